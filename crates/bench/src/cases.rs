@@ -1,0 +1,53 @@
+//! The contenders.
+
+use anyhow::Result;
+
+use crate::measure::{self, Job, Measurements};
+use crate::{ours, peers};
+
+pub struct Case {
+    pub name: &'static str,
+    pub spans: u64,
+    pub runner: Runner,
+}
+
+#[derive(Clone, Copy)]
+pub enum Runner {
+    Rust(fn(&Job<'_>) -> Result<Measurements>),
+    /// A case of the C++ program.
+    TensorFlow(&'static str),
+}
+
+const MILLION: u64 = 1_000_000;
+
+const fn rust(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<Measurements>) -> Case {
+    Case { name, spans: millions * MILLION, runner: Runner::Rust(run) }
+}
+
+const fn tensorflow(name: &'static str, millions: u64, case: &'static str) -> Case {
+    Case { name, spans: millions * MILLION, runner: Runner::TensorFlow(case) }
+}
+
+pub const PEERS: [&str; 5] = ["micromegas", "puffin", "fastrace", "tracing-chrome", "TensorFlow"];
+
+pub const CASES: &[Case] = &[
+    rust("floor", 1, measure::floor),
+    rust("off", 100, ours::off),
+    rust("plain", 1, ours::plain),
+    rust("plain, 10M", 10, ours::plain_once),
+    rust("arguments", 1, ours::arguments),
+    rust("threads", 1, ours::threads),
+    rust("annotation", 10, ours::annotation),
+    rust("bridge", 1, ours::bridge),
+    rust("micromegas plain", 1, peers::micromegas::<false>),
+    rust("micromegas arguments", 1, peers::micromegas::<true>),
+    rust("puffin plain", 1, peers::puffin::<false>),
+    rust("puffin arguments", 1, peers::puffin::<true>),
+    rust("fastrace plain", 1, peers::fastrace::<false>),
+    rust("fastrace arguments", 1, peers::fastrace::<true>),
+    rust("tracing-chrome plain", 1, peers::tracing_chrome::<false>),
+    rust("tracing-chrome arguments", 1, peers::tracing_chrome::<true>),
+    tensorflow("TensorFlow plain", 1, "plain"),
+    tensorflow("TensorFlow arguments", 1, "arguments"),
+    tensorflow("TensorFlow annotation", 10, "annotation"),
+];

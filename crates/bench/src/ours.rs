@@ -1,0 +1,117 @@
+//! Tracewright's cases, through the API that users have.
+
+use std::hint::black_box;
+use std::sync::Barrier;
+use std::time::Instant;
+use std::{fs, thread};
+
+use anyhow::{Result, ensure};
+use tracewright::xplane::Space;
+use tracewright::{Bridge, ScopedAnnotation, Session, annotation_stack, trace_me};
+
+use crate::measure::{Job, Measurements, TEXT, measurements, memory, millis_since, nanos_each, two_clock_reads};
+
+fn plain_span(_: u64) {
+    let _span = trace_me!("matmul");
+}
+
+pub fn off(job: &Job<'_>) -> Result<Measurements> {
+    let span = nanos_each(job.spans, |index| {
+        let _span = trace_me!("matmul", m = index, n = 512, path = TEXT);
+    });
+    Ok(measurements([("ns", span), ("empty loop ns", nanos_each(job.spans, |_| ()))]))
+}
+
+pub fn plain_once(job: &Job<'_>) -> Result<Measurements> {
+    first_capture(job, 0, plain_span)
+}
+
+pub fn plain(job: &Job<'_>) -> Result<Measurements> {
+    let mut measured = plain_once(job)?;
+    let session = Session::start()?;
+    measured.insert("recycled ns".into(), nanos_each(job.spans, plain_span));
+    verify(session.stop()?.space(), job.spans, 0)?;
+    Ok(measured)
+}
+
+pub fn arguments(job: &Job<'_>) -> Result<Measurements> {
+    let text = black_box(TEXT);
+    first_capture(job, 3, |index| {
+        let _span = trace_me!("matmul", m = index, n = 512, path = text);
+    })
+}
+
+pub fn bridge(job: &Job<'_>) -> Result<Measurements> {
+    Bridge::new().install()?;
+    let span = tracing::trace_span!("matmul");
+    first_capture(job, 0, |_| {
+        let _entered = span.enter();
+    })
+}
+
+fn first_capture(job: &Job<'_>, arguments: usize, span: impl FnMut(u64)) -> Result<Measurements> {
+    let starting = Instant::now();
+    let session = Session::start()?;
+    let start = millis_since(starting);
+
+    let before = memory("RssAnon")?;
+    let each = nanos_each(job.spans, span);
+    let (recorded, resident) = (memory("RssAnon")? - before, memory("VmRSS")?);
+
+    let stopping = Instant::now();
+    let file = session.stop()?.save(job.scratch)?;
+    let stop_and_save = millis_since(stopping);
+    let added = memory("VmHWM")? - resident;
+
+    verify(&Space::decode(fs::read(file)?)?, job.spans, arguments)?;
+    Ok(measurements([
+        ("ns", each),
+        ("start ms", start),
+        ("stop and save ms", stop_and_save),
+        ("bytes a span", recorded / job.spans as f64),
+        ("added by stop and save, × recorded", added / recorded),
+    ]))
+}
+
+/// All in one capture, so that one thread and two both write to fresh memory.
+pub fn threads(job: &Job<'_>) -> Result<Measurements> {
+    let session = Session::start()?;
+    let spans = || nanos_each(job.spans, plain_span);
+    let (one, two) = (mean_over_threads(1, spans), mean_over_threads(2, spans));
+    let floor = mean_over_threads(2, || two_clock_reads(job.spans));
+    let profile = session.stop()?;
+    verify(profile.space(), 3 * job.spans, 0)?;
+    Ok(measurements([("one ns", one), ("two ns", two), ("floor on two ns", floor)]))
+}
+
+fn mean_over_threads(count: usize, measure: impl Fn() -> f64 + Sync) -> f64 {
+    let together = Barrier::new(count);
+    let run = || {
+        together.wait();
+        measure()
+    };
+    thread::scope(|scope| {
+        let threads: Vec<_> = (0..count).map(|_| scope.spawn(run)).collect();
+        threads.into_iter().map(|thread| thread.join().expect("a timed thread panicked")).sum::<f64>() / count as f64
+    })
+}
+
+pub fn annotation(job: &Job<'_>) -> Result<Measurements> {
+    annotation_stack::enable(true);
+    let _outer = ScopedAnnotation::new(|| "encoder");
+    let each = nanos_each(job.spans, |_| {
+        let _inner = ScopedAnnotation::new(|| "matmul");
+        // Without this, the optimiser could cancel the push against the pop.
+        black_box(());
+    });
+    let _inner = ScopedAnnotation::new(|| "matmul");
+    ensure!(annotation_stack::get().to_string() == "encoder::matmul", "the stack is wrong");
+    Ok(measurements([("ns", each)]))
+}
+
+fn verify(space: &Space, spans: u64, arguments: usize) -> Result<()> {
+    let events = space.planes().iter().flat_map(|plane| plane.lines()).flat_map(|line| line.events());
+    let found = events.filter(|event| event.name() == "matmul" && event.stats().count() == arguments).count() as u64;
+    ensure!(found == spans && space.lost_events() == 0, "{found} of {spans} spans are in the output");
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! The means, and the targets that they are held to.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use crate::cases::{CASES, PEERS};
+use crate::measure::Measurements;
+
+/// Each round's value, by case and measurement.
+#[derive(Default)]
+pub struct Results(BTreeMap<&'static str, BTreeMap<String, Vec<f64>>>);
+
+#[derive(Clone, Copy)]
+enum Bound {
+    AtMost(f64),
+    AtLeast(f64),
+    /// Reported, with no target.
+    None,
+}
+
+impl Results {
+    pub fn add(&mut self, case: &'static str, measured: Measurements) {
+        for (name, value) in measured {
+            self.0.entry(case).or_default().entry(name).or_default().push(value);
+        }
+    }
+
+    pub fn print(&self) {
+        println!("| case | measurement | mean | standard error |\n|---|---|--:|--:|");
+        for case in CASES {
+            for (name, values) in self.0.get(case.name).into_iter().flatten() {
+                println!("| {} | {name} | {:.2} | {:.2} |", case.name, mean(values), standard_error(values));
+            }
+        }
+        println!("\n| what | measured | target | verdict |\n|---|--:|---|---|");
+        for (what, measured, bound) in self.targets() {
+            let Some(value) = measured else {
+                println!("| {what} | | {bound} | not measured: needs --tensorflow |");
+                continue;
+            };
+            let verdict = match bound {
+                Bound::AtMost(limit) if value > limit => "MISSED",
+                Bound::AtLeast(limit) if value < limit => "MISSED",
+                Bound::AtMost(_) | Bound::AtLeast(_) => "met",
+                Bound::None => "",
+            };
+            println!("| {what} | {value:.2} | {bound} | {verdict} |");
+        }
+    }
+
+    fn targets(&self) -> Vec<(&'static str, Option<f64>, Bound)> {
+        use Bound::{AtLeast, AtMost};
+        let of = |case: &str, name: &str| self.0.get(case)?.get(name).map(|values| mean(values));
+        let ratio = |a: Option<f64>, b: Option<f64>| Some(a? / b?);
+        let by_floor = |case, name| ratio(of(case, name), of("floor", "ns"));
+        let lead = |case, name| ratio(of(&format!("TensorFlow {case}"), name), of(case, name));
+        let lead_on_best_peer = |case| {
+            let best = PEERS.iter().filter_map(|peer| of(&format!("{peer} {case}"), "ns")).reduce(f64::min);
+            ratio(best, of(case, "ns"))
+        };
+        let (save, added) = ("stop and save ms", "added by stop and save, × recorded");
+        vec![
+            (
+                "off, ns over the empty loop",
+                of("off", "ns").zip(of("off", "empty loop ns")).map(|(off, empty)| off - empty),
+                AtMost(0.5),
+            ),
+            ("plain span, first capture, × floor", by_floor("plain", "ns"), AtMost(1.5)),
+            ("plain span, × faster than the best peer", lead_on_best_peer("plain"), AtLeast(1.0)),
+            ("plain span, recycled memory, × floor", by_floor("plain", "recycled ns"), AtMost(1.2)),
+            ("with arguments, first capture, × floor", by_floor("arguments", "ns"), AtMost(2.3)),
+            ("with arguments, × faster than TensorFlow", lead("arguments", "ns"), AtLeast(3.5)),
+            ("with arguments, × faster than the best peer", lead_on_best_peer("arguments"), Bound::None),
+            ("two threads, × one thread", ratio(of("threads", "two ns"), of("threads", "one ns")), AtMost(1.1)),
+            ("annotation, × faster than TensorFlow", lead("annotation", "ns"), AtLeast(4.0)),
+            ("tracing span, × floor", by_floor("bridge", "ns"), AtMost(1.7)),
+            ("bytes for a plain span", of("plain", "bytes a span"), AtMost(17.0)),
+            ("memory added by stop and save, × recorded", of("plain", added), AtMost(2.0)),
+            ("stop and save 1M, × faster than TensorFlow", lead("plain", save), AtLeast(6.0)),
+            ("the same with arguments", lead("arguments", save), Bound::None),
+            ("stop and save 10M, × 1M", ratio(of("plain, 10M", save), of("plain", save)), Bound::None),
+            ("Session::start, ms", of("plain", "start ms"), AtMost(1.0)),
+        ]
+    }
+}
+
+impl fmt::Display for Bound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AtMost(limit) => write!(f, "≤ {limit}"),
+            Self::AtLeast(limit) => write!(f, "≥ {limit}"),
+            Self::None => Ok(()),
+        }
+    }
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+fn standard_error(values: &[f64]) -> f64 {
+    let (centre, count) = (mean(values), values.len() as f64);
+    (values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / (count - 1.0) / count).sqrt()
+}

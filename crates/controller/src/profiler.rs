@@ -1,0 +1,74 @@
+use std::fmt;
+
+use crate::{ProfilerError, SpaceBuilder};
+
+/// A source of events for a profile.
+pub trait Profiler: Send {
+    /// What error messages call this profiler. The default is its type's name.
+    fn name(&self) -> &str {
+        std::any::type_name::<Self>()
+    }
+
+    /// Begins to record.
+    ///
+    /// # Errors
+    ///
+    /// Under a controller, a profiler that fails here is never stopped, so it
+    /// must leave nothing running.
+    fn start(&mut self) -> Result<(), ProfilerError>;
+
+    /// Stops recording. Slow work belongs in [`collect_data`](Self::collect_data),
+    /// since other profilers are still running.
+    ///
+    /// # Errors
+    ///
+    /// Under a controller, a profiler that fails here is not asked for its data.
+    fn stop(&mut self) -> Result<(), ProfilerError>;
+
+    /// Adds what was recorded to `data`, in that builder's time base.
+    ///
+    /// # Errors
+    ///
+    /// Under a controller, what it added before failing is discarded.
+    fn collect_data(&mut self, data: &mut SpaceBuilder) -> Result<(), ProfilerError>;
+}
+
+impl Profiler for Box<dyn Profiler> {
+    fn name(&self) -> &str {
+        (**self).name()
+    }
+
+    fn start(&mut self) -> Result<(), ProfilerError> {
+        (**self).start()
+    }
+
+    fn stop(&mut self) -> Result<(), ProfilerError> {
+        (**self).stop()
+    }
+
+    fn collect_data(&mut self, data: &mut SpaceBuilder) -> Result<(), ProfilerError> {
+        (**self).collect_data(data)
+    }
+}
+
+/// One of the calls of a [`Profiler`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Call {
+    /// [`Profiler::start`].
+    Start,
+    /// [`Profiler::stop`].
+    Stop,
+    /// [`Profiler::collect_data`].
+    CollectData,
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Start => "start",
+            Self::Stop => "stop",
+            Self::CollectData => "collect_data",
+        })
+    }
+}

@@ -1,0 +1,101 @@
+//! Work that runs elsewhere than where it was asked for.
+
+mod capture;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use tracewright_annotation_stack as annotations;
+use tracewright_traceme::trace_me;
+
+pub(crate) use self::capture::DeviceProfiler;
+use self::capture::{Device, Ticket, Work};
+
+/// Lets a backend show its asynchronous work on a plane of its own.
+///
+/// Make one for each device and keep it: it takes part in every session, and
+/// costs one load for each launch while there is none. Work is labelled with the
+/// annotation stack at its launch, and an arrow leads to it from there.
+///
+/// ```
+/// use std::time::Instant;
+/// use tracewright_session::{DeviceTimeline, Session};
+/// use tracewright_traceme::annotated_trace_me;
+///
+/// let boot = Instant::now();
+/// let device_clock = move || boot.elapsed().as_nanos() as u64;
+/// let npu = DeviceTimeline::new("npu", device_clock);
+///
+/// let session = Session::start()?;
+/// let layer = annotated_trace_me!("layer 0");
+/// let launch = npu.launch("gemm");
+/// drop(layer);
+/// std::thread::spawn(move || {
+///     let start = device_clock();
+///     // ... the kernel runs ...
+///     launch.report("stream 0", start..device_clock());
+/// })
+/// .join()
+/// .unwrap();
+/// assert_eq!(session.stop()?.summary().planes()[1].name(), "/device:CUSTOM:npu");
+/// # Ok::<(), tracewright_session::SessionError>(())
+/// ```
+#[derive(Clone)]
+pub struct DeviceTimeline(Arc<Device>);
+
+impl DeviceTimeline {
+    /// `clock` reads the device's own time, in ticks of any steady rate and
+    /// origin. It is called at a session's first launch and at its stop, and
+    /// reported times are placed between those two moments.
+    pub fn new(name: impl Into<String>, clock: impl Fn() -> u64 + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Device::new(name.into(), Box::new(clock))))
+    }
+
+    /// Call this on the thread that enqueues the work, before enqueueing it. It
+    /// adds a short `launch` span inside the one that is open there.
+    #[inline]
+    pub fn launch(&self, name: &str) -> Launch {
+        Launch(capture::running().and_then(|capture| self.launch_in(capture, name)))
+    }
+
+    fn launch_in(&self, capture: u64, name: &str) -> Option<Box<(Ticket, Work)>> {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let correlation_id = NEXT.fetch_add(1, Relaxed);
+        let _span = trace_me!("launch", work = name, correlation_id = correlation_id);
+        let ticket = Ticket::issue(capture, &self.0)?;
+        let annotation = annotations::get().to_string();
+        Some(Box::new((
+            ticket,
+            Work { name: name.into(), annotation, correlation_id, stream: String::new(), ticks: 0..0 },
+        )))
+    }
+}
+
+impl fmt::Debug for DeviceTimeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("DeviceTimeline").field(&self.0.name).finish()
+    }
+}
+
+/// Travels with a piece of device work until it has run. Work that has not been
+/// reported when its session stops is counted as lost.
+#[derive(Debug)]
+#[must_use = "the work is not shown until this is reported"]
+pub struct Launch(Option<Box<(Ticket, Work)>>);
+
+impl Launch {
+    /// Whether a session wants this work, and so whether it is worth timing.
+    pub fn is_recording(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Says on which stream the work ran, and when, by the device's clock.
+    pub fn report(self, stream: &str, ticks: Range<u64>) {
+        if let Some(launch) = self.0 {
+            let (ticket, work) = *launch;
+            ticket.redeem(Work { stream: stream.into(), ticks, ..work });
+        }
+    }
+}

@@ -1,0 +1,75 @@
+use std::path::{Path, PathBuf};
+
+use tracewright_analysis::Summary;
+use tracewright_xplane::Space;
+
+use crate::{SaveError, save};
+
+/// What a [`Session`](crate::Session) captured.
+#[derive(Clone, Debug)]
+#[must_use = "a profile is only in memory until it is saved"]
+pub struct Profile {
+    space: Space,
+}
+
+impl Profile {
+    pub(crate) fn new(space: Space) -> Self {
+        Self { space }
+    }
+
+    /// Saves a new run, `<log_dir>/plugins/profile/<run>/<host>.xplane.pb`, and
+    /// returns that path. `xprof --logdir <log_dir>` opens it.
+    ///
+    /// The run is named by the time in UTC, and never replaces another. The file
+    /// appears whole or not at all.
+    ///
+    /// # Errors
+    ///
+    /// If the profile is too large for one file, or cannot be written. It can
+    /// be saved again afterwards.
+    pub fn save(&self, log_dir: impl AsRef<Path>) -> Result<PathBuf, SaveError> {
+        save::new_run(&self.space, log_dir.as_ref(), Space::MAX_FILE_BYTES)
+    }
+
+    /// Removes the shortest spans until the file would be at most `max_bytes`,
+    /// such as the limit in [`SaveError::TooLarge`]. Returns how many went; they
+    /// are counted as lost.
+    pub fn drop_shortest_spans(&mut self, max_bytes: u64) -> u64 {
+        self.space.drop_shortest_events(max_bytes)
+    }
+
+    /// Where the time went: count, total, self time and share for each path.
+    pub fn summary(&self) -> Summary {
+        Summary::of(&self.space)
+    }
+
+    /// Events that happened and are not here. Kept plus lost equals emitted.
+    pub fn lost_events(&self) -> u64 {
+        self.space.lost_events()
+    }
+
+    /// Spans that were still open at stop.
+    pub fn clipped_spans(&self) -> u64 {
+        self.space.clipped_spans()
+    }
+
+    /// The clock behind the host's spans: `tsc`, `cntvct` or `os`. `None` at level 0.
+    pub fn clock(&self) -> Option<&str> {
+        self.space.clock()
+    }
+
+    /// One message for each profiler that failed.
+    pub fn errors(&self) -> &[String] {
+        self.space.errors()
+    }
+
+    /// What to know before trusting the profile: losses, clipped spans, why it may be empty.
+    pub fn warnings(&self) -> &[String] {
+        self.space.warnings()
+    }
+
+    /// The events themselves.
+    pub fn space(&self) -> &Space {
+        &self.space
+    }
+}

@@ -1,0 +1,166 @@
+//! Everything that threads share, behind the recorder's one lock.
+//!
+//! The lock is held for bookkeeping only: never across I/O, a user's code or
+//! the allocation of a chunk.
+
+use std::cell::Cell;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, PoisonError};
+
+use super::chunk::{Chunk, Position};
+use super::gate;
+use super::ledger::{Harvest, Ledger};
+use super::losses::Losses;
+use super::memory::Pool;
+use super::thread::Thread;
+use crate::filter::Filter;
+use crate::record::MAX_SITE;
+use crate::site::Site;
+use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Mutex, MutexGuard, per_thread, shared};
+
+shared! {
+    static HUB: Mutex<Hub> = Mutex::new(Hub::new());
+}
+
+per_thread! {
+    /// An instrumented allocator can record a span while this thread has the lock.
+    static HOLDS_HUB: Cell<bool> = Cell::new(false);
+}
+
+pub(crate) struct Hub {
+    ledgers: Vec<Ledger>,
+    /// A site's id is its index here, plus one.
+    sites: Vec<&'static Site>,
+    pub(super) pool: Pool,
+    next_origin: u64,
+}
+
+pub(crate) struct HubGuard(MutexGuard<'static, Hub>);
+
+/// `None` if this thread has the lock already.
+pub(crate) fn lock() -> Option<HubGuard> {
+    if HOLDS_HUB.try_with(|holds| holds.replace(true)).unwrap_or(false) {
+        return None;
+    }
+    Some(HubGuard(HUB.lock().unwrap_or_else(PoisonError::into_inner)))
+}
+
+impl Hub {
+    const fn new() -> Self {
+        Self { ledgers: Vec::new(), sites: Vec::new(), pool: Pool::new(), next_origin: 1 }
+    }
+
+    /// Starts a recording and returns its id.
+    pub(crate) fn start(&mut self, filter: Filter, budget: usize) -> u64 {
+        #[cfg(all(unix, not(tracewright_loom)))]
+        super::fork::prepare_once();
+        let id = gate::epoch() + 1;
+        self.ledgers.push(Ledger::new(id, filter, budget));
+        self.next_epoch();
+        id
+    }
+
+    /// `None` in the child of a `fork`, which has none of its parent's recordings.
+    pub(crate) fn stop(&mut self, id: u64) -> Option<Harvest> {
+        let ledger = self.ledgers.remove(self.ledgers.iter().position(|ledger| ledger.id == id)?);
+        self.next_epoch();
+        Some(ledger.harvest(&self.sites))
+    }
+
+    /// Ends every recording without touching its memory.
+    #[cfg(all(unix, not(tracewright_loom)))]
+    pub(super) fn abandon_recordings(&mut self) {
+        std::mem::forget(std::mem::take(&mut self.ledgers));
+        self.next_epoch();
+    }
+
+    fn next_epoch(&self) {
+        gate::open(self.ledgers.iter().map(|ledger| ledger.filter).reduce(Filter::union));
+    }
+
+    /// The site's id, unless there are more sites than a record can name.
+    pub(super) fn register(&mut self, site: &'static Site) -> Option<u32> {
+        if site.id() == 0 && self.sites.len() < MAX_SITE as usize {
+            self.sites.push(site);
+            site.id.store(self.sites.len() as u32, Relaxed);
+        }
+        Some(site.id()).filter(|&id| id != 0)
+    }
+
+    /// The most that any recording can still take. One with room is enough for a
+    /// chunk to be written.
+    pub(super) fn room(&self) -> usize {
+        self.ledgers.iter().map(|ledger| ledger.room).max().unwrap_or(0)
+    }
+
+    pub(super) fn losses(&self) -> Vec<Arc<Losses>> {
+        self.ledgers.iter().map(|ledger| Arc::clone(&ledger.losses)).collect()
+    }
+
+    /// Makes `words` a chunk of the running recordings, if one can pay for it.
+    pub(super) fn admit(&mut self, words: Box<[AtomicU64]>, base: u64, thread: Arc<Thread>) -> Option<Arc<Chunk>> {
+        if Chunk::cost(words.len(), &thread) > self.room() {
+            return None;
+        }
+        let origin = self.next_origin;
+        self.next_origin += words.len() as u64;
+        let (len, amends) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let chunk = Arc::new(Chunk { words, len, epoch: gate::epoch(), base, origin, amends, thread });
+        for ledger in &mut self.ledgers {
+            ledger.enter(&chunk);
+        }
+        Some(chunk)
+    }
+
+    /// Takes back a chunk that its thread has finished with.
+    pub(super) fn retire(&mut self, chunk: Arc<Chunk>) {
+        for ledger in &mut self.ledgers {
+            ledger.retire(&chunk, &self.sites);
+        }
+        self.pool.offer(chunk);
+    }
+
+    pub(super) fn end(&mut self, position: Position, stamp: u64, ender: Option<&Arc<Thread>>) {
+        for ledger in &mut self.ledgers {
+            ledger.end(position, stamp, ender);
+        }
+    }
+
+    /// Charges memory that is held elsewhere, by the rule for chunks.
+    pub(crate) fn reserve(&mut self, bytes: usize) -> bool {
+        let granted = self.ledgers.is_empty() || bytes <= self.room();
+        if granted {
+            for ledger in &mut self.ledgers {
+                ledger.room = ledger.room.saturating_sub(bytes);
+            }
+        }
+        granted
+    }
+}
+
+/// Gives the pool a chunk that a stopped recording has finished with.
+pub(crate) fn recycle(chunk: Arc<Chunk>) {
+    let unwanted = lock().and_then(|mut hub| hub.pool.offer(chunk));
+    drop(unwanted);
+}
+
+impl Deref for HubGuard {
+    type Target = Hub;
+
+    fn deref(&self) -> &Hub {
+        &self.0
+    }
+}
+
+impl DerefMut for HubGuard {
+    fn deref_mut(&mut self) -> &mut Hub {
+        &mut self.0
+    }
+}
+
+impl Drop for HubGuard {
+    fn drop(&mut self) {
+        let _ = HOLDS_HUB.try_with(|holds| holds.set(false));
+    }
+}

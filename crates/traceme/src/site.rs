@@ -1,0 +1,51 @@
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use crate::Value;
+use crate::filter::Filter;
+use crate::record::{Head, Values};
+use crate::recorder::gate;
+
+/// What is the same on every call of one macro. A record holds only its id.
+#[derive(Debug)]
+pub struct Site {
+    /// Zero until the site's first record.
+    pub(crate) id: AtomicU32,
+    /// Without one, each record's first value is its name.
+    pub(crate) name: Option<&'static str>,
+    pub(crate) keys: &'static [&'static str],
+    pub(crate) filter: Filter,
+}
+
+impl Site {
+    /// Values beyond `keys` are read as pairs of key and value.
+    pub const fn new(name: Option<&'static str>, keys: &'static [&'static str], level: u8, mask: u64) -> Self {
+        Self { id: AtomicU32::new(0), name, keys, filter: Filter::of_span(level, mask) }
+    }
+
+    /// Whether a recording wants this site's spans.
+    #[inline]
+    pub fn is_active(&self) -> bool {
+        gate::admits(self.filter)
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> u32 {
+        self.id.load(Relaxed)
+    }
+
+    /// The site of a record, among those registered.
+    #[inline]
+    pub(crate) fn of(head: Head, sites: &[&'static Self]) -> Option<&'static Self> {
+        sites.get((head.site() as usize).wrapping_sub(1)).copied()
+    }
+}
+
+/// How a record is tagged. One without a site carries its level as its first value.
+#[inline]
+pub(crate) fn filter_of(site: Option<&Site>, values: &Values) -> Filter {
+    if let Some(site) = site {
+        return site.filter;
+    }
+    let level = if let Some(Value::Uint(level)) = values.get(0) { level as u8 } else { 1 };
+    Filter::of_span(level, 0)
+}

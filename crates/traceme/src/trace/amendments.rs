@@ -1,0 +1,49 @@
+//! Finding the arguments that were added to a span after it began.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::record::{Head, Kind, Values, record_words};
+use crate::recorder::chunk::{Position, Written};
+use crate::sync::AtomicU64;
+
+pub(super) struct Amendments<'a> {
+    /// Each amendment's target and body, in order of target and then of writing.
+    entries: Vec<(Position, &'a [AtomicU64])>,
+    next: usize,
+}
+
+impl<'a> Amendments<'a> {
+    pub(super) fn index(chunks: &'a [Written]) -> Self {
+        let mut entries = Vec::new();
+        for written in chunks.iter().filter(|written| written.has_amendments()) {
+            let mut words = written.words();
+            while !words.is_empty() {
+                let (record, rest) = words.split_at(record_words(words));
+                if Head(record[0].load(Relaxed)).kind() == Kind::Amendment {
+                    entries.push((Position(record[1].load(Relaxed)), &record[Kind::Amendment.fixed_words()..]));
+                }
+                words = rest;
+            }
+        }
+        entries.sort_by_key(|&(target, _)| target);
+        Self { entries, next: 0 }
+    }
+
+    /// Prepares for records from `position` on.
+    pub(super) fn seek(&mut self, position: Position) {
+        self.next = self.entries.partition_point(|&(target, _)| target < position);
+    }
+
+    /// Adds the amendments of the record at `position`, which rises from call to call.
+    #[inline]
+    pub(super) fn apply(&mut self, position: Position, values: &mut Values) {
+        while let Some(&(target, body)) = self.entries.get(self.next)
+            && target <= position
+        {
+            if target == position {
+                values.read_body(body);
+            }
+            self.next += 1;
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Each way to record, and what comes back.
+
+#![cfg(not(tracewright_loom))]
+
+mod common;
+
+use std::cell::Cell;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use common::{on_thread, record, seen, start, start_with, texts, turn};
+use tracewright_annotation_stack as annotations;
+use tracewright_traceme::{
+    Activity, AnnotatedTraceMe, TraceMe, TracePolls, activity, annotated_trace_me, instant, is_active, step, trace_me,
+};
+
+fn never<T>() -> T {
+    panic!("evaluated")
+}
+
+#[test]
+fn arguments_keep_their_types() {
+    let _turn = turn();
+    let owned = String::from("7");
+    let events = record(|| {
+        let _span = trace_me!(
+            "op",
+            i = -1,
+            u = 2_usize,
+            f = 0.5_f32,
+            b = true,
+            text = owned,
+            r#type = format_args!("{:?}", [1])
+        );
+        let _step = step!("infer", 3_u64, batch = 8);
+        let _named = step!(name: &owned, 4_usize);
+    });
+    assert_eq!(
+        events,
+        [
+            r#"op i=Int(-1) u=Uint(2) f=Float(0.5) b=Int(1) text=Text("7") type=Text("[1]")"#,
+            "infer _r=Int(1) step_num=Int(3) batch=Int(8)",
+            "7 _r=Int(1) step_num=Int(4)"
+        ]
+    );
+}
+
+#[test]
+fn one_generic_call_site_records_each_type() {
+    fn traced(value: impl tracewright_traceme::ToValue) {
+        instant!("generic", value = value);
+    }
+    let _turn = turn();
+    let events = record(|| {
+        traced(1);
+        traced("one");
+    });
+    assert_eq!(events, ["generic value=Int(1)", r#"generic value=Text("one")"#]);
+}
+
+#[test]
+fn nothing_is_evaluated_unless_recorded() {
+    let _turn = turn();
+    let unwanted = || {
+        let span = trace_me!(level: 3, name: never::<String>(), k = never::<u8>());
+        span.append("k", never::<u8>);
+        assert!(!span.is_recording());
+        let _rest =
+            (TraceMe::new(3, never::<&str>), TraceMe::from_text(3, never::<&str>), Activity::new(3, never::<&str>));
+        let _both = (AnnotatedTraceMe::new(3, never::<&str>), annotated_trace_me!(level: 3, name: never::<&str>()));
+    };
+    unwanted();
+    assert!(!is_active(0) && !is_active(1));
+    assert!(record(unwanted).is_empty());
+}
+
+#[test]
+fn overlapping_recordings_each_keep_their_own_levels_and_masks() {
+    let _turn = turn();
+    let emit = || {
+        instant!("1");
+        instant!(level: 2, "2");
+        drop(TraceMe::new(3, || "3"));
+        instant!(level: 1, mask: 0b01, "memory");
+        instant!(level: 1, mask: 0b10, "queue");
+    };
+    let nothing = start_with(|options| options.level = 0);
+    let narrow = start_with(|options| (options.level, options.mask) = (1, 0b10));
+    emit();
+    let wide = start_with(|options| options.level = 3);
+    emit();
+    assert_eq!(texts(&narrow.stop()), ["1", "queue"].repeat(2));
+    emit();
+    assert_eq!(texts(&wide.stop()), ["1", "2", "3", "memory", "queue"].repeat(2));
+    assert!(!is_active(1));
+    assert!(texts(&nothing.stop()).is_empty());
+}
+
+#[test]
+fn only_the_text_constructor_parses_its_name() {
+    let _turn = turn();
+    let events = record(|| {
+        TraceMe::from_text(1, || "conv#k=3,pad=same#").append("k", || 4);
+        drop((trace_me!("layer#3#"), TraceMe::new(1, || "a#k=1#")));
+    });
+    assert_eq!(events, [r#"conv k=Int(3) pad=Text("same") k=Int(4)"#, "layer#3#", "a#k=1#"]);
+}
+
+#[test]
+fn later_arguments_find_their_span_many_chunks_back() {
+    let _turn = turn();
+    let events = record(|| {
+        let mut outer = trace_me!("outer", a = 1);
+        (0..20_000).for_each(|n| trace_me!("inner").append("n", || n));
+        outer.append("a", || "two");
+        outer.stop();
+        outer.stop();
+        outer.append("after", never::<u8>);
+    });
+    assert_eq!(events[0], r#"outer a=Int(1) a=Text("two")"#);
+    assert!(events[1..].iter().map(String::clone).eq((0..20_000).map(|n| format!("inner n=Int({n})"))));
+}
+
+#[test]
+fn times_agree_with_the_os_clock() {
+    let _turn = turn();
+    let recording = start();
+    let before = Instant::now();
+    let span = trace_me!("sleep");
+    std::thread::sleep(Duration::from_millis(20));
+    instant!("woke");
+    drop(span);
+    let around = before.elapsed();
+    let events = seen(&recording.stop());
+    let length = Duration::from_nanos(events[0].nanos.end - events[0].nanos.start);
+    assert!(length >= Duration::from_micros(19_900) && length <= around + Duration::from_micros(100), "{length:?}");
+    assert!(events[1].nanos.is_empty() && events[1].nanos.start <= events[0].nanos.end);
+}
+
+#[test]
+fn an_activity_goes_to_the_thread_that_ends_it() {
+    let _turn = turn();
+    let recording = start();
+    let (moved, unfinished) =
+        on_thread("producer", || (activity!("queued", id = 1), Activity::new(1, || "unfinished")));
+    on_thread("consumer", || moved.append("late", || 2));
+    on_thread("ender", || drop(moved));
+    let events: Vec<_> = seen(&recording.stop()).into_iter().map(|event| event.thread + ": " + &event.text).collect();
+    assert_eq!(events, ["ender: queued id=Int(1) late=Int(2)", "producer: unfinished (clipped)"]);
+    drop(unfinished);
+}
+
+#[test]
+fn a_link_puts_one_id_on_both_ends() {
+    let _turn = turn();
+    let unrecorded = trace_me!("idle").produce();
+    let events = record(|| {
+        let link = trace_me!("send").produce();
+        on_thread("worker", || trace_me!("receive").consume(link));
+        trace_me!("orphan").consume(unrecorded);
+    });
+    let id = events[0].strip_prefix("send _pt=Int(0) _p=").unwrap();
+    assert_eq!(events[1..], ["orphan".into(), format!("receive _ct=Int(0) _c={id}")]);
+}
+
+#[test]
+fn an_annotated_label_is_built_once_for_whichever_side_is_on() {
+    let _turn = turn();
+    for (annotating, tracing) in [(false, false), (true, false), (false, true), (true, true)] {
+        annotations::enable(annotating);
+        let recording = start_with(|options| options.level = tracing.into());
+        let built = Cell::new(0);
+        let label = || format!("layer {}", built.replace(built.get() + 1));
+        let guards =
+            (AnnotatedTraceMe::new(1, label), annotated_trace_me!(name: label(), k = 1), annotated_trace_me!("fixed"));
+        assert_eq!(built.get(), if annotating || tracing { 2 } else { 0 });
+        assert_eq!(annotations::get().to_string(), if annotating { "layer 0::layer 1::fixed" } else { "" });
+        drop(guards);
+        assert!(annotations::get().is_empty());
+        assert_eq!(texts(&recording.stop()).join(", "), if tracing { "layer 0, layer 1 k=Int(1), fixed" } else { "" });
+    }
+    annotations::enable(false);
+}
+
+#[test]
+fn each_poll_is_a_span_on_the_polling_thread() {
+    let _turn = turn();
+    let recording = start();
+    let mut polls = 0;
+    let twice = std::future::poll_fn(|_| {
+        polls += 1;
+        if polls < 2 { Poll::Pending } else { Poll::Ready(7) }
+    });
+    let mut task = pin!(twice.trace_polls(|| trace_me!("task")));
+    let mut poll_on = |name| on_thread(name, || task.as_mut().poll(&mut Context::from_waker(Waker::noop())));
+    assert_eq!([poll_on("a"), poll_on("b")], [Poll::Pending, Poll::Ready(7)]);
+    let events: Vec<_> = seen(&recording.stop()).into_iter().map(|event| event.thread + ": " + &event.text).collect();
+    assert_eq!(events, ["a: task", "b: task"]);
+}

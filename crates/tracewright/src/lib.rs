@@ -1,0 +1,49 @@
+//! A profiler that lives inside Rust ML runtimes: cheap enough to leave on, and
+//! its files open in XProf.
+//!
+//! ```
+//! use tracewright::{Session, step, trace_me};
+//!
+//! let session = Session::start()?;
+//! for n in 0..10_u64 {
+//!     let _step = step!("infer", n);
+//!     let _span = trace_me!("matmul", m = 512, dtype = "f32");
+//! }
+//! let profile = session.stop()?;
+//! println!("{}", profile.summary());
+//! # let logs = tempfile::tempdir()?;
+//! profile.save(&logs)?; // then: xprof --logdir <logs>
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | to | use |
+//! |---|---|
+//! | mark a scope, a step or a moment | [`trace_me!`], [`step!`], [`instant!`] |
+//! | follow work across threads | [`activity!`], [`Link`], [`TracePolls`] |
+//! | take the spans of `tracing`, such as candle's | [`Bridge`] |
+//! | capture from code | [`Session`] |
+//! | capture a whole run when `TRACEWRIGHT_DIR` is set | [`init`] |
+//! | show a backend's asynchronous work | [`DeviceTimeline`], [`annotated_trace_me!`] |
+//! | add a source of your own | [`Profiler`] |
+//!
+//! This crate only re-exports. Each module is a crate that stands alone; a
+//! library that just wants to be instrumented needs only `tracewright-traceme`.
+//!
+//! The feature `layer` adds `Bridge::layer`, for programs that already have a
+//! `tracing-subscriber` stack.
+
+#[doc(inline)]
+pub use {
+    tracewright_analysis as analysis, tracewright_annotation_stack as annotation_stack,
+    tracewright_controller as controller, tracewright_traceme as traceme, tracewright_xplane as xplane,
+};
+
+pub use tracewright_analysis::Summary;
+pub use tracewright_annotation_stack::ScopedAnnotation;
+pub use tracewright_controller::{Profiler, ProfilerError, SpaceBuilder, Stat};
+pub use tracewright_session::{DeviceTimeline, Launch, Profile, SaveError, Session, SessionBuilder, SessionError};
+pub use tracewright_setup::{InitError, InitGuard, init};
+pub use tracewright_traceme::{
+    Activity, AnnotatedTraceMe, Link, TraceMe, TracePolls, activity, annotated_trace_me, instant, step, trace_me,
+};
+pub use tracewright_tracing::{Bridge, InstallError};

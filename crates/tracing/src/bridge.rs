@@ -1,0 +1,94 @@
+use std::{error, fmt};
+
+use tracing_core::{Dispatch, Level, Metadata, Subscriber, dispatcher};
+
+use crate::subscriber::BridgeSubscriber;
+
+/// What to take from `tracing`. By default: spans of every level and target,
+/// and events from `INFO` up.
+///
+/// `ERROR`, `WARN` and `INFO` are recorded at level 1, and `DEBUG` and `TRACE`
+/// at level 2, so all are in a default capture. Records of the `log` crate are
+/// never taken.
+#[derive(Clone, Debug)]
+#[must_use = "a bridge does nothing until it is installed"]
+pub struct Bridge {
+    targets: Vec<String>,
+    events_from: Option<Level>,
+}
+
+impl Default for Bridge {
+    fn default() -> Self {
+        Self { targets: Vec::new(), events_from: Some(Level::INFO) }
+    }
+}
+
+impl Bridge {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Takes only targets that start with `prefix`, such as `"candle"`. Call it
+    /// again to take more.
+    pub fn target(mut self, prefix: impl Into<String>) -> Self {
+        self.targets.push(prefix.into());
+        self
+    }
+
+    /// Records events of this level and above as instants, or none for `None`.
+    pub fn events_from(mut self, level: impl Into<Option<Level>>) -> Self {
+        self.events_from = level.into();
+        self
+    }
+
+    /// Makes the bridge the process's subscriber. Do it before creating the
+    /// spans to be recorded: a model makes its spans when it is loaded.
+    ///
+    /// # Errors
+    ///
+    /// If the process already has a subscriber.
+    pub fn install(self) -> Result<(), InstallError> {
+        dispatcher::set_global_default(Dispatch::new(self.subscriber())).map_err(|_| InstallError)
+    }
+
+    /// The bridge as a subscriber, for `tracing::subscriber::with_default`.
+    pub fn subscriber(self) -> impl Subscriber + Send + Sync {
+        BridgeSubscriber(self)
+    }
+
+    /// Whether this thread's subscriber is a bridge, or has one as a layer.
+    pub fn is_installed() -> bool {
+        dispatcher::get_default(|dispatch| {
+            #[cfg(feature = "layer")]
+            if dispatch.is::<crate::layer::BridgeLayer>() {
+                return true;
+            }
+            dispatch.is::<BridgeSubscriber>()
+        })
+    }
+
+    pub(crate) fn takes(&self, metadata: &Metadata<'_>) -> bool {
+        // `tracing-log` gives these names to everything that it forwards.
+        let is_from_log = matches!(metadata.name(), "log event" | "log record");
+        let is_wanted_event = !is_from_log && self.events_from.is_some_and(|least| *metadata.level() <= least);
+        (metadata.is_span() || is_wanted_event)
+            && (self.targets.is_empty() || self.targets.iter().any(|prefix| metadata.target().starts_with(prefix)))
+    }
+}
+
+/// The process already has a `tracing` subscriber.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct InstallError;
+
+impl fmt::Display for InstallError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            "a `tracing` subscriber is already installed, so its spans cannot reach the profile; \
+             add `.with(Bridge::new().layer())` to that subscriber (feature `layer`)",
+        )
+    }
+}
+
+impl error::Error for InstallError {}

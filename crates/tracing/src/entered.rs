@@ -1,0 +1,176 @@
+//! The spans that each thread has entered and not left.
+//!
+//! A thread works on its own stack without a lock. The slots are atomics only so
+//! that an exit on another thread, which `tracing` allows, can find its slice
+//! and take it. The worst that a race with the owner does is to end a slice twice.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tracewright_traceme::__private::Begun;
+
+use crate::spans::SpanKey;
+
+const MIN_SLOTS: usize = 16;
+/// Beyond this, the oldest entries are taken for forgotten guards and let go.
+const MAX_SLOTS: usize = 1 << 16;
+const VACANT: u64 = 0;
+
+/// Every thread's slots, by address.
+static STACKS: Mutex<BTreeMap<usize, Arc<[Slot]>>> = Mutex::new(BTreeMap::new());
+
+thread_local! {
+    static STACK: RefCell<Stack> = const { RefCell::new(Stack { slots: None, depth: 0 }) };
+}
+
+/// One stay inside a span.
+#[derive(Clone, Copy)]
+pub(crate) struct Slice {
+    pub(crate) begun: Begun,
+    /// How up to date the slice's arguments are.
+    pub(crate) fields_version: u64,
+}
+
+impl Slice {
+    pub(crate) const UNRECORDED: Self = Self { begun: Begun::NONE, fields_version: 0 };
+}
+
+/// Pushes the slice that `begin` gives. Where there is no stack to push on, in
+/// a thread's last destructors, the slice ends at once.
+#[inline]
+pub(crate) fn push(key: SpanKey, begin: impl Fn() -> Slice) {
+    let pushed = with_stack(|stack| {
+        if stack.depth == stack.slots().len() {
+            stack.make_room();
+        }
+        stack.slots()[stack.depth].fill(key.0, begin());
+        stack.depth += 1;
+        Some(())
+    });
+    if pushed.is_none() {
+        end_at_once(&begin);
+    }
+}
+
+#[cold]
+fn end_at_once(begin: &dyn Fn() -> Slice) {
+    begin().begun.end();
+}
+
+/// Takes the latest slice of `key` on this thread or, failing that, on any.
+#[inline]
+pub(crate) fn remove(key: SpanKey) -> Option<Slice> {
+    with_stack(|stack| stack.remove(key)).or_else(|| remove_from_any_thread(key))
+}
+
+#[cold]
+fn remove_from_any_thread(key: SpanKey) -> Option<Slice> {
+    stacks().values().flat_map(|slots| slots.iter().rev()).find_map(|slot| {
+        let slice = (slot.key.load(Acquire) == key.0).then(|| slot.slice())?;
+        slot.key.compare_exchange(key.0, VACANT, Relaxed, Relaxed).is_ok().then_some(slice)
+    })
+}
+
+pub(crate) fn innermost() -> Option<SpanKey> {
+    with_stack(|stack| stack.used().iter().map(|slot| slot.key.load(Relaxed)).rfind(|&key| key != VACANT)).map(SpanKey)
+}
+
+/// Gives each of this thread's slices of `key` to `catch_up`, which returns its new version.
+pub(crate) fn update(key: SpanKey, catch_up: impl Fn(Slice) -> u64) {
+    with_stack(|stack| {
+        for slot in stack.used().iter().filter(|slot| slot.key.load(Relaxed) == key.0) {
+            slot.fields_version.store(catch_up(slot.slice()), Relaxed);
+        }
+        Some(())
+    });
+}
+
+#[inline]
+fn with_stack<R>(action: impl FnOnce(&mut Stack) -> Option<R>) -> Option<R> {
+    STACK.try_with(|stack| action(&mut *stack.try_borrow_mut().ok()?)).ok()?
+}
+
+fn stacks() -> MutexGuard<'static, BTreeMap<usize, Arc<[Slot]>>> {
+    STACKS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Default)]
+struct Slot {
+    key: AtomicU64,
+    begun: AtomicU64,
+    fields_version: AtomicU64,
+}
+
+impl Slot {
+    #[inline]
+    fn fill(&self, key: u64, slice: Slice) {
+        self.begun.store(slice.begun.to_bits(), Relaxed);
+        self.fields_version.store(slice.fields_version, Relaxed);
+        self.key.store(key, Release);
+    }
+
+    #[inline]
+    fn slice(&self) -> Slice {
+        Slice { begun: Begun::from_bits(self.begun.load(Relaxed)), fields_version: self.fields_version.load(Relaxed) }
+    }
+
+    fn is_taken(&self) -> bool {
+        self.key.load(Relaxed) != VACANT
+    }
+}
+
+struct Stack {
+    slots: Option<Arc<[Slot]>>,
+    /// Slots from here up are vacant. So may some below be, after exits out of order.
+    depth: usize,
+}
+
+impl Stack {
+    #[inline]
+    fn slots(&self) -> &[Slot] {
+        self.slots.as_deref().unwrap_or_default()
+    }
+
+    #[inline]
+    fn used(&self) -> &[Slot] {
+        &self.slots()[..self.depth]
+    }
+
+    #[inline]
+    fn remove(&mut self, key: SpanKey) -> Option<Slice> {
+        let index = self.used().iter().rposition(|slot| slot.key.load(Relaxed) == key.0)?;
+        let slot = &self.used()[index];
+        slot.key.store(VACANT, Relaxed);
+        let slice = slot.slice();
+        if index + 1 == self.depth {
+            self.depth = index;
+        }
+        Some(slice)
+    }
+
+    /// Moves the slots that are taken to the bottom of a stack with as many to spare.
+    #[cold]
+    fn make_room(&mut self) {
+        let mut stacks = stacks();
+        let taken: Vec<_> = self.used().iter().filter(|slot| slot.is_taken()).collect();
+        let taken = &taken[taken.len().saturating_sub(MAX_SLOTS / 2)..];
+        let slots: Arc<[Slot]> = (0..MIN_SLOTS.max(2 * taken.len())).map(|_| Slot::default()).collect();
+        for (new, old) in slots.iter().zip(taken) {
+            new.fill(old.key.load(Relaxed), old.slice());
+        }
+        stacks.remove(&self.slots().as_ptr().addr());
+        stacks.insert(slots.as_ptr().addr(), Arc::clone(&slots));
+        (self.depth, self.slots) = (taken.len(), Some(slots));
+    }
+}
+
+impl Drop for Stack {
+    /// A slice cannot outlast the thread that it is on.
+    fn drop(&mut self) {
+        stacks().remove(&self.slots().as_ptr().addr());
+        self.used().iter().rev().filter(|slot| slot.is_taken()).for_each(|slot| slot.slice().begun.end());
+    }
+}

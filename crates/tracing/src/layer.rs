@@ -1,0 +1,75 @@
+use tracing_core::span::{Attributes, Id, Record};
+use tracing_core::{Event, LevelFilter, Subscriber};
+use tracing_subscriber::Layer;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::layer::Context;
+use tracing_subscriber::registry::LookupSpan;
+
+use crate::spans::SpanKey;
+use crate::{Bridge, instants};
+
+impl Bridge {
+    /// The bridge as one layer of a `tracing-subscriber` stack. Its choices hide
+    /// nothing from other layers, nor their filters anything from it.
+    ///
+    /// ```
+    /// use tracewright_tracing::Bridge;
+    /// use tracing_subscriber::{filter::LevelFilter, fmt, prelude::*};
+    ///
+    /// tracing_subscriber::registry()
+    ///     .with(fmt::layer().with_filter(LevelFilter::INFO))
+    ///     .with(Bridge::new().layer())
+    ///     .init();
+    /// ```
+    ///
+    /// Attach a filter to its layer with `with_filter`, as above. One that is
+    /// added with `with` belongs to the whole subscriber, and `tracing` then
+    /// never creates the spans that it rejects.
+    pub fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(self) -> impl Layer<S> + Send + Sync {
+        let filter = filter_fn(move |metadata| self.takes(metadata)).with_max_level_hint(LevelFilter::TRACE);
+        BridgeLayer.with_filter(filter)
+    }
+}
+
+pub(crate) struct BridgeLayer;
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer {
+    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        let Some(span) = context.span(id) else { return };
+        let key = SpanKey::create(attributes);
+        // A second bridge in the same stack would find the first one's key.
+        if let Some(replaced) = span.extensions_mut().replace(key) {
+            replaced.release();
+        }
+    }
+
+    fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
+        with_key(id, &context, |key| key.record(values));
+    }
+
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        instants::record(event);
+    }
+
+    fn on_enter(&self, id: &Id, context: Context<'_, S>) {
+        with_key(id, &context, SpanKey::enter);
+    }
+
+    fn on_exit(&self, id: &Id, context: Context<'_, S>) {
+        with_key(id, &context, SpanKey::exit);
+    }
+
+    fn on_close(&self, id: Id, context: Context<'_, S>) {
+        with_key(&id, &context, SpanKey::release);
+    }
+}
+
+/// The extensions are unlocked again before `action`, which may run a user's `Debug`.
+fn with_key<S: Subscriber + for<'a> LookupSpan<'a>, R>(
+    id: &Id,
+    context: &Context<'_, S>,
+    action: impl FnOnce(SpanKey) -> R,
+) {
+    let key = context.span(id).and_then(|span| span.extensions().get::<SpanKey>().copied());
+    key.map(action);
+}

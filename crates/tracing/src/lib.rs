@@ -1,0 +1,34 @@
+//! Records the spans of the `tracing` crate, so that code which is already
+//! instrumented, such as candle's models, needs no change.
+//!
+//! ```
+//! use tracewright_traceme::recording::{Recording, RecordingOptions};
+//! use tracewright_tracing::Bridge;
+//!
+//! Bridge::new().install()?;
+//! let span = tracing::trace_span!("linear", width = 384); // made once, while idle
+//!
+//! let recording = Recording::start(RecordingOptions::default());
+//! span.in_scope(|| ());
+//! span.in_scope(|| ());
+//! assert_eq!(recording.stop().visit(|_| ()).events, 2);
+//! # Ok::<(), tracewright_tracing::InstallError>(())
+//! ```
+//!
+//! Each enter and exit is one slice on the entering thread, with the span's
+//! fields as typed arguments. A program that already has a subscriber adds
+//! `Bridge::layer` to it instead (feature `layer`).
+
+mod bridge;
+mod callsites;
+mod entered;
+mod fields;
+mod instants;
+#[cfg(feature = "layer")]
+mod layer;
+mod spans;
+mod subscriber;
+mod visit;
+
+pub use bridge::{Bridge, InstallError};
+pub use tracing_core::Level;

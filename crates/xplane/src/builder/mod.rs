@@ -1,0 +1,124 @@
+//! Building a profile, encoding each event as it comes.
+
+mod lanes;
+mod line;
+mod names;
+mod op_name;
+mod plane;
+
+use std::time::{Instant, SystemTime};
+
+pub use self::line::LineBuilder;
+pub use self::plane::PlaneBuilder;
+use crate::Space;
+use crate::environment::{self, Tally};
+use crate::proto::XSpace;
+
+const HOST_PLANE: &str = "/host:CPU";
+
+/// Collects events into a [`Space`].
+///
+/// It has one time base: every time is in nanoseconds since its
+/// [`origin`](Self::origin), the start of the capture.
+#[derive(Debug)]
+pub struct SpaceBuilder {
+    origin: Instant,
+    planes: Vec<PlaneBuilder>,
+    notes: XSpace,
+    tally: Tally,
+}
+
+impl SpaceBuilder {
+    /// An empty profile of a capture that started at `origin`.
+    pub fn new(origin: Instant) -> Self {
+        Self { origin, planes: Vec::new(), notes: XSpace::default(), tally: Tally::default() }
+    }
+
+    /// The moment that times count from.
+    pub fn origin(&self) -> Instant {
+        self.origin
+    }
+
+    /// A moment in this builder's time base. One before the origin is 0.
+    pub fn nanos(&self, moment: Instant) -> u64 {
+        moment.duration_since(self.origin).as_nanos() as u64
+    }
+
+    /// The plane of this machine's threads.
+    pub fn host_plane(&mut self) -> &mut PlaneBuilder {
+        self.plane(HOST_PLANE)
+    }
+
+    /// The plane of one device, which XProf shows as `/device:CUSTOM:<name>`.
+    pub fn device_plane(&mut self, name: &str) -> &mut PlaneBuilder {
+        self.plane(&format!("/device:CUSTOM:{name}"))
+    }
+
+    fn plane(&mut self, name: &str) -> &mut PlaneBuilder {
+        let index = self.planes.iter().position(|plane| plane.name() == name).unwrap_or_else(|| {
+            self.planes.push(PlaneBuilder::new(name, name == HOST_PLANE));
+            self.planes.len() - 1
+        });
+        &mut self.planes[index]
+    }
+
+    /// Tells the profile's reader that something failed.
+    pub fn add_error(&mut self, message: impl Into<String>) {
+        self.notes.errors.push(message.into());
+    }
+
+    /// Tells the profile's reader what to know before trusting it.
+    pub fn add_warning(&mut self, message: impl Into<String>) {
+        self.notes.warnings.push(message.into());
+    }
+
+    /// Counts events that happened and could not be kept.
+    pub fn add_lost_events(&mut self, count: u64) {
+        self.tally.lost_events = self.tally.lost_events.saturating_add(count);
+    }
+
+    /// Counts spans that were cut off by the end of the capture.
+    pub fn add_clipped_spans(&mut self, count: u64) {
+        self.tally.clipped_spans = self.tally.clipped_spans.saturating_add(count);
+    }
+
+    /// Names the clock behind the host's spans.
+    pub fn set_clock(&mut self, name: impl Into<String>) {
+        self.tally.clock = Some(name.into());
+    }
+
+    /// Names the machine.
+    pub fn set_host_name(&mut self, name: impl Into<String>) {
+        self.notes.hostnames = vec![name.into()];
+    }
+
+    /// Whether nothing has been added to any line, nor counted as lost.
+    pub fn is_empty(&self) -> bool {
+        self.tally.lost_events == 0 && self.planes.iter().all(PlaneBuilder::is_empty)
+    }
+
+    /// Takes over the lines, notes and counts of a builder with the same origin.
+    /// Planes of one name become one plane.
+    pub fn merge(&mut self, other: Self) {
+        for plane in other.planes {
+            let name = plane.name().to_owned();
+            self.plane(&name).merge(plane);
+        }
+        self.notes.errors.extend(other.notes.errors);
+        self.notes.warnings.extend(other.notes.warnings);
+        self.add_lost_events(other.tally.lost_events);
+        self.add_clipped_spans(other.tally.clipped_spans);
+        self.tally.clock = self.tally.clock.take().or(other.tally.clock);
+    }
+
+    /// The profile of a capture that stopped at `stopped`.
+    pub fn finish(mut self, stopped: Instant) -> Space {
+        let (wall_now, now) = (SystemTime::now(), Instant::now());
+        let on_wall = |moment| wall_now.checked_sub(now.duration_since(moment)).unwrap_or(wall_now);
+        // XProf needs a host plane, and it merges device planes whose ids are equal.
+        self.host_plane();
+        let mut planes: Vec<_> = self.planes.into_iter().zip(0..).map(|(plane, id)| plane.finish(id)).collect();
+        planes.push(environment::plane(planes.len() as i64, on_wall(self.origin), on_wall(stopped), self.tally));
+        Space { planes, notes: self.notes }
+    }
+}

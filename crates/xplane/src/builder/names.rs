@@ -1,0 +1,54 @@
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use crate::wire::{self, number};
+
+/// Gives each distinct name an id, counting from 1.
+///
+/// The names lie in one buffer, since a capture may have a new one in every span.
+#[derive(Debug, Default)]
+pub(super) struct Names {
+    text: String,
+    ranges: Vec<Range<usize>>,
+    /// Indices into `ranges`.
+    table: HashTable<usize>,
+    hasher: RandomState,
+}
+
+impl Names {
+    #[inline]
+    pub(super) fn id(&mut self, name: &str) -> u64 {
+        let hash = self.hasher.hash_one(name);
+        let known =
+            self.table.find(hash, |&index| &self.text.as_bytes()[self.ranges[index].clone()] == name.as_bytes());
+        known.copied().unwrap_or_else(|| self.insert(hash, name)) as u64 + 1
+    }
+
+    #[cold]
+    fn insert(&mut self, hash: u64, name: &str) -> usize {
+        let Self { text, ranges, table, hasher } = self;
+        ranges.push(text.len()..text.len() + name.len());
+        text.push_str(name);
+        *table.insert_unique(hash, ranges.len() - 1, |&index| hasher.hash_one(&text[ranges[index].clone()])).get()
+    }
+
+    /// Writes the names as the map in field `field` of a plane. `more` may add
+    /// fields to a name's metadata.
+    pub(super) fn encode(self, field: u64, out: &mut Vec<u8>, more: impl Fn(&str, &mut Vec<u8>)) {
+        drop(self.table);
+        for (range, id) in self.ranges.into_iter().zip(1..) {
+            let name = &self.text[range];
+            wire::put_message(out, field, |out| {
+                wire::put_integer(out, number::ENTRY_KEY, id);
+                wire::put_message(out, number::ENTRY_VALUE, |out| {
+                    wire::put_integer(out, number::METADATA_ID, id);
+                    wire::put_bytes(out, number::METADATA_NAME, name.as_bytes());
+                    more(name, out);
+                });
+            });
+        }
+    }
+}

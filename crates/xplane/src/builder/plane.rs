@@ -1,0 +1,129 @@
+use std::fmt::Display;
+
+use foldhash::HashMap;
+use prost::Message;
+
+use super::line::{DraftLine, LineBuilder};
+use super::names::Names;
+use super::op_name;
+use crate::Plane;
+use crate::plane::EncodedLine;
+use crate::proto::{XLine, XPlane};
+use crate::wire::{self, number};
+
+/// Adds lines to the host's plane or a device's.
+#[derive(Debug)]
+pub struct PlaneBuilder {
+    name: String,
+    is_host: bool,
+    event_names: Names,
+    stat_names: Names,
+    lines: Vec<DraftLine>,
+    /// Indices into `lines`, by the caller's key and whether the line nests.
+    keys: HashMap<(u64, bool), usize>,
+}
+
+impl PlaneBuilder {
+    pub(super) fn new(name: &str, is_host: bool) -> Self {
+        let (event_names, stat_names) = (Names::default(), Names::default());
+        Self { name: name.into(), is_host, event_names, stat_names, lines: Vec::new(), keys: HashMap::default() }
+    }
+
+    /// The line of one thread or stream. `key` tells lines apart within this
+    /// builder, and `name` is used the first time.
+    #[inline]
+    pub fn line(&mut self, key: u64, name: impl Display) -> LineBuilder<'_> {
+        self.keyed_line(key, true, &name)
+    }
+
+    /// A line of events that are never each other's parents, such as requests in
+    /// flight: those that overlap at all go on sibling lines. Its keys are apart
+    /// from those of [`line`](Self::line).
+    #[inline]
+    pub fn flat_line(&mut self, key: u64, name: impl Display) -> LineBuilder<'_> {
+        self.keyed_line(key, false, &name)
+    }
+
+    #[inline]
+    fn keyed_line(&mut self, key: u64, nests: bool, name: &dyn Display) -> LineBuilder<'_> {
+        let index = match self.keys.get(&(key, nests)) {
+            Some(&index) => index,
+            None => {
+                self.lines.push(DraftLine::new(name.to_string(), nests));
+                self.keys.insert((key, nests), self.lines.len() - 1);
+                self.lines.len() - 1
+            }
+        };
+        self.line_at(index)
+    }
+
+    #[inline]
+    fn line_at(&mut self, index: usize) -> LineBuilder<'_> {
+        LineBuilder {
+            line: &mut self.lines[index],
+            event_names: &mut self.event_names,
+            stat_names: &mut self.stat_names,
+        }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.lines.iter().all(DraftLine::is_empty)
+    }
+
+    /// The first contribution is moved. Later ones number their names
+    /// differently, so they are encoded again.
+    pub(super) fn merge(&mut self, mut other: Self) {
+        if self.lines.is_empty() {
+            other.keys.clear();
+            *self = other;
+            return;
+        }
+        let (event_names, stat_names) = (other.event_names, other.stat_names);
+        let source =
+            Plane::new(String::new(), encode_tables(XPlane::default(), event_names, stat_names, false), Vec::new());
+        for line in other.lines {
+            self.lines.push(DraftLine::new(line.name.clone(), line.nests()));
+            let mut target = self.line_at(self.lines.len() - 1);
+            for lane in line.into_lanes() {
+                for message in wire::fields(&lane).filter_map(|field| field.bytes(number::LINE_EVENT)) {
+                    let event = crate::Event::new(&source, message);
+                    let (start, duration) = (event.offset_ps() as u64 / 1000, event.duration_ps() as u64 / 1000);
+                    target.add_event(event.name(), start..start + duration, event.stats());
+                }
+            }
+        }
+    }
+
+    pub(super) fn finish(mut self, id: i64) -> Plane {
+        self.lines.sort_by(|a, b| a.name.cmp(&b.name));
+        let mut lines = Vec::new();
+        for line in self.lines {
+            let name = line.name.clone();
+            for (mut message, lane) in line.into_lanes().into_iter().zip(1..) {
+                let name = if lane == 1 { name.clone() } else { format!("{name} ({lane})") };
+                // The viewer orders rows by id, and merges rows whose low 32 bits are equal.
+                message.extend(
+                    XLine { id: lines.len() as i64 + 1, name: name.clone(), ..XLine::default() }.encode_to_vec(),
+                );
+                lines.push(EncodedLine { name, timestamp_ns: 0, message: message.into() });
+            }
+        }
+        let head = XPlane { id, name: self.name.clone(), ..XPlane::default() };
+        Plane::new(self.name, encode_tables(head, self.event_names, self.stat_names, self.is_host), lines)
+    }
+}
+
+fn encode_tables(head: XPlane, event_names: Names, stat_names: Names, show_op_types: bool) -> Vec<u8> {
+    let mut tables = head.encode_to_vec();
+    event_names.encode(number::PLANE_EVENT_METADATA, &mut tables, |name, out| {
+        if show_op_types && let Some(shown) = op_name::display_name(name) {
+            wire::put_bytes(out, number::METADATA_DISPLAY_NAME, shown.as_bytes());
+        }
+    });
+    stat_names.encode(number::PLANE_STAT_METADATA, &mut tables, |_, _| ());
+    tables
+}

@@ -1,0 +1,46 @@
+//! XSpace, the profile format of XProf, JAX and TensorFlow.
+//!
+//! A [`Space`] has a plane for the host and for each device, a plane has a line
+//! for each thread or stream, and a line has events. Events stay encoded in
+//! memory: the builder encodes them as they come, and the reader visits them in
+//! place, so a profile takes about as much memory as its file.
+//!
+//! ```
+//! use std::time::Instant;
+//! use tracewright_xplane::{Space, SpaceBuilder, Stat};
+//!
+//! let mut builder = SpaceBuilder::new(Instant::now());
+//! let mut line = builder.host_plane().line(1, "main");
+//! line.add_event("matmul", 1_000..5_000, [("m", Stat::Int(512))]);
+//!
+//! let mut file = Vec::new();
+//! builder.finish(Instant::now()).write_to(&mut file)?;
+//!
+//! let space = Space::decode(file)?;
+//! let line = space.planes()[0].lines().next().unwrap();
+//! let event = line.events().next().unwrap();
+//! assert_eq!((line.name(), event.name(), event.duration_ps()), ("main", "matmul", 4_000_000));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod builder;
+mod environment;
+mod error;
+mod event;
+mod plane;
+mod space;
+mod stat;
+mod trim;
+mod wire;
+
+/// The types that prost generates from the schema, for what [`Space`] does not cover.
+#[allow(missing_docs)]
+#[rustfmt::skip]
+pub mod proto;
+
+pub use builder::{LineBuilder, PlaneBuilder, SpaceBuilder};
+pub use error::DecodeError;
+pub use event::Event;
+pub use plane::{Line, Plane};
+pub use space::Space;
+pub use stat::Stat;

@@ -1,0 +1,85 @@
+use std::io::{self, Write};
+
+use bytes::Bytes;
+use prost::Message;
+
+use crate::error::Cause;
+use crate::proto::XSpace;
+use crate::wire::{self, number};
+use crate::{DecodeError, Plane};
+
+/// One host's profile, from a [`SpaceBuilder`](crate::SpaceBuilder) or from any producer's file.
+#[derive(Clone, Debug)]
+pub struct Space {
+    pub(crate) planes: Vec<Plane>,
+    /// An `XSpace` without its planes.
+    pub(crate) notes: XSpace,
+}
+
+impl Space {
+    /// The largest file that XProf and JAX open: protobuf's 2 GiB, less a
+    /// margin for what their parser reserves.
+    pub const MAX_FILE_BYTES: u64 = (2 << 30) - (1 << 20);
+
+    /// Reads the content of an `.xplane.pb` file, without copying its events.
+    /// Unknown fields are skipped.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are empty, cut short or in another format.
+    pub fn decode(file: Vec<u8>) -> Result<Self, DecodeError> {
+        Self::decode_shared(&file.into()).map_err(DecodeError::new)
+    }
+
+    fn decode_shared(file: &Bytes) -> Result<Self, Cause> {
+        let mut space = Self { planes: Vec::new(), notes: XSpace::default() };
+        for field in wire::try_fields(file) {
+            let field = field?;
+            match field.bytes(number::SPACE_PLANE) {
+                Some(plane) => space.planes.push(Plane::decode(file, plane)?),
+                None => space.notes.merge(field.raw)?,
+            }
+        }
+        if space.planes.is_empty() { Err(Cause::NoPlanes) } else { Ok(space) }
+    }
+
+    /// The planes, in the file's order.
+    pub fn planes(&self) -> &[Plane] {
+        &self.planes
+    }
+
+    /// What failed during the capture.
+    pub fn errors(&self) -> &[String] {
+        &self.notes.errors
+    }
+
+    /// What a reader should know before trusting the profile.
+    pub fn warnings(&self) -> &[String] {
+        &self.notes.warnings
+    }
+
+    /// The machine that was profiled, if the file says.
+    pub fn host_name(&self) -> Option<&str> {
+        self.notes.hostnames.first().map(String::as_str)
+    }
+
+    /// The number of bytes that [`write_to`](Self::write_to) writes.
+    pub fn encoded_len(&self) -> u64 {
+        let planes = self.planes.iter().map(|plane| wire::field_len(plane.encoded_len()) as u64);
+        planes.sum::<u64>() + self.notes.encoded_len() as u64
+    }
+
+    /// Writes the file's content, in a few pieces for each line. It does not
+    /// check [`MAX_FILE_BYTES`](Self::MAX_FILE_BYTES).
+    ///
+    /// # Errors
+    ///
+    /// Those of `out`.
+    pub fn write_to(&self, mut out: impl Write) -> io::Result<()> {
+        for plane in &self.planes {
+            plane.write_to(&mut out)?;
+        }
+        out.write_all(&self.notes.encode_to_vec())?;
+        out.flush()
+    }
+}

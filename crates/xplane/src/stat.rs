@@ -1,0 +1,55 @@
+use std::borrow::Cow;
+
+use crate::proto::XPlane;
+use crate::wire::{self, Payload, number};
+
+/// A value on an event. XProf reads most of its own stats as 0 if they have
+/// the wrong one of the two integer types.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Stat<'a> {
+    /// `int64`.
+    Int(i64),
+    /// `uint64`.
+    Uint(u64),
+    /// `double`.
+    Float(f64),
+    /// Text, interned or not.
+    Text(Cow<'a, str>),
+    /// Raw bytes.
+    Bytes(&'a [u8]),
+}
+
+impl<'a> Stat<'a> {
+    /// Writes the fields of an `XStat`.
+    #[inline(always)]
+    pub(crate) fn encode(&self, name_id: u64, out: &mut Vec<u8>) {
+        wire::put_integer(out, number::STAT_NAME_ID, name_id);
+        match self {
+            Self::Int(value) => wire::put_integer(out, number::STAT_INT, *value as u64),
+            Self::Uint(value) => wire::put_integer(out, number::STAT_UINT, *value),
+            Self::Float(value) => wire::put_float(out, number::STAT_FLOAT, *value),
+            Self::Text(text) => wire::put_bytes(out, number::STAT_TEXT, text.as_bytes()),
+            Self::Bytes(bytes) => wire::put_bytes(out, number::STAT_BYTES, bytes),
+        }
+    }
+
+    /// An `XStat`'s name and value. `None` if it has no value of a known type.
+    pub(crate) fn decode(message: &'a [u8], tables: &'a XPlane) -> Option<(&'a str, Self)> {
+        let name = |id: u64| tables.stat_metadata.get(&(id as i64)).map_or("", |metadata| &metadata.name);
+        let (mut name_id, mut value) = (0, None);
+        for field in wire::fields(message) {
+            match (field.number, field.payload) {
+                (number::STAT_NAME_ID, Payload::Integer(id)) => name_id = id,
+                (number::STAT_INT, Payload::Integer(bits)) => value = Some(Self::Int(bits as i64)),
+                (number::STAT_UINT, Payload::Integer(bits)) => value = Some(Self::Uint(bits)),
+                (number::STAT_FLOAT, Payload::Float(float)) => value = Some(Self::Float(float)),
+                (number::STAT_TEXT, Payload::Bytes(text)) => value = Some(Self::Text(String::from_utf8_lossy(text))),
+                (number::STAT_BYTES, Payload::Bytes(bytes)) => value = Some(Self::Bytes(bytes)),
+                (number::STAT_INTERNED, Payload::Integer(id)) => value = Some(Self::Text(name(id).into())),
+                _ => {}
+            }
+        }
+        Some((name(name_id), value?))
+    }
+}

@@ -1,0 +1,170 @@
+//! Protobuf fields, one at a time. Events go through here rather than through
+//! generated structs, which cost several times the time and memory.
+
+use crate::error::Cause;
+
+/// The numbers of the fields in `proto/xplane.proto` that are handled here.
+pub(crate) mod number {
+    pub(crate) const SPACE_PLANE: u64 = 1;
+    pub(crate) const PLANE_LINE: u64 = 3;
+    pub(crate) const PLANE_EVENT_METADATA: u64 = 4;
+    pub(crate) const PLANE_STAT_METADATA: u64 = 5;
+    pub(crate) const LINE_NAME: u64 = 2;
+    pub(crate) const LINE_TIMESTAMP: u64 = 3;
+    pub(crate) const LINE_EVENT: u64 = 4;
+    pub(crate) const EVENT_NAME_ID: u64 = 1;
+    pub(crate) const EVENT_OFFSET: u64 = 2;
+    pub(crate) const EVENT_DURATION: u64 = 3;
+    pub(crate) const EVENT_STAT: u64 = 4;
+    pub(crate) const EVENT_OCCURRENCES: u64 = 5;
+    pub(crate) const STAT_NAME_ID: u64 = 1;
+    pub(crate) const STAT_FLOAT: u64 = 2;
+    pub(crate) const STAT_UINT: u64 = 3;
+    pub(crate) const STAT_INT: u64 = 4;
+    pub(crate) const STAT_TEXT: u64 = 5;
+    pub(crate) const STAT_BYTES: u64 = 6;
+    pub(crate) const STAT_INTERNED: u64 = 7;
+    pub(crate) const ENTRY_KEY: u64 = 1;
+    pub(crate) const ENTRY_VALUE: u64 = 2;
+    pub(crate) const METADATA_ID: u64 = 1;
+    pub(crate) const METADATA_NAME: u64 = 2;
+    pub(crate) const METADATA_DISPLAY_NAME: u64 = 4;
+}
+
+const VARINT: u64 = 0;
+const FIXED64: u64 = 1;
+const BYTES: u64 = 2;
+const FIXED32: u64 = 5;
+
+#[inline(always)]
+fn put_varint(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+#[inline(always)]
+pub(crate) fn put_integer(out: &mut Vec<u8>, number: u64, value: u64) {
+    put_varint(out, number << 3 | VARINT);
+    put_varint(out, value);
+}
+
+#[inline(always)]
+pub(crate) fn put_float(out: &mut Vec<u8>, number: u64, value: f64) {
+    put_varint(out, number << 3 | FIXED64);
+    out.extend_from_slice(&value.to_le_bytes());
+}
+
+/// What comes before `len` bytes of text or of a message.
+#[inline(always)]
+pub(crate) fn put_prefix(out: &mut Vec<u8>, number: u64, len: usize) {
+    put_varint(out, number << 3 | BYTES);
+    put_varint(out, len as u64);
+}
+
+#[inline(always)]
+pub(crate) fn put_bytes(out: &mut Vec<u8>, number: u64, bytes: &[u8]) {
+    put_prefix(out, number, bytes.len());
+    out.extend_from_slice(bytes);
+}
+
+/// Writes a message whose length is not known yet. Most fit the one byte that
+/// is left for it; a longer one is moved along.
+#[inline(always)]
+pub(crate) fn put_message(out: &mut Vec<u8>, number: u64, fields: impl FnOnce(&mut Vec<u8>)) {
+    put_prefix(out, number, 0);
+    let start = out.len();
+    fields(out);
+    match out.len() - start {
+        len @ ..0x80 => out[start - 1] = len as u8,
+        len => widen_length(out, start - 1, len),
+    }
+}
+
+#[cold]
+fn widen_length(out: &mut Vec<u8>, at: usize, len: usize) {
+    let mut encoded = Vec::new();
+    put_varint(&mut encoded, len as u64);
+    out.splice(at..=at, encoded);
+}
+
+/// The size of a field of `len` bytes whose number is below 16.
+pub(crate) fn field_len(len: usize) -> usize {
+    1 + prost::length_delimiter_len(len) + len
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Payload<'a> {
+    Integer(u64),
+    Float(f64),
+    Bytes(&'a [u8]),
+    Other,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Field<'a> {
+    pub(crate) number: u64,
+    pub(crate) payload: Payload<'a>,
+    /// The whole field, as it is encoded.
+    pub(crate) raw: &'a [u8],
+}
+
+impl<'a> Field<'a> {
+    /// The content, if this is field `number` and holds bytes.
+    #[inline]
+    pub(crate) fn bytes(self, number: u64) -> Option<&'a [u8]> {
+        match self.payload {
+            Payload::Bytes(bytes) if self.number == number => Some(bytes),
+            _ => None,
+        }
+    }
+}
+
+/// The fields of a message. It ends after its first error.
+#[inline]
+pub(crate) fn try_fields(mut message: &[u8]) -> impl Iterator<Item = Result<Field<'_>, Cause>> {
+    std::iter::from_fn(move || (!message.is_empty()).then(|| take_field(&mut message).inspect_err(|_| message = &[])))
+}
+
+/// The fields of a message that was built here or has been checked.
+#[inline]
+pub(crate) fn fields(message: &[u8]) -> impl Iterator<Item = Field<'_>> {
+    try_fields(message).map_while(Result::ok)
+}
+
+#[inline]
+fn take_field<'a>(input: &mut &'a [u8]) -> Result<Field<'a>, Cause> {
+    let start = *input;
+    let key = take_varint(input)?;
+    let payload = match key & 7 {
+        _ if key >> 3 == 0 => return Err(Cause::Malformed),
+        VARINT => Payload::Integer(take_varint(input)?),
+        FIXED64 => {
+            let (bytes, rest) = input.split_first_chunk().ok_or(Cause::Truncated)?;
+            *input = rest;
+            Payload::Float(f64::from_le_bytes(*bytes))
+        }
+        BYTES => {
+            let len = usize::try_from(take_varint(input)?).unwrap_or(usize::MAX);
+            Payload::Bytes(input.split_off(..len).ok_or(Cause::Truncated)?)
+        }
+        FIXED32 => input.split_off(..4).map(|_| Payload::Other).ok_or(Cause::Truncated)?,
+        _ => return Err(Cause::Malformed),
+    };
+    Ok(Field { number: key >> 3, payload, raw: &start[..start.len() - input.len()] })
+}
+
+#[inline]
+fn take_varint(input: &mut &[u8]) -> Result<u64, Cause> {
+    let mut value = 0;
+    for shift in (0..64).step_by(7) {
+        let Some(&byte) = input.split_off_first() else { return Err(Cause::Truncated) };
+        value |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Ok(value);
+        }
+    }
+    Err(Cause::Malformed)
+}

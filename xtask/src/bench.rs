@@ -1,0 +1,39 @@
+//! Builds the benchmark and its C++ contender, and runs it.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::python;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Also time TensorFlow's TraceMe (downloads the tensorflow-cpu wheel; needs g++)
+    #[arg(long)]
+    tensorflow: bool,
+    /// How often each contender runs
+    #[arg(long, default_value_t = 10)]
+    rounds: u32,
+}
+
+pub fn run(shell: &Shell, options: &Options) -> Result<()> {
+    let contender = options.tensorflow.then(|| build_tensorflow_contender(shell)).transpose()?;
+    let contender = contender.iter().flat_map(|program| ["--tensorflow".as_ref(), program.as_os_str()]);
+    let rounds = options.rounds.to_string();
+    Ok(cmd!(shell, "cargo run --quiet --release -p tracewright-bench -- --rounds {rounds} {contender...}").run()?)
+}
+
+fn build_tensorflow_contender(shell: &Shell) -> Result<PathBuf> {
+    let python = python::environment(shell, "tensorflow", "crates/bench/tensorflow/requirements.txt")?;
+    let locate = "import sysconfig; print(sysconfig.get_path('platlib'))";
+    let wheel = PathBuf::from(cmd!(shell, "{python} -c {locate}").read()?).join("tensorflow");
+    let program = shell.current_dir().join("target/tensorflow-contender");
+    cmd!(
+        shell,
+        "g++ -std=c++17 -O3 -DNDEBUG -pthread crates/bench/tensorflow/contender.cc -o {program} -isystem {wheel}/include
+         {wheel}/libtensorflow_cc.so.2 {wheel}/libtensorflow_framework.so.2 -Wl,-rpath,{wheel}"
+    )
+    .run()?;
+    Ok(program)
+}

@@ -1,0 +1,61 @@
+//! `cargo xtask`: code generation, and the checks that need more than `cargo test`.
+
+mod bench;
+mod codegen;
+mod interop;
+mod python;
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::Parser;
+use xshell::{Shell, cmd};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Write the Rust types for the files in proto/
+    Codegen {
+        /// Write nothing, and fail if the committed types are stale
+        #[arg(long)]
+        check: bool,
+    },
+    /// Run the controller's property tests with many cases
+    Proptest {
+        /// Cases for each property
+        #[arg(long, default_value_t = 100_000)]
+        cases: u32,
+        /// The same seed gives the same cases
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+    },
+    /// Model-check the recorder's hand-off
+    Loom,
+    /// Check our files with JAX and XProf, and our reader with their files
+    Interop(interop::Options),
+    /// Time Tracewright beside the clock and other profilers
+    Bench(bench::Options),
+}
+
+fn main() -> Result<()> {
+    let task = Task::parse();
+    let shell = Shell::new()?;
+    shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").canonicalize()?);
+    match task {
+        Task::Codegen { check } => codegen::run(&shell, check),
+        Task::Proptest { cases, seed } => {
+            Ok(cmd!(shell, "cargo test --release -p tracewright-controller --test model")
+                .env("PROPTEST_CASES", cases.to_string())
+                .env("PROPTEST_RNG_SEED", seed.to_string())
+                .run()?)
+        }
+        // A folder of its own, because the flag rebuilds everything.
+        Task::Loom => {
+            Ok(cmd!(shell, "cargo test --release -p tracewright-traceme --test loom --target-dir target/loom")
+                .env("RUSTFLAGS", "--cfg tracewright_loom")
+                .run()?)
+        }
+        Task::Interop(options) => interop::run(&shell, &options),
+        Task::Bench(options) => bench::run(&shell, &options),
+    }
+}
