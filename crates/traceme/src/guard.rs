@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::record::Kind;
 use crate::recorder::chunk::Position;
-use crate::recorder::writer::{self, Draft, Source};
+use crate::recorder::draft::{Draft, Source};
+use crate::recorder::writer;
 use crate::{ToValue, Value, clock, is_active};
 
 /// A span on this thread, from its creation until it is dropped or stopped.

@@ -8,8 +8,9 @@ pub use crate::annotated::{annotate, annotated, unannotated};
 use crate::filter::Filter;
 use crate::record::Kind;
 use crate::recorder::chunk::Position;
+use crate::recorder::draft::{Draft, Source};
 use crate::recorder::gate;
-use crate::recorder::writer::{self, Draft, Source};
+use crate::recorder::writer;
 pub use crate::site::Site;
 use crate::{Value, clock, guard};
 

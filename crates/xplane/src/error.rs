@@ -1,3 +1,5 @@
+use crate::wire::Broken;
+
 /// Bytes that are not a whole XSpace.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("not a readable XSpace: {0}")]
@@ -20,6 +22,15 @@ pub(crate) enum Cause {
 impl DecodeError {
     pub(crate) fn new(cause: Cause) -> Self {
         Self(cause)
+    }
+}
+
+impl From<Broken> for Cause {
+    fn from(broken: Broken) -> Self {
+        match broken {
+            Broken::Truncated => Self::Truncated,
+            Broken::Malformed => Self::Malformed,
+        }
     }
 }
 

@@ -47,15 +47,11 @@ impl<'a> Event<'a> {
 
     /// Reads a whole `XEvent` once, so that later reads cannot fail.
     pub(crate) fn check(message: &[u8]) -> Result<(), Cause> {
-        for field in wire::try_fields(message) {
-            let Some(stat) = field?.bytes(number::EVENT_STAT) else { continue };
-            for field in wire::try_fields(stat) {
-                if let Some(text) = field?.bytes(number::STAT_TEXT) {
-                    str::from_utf8(text).map_err(|_| Cause::NotUtf8)?;
-                }
-            }
-        }
-        Ok(())
+        wire::try_each_field(message, |field| {
+            wire::try_each_field(field.bytes(number::EVENT_STAT).unwrap_or_default(), |field| {
+                field.bytes(number::STAT_TEXT).map_or(Ok(""), str::from_utf8).map(drop).map_err(|_| Cause::NotUtf8)
+            })
+        })
     }
 
     /// The name, or nothing if the file gives none.

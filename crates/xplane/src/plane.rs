@@ -41,13 +41,13 @@ impl Plane {
     /// `message` is a part of `file`, which the lines go on sharing.
     pub(crate) fn decode(file: &Bytes, message: &[u8]) -> Result<Self, Cause> {
         let (mut encoded_tables, mut lines) = (Vec::new(), Vec::new());
-        for field in wire::try_fields(message) {
-            let field = field?;
+        wire::try_each_field(message, |field| {
             match field.bytes(number::PLANE_LINE) {
                 Some(line) => lines.push(EncodedLine::decode(file.slice_ref(line))?),
                 None => encoded_tables.extend_from_slice(field.raw),
             }
-        }
+            Ok(())
+        })?;
         let tables = XPlane::decode(&*encoded_tables)?;
         Ok(Self { name: tables.name.clone(), encoded_tables, tables: tables.into(), lines })
     }
@@ -90,15 +90,15 @@ fn write_prefix(out: &mut dyn Write, number: u64, len: usize) -> io::Result<()> 
 impl EncodedLine {
     fn decode(message: Bytes) -> Result<Self, Cause> {
         let (mut name, mut timestamp_ns) = ("", 0);
-        for field in wire::try_fields(&message) {
-            let field = field?;
+        wire::try_each_field(&message, |field| {
             match (field.number, field.payload) {
                 (number::LINE_EVENT, Payload::Bytes(event)) => Event::check(event)?,
                 (number::LINE_NAME, Payload::Bytes(text)) => name = str::from_utf8(text).map_err(|_| Cause::NotUtf8)?,
                 (number::LINE_TIMESTAMP, Payload::Integer(nanos)) => timestamp_ns = nanos as i64,
                 _ => {}
             }
-        }
+            Ok(())
+        })?;
         Ok(Self { name: name.to_owned(), timestamp_ns, message })
     }
 }
@@ -123,10 +123,10 @@ impl<'a> Line<'a> {
 
     /// The events, in the file's order. Ours are sorted by start and nest;
     /// other producers' need not.
+    #[inline]
     pub fn events(&self) -> impl Iterator<Item = Event<'a>> + use<'a> {
-        let plane = self.plane;
-        wire::fields(&self.encoded.message)
-            .filter_map(move |field| Some(Event::new(plane, field.bytes(number::LINE_EVENT)?)))
+        let (plane, mut fields) = (self.plane, wire::fields(&self.encoded.message));
+        std::iter::from_fn(move || Some(Event::new(plane, fields.next_bytes(number::LINE_EVENT)?)))
     }
 }
 

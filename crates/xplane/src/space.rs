@@ -33,13 +33,13 @@ impl Space {
 
     fn decode_shared(file: &Bytes) -> Result<Self, Cause> {
         let mut space = Self { planes: Vec::new(), notes: XSpace::default() };
-        for field in wire::try_fields(file) {
-            let field = field?;
+        wire::try_each_field(file, |field| {
             match field.bytes(number::SPACE_PLANE) {
                 Some(plane) => space.planes.push(Plane::decode(file, plane)?),
                 None => space.notes.merge(field.raw)?,
             }
-        }
+            Ok(())
+        })?;
         if space.planes.is_empty() { Err(Cause::NoPlanes) } else { Ok(space) }
     }
 

@@ -122,49 +122,89 @@ impl<'a> Field<'a> {
     }
 }
 
-/// The fields of a message. It ends after its first error.
-#[inline]
-pub(crate) fn try_fields(mut message: &[u8]) -> impl Iterator<Item = Result<Field<'_>, Cause>> {
-    std::iter::from_fn(move || (!message.is_empty()).then(|| take_field(&mut message).inspect_err(|_| message = &[])))
+/// Why a field cannot be read. It is small, since every read may return one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Broken {
+    Truncated,
+    Malformed,
+}
+
+/// Calls `each` with every field of a message that has not been checked.
+#[inline(always)]
+pub(crate) fn try_each_field<'a>(
+    mut message: &'a [u8],
+    mut each: impl FnMut(Field<'a>) -> Result<(), Cause>,
+) -> Result<(), Cause> {
+    while !message.is_empty() {
+        each(take_field(&mut message)?)?;
+    }
+    Ok(())
 }
 
 /// The fields of a message that was built here or has been checked.
-#[inline]
-pub(crate) fn fields(message: &[u8]) -> impl Iterator<Item = Field<'_>> {
-    try_fields(message).map_while(Result::ok)
+#[inline(always)]
+pub(crate) fn fields(message: &[u8]) -> Fields<'_> {
+    Fields(message)
 }
 
-#[inline]
-fn take_field<'a>(input: &mut &'a [u8]) -> Result<Field<'a>, Cause> {
+pub(crate) struct Fields<'a>(&'a [u8]);
+
+impl<'a> Fields<'a> {
+    /// The content of the next field `number` that holds bytes.
+    #[inline(always)]
+    pub(crate) fn next_bytes(&mut self, number: u64) -> Option<&'a [u8]> {
+        loop {
+            if let Some(bytes) = self.next()?.bytes(number) {
+                return Some(bytes);
+            }
+        }
+    }
+}
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = Field<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Field<'a>> {
+        take_field(&mut self.0).ok()
+    }
+}
+
+#[inline(always)]
+fn take_field<'a>(input: &mut &'a [u8]) -> Result<Field<'a>, Broken> {
     let start = *input;
     let key = take_varint(input)?;
     let payload = match key & 7 {
-        _ if key >> 3 == 0 => return Err(Cause::Malformed),
+        _ if key >> 3 == 0 => return Err(Broken::Malformed),
         VARINT => Payload::Integer(take_varint(input)?),
         FIXED64 => {
-            let (bytes, rest) = input.split_first_chunk().ok_or(Cause::Truncated)?;
+            let (bytes, rest) = input.split_first_chunk().ok_or(Broken::Truncated)?;
             *input = rest;
             Payload::Float(f64::from_le_bytes(*bytes))
         }
         BYTES => {
             let len = usize::try_from(take_varint(input)?).unwrap_or(usize::MAX);
-            Payload::Bytes(input.split_off(..len).ok_or(Cause::Truncated)?)
+            Payload::Bytes(input.split_off(..len).ok_or(Broken::Truncated)?)
         }
-        FIXED32 => input.split_off(..4).map(|_| Payload::Other).ok_or(Cause::Truncated)?,
-        _ => return Err(Cause::Malformed),
+        FIXED32 => input.split_off(..4).map(|_| Payload::Other).ok_or(Broken::Truncated)?,
+        _ => return Err(Broken::Malformed),
     };
     Ok(Field { number: key >> 3, payload, raw: &start[..start.len() - input.len()] })
 }
 
-#[inline]
-fn take_varint(input: &mut &[u8]) -> Result<u64, Cause> {
+#[inline(always)]
+fn take_varint(input: &mut &[u8]) -> Result<u64, Broken> {
+    if let [byte @ ..0x80, rest @ ..] = *input {
+        *input = rest;
+        return Ok((*byte).into());
+    }
     let mut value = 0;
     for shift in (0..64).step_by(7) {
-        let Some(&byte) = input.split_off_first() else { return Err(Cause::Truncated) };
+        let Some(&byte) = input.split_off_first() else { return Err(Broken::Truncated) };
         value |= u64::from(byte & 0x7f) << shift;
         if byte < 0x80 {
             return Ok(value);
         }
     }
-    Err(Cause::Malformed)
+    Err(Broken::Malformed)
 }

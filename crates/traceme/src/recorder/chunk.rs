@@ -1,6 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
+use super::memory::Words;
 use super::thread::Thread;
 use crate::sync::{AtomicBool, AtomicU64, AtomicUsize};
 
@@ -25,7 +26,7 @@ impl Position {
 #[derive(Debug)]
 #[repr(align(64))]
 pub(crate) struct Chunk {
-    pub(crate) words: Box<[AtomicU64]>,
+    pub(crate) words: Words,
     /// The words that hold whole records. Its release store publishes them.
     pub(super) len: AtomicUsize,
     pub(super) epoch: u64,

@@ -12,12 +12,12 @@ use super::chunk::{Chunk, Position};
 use super::gate;
 use super::ledger::{Harvest, Ledger};
 use super::losses::Losses;
-use super::memory::Pool;
+use super::memory::{Pool, Words};
 use super::thread::Thread;
 use crate::filter::Filter;
 use crate::record::MAX_SITE;
 use crate::site::Site;
-use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Mutex, MutexGuard, per_thread, shared};
+use crate::sync::{AtomicBool, AtomicUsize, Mutex, MutexGuard, per_thread, shared};
 
 shared! {
     static HUB: Mutex<Hub> = Mutex::new(Hub::new());
@@ -99,7 +99,7 @@ impl Hub {
     }
 
     /// Makes `words` a chunk of the running recordings, if one can pay for it.
-    pub(super) fn admit(&mut self, words: Box<[AtomicU64]>, base: u64, thread: Arc<Thread>) -> Option<Arc<Chunk>> {
+    pub(super) fn admit(&mut self, words: Words, base: u64, thread: Arc<Thread>) -> Option<Arc<Chunk>> {
         if Chunk::cost(words.len(), &thread) > self.room() {
             return None;
         }

@@ -21,12 +21,22 @@ pub struct PlaneBuilder {
     lines: Vec<DraftLine>,
     /// Indices into `lines`, by the caller's key and whether the line nests.
     keys: HashMap<(u64, bool), usize>,
+    /// The entry of `keys` that was used last, and most likely is next.
+    latest: Option<((u64, bool), usize)>,
 }
 
 impl PlaneBuilder {
     pub(super) fn new(name: &str, is_host: bool) -> Self {
         let (event_names, stat_names) = (Names::default(), Names::default());
-        Self { name: name.into(), is_host, event_names, stat_names, lines: Vec::new(), keys: HashMap::default() }
+        Self {
+            name: name.into(),
+            is_host,
+            event_names,
+            stat_names,
+            lines: Vec::new(),
+            keys: HashMap::default(),
+            latest: None,
+        }
     }
 
     /// The line of one thread or stream. `key` tells lines apart within this
@@ -46,15 +56,20 @@ impl PlaneBuilder {
 
     #[inline]
     fn keyed_line(&mut self, key: u64, nests: bool, name: &dyn Display) -> LineBuilder<'_> {
-        let index = match self.keys.get(&(key, nests)) {
-            Some(&index) => index,
-            None => {
-                self.lines.push(DraftLine::new(name.to_string(), nests));
-                self.keys.insert((key, nests), self.lines.len() - 1);
-                self.lines.len() - 1
-            }
+        let index = match self.latest {
+            Some((latest, index)) if latest == (key, nests) => index,
+            _ => self.switch_line(key, nests, name),
         };
         self.line_at(index)
+    }
+
+    fn switch_line(&mut self, key: u64, nests: bool, name: &dyn Display) -> usize {
+        let index = *self.keys.entry((key, nests)).or_insert_with(|| {
+            self.lines.push(DraftLine::new(name.to_string(), nests));
+            self.lines.len() - 1
+        });
+        self.latest = Some(((key, nests), index));
+        index
     }
 
     #[inline]
@@ -76,10 +91,9 @@ impl PlaneBuilder {
 
     /// The first contribution is moved. Later ones number their names
     /// differently, so they are encoded again.
-    pub(super) fn merge(&mut self, mut other: Self) {
+    pub(super) fn merge(&mut self, other: Self) {
         if self.lines.is_empty() {
-            other.keys.clear();
-            *self = other;
+            *self = Self { keys: HashMap::default(), latest: None, ..other };
             return;
         }
         let (event_names, stat_names) = (other.event_names, other.stat_names);
