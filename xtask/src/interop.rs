@@ -27,7 +27,9 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     let rust = ["run", "--quiet", "--release", "-p"];
     cmd!(shell, "cargo {rust...} tracewright-tests --bin read-foreign -- {foreign}").run()?;
     cmd!(shell, "cargo {rust...} tracewright-tests --bin write-profiles -- {profiles}").run()?;
-    cmd!(shell, "cargo {rust...} tracewright --example quickstart -- {profiles}/quickstart").run()?;
+    for example in ["quickstart", "device_queue"] {
+        cmd!(shell, "cargo {rust...} tracewright --example {example} -- {profiles}/{example}").run()?;
+    }
     let model = options.model.as_ref().map(absolute).transpose()?;
     let model = model.iter().flat_map(|folder| ["--model".as_ref(), folder.as_os_str()]);
     cmd!(shell, "cargo {rust...} tracewright-demo-bert -- --logdir {profiles}/bert --timed-pairs 20 {model...}")

@@ -1,0 +1,23 @@
+//! A program that uses `init`, for the tests to run with various environments.
+
+use std::env;
+
+use tracewright::{Bridge, InitError, trace_me};
+use tracing_subscriber::prelude::*;
+
+fn main() -> Result<(), InitError> {
+    let mode = env::args().nth(1).unwrap_or_default();
+    match mode.as_str() {
+        "own-subscriber" => tracing_subscriber::registry().init(),
+        "own-subscriber-with-layer" => tracing_subscriber::registry().with(Bridge::new().layer()).init(),
+        _ => {}
+    }
+    let _guard = tracewright::init()?;
+    println!("subscriber: {}", tracing::dispatcher::has_been_set());
+    env::set_current_dir(env::temp_dir()).expect("a folder to move to");
+
+    let _native = trace_me!("native");
+    let _bridged = tracing::trace_span!("bridged").entered();
+    assert_ne!(mode, "panic");
+    Ok(())
+}

@@ -1,0 +1,49 @@
+//! What the tests that cross crates share.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tracewright::xplane::Space;
+use tracewright::{Profile, Session, Stat};
+
+/// A process runs one session at a time, so the tests of one file take turns.
+pub fn turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The profile of a default session around `work`.
+pub fn capture(work: impl FnOnce()) -> Profile {
+    let session = Session::start().expect("no other session");
+    work();
+    session.stop().expect("no fork")
+}
+
+/// Runs `work` on a new thread of this name, and waits for that thread's end.
+pub fn on_thread<T: Send>(name: &str, work: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().name(name.into()).spawn_scoped(scope, work);
+        thread.expect("a new thread").join().expect("no panic")
+    })
+}
+
+/// Every event as `line: name key=value`, in the file's order.
+pub fn outline(space: &Space) -> Vec<String> {
+    let mut outline = Vec::new();
+    for line in space.planes().iter().flat_map(|plane| plane.lines()) {
+        for event in line.events() {
+            let stats: Vec<_> = event.stats().map(|(key, stat)| format!(" {key}={}", typed(&stat))).collect();
+            outline.push(format!("{}: {}{}", line.name(), event.name(), stats.concat()));
+        }
+    }
+    outline
+}
+
+fn typed(stat: &Stat<'_>) -> String {
+    match stat {
+        Stat::Int(number) => number.to_string(),
+        Stat::Uint(number) => format!("{number}u"),
+        Stat::Float(number) => format!("{number:?}"),
+        Stat::Text(text) => format!("{text:?}"),
+        other => format!("{other:?}"),
+    }
+}

@@ -1,0 +1,192 @@
+//! The `tracing` bridge. Each case runs through the subscriber and through the layer.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Barrier};
+use std::{fmt, mem, thread};
+
+use tracewright::{Bridge, Session};
+use tracewright_tests::{capture, on_thread, outline, turn};
+use tracing::dispatcher::{get_default, with_default};
+use tracing::field::Empty;
+use tracing::{Dispatch, Level, Span, debug, info, info_span, trace_span};
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::{EnvFilter, Layer, registry};
+
+/// Runs `case` on a thread called `t`.
+fn both_ways(bridge: Bridge, case: impl Fn() + Sync) {
+    let _turn = turn();
+    for dispatch in [Dispatch::new(bridge.clone().subscriber()), Dispatch::new(registry().with(bridge.layer()))] {
+        on_thread("t", || with_default(&dispatch, &case));
+    }
+}
+
+fn recorded(work: impl FnOnce()) -> Vec<String> {
+    outline(capture(work).space())
+}
+
+#[test]
+fn fields_keep_their_types() {
+    both_ways(Bridge::new(), || {
+        let events = recorded(|| {
+            trace_span!("op", i = -1, u = 2_u8, f = 0.5, b = true, s = "7", d = ?[1], unset = Empty).in_scope(|| ())
+        });
+        assert_eq!(events, [r#"t: op i=-1 u=2u f=0.5 b=1 s="7" d="[1]""#]);
+    });
+}
+
+#[test]
+fn a_span_made_while_idle_records_in_every_capture_on_every_thread() {
+    both_ways(Bridge::new(), || {
+        let (plain, with_field, together) = (trace_span!("plain"), trace_span!("field", n = 1), Barrier::new(2));
+        let pass = || plain.in_scope(|| with_field.in_scope(|| together.wait()));
+        for _ in 0..2 {
+            let events = recorded(|| {
+                thread::scope(|scope| {
+                    thread::Builder::new().name("u".into()).spawn_scoped(scope, pass).unwrap();
+                    pass();
+                });
+            });
+            assert_eq!(events, ["t: plain", "t: field n=1", "u: plain", "u: field n=1"]);
+        }
+    });
+}
+
+#[test]
+fn fields_recorded_later_reach_the_right_slice() {
+    both_ways(Bridge::new(), || {
+        let events = recorded(|| {
+            let span = info_span!("request", id = 1, inside = Empty, remote = Empty, last = Empty);
+            span.in_scope(|| {
+                Span::current().record("inside", 2);
+                on_thread("other", || span.record("remote", 3));
+            });
+            span.record("id", 4);
+            span.in_scope(|| ());
+            span.record("last", 5);
+        });
+        assert_eq!(events, ["t: request id=1 inside=2 remote=3", "t: request inside=2 remote=3 id=4 last=5"]);
+    });
+}
+
+#[test]
+fn a_slice_open_at_stop_has_the_fields_recorded_so_far() {
+    both_ways(Bridge::new(), || {
+        let mut held = None;
+        let events = recorded(|| drop(held.insert(info_span!("open", n = Empty).entered()).record("n", 1)));
+        assert_eq!(events, ["t: open n=1 open_at_stop=1"]);
+        assert!(recorded(|| drop(held)).is_empty());
+    });
+}
+
+#[test]
+fn events_become_instants_from_info_up_unless_asked() {
+    let emit = || {
+        info!(target: "app", n = 1, "loaded {}", "it");
+        debug!(target: "app", "detail");
+    };
+    let info = r#"t: loaded it n=1 level="INFO" target="app""#;
+    both_ways(Bridge::new(), || assert_eq!(recorded(emit), [info]));
+    both_ways(Bridge::new().events_from(Level::DEBUG), || {
+        assert_eq!(recorded(emit), [info, r#"t: detail level="DEBUG" target="app""#])
+    });
+    both_ways(Bridge::new().events_from(None), || assert!(recorded(emit).is_empty()));
+}
+
+#[test]
+fn log_records_are_not_pulled_in() {
+    both_ways(Bridge::new().events_from(Level::TRACE), || {
+        let record = log::Record::builder().level(log::Level::Error).args(format_args!("from log")).build();
+        assert!(recorded(|| log::Log::log(&tracing_log::LogTracer::new(), &record)).is_empty());
+    });
+}
+
+#[test]
+fn targets_and_the_session_level_narrow_a_capture() {
+    both_ways(Bridge::new().target("candle").target("app"), || {
+        let emit = || {
+            trace_span!(target: "candle_nn::linear", "model").in_scope(|| ());
+            info_span!(target: "app", "request").in_scope(|| ());
+            info_span!(target: "hyper", "connection").in_scope(|| ());
+        };
+        assert_eq!(recorded(emit), ["t: model", "t: request"]);
+        let critical_only = Session::builder().level(1).start().unwrap();
+        emit();
+        assert_eq!(outline(critical_only.stop().unwrap().space()), ["t: request"]);
+    });
+}
+
+#[test]
+fn layers_hide_nothing_from_each_other() {
+    struct Count(Arc<AtomicUsize>);
+    impl<S: tracing::Subscriber> Layer<S> for Count {
+        fn on_event(&self, _: &tracing::Event<'_>, _: tracing_subscriber::layer::Context<'_, S>) {
+            self.0.fetch_add(1, Relaxed);
+        }
+    }
+    let (_turn, logged) = (turn(), Arc::new(AtomicUsize::new(0)));
+    let logging = Count(Arc::clone(&logged)).with_filter(EnvFilter::new("error,theirs=debug"));
+    let stack = Dispatch::new(registry().with(logging).with(Bridge::new().target("ours").layer()));
+    let emit = || trace_span!(target: "ours", "span").in_scope(|| debug!(target: "theirs", "event"));
+    assert_eq!(recorded(|| on_thread("t", || with_default(&stack, emit))), ["t: span"]);
+    assert_eq!(logged.load(Relaxed), 1);
+}
+
+#[test]
+fn exits_out_of_order_or_unmatched_do_no_harm() {
+    both_ways(Bridge::new(), || {
+        let profile = capture(|| {
+            let (a, b, never) = (trace_span!("a"), trace_span!("b"), trace_span!("never entered"));
+            get_default(|dispatch| dispatch.exit(&never.id().unwrap()));
+            // Always one open, and never the last entered to leave.
+            let mut open = a.enter();
+            for span in [&b, &a].repeat(500) {
+                drop(mem::replace(&mut open, span.enter()));
+            }
+        });
+        assert_eq!((outline(profile.space()).len(), profile.clipped_spans(), profile.warnings()), (1001, 0, &[][..]));
+    });
+}
+
+#[test]
+fn an_exit_on_another_thread_ends_the_slice_on_the_entering_one() {
+    both_ways(Bridge::new(), || {
+        let profile = capture(|| {
+            let span = trace_span!("moved");
+            let entered = span.enter();
+            on_thread("other", || drop(entered));
+            trace_span!("next").in_scope(|| ());
+        });
+        assert_eq!(outline(profile.space()), ["t: moved", "t: next"]);
+        assert!(profile.summary().planes()[0].rows().all(|row| row.path().len() == 1));
+    });
+}
+
+#[test]
+fn deep_and_forgotten_entries_are_all_kept() {
+    both_ways(Bridge::new(), || {
+        let span = trace_span!("deep");
+        let profile = capture(|| {
+            mem::forget(trace_span!("forgotten").entered());
+            let entered: Vec<_> = (0..1000).map(|_| span.enter()).collect();
+            drop(entered);
+        });
+        assert_eq!((profile.summary().planes()[0].rows().len(), profile.clipped_spans()), (1001, 1));
+    });
+}
+
+#[test]
+fn a_field_may_use_its_own_span_while_it_is_formatted() {
+    struct Nosy(Span);
+    impl fmt::Debug for Nosy {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            self.0.in_scope(|| f.write_str("done"))
+        }
+    }
+    both_ways(Bridge::new(), || {
+        let events = recorded(|| {
+            let span = trace_span!("span", value = Empty);
+            span.record("value", tracing::field::debug(Nosy(span.clone())));
+        });
+        assert_eq!(events, [r#"t: span value="done""#]);
+    });
+}

@@ -1,0 +1,71 @@
+//! The rules of the workspace's layout, checked against what Cargo reports.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+/// Each published crate, and those of ours that it may use. A crate may use only ones above it here.
+const LAYERS: &[(&str, &[&str])] = &[
+    ("annotation-stack", &[]),
+    ("xplane", &[]),
+    ("traceme", &["annotation-stack"]),
+    ("controller", &["xplane"]),
+    ("analysis", &["xplane"]),
+    ("tracing", &["traceme"]),
+    ("session", &["annotation-stack", "controller", "traceme", "xplane", "analysis"]),
+    ("setup", &["controller", "session", "tracing"]),
+    (
+        "tracewright",
+        &["annotation-stack", "xplane", "traceme", "controller", "analysis", "tracing", "session", "setup"],
+    ),
+];
+
+fn cargo(arguments: &str) -> String {
+    let output = Command::new(env!("CARGO")).args(arguments.split(' ')).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn published() -> Vec<Value> {
+    let metadata: Value = serde_json::from_str(&cargo("metadata --no-deps --format-version 1")).unwrap();
+    metadata["packages"].as_array().unwrap().iter().filter(|package| package["publish"].is_null()).cloned().collect()
+}
+
+fn short_name(package: &Value) -> &str {
+    package["name"].as_str().unwrap().trim_start_matches("tracewright-")
+}
+
+#[test]
+fn arrows_point_down_the_layers() {
+    let packages = published();
+    assert_eq!(packages.len(), LAYERS.len());
+    for package in &packages {
+        let name = short_name(package);
+        let layer =
+            LAYERS.iter().position(|(known, _)| *known == name).unwrap_or_else(|| panic!("{name} has no layer"));
+        for used in
+            package["dependencies"].as_array().unwrap().iter().filter(|used| used["path"].is_string()).map(short_name)
+        {
+            let is_lower = LAYERS[..layer].iter().any(|(lower, _)| *lower == used);
+            assert!(is_lower && LAYERS[layer].1.contains(&used), "{name} may not use {used}");
+        }
+    }
+}
+
+#[test]
+fn no_published_crate_has_a_build_script() {
+    for package in published() {
+        let has_script =
+            package["targets"].as_array().unwrap().iter().any(|target| target["kind"][0] == "custom-build");
+        assert!(!has_script, "{}", package["name"]);
+    }
+}
+
+#[test]
+fn being_instrumented_brings_no_protobuf_runtime_or_proc_macro() {
+    let tree = cargo("tree --package tracewright-traceme --edges normal,build");
+    assert!(tree.contains("tracewright-annotation-stack"));
+    for heavy in ["proc-macro", "prost", "tokio"] {
+        assert!(!tree.contains(heavy), "{tree}");
+    }
+}
