@@ -72,7 +72,9 @@ fn fields_recorded_later_reach_the_right_slice() {
 fn a_slice_open_at_stop_has_the_fields_recorded_so_far() {
     both_ways(Bridge::new(), || {
         let mut held = None;
-        let events = recorded(|| drop(held.insert(info_span!("open", n = Empty).entered()).record("n", 1)));
+        let events = recorded(|| {
+            held.insert(info_span!("open", n = Empty).entered()).record("n", 1);
+        });
         assert_eq!(events, ["t: open n=1 open_at_stop=1"]);
         assert!(recorded(|| drop(held)).is_empty());
     });

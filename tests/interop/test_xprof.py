@@ -1,0 +1,74 @@
+"""Our files, as XProf's converter prepares them for its pages."""
+
+from collections import Counter
+
+import pytest
+
+
+def arrows(slices):
+    """Pairs of the slices that each arrow leaves and reaches."""
+    sources = {each["bind_id"]: each for each in slices if each.get("flow_out")}
+    targets = [each for each in slices if each.get("flow_in")]
+    assert len(sources) == len(targets)
+    return [(sources[each["bind_id"]], each) for each in targets]
+
+
+@pytest.mark.parametrize("tool", ["trace_viewer", "trace_viewer@"])
+@pytest.mark.parametrize("name", ["forms", "text"])
+def test_the_viewer_has_every_event_on_its_thread(run, name, tool):
+    drawn = Counter((each["thread"], each["name"], round(each["ts"] * 1000)) for each in run(name).slices(tool))
+    assert drawn == Counter((line, event.name, event.start_ns) for line, event in run(name).jax_events())
+
+
+def test_the_viewer_has_every_argument(run):
+    drawn = {each["name"]: each.get("args", {}) for each in run("forms").slices("trace_viewer")}
+    assert drawn == {
+        event.name: {key: str(value) for key, value in event.stats} for _, event in run("forms").jax_events()
+    }
+
+
+# Of a long run, XProf leaves out the first and last step, in JAX's own files too.
+@pytest.mark.parametrize(
+    ("name", "step", "shown"),
+    [("operations", "infer", range(4)), ("bert", "embed", range(4)), ("quickstart", "batch", range(1, 49))],
+)
+def test_steps_are_on_the_overview(run, name, step, shown):
+    steps = run(name).table("overview_page", "stepTimeMs")
+    recorded = [event.duration_ns / 1e6 for _, event in run(name).jax_events() if event.name == step]
+    assert [row["stepnum"] for row in steps] == [f"{step} {number}" for number in shown]
+    assert [row["stepTimeMs"] for row in steps] == pytest.approx([recorded[number] for number in shown], rel=1e-3)
+    assert all(row["hostComputeTimeMs"] > 0 for row in steps)
+
+
+def test_links_are_arrows_across_threads_within_a_step(run):
+    found = arrows(run("quickstart").slices())
+    assert len(found) == 100
+    for source, target in found:
+        assert (source["name"], source["thread"], target["name"]) == ("prepare", "main", "forward")
+        assert target["thread"].startswith("worker") and source["ts"] < target["ts"]
+        assert source["args"]["group_id"] == target["args"]["group_id"]
+
+
+def test_op_statistics_equal_our_summary(run):
+    theirs = run("operations").table("framework_op_stats", "total_self_time")
+    theirs = {f"{row['operation']}:{row['type']}": row for row in theirs if row["type"] != "IDLE"}
+    assert theirs.keys() == {"encoder/block:Block", "encoder/dense:MatMul"}
+    for name, row in theirs.items():
+        ours = run("operations").our_summary()[name]
+        assert (row["occurrences"], row["total_time"], row["total_self_time"]) == pytest.approx(
+            (ours["count"], ours["total_ns"] / 1000, ours["self_ns"] / 1000)
+        )
+
+
+def test_device_work_is_on_its_plane_with_an_arrow_from_its_launch(run):
+    found = arrows(run("device_queue").slices())
+    assert Counter(target["name"] for _, target in found) == {"gemm": 15, "softmax": 15}
+    for source, target in found:
+        assert source["name"] == "launch" and source["process"].endswith("/host:CPU")
+        assert target["process"].endswith("/device:CUSTOM:queue") and target["thread"] == "stream 0"
+        assert source["ts"] < target["ts"]
+
+
+def test_an_empty_capture_says_why_on_the_overview(run):
+    notes = run("empty").table("overview_page", "severity")
+    assert notes[0]["message"].startswith("Nothing was recorded")
