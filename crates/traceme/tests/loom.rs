@@ -3,16 +3,27 @@
 
 #![cfg(tracewright_loom)]
 
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
 use loom::thread;
 use tracewright_traceme::recording::{Recording, RecordingOptions, Trace};
-use tracewright_traceme::{Activity, TraceMe, Value};
+use tracewright_traceme::{Activity, TraceMe};
 
+/// Runs `model` in every interleaving. Its outcomes must be exactly `expected`,
+/// which also shows that the race was reached from both sides.
+///
 /// Spans have run-time names here, because a call site's id would outlive an execution.
-fn check(model: fn()) {
+fn check(expected: &[&str], model: fn() -> String) {
+    let outcomes = Arc::new(Mutex::new(BTreeSet::new()));
+    let seen = Arc::clone(&outcomes);
     let mut builder = loom::model::Builder::new();
     builder.max_branches = 20_000;
-    builder.preemption_bound = Some(3);
-    builder.check(model);
+    builder.check(move || {
+        let outcome = model();
+        seen.lock().unwrap().insert(outcome);
+    });
+    assert_eq!(*outcomes.lock().unwrap(), expected.iter().map(ToString::to_string).collect());
 }
 
 fn start(memory_budget: usize) -> Recording {
@@ -21,77 +32,88 @@ fn start(memory_budget: usize) -> Recording {
     Recording::start(options)
 }
 
-fn names(trace: &Trace) -> Vec<String> {
-    let mut names = Vec::new();
-    trace.visit(|event| names.push(event.name().to_owned()));
-    names
+/// Each event's name and arguments, and a `…` if it was clipped.
+fn describe(trace: &Trace) -> String {
+    let mut events = Vec::new();
+    trace.visit(|event| {
+        let arguments: Vec<_> = event.arguments().map(|(key, value)| format!(" {key}={value:?}")).collect();
+        events.push(format!(
+            "{}{}{}",
+            event.name().trim(),
+            arguments.concat(),
+            if event.is_clipped() { "…" } else { "" }
+        ));
+    });
+    events.join(", ")
 }
 
 #[test]
 fn stop_sees_only_whole_records() {
-    check(|| {
-        let recording = start(1 << 20);
-        let writer = thread::spawn(|| TraceMe::new(1, || "a long enough name").append("key", || 7));
-        let trace = recording.stop();
-        trace.visit(|event| {
-            assert_eq!(event.name(), "a long enough name");
-            assert!(event.arguments().all(|argument| argument == ("key", Value::Int(7))));
-        });
-        assert_eq!(trace.lost_events(), 0);
-        drop(trace);
-        writer.join().unwrap();
-    });
+    check(
+        &["", "two words long…", "two words long", "two words long key=Int(7)…", "two words long key=Int(7)"],
+        || {
+            let recording = start(1 << 20);
+            let writer = thread::spawn(|| TraceMe::new(1, || "two words long").append("key", || 7));
+            let trace = recording.stop();
+            let outcome = describe(&trace);
+            assert_eq!(trace.lost_events(), 0);
+            drop(trace);
+            writer.join().unwrap();
+            outcome
+        },
+    );
 }
 
 #[test]
 fn a_span_racing_with_a_restart_is_in_one_recording_at_most() {
-    check(|| {
+    check(&["|", "a|", "a, b|", "|b", "|a, b", "a|b"], || {
         let first = start(1 << 20);
         let writer = thread::spawn(|| ["a", "b"].into_iter().for_each(|name| drop(TraceMe::new(1, || name))));
         let first = first.stop();
         let second = start(1 << 20);
         writer.join().unwrap();
-        let all = [names(&first), names(&second.stop())].concat().concat();
-        assert!(["", "a", "b", "ab"].contains(&all.as_str()), "{all}");
+        format!("{}|{}", describe(&first), describe(&second.stop())).replace('…', "")
     });
 }
 
 #[test]
 fn an_end_racing_with_stop_reaches_a_chunk_that_was_handed_over() {
-    check(|| {
+    check(&["", "outer…", "outer", "outer…, long…", "outer…, long", "outer, long"], || {
         let recording = start(1 << 20);
-        let activity = Activity::new(1, || "activity");
-        let ender = thread::spawn(move || {
+        let writer = thread::spawn(|| {
             let _outer = TraceMe::new(1, || "outer");
             // Too long for the first chunk, so `outer` ends in one that has been replaced.
-            drop(TraceMe::new(1, || "x".repeat(480)));
-            drop(activity);
+            drop(TraceMe::new(1, || format!("{:480}", "long")));
         });
-        let trace = recording.stop();
-        let mut threads = Vec::new();
-        trace.visit(|event| threads.push((event.thread().number(), event.is_clipped())));
-        // An activity that has ended has moved to its ender.
-        if let [(activity_thread, clipped), (ender_thread, _), ..] = threads[..] {
-            assert_eq!(activity_thread == ender_thread, !clipped);
-        }
-        assert!(
-            ["activity", "outer", &"x".repeat(480)]
-                .starts_with(&names(&trace).iter().map(String::as_str).collect::<Vec<_>>())
-        );
-        drop(trace);
+        let outcome = describe(&recording.stop());
+        writer.join().unwrap();
+        outcome
+    });
+}
+
+#[test]
+fn an_activity_racing_with_stop_moves_only_if_it_has_ended() {
+    check(&["clipped: true, moved: false", "clipped: false, moved: true"], || {
+        let recording = start(1 << 20);
+        drop(TraceMe::new(1, || "on the starting thread"));
+        let activity = Activity::new(1, || "activity");
+        let ender = thread::spawn(move || drop(activity));
+        let mut events = Vec::new();
+        recording.stop().visit(|event| events.push((event.is_clipped(), event.thread().number())));
         ender.join().unwrap();
+        format!("clipped: {}, moved: {}", events[1].0, events[1].1 != events[0].1)
     });
 }
 
 #[test]
 fn threads_racing_for_the_last_room_lose_nothing_uncounted() {
-    check(|| {
+    check(&["main", "other"], || {
         let recording = start(900);
         let other = thread::spawn(|| drop(TraceMe::new(1, || "other")));
         drop(TraceMe::new(1, || "main"));
         other.join().unwrap();
         let trace = recording.stop();
-        assert_eq!((names(&trace).len(), trace.lost_events()), (1, 1));
-        assert!(trace.recorded_bytes() <= 900);
+        assert!(trace.lost_events() == 1 && trace.recorded_bytes() <= 900);
+        describe(&trace)
     });
 }

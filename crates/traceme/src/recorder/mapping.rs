@@ -12,6 +12,9 @@ mod imp {
     use crate::recorder::chunk::FULL_WORDS;
     use crate::sync::AtomicU64;
 
+    /// 1 MiB of address space, which is not memory until it is used.
+    const RESERVE_CHUNKS: usize = 16;
+
     /// Owns whole pages of zero-initialised memory, as a `Box` would. Its length
     /// is a nonzero multiple of a full chunk, and so of every page size.
     #[derive(Debug)]
@@ -26,8 +29,15 @@ mod imp {
     unsafe impl Sync for Mapping {}
 
     impl Mapping {
-        pub(crate) fn new(chunks: usize) -> Option<Self> {
-            let (words, access) = (chunks * FULL_WORDS, libc::PROT_READ | libc::PROT_WRITE);
+        /// Cuts a full chunk, faulted in, from `reserve`, which is renewed when it is empty.
+        pub(crate) fn cut_chunk(reserve: &mut Option<Self>) -> Option<Self> {
+            let (chunk, rest) = reserve.take().or_else(Self::new)?.split_chunk();
+            *reserve = rest;
+            Some(chunk)
+        }
+
+        fn new() -> Option<Self> {
+            let (words, access) = (RESERVE_CHUNKS * FULL_WORDS, libc::PROT_READ | libc::PROT_WRITE);
             // SAFETY: a new anonymous mapping, at an address of the kernel's choice, disturbs no other.
             let start = unsafe {
                 libc::mmap(ptr::null_mut(), words * 8, access, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0)
@@ -36,15 +46,14 @@ mod imp {
             Some(Self { start, words })
         }
 
-        /// The first chunk's worth, faulted in, and whatever is left.
-        pub(crate) fn split_chunk(self) -> (Self, Option<Self>) {
+        fn split_chunk(self) -> (Self, Option<Self>) {
             let Self { start, words } = *ManuallyDrop::new(self);
             // SAFETY: the range is the start of this mapping, and the advice changes
             // no byte. Before Linux 5.14 it fails, and pages fault in one by one.
             unsafe { libc::madvise(start.as_ptr().cast(), FULL_WORDS * 8, libc::MADV_POPULATE_WRITE) };
-            // SAFETY: the mapping is longer than the offset.
-            let rest = (words > FULL_WORDS)
-                .then(|| Self { start: unsafe { start.add(FULL_WORDS) }, words: words - FULL_WORDS });
+            // SAFETY: the offset is within the mapping, or just past its end.
+            let after = unsafe { start.add(FULL_WORDS) };
+            let rest = (words > FULL_WORDS).then(|| Self { start: after, words: words - FULL_WORDS });
             (Self { start, words: FULL_WORDS }, rest)
         }
 
@@ -72,12 +81,8 @@ mod imp {
     pub(crate) enum Mapping {}
 
     impl Mapping {
-        pub(crate) fn new(_chunks: usize) -> Option<Self> {
+        pub(crate) fn cut_chunk(_reserve: &mut Option<Self>) -> Option<Self> {
             None
-        }
-
-        pub(crate) fn split_chunk(self) -> (Self, Option<Self>) {
-            match self {}
         }
 
         pub(crate) fn words(&self) -> &[AtomicU64] {

@@ -11,9 +11,6 @@ use crate::sync::AtomicU64;
 /// 32 MiB.
 const POOL_BUFFERS: usize = 512;
 
-/// 1 MiB of address space, which is not memory until it is used.
-const RESERVE_CHUNKS: usize = 16;
-
 #[derive(Debug)]
 pub(crate) enum Words {
     Heap(Box<[AtomicU64]>),
@@ -44,10 +41,8 @@ impl Reserve {
     /// `None` when the system is out of memory, which loses events instead of aborting.
     pub(super) fn allocate(&mut self, words: usize) -> Option<Words> {
         if words == FULL_WORDS
-            && let Some(reserve) = self.0.take().or_else(|| Mapping::new(RESERVE_CHUNKS))
+            && let Some(buffer) = Mapping::cut_chunk(&mut self.0)
         {
-            let buffer;
-            (buffer, self.0) = reserve.split_chunk();
             return Some(Words::Mapped(buffer));
         }
         let mut buffer = Vec::new();
