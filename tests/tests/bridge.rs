@@ -164,6 +164,42 @@ fn an_exit_on_another_thread_ends_the_slice_on_the_entering_one() {
 }
 
 #[test]
+fn an_exit_from_elsewhere_spares_another_threads_stay_in_the_same_span() {
+    both_ways(Bridge::new(), || {
+        let (span, in_step) = (trace_span!("shared"), Barrier::new(2));
+        let profile = capture(|| {
+            thread::scope(|scope| {
+                let own = span.enter();
+                let hand_over = || {
+                    let entered = span.enter();
+                    on_thread("third", || drop(entered));
+                    in_step.wait();
+                    in_step.wait();
+                };
+                thread::Builder::new().name("u".into()).spawn_scoped(scope, hand_over).unwrap();
+                in_step.wait();
+                trace_span!("later").in_scope(|| ());
+                drop(own);
+                in_step.wait();
+            });
+        });
+        assert_eq!(outline(profile.space()), ["t: shared", "t: later", "u: shared"]);
+        let events: Vec<_> = profile.space().planes()[0].lines().flat_map(|line| line.events()).collect();
+        let end = |index: usize| events[index].offset_ps() + events[index].duration_ps();
+        assert!(end(2) <= events[1].offset_ps() && end(1) <= end(0));
+    });
+}
+
+#[test]
+fn a_reused_span_shows_each_slice_its_own_value() {
+    both_ways(Bridge::new(), || {
+        let span = trace_span!("pass", n = Empty, fixed = 7);
+        let events = recorded(|| (0..3).for_each(|n| _ = span.in_scope(|| span.record("n", n))));
+        assert_eq!(events, ["t: pass fixed=7 n=0", "t: pass fixed=7 n=1", "t: pass fixed=7 n=2"]);
+    });
+}
+
+#[test]
 fn deep_and_forgotten_entries_are_all_kept() {
     both_ways(Bridge::new(), || {
         let span = trace_span!("deep");

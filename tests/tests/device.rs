@@ -105,3 +105,17 @@ fn device_work_counts_towards_the_budget() {
         assert!((40..100).contains(&kept), "{kept}");
     }
 }
+
+#[test]
+fn impossible_times_are_cut_to_the_capture_with_a_warning() {
+    let _turn = turn();
+    let (clock, started) = (device_clock(), Instant::now());
+    let timeline = DeviceTimeline::new("npu", clock);
+    let profile = capture(|| {
+        timeline.launch("gemm").report("stream 0", clock()..u64::MAX);
+        timeline.launch("gemm").report("stream 0", clock()..0);
+    });
+    let (kernels, elapsed_ps) = (events(profile.space(), "gemm"), started.elapsed().as_nanos() as i64 * 1000);
+    assert!(kernels.len() == 2 && kernels.iter().all(|kernel| kernel.offset_ps() + kernel.duration_ps() <= elapsed_ps));
+    assert!(profile.warnings()[0].contains("by its clock: 2."), "{:?}", profile.warnings());
+}

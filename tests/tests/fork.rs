@@ -6,31 +6,40 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
-use tracewright::{Session, SessionError, activity, instant, trace_me};
+use tracewright::{Bridge, DeviceTimeline, Session, SessionError, activity, instant, trace_me};
 use tracewright_tests::{on_thread, outline};
 
+/// Takes every lock that instrumentation has.
+fn use_every_lock(device: &DeviceTimeline) {
+    let activities: Vec<_> = (0..200).map(|_| activity!("busy")).collect();
+    for activity in activities {
+        tracing::info_span!("busy", field = 1).in_scope(|| drop(activity));
+        device.launch("busy").report("stream", 0..0);
+    }
+}
+
 /// Runs in the child, and says whether all was as it should be.
-fn in_child(inherited: Session) -> bool {
-    (0..10_000).for_each(|_| instant!("unrecorded"));
-    let is_refused = matches!(inherited.stop(), Err(SessionError::Forked));
+fn in_child(inherited: Session, device: &DeviceTimeline) -> bool {
+    use_every_lock(device);
     let Ok(own) = Session::start() else { return false };
+    let is_refused = matches!(inherited.stop(), Err(SessionError::Forked)) && Session::start().is_err();
     instant!("child");
-    is_refused
-        && own.stop().is_ok_and(|profile| matches!(&outline(profile.space())[..], [only] if only.ends_with(": child")))
+    is_refused && own.stop().is_ok_and(|profile| outline(profile.space()) == ["forking: child"])
 }
 
 #[test]
 fn a_child_neither_hangs_nor_has_its_parents_events() {
     static DONE: AtomicBool = AtomicBool::new(false);
-    // Each of these ends through the recorder's lock.
-    let busy = thread::spawn(|| {
+    Bridge::new().install().unwrap();
+    let device = DeviceTimeline::new("npu", || 0);
+    let shared = device.clone();
+    let busy = thread::spawn(move || {
         while !DONE.load(Relaxed) {
-            let activities: Vec<_> = (0..10_000).map(|_| activity!("busy")).collect();
-            drop(activities);
+            use_every_lock(&shared);
         }
     });
     on_thread("forking", || {
-        for _ in 0..30 {
+        for _ in 0..100 {
             let session = Session::start().unwrap();
             let span = trace_me!("parent");
             thread::sleep(std::time::Duration::from_millis(2));
@@ -41,7 +50,7 @@ fn a_child_neither_hangs_nor_has_its_parents_events() {
                 if child == 0 {
                     libc::alarm(20);
                     drop(span);
-                    libc::_exit((!in_child(session)).into());
+                    libc::_exit((!in_child(session, &device)).into());
                 }
                 let mut status = -1;
                 libc::waitpid(child, &raw mut status, 0);

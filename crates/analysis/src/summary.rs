@@ -21,7 +21,7 @@ impl Summary {
     pub fn of(space: &Space) -> Self {
         let planes = space.planes().iter().map(|plane| {
             let nodes = tree::paths(plane);
-            PlaneSummary { name: plane.name().into(), busy_ps: nodes.iter().map(Node::self_ps).sum(), nodes }
+            PlaneSummary { name: plane.name().into(), busy_ps: nodes.iter().map(Node::busy_ps).sum(), nodes }
         });
         Self {
             planes: planes.filter(|plane| !plane.nodes.is_empty()).collect(),
@@ -53,7 +53,7 @@ impl PlaneSummary {
         &self.name
     }
 
-    /// Every path, each followed by its children, longest first.
+    /// Every path, each followed by its children, longest first. Activities come last.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
         self.nodes.iter().map(|node| Row { plane: self, node })
     }
@@ -95,9 +95,14 @@ impl<'a> Row<'a> {
         duration(self.node.self_ps())
     }
 
-    /// Their part of the plane's self time, from 0 to 1.
+    /// Whether these are activities, which go on beside the threads' own work.
+    pub fn is_activity(&self) -> bool {
+        self.node.is_activity
+    }
+
+    /// Their part of the plane's self time, from 0 to 1. Activities have none.
     pub fn share(&self) -> f64 {
-        self.node.self_ps() as f64 / self.plane.busy_ps.max(1) as f64
+        self.node.busy_ps() as f64 / self.plane.busy_ps.max(1) as f64
     }
 }
 

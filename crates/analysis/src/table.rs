@@ -28,16 +28,21 @@ fn write_plane(f: &mut fmt::Formatter<'_>, plane: &PlaneSummary) -> fmt::Result 
     write!(f, "\n\n{}", Inert(plane.name(), MAX_NAME_CHARS))?;
     write!(f, "\n{:>9} {:>10} {:>10} {:>6}  path", "count", "total", "self", "share")?;
 
-    // A parent is as long as any child and comes first, so the longest rows form a tree.
+    // A parent comes before a child that is as long, so the longest rows form a tree.
     let mut rows: Vec<_> = plane.rows().enumerate().collect();
     rows.sort_by_key(|(_, row)| Reverse(row.node.total_ps));
     let hidden = rows.split_off(rows.len().min(MAX_ROWS));
     rows.sort_by_key(|&(index, _)| index);
 
     for (_, row) in rows {
-        let (total, own, percent) = (readable(row.total()), readable(row.self_time()), 100.0 * row.share());
-        let (indent, name) = ("  ".repeat(row.node.depth), Inert(row.name(), MAX_NAME_CHARS));
-        write!(f, "\n{:>9} {total:>10} {own:>10} {percent:>5.1}%  {indent}{name}", row.count())?;
+        let (total, name) = (readable(row.total()), Inert(row.name(), MAX_NAME_CHARS));
+        write!(f, "\n{:>9} {total:>10} ", row.count())?;
+        if row.is_activity() {
+            write!(f, "{:>17}  {name}", "(activity)")?;
+        } else {
+            let (own, percent, indent) = (readable(row.self_time()), 100.0 * row.share(), "  ".repeat(row.node.depth));
+            write!(f, "{own:>10} {percent:>5.1}%  {indent}{name}")?;
+        }
     }
     if !hidden.is_empty() {
         let percent = 100.0 * hidden.iter().map(|(_, row)| row.share()).sum::<f64>();

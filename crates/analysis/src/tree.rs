@@ -1,6 +1,6 @@
 //! Folding a plane's events into a tree of paths.
 //!
-//! An event's parent is the innermost event on its line that contains it, and
+//! An event's parent is the innermost event on its thread that contains it, and
 //! its self time is what its children leave:
 //!
 //! ```text
@@ -14,8 +14,9 @@ use foldhash::HashMap;
 use tracewright_xplane::{Event, Line, Plane};
 
 /// All events of one path.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Node {
+    pub(crate) is_activity: bool,
     pub(crate) name: Box<str>,
     pub(crate) parent: Option<usize>,
     pub(crate) depth: usize,
@@ -28,13 +29,30 @@ impl Node {
     pub(crate) fn self_ps(&self) -> u128 {
         self.total_ps.saturating_sub(self.children_ps)
     }
+
+    /// An activity only overlaps the work that keeps threads busy.
+    pub(crate) fn busy_ps(&self) -> u128 {
+        if self.is_activity { 0 } else { self.self_ps() }
+    }
 }
 
-/// The paths of a plane, each followed by its children, longest first.
+/// The paths of a plane, each followed by its children, longest first. Then its activities.
 pub(crate) fn paths(plane: &Plane) -> Vec<Node> {
-    let mut tree = Tree::default();
-    plane.lines().for_each(|line| tree.add_line(line));
-    depth_first(tree.nodes)
+    let (mut spans, mut activities) = (Tree::default(), Tree::default());
+    let lines: Vec<_> = plane.lines().collect();
+    for thread in lines.chunk_by(|_, next| next.is_sibling()) {
+        if thread[0].is_flat() { &mut activities } else { &mut spans }.add_thread(thread);
+    }
+    let activities = depth_first(activities.nodes).into_iter().map(|node| Node { is_activity: true, ..node });
+    depth_first(spans.nodes).into_iter().chain(activities).collect()
+}
+
+/// An event that contains the current one.
+struct Open {
+    node: usize,
+    end: i64,
+    /// How far its children reach, so that time in two at once counts once.
+    covered: i64,
 }
 
 #[derive(Default)]
@@ -46,48 +64,49 @@ struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    fn add_line(&mut self, line: Line<'a>) {
-        if line.events().is_sorted_by_key(|event| order(&event)) {
-            self.add_sorted(line.events());
+    fn add_thread(&mut self, lines: &[Line<'a>]) {
+        let events = || lines.iter().flat_map(Line::events);
+        if events().is_sorted_by_key(|event| order(&event)) {
+            self.add_sorted(events(), !lines[0].is_flat());
         } else {
-            let mut events: Vec<_> = line.events().collect();
+            let mut events: Vec<_> = events().collect();
             events.sort_by_key(order);
-            self.add_sorted(events.into_iter());
+            self.add_sorted(events.into_iter(), !lines[0].is_flat());
         }
     }
 
-    fn add_sorted(&mut self, events: impl Iterator<Item = Event<'a>>) {
-        // The end and node of each event that contains the current one.
-        let mut open: Vec<(i64, usize)> = Vec::new();
-        for event in events {
+    fn add_sorted(&mut self, events: impl Iterator<Item = Event<'a>>, nests: bool) {
+        let mut open: Vec<Open> = Vec::new();
+        events.for_each(|event| {
             let (start, duration) = (event.offset_ps(), event.duration_ps().max(0));
-            if let Some(calls) = event.occurrences() {
-                self.add(None, &event, calls.max(0) as u64, duration);
-                continue;
+            if !nests || event.occurrences().is_some() {
+                self.add(None, &event, duration);
+                return;
             }
             let end = start.saturating_add(duration);
-            while open.last().is_some_and(|&(open_end, _)| open_end <= start || open_end < end) {
+            while open.last().is_some_and(|outer| outer.end <= start || outer.end < end) {
                 open.pop();
             }
-            let node = self.add(open.last().map(|&(_, node)| node), &event, 1, duration);
-            open.push((end, node));
-        }
+            let parent = open.last_mut().map(|parent| {
+                self.nodes[parent.node].children_ps += end.saturating_sub(start.max(parent.covered)).max(0) as u128;
+                parent.covered = parent.covered.max(end);
+                parent.node
+            });
+            open.push(Open { node: self.add(parent, &event, duration), end, covered: start });
+        });
     }
 
-    fn add(&mut self, parent: Option<usize>, event: &Event<'a>, count: u64, duration_ps: i64) -> usize {
+    fn add(&mut self, parent: Option<usize>, event: &Event<'a>, duration_ps: i64) -> usize {
         let Self { nodes, by_name, by_id } = self;
         let index = *by_id.entry((parent, event.name_id())).or_insert_with(|| {
             *by_name.entry((parent, event.name())).or_insert_with(|| {
                 let depth = parent.map_or(0, |parent| nodes[parent].depth + 1);
-                nodes.push(Node { name: event.name().into(), parent, depth, count: 0, total_ps: 0, children_ps: 0 });
+                nodes.push(Node { name: event.name().into(), parent, depth, ..Node::default() });
                 nodes.len() - 1
             })
         });
-        nodes[index].count = nodes[index].count.saturating_add(count);
+        nodes[index].count = nodes[index].count.saturating_add(event.occurrences().unwrap_or(1).max(0) as u64);
         nodes[index].total_ps += duration_ps as u128;
-        if let Some(parent) = parent {
-            nodes[parent].children_ps += duration_ps as u128;
-        }
         index
     }
 }

@@ -62,3 +62,22 @@ fn deep_nesting_is_all_in_the_rows_and_cut_in_the_table() {
     assert_eq!(summary.planes()[0].rows().last().unwrap().path().len(), 100_000);
     assert!(summary.to_string().ends_with("99.9%  (99900 shorter paths)"));
 }
+
+#[test]
+fn overlapping_siblings_keep_their_parent_and_activities_take_no_share() {
+    let summary = summarise(|builder| {
+        let mut line = builder.host_plane().line(0, "t");
+        line.add_event("parent", 0..100, []);
+        for nanos in [0..41, 40..61, 60..90] {
+            line.add_event("phase", nanos, []);
+        }
+        for _ in 0..3 {
+            builder.host_plane().flat_line(0, "waits").add_event("queued", 0..100, []);
+        }
+    });
+    let rows = "
+        1     100 ns      10 ns   9.8%  parent
+        3      92 ns      92 ns  90.2%    phase
+        3     300 ns        (activity)  queued";
+    assert!(summary.to_string().ends_with(rows), "{summary}");
+}

@@ -1,8 +1,10 @@
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::process;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use once_cell::sync::Lazy;
 
-static HELD: AtomicBool = AtomicBool::new(false);
+/// The holder's process id, or 0, so that the child of a `fork` has a lock of its own.
+static HOLDER: AtomicU32 = AtomicU32::new(0);
 
 /// Read once. Any other value disables, so that a misspelt "true" errs on the safe side.
 static DISABLED: Lazy<bool> = Lazy::new(|| {
@@ -14,7 +16,8 @@ static DISABLED: Lazy<bool> = Lazy::new(|| {
 #[derive(Debug)]
 #[must_use = "the lock is released when this is dropped"]
 pub struct ProfilerLock {
-    held: bool,
+    /// `None` once released.
+    process: Option<u32>,
 }
 
 /// Why a [`ProfilerLock`] was refused.
@@ -36,19 +39,21 @@ impl ProfilerLock {
     ///
     /// If it is held, or profiling is disabled.
     pub fn acquire() -> Result<Self, LockError> {
+        let process = process::id();
         if *DISABLED {
             Err(LockError::Disabled)
-        } else if HELD.swap(true, Ordering::Acquire) {
+        } else if HOLDER.swap(process, Ordering::Acquire) == process {
             Err(LockError::AlreadyHeld)
         } else {
-            Ok(Self { held: true })
+            Ok(Self { process: Some(process) })
         }
     }
 
     /// Gives the lock up now. Doing so again has no effect.
     pub fn release(&mut self) {
-        if std::mem::take(&mut self.held) {
-            HELD.store(false, Ordering::Release);
+        if let Some(process) = self.process.take() {
+            // It fails for a lock that a child inherited, if the child has taken its own.
+            let _ = HOLDER.compare_exchange(process, 0, Ordering::Release, Ordering::Relaxed);
         }
     }
 }

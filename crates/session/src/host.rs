@@ -35,7 +35,12 @@ impl HostProfiler {
                 data.add_warning(format!("{what}: {count}. {consequence}"));
             }
         };
-        warn(trace.lost_events(), "Host events lost for lack of room", &remedy);
+        warn(trace.lost_events() - trace.stray_events(), "Host events lost for lack of room", &remedy);
+        warn(
+            trace.stray_events(),
+            "Host events lost outside the budget",
+            "They came from an exiting thread or an allocator.",
+        );
         warn(trace.lost_arguments(), "Later arguments and links lost for lack of room", &remedy);
         warn(findings.clipped_spans, "Spans still open at stop", "They end there, and are marked open_at_stop.");
         warn(findings.backward_stamps, "Times that the clock went back", "The order is right, but not the durations.");

@@ -24,8 +24,11 @@ use tracewright_tracing::Bridge;
 pub use crate::error::InitError;
 pub use crate::guard::InitGuard;
 
-/// Sets up what the environment asks for. Call it first thing in `main`, or
-/// just after installing a subscriber of your own that has the bridge's layer.
+/// Sets up what the environment asks for. Call it first thing in `main`.
+///
+/// A program that logs through `tracing` installs its own subscriber first, with
+/// the bridge's layer in it. A process has only one, so in the other order that
+/// subscriber's `init` would panic whenever `TRACEWRIGHT_DIR` is set.
 ///
 /// | variable | effect |
 /// |---|---|

@@ -19,6 +19,8 @@
 /// | `key = value` | Anything that is [`ToValue`](crate::ToValue). Values are borrowed. |
 ///
 /// The name and the values are evaluated only if a recording asks for the span.
+/// The level and mask go in a `static`, so they cannot name `Self` or a generic
+/// parameter; [`TraceMe::new`](crate::TraceMe::new) takes any level.
 #[macro_export]
 macro_rules! trace_me {
     ($($input:tt)+) => { $crate::__parse!(span $($input)+) };
@@ -69,6 +71,9 @@ macro_rules! step {
     };
     ($name:literal, $number:expr $(, $($arguments:tt)*)?) => {
         $crate::trace_me!($name, _r = 1, step_num = $crate::__private::step_number($number) $(, $($arguments)*)?)
+    };
+    ($($other:tt)*) => {
+        ::core::compile_error!("expected `\"name\", number, key = value, ...`; a name that is not a literal is written `name: expression`")
     };
 }
 

@@ -1,4 +1,4 @@
-//! What the macros and the `tracing` bridge call. None of it is public API.
+//! What the macros and Tracewright's other crates call. None of it is public API.
 
 #![allow(missing_docs)]
 
@@ -10,6 +10,7 @@ use crate::record::Kind;
 use crate::recorder::chunk::Position;
 use crate::recorder::draft::{Draft, Source};
 use crate::recorder::gate;
+pub use crate::recorder::locks::{Guard, Lock};
 use crate::recorder::writer;
 pub use crate::site::Site;
 use crate::{Value, clock, guard};
@@ -28,6 +29,17 @@ pub fn name<N: AsRef<str> + ?Sized>(name: &N) -> &str {
 #[inline(always)]
 pub fn step_number(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
+}
+
+/// A reading of the recorder's clock.
+#[derive(Clone, Copy, Debug)]
+pub struct Stamp(u64);
+
+impl Stamp {
+    #[inline(always)]
+    pub fn now() -> Self {
+        Self(clock::now())
+    }
 }
 
 /// A record without a guard: nothing ends it unless told to.
@@ -65,8 +77,13 @@ impl Begun {
     #[inline(always)]
     pub fn end(self) {
         if self != Self::NONE {
-            writer::end(self.0, clock::now());
+            self.end_at(Stamp::now());
         }
+    }
+
+    #[inline(always)]
+    pub fn end_at(self, stamp: Stamp) {
+        writer::end(self.0, stamp.0);
     }
 
     /// Adds pairs of key and value, from any thread, even after the end.

@@ -5,8 +5,8 @@
 
 use crate::clock::{self, Anchor};
 use crate::filter::Filter;
-use crate::recorder::hub;
 pub use crate::recorder::thread::Thread;
+use crate::recorder::{fork, hub};
 pub use crate::trace::{Event, Findings, Trace};
 
 /// What a [`Recording`] keeps.
@@ -43,6 +43,7 @@ pub struct Recording {
 impl Recording {
     /// Starts recording.
     pub fn start(options: RecordingOptions) -> Self {
+        fork::watch();
         let filter = Filter { level: options.level, mask: options.mask };
         let (clock, start) = (clock::select(), Anchor::now());
         let id = hub::lock().map(|mut hub| hub.start(filter, options.memory_budget));

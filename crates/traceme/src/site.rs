@@ -14,12 +14,19 @@ pub struct Site {
     pub(crate) name: Option<&'static str>,
     pub(crate) keys: &'static [&'static str],
     pub(crate) filter: Filter,
+    pub(crate) has_unique_keys: bool,
 }
 
 impl Site {
     /// Values beyond `keys` are read as pairs of key and value.
     pub const fn new(name: Option<&'static str>, keys: &'static [&'static str], level: u8, mask: u64) -> Self {
-        Self { id: AtomicU32::new(0), name, keys, filter: Filter::of_span(level, mask) }
+        Self { id: AtomicU32::new(0), name, keys, filter: Filter::of_span(level, mask), has_unique_keys: false }
+    }
+
+    /// A site whose values are all pairs, and where a key that is added later
+    /// replaces the one that a span began with.
+    pub const fn with_unique_keys(name: &'static str, level: u8) -> Self {
+        Self { has_unique_keys: true, ..Self::new(Some(name), &[], level, 0) }
     }
 
     /// Whether a recording wants this site's spans.

@@ -1,26 +1,23 @@
 //! The spans that each thread has entered and not left.
 //!
 //! A thread works on its own stack without a lock. The slots are atomics only so
-//! that an exit on another thread, which `tracing` allows, can find its slice
+//! that [an exit on another thread](crate::foreign_exits) can find its slice
 //! and take it. The worst that a race with the owner does is to end a slice twice.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tracewright_traceme::__private::Begun;
 
+use crate::foreign_exits::THREADS;
 use crate::spans::SpanKey;
 
 const MIN_SLOTS: usize = 16;
 /// Beyond this, the oldest entries are taken for forgotten guards and let go.
 const MAX_SLOTS: usize = 1 << 16;
 const VACANT: u64 = 0;
-
-/// Every thread's slots, by address.
-static STACKS: Mutex<BTreeMap<usize, Arc<[Slot]>>> = Mutex::new(BTreeMap::new());
 
 thread_local! {
     static STACK: RefCell<Stack> = const { RefCell::new(Stack { slots: None, depth: 0 }) };
@@ -44,7 +41,7 @@ impl Slice {
 pub(crate) fn push(key: SpanKey, begin: impl Fn() -> Slice) {
     let pushed = with_stack(|stack| {
         if stack.depth == stack.slots().len() {
-            stack.make_room();
+            stack.make_room()?;
         }
         stack.slots()[stack.depth].fill(key.0, begin());
         stack.depth += 1;
@@ -60,18 +57,18 @@ fn end_at_once(begin: &dyn Fn() -> Slice) {
     begin().begun.end();
 }
 
-/// Takes the latest slice of `key` on this thread or, failing that, on any.
-#[inline]
-pub(crate) fn remove(key: SpanKey) -> Option<Slice> {
-    with_stack(|stack| stack.remove(key)).or_else(|| remove_from_any_thread(key))
+pub(crate) enum Removal {
+    Own(Slice),
+    NotEnteredHere,
+    /// So `push` has ended the slice already.
+    NoStack,
 }
 
-#[cold]
-fn remove_from_any_thread(key: SpanKey) -> Option<Slice> {
-    stacks().values().flat_map(|slots| slots.iter().rev()).find_map(|slot| {
-        let slice = (slot.key.load(Acquire) == key.0).then(|| slot.slice())?;
-        slot.key.compare_exchange(key.0, VACANT, Relaxed, Relaxed).is_ok().then_some(slice)
-    })
+/// Takes this thread's latest slice of `key`.
+#[inline]
+pub(crate) fn remove(key: SpanKey) -> Removal {
+    with_stack(|stack| Some(stack.remove(key).map_or(Removal::NotEnteredHere, Removal::Own)))
+        .unwrap_or(Removal::NoStack)
 }
 
 pub(crate) fn innermost() -> Option<SpanKey> {
@@ -81,7 +78,7 @@ pub(crate) fn innermost() -> Option<SpanKey> {
 /// Gives each of this thread's slices of `key` to `catch_up`, which returns its new version.
 pub(crate) fn update(key: SpanKey, catch_up: impl Fn(Slice) -> u64) {
     with_stack(|stack| {
-        for slot in stack.used().iter().filter(|slot| slot.key.load(Relaxed) == key.0) {
+        for slot in stack.used().iter().filter(|slot| slot.holds(key)) {
             slot.fields_version.store(catch_up(slot.slice()), Relaxed);
         }
         Some(())
@@ -93,12 +90,8 @@ fn with_stack<R>(action: impl FnOnce(&mut Stack) -> Option<R>) -> Option<R> {
     STACK.try_with(|stack| action(&mut *stack.try_borrow_mut().ok()?)).ok()?
 }
 
-fn stacks() -> MutexGuard<'static, BTreeMap<usize, Arc<[Slot]>>> {
-    STACKS.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 #[derive(Default)]
-struct Slot {
+pub(crate) struct Slot {
     key: AtomicU64,
     begun: AtomicU64,
     fields_version: AtomicU64,
@@ -115,6 +108,17 @@ impl Slot {
     #[inline]
     fn slice(&self) -> Slice {
         Slice { begun: Begun::from_bits(self.begun.load(Relaxed)), fields_version: self.fields_version.load(Relaxed) }
+    }
+
+    #[inline]
+    pub(crate) fn holds(&self, key: SpanKey) -> bool {
+        self.key.load(Acquire) == key.0
+    }
+
+    /// For a thread other than the slot's own.
+    pub(crate) fn take(&self, key: SpanKey) -> Option<Slice> {
+        let slice = self.holds(key).then(|| self.slice())?;
+        self.key.compare_exchange(key.0, VACANT, Relaxed, Relaxed).is_ok().then_some(slice)
     }
 
     fn is_taken(&self) -> bool {
@@ -141,7 +145,7 @@ impl Stack {
 
     #[inline]
     fn remove(&mut self, key: SpanKey) -> Option<Slice> {
-        let index = self.used().iter().rposition(|slot| slot.key.load(Relaxed) == key.0)?;
+        let index = self.used().iter().rposition(|slot| slot.holds(key))?;
         let slot = &self.used()[index];
         slot.key.store(VACANT, Relaxed);
         let slice = slot.slice();
@@ -153,24 +157,26 @@ impl Stack {
 
     /// Moves the slots that are taken to the bottom of a stack with as many to spare.
     #[cold]
-    fn make_room(&mut self) {
-        let mut stacks = stacks();
+    fn make_room(&mut self) -> Option<()> {
+        let mut threads = THREADS.lock()?;
         let taken: Vec<_> = self.used().iter().filter(|slot| slot.is_taken()).collect();
         let taken = &taken[taken.len().saturating_sub(MAX_SLOTS / 2)..];
         let slots: Arc<[Slot]> = (0..MIN_SLOTS.max(2 * taken.len())).map(|_| Slot::default()).collect();
         for (new, old) in slots.iter().zip(taken) {
             new.fill(old.key.load(Relaxed), old.slice());
         }
-        stacks.remove(&self.slots().as_ptr().addr());
-        stacks.insert(slots.as_ptr().addr(), Arc::clone(&slots));
+        threads.replace(self.slots(), &slots);
         (self.depth, self.slots) = (taken.len(), Some(slots));
+        Some(())
     }
 }
 
 impl Drop for Stack {
     /// A slice cannot outlast the thread that it is on.
     fn drop(&mut self) {
-        stacks().remove(&self.slots().as_ptr().addr());
+        if let Some(mut threads) = THREADS.lock() {
+            threads.leave(self.slots());
+        }
         self.used().iter().rev().filter(|slot| slot.is_taken()).for_each(|slot| slot.slice().begun.end());
     }
 }

@@ -4,12 +4,11 @@
 //! recorded later is added to the slices that are open; one recorded between
 //! slices waits for the next, or goes to the last when the span closes.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::HashMap;
 
 use crossbeam_utils::CachePadded;
-use foldhash::HashMap;
-use once_cell::sync::Lazy;
-use tracewright_traceme::__private::{Begun, Site};
+use foldhash::fast::FixedState;
+use tracewright_traceme::__private::{Begun, Lock, Site};
 use tracewright_traceme::Value;
 
 use crate::entered::Slice;
@@ -17,9 +16,10 @@ use crate::spans::SpanKey;
 
 const SHARDS: usize = 64;
 
-type Shard = HashMap<SpanKey, Fields>;
+type Shard = HashMap<SpanKey, Fields, FixedState>;
 
-static TABLE: Lazy<[CachePadded<Mutex<Shard>>; SHARDS]> = Lazy::new(|| std::array::from_fn(|_| CachePadded::default()));
+static TABLE: [CachePadded<Lock<Shard>>; SHARDS] =
+    [const { CachePadded::new(Lock::new(Shard::with_hasher(FixedState::with_seed(0)))) }; SHARDS];
 
 struct Fields {
     handles: usize,
@@ -59,28 +59,34 @@ impl Fields {
 }
 
 /// No user's code runs under this lock: values are formatted before it is taken.
-fn shard(key: SpanKey) -> MutexGuard<'static, Shard> {
-    TABLE[key.serial() as usize % SHARDS].lock().unwrap_or_else(PoisonError::into_inner)
+fn with_shard<R>(key: SpanKey, action: impl FnOnce(&mut Shard) -> Option<R>) -> Option<R> {
+    action(&mut *TABLE[key.serial() as usize % SHARDS].lock()?)
+}
+
+fn with_fields<R>(key: SpanKey, action: impl FnOnce(&mut Fields) -> R) -> Option<R> {
+    with_shard(key, |shard| shard.get_mut(&key).map(action))
 }
 
 pub(crate) fn create(key: SpanKey, pairs: Vec<Value<'static>>) {
-    shard(key).insert(key, Fields { handles: 1, pairs, versions: Vec::new(), latest_slice: Slice::UNRECORDED });
+    let fields = Fields { handles: 1, pairs, versions: Vec::new(), latest_slice: Slice::UNRECORDED };
+    with_shard(key, |shard| shard.insert(key, fields));
 }
 
-pub(crate) fn begin(key: SpanKey, site: &'static Site) -> Slice {
-    shard(key).get_mut(&key).map_or(Slice::UNRECORDED, |fields| {
+/// `None` if the fields are out of reach.
+pub(crate) fn begin(key: SpanKey, site: &'static Site) -> Option<Slice> {
+    with_fields(key, |fields| {
         fields.latest_slice = Slice { begun: Begun::span(site, &fields.pairs), fields_version: fields.version() };
         fields.latest_slice
     })
 }
 
 pub(crate) fn update(key: SpanKey, pairs: Vec<Value<'static>>) {
-    if let Some(fields) = shard(key).get_mut(&key) {
+    with_fields(key, |fields| {
         let mut pairs = pairs.into_iter();
         while let (Some(key), Some(value)) = (pairs.next(), pairs.next()) {
             fields.set(key, value);
         }
-    }
+    });
 }
 
 /// Adds to `slice` the values that it lacks, and returns the version that it then has.
@@ -88,24 +94,19 @@ pub(crate) fn catch_up(key: SpanKey, slice: Slice) -> u64 {
     if slice.begun == Begun::NONE {
         return slice.fields_version;
     }
-    shard(key).get_mut(&key).map_or(slice.fields_version, |fields| fields.catch_up(slice))
+    with_fields(key, |fields| fields.catch_up(slice)).unwrap_or(slice.fields_version)
 }
 
 pub(crate) fn retain(key: SpanKey) {
-    if let Some(fields) = shard(key).get_mut(&key) {
-        fields.handles += 1;
-    }
+    with_fields(key, |fields| fields.handles += 1);
 }
 
 /// Whether that was the last handle.
 pub(crate) fn release(key: SpanKey) -> bool {
-    let mut shard = shard(key);
-    let Some(fields) = shard.get_mut(&key) else { return false };
-    fields.handles -= 1;
-    if fields.handles > 0 {
-        return false;
-    }
-    fields.catch_up(fields.latest_slice);
-    shard.remove(&key);
-    true
+    let closed = with_shard(key, |shard| {
+        let fields = shard.get_mut(&key)?;
+        fields.handles -= 1;
+        if fields.handles == 0 { shard.remove(&key) } else { None }
+    });
+    closed.map(|mut fields| fields.catch_up(fields.latest_slice)).is_some()
 }

@@ -16,13 +16,16 @@
 //! ```
 //!
 //! Each enter and exit is one slice on the entering thread, with the span's
-//! fields as typed arguments. A program that already has a subscriber adds
+//! fields as typed arguments. A field that is recorded while the span is entered
+//! goes to that slice; otherwise to the next, or to the last if the span closes
+//! first. A program that already has a subscriber adds
 //! `Bridge::layer` to it instead (feature `layer`).
 
 mod bridge;
 mod callsites;
 mod entered;
 mod fields;
+mod foreign_exits;
 mod instants;
 #[cfg(feature = "layer")]
 mod layer;

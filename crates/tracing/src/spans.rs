@@ -3,13 +3,13 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use tracewright_traceme::__private::Begun;
+use tracewright_traceme::__private::{Begun, Site, Stamp};
 use tracing_core::Metadata;
 use tracing_core::span::{Attributes, Id, Record};
 
 use crate::callsites::{self, Callsite, INDEX_BITS};
-use crate::entered::{self, Slice};
-use crate::{fields, visit};
+use crate::entered::{self, Removal, Slice};
+use crate::{fields, foreign_exits, visit};
 
 /// A serial number, whether the span has fields, and its call site's index.
 ///
@@ -43,21 +43,38 @@ impl SpanKey {
 
     #[inline]
     pub(crate) fn enter(self) {
-        entered::push(self, || match self.callsite() {
-            Some(Callsite { site, .. }) if site.is_active() && self.has_fields() => fields::begin(self, site),
-            Some(Callsite { site, .. }) if site.is_active() => {
-                Slice { begun: Begun::span(site, &[]), fields_version: 0 }
+        static UNKNOWN: Site = Site::with_unique_keys("(unknown call site)", 1);
+        let site = self.callsite().map_or(&UNKNOWN, |callsite| &callsite.site);
+        entered::push(self, || {
+            if !site.is_active() {
+                return Slice::UNRECORDED;
             }
-            _ => Slice::UNRECORDED,
+            let with_fields = if self.has_fields() { fields::begin(self, site) } else { None };
+            with_fields.unwrap_or_else(|| Slice { begun: Begun::span(site, &[]), fields_version: 0 })
         });
     }
 
     #[inline]
     pub(crate) fn exit(self) {
-        let Some(slice) = entered::remove(self) else { return };
-        slice.begun.end();
+        let ended = match entered::remove(self) {
+            Removal::Own(slice) => {
+                slice.begun.end();
+                self.catch_up(slice);
+                if !foreign_exits::may_be_waiting(self) {
+                    return;
+                }
+                foreign_exits::settle(self, None)
+            }
+            Removal::NotEnteredHere => foreign_exits::settle(self, Some(Stamp::now())),
+            Removal::NoStack => return,
+        };
+        ended.into_iter().for_each(|slice| self.catch_up(slice));
+    }
+
+    /// Gives a slice that has ended what other threads recorded in the meantime.
+    #[inline]
+    fn catch_up(self, slice: Slice) {
         if self.has_fields() {
-            // For what another thread recorded in the meantime.
             fields::catch_up(self, slice);
         }
     }

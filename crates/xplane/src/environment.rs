@@ -2,8 +2,9 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use crate::plane_stats::{get, set};
+use crate::proto::XPlane;
 use crate::proto::x_stat::Value;
-use crate::proto::{XPlane, XStat, XStatMetadata};
 use crate::{Plane, Space};
 
 const PLANE: &str = "Task Environment";
@@ -41,18 +42,6 @@ pub(crate) fn plane(id: i64, start: SystemTime, stop: SystemTime, tally: Tally) 
     Plane::with_tables(tables, Vec::new())
 }
 
-fn id_of(tables: &XPlane, name: &str) -> Option<i64> {
-    tables.stat_metadata.iter().find(|(_, metadata)| metadata.name == name).map(|(&id, _)| id)
-}
-
-fn set(tables: &mut XPlane, name: &str, value: Value) {
-    let unused = || (1..).find(|id| !tables.stat_metadata.contains_key(id)).unwrap_or_default();
-    let id = id_of(tables, name).unwrap_or_else(unused);
-    tables.stat_metadata.insert(id, XStatMetadata { id, name: name.into(), ..XStatMetadata::default() });
-    tables.stats.retain(|stat| stat.metadata_id != id);
-    tables.stats.push(XStat { metadata_id: id, value: Some(value) });
-}
-
 impl Space {
     /// Events that happened and are not here. Zero in other producers' files, which do not say.
     pub fn lost_events(&self) -> u64 {
@@ -86,8 +75,6 @@ impl Space {
     }
 
     fn environment_stat(&self, name: &str) -> Option<&Value> {
-        let tables = self.planes.iter().find(|plane| plane.name() == PLANE)?.tables();
-        let id = id_of(tables, name)?;
-        tables.stats.iter().find(|stat| stat.metadata_id == id)?.value.as_ref()
+        get(self.planes.iter().find(|plane| plane.name() == PLANE)?.tables(), name)
     }
 }

@@ -28,6 +28,8 @@ mod environment;
 mod error;
 mod event;
 mod plane;
+mod plane_stats;
+mod role;
 mod space;
 mod stat;
 mod trim;

@@ -5,10 +5,12 @@ use bytes::Bytes;
 use once_cell::sync::OnceCell;
 use prost::Message;
 
-use crate::Event;
 use crate::error::Cause;
 use crate::proto::XPlane;
+use crate::proto::x_stat::Value;
+use crate::role::{self, Role};
 use crate::wire::{self, Payload, number};
+use crate::{Event, plane_stats};
 
 /// The timelines of the host or of one device.
 #[derive(Clone)]
@@ -25,6 +27,7 @@ pub struct Plane {
 pub(crate) struct EncodedLine {
     pub(crate) name: String,
     pub(crate) timestamp_ns: i64,
+    pub(crate) role: Role,
     /// A whole `XLine`.
     pub(crate) message: Bytes,
 }
@@ -49,6 +52,9 @@ impl Plane {
             Ok(())
         })?;
         let tables = XPlane::decode(&*encoded_tables)?;
+        if let Some(Value::StrValue(letters)) = plane_stats::get(&tables, role::STAT) {
+            lines.iter_mut().zip(letters.chars()).for_each(|(line, letter)| line.role = Role::from_letter(letter));
+        }
         Ok(Self { name: tables.name.clone(), encoded_tables, tables: tables.into(), lines })
     }
 
@@ -99,7 +105,7 @@ impl EncodedLine {
             }
             Ok(())
         })?;
-        Ok(Self { name: name.to_owned(), timestamp_ns, message })
+        Ok(Self { name: name.to_owned(), timestamp_ns, role: Role::Own, message })
     }
 }
 
@@ -119,6 +125,18 @@ impl<'a> Line<'a> {
     /// The moment that the events' offsets count from.
     pub fn timestamp_ns(&self) -> i64 {
         self.encoded.timestamp_ns
+    }
+
+    /// Whether this holds the events of the line before it that overlap others
+    /// without nesting. Their parents may be on that line.
+    pub fn is_sibling(&self) -> bool {
+        self.encoded.role == Role::Sibling
+    }
+
+    /// Whether this is a [flat line](crate::PlaneBuilder::flat_line), whose
+    /// events go on beside the plane's other work.
+    pub fn is_flat(&self) -> bool {
+        self.encoded.role == Role::Flat
     }
 
     /// The events, in the file's order. Ours are sorted by start and nest;

@@ -45,24 +45,27 @@ fn class_of(duration_ps: i64) -> u64 {
     duration >> spare_bits << spare_bits
 }
 
-/// The bytes that leaving out an event of one plane is sure to free.
+/// The bytes that leaving out each event of a plane frees. Events go by class
+/// and then in the file's order, and a name goes with the last that has it.
 struct Savings {
-    /// Of names that only one event uses, and which go with it.
-    by_name: HashMap<i64, usize>,
+    /// For each name: the index of that event in the plane, and the name's size.
+    names: HashMap<i64, (usize, usize)>,
 }
 
 impl Savings {
     fn in_plane(plane: &Plane) -> Self {
-        let mut uses = HashMap::<i64, u64>::default();
-        for event in plane.lines().flat_map(|line| line.events()) {
-            *uses.entry(event.name_id()).or_default() += 1;
+        let mut last = HashMap::<i64, (u64, usize)>::default();
+        for (index, event) in plane.lines().flat_map(|line| line.events()).enumerate() {
+            let last = last.entry(event.name_id()).or_default();
+            *last = (class_of(event.duration_ps()), index).max(*last);
         }
-        let names = plane.tables().event_metadata.iter().filter(|(id, _)| uses.get(id) == Some(&1));
-        Self { by_name: names.map(|(&id, metadata)| (id, wire::field_len(metadata.encoded_len()))).collect() }
+        let size = |id| plane.tables().event_metadata.get(&id).map_or(0, |name| wire::field_len(name.encoded_len()));
+        Self { names: last.into_iter().map(|(id, (_, index))| (id, (index, size(id)))).collect() }
     }
 
-    fn of(&self, name_id: i64, message: &[u8]) -> u64 {
-        (wire::field_len(message.len()) + self.by_name.get(&name_id).unwrap_or(&0)) as u64
+    fn of(&self, index: usize, name_id: i64, message: &[u8]) -> u64 {
+        let name = self.names.get(&name_id).filter(|(last, _)| *last == index).map_or(0, |&(_, size)| size);
+        (wire::field_len(message.len()) + name) as u64
     }
 }
 
@@ -79,9 +82,9 @@ impl Cut {
         let mut by_class = BTreeMap::<u64, u64>::new();
         for plane in space.planes() {
             let savings = Savings::in_plane(plane);
-            for event in plane.lines().flat_map(|line| line.events()) {
+            for (index, event) in plane.lines().flat_map(|line| line.events()).enumerate() {
                 *by_class.entry(class_of(event.duration_ps())).or_default() +=
-                    savings.of(event.name_id(), event.message);
+                    savings.of(index, event.name_id(), event.message);
             }
         }
         let mut last_class = u64::MAX;
@@ -97,13 +100,14 @@ impl Cut {
 
     fn apply(&mut self, plane: &Plane) -> Plane {
         let (savings, mut names_kept) = (Savings::in_plane(plane), HashSet::default());
-        let mut names_dropped = HashSet::default();
+        let (mut names_dropped, mut events_seen) = (HashSet::default(), 0);
         let mut keep_from = |line: &EncodedLine| {
             let mut message = Vec::new();
             for field in wire::fields(&line.message) {
                 if let Some(event) = field.bytes(number::LINE_EVENT) {
                     let head = Head::decode(event);
-                    if self.takes(head, savings.of(head.name_id, event)) {
+                    events_seen += 1;
+                    if self.takes(head, savings.of(events_seen - 1, head.name_id, event)) {
                         names_dropped.insert(head.name_id);
                         continue;
                     }

@@ -89,6 +89,7 @@ fn completion_order_is_sorted_with_parents_first() {
 fn a_partial_overlap_takes_its_children_to_a_sibling_line() {
     let space = spans(&[("step", 0..99), ("a", 1..10), ("b", 5..15), ("in-b", 6..7), ("next", 20..30)]);
     assert_eq!(outline(&space), ["t: step a next", "t (2): b in-b"]);
+    assert!(space.planes()[0].lines().map(|line| line.is_sibling()).eq([false, true]));
 }
 
 #[test]
@@ -99,6 +100,7 @@ fn a_flat_line_nests_nothing_and_reuses_free_lanes() {
         }
     });
     assert_eq!(outline(&space), ["t: a d", "t (2): b c"]);
+    assert!(space.planes()[0].lines().all(|line| line.is_flat() && !line.is_sibling()));
 }
 
 #[test]
@@ -125,7 +127,8 @@ fn merging_keeps_one_host_plane_and_everyones_names() {
 
 #[test]
 fn trimming_drops_the_shortest_and_little_more_than_it_must() {
-    let name_of: [fn(u64) -> String; 2] = [|_| "same".into(), |n| format!("{n:0200}")];
+    let name_of: [fn(u64) -> String; 3] =
+        [|_| "same".into(), |n| format!("{n:0200}"), |n| format!("{:0200}", n % 2000)];
     for name_of in name_of {
         let mut space = build(|builder| {
             for n in 0..4000 {

@@ -2,37 +2,34 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 use std::{mem, process};
 
 use foldhash::HashMap;
 use tracewright_annotation_stack as annotations;
 use tracewright_controller::{ProfileOptions, Profiler, ProfilerError};
+use tracewright_traceme::__private::Lock;
 use tracewright_traceme::recording;
 use tracewright_xplane::{SpaceBuilder, Stat};
 
-static CAPTURE: Mutex<Option<Capture>> = Mutex::new(None);
+static CAPTURE: Lock<Option<Capture>> = Lock::new(None);
 /// The id of `CAPTURE`, or 0, and the process that it belongs to.
 static RUNNING: AtomicU64 = AtomicU64::new(0);
 static PROCESS: AtomicU32 = AtomicU32::new(0);
 static LIVE_DEVICES: AtomicUsize = AtomicUsize::new(0);
 static NEXT_ID: AtomicU64 = AtomicU64::new(1);
 
-/// The capture that is running. A forked child has none, and must not wait for the lock.
+/// The capture that is running. A forked child does not inherit it.
 #[inline]
 pub(super) fn running() -> Option<u64> {
     Some(RUNNING.load(SeqCst)).filter(|&id| id != 0 && PROCESS.load(SeqCst) == process::id())
 }
 
-fn lock() -> MutexGuard<'static, Option<Capture>> {
-    CAPTURE.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn with_capture<R>(id: u64, action: impl FnOnce(&mut Capture) -> Option<R>) -> Option<R> {
     running()?;
-    action(lock().as_mut().filter(|capture| capture.id == id)?)
+    action(CAPTURE.lock()?.as_mut().filter(|capture| capture.id == id)?)
 }
 
 pub(super) struct Device {
@@ -151,14 +148,17 @@ impl Log {
             ));
         }
         let (first, last) = (data.nanos(self.start.instant), data.nanos(stop.instant));
-        let ticks = stop.ticks.saturating_sub(self.start.ticks);
-        if ticks == 0 && !self.work.is_empty() {
-            data.add_warning(format!("The clock of {name} did not advance, so its work has no usable times."));
+        let (from, to) = (self.start.ticks, stop.ticks.max(self.start.ticks));
+        let impossible =
+            self.work.iter().filter(|work| ![from, work.ticks.start, work.ticks.end, to].is_sorted()).count();
+        if impossible > 0 {
+            data.add_warning(format!(
+                "Reports from {name} that end before they start, or lie outside the capture by its clock: {impossible}. \
+                 They were cut to fit."
+            ));
         }
-        let nanos_per_tick = (last - first) as f64 / ticks.max(1) as f64;
-        let nanos = |ticks: u64| {
-            (first as f64 + (i128::from(ticks) - i128::from(self.start.ticks)) as f64 * nanos_per_tick) as u64
-        };
+        let nanos_per_tick = (last - first) as f64 / (to - from).max(1) as f64;
+        let nanos = |ticks: u64| first + ((ticks.clamp(from, to) - from) as f64 * nanos_per_tick) as u64;
 
         let (plane, mut streams) = (data.device_plane(name), HashMap::default());
         for work in &self.work {
@@ -193,7 +193,10 @@ impl Profiler for DeviceProfiler {
     }
 
     fn start(&mut self) -> Result<(), ProfilerError> {
-        let (id, mut slot) = (NEXT_ID.fetch_add(1, SeqCst), lock());
+        let (id, mut slot) = (
+            NEXT_ID.fetch_add(1, SeqCst),
+            CAPTURE.lock().ok_or_else(|| ProfilerError::failed("started from inside the recorder"))?,
+        );
         let capture = slot.insert(Capture { id, room: self.budget, logs: BTreeMap::new(), owns_annotations: false });
         PROCESS.store(process::id(), SeqCst);
         RUNNING.store(id, SeqCst);
@@ -206,7 +209,7 @@ impl Profiler for DeviceProfiler {
 
     fn stop(&mut self) -> Result<(), ProfilerError> {
         RUNNING.store(0, SeqCst);
-        let Some(capture) = lock().take() else { return Ok(()) };
+        let Some(capture) = CAPTURE.lock().and_then(|mut slot| slot.take()) else { return Ok(()) };
         if capture.owns_annotations {
             annotations::enable(false);
         }

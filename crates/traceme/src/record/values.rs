@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -42,6 +43,14 @@ impl Values {
                 Slot::Text(self.text.len() - text.len()..self.text.len())
             }
         });
+    }
+
+    /// Reading the values as pairs, keeps only the last for each key.
+    pub(crate) fn drop_replaced_pairs(&mut self) {
+        let mut seen = HashSet::new();
+        let is_kept: Vec<_> = (0..self.len()).step_by(2).rev().map(|key| seen.insert(self.text(key))).collect();
+        let mut is_kept = is_kept.into_iter().rev().flat_map(|pair| [pair; 2]);
+        self.slots.retain(|_| is_kept.next() == Some(true));
     }
 
     /// Appends the body at the start of `words`, and returns its length.

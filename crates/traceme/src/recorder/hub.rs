@@ -3,7 +3,6 @@
 //! The lock is held for bookkeeping only: never across I/O, a user's code or
 //! the allocation of a chunk.
 
-use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, PoisonError};
@@ -11,21 +10,17 @@ use std::sync::{Arc, PoisonError};
 use super::chunk::{Chunk, Position};
 use super::gate;
 use super::ledger::{Harvest, Ledger};
+use super::locks::{Permit, Rank};
 use super::losses::Losses;
 use super::memory::{Pool, Words};
 use super::thread::Thread;
 use crate::filter::Filter;
 use crate::record::MAX_SITE;
 use crate::site::Site;
-use crate::sync::{AtomicBool, AtomicUsize, Mutex, MutexGuard, per_thread, shared};
+use crate::sync::{AtomicBool, AtomicUsize, Mutex, MutexGuard, shared};
 
 shared! {
     static HUB: Mutex<Hub> = Mutex::new(Hub::new());
-}
-
-per_thread! {
-    /// An instrumented allocator can record a span while this thread has the lock.
-    static HOLDS_HUB: Cell<bool> = Cell::new(false);
 }
 
 pub(crate) struct Hub {
@@ -36,14 +31,12 @@ pub(crate) struct Hub {
     next_origin: u64,
 }
 
-pub(crate) struct HubGuard(MutexGuard<'static, Hub>);
+pub(crate) struct HubGuard(MutexGuard<'static, Hub>, #[allow(dead_code)] Permit);
 
 /// `None` if this thread has the lock already.
 pub(crate) fn lock() -> Option<HubGuard> {
-    if HOLDS_HUB.try_with(|holds| holds.replace(true)).unwrap_or(false) {
-        return None;
-    }
-    Some(HubGuard(HUB.lock().unwrap_or_else(PoisonError::into_inner)))
+    let permit = Permit::for_rank(Rank::Hub)?;
+    Some(HubGuard(HUB.lock().unwrap_or_else(PoisonError::into_inner), permit))
 }
 
 impl Hub {
@@ -53,8 +46,6 @@ impl Hub {
 
     /// Starts a recording and returns its id.
     pub(crate) fn start(&mut self, filter: Filter, budget: usize) -> u64 {
-        #[cfg(all(unix, not(tracewright_loom)))]
-        super::fork::prepare_once();
         let id = gate::epoch() + 1;
         self.ledgers.push(Ledger::new(id, filter, budget));
         self.next_epoch();
@@ -156,11 +147,5 @@ impl Deref for HubGuard {
 impl DerefMut for HubGuard {
     fn deref_mut(&mut self) -> &mut Hub {
         &mut self.0
-    }
-}
-
-impl Drop for HubGuard {
-    fn drop(&mut self) {
-        let _ = HOLDS_HUB.try_with(|holds| holds.set(false));
     }
 }

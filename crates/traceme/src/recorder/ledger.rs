@@ -34,6 +34,8 @@ pub(crate) struct Harvest {
     pub(crate) enders: BTreeMap<u64, Arc<Thread>>,
     pub(crate) sites: Vec<&'static Site>,
     pub(crate) lost: Lost,
+    /// The part of `lost.events` that never reached the hub.
+    pub(crate) stray_events: u64,
     pub(crate) bytes: usize,
 }
 
@@ -89,12 +91,14 @@ impl Ledger {
             self.count_as_lost(&Written::now(chunk), sites);
         }
         let (own, strays) = (self.losses.total(), STRAYS.total());
+        let stray_events = strays.events - self.strays_at_start.events;
         Harvest {
+            stray_events,
             chunks: self.chunks.into_iter().map(Written::now).collect(),
             enders: self.enders,
             sites: sites.to_vec(),
             lost: Lost {
-                events: own.events + strays.events - self.strays_at_start.events,
+                events: own.events + stray_events,
                 amendments: own.amendments + strays.amendments - self.strays_at_start.amendments,
             },
             bytes: self.budget - self.room,

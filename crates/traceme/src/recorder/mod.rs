@@ -10,10 +10,15 @@ pub(crate) mod chunk;
 mod current;
 pub(crate) mod draft;
 #[cfg(all(unix, not(tracewright_loom)))]
-mod fork;
+pub(crate) mod fork;
+#[cfg(not(all(unix, not(tracewright_loom))))]
+pub(crate) mod fork {
+    pub(crate) fn watch() {}
+}
 pub(crate) mod gate;
 pub(crate) mod hub;
 pub(crate) mod ledger;
+pub(crate) mod locks;
 pub(crate) mod losses;
 mod mapping;
 mod memory;

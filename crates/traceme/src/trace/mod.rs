@@ -57,9 +57,15 @@ impl Trace {
         self.clock
     }
 
-    /// Events that found no room. Kept plus lost equals emitted.
+    /// Events that could not be kept. Kept plus lost equals emitted.
     pub fn lost_events(&self) -> u64 {
         self.harvest.lost.events
+    }
+
+    /// The lost events that a larger budget would not have saved: those from a
+    /// thread's last destructors, or from an allocator called by the recorder.
+    pub fn stray_events(&self) -> u64 {
+        self.harvest.stray_events
     }
 
     /// Arguments and links that were added to a kept span and found no room.
@@ -136,7 +142,11 @@ impl Walk<'_> {
             if kind == Kind::TextSpan {
                 text_form::expand(&mut self.values);
             }
+            let at_begin = self.values.len();
             self.amendments.apply(Position(chunk.origin + at as u64 + 1), &mut self.values);
+            if self.values.len() > at_begin && site.is_some_and(|site| site.has_unique_keys) {
+                self.values.drop_replaced_pairs();
+            }
 
             // A thread may still fill in an end, and that end is later than the stop.
             let end = Some(words[at + 1].load(Relaxed)).filter(|&end| end != 0 && end <= self.trace.stop.ticks);

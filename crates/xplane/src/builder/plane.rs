@@ -8,7 +8,9 @@ use super::names::Names;
 use super::op_name;
 use crate::Plane;
 use crate::plane::EncodedLine;
-use crate::proto::{XLine, XPlane};
+use crate::proto::x_stat::Value;
+use crate::proto::{XLine, XPlane, XStat};
+use crate::role::{self, Role};
 use crate::wire::{self, number};
 
 /// Adds lines to the host's plane or a device's.
@@ -116,17 +118,26 @@ impl PlaneBuilder {
         self.lines.sort_by(|a, b| a.name.cmp(&b.name));
         let mut lines = Vec::new();
         for line in self.lines {
-            let name = line.name.clone();
+            let (name, nests) = (line.name.clone(), line.nests());
             for (mut message, lane) in line.into_lanes().into_iter().zip(1..) {
                 let name = if lane == 1 { name.clone() } else { format!("{name} ({lane})") };
+                let role = match (nests, lane) {
+                    (false, _) => Role::Flat,
+                    (true, 1) => Role::Own,
+                    (true, _) => Role::Sibling,
+                };
                 // The viewer orders rows by id, and merges rows whose low 32 bits are equal.
                 message.extend(
                     XLine { id: lines.len() as i64 + 1, name: name.clone(), ..XLine::default() }.encode_to_vec(),
                 );
-                lines.push(EncodedLine { name, timestamp_ns: 0, message: message.into() });
+                lines.push(EncodedLine { name, timestamp_ns: 0, role, message: message.into() });
             }
         }
-        let head = XPlane { id, name: self.name.clone(), ..XPlane::default() };
+        let mut head = XPlane { id, name: self.name.clone(), ..XPlane::default() };
+        if lines.iter().any(|line| line.role != Role::Own) {
+            let letters = Value::StrValue(lines.iter().map(|line| line.role.letter()).collect());
+            head.stats.push(XStat { metadata_id: self.stat_names.id(role::STAT) as i64, value: Some(letters) });
+        }
         Plane::new(self.name, encode_tables(head, self.event_names, self.stat_names, self.is_host), lines)
     }
 }

@@ -1,0 +1,27 @@
+//! How a plane's lines relate, which XSpace has no field for.
+//!
+//! A plane that has sibling or flat lines carries the stat below, with one
+//! letter for each line in the file's order. The letters are stored data.
+
+pub(crate) const STAT: &str = "tracewright_lines";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Own,
+    Sibling,
+    Flat,
+}
+
+impl Role {
+    pub(crate) fn letter(self) -> char {
+        match self {
+            Self::Own => 'o',
+            Self::Sibling => 's',
+            Self::Flat => 'f',
+        }
+    }
+
+    pub(crate) fn from_letter(letter: char) -> Self {
+        [Self::Sibling, Self::Flat].into_iter().find(|role| role.letter() == letter).unwrap_or(Self::Own)
+    }
+}
