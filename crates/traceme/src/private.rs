@@ -7,11 +7,12 @@ pub use tracewright_annotation_stack::is_enabled as is_annotating;
 pub use crate::annotated::{annotate, annotated, unannotated};
 use crate::filter::Filter;
 use crate::record::Kind;
+pub use crate::record::SITE_BITS;
 use crate::recorder::chunk::Position;
 use crate::recorder::draft::{Draft, Source};
-use crate::recorder::gate;
 pub use crate::recorder::locks::{Guard, Lock};
 use crate::recorder::writer;
+use crate::recorder::{gate, hub};
 pub use crate::site::Site;
 use crate::{Value, clock, guard};
 
@@ -29,6 +30,11 @@ pub fn name<N: AsRef<str> + ?Sized>(name: &N) -> &str {
 #[inline(always)]
 pub fn step_number(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
+}
+
+/// A site's id, which is nonzero and fits in [`SITE_BITS`].
+pub fn register(site: &'static Site) -> Option<u32> {
+    hub::lock()?.register(site)
 }
 
 /// A reading of the recorder's clock.
@@ -49,9 +55,10 @@ pub struct Begun(Position);
 impl Begun {
     pub const NONE: Self = Self(Position::NONE);
 
+    /// A span of a site whose id came from [`register`], without reading the site.
     #[inline(always)]
-    pub fn span(site: &'static Site, values: &[Value<'_>]) -> Self {
-        Self::write(Kind::Span, site, values)
+    pub fn span(id: u32, level: u8, values: &[Value<'_>]) -> Self {
+        Self(writer::write(Draft { kind: Kind::Span, source: Source::Registered { id, level }, values }))
     }
 
     pub fn instant(site: &'static Site, values: &[Value<'_>]) {

@@ -1,55 +1,68 @@
-//! A recorder site for each of `tracing`'s call sites.
+//! A recorder site for each of `tracing`'s call sites, and the way back.
 
 use std::cell::RefCell;
-use std::collections::hash_map::{Entry, HashMap};
+use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
-use tracewright_traceme::__private::{Lock, Site};
+use tracewright_traceme::__private::{self as recorder, Lock, Site};
 use tracing_core::callsite::Identifier;
 use tracing_core::{Level, Metadata};
 
-pub(crate) const INDEX_BITS: u32 = 20;
-/// The index of a call site that could not be registered. It finds nothing.
-const UNKNOWN: usize = (1 << INDEX_BITS) - 1;
-
-pub(crate) struct Callsite {
-    pub(crate) site: Site,
-    pub(crate) metadata: &'static Metadata<'static>,
-}
-
-type Indices = HashMap<Identifier, usize, FixedState>;
-
-/// Append-only, and read without a lock.
-static CALLSITES: boxcar::Vec<Callsite> = boxcar::Vec::new();
-static INDICES: Lock<Indices> = Lock::new(Indices::with_hasher(FixedState::with_seed(0)));
+static ALL: Lock<Callsites> = Lock::new(Callsites::new());
 
 thread_local! {
-    /// Keeps threads that create spans off the lock.
-    static KNOWN: RefCell<Indices> = RefCell::default();
+    /// The part of `ALL` that this thread has used, which keeps it off the lock.
+    static KNOWN: RefCell<Callsites> = const { RefCell::new(Callsites::new()) };
+}
+
+type Callsite = (u32, &'static Metadata<'static>);
+
+struct Callsites {
+    by_identifier: HashMap<Identifier, Callsite, FixedState>,
+    by_site: HashMap<u32, Callsite, FixedState>,
+}
+
+impl Callsites {
+    const fn new() -> Self {
+        Self {
+            by_identifier: HashMap::with_hasher(FixedState::with_seed(0)),
+            by_site: HashMap::with_hasher(FixedState::with_seed(0)),
+        }
+    }
+
+    fn add(&mut self, callsite @ (site, metadata): Callsite) -> Callsite {
+        self.by_identifier.insert(metadata.callsite(), callsite);
+        self.by_site.insert(site, callsite);
+        callsite
+    }
 }
 
 pub(crate) fn recorder_level(metadata: &Metadata<'_>) -> u8 {
     if *metadata.level() <= Level::INFO { 1 } else { 2 }
 }
 
-#[inline]
-pub(crate) fn get(index: usize) -> Option<&'static Callsite> {
-    CALLSITES.get(index)
+/// The id of the call site's recorder site. `None` for a new one that is first
+/// reached from inside the bridge, or when the recorder has no ids left.
+pub(crate) fn site_of(metadata: &'static Metadata<'static>) -> Option<u32> {
+    let register = || {
+        let site = Site::with_unique_keys(metadata.name(), recorder_level(metadata));
+        Some((recorder::register(Box::leak(Box::new(site)))?, metadata))
+    };
+    find(|known| known.by_identifier.get(&metadata.callsite()).copied(), register).map(|(site, _)| site)
 }
 
-pub(crate) fn index_of(metadata: &'static Metadata<'static>) -> usize {
-    let cached = KNOWN.try_with(|known| match known.try_borrow_mut().ok()?.entry(metadata.callsite()) {
-        Entry::Occupied(entry) => Some(*entry.get()),
-        Entry::Vacant(entry) => Some(*entry.insert(register(metadata)?)),
-    });
-    cached.ok().flatten().or_else(|| register(metadata)).unwrap_or(UNKNOWN)
+pub(crate) fn metadata_of(site: u32) -> Option<&'static Metadata<'static>> {
+    find(|known| known.by_site.get(&site).copied(), || None).map(|(_, metadata)| metadata)
 }
 
-fn register(metadata: &'static Metadata<'static>) -> Option<usize> {
-    Some(*INDICES.lock()?.entry(metadata.callsite()).or_insert_with(|| {
-        if CALLSITES.count() == UNKNOWN {
-            return UNKNOWN;
-        }
-        CALLSITES.push(Callsite { site: Site::with_unique_keys(metadata.name(), recorder_level(metadata)), metadata })
-    }))
+fn find(
+    lookup: impl Fn(&Callsites) -> Option<Callsite>,
+    create: impl FnOnce() -> Option<Callsite>,
+) -> Option<Callsite> {
+    if let Ok(Some(callsite)) = KNOWN.try_with(|known| lookup(&*known.try_borrow().ok()?)) {
+        return Some(callsite);
+    }
+    let callsite = ALL.lock().and_then(|mut all| lookup(&all).or_else(|| Some(all.add(create()?))))?;
+    let _ = KNOWN.try_with(|known| known.try_borrow_mut().map(|mut known| known.add(callsite)));
+    Some(callsite)
 }

@@ -35,32 +35,16 @@ impl Slice {
     pub(crate) const UNRECORDED: Self = Self { begun: Begun::NONE, fields_version: 0 };
 }
 
-/// Pushes the slice that `begin` gives. Where there is no stack to push on, in
-/// a thread's last destructors, the slice ends at once.
+/// `None` where there is no stack, in a thread's last destructors.
 #[inline]
-pub(crate) fn push(key: SpanKey, begin: impl Fn() -> Slice) {
-    let pushed = with_stack(|stack| {
-        if stack.depth == stack.slots().len() {
-            stack.make_room()?;
-        }
-        stack.slots()[stack.depth].fill(key.0, begin());
-        stack.depth += 1;
-        Some(())
-    });
-    if pushed.is_none() {
-        end_at_once(&begin);
-    }
-}
-
-#[cold]
-fn end_at_once(begin: &dyn Fn() -> Slice) {
-    begin().begun.end();
+pub(crate) fn push(key: SpanKey, slice: Slice) -> Option<()> {
+    with_stack(|stack| stack.push(key, slice))
 }
 
 pub(crate) enum Removal {
     Own(Slice),
     NotEnteredHere,
-    /// So `push` has ended the slice already.
+    /// So the slice was never pushed.
     NoStack,
 }
 
@@ -144,9 +128,19 @@ impl Stack {
     }
 
     #[inline]
+    fn push(&mut self, key: SpanKey, slice: Slice) -> Option<()> {
+        match self.slots().get(self.depth) {
+            Some(slot) => slot,
+            None => self.make_room()?,
+        }
+        .fill(key.0, slice);
+        self.depth += 1;
+        Some(())
+    }
+
+    #[inline]
     fn remove(&mut self, key: SpanKey) -> Option<Slice> {
-        let index = self.used().iter().rposition(|slot| slot.holds(key))?;
-        let slot = &self.used()[index];
+        let (index, slot) = self.used().iter().enumerate().rfind(|(_, slot)| slot.holds(key))?;
         slot.key.store(VACANT, Relaxed);
         let slice = slot.slice();
         if index + 1 == self.depth {
@@ -155,9 +149,10 @@ impl Stack {
         Some(slice)
     }
 
-    /// Moves the slots that are taken to the bottom of a stack with as many to spare.
+    /// Moves the slots that are taken to the bottom of a stack with as many to
+    /// spare, and returns the first vacant one.
     #[cold]
-    fn make_room(&mut self) -> Option<()> {
+    fn make_room(&mut self) -> Option<&Slot> {
         let mut threads = THREADS.lock()?;
         let taken: Vec<_> = self.used().iter().filter(|slot| slot.is_taken()).collect();
         let taken = &taken[taken.len().saturating_sub(MAX_SLOTS / 2)..];
@@ -167,7 +162,7 @@ impl Stack {
         }
         threads.replace(self.slots(), &slots);
         (self.depth, self.slots) = (taken.len(), Some(slots));
-        Some(())
+        self.slots().get(self.depth)
     }
 }
 

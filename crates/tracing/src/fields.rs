@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use crossbeam_utils::CachePadded;
 use foldhash::fast::FixedState;
-use tracewright_traceme::__private::{Begun, Lock, Site};
+use tracewright_traceme::__private::{Begun, Lock};
 use tracewright_traceme::Value;
 
 use crate::entered::Slice;
@@ -73,9 +73,9 @@ pub(crate) fn create(key: SpanKey, pairs: Vec<Value<'static>>) {
 }
 
 /// `None` if the fields are out of reach.
-pub(crate) fn begin(key: SpanKey, site: &'static Site) -> Option<Slice> {
+pub(crate) fn begin(key: SpanKey, begin: impl FnOnce(&[Value<'_>]) -> Begun) -> Option<Slice> {
     with_fields(key, |fields| {
-        fields.latest_slice = Slice { begun: Begun::span(site, &fields.pairs), fields_version: fields.version() };
+        fields.latest_slice = Slice { begun: begin(&fields.pairs), fields_version: fields.version() };
         fields.latest_slice
     })
 }

@@ -36,7 +36,6 @@ pub(crate) fn may_be_waiting(key: SpanKey) -> bool {
 }
 
 /// Adds an exit, if there is one, then ends and returns the slices that are now certain.
-#[cold]
 pub(crate) fn settle(key: SpanKey, exit: Option<Stamp>) -> Vec<Slice> {
     let Some(mut threads) = THREADS.lock() else { return Vec::new() };
     let Threads { stacks, waiting } = &mut *threads;

@@ -3,22 +3,25 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use tracewright_traceme::__private::{Begun, Site, Stamp};
+use tracewright_traceme::__private::{Begun, SITE_BITS, Stamp};
+use tracewright_traceme::{ToValue, Value, is_active};
 use tracing_core::Metadata;
 use tracing_core::span::{Attributes, Id, Record};
 
-use crate::callsites::{self, Callsite, INDEX_BITS};
 use crate::entered::{self, Removal, Slice};
-use crate::{fields, foreign_exits, visit};
+use crate::{callsites, fields, foreign_exits, visit};
 
-/// A serial number, whether the span has fields, and its call site's index.
+/// A serial number, whether the span has fields, its level and its recorder site.
 ///
 /// That is all there is to a span without fields: it has no memory to allocate,
-/// count references to or share between threads.
+/// count references to, share between threads or look up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SpanKey(pub(crate) u64);
 
-const HAS_FIELDS: u64 = 1 << INDEX_BITS;
+const IS_LEVEL_2: u64 = 1 << SITE_BITS;
+const HAS_FIELDS: u64 = 1 << (SITE_BITS + 1);
+const SERIAL_SHIFT: u32 = SITE_BITS + 2;
+const NO_SITE: u32 = 0;
 /// Keeps a key nonzero, whatever its serial number has wrapped to.
 const PRESENT: u64 = 1 << 63;
 
@@ -26,7 +29,11 @@ impl SpanKey {
     /// Fields are formatted even while idle, since the span may be entered in a later capture.
     pub(crate) fn create(attributes: &Attributes<'_>) -> Self {
         let metadata = attributes.metadata();
-        let key = PRESENT | next_serial() << (INDEX_BITS + 1) | callsites::index_of(metadata) as u64;
+        let level = if callsites::recorder_level(metadata) == 2 { IS_LEVEL_2 } else { 0 };
+        let key = PRESENT
+            | next_serial() << SERIAL_SHIFT
+            | level
+            | u64::from(callsites::site_of(metadata).unwrap_or(NO_SITE));
         if metadata.fields().is_empty() {
             return Self(key);
         }
@@ -38,37 +45,58 @@ impl SpanKey {
     /// The span that this thread entered last and has not left.
     pub(crate) fn current() -> Option<(Self, &'static Metadata<'static>)> {
         let key = entered::innermost()?;
-        Some((key, key.callsite()?.metadata))
+        Some((key, callsites::metadata_of(key.site())?))
     }
 
     #[inline]
     pub(crate) fn enter(self) {
-        static UNKNOWN: Site = Site::with_unique_keys("(unknown call site)", 1);
-        let site = self.callsite().map_or(&UNKNOWN, |callsite| &callsite.site);
-        entered::push(self, || {
-            if !site.is_active() {
-                return Slice::UNRECORDED;
-            }
-            let with_fields = if self.has_fields() { fields::begin(self, site) } else { None };
-            with_fields.unwrap_or_else(|| Slice { begun: Begun::span(site, &[]), fields_version: 0 })
-        });
+        let slice = self.begin_slice();
+        if entered::push(self, slice).is_none() {
+            // No exit could find it.
+            slice.begun.end();
+        }
+    }
+
+    #[inline(always)]
+    fn begin_slice(self) -> Slice {
+        if !is_active(self.level()) {
+            Slice::UNRECORDED
+        } else if self.has_fields() || self.site() == NO_SITE {
+            self.begin_slice_with_values()
+        } else {
+            Slice { begun: Begun::span(self.site(), self.level(), &[]), fields_version: 0 }
+        }
+    }
+
+    #[inline(never)]
+    fn begin_slice_with_values(self) -> Slice {
+        let begin = |values: &[Value<'_>]| Begun::span(self.site(), self.level(), values);
+        let bare = |values: &[Value<'_>]| Slice { begun: begin(values), fields_version: 0 };
+        if self.site() == NO_SITE {
+            // A record without a site starts with its level and name.
+            return bare(&[self.level().to_value(), "(unknown call site)".to_value()]);
+        }
+        fields::begin(self, begin).unwrap_or_else(|| bare(&[]))
     }
 
     #[inline]
     pub(crate) fn exit(self) {
-        let ended = match entered::remove(self) {
+        match entered::remove(self) {
             Removal::Own(slice) => {
                 slice.begun.end();
                 self.catch_up(slice);
-                if !foreign_exits::may_be_waiting(self) {
-                    return;
+                if foreign_exits::may_be_waiting(self) {
+                    self.settle(None);
                 }
-                foreign_exits::settle(self, None)
             }
-            Removal::NotEnteredHere => foreign_exits::settle(self, Some(Stamp::now())),
-            Removal::NoStack => return,
-        };
-        ended.into_iter().for_each(|slice| self.catch_up(slice));
+            Removal::NotEnteredHere => self.settle(Some(Stamp::now())),
+            Removal::NoStack => {}
+        }
+    }
+
+    #[cold]
+    fn settle(self, exit: Option<Stamp>) {
+        foreign_exits::settle(self, exit).into_iter().for_each(|slice| self.catch_up(slice));
     }
 
     /// Gives a slice that has ended what other threads recorded in the meantime.
@@ -97,7 +125,7 @@ impl SpanKey {
 
     /// Differs between spans that were made one after another.
     pub(crate) fn serial(self) -> u64 {
-        self.0 >> (INDEX_BITS + 1)
+        self.0 >> SERIAL_SHIFT
     }
 
     #[inline]
@@ -106,8 +134,13 @@ impl SpanKey {
     }
 
     #[inline]
-    fn callsite(self) -> Option<&'static Callsite> {
-        callsites::get((self.0 & (HAS_FIELDS - 1)) as usize)
+    fn level(self) -> u8 {
+        1 + u8::from(self.0 & IS_LEVEL_2 != 0)
+    }
+
+    #[inline]
+    fn site(self) -> u32 {
+        (self.0 & (IS_LEVEL_2 - 1)) as u32
     }
 }
 

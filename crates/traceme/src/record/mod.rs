@@ -21,7 +21,9 @@ use crate::Value;
 use crate::sync::AtomicU64;
 
 pub(crate) const OFFSET_BITS: u32 = 40;
-pub(crate) const MAX_SITE: u32 = (1 << 20) - 1;
+/// The width of a site's id.
+pub const SITE_BITS: u32 = 20;
+pub(crate) const MAX_SITE: u32 = (1 << SITE_BITS) - 1;
 /// The record's first two values are its level and its name.
 pub(crate) const NO_SITE: u32 = 0;
 

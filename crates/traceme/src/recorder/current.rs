@@ -66,6 +66,7 @@ pub(super) fn end(position: Position, stamp: u64) -> Option<()> {
 fn append_to(chunk: &Chunk, draft: Draft<'_>) -> Option<Position> {
     let site = match draft.source {
         Source::Site(site) => Some(site.id()).filter(|&id| id != NO_SITE)?,
+        Source::Registered { id, .. } => id,
         Source::Level(_) | Source::Amends(_) => NO_SITE,
     };
     if chunk.epoch != gate::epoch() {

@@ -15,6 +15,11 @@ pub(crate) struct Draft<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum Source {
     Site(&'static Site),
+    /// A site that is known to have this id and level.
+    Registered {
+        id: u32,
+        level: u8,
+    },
     /// The values start with this level and the name.
     Level(u8),
     /// An amendment of the record at this position.
@@ -30,7 +35,7 @@ impl Draft<'_> {
     pub(super) fn filter(&self) -> Filter {
         match self.source {
             Source::Site(site) => site.filter,
-            Source::Level(level) => Filter::of_span(level, 0),
+            Source::Registered { level, .. } | Source::Level(level) => Filter::of_span(level, 0),
             Source::Amends(_) => Filter::of_span(1, 0),
         }
     }

@@ -71,7 +71,7 @@ impl Hub {
     }
 
     /// The site's id, unless there are more sites than a record can name.
-    pub(super) fn register(&mut self, site: &'static Site) -> Option<u32> {
+    pub(crate) fn register(&mut self, site: &'static Site) -> Option<u32> {
         if site.id() == 0 && self.sites.len() < MAX_SITE as usize {
             self.sites.push(site);
             site.id.store(self.sites.len() as u32, Relaxed);

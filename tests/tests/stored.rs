@@ -1,0 +1,31 @@
+//! A real file of each format version, which every later release must open whole.
+//! The files in profiles/ are never regenerated.
+
+use tracewright::Summary;
+use tracewright::xplane::Space;
+use tracewright_tests::outline;
+
+#[test]
+fn format_1_opens_whole() {
+    let space = Space::decode(include_bytes!("../profiles/format-1.xplane.pb").to_vec()).unwrap();
+    let expected = [
+        r#"main: typed int=-7 uint=18446744073709551615u float=0.25 flag=1 text="007""#,
+        r#"main: layer 3 early=1 late="added""#,
+        r#"main: conv k=3 shape="[1,2]""#,
+        "main: moment n=1",
+        "main: first",
+        "main: unfinished open_at_stop=1",
+        "main (2): second",
+        "worker: on worker",
+        "worker (activities): queued request=9",
+    ];
+    assert_eq!(outline(&space), expected);
+    assert_eq!(
+        (space.lost_events(), space.clipped_spans(), space.clock(), space.warnings().len()),
+        (0, 1, Some("tsc"), 1)
+    );
+    assert!(space.planes()[0].lines().map(|line| line.is_sibling()).eq([false, true, false, false]));
+    assert!(
+        Summary::of(&space).planes()[0].rows().filter(|row| row.is_activity()).map(|row| row.name()).eq(["queued"])
+    );
+}
