@@ -47,3 +47,10 @@ fn typed(stat: &Stat<'_>) -> String {
         other => format!("{other:?}"),
     }
 }
+
+/// Compiles and runs the Rust samples of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/instrumenting.md")]
+#[doc = include_str!("../../docs/capturing.md")]
+struct Manual;
