@@ -86,7 +86,7 @@ impl<'a> Event<'a> {
     /// The event's own stats, by name. A name may repeat.
     pub fn stats(&self) -> impl Iterator<Item = (&'a str, Stat<'a>)> + use<'a> {
         let tables = self.plane.tables();
-        wire::fields(self.message).filter_map(move |field| Stat::decode(field.bytes(number::EVENT_STAT)?, tables))
+        wire::repeated(self.message, number::EVENT_STAT).filter_map(move |stat| Stat::decode(stat, tables))
     }
 }
 

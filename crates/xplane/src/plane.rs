@@ -143,8 +143,8 @@ impl<'a> Line<'a> {
     /// other producers' need not.
     #[inline]
     pub fn events(&self) -> impl Iterator<Item = Event<'a>> + use<'a> {
-        let (plane, mut fields) = (self.plane, wire::fields(&self.encoded.message));
-        std::iter::from_fn(move || Some(Event::new(plane, fields.next_bytes(number::LINE_EVENT)?)))
+        let plane = self.plane;
+        wire::repeated(&self.encoded.message, number::LINE_EVENT).map(move |message| Event::new(plane, message))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use prost::Message;
 
 use crate::event::Head;
@@ -21,9 +21,10 @@ impl Space {
         if self.encoded_len() <= max_bytes {
             return 0;
         }
-        let mut cut = Cut::to_free(self, self.encoded_len() + NOTE_BYTES - max_bytes);
-        for plane in self.planes.iter_mut().filter(|plane| !plane.lines.is_empty()) {
-            *plane = cut.apply(plane);
+        let savings: Vec<_> = self.planes.iter().map(Savings::in_plane).collect();
+        let mut cut = Cut::to_free(&self.planes, &savings, self.encoded_len() + NOTE_BYTES - max_bytes);
+        for (plane, savings) in self.planes.iter_mut().zip(&savings).filter(|(plane, _)| !plane.lines.is_empty()) {
+            *plane = cut.apply(plane, savings);
         }
         if cut.dropped > 0 {
             self.add_lost_events(cut.dropped);
@@ -63,9 +64,13 @@ impl Savings {
         Self { names: last.into_iter().map(|(id, (_, index))| (id, (index, size(id)))).collect() }
     }
 
+    /// The size of the name, if it goes with this event.
+    fn name_freed(&self, index: usize, name_id: i64) -> Option<usize> {
+        self.names.get(&name_id).filter(|(last, _)| *last == index).map(|&(_, size)| size)
+    }
+
     fn of(&self, index: usize, name_id: i64, message: &[u8]) -> u64 {
-        let name = self.names.get(&name_id).filter(|(last, _)| *last == index).map_or(0, |&(_, size)| size);
-        (wire::field_len(message.len()) + name) as u64
+        (wire::field_len(message.len()) + self.name_freed(index, name_id).unwrap_or(0)) as u64
     }
 }
 
@@ -78,10 +83,9 @@ struct Cut {
 }
 
 impl Cut {
-    fn to_free(space: &Space, mut bytes: u64) -> Self {
+    fn to_free(planes: &[Plane], savings: &[Savings], mut bytes: u64) -> Self {
         let mut by_class = BTreeMap::<u64, u64>::new();
-        for plane in space.planes() {
-            let savings = Savings::in_plane(plane);
+        for (plane, savings) in planes.iter().zip(savings) {
             for (index, event) in plane.lines().flat_map(|line| line.events()).enumerate() {
                 *by_class.entry(class_of(event.duration_ps())).or_default() +=
                     savings.of(index, event.name_id(), event.message);
@@ -98,28 +102,25 @@ impl Cut {
         Self { class: last_class, bytes_in_class: bytes, dropped: 0, longest_ps: 0 }
     }
 
-    fn apply(&mut self, plane: &Plane) -> Plane {
-        let (savings, mut names_kept) = (Savings::in_plane(plane), HashSet::default());
-        let (mut names_dropped, mut events_seen) = (HashSet::default(), 0);
-        let mut keep_from = |line: &EncodedLine| {
+    fn apply(&mut self, plane: &Plane, savings: &Savings) -> Plane {
+        let (mut tables, mut lines, mut next_index) = (plane.tables().clone(), Vec::new(), 0);
+        for line in &plane.lines {
             let mut message = Vec::new();
             for field in wire::fields(&line.message) {
                 if let Some(event) = field.bytes(number::LINE_EVENT) {
-                    let head = Head::decode(event);
-                    events_seen += 1;
-                    if self.takes(head, savings.of(events_seen - 1, head.name_id, event)) {
-                        names_dropped.insert(head.name_id);
+                    let (head, index) = (Head::decode(event), next_index);
+                    next_index += 1;
+                    if self.takes(head, savings.of(index, head.name_id, event)) {
+                        if savings.name_freed(index, head.name_id).is_some() {
+                            tables.event_metadata.remove(&head.name_id);
+                        }
                         continue;
                     }
-                    names_kept.insert(head.name_id);
                 }
                 message.extend_from_slice(field.raw);
             }
-            EncodedLine { message: message.into(), ..line.clone() }
-        };
-        let lines = plane.lines.iter().map(&mut keep_from).collect();
-        let mut tables = plane.tables().clone();
-        tables.event_metadata.retain(|id, _| names_kept.contains(id) || !names_dropped.contains(id));
+            lines.push(EncodedLine { message: message.into(), ..line.clone() });
+        }
         Plane::with_tables(tables, lines)
     }
 

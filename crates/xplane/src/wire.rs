@@ -147,19 +147,13 @@ pub(crate) fn fields(message: &[u8]) -> Fields<'_> {
     Fields(message)
 }
 
-pub(crate) struct Fields<'a>(&'a [u8]);
-
-impl<'a> Fields<'a> {
-    /// The content of the next field `number` that holds bytes.
-    #[inline(always)]
-    pub(crate) fn next_bytes(&mut self, number: u64) -> Option<&'a [u8]> {
-        loop {
-            if let Some(bytes) = self.next()?.bytes(number) {
-                return Some(bytes);
-            }
-        }
-    }
+/// The messages in the repeated field `number` of such a message.
+#[inline(always)]
+pub(crate) fn repeated(message: &[u8], number: u64) -> impl Iterator<Item = &[u8]> {
+    fields(message).filter_map(move |field| field.bytes(number))
 }
+
+pub(crate) struct Fields<'a>(&'a [u8]);
 
 impl<'a> Iterator for Fields<'a> {
     type Item = Field<'a>;

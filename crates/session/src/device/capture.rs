@@ -193,10 +193,8 @@ impl Profiler for DeviceProfiler {
     }
 
     fn start(&mut self) -> Result<(), ProfilerError> {
-        let (id, mut slot) = (
-            NEXT_ID.fetch_add(1, SeqCst),
-            CAPTURE.lock().ok_or_else(|| ProfilerError::failed("started from inside the recorder"))?,
-        );
+        let id = NEXT_ID.fetch_add(1, SeqCst);
+        let mut slot = CAPTURE.lock().ok_or_else(|| ProfilerError::failed("started from inside the recorder"))?;
         let capture = slot.insert(Capture { id, room: self.budget, logs: BTreeMap::new(), owns_annotations: false });
         PROCESS.store(process::id(), SeqCst);
         RUNNING.store(id, SeqCst);

@@ -3,14 +3,13 @@
 //! The lock is held for bookkeeping only: never across I/O, a user's code or
 //! the allocation of a chunk.
 
-use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, PoisonError};
 
 use super::chunk::{Chunk, Position};
 use super::gate;
 use super::ledger::{Harvest, Ledger};
-use super::locks::{Permit, Rank};
+use super::locks::{Guard, Permit, Rank};
 use super::losses::Losses;
 use super::memory::{Pool, Words};
 use super::thread::Thread;
@@ -31,12 +30,12 @@ pub(crate) struct Hub {
     next_origin: u64,
 }
 
-pub(crate) struct HubGuard(MutexGuard<'static, Hub>, #[allow(dead_code)] Permit);
+pub(crate) type HubGuard = Guard<MutexGuard<'static, Hub>>;
 
 /// `None` if this thread has the lock already.
 pub(crate) fn lock() -> Option<HubGuard> {
     let permit = Permit::for_rank(Rank::Hub)?;
-    Some(HubGuard(HUB.lock().unwrap_or_else(PoisonError::into_inner), permit))
+    Some(permit.with(HUB.lock().unwrap_or_else(PoisonError::into_inner)))
 }
 
 impl Hub {
@@ -134,18 +133,4 @@ impl Hub {
 pub(crate) fn recycle(chunk: Arc<Chunk>) {
     let unwanted = lock().and_then(|mut hub| hub.pool.offer(chunk));
     drop(unwanted);
-}
-
-impl Deref for HubGuard {
-    type Target = Hub;
-
-    fn deref(&self) -> &Hub {
-        &self.0
-    }
-}
-
-impl DerefMut for HubGuard {
-    fn deref_mut(&mut self) -> &mut Hub {
-        &mut self.0
-    }
 }

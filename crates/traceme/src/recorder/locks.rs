@@ -31,6 +31,11 @@ impl Permit {
     pub(super) fn for_rank(rank: Rank) -> Option<Self> {
         HELD.try_with(|held| (held.get() < rank).then(|| Self(held.replace(rank)))).ok()?
     }
+
+    /// Keeps the rank for as long as the lock.
+    pub(super) fn with<G>(self, locked: G) -> Guard<G> {
+        Guard { locked, _permit: self }
+    }
 }
 
 impl Drop for Permit {
@@ -43,15 +48,18 @@ impl Drop for Permit {
 pub(super) static OUTER_LOCKS: Mutex<Vec<&'static dyn Hold>> = Mutex::new(Vec::new());
 
 /// A mutex for a `static`, under which spans may be recorded.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Lock<T> {
     mutex: Mutex<T>,
     is_listed: AtomicBool,
 }
 
-/// Unlocks its [`Lock`] when dropped.
+/// A mutex's guard, and the permit that it was taken with.
 #[derive(Debug)]
-pub struct Guard<T: 'static>(MutexGuard<'static, T>, #[allow(dead_code)] Permit);
+pub struct Guard<G> {
+    locked: G,
+    _permit: Permit,
+}
 
 impl<T: Send> Lock<T> {
     /// An unlocked lock.
@@ -60,12 +68,12 @@ impl<T: Send> Lock<T> {
     }
 
     /// `None` if this thread holds another such lock, or the hub's.
-    pub fn lock(&'static self) -> Option<Guard<T>> {
+    pub fn lock(&'static self) -> Option<Guard<MutexGuard<'static, T>>> {
         let permit = Permit::for_rank(Rank::Outer)?;
         if !self.is_listed.load(Ordering::Acquire) {
             self.list();
         }
-        Some(Guard(self.mutex.lock().unwrap_or_else(PoisonError::into_inner), permit))
+        Some(permit.with(self.mutex.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 
     #[cold]
@@ -79,17 +87,17 @@ impl<T: Send> Lock<T> {
     }
 }
 
-impl<T> Deref for Guard<T> {
-    type Target = T;
+impl<G: Deref> Deref for Guard<G> {
+    type Target = G::Target;
 
-    fn deref(&self) -> &T {
-        &self.0
+    fn deref(&self) -> &G::Target {
+        &self.locked
     }
 }
 
-impl<T> DerefMut for Guard<T> {
-    fn deref_mut(&mut self) -> &mut T {
-        &mut self.0
+impl<G: DerefMut> DerefMut for Guard<G> {
+    fn deref_mut(&mut self) -> &mut G::Target {
+        &mut self.locked
     }
 }
 

@@ -105,7 +105,7 @@ impl PlaneBuilder {
             self.lines.push(DraftLine::new(line.name.clone(), line.nests()));
             let mut target = self.line_at(self.lines.len() - 1);
             for lane in line.into_lanes() {
-                for message in wire::fields(&lane).filter_map(|field| field.bytes(number::LINE_EVENT)) {
+                for message in wire::repeated(&lane, number::LINE_EVENT) {
                     let event = crate::Event::new(&source, message);
                     let (start, duration) = (event.offset_ps() as u64 / 1000, event.duration_ps() as u64 / 1000);
                     target.add_event(event.name(), start..start + duration, event.stats());
