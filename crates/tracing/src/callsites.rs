@@ -8,6 +8,9 @@ use tracewright_traceme::__private::{self as recorder, Lock, Site};
 use tracing_core::callsite::Identifier;
 use tracing_core::{Level, Metadata};
 
+/// Stands for the site of a call site that has none.
+pub(crate) const NO_SITE: u32 = 0;
+
 static ALL: Lock<Callsites> = Lock::new(Callsites::new());
 
 thread_local! {
@@ -32,7 +35,9 @@ impl Callsites {
 
     fn add(&mut self, callsite @ (site, metadata): Callsite) -> Callsite {
         self.by_identifier.insert(metadata.callsite(), callsite);
-        self.by_site.insert(site, callsite);
+        if site != NO_SITE {
+            self.by_site.insert(site, callsite);
+        }
         callsite
     }
 }
@@ -41,14 +46,15 @@ pub(crate) fn recorder_level(metadata: &Metadata<'_>) -> u8 {
     if *metadata.level() <= Level::INFO { 1 } else { 2 }
 }
 
-/// The id of the call site's recorder site. `None` for a new one that is first
+/// The id of the call site's recorder site. [`NO_SITE`] for a new one that is first
 /// reached from inside the bridge, or when the recorder has no ids left.
-pub(crate) fn site_of(metadata: &'static Metadata<'static>) -> Option<u32> {
+pub(crate) fn site_of(metadata: &'static Metadata<'static>) -> u32 {
     let register = || {
         let site = Site::with_unique_keys(metadata.name(), recorder_level(metadata));
-        Some((recorder::register(Box::leak(Box::new(site)))?, metadata))
+        // A refusal is remembered too, or every span would leak another site.
+        Some((recorder::register(Box::leak(Box::new(site))).unwrap_or(NO_SITE), metadata))
     };
-    find(|known| known.by_identifier.get(&metadata.callsite()).copied(), register).map(|(site, _)| site)
+    find(|known| known.by_identifier.get(&metadata.callsite()).copied(), register).map_or(NO_SITE, |(site, _)| site)
 }
 
 pub(crate) fn metadata_of(site: u32) -> Option<&'static Metadata<'static>> {

@@ -8,8 +8,9 @@ use tracewright_traceme::{ToValue, Value, is_active};
 use tracing_core::Metadata;
 use tracing_core::span::{Attributes, Id, Record};
 
+use crate::callsites::{self, NO_SITE};
 use crate::entered::{self, Removal, Slice};
-use crate::{callsites, fields, foreign_exits, visit};
+use crate::{fields, foreign_exits, visit};
 
 /// A serial number, whether the span has fields, its level and its recorder site.
 ///
@@ -21,7 +22,6 @@ pub(crate) struct SpanKey(pub(crate) u64);
 const IS_LEVEL_2: u64 = 1 << SITE_BITS;
 const HAS_FIELDS: u64 = 1 << (SITE_BITS + 1);
 const SERIAL_SHIFT: u32 = SITE_BITS + 2;
-const NO_SITE: u32 = 0;
 /// Keeps a key nonzero, whatever its serial number has wrapped to.
 const PRESENT: u64 = 1 << 63;
 
@@ -30,10 +30,7 @@ impl SpanKey {
     pub(crate) fn create(attributes: &Attributes<'_>) -> Self {
         let metadata = attributes.metadata();
         let level = if callsites::recorder_level(metadata) == 2 { IS_LEVEL_2 } else { 0 };
-        let key = PRESENT
-            | next_serial() << SERIAL_SHIFT
-            | level
-            | u64::from(callsites::site_of(metadata).unwrap_or(NO_SITE));
+        let key = PRESENT | next_serial() << SERIAL_SHIFT | level | u64::from(callsites::site_of(metadata));
         if metadata.fields().is_empty() {
             return Self(key);
         }
