@@ -1,80 +1,135 @@
 //! The plane that describes the capture itself. Its stat names are stored data.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::plane_stats::{get, set};
-use crate::proto::XPlane;
 use crate::proto::x_stat::Value;
-use crate::{Plane, Space};
+use crate::proto::{XPlane, XStat, XStatMetadata};
+use crate::{Plane, Space, Stat};
 
 const PLANE: &str = "Task Environment";
+const START: &str = "profile_start_time";
+const STOP: &str = "profile_stop_time";
 const FORMAT: &str = "tracewright_format";
 const LOST_EVENTS: &str = "tracewright_lost_events";
 const CLIPPED_SPANS: &str = "tracewright_clipped_spans";
 const CLOCK: &str = "tracewright_clock";
+/// Followed by `<id>:<1 if it has spans, else 0>:<name>`.
+const THREAD_CPU: &str = "tracewright_thread_cpu_ns:";
 
 /// The version of our conventions within XSpace.
 const FORMAT_VERSION: u64 = 1;
 
-/// How far a capture can be trusted.
+/// The CPU time that one thread of the process used during a capture.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ThreadCpu {
+    /// The system's id. 0 stands for all the threads that exited unseen.
+    pub id: u64,
+    /// The name of its line, or else the system's name for it.
+    pub name: String,
+    /// In user code and in the kernel.
+    pub time: Duration,
+    /// Whether it recorded anything.
+    pub has_spans: bool,
+}
+
+/// What is known about a capture besides its events.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tally {
     pub(crate) lost_events: u64,
     pub(crate) clipped_spans: u64,
     pub(crate) clock: Option<String>,
+    pub(crate) threads: Vec<ThreadCpu>,
 }
 
 pub(crate) fn plane(id: i64, start: SystemTime, stop: SystemTime, tally: Tally) -> Plane {
     let unix_nanos = |time: SystemTime| time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64);
     let mut tables = XPlane { id, name: PLANE.into(), ..XPlane::default() };
     for (name, value) in [
-        ("profile_start_time", unix_nanos(start)),
-        ("profile_stop_time", unix_nanos(stop)),
+        (START, unix_nanos(start)),
+        (STOP, unix_nanos(stop)),
         (FORMAT, FORMAT_VERSION),
         (LOST_EVENTS, tally.lost_events),
         (CLIPPED_SPANS, tally.clipped_spans),
     ] {
-        set(&mut tables, name, Value::Uint64Value(value));
+        add(&mut tables, name.into(), Value::Uint64Value(value));
     }
     if let Some(clock) = tally.clock {
-        set(&mut tables, CLOCK, Value::StrValue(clock));
+        add(&mut tables, CLOCK.into(), Value::StrValue(clock));
     }
-    Plane::with_tables(tables, Vec::new())
+    for ThreadCpu { id, name, time, has_spans } in tally.threads {
+        let name = format!("{THREAD_CPU}{id}:{}:{name}", u8::from(has_spans));
+        add(&mut tables, name, Value::Uint64Value(time.as_nanos() as u64));
+    }
+    Plane::with_tables(&tables, Vec::new())
+}
+
+fn add(tables: &mut XPlane, name: String, value: Value) {
+    let first_try = tables.stat_metadata.len() as i64 + 1;
+    let id = (first_try..).find(|id| !tables.stat_metadata.contains_key(id)).unwrap_or_default();
+    tables.stat_metadata.insert(id, XStatMetadata { id, name, ..XStatMetadata::default() });
+    tables.stats.push(XStat { metadata_id: id, value: Some(value) });
 }
 
 impl Space {
     /// Events that happened and are not here. Zero in other producers' files, which do not say.
     pub fn lost_events(&self) -> u64 {
-        self.environment_count(LOST_EVENTS)
+        self.environment_number(LOST_EVENTS).unwrap_or(0)
     }
 
     /// Spans that were still open when the capture stopped.
     pub fn clipped_spans(&self) -> u64 {
-        self.environment_count(CLIPPED_SPANS)
+        self.environment_number(CLIPPED_SPANS).unwrap_or(0)
     }
 
     /// The clock behind the host's spans, if the file says: `tsc`, `cntvct` or `os`.
     pub fn clock(&self) -> Option<&str> {
-        if let Value::StrValue(clock) = self.environment_stat(CLOCK)? { Some(clock) } else { None }
+        self.environment().find_map(|stat| match stat {
+            (CLOCK, Stat::Text(std::borrow::Cow::Borrowed(clock))) => Some(clock),
+            _ => None,
+        })
+    }
+
+    /// When the capture started by the host's wall clock, if the file says.
+    pub fn started(&self) -> Option<SystemTime> {
+        UNIX_EPOCH.checked_add(Duration::from_nanos(self.environment_number(START)?))
+    }
+
+    /// The CPU time of every thread in the process. Only our captures on Linux have it.
+    pub fn thread_cpu(&self) -> impl Iterator<Item = ThreadCpu> {
+        self.environment().filter_map(|(key, stat)| {
+            let Stat::Uint(nanos) = stat else { return None };
+            let mut parts = key.strip_prefix(THREAD_CPU)?.splitn(3, ':');
+            let (id, has_spans, name) = (parts.next()?.parse().ok()?, parts.next()? == "1", parts.next()?.into());
+            Some(ThreadCpu { id, name, time: Duration::from_nanos(nanos), has_spans })
+        })
     }
 
     pub(crate) fn add_lost_events(&mut self, count: u64) {
         let total = Value::Uint64Value(self.lost_events().saturating_add(count));
         let index = self.planes.iter().position(|plane| plane.name() == PLANE).unwrap_or_else(|| {
-            self.planes.push(Plane::with_tables(XPlane { name: PLANE.into(), ..XPlane::default() }, Vec::new()));
+            self.planes.push(Plane::with_tables(&XPlane { name: PLANE.into(), ..XPlane::default() }, Vec::new()));
             self.planes.len() - 1
         });
         let plane = &mut self.planes[index];
-        let mut tables = plane.tables().clone();
-        set(&mut tables, LOST_EVENTS, total);
-        *plane = Plane::with_tables(tables, std::mem::take(&mut plane.lines));
+        let mut tables = plane.decode_tables();
+        let known = tables.stat_metadata.iter().find(|(_, known)| known.name == LOST_EVENTS).map(|(&id, _)| id);
+        match tables.stats.iter_mut().find(|stat| Some(stat.metadata_id) == known) {
+            Some(stat) => stat.value = Some(total),
+            None => add(&mut tables, LOST_EVENTS.into(), total),
+        }
+        *plane = Plane::with_tables(&tables, std::mem::take(&mut plane.lines));
     }
 
-    fn environment_count(&self, name: &str) -> u64 {
-        if let Some(&Value::Uint64Value(count)) = self.environment_stat(name) { count } else { 0 }
+    fn environment_number(&self, name: &str) -> Option<u64> {
+        if let (_, Stat::Uint(number)) = self.environment().find(|&(key, _)| key == name)? {
+            Some(number)
+        } else {
+            None
+        }
     }
 
-    fn environment_stat(&self, name: &str) -> Option<&Value> {
-        get(self.planes.iter().find(|plane| plane.name() == PLANE)?.tables(), name)
+    fn environment(&self) -> impl Iterator<Item = (&str, Stat<'_>)> {
+        self.planes.iter().find(|plane| plane.name() == PLANE).into_iter().flat_map(Plane::stats)
     }
 }

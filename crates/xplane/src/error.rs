@@ -1,27 +1,36 @@
+use std::io;
+
+use crate::Space;
 use crate::wire::Broken;
 
 /// Bytes that are not a whole XSpace.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("not a readable XSpace: {0}")]
-pub struct DecodeError(Cause);
+pub struct DecodeError(pub(crate) Cause);
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Cause {
+    #[error("it is empty")]
+    Empty,
     #[error("it ends in the middle of a field, so it may have been cut short")]
     Truncated,
-    #[error("it is not protobuf")]
+    #[error("it is JSON, perhaps a Chrome trace; the profile is the .xplane.pb file")]
+    Json,
+    #[error("it is not protobuf, or is damaged")]
     Malformed,
     #[error("it holds text that is not UTF-8")]
     NotUtf8,
-    #[error("it has no planes")]
+    #[error("it has no planes, so it may be another kind of protobuf, such as a Perfetto trace")]
     NoPlanes,
-    #[error("{0}")]
-    Tables(Box<prost::DecodeError>),
+    #[error("its fields have the wrong types, so it is damaged or in another format")]
+    WrongTypes,
+    #[error("it is larger than the limit of {} bytes", Space::MAX_READ_BYTES)]
+    TooLarge,
 }
 
-impl DecodeError {
-    pub(crate) fn new(cause: Cause) -> Self {
-        Self(cause)
+impl From<DecodeError> for io::Error {
+    fn from(error: DecodeError) -> Self {
+        Self::new(io::ErrorKind::InvalidData, error)
     }
 }
 
@@ -35,7 +44,7 @@ impl From<Broken> for Cause {
 }
 
 impl From<prost::DecodeError> for Cause {
-    fn from(error: prost::DecodeError) -> Self {
-        Self::Tables(error.into())
+    fn from(_: prost::DecodeError) -> Self {
+        Self::WrongTypes
     }
 }

@@ -1,7 +1,8 @@
+use std::cmp::Reverse;
 use std::fmt;
 
 use crate::error::Cause;
-use crate::wire::{self, Payload, number};
+use crate::wire::{self, Field, Payload, number};
 use crate::{Plane, Stat};
 
 /// An event's fixed fields.
@@ -11,23 +12,48 @@ pub(crate) struct Head {
     pub(crate) offset_ps: i64,
     pub(crate) duration_ps: i64,
     occurrences: Option<i64>,
+    has_stats: bool,
 }
 
 impl Head {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn decode(message: &[u8]) -> Self {
         let mut head = Self::default();
         for field in wire::fields(message) {
-            let Payload::Integer(value) = field.payload else { continue };
-            match field.number {
-                number::EVENT_NAME_ID => head.name_id = value as i64,
-                number::EVENT_OFFSET => head.offset_ps = value as i64,
-                number::EVENT_DURATION => head.duration_ps = value as i64,
-                number::EVENT_OCCURRENCES => head.occurrences = Some(value as i64),
-                _ => {}
-            }
+            head.take(field);
         }
         head
+    }
+
+    /// Reads a whole `XEvent` once, so that later reads cannot fail.
+    #[inline(always)]
+    pub(crate) fn check(message: &[u8]) -> Result<Self, Cause> {
+        let mut head = Self::default();
+        wire::try_each_field(message, |field| {
+            head.take(field);
+            wire::try_each_field(field.bytes(number::EVENT_STAT).unwrap_or_default(), |field| {
+                field.bytes(number::STAT_TEXT).map_or(Ok(""), str::from_utf8).map(drop).map_err(|_| Cause::NotUtf8)
+            })
+        })?;
+        Ok(head)
+    }
+
+    #[inline(always)]
+    fn take(&mut self, field: Field<'_>) {
+        match (field.number, field.payload) {
+            (number::EVENT_NAME_ID, Payload::Integer(id)) => self.name_id = id as i64,
+            (number::EVENT_OFFSET, Payload::Integer(picos)) => self.offset_ps = picos as i64,
+            (number::EVENT_DURATION, Payload::Integer(picos)) => self.duration_ps = picos as i64,
+            (number::EVENT_OCCURRENCES, Payload::Integer(count)) => self.occurrences = Some(count as i64),
+            (number::EVENT_STAT, _) => self.has_stats = true,
+            _ => {}
+        }
+    }
+
+    /// Sorts parents before their children.
+    #[inline]
+    pub(crate) fn order(&self) -> (i64, Reverse<i64>) {
+        (self.offset_ps, Reverse(self.duration_ps))
     }
 }
 
@@ -40,23 +66,15 @@ pub struct Event<'a> {
 }
 
 impl<'a> Event<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(plane: &'a Plane, message: &'a [u8]) -> Self {
         Self { plane, message, head: Head::decode(message) }
     }
 
-    /// Reads a whole `XEvent` once, so that later reads cannot fail.
-    pub(crate) fn check(message: &[u8]) -> Result<(), Cause> {
-        wire::try_each_field(message, |field| {
-            wire::try_each_field(field.bytes(number::EVENT_STAT).unwrap_or_default(), |field| {
-                field.bytes(number::STAT_TEXT).map_or(Ok(""), str::from_utf8).map(drop).map_err(|_| Cause::NotUtf8)
-            })
-        })
-    }
-
     /// The name, or nothing if the file gives none.
+    #[inline]
     pub fn name(&self) -> &'a str {
-        self.plane.tables().event_metadata.get(&self.head.name_id).map_or("", |metadata| &metadata.name)
+        self.plane.catalog().event_name(self.head.name_id)
     }
 
     /// Stands for the name within one plane, and is cheaper to compare.
@@ -84,9 +102,17 @@ impl<'a> Event<'a> {
     }
 
     /// The event's own stats, by name. A name may repeat.
+    #[inline]
     pub fn stats(&self) -> impl Iterator<Item = (&'a str, Stat<'a>)> + use<'a> {
-        let tables = self.plane.tables();
-        wire::repeated(self.message, number::EVENT_STAT).filter_map(move |stat| Stat::decode(stat, tables))
+        let (plane, message) = (self.plane, if self.head.has_stats { self.message } else { &[] });
+        wire::repeated(message, number::EVENT_STAT).filter_map(move |stat| Stat::decode(stat, plane.catalog()))
+    }
+
+    /// The stats that the file gives once for all events of this name, such as an operation's source line.
+    #[inline]
+    pub fn shared_stats(&self) -> impl Iterator<Item = (&'a str, Stat<'a>)> + use<'a> {
+        let catalog = self.plane.catalog();
+        catalog.shared_stats(self.head.name_id).filter_map(move |stat| Stat::decode(stat, catalog))
     }
 }
 

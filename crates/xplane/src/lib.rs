@@ -24,11 +24,12 @@
 //! ```
 
 mod builder;
+mod catalog;
 mod environment;
 mod error;
 mod event;
+mod line;
 mod plane;
-mod plane_stats;
 mod role;
 mod space;
 mod stat;
@@ -40,9 +41,19 @@ mod wire;
 #[rustfmt::skip]
 pub mod proto;
 
+/// What `tracewright-analysis` shares with this crate. None of it is public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::builder::lanes::Lanes;
+    pub use crate::builder::op_name::display_name as operation_type;
+    pub use crate::wire::{put_bytes, put_fixed, put_integer, put_message};
+}
+
 pub use builder::{LineBuilder, PlaneBuilder, SpaceBuilder};
+pub use environment::ThreadCpu;
 pub use error::DecodeError;
 pub use event::Event;
-pub use plane::{Line, Plane};
+pub use line::Line;
+pub use plane::Plane;
 pub use space::Space;
 pub use stat::Stat;

@@ -1,4 +1,4 @@
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 
 use bytes::Bytes;
 use prost::Message;
@@ -21,21 +21,52 @@ impl Space {
     /// margin for what their parser reserves.
     pub const MAX_FILE_BYTES: u64 = (2 << 30) - (1 << 20);
 
+    /// Protobuf's own limit, which no producer's file exceeds.
+    pub(crate) const MAX_READ_BYTES: u64 = 2 << 30;
+
     /// Reads the content of an `.xplane.pb` file, without copying its events.
     /// Unknown fields are skipped.
     ///
     /// # Errors
     ///
-    /// If the bytes are empty, cut short or in another format.
+    /// If the bytes are empty, cut short, in another format or more than 2 GiB.
     pub fn decode(file: Vec<u8>) -> Result<Self, DecodeError> {
-        Self::decode_shared(&file.into()).map_err(DecodeError::new)
+        Self::decode_shared(&file.into()).map_err(DecodeError)
+    }
+
+    /// Like [`decode`](Self::decode), but input that is wrong from its start, or
+    /// goes on past 2 GiB, is refused without being read to its end.
+    ///
+    /// # Errors
+    ///
+    /// Those of `input`, and a [`DecodeError`] as [`io::ErrorKind::InvalidData`].
+    pub fn read_from(mut input: impl Read) -> io::Result<Self> {
+        const START_BYTES: u64 = 4096;
+        let mut file = Vec::new();
+        if input.by_ref().take(START_BYTES).read_to_end(&mut file)? as u64 == START_BYTES {
+            match Self::decode(file.clone()) {
+                Ok(_) | Err(DecodeError(Cause::Truncated | Cause::NoPlanes)) => {}
+                Err(wrong) => return Err(wrong.into()),
+            }
+            input.take(Self::MAX_READ_BYTES + 1 - START_BYTES).read_to_end(&mut file)?;
+        }
+        Ok(Self::decode(file)?)
     }
 
     fn decode_shared(file: &Bytes) -> Result<Self, Cause> {
+        match file.first() {
+            None => return Err(Cause::Empty),
+            // Neither can start a field.
+            Some(b'{' | b'[') => return Err(Cause::Json),
+            _ if file.len() as u64 > Self::MAX_READ_BYTES => return Err(Cause::TooLarge),
+            _ => {}
+        }
         let mut space = Self { planes: Vec::new(), notes: XSpace::default() };
         wire::try_each_field(file, |field| {
-            match field.bytes(number::SPACE_PLANE) {
-                Some(plane) => space.planes.push(Plane::decode(file, plane)?),
+            match field.bytes(number::SPACE_PLANE).map(|plane| Plane::decode(file, plane)).transpose()? {
+                // Any message in field 1 reads as a plane with nothing in it.
+                Some(plane) if plane.name().is_empty() && plane.lines.is_empty() => {}
+                Some(plane) => space.planes.push(plane),
                 None => space.notes.merge(field.raw)?,
             }
             Ok(())

@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use crate::proto::XPlane;
+use crate::catalog::Catalog;
 use crate::wire::{self, Payload, number};
 
 /// A value on an event. XProf reads most of its own stats as 0 if they have
@@ -28,15 +28,16 @@ impl<'a> Stat<'a> {
         match self {
             Self::Int(value) => wire::put_integer(out, number::STAT_INT, *value as u64),
             Self::Uint(value) => wire::put_integer(out, number::STAT_UINT, *value),
-            Self::Float(value) => wire::put_float(out, number::STAT_FLOAT, *value),
+            Self::Float(value) => wire::put_fixed(out, number::STAT_FLOAT, value.to_bits()),
             Self::Text(text) => wire::put_bytes(out, number::STAT_TEXT, text.as_bytes()),
             Self::Bytes(bytes) => wire::put_bytes(out, number::STAT_BYTES, bytes),
         }
     }
 
     /// An `XStat`'s name and value. `None` if it has no value of a known type.
-    pub(crate) fn decode(message: &'a [u8], tables: &'a XPlane) -> Option<(&'a str, Self)> {
-        let name = |id: u64| tables.stat_metadata.get(&(id as i64)).map_or("", |metadata| &metadata.name);
+    #[inline]
+    pub(crate) fn decode(message: &'a [u8], catalog: &'a Catalog) -> Option<(&'a str, Self)> {
+        let name = |id: u64| catalog.stat_name(id as i64);
         let (mut name_id, mut value) = (0, None);
         for field in wire::fields(message) {
             match (field.number, field.payload) {
@@ -44,7 +45,9 @@ impl<'a> Stat<'a> {
                 (number::STAT_INT, Payload::Integer(bits)) => value = Some(Self::Int(bits as i64)),
                 (number::STAT_UINT, Payload::Integer(bits)) => value = Some(Self::Uint(bits)),
                 (number::STAT_FLOAT, Payload::Float(float)) => value = Some(Self::Float(float)),
-                (number::STAT_TEXT, Payload::Bytes(text)) => value = Some(Self::Text(String::from_utf8_lossy(text))),
+                (number::STAT_TEXT, Payload::Bytes(text)) => {
+                    value = str::from_utf8(text).ok().map(|text| Self::Text(text.into()))
+                }
                 (number::STAT_BYTES, Payload::Bytes(bytes)) => value = Some(Self::Bytes(bytes)),
                 (number::STAT_INTERNED, Payload::Integer(id)) => value = Some(Self::Text(name(id).into())),
                 _ => {}

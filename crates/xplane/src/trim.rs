@@ -6,7 +6,6 @@ use foldhash::HashMap;
 use prost::Message;
 
 use crate::event::Head;
-use crate::plane::EncodedLine;
 use crate::wire::{self, number};
 use crate::{Plane, Space};
 
@@ -60,7 +59,8 @@ impl Savings {
             let last = last.entry(event.name_id()).or_default();
             *last = (class_of(event.duration_ps()), index).max(*last);
         }
-        let size = |id| plane.tables().event_metadata.get(&id).map_or(0, |name| wire::field_len(name.encoded_len()));
+        let tables = plane.decode_tables();
+        let size = |id| tables.event_metadata.get(&id).map_or(0, |name| wire::field_len(name.encoded_len()));
         Self { names: last.into_iter().map(|(id, (_, index))| (id, (index, size(id)))).collect() }
     }
 
@@ -103,7 +103,7 @@ impl Cut {
     }
 
     fn apply(&mut self, plane: &Plane, savings: &Savings) -> Plane {
-        let (mut tables, mut lines, mut next_index) = (plane.tables().clone(), Vec::new(), 0);
+        let (mut tables, mut lines, mut next_index) = (plane.decode_tables(), Vec::new(), 0);
         for line in &plane.lines {
             let mut message = Vec::new();
             for field in wire::fields(&line.message) {
@@ -119,9 +119,9 @@ impl Cut {
                 }
                 message.extend_from_slice(field.raw);
             }
-            lines.push(EncodedLine { message: message.into(), ..line.clone() });
+            lines.push(line.with_message(message.into()));
         }
-        Plane::with_tables(tables, lines)
+        Plane::with_tables(&tables, lines)
     }
 
     fn takes(&mut self, event: Head, bytes: u64) -> bool {

@@ -6,12 +6,15 @@ use crate::error::Cause;
 /// The numbers of the fields in `proto/xplane.proto` that are handled here.
 pub(crate) mod number {
     pub(crate) const SPACE_PLANE: u64 = 1;
+    pub(crate) const PLANE_NAME: u64 = 2;
     pub(crate) const PLANE_LINE: u64 = 3;
     pub(crate) const PLANE_EVENT_METADATA: u64 = 4;
     pub(crate) const PLANE_STAT_METADATA: u64 = 5;
+    pub(crate) const PLANE_STAT: u64 = 6;
     pub(crate) const LINE_NAME: u64 = 2;
     pub(crate) const LINE_TIMESTAMP: u64 = 3;
     pub(crate) const LINE_EVENT: u64 = 4;
+    pub(crate) const LINE_DISPLAY_NAME: u64 = 11;
     pub(crate) const EVENT_NAME_ID: u64 = 1;
     pub(crate) const EVENT_OFFSET: u64 = 2;
     pub(crate) const EVENT_DURATION: u64 = 3;
@@ -29,6 +32,7 @@ pub(crate) mod number {
     pub(crate) const METADATA_ID: u64 = 1;
     pub(crate) const METADATA_NAME: u64 = 2;
     pub(crate) const METADATA_DISPLAY_NAME: u64 = 4;
+    pub(crate) const METADATA_STAT: u64 = 5;
 }
 
 const VARINT: u64 = 0;
@@ -45,14 +49,16 @@ fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
+/// Writes a field of any varint type.
 #[inline(always)]
-pub(crate) fn put_integer(out: &mut Vec<u8>, number: u64, value: u64) {
+pub fn put_integer(out: &mut Vec<u8>, number: u64, value: u64) {
     put_varint(out, number << 3 | VARINT);
     put_varint(out, value);
 }
 
+/// Writes a `fixed64`, or the bits of a `double`.
 #[inline(always)]
-pub(crate) fn put_float(out: &mut Vec<u8>, number: u64, value: f64) {
+pub fn put_fixed(out: &mut Vec<u8>, number: u64, value: u64) {
     put_varint(out, number << 3 | FIXED64);
     out.extend_from_slice(&value.to_le_bytes());
 }
@@ -64,8 +70,9 @@ pub(crate) fn put_prefix(out: &mut Vec<u8>, number: u64, len: usize) {
     put_varint(out, len as u64);
 }
 
+/// Writes text or bytes.
 #[inline(always)]
-pub(crate) fn put_bytes(out: &mut Vec<u8>, number: u64, bytes: &[u8]) {
+pub fn put_bytes(out: &mut Vec<u8>, number: u64, bytes: &[u8]) {
     put_prefix(out, number, bytes.len());
     out.extend_from_slice(bytes);
 }
@@ -73,7 +80,7 @@ pub(crate) fn put_bytes(out: &mut Vec<u8>, number: u64, bytes: &[u8]) {
 /// Writes a message whose length is not known yet. Most fit the one byte that
 /// is left for it; a longer one is moved along.
 #[inline(always)]
-pub(crate) fn put_message(out: &mut Vec<u8>, number: u64, fields: impl FnOnce(&mut Vec<u8>)) {
+pub fn put_message(out: &mut Vec<u8>, number: u64, fields: impl FnOnce(&mut Vec<u8>)) {
     put_prefix(out, number, 0);
     let start = out.len();
     fields(out);

@@ -1,13 +1,13 @@
 //! The hand-written encoder and reader, against prost's generated types.
 
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use prost::Message;
-use tracewright_xplane::proto::{XSpace, x_stat};
-use tracewright_xplane::{Space, SpaceBuilder, Stat};
+use tracewright_xplane::proto::{XEvent, XLine, XPlane, XSpace, x_event, x_stat};
+use tracewright_xplane::{Space, SpaceBuilder, Stat, ThreadCpu};
 
 fn file_of(space: &Space) -> Vec<u8> {
     let mut file = Vec::new();
@@ -153,12 +153,28 @@ fn trimming_drops_the_shortest_and_little_more_than_it_must() {
 #[test]
 fn wrong_files_are_refused_with_their_cause() {
     let good = file_of(&spans(&[("a", 0..1)]));
-    for (file, cause) in
-        [(&b""[..], "no planes"), (&good[..20], "cut short"), (b"{\"traceEvents\":[]}", "not protobuf")]
-    {
-        let error = Space::decode(file.to_vec()).unwrap_err().to_string();
+    for (file, cause) in [
+        (&b""[..], "it is empty"),
+        (&good[..20], "cut short"),
+        (b"{\"traceEvents\":[]}", "it is JSON"),
+        (b"\x0a\x04\x40\x01\x50\x01", "no planes"),
+        (b"\x08\x07", "wrong types"),
+        (b"\x0a\xff\xff\xff\xff\xff\xff\xff\xff\x7f", "cut short"),
+    ] {
+        let error = Space::read_from(file).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
+    let endless = Space::read_from(std::io::repeat(0)).unwrap_err();
+    assert!(endless.to_string().contains("not protobuf"), "{endless}");
+}
+
+#[test]
+fn thread_cpu_comes_back_whatever_the_name() {
+    let mut thread = ThreadCpu::default();
+    (thread.id, thread.name, thread.time, thread.has_spans) = (7, "a:1:\n".into(), Duration::from_nanos(9), true);
+    let threads = [thread, ThreadCpu::default()];
+    let space = build(|builder| threads.iter().for_each(|thread| builder.add_thread_cpu(thread.clone())));
+    assert!(space.thread_cpu().eq(threads));
 }
 
 proptest! {
@@ -187,6 +203,19 @@ proptest! {
         read.sort_unstable();
         events.sort_unstable();
         prop_assert_eq!(read, events);
+    }
+
+    #[test]
+    fn a_foreign_line_can_be_read_by_start(mut events in prop::collection::vec((-3..4_i64, -2..5_i64, any::<i64>()), 0..40)) {
+        let event = |&(start, duration_ps, metadata_id): &_| {
+            XEvent { metadata_id, duration_ps, data: Some(x_event::Data::OffsetPs(start)), stats: Vec::new() }
+        };
+        let lines = vec![XLine { name: "t".into(), events: events.iter().map(event).collect(), ..XLine::default() }];
+        let file = XSpace { planes: vec![XPlane { lines, ..XPlane::default() }], ..XSpace::default() };
+        let space = Space::decode(file.encode_to_vec()).unwrap();
+        let read = space.planes()[0].lines().flat_map(|line| line.events_by_start());
+        events.sort_by_key(|&(start, length, _)| (start, std::cmp::Reverse(length)));
+        prop_assert!(read.map(|event| (event.offset_ps(), event.duration_ps(), event.name_id())).eq(events));
     }
 
     #[test]

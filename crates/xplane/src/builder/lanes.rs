@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 
 /// Chooses a lane for each event, given them in order of start, longer first.
 #[derive(Debug)]
-pub(super) struct Lanes {
+pub struct Lanes {
     /// Whether an event may lie inside another.
     nests: bool,
     /// The end and lane of events that may still be open, latest start on top.
@@ -19,7 +19,8 @@ pub(super) struct Lanes {
 }
 
 impl Lanes {
-    pub(super) fn new(nests: bool) -> Self {
+    /// If events do not nest, any two that overlap get different lanes.
+    pub fn new(nests: bool) -> Self {
         Self { nests, open: Vec::new(), first_busy_until: 0, busy: BinaryHeap::new(), free: BinaryHeap::new() }
     }
 
@@ -30,7 +31,7 @@ impl Lanes {
     /// An event goes inside the latest one that is still open, if it fits there,
     /// and otherwise on the lowest lane that is free. That may be one new lane.
     #[inline]
-    pub(super) fn place(&mut self, start: u64, end: u64) -> usize {
+    pub fn place(&mut self, start: u64, end: u64) -> usize {
         while self.open.last().is_some_and(|&(open_end, _)| open_end <= start) {
             self.open.pop();
         }

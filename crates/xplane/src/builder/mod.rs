@@ -1,18 +1,18 @@
 //! Building a profile, encoding each event as it comes.
 
-mod lanes;
+pub(crate) mod lanes;
 mod line;
 mod names;
-mod op_name;
+pub(crate) mod op_name;
 mod plane;
 
 use std::time::{Instant, SystemTime};
 
 pub use self::line::LineBuilder;
 pub use self::plane::PlaneBuilder;
-use crate::Space;
 use crate::environment::{self, Tally};
 use crate::proto::XSpace;
+use crate::{Space, ThreadCpu};
 
 const HOST_PLANE: &str = "/host:CPU";
 
@@ -87,6 +87,11 @@ impl SpaceBuilder {
         self.tally.clock = Some(name.into());
     }
 
+    /// Adds one thread's CPU time.
+    pub fn add_thread_cpu(&mut self, thread: ThreadCpu) {
+        self.tally.threads.push(thread);
+    }
+
     /// Names the machine.
     pub fn set_host_name(&mut self, name: impl Into<String>) {
         self.notes.hostnames = vec![name.into()];
@@ -109,6 +114,7 @@ impl SpaceBuilder {
         self.add_lost_events(other.tally.lost_events);
         self.add_clipped_spans(other.tally.clipped_spans);
         self.tally.clock = self.tally.clock.take().or(other.tally.clock);
+        self.tally.threads.extend(other.tally.threads);
     }
 
     /// The profile of a capture that stopped at `stopped`.

@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 /// What the viewer should show for an event of this name, if not the name itself.
-pub(super) fn display_name(full: &str) -> Option<Cow<'_, str>> {
+pub fn display_name(full: &str) -> Option<Cow<'_, str>> {
     let Some((name, kind)) = full.split_once(':') else {
         let starts_with = |copy: &&str| full.get(..copy.len()).is_some_and(|start| start.eq_ignore_ascii_case(copy));
         return ["MemcpyHToD", "MemcpyDToH", "MemcpyDToD", "MemcpyHToH"].into_iter().find(starts_with).map(Cow::from);

@@ -7,7 +7,7 @@ use super::line::{DraftLine, LineBuilder};
 use super::names::Names;
 use super::op_name;
 use crate::Plane;
-use crate::plane::EncodedLine;
+use crate::line::EncodedLine;
 use crate::proto::x_stat::Value;
 use crate::proto::{XLine, XPlane, XStat};
 use crate::role::{self, Role};
@@ -130,7 +130,7 @@ impl PlaneBuilder {
                 message.extend(
                     XLine { id: lines.len() as i64 + 1, name: name.clone(), ..XLine::default() }.encode_to_vec(),
                 );
-                lines.push(EncodedLine { name, timestamp_ns: 0, role, message: message.into() });
+                lines.push(EncodedLine::sorted(name, role, message.into()));
             }
         }
         let mut head = XPlane { id, name: self.name.clone(), ..XPlane::default() };

@@ -1,0 +1,67 @@
+//! Looking up what a plane's ids stand for, without decoding its tables.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use crate::wire::{self, Payload, number};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Catalog {
+    text: String,
+    /// Ranges of `text`.
+    event_names: HashMap<i64, Range<usize>>,
+    stat_names: HashMap<i64, Range<usize>>,
+    /// The `XEventMetadata` of the few names that have stats.
+    with_stats: HashMap<i64, Box<[u8]>>,
+}
+
+impl Catalog {
+    /// `tables` is an `XPlane` that was built here or has been checked.
+    pub(crate) fn new(tables: &[u8]) -> Self {
+        let mut catalog = Self::default();
+        for field in wire::fields(tables) {
+            if let Some((id, metadata)) = field.bytes(number::PLANE_EVENT_METADATA).map(entry) {
+                let name = catalog.add_name(metadata);
+                catalog.event_names.insert(id, name);
+                if wire::repeated(metadata, number::METADATA_STAT).next().is_some() {
+                    catalog.with_stats.insert(id, metadata.into());
+                }
+            } else if let Some((id, metadata)) = field.bytes(number::PLANE_STAT_METADATA).map(entry) {
+                let name = catalog.add_name(metadata);
+                catalog.stat_names.insert(id, name);
+            }
+        }
+        catalog
+    }
+
+    fn add_name(&mut self, metadata: &[u8]) -> Range<usize> {
+        let (start, name) = (self.text.len(), wire::repeated(metadata, number::METADATA_NAME).last());
+        self.text.push_str(&String::from_utf8_lossy(name.unwrap_or_default()));
+        start..self.text.len()
+    }
+
+    #[inline]
+    pub(crate) fn event_name(&self, id: i64) -> &str {
+        self.event_names.get(&id).map_or("", |range| &self.text[range.clone()])
+    }
+
+    #[inline]
+    pub(crate) fn stat_name(&self, id: i64) -> &str {
+        self.stat_names.get(&id).map_or("", |range| &self.text[range.clone()])
+    }
+
+    #[inline]
+    pub(crate) fn shared_stats(&self, id: i64) -> impl Iterator<Item = &[u8]> {
+        wire::repeated(self.with_stats.get(&id).map_or(&[], |metadata| metadata), number::METADATA_STAT)
+    }
+}
+
+/// The key and value of a map's entry.
+fn entry(message: &[u8]) -> (i64, &[u8]) {
+    wire::fields(message).fold((0, &[]), |(key, value), field| match (field.number, field.payload) {
+        (number::ENTRY_KEY, Payload::Integer(key)) => (key as i64, value),
+        (number::ENTRY_VALUE, Payload::Bytes(value)) => (key, value),
+        _ => (key, value),
+    })
+}

@@ -1,0 +1,143 @@
+use std::cmp::Reverse;
+use std::fmt;
+
+use bytes::Bytes;
+use once_cell::sync::OnceCell;
+
+use crate::error::Cause;
+use crate::event::Head;
+use crate::role::Role;
+use crate::wire::{self, Payload, number};
+use crate::{Event, Plane};
+
+#[derive(Clone)]
+pub(crate) struct EncodedLine {
+    name: String,
+    display_name: String,
+    timestamp_ns: i64,
+    pub(crate) role: Role,
+    /// A whole `XLine`.
+    pub(crate) message: Bytes,
+    is_sorted: bool,
+    /// Where an unsorted line's events are in `message`, by start. Made on first use.
+    order: OnceCell<Vec<u32>>,
+}
+
+impl EncodedLine {
+    pub(crate) fn sorted(name: String, role: Role, message: Bytes) -> Self {
+        let (display_name, order) = (String::new(), OnceCell::new());
+        Self { name, display_name, timestamp_ns: 0, role, message, is_sorted: true, order }
+    }
+
+    pub(crate) fn decode(message: Bytes) -> Result<Self, Cause> {
+        let text = |bytes| str::from_utf8(bytes).map(String::from).map_err(|_| Cause::NotUtf8);
+        let mut line = Self::sorted(String::new(), Role::Own, message.clone());
+        let mut last = (i64::MIN, Reverse(i64::MAX));
+        wire::try_each_field(&message, |field| {
+            match (field.number, field.payload) {
+                (number::LINE_EVENT, Payload::Bytes(event)) => {
+                    let next = Head::check(event)?.order();
+                    line.is_sorted &= last <= next;
+                    last = next;
+                }
+                (number::LINE_NAME, Payload::Bytes(name)) => line.name = text(name)?,
+                (number::LINE_DISPLAY_NAME, Payload::Bytes(name)) => line.display_name = text(name)?,
+                (number::LINE_TIMESTAMP, Payload::Integer(nanos)) => line.timestamp_ns = nanos as i64,
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok(line)
+    }
+
+    /// This line with some of its events left out.
+    pub(crate) fn with_message(&self, message: Bytes) -> Self {
+        Self { message, order: OnceCell::new(), ..self.clone() }
+    }
+
+    #[inline]
+    fn event_at(&self, at: u32) -> &[u8] {
+        wire::repeated(&self.message[at as usize..], number::LINE_EVENT).next().unwrap_or_default()
+    }
+
+    /// Only a decoded line can be unsorted, and a file is too small for positions to overflow.
+    fn sort(&self) -> Vec<u32> {
+        let (mut keys, mut at) = (Vec::new(), 0);
+        for field in wire::fields(&self.message) {
+            keys.extend(field.bytes(number::LINE_EVENT).map(|event| (Head::decode(event).offset_ps, at)));
+            at += field.raw.len() as u32;
+        }
+        keys.sort_unstable();
+        // Durations are read again for the few ties, which keeps the keys small.
+        for ties in keys.chunk_by_mut(|a, b| a.0 == b.0).filter(|ties| ties.len() > 1) {
+            ties.iter_mut().for_each(|(key, at)| *key = !Head::decode(self.event_at(*at)).duration_ps);
+            ties.sort_unstable();
+        }
+        keys.iter().map(|&(_, at)| at).collect()
+    }
+}
+
+/// One thread or stream of a [`Plane`].
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    pub(crate) plane: &'a Plane,
+    pub(crate) encoded: &'a EncodedLine,
+}
+
+impl<'a> Line<'a> {
+    /// The name of the thread or stream.
+    pub fn name(&self) -> &'a str {
+        &self.encoded.name
+    }
+
+    /// What viewers call the line: its name, unless the file gives another.
+    pub fn display_name(&self) -> &'a str {
+        if self.encoded.display_name.is_empty() { self.name() } else { &self.encoded.display_name }
+    }
+
+    /// The moment that the events' offsets count from.
+    pub fn timestamp_ns(&self) -> i64 {
+        self.encoded.timestamp_ns
+    }
+
+    /// Whether this holds the events of the line before it that overlap others
+    /// without nesting. Their parents may be on that line.
+    pub fn is_sibling(&self) -> bool {
+        self.encoded.role == Role::Sibling
+    }
+
+    /// Whether this is a [flat line](crate::PlaneBuilder::flat_line), whose
+    /// events go on beside the plane's other work.
+    pub fn is_flat(&self) -> bool {
+        self.encoded.role == Role::Flat
+    }
+
+    /// The events, in the file's order. Ours are sorted by start and nest;
+    /// other producers' need not.
+    #[inline]
+    pub fn events(&self) -> impl Iterator<Item = Event<'a>> + use<'a> {
+        let plane = self.plane;
+        wire::repeated(&self.encoded.message, number::LINE_EVENT).map(move |message| Event::new(plane, message))
+    }
+
+    /// The events in order of start, longer first, and otherwise in the file's order.
+    #[inline]
+    pub fn events_by_start(&self) -> impl Iterator<Item = Event<'a>> + use<'a> {
+        let Self { plane, encoded } = *self;
+        let mut as_stored = wire::repeated(&encoded.message, number::LINE_EVENT);
+        let mut order = (!encoded.is_sorted).then(|| encoded.order.get_or_init(|| encoded.sort()).iter());
+        std::iter::from_fn(move || {
+            let message = match &mut order {
+                None => as_stored.next()?,
+                Some(order) => encoded.event_at(*order.next()?),
+            };
+            Some(Event::new(plane, message))
+        })
+    }
+}
+
+impl fmt::Debug for Line<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Line").field("name", &self.name()).finish_non_exhaustive()
+    }
+}
