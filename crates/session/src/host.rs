@@ -5,6 +5,8 @@ use tracewright_traceme::Value;
 use tracewright_traceme::recording::{Findings, Recording, RecordingOptions, Trace};
 use tracewright_xplane::{SpaceBuilder, Stat};
 
+use crate::thread_cpu::Reading;
+
 /// The stat that marks a clipped span.
 const OPEN_AT_STOP: &str = "open_at_stop";
 
@@ -12,13 +14,21 @@ pub(crate) struct HostProfiler {
     options: RecordingOptions,
     recording: Option<Recording>,
     trace: Option<Trace>,
+    cpu_at_start: Option<Reading>,
+    cpu_at_stop: Option<Reading>,
 }
 
 impl HostProfiler {
     pub(crate) fn new(asked: &ProfileOptions) -> Option<Self> {
         let mut options = RecordingOptions::default();
         (options.level, options.mask, options.memory_budget) = (asked.level, asked.mask, asked.memory_budget);
-        (asked.level > 0).then_some(Self { options, recording: None, trace: None })
+        (asked.level > 0).then_some(Self {
+            options,
+            recording: None,
+            trace: None,
+            cpu_at_start: None,
+            cpu_at_stop: None,
+        })
     }
 
     fn report(&self, trace: &Trace, findings: Findings, data: &mut SpaceBuilder) {
@@ -53,12 +63,14 @@ impl Profiler for HostProfiler {
     }
 
     fn start(&mut self) -> Result<(), ProfilerError> {
+        self.cpu_at_start = Reading::at_start();
         self.recording = Some(Recording::start(self.options.clone()));
         Ok(())
     }
 
     fn stop(&mut self) -> Result<(), ProfilerError> {
         self.trace = self.recording.take().map(Recording::stop);
+        self.cpu_at_stop = Reading::at_stop();
         Ok(())
     }
 
@@ -78,6 +90,9 @@ impl Profiler for HostProfiler {
             line.add_event(event.name(), shift + nanos.start..shift + nanos.end, stats);
         });
         self.report(&trace, findings, data);
+        if let (Some(start), Some(stop)) = (&self.cpu_at_start, self.cpu_at_stop.take()) {
+            stop.since(start, &trace).into_iter().for_each(|thread| data.add_thread_cpu(thread));
+        }
         Ok(())
     }
 }

@@ -23,6 +23,7 @@ mod host;
 mod profile;
 mod save;
 mod session;
+mod thread_cpu;
 
 pub use device::{DeviceTimeline, Launch};
 pub use profile::Profile;

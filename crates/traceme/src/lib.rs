@@ -42,8 +42,10 @@ mod record;
 mod recorder;
 pub mod recording;
 mod site;
+mod step;
 mod sync;
 mod trace;
+mod usage;
 mod value;
 
 #[doc(hidden)]
@@ -53,6 +55,7 @@ pub mod __private;
 pub use annotated::AnnotatedTraceMe;
 pub use future::{TracePolls, Traced};
 pub use guard::{Activity, Link, TraceMe};
+pub use step::Step;
 pub use value::{ToValue, Value};
 
 /// Whether spans of this level are being recorded. One load.

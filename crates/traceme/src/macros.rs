@@ -55,7 +55,7 @@ macro_rules! annotated_trace_me {
     ($($input:tt)+) => { $crate::__parse!(annotated $($input)+) };
 }
 
-/// Opens a span that XProf treats as one step, such as one inference.
+/// Opens a [`Step`](crate::Step), the span of one inference or iteration.
 ///
 /// It takes a name as [`trace_me!`] does, the step's number (any integer), and arguments.
 ///
@@ -67,10 +67,14 @@ macro_rules! annotated_trace_me {
 #[macro_export]
 macro_rules! step {
     (name: $name:expr, $number:expr $(, $($arguments:tt)*)?) => {
-        $crate::trace_me!(name: $name, _r = 1, step_num = $crate::__private::step_number($number) $(, $($arguments)*)?)
+        $crate::__private::step(
+            $crate::trace_me!(name: $name, _r = 1, step_num = $crate::__private::step_number($number) $(, $($arguments)*)?)
+        )
     };
     ($name:literal, $number:expr $(, $($arguments:tt)*)?) => {
-        $crate::trace_me!($name, _r = 1, step_num = $crate::__private::step_number($number) $(, $($arguments)*)?)
+        $crate::__private::step(
+            $crate::trace_me!($name, _r = 1, step_num = $crate::__private::step_number($number) $(, $($arguments)*)?)
+        )
     };
     ($($other:tt)*) => {
         ::core::compile_error!("expected `\"name\", number, key = value, ...`; a name that is not a literal is written `name: expression`")

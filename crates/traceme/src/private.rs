@@ -14,6 +14,8 @@ pub use crate::recorder::locks::{Guard, Lock};
 use crate::recorder::writer;
 use crate::recorder::{gate, hub};
 pub use crate::site::Site;
+pub use crate::step::step;
+pub use crate::usage::{process_cpu_time, thread_cpu_time};
 use crate::{Value, clock, guard};
 
 #[inline(always)]

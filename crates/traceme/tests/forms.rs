@@ -37,7 +37,7 @@ fn arguments_keep_their_types() {
         let _named = step!(name: &owned, 4_usize);
     });
     assert_eq!(
-        events,
+        events.iter().map(|event| event.split(" thread_cpu_ns=").next().unwrap()).collect::<Vec<_>>(),
         [
             r#"op i=Int(-1) u=Uint(2) f=Float(0.5) b=Int(1) text=Text("7") type=Text("[1]")"#,
             "infer _r=Int(1) step_num=Int(3) batch=Int(8)",

@@ -44,6 +44,6 @@ pub use tracewright_controller::{Profiler, ProfilerError, SpaceBuilder, Stat};
 pub use tracewright_session::{DeviceTimeline, Launch, Profile, SaveError, Session, SessionBuilder, SessionError};
 pub use tracewright_setup::{InitError, InitGuard, init};
 pub use tracewright_traceme::{
-    Activity, AnnotatedTraceMe, Link, TraceMe, TracePolls, activity, annotated_trace_me, instant, step, trace_me,
+    Activity, AnnotatedTraceMe, Link, Step, TraceMe, TracePolls, activity, annotated_trace_me, instant, step, trace_me,
 };
 pub use tracewright_tracing::{Bridge, InstallError};

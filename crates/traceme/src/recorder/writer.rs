@@ -126,6 +126,7 @@ impl Writer {
     /// Gets a chunk with room for `needed` words, or learns that there is none to be had.
     fn replace_chunk(&mut self, needed: usize) -> Option<()> {
         let thread = self.thread();
+        thread.note_system_id();
         let (words, recycled) = {
             let mut hub = hub::lock()?;
             let affordable = hub.room().saturating_sub(Chunk::cost(0, &thread)) / 8;
@@ -159,6 +160,9 @@ impl Writer {
 #[cfg(not(tracewright_loom))]
 impl Drop for Writer {
     fn drop(&mut self) {
+        if let Some(thread) = &self.thread {
+            thread.note_exit();
+        }
         if let Some(chunk) = self.chunk.replace(None)
             && let Some(mut hub) = hub::lock()
         {

@@ -4,7 +4,7 @@ mod amendments;
 mod event;
 mod text_form;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
@@ -16,6 +16,7 @@ use crate::record::{Head, Kind, Values};
 use crate::recorder::chunk::{Position, Written};
 use crate::recorder::hub;
 use crate::recorder::ledger::Harvest;
+use crate::recorder::thread::Thread;
 use crate::site::{Site, filter_of};
 
 /// What a [`Recording`](crate::recording::Recording) caught. Dropping it frees
@@ -76,6 +77,13 @@ impl Trace {
     /// How much of the memory budget was used.
     pub fn recorded_bytes(&self) -> usize {
         self.harvest.bytes
+    }
+
+    /// The threads that wrote to it, by number.
+    #[doc(hidden)]
+    pub fn threads(&self) -> impl DoubleEndedIterator<Item = &Thread> {
+        let threads = self.harvest.chunks.iter().map(|written| (written.chunk.thread.number(), &*written.chunk.thread));
+        threads.collect::<BTreeMap<_, _>>().into_values()
     }
 
     /// Calls `each` for every event. One thread's events, other than

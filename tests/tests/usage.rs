@@ -1,0 +1,86 @@
+//! What the kernel counted for steps and threads. The bounds hold however busy the machine is.
+#![cfg(target_os = "linux")]
+
+use std::collections::BTreeMap;
+use std::hint::black_box;
+use std::sync::Barrier;
+use std::thread;
+use std::time::Duration;
+
+use tracewright::{Stat, step, trace_me};
+use tracewright_tests::{capture, on_thread, turn};
+
+const WORK: Duration = Duration::from_millis(20);
+
+/// Runs until this thread has used that much more CPU time.
+#[allow(unsafe_code)]
+fn compute(time: Duration) {
+    let used = || {
+        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the pointer is to a live `timespec`.
+        assert_eq!(unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut now) }, 0);
+        Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
+    };
+    let until = used() + time;
+    while used() < until {}
+}
+
+#[test]
+fn a_step_carries_what_its_thread_did() {
+    let _turn = turn();
+    let profile = capture(|| {
+        let work: [(_, fn()); 3] = [
+            ("compute", || compute(WORK)),
+            ("sleep", || thread::sleep(WORK)),
+            ("touch", || drop(black_box(vec![1_u8; 64 << 20]))),
+        ];
+        for (name, work) in work {
+            let mut step = step!(name: name, 0);
+            work();
+            step.stop();
+        }
+    });
+    let events = profile.space().planes()[0].lines().flat_map(|line| line.events());
+    let counts: BTreeMap<_, _> = events
+        .flat_map(|event| event.stats().map(move |(key, stat)| ((event.name(), key), stat)))
+        .filter_map(|(key, stat)| if let Stat::Uint(count) = stat { Some((key, count)) } else { None })
+        .collect();
+    assert_eq!(counts.len(), 3 * 6);
+    assert!(counts[&("compute", "thread_cpu_ns")] >= WORK.as_nanos() as u64, "{counts:?}");
+    assert!(counts[&("sleep", "thread_cpu_ns")] < counts[&("compute", "thread_cpu_ns")], "{counts:?}");
+    assert!(counts[&("sleep", "voluntary_switches")] >= 1, "{counts:?}");
+    // At least one for each huge page.
+    assert!(counts[&("touch", "minor_faults")] >= 30, "{counts:?}");
+}
+
+#[test]
+fn a_profile_has_the_cpu_time_of_every_thread() {
+    let _turn = turn();
+    let meet = Barrier::new(2);
+    let profile = thread::scope(|scope| {
+        let pool = || {
+            compute(10 * WORK);
+            for work in [Duration::ZERO, WORK, Duration::ZERO] {
+                meet.wait();
+                compute(work);
+            }
+            meet.wait();
+        };
+        thread::Builder::new().name("pool".into()).spawn_scoped(scope, pool).unwrap();
+        meet.wait();
+        let profile = capture(|| {
+            meet.wait();
+            on_thread("a worker with a long name", || (trace_me!("work"), compute(WORK)).1);
+            on_thread("unseen", || compute(2 * WORK));
+            meet.wait();
+        });
+        meet.wait();
+        profile
+    });
+    let threads: Vec<_> = profile.space().thread_cpu().collect();
+    for (name, has_spans) in [("pool", false), ("a worker with a long name", true), ("(threads that exited)", false)] {
+        let thread = threads.iter().find(|thread| thread.name == name).unwrap_or_else(|| panic!("{threads:?}"));
+        // The pool's work before the capture is not counted.
+        assert!(thread.has_spans == has_spans && (WORK..10 * WORK).contains(&thread.time), "{thread:?}");
+    }
+}
