@@ -159,7 +159,7 @@ fn an_exit_on_another_thread_ends_the_slice_on_the_entering_one() {
             trace_span!("next").in_scope(|| ());
         });
         assert_eq!(outline(profile.space()), ["t: moved", "t: next"]);
-        assert!(profile.summary().planes()[0].rows().all(|row| row.path().len() == 1));
+        assert!(profile.summary().planes[0].rows.iter().all(|row| row.path.depth() == 0));
     });
 }
 
@@ -208,7 +208,7 @@ fn deep_and_forgotten_entries_are_all_kept() {
             let entered: Vec<_> = (0..1000).map(|_| span.enter()).collect();
             drop(entered);
         });
-        assert_eq!((profile.summary().planes()[0].rows().len(), profile.clipped_spans()), (1001, 1));
+        assert_eq!((profile.summary().planes[0].rows.len(), profile.clipped_spans()), (1001, 1));
     });
 }
 

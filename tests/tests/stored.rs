@@ -25,7 +25,6 @@ fn format_1_opens_whole() {
         (0, 1, Some("tsc"), 1)
     );
     assert!(space.planes()[0].lines().map(|line| line.is_sibling()).eq([false, true, false, false]));
-    assert!(
-        Summary::of(&space).planes()[0].rows().filter(|row| row.is_activity()).map(|row| row.name()).eq(["queued"])
-    );
+    let rows = Summary::of(&space).planes.remove(0).rows;
+    assert!(rows.iter().filter(|row| row.is_activity).map(|row| row.path.name()).eq(["queued"]));
 }

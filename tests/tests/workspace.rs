@@ -18,6 +18,7 @@ const LAYERS: &[(&str, &[&str])] = &[
         "tracewright",
         &["annotation-stack", "xplane", "traceme", "controller", "analysis", "tracing", "session", "setup"],
     ),
+    ("cli", &["xplane", "analysis"]),
 ];
 
 fn cargo(arguments: &str) -> String {

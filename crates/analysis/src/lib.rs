@@ -1,7 +1,17 @@
-//! Says where the time went in an XSpace profile.
+//! Answers from an XSpace profile, ours or any other producer's.
+//!
+//! | question | use |
+//! |---|---|
+//! | Where did the time go? | [`Summary`], and [`RunSummary`] for several hosts |
+//! | Why was that step slow? | [`Slowest`] |
+//! | Did a change make it slower? | [`Diff`] |
+//! | What does it look like? | [`convert`] |
+//!
+//! Each result is plain values, and displays as the text that the `tracewright`
+//! command prints. Times are in picoseconds, as in the file.
 //!
 //! ```
-//! use std::time::{Duration, Instant};
+//! use std::time::Instant;
 //! use tracewright_analysis::Summary;
 //! use tracewright_xplane::SpaceBuilder;
 //!
@@ -11,13 +21,30 @@
 //! line.add_event("matmul", 100..800, []);
 //!
 //! let summary = Summary::of(&builder.finish(Instant::now()));
-//! let layer = summary.planes()[0].rows().next().unwrap();
-//! assert_eq!(layer.self_time(), Duration::from_nanos(300));
+//! let layer = &summary.planes[0].rows[0];
+//! assert_eq!((layer.path.name(), layer.self_ps), ("layer", 300_000));
 //! println!("{summary}");
 //! ```
+//!
+//! The feature `serde` makes the results `Serialize`, and `flamegraph` adds that conversion.
 
-mod summary;
-mod table;
-mod tree;
+pub mod convert;
+pub mod diff;
+mod error;
+mod health;
+mod path;
+pub mod slowest;
+pub mod summary;
+mod text;
+mod timeline;
 
-pub use summary::{PlaneSummary, Row, Summary};
+#[doc(inline)]
+pub use diff::Diff;
+pub use error::SelectionError;
+pub use health::Health;
+pub use path::SpanPath;
+#[doc(inline)]
+pub use slowest::Slowest;
+#[doc(inline)]
+pub use summary::{RunSummary, Summary};
+pub use text::{Inert, TextStyle};

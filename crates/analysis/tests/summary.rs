@@ -1,83 +1,249 @@
 //! Summaries of profiles whose times are known.
 
-use std::time::Instant;
+mod common;
 
-use tracewright_analysis::Summary;
-use tracewright_xplane::SpaceBuilder;
+use common::*;
+use proptest::prelude::*;
+use tracewright_analysis::summary::{GroupBy, SortBy, SummaryOptions};
+use tracewright_analysis::{RunSummary, SelectionError, Summary, TextStyle};
+use tracewright_xplane::{Space, Stat};
 
-fn summarise(fill: impl FnOnce(&mut SpaceBuilder)) -> Summary {
-    let mut builder = SpaceBuilder::new(Instant::now());
-    fill(&mut builder);
-    Summary::of(&builder.finish(Instant::now()))
+fn summarise(space: &Space, choose: impl FnOnce(&mut SummaryOptions)) -> Result<Summary, SelectionError> {
+    let mut options = SummaryOptions::default();
+    choose(&mut options);
+    Summary::with_options(space, &options)
+}
+
+/// Each row as `path count total self`, in nanoseconds.
+fn outline(space: &Space, choose: impl FnOnce(&mut SummaryOptions)) -> Vec<String> {
+    let rows = summarise(space, choose).unwrap().planes.into_iter().flat_map(|plane| plane.rows);
+    rows.map(|row| format!("{} {} {} {}", row.path, row.count, row.total_ps / 1000, row.self_ps / 1000)).collect()
+}
+
+/// Loading, then four steps of two layers, the first slower. Each hands a copy to a worker, which does it after the step.
+fn model() -> Space {
+    build(|builder| {
+        builder.host_plane().line(0, "main").add_event("load", 0..500, []);
+        for n in 0..4 {
+            let (at, layer) = (1000 * (n + 1), if n == 0 { 300 } else { 100 });
+            let mut main = builder.host_plane().line(0, "main");
+            main.add_event("infer", at..at + 2 * layer + 50, step(10 + n));
+            main.add_event("layer", at..at + layer, []);
+            main.add_event("matmul", at..at + 60, produces(n));
+            main.add_event("layer", at + layer..at + 2 * layer + 10, []);
+            builder.host_plane().line(1, "worker").add_event("copy", at + 1100..at + 1120 + n, consumes(n));
+            builder.host_plane().line(2, "_counters_").add_event("depth", at..at, [("v", Stat::Uint(n * n))]);
+        }
+    })
 }
 
 #[test]
-fn the_table_adds_up_threads_by_path() {
-    let summary = summarise(|builder| {
-        for thread in 0..2 {
-            let mut line = builder.host_plane().line(thread, "worker");
-            line.add_event("layer", 0..1_000_000, []);
-            line.add_event("norm", 0..100_000, []);
-            line.add_event("matmul", 100_000..700_000, []);
-            line.add_event("miss", 200_000..200_000, []);
-        }
-        builder.host_plane().line(0, "").add_event("matmul", 1_000_000..1_500_000, []);
-        builder.device_plane("npu").line(0, "stream").add_event("gemm", 0..2_000_000_000, []);
+fn the_text_has_notes_rows_steps_and_counters() {
+    let expected = "\
+events: 25 kept, 0 lost, 0 clipped
+
+/host:CPU
+count  /step    total     self  share     mean      p50      p99      max  path
+    4      1  1.40 µs   160 ns   8.1%   350 ns   250 ns   650 ns   650 ns  infer
+    8      2  1.24 µs  1.00 µs  50.4%   155 ns   110 ns   310 ns   310 ns    layer
+    4      1   240 ns   240 ns  12.1%  60.0 ns  60.0 ns  60.0 ns  60.0 ns      matmul
+    1          500 ns   500 ns  25.2%   500 ns   500 ns   500 ns   500 ns  load
+    4      1  86.0 ns  86.0 ns   4.3%  21.5 ns  21.0 ns  23.0 ns  23.0 ns  copy
+
+steps
+count    mean     p50     p99     max  name
+    4  350 ns  250 ns  650 ns  650 ns  infer
+slowest: infer 10 (650 ns), infer 13 (250 ns), infer 12 (250 ns)
+
+counters of /host:CPU
+samples  min  mean  max  name
+      4    0  3.50    9  depth";
+    assert_eq!(Summary::of(&model()).to_string(), expected);
+}
+
+#[test]
+fn losses_and_warnings_come_first() {
+    let summary = Summary::of(&build(|builder| {
+        builder.device_plane("npu").line(0, "stream").add_event("gemm", 0..9, []);
         builder.add_lost_events(3);
         builder.set_clock("os");
         builder.add_warning("mind the gap");
-    });
-    let expected = "\
-events: 10 kept, 3 lost, 0 clipped; clock: os
-warning: mind the gap
-
-/host:CPU
-    count      total       self  share  path
-        2    2.00 ms  600.00 µs  24.0%  layer
-        2    1.20 ms    1.20 ms  48.0%    matmul
-        2       0 ns       0 ns   0.0%      miss
-        2  200.00 µs  200.00 µs   8.0%    norm
-        1  500.00 µs  500.00 µs  20.0%  matmul
-
-/device:CUSTOM:npu
-    count      total       self  share  path
-        1    2.00 s     2.00 s  100.0%  gemm";
-    assert_eq!(summary.to_string(), expected);
-    assert_eq!(summary.planes()[0].rows().nth(2).unwrap().path(), ["layer", "matmul", "miss"]);
+    }));
+    let top = "events: 1 kept, 3 lost, 0 clipped; clock: os\nwarning: mind the gap\n\n/device:CUSTOM:npu\n";
+    assert!(summary.to_string().starts_with(top), "{summary}");
 }
 
 #[test]
-fn names_cannot_drive_the_terminal() {
-    let name = "a\u{1b}[2J\nb\0\u{202e}🦀";
-    let summary = summarise(|builder| builder.host_plane().line(0, "t").add_event(name, 0..1, []));
-    assert!(summary.to_string().ends_with(r"  a\u{1b}[2J\nb\0\u{202e}🦀"), "{summary}");
-    assert_eq!(summary.planes()[0].rows().next().unwrap().name(), name);
+fn percentiles_are_by_nearest_rank() {
+    let space = foreign(vec![(1..=200).rev().map(|length| event(0, 1000 * length, length)).collect()]);
+    let row = Summary::of(&space).planes.remove(0).rows.remove(0);
+    assert_eq!([row.mean_ps, row.p50_ps, row.p99_ps, row.max_ps], [100, 100, 198, 200].map(Some));
 }
 
 #[test]
-fn deep_nesting_is_all_in_the_rows_and_cut_in_the_table() {
-    let summary = summarise(|builder| {
-        (0..100_000).for_each(|depth| builder.host_plane().line(0, "t").add_event("f", depth..200_000 - depth, []));
+fn rows_can_be_grouped_numbered_sorted_cut_and_filtered() {
+    let space = model();
+    assert_eq!(
+        outline(&space, |options| (options.by, options.sort, options.top) = (GroupBy::Name, SortBy::SelfTime, Some(2))),
+        ["layer 8 1240 1000", "load 1 500 500"]
+    );
+    assert_eq!(
+        outline(&space, |options| (options.numbered, options.name) = (true, Some("layer".into()))),
+        ["infer 4 1400 160", "infer > layer[1] 4 640 640", "infer > layer[0] 4 600 360"]
+    );
+    assert_eq!(outline(&space, |options| options.thread = Some("work".into())), ["copy 4 86 86"]);
+    let first = summarise(&space, |options| (options.sort, options.top) = (SortBy::Count, Some(1))).unwrap();
+    assert!(first.planes[0].rows.iter().map(|row| row.path.name()).eq(["infer", "layer"]));
+    assert!(first.planes[0].omitted_rows == 3 && first.to_string().contains("(3 more)"));
+}
+
+#[test]
+fn a_step_has_its_linked_work_and_not_what_merely_ran_beside_it() {
+    assert_eq!(
+        outline(&model(), |options| options.steps = Some(11..=11)),
+        ["infer 1 250 40", "infer > layer 2 210 150", "infer > layer > matmul 1 60 60", "copy 1 21 21"]
+    );
+}
+
+#[test]
+fn warm_up_is_left_out_or_set_beside() {
+    let steady = ["infer 3 750 120", "infer > layer 6 630 450", "infer > layer > matmul 3 180 180", "copy 3 66 66"];
+    assert_eq!(outline(&model(), |options| options.warmup = 1), steady);
+
+    let beside = summarise(&model(), |options| (options.warmup, options.show_warmup) = (1, true)).unwrap();
+    let warmup = |name| beside.planes[0].rows.iter().find(|row| row.path.name() == name).unwrap().warmup.unwrap();
+    assert_eq!((warmup("layer").count, warmup("layer").mean_ps, warmup("load").mean_ps), (2, 305_000, 500_000));
+    assert_eq!((beside.steps[0].mean_ps, beside.steps[0].warmup.unwrap().mean_ps), (250_000, 650_000));
+    assert_eq!(beside.counters[0].min, Some(1.0));
+}
+
+#[test]
+fn any_span_can_be_the_step_and_each_name_of_step_has_its_own_count() {
+    let layers = summarise(&model(), |options| options.root = Some("layer".into())).unwrap();
+    assert_eq!((layers.steps[0].count, layers.steps[0].slowest[0].number), (8, 1));
+
+    let summary = Summary::of(&build(|builder| {
+        for (name, n) in ["prefill", "decode", "decode", "decode"].into_iter().zip(0..) {
+            let mut line = builder.host_plane().line(0, "t");
+            line.add_event(name, 10 * n..10 * n + 9, step(n));
+            (0..2).for_each(|call| line.add_event("gemm", 10 * n + call..10 * n + call + 1, []));
+        }
+    }));
+    assert!(summary.planes[0].rows.iter().map(|row| row.calls_per_step).eq([1.0, 2.0, 1.0, 2.0].map(Some)));
+}
+
+#[test]
+fn operations_look_through_other_spans() {
+    let space = build(|builder| {
+        for (name, nanos) in [("block:Block", 0..100), ("glue", 10..90), ("dense:MatMul", 20..50)] {
+            builder.host_plane().line(0, "t").add_event(name, nanos, []);
+        }
     });
-    assert_eq!(summary.planes()[0].rows().last().unwrap().path().len(), 100_000);
-    assert!(summary.to_string().ends_with("99.9%  (99900 shorter paths)"));
+    let expected = ["block:Block 1 100 70", "block:Block > dense:MatMul 1 30 30"];
+    assert_eq!(outline(&space, |options| options.operations = true), expected);
+}
+
+#[test]
+fn options_that_select_nothing_say_why() {
+    let refusal = |space: &Space, choose: fn(&mut SummaryOptions)| summarise(space, choose).unwrap_err();
+    assert_eq!(refusal(&model(), |options| options.warmup = 4), SelectionError::NoStepSelected(4));
+    assert_eq!(refusal(&model(), |options| options.root = Some("x".into())), SelectionError::NoSuchRoot("x".into()));
+    assert_eq!(
+        refusal(&model(), |options| options.thread = Some("x".into())),
+        SelectionError::NoSuchThread("x".into())
+    );
+    assert_eq!(refusal(&model(), |options| options.name = Some("x".into())), SelectionError::NothingSelected);
+    assert_eq!(refusal(&build(|_| ()), |options| options.warmup = 1), SelectionError::NoSteps);
+}
+
+#[test]
+fn what_cannot_nest_is_counted_and_said() {
+    let space = foreign(vec![
+        vec![event(1, 2000, 3000), event(2, 8000, 5000), event(0, 0, 10_000), aggregated(2, 7, 70_000)],
+        vec![asynchronous(event(1, 0, 9000)), event(3, 1000, 1000), event(1, 5000, -4)],
+    ]);
+    assert_eq!(outline(&space, |_| ()), ["c 8 75 75", "a 2 11 8", "a > b 1 3 3", "b 1 0 0", "b 1 9 0"]);
+    assert_eq!(outline(&space, |options| options.by = GroupBy::Name), ["c 8 75 75", "b 3 12 3", "a 2 11 8"]);
+    let warnings = Summary::of(&space).health.warnings;
+    assert!(warnings.len() == 4 && warnings.iter().all(|warning| warning.contains(": 1.")), "{warnings:?}");
 }
 
 #[test]
 fn overlapping_siblings_keep_their_parent_and_activities_take_no_share() {
-    let summary = summarise(|builder| {
+    let space = build(|builder| {
         let mut line = builder.host_plane().line(0, "t");
         line.add_event("parent", 0..100, []);
         for nanos in [0..41, 40..61, 60..90] {
             line.add_event("phase", nanos, []);
         }
-        for _ in 0..3 {
-            builder.host_plane().flat_line(0, "waits").add_event("queued", 0..100, []);
-        }
+        (0..3).for_each(|_| builder.host_plane().flat_line(0, "waits").add_event("queued", 0..100, []));
     });
-    let rows = "
-        1     100 ns      10 ns   9.8%  parent
-        3      92 ns      92 ns  90.2%    phase
-        3     300 ns        (activity)  queued";
-    assert!(summary.to_string().ends_with(rows), "{summary}");
+    assert_eq!(outline(&space, |_| ()), ["parent 1 100 10", "parent > phase 3 92 92", "queued 3 300 0"]);
+    assert!(Summary::of(&space).to_string().contains("300 ns  activity"));
+}
+
+#[test]
+fn the_straggler_has_the_longest_steps_or_else_the_most_time() {
+    let host = |name: &str, nanos: u64, has_steps: bool| {
+        let stats = step(0).into_iter().filter(move |_| has_steps);
+        (
+            name.into(),
+            Summary::of(&build(|builder| builder.host_plane().line(0, "t").add_event("infer", 0..nanos, stats))),
+        )
+    };
+    let run =
+        RunSummary::new([host("a", 10, true), host("b", 15, true), host("c", 11, true), host("loader", 99, false)]);
+    assert!(
+        run.to_string().ends_with("straggler: b; its mean infer takes 15.0 ns, against 10.0 ns on the other hosts")
+    );
+    assert_eq!(run.to_string().matches("\n/host:CPU\n").count(), 4);
+    assert_eq!(RunSummary::new([host("a", 10, true), host("b", 15, false)]).straggler.unwrap().host, "b");
+    assert_eq!(RunSummary::new([host("a", 10, true)]).straggler, None);
+}
+
+#[test]
+fn text_fits_any_width_and_names_cannot_drive_the_terminal() {
+    let name = format!("a\u{1b}[2J\nb\0\u{202e}{}", "🦀".repeat(60));
+    let summary = Summary::of(&build(|builder| {
+        (0..50).for_each(|depth| builder.host_plane().line(0, &name).add_event(&name, depth..100 - depth, step(depth)));
+        builder.add_warning(&name);
+    }));
+    assert_eq!(summary.planes[0].rows[0].path.name(), name);
+    assert!(summary.to_string().contains(r"  a\u{1b}[2J\nb\u{0}\u{202e}🦀"));
+    for width in [10, 40, 80, 200] {
+        let mut style = TextStyle::default();
+        style.width = Some(width);
+        for line in summary.to_text(style).split('\n') {
+            let columns: usize = line.chars().map(|character| if character == '🦀' { 2 } else { 1 }).sum();
+            assert!(columns <= width && !line.contains(char::is_control), "{width}: {line}");
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(256))]
+
+    /// Against a count of each instant: it is the self time of the innermost span over it.
+    #[test]
+    fn self_times_of_nested_spans_divide_the_time_among_them(spans in prop::collection::vec((0..3_usize, 0..40_i64, 0..20_i64), 1..30)) {
+        let mut nested: Vec<(usize, i64, i64)> = Vec::new();
+        for (name, start, length) in spans {
+            let crosses = |&(_, a, b): &(_, i64, i64)| (a < start && start < b && b < start + length) || (start < a && a < start + length && start + length < b);
+            if !nested.iter().any(crosses) {
+                nested.push((name, start, start + length));
+            }
+        }
+        let space = foreign(vec![nested.iter().map(|&(name, start, end)| event(name, start, end - start)).collect()]);
+        let mut expected = [0; 3];
+        for instant in 0..60 {
+            let over = nested.iter().rev().filter(|&&(_, start, end)| (start..end).contains(&instant));
+            over.min_by_key(|(_, start, end)| end - start).into_iter().for_each(|&(name, ..)| expected[name] += 1);
+        }
+        for by in [GroupBy::Name, GroupBy::Path] {
+            let summary = summarise(&space, |options| options.by = by).unwrap();
+            let of = |name| summary.planes[0].rows.iter().filter(|row| row.path.name() == name).map(|row| row.self_ps).sum::<u128>();
+            prop_assert_eq!(["a", "b", "c"].map(of), expected);
+            prop_assert!(summary.health.warnings.is_empty());
+        }
+    }
 }

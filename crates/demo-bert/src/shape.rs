@@ -11,9 +11,9 @@ const EXPECTED: &str = "100 slices with 13 names on 18 paths (36 linear, 13 laye
 pub fn check(profile: &Profile, passes: u64) -> Result<String> {
     let summary = profile.summary();
     let (mut paths, mut counts) = (0, BTreeMap::<&str, u64>::new());
-    for row in summary.planes().iter().flat_map(|plane| plane.rows()).filter(|row| row.path() != ["embed"]) {
+    for row in summary.planes.iter().flat_map(|plane| &plane.rows).filter(|row| row.path.to_string() != "embed") {
         paths += 1;
-        *counts.entry(row.name()).or_default() += row.count();
+        *counts.entry(row.path.name()).or_default() += row.count;
     }
     let each = |count: u64| count as f64 / passes as f64;
     let each_named = |name| each(counts.get(name).copied().unwrap_or(0));

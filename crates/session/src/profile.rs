@@ -38,7 +38,7 @@ impl Profile {
         self.space.drop_shortest_events(max_bytes)
     }
 
-    /// Where the time went: count, total, self time and share for each path.
+    /// Where the time went: each path's calls, the steps' times and each thread's CPU time.
     pub fn summary(&self) -> Summary {
         Summary::of(&self.space)
     }

@@ -21,8 +21,8 @@ impl Space {
     /// margin for what their parser reserves.
     pub const MAX_FILE_BYTES: u64 = (2 << 30) - (1 << 20);
 
-    /// Protobuf's own limit, which no producer's file exceeds.
-    pub(crate) const MAX_READ_BYTES: u64 = 2 << 30;
+    /// The largest file that is read here: protobuf's own limit.
+    pub const MAX_READ_BYTES: u64 = 2 << 30;
 
     /// Reads the content of an `.xplane.pb` file, without copying its events.
     /// Unknown fields are skipped.

@@ -24,8 +24,7 @@ fn main() -> Result<()> {
         ensure!(planes == expected["planes"], "{} differs from its expected.json", path.display());
         let events = space.planes().iter().flat_map(Plane::lines).flat_map(|line| line.events());
         let calls: i64 = events.map(|event| event.occurrences().unwrap_or(1)).sum();
-        let summed: u64 =
-            Summary::of(&space).planes().iter().flat_map(|plane| plane.rows()).map(|row| row.count()).sum();
+        let summed: u64 = Summary::of(&space).planes.iter().flat_map(|plane| &plane.rows).map(|row| row.count).sum();
         ensure!(summed == calls as u64, "the summary of {} has {summed} of {calls} events", path.display());
         println!("{} matches: {calls} events", path.display());
         checked += 1;

@@ -2,30 +2,23 @@
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs, mem, thread};
+use std::{env, mem, thread};
 
 use anyhow::{Context, Result, bail};
-use serde_json::{Value, json};
-use tracewright::{Profile, SaveError, Session, TraceMe, activity, instant, step, trace_me};
+use tracewright::{
+    Profile, Profiler, ProfilerError, SaveError, Session, SpaceBuilder, Stat, TraceMe, activity, instant, step,
+    trace_me,
+};
 use tracewright_tests::{capture, on_thread};
 
 fn main() -> Result<()> {
     let root = PathBuf::from(env::args_os().nth(1).context("usage: write-profiles FOLDER")?);
-    save_with_summary(&capture(every_form), &root.join("forms"))?;
-    save_with_summary(&capture(awkward_text), &root.join("text"))?;
-    save_with_summary(&capture(operations), &root.join("operations"))?;
+    capture(every_form).save(root.join("forms"))?;
+    capture(awkward_text).save(root.join("text"))?;
+    capture(operations).save(root.join("operations"))?;
     capture(|| ()).save(root.join("empty"))?;
+    timeline()?.save(root.join("timeline"))?;
     oversized(&root.join("oversized"))
-}
-
-/// The summary goes beside the profile, to be compared with what other tools make of it.
-fn save_with_summary(profile: &Profile, log_dir: &Path) -> Result<()> {
-    profile.save(log_dir)?;
-    let summary = profile.summary();
-    let rows = summary.planes().iter().flat_map(|plane| plane.rows()).map(|row| {
-        json!({"name": row.name(), "count": row.count(), "total_ns": row.total().as_nanos(), "self_ns": row.self_time().as_nanos()})
-    });
-    Ok(fs::write(log_dir.join("summary.json"), rows.collect::<Value>().to_string())?)
 }
 
 fn work() {
@@ -67,6 +60,69 @@ fn operations() {
     }
 }
 
+/// Events whose times a clock would rarely give: equal starts and ends, and no length.
+struct Exact;
+
+impl Profiler for Exact {
+    fn name(&self) -> &str {
+        "of exact times"
+    }
+
+    fn start(&mut self) -> Result<(), ProfilerError> {
+        Ok(())
+    }
+
+    fn stop(&mut self) -> Result<(), ProfilerError> {
+        Ok(())
+    }
+
+    fn collect_data(&mut self, data: &mut SpaceBuilder) -> Result<(), ProfilerError> {
+        let mut line = data.host_plane().line(0, "exact");
+        for (name, micros) in [
+            ("outer", 0..900),
+            ("same extent", 0..900),
+            ("same start", 0..300),
+            ("no length", 0..0),
+            ("adjacent", 300..600),
+            ("between", 300..300),
+            ("same end", 800..900),
+            ("after", 900..900),
+        ] {
+            line.add_event(name, micros.start * 1000..micros.end * 1000, []);
+        }
+        let names =
+            ["<script>alert(1)</script>", "a;b", "'q\" & ]]>", "new\nline", "\u{1b}[31mred", "ends in 7", "# x_[k]"];
+        for (name, place) in names.into_iter().zip(1..) {
+            let start = place * 1_000_000;
+            line.add_event(
+                name,
+                start..start + 900_000,
+                [(name, Stat::Text(name.into())), ("raw", Stat::Bytes(b"\0a"))],
+            );
+        }
+        let mut counters = data.host_plane().line(1, "_counters_");
+        for sample in 0..4 {
+            let nanos = sample * 1_000_000..sample * 1_000_000;
+            counters.add_event("queue depth", nanos.clone(), [("value", Stat::Uint(sample * sample))]);
+            counters.add_event("load", nanos, [("value", Stat::Float(sample as f64 / 4.0))]);
+        }
+        Ok(())
+    }
+}
+
+/// Those, and links that fan out, fan in, and reach a span that began before they did.
+fn timeline() -> Result<Profile> {
+    let session = Session::builder().profiler(Exact).start()?;
+    let waiting = trace_me!("waiting");
+    let links = on_thread("client", || ["first", "second"].map(|name| (trace_me!(name: name).produce(), work()).0));
+    waiting.consume(links[0]);
+    drop(waiting);
+    let batch = trace_me!("batch");
+    links.into_iter().for_each(|link| batch.consume(link));
+    drop(batch);
+    Ok(session.stop()?)
+}
+
 /// A real profile of over 2 GiB, which must be refused and then open once trimmed.
 fn oversized(log_dir: &Path) -> Result<()> {
     let session = Session::builder().memory_budget(usize::MAX).start()?;
@@ -78,5 +134,6 @@ fn oversized(log_dir: &Path) -> Result<()> {
         bail!("an oversized profile was not refused")
     };
     profile.drop_shortest_spans(limit);
-    save_with_summary(&profile, log_dir)
+    profile.save(log_dir)?;
+    Ok(())
 }

@@ -1,0 +1,108 @@
+//! A summary's tree, as the folded stacks that inferno draws.
+
+use std::io::{self, Write};
+
+use inferno::flamegraph::{self, Options};
+use tracewright_xplane::Space;
+
+use crate::summary::PlaneSummary;
+use crate::{Inert, Summary};
+
+// The folded format has no escapes. These noncharacters, which `Inert` never lets through, stand in until the SVG is made.
+const SEMICOLON: &str = "\u{fdd0}";
+/// Around each name, so that its spaces, digits and suffixes are not read as syntax.
+const FENCE: &str = "\u{fdd1}";
+
+/// Each stack is spelled out in full, so depth costs its square.
+const MAX_DEPTH: usize = 200;
+/// A frame of less than this part of the whole is too thin to see, and is not drawn.
+const LEAST_SHARE: f64 = 1e-4;
+
+/// Writes an interactive SVG of self time by path, with a tower for each plane.
+///
+/// # Errors
+///
+/// Those of `out`, and [`io::ErrorKind::InvalidInput`] if no span takes any time.
+pub fn flamegraph(hosts: &[(&str, &Space)], mut out: impl Write) -> io::Result<Vec<String>> {
+    let (mut planes, mut notes) = (Vec::new(), Vec::new());
+    for (host, space) in hosts {
+        let (prefix, summary) = (super::host_prefix(hosts, host), Summary::of(space));
+        notes.extend(super::notes(&prefix, &summary.health));
+        planes.extend(summary.planes.into_iter().map(|plane| (format!("{prefix}{}", plane.name), plane)));
+    }
+    let whole_ps: u128 = planes.iter().map(|(_, plane)| plane.self_ps).sum();
+    // inferno adds up in 64 bits.
+    let (unit_ps, unit) = if whole_ps / 1000 < 1 << 62 { (1000, "ns") } else { (1_000_000_000_000, "s") };
+    let mut stacks =
+        Stacks { lines: Vec::new(), unit_ps, least_ps: (whole_ps as f64 * LEAST_SHARE) as u128, is_cut: false };
+    planes.iter().for_each(|(name, plane)| stacks.add_plane(name, plane));
+    if stacks.lines.is_empty() {
+        return Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            "no span takes any time, so a flame graph would be empty",
+        ));
+    }
+
+    let activities = planes.iter().flat_map(|(_, plane)| &plane.rows).filter(|row| row.is_activity);
+    let activities: u64 = activities.map(|row| row.count).sum();
+    notes.extend(
+        (activities > 0).then(|| format!("Activities, which take no thread's time and are not drawn: {activities}.")),
+    );
+    notes.extend(
+        stacks.is_cut.then(|| format!("Spans more than {MAX_DEPTH} deep are drawn as their parents' own time.")),
+    );
+
+    let mut options = Options::default();
+    (options.title, options.count_name, options.name_type) =
+        ("Where the time went".into(), unit.into(), "Span:".into());
+    options.subtitle = (!notes.is_empty()).then(|| Inert(&notes.join(" ")).to_string());
+    (options.hash, options.text_truncate_direction) = (true, flamegraph::TextTruncateDirection::Right);
+    let mut svg = Vec::new();
+    flamegraph::from_lines(&mut options, stacks.lines.iter().map(String::as_str), &mut svg)?;
+    out.write_all(String::from_utf8_lossy(&svg).replace(SEMICOLON, ";").replace(FENCE, "").as_bytes())?;
+    out.flush()?;
+    Ok(notes)
+}
+
+struct Stacks {
+    lines: Vec<String>,
+    unit_ps: u128,
+    least_ps: u128,
+    is_cut: bool,
+}
+
+impl Stacks {
+    fn add_plane(&mut self, name: &str, plane: &PlaneSummary) {
+        // The frames down to the current row, each with its own time so far.
+        let mut open = vec![(frame(name), 0)];
+        for row in plane.rows.iter().filter(|row| !row.is_activity) {
+            let depth = row.path.depth();
+            while open.len() > depth + 1 {
+                self.close(&mut open);
+            }
+            // Below a frame that is not drawn, the time stays with the last one that is.
+            if open.len() == depth + 1 && row.total_ps >= self.least_ps {
+                self.is_cut |= depth == MAX_DEPTH;
+                open.extend((depth < MAX_DEPTH).then(|| (frame(row.path.name()), 0)));
+            }
+            if let Some((_, own_ps)) = open.last_mut() {
+                *own_ps += row.self_ps;
+            }
+        }
+        while !open.is_empty() {
+            self.close(&mut open);
+        }
+    }
+
+    fn close(&mut self, open: &mut Vec<(String, u128)>) {
+        if let Some(units) = open.last().map(|(_, own_ps)| own_ps / self.unit_ps).filter(|&units| units > 0) {
+            let frames: Vec<_> = open.iter().map(|(frame, _)| frame.as_str()).collect();
+            self.lines.push(format!("{} {units}", frames.join(";")));
+        }
+        open.pop();
+    }
+}
+
+fn frame(name: &str) -> String {
+    format!("{FENCE}{}{FENCE}", Inert(name).to_string().replace(';', SEMICOLON))
+}

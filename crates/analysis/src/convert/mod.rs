@@ -1,0 +1,59 @@
+//! A profile in other viewers' formats.
+//!
+//! Each function takes the hosts of one run, as pairs of name and profile. It
+//! returns what the reader should be told and the format cannot say: the
+//! profiles' errors and warnings, and anything that it had to leave out.
+//!
+//! ```
+//! # let space = tracewright_xplane::SpaceBuilder::new(std::time::Instant::now()).finish(std::time::Instant::now());
+//! let mut trace = Vec::new();
+//! for note in tracewright_analysis::convert::chrome(&[("server", &space)], &mut trace)? {
+//!     eprintln!("{note}");
+//! }
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+mod arguments;
+mod chrome;
+#[cfg(feature = "flamegraph")]
+mod flamegraph;
+mod layout;
+mod perfetto;
+mod tracks;
+
+use std::io::{self, Write};
+
+use tracewright_xplane::Space;
+
+#[cfg(feature = "flamegraph")]
+pub use self::flamegraph::flamegraph;
+use crate::Health;
+
+/// Writes Perfetto's native protobuf, with tracks, typed arguments, flows and counters.
+///
+/// # Errors
+///
+/// Those of `out`, which needs no buffer.
+pub fn perfetto(hosts: &[(&str, &Space)], mut out: impl Write) -> io::Result<Vec<String>> {
+    layout::write(hosts, perfetto::Perfetto::default(), &mut out)
+}
+
+/// Writes the same as Chrome's trace-event JSON.
+///
+/// # Errors
+///
+/// Those of `out`, which needs no buffer.
+pub fn chrome(hosts: &[(&str, &Space)], mut out: impl Write) -> io::Result<Vec<String>> {
+    layout::write(hosts, chrome::Chrome::new(), &mut out)
+}
+
+/// What goes before a name to tell its host, if there are several.
+fn host_prefix(hosts: &[(&str, &Space)], host: &str) -> String {
+    if hosts.len() > 1 { format!("{host}: ") } else { String::new() }
+}
+
+fn notes(prefix: &str, health: &Health) -> impl Iterator<Item = String> {
+    let lost = (health.lost_events > 0).then(|| format!("Events lost: {}.", health.lost_events));
+    let said = health.errors.iter().chain(&health.warnings).cloned();
+    lost.into_iter().chain(said).map(move |note| format!("{prefix}{note}"))
+}

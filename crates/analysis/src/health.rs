@@ -1,0 +1,66 @@
+use tracewright_xplane::Space;
+
+use crate::text::{self, Page};
+
+/// How far a profile can be trusted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Health {
+    /// Events in the profile, whatever the filters.
+    pub events: u64,
+    /// Events that happened and are not in it.
+    pub lost_events: u64,
+    /// Spans that were still open at stop.
+    pub clipped_spans: u64,
+    /// The clock behind the host's spans, if the file says.
+    pub clock: Option<String>,
+    /// What failed during the capture.
+    pub errors: Vec<String>,
+    /// The file's own warnings, then what could not be nested.
+    pub warnings: Vec<String>,
+}
+
+/// How many events there are, and how many of them are irregular.
+#[derive(Debug, Default)]
+pub(crate) struct Census {
+    pub(crate) events: u64,
+    pub(crate) overlapping: u64,
+    pub(crate) asynchronous: u64,
+    pub(crate) aggregated: u64,
+    pub(crate) backward: u64,
+}
+
+impl Health {
+    pub(crate) fn new(space: &Space, census: &Census) -> Self {
+        let irregular = [
+            (
+                census.overlapping,
+                "Spans that overlap another without nesting",
+                "Each counts in full, beside the other.",
+            ),
+            (census.asynchronous, "Asynchronous events, which overlap without nesting", "They count as activities."),
+            (census.aggregated, "Events that sum up several calls", "They have no start, parent or percentiles."),
+            (census.backward, "Events of negative length", "They count as instants."),
+        ];
+        let said = irregular.iter().filter(|(count, ..)| *count > 0);
+        let said = said.map(|(count, what, consequence)| format!("{what}: {count}. {consequence}"));
+        Self {
+            events: census.events,
+            lost_events: space.lost_events(),
+            clipped_spans: space.clipped_spans(),
+            clock: space.clock().map(String::from),
+            errors: space.errors().to_vec(),
+            warnings: space.warnings().iter().cloned().chain(said).collect(),
+        }
+    }
+
+    pub(crate) fn write(&self, page: &mut Page) {
+        let Self { events, lost_events, clipped_spans, .. } = self;
+        let clock = self.clock.as_ref().map(|clock| format!("; clock: {clock}")).unwrap_or_default();
+        let style = if *lost_events > 0 { text::WARNING } else { text::PLAIN };
+        page.line(style, &format!("events: {events} kept, {lost_events} lost, {clipped_spans} clipped{clock}"));
+        self.errors.iter().for_each(|error| page.line(text::BAD, &format!("error: {error}")));
+        self.warnings.iter().for_each(|warning| page.line(text::WARNING, &format!("warning: {warning}")));
+    }
+}

@@ -1,0 +1,79 @@
+//! Sorting and choosing a plane's rows.
+
+use std::cmp::Ordering;
+
+use super::{PlaneSummary, Row, SortBy, SummaryOptions, passes};
+
+/// `rows` are in the order of their paths' numbers.
+pub(super) fn plane(name: &str, mut rows: Vec<Row>, options: &SummaryOptions) -> PlaneSummary {
+    let self_ps = rows.iter().map(|row| row.self_ps).sum::<u128>();
+    for row in &mut rows {
+        row.share = row.self_ps as f64 / self_ps.max(1) as f64;
+        let is_selected = row.count > 0 || row.total_ps > 0 || row.warmup.is_some();
+        row.is_context = !is_selected || !passes(&options.name, row.path.name());
+    }
+    let places = tree_places(&rows, options.sort);
+    rows.sort_by_cached_key(|row| places[row.path.index as usize]);
+
+    let (is_kept, omitted_rows) = choose(&rows, options.sort, options.top.unwrap_or(usize::MAX));
+    let mut is_kept = is_kept.into_iter();
+    rows.retain(|_| is_kept.next() == Some(true));
+    PlaneSummary { name: name.into(), self_ps, omitted_rows, rows }
+}
+
+fn compare(a: &Row, b: &Row, sort: SortBy) -> Ordering {
+    let by_key = match sort {
+        SortBy::Total => b.total_ps.cmp(&a.total_ps),
+        SortBy::SelfTime => b.self_ps.cmp(&a.self_ps),
+        SortBy::Count => b.count.cmp(&a.count),
+        SortBy::Mean => b.mean_ps.cmp(&a.mean_ps),
+        SortBy::P50 => b.p50_ps.cmp(&a.p50_ps),
+        SortBy::P99 => b.p99_ps.cmp(&a.p99_ps),
+        SortBy::Max => b.max_ps.cmp(&a.max_ps),
+        SortBy::Name => (a.path.name(), a.path.place()).cmp(&(b.path.name(), b.path.place())),
+        SortBy::Order => Ordering::Equal,
+    };
+    by_key.then(a.path.index.cmp(&b.path.index))
+}
+
+/// Each row's place when every row is followed by its sorted children. Without recursion, since nesting has no limit.
+fn tree_places(rows: &[Row], sort: SortBy) -> Vec<u32> {
+    let group = |row: &Row| (row.path.parent_index(), row.is_activity);
+    let mut by_parent: Vec<_> = rows.iter().collect();
+    by_parent.sort_unstable_by(|a, b| group(a).cmp(&group(b)).then_with(|| compare(a, b, sort)));
+    let mut sizes = vec![1; rows.len()];
+    for row in rows.iter().rev() {
+        if let Some(parent) = row.path.parent_index() {
+            sizes[parent as usize] += sizes[row.path.index as usize];
+        }
+    }
+    // A parent's number is below its children's, so it is placed before them.
+    let mut places = vec![0; rows.len()];
+    for siblings in by_parent.chunk_by(|a, b| a.path.parent_index() == b.path.parent_index()) {
+        let mut next = siblings[0].path.parent_index().map_or(0, |parent| places[parent as usize] + 1);
+        for row in siblings {
+            places[row.path.index as usize] = next;
+            next += sizes[row.path.index as usize];
+        }
+    }
+    places
+}
+
+/// Which of a tree's rows are among the first `top` or above one that is, and how many others there are.
+pub(super) fn choose(rows: &[Row], sort: SortBy, top: usize) -> (Vec<bool>, usize) {
+    let mut ranked: Vec<_> = (0..rows.len()).filter(|&index| !rows[index].is_context).collect();
+    let top = top.min(ranked.len());
+    if top < ranked.len() {
+        ranked.select_nth_unstable_by(top, |&a, &b| compare(&rows[a], &rows[b], sort));
+    }
+    let mut is_kept = vec![false; rows.len()];
+    ranked[..top].iter().for_each(|&index| is_kept[index] = true);
+    let mut depth_below = 0;
+    for (row, is_kept) in rows.iter().zip(&mut is_kept).rev() {
+        if *is_kept || row.path.depth() < depth_below {
+            (*is_kept, depth_below) = (true, row.path.depth());
+        }
+    }
+    let omitted = ranked[top..].iter().filter(|&&index| !is_kept[index]).count();
+    (is_kept, omitted)
+}

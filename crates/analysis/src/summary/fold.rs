@@ -1,0 +1,149 @@
+//! Adding up one plane's spans.
+
+use foldhash::HashMap;
+use tracewright_xplane::__private::operation_type;
+
+use super::counters::Counters;
+use super::{GroupBy, Row, SummaryOptions, Warmup, mean, passes, rank};
+use crate::path::{ASIDE, Paths, ROOT};
+use crate::timeline::{Coverage, Kind, Nesting, Owners, Phase, Span, Step, Thread};
+
+/// Steps of this many names are told apart in the calls per step. Later names count as one.
+pub(super) const SERIES: usize = u64::BITS as usize;
+
+#[derive(Default)]
+struct Sums {
+    count: u64,
+    total_ps: u128,
+    self_ps: u128,
+    durations: Vec<u64>,
+    /// A bit for each series of steps that has any of the calls.
+    series: u64,
+    warmup_count: u64,
+    warmup_ps: u128,
+    takes_thread_time: bool,
+}
+
+impl Sums {
+    #[inline]
+    fn add(&mut self, span: &Span<'_, '_>, phase: Phase, step: Option<&Step>) {
+        self.takes_thread_time |= span.kind != Kind::Activity;
+        let duration = u128::from(span.duration_ps);
+        if phase == Phase::Warmup {
+            self.warmup_count = self.warmup_count.saturating_add(span.calls());
+            self.warmup_ps += duration;
+        } else if phase == Phase::Steady {
+            self.count = self.count.saturating_add(span.calls());
+            self.total_ps += duration;
+            self.self_ps += if span.kind == Kind::Activity { 0 } else { duration };
+            if span.kind != Kind::Aggregate {
+                self.durations.push(span.duration_ps);
+                if let Some(step) = step {
+                    self.series |= 1 << (step.series as usize).min(SERIES - 1);
+                }
+            }
+        }
+    }
+}
+
+/// A span that is around the current one.
+struct Parent {
+    path: u32,
+    is_counted: bool,
+    coverage: Coverage,
+    /// How many children of each name it has had, if they are numbered.
+    children: Option<Box<HashMap<u32, u32>>>,
+}
+
+pub(super) struct Fold<'a> {
+    options: &'a SummaryOptions,
+    paths: Paths<'a>,
+    /// By path.
+    sums: Vec<Sums>,
+    pub(super) counters: Counters<'a>,
+}
+
+impl<'a> Fold<'a> {
+    pub(super) fn new(options: &'a SummaryOptions) -> Self {
+        Self { options, paths: Paths::default(), sums: Vec::new(), counters: Counters::default() }
+    }
+
+    pub(super) fn add_thread(&mut self, thread: &Thread<'a>, owners: &Owners<'_>) {
+        let (mut owner_of, mut nesting) = (owners.finder(thread), Nesting::<Parent>::new());
+        thread.walk(|span| {
+            let (phase, step) = owner_of(span);
+            if span.kind == Kind::Sample {
+                if phase == Phase::Steady && passes(&self.options.name, span.event.name()) {
+                    self.counters.add(span);
+                }
+                return;
+            }
+            if self.options.operations && !is_operation(span) {
+                return;
+            }
+            let mut parent = nesting.parent_of(span);
+            let path = self.path_of(span, parent.as_deref_mut());
+            if self.sums.len() <= path as usize {
+                self.sums.resize_with(path as usize + 1, Sums::default);
+            }
+            self.sums[path as usize].add(span, phase, step);
+            if let Some(parent) = parent.filter(|parent| parent.is_counted) {
+                self.sums[parent.path as usize].self_ps -= u128::from(parent.coverage.add(span));
+            }
+            let is_counted = phase == Phase::Steady;
+            nesting.enter(span, Parent { path, is_counted, coverage: Coverage::of(span), children: None });
+        });
+    }
+
+    #[inline]
+    fn path_of(&mut self, span: &Span<'a, '_>, parent: Option<&mut Parent>) -> u32 {
+        let above = match self.options.by {
+            GroupBy::Name => ROOT,
+            GroupBy::Path if span.kind == Kind::Activity => ASIDE,
+            GroupBy::Path => parent.as_ref().map_or(ROOT, |parent| parent.path),
+        };
+        let first = self.paths.child(above, span.event.name(), 0);
+        // Steps have numbers of their own.
+        let is_step = || self.options.root.as_ref().map_or(span.marks.is_step, |root| root == span.event.name());
+        let Some(parent) = parent.filter(|_| self.options.numbered && !is_step()) else { return first };
+        let count = parent.children.get_or_insert_default().entry(first).or_default();
+        *count += 1;
+        self.paths.child(above, span.event.name(), *count - 1)
+    }
+
+    /// A row for every path, in the order of their numbers. Shares are not filled in.
+    pub(super) fn into_rows(self, step_counts: &[u64; SERIES]) -> Vec<Row> {
+        let (path, show_warmup) = (self.paths.finish(), self.options.show_warmup);
+        let row = |(mut sums, index): (Sums, u32)| {
+            let mut percentile = |percent| {
+                let len = sums.durations.len();
+                (len > 0).then(|| *sums.durations.select_nth_unstable(rank(len, percent)).1)
+            };
+            let series = (0..SERIES).filter(|series| sums.series >> series & 1 == 1);
+            Row {
+                path: path(index),
+                p50_ps: percentile(50),
+                p99_ps: percentile(99),
+                max_ps: percentile(100),
+                count: sums.count,
+                total_ps: sums.total_ps,
+                self_ps: sums.self_ps,
+                share: 0.0,
+                mean_ps: mean(sums.total_ps, sums.count),
+                calls_per_step: (sums.series != 0)
+                    .then(|| sums.count as f64 / series.map(|series| step_counts[series]).sum::<u64>() as f64),
+                is_activity: !sums.takes_thread_time,
+                warmup: Warmup::new(sums.warmup_count, sums.warmup_ps).filter(|_| show_warmup),
+                is_context: false,
+            }
+        };
+        self.sums.into_iter().zip(0..).map(row).collect()
+    }
+}
+
+/// On a device, an operation's name is its HLO text, and its stats say what it is.
+fn is_operation(span: &Span<'_, '_>) -> bool {
+    let mut keys = span.event.stats().chain(span.event.shared_stats()).map(|(key, _)| key);
+    span.kind != Kind::Activity
+        && (operation_type(span.event.name()).is_some() || keys.any(|key| matches!(key, "tf_op" | "hlo_category")))
+}

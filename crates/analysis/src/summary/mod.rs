@@ -1,0 +1,163 @@
+//! Where the time went.
+
+mod arrange;
+mod counters;
+mod fold;
+mod options;
+mod run;
+mod steps;
+mod text;
+mod threads;
+
+use tracewright_xplane::Space;
+
+pub use self::counters::CounterTrack;
+use self::fold::Fold;
+pub use self::options::{GroupBy, SortBy, SummaryOptions};
+pub use self::run::{HostSummary, RunSummary, Straggler};
+pub use self::steps::{StepTime, StepTimes};
+pub use self::threads::ThreadTime;
+use crate::timeline::{Owners, StepFilter, Survey};
+use crate::{Health, SelectionError, SpanPath};
+
+/// One host's time, by nesting path or by name. It displays as tables.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Summary {
+    /// What to know before trusting the rest.
+    #[cfg_attr(feature = "serde", serde(flatten))]
+    pub health: Health,
+    /// The planes that have rows, in the profile's order.
+    pub planes: Vec<PlaneSummary>,
+    /// One entry for each name of step, longest in total first.
+    pub steps: Vec<StepTimes>,
+    /// By plane and name.
+    pub counters: Vec<CounterTrack>,
+    /// The whole capture's CPU time, busiest first. Only our captures on Linux have it.
+    pub threads: Vec<ThreadTime>,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    options: SummaryOptions,
+}
+
+/// The rows of the host or of one device, over all its threads or streams.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct PlaneSummary {
+    /// Such as `/host:CPU`.
+    pub name: String,
+    /// The self time of all rows, even those that `name` and `top` leave out. Shares are of this.
+    pub self_ps: u128,
+    /// How many rows `top` left out.
+    pub omitted_rows: usize,
+    /// Sorted. By path, each is followed by its children, and activities come last.
+    pub rows: Vec<Row>,
+}
+
+/// All calls of one path or name.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Row {
+    /// When grouped by name, a path of that one name.
+    #[cfg_attr(feature = "serde", serde(flatten))]
+    pub path: SpanPath,
+    /// It is 0 if only the row's children or its warm-up are selected.
+    pub count: u64,
+    /// Their time, children included.
+    pub total_ps: u128,
+    /// Their time outside any child. It is wall time, so it includes waiting. Activities have none.
+    pub self_ps: u128,
+    /// Their part of the plane's self time, from 0 to 1.
+    pub share: f64,
+    /// Of one call, children included, as are the next three.
+    pub mean_ps: Option<u64>,
+    /// The median, by nearest rank. `None` if the file has only sums of calls.
+    pub p50_ps: Option<u64>,
+    /// The 99th percentile, by nearest rank.
+    pub p99_ps: Option<u64>,
+    /// The longest.
+    pub max_ps: Option<u64>,
+    /// The count, over the number of steps of those names that it runs in. `None` if it runs in none.
+    pub calls_per_step: Option<f64>,
+    /// Whether all of these go on beside the threads' own work: our activities, or others' asynchronous events.
+    pub is_activity: bool,
+    /// If that was [asked for](SummaryOptions::show_warmup), and there were such calls.
+    pub warmup: Option<Warmup>,
+    /// It does not pass the name filter, and is here for a child that does.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) is_context: bool,
+}
+
+/// The calls or steps of the warm-up, which are in no other figure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Warmup {
+    /// How many there were.
+    pub count: u64,
+    /// The time of one.
+    pub mean_ps: u64,
+}
+
+impl Warmup {
+    fn new(count: u64, total_ps: u128) -> Option<Self> {
+        Some(Self { count, mean_ps: mean(total_ps, count)? })
+    }
+}
+
+impl Summary {
+    /// Every event, by path.
+    pub fn of(space: &Space) -> Self {
+        Self::with_options(space, &SummaryOptions::default()).expect("the default options select everything")
+    }
+
+    /// The events that the options select.
+    ///
+    /// # Errors
+    ///
+    /// If they select nothing.
+    pub fn with_options(space: &Space, options: &SummaryOptions) -> Result<Self, SelectionError> {
+        let root = options.root.as_deref();
+        let mut survey = Survey::of(space, root);
+        let owners =
+            Owners::new(&mut survey, &StepFilter { root, warmup: options.warmup, numbers: options.steps.as_ref() })?;
+        let survey = owners.survey;
+        let threads: Vec<_> = survey.threads.iter().filter(|thread| passes(&options.thread, thread.name())).collect();
+        if let Some(wanted) = options.thread.as_ref().filter(|_| threads.is_empty()) {
+            return Err(SelectionError::NoSuchThread(wanted.clone()));
+        }
+
+        let (mut planes, mut counters) = (Vec::new(), Vec::new());
+        let step_counts = steps::outermost_counts(&survey.steps);
+        for threads in threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
+            let mut fold = Fold::new(options);
+            threads.iter().for_each(|thread| fold.add_thread(thread, &owners));
+            let name = threads[0].plane.name();
+            counters.extend(std::mem::take(&mut fold.counters).finish(name));
+            planes.push(arrange::plane(name, fold.into_rows(&step_counts), options));
+        }
+        planes.retain(|plane| !plane.rows.is_empty() || plane.omitted_rows > 0);
+        let filters = options.name.is_some() || options.thread.is_some() || options.operations;
+        if filters && planes.is_empty() && counters.is_empty() {
+            return Err(SelectionError::NothingSelected);
+        }
+        let steps = StepTimes::of(&survey.steps, options.show_warmup);
+        let (health, threads) = (survey.health.clone(), ThreadTime::of(space));
+        Ok(Self { health, planes, steps, counters, threads, options: options.clone() })
+    }
+}
+
+fn passes(filter: &Option<String>, name: &str) -> bool {
+    filter.as_ref().is_none_or(|wanted| name.contains(wanted))
+}
+
+fn mean(total_ps: u128, count: u64) -> Option<u64> {
+    total_ps.checked_div(count.into()).map(|mean| mean.try_into().unwrap_or(u64::MAX))
+}
+
+/// The place of a percentile among `len` sorted values, of which there is at least one.
+pub(crate) fn rank(len: usize, percent: usize) -> usize {
+    (len as u64 * percent as u64).div_ceil(100) as usize - 1
+}

@@ -1,0 +1,67 @@
+use std::ops::RangeInclusive;
+
+/// What a [`Summary`](super::Summary) selects, and how it is arranged. The default is every event, by path.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SummaryOptions {
+    /// What makes a row.
+    pub by: GroupBy,
+    /// Tells a parent's children of one name apart by their order, as `layer[3]`.
+    pub numbered: bool,
+    /// The order of rows, or of siblings in a tree.
+    pub sort: SortBy,
+    /// Keeps a plane's first rows in that order, with their parents. Without it,
+    /// every row is kept and text shows 100.
+    pub top: Option<usize>,
+    /// Keeps the rows and counters whose names contain this, with their parents. No figure changes.
+    pub name: Option<String>,
+    /// Takes only the threads and streams whose names contain this.
+    pub thread: Option<String>,
+    /// Takes only framework operations (`name:Type`, or XLA's), and counts other spans as
+    /// their own time. That is what XProf's op statistics do.
+    pub operations: bool,
+    /// Takes the spans of this name as the steps.
+    pub root: Option<String>,
+    /// Takes only what belongs to the steps with these numbers.
+    pub steps: Option<RangeInclusive<i64>>,
+    /// Leaves out this many steps at the start, and whatever else began before the next one.
+    pub warmup: usize,
+    /// Sets that warm-up beside the steady figures.
+    pub show_warmup: bool,
+}
+
+/// What makes a row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum GroupBy {
+    /// The names of a span and of those around it.
+    #[default]
+    Path,
+    /// A span's own name. One inside another of its name counts twice in the total, and once in self time.
+    Name,
+}
+
+/// The order of rows. Figures go from largest to smallest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SortBy {
+    /// Total time.
+    #[default]
+    Total,
+    /// Self time, and so share.
+    SelfTime,
+    /// The number of calls.
+    Count,
+    /// The mean call.
+    Mean,
+    /// The median call.
+    P50,
+    /// The 99th percentile.
+    P99,
+    /// The longest call.
+    Max,
+    /// By name, then by place.
+    Name,
+    /// As they first ran, thread by thread.
+    Order,
+}

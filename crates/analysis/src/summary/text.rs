@@ -1,0 +1,63 @@
+use super::{GroupBy, PlaneSummary, Row, StepTimes, Summary, ThreadTime, arrange, counters};
+use crate::text::{self, Label, Page, Table, amount, as_text, percent, time};
+
+const DEFAULT_ROWS: usize = 100;
+
+as_text!(Summary);
+
+impl Summary {
+    pub(super) fn write(&self, page: &mut Page) {
+        self.health.write(page);
+        if self.options.warmup > 0 {
+            let fate = if self.options.show_warmup { "set beside the rest" } else { "left out" };
+            page.line(text::PLAIN, &format!("warm-up steps: {}, {fate}", self.options.warmup));
+        }
+        let max_rows = self.options.top.unwrap_or(DEFAULT_ROWS);
+        self.planes.iter().for_each(|plane| self.write_plane(plane, max_rows, page));
+        StepTimes::write_all(&self.steps, page);
+        StepTimes::write_slowest(&self.steps, page);
+        counters::write(&self.counters, max_rows, page);
+        ThreadTime::write_all(&self.threads, page);
+    }
+
+    fn write_plane(&self, plane: &PlaneSummary, max_rows: usize, page: &mut Page) {
+        use super::SortBy::{Count, Max, Mean, P50, P99, SelfTime, Total};
+        page.paragraph(text::HEADING, &plane.name);
+        // The column that the rows are sorted by is the last to go.
+        let rank = |sort, rank| if self.options.sort == sort { 0 } else { rank };
+        let columns = [
+            ("count", rank(Count, 4)),
+            ("/step", 9),
+            ("total", rank(Total, 2)),
+            ("self", rank(SelfTime, 3)),
+            ("share", 1),
+            ("warm-up", 5),
+            ("mean", rank(Mean, 6)),
+            ("p50", rank(P50, 8)),
+            ("p99", rank(P99, 7)),
+            ("max", rank(Max, 10)),
+        ];
+        let mut table = Table::new(columns, if self.options.by == GroupBy::Path { "path" } else { "name" });
+        let (is_shown, hidden) = arrange::choose(&plane.rows, self.options.sort, max_rows);
+        for (row, _) in plane.rows.iter().zip(is_shown).filter(|&(_, is_shown)| is_shown) {
+            let style = match row.share {
+                _ if row.is_context => text::FAINT,
+                0.1.. => text::WARNING,
+                _ => text::PLAIN,
+            };
+            table.row(style, cells(row), Label::in_tree(&row.path));
+        }
+        table.more(hidden + plane.omitted_rows);
+        table.write(page);
+    }
+}
+
+fn cells(row: &Row) -> [String; 10] {
+    let [warmup, mean, p50, p99, max] =
+        [row.warmup.map(|warmup| warmup.mean_ps), row.mean_ps, row.p50_ps, row.p99_ps, row.max_ps]
+            .map(|picos| picos.map(time).unwrap_or_default());
+    let (own, share) =
+        if row.is_activity { ("activity".into(), String::new()) } else { (time(row.self_ps), percent(row.share)) };
+    let per_step = row.calls_per_step.map(amount).unwrap_or_default();
+    [row.count.to_string(), per_step, time(row.total_ps), own, share, warmup, mean, p50, p99, max]
+}

@@ -1,0 +1,83 @@
+//! Text for a terminal. Everything passes through a [`Page`], which makes users' names harmless.
+
+mod inert;
+mod table;
+mod units;
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Color, Style};
+
+pub use self::inert::Inert;
+pub(crate) use self::table::{Label, Table};
+pub(crate) use self::units::{amount, percent, time};
+
+pub(crate) const PLAIN: Style = Style::new();
+pub(crate) const HEADING: Style = Style::new().bold();
+pub(crate) const FAINT: Style = Style::new().dimmed();
+pub(crate) const GOOD: Style = Style::new().fg_color(Some(Color::Ansi(AnsiColor::Green)));
+pub(crate) const WARNING: Style = Style::new().fg_color(Some(Color::Ansi(AnsiColor::Yellow)));
+pub(crate) const BAD: Style = Style::new().fg_color(Some(Color::Ansi(AnsiColor::Red)));
+
+/// How a result is laid out. The default, which `Display` uses, is plain text of any width.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TextStyle {
+    /// Columns to fit in. Tables then leave out their least useful figures and shorten names.
+    pub width: Option<usize>,
+    /// Whether to use ANSI colours.
+    pub color: bool,
+}
+
+pub(crate) struct Page {
+    text: String,
+    style: TextStyle,
+}
+
+impl Page {
+    /// The text that `write` puts on a page, without its last newline.
+    pub(crate) fn of(style: TextStyle, write: impl FnOnce(&mut Self)) -> String {
+        let mut page = Self { text: String::new(), style };
+        write(&mut page);
+        page.text.pop();
+        page.text
+    }
+
+    /// Prose, wrapped to the width.
+    pub(crate) fn line(&mut self, style: Style, text: &str) {
+        let options = textwrap::Options::new(self.style.width.unwrap_or(usize::MAX)).subsequent_indent("  ");
+        textwrap::wrap(&Inert(text).to_string(), options).iter().for_each(|line| self.push(style, line));
+    }
+
+    /// A line with a gap before it.
+    pub(crate) fn paragraph(&mut self, style: Style, text: &str) {
+        if !self.text.is_empty() {
+            self.text.push('\n');
+        }
+        self.line(style, text);
+    }
+
+    fn push(&mut self, style: Style, inert_line: &str) {
+        let style = if self.style.color { style } else { PLAIN };
+        let _ = writeln!(self.text, "{style}{inert_line}{style:#}");
+    }
+}
+
+/// Gives a result that has `write(&self, &mut Page)` its public forms as text.
+macro_rules! as_text {
+    ($type:ty) => {
+        impl $type {
+            /// The text that `Display` gives, fitted to a terminal.
+            pub fn to_text(&self, style: $crate::TextStyle) -> String {
+                $crate::text::Page::of(style, |page| self.write(page))
+            }
+        }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(&self.to_text($crate::TextStyle::default()))
+            }
+        }
+    };
+}
+pub(crate) use as_text;

@@ -1,0 +1,115 @@
+//! Figures in columns. Names come last on each line, so that their width never shifts a column.
+
+use anstyle::Style;
+use textwrap::core::display_width;
+
+use super::{FAINT, Inert, Page};
+use crate::SpanPath;
+
+const GAP: &str = "  ";
+/// Columns are left out until names have this much room, or all that they need.
+const MIN_NAME_WIDTH: usize = 24;
+
+/// The last cell of a row.
+pub(crate) struct Label {
+    text: String,
+    depth: usize,
+    /// The end of a path says more than its start.
+    keeps_end: bool,
+}
+
+impl Label {
+    pub(crate) fn name(name: &str) -> Self {
+        Self { text: if name.is_empty() { "\"\"".into() } else { Inert(name).to_string() }, depth: 0, keeps_end: false }
+    }
+
+    /// A path's last name, under its parent's row.
+    pub(crate) fn in_tree(path: &SpanPath) -> Self {
+        Self { depth: path.depth(), ..Self::name(&path.label()) }
+    }
+
+    pub(crate) fn path(path: &SpanPath) -> Self {
+        Self { keeps_end: path.depth() > 0, ..Self::name(&path.to_string()) }
+    }
+
+    /// Says which plane or host it is on.
+    pub(crate) fn after(self, place: &str) -> Self {
+        Self { text: format!("{} {}", Inert(place), self.text), ..self }
+    }
+
+    fn fit(&self, room: usize) -> String {
+        // Past the middle of the room, the depth is a number instead.
+        let max_indent = (room / 2).min(60);
+        let text = match 2 * self.depth {
+            indent if indent <= max_indent => format!("{:indent$}{}", "", self.text),
+            _ => format!("{:>max_indent$} {}", format!("({})", self.depth), self.text),
+        };
+        if display_width(&text) <= room {
+            return text;
+        }
+        let mut used = 1;
+        let fits = |character: &char| {
+            used += display_width(character.encode_utf8(&mut [0; 4]));
+            used <= room
+        };
+        if self.keeps_end {
+            let end: Vec<_> = text.chars().rev().take_while(fits).collect();
+            ['…'].iter().chain(end.iter().rev()).collect()
+        } else {
+            text.chars().take_while(fits).chain(['…']).collect()
+        }
+    }
+}
+
+pub(crate) struct Table<const N: usize> {
+    /// Each column's title, and its rank: the highest is the first to be left out.
+    columns: [(&'static str, u8); N],
+    label_title: &'static str,
+    rows: Vec<(Style, [String; N], Label)>,
+}
+
+impl<const N: usize> Table<N> {
+    pub(crate) fn new(columns: [(&'static str, u8); N], label_title: &'static str) -> Self {
+        Self { columns, label_title, rows: Vec::new() }
+    }
+
+    /// The cells are figures and words of our own. A column whose cells are all empty is not shown.
+    pub(crate) fn row(&mut self, style: Style, cells: [String; N], label: Label) {
+        self.rows.push((style, cells, label));
+    }
+
+    /// Says how many rows are not shown, if any.
+    pub(crate) fn more(&mut self, rows: usize) {
+        if rows > 0 {
+            self.row(FAINT, [const { String::new() }; N], Label::name(&format!("({rows} more)")));
+        }
+    }
+
+    pub(crate) fn write(self, page: &mut Page) {
+        let widest = |column: usize| self.rows.iter().map(|(_, cells, _)| display_width(&cells[column])).max();
+        let mut shown: Vec<_> = (0..N)
+            .filter_map(|column| Some((column, widest(column).filter(|&width| width > 0)?)))
+            .map(|(column, width)| (column, width.max(display_width(self.columns[column].0))))
+            .collect();
+        let page_width = page.style.width.unwrap_or(usize::MAX);
+        let room =
+            |shown: &[(_, usize)]| page_width.saturating_sub(shown.iter().map(|(_, width)| width + GAP.len()).sum());
+        let labels = self.rows.iter().map(|(.., label)| 2 * label.depth + display_width(&label.text));
+        let wanted = labels.max().unwrap_or(0).min(MIN_NAME_WIDTH).min(page_width / 2);
+        let mut left_out = Vec::new();
+        while room(&shown) < wanted
+            && let Some(least) = (0..shown.len()).max_by_key(|&at| self.columns[shown[at].0].1)
+        {
+            left_out.push(self.columns[shown.remove(least).0].0);
+        }
+
+        let titles = (FAINT, self.columns.map(|(title, _)| title.into()), Label::name(self.label_title));
+        for (style, cells, label) in [titles].iter().chain(&self.rows) {
+            let figures = shown.iter().map(|&(column, width)| format!("{:>width$}{GAP}", cells[column]));
+            page.push(*style, &figures.chain([label.fit(room(&shown))]).collect::<String>());
+        }
+        if !left_out.is_empty() {
+            page.line(FAINT, &format!("(no room for {})", left_out.join(", ")));
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! A profile's steps, and which of them were asked for.
+
+use std::ops::RangeInclusive;
+
+use foldhash::HashMap;
+
+use super::Span;
+use crate::SelectionError;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Steady,
+    Warmup,
+    Unselected,
+}
+
+#[derive(Debug)]
+pub(crate) struct Step {
+    pub(crate) anchor: u32,
+    /// Stands for its name. Only steps of one name are compared.
+    pub(crate) series: u32,
+    /// The file's, or else its place in its series.
+    pub(crate) number: i64,
+    pub(crate) start_ns: i64,
+    pub(crate) duration_ps: u64,
+    pub(crate) is_outermost: bool,
+    pub(crate) phase: Phase,
+    has_number: bool,
+}
+
+impl Step {
+    pub(super) fn new(span: &Span<'_, '_>, anchor: u32, series: u32, start_ns: i64, is_outermost: bool) -> Self {
+        let (number, has_number) = (span.marks.step_number.unwrap_or(0), span.marks.step_number.is_some());
+        let (duration_ps, phase) = (span.duration_ps, Phase::Steady);
+        Self { anchor, series, number, start_ns, duration_ps, is_outermost, phase, has_number }
+    }
+
+    pub(super) fn end_ns(&self) -> i64 {
+        self.start_ns.saturating_add_unsigned(self.duration_ps / 1000)
+    }
+}
+
+pub(crate) struct StepFilter<'a> {
+    pub(crate) root: Option<&'a str>,
+    pub(crate) warmup: usize,
+    pub(crate) numbers: Option<&'a RangeInclusive<i64>>,
+}
+
+pub(crate) struct Steps<'a> {
+    /// In order of start, so an outermost step comes before those inside it.
+    pub(crate) all: Vec<Step>,
+    /// By series.
+    pub(crate) names: Vec<&'a str>,
+    /// What is outside every step is warm-up until then, and steady from then on, unless only steps are selected.
+    steady_from_ns: i64,
+    selects_only_steps: bool,
+}
+
+impl<'a> Steps<'a> {
+    pub(super) fn new(mut all: Vec<Step>, series: HashMap<&'a str, u32>) -> Self {
+        all.sort_unstable_by_key(|step| (step.start_ns, step.anchor));
+        let (mut names, mut counts) = (vec![""; series.len()], vec![0; series.len()]);
+        series.into_iter().for_each(|(name, index)| names[index as usize] = name);
+        for step in &mut all {
+            let count = &mut counts[step.series as usize];
+            if !step.has_number {
+                step.number = *count;
+            }
+            *count += 1;
+        }
+        Self { all, names, steady_from_ns: i64::MIN, selects_only_steps: false }
+    }
+
+    /// Gives each outermost step its phase.
+    pub(super) fn select(&mut self, filter: &StepFilter<'_>) -> Result<(), SelectionError> {
+        if self.all.is_empty() {
+            return match filter.root {
+                Some(root) => Err(SelectionError::NoSuchRoot(root.into())),
+                None if filter.warmup > 0 || filter.numbers.is_some() => Err(SelectionError::NoSteps),
+                None => Ok(()),
+            };
+        }
+        self.selects_only_steps = filter.numbers.is_some();
+        let (mut count, mut is_any_steady) = (0, false);
+        for step in self.all.iter_mut().filter(|step| step.is_outermost) {
+            if count < filter.warmup {
+                step.phase = Phase::Warmup;
+            } else if filter.numbers.is_some_and(|numbers| !numbers.contains(&step.number)) {
+                step.phase = Phase::Unselected;
+            }
+            if count == filter.warmup && count > 0 {
+                self.steady_from_ns = step.start_ns;
+            }
+            is_any_steady |= step.phase == Phase::Steady;
+            count += 1;
+        }
+        if is_any_steady { Ok(()) } else { Err(SelectionError::NoStepSelected(count)) }
+    }
+
+    /// For a span that belongs to no step.
+    pub(super) fn phase_outside(&self, start_ns: i64) -> Phase {
+        match start_ns {
+            _ if self.selects_only_steps => Phase::Unselected,
+            _ if start_ns < self.steady_from_ns => Phase::Warmup,
+            _ => Phase::Steady,
+        }
+    }
+
+    /// The steps of one phase for each series, shortest first.
+    pub(crate) fn by_series(&self, phase: Phase) -> Vec<Vec<&Step>> {
+        let mut series = vec![Vec::new(); self.names.len()];
+        self.all.iter().filter(|step| step.phase == phase).for_each(|step| series[step.series as usize].push(step));
+        series.iter_mut().for_each(|steps| steps.sort_unstable_by_key(|step| (step.duration_ps, step.start_ns)));
+        series
+    }
+}

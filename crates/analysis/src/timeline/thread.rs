@@ -1,0 +1,125 @@
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use tracewright_xplane::{Event, Line, Plane, Space, Stat};
+
+use super::marks::{self, Marks};
+
+const COUNTER_LINE: &str = "_counters_";
+
+/// A thread or a device's stream: a line with its siblings.
+pub(crate) struct Thread<'a> {
+    /// Its place among the profile's threads, and its plane's among the planes.
+    pub(crate) index: usize,
+    pub(crate) plane_index: usize,
+    pub(crate) plane: &'a Plane,
+    lines: Vec<Line<'a>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Nested,
+    /// Goes on beside the thread's work, and is no one's parent or child.
+    Activity,
+    /// Sums up several calls, and has no start.
+    Aggregate,
+    /// One value of a counter.
+    Sample,
+}
+
+/// An event, as a walk of its thread meets it.
+pub(crate) struct Span<'a, 'm> {
+    pub(crate) event: Event<'a>,
+    pub(crate) marks: &'m Marks,
+    pub(crate) kind: Kind,
+    /// Its place in the walk.
+    pub(crate) index: u32,
+    /// Picoseconds on its thread's own axis.
+    pub(crate) start: i64,
+    pub(crate) end: i64,
+    pub(crate) duration_ps: u64,
+}
+
+impl<'a> Span<'a, '_> {
+    pub(crate) fn calls(&self) -> u64 {
+        self.event.occurrences().map_or(1, |count| count.max(0) as u64)
+    }
+
+    /// The value of a [`Kind::Sample`].
+    pub(crate) fn sample(&self) -> Option<Stat<'a>> {
+        self.event.stats().map(|(_, stat)| stat).find(|stat| marks::number(stat).is_some())
+    }
+}
+
+impl<'a> Thread<'a> {
+    pub(super) fn all(space: &'a Space) -> Vec<Self> {
+        let mut threads = Vec::new();
+        for (plane_index, plane) in space.planes().iter().enumerate() {
+            let lines: Vec<_> = plane.lines().collect();
+            for lines in lines.chunk_by(|line, next| next.is_sibling() && next.timestamp_ns() == line.timestamp_ns()) {
+                threads.push(Self { index: threads.len(), plane_index, plane, lines: lines.to_vec() });
+            }
+        }
+        threads
+    }
+
+    pub(crate) fn name(&self) -> &'a str {
+        self.lines[0].display_name()
+    }
+
+    pub(crate) fn is_host(&self) -> bool {
+        self.plane.name().starts_with("/host:")
+    }
+
+    pub(crate) fn is_flat(&self) -> bool {
+        self.lines[0].is_flat()
+    }
+
+    /// A time of this thread on the axis that all threads share. Picoseconds
+    /// would overflow there, since some producers count from 1970.
+    #[inline]
+    pub(crate) fn nanos(&self, picos: i64) -> i64 {
+        self.lines[0].timestamp_ns().saturating_add(picos.div_euclid(1000))
+    }
+
+    /// Visits the events in order of start, parents first.
+    #[inline]
+    pub(crate) fn walk(&self, mut each: impl FnMut(&Span<'a, '_>)) {
+        let (is_host, is_flat, has_counters) = (self.is_host(), self.is_flat(), self.lines[0].name() == COUNTER_LINE);
+        let mut marks = Marks::default();
+        for (event, index) in self.events().zip(0..) {
+            marks.read(&event, is_host);
+            let (start, duration) = (event.offset_ps(), event.duration_ps().max(0));
+            let (end, duration_ps) = (start.saturating_add(duration), duration as u64);
+            let mut span = Span { event, marks: &marks, kind: Kind::Nested, index, start, end, duration_ps };
+            if event.occurrences().is_some() {
+                span.kind = Kind::Aggregate;
+            } else if has_counters && span.sample().is_some() {
+                span.kind = Kind::Sample;
+            } else if is_flat || marks.is_async {
+                span.kind = Kind::Activity;
+            }
+            each(&span);
+        }
+    }
+
+    /// Merges the lines, nearly always of one.
+    #[inline]
+    fn events(&self) -> impl Iterator<Item = Event<'a>> + use<'a> {
+        let mut lines: Vec<_> = self.lines.iter().map(|line| line.events_by_start().peekable()).collect();
+        let key = |line: usize, event: &Event<'_>| Reverse((event.offset_ps(), Reverse(event.duration_ps()), line));
+        let mut heads = BinaryHeap::new();
+        if lines.len() > 1 {
+            heads.extend(lines.iter_mut().enumerate().filter_map(|(line, events)| Some(key(line, events.peek()?))));
+        }
+        std::iter::from_fn(move || {
+            if let [only] = &mut *lines {
+                return only.next();
+            }
+            let Reverse((.., line)) = heads.pop()?;
+            let event = lines[line].next();
+            heads.extend(lines[line].peek().map(|next| key(line, next)));
+            event
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! Slow steps whose causes are planted.
+
+mod common;
+
+use common::*;
+use tracewright_analysis::slowest::{Cause, PathExcess, SlowestOptions};
+use tracewright_analysis::{SelectionError, Slowest};
+use tracewright_xplane::{Space, Stat};
+
+const MILLI: u64 = 1_000_000;
+
+fn outline(paths: &[PathExcess]) -> Vec<String> {
+    let millis = |picos| picos / 1000 / MILLI;
+    paths.iter().map(|path| format!("{} +{} ×{}", path.path, millis(path.excess_ps), path.count)).collect()
+}
+
+/// Nine requests of 10 ms. Number 3 is descheduled in `encode`, and number 6 waits for a slow `gemm` on a worker.
+fn requests() -> Space {
+    build(|builder| {
+        for n in 0..9 {
+            let (encode, gemm, switches) =
+                (if n == 3 { 34 } else { 4 }, if n == 6 { 25 } else { 5 }, u64::from(n == 3) * 3039);
+            let nanos = |from: u64, to: u64| (100 * n + from) * MILLI..(100 * n + to) * MILLI;
+            let usage = [
+                ("thread_cpu_ns", 5 * MILLI),
+                ("kernel_cpu_ns", 0),
+                ("minor_faults", 0),
+                ("major_faults", 0),
+                ("voluntary_switches", 1),
+                ("involuntary_switches", switches),
+            ];
+            let stats = step(n).into_iter().chain([("user", Stat::Text("a\nb".into()))]);
+            let mut main = builder.host_plane().line(0, "main");
+            main.add_event(
+                "request",
+                nanos(0, encode + gemm + 1),
+                stats.chain(usage.map(|(key, n)| (key, Stat::Uint(n)))),
+            );
+            main.add_event("encode", nanos(0, encode), produces(n));
+            main.add_event("wait", nanos(encode, encode + gemm), []);
+            let mut worker = builder.host_plane().line(1, "worker");
+            worker.add_event("forward", nanos(encode, encode + gemm), consumes(n));
+            worker.add_event("gemm", nanos(encode, encode + gemm), []);
+        }
+    })
+}
+
+#[test]
+fn each_slow_step_has_its_excess_paths_and_cause() {
+    let slowest = Slowest::of(&requests(), &SlowestOptions::default()).unwrap();
+    let [descheduled, waiting] = &*slowest.slowest else { panic!("{slowest}") };
+    assert_eq!(
+        (descheduled.number, descheduled.excess_ps, descheduled.cause),
+        (3, 30_000 * MILLI, Some(Cause::Descheduled))
+    );
+    assert_eq!(outline(&descheduled.paths), ["request > encode +30 ×1"]);
+    assert_eq!((waiting.number, waiting.typical_ps, waiting.cause), (6, 10_000 * MILLI, Some(Cause::Waiting)));
+    assert_eq!(outline(&waiting.paths), ["request > wait +20 ×1"]);
+    assert_eq!(outline(&waiting.linked_paths), ["forward > gemm +20 ×1"]);
+    let expected = r"
+request 3: 40.0 ms, which is 30.0 ms over the typical 10.0 ms
+on main; user = a\nb
+its thread was descheduled: something else had the CPU
+ on CPU  off CPU  faults  major  voluntary  involuntary  switches
+5.00 ms  35.0 ms       0      0          1         3039  this step
+5.00 ms  5.00 ms       0      0          1            0  typical
+  excess   of it     self  typical  calls  path
++30.0 ms  100.0%  34.0 ms  4.00 ms      1  request > encode
+";
+    assert!(slowest.to_string().contains(expected), "{slowest}");
+}
+
+#[test]
+fn a_root_and_a_warm_up_choose_the_steps() {
+    let mut options = SlowestOptions::default();
+    options.root = Some("forward".into());
+    let slowest = Slowest::of(&requests(), &options).unwrap();
+    assert_eq!((slowest.slowest[0].number, &*slowest.slowest[0].thread, slowest.slowest[0].cause), (6, "worker", None));
+    assert_eq!(outline(&slowest.slowest[0].paths), ["forward > gemm +20 ×1"]);
+
+    options.warmup = 7;
+    assert!(Slowest::of(&requests(), &options).unwrap().to_string().contains("No step took longer"));
+    assert_eq!(Slowest::of(&build(|_| ()), &SlowestOptions::default()).unwrap_err(), SelectionError::NoSteps);
+}
+
+#[test]
+fn steps_share_a_batch_but_do_not_take_in_the_next_step() {
+    let space = build(|builder| {
+        for n in 0..5 {
+            let nanos = |from: u64, to: u64| (100 * n + from) * MILLI..(100 * n + to) * MILLI;
+            let end = if n == 2 { 50 } else { 10 };
+            for client in 0..2 {
+                // Each also takes over from the client's step before.
+                let id = 2 * (n + 1) + client;
+                let stats = step(id).into_iter().chain(produces(id)).chain(consumes(id - 2));
+                builder.host_plane().line(client, "client").add_event("request", nanos(0, end), stats);
+            }
+            let stats = consumes(2 * n + 2).into_iter().chain(consumes(2 * n + 3));
+            builder.host_plane().line(2, "server").add_event("batch", nanos(1, end), stats);
+        }
+    });
+    let slowest = Slowest::of(&space, &SlowestOptions::default()).unwrap().slowest;
+    assert!(slowest.iter().map(|step| outline(&step.linked_paths)).eq([["batch +40 ×1"]; 2]), "{slowest:?}");
+}

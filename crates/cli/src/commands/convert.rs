@@ -1,0 +1,88 @@
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tracewright_analysis::convert;
+use tracewright_xplane::Space;
+
+use crate::discover::Run;
+use crate::progress::Progress;
+use crate::{discover, load, terminal};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(help = super::PATH_HELP)]
+    path: PathBuf,
+    /// The format to write
+    #[arg(long, value_enum, value_name = "FORMAT")]
+    to: Format,
+    /// The file to write, or - for standard output
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    /// Perfetto's protobuf, for ui.perfetto.dev
+    Perfetto,
+    /// Chrome's trace-event JSON
+    Chrome,
+    /// An SVG, for a browser
+    #[cfg(feature = "flamegraph")]
+    Flamegraph,
+    /// One host's uncompressed XSpace, for XProf
+    Xspace,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let (run, progress) = (discover::newest_run(&arguments.path)?, Progress::start());
+    let (source, hosts) = (run.path.display(), run.files.len());
+    ensure!(
+        arguments.to != Format::Xspace || hosts == 1,
+        "{source}: it has {hosts} hosts and an XSpace holds one; name a file"
+    );
+    let spaces = run.files.values().map(|file| load::space(file, &progress)).collect::<Result<Vec<_>>>()?;
+    let hosts: Vec<_> = run.files.keys().map(String::as_str).zip(&spaces).collect();
+
+    let target = arguments.output.display().to_string();
+    let write = |out: &mut dyn Write| write_as(arguments.to, &hosts, progress.writing(&target, out));
+    let notes =
+        if target == "-" { write(&mut io::stdout().lock()) } else { write_file(&arguments.output, &run, write) };
+    let notes = notes.with_context(|| format!("cannot convert {source} to {target}"))?;
+    drop(progress);
+    notes.iter().for_each(|note| terminal::tell(&format!("warning: {note}")));
+    if !spaces.iter().any(load::has_events) {
+        terminal::tell(&format!("warning: {source} holds no events."));
+    }
+    Ok(())
+}
+
+fn write_as(format: Format, hosts: &[(&str, &Space)], out: impl Write) -> io::Result<Vec<String>> {
+    match format {
+        Format::Perfetto => convert::perfetto(hosts, out),
+        Format::Chrome => convert::chrome(hosts, out),
+        #[cfg(feature = "flamegraph")]
+        Format::Flamegraph => convert::flamegraph(hosts, out),
+        Format::Xspace => hosts[0].1.write_to(BufWriter::new(out)).map(|()| Vec::new()),
+    }
+}
+
+/// The file appears whole or not at all, so a failure leaves an older one as it was.
+fn write_file<T>(path: &Path, run: &Run, write: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<T> {
+    // A device or a pipe is written to, and never replaced.
+    if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
+        return write(&mut File::create(path)?);
+    }
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    if run.files.values().any(|input| fs::canonicalize(input).is_ok_and(|input| input == path)) {
+        return Err(io::Error::other("that would overwrite the profile itself"));
+    }
+    let folder = path.parent().unwrap_or(&path);
+    fs::create_dir_all(folder)?;
+    // Opened by hand to get the usual permissions, rather than a private file's.
+    let mut draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
+    let result = write(draft.as_file_mut())?;
+    draft.persist(&path)?;
+    Ok(result)
+}

@@ -1,0 +1,88 @@
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use tracewright_analysis::diff::{DiffRow, Verdict};
+use tracewright_analysis::summary::SummaryOptions;
+use tracewright_analysis::{Diff, RunSummary, Summary};
+
+use crate::progress::Progress;
+use crate::selection::Selection;
+use crate::{discover, load, terminal};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The runs before the change: a log folder, whose runs are repeats, or one run's folder or file
+    base: PathBuf,
+    /// The runs after it
+    new: PathBuf,
+    /// Exit with status 1 if any row is slower by more than this, and beyond the noise
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    fail_above: Option<f64>,
+    #[command(flatten)]
+    selection: Selection,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Json<'a> {
+    #[serde(flatten)]
+    diff: &'a Diff,
+    /// The rows that `--fail-above` fails on.
+    regressions: &'a [&'a DiffRow],
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let (options, progress) = (arguments.selection.options(), Progress::start());
+    let diff = Diff::between(&side(&arguments.base, &options, &progress)?, &side(&arguments.new, &options, &progress)?);
+    drop(progress);
+    let regressions: Vec<_> = arguments.fail_above.iter().flat_map(|&percent| diff.regressions(percent)).collect();
+    if arguments.json {
+        terminal::print_json(&Json { diff: &diff, regressions: &regressions })?;
+    } else {
+        terminal::print(&diff.to_text(terminal::style()))?;
+        if let Some(percent) = arguments.fail_above {
+            terminal::print(&terminal::prose(&gate(&diff, &regressions, percent)))?;
+        }
+    }
+    Ok(ExitCode::from(u8::from(!regressions.is_empty())))
+}
+
+fn side(path: &Path, options: &SummaryOptions, progress: &Progress) -> Result<Vec<RunSummary>> {
+    let summarise = |run| {
+        let summary = RunSummary::new(load::each_host(run, progress, |space| Summary::with_options(space, options))?);
+        // An empty capture would pass any gate.
+        let has_spans = summary.hosts.iter().any(|host| !host.summary.planes.is_empty());
+        ensure!(has_spans, "{}: it holds no spans to compare", run.path.display());
+        Ok(summary)
+    };
+    discover::runs(path)?.iter().map(summarise).collect()
+}
+
+fn gate(diff: &Diff, regressions: &[&DiffRow], percent: f64) -> String {
+    if let [first, ..] = regressions {
+        return format!(
+            "failed: rows slower by more than {percent}%: {}. The first is {}",
+            regressions.len(),
+            first.path
+        );
+    }
+    let could_hide = |row: &&DiffRow| match row.interval_percent {
+        Some((_, high)) => high > percent,
+        None => row.verdict == Verdict::Inconclusive,
+    };
+    match diff.rows.iter().filter(could_hide).count() {
+        0 => format!("passed: no matched row is slower by more than {percent}%."),
+        rows => format!(
+            "passed: no row is shown to be slower by more than {percent}%. Rows where noise could hide that: {rows}."
+        ),
+    }
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.strip_suffix('%').unwrap_or(text).parse::<f64>().ok();
+    number.filter(|percent| (0.0..f64::INFINITY).contains(percent)).ok_or("expected a number from 0 up, such as 10")
+}

@@ -1,0 +1,19 @@
+pub mod convert;
+pub mod diff;
+pub mod slowest;
+pub mod summary;
+
+const PATH_HELP: &str = "An .xplane.pb file, gzipped or not, a run folder, or a log folder (its newest run)";
+
+/// An entry of a list in JSON.
+#[derive(serde::Serialize)]
+struct OnHost<'a, T> {
+    host: &'a str,
+    #[serde(flatten)]
+    entry: &'a T,
+}
+
+/// Joins one list of each host's result.
+fn by_host<'a, R: 'a, T>(hosts: impl Iterator<Item = (&'a String, &'a R)>, list: fn(&R) -> &[T]) -> Vec<OnHost<'a, T>> {
+    hosts.flat_map(|(host, result)| list(result).iter().map(move |entry| OnHost { host, entry })).collect()
+}

@@ -1,0 +1,63 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+use tracewright_analysis::slowest::{SlowStep, SlowestOptions};
+use tracewright_analysis::summary::{StepTimes, ThreadTime};
+use tracewright_analysis::{Health, Slowest};
+
+use super::{OnHost, by_host};
+use crate::progress::Progress;
+use crate::selection::Steps;
+use crate::{discover, load, terminal};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(help = super::PATH_HELP)]
+    path: PathBuf,
+    #[command(flatten)]
+    steps: Steps,
+    /// How many to explain for each host
+    #[arg(long, value_name = "N", default_value_t = SlowestOptions::default().top as u16)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+    top: u16,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Json<'a> {
+    run: String,
+    hosts: Vec<OnHost<'a, Health>>,
+    slowest: Vec<OnHost<'a, SlowStep>>,
+    steps: Vec<OnHost<'a, StepTimes>>,
+    threads: Vec<OnHost<'a, ThreadTime>>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let mut options = SlowestOptions::default();
+    (options.root, options.warmup, options.top) =
+        (arguments.steps.root.clone(), arguments.steps.warmup, arguments.top.into());
+    let run = discover::newest_run(&arguments.path)?;
+    let mut hosts = load::each_host(&run, &Progress::start(), |space| Slowest::of(space, &options))?;
+    hosts.sort_by_key(|(_, result)| std::cmp::Reverse(result.slowest.first().map(|step| step.excess_ps)));
+    let each = || hosts.iter().map(|(host, result)| (host, result));
+    if arguments.json {
+        return terminal::print_json(&Json {
+            run: run.path.display().to_string(),
+            hosts: by_host(each(), |result| std::slice::from_ref(&result.health)),
+            slowest: by_host(each(), |result| &result.slowest),
+            steps: by_host(each(), |result| &result.steps),
+            threads: by_host(each(), |result| &result.threads),
+        });
+    }
+    terminal::print(&terminal::prose(&run.path.display().to_string()))?;
+    for (host, result) in &hosts {
+        if run.files.len() > 1 {
+            terminal::print(&format!("\n{}", terminal::prose(&format!("host {host}"))))?;
+        }
+        terminal::print(&result.to_text(terminal::style()))?;
+    }
+    Ok(())
+}

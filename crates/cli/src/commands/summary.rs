@@ -1,0 +1,94 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+use tracewright_analysis::summary::{CounterTrack, PlaneSummary, SortBy, StepTimes, Straggler, ThreadTime};
+use tracewright_analysis::{Health, RunSummary, Summary};
+
+use super::OnHost;
+use crate::progress::Progress;
+use crate::selection::{By, Selection};
+use crate::{discover, load, terminal};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(help = super::PATH_HELP)]
+    path: PathBuf,
+    #[command(flatten)]
+    selection: Selection,
+    /// Set the warm-up's mean beside the steady figures
+    #[arg(long, requires = "warmup")]
+    show_warmup: bool,
+    /// The order of rows [default: total by path, self by name]
+    #[arg(long, value_enum)]
+    sort: Option<Sort>,
+    /// Only a plane's first N rows, with their parents [default: 100, or all in JSON]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Sort {
+    Total,
+    #[value(name = "self", alias = "share")]
+    SelfTime,
+    Count,
+    Mean,
+    P50,
+    P99,
+    Max,
+    Name,
+    Order,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let mut options = arguments.selection.options();
+    (options.top, options.show_warmup) = (arguments.top, arguments.show_warmup);
+    options.sort = match arguments.sort {
+        None if arguments.selection.by == By::Name => SortBy::SelfTime,
+        None | Some(Sort::Total) => SortBy::Total,
+        Some(Sort::SelfTime) => SortBy::SelfTime,
+        Some(Sort::Count) => SortBy::Count,
+        Some(Sort::Mean) => SortBy::Mean,
+        Some(Sort::P50) => SortBy::P50,
+        Some(Sort::P99) => SortBy::P99,
+        Some(Sort::Max) => SortBy::Max,
+        Some(Sort::Name) => SortBy::Name,
+        Some(Sort::Order) => SortBy::Order,
+    };
+    let run = discover::newest_run(&arguments.path)?;
+    let hosts = load::each_host(&run, &Progress::start(), |space| Summary::with_options(space, &options))?;
+    let summary = RunSummary::new(hosts);
+    if arguments.json {
+        return terminal::print_json(&Json {
+            run: run.path.display().to_string(),
+            hosts: by_host(&summary, |summary| std::slice::from_ref(&summary.health)),
+            straggler: summary.straggler.as_ref(),
+            planes: by_host(&summary, |summary| &summary.planes),
+            steps: by_host(&summary, |summary| &summary.steps),
+            counters: by_host(&summary, |summary| &summary.counters),
+            threads: by_host(&summary, |summary| &summary.threads),
+        });
+    }
+    terminal::print(&terminal::prose(&run.path.display().to_string()))?;
+    terminal::print(&summary.to_text(terminal::style()))
+}
+
+/// The same shape for one host and for many: flat lists, whose entries name their host.
+#[derive(Serialize)]
+struct Json<'a> {
+    run: String,
+    hosts: Vec<OnHost<'a, Health>>,
+    straggler: Option<&'a Straggler>,
+    planes: Vec<OnHost<'a, PlaneSummary>>,
+    steps: Vec<OnHost<'a, StepTimes>>,
+    counters: Vec<OnHost<'a, CounterTrack>>,
+    threads: Vec<OnHost<'a, ThreadTime>>,
+}
+
+fn by_host<T>(run: &RunSummary, list: fn(&Summary) -> &[T]) -> Vec<OnHost<'_, T>> {
+    super::by_host(run.hosts.iter().map(|host| (&host.name, &host.summary)), list)
+}

@@ -1,0 +1,46 @@
+//! The `tracewright` command.
+
+mod commands;
+mod discover;
+mod load;
+mod progress;
+mod selection;
+mod terminal;
+
+use std::io::{self, ErrorKind};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::{convert, diff, slowest, summary};
+
+/// Answers from XSpace profiles: Tracewright's, JAX's, TensorFlow's and TPUs'.
+#[derive(Parser)]
+#[command(name = "tracewright", version, max_term_width = 120)]
+#[command(after_help = "Exit status: 0 success, 1 a regression found by diff, 2 any error.")]
+enum Command {
+    /// Say where the time went
+    Summary(summary::Arguments),
+    /// Say why the slowest steps or requests were slow
+    Slowest(slowest::Arguments),
+    /// Say what a change made slower or faster
+    Diff(diff::Arguments),
+    /// Write a profile in another viewer's format
+    Convert(convert::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Summary(arguments) => summary::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Slowest(arguments) => slowest::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Diff(arguments) => diff::run(&arguments),
+        Command::Convert(arguments) => convert::run(&arguments).map(|()| ExitCode::SUCCESS),
+    };
+    outcome.unwrap_or_else(|error| {
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        terminal::tell(&format!("error: {error:#}"));
+        ExitCode::from(2)
+    })
+}

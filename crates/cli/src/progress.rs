@@ -1,0 +1,76 @@
+//! A line on standard error while work goes on. It shows only on a terminal, and not for quick work.
+
+use std::io::{self, IsTerminal, Read, Write};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use tracewright_analysis::Inert;
+
+const DELAY: Duration = Duration::from_millis(200);
+const TICK: Duration = Duration::from_millis(100);
+
+pub struct Progress {
+    bar: ProgressBar,
+    /// Dropping the sender ends the thread.
+    ticker: Option<(Sender<()>, JoinHandle<()>)>,
+}
+
+impl Progress {
+    pub fn start() -> Self {
+        let bar = ProgressBar::hidden();
+        let ticker = io::stderr().is_terminal().then(|| {
+            let (bar, (alive, done)) = (bar.clone(), mpsc::channel());
+            let is_running = move |wait| done.recv_timeout(wait) == Err(RecvTimeoutError::Timeout);
+            let ticker = thread::spawn(move || {
+                if is_running(DELAY) {
+                    bar.set_draw_target(ProgressDrawTarget::stderr());
+                    bar.tick();
+                    while is_running(TICK) {
+                        bar.tick();
+                    }
+                }
+            });
+            (alive, ticker)
+        });
+        Self { bar, ticker }
+    }
+
+    pub fn reading(&self, name: &str, bytes: u64, file: impl Read) -> impl Read {
+        self.bar.set_length(bytes);
+        self.stage("reading", name, "{percent}%");
+        self.bar.wrap_read(file)
+    }
+
+    pub fn analysing(&self, name: &str) {
+        self.stage("analysing", name, "");
+    }
+
+    pub fn writing(&self, name: &str, out: impl Write) -> impl Write {
+        self.stage("writing", name, "{bytes}");
+        self.bar.wrap_write(out)
+    }
+
+    /// A line on standard error that stays.
+    pub fn tell(&self, text: &str) {
+        self.bar.suspend(|| crate::terminal::tell(text));
+    }
+
+    fn stage(&self, verb: &str, name: &str, amount: &str) {
+        let template = format!("{{spinner}} {{elapsed}} {verb} {amount} {{wide_msg}}");
+        self.bar.set_style(ProgressStyle::with_template(&template).expect("the template is fixed"));
+        self.bar.set_position(0);
+        self.bar.set_message(Inert(name).to_string());
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if let Some((alive, ticker)) = self.ticker.take() {
+            drop(alive);
+            let _ = ticker.join();
+        }
+        self.bar.finish_and_clear();
+    }
+}

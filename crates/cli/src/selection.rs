@@ -1,0 +1,68 @@
+//! The flags that `summary` and `diff` share.
+
+use std::ops::RangeInclusive;
+
+use tracewright_analysis::summary::{GroupBy, SummaryOptions};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum By {
+    /// The names of a span and of those around it
+    Path,
+    /// A span's own name
+    Name,
+}
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// What makes a row
+    #[arg(long, value_enum, default_value_t = By::Path)]
+    pub by: By,
+    /// Tell repeated siblings apart by their order, as layer[3]
+    #[arg(long)]
+    numbered: bool,
+    /// Only rows whose name contains this
+    #[arg(long, value_name = "TEXT")]
+    name: Option<String>,
+    /// Only threads and streams whose name contains this
+    #[arg(long, value_name = "TEXT")]
+    thread: Option<String>,
+    /// Only framework operations (name:Type), with self times as in XProf's op statistics
+    #[arg(long)]
+    ops: bool,
+    /// Only these steps, by number: 7, 5-9 or 5-
+    #[arg(long, value_name = "RANGE", value_parser = step_range)]
+    step: Option<RangeInclusive<i64>>,
+    #[command(flatten)]
+    steps: Steps,
+}
+
+/// The flags that `slowest` has too.
+#[derive(clap::Args)]
+pub struct Steps {
+    /// Leave out the first N steps, and what came before them
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub warmup: usize,
+    /// Take the spans of this name as the steps
+    #[arg(long, value_name = "NAME")]
+    pub root: Option<String>,
+}
+
+impl Selection {
+    pub fn options(&self) -> SummaryOptions {
+        let mut options = SummaryOptions::default();
+        options.by = if self.by == By::Name { GroupBy::Name } else { GroupBy::Path };
+        (options.numbered, options.operations) = (self.numbered, self.ops);
+        (options.name, options.thread) = (self.name.clone(), self.thread.clone());
+        (options.steps, options.warmup, options.root) = (self.step.clone(), self.steps.warmup, self.steps.root.clone());
+        options
+    }
+}
+
+fn step_range(text: &str) -> Result<RangeInclusive<i64>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let last = if last.is_empty() { Ok(i64::MAX) } else { last.parse() };
+    match (first.parse(), last) {
+        (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
+        _ => Err("expected a step's number, FIRST-LAST or FIRST-"),
+    }
+}

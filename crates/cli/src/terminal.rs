@@ -1,0 +1,50 @@
+//! Standard output and standard error.
+
+use std::env;
+use std::io::{self, BufWriter, ErrorKind, Write};
+
+use anstream::{AutoStream, ColorChoice};
+use anyhow::{Context, Result};
+use tracewright_analysis::{Inert, TextStyle};
+
+pub fn style() -> TextStyle {
+    let mut style = TextStyle::default();
+    let measured = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
+    style.width =
+        env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()).filter(|&width| width > 0).or(measured);
+    style.color = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
+    style
+}
+
+/// A sentence of the command's own, fitted like the tables around it.
+pub fn prose(text: &str) -> String {
+    let options = textwrap::Options::new(style().width.unwrap_or(usize::MAX)).subsequent_indent("  ");
+    textwrap::fill(&Inert(text).to_string(), options)
+}
+
+pub fn print(text: &str) -> Result<()> {
+    written(writeln!(anstream::stdout(), "{text}"))
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    written(
+        serde_json::to_writer(&mut out, value)
+            .map_err(io::Error::from)
+            .and_then(|()| writeln!(out))
+            .and_then(|()| out.flush()),
+    )
+}
+
+/// A reader that has seen enough is no failure, and must not change the exit status.
+fn written(result: io::Result<()>) -> Result<()> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+/// One line on standard error. There is nowhere to report that this failed.
+pub fn tell(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", Inert(text));
+}
