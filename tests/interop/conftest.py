@@ -1,6 +1,8 @@
-"""Opens the profiles that `cargo xtask interop` wrote, in JAX and in XProf."""
+"""Opens the profiles that `cargo xtask interop` wrote, in JAX, in XProf and with our command."""
 
 import json
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,13 +12,23 @@ from xprof.convert import raw_to_tool_data
 
 def pytest_addoption(parser):
     parser.addoption("--profiles", type=Path, required=True, help="a folder of log folders")
+    parser.addoption("--foreign", type=Path, required=True, help="other producers' files, each with its expected.json")
+    parser.addoption("--command", type=Path, required=True, help="the binary, as installed from the checkout")
+    parser.addoption("--command-from-git", type=Path, required=True, help="the same, from a git URL")
+
+
+def pytest_generate_tests(metafunc):
+    if "foreign_name" in metafunc.fixturenames:
+        files = sorted(metafunc.config.getoption("--foreign").glob("*.xplane.pb"))
+        assert files, "the folder holds no .xplane.pb file"
+        metafunc.parametrize("foreign_name", [file.name.removesuffix(".xplane.pb") for file in files])
 
 
 class Run:
     """The one run in a log folder."""
 
-    def __init__(self, log_dir):
-        self.log_dir = log_dir
+    def __init__(self, log_dir, command):
+        self.log_dir, self.command = log_dir, command
         (self.file,) = log_dir.glob("plugins/profile/*/*.xplane.pb")
 
     def jax_planes(self):
@@ -52,10 +64,31 @@ class Run:
                 return [dict(zip(columns, (cell["v"] for cell in row["c"]), strict=True)) for row in table["rows"]]
         pytest.fail(f"{tool} has no column {column}")
 
-    def our_summary(self):
-        return {row["name"]: row for row in json.loads((self.log_dir / "summary.json").read_text())}
+    def ours(self, verb, *flags):
+        """What the command prints, run from outside the checkout."""
+        arguments = [self.command, verb, self.log_dir, *flags]
+        return subprocess.run(arguments, cwd="/", check=True, stdout=subprocess.PIPE).stdout
+
+    def our_rows(self, *flags):
+        """By plane and name."""
+        planes = json.loads(self.ours("summary", "--by", "name", "--json", *flags))["planes"]
+        return {plane["name"]: {row["name"]: row for row in plane["rows"]} for plane in planes}
+
+    def converted(self, format):
+        return self.ours("convert", "--to", format, "-o", "-")
 
 
 @pytest.fixture
-def run(request):
-    return lambda name: Run(request.config.getoption("--profiles") / name)
+def run(request, tmp_path):
+    """One of our runs by its name, or a copy of a foreign file, since XProf writes beside what it reads."""
+    option = request.config.getoption
+
+    def open_run(name):
+        log_dir = option("--profiles") / name
+        if not log_dir.exists():
+            log_dir = tmp_path / name
+            (log_dir / "plugins/profile/run").mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(option("--foreign") / f"{name}.xplane.pb", log_dir / "plugins/profile/run/host.xplane.pb")
+        return Run(log_dir, option("--command"))
+
+    return open_run

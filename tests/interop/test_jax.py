@@ -41,9 +41,9 @@ def test_counts_and_totals_equal_our_summary(run, name):
     for _, event in run(name).jax_events():
         counts[event.name] += 1
         totals[event.name] += event.duration_ns
-    ours = run(name).our_summary()
+    ours = run(name).our_rows()["/host:CPU"]
     assert {key: (counts[key], totals[key]) for key in counts} == {
-        key: (row["count"], row["total_ns"]) for key, row in ours.items()
+        key: (row["count"], row["total_ps"] / 1000) for key, row in ours.items()
     }
 
 

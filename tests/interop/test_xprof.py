@@ -49,15 +49,36 @@ def test_links_are_arrows_across_threads_within_a_step(run):
         assert source["args"]["group_id"] == target["args"]["group_id"]
 
 
-def test_op_statistics_equal_our_summary(run):
-    theirs = run("operations").table("framework_op_stats", "total_self_time")
+@pytest.mark.parametrize(
+    ("name", "flags"), [("operations", []), ("jax_mlp_small", ["--ops"]), ("jax_mlp_compile", ["--ops"])]
+)
+def test_op_statistics_equal_our_summary(run, name, flags):
+    theirs = run(name).table("framework_op_stats", "total_self_time")
     theirs = {f"{row['operation']}:{row['type']}": row for row in theirs if row["type"] != "IDLE"}
-    assert theirs.keys() == {"encoder/block:Block", "encoder/dense:MatMul"}
-    for name, row in theirs.items():
-        ours = run("operations").our_summary()[name]
+    ours = run(name).our_rows(*flags)["/host:CPU"]
+    assert len(theirs) == 2 and theirs.keys() == ours.keys() - {"infer"}
+    for key, row in theirs.items():
         assert (row["occurrences"], row["total_time"], row["total_self_time"]) == pytest.approx(
-            (ours["count"], ours["total_ns"] / 1000, ours["self_ns"] / 1000)
+            (ours[key]["count"], ours[key]["total_ps"] / 1e6, ours[key]["self_ps"] / 1e6), rel=1e-12
         )
+
+
+def test_tpu_op_statistics_equal_our_summary(run):
+    counts, micros = Counter(), Counter()
+    for rows in run("tpu_inference").our_rows("--ops").values():
+        for name, row in rows.items():
+            short_name = name.removeprefix("%").split(" ")[0]
+            counts[short_name] += row["count"]
+            micros[short_name] += row["self_ps"] / 1e6
+    theirs = run("tpu_inference").table("framework_op_stats", "total_self_time")
+    theirs = {row["operation"]: row for row in theirs if row["type"] != "IDLE"}
+    assert sum(row["total_self_time"] for row in theirs.values()) == pytest.approx(micros.total(), rel=1e-12)
+    # XProf gathers the other operations under the names of the JAX functions that they came from.
+    copies = [name for name in theirs if name.startswith("copy-")]
+    assert len(copies) == 12
+    for name in copies:
+        assert theirs[name]["occurrences"] == counts[name]
+        assert theirs[name]["total_self_time"] == pytest.approx(micros[name], rel=1e-12)
 
 
 def test_device_work_is_on_its_plane_with_an_arrow_from_its_launch(run):

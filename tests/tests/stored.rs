@@ -2,6 +2,7 @@
 //! The files in profiles/ are never regenerated.
 
 use tracewright::Summary;
+use tracewright::analysis::Slowest;
 use tracewright::xplane::Space;
 use tracewright_tests::outline;
 
@@ -27,4 +28,13 @@ fn format_1_opens_whole() {
     assert!(space.planes()[0].lines().map(|line| line.is_sibling()).eq([false, true, false, false]));
     let rows = Summary::of(&space).planes.remove(0).rows;
     assert!(rows.iter().filter(|row| row.is_activity).map(|row| row.path.name()).eq(["queued"]));
+}
+
+#[test]
+fn format_1_keeps_what_the_kernel_counted() {
+    let space = Space::decode(include_bytes!("../profiles/format-1-usage.xplane.pb").to_vec()).unwrap();
+    let slowest = Slowest::of(&space, &Default::default()).unwrap();
+    let (usage, thread) = (slowest.slowest[0].usage.unwrap(), &slowest.threads[0]);
+    assert_eq!((usage.cpu_ps, usage.minor_faults, usage.involuntary_switches), (1_843_817_000, 25, 0));
+    assert_eq!((&*thread.name, thread.cpu_ps, thread.has_spans), ("main", 18_039_927_000, true));
 }

@@ -1,11 +1,11 @@
-//! Builds the benchmark and its C++ contender, and runs it.
+//! Builds the benchmark and its contenders, and runs it.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::python;
+use crate::{install, python};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -15,13 +15,24 @@ pub struct Options {
     /// How often each contender runs
     #[arg(long, default_value_t = 10)]
     rounds: u32,
+    /// Run only this part
+    #[arg(long, value_parser = ["recording", "reading", "diff"])]
+    only: Option<String>,
 }
 
 pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     let contender = options.tensorflow.then(|| build_tensorflow_contender(shell)).transpose()?;
     let contender = contender.iter().flat_map(|program| ["--tensorflow".as_ref(), program.as_os_str()]);
-    let rounds = options.rounds.to_string();
-    Ok(cmd!(shell, "cargo run --quiet --release -p tracewright-bench -- --rounds {rounds} {contender...}").run()?)
+    let (rounds, only) = (options.rounds.to_string(), options.only.iter().flat_map(|part| ["--only", part]));
+    let python = python::environment(shell, "interop", "tests/interop/requirements.txt")?;
+    let command = install::from_checkout(shell)?;
+    cmd!(
+        shell,
+        "cargo run --quiet --release -p tracewright-bench -- rounds {rounds} --command {command} --python {python}
+         {only...} {contender...}"
+    )
+    .run()?;
+    Ok(())
 }
 
 fn build_tensorflow_contender(shell: &Shell) -> Result<PathBuf> {

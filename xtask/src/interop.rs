@@ -5,7 +5,7 @@ use std::path::{PathBuf, absolute};
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::python;
+use crate::{install, python};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -35,9 +35,14 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     cmd!(shell, "cargo {rust...} tracewright-demo-bert -- --logdir {profiles}/bert --timed-pairs 20 {model...}")
         .run()?;
 
-    cmd!(shell, "{python} -m pytest -q -p no:cacheprovider tests/interop --profiles {profiles}")
-        .env("JAX_PLATFORMS", "cpu")
-        .env("NO_GCE_CHECK", "true")
-        .run()?;
+    let (command, from_git) = (install::from_checkout(shell)?, install::from_git(shell)?);
+    cmd!(
+        shell,
+        "{python} -m pytest -q -p no:cacheprovider tests/interop --profiles={profiles} --foreign={foreign}
+         --command={command} --command-from-git={from_git}"
+    )
+    .env("JAX_PLATFORMS", "cpu")
+    .env("NO_GCE_CHECK", "true")
+    .run()?;
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod codegen;
+mod install;
 mod interop;
 mod python;
 
@@ -31,9 +32,9 @@ enum Task {
     },
     /// Model-check the recorder's hand-off
     Loom,
-    /// Check our files with JAX and XProf, and our reader with their files
+    /// Check our files with JAX, XProf and Perfetto, and the installed command with their files
     Interop(interop::Options),
-    /// Time Tracewright beside the clock and other profilers
+    /// Time Tracewright beside the clock, other profilers and other readers
     Bench(bench::Options),
 }
 

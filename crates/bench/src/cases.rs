@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 
+use crate::command::Tool::{self, Convert, Python, Summary};
 use crate::measure::{self, Job, Measurements};
+use crate::workloads::Workload::{self, Arguments, Plain};
 use crate::{ours, peers};
 
 pub struct Case {
@@ -16,6 +18,25 @@ pub enum Runner {
     Rust(fn(&Job<'_>) -> Result<Measurements>),
     /// A case of the C++ program.
     TensorFlow(&'static str),
+    Reader(Tool, Workload),
+    DiffTrial,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Part {
+    Recording,
+    Reading,
+    Diff,
+}
+
+impl Case {
+    pub fn part(&self) -> Part {
+        match self.runner {
+            Runner::Rust(_) | Runner::TensorFlow(_) => Part::Recording,
+            Runner::Reader(..) => Part::Reading,
+            Runner::DiffTrial => Part::Diff,
+        }
+    }
 }
 
 const MILLION: u64 = 1_000_000;
@@ -28,6 +49,10 @@ const fn tensorflow(name: &'static str, millions: u64, case: &'static str) -> Ca
     Case { name, spans: millions * MILLION, runner: Runner::TensorFlow(case) }
 }
 
+const fn reader(name: &'static str, millions: u64, tool: Tool, workload: Workload) -> Case {
+    Case { name, spans: millions * MILLION, runner: Runner::Reader(tool, workload) }
+}
+
 pub const PEERS: [&str; 5] = ["micromegas", "puffin", "fastrace", "tracing-chrome", "TensorFlow"];
 
 pub const CASES: &[Case] = &[
@@ -36,6 +61,7 @@ pub const CASES: &[Case] = &[
     rust("plain", 1, ours::plain),
     rust("plain, 10M", 10, ours::plain_once),
     rust("arguments", 1, ours::arguments),
+    rust("step", 1, ours::step),
     rust("threads", 1, ours::threads),
     rust("annotation", 10, ours::annotation),
     rust("bridge", 1, ours::bridge),
@@ -50,4 +76,16 @@ pub const CASES: &[Case] = &[
     tensorflow("TensorFlow plain", 1, "plain"),
     tensorflow("TensorFlow arguments", 1, "arguments"),
     tensorflow("TensorFlow annotation", 10, "annotation"),
+    reader("summary", 1, Summary, Plain),
+    reader("summary, 10M", 10, Summary, Plain),
+    reader("JAX", 1, Python("iterate"), Plain),
+    reader("summary, arguments", 1, Summary, Arguments),
+    reader("JAX, arguments", 1, Python("iterate"), Arguments),
+    reader("chrome", 1, Convert("chrome"), Plain),
+    reader("chrome, 10M", 10, Convert("chrome"), Plain),
+    reader("XProf", 1, Python("trace_viewer"), Plain),
+    reader("chrome, arguments", 1, Convert("chrome"), Arguments),
+    reader("XProf, arguments", 1, Python("trace_viewer"), Arguments),
+    reader("perfetto", 1, Convert("perfetto"), Plain),
+    Case { name: "diff", spans: 0, runner: Runner::DiffTrial },
 ];

@@ -1,51 +1,77 @@
-//! Times Tracewright beside the clock and other profilers. Run `cargo xtask bench`.
+//! Times Tracewright beside the clock, other profilers and other readers. Run `cargo xtask bench`.
 //!
 //! Each case runs in a fresh process, so that a first capture really is one. A
 //! round runs every case once, and the figures are means over the rounds.
 
 mod cases;
+mod command;
 mod measure;
 mod ours;
 mod peers;
 mod report;
+mod workloads;
 
 use std::env;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Parser;
 
-use crate::cases::{CASES, Case, Runner};
-use crate::measure::{Job, Measurements};
+use crate::cases::{CASES, Case, Part, Runner};
+use crate::command::Tools;
+use crate::measure::{Job, Measurements, reported};
 use crate::report::Results;
+use crate::workloads::Workload;
 
 #[derive(Parser)]
-struct Options {
+enum Task {
+    /// Run every case, and print the means
+    Rounds(Rounds),
+    /// Run one case of spans here and print its measurements, as under a profiler
+    Case { name: String },
+    /// Save one run of a program
+    Capture { workload: Workload, steps: u64, log_dir: PathBuf },
+}
+
+#[derive(clap::Args)]
+struct Rounds {
     /// How often each case runs
-    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(2..))]
-    rounds: u32,
+    #[arg(value_parser = clap::value_parser!(u32).range(2..))]
+    count: u32,
+    /// Run only this part
+    #[arg(long)]
+    only: Option<Part>,
     /// The program built from tensorflow/contender.cc
     #[arg(long)]
     tensorflow: Option<PathBuf>,
-    /// Run this one case here and print its measurements, as under a profiler
+    /// The tracewright binary
     #[arg(long)]
-    case: Option<String>,
+    command: PathBuf,
+    /// An interpreter that has JAX and XProf
+    #[arg(long)]
+    python: PathBuf,
 }
 
 fn main() -> Result<()> {
-    let options = Options::parse();
-    if let Some(name) = &options.case {
-        return run_here(name);
+    match Task::parse() {
+        Task::Rounds(rounds) => run_rounds(rounds),
+        Task::Case { name } => run_here(&name),
+        Task::Capture { workload, steps, log_dir } => workloads::capture(workload, steps, &log_dir),
     }
+}
+
+fn run_rounds(Rounds { count, only, tensorflow, command, python }: Rounds) -> Result<()> {
+    let tools = Tools { command, python, scratch: tempfile::tempdir()? };
+    let can_run = |case: &&Case| !matches!(case.runner, Runner::TensorFlow(_)) || tensorflow.is_some();
     let mut cases: Vec<_> =
-        CASES.iter().filter(|case| matches!(case.runner, Runner::Rust(_)) || options.tensorflow.is_some()).collect();
+        CASES.iter().filter(can_run).filter(|case| only.is_none_or(|part| case.part() == part)).collect();
     let mut results = Results::default();
-    for round in 1..=options.rounds {
-        eprintln!("round {round} of {}", options.rounds);
+    for round in 1..=count {
+        eprintln!("round {round} of {count}");
         for case in &cases {
-            results.add(case.name, run_in_child(case, options.tensorflow.as_deref()).context(case.name)?);
+            results.add(case.name, run_in_child(case, tensorflow.as_deref(), &tools).context(case.name)?);
         }
         // So that no case always comes after the same one.
         cases.sort_by_key(|case| BuildHasherDefault::<DefaultHasher>::default().hash_one((round, case.name)));
@@ -64,14 +90,14 @@ fn run_here(name: &str) -> Result<()> {
     Ok(())
 }
 
-fn run_in_child(case: &Case, tensorflow: Option<&Path>) -> Result<Measurements> {
-    let output = match case.runner {
-        Runner::Rust(_) => Command::new(env::current_exe()?).args(["--case", case.name]).output()?,
+fn run_in_child(case: &Case, tensorflow: Option<&Path>, tools: &Tools) -> Result<Measurements> {
+    match case.runner {
+        Runner::Rust(_) => reported(Command::new(env::current_exe()?).args(["case", case.name])),
         Runner::TensorFlow(name) => {
             let (program, scratch) = (tensorflow.context("no contender was built")?, tempfile::tempdir()?);
-            Command::new(program).args([name, &case.spans.to_string()]).arg(scratch.path()).output()?
+            reported(Command::new(program).args([name, &case.spans.to_string()]).arg(scratch.path()))
         }
-    };
-    ensure!(output.status.success(), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr));
-    Ok(serde_json::from_slice(&output.stdout)?)
+        Runner::Reader(tool, workload) => tools.measure(tool, workload, case.spans),
+        Runner::DiffTrial => tools.try_diff(),
+    }
 }

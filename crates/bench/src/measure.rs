@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::path::Path;
+use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 /// The string of the case with arguments: 15 bytes.
 pub const TEXT: &str = "encoder.layer.3";
@@ -20,6 +21,13 @@ pub type Measurements = BTreeMap<String, f64>;
 
 pub fn measurements<const N: usize>(values: [(&str, f64); N]) -> Measurements {
     values.into_iter().map(|(name, value)| (name.into(), value)).collect()
+}
+
+/// What a contender prints as JSON.
+pub fn reported(contender: &mut Command) -> Result<Measurements> {
+    let output = contender.output()?;
+    ensure!(output.status.success(), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr));
+    Ok(serde_json::from_slice(&output.stdout)?)
 }
 
 /// The mean over one whole run, page faults and all.

@@ -41,6 +41,16 @@ pub fn arguments(job: &Job<'_>) -> Result<Measurements> {
     })
 }
 
+/// Its arguments are two of its own and six from the kernel.
+pub fn step(job: &Job<'_>) -> Result<Measurements> {
+    let session = Session::builder().memory_budget(usize::MAX).start()?;
+    let before = memory("RssAnon")?;
+    let each = nanos_each(job.spans, |index| drop(tracewright::step!("matmul", index)));
+    let recorded = memory("RssAnon")? - before;
+    verify(session.stop()?.space(), job.spans, 8)?;
+    Ok(measurements([("ns", each), ("bytes a span", recorded / job.spans as f64)]))
+}
+
 pub fn bridge(job: &Job<'_>) -> Result<Measurements> {
     Bridge::new().install()?;
     let span = tracing::trace_span!("matmul");

@@ -35,7 +35,7 @@ impl Results {
         println!("\n| what | measured | target | verdict |\n|---|--:|---|---|");
         for (what, measured, bound) in self.targets() {
             let Some(value) = measured else {
-                println!("| {what} | | {bound} | not measured: needs --tensorflow |");
+                println!("| {what} | | {bound} | not measured: see --only and --tensorflow |");
                 continue;
             };
             let verdict = match bound {
@@ -58,6 +58,8 @@ impl Results {
             let best = PEERS.iter().filter_map(|peer| of(&format!("{peer} {case}"), "ns")).reduce(f64::min);
             ratio(best, of(case, "ns"))
         };
+        let times = |slow, fast| ratio(of(slow, "ms"), of(fast, "ms"));
+        let peak = "peak memory, × file";
         let (save, added) = ("stop and save ms", "added by stop and save, × recorded");
         vec![
             (
@@ -80,6 +82,14 @@ impl Results {
             ("the same with arguments", lead("arguments", save), Bound::None),
             ("stop and save 10M, × 1M", ratio(of("plain, 10M", save), of("plain", save)), Bound::None),
             ("Session::start, ms", of("plain", "start ms"), AtMost(1.0)),
+            ("summary 1M, × faster than JAX", times("JAX", "summary"), AtLeast(3.0)),
+            ("the same with arguments", times("JAX, arguments", "summary, arguments"), AtLeast(3.0)),
+            ("summary 10M, × 1M", times("summary, 10M", "summary"), Bound::None),
+            ("summary 10M, memory × file", of("summary, 10M", peak), AtMost(3.0)),
+            ("convert to Chrome 1M, × faster than XProf", times("XProf", "chrome"), AtLeast(10.0)),
+            ("the same with arguments", times("XProf, arguments", "chrome, arguments"), AtLeast(10.0)),
+            ("convert to Chrome 10M, × 1M", times("chrome, 10M", "chrome"), Bound::None),
+            ("convert to Chrome 10M, memory × file", of("chrome, 10M", peak), AtMost(3.0)),
         ]
     }
 }

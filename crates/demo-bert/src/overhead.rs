@@ -17,7 +17,7 @@ pub fn measure(embedder: &Embedder, sentence: &str, pairs: u32) -> Result<String
     let recorded_pass = || -> Result<f64> {
         let session = Session::start()?;
         let millis = pass()?;
-        ensure!(!session.stop()?.summary().planes().is_empty(), "the pass was not recorded");
+        ensure!(!session.stop()?.summary().planes.is_empty(), "the pass was not recorded");
         Ok(millis)
     };
 

@@ -51,6 +51,10 @@ impl Catalog {
         self.stat_names.get(&id).map_or("", |range| &self.text[range.clone()])
     }
 
+    pub(crate) fn stat_names(&self) -> impl Iterator<Item = (i64, &str)> {
+        self.stat_names.iter().map(|(&id, range)| (id, &self.text[range.clone()]))
+    }
+
     #[inline]
     pub(crate) fn shared_stats(&self, id: i64) -> impl Iterator<Item = &[u8]> {
         wire::repeated(self.with_stats.get(&id).map_or(&[], |metadata| metadata), number::METADATA_STAT)

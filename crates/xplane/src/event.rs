@@ -18,8 +18,8 @@ pub(crate) struct Head {
 impl Head {
     #[inline(always)]
     pub(crate) fn decode(message: &[u8]) -> Self {
-        let mut head = Self::default();
-        for field in wire::fields(message) {
+        let (mut head, rest) = Self::usual_start(message);
+        for field in wire::fields(rest) {
             head.take(field);
         }
         head
@@ -28,14 +28,25 @@ impl Head {
     /// Reads a whole `XEvent` once, so that later reads cannot fail.
     #[inline(always)]
     pub(crate) fn check(message: &[u8]) -> Result<Self, Cause> {
-        let mut head = Self::default();
-        wire::try_each_field(message, |field| {
+        let (mut head, rest) = Self::usual_start(message);
+        wire::try_each_field(rest, |field| {
             head.take(field);
             wire::try_each_field(field.bytes(number::EVENT_STAT).unwrap_or_default(), |field| {
-                field.bytes(number::STAT_TEXT).map_or(Ok(""), str::from_utf8).map(drop).map_err(|_| Cause::NotUtf8)
+                match field.bytes(number::STAT_TEXT) {
+                    Some(text) if !text.is_ascii() && str::from_utf8(text).is_err() => Err(Cause::NotUtf8),
+                    _ => Ok(()),
+                }
             })
         })?;
         Ok(head)
+    }
+
+    #[inline(always)]
+    fn usual_start(mut message: &[u8]) -> (Self, &[u8]) {
+        let name_id = wire::take_expected(&mut message, number::EVENT_NAME_ID).unwrap_or(0) as i64;
+        let offset_ps = wire::take_expected(&mut message, number::EVENT_OFFSET).unwrap_or(0) as i64;
+        let duration_ps = wire::take_expected(&mut message, number::EVENT_DURATION).unwrap_or(0) as i64;
+        (Self { name_id, offset_ps, duration_ps, occurrences: None, has_stats: false }, message)
     }
 
     #[inline(always)]
@@ -106,6 +117,31 @@ impl<'a> Event<'a> {
     pub fn stats(&self) -> impl Iterator<Item = (&'a str, Stat<'a>)> + use<'a> {
         let (plane, message) = (self.plane, if self.head.has_stats { self.message } else { &[] });
         wire::repeated(message, number::EVENT_STAT).filter_map(move |stat| Stat::decode(stat, plane.catalog()))
+    }
+
+    /// Calls `each` for the integer stats whose ids `wanted` knows, without reading the others.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn visit_integers<K>(&self, wanted: impl Fn(i64) -> Option<K>, mut each: impl FnMut(K, u64)) {
+        if !self.head.has_stats {
+            return;
+        }
+        for stat in wire::repeated(Head::usual_start(self.message).1, number::EVENT_STAT) {
+            if wire::take_expected(&mut { stat }, number::STAT_NAME_ID).is_some_and(|id| wanted(id as i64).is_none()) {
+                continue;
+            }
+            let (mut key, mut value) = (wanted(0), None);
+            for field in wire::fields(stat) {
+                match (field.number, field.payload) {
+                    (number::STAT_NAME_ID, Payload::Integer(id)) => key = wanted(id as i64),
+                    (number::STAT_INT | number::STAT_UINT, Payload::Integer(bits)) => value = Some(bits),
+                    _ => {}
+                }
+            }
+            if let Some((key, value)) = key.zip(value) {
+                each(key, value);
+            }
+        }
     }
 
     /// The stats that the file gives once for all events of this name, such as an operation's source line.

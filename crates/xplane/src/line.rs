@@ -124,15 +124,33 @@ impl<'a> Line<'a> {
     #[inline]
     pub fn events_by_start(&self) -> impl Iterator<Item = Event<'a>> + use<'a> {
         let Self { plane, encoded } = *self;
-        let mut as_stored = wire::repeated(&encoded.message, number::LINE_EVENT);
-        let mut order = (!encoded.is_sorted).then(|| encoded.order.get_or_init(|| encoded.sort()).iter());
-        std::iter::from_fn(move || {
-            let message = match &mut order {
-                None => as_stored.next()?,
-                Some(order) => encoded.event_at(*order.next()?),
-            };
-            Some(Event::new(plane, message))
-        })
+        let order = (!encoded.is_sorted).then(|| encoded.order.get_or_init(|| encoded.sort()).iter());
+        ByStart { plane, encoded, as_stored: wire::fields(&encoded.message), order }
+    }
+}
+
+/// Not a closure, since that would not be inlined.
+struct ByStart<'a> {
+    plane: &'a Plane,
+    encoded: &'a EncodedLine,
+    as_stored: wire::Fields<'a>,
+    order: Option<std::slice::Iter<'a, u32>>,
+}
+
+impl<'a> Iterator for ByStart<'a> {
+    type Item = Event<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Event<'a>> {
+        let message = match &mut self.order {
+            None => loop {
+                if let Some(message) = self.as_stored.next()?.bytes(number::LINE_EVENT) {
+                    break message;
+                }
+            },
+            Some(order) => self.encoded.event_at(*order.next()?),
+        };
+        Some(Event::new(self.plane, message))
     }
 }
 

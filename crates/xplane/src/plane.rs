@@ -90,6 +90,12 @@ impl Plane {
         &self.name
     }
 
+    /// The ids for [`Event::visit_integers`](crate::Event::visit_integers), in no order.
+    #[doc(hidden)]
+    pub fn stat_names(&self) -> impl Iterator<Item = (i64, &str)> {
+        self.catalog().stat_names()
+    }
+
     /// The lines, in the file's order. Names may repeat.
     pub fn lines(&self) -> impl ExactSizeIterator<Item = Line<'_>> {
         self.lines.iter().map(|encoded| Line { plane: self, encoded })

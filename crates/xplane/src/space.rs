@@ -41,15 +41,15 @@ impl Space {
     ///
     /// Those of `input`, and a [`DecodeError`] as [`io::ErrorKind::InvalidData`].
     pub fn read_from(mut input: impl Read) -> io::Result<Self> {
-        const START_BYTES: u64 = 4096;
+        // In pieces, since reading to the end would zero far more memory than it fills.
+        let mut read = |file: &mut Vec<u8>, bytes: u64| input.by_ref().take(bytes).read_to_end(file);
         let mut file = Vec::new();
-        if input.by_ref().take(START_BYTES).read_to_end(&mut file)? as u64 == START_BYTES {
-            match Self::decode(file.clone()) {
-                Ok(_) | Err(DecodeError(Cause::Truncated | Cause::NoPlanes)) => {}
-                Err(wrong) => return Err(wrong.into()),
-            }
-            input.take(Self::MAX_READ_BYTES + 1 - START_BYTES).read_to_end(&mut file)?;
+        read(&mut file, 1 << 12)?;
+        match Self::decode(file.clone()) {
+            Ok(_) | Err(DecodeError(Cause::Truncated | Cause::NoPlanes)) => {}
+            Err(wrong) => return Err(wrong.into()),
         }
+        while file.len() as u64 <= Self::MAX_READ_BYTES && read(&mut file, 1 << 18)? > 0 {}
         Ok(Self::decode(file)?)
     }
 

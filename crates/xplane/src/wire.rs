@@ -160,6 +160,16 @@ pub(crate) fn repeated(message: &[u8], number: u64) -> impl Iterator<Item = &[u8
     fields(message).filter_map(move |field| field.bytes(number))
 }
 
+/// Takes the next field if it is this integer, whose number is below 16. Producers
+/// write fields in order, and expecting them is much quicker than finding out.
+#[inline(always)]
+pub(crate) fn take_expected(input: &mut &[u8], number: u64) -> Option<u64> {
+    let mut rest = input.strip_prefix(&[(number << 3 | VARINT) as u8])?;
+    let value = take_varint(&mut rest).ok()?;
+    *input = rest;
+    Some(value)
+}
+
 pub(crate) struct Fields<'a>(&'a [u8]);
 
 impl<'a> Iterator for Fields<'a> {
@@ -198,6 +208,16 @@ fn take_varint(input: &mut &[u8]) -> Result<u64, Broken> {
     if let [byte @ ..0x80, rest @ ..] = *input {
         *input = rest;
         return Ok((*byte).into());
+    }
+    // All the bytes at once where there is room, since a varying length is hard to predict.
+    if let Some(word) = input.first_chunk().map(|bytes| u64::from_le_bytes(*bytes))
+        && let last_bytes @ 1.. = !word & 0x8080_8080_8080_8080
+    {
+        *input = &input[last_bytes.trailing_zeros() as usize / 8 + 1..];
+        let sevens = word & (last_bytes ^ (last_bytes - 1));
+        let fourteens = sevens & 0x007f_007f_007f_007f | (sevens & 0x7f00_7f00_7f00_7f00) >> 1;
+        let halves = fourteens & 0x0000_3fff_0000_3fff | (fourteens & 0x3fff_0000_3fff_0000) >> 2;
+        return Ok(halves & 0x0fff_ffff | halves >> 32 << 28);
     }
     let mut value = 0;
     for shift in (0..64).step_by(7) {

@@ -187,7 +187,7 @@ impl<'a, F: Format<'a>> Layout<'a, '_, F> {
         }
     }
 
-    fn add_sample(&mut self, group: u64, thread: &Thread<'_>, span: &Span<'a, '_>) {
+    fn add_sample(&mut self, group: u64, thread: &Thread<'_>, span: &Span<'a>) {
         let name = span.event.name();
         let track = self.counters.get(name).copied().unwrap_or_else(|| {
             let track = Track { group, id: self.new_id() };

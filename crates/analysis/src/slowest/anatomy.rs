@@ -8,6 +8,8 @@ use crate::SpanPath;
 use crate::path::{Paths, ROOT};
 use crate::timeline::{Coverage, Nesting, Owners, Span, Step, Thread};
 
+const CLIPPED: &str = "open_at_stop";
+
 #[derive(Default)]
 pub(super) struct Cost {
     pub(super) self_ps: u64,
@@ -93,12 +95,11 @@ fn cost_of<'a>(anatomies: &'a mut HashMap<u32, Anatomy>, part: &Part) -> &'a mut
 }
 
 impl Anatomy {
-    fn describe(&mut self, step: &Span<'_, '_>, thread: &Thread<'_>) {
+    fn describe(&mut self, step: &Span<'_>, thread: &Thread<'_>) {
         (self.thread, self.is_clipped, self.usage) =
-            (thread.name().into(), step.marks.is_clipped, Usage::of(&step.event));
-        let is_ours = |key: &str| {
-            key.starts_with('_') || ["step_num", "open_at_stop"].contains(&key) || Usage::KEYS.contains(&key)
-        };
+            (thread.name().into(), step.event.stats().any(|(key, _)| key == CLIPPED), Usage::of(&step.event));
+        let is_ours =
+            |key: &str| key.starts_with('_') || ["step_num", CLIPPED].contains(&key) || Usage::KEYS.contains(&key);
         for (key, stat) in step.event.stats().filter(|(key, _)| !is_ours(key)) {
             let value = match stat {
                 Stat::Int(value) => value.to_string(),

@@ -34,7 +34,7 @@ struct Samples {
 pub(super) struct Counters<'a>(BTreeMap<&'a str, Samples>);
 
 impl<'a> Counters<'a> {
-    pub(super) fn add(&mut self, sample: &Span<'a, '_>) {
+    pub(super) fn add(&mut self, sample: &Span<'a>) {
         let samples = self.0.entry(sample.event.name()).or_default();
         samples.all += 1;
         if let Some(value) = sample.sample().and_then(|stat| number(&stat)).filter(|value| value.is_finite()) {

@@ -1,15 +1,17 @@
 //! Adding up one plane's spans.
 
 use foldhash::HashMap;
-use tracewright_xplane::__private::operation_type;
 
 use super::counters::Counters;
+use super::operations::as_operation;
 use super::{GroupBy, Row, SummaryOptions, Warmup, mean, passes, rank};
 use crate::path::{ASIDE, Paths, ROOT};
-use crate::timeline::{Coverage, Kind, Nesting, Owners, Phase, Span, Step, Thread};
+use crate::timeline::{Coverage, Kind, Nesting, Owners, Ownership, Phase, Span, Step, Thread};
 
 /// Steps of this many names are told apart in the calls per step. Later names count as one.
 pub(super) const SERIES: usize = u64::BITS as usize;
+
+const RECENT: usize = 1024;
 
 #[derive(Default)]
 struct Sums {
@@ -26,7 +28,7 @@ struct Sums {
 
 impl Sums {
     #[inline]
-    fn add(&mut self, span: &Span<'_, '_>, phase: Phase, step: Option<&Step>) {
+    fn add(&mut self, span: &Span<'_>, phase: Phase, step: Option<&Step>) {
         self.takes_thread_time |= span.kind != Kind::Activity;
         let duration = u128::from(span.duration_ps);
         if phase == Phase::Warmup {
@@ -58,6 +60,8 @@ struct Parent {
 pub(super) struct Fold<'a> {
     options: &'a SummaryOptions,
     paths: Paths<'a>,
+    /// Recent lookups by parent and the file's id for a name, which spare hashing the name.
+    recent: Box<[Option<(u32, i64, u32)>; RECENT]>,
     /// By path.
     sums: Vec<Sums>,
     pub(super) counters: Counters<'a>,
@@ -65,24 +69,36 @@ pub(super) struct Fold<'a> {
 
 impl<'a> Fold<'a> {
     pub(super) fn new(options: &'a SummaryOptions) -> Self {
-        Self { options, paths: Paths::default(), sums: Vec::new(), counters: Counters::default() }
+        Self {
+            options,
+            paths: Paths::default(),
+            recent: Box::new([None; RECENT]),
+            sums: Vec::new(),
+            counters: Counters::default(),
+        }
     }
 
     pub(super) fn add_thread(&mut self, thread: &Thread<'a>, owners: &Owners<'_>) {
         let (mut owner_of, mut nesting) = (owners.finder(thread), Nesting::<Parent>::new());
         thread.walk(|span| {
-            let (phase, step) = owner_of(span);
+            let Ownership { phase, step, is_step } = owner_of(span);
             if span.kind == Kind::Sample {
                 if phase == Phase::Steady && passes(&self.options.name, span.event.name()) {
                     self.counters.add(span);
                 }
                 return;
             }
-            if self.options.operations && !is_operation(span) {
-                return;
-            }
+            let operation;
+            let span = if self.options.operations {
+                let Some(found) = as_operation(span) else { return };
+                operation = found;
+                &operation
+            } else {
+                span
+            };
             let mut parent = nesting.parent_of(span);
-            let path = self.path_of(span, parent.as_deref_mut());
+            // Steps have numbers of their own.
+            let path = self.path_of(span, parent.as_deref_mut(), self.options.numbered && !is_step);
             if self.sums.len() <= path as usize {
                 self.sums.resize_with(path as usize + 1, Sums::default);
             }
@@ -96,16 +112,19 @@ impl<'a> Fold<'a> {
     }
 
     #[inline]
-    fn path_of(&mut self, span: &Span<'a, '_>, parent: Option<&mut Parent>) -> u32 {
+    fn path_of(&mut self, span: &Span<'a>, parent: Option<&mut Parent>, is_numbered: bool) -> u32 {
         let above = match self.options.by {
             GroupBy::Name => ROOT,
             GroupBy::Path if span.kind == Kind::Activity => ASIDE,
             GroupBy::Path => parent.as_ref().map_or(ROOT, |parent| parent.path),
         };
-        let first = self.paths.child(above, span.event.name(), 0);
-        // Steps have numbers of their own.
-        let is_step = || self.options.root.as_ref().map_or(span.marks.is_step, |root| root == span.event.name());
-        let Some(parent) = parent.filter(|_| self.options.numbered && !is_step()) else { return first };
+        let id = span.event.name_id();
+        let recent = &mut self.recent[(above as usize).wrapping_mul(37).wrapping_add(id as usize) % RECENT];
+        let first = match *recent {
+            Some((known_above, known_id, path)) if (known_above, known_id) == (above, id) => path,
+            _ => recent.insert((above, id, self.paths.child(above, span.event.name(), 0))).2,
+        };
+        let Some(parent) = parent.filter(|_| is_numbered) else { return first };
         let count = parent.children.get_or_insert_default().entry(first).or_default();
         *count += 1;
         self.paths.child(above, span.event.name(), *count - 1)
@@ -139,11 +158,4 @@ impl<'a> Fold<'a> {
         };
         self.sums.into_iter().zip(0..).map(row).collect()
     }
-}
-
-/// On a device, an operation's name is its HLO text, and its stats say what it is.
-fn is_operation(span: &Span<'_, '_>) -> bool {
-    let mut keys = span.event.stats().chain(span.event.shared_stats()).map(|(key, _)| key);
-    span.kind != Kind::Activity
-        && (operation_type(span.event.name()).is_some() || keys.any(|key| matches!(key, "tf_op" | "hlo_category")))
 }

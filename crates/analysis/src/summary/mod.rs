@@ -3,6 +3,7 @@
 mod arrange;
 mod counters;
 mod fold;
+mod operations;
 mod options;
 mod run;
 mod steps;

@@ -17,8 +17,8 @@ pub struct SummaryOptions {
     pub name: Option<String>,
     /// Takes only the threads and streams whose names contain this.
     pub thread: Option<String>,
-    /// Takes only framework operations (`name:Type`, or XLA's), and counts other spans as
-    /// their own time. That is what XProf's op statistics do.
+    /// Takes only framework operations (`name:Type`, or XLA's), as XProf's op statistics do: other
+    /// spans count as their own time, and a TPU's are timed by its own clock.
     pub operations: bool,
     /// Takes the spans of this name as the steps.
     pub root: Option<String>,

@@ -1,6 +1,7 @@
 //! The stats that XProf gives a meaning to.
 
-use tracewright_xplane::{Event, Stat};
+use foldhash::HashMap;
+use tracewright_xplane::{Event, Plane, Stat};
 
 /// The two ends of a link have the same key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,11 +14,65 @@ pub(super) struct LinkKey {
 const LAUNCH: i16 = -1;
 const FLOW: i16 = -2;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Key {
+    Root,
+    StepNumber,
+    Async,
+    ProducerKind,
+    ConsumerKind,
+    Producer,
+    Consumer,
+    Correlation,
+    Flow,
+}
+
+/// The ids that one plane has for those stats.
+pub(super) struct Keys {
+    by_id: HashMap<i64, Key>,
+    /// A bit for each id modulo 64, which spares nearly every other stat the lookup.
+    sieve: u64,
+    pub(super) has_async: bool,
+}
+
+impl Keys {
+    pub(super) fn of(plane: &Plane) -> Self {
+        let key = |name| match name {
+            "_r" => Some(Key::Root),
+            "step_num" => Some(Key::StepNumber),
+            "_a" => Some(Key::Async),
+            "_pt" => Some(Key::ProducerKind),
+            "_ct" => Some(Key::ConsumerKind),
+            "_p" => Some(Key::Producer),
+            "_c" => Some(Key::Consumer),
+            "correlation_id" => Some(Key::Correlation),
+            "flow" => Some(Key::Flow),
+            _ => None,
+        };
+        let by_id: HashMap<_, _> = plane.stat_names().filter_map(|(id, name)| Some((id, key(name)?))).collect();
+        let sieve = by_id.keys().fold(0, |sieve, id| sieve | 1 << (id & 63));
+        Self { sieve, has_async: by_id.values().any(|&key| key == Key::Async), by_id }
+    }
+
+    #[inline(always)]
+    fn visit(&self, event: &Event<'_>, each: impl FnMut(Key, u64)) {
+        event.visit_integers(
+            |id| if self.sieve >> (id & 63) & 1 == 1 { self.by_id.get(&id).copied() } else { None },
+            each,
+        );
+    }
+
+    pub(super) fn is_async(&self, event: &Event<'_>) -> bool {
+        let mut is_async = false;
+        self.visit(event, |key, value| is_async |= key == Key::Async && value != 0);
+        is_async
+    }
+}
+
 #[derive(Debug, Default)]
-pub(crate) struct Marks {
-    pub(crate) is_step: bool,
-    pub(crate) step_number: Option<i64>,
-    pub(crate) is_clipped: bool,
+pub(super) struct Marks {
+    pub(super) is_step: bool,
+    pub(super) step_number: Option<i64>,
     pub(super) is_async: bool,
     pub(super) produces: Vec<LinkKey>,
     pub(super) consumes: Vec<LinkKey>,
@@ -25,32 +80,23 @@ pub(crate) struct Marks {
 
 impl Marks {
     /// Replaces these with an event's own.
-    #[inline]
-    pub(super) fn read(&mut self, event: &Event<'_>, is_host: bool) {
-        (self.is_step, self.step_number, self.is_clipped, self.is_async) = (false, None, false, false);
+    #[inline(always)]
+    pub(super) fn read(&mut self, event: &Event<'_>, keys: &Keys, is_host: bool) {
+        (self.is_step, self.step_number, self.is_async) = (false, None, false);
         self.produces.clear();
         self.consumes.clear();
         let (mut producer_kind, mut consumer_kind, mut launch, mut flow) = (0, 0, None, None);
-        for (key, stat) in event.stats() {
-            let value = match stat {
-                Stat::Int(value) => value as u64,
-                Stat::Uint(value) => value,
-                _ => continue,
-            };
-            match key {
-                "_r" => self.is_step = value != 0,
-                "step_num" => self.step_number = Some(value as i64),
-                "_a" => self.is_async = value != 0,
-                "open_at_stop" => self.is_clipped = true,
-                "_pt" => producer_kind = value as i16 & i16::MAX,
-                "_ct" => consumer_kind = value as i16 & i16::MAX,
-                "_p" => self.produces.push(LinkKey { kind: 0, id: value }),
-                "_c" => self.consumes.push(LinkKey { kind: 0, id: value }),
-                "correlation_id" => launch = Some(LinkKey { kind: LAUNCH, id: value }),
-                "flow" => flow = Some(value),
-                _ => {}
-            }
-        }
+        keys.visit(event, |key, value| match key {
+            Key::Root => self.is_step = value != 0,
+            Key::StepNumber => self.step_number = Some(value as i64),
+            Key::Async => self.is_async = value != 0,
+            Key::ProducerKind => producer_kind = value as i16 & i16::MAX,
+            Key::ConsumerKind => consumer_kind = value as i16 & i16::MAX,
+            Key::Producer => self.produces.push(LinkKey { kind: 0, id: value }),
+            Key::Consumer => self.consumes.push(LinkKey { kind: 0, id: value }),
+            Key::Correlation => launch = Some(LinkKey { kind: LAUNCH, id: value }),
+            Key::Flow => flow = Some(value),
+        });
         self.produces.iter_mut().for_each(|key| key.kind = producer_kind);
         self.consumes.iter_mut().for_each(|key| key.kind = consumer_kind);
         if let Some(launch) = launch {

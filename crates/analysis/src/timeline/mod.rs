@@ -12,7 +12,7 @@ mod thread;
 pub(crate) use self::links::Link;
 pub(crate) use self::marks::number;
 pub(crate) use self::nesting::{Coverage, Nesting};
-pub(crate) use self::owners::Owners;
+pub(crate) use self::owners::{Owners, Ownership};
 pub(crate) use self::steps::{Phase, Step, StepFilter, Steps};
 pub(crate) use self::survey::Survey;
 pub(crate) use self::thread::{Kind, Span, Thread};

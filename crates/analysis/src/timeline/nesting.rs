@@ -23,7 +23,7 @@ impl<T> Nesting<T> {
 
     /// Moves on to the next span of a walk.
     #[inline]
-    pub(crate) fn parent_of(&mut self, span: &Span<'_, '_>) -> Option<&mut T> {
+    pub(crate) fn parent_of(&mut self, span: &Span<'_>) -> Option<&mut T> {
         if span.kind != Kind::Nested {
             return None;
         }
@@ -37,7 +37,7 @@ impl<T> Nesting<T> {
 
     /// Makes that span the parent of those inside it.
     #[inline]
-    pub(crate) fn enter(&mut self, span: &Span<'_, '_>, value: T) {
+    pub(crate) fn enter(&mut self, span: &Span<'_>, value: T) {
         if span.kind == Kind::Nested {
             self.open.push((span.end, value));
         }
@@ -48,13 +48,13 @@ impl<T> Nesting<T> {
 pub(crate) struct Coverage(i64);
 
 impl Coverage {
-    pub(crate) fn of(parent: &Span<'_, '_>) -> Self {
+    pub(crate) fn of(parent: &Span<'_>) -> Self {
         Self(parent.start)
     }
 
     /// The picoseconds that this child newly takes from its parent's self time.
     #[inline]
-    pub(crate) fn add(&mut self, child: &Span<'_, '_>) -> u64 {
+    pub(crate) fn add(&mut self, child: &Span<'_>) -> u64 {
         let from = self.0.max(child.start);
         self.0 = from.max(child.end);
         self.0.abs_diff(from)

@@ -94,25 +94,37 @@ impl<'s> Owners<'s> {
         linked
     }
 
-    /// Says the phase and step of each span of a thread's walk. It must be asked about every span.
-    pub(crate) fn finder<'t>(
-        &'t self,
-        thread: &'t Thread<'_>,
-    ) -> impl FnMut(&Span<'_, '_>) -> (Phase, Option<&'t Step>) {
-        let (steps, mut anchor_of, mut nesting) =
-            (&self.survey.steps, self.survey.anchors.finder(thread), Nesting::new());
+    /// Follows one thread's walk. It must be asked about every span.
+    pub(crate) fn finder<'t>(&'t self, thread: &'t Thread<'_>) -> impl FnMut(&Span<'_>) -> Ownership<'t> {
+        let (steps, mut anchor_of) = (&self.survey.steps, self.survey.anchors.finder(thread));
+        let mut nesting = Nesting::new();
+        #[inline(always)]
         move |span| {
-            let mut owner = nesting.parent_of(span).map_or(NONE, |owner| *owner);
-            if let Some(own) = anchor_of(span).map(|anchor| self.owners[anchor as usize]).filter(|&own| own != NONE) {
-                owner = own;
-                nesting.enter(span, own);
+            let (mut owner, mut is_step) = (nesting.parent_of(span).map_or(NONE, |owner| *owner), false);
+            if let Some(anchor) = anchor_of(span).filter(|&anchor| self.owners[anchor as usize] != NONE) {
+                owner = self.owners[anchor as usize];
+                is_step =
+                    steps.all.get(self.innermost[anchor as usize] as usize).is_some_and(|step| step.anchor == anchor);
+                nesting.enter(span, owner);
             }
-            let start_ns = thread.nanos(span.start);
-            let step = steps.all.get(owner as usize).or_else(|| {
-                let latest = steps.all.partition_point(|step| step.start_ns <= start_ns).checked_sub(1)?;
-                Some(&steps.all[self.running[latest] as usize]).filter(|step| start_ns < step.end_ns())
-            });
-            (step.map_or_else(|| steps.phase_outside(start_ns), |step| step.phase), step)
+            let step = steps.all.get(owner as usize).or_else(|| self.running_at(thread.nanos(span.start)));
+            let phase = step.map_or_else(|| steps.phase_outside(thread.nanos(span.start)), |step| step.phase);
+            Ownership { phase, step, is_step }
         }
     }
+
+    #[inline]
+    fn running_at(&self, nanos: i64) -> Option<&Step> {
+        let steps = &self.survey.steps.all;
+        let latest = steps.partition_point(|step| step.start_ns <= nanos).checked_sub(1)?;
+        Some(&steps[self.running[latest] as usize]).filter(|step| nanos < step.end_ns())
+    }
+}
+
+/// How a span stands to the steps.
+pub(crate) struct Ownership<'a> {
+    pub(crate) phase: Phase,
+    pub(crate) step: Option<&'a Step>,
+    /// Whether it is one itself.
+    pub(crate) is_step: bool,
 }

@@ -29,8 +29,15 @@ pub(crate) struct Step {
 }
 
 impl Step {
-    pub(super) fn new(span: &Span<'_, '_>, anchor: u32, series: u32, start_ns: i64, is_outermost: bool) -> Self {
-        let (number, has_number) = (span.marks.step_number.unwrap_or(0), span.marks.step_number.is_some());
+    pub(super) fn new(
+        span: &Span<'_>,
+        number: Option<i64>,
+        anchor: u32,
+        series: u32,
+        start_ns: i64,
+        is_outermost: bool,
+    ) -> Self {
+        let (number, has_number) = (number.unwrap_or(0), number.is_some());
         let (duration_ps, phase) = (span.duration_ps, Phase::Steady);
         Self { anchor, series, number, start_ns, duration_ps, is_outermost, phase, has_number }
     }

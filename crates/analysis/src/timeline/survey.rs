@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use tracewright_xplane::Space;
 
 use super::links::Ends;
+use super::marks::Marks;
 use super::{Kind, Link, Nesting, Span, Step, Steps, Thread};
 use crate::health::{Census, Health};
 
@@ -32,7 +33,7 @@ pub(crate) struct Anchors {
 
 impl Anchors {
     /// Says which anchor each span of a thread's walk is, if it is one. It must be asked about every span.
-    pub(crate) fn finder(&self, thread: &Thread<'_>) -> impl FnMut(&Span<'_, '_>) -> Option<u32> + use<'_> {
+    pub(crate) fn finder(&self, thread: &Thread<'_>) -> impl FnMut(&Span<'_>) -> Option<u32> + use<'_> {
         let first = thread.index.checked_sub(1).map_or(0, |previous| self.thread_ends[previous]);
         let mut anchors = (first..self.thread_ends[thread.index]).peekable();
         move |span| anchors.next_if(|&anchor| self.places[anchor] == span.index).map(|anchor| anchor as u32)
@@ -53,10 +54,11 @@ impl<'a> Survey<'a> {
         let (mut anchors, mut ends) = (Anchors::default(), Ends::default());
         let (mut steps, mut series) = (Vec::new(), HashMap::default());
         for thread in &threads {
-            let mut nesting = Nesting::new();
+            let (mut nesting, mut marks, is_host) = (Nesting::new(), Marks::default(), thread.is_host());
             thread.walk(|span| {
+                marks.read(&span.event, &thread.keys, is_host);
                 census.events += 1;
-                census.asynchronous += u64::from(span.marks.is_async);
+                census.asynchronous += u64::from(marks.is_async);
                 census.aggregated += u64::from(span.kind == Kind::Aggregate);
                 census.backward += u64::from(span.event.duration_ps() < 0);
                 if span.index == 0 {
@@ -67,16 +69,16 @@ impl<'a> Survey<'a> {
                     return;
                 }
                 let mut around = nesting.parent_of(span).map_or(Around { anchor: NONE, is_in_step: false }, |up| *up);
-                let is_step = root.map_or(span.marks.is_step, |root| !around.is_in_step && span.event.name() == root);
-                if is_step || !span.marks.produces.is_empty() || !span.marks.consumes.is_empty() {
+                let is_step = root.map_or(marks.is_step, |root| !around.is_in_step && span.event.name() == root);
+                if is_step || !marks.produces.is_empty() || !marks.consumes.is_empty() {
                     let (anchor, start_ns) = (anchors.places.len() as u32, thread.nanos(span.start));
                     anchors.places.push(span.index);
                     anchors.parents.push(around.anchor);
-                    ends.add(anchor, start_ns, span.marks);
+                    ends.add(anchor, start_ns, &marks);
                     if is_step {
                         let next_series = series.len() as u32;
                         let series = *series.entry(span.event.name()).or_insert(next_series);
-                        steps.push(Step::new(span, anchor, series, start_ns, !around.is_in_step));
+                        steps.push(Step::new(span, marks.step_number, anchor, series, start_ns, !around.is_in_step));
                     }
                     around = Around { anchor, is_in_step: around.is_in_step || is_step };
                 }

@@ -1,9 +1,10 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::rc::Rc;
 
 use tracewright_xplane::{Event, Line, Plane, Space, Stat};
 
-use super::marks::{self, Marks};
+use super::marks::{self, Keys};
 
 const COUNTER_LINE: &str = "_counters_";
 
@@ -13,6 +14,7 @@ pub(crate) struct Thread<'a> {
     pub(crate) index: usize,
     pub(crate) plane_index: usize,
     pub(crate) plane: &'a Plane,
+    pub(super) keys: Rc<Keys>,
     lines: Vec<Line<'a>>,
 }
 
@@ -28,9 +30,8 @@ pub(crate) enum Kind {
 }
 
 /// An event, as a walk of its thread meets it.
-pub(crate) struct Span<'a, 'm> {
+pub(crate) struct Span<'a> {
     pub(crate) event: Event<'a>,
-    pub(crate) marks: &'m Marks,
     pub(crate) kind: Kind,
     /// Its place in the walk.
     pub(crate) index: u32,
@@ -40,7 +41,7 @@ pub(crate) struct Span<'a, 'm> {
     pub(crate) duration_ps: u64,
 }
 
-impl<'a> Span<'a, '_> {
+impl<'a> Span<'a> {
     pub(crate) fn calls(&self) -> u64 {
         self.event.occurrences().map_or(1, |count| count.max(0) as u64)
     }
@@ -55,9 +56,15 @@ impl<'a> Thread<'a> {
     pub(super) fn all(space: &'a Space) -> Vec<Self> {
         let mut threads = Vec::new();
         for (plane_index, plane) in space.planes().iter().enumerate() {
-            let lines: Vec<_> = plane.lines().collect();
+            let (lines, keys) = (plane.lines().collect::<Vec<_>>(), Rc::new(Keys::of(plane)));
             for lines in lines.chunk_by(|line, next| next.is_sibling() && next.timestamp_ns() == line.timestamp_ns()) {
-                threads.push(Self { index: threads.len(), plane_index, plane, lines: lines.to_vec() });
+                threads.push(Self {
+                    index: threads.len(),
+                    plane_index,
+                    plane,
+                    keys: Rc::clone(&keys),
+                    lines: lines.to_vec(),
+                });
             }
         }
         threads
@@ -83,39 +90,39 @@ impl<'a> Thread<'a> {
     }
 
     /// Visits the events in order of start, parents first.
-    #[inline]
-    pub(crate) fn walk(&self, mut each: impl FnMut(&Span<'a, '_>)) {
-        let (is_host, is_flat, has_counters) = (self.is_host(), self.is_flat(), self.lines[0].name() == COUNTER_LINE);
-        let mut marks = Marks::default();
-        for (event, index) in self.events().zip(0..) {
-            marks.read(&event, is_host);
+    #[inline(always)]
+    pub(crate) fn walk(&self, mut each: impl FnMut(&Span<'a>)) {
+        if let [only] = &*self.lines {
+            self.walk_over(only.events_by_start(), &mut each);
+        } else {
+            self.walk_over(self.merged(), &mut each);
+        }
+    }
+
+    #[inline(always)]
+    fn walk_over(&self, events: impl Iterator<Item = Event<'a>>, each: &mut impl FnMut(&Span<'a>)) {
+        let (is_flat, has_counters) = (self.is_flat(), self.lines[0].name() == COUNTER_LINE);
+        for (index, event) in events.enumerate() {
             let (start, duration) = (event.offset_ps(), event.duration_ps().max(0));
             let (end, duration_ps) = (start.saturating_add(duration), duration as u64);
-            let mut span = Span { event, marks: &marks, kind: Kind::Nested, index, start, end, duration_ps };
+            let mut span = Span { event, kind: Kind::Nested, index: index as u32, start, end, duration_ps };
             if event.occurrences().is_some() {
                 span.kind = Kind::Aggregate;
             } else if has_counters && span.sample().is_some() {
                 span.kind = Kind::Sample;
-            } else if is_flat || marks.is_async {
+            } else if is_flat || (self.keys.has_async && self.keys.is_async(&event)) {
                 span.kind = Kind::Activity;
             }
             each(&span);
         }
     }
 
-    /// Merges the lines, nearly always of one.
-    #[inline]
-    fn events(&self) -> impl Iterator<Item = Event<'a>> + use<'a> {
+    fn merged(&self) -> impl Iterator<Item = Event<'a>> {
         let mut lines: Vec<_> = self.lines.iter().map(|line| line.events_by_start().peekable()).collect();
         let key = |line: usize, event: &Event<'_>| Reverse((event.offset_ps(), Reverse(event.duration_ps()), line));
-        let mut heads = BinaryHeap::new();
-        if lines.len() > 1 {
-            heads.extend(lines.iter_mut().enumerate().filter_map(|(line, events)| Some(key(line, events.peek()?))));
-        }
+        let heads = lines.iter_mut().enumerate().filter_map(|(line, events)| Some(key(line, events.peek()?)));
+        let mut heads: BinaryHeap<_> = heads.collect();
         std::iter::from_fn(move || {
-            if let [only] = &mut *lines {
-                return only.next();
-            }
             let Reverse((.., line)) = heads.pop()?;
             let event = lines[line].next();
             heads.extend(lines[line].peek().map(|next| key(line, next)));

@@ -1,0 +1,243 @@
+//! The command, run as a user runs it.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant, SystemTime};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde_json::{Value, json};
+use tempfile::{TempDir, tempdir};
+use tracewright_xplane::{SpaceBuilder, Stat};
+
+/// Three steps, each `nanos` or a little more, around one span of this name.
+fn profile(name: &str, nanos: u64) -> Vec<u8> {
+    let mut builder = SpaceBuilder::new(Instant::now());
+    for n in 0..3 {
+        let (mut line, at) = (builder.host_plane().line(0, name), n * 1_000_000);
+        line.add_event("infer", at..at + nanos + n, [("_r", Stat::Int(1)), ("step_num", Stat::Int(n as i64))]);
+        line.add_event(name, at..at + 10 + n, []);
+    }
+    let mut file = Vec::new();
+    builder.finish(Instant::now()).write_to(&mut file).unwrap();
+    file
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+struct Folder(TempDir);
+
+impl Folder {
+    fn with(files: &[(&str, &[u8])]) -> Self {
+        let folder = Self(tempdir().unwrap());
+        for (name, bytes) in files {
+            fs::create_dir_all(folder.path(name).parent().unwrap()).unwrap();
+            fs::write(folder.path(name), bytes).unwrap();
+        }
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn command(&self, arguments: &[impl AsRef<OsStr>]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tracewright"));
+        command.args(arguments).current_dir(&self.0).env_remove("COLUMNS").env_remove("CLICOLOR_FORCE");
+        command
+    }
+
+    fn text(&self, arguments: &[&str]) -> String {
+        let Output { status, stdout, stderr } = self.command(arguments).output().unwrap();
+        assert!(status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&stderr));
+        String::from_utf8(stdout).unwrap()
+    }
+
+    fn json(&self, arguments: &[&str]) -> Value {
+        serde_json::from_str(&self.text(&[arguments, &["--json"]].concat())).unwrap()
+    }
+
+    /// The one line of a command that must fail with status 2 and print nothing else.
+    fn refusal(&self, arguments: &[&str]) -> String {
+        let Output { status, stdout, stderr } = self.command(arguments).output().unwrap();
+        let line = String::from_utf8(stderr).unwrap();
+        assert_eq!((status.code(), stdout.len(), line.lines().count()), (Some(2), 0, 1), "{arguments:?}: {line}");
+        line
+    }
+}
+
+#[test]
+fn json_by_name_has_the_fixed_fields() {
+    let summary = Folder::with(&[("h.xplane.pb", &profile("op", 100))]).json(&["summary", ".", "--by", "name"]);
+    let (plane, row) = (&summary["planes"][0], &summary["planes"][0]["rows"][0]);
+    assert_eq!(json!([plane["host"], plane["name"], summary["hosts"][0]["lost_events"]]), json!(["h", "/host:CPU", 0]));
+    assert_eq!(
+        json!([row["name"], row["count"], row["total_ps"], row["self_ps"]]),
+        json!(["infer", 3, 303_000, 270_000])
+    );
+}
+
+#[test]
+fn flags_reach_the_analysis() {
+    let folder = Folder::with(&[("f", &profile("op", 100))]);
+    let rows = |flags: &str| {
+        let summary = folder.json(&["summary", "f"].into_iter().chain(flags.split(' ')).collect::<Vec<_>>());
+        let rows = summary["planes"][0]["rows"].as_array().unwrap().iter();
+        rows.map(|row| json!([row["path"], row["count"], row["warmup"]["count"]])).collect::<Value>()
+    };
+    assert_eq!(rows("--step 1-"), json!([[["infer"], 2, null], [["infer", "op"], 2, null]]));
+    assert_eq!(rows("--step 1 --by name --name op"), json!([[["op"], 1, null]]));
+    assert_eq!(rows("--warmup 2 --show-warmup --top 1"), json!([[["infer"], 1, 2]]));
+    let slowest = folder.json(&["slowest", "f", "--root", "op"]);
+    assert_eq!(json!([slowest["slowest"][0]["name"], slowest["slowest"][0]["excess_ps"]]), json!(["op", 1000]));
+    assert!(folder.refusal(&["summary", "f", "--thread", "gpu"]).contains(r#"f: no thread's name contains "gpu""#));
+}
+
+#[test]
+fn files_work_as_people_have_them() {
+    let (old, new) = (profile("old", 100), profile("new", 100));
+    let folder = Folder::with(&[
+        ("my logs/plugins/profile/2026_01_02_00_00_00/h.xplane.pb", &new),
+        ("my logs/plugins/profile/2026_01_02_00_00_00/h.xplane.pb.gz", &gzip(&new)),
+        ("my logs/plugins/profile/2026_01_02_00_00_00/._h.xplane.pb", b"a Mac's notes"),
+        ("my logs/plugins/profile/2026_01_02_00_00_00/h.trace.json.gz", &gzip(b"{}")),
+        ("my logs/plugins/profile/2026_01_01_00_00_00/h.xplane.pb", &old),
+        ("keras/train/plugins/profile/a/h.xplane.pb.gz", &gzip(&new)),
+        ("keras/train/plugins/profile/b/h.xplane.pb", &old),
+        ("download (1)", &new),
+        ("zipped.bin", &gzip(&new)),
+    ]);
+    let earlier = File::options().write(true).open(folder.path("keras/train/plugins/profile/b/h.xplane.pb")).unwrap();
+    earlier.set_modified(SystemTime::now() - Duration::from_secs(99)).unwrap();
+    let run = "my logs/plugins/profile/2026_01_02_00_00_00";
+    for path in ["my logs", "my logs/plugins", "my logs/plugins/profile/", run, "keras", "download (1)", "zipped.bin"] {
+        let summary = folder.json(&["summary", path]);
+        assert_eq!(
+            json!([summary["planes"][0]["rows"][1]["name"], summary["straggler"]]),
+            json!(["new", null]),
+            "{path}"
+        );
+    }
+    assert_eq!(folder.json(&["diff", "my logs", run])["base_runs"], 2);
+}
+
+#[test]
+fn a_run_of_several_hosts_shows_each_and_names_the_straggler() {
+    let folder = Folder::with(&[("run/a.xplane.pb", &profile("op", 100)), ("run/b.xplane.pb", &profile("op", 300))]);
+    let text = folder.text(&["summary", "run"]);
+    assert!(["host a\n", "host b\n", "straggler: b;"].iter().all(|part| text.contains(part)), "{text}");
+    assert_eq!(folder.json(&["summary", "run"])["planes"][1]["host"], "b");
+    assert!(folder.text(&["convert", "run", "--to", "chrome", "-o", "-"]).contains("b: /host:CPU"));
+    assert!(folder.refusal(&["convert", "run", "--to", "xspace", "-o", "x"]).contains("2 hosts"));
+}
+
+#[test]
+fn a_wrong_file_gets_one_line_with_its_name_and_cause() {
+    let good = profile("op", 100);
+    let cases: [(&str, &[u8], &str); 9] = [
+        ("empty", b"", "it is empty"),
+        ("cut", &good[..good.len() / 2], "cut short"),
+        ("cut after a plane", b"\x0a\x10\x12\x0e/host:metadata", "no events"),
+        ("cut.gz", &gzip(&good)[..60], "gzip"),
+        ("trace.json", br#"{"traceEvents": []}"#, "Chrome trace"),
+        ("trace.json.gz", &gzip(b"[]"), "Chrome trace"),
+        ("notes.txt", b"Where did the time go?", "not protobuf"),
+        ("huge length", b"\x0a\xff\xff\xff\xff\xff\xff\xff\xff\x7f", "cut short"),
+        ("bomb.gz", &gzip(&[0; 1 << 20]).repeat(4000), "not protobuf"),
+    ];
+    let folder = Folder::with(&cases.map(|(name, bytes, _)| (name, bytes)));
+    fs::write(folder.path("good"), &good).unwrap();
+    fs::create_dir(folder.path("bare")).unwrap();
+    folder.text(&["convert", "good", "--to", "perfetto", "-o", "perfetto"]);
+    File::create(folder.path("too large")).unwrap().set_len(3 << 30).unwrap();
+    let others =
+        [("bare", "no .xplane.pb"), ("missing", "os error"), ("perfetto", "Perfetto"), ("too large", "at most")];
+    for (name, cause) in cases.map(|(name, _, cause)| (name, cause)).into_iter().chain(others) {
+        let convert = ["convert", name, "--to", "chrome", "-o", "out"];
+        for arguments in [&["summary", name][..], &["slowest", name], &["diff", "good", name], &convert] {
+            let line = folder.refusal(arguments);
+            assert!(line.starts_with(&format!("error: {name}: ")) && line.contains(cause), "{line}");
+        }
+    }
+    assert!(!folder.path("out").exists());
+}
+
+#[test]
+fn an_empty_capture_says_so_and_passes_no_gate() {
+    let (mut builder, mut file) = (SpaceBuilder::new(Instant::now()), Vec::new());
+    builder.add_warning("Nothing was recorded.");
+    builder.finish(Instant::now()).write_to(&mut file).unwrap();
+    let folder = Folder::with(&[("empty", &file), ("good", &profile("op", 9))]);
+    assert!(
+        folder.text(&["summary", "empty"]).ends_with("0 kept, 0 lost, 0 clipped\nwarning: Nothing was recorded.\n")
+    );
+    assert!(folder.refusal(&["diff", "good", "empty", "--fail-above", "5"]).contains("no spans"));
+}
+
+#[test]
+fn convert_keeps_its_input_and_any_older_output() {
+    let good = profile("op", 100);
+    let folder = Folder::with(&[("in", &good), ("in.gz", &gzip(&good)), ("cut", &good[..9]), ("old", b"kept")]);
+    assert!(folder.refusal(&["convert", "in", "--to", "chrome", "-o", "./in"]).contains("overwrite"));
+    folder.refusal(&["convert", "cut", "--to", "chrome", "-o", "old"]);
+    assert!(folder.refusal(&["convert", "in", "--to", "chrome", "-o", "old/x"]).contains("to old/x: "));
+    folder.text(&["convert", "in.gz", "--to", "xspace", "-o", "new/out"]);
+    assert_eq!(["in", "new/out", "old"].map(|name| fs::read(folder.path(name)).unwrap()), [&good[..], &good, b"kept"]);
+}
+
+#[test]
+fn names_stay_text_in_every_output() {
+    let name = "<script>\"a;b\n\u{1b}[2J 7";
+    let folder = Folder::with(&[("f", &profile(name, 100)), ("g", &profile("other", 100))]);
+    for arguments in [&["summary", "f"][..], &["slowest", "f"], &["diff", "f", "g"]] {
+        assert!(folder.text(arguments).contains(r#"<script>"a;b\n\u{1b}[2J 7"#), "{arguments:?}");
+    }
+    assert_eq!(folder.json(&["summary", "f"])["planes"][0]["rows"][1]["name"], name);
+    assert!(folder.refusal(&["summary", name]).contains(r"b\n\u{1b}"));
+    #[cfg(feature = "flamegraph")]
+    assert!(
+        folder
+            .text(&["convert", "f", "--to", "flamegraph", "-o", "-"])
+            .contains(r"<title>&lt;script&gt;&quot;a;b\n\u{1b}[2J 7 (33 ns, 10.89%)</title>")
+    );
+}
+
+fn captures(side: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/captures").join(side)
+}
+
+fn gate(new: &str, percent: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tracewright"));
+    command.arg("diff").args([captures("base"), captures(new)]).args(["--fail-above", percent]);
+    command
+}
+
+#[test]
+fn real_reruns_pass_and_a_planted_slowdown_is_named_first() {
+    let status = |new, percent| gate(new, percent).output().unwrap().status.code();
+    assert_eq!([status("rerun", "1"), status("slower", "10%"), status("slower", "30")], [0, 1, 0].map(Some));
+    let diff: Value = serde_json::from_slice(&gate("slower", "10").arg("--json").output().unwrap().stdout).unwrap();
+    assert_eq!(diff["rows"][0]["path"], json!(["infer", "layer", "attention", "softmax"]));
+    assert_eq!(diff["regressions"], json!([diff["rows"][0]]));
+    assert!((18.0..22.0).contains(&diff["rows"][0]["change_percent"].as_f64().unwrap()));
+}
+
+#[test]
+fn a_closed_pipe_ends_it_quietly_with_the_status_it_would_have_had() {
+    let folder = Folder::with(&[("f", &profile("op", 100))]);
+    let quiet = [&["summary", "f"][..], &["slowest", "f", "--json"], &["convert", "f", "--to", "chrome", "-o", "-"]];
+    for (mut command, status) in
+        quiet.map(|arguments| (folder.command(arguments), 0)).into_iter().chain([(gate("slower", "10"), 1)])
+    {
+        let closed = Stdio::from(std::io::pipe().unwrap().1);
+        let output = command.stdout(closed).output().unwrap();
+        assert_eq!((output.status.code(), output.stderr.len()), (Some(status), 0), "{command:?}");
+    }
+}
