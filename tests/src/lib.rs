@@ -53,4 +53,5 @@ fn typed(stat: &Stat<'_>) -> String {
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/instrumenting.md")]
 #[doc = include_str!("../../docs/capturing.md")]
+#[doc = include_str!("../../docs/analysing.md")]
 struct Manual;

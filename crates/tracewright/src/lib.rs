@@ -24,6 +24,7 @@
 //! | capture from code | [`Session`] |
 //! | capture a whole run when `TRACEWRIGHT_DIR` is set | [`init`] |
 //! | show a backend's asynchronous work | [`DeviceTimeline`], [`annotated_trace_me!`] |
+//! | say where the time went, why a step was slow or what changed | [`analysis`] |
 //! | add a source of your own | [`Profiler`] |
 //!
 //! This crate only re-exports. Each module is a crate that stands alone; a
