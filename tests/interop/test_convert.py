@@ -152,8 +152,8 @@ def test_every_link_is_a_flow(run, read, name):
 
 
 def test_flows_fan_out_fan_in_and_reach_a_span_that_was_waiting(read):
-    flows = sorted((source.name, target.name) for source, target in read("timeline")[1])
-    assert flows == [("first", "batch"), ("first", "waiting"), ("second", "batch")]
+    flows = sorted(sorted(end.name for end in flow) for flow in read("timeline")[1])
+    assert flows == [["batch", "first"], ["batch", "second"], ["first", "waiting"]]
 
 
 def test_every_counter_sample_comes_back(read):

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use inferno::flamegraph::color::{Color, StrokeColor};
 use inferno::flamegraph::{self, Options};
 use tracewright_xplane::Space;
 
@@ -17,6 +18,7 @@ const FENCE: &str = "\u{fdd1}";
 const MAX_DEPTH: usize = 200;
 /// A frame of less than this part of the whole is too thin to see, and is not drawn.
 const LEAST_SHARE: f64 = 1e-4;
+const SUBTITLE_CHARS: usize = 150;
 
 /// Writes an interactive SVG of self time by path, with a tower for each plane.
 ///
@@ -55,8 +57,9 @@ pub fn flamegraph(hosts: &[(&str, &Space)], mut out: impl Write) -> io::Result<V
     let mut options = Options::default();
     (options.title, options.count_name, options.name_type) =
         ("Where the time went".into(), unit.into(), "Span:".into());
-    options.subtitle = (!notes.is_empty()).then(|| Inert(&notes.join(" ")).to_string());
-    (options.hash, options.text_truncate_direction) = (true, flamegraph::TextTruncateDirection::Right);
+    options.subtitle = (!notes.is_empty()).then(|| subtitle(&notes));
+    (options.deterministic, options.text_truncate_direction) = (true, flamegraph::TextTruncateDirection::Right);
+    options.stroke_color = StrokeColor::Color(Color::new(255, 255, 255));
     let mut svg = Vec::new();
     flamegraph::from_lines(&mut options, stacks.lines.iter().map(String::as_str), &mut svg)?;
     out.write_all(String::from_utf8_lossy(&svg).replace(SEMICOLON, ";").replace(FENCE, "").as_bytes())?;
@@ -101,6 +104,12 @@ impl Stacks {
         }
         open.pop();
     }
+}
+
+/// As much of the notes as fits on one line.
+fn subtitle(notes: &[String]) -> String {
+    let text = Inert(&notes.join(" ")).to_string();
+    format!("{text:.SUBTITLE_CHARS$}{}", text.chars().nth(SUBTITLE_CHARS).map_or("", |_| "…"))
 }
 
 fn frame(name: &str) -> String {

@@ -87,13 +87,10 @@ pub(super) struct Perfetto<'a> {
     event_names: Names<'a>,
     argument_names: Names<'a>,
     arguments: Arguments<'a>,
-    /// For each track: its open slices, each with the flows that wait for its end.
-    open: Vec<Vec<Vec<u64>>>,
 }
 
 impl Perfetto<'_> {
     fn describe(&mut self, uuid: u64, fields: impl FnOnce(&mut Vec<u8>)) {
-        self.open.resize_with(uuid as usize + 1, Vec::new);
         let is_first = !std::mem::replace(&mut self.has_started, true);
         put_packet(&mut self.buffer, |out| {
             if is_first {
@@ -171,7 +168,7 @@ impl<'a> Format<'a> for Perfetto<'a> {
 
     #[inline]
     fn begin(&mut self, track: Track, slice: &Slice<'a, '_>) {
-        let (kind, mut at_end) = (if slice.end_ns.is_some() { event::BEGIN } else { event::INSTANT }, Vec::new());
+        let kind = if slice.end_ns.is_some() { event::BEGIN } else { event::INSTANT };
         put_event(&mut self.buffer, track, slice.start_ns, kind, |out, fresh| {
             put_integer(
                 out,
@@ -191,26 +188,16 @@ impl<'a> Format<'a> for Perfetto<'a> {
                 });
             });
             slice.flows_out.iter().for_each(|&id| put_fixed(out, event::FLOW, id));
-            // Perfetto follows a flow in order of time, and drops one that ends before it starts.
+            // Perfetto drops a flow that ends before it starts, and draws every arrow from the earlier slice.
             for &(id, left_ns) in slice.flows_in {
-                match slice.end_ns {
-                    _ if left_ns < slice.start_ns => put_fixed(out, event::ENDING_FLOW, id),
-                    Some(end_ns) if left_ns < end_ns => at_end.push(id),
-                    _ => put_fixed(out, event::FLOW, id),
-                }
+                put_fixed(out, if left_ns < slice.start_ns { event::ENDING_FLOW } else { event::FLOW }, id);
             }
         });
-        if slice.end_ns.is_some() {
-            self.open[track.id as usize].push(at_end);
-        }
     }
 
     #[inline]
     fn end(&mut self, track: Track, end_ns: u64) {
-        let flows = self.open[track.id as usize].pop().unwrap_or_default();
-        put_event(&mut self.buffer, track, end_ns, event::END, |out, _| {
-            flows.into_iter().for_each(|id| put_fixed(out, event::ENDING_FLOW, id));
-        });
+        put_event(&mut self.buffer, track, end_ns, event::END, |_, _| ());
     }
 
     fn sample(&mut self, track: Track, _name: &'a str, nanos: u64, value: &Stat<'_>) {
