@@ -7,6 +7,7 @@ use std::sync::Barrier;
 use std::thread;
 use std::time::Duration;
 
+use tracewright::analysis::Slowest;
 use tracewright::{Stat, step, trace_me};
 use tracewright_tests::{capture, on_thread, turn};
 
@@ -51,6 +52,20 @@ fn a_step_carries_what_its_thread_did() {
     assert!(counts[&("sleep", "voluntary_switches")] >= 1, "{counts:?}");
     // At least one for each huge page.
     assert!(counts[&("touch", "minor_faults")] >= 30, "{counts:?}");
+}
+
+#[test]
+fn slowest_reads_what_a_step_recorded() {
+    let _turn = turn();
+    let profile = capture(|| {
+        for (n, work) in [Duration::ZERO, WORK].into_iter().enumerate() {
+            let _step = step!("infer", n);
+            compute(work);
+        }
+    });
+    let slow = Slowest::of(profile.space(), &Default::default()).unwrap().slowest.remove(0);
+    let cpu_ps = slow.usage.unwrap().cpu_ps.max(slow.typical_usage.unwrap().cpu_ps);
+    assert!(slow.cause.is_some() && slow.arguments.is_empty() && cpu_ps >= 1000 * WORK.as_nanos() as u64, "{slow:?}");
 }
 
 #[test]

@@ -94,6 +94,14 @@ impl SpanPath {
         self.node().1 as usize
     }
 
+    /// Every name, from the outermost to the last.
+    pub fn names(&self) -> Vec<&str> {
+        let upwards = iter::successors(Some(self.node()), |(node, ..)| self.table.nodes.get(node.parent as usize));
+        let mut names: Vec<_> = upwards.map(|(node, ..)| &*self.table.names[node.name as usize]).collect();
+        names.reverse();
+        names
+    }
+
     /// The path without its last name.
     pub fn parent(&self) -> Option<Self> {
         self.parent_index().map(|index| Self { table: Arc::clone(&self.table), index })

@@ -49,7 +49,7 @@ fn the_cause_comes_before_its_parent_and_those_that_wait() {
     );
     assert_eq!([5.0, 10.0, 21.0].map(|percent| diff.regressions(percent).count()), [3, 1, 0]);
     assert!(
-        diff.to_string().contains("300 µs  360 µs  +20.0%  +17.8% to +22.2%  mean      1  model > softmax"),
+        diff.to_string().contains("300 µs  360 µs  +20.0%  +17.7% to +22.3%  mean      1  model > softmax"),
         "{diff}"
     );
     assert_eq!(outline(&Diff::between(&runs(0.01, &SLOWER), &runs(0.01, &BASE)))[0], ("softmax", Faster));
@@ -87,9 +87,47 @@ fn intervals_are_those_of_the_t_test() {
         (&[120.0, 131.0, 118.0, 125.0, 140.0, 122.0], (12.568, 39.240)),
     ] {
         let diff = Diff::between(&base, &side(new));
-        let (low, high) = diff.rows.iter().find(|row| row.path.name() == "op").unwrap().interval_percent.unwrap();
+        let (low, high) =
+            diff.rows.iter().find(|row| row.path.name() == "op").unwrap().mean.unwrap().interval_percent.unwrap();
         assert!((low - expected.0).abs() < 0.02 && (high - expected.1).abs() < 0.02, "{low} {high}");
     }
+}
+
+#[test]
+fn the_median_does_not_overrule_the_mean() {
+    let verdict = |base: &[_], new: &[_]| {
+        Diff::between(base, new).rows.iter().find(|row| row.path.name() == "op").unwrap().verdict
+    };
+    let stalling =
+        [10.0, 900.0, 20.0, 400.0].map(|stall| run(1.0, &[vec![("op", 9.5); 19], vec![("op", stall)]].concat()));
+    assert_eq!(verdict(&runs(0.001, &[("op", 10.0); 20]), &stalling), Verdict::Inconclusive);
+
+    let mixed = |short, long| runs(0.03, &[vec![("op", 1.0); short], vec![("op", 10.0); long]].concat());
+    assert_eq!(verdict(&mixed(101, 99), &mixed(99, 101)), Verdict::Inconclusive);
+}
+
+#[test]
+fn a_few_nanoseconds_matter_only_where_they_add_up() {
+    let verdict = |rest| {
+        Diff::between(&runs(0.0, &[("op", 0.02), ("rest", rest)]), &runs(0.0, &[("op", 0.03), ("rest", rest)])).verdict
+    };
+    assert_eq!([1000.0, 0.1].map(verdict), [Verdict::Unchanged, Verdict::Slower]);
+}
+
+#[test]
+fn trivial_rows_do_not_hide_a_change_in_one_that_matters() {
+    let names: Vec<_> = (0..2000).map(|n| n.to_string()).collect();
+    let side =
+        |micros| runs(0.05, &names.iter().map(|name| (&**name, 0.2)).chain([("op", micros)]).collect::<Vec<_>>());
+    assert_eq!(outline(&Diff::between(&side(1000.0), &side(1200.0)))[0], ("op", Verdict::Slower));
+}
+
+#[test]
+fn more_calls_are_pointed_out() {
+    let diff = Diff::between(&runs(0.0, &[("op", 1.0); 2]), &runs(0.0, &[("op", 1.0); 4]));
+    assert!(
+        diff.warnings[0].starts_with("Rows whose number of calls changed: 1.") && diff.to_string().contains("2 → 4")
+    );
 }
 
 #[test]

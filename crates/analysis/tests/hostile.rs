@@ -70,7 +70,7 @@ fn nesting_100_000_deep_needs_no_stack() {
         (1..100_000).for_each(|depth| line.add_event("f", depth + 1..300_000 - depth, []));
     });
     let summary = analyse(&space, "f");
-    assert_eq!(summary.planes[0].rows.last().unwrap().path.depth(), 99_999);
+    assert_eq!(summary.planes[0].rows.last().unwrap().path.names().len(), 100_000);
     assert!(summary.to_string().contains("(99900 more)"));
 }
 

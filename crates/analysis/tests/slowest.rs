@@ -102,3 +102,24 @@ fn steps_share_a_batch_but_do_not_take_in_the_next_step() {
     let slowest = Slowest::of(&space, &SlowestOptions::default()).unwrap().slowest;
     assert!(slowest.iter().map(|step| outline(&step.linked_paths)).eq([["batch +40 ×1"]; 2]), "{slowest:?}");
 }
+
+#[test]
+fn a_pool_without_links_is_seen_and_a_chain_is_not_followed_into_later_steps() {
+    let space = build(|builder| {
+        for n in 0..9 {
+            let nanos = |from: u64, to: u64| (100 * n + from) * MILLI..(100 * n + to) * MILLI;
+            let end = if n == 2 { 50 } else { 10 };
+            builder.host_plane().line(0, "main").add_event(
+                "infer",
+                nanos(0, end),
+                step(n).into_iter().chain(produces(n)),
+            );
+            builder.host_plane().line(1, "pool").add_event("gemm", nanos(1, end - 1), []);
+            let chained = consumes(n).into_iter().chain([("flow", Stat::Uint(7 << 2 | 3))]);
+            builder.host_plane().line(2, "logger").add_event("log", nanos(1, 3), chained);
+        }
+        builder.host_plane().line(1, "pool").add_event("serve", 0..999 * MILLI, []);
+    });
+    let slow = Slowest::of(&space, &SlowestOptions::default()).unwrap().slowest.remove(0);
+    assert_eq!((outline(&slow.concurrent_paths), slow.linked_paths.len()), (vec!["gemm +40 ×1".into()], 0));
+}

@@ -199,6 +199,54 @@ fn the_straggler_has_the_longest_steps_or_else_the_most_time() {
     assert_eq!(run.to_string().matches("\n/host:CPU\n").count(), 4);
     assert_eq!(RunSummary::new([host("a", 10, true), host("b", 15, false)]).straggler.unwrap().host, "b");
     assert_eq!(RunSummary::new([host("a", 10, true)]).straggler, None);
+    assert_eq!(RunSummary::new([host("a", 1000, true), host("b", 1001, true)]).straggler, None);
+}
+
+#[test]
+fn among_hosts_that_keep_in_step_the_straggler_waits_least() {
+    let host = |name: &str, works: u64| {
+        let space = build(|builder| {
+            builder.host_plane().line(0, "t").add_event("train", 0..100, step(0));
+            builder.host_plane().line(0, "t").add_event("%all-reduce.1 = f32[8]", works..100, []);
+        });
+        (name.into(), Summary::of(&space))
+    };
+    let straggler = RunSummary::new([host("a", 95), host("b", 50)]).straggler.unwrap();
+    assert_eq!((&*straggler.host, straggler.step, straggler.time_ps), ("a", None, 95_000));
+}
+
+#[test]
+fn steps_inside_a_step_can_be_selected_and_each_name_has_its_warm_up() {
+    let space = build(|builder| {
+        let mut line = builder.host_plane().line(0, "t");
+        (0..50).for_each(|n| line.add_event("gemm", n..n + 1, []));
+        line.add_event("generate", 100..900, step(9));
+        line.add_event("prefill", 100..150, step(9));
+        for n in 0..3 {
+            line.add_event("token", 200 + 100 * n..290 + 100 * n, step(n));
+            line.add_event("gemm", 200 + 100 * n..210 + 101 * n, []);
+        }
+    });
+    let by_name = |choose: fn(&mut SummaryOptions)| {
+        outline(&space, |options| (options.by, ()) = (GroupBy::Name, choose(options)))
+    };
+    assert_eq!(by_name(|options| options.steps = Some(2..=2)), ["token 1 90 78", "gemm 1 12 12"]);
+    assert_eq!(by_name(|options| options.warmup = 1), ["generate 1 800 480", "token 2 180 157", "gemm 2 23 23"]);
+    let rows = summarise(&space, |options| options.by = GroupBy::Name).unwrap().planes.remove(0).rows;
+    assert_eq!(rows.iter().find(|row| row.count == 53).unwrap().calls_per_step, Some(1.0));
+}
+
+#[test]
+fn a_devices_kernels_are_numbered_within_their_step() {
+    let space = build(|builder| {
+        for n in 0..3 {
+            builder.host_plane().line(0, "t").add_event("infer", 100 * n..100 * n + 90, step(n));
+            for start in [0, 40] {
+                builder.device_plane("npu").line(0, "s").add_event("gemm", 100 * n + start..100 * n + 30 + start, []);
+            }
+        }
+    });
+    assert_eq!(outline(&space, |options| options.numbered = true)[1..], ["gemm[0] 3 90 90", "gemm[1] 3 90 90"]);
 }
 
 #[test]

@@ -39,7 +39,7 @@ pub struct Selection {
 /// The flags that `slowest` has too.
 #[derive(clap::Args)]
 pub struct Steps {
-    /// Leave out the first N steps, and what came before them
+    /// Leave out the first N steps of each name, and what came before them
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub warmup: usize,
     /// Take the spans of this name as the steps

@@ -174,11 +174,13 @@ fn an_empty_capture_says_so_and_passes_no_gate() {
     let (mut builder, mut file) = (SpaceBuilder::new(Instant::now()), Vec::new());
     builder.add_warning("Nothing was recorded.");
     builder.finish(Instant::now()).write_to(&mut file).unwrap();
-    let folder = Folder::with(&[("empty", &file), ("good", &profile("op", 9))]);
+    let folder = Folder::with(&[("empty", &file), ("good", &profile("op", 9)), ("other", &profile("other", 9))]);
     assert!(
         folder.text(&["summary", "empty"]).ends_with("0 kept, 0 lost, 0 clipped\nwarning: Nothing was recorded.\n")
     );
     assert!(folder.refusal(&["diff", "good", "empty", "--fail-above", "5"]).contains("no spans"));
+    let nothing_matches = ["diff", "good", "other", "--by", "name", "--name", "o", "--fail-above", "5"];
+    assert!(folder.refusal(&nothing_matches).contains("no row in common"));
 }
 
 #[test]
@@ -187,9 +189,9 @@ fn convert_keeps_its_input_and_any_older_output() {
     let folder = Folder::with(&[("in", &good), ("in.gz", &gzip(&good)), ("cut", &good[..9]), ("old", b"kept")]);
     assert!(folder.refusal(&["convert", "in", "--to", "chrome", "-o", "./in"]).contains("overwrite"));
     folder.refusal(&["convert", "cut", "--to", "chrome", "-o", "old"]);
-    assert!(folder.refusal(&["convert", "in", "--to", "chrome", "-o", "old/x"]).contains("to old/x: "));
-    folder.text(&["convert", "in.gz", "--to", "xspace", "-o", "new/out"]);
-    assert_eq!(["in", "new/out", "old"].map(|name| fs::read(folder.path(name)).unwrap()), [&good[..], &good, b"kept"]);
+    assert!(folder.refusal(&["convert", "in", "--to", "chrome", "-o", "no/folder"]).contains("to no/folder: "));
+    folder.text(&["convert", "in.gz", "--to", "xspace", "-o", "out"]);
+    assert_eq!(["in", "out", "old"].map(|name| fs::read(folder.path(name)).unwrap()), [&good[..], &good, b"kept"]);
 }
 
 #[test]
@@ -226,7 +228,7 @@ fn real_reruns_pass_and_a_planted_slowdown_is_named_first() {
     let diff: Value = serde_json::from_slice(&gate("slower", "10").arg("--json").output().unwrap().stdout).unwrap();
     assert_eq!(diff["rows"][0]["path"], json!(["infer", "layer", "attention", "softmax"]));
     assert_eq!(diff["regressions"], json!([diff["rows"][0]]));
-    assert!((18.0..22.0).contains(&diff["rows"][0]["change_percent"].as_f64().unwrap()));
+    assert!((18.0..22.0).contains(&diff["rows"][0]["mean"]["percent"].as_f64().unwrap()));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use super::{Diff, DiffRow, Measure, Verdict};
+use super::{Change, Diff, DiffRow, Measure, Verdict};
 use crate::text::{self, Label, Page, Table, amount, as_text, time};
 
 /// For each verdict that names a change, and for each that does not.
@@ -51,13 +51,17 @@ fn word(verdict: Verdict) -> &'static str {
 }
 
 fn cells(row: &DiffRow) -> [String; 6] {
-    let [base, new] = [row.base_ps, row.new_ps].map(|picos| picos.map(time).unwrap_or_default());
-    let interval = row.interval_percent.map(|(low, high)| format!("{} to {}", change(low), change(high)));
-    let measure = if row.measure == Measure::Mean { "mean" } else { "p50" };
     let mut calls = vec![amount(row.base_calls), amount(row.new_calls)];
     calls.dedup();
-    let change = row.change_percent.map(change).unwrap_or_default();
-    [base, new, change, interval.unwrap_or_default(), measure.into(), calls.join(" → ")]
+    let Some(Change { base_ps, new_ps, percent, interval_percent }) = row.change() else {
+        let sides = [(row.base_total_ps, row.base_calls), (row.new_total_ps, row.new_calls)];
+        let [base, new] =
+            sides.map(|(picos, calls)| if calls > 0.0 { time((picos as f64 / calls) as u128) } else { String::new() });
+        return [base, new, String::new(), String::new(), String::new(), calls.join(" → ")];
+    };
+    let interval = interval_percent.map(|(low, high)| format!("{} to {}", change(low), change(high)));
+    let measure = if row.measure == Measure::Mean { "mean" } else { "p50" };
+    [time(base_ps), time(new_ps), change(percent), interval.unwrap_or_default(), measure.into(), calls.join(" → ")]
 }
 
 fn change(percent: f64) -> String {

@@ -10,6 +10,8 @@ const SMALL_FAULT_PS: u64 = MICROSECOND;
 const HUGE_FAULT_PS: u64 = 500 * MICROSECOND;
 /// How long a thread that loses the CPU may wait for it, and one that faults may wait for a disk.
 const LONG_WAIT_PS: u64 = 20_000 * MICROSECOND;
+/// How long it may wait when its container has used up its quota.
+const THROTTLED_PS: u64 = 100_000 * MICROSECOND;
 
 /// What the kernel counted for a step's thread while the step ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,6 +107,7 @@ impl Cause {
         }
         let could_explain = |waits: u64| waits.saturating_mul(LONG_WAIT_PS) >= off_cpu_ps;
         let (chosen, forced) = (extra.voluntary_switches, extra.involuntary_switches);
+        let could_be_throttled = chosen == 0 && forced.saturating_mul(THROTTLED_PS) >= off_cpu_ps;
         match usage.voluntary_switches {
             // With no switch at all, the hypervisor took the CPU.
             0 => Self::Descheduled,
@@ -112,7 +115,7 @@ impl Cause {
             _ if could_explain(extra.major_faults) && extra.major_faults >= chosen.max(forced) / 2 => {
                 Self::FaultingPages
             }
-            _ if !could_explain(forced) || chosen / 4 >= forced => Self::Waiting,
+            _ if !(could_explain(forced) || could_be_throttled) || chosen / 4 >= forced => Self::Waiting,
             _ if forced / 4 >= chosen.max(1) => Self::Descheduled,
             _ => Self::OffCpu,
         }
@@ -141,6 +144,7 @@ mod tests {
             ([10, 0, 10, 0, 1, 0], Cause::Waiting),
             ([10, 0, 10, 0, 2, 1], Cause::Waiting),
             ([10, 0, 10, 0, 90, 3], Cause::Waiting),
+            ([10, 0, 10, 0, 1, 1], Cause::OffCpu),
             ([10, 0, 10, 0, 4, 3], Cause::OffCpu),
         ] {
             assert_eq!(

@@ -6,10 +6,9 @@ mod text;
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
 use tracewright_xplane::Space;
 
-use self::anatomy::{Anatomy, Cost};
+use self::anatomy::{Anatomy, Cost, Place};
 pub use self::cause::{Cause, Usage};
 use crate::summary::{StepTimes, ThreadTime, rank};
 use crate::timeline::{Owners, Phase, Step, StepFilter, Survey};
@@ -17,7 +16,7 @@ use crate::{Health, SelectionError, SpanPath};
 
 /// The typical figures are medians over at most this many steps on each side of the median step.
 const TYPICAL_REACH: usize = 50;
-/// For a step's own thread, and again for linked work.
+/// In each of a step's lists.
 const MAX_PATHS: usize = 8;
 
 /// Which steps [`Slowest`] explains.
@@ -28,7 +27,7 @@ pub struct SlowestOptions {
     pub root: Option<String>,
     /// How many to explain. The default is 3.
     pub top: usize,
-    /// Leaves out this many steps at the start.
+    /// Leaves out the first so many steps of each name.
     pub warmup: usize,
 }
 
@@ -87,6 +86,8 @@ pub struct SlowStep {
     pub paths: Vec<PathExcess>,
     /// The same for the work that its links lead to, which may run while its thread waits.
     pub linked_paths: Vec<PathExcess>,
+    /// The same for work elsewhere that is tied to no step and ran within this one, such as a thread pool's.
+    pub concurrent_paths: Vec<PathExcess>,
 }
 
 /// One path's part in a slow step.
@@ -94,7 +95,7 @@ pub struct SlowStep {
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct PathExcess {
-    /// From the step, or from the span that took up a link.
+    /// From the step, or from the outermost span that counts for it elsewhere.
     #[cfg_attr(feature = "serde", serde(flatten))]
     pub path: SpanPath,
     /// Its self time in this step.
@@ -140,7 +141,7 @@ impl Slowest {
             let peers: Vec<_> = middle_of(step).iter().map(|peer| &anatomies[&peer.anchor]).collect();
             let (typical_ps, typical_usage) = (typical_ps(step), Usage::typical(peers.iter().map(|peer| peer.usage)));
             let excess_ps = step.duration_ps - typical_ps;
-            let grown = |costs| grown_paths(own, &peers, costs, excess_ps / 100, &path);
+            let grown = |place| grown_paths(own, &peers, place, excess_ps / 100, &path);
             SlowStep {
                 name: steps.names[step.series as usize].into(),
                 number: step.number,
@@ -154,8 +155,9 @@ impl Slowest {
                 usage: own.usage,
                 typical_usage,
                 cause: own.usage.zip(typical_usage).map(|(usage, typical)| Cause::of(excess_ps, usage, typical)),
-                paths: grown(|anatomy| &anatomy.own),
-                linked_paths: grown(|anatomy| &anatomy.linked),
+                paths: grown(Place::Inside),
+                linked_paths: grown(Place::Linked),
+                concurrent_paths: grown(Place::Meanwhile),
             }
         };
         let (health, slowest) = (owners.survey.health.clone(), slow.into_iter().map(explain).collect());
@@ -179,19 +181,19 @@ fn median(values: impl Iterator<Item = u64>) -> u64 {
 fn grown_paths(
     step: &Anatomy,
     peers: &[&Anatomy],
-    costs: fn(&Anatomy) -> &HashMap<u32, Cost>,
+    place: Place,
     least_ps: u64,
     path: impl Fn(u32) -> SpanPath,
 ) -> Vec<PathExcess> {
     let compare = |(&index, cost): (&u32, &Cost)| {
         let typical =
-            |figure: fn(&Cost) -> u64| median(peers.iter().map(|peer| costs(peer).get(&index).map_or(0, figure)));
+            |figure: fn(&Cost) -> u64| median(peers.iter().map(|peer| peer.costs(place).get(&index).map_or(0, figure)));
         let typical_ps = typical(|cost| cost.self_ps);
         let excess_ps = cost.self_ps.checked_sub(typical_ps).filter(|&excess| excess >= least_ps.max(1))?;
         let (self_ps, count, typical_count) = (cost.self_ps, cost.count, typical(|cost| cost.count));
         Some(PathExcess { path: path(index), self_ps, typical_ps, excess_ps, count, typical_count })
     };
-    let mut grown: Vec<_> = costs(step).iter().filter_map(compare).collect();
+    let mut grown: Vec<_> = step.costs(place).iter().filter_map(compare).collect();
     grown.sort_unstable_by_key(|grown| (Reverse(grown.excess_ps), grown.path.index));
     grown.truncate(MAX_PATHS);
     grown

@@ -10,7 +10,9 @@ impl Slowest {
     fn write(&self, page: &mut Page) {
         self.health.write(page);
         self.slowest.iter().for_each(|step| step.write(page));
-        if self.slowest.is_empty() {
+        if self.steps.iter().all(|times| times.count == 1) {
+            page.paragraph(text::PLAIN, "No two steps have the same name, so there is no typical one to compare with.");
+        } else if self.slowest.is_empty() {
             page.paragraph(text::PLAIN, "No step took longer than the median of those with its name.");
         } else if self.slowest.iter().all(|step| step.usage.is_none()) {
             page.paragraph(text::FAINT, "What their threads did is unknown: only `step!` on Linux records it.");
@@ -40,6 +42,7 @@ impl SlowStep {
         }
         self.write_paths(&self.paths, "path", page);
         self.write_paths(&self.linked_paths, "linked work", page);
+        self.write_paths(&self.concurrent_paths, "meanwhile, elsewhere", page);
     }
 
     fn write_paths(&self, paths: &[PathExcess], title: &'static str, page: &mut Page) {

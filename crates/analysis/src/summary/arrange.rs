@@ -2,11 +2,13 @@
 
 use std::cmp::Ordering;
 
+use super::run::is_wait;
 use super::{PlaneSummary, Row, SortBy, SummaryOptions, passes};
 
 /// `rows` are in the order of their paths' numbers.
 pub(super) fn plane(name: &str, mut rows: Vec<Row>, options: &SummaryOptions) -> PlaneSummary {
     let self_ps = rows.iter().map(|row| row.self_ps).sum::<u128>();
+    let waiting_ps = rows.iter().filter(|row| is_wait(row.path.name())).map(|row| row.self_ps).sum();
     for row in &mut rows {
         row.share = row.self_ps as f64 / self_ps.max(1) as f64;
         let is_selected = row.count > 0 || row.total_ps > 0 || row.warmup.is_some();
@@ -18,7 +20,7 @@ pub(super) fn plane(name: &str, mut rows: Vec<Row>, options: &SummaryOptions) ->
     let (is_kept, omitted_rows) = choose(&rows, options.sort, options.top.unwrap_or(usize::MAX));
     let mut is_kept = is_kept.into_iter();
     rows.retain(|_| is_kept.next() == Some(true));
-    PlaneSummary { name: name.into(), self_ps, omitted_rows, rows }
+    PlaneSummary { name: name.into(), self_ps, omitted_rows, rows, waiting_ps }
 }
 
 fn compare(a: &Row, b: &Row, sort: SortBy) -> Ordering {

@@ -19,7 +19,8 @@ struct Sums {
     total_ps: u128,
     self_ps: u128,
     durations: Vec<u64>,
-    /// A bit for each series of steps that has any of the calls.
+    calls_in_steps: u64,
+    /// A bit for each series of steps that has any of those calls.
     series: u64,
     warmup_count: u64,
     warmup_ps: u128,
@@ -41,6 +42,7 @@ impl Sums {
             if span.kind != Kind::Aggregate {
                 self.durations.push(span.duration_ps);
                 if let Some(step) = step {
+                    self.calls_in_steps += 1;
                     self.series |= 1 << (step.series as usize).min(SERIES - 1);
                 }
             }
@@ -48,13 +50,15 @@ impl Sums {
     }
 }
 
+/// How many there have been of each path, if they are numbered.
+type Siblings = Option<Box<HashMap<u32, u32>>>;
+
 /// A span that is around the current one.
 struct Parent {
     path: u32,
     is_counted: bool,
     coverage: Coverage,
-    /// How many children of each name it has had, if they are numbered.
-    children: Option<Box<HashMap<u32, u32>>>,
+    children: Siblings,
 }
 
 pub(super) struct Fold<'a> {
@@ -80,8 +84,10 @@ impl<'a> Fold<'a> {
 
     pub(super) fn add_thread(&mut self, thread: &Thread<'a>, owners: &Owners<'_>) {
         let (mut owner_of, mut nesting) = (owners.finder(thread), Nesting::<Parent>::new());
+        // The spans without a parent, in the step of the last one.
+        let mut outermost = (None, Siblings::default());
         thread.walk(|span| {
-            let Ownership { phase, step, is_step } = owner_of(span);
+            let Ownership { phase, step, is_step, .. } = owner_of(span);
             if span.kind == Kind::Sample {
                 if phase == Phase::Steady && passes(&self.options.name, span.event.name()) {
                     self.counters.add(span);
@@ -97,8 +103,23 @@ impl<'a> Fold<'a> {
                 span
             };
             let mut parent = nesting.parent_of(span);
+            let above = match self.options.by {
+                GroupBy::Name => ROOT,
+                GroupBy::Path if span.kind == Kind::Activity => ASIDE,
+                GroupBy::Path => parent.as_ref().map_or(ROOT, |parent| parent.path),
+            };
+            let mut path = self.first_path(above, span);
             // Steps have numbers of their own.
-            let path = self.path_of(span, parent.as_deref_mut(), self.options.numbered && !is_step);
+            if self.options.numbered && !is_step {
+                let anchor = step.map(|step| step.anchor);
+                if parent.is_none() && (anchor.is_none() || anchor != outermost.0) {
+                    outermost = (anchor, None);
+                }
+                let siblings = parent.as_mut().map_or(&mut outermost.1, |parent| &mut parent.children);
+                let count = siblings.get_or_insert_default().entry(path).or_default();
+                path = self.paths.child(above, span.event.name(), *count);
+                *count += 1;
+            }
             if self.sums.len() <= path as usize {
                 self.sums.resize_with(path as usize + 1, Sums::default);
             }
@@ -107,27 +128,20 @@ impl<'a> Fold<'a> {
                 self.sums[parent.path as usize].self_ps -= u128::from(parent.coverage.add(span));
             }
             let is_counted = phase == Phase::Steady;
-            nesting.enter(span, Parent { path, is_counted, coverage: Coverage::of(span), children: None });
+            nesting
+                .enter(span, Parent { path, is_counted, coverage: Coverage::of(span), children: Siblings::default() });
         });
     }
 
+    /// The path of a span that is the first of its name under its parent.
     #[inline]
-    fn path_of(&mut self, span: &Span<'a>, parent: Option<&mut Parent>, is_numbered: bool) -> u32 {
-        let above = match self.options.by {
-            GroupBy::Name => ROOT,
-            GroupBy::Path if span.kind == Kind::Activity => ASIDE,
-            GroupBy::Path => parent.as_ref().map_or(ROOT, |parent| parent.path),
-        };
+    fn first_path(&mut self, above: u32, span: &Span<'a>) -> u32 {
         let id = span.event.name_id();
         let recent = &mut self.recent[(above as usize).wrapping_mul(37).wrapping_add(id as usize) % RECENT];
-        let first = match *recent {
+        match *recent {
             Some((known_above, known_id, path)) if (known_above, known_id) == (above, id) => path,
             _ => recent.insert((above, id, self.paths.child(above, span.event.name(), 0))).2,
-        };
-        let Some(parent) = parent.filter(|_| is_numbered) else { return first };
-        let count = parent.children.get_or_insert_default().entry(first).or_default();
-        *count += 1;
-        self.paths.child(above, span.event.name(), *count - 1)
+        }
     }
 
     /// A row for every path, in the order of their numbers. Shares are not filled in.
@@ -150,7 +164,7 @@ impl<'a> Fold<'a> {
                 share: 0.0,
                 mean_ps: mean(sums.total_ps, sums.count),
                 calls_per_step: (sums.series != 0)
-                    .then(|| sums.count as f64 / series.map(|series| step_counts[series]).sum::<u64>() as f64),
+                    .then(|| sums.calls_in_steps as f64 / series.map(|series| step_counts[series]).sum::<u64>() as f64),
                 is_activity: !sums.takes_thread_time,
                 warmup: Warmup::new(sums.warmup_count, sums.warmup_ps).filter(|_| show_warmup),
                 is_context: false,

@@ -54,6 +54,9 @@ pub struct PlaneSummary {
     pub omitted_rows: usize,
     /// Sorted. By path, each is followed by its children, and activities come last.
     pub rows: Vec<Row>,
+    /// The part of its self time that is spent waiting for other hosts, going by names.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    waiting_ps: u128,
 }
 
 /// All calls of one path or name.
@@ -80,7 +83,7 @@ pub struct Row {
     pub p99_ps: Option<u64>,
     /// The longest.
     pub max_ps: Option<u64>,
-    /// The count, over the number of steps of those names that it runs in. `None` if it runs in none.
+    /// Its calls within steps, over the number of steps with those steps' names. `None` if there are none.
     pub calls_per_step: Option<f64>,
     /// Whether all of these go on beside the threads' own work: our activities, or others' asynchronous events.
     pub is_activity: bool,
@@ -131,7 +134,7 @@ impl Summary {
         }
 
         let (mut planes, mut counters) = (Vec::new(), Vec::new());
-        let step_counts = steps::outermost_counts(&survey.steps);
+        let step_counts = steps::counts(&survey.steps);
         for threads in threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
             let mut fold = Fold::new(options);
             threads.iter().for_each(|thread| fold.add_thread(thread, &owners));

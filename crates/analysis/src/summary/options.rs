@@ -7,6 +7,7 @@ pub struct SummaryOptions {
     /// What makes a row.
     pub by: GroupBy,
     /// Tells a parent's children of one name apart by their order, as `layer[3]`.
+    /// Spans with no parent, such as a device's, are counted within their step.
     pub numbered: bool,
     /// The order of rows, or of siblings in a tree.
     pub sort: SortBy,
@@ -17,14 +18,14 @@ pub struct SummaryOptions {
     pub name: Option<String>,
     /// Takes only the threads and streams whose names contain this.
     pub thread: Option<String>,
-    /// Takes only framework operations (`name:Type`, or XLA's), as XProf's op statistics do: other
+    /// Takes only framework operations (`name:Type`, or a device's), as XProf's op statistics do: other
     /// spans count as their own time, and a TPU's are timed by its own clock.
     pub operations: bool,
     /// Takes the spans of this name as the steps.
     pub root: Option<String>,
     /// Takes only what belongs to the steps with these numbers.
     pub steps: Option<RangeInclusive<i64>>,
-    /// Leaves out this many steps at the start, and whatever else began before the next one.
+    /// Leaves out the first so many steps of each name, and whatever else began before the next one.
     pub warmup: usize,
     /// Sets that warm-up beside the steady figures.
     pub show_warmup: bool,

@@ -3,6 +3,12 @@
 use super::{Summary, rank};
 use crate::text::{self, Label, Page, Table, as_text, time};
 
+/// A host must be this many percent behind the others to be a straggler.
+const LEAST_LAG_PERCENT: u128 = 2;
+/// Parts of the names of spans in which a host waits for the others, in lower case and without punctuation.
+const WAITS: [&str; 9] =
+    ["allreduce", "allgather", "alltoall", "reducescatter", "collective", "nccl", "barrier", "wait", "sync"];
+
 /// One run: a summary for each of its hosts.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
@@ -10,7 +16,7 @@ use crate::text::{self, Label, Page, Table, as_text, time};
 pub struct RunSummary {
     /// In the order given.
     pub hosts: Vec<HostSummary>,
-    /// `None` for one host.
+    /// `None` for one host, or if none is 2% behind the others.
     pub straggler: Option<Straggler>,
 }
 
@@ -34,7 +40,8 @@ pub struct Straggler {
     /// Its name.
     pub host: String,
     /// The step whose mean was compared: the longest in total of those that all
-    /// hosts with steps have. If there is none, their self time was compared.
+    /// hosts with steps have. If there is none, or the hosts keep in step, their
+    /// work was compared: self time outside collectives and waits.
     pub step: Option<String>,
     /// Its figure.
     pub time_ps: u128,
@@ -46,15 +53,7 @@ impl RunSummary {
     /// From each host's name and summary.
     pub fn new(hosts: impl IntoIterator<Item = (String, Summary)>) -> Self {
         let hosts: Vec<_> = hosts.into_iter().map(|(name, summary)| HostSummary { name, summary }).collect();
-        let step = common_step(&hosts);
-        let mut figures: Vec<_> = hosts.iter().filter_map(|host| Some((host.figure(step)?, &host.name))).collect();
-        figures.sort();
-        let straggler = figures.pop().filter(|_| !figures.is_empty()).map(|(time_ps, host)| Straggler {
-            host: host.clone(),
-            step: step.map(String::from),
-            time_ps,
-            others_ps: figures[rank(figures.len(), 50)].0,
-        });
+        let straggler = Straggler::among(&hosts, common_step(&hosts)).or_else(|| Straggler::among(&hosts, None));
         Self { hosts, straggler }
     }
 
@@ -65,28 +64,56 @@ impl RunSummary {
             }
             host.summary.write(page);
         }
-        let Some(Straggler { host: straggler, step, time_ps, others_ps }) = &self.straggler else { return };
+        if self.hosts.len() < 2 {
+            return;
+        }
         page.paragraph(text::HEADING, "hosts");
-        let mut table = Table::new([(if step.is_some() { "mean step" } else { "self" }, 0)], "host");
+        let (step, mut table) = (common_step(&self.hosts), Table::new([("mean step", 0), ("work", 1)], "host"));
         for host in &self.hosts {
-            table.row(text::PLAIN, [host.figure(step.as_deref()).map_or("-".into(), time)], Label::name(&host.name));
+            let figures = [step.and_then(|_| host.figure(step)), host.figure(None)];
+            table.row(text::PLAIN, figures.map(|picos| picos.map(time).unwrap_or_default()), Label::name(&host.name));
         }
         table.write(page);
-        let what = step.as_ref().map_or("its spans take".into(), |step| format!("its mean {step} takes"));
+        let Some(Straggler { host, step, time_ps, others_ps }) = &self.straggler else {
+            return page.line(text::PLAIN, &format!("straggler: none is {LEAST_LAG_PERCENT}% behind the others"));
+        };
+        let what = step.as_ref().map_or("work outside collectives and waits".into(), |step| format!("mean {step}"));
         let [own, others] = [*time_ps, *others_ps].map(time);
-        page.line(text::WARNING, &format!("straggler: {straggler}; {what} {own}, against {others} on the other hosts"));
+        page.line(
+            text::WARNING,
+            &format!("straggler: {host}; its {what} takes {own}, against {others} on the other hosts"),
+        );
     }
 }
 
 as_text!(RunSummary);
 
+impl Straggler {
+    fn among(hosts: &[HostSummary], step: Option<&str>) -> Option<Self> {
+        let mut figures: Vec<_> = hosts.iter().filter_map(|host| Some((host.figure(step)?, &host.name))).collect();
+        figures.sort();
+        let (time_ps, host) = figures.pop().filter(|_| !figures.is_empty())?;
+        let others_ps = figures[rank(figures.len(), 50)].0;
+        let lags = 100 * time_ps > (100 + LEAST_LAG_PERCENT) * others_ps;
+        lags.then(|| Self { host: host.clone(), step: step.map(String::from), time_ps, others_ps })
+    }
+}
+
 impl HostSummary {
+    /// The mean of a step, or else the host's work.
     fn figure(&self, step: Option<&str>) -> Option<u128> {
         match step {
             Some(name) => self.summary.steps.iter().find(|times| times.name == name).map(|times| times.mean_ps.into()),
-            None => Some(self.summary.planes.iter().map(|plane| plane.self_ps).sum()),
+            None => Some(self.summary.planes.iter().map(|plane| plane.self_ps.saturating_sub(plane.waiting_ps)).sum()),
         }
     }
+}
+
+pub(super) fn is_wait(name: &str) -> bool {
+    // An HLO instruction's name comes before its operands'.
+    let name =
+        name.split(" = ").next().unwrap_or(name).replace(['-', '_', ' '], "").to_ascii_lowercase().replace("async", "");
+    WAITS.iter().any(|wait| name.contains(wait))
 }
 
 fn common_step(hosts: &[HostSummary]) -> Option<&str> {

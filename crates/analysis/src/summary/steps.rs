@@ -86,10 +86,10 @@ impl StepTimes {
     }
 }
 
-/// How many selected steps own spans, by series.
-pub(super) fn outermost_counts(steps: &Steps<'_>) -> [u64; SERIES] {
+/// How many steps are selected, by series.
+pub(super) fn counts(steps: &Steps<'_>) -> [u64; SERIES] {
     let mut counts = [0; SERIES];
-    let owning = steps.all.iter().filter(|step| step.is_outermost && step.phase == Phase::Steady);
-    owning.for_each(|step| counts[(step.series as usize).min(SERIES - 1)] += 1);
+    let selected = steps.all.iter().filter(|step| step.phase == Phase::Steady);
+    selected.for_each(|step| counts[(step.series as usize).min(SERIES - 1)] += 1);
     counts
 }

@@ -1,10 +1,12 @@
-//! Which step a span belongs to: the outermost one around it, else the one that
+//! Which step a span belongs to: the innermost one around it, else the one that
 //! links lead from, else one that was running when it began.
+
+use std::collections::VecDeque;
 
 use foldhash::HashSet;
 
 use super::survey::NONE;
-use super::{Nesting, Phase, Span, Step, StepFilter, Survey, Thread};
+use super::{Kind, Nesting, Phase, Span, Step, StepFilter, Survey, Thread};
 use crate::SelectionError;
 
 pub(crate) struct Owners<'s> {
@@ -14,51 +16,54 @@ pub(crate) struct Owners<'s> {
     /// For each anchor, as places in the list of steps: its owner, and the innermost step around it.
     owners: Vec<u32>,
     innermost: Vec<u32>,
-    /// For each step: the outermost step that ends last, of those that have started by then.
+    /// The consumers of links that start inside a step, in order.
+    asked_for: Vec<u32>,
+    /// For each step: the one that ends last, of those that have started by then.
     running: Vec<u32>,
 }
 
 impl<'s> Owners<'s> {
     /// Also gives each step its phase.
     pub(crate) fn new(survey: &'s mut Survey<'_>, filter: &StepFilter<'_>) -> Result<Self, SelectionError> {
-        survey.steps.select(filter)?;
-        let (parents, steps) = (&survey.anchors.parents, &mut survey.steps.all);
+        let parents = &survey.anchors.parents;
         let mut innermost = vec![NONE; parents.len()];
-        steps.iter().zip(0..).for_each(|(step, index)| innermost[step.anchor as usize] = index);
-        let mut owners = innermost.clone();
-        for (anchor, &parent) in parents.iter().enumerate().filter(|&(_, &parent)| parent != NONE) {
-            if owners[parent as usize] != NONE {
-                owners[anchor] = owners[parent as usize];
-            }
-            if innermost[anchor] == NONE {
+        survey.steps.all.iter().zip(0..).for_each(|(step, index)| innermost[step.anchor as usize] = index);
+        for (anchor, &parent) in parents.iter().enumerate() {
+            if innermost[anchor] == NONE && parent != NONE {
                 innermost[anchor] = innermost[parent as usize];
             }
         }
-        let mut running: Vec<u32> = Vec::with_capacity(steps.len());
-        for index in 0..steps.len() {
-            let owner = owners[steps[index].anchor as usize];
-            steps[index].phase = steps[owner as usize].phase;
-            let longer = running.last().filter(|&&last| steps[last as usize].end_ns() > steps[owner as usize].end_ns());
-            running.push(longer.copied().unwrap_or(owner));
+        let around =
+            |step: &Step| innermost.get(parents[step.anchor as usize] as usize).filter(|&&outer| outer != NONE);
+        survey.steps.select(filter, |step| around(step).map(|&outer| outer as usize))?;
+
+        let (steps, mut running) = (&survey.steps.all, Vec::<u32>::new());
+        for (step, index) in steps.iter().zip(0..) {
+            let longer = running.last().filter(|&&last| steps[last as usize].end_ns() > step.end_ns());
+            running.push(longer.copied().unwrap_or(index));
         }
         let mut children: Vec<_> = parents.iter().copied().zip(0..).filter(|&(parent, _)| parent != NONE).collect();
         children.sort_unstable();
 
-        let mut this = Self { survey, children, owners: Vec::new(), innermost, running };
-        this.owners = this.spread(owners);
+        let from_steps = survey.links.iter().filter(|link| innermost[link.producer as usize] != NONE);
+        let mut asked_for: Vec<_> = from_steps.map(|link| link.consumer).collect();
+        asked_for.sort_unstable();
+
+        let mut this = Self { survey, children, asked_for, owners: Vec::new(), innermost, running };
+        this.owners = this.spread();
         Ok(this)
     }
 
-    /// Hands owners on along links, to anchors that have none.
-    fn spread(&self, mut owners: Vec<u32>) -> Vec<u32> {
-        let producers = self.survey.links.iter().map(|link| link.producer);
-        let mut pending: Vec<_> = producers.filter(|&producer| owners[producer as usize] != NONE).rev().collect();
-        pending.dedup();
-        while let Some(anchor) = pending.pop() {
+    /// Hands owners on along links to anchors that have none, nearest first.
+    fn spread(&self) -> Vec<u32> {
+        let mut owners = self.innermost.clone();
+        let producers = self.survey.links.chunk_by(|a, b| a.producer == b.producer).map(|links| links[0].producer);
+        let mut pending: VecDeque<_> = producers.filter(|&producer| owners[producer as usize] != NONE).collect();
+        while let Some(anchor) = pending.pop_front() {
             for next in self.consumers_of(anchor).chain(self.children_of(anchor)) {
                 if owners[next as usize] == NONE {
                     owners[next as usize] = owners[anchor as usize];
-                    pending.push(next);
+                    pending.push_back(next);
                 }
             }
         }
@@ -75,23 +80,39 @@ impl<'s> Owners<'s> {
         from.iter().take_while(move |link| link.producer == anchor).map(|link| link.consumer)
     }
 
-    /// The consumers that a step's work leads to, short of other steps of its name. Steps may share one.
+    /// The consumers that a step's work leads to. Steps may share one, but the trail
+    /// ends at another step of its name, and at work that only such a step asked for.
     pub(crate) fn linked_from(&self, step: &Step) -> HashSet<u32> {
-        let is_in_peer = |anchor: u32| {
-            let around = self.survey.steps.all.get(self.innermost[anchor as usize] as usize);
-            around.is_some_and(|around| around.series == step.series && around.anchor != step.anchor)
+        let is_peer = |steps: &[u32], anchor: u32| {
+            let other = self.survey.steps.all.get(steps[anchor as usize] as usize);
+            other.is_some_and(|other| other.series == step.series && other.anchor != step.anchor)
         };
-        let (mut linked, mut seen, mut pending) = (HashSet::default(), HashSet::default(), vec![step.anchor]);
-        while let Some(anchor) = pending.pop() {
-            if seen.insert(anchor) {
-                pending.extend(self.children_of(anchor));
-                for consumer in self.consumers_of(anchor).filter(|&consumer| !is_in_peer(consumer)) {
+        let (mut linked, mut seen) = (HashSet::default(), HashSet::default());
+        // Each with whether it is inside the step.
+        let mut pending = vec![(step.anchor, true)];
+        while let Some((anchor, is_inside)) = pending.pop() {
+            if !seen.insert(anchor) {
+                continue;
+            }
+            for consumer in self.consumers_of(anchor) {
+                let is_peers = !is_inside && self.is_asked_for(consumer) && is_peer(&self.owners, consumer);
+                if !is_peers && !is_peer(&self.innermost, consumer) {
                     linked.insert(consumer);
-                    pending.push(consumer);
+                    pending.push((consumer, self.step_around(consumer) == Some(step.anchor)));
                 }
             }
+            pending.extend(self.children_of(anchor).map(|child| (child, is_inside)));
         }
         linked
+    }
+
+    fn step_around(&self, anchor: u32) -> Option<u32> {
+        self.survey.steps.all.get(self.innermost[anchor as usize] as usize).map(|step| step.anchor)
+    }
+
+    /// Whether a link leads to it straight from a step.
+    fn is_asked_for(&self, anchor: u32) -> bool {
+        self.asked_for.binary_search(&anchor).is_ok()
     }
 
     /// Follows one thread's walk. It must be asked about every span.
@@ -102,14 +123,14 @@ impl<'s> Owners<'s> {
         move |span| {
             let (mut owner, mut is_step) = (nesting.parent_of(span).map_or(NONE, |owner| *owner), false);
             if let Some(anchor) = anchor_of(span).filter(|&anchor| self.owners[anchor as usize] != NONE) {
-                owner = self.owners[anchor as usize];
-                is_step =
-                    steps.all.get(self.innermost[anchor as usize] as usize).is_some_and(|step| step.anchor == anchor);
+                (owner, is_step) = (self.owners[anchor as usize], self.step_around(anchor) == Some(anchor));
                 nesting.enter(span, owner);
             }
-            let step = steps.all.get(owner as usize).or_else(|| self.running_at(thread.nanos(span.start)));
-            let phase = step.map_or_else(|| steps.phase_outside(thread.nanos(span.start)), |step| step.phase);
-            Ownership { phase, step, is_step }
+            // A sum has no start, so it is taken to be of the whole capture.
+            let start_ns = || if span.kind == Kind::Aggregate { i64::MAX } else { thread.nanos(span.start) };
+            let step = steps.all.get(owner as usize).or_else(|| self.running_at(start_ns()));
+            let phase = step.map_or_else(|| steps.phase_outside(start_ns()), |step| step.phase);
+            Ownership { phase, step, is_step, is_tied: owner != NONE }
         }
     }
 
@@ -117,7 +138,7 @@ impl<'s> Owners<'s> {
     fn running_at(&self, nanos: i64) -> Option<&Step> {
         let steps = &self.survey.steps.all;
         let latest = steps.partition_point(|step| step.start_ns <= nanos).checked_sub(1)?;
-        Some(&steps[self.running[latest] as usize]).filter(|step| nanos < step.end_ns())
+        [&steps[latest], &steps[self.running[latest] as usize]].into_iter().find(|step| nanos < step.end_ns())
     }
 }
 
@@ -127,4 +148,6 @@ pub(crate) struct Ownership<'a> {
     pub(crate) step: Option<&'a Step>,
     /// Whether it is one itself.
     pub(crate) is_step: bool,
+    /// Whether nesting or links tie it to that step, and not just its time.
+    pub(crate) is_tied: bool,
 }

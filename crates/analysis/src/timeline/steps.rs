@@ -23,26 +23,18 @@ pub(crate) struct Step {
     pub(crate) number: i64,
     pub(crate) start_ns: i64,
     pub(crate) duration_ps: u64,
-    pub(crate) is_outermost: bool,
     pub(crate) phase: Phase,
     has_number: bool,
 }
 
 impl Step {
-    pub(super) fn new(
-        span: &Span<'_>,
-        number: Option<i64>,
-        anchor: u32,
-        series: u32,
-        start_ns: i64,
-        is_outermost: bool,
-    ) -> Self {
+    pub(super) fn new(span: &Span<'_>, number: Option<i64>, anchor: u32, series: u32, start_ns: i64) -> Self {
         let (number, has_number) = (number.unwrap_or(0), number.is_some());
         let (duration_ps, phase) = (span.duration_ps, Phase::Steady);
-        Self { anchor, series, number, start_ns, duration_ps, is_outermost, phase, has_number }
+        Self { anchor, series, number, start_ns, duration_ps, phase, has_number }
     }
 
-    pub(super) fn end_ns(&self) -> i64 {
+    pub(crate) fn end_ns(&self) -> i64 {
         self.start_ns.saturating_add_unsigned(self.duration_ps / 1000)
     }
 }
@@ -54,7 +46,7 @@ pub(crate) struct StepFilter<'a> {
 }
 
 pub(crate) struct Steps<'a> {
-    /// In order of start, so an outermost step comes before those inside it.
+    /// In order of start, so a step comes before those inside it.
     pub(crate) all: Vec<Step>,
     /// By series.
     pub(crate) names: Vec<&'a str>,
@@ -78,8 +70,12 @@ impl<'a> Steps<'a> {
         Self { all, names, steady_from_ns: i64::MIN, selects_only_steps: false }
     }
 
-    /// Gives each outermost step its phase.
-    pub(super) fn select(&mut self, filter: &StepFilter<'_>) -> Result<(), SelectionError> {
+    /// Gives each step its phase. `around` says where in the list the step around one is.
+    pub(super) fn select(
+        &mut self,
+        filter: &StepFilter<'_>,
+        around: impl Fn(&Step) -> Option<usize>,
+    ) -> Result<(), SelectionError> {
         if self.all.is_empty() {
             return match filter.root {
                 Some(root) => Err(SelectionError::NoSuchRoot(root.into())),
@@ -87,21 +83,46 @@ impl<'a> Steps<'a> {
                 None => Ok(()),
             };
         }
-        self.selects_only_steps = filter.numbers.is_some();
-        let (mut count, mut is_any_steady) = (0, false);
-        for step in self.all.iter_mut().filter(|step| step.is_outermost) {
-            if count < filter.warmup {
-                step.phase = Phase::Warmup;
-            } else if filter.numbers.is_some_and(|numbers| !numbers.contains(&step.number)) {
-                step.phase = Phase::Unselected;
-            }
-            if count == filter.warmup && count > 0 {
-                self.steady_from_ns = step.start_ns;
-            }
-            is_any_steady |= step.phase == Phase::Steady;
-            count += 1;
+        let none_left = SelectionError::NoStepSelected(self.all.len());
+        if filter.warmup > 0 {
+            self.steady_from_ns = self.mark_warmup(filter.warmup, &around).ok_or(none_left.clone())?;
         }
-        if is_any_steady { Ok(()) } else { Err(SelectionError::NoStepSelected(count)) }
+        if let Some(numbers) = filter.numbers {
+            self.selects_only_steps = true;
+            for index in 0..self.all.len() {
+                let is_in_selected =
+                    around(&self.all[index]).is_some_and(|outer| self.all[outer].phase == Phase::Steady);
+                let step = &mut self.all[index];
+                if step.phase == Phase::Steady && !is_in_selected && !numbers.contains(&step.number) {
+                    step.phase = Phase::Unselected;
+                }
+            }
+        }
+        if self.all.iter().any(|step| step.phase == Phase::Steady) { Ok(()) } else { Err(none_left) }
+    }
+
+    /// Marks the first steps of each name, and returns the start of the first after them. A name
+    /// with no more steps than that, such as one around all the rest, goes by when they end.
+    fn mark_warmup(&mut self, warmup: usize, around: impl Fn(&Step) -> Option<usize>) -> Option<i64> {
+        let (mut counts, mut seen) = (vec![0; self.names.len()], vec![0; self.names.len()]);
+        self.all.iter().for_each(|step| counts[step.series as usize] += 1);
+        let mut steady_from_ns = None;
+        for index in 0..self.all.len() {
+            let is_in_warmup = around(&self.all[index]).is_some_and(|outer| self.all[outer].phase == Phase::Warmup);
+            let step = &mut self.all[index];
+            let series = step.series as usize;
+            seen[series] += 1;
+            if is_in_warmup || (counts[series] > warmup && seen[series] <= warmup) {
+                step.phase = Phase::Warmup;
+            } else if counts[series] > warmup {
+                steady_from_ns.get_or_insert(step.start_ns);
+            }
+        }
+        let steady_from_ns = steady_from_ns?;
+        let earlier =
+            self.all.iter_mut().filter(|step| step.start_ns < steady_from_ns && step.end_ns() <= steady_from_ns);
+        earlier.for_each(|step| step.phase = Phase::Warmup);
+        Some(steady_from_ns)
     }
 
     /// For a span that belongs to no step.

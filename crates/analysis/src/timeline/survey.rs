@@ -78,7 +78,7 @@ impl<'a> Survey<'a> {
                     if is_step {
                         let next_series = series.len() as u32;
                         let series = *series.entry(span.event.name()).or_insert(next_series);
-                        steps.push(Step::new(span, marks.step_number, anchor, series, start_ns, !around.is_in_step));
+                        steps.push(Step::new(span, marks.step_number, anchor, series, start_ns));
                     }
                     around = Around { anchor, is_in_step: around.is_in_step || is_step };
                 }

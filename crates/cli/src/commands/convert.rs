@@ -79,7 +79,6 @@ fn write_file<T>(path: &Path, run: &Run, write: impl FnOnce(&mut dyn Write) -> i
         return Err(io::Error::other("that would overwrite the profile itself"));
     }
     let folder = path.parent().unwrap_or(&path);
-    fs::create_dir_all(folder)?;
     // Opened by hand to get the usual permissions, rather than a private file's.
     let mut draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
     let result = write(draft.as_file_mut())?;

@@ -39,6 +39,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (options, progress) = (arguments.selection.options(), Progress::start());
     let diff = Diff::between(&side(&arguments.base, &options, &progress)?, &side(&arguments.new, &options, &progress)?);
     drop(progress);
+    let (base, new) = (arguments.base.display(), arguments.new.display());
+    let can_judge = arguments.fail_above.is_none() || diff.rows.iter().any(|row| row.mean.is_some());
+    ensure!(can_judge, "{base} and {new} have no row in common, so there is nothing to pass or fail");
     let regressions: Vec<_> = arguments.fail_above.iter().flat_map(|&percent| diff.regressions(percent)).collect();
     if arguments.json {
         terminal::print_json(&Json { diff: &diff, regressions: &regressions })?;
@@ -70,15 +73,10 @@ fn gate(diff: &Diff, regressions: &[&DiffRow], percent: f64) -> String {
             first.path
         );
     }
-    let could_hide = |row: &&DiffRow| match row.interval_percent {
-        Some((_, high)) => high > percent,
-        None => row.verdict == Verdict::Inconclusive,
-    };
-    match diff.rows.iter().filter(could_hide).count() {
+    let means = diff.rows.iter().filter(|row| row.verdict != Verdict::Unchanged).filter_map(|row| row.mean);
+    match means.filter(|mean| mean.interval_percent.is_none_or(|(_, high)| high > percent)).count() {
         0 => format!("passed: no matched row is slower by more than {percent}%."),
-        rows => format!(
-            "passed: no row is shown to be slower by more than {percent}%. Rows where noise could hide that: {rows}."
-        ),
+        rows => format!("not failed, but inconclusive: rows whose noise could hide more than {percent}%: {rows}."),
     }
 }
 
