@@ -11,6 +11,7 @@ use crate::timeline::{Coverage, Kind, Nesting, Owners, Ownership, Phase, Span, S
 /// Steps of this many names are told apart in the calls per step. Later names count as one.
 pub(super) const SERIES: usize = u64::BITS as usize;
 
+/// Enough for every path of a model.
 const RECENT: usize = 1024;
 
 #[derive(Default)]
@@ -61,6 +62,13 @@ struct Parent {
     children: Siblings,
 }
 
+/// Where the walk of one thread is.
+struct Walk {
+    nesting: Nesting<Parent>,
+    /// The anchor of the last parentless span's step, and the parentless spans in that step.
+    outermost: (Option<u32>, Siblings),
+}
+
 pub(super) struct Fold<'a> {
     options: &'a SummaryOptions,
     paths: Paths<'a>,
@@ -83,54 +91,51 @@ impl<'a> Fold<'a> {
     }
 
     pub(super) fn add_thread(&mut self, thread: &Thread<'a>, owners: &Owners<'_>) {
-        let (mut owner_of, mut nesting) = (owners.finder(thread), Nesting::<Parent>::new());
-        // The spans without a parent, in the step of the last one.
-        let mut outermost = (None, Siblings::default());
+        let (mut owner_of, mut walk) =
+            (owners.finder(thread), Walk { nesting: Nesting::new(), outermost: (None, None) });
         thread.walk(|span| {
-            let Ownership { phase, step, is_step, .. } = owner_of(span);
+            let ownership = owner_of(span);
             if span.kind == Kind::Sample {
-                if phase == Phase::Steady && passes(&self.options.name, span.event.name()) {
+                if ownership.phase == Phase::Steady && passes(&self.options.name, span.event.name()) {
                     self.counters.add(span);
                 }
-                return;
+            } else if !self.options.operations {
+                self.add_span(span, &ownership, &mut walk);
+            } else if let Some(operation) = as_operation(span) {
+                self.add_span(&operation, &ownership, &mut walk);
             }
-            let operation;
-            let span = if self.options.operations {
-                let Some(found) = as_operation(span) else { return };
-                operation = found;
-                &operation
-            } else {
-                span
-            };
-            let mut parent = nesting.parent_of(span);
-            let above = match self.options.by {
-                GroupBy::Name => ROOT,
-                GroupBy::Path if span.kind == Kind::Activity => ASIDE,
-                GroupBy::Path => parent.as_ref().map_or(ROOT, |parent| parent.path),
-            };
-            let mut path = self.first_path(above, span);
-            // Steps have numbers of their own.
-            if self.options.numbered && !is_step {
-                let anchor = step.map(|step| step.anchor);
-                if parent.is_none() && (anchor.is_none() || anchor != outermost.0) {
-                    outermost = (anchor, None);
-                }
-                let siblings = parent.as_mut().map_or(&mut outermost.1, |parent| &mut parent.children);
-                let count = siblings.get_or_insert_default().entry(path).or_default();
-                path = self.paths.child(above, span.event.name(), *count);
-                *count += 1;
-            }
-            if self.sums.len() <= path as usize {
-                self.sums.resize_with(path as usize + 1, Sums::default);
-            }
-            self.sums[path as usize].add(span, phase, step);
-            if let Some(parent) = parent.filter(|parent| parent.is_counted) {
-                self.sums[parent.path as usize].self_ps -= u128::from(parent.coverage.add(span));
-            }
-            let is_counted = phase == Phase::Steady;
-            nesting
-                .enter(span, Parent { path, is_counted, coverage: Coverage::of(span), children: Siblings::default() });
         });
+    }
+
+    #[inline(always)]
+    fn add_span(&mut self, span: &Span<'a>, &Ownership { phase, step, is_step, .. }: &Ownership<'_>, walk: &mut Walk) {
+        let mut parent = walk.nesting.parent_of(span);
+        let above = match self.options.by {
+            GroupBy::Name => ROOT,
+            GroupBy::Path if span.kind == Kind::Activity => ASIDE,
+            GroupBy::Path => parent.as_ref().map_or(ROOT, |parent| parent.path),
+        };
+        let mut path = self.first_path(above, span);
+        // Steps have numbers of their own.
+        if self.options.numbered && !is_step {
+            let anchor = step.map(|step| step.anchor);
+            if parent.is_none() && (anchor.is_none() || anchor != walk.outermost.0) {
+                walk.outermost = (anchor, None);
+            }
+            let siblings = parent.as_mut().map_or(&mut walk.outermost.1, |parent| &mut parent.children);
+            let count = siblings.get_or_insert_default().entry(path).or_default();
+            path = self.paths.child(above, span.event.name(), *count);
+            *count += 1;
+        }
+        if self.sums.len() <= path as usize {
+            self.sums.resize_with(path as usize + 1, Sums::default);
+        }
+        self.sums[path as usize].add(span, phase, step);
+        if let Some(parent) = parent.filter(|parent| parent.is_counted) {
+            self.sums[parent.path as usize].self_ps -= u128::from(parent.coverage.add(span));
+        }
+        let (is_counted, coverage) = (phase == Phase::Steady, Coverage::of(span));
+        walk.nesting.enter(span, Parent { path, is_counted, coverage, children: None });
     }
 
     /// The path of a span that is the first of its name under its parent.

@@ -39,7 +39,7 @@ use self::capture::{Device, Ticket, Work};
 /// })
 /// .join()
 /// .unwrap();
-/// assert_eq!(session.stop()?.summary().planes()[1].name(), "/device:CUSTOM:npu");
+/// assert_eq!(session.stop()?.summary().planes[1].name, "/device:CUSTOM:npu");
 /// # Ok::<(), tracewright_session::SessionError>(())
 /// ```
 #[derive(Clone)]
