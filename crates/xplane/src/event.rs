@@ -11,8 +11,9 @@ pub(crate) struct Head {
     pub(crate) name_id: i64,
     pub(crate) offset_ps: i64,
     pub(crate) duration_ps: i64,
-    occurrences: Option<i64>,
-    has_stats: bool,
+    /// A bit for stats and one for occurrences, by field number. With nothing but
+    /// whole words here, an event stays in registers.
+    other_fields: u64,
 }
 
 impl Head {
@@ -46,7 +47,7 @@ impl Head {
         let name_id = wire::take_expected(&mut message, number::EVENT_NAME_ID).unwrap_or(0) as i64;
         let offset_ps = wire::take_expected(&mut message, number::EVENT_OFFSET).unwrap_or(0) as i64;
         let duration_ps = wire::take_expected(&mut message, number::EVENT_DURATION).unwrap_or(0) as i64;
-        (Self { name_id, offset_ps, duration_ps, occurrences: None, has_stats: false }, message)
+        (Self { name_id, offset_ps, duration_ps, other_fields: 0 }, message)
     }
 
     #[inline(always)]
@@ -55,10 +56,16 @@ impl Head {
             (number::EVENT_NAME_ID, Payload::Integer(id)) => self.name_id = id as i64,
             (number::EVENT_OFFSET, Payload::Integer(picos)) => self.offset_ps = picos as i64,
             (number::EVENT_DURATION, Payload::Integer(picos)) => self.duration_ps = picos as i64,
-            (number::EVENT_OCCURRENCES, Payload::Integer(count)) => self.occurrences = Some(count as i64),
-            (number::EVENT_STAT, _) => self.has_stats = true,
+            (number::EVENT_OCCURRENCES, Payload::Integer(_)) | (number::EVENT_STAT, _) => {
+                self.other_fields |= 1 << field.number
+            }
             _ => {}
         }
+    }
+
+    #[inline(always)]
+    fn has(&self, number: u64) -> bool {
+        self.other_fields >> number & 1 == 1
     }
 
     /// Sorts parents before their children.
@@ -109,13 +116,13 @@ impl<'a> Event<'a> {
     /// For an event that sums up several calls and has no start: how many.
     #[inline]
     pub fn occurrences(&self) -> Option<i64> {
-        self.head.occurrences
+        if self.head.has(number::EVENT_OCCURRENCES) { occurrences_in(self.message) } else { None }
     }
 
     /// The event's own stats, by name. A name may repeat.
     #[inline]
     pub fn stats(&self) -> impl Iterator<Item = (&'a str, Stat<'a>)> + use<'a> {
-        let (plane, message) = (self.plane, if self.head.has_stats { self.message } else { &[] });
+        let (plane, message) = (self.plane, if self.head.has(number::EVENT_STAT) { self.message } else { &[] });
         wire::repeated(message, number::EVENT_STAT).filter_map(move |stat| Stat::decode(stat, plane.catalog()))
     }
 
@@ -123,7 +130,7 @@ impl<'a> Event<'a> {
     #[doc(hidden)]
     #[inline(always)]
     pub fn visit_integers<K>(&self, wanted: impl Fn(i64) -> Option<K>, mut each: impl FnMut(K, u64)) {
-        if !self.head.has_stats {
+        if !self.head.has(number::EVENT_STAT) {
             return;
         }
         for stat in wire::repeated(Head::usual_start(self.message).1, number::EVENT_STAT) {
@@ -150,6 +157,15 @@ impl<'a> Event<'a> {
         let catalog = self.plane.catalog();
         catalog.shared_stats(self.head.name_id).filter_map(move |stat| Stat::decode(stat, catalog))
     }
+}
+
+#[cold]
+fn occurrences_in(message: &[u8]) -> Option<i64> {
+    let count = |field: Field<'_>| match (field.number, field.payload) {
+        (number::EVENT_OCCURRENCES, Payload::Integer(count)) => Some(count as i64),
+        _ => None,
+    };
+    wire::fields(message).filter_map(count).last()
 }
 
 impl fmt::Debug for Event<'_> {
