@@ -186,10 +186,8 @@ def frames(svg):
 def test_flame_graph_frames_are_the_totals_of_the_tree(run):
     (plane,) = json.loads(run("bert").ours("summary", "--json"))["planes"]
     whole = plane["self_ps"] // 1000
-    expected = [(row["name"], row["total_ps"] // 1000) for row in plane["rows"]] + [
-        ("all", whole),
-        ("/host:CPU", whole),
-    ]
+    wide_enough = [row for row in plane["rows"] if row["total_ps"] >= plane["self_ps"] / 10_000]
+    expected = [("all", whole), ("/host:CPU", whole), *((row["name"], row["total_ps"] // 1000) for row in wide_enough)]
     assert sorted(frames(run("bert").converted("flamegraph"))) == sorted(expected)
 
 

@@ -93,9 +93,11 @@ fn a_profile_has_the_cpu_time_of_every_thread() {
         profile
     });
     let threads: Vec<_> = profile.space().thread_cpu().collect();
-    for (name, has_spans) in [("pool", false), ("a worker with a long name", true), ("(threads that exited)", false)] {
-        let thread = threads.iter().find(|thread| thread.name == name).unwrap_or_else(|| panic!("{threads:?}"));
+    // A thread that has just been joined may still be listed.
+    let unseen = ["(threads that exited)", "unseen"];
+    for (names, has_spans) in [(&["pool"][..], false), (&["a worker with a long name"], true), (&unseen, false)] {
+        let found = threads.iter().filter(|thread| names.contains(&&*thread.name) && thread.has_spans == has_spans);
         // The pool's work before the capture is not counted.
-        assert!(thread.has_spans == has_spans && (WORK..10 * WORK).contains(&thread.time), "{thread:?}");
+        assert!((WORK..10 * WORK).contains(&found.map(|thread| thread.time).sum()), "{names:?}: {threads:?}");
     }
 }

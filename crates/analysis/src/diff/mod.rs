@@ -32,7 +32,8 @@ pub struct Diff {
     pub verdict: Verdict,
     /// What may have skewed the comparison.
     pub warnings: Vec<String>,
-    /// Slower, faster, added, removed, inconclusive, unchanged. Among the slower and the faster, a cause comes before the rows that it carries along.
+    /// Slower, faster, added, removed, inconclusive, unchanged. Among the slower and
+    /// the faster, a cause comes before the rows that it carries along.
     pub rows: Vec<DiffRow>,
 }
 

@@ -11,6 +11,7 @@ const NEGLIGIBLE_CALL_PS: u64 = 100_000;
 const NEGLIGIBLE_SHARE: f64 = 0.001;
 
 /// What can be said about a row.
+// Rows are listed in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
