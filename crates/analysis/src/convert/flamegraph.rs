@@ -7,6 +7,7 @@ use inferno::flamegraph::{self, Options};
 use tracewright_xplane::Space;
 
 use crate::summary::PlaneSummary;
+use crate::text::shortened;
 use crate::{Inert, Summary};
 
 // The folded format has no escapes. These noncharacters, which `Inert` never lets through, stand in until the SVG is made.
@@ -18,6 +19,7 @@ const FENCE: &str = "\u{fdd1}";
 const MAX_DEPTH: usize = 200;
 /// A frame of less than this part of the whole is too thin to see, and is not drawn.
 const LEAST_SHARE: f64 = 1e-4;
+/// What fits on one line.
 const SUBTITLE_CHARS: usize = 150;
 
 /// Writes an interactive SVG of self time by path, with a tower for each plane.
@@ -57,7 +59,7 @@ pub fn flamegraph(hosts: &[(&str, &Space)], mut out: impl Write) -> io::Result<V
     let mut options = Options::default();
     (options.title, options.count_name, options.name_type) =
         ("Where the time went".into(), unit.into(), "Span:".into());
-    options.subtitle = (!notes.is_empty()).then(|| subtitle(&notes));
+    options.subtitle = (!notes.is_empty()).then(|| shortened(&Inert(&notes.join(" ")).to_string(), SUBTITLE_CHARS));
     (options.deterministic, options.text_truncate_direction) = (true, flamegraph::TextTruncateDirection::Right);
     options.stroke_color = StrokeColor::Color(Color::new(255, 255, 255));
     let mut svg = Vec::new();
@@ -104,12 +106,6 @@ impl Stacks {
         }
         open.pop();
     }
-}
-
-/// As much of the notes as fits on one line.
-fn subtitle(notes: &[String]) -> String {
-    let text = Inert(&notes.join(" ")).to_string();
-    format!("{text:.SUBTITLE_CHARS$}{}", text.chars().nth(SUBTITLE_CHARS).map_or("", |_| "…"))
 }
 
 fn frame(name: &str) -> String {

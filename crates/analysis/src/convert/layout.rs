@@ -74,8 +74,7 @@ impl<'a> Flows<'a> {
     }
 
     fn leaving(&self, anchor: u32) -> impl Iterator<Item = u64> {
-        let places = self.links.partition_point(|link| link.producer < anchor)..self.links.len();
-        places.take_while(move |&place| self.links[place].producer == anchor).map(|place| self.first_id + place as u64)
+        Link::leaving(self.links, anchor).map(|(place, _)| self.first_id + place as u64)
     }
 
     fn reaching(&self, anchor: u32) -> impl Iterator<Item = (u64, &Link)> {

@@ -6,7 +6,7 @@ use tracewright_xplane::Stat;
 use super::Usage;
 use crate::SpanPath;
 use crate::path::{Paths, ROOT};
-use crate::timeline::{Coverage, Kind, Nesting, Owners, Span, Step, Thread};
+use crate::timeline::{Coverage, Kind, Nesting, Owners, Ownership, Span, Step, Thread};
 
 const CLIPPED: &str = "open_at_stop";
 
@@ -82,7 +82,7 @@ pub(super) fn examine(
             .for_each(|anchor| linked_steps.entry(anchor).or_default().push(step.anchor));
     }
     for thread in &owners.survey.threads {
-        let (mut anchor_of, mut owner_of) = (owners.survey.anchors.finder(thread), owners.finder(thread));
+        let mut owner_of = owners.finder(thread);
         let mut nesting = Nesting::<(Vec<Part>, Coverage)>::new();
         thread.walk(|span| {
             let mut parts = Vec::new();
@@ -94,9 +94,9 @@ pub(super) fn examine(
                 }
                 parts.clone_from(above);
             }
-            let is_tied = owner_of(span).is_tied;
+            let Ownership { anchor, is_tied, .. } = owner_of(span);
             parts.retain(|part| !is_tied || part.place != Place::Meanwhile);
-            if let Some(anchor) = anchor_of(span) {
+            if let Some(anchor) = anchor {
                 if let Some(anatomy) = anatomies.get_mut(&anchor) {
                     anatomy.describe(span, thread);
                     parts.retain(|part| part.step != anchor);

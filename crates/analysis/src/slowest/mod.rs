@@ -161,7 +161,7 @@ impl Slowest {
             }
         };
         let (health, slowest) = (owners.survey.health.clone(), slow.into_iter().map(explain).collect());
-        Ok(Self { health, steps: StepTimes::of(steps, false), slowest, threads: ThreadTime::of(space) })
+        Ok(Self { health, steps: StepTimes::of(steps, &series, false), slowest, threads: ThreadTime::of(space) })
     }
 }
 

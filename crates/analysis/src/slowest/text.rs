@@ -1,6 +1,6 @@
 use super::{Cause, PathExcess, SlowStep, Slowest, Usage};
 use crate::summary::{StepTimes, ThreadTime};
-use crate::text::{self, Label, Page, Table, as_text, percent, time};
+use crate::text::{self, Label, Page, Table, as_text, percent, shortened, time};
 
 const MAX_ARGUMENT_CHARS: usize = 60;
 
@@ -30,10 +30,8 @@ impl SlowStep {
             text::HEADING,
             &format!("{name} {number}: {duration}, which is {excess} over the typical {typical}"),
         );
-        let arguments = self.arguments.iter().map(|(key, value)| {
-            let cut = value.chars().nth(MAX_ARGUMENT_CHARS).map_or("", |_| "…");
-            format!("; {key} = {value:.MAX_ARGUMENT_CHARS$}{cut}")
-        });
+        let arguments =
+            self.arguments.iter().map(|(key, value)| format!("; {key} = {}", shortened(value, MAX_ARGUMENT_CHARS)));
         let clipped = if self.is_clipped { "; still open at stop" } else { "" };
         page.line(text::PLAIN, &format!("on {thread}{clipped}{}", arguments.collect::<String>()));
         if let (Some(cause), Some(usage), Some(typical)) = (self.cause, self.usage, self.typical_usage) {

@@ -18,7 +18,7 @@ pub use self::options::{GroupBy, SortBy, SummaryOptions};
 pub use self::run::{HostSummary, RunSummary, Straggler};
 pub use self::steps::{StepTime, StepTimes};
 pub use self::threads::ThreadTime;
-use crate::timeline::{Owners, StepFilter, Survey};
+use crate::timeline::{Owners, Phase, StepFilter, Survey};
 use crate::{Health, SelectionError, SpanPath};
 
 /// One host's time, by nesting path or by name. It displays as tables.
@@ -147,7 +147,7 @@ impl Summary {
         if filters && planes.is_empty() && counters.is_empty() {
             return Err(SelectionError::NothingSelected);
         }
-        let steps = StepTimes::of(&survey.steps, options.show_warmup);
+        let steps = StepTimes::of(&survey.steps, &survey.steps.by_series(Phase::Steady), options.show_warmup);
         let (health, threads) = (survey.health.clone(), ThreadTime::of(space));
         Ok(Self { health, planes, steps, counters, threads, options: options.clone() })
     }

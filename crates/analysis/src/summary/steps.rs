@@ -45,11 +45,12 @@ pub struct StepTime {
 }
 
 impl StepTimes {
-    pub(crate) fn of(steps: &Steps<'_>, show_warmup: bool) -> Vec<Self> {
+    /// `steady` is those steps [by series](Steps::by_series).
+    pub(crate) fn of(steps: &Steps<'_>, steady: &[Vec<&Step>], show_warmup: bool) -> Vec<Self> {
         let total = |steps: &[&Step]| steps.iter().map(|step| u128::from(step.duration_ps)).sum();
-        let series = steps.names.iter().zip(steps.by_series(Phase::Steady)).zip(steps.by_series(Phase::Warmup));
+        let series = steps.names.iter().zip(steady).zip(steps.by_series(Phase::Warmup));
         let times = series.filter_map(|((&name, steady), warmup)| {
-            let (count, total_ps) = (steady.len() as u64, total(&steady));
+            let (count, total_ps) = (steady.len() as u64, total(steady));
             let mean_ps = mean(total_ps, count)?;
             let [p50_ps, p99_ps, max_ps] = [50, 99, 100].map(|percent| steady[rank(steady.len(), percent)].duration_ps);
             let slowest = steady.iter().rev().take(NAMED_SLOWEST);

@@ -29,6 +29,11 @@ pub struct TextStyle {
     pub color: bool,
 }
 
+/// The start of a text, with `…` if there is more.
+pub(crate) fn shortened(text: &str, max_chars: usize) -> String {
+    format!("{text:.max_chars$}{}", text.chars().nth(max_chars).map_or("", |_| "…"))
+}
+
 pub(crate) struct Page {
     text: String,
     style: TextStyle,

@@ -11,6 +11,14 @@ pub(crate) struct Link {
     pub(crate) produced_ns: i64,
 }
 
+impl Link {
+    /// Those of `links`, which are in order of producer, that leave an anchor, each with its place.
+    pub(crate) fn leaving(links: &[Self], anchor: u32) -> impl Iterator<Item = (usize, &Self)> {
+        let first = links.partition_point(|link| link.producer < anchor);
+        (first..).zip(&links[first..]).take_while(move |(_, link)| link.producer == anchor)
+    }
+}
+
 /// The key is taken apart so that the fields pack.
 struct End {
     kind: i16,

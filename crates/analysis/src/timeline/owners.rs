@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use foldhash::HashSet;
 
 use super::survey::NONE;
-use super::{Kind, Nesting, Phase, Span, Step, StepFilter, Survey, Thread};
+use super::{Kind, Link, Nesting, Phase, Span, Step, StepFilter, Survey, Thread};
 use crate::SelectionError;
 
 pub(crate) struct Owners<'s> {
@@ -76,8 +76,7 @@ impl<'s> Owners<'s> {
     }
 
     fn consumers_of(&self, anchor: u32) -> impl Iterator<Item = u32> {
-        let from = &self.survey.links[self.survey.links.partition_point(|link| link.producer < anchor)..];
-        from.iter().take_while(move |link| link.producer == anchor).map(|link| link.consumer)
+        Link::leaving(&self.survey.links, anchor).map(|(_, link)| link.consumer)
     }
 
     /// The consumers that a step's work leads to. Steps may share one, but the trail
@@ -122,7 +121,8 @@ impl<'s> Owners<'s> {
         #[inline(always)]
         move |span| {
             let (mut owner, mut is_step) = (nesting.parent_of(span).map_or(NONE, |owner| *owner), false);
-            if let Some(anchor) = anchor_of(span).filter(|&anchor| self.owners[anchor as usize] != NONE) {
+            let anchor = anchor_of(span);
+            if let Some(anchor) = anchor.filter(|&anchor| self.owners[anchor as usize] != NONE) {
                 (owner, is_step) = (self.owners[anchor as usize], self.step_around(anchor) == Some(anchor));
                 nesting.enter(span, owner);
             }
@@ -130,7 +130,7 @@ impl<'s> Owners<'s> {
             let start_ns = || if span.kind == Kind::Aggregate { i64::MAX } else { thread.nanos(span.start) };
             let step = steps.all.get(owner as usize).or_else(|| self.running_at(start_ns()));
             let phase = step.map_or_else(|| steps.phase_outside(start_ns()), |step| step.phase);
-            Ownership { phase, step, is_step, is_tied: owner != NONE }
+            Ownership { anchor, phase, step, is_step, is_tied: owner != NONE }
         }
     }
 
@@ -144,6 +144,8 @@ impl<'s> Owners<'s> {
 
 /// How a span stands to the steps.
 pub(crate) struct Ownership<'a> {
+    /// Its own, if it is a step or the end of a link.
+    pub(crate) anchor: Option<u32>,
     pub(crate) phase: Phase,
     pub(crate) step: Option<&'a Step>,
     /// Whether it is one itself.
