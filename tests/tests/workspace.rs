@@ -7,6 +7,9 @@ use serde_json::Value;
 /// Each published crate, and those of ours that it may use. A crate may use only ones above it here.
 const LAYERS: &[(&str, &[&str])] = &[
     ("annotation-stack", &[]),
+    ("guid", &[]),
+    ("counters", &[]),
+    ("stats-export", &[]),
     ("xplane", &[]),
     ("traceme", &["annotation-stack"]),
     ("controller", &["xplane"]),

@@ -1,0 +1,177 @@
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+
+use once_cell::sync::Lazy;
+
+use crate::catalog::{Catalog, Owner};
+use crate::{Counter, CounterError, CounterInfo, CounterSpec, Directory, Sampler};
+
+/// Counters with their categories, devices and sets. Its clones are the same registry.
+///
+/// Every method that can fail returns a [`CounterError`] that names the rule. The
+/// calls by uid take a lock and search; a [`Counter`] does neither.
+#[derive(Clone, Default)]
+pub struct CounterRegistry {
+    shared: Arc<Shared>,
+    owner: Owner,
+}
+
+#[derive(Default)]
+struct Shared {
+    catalog: RwLock<Catalog>,
+    revision: AtomicU64,
+    scopes: AtomicU64,
+}
+
+impl CounterRegistry {
+    /// A private registry.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The process's registry, which every output reads unless it is given another.
+    pub fn global() -> &'static Self {
+        static GLOBAL: Lazy<CounterRegistry> = Lazy::new(CounterRegistry::new);
+        &GLOBAL
+    }
+
+    /// The same registry, for a part of the program that will [remove](Self::unregister_scope) what it registers.
+    pub fn scope(&self) -> Self {
+        Self { shared: self.shared.clone(), owner: self.shared.scopes.fetch_add(1, Ordering::Relaxed) + 1 }
+    }
+
+    /// Removes what was registered through this scope and its clones, except a
+    /// category, device or set that another scope's counter belongs to.
+    pub fn unregister_scope(&self) {
+        let _ = self.change(|catalog| {
+            catalog.remove(self.owner);
+            Ok(())
+        });
+    }
+
+    /// Adds a category.
+    pub fn register_category(&self, name: &str) -> Result<(), CounterError> {
+        self.change(|catalog| catalog.add_category(self.owner, name))
+    }
+
+    /// Adds a device and returns its uid. A `parent` category must exist, and has no other effect.
+    pub fn register_device(&self, name: &str, cores: u16, parent: Option<&str>) -> Result<u16, CounterError> {
+        self.change_under(parent, |catalog| catalog.add_device(self.owner, name, cores))
+    }
+
+    /// Adds a set of which `count` counters may be active at once, and returns its
+    /// uid. A `parent` category must exist, and has no other effect.
+    pub fn register_counter_set(&self, name: &str, count: u16, parent: Option<&str>) -> Result<u16, CounterError> {
+        self.change_under(parent, |catalog| catalog.add_counter_set(self.owner, name, count))
+    }
+
+    /// Adds a counter with values of 0, and returns the handle of its first [core](Counter::core).
+    pub fn register_counter(&self, spec: CounterSpec) -> Result<Counter, CounterError> {
+        self.change(|catalog| catalog.add_counter(self.owner, spec, true))
+    }
+
+    /// Lists a counter whose values are kept elsewhere, as a backend's are.
+    /// Samplers pass over each of its uids until that is [initialised](Self::initialise).
+    pub fn declare_counter(&self, spec: CounterSpec) -> Result<CounterInfo, CounterError> {
+        self.change(|catalog| catalog.add_counter(self.owner, spec, false)).map(|counter| counter.info().clone())
+    }
+
+    /// Gives a declared uid a value of 0. One that has a value keeps it.
+    pub fn initialise(&self, uid: u16) -> Result<Counter, CounterError> {
+        self.counter(uid).or_else(|_| self.change(|catalog| catalog.initialise(uid)))
+    }
+
+    /// Whether a category has this name.
+    pub fn has_category(&self, name: &str) -> bool {
+        self.catalog().has_category(name)
+    }
+
+    /// The first uid of the counter with this name.
+    pub fn uid_of(&self, category: &str, name: &str) -> Option<u16> {
+        self.catalog().uid_of(category, name)
+    }
+
+    /// The description of the counter that has this uid.
+    pub fn info(&self, uid: u16) -> Option<CounterInfo> {
+        self.catalog().info(uid).cloned()
+    }
+
+    /// How many uids are in use: one for each core of each counter.
+    pub fn uid_count(&self) -> usize {
+        self.catalog().uid_count()
+    }
+
+    /// A copy of everything that is registered.
+    pub fn directory(&self) -> Directory {
+        self.catalog().directory()
+    }
+
+    /// A number that grows whenever something is registered, initialised or removed.
+    pub fn revision(&self) -> u64 {
+        self.shared.revision.load(Ordering::Acquire)
+    }
+
+    /// A reader of changes, which takes nothing from any other.
+    pub fn sampler(&self) -> Sampler {
+        Sampler::new(self.clone())
+    }
+
+    /// The handle for a uid.
+    pub fn counter(&self, uid: u16) -> Result<Counter, CounterError> {
+        self.catalog().counter(uid).cloned()
+    }
+
+    /// [`Counter::value`], by uid.
+    pub fn value(&self, uid: u16) -> Result<u64, CounterError> {
+        self.catalog().counter(uid).map(Counter::value)
+    }
+
+    /// [`Counter::set`], by uid.
+    pub fn set(&self, uid: u16, value: u64) -> Result<(), CounterError> {
+        self.catalog().counter(uid).map(|counter| counter.set(value))
+    }
+
+    /// [`Counter::add`], by uid.
+    pub fn add(&self, uid: u16, amount: u64) -> Result<u64, CounterError> {
+        self.catalog().counter(uid).map(|counter| counter.add(amount))
+    }
+
+    /// [`Counter::subtract`], by uid.
+    pub fn subtract(&self, uid: u16, amount: u64) -> Result<u64, CounterError> {
+        self.catalog().counter(uid).map(|counter| counter.subtract(amount))
+    }
+
+    /// [`Counter::increment`], by uid.
+    pub fn increment(&self, uid: u16) -> Result<u64, CounterError> {
+        self.add(uid, 1)
+    }
+
+    pub(crate) fn catalog(&self) -> RwLockReadGuard<'_, Catalog> {
+        self.shared.catalog.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn change<T>(&self, edit: impl FnOnce(&mut Catalog) -> Result<T, CounterError>) -> Result<T, CounterError> {
+        let mut catalog = self.shared.catalog.write().unwrap_or_else(PoisonError::into_inner);
+        edit(&mut catalog).inspect(|_| {
+            self.shared.revision.fetch_add(1, Ordering::Release);
+        })
+    }
+
+    fn change_under(
+        &self,
+        parent: Option<&str>,
+        edit: impl FnOnce(&mut Catalog) -> Result<u16, CounterError>,
+    ) -> Result<u16, CounterError> {
+        self.change(|catalog| {
+            parent.map_or(Ok(()), |parent| catalog.check_category(parent))?;
+            edit(catalog)
+        })
+    }
+}
+
+impl fmt::Debug for CounterRegistry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CounterRegistry").field("uids", &self.uid_count()).finish_non_exhaustive()
+    }
+}

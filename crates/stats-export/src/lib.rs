@@ -1,0 +1,36 @@
+//! Statistics by key, for code that does not know who wants them.
+//!
+//! A runtime reports to a [`StatsRegistry`], which stores nothing: it hands each
+//! call to every registered [`StatsExporter`]. With none, a call is one load and one
+//! branch. The [`Aggregator`] is an exporter that keeps counters and histograms.
+//!
+//! ```
+//! use std::sync::Arc;
+//! use tracewright_stats_export::{Aggregator, stats};
+//!
+//! let aggregator = Arc::new(Aggregator::new());
+//! stats().register(aggregator.clone());
+//!
+//! stats().increment_counter("requests", 1);
+//! stats().set_counter("queue.depth", 3);
+//! stats().add_time_series_value("request.seconds", 0.012);
+//!
+//! assert_eq!(aggregator.counter("requests").unwrap().value(), 1);
+//! assert_eq!(aggregator.time_series("request.seconds").unwrap().histogram().max(), Some(0.012));
+//! ```
+//!
+//! The feature `metrics` adds `MetricsForwarder`, an exporter to the `metrics` facade.
+
+mod aggregator;
+mod exporter;
+#[cfg(feature = "metrics")]
+mod forwarder;
+mod keys;
+mod nesting;
+mod registry;
+
+pub use aggregator::{Aggregator, CounterStatistic, Histogram, TimeSeries};
+pub use exporter::StatsExporter;
+#[cfg(feature = "metrics")]
+pub use forwarder::MetricsForwarder;
+pub use registry::{StatsRegistry, stats};
