@@ -14,9 +14,11 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("traceme", &["annotation-stack"]),
     ("controller", &["xplane"]),
     ("analysis", &["xplane"]),
+    ("prometheus", &["counters", "stats-export"]),
     ("tracing", &["traceme"]),
+    ("counter-tracks", &["controller", "counters", "stats-export"]),
     ("session", &["annotation-stack", "controller", "traceme", "xplane", "analysis"]),
-    ("setup", &["controller", "session", "tracing"]),
+    ("setup", &["controller", "counter-tracks", "session", "tracing"]),
     (
         "tracewright",
         &["annotation-stack", "xplane", "traceme", "controller", "analysis", "tracing", "session", "setup"],

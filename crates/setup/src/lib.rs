@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io, path};
 
 use tracewright_controller::LockError;
+use tracewright_counter_tracks::CounterTracks;
 use tracewright_session::{Session, SessionError};
 use tracewright_tracing::Bridge;
 
@@ -32,7 +33,7 @@ pub use crate::guard::InitGuard;
 ///
 /// | variable | effect |
 /// |---|---|
-/// | `TRACEWRIGHT_DIR` | Installs the `tracing` bridge, captures until the guard is dropped, and saves in this folder. |
+/// | `TRACEWRIGHT_DIR` | Installs the `tracing` bridge, captures spans, counters and statistics until the guard is dropped, and saves in this folder. |
 /// | `TRACEWRIGHT_DISABLE` | Overrides it, with a notice on standard error. |
 ///
 /// An empty variable counts as unset.
@@ -47,7 +48,7 @@ pub fn init() -> Result<InitGuard, InitError> {
         return Err(InitError::ListenUnavailable);
     }
     let Some(asked) = variable("TRACEWRIGHT_DIR").map(PathBuf::from) else { return Ok(InitGuard::idle()) };
-    let session = match Session::start() {
+    let session = match Session::builder().profiler(CounterTracks::new()).start() {
         Err(disabled @ SessionError::Lock(LockError::Disabled)) => {
             guard::tell(disabled);
             return Ok(InitGuard::idle());

@@ -6,12 +6,15 @@ use prost::Message;
 use super::line::{DraftLine, LineBuilder};
 use super::names::Names;
 use super::op_name;
-use crate::Plane;
 use crate::line::EncodedLine;
 use crate::proto::x_stat::Value;
 use crate::proto::{XLine, XPlane, XStat};
 use crate::role::{self, Role};
 use crate::wire::{self, number};
+use crate::{Plane, Stat};
+
+/// XProf draws the events of a line with this name as counter tracks.
+const COUNTERS_LINE: &str = "_counters_";
 
 /// Adds lines to the host's plane or a device's.
 #[derive(Debug)]
@@ -25,6 +28,8 @@ pub struct PlaneBuilder {
     keys: HashMap<(u64, bool), usize>,
     /// The entry of `keys` that was used last, and most likely is next.
     latest: Option<((u64, bool), usize)>,
+    /// The index of the line of samples.
+    counters: Option<usize>,
 }
 
 impl PlaneBuilder {
@@ -38,6 +43,7 @@ impl PlaneBuilder {
             lines: Vec::new(),
             keys: HashMap::default(),
             latest: None,
+            counters: None,
         }
     }
 
@@ -54,6 +60,19 @@ impl PlaneBuilder {
     #[inline]
     pub fn flat_line(&mut self, key: u64, name: impl Display) -> LineBuilder<'_> {
         self.keyed_line(key, false, &name)
+    }
+
+    /// Adds a sample to a counter track, which the viewer draws as a graph labelled `units`.
+    /// A value that is not finite would break the viewer, so it is left out and `false` is returned.
+    pub fn add_sample(&mut self, track: &str, nanos: u64, units: &str, value: f64) -> bool {
+        if value.is_finite() {
+            let index = *self.counters.get_or_insert_with(|| {
+                self.lines.push(DraftLine::new(COUNTERS_LINE.into(), true));
+                self.lines.len() - 1
+            });
+            self.line_at(index).add_event(track, nanos..nanos, [(units, Stat::Float(value))]);
+        }
+        value.is_finite()
     }
 
     #[inline]

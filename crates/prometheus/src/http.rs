@@ -1,0 +1,73 @@
+//! One request and its answer, within a deadline.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::TcpStream;
+use std::time::{Duration, Instant};
+
+use httparse::{EMPTY_HEADER, Request, Status};
+
+use crate::ScrapePage;
+
+const MAX_REQUEST_BYTES: usize = 8 << 10;
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+
+pub(crate) fn answer(stream: &TcpStream, page: &ScrapePage) -> io::Result<()> {
+    let mut client = Client { stream, deadline: Instant::now() + TIME_LIMIT };
+    let (mut buffer, mut filled) = ([0; MAX_REQUEST_BYTES], 0);
+    let (status, body, is_head) = loop {
+        match client.read(&mut buffer[filled..])? {
+            0 => return Ok(()),
+            more => filled += more,
+        }
+        let mut headers = [EMPTY_HEADER; 100];
+        let mut request = Request::new(&mut headers);
+        let (status, body) = match request.parse(&buffer[..filled]) {
+            Ok(Status::Complete(_)) => route(&request, page),
+            Ok(Status::Partial) if filled < MAX_REQUEST_BYTES => continue,
+            Ok(Status::Partial) => ("431 Request Header Fields Too Large", "A request has at most 8 KiB.\n".into()),
+            Err(error) => ("400 Bad Request", format!("This is not HTTP/1: {error}.\n")),
+        };
+        break (status, body, request.method == Some("HEAD"));
+    };
+    let (kind, length, body) = (ScrapePage::CONTENT_TYPE, body.len(), if is_head { "" } else { &body });
+    let head = format!("Content-Type: {kind}\r\nContent-Length: {length}\r\nAllow: GET, HEAD\r\nConnection: close");
+    client.write_all(format!("HTTP/1.1 {status}\r\n{head}\r\n\r\n{body}").as_bytes())
+}
+
+fn route(request: &Request<'_, '_>, page: &ScrapePage) -> (&'static str, String) {
+    match (request.method, request.path.and_then(|path| path.split('?').next())) {
+        (Some("GET" | "HEAD"), Some("/metrics")) => ("200 OK", page.render()),
+        (Some("GET" | "HEAD"), _) => ("404 Not Found", "The page is at /metrics.\n".into()),
+        _ => ("405 Method Not Allowed", "Use GET.\n".into()),
+    }
+}
+
+/// A timeout on each call would let a client that trickles keep its place for ever.
+struct Client<'a> {
+    stream: &'a TcpStream,
+    deadline: Instant,
+}
+
+impl Client<'_> {
+    fn time_left(&self) -> io::Result<Option<Duration>> {
+        self.deadline.checked_duration_since(Instant::now()).map(Some).ok_or(ErrorKind::TimedOut.into())
+    }
+}
+
+impl Read for Client<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.stream.set_read_timeout(self.time_left()?)?;
+        self.stream.read(buffer)
+    }
+}
+
+impl Write for Client<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.stream.set_write_timeout(self.time_left()?)?;
+        self.stream.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.stream.flush()
+    }
+}

@@ -1,0 +1,35 @@
+//! Counters and statistics as a page for Prometheus to scrape.
+//!
+//! ```
+//! use tracewright_prometheus::ScrapePage;
+//! use tracewright_stats_export::stats;
+//!
+//! let page = ScrapePage::new();
+//! stats().increment_counter("requests", 2);
+//!
+//! // As text for a server of your own ...
+//! assert!(page.render().contains("\nrequests_total 2\n"));
+//! // ... or on a listener. Port 0 takes any that is free.
+//! let listener = page.listen(0)?;
+//! println!("http://{}/metrics", listener.address());
+//! # Ok::<(), std::io::Error>(())
+//! ```
+//!
+//! | source | on the page |
+//! |---|---|
+//! | a statistic's positive increments, or a delta counter's rises | the counter `NAME_total`, which never falls |
+//! | a statistic that has been set or lowered, an absolute counter, or a delta counter that has fallen | the gauge `NAME` |
+//! | a time series | the histogram `NAME` |
+//!
+//! `NAME` is the key, or the category and name, in lower case with `_` for all that is not a letter or
+//! a digit. Labels keep apart those that come out alike: `key` wherever the name is not the key
+//! itself, and `category`, `counter` and `core` for the registry's counters.
+
+mod families;
+mod http;
+mod listener;
+mod names;
+mod page;
+
+pub use listener::Listener;
+pub use page::ScrapePage;

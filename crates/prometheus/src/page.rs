@@ -1,0 +1,181 @@
+use std::collections::HashMap;
+use std::io;
+use std::net::{Ipv4Addr, ToSocketAddrs};
+use std::ops::RangeInclusive;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tracewright_counters::{Counter, CounterClass, CounterRegistry, Sampler};
+use tracewright_stats_export::{Aggregator, stats};
+
+use crate::families::{Families, Identity};
+use crate::{Listener, names};
+
+/// The current counters and statistics, in Prometheus's text format. Keep one for as long as it is scraped.
+#[derive(Debug)]
+pub struct ScrapePage {
+    aggregator: Arc<Aggregator>,
+    is_registered: bool,
+    totals: Mutex<Totals>,
+    fine_range: Option<RangeInclusive<f64>>,
+}
+
+/// A delta counter may be lowered or set, so the page adds up the rises that it sees.
+#[derive(Debug)]
+struct Totals {
+    sampler: Sampler,
+    by_uid: HashMap<u16, Total>,
+}
+
+#[derive(Debug, Default)]
+struct Total {
+    rises: u64,
+    has_fallen: bool,
+}
+
+impl ScrapePage {
+    /// The `Content-Type` to serve the page with.
+    pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+    /// The process's counters, and the statistics that are reported to [`stats`] while this page lives.
+    pub fn new() -> Self {
+        let mut page = Self::of(CounterRegistry::global(), Arc::default());
+        stats().register(page.aggregator.clone());
+        page.is_registered = true;
+        page
+    }
+
+    /// These counters, and the statistics of an aggregator that you register yourself.
+    pub fn of(counters: &CounterRegistry, aggregator: Arc<Aggregator>) -> Self {
+        let totals = Mutex::new(Totals { sampler: counters.sampler(), by_uid: HashMap::new() });
+        Self { aggregator, is_registered: false, totals, fine_range: None }
+    }
+
+    /// Gives histograms four buckets for each doubling in this range, and none outside it.
+    ///
+    /// The default is one for each power of two from 2⁻²⁴ to 2⁴⁰. Either way the
+    /// bounds do not depend on the values, so that hosts can be added up.
+    #[must_use]
+    pub fn histogram_range(mut self, range: RangeInclusive<f64>) -> Self {
+        self.fine_range = Some(range);
+        self
+    }
+
+    /// Serves the page on a port of 127.0.0.1.
+    ///
+    /// # Errors
+    ///
+    /// If the port cannot be bound.
+    pub fn listen(self, port: u16) -> io::Result<Listener> {
+        self.listen_on((Ipv4Addr::LOCALHOST, port))
+    }
+
+    /// Serves the page on any address. Whoever can reach it can read it.
+    ///
+    /// # Errors
+    ///
+    /// If the address cannot be bound.
+    pub fn listen_on(self, address: impl ToSocketAddrs) -> io::Result<Listener> {
+        Listener::start(address, self)
+    }
+
+    /// The page as it is now.
+    pub fn render(&self) -> String {
+        let mut families = Families::default();
+        self.add_time_series(&mut families);
+        self.add_counter_statistics(&mut families);
+        self.add_registry(&mut families);
+        self.add_losses(&mut families);
+        families.encode()
+    }
+
+    fn add_time_series(&self, families: &mut Families) {
+        let is_shown = |&(bound, _): &(f64, u64)| match &self.fine_range {
+            Some(range) => bound.is_finite() && range.contains(&bound),
+            None => bound.is_finite() && bound.log2().round().exp2() == bound,
+        };
+        let mut all: Vec<_> = self.aggregator.all_time_series().collect();
+        all.sort_by_key(|series| series.key());
+        for series in all {
+            let (histogram, identity) = (series.histogram(), of_statistic(series.key()));
+            let buckets = histogram.cumulative_buckets().filter(is_shown);
+            families.add_histogram(&identity, (histogram.count(), histogram.sum()), buckets);
+        }
+    }
+
+    fn add_counter_statistics(&self, families: &mut Families) {
+        let mut all: Vec<_> = self.aggregator.counters().collect();
+        all.sort_by_key(|counter| counter.key());
+        for counter in all {
+            let identity = of_statistic(counter.key());
+            if let Some(rises) = counter.rises() {
+                families.add_counter(&identity, rises as f64);
+            }
+            if counter.is_level() {
+                families.add_gauge(&identity, counter.value() as f64);
+            }
+        }
+    }
+
+    fn add_registry(&self, families: &mut Families) {
+        let Totals { sampler, by_uid } = &mut *self.totals.lock().unwrap_or_else(PoisonError::into_inner);
+        for reading in sampler.read_all() {
+            let (info, identity) = (reading.counter.info(), of_counter(reading.counter));
+            let total = by_uid.entry(reading.counter.uid()).or_default();
+            if reading.is_first {
+                *total = Total::default();
+            }
+            total.rises = total.rises.saturating_add(reading.delta.max(0).unsigned_abs());
+            total.has_fallen |= reading.delta < 0;
+
+            let is_total = info.class == CounterClass::Delta && info.multiplier > 0.0;
+            if is_total {
+                families.add_counter(&identity, total.rises as f64 * info.multiplier);
+            }
+            if !is_total || total.has_fallen {
+                families.add_gauge(&identity, reading.value as f64 * info.multiplier);
+            }
+        }
+    }
+
+    fn add_losses(&self, families: &mut Families) {
+        let (refused, not_finite) = (self.aggregator.refused_calls(), self.aggregator.non_finite_values());
+        for (reason, count) in [("key", refused), ("not_finite", not_finite)] {
+            let identity = Identity {
+                stem: "tracewright_statistics_dropped".into(),
+                labels: vec![("reason", reason.into())],
+                help: "Statistics dropped for a key that is too long or beyond the cap, or a value that is not finite"
+                    .into(),
+            };
+            families.add_counter(&identity, count as f64);
+        }
+    }
+}
+
+fn of_statistic(key: &str) -> Identity {
+    let stem = names::stem(key);
+    let labels = Vec::from_iter(names::is_ambiguous(key, &stem).then(|| ("key", key.into())));
+    Identity { help: format!("The statistic {stem}"), stem, labels }
+}
+
+fn of_counter(counter: &Counter) -> Identity {
+    let info = counter.info();
+    let mut labels = vec![("category", info.category.clone()), ("counter", info.name.clone())];
+    labels.extend(info.core_of(counter.uid()).map(|core| ("core", core.to_string())));
+    let units = info.units.as_ref().map(|units| format!(" ({units})")).unwrap_or_default();
+    let help = Some(info.description.trim()).filter(|help| !help.is_empty()).unwrap_or("A counter");
+    Identity { stem: names::stem(&format!("{}_{}", info.category, info.name)), labels, help: format!("{help}{units}") }
+}
+
+impl Default for ScrapePage {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Drop for ScrapePage {
+    fn drop(&mut self) {
+        if self.is_registered {
+            stats().revoke(&self.aggregator);
+        }
+    }
+}
