@@ -14,6 +14,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("traceme", &["annotation-stack"]),
     ("controller", &["xplane"]),
     ("analysis", &["xplane"]),
+    ("arm-pipe", &["counters", "guid"]),
     ("prometheus", &["counters", "stats-export"]),
     ("tracing", &["traceme"]),
     ("counter-tracks", &["controller", "counters", "stats-export"]),
