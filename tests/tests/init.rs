@@ -69,3 +69,8 @@ fn disabling_wins_and_says_so() {
     assert!(disabled.succeeded && disabled.saved.is_none() && disabled.stderr.contains("TRACEWRIGHT_DISABLE"));
     assert!(run("", &[DIR, ("TRACEWRIGHT_DISABLE", "False")]).saved.is_some());
 }
+
+#[test]
+fn statistics_are_saved_as_counter_tracks() {
+    assert_eq!(run("statistics", &[DIR]).saved.unwrap()[0], "_counters_: queue value=3.0");
+}

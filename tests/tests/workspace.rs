@@ -4,6 +4,8 @@ use std::process::Command;
 
 use serde_json::Value;
 
+const ALL_LIBRARIES: &[&str] = &["*"];
+
 /// Each published crate, and those of ours that it may use. A crate may use only ones above it here.
 const LAYERS: &[(&str, &[&str])] = &[
     ("annotation-stack", &[]),
@@ -18,13 +20,12 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("prometheus", &["counters", "stats-export"]),
     ("tracing", &["traceme"]),
     ("counter-tracks", &["controller", "counters", "stats-export"]),
+    ("arm-import", &["arm-pipe", "xplane"]),
+    ("service", &["arm-pipe", "counters", "guid"]),
     ("session", &["annotation-stack", "controller", "traceme", "xplane", "analysis"]),
     ("setup", &["controller", "counter-tracks", "session", "tracing"]),
-    (
-        "tracewright",
-        &["annotation-stack", "xplane", "traceme", "controller", "analysis", "tracing", "session", "setup"],
-    ),
-    ("cli", &["xplane", "analysis"]),
+    ("tracewright", ALL_LIBRARIES),
+    ("cli", &["counters", "xplane", "analysis", "arm-pipe", "arm-import", "service", "session"]),
 ];
 
 fn cargo(arguments: &str) -> String {
@@ -54,7 +55,10 @@ fn arrows_point_down_the_layers() {
             package["dependencies"].as_array().unwrap().iter().filter(|used| used["path"].is_string()).map(short_name)
         {
             let is_lower = LAYERS[..layer].iter().any(|(lower, _)| *lower == used);
-            assert!(is_lower && LAYERS[layer].1.contains(&used), "{name} may not use {used}");
+            assert!(
+                is_lower && (LAYERS[layer].1 == ALL_LIBRARIES || LAYERS[layer].1.contains(&used)),
+                "{name} may not use {used}"
+            );
         }
     }
 }

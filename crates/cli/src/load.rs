@@ -1,12 +1,14 @@
 //! Reading a run's files.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufReader, Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use flate2::bufread::MultiGzDecoder;
 use tracewright_analysis::SelectionError;
+use tracewright_arm_import::{ImportError, MAX_STREAM_BYTES};
+use tracewright_arm_pipe::{ByteOrder, ClientDecoder, ServerDecoder, ServerPacket};
 use tracewright_xplane::Space;
 
 use crate::discover::Run;
@@ -27,17 +29,40 @@ fn read(file: &Path, name: &str, progress: &Progress) -> Result<Space> {
         "it has {bytes} bytes, and an XSpace has at most {}",
         Space::MAX_READ_BYTES
     );
-    let mut input = BufReader::new(progress.reading(name, bytes, file));
-    let space = if input.fill_buf()?.starts_with(&GZIP_MAGIC) {
-        Space::read_from(MultiGzDecoder::new(input)).context("inside its gzip")?
+    let (start, input) = peek(progress.reading(name, bytes, file))?;
+    let space = if start.starts_with(&GZIP_MAGIC) {
+        let (start, input) = peek(MultiGzDecoder::new(BufReader::new(input))).context("inside its gzip")?;
+        decode(&start, input, 0).context("inside its gzip")?
     } else {
-        Space::read_from(input)?
+        decode(&start, input, bytes)?
     };
     // A file that is cut between two planes is still protobuf. A capture that was really empty says when it ran.
     let is_whole = space.started().is_some() || !space.warnings().is_empty() || !space.errors().is_empty();
     ensure!(is_whole || has_events(&space), "it holds no events, so it may have been cut short");
     progress.analysing(name);
     Ok(space)
+}
+
+/// The first few bytes, and all of them.
+fn peek(mut input: impl Read) -> io::Result<(Vec<u8>, impl Read)> {
+    let mut start = Vec::new();
+    input.by_ref().take(ClientDecoder::SIGNATURE_BYTES as u64).read_to_end(&mut start)?;
+    Ok((start.clone(), Cursor::new(start).chain(input)))
+}
+
+/// `bytes` is the input's size, or 0 if that is not known.
+fn decode(start: &[u8], input: impl Read, bytes: u64) -> Result<Space> {
+    if ClientDecoder::recognises(start) {
+        ensure!(bytes <= MAX_STREAM_BYTES, ImportError::TooLong);
+        return tracewright_arm_import::read(input).context("as an Arm capture file");
+    }
+    let mut commands = ServerDecoder::new(ByteOrder::Little);
+    commands.push(start);
+    ensure!(
+        commands.next_packet() != Ok(Some(ServerPacket::ConnectionAck)),
+        "this is Arm's incoming capture file, which holds only a tool's commands; name the outgoing one"
+    );
+    Ok(Space::read_from(input)?)
 }
 
 pub fn has_events(space: &Space) -> bool {

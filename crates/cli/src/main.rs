@@ -12,9 +12,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::commands::{convert, diff, slowest, summary};
+use crate::commands::{convert, diff, listen, slowest, summary};
 
-/// Answers from XSpace profiles: Tracewright's, JAX's, TensorFlow's and TPUs'.
+/// Answers from profiles: Tracewright's, JAX's, TensorFlow's, TPUs' and Arm NN's.
 #[derive(Parser)]
 #[command(name = "tracewright", version, max_term_width = 120)]
 #[command(after_help = "Exit status: 0 success, 1 a regression found by diff, 2 any error.")]
@@ -27,6 +27,8 @@ enum Command {
     Diff(diff::Arguments),
     /// Write a profile in another viewer's format
     Convert(convert::Arguments),
+    /// Capture programs that speak Arm NN's profiling protocol
+    Listen(listen::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -35,6 +37,7 @@ fn main() -> ExitCode {
         Command::Slowest(arguments) => slowest::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Diff(arguments) => diff::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Listen(arguments) => listen::run(&arguments).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {

@@ -27,5 +27,5 @@ mod thread_cpu;
 
 pub use device::{DeviceTimeline, Launch};
 pub use profile::Profile;
-pub use save::SaveError;
+pub use save::{SaveError, save_run};
 pub use session::{Session, SessionBuilder, SessionError};

@@ -1,9 +1,10 @@
 use std::path::{Path, PathBuf};
+use std::slice;
 
 use tracewright_analysis::Summary;
 use tracewright_xplane::Space;
 
-use crate::{SaveError, save};
+use crate::{SaveError, save_run};
 
 /// What a [`Session`](crate::Session) captured.
 #[derive(Clone, Debug)]
@@ -28,7 +29,7 @@ impl Profile {
     /// If the profile is too large for one file, or cannot be written. It can
     /// be saved again afterwards.
     pub fn save(&self, log_dir: impl AsRef<Path>) -> Result<PathBuf, SaveError> {
-        save::new_run(&self.space, log_dir.as_ref(), Space::MAX_FILE_BYTES)
+        save_run(slice::from_ref(&self.space), log_dir).map(|mut paths| paths.remove(0))
     }
 
     /// Removes the shortest spans until the file would be at most `max_bytes`,

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use tempfile::NamedTempFile;
 use tracewright_xplane::Space;
 
 /// Why a profile was not saved. No part of its file is left behind.
@@ -34,29 +35,49 @@ pub enum SaveError {
     },
 }
 
-pub(crate) fn new_run(space: &Space, log_dir: &Path, limit: u64) -> Result<PathBuf, SaveError> {
-    let bytes = space.encoded_len();
-    if bytes > limit {
+/// Saves several hosts' profiles as one new run, as [`Profile::save`](crate::Profile::save) saves one, and returns
+/// their paths. A file is named after its host, with a number added if two have one name.
+///
+/// # Errors
+///
+/// If a profile is too large for one file, or they cannot be written.
+pub fn save_run(hosts: &[Space], log_dir: impl AsRef<Path>) -> Result<Vec<PathBuf>, SaveError> {
+    new_run(hosts, log_dir.as_ref(), Space::MAX_FILE_BYTES)
+}
+
+fn new_run(hosts: &[Space], log_dir: &Path, limit: u64) -> Result<Vec<PathBuf>, SaveError> {
+    if let Some(bytes) = hosts.iter().map(Space::encoded_len).find(|&bytes| bytes > limit) {
         return Err(SaveError::TooLarge { bytes, limit });
     }
-    write(space, &log_dir.join("plugins").join("profile"))
+    write(hosts, &log_dir.join("plugins").join("profile"))
         .map_err(|cause| SaveError::Io { log_dir: log_dir.into(), cause })
 }
 
-/// The run's folder is made last, so that XProf never lists a run without its file.
-fn write(space: &Space, runs: &Path) -> io::Result<PathBuf> {
+/// The run's folder is made last, so that XProf never lists a run without its files.
+fn write(hosts: &[Space], runs: &Path) -> io::Result<Vec<PathBuf>> {
     fs::create_dir_all(runs)?;
-    // Opened by hand to get the usual permissions, rather than a private file's.
-    let draft = tempfile::Builder::new().make_in(runs, |path| File::create_new(path))?;
-    space.write_to(BufWriter::new(draft.as_file()))?;
+    let draft = |space: &Space| {
+        // Opened by hand to get the usual permissions, rather than a private file's.
+        let draft = tempfile::Builder::new().make_in(runs, |path| File::create_new(path))?;
+        space.write_to(BufWriter::new(draft.as_file())).map(|()| draft)
+    };
+    let drafts = hosts.iter().map(draft).collect::<io::Result<Vec<_>>>()?;
 
     let run = claim_run(runs)?;
-    let path = run.join(format!("{}.xplane.pb", file_stem(space.host_name().unwrap_or_default())));
-    if let Err(failure) = draft.persist(&path) {
-        let _ = fs::remove_dir(run);
-        return Err(failure.error);
+    let persist = |(space, draft): (&Space, NamedTempFile)| {
+        let path = free_path(&run, &file_stem(space.host_name().unwrap_or_default()));
+        draft.persist(&path).map(|_| path).map_err(|failure| failure.error)
+    };
+    hosts.iter().zip(drafts).map(persist).collect::<io::Result<_>>().inspect_err(|_| _ = fs::remove_dir_all(&run))
+}
+
+fn free_path(run: &Path, stem: &str) -> PathBuf {
+    let (mut path, mut number) = (run.join(format!("{stem}.xplane.pb")), 1);
+    while path.exists() {
+        number += 1;
+        path = run.join(format!("{stem}-{number}.xplane.pb"));
     }
-    Ok(path)
+    path
 }
 
 /// Creating a folder fails if it exists, so two savers never get the same run.
@@ -74,6 +95,8 @@ fn claim_run(runs: &Path) -> io::Result<PathBuf> {
 }
 
 fn file_stem(host: &str) -> String {
+    // Another program may have chosen it, and a file's name has at most 255 bytes.
+    let host: String = host.char_indices().take_while(|&(at, _)| at < 200).map(|(_, character)| character).collect();
     let stem = host.replace(|character: char| !character.is_alphanumeric() && !"-.".contains(character), "_");
     if stem.is_empty() { "localhost".into() } else { stem }
 }
@@ -91,13 +114,14 @@ mod tests {
         let mut builder = SpaceBuilder::new(Instant::now());
         builder.set_host_name("../a:b");
         (0..1000).for_each(|n| builder.host_plane().line(0, "t").add_event("e", n * 2000..n * 2001, []));
-        let (mut space, logs) = (builder.finish(Instant::now()), tempfile::tempdir().unwrap());
+        let (mut hosts, logs) = ([builder.finish(Instant::now())], tempfile::tempdir().unwrap());
 
-        let Err(SaveError::TooLarge { bytes, limit }) = new_run(&space, logs.path(), 5000) else { panic!("saved") };
-        assert_eq!((bytes, limit, logs.path().read_dir().unwrap().count()), (space.encoded_len(), 5000, 0));
+        let Err(SaveError::TooLarge { bytes, limit }) = new_run(&hosts, logs.path(), 5000) else { panic!("saved") };
+        assert_eq!((bytes, limit, logs.path().read_dir().unwrap().count()), (hosts[0].encoded_len(), 5000, 0));
 
-        space.drop_shortest_events(limit);
-        let path = new_run(&space, logs.path(), limit).unwrap();
-        assert!(path.ends_with(".._a_b.xplane.pb") && path.metadata().unwrap().len() <= limit);
+        hosts[0].drop_shortest_events(limit);
+        let paths = new_run(&[hosts.clone(), hosts].concat(), logs.path(), limit).unwrap();
+        assert!(paths[0].ends_with(".._a_b.xplane.pb") && paths[0].metadata().unwrap().len() <= limit);
+        assert_eq!(paths[1], paths[0].with_file_name(".._a_b-2.xplane.pb"));
     }
 }

@@ -25,25 +25,44 @@
 //! | capture a whole run when `TRACEWRIGHT_DIR` is set | [`init`] |
 //! | show a backend's asynchronous work | [`DeviceTimeline`], [`annotated_trace_me!`] |
 //! | say where the time went, why a step was slow or what changed | [`analysis`] |
+//! | count things, and see them in a profile | [`counters`], [`stats`], [`CounterTracks`] |
 //! | add a source of your own | [`Profiler`] |
 //!
 //! This crate only re-exports. Each module is a crate that stands alone; a
 //! library that just wants to be instrumented needs only `tracewright-traceme`.
 //!
-//! The feature `layer` adds `Bridge::layer`, for programs that already have a
-//! `tracing-subscriber` stack.
+//! | feature | adds |
+//! |---|---|
+//! | `layer` | `Bridge::layer`, for programs that already have a `tracing-subscriber` stack |
+//! | `prometheus` | `prometheus`, a scrape page of counters and statistics |
+//! | `metrics` | `stats_export::MetricsForwarder`, which reaches StatsD and OpenTelemetry |
+//! | `arm` | `arm`, the profiling service for Arm Streamline and `tracewright listen` |
 
 #[doc(inline)]
 pub use {
     tracewright_analysis as analysis, tracewright_annotation_stack as annotation_stack,
-    tracewright_controller as controller, tracewright_traceme as traceme, tracewright_xplane as xplane,
+    tracewright_controller as controller, tracewright_counters as counters, tracewright_guid as guid,
+    tracewright_stats_export as stats_export, tracewright_traceme as traceme, tracewright_xplane as xplane,
 };
+
+#[cfg(feature = "prometheus")]
+#[doc(inline)]
+pub use tracewright_prometheus as prometheus;
+
+/// Arm NN's profiling protocol.
+#[cfg(feature = "arm")]
+pub mod arm {
+    #[doc(inline)]
+    pub use {tracewright_arm_import as import, tracewright_arm_pipe as pipe, tracewright_service as service};
+}
 
 pub use tracewright_analysis::Summary;
 pub use tracewright_annotation_stack::ScopedAnnotation;
 pub use tracewright_controller::{Profiler, ProfilerError, SpaceBuilder, Stat};
+pub use tracewright_counter_tracks::CounterTracks;
 pub use tracewright_session::{DeviceTimeline, Launch, Profile, SaveError, Session, SessionBuilder, SessionError};
 pub use tracewright_setup::{InitError, InitGuard, init};
+pub use tracewright_stats_export::stats;
 pub use tracewright_traceme::{
     Activity, AnnotatedTraceMe, Link, Step, TraceMe, TracePolls, activity, annotated_trace_me, instant, step, trace_me,
 };

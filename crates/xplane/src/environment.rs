@@ -1,5 +1,6 @@
 //! The plane that describes the capture itself. Its stat names are stored data.
 
+use std::ops::Range;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::proto::x_stat::Value;
@@ -42,16 +43,12 @@ pub(crate) struct Tally {
     pub(crate) threads: Vec<ThreadCpu>,
 }
 
-pub(crate) fn plane(id: i64, start: SystemTime, stop: SystemTime, tally: Tally) -> Plane {
+pub(crate) fn plane(id: i64, ran: Option<Range<SystemTime>>, tally: Tally) -> Plane {
     let unix_nanos = |time: SystemTime| time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64);
     let mut tables = XPlane { id, name: PLANE.into(), ..XPlane::default() };
-    for (name, value) in [
-        (START, unix_nanos(start)),
-        (STOP, unix_nanos(stop)),
-        (FORMAT, FORMAT_VERSION),
-        (LOST_EVENTS, tally.lost_events),
-        (CLIPPED_SPANS, tally.clipped_spans),
-    ] {
+    let times = ran.into_iter().flat_map(|ran| [(START, unix_nanos(ran.start)), (STOP, unix_nanos(ran.end))]);
+    let counts = [(FORMAT, FORMAT_VERSION), (LOST_EVENTS, tally.lost_events), (CLIPPED_SPANS, tally.clipped_spans)];
+    for (name, value) in times.chain(counts) {
         add(&mut tables, name.into(), Value::Uint64Value(value));
     }
     if let Some(clock) = tally.clock {

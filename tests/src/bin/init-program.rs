@@ -16,6 +16,9 @@ fn main() -> Result<(), InitError> {
     println!("subscriber: {}", tracing::dispatcher::has_been_set());
     env::set_current_dir(env::temp_dir()).expect("a folder to move to");
 
+    if mode == "statistics" {
+        tracewright::stats().set_counter("queue", 3);
+    }
     let _native = trace_me!("native");
     let _bridged = tracing::trace_span!("bridged").entered();
     assert_ne!(mode, "panic");

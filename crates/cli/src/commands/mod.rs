@@ -1,9 +1,11 @@
 pub mod convert;
 pub mod diff;
+pub mod listen;
 pub mod slowest;
 pub mod summary;
 
-const PATH_HELP: &str = "An .xplane.pb file, gzipped or not, a run folder, or a log folder (its newest run)";
+const PATH_HELP: &str =
+    "An .xplane.pb file or an Arm capture file, gzipped or not, a run folder, or a log folder (its newest run)";
 
 /// An entry of a list in JSON.
 #[derive(serde::Serialize)]

@@ -6,6 +6,7 @@ mod names;
 pub(crate) mod op_name;
 mod plane;
 
+use std::ops::Range;
 use std::time::{Instant, SystemTime};
 
 pub use self::line::LineBuilder;
@@ -118,13 +119,19 @@ impl SpaceBuilder {
     }
 
     /// The profile of a capture that stopped at `stopped`.
-    pub fn finish(mut self, stopped: Instant) -> Space {
+    pub fn finish(self, stopped: Instant) -> Space {
         let (wall_now, now) = (SystemTime::now(), Instant::now());
         let on_wall = |moment| wall_now.checked_sub(now.duration_since(moment)).unwrap_or(wall_now);
+        let ran = on_wall(self.origin)..on_wall(stopped);
+        self.finish_imported(Some(ran))
+    }
+
+    /// The profile of a capture that was made elsewhere, with when it ran if that is known.
+    pub fn finish_imported(mut self, ran: Option<Range<SystemTime>>) -> Space {
         // XProf needs a host plane, and it merges device planes whose ids are equal.
         self.host_plane();
         let mut planes: Vec<_> = self.planes.into_iter().zip(0..).map(|(plane, id)| plane.finish(id)).collect();
-        planes.push(environment::plane(planes.len() as i64, on_wall(self.origin), on_wall(stopped), self.tally));
+        planes.push(environment::plane(planes.len() as i64, ran, self.tally));
         Space { planes, notes: self.notes }
     }
 }

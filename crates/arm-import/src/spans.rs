@@ -1,0 +1,137 @@
+//! Entities' lives, as the events of threads.
+
+use std::cmp::Reverse;
+
+use foldhash::{HashMap, HashSet};
+use tracewright_arm_pipe::Guid;
+use tracewright_arm_pipe::well_known::{INFERENCE, NETWORK, WORKLOAD_EXECUTION};
+use tracewright_xplane::{SpaceBuilder, Stat};
+
+use crate::graph::{Entities, Entity, Graph, Moment};
+use crate::layers;
+
+struct Writer<'a> {
+    data: &'a mut SpaceBuilder,
+    entities: &'a Entities<'a>,
+    names: &'a HashMap<Guid, String>,
+    pid: u64,
+    origin: u64,
+}
+
+/// `origin` is no later than any event.
+pub(crate) fn write(graph: Graph, pid: u32, origin: u64, data: &mut SpaceBuilder) {
+    let mut entities = graph.entities();
+    layers::settle_parents(&mut entities);
+    let names = layers::names(&entities);
+    let mut writer = Writer { data, entities: &entities, names: &names, pid: pid.into(), origin };
+    writer.write_instants();
+    let (unfinished, clipped) = writer.write_lives();
+
+    data.add_lost_events(unfinished + graph.clashes);
+    data.add_clipped_spans(clipped);
+    for (count, what, why) in [
+        (
+            unfinished,
+            "Spans left out for lack of a start or an end",
+            "The capture began or ended within them, or the program dropped packets.",
+        ),
+        (clipped, "Inferences without an end", "They end with their last workload, and are marked open_at_stop."),
+        (
+            graph.clashes,
+            "Events left out for having an earlier one's GUID",
+            "The program reset its GUIDs, or two captures were joined.",
+        ),
+    ] {
+        if count > 0 {
+            data.add_warning(format!("{what}: {count}. {why}"));
+        }
+    }
+}
+
+impl<'a> Writer<'a> {
+    /// Returns how many were left out, and how many were clipped.
+    fn write_lives(&mut self) -> (u64, u64) {
+        let lives =
+            self.entities.iter().filter(|(_, entity)| !entity.is(NETWORK) && entity.start.or(entity.end).is_some());
+        let (mut last_child_ends, mut producers) = (HashMap::<_, u64>::default(), HashSet::default());
+        for (_, child) in lives.clone() {
+            let (Some(parent), Some(end)) = (child.parent, child.end) else { continue };
+            last_child_ends.entry(parent).and_modify(|last| *last = end.time_ns.max(*last)).or_insert(end.time_ns);
+            producers.extend(self.inference_on_another_thread(child));
+        }
+        let whole = |(guid, entity): (Guid, &'a Entity<'a>)| {
+            let fallback = || last_child_ends.get(&guid).copied().filter(|_| entity.is(INFERENCE));
+            Some((*entity.start?, entity.end.map(|end| end.time_ns).or_else(fallback)?, guid, entity))
+        };
+        let mut spans: Vec<_> = lives.clone().filter_map(whole).collect();
+        spans.sort_by_key(|&(start, end, _, entity)| (start.time_ns, Reverse(end), !entity.is(INFERENCE)));
+
+        let (mut steps, mut clipped) = (HashMap::<_, i64>::default(), 0);
+        for &(start, end, guid, entity) in &spans {
+            let (name, mut stats) = (self.name_of(entity), Vec::new());
+            if entity.is(INFERENCE) {
+                let number = steps.entry(name).and_modify(|number| *number += 1).or_insert(0);
+                stats.extend([("_r", Stat::Int(1)), ("step_num", Stat::Int(*number))]);
+            }
+            let backend = self.entities.get(entity.execution_of).and_then(|workload| workload.backend);
+            stats.extend(backend.or(entity.backend).map(|backend| ("backend", Stat::Text(backend.into()))));
+            if producers.contains(&guid) {
+                stats.extend(link(["_pt", "_p"], guid));
+            }
+            if let Some(parent) = self.inference_on_another_thread(entity) {
+                stats.extend(link(["_ct", "_c"], parent));
+            }
+            if entity.end.is_none() {
+                stats.push(("open_at_stop", Stat::Int(1)));
+                clipped += 1;
+            }
+            self.add(name, start, end, stats);
+        }
+        ((lives.count() - spans.len()) as u64, clipped)
+    }
+
+    fn write_instants(&mut self) {
+        for (guid, network) in self.entities.of_kind(NETWORK) {
+            let name = self.names[&guid].as_str();
+            for (what, moment) in [("load", network.start), ("unload", network.end)] {
+                let Some(&moment) = moment else { continue };
+                let stats = (name != INFERENCE.text).then(|| ("network", Stat::Text(name.into())));
+                self.add(what, moment, moment.time_ns, Vec::from_iter(stats));
+            }
+        }
+        let mut others: Vec<_> = self.entities.other_events.iter().collect();
+        others.sort_unstable_by_key(|&(guid, _)| guid);
+        for (_, &(entity, class, moment)) in others {
+            let of = self.entities.get(Some(entity)).map(|entity| ("of", Stat::Text(self.name_of(entity).into())));
+            self.add(class.unwrap_or("event"), moment, moment.time_ns, Vec::from_iter(of));
+        }
+    }
+
+    /// Such a child joins its step only through a link.
+    fn inference_on_another_thread(&self, child: &Entity<'_>) -> Option<Guid> {
+        let parent = self.entities.get(child.parent).filter(|parent| parent.is(INFERENCE))?;
+        child
+            .parent
+            .filter(|_| parent.start.zip(child.start).is_some_and(|(parent, child)| parent.thread != child.thread))
+    }
+
+    fn name_of(&self, entity: &'a Entity<'a>) -> &'a str {
+        let named_after = match entity.is(WORKLOAD_EXECUTION) {
+            true => self.entities.get(entity.execution_of).and_then(|workload| workload.parent),
+            false => entity.execution_of,
+        };
+        let inherited = named_after.and_then(|guid| self.names.get(&guid)).map(String::as_str);
+        entity.name.or(inherited).or(entity.kind).unwrap_or("entity")
+    }
+
+    fn add(&mut self, name: &str, start: Moment, end_ns: u64, stats: Vec<(&str, Stat<'_>)>) {
+        let (thread, nanos) = (start.thread, start.time_ns - self.origin..end_ns - self.origin);
+        let role = if thread == self.pid { "main" } else { "thread" };
+        self.data.host_plane().line(thread, format_args!("{role} {thread}")).add_event(name, nanos, stats);
+    }
+}
+
+fn link([kind, id]: [&'static str; 2], inference: Guid) -> [(&'static str, Stat<'static>); 2] {
+    const GENERIC: i64 = 0;
+    [(kind, Stat::Int(GENERIC)), (id, Stat::Int(inference.to_bits().cast_signed()))]
+}

@@ -1,0 +1,76 @@
+//! Accepting programs until the capture ends.
+
+use std::io::ErrorKind;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, ScopedJoinHandle};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+use tracewright_arm_pipe::padded_socket_name;
+use tracewright_xplane::Space;
+
+use super::{Arguments, client};
+use crate::terminal;
+
+const MAX_CLIENTS: usize = 64;
+const POLL: Duration = Duration::from_millis(5);
+
+/// A profile for each program that connected. There is at least one.
+pub fn capture(arguments: &Arguments) -> Result<Vec<Space>> {
+    let is_ending = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        flag::register(signal, is_ending.clone())?;
+    }
+    let (name, listener) = (&arguments.socket, bind(&arguments.socket)?);
+    terminal::tell(&format!("listening on {name}"));
+
+    let period_us = arguments.period.as_micros().clamp(1, u32::MAX.into()) as u32;
+    let has_program = AtomicBool::new(false);
+    let hosts: Vec<_> = thread::scope(|scope| {
+        let (mut clients, mut since, mut has_begun) = (Vec::<ScopedJoinHandle<'_, _>>::new(), Instant::now(), false);
+        while !is_ending.load(Ordering::Relaxed) {
+            if !has_begun && has_program.load(Ordering::Relaxed) {
+                (since, has_begun) = (Instant::now(), true);
+            }
+            let connected = clients.iter().filter(|client| !client.is_finished()).count();
+            if arguments.duration.map_or(has_begun && connected == 0, |duration| since.elapsed() >= duration) {
+                break;
+            }
+            match listener.accept() {
+                Ok(_) if connected >= MAX_CLIENTS => {
+                    terminal::tell(&format!("warning: turned a program away, since {MAX_CLIENTS} are connected"));
+                }
+                Ok((socket, _)) => {
+                    let (has_program, is_ending) = (&has_program, &*is_ending);
+                    clients.push(scope.spawn(move || client::serve(&socket, period_us, has_program, is_ending)));
+                }
+                Err(_) => thread::sleep(POLL),
+            }
+        }
+        is_ending.store(true, Ordering::Relaxed);
+        drop(listener);
+        clients.into_iter().filter_map(|client| client.join().ok()?).collect()
+    });
+    ensure!(
+        !hosts.is_empty(),
+        "no program connected to {name}; start it after this command, with profiling enabled, \
+         on this machine and in this network namespace"
+    );
+    Ok(hosts)
+}
+
+fn bind(name: &str) -> Result<UnixListener> {
+    let bound = UnixListener::bind_addr(&SocketAddr::from_abstract_name(padded_socket_name(name)?)?);
+    ensure!(
+        !bound.as_ref().is_err_and(|error| error.kind() == ErrorKind::AddrInUse),
+        "something already listens on {name}; stop gatord or the other `tracewright listen`, or choose another --socket"
+    );
+    let listener = bound.with_context(|| format!("cannot listen on {name}"))?;
+    listener.set_nonblocking(true)?;
+    Ok(listener)
+}

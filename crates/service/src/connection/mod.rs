@@ -1,0 +1,110 @@
+//! One connection to a tool, with a thread that writes to it and one that reads from it.
+
+mod files;
+mod local;
+mod outbox;
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, Sender};
+use tracewright_arm_pipe::{ByteOrder, ServerDecoder, ServerPacket, padded_socket_name};
+
+use self::files::CaptureFile;
+pub(crate) use self::files::CaptureFiles;
+use self::local::LocalTool;
+pub(crate) use self::outbox::{Encoded, Outbox};
+use crate::ProfilingOptions;
+use crate::shared::Shared;
+use crate::system::Socket;
+use crate::threads::{Finishing, spawn};
+
+const MAX_WAITING_COMMANDS: usize = 64;
+/// How long a closing connection waits for the tool to take what is queued.
+pub(crate) const FLUSH_TIME: Duration = Duration::from_secs(2);
+
+/// Dropping it flushes and closes.
+pub(crate) struct Connection {
+    pub(crate) outbox: Arc<Outbox>,
+    /// It is disconnected when the tool has gone.
+    pub(crate) commands: Receiver<ServerPacket>,
+    socket: Option<Arc<Socket>>,
+    writer: Finishing,
+}
+
+impl Connection {
+    pub(crate) fn open(shared: &Arc<Shared>, options: &ProfilingOptions, files: &CaptureFiles) -> io::Result<Self> {
+        let outbox = Arc::new(Outbox::new(options.queue_bytes, shared.dropped_packets.clone()));
+        let (to_worker, commands) = crossbeam_channel::bounded(MAX_WAITING_COMMANDS);
+        let CaptureFiles { outgoing, incoming } = files.clone();
+        let (owner, queue) = (shared.clone(), outbox.clone());
+        if options.is_local() {
+            let tool = LocalTool::new(options, incoming, to_worker);
+            let writer = spawn("arm-write", move || write_locally(&queue, outgoing.as_deref(), tool, &owner))?;
+            return Ok(Self { outbox, commands, socket: None, writer });
+        }
+        let socket = Arc::new(Socket::connect(&padded_socket_name(&options.socket_name).map_err(io::Error::other)?)?);
+        let (theirs, ours, shared) = (socket.clone(), socket.clone(), shared.clone());
+        let writer = spawn("arm-write", move || write(&queue, outgoing.as_deref(), &theirs, &owner))?;
+        // Made first, so that a failure below ends the writer.
+        let connection = Self { outbox, commands, socket: Some(socket), writer };
+        spawn("arm-read", move || read(&ours, incoming.as_deref(), &to_worker, &shared))?;
+        Ok(connection)
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.outbox.close();
+        self.writer.wait(FLUSH_TIME);
+        self.outbox.abandon();
+        if let Some(socket) = &self.socket {
+            socket.shut_down();
+            // It counts the packet that it was stuck on.
+            self.writer.wait(FLUSH_TIME);
+        }
+    }
+}
+
+fn write(outbox: &Outbox, file: Option<&CaptureFile>, mut socket: &Socket, shared: &Shared) {
+    while let Some(Encoded(bytes)) = outbox.take() {
+        if socket.write_all(&bytes).is_err() {
+            outbox.count_dropped();
+            outbox.abandon();
+            socket.shut_down();
+        } else if let Some(file) = file {
+            file.append(&bytes, shared);
+        }
+    }
+}
+
+fn write_locally(outbox: &Outbox, file: Option<&CaptureFile>, mut tool: LocalTool, shared: &Shared) {
+    while let Some(Encoded(bytes)) = outbox.take() {
+        if file.is_some_and(|file| !file.append(&bytes, shared)) {
+            outbox.count_dropped();
+        }
+        tool.receive(&bytes, shared);
+    }
+}
+
+fn read(mut socket: &Socket, file: Option<&CaptureFile>, commands: &Sender<ServerPacket>, shared: &Shared) {
+    let (mut decoder, mut buffer) = (ServerDecoder::new(ByteOrder::Little), [0; 4096]);
+    loop {
+        let bytes = match socket.read(&mut buffer) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+            Ok(0) | Err(_) => return,
+            Ok(count) => &buffer[..count],
+        };
+        file.inspect(|file| _ = file.append(bytes, shared));
+        decoder.push(bytes);
+        while let Some(packet) = decoder.next_packet().transpose() {
+            match packet.map(|command| commands.send(command)) {
+                Ok(Ok(())) => {}
+                Ok(Err(_)) => return,
+                Err(error) if error.is_fatal() => return shared.report(format_args!("left the tool: {error}")),
+                Err(error) => shared.report(format_args!("skipped a command: {error}")),
+            }
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! The bounded queue between those who make packets and the thread that writes them.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+use tracewright_arm_pipe::{ByteOrder, ClientPacket};
+
+use crate::shared::{Shared, lock};
+
+/// What a packet costs besides its bytes: its place in the queue, and the allocator's share.
+const OVERHEAD_BYTES: usize = 64;
+
+/// One packet's bytes.
+#[derive(Clone)]
+pub(crate) struct Encoded(pub(super) Arc<[u8]>);
+
+impl Encoded {
+    /// `None` if the protocol cannot carry it, which is counted and reported.
+    pub(crate) fn new(packet: &ClientPacket, shared: &Shared) -> Option<Self> {
+        let mut bytes = Vec::with_capacity(tracewright_arm_pipe::USUAL_PACKET_BYTES);
+        let encoded = packet.encode(ByteOrder::Little, &mut bytes).inspect_err(|error| {
+            shared.dropped_packets.fetch_add(1, Ordering::Relaxed);
+            shared.report(format_args!("a {} packet was dropped: {error}", packet.kind()));
+        });
+        encoded.ok().map(|()| Self(bytes.into()))
+    }
+
+    fn cost(&self) -> usize {
+        self.0.len() + OVERHEAD_BYTES
+    }
+}
+
+pub(crate) struct Outbox {
+    queue: Mutex<Queue>,
+    changed: Condvar,
+    limit: usize,
+    dropped: Arc<AtomicU64>,
+}
+
+#[derive(Default)]
+struct Queue {
+    packets: VecDeque<Encoded>,
+    bytes: usize,
+    phase: Phase,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Phase {
+    #[default]
+    Open,
+    /// Nobody waits for room any more.
+    Hurried,
+    /// Nothing more comes in.
+    Closed,
+}
+
+impl Outbox {
+    pub(super) fn new(limit: usize, dropped: Arc<AtomicU64>) -> Self {
+        Self { queue: Mutex::default(), changed: Condvar::new(), limit: limit.max(1), dropped }
+    }
+
+    /// For the host's threads: drops the packet if the queue is full.
+    pub(crate) fn offer(&self, packet: Encoded) -> bool {
+        self.admit(lock(&self.queue), packet, self.limit)
+    }
+
+    /// For the worker, whose packets the rest cannot be read without: waits for room, which the host cannot take from it.
+    pub(crate) fn send(&self, packet: Encoded) {
+        let limit = self.limit.saturating_mul(2);
+        self.admit(self.wait_while(|queue| queue.bytes >= limit && queue.phase == Phase::Open), packet, limit);
+    }
+
+    /// Waits for the next packet. `None` once the queue is closed and empty.
+    pub(super) fn take(&self) -> Option<Encoded> {
+        let mut queue = self.wait_while(|queue| queue.packets.is_empty() && queue.phase != Phase::Closed);
+        let packet = queue.packets.pop_front()?;
+        queue.bytes -= packet.cost();
+        self.changed.notify_all();
+        Some(packet)
+    }
+
+    pub(crate) fn hurry(&self) {
+        self.advance(Phase::Hurried);
+    }
+
+    pub(super) fn close(&self) {
+        self.advance(Phase::Closed);
+    }
+
+    /// Closes the queue, and counts what is in it as dropped.
+    pub(super) fn abandon(&self) {
+        let left = std::mem::replace(&mut *lock(&self.queue), Queue { phase: Phase::Closed, ..Queue::default() });
+        self.dropped.fetch_add(left.packets.len() as u64, Ordering::Relaxed);
+        self.changed.notify_all();
+    }
+
+    pub(super) fn count_dropped(&self) {
+        self.dropped.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn admit(&self, mut queue: MutexGuard<'_, Queue>, packet: Encoded, limit: usize) -> bool {
+        if queue.bytes >= limit || queue.phase == Phase::Closed {
+            self.count_dropped();
+            return false;
+        }
+        queue.bytes += packet.cost();
+        queue.packets.push_back(packet);
+        // The writer sleeps only on an empty queue.
+        let may_be_asleep = queue.packets.len() == 1;
+        drop(queue);
+        if may_be_asleep {
+            self.changed.notify_all();
+        }
+        true
+    }
+
+    fn advance(&self, phase: Phase) {
+        let mut queue = lock(&self.queue);
+        queue.phase = queue.phase.max(phase);
+        self.changed.notify_all();
+    }
+
+    fn wait_while(&self, waits: impl FnMut(&mut Queue) -> bool) -> MutexGuard<'_, Queue> {
+        self.changed.wait_while(lock(&self.queue), waits).unwrap_or_else(PoisonError::into_inner)
+    }
+}

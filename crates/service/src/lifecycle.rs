@@ -1,0 +1,96 @@
+//! The steps between states that the host asks for. They are taken one at a time.
+
+use std::mem;
+use std::sync::Arc;
+
+use crate::connection::{CaptureFiles, FLUSH_TIME};
+use crate::runtime_counters::{RuntimeCounter, RuntimeCounters};
+use crate::shared::{Shared, lock};
+use crate::threads::Finishing;
+use crate::worker::Worker;
+use crate::{ProfilingOptions, ServiceError, State};
+
+#[derive(Debug)]
+pub(crate) struct Lifecycle {
+    shared: Arc<Shared>,
+    worker: Option<Finishing>,
+    files: CaptureFiles,
+}
+
+impl Lifecycle {
+    pub(crate) fn new(shared: Arc<Shared>) -> Self {
+        Self { shared, worker: None, files: CaptureFiles::default() }
+    }
+
+    pub(crate) fn state(&self) -> State {
+        lock(&self.shared.status).state
+    }
+
+    pub(crate) fn set_options(&self, options: ProfilingOptions, keeps_tools_choice: bool) -> Result<(), ServiceError> {
+        options.check()?;
+        let mut status = lock(&self.shared.status);
+        if !keeps_tools_choice || options.timeline_enabled != status.options.timeline_enabled {
+            status.is_timeline_enabled = options.timeline_enabled;
+        }
+        let old = mem::replace(&mut status.options, options);
+        // In this order, since a handler's destructor is the host's code.
+        drop(status);
+        drop(old);
+        self.shared.wake_worker();
+        Ok(())
+    }
+
+    pub(crate) fn initialise(&self) -> Result<(), ServiceError> {
+        if self.state() == State::Uninitialised {
+            let host = &self.shared.host;
+            (host.initialiser)(&host.counters).map_err(ServiceError::Initialiser)?;
+            let counters = RuntimeCounters::find(&host.counters);
+            counters.add(RuntimeCounter::BackendsRegistered, lock(&self.shared.backends).added.len() as u64);
+            self.shared.runtime_counters.store(Arc::new(counters));
+            lock(&self.shared.status).state = State::NotConnected;
+        }
+        Ok(())
+    }
+
+    /// Returns the state that this step reached, which the tool's ack may since have passed.
+    pub(crate) fn configure(&mut self, options: ProfilingOptions) -> Result<State, ServiceError> {
+        // A host that calls this now and then, to reconnect, must not turn a tool's timeline off.
+        self.set_options(options.clone(), true)?;
+        if !options.enable_profiling {
+            self.stop();
+            return Ok(self.state());
+        }
+        self.initialise()?;
+        if let live @ (State::WaitingForAck | State::Active) = self.state() {
+            return Ok(live);
+        }
+        self.stop();
+        self.files = self.files.reopened(&options)?;
+        let (worker, state) = Worker::start(&self.shared, options, self.files.clone()).map_err(|cause| {
+            self.stop();
+            ServiceError::Thread(cause)
+        })?;
+        self.worker = Some(worker);
+        Ok(state)
+    }
+
+    pub(crate) fn stop(&mut self) {
+        let mut status = lock(&self.shared.status);
+        (status.worker, status.wake) = (status.worker + 1, None);
+        let outbox = self.shared.mark_disconnected(&mut status);
+        drop(status);
+        outbox.inspect(|outbox| outbox.hurry());
+        // A second more than the flush, for the last calls to backends.
+        self.worker.take().inspect(|worker| worker.wait(FLUSH_TIME + FLUSH_TIME / 2));
+    }
+
+    pub(crate) fn reset(&mut self) {
+        self.stop();
+        let backends = mem::take(&mut *lock(&self.shared.backends));
+        backends.added.iter().for_each(|backend| backend.handle.unregister());
+        self.shared.host.counters.unregister_scope();
+        self.shared.runtime_counters.store(Arc::default());
+        self.files = CaptureFiles::default();
+        lock(&self.shared.status).state = State::Uninitialised;
+    }
+}

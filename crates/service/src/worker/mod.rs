@@ -1,0 +1,87 @@
+//! The thread that keeps a connection: it obeys the tool, samples, and makes every call to a backend.
+
+mod backends;
+mod conversation;
+mod timeline;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use tracewright_arm_pipe::ClientPacket;
+
+use self::conversation::{Conversation, Ending};
+use crate::connection::{CaptureFiles, Connection, Encoded};
+use crate::shared::{Shared, Status, lock};
+use crate::threads::{self, Finishing};
+use crate::{ProfilingOptions, State};
+
+const SHORTEST_RECONNECT_PERIOD: Duration = Duration::from_millis(10);
+
+pub(crate) struct Worker {
+    shared: Arc<Shared>,
+    number: u64,
+    wake: Receiver<()>,
+    options: ProfilingOptions,
+    files: CaptureFiles,
+}
+
+impl Worker {
+    /// Makes the first attempt to connect here, and returns the state that it led to.
+    /// No other worker may be running.
+    pub(crate) fn start(
+        shared: &Arc<Shared>,
+        options: ProfilingOptions,
+        files: CaptureFiles,
+    ) -> io::Result<(Finishing, State)> {
+        let (waker, wake) = crossbeam_channel::bounded(1);
+        let mut status = lock(&shared.status);
+        status.wake = Some(waker);
+        let worker = Self { shared: shared.clone(), number: status.worker, wake, options, files };
+        drop(status);
+        let first = worker.connect();
+        let state = if first.is_some() { State::WaitingForAck } else { State::NotConnected };
+        Ok((threads::spawn("arm-service", move || worker.run(first))?, state))
+    }
+
+    fn run(self, mut connection: Option<Connection>) {
+        loop {
+            if let Some(connection) = connection {
+                let ending = Conversation::new(&self, &connection).hold();
+                self.update(|status| self.shared.mark_disconnected(status));
+                if ending == Ending::Stopped {
+                    return;
+                }
+            }
+            let Some(period) = self.options.reconnect_period else { return };
+            if self.wake.recv_timeout(period.max(SHORTEST_RECONNECT_PERIOD)) == Err(RecvTimeoutError::Disconnected) {
+                return;
+            }
+            connection = self.connect();
+        }
+    }
+
+    fn connect(&self) -> Option<Connection> {
+        let connection = Connection::open(&self.shared, &self.options, &self.files).inspect_err(|error| {
+            self.shared.report(format_args!("cannot connect to a tool at {:?}: {error}", self.options.socket_name));
+        });
+        let connection = connection.ok()?;
+        // Before anyone else can reach the queue, since it must come first.
+        self.send(&connection, &ClientPacket::Metadata(self.shared.host.metadata.clone()));
+        self.update(|status| (status.state, status.outbox) = (State::WaitingForAck, Some(connection.outbox.clone())))?;
+        Some(connection)
+    }
+
+    fn send(&self, connection: &Connection, packet: &ClientPacket) {
+        if let Some(packet) = Encoded::new(packet, &self.shared) {
+            connection.outbox.send(packet);
+        }
+    }
+
+    /// `None` if this worker has been stopped.
+    fn update<T>(&self, change: impl FnOnce(&mut Status) -> T) -> Option<T> {
+        let mut status = lock(&self.shared.status);
+        (status.worker == self.number).then(|| change(&mut status))
+    }
+}
