@@ -15,6 +15,13 @@ def pytest_addoption(parser):
     parser.addoption("--foreign", type=Path, required=True, help="other producers' files, each with its expected.json")
     parser.addoption("--command", type=Path, required=True, help="the binary, as installed from the checkout")
     parser.addoption("--command-from-git", type=Path, required=True, help="the same, from a git URL")
+    parser.addoption("--arm", type=Path, required=True, help="real Arm NN connections, each with its expected.json")
+    parser.addoption("--example", type=Path, required=True, help="the example `runtime`")
+    parser.addoption("--armnn-program", type=Path, required=True, help="armnn_program.cc, built")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "default_socket: uses gatord's socket name, so it needs a network namespace")
 
 
 def pytest_generate_tests(metafunc):
@@ -56,6 +63,14 @@ class Run:
             if event.get("ph") in ("X", "i")
         ]
 
+    def counters(self):
+        """The values that the viewer draws, by track."""
+        tracks = {}
+        for event in self.tool("trace_viewer@", trace_viewer_options={"resolution": 0})["traceEvents"]:
+            if event.get("ph") == "C":
+                tracks.setdefault(event["name"], []).extend(value for _, value in event["entries"])
+        return tracks
+
     def table(self, tool, column):
         """The rows of the first of a tool's tables that has this column."""
         for table in self.tool(tool):
@@ -76,6 +91,22 @@ class Run:
 
     def converted(self, format):
         return self.ours("convert", "--to", format, "-o", "-")
+
+
+@pytest.fixture
+def start():
+    """Starts programs with pipes, and ends those that are left."""
+    started = []
+
+    def start_program(*arguments):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        started.append(subprocess.Popen(arguments, text=True, **pipes))
+        return started[-1]
+
+    yield start_program
+    for process in started:
+        process.kill()
+        process.wait()
 
 
 @pytest.fixture

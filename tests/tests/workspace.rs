@@ -25,7 +25,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("session", &["annotation-stack", "controller", "traceme", "xplane", "analysis"]),
     ("setup", &["controller", "counter-tracks", "session", "tracing"]),
     ("tracewright", ALL_LIBRARIES),
-    ("cli", &["counters", "xplane", "analysis", "arm-pipe", "arm-import", "service", "session"]),
+    ("cli", &["xplane", "analysis", "arm-pipe", "arm-import", "session"]),
 ];
 
 fn cargo(arguments: &str) -> String {
@@ -51,14 +51,11 @@ fn arrows_point_down_the_layers() {
         let name = short_name(package);
         let layer =
             LAYERS.iter().position(|(known, _)| *known == name).unwrap_or_else(|| panic!("{name} has no layer"));
-        for used in
-            package["dependencies"].as_array().unwrap().iter().filter(|used| used["path"].is_string()).map(short_name)
-        {
+        for dependency in package["dependencies"].as_array().unwrap().iter().filter(|used| used["path"].is_string()) {
+            let used = short_name(dependency);
             let is_lower = LAYERS[..layer].iter().any(|(lower, _)| *lower == used);
-            assert!(
-                is_lower && (LAYERS[layer].1 == ALL_LIBRARIES || LAYERS[layer].1.contains(&used)),
-                "{name} may not use {used}"
-            );
+            let is_listed = LAYERS[layer].1 == ALL_LIBRARIES || LAYERS[layer].1.contains(&used);
+            assert!(is_lower && (is_listed || dependency["kind"] == "dev"), "{name} may not use {used}");
         }
     }
 }

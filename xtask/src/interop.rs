@@ -1,15 +1,16 @@
 //! Checks against other people's tools and files.
 
+use std::fs;
 use std::path::{PathBuf, absolute};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::{install, python};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The folder of real files, which holds xspace/
+    /// The folder of real files, which holds xspace/ and arm-pipe/
     #[arg(long)]
     data: PathBuf,
     /// A folder with all-MiniLM-L6-v2, instead of downloading it
@@ -18,31 +19,51 @@ pub struct Options {
 }
 
 pub fn run(shell: &Shell, options: &Options) -> Result<()> {
-    let foreign = absolute(&options.data)?.join("xspace");
-    ensure!(foreign.is_dir(), "{} is not a folder: --data must name the folder that holds xspace/", foreign.display());
+    let data = absolute(&options.data)?;
+    let (foreign, arm) = (data.join("xspace"), data.join("arm-pipe"));
+    ensure!(foreign.is_dir() && arm.is_dir(), "--data must name the folder that holds xspace/ and arm-pipe/");
+    let armnn_program = build_armnn_program(shell)?;
     let python = python::environment(shell, "interop", "tests/interop/requirements.txt")?;
     let profiles = shell.current_dir().join("target/interop");
     shell.remove_path(&profiles)?;
 
     let rust = ["run", "--quiet", "--release", "-p"];
     cmd!(shell, "cargo {rust...} tracewright-tests --bin read-foreign -- {foreign}").run()?;
+    cmd!(shell, "cargo {rust...} tracewright-tests --bin read-arm -- {arm}").run()?;
     cmd!(shell, "cargo {rust...} tracewright-tests --bin write-profiles -- {profiles}").run()?;
     for example in ["quickstart", "device_queue"] {
         cmd!(shell, "cargo {rust...} tracewright --example {example} -- {profiles}/{example}").run()?;
     }
+    cmd!(shell, "cargo build --quiet --release -p tracewright --example runtime --features arm,prometheus").run()?;
+    let example = shell.current_dir().join("target/release/examples/runtime");
     let model = options.model.as_ref().map(absolute).transpose()?;
     let model = model.iter().flat_map(|folder| ["--model".as_ref(), folder.as_os_str()]);
     cmd!(shell, "cargo {rust...} tracewright-demo-bert -- --logdir {profiles}/bert --timed-pairs 20 {model...}")
         .run()?;
 
     let (command, from_git) = (install::from_checkout(shell)?, install::from_git(shell)?);
-    cmd!(
-        shell,
-        "{python} -m pytest -q -p no:cacheprovider tests/interop --profiles={profiles} --foreign={foreign}
-         --command={command} --command-from-git={from_git}"
-    )
-    .env("JAX_PLATFORMS", "cpu")
-    .env("NO_GCE_CHECK", "true")
-    .run()?;
+    // Arm NN connects only to gatord's socket name, so its tests get a network namespace of their own.
+    let alone = ["unshare", "--map-root-user", "--net"];
+    for (prefix, tests) in [(&[][..], "not default_socket"), (&alone, "default_socket")] {
+        cmd!(
+            shell,
+            "env {prefix...} {python} -m pytest -q -p no:cacheprovider tests/interop -m {tests} --profiles={profiles}
+             --foreign={foreign} --arm={arm} --command={command} --command-from-git={from_git} --example={example}
+             --armnn-program={armnn_program}"
+        )
+        .env("JAX_PLATFORMS", "cpu")
+        .env("NO_GCE_CHECK", "true")
+        .env("OUTER_NETWORK_NAMESPACE", fs::read_link("/proc/self/ns/net")?)
+        .run()?;
+    }
     Ok(())
+}
+
+fn build_armnn_program(shell: &Shell) -> Result<PathBuf> {
+    let program = shell.current_dir().join("target/armnn-program");
+    cmd!(shell, "g++ -std=c++17 -Wall -Wextra -Werror tests/interop/armnn_program.cc -o {program} -larmnn")
+        .run()
+        .and_then(|()| cmd!(shell, "promtool --version").ignore_stdout().ignore_stderr().run())
+        .context("this needs Debian's g++, libarmnn-dev, libarmnn-cpuref-backend22 and prometheus")?;
+    Ok(program)
 }

@@ -32,7 +32,7 @@ enum Task {
     },
     /// Model-check the recorder's hand-off
     Loom,
-    /// Check our files with JAX, XProf and Perfetto, and the installed command with their files
+    /// Check our files with JAX, XProf and Perfetto, and the product with Arm NN and Prometheus
     Interop(interop::Options),
     /// Time Tracewright beside the clock, other profilers and other readers
     Bench(bench::Options),

@@ -1,12 +1,13 @@
-//! Writes the profiles that tests/interop opens in JAX and XProf, one log folder each.
+//! Writes the profiles that tests/interop opens in JAX and XProf, one log folder each, and a page for promtool.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, mem, thread};
+use std::{env, fs, mem, thread};
 
 use anyhow::{Context, Result, bail};
+use tracewright::prometheus::ScrapePage;
 use tracewright::{
-    Profile, Profiler, ProfilerError, SaveError, Session, SpaceBuilder, Stat, TraceMe, activity, instant, step,
+    Profile, Profiler, ProfilerError, SaveError, Session, SpaceBuilder, Stat, TraceMe, activity, instant, stats, step,
     trace_me,
 };
 use tracewright_tests::{capture, on_thread};
@@ -18,7 +19,20 @@ fn main() -> Result<()> {
     capture(operations).save(root.join("operations"))?;
     capture(|| ()).save(root.join("empty"))?;
     timeline()?.save(root.join("timeline"))?;
+    fs::write(root.join("awkward.prom"), awkward_page())?;
     oversized(&root.join("oversized"))
+}
+
+/// Keys like Glow's, and others that collide or that the format cannot take as they are.
+fn awkward_page() -> String {
+    let page = ScrapePage::new();
+    let glows = ["glow.devices.used_memory.total", "glow.devices_used.cpu", "glow.queue.current.occupancy.10k"];
+    let others = ["", "🦀", "9 lives", "camelCase", "x:y", "x.y", "x_y", "x_y_count", "x_y_sum", "say \"hi\"\\\n\r\0"];
+    for key in glows.into_iter().chain(others) {
+        stats().add_time_series_value(key, -1.0);
+        [2, -3].into_iter().for_each(|amount| stats().increment_counter(key, amount));
+    }
+    page.render()
 }
 
 fn work() {

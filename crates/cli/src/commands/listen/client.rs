@@ -1,124 +1,150 @@
 //! The conversation with one program.
 
 use std::collections::BTreeSet;
-use std::io::{ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use tracewright_arm_import::Importer;
+use tracewright_arm_import::{ImportError, Importer};
 use tracewright_arm_pipe::{ClientPacket, Directory, Selection, ServerPacket, unescape};
 use tracewright_xplane::Space;
 
+use super::Arguments;
 use crate::terminal;
 
 const POLL: Duration = Duration::from_millis(20);
-/// Bounds on how long a program must be quiet before its socket is closed, and on the whole wait for that.
-const SHORTEST_QUIET: Duration = Duration::from_millis(200);
-const LONGEST_FAREWELL: Duration = Duration::from_secs(5);
+/// After the closing commands, a program is heard until it is this quiet, or for this long.
+const QUIET: Duration = Duration::from_millis(200);
+const LONGEST_FAREWELL: Duration = Duration::from_secs(3);
+/// What Arm NN calls itself in its metadata.
+const ARM_NN: &str = "ArmNN";
 
 struct Client<'a> {
     socket: &'a UnixStream,
+    arguments: &'a Arguments,
     importer: Importer,
-    period_us: u32,
     is_acked: bool,
     /// After this, it gets no more commands.
     is_released: bool,
     selected: Vec<u16>,
+    buffer: Vec<u8>,
     last_heard: Instant,
-    last_timeline: Option<Instant>,
-    longest_timeline_gap: Duration,
 }
 
-/// `None` if what connected was no such program.
-pub fn serve(socket: &UnixStream, period_us: u32, has_program: &AtomicBool, is_ending: &AtomicBool) -> Option<Space> {
+/// The program has closed its end.
+struct Gone;
+
+/// `None` if what connected was no such program, or came too late.
+pub fn serve(
+    socket: UnixStream,
+    arguments: &Arguments,
+    has_program: &AtomicBool,
+    is_ending: &AtomicBool,
+) -> Option<Space> {
     let mut client = Client {
-        socket,
+        socket: &socket,
+        arguments,
         importer: Importer::live(),
-        period_us,
         is_acked: false,
         is_released: false,
         selected: Vec::new(),
+        buffer: vec![0; 64 << 10],
         last_heard: Instant::now(),
-        last_timeline: None,
-        longest_timeline_gap: Duration::ZERO,
     };
-    // However it ends, the importer has what came, and knows if that was cut short.
-    let _ = client.converse(has_program, is_ending);
-    let space = client.importer.finish();
-    space.inspect_err(|error| terminal::tell(&format!("warning: ignored a connection: {error}"))).ok()
+    let is_still_there = client.converse(has_program, is_ending).is_ok();
+    let Client { importer, is_acked, .. } = client;
+    if let Some(program) = importer.metadata().filter(|program| is_still_there && program.info == ARM_NN) {
+        terminal::tell(&match keep_open(socket) {
+            Ok(holder) => format!("process {holder} keeps the connection open until {} exits", program.pid),
+            Err(error) => format!(
+                "warning: process {} may abort, since `cat` could not keep its connection: {error}",
+                program.pid
+            ),
+        });
+    }
+    let space =
+        importer.finish().inspect_err(|error| terminal::tell(&format!("warning: ignored a connection: {error}")));
+    space.ok().filter(|_| is_acked)
+}
+
+/// Arm NN 20.08 aborts when its tool closes the socket. So that goes to a process that
+/// reads it to the end, in a group of its own where the terminal's signals do not reach.
+fn keep_open(socket: UnixStream) -> io::Result<u32> {
+    socket.set_read_timeout(None)?;
+    let mut holder = Command::new("cat");
+    holder.stdin(OwnedFd::from(socket)).stdout(Stdio::null()).stderr(Stdio::null()).current_dir("/").process_group(0);
+    holder.spawn().map(|holder| holder.id())
 }
 
 impl Client<'_> {
-    fn converse(&mut self, has_program: &AtomicBool, is_ending: &AtomicBool) -> Result<()> {
-        self.socket.set_read_timeout(Some(POLL))?;
-        self.socket.set_write_timeout(Some(Duration::from_secs(1)))?;
-        let mut buffer = vec![0; 64 << 10];
-        while !is_ending.load(Ordering::Relaxed) {
-            let Some(count) = self.read(&mut buffer) else { return Ok(()) };
-            let taken = self.take(&buffer[..count]);
+    fn converse(&mut self, has_program: &AtomicBool, is_ending: &AtomicBool) -> Result<(), Gone> {
+        self.socket.set_read_timeout(Some(POLL)).map_err(|_| Gone)?;
+        self.socket.set_write_timeout(Some(QUIET)).map_err(|_| Gone)?;
+        // If the importer will take no more, it keeps what came, and says in the profile why that is all.
+        while !is_ending.load(Ordering::Relaxed) && self.hear()?.is_ok() {
             has_program.fetch_or(self.is_acked, Ordering::Relaxed);
-            if taken.is_err() {
-                break;
-            }
         }
+        has_program.fetch_or(self.is_acked, Ordering::Relaxed);
         if self.is_acked {
-            self.release(&mut buffer);
+            self.send(&[
+                ServerPacket::DeactivateTimeline,
+                ServerPacket::PeriodicSelection(None),
+                ServerPacket::PerJobSelection(None),
+            ]);
+        }
+        let began = Instant::now();
+        (self.is_released, self.last_heard) = (true, began);
+        while self.last_heard.elapsed() < QUIET && began.elapsed() < LONGEST_FAREWELL {
+            let _ = self.hear()?;
         }
         Ok(())
     }
 
-    /// Arm NN dies of `SIGPIPE` if it writes to a closed socket, and it still sends the
-    /// inference that it is in. So this waits for twice the longest gap between two so far.
-    fn release(&mut self, buffer: &mut [u8]) {
-        self.send(&[
-            ServerPacket::DeactivateTimeline,
-            ServerPacket::PeriodicSelection(None),
-            ServerPacket::PerJobSelection(None),
-        ]);
-        let (began, quiet) = (Instant::now(), SHORTEST_QUIET.max(2 * self.longest_timeline_gap));
-        (self.is_released, self.last_heard) = (true, began);
-        while self.last_heard.elapsed() < quiet && began.elapsed() < LONGEST_FAREWELL {
-            let Some(count) = self.read(buffer) else { return };
-            let _ = self.take(&buffer[..count]);
-        }
-    }
-
-    /// How many bytes came within a moment, or `None` if the program has gone.
-    fn read(&mut self, buffer: &mut [u8]) -> Option<usize> {
-        match self.socket.read(buffer) {
-            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Some(0),
-            result => result.ok().filter(|&count| count > 0).inspect(|_| self.last_heard = Instant::now()),
-        }
-    }
-
-    fn take(&mut self, bytes: &[u8]) -> Result<()> {
-        let (mut wanted, mut has_timeline) = (None, false);
-        let taken = self.importer.push(bytes, |packet| match packet {
-            ClientPacket::CounterDirectory(directory) => wanted = Some(all_uids(directory)),
-            ClientPacket::TimelineMessages(_) => has_timeline = true,
-            _ => {}
+    /// Imports and answers what comes within a moment.
+    fn hear(&mut self) -> Result<Result<(), ImportError>, Gone> {
+        let count = match self.socket.read(&mut self.buffer) {
+            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => return Ok(Ok(())),
+            Ok(0) | Err(_) => return Err(Gone),
+            Ok(count) => count,
+        };
+        self.last_heard = Instant::now();
+        let mut wanted = None;
+        let taken = self.importer.push(&self.buffer[..count], |packet| {
+            if let ClientPacket::CounterDirectory(directory) = packet {
+                wanted = Some(all_uids(directory));
+            }
         });
-        if has_timeline && let Some(before) = self.last_timeline.replace(self.last_heard) {
-            self.longest_timeline_gap = self.longest_timeline_gap.max(self.last_heard - before);
+        if !self.is_released {
+            self.answer(wanted);
         }
+        Ok(taken)
+    }
+
+    fn answer(&mut self, wanted: Option<Vec<u16>>) {
         if let Some(program) = self.importer.metadata().filter(|_| !self.is_acked) {
-            terminal::tell(&format!("capturing {} (pid {})", unescape(&program.process), program.pid));
+            terminal::tell(&format!("capturing {} (process {})", unescape(&program.process), program.pid));
             self.is_acked = true;
-            self.send(&[ServerPacket::ConnectionAck, ServerPacket::ActivateTimeline]);
+            let timeline = if self.arguments.no_timeline {
+                ServerPacket::DeactivateTimeline
+            } else {
+                ServerPacket::ActivateTimeline
+            };
+            self.send(&[ServerPacket::ConnectionAck, timeline]);
         }
         if let Some(uids) = wanted.filter(|uids| *uids != self.selected) {
             self.selected.clone_from(&uids);
-            self.send(&[ServerPacket::PeriodicSelection(Some(Selection { period_us: self.period_us, uids }))]);
+            let period_us = self.arguments.period.as_micros().clamp(1, u32::MAX.into()) as u32;
+            self.send(&[ServerPacket::PeriodicSelection(Some(Selection { period_us, uids }))]);
         }
-        Ok(taken?)
     }
 
     /// A program that does not take its commands may still have data to give, so a failure ends nothing.
     fn send(&mut self, commands: &[ServerPacket]) {
-        let (Some(order), false) = (self.importer.byte_order(), self.is_released) else { return };
-        let mut bytes = Vec::new();
+        let (Some(order), mut bytes) = (self.importer.byte_order(), Vec::new()) else { return };
         if commands.iter().try_for_each(|command| command.encode(order, &mut bytes)).is_ok() {
             let _ = self.socket.write_all(&bytes);
         }

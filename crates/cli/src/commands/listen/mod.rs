@@ -31,6 +31,9 @@ pub struct Arguments {
     /// How often counters are sampled; programs take no less than 10ms
     #[arg(long, value_parser = positive_duration, default_value = "10ms")]
     period: Duration,
+    /// Take only counters, and turn the timeline off
+    #[arg(long)]
+    no_timeline: bool,
     /// The log folder to save a new run in
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,

@@ -1,6 +1,7 @@
 //! Accepting programs until the capture ends.
 
 use std::io::ErrorKind;
+use std::iter;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use std::thread::{self, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 use tracewright_arm_pipe::padded_socket_name;
 use tracewright_xplane::Space;
@@ -17,42 +18,41 @@ use tracewright_xplane::Space;
 use super::{Arguments, client};
 use crate::terminal;
 
-const MAX_CLIENTS: usize = 64;
+const MAX_LATECOMERS: usize = 128;
 const POLL: Duration = Duration::from_millis(5);
 
 /// A profile for each program that connected. There is at least one.
 pub fn capture(arguments: &Arguments) -> Result<Vec<Space>> {
     let is_ending = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
+    for signal in [SIGHUP, SIGINT, SIGTERM] {
         flag::register(signal, is_ending.clone())?;
     }
     let (name, listener) = (&arguments.socket, bind(&arguments.socket)?);
     terminal::tell(&format!("listening on {name}"));
 
-    let period_us = arguments.period.as_micros().clamp(1, u32::MAX.into()) as u32;
     let has_program = AtomicBool::new(false);
     let hosts: Vec<_> = thread::scope(|scope| {
+        let (has_program, is_ending) = (&has_program, &*is_ending);
+        let accept = || {
+            let (socket, _) = listener.accept().ok()?;
+            thread::Builder::new()
+                .spawn_scoped(scope, move || client::serve(socket, arguments, has_program, is_ending))
+                .ok()
+        };
         let (mut clients, mut since, mut has_begun) = (Vec::<ScopedJoinHandle<'_, _>>::new(), Instant::now(), false);
         while !is_ending.load(Ordering::Relaxed) {
             if !has_begun && has_program.load(Ordering::Relaxed) {
                 (since, has_begun) = (Instant::now(), true);
             }
-            let connected = clients.iter().filter(|client| !client.is_finished()).count();
-            if arguments.duration.map_or(has_begun && connected == 0, |duration| since.elapsed() >= duration) {
+            let have_all_left = || has_begun && clients.iter().all(ScopedJoinHandle::is_finished);
+            if arguments.duration.map_or_else(have_all_left, |duration| since.elapsed() >= duration) {
                 break;
             }
-            match listener.accept() {
-                Ok(_) if connected >= MAX_CLIENTS => {
-                    terminal::tell(&format!("warning: turned a program away, since {MAX_CLIENTS} are connected"));
-                }
-                Ok((socket, _)) => {
-                    let (has_program, is_ending) = (&has_program, &*is_ending);
-                    clients.push(scope.spawn(move || client::serve(&socket, period_us, has_program, is_ending)));
-                }
-                Err(_) => thread::sleep(POLL),
-            }
+            accept().map_or_else(|| thread::sleep(POLL), |client| clients.push(client));
         }
         is_ending.store(true, Ordering::Relaxed);
+        // One that is still waiting to be accepted must not be cut off either.
+        clients.extend(iter::from_fn(accept).take(MAX_LATECOMERS));
         drop(listener);
         clients.into_iter().filter_map(|client| client.join().ok()?).collect()
     });
