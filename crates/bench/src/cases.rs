@@ -4,6 +4,8 @@ use anyhow::Result;
 
 use crate::command::Tool::{self, Convert, Python, Summary};
 use crate::measure::{self, Job, Measurements};
+use crate::statistics::{self, Ours};
+use crate::statistics_peers::{Metrics, PrometheusClient};
 use crate::workloads::Workload::{self, Arguments, Plain};
 use crate::{ours, peers};
 
@@ -16,6 +18,7 @@ pub struct Case {
 #[derive(Clone, Copy)]
 pub enum Runner {
     Rust(fn(&Job<'_>) -> Result<Measurements>),
+    Counters(fn(&Job<'_>) -> Result<Measurements>),
     /// A case of the C++ program.
     TensorFlow(&'static str),
     Reader(Tool, Workload),
@@ -27,12 +30,14 @@ pub enum Part {
     Recording,
     Reading,
     Diff,
+    Counters,
 }
 
 impl Case {
     pub fn part(&self) -> Part {
         match self.runner {
             Runner::Rust(_) | Runner::TensorFlow(_) => Part::Recording,
+            Runner::Counters(_) => Part::Counters,
             Runner::Reader(..) => Part::Reading,
             Runner::DiffTrial => Part::Diff,
         }
@@ -43,6 +48,10 @@ const MILLION: u64 = 1_000_000;
 
 const fn rust(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<Measurements>) -> Case {
     Case { name, spans: millions * MILLION, runner: Runner::Rust(run) }
+}
+
+const fn counters(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<Measurements>) -> Case {
+    Case { name, spans: millions * MILLION, runner: Runner::Counters(run) }
 }
 
 const fn tensorflow(name: &'static str, millions: u64, case: &'static str) -> Case {
@@ -88,4 +97,10 @@ pub const CASES: &[Case] = &[
     reader("XProf, arguments", 1, Python("trace_viewer"), Arguments),
     reader("perfetto", 1, Convert("perfetto"), Plain),
     Case { name: "diff", spans: 0, runner: Runner::DiffTrial },
+    counters("counter handle", 50, statistics::handle),
+    counters("statistic off", 100, statistics::off),
+    counters("statistics", 5, statistics::by_key::<Ours>),
+    counters("metrics", 5, statistics::by_key::<Metrics>),
+    counters("prometheus-client", 5, statistics::by_key::<PrometheusClient>),
+    counters("100M values", 100, statistics::unscraped),
 ];

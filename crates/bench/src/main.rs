@@ -9,6 +9,8 @@ mod measure;
 mod ours;
 mod peers;
 mod report;
+mod statistics;
+mod statistics_peers;
 mod workloads;
 
 use std::env;
@@ -29,7 +31,7 @@ use crate::workloads::Workload;
 enum Task {
     /// Run every case, and print the means
     Rounds(Rounds),
-    /// Run one case of spans here and print its measurements, as under a profiler
+    /// Run one case of spans or counters here and print its measurements, as under a profiler
     Case { name: String },
     /// Save one run of a program
     Capture { workload: Workload, steps: u64, log_dir: PathBuf },
@@ -82,7 +84,7 @@ fn run_rounds(Rounds { count, only, tensorflow, command, python }: Rounds) -> Re
 
 fn run_here(name: &str) -> Result<()> {
     let case = CASES.iter().find(|case| case.name == name);
-    let Some(&Case { runner: Runner::Rust(run), spans, .. }) = case else {
+    let Some(&Case { runner: Runner::Rust(run) | Runner::Counters(run), spans, .. }) = case else {
         anyhow::bail!("no Rust case is called {name:?}")
     };
     let scratch = tempfile::tempdir()?;
@@ -92,7 +94,7 @@ fn run_here(name: &str) -> Result<()> {
 
 fn run_in_child(case: &Case, tensorflow: Option<&Path>, tools: &Tools) -> Result<Measurements> {
     match case.runner {
-        Runner::Rust(_) => reported(Command::new(env::current_exe()?).args(["case", case.name])),
+        Runner::Rust(_) | Runner::Counters(_) => reported(Command::new(env::current_exe()?).args(["case", case.name])),
         Runner::TensorFlow(name) => {
             let (program, scratch) = (tensorflow.context("no contender was built")?, tempfile::tempdir()?);
             reported(Command::new(program).args([name, &case.spans.to_string()]).arg(scratch.path()))

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Barrier;
+use std::thread;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -38,6 +40,18 @@ pub fn nanos_each(count: u64, mut body: impl FnMut(u64)) -> f64 {
         body(black_box(index));
     }
     start.elapsed().as_nanos() as f64 / count as f64
+}
+
+pub fn mean_over_threads(count: usize, measure: impl Fn() -> f64 + Sync) -> f64 {
+    let together = Barrier::new(count);
+    let run = || {
+        together.wait();
+        measure()
+    };
+    thread::scope(|scope| {
+        let threads: Vec<_> = (0..count).map(|_| scope.spawn(run)).collect();
+        threads.into_iter().map(|thread| thread.join().expect("a timed thread panicked")).sum::<f64>() / count as f64
+    })
 }
 
 pub fn millis_since(start: Instant) -> f64 {

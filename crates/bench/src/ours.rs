@@ -1,15 +1,16 @@
 //! Tracewright's cases, through the API that users have.
 
+use std::fs;
 use std::hint::black_box;
-use std::sync::Barrier;
 use std::time::Instant;
-use std::{fs, thread};
 
 use anyhow::{Result, ensure};
 use tracewright::xplane::Space;
 use tracewright::{Bridge, ScopedAnnotation, Session, annotation_stack, trace_me};
 
-use crate::measure::{Job, Measurements, TEXT, measurements, memory, millis_since, nanos_each, two_clock_reads};
+use crate::measure::{
+    Job, Measurements, TEXT, mean_over_threads, measurements, memory, millis_since, nanos_each, two_clock_reads,
+};
 
 fn plain_span(_: u64) {
     let _span = trace_me!("matmul");
@@ -92,18 +93,6 @@ pub fn threads(job: &Job<'_>) -> Result<Measurements> {
     let profile = session.stop()?;
     verify(profile.space(), 3 * job.spans, 0)?;
     Ok(measurements([("one ns", one), ("two ns", two), ("floor on two ns", floor)]))
-}
-
-fn mean_over_threads(count: usize, measure: impl Fn() -> f64 + Sync) -> f64 {
-    let together = Barrier::new(count);
-    let run = || {
-        together.wait();
-        measure()
-    };
-    thread::scope(|scope| {
-        let threads: Vec<_> = (0..count).map(|_| scope.spawn(run)).collect();
-        threads.into_iter().map(|thread| thread.join().expect("a timed thread panicked")).sum::<f64>() / count as f64
-    })
 }
 
 pub fn annotation(job: &Job<'_>) -> Result<Measurements> {

@@ -5,6 +5,7 @@ use std::fmt;
 
 use crate::cases::{CASES, PEERS};
 use crate::measure::Measurements;
+use crate::statistics::{self, CALLS, LOADS};
 
 /// Each round's value, by case and measurement.
 #[derive(Default)]
@@ -48,7 +49,7 @@ impl Results {
         }
     }
 
-    fn targets(&self) -> Vec<(&'static str, Option<f64>, Bound)> {
+    fn targets(&self) -> Vec<(String, Option<f64>, Bound)> {
         use Bound::{AtLeast, AtMost};
         let of = |case: &str, name: &str| self.0.get(case)?.get(name).map(|values| mean(values));
         let ratio = |a: Option<f64>, b: Option<f64>| Some(a? / b?);
@@ -61,12 +62,9 @@ impl Results {
         let times = |slow, fast| ratio(of(slow, "ms"), of(fast, "ms"));
         let peak = "peak memory, × file";
         let (save, added) = ("stop and save ms", "added by stop and save, × recorded");
-        vec![
-            (
-                "off, ns over the empty loop",
-                of("off", "ns").zip(of("off", "empty loop ns")).map(|(off, empty)| off - empty),
-                AtMost(0.5),
-            ),
+        let over_empty_loop = |case| Some(of(case, "ns")? - of(case, "empty loop ns")?);
+        let fixed = [
+            ("off, ns over the empty loop", over_empty_loop("off"), AtMost(0.5)),
             ("plain span, first capture, × floor", by_floor("plain", "ns"), AtMost(1.5)),
             ("plain span, × faster than the best peer", lead_on_best_peer("plain"), AtLeast(1.0)),
             ("plain span, recycled memory, × floor", by_floor("plain", "recycled ns"), AtMost(1.2)),
@@ -90,7 +88,21 @@ impl Results {
             ("the same with arguments", times("XProf, arguments", "chrome, arguments"), AtLeast(10.0)),
             ("convert to Chrome 10M, × 1M", times("chrome, 10M", "chrome"), Bound::None),
             ("convert to Chrome 10M, memory × file", of("chrome, 10M", peak), AtMost(3.0)),
-        ]
+            (
+                "counter handle, × fetch_add",
+                ratio(of("counter handle", "ns"), of("counter handle", "fetch_add ns")),
+                AtMost(1.1),
+            ),
+            ("statistic with no exporter, ns over the empty loop", over_empty_loop("statistic off"), Bound::None),
+            ("memory growth over 100M values, bytes", of("100M values", "growth in bytes"), AtMost(0.0)),
+        ];
+        let by_key = LOADS.into_iter().flat_map(|load| CALLS.map(|call| (statistics::measurement(call, load), load.0)));
+        let by_key = by_key.map(|(name, threads)| {
+            let best = statistics::PEERS.iter().filter_map(|peer| of(peer, &name)).reduce(f64::min);
+            let what = format!("{}, × faster than the faster peer", name.trim_end_matches(" ns"));
+            (what, ratio(best, of("statistics", &name)), AtLeast(if threads == 1 { 2.0 } else { 5.0 }))
+        });
+        fixed.into_iter().map(|(what, measured, bound)| (what.into(), measured, bound)).chain(by_key).collect()
     }
 }
 
