@@ -54,4 +54,6 @@ fn typed(stat: &Stat<'_>) -> String {
 #[doc = include_str!("../../docs/instrumenting.md")]
 #[doc = include_str!("../../docs/capturing.md")]
 #[doc = include_str!("../../docs/analysing.md")]
+#[doc = include_str!("../../docs/counters.md")]
+#[doc = include_str!("../../docs/arm.md")]
 struct Manual;

@@ -7,7 +7,7 @@ use crate::measure::{self, Job, Measurements};
 use crate::statistics::{self, Ours};
 use crate::statistics_peers::{Metrics, PrometheusClient};
 use crate::workloads::Workload::{self, Arguments, Plain};
-use crate::{ours, peers};
+use crate::{arm, ours, peers};
 
 pub struct Case {
     pub name: &'static str,
@@ -103,4 +103,5 @@ pub const CASES: &[Case] = &[
     counters("metrics", 5, statistics::by_key::<Metrics>),
     counters("prometheus-client", 5, statistics::by_key::<PrometheusClient>),
     counters("100M values", 100, statistics::unscraped),
+    counters("Arm timeline", 1, arm::timeline),
 ];

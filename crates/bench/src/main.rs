@@ -3,6 +3,7 @@
 //! Each case runs in a fresh process, so that a first capture really is one. A
 //! round runs every case once, and the figures are means over the rounds.
 
+mod arm;
 mod cases;
 mod command;
 mod measure;

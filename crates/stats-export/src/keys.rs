@@ -17,10 +17,41 @@ pub(crate) struct Keys<T> {
     hasher: RandomState,
 }
 
+/// In this order, so that a search reads one cache line of it.
+#[repr(C)]
 struct Entry<T> {
-    hash: u64,
+    ends: Ends,
     key: Box<str>,
     value: T,
+}
+
+/// A key's first and last 16 bytes, which overlap in a short one. They are hashed and compared
+/// in registers: the general calls for that would be half of a statistic's cost.
+#[derive(Clone, Copy)]
+struct Ends {
+    first: u128,
+    last: u128,
+}
+
+impl Ends {
+    #[inline(always)]
+    fn of(key: &str) -> Self {
+        let bytes = key.as_bytes();
+        let [first, last] = if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+            [u128::from_ne_bytes(*first), u128::from_ne_bytes(*last)]
+        } else if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+            [u64::from_ne_bytes(*first).into(), u64::from_ne_bytes(*last).into()]
+        } else {
+            [bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)).into(), 0]
+        };
+        Self { first, last }
+    }
+
+    /// The rest, if there is any.
+    #[inline(always)]
+    fn middle(key: &str) -> &[u8] {
+        key.as_bytes().get(16..key.len().saturating_sub(16)).unwrap_or_default()
+    }
 }
 
 /// How many more keys may be added. Tables may share one.
@@ -50,7 +81,7 @@ impl<T: Default> Keys<T> {
     }
 
     /// `None` if the key is new and is refused.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get_or_add(&self, key: &str, room: &Room) -> Option<&T> {
         self.search(key).ok().or_else(|| self.add(key, room)).map(|entry| &entry.value)
     }
@@ -59,22 +90,22 @@ impl<T: Default> Keys<T> {
         self.slots.iter().filter_map(OnceBox::get).map(|entry| (&*entry.key, &entry.value))
     }
 
-    #[inline]
-    fn hash(&self, key: &str) -> u64 {
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write(key.as_bytes());
-        hasher.finish()
-    }
-
     /// The key's entry, or the empty slot where it belongs.
-    #[inline]
+    #[inline(always)]
     fn search(&self, key: &str) -> Result<&Entry<T>, &OnceBox<Entry<T>>> {
-        let hash = self.hash(key);
-        let mut index = hash as usize;
+        let (mut hasher, ends) = (self.hasher.build_hasher(), Ends::of(key));
+        let middle = Ends::middle(key);
+        hasher.write_u128(ends.first);
+        hasher.write_u128(ends.last);
+        if !middle.is_empty() {
+            hasher.write(middle);
+        }
+        let mut index = hasher.finish() as usize;
         loop {
             let slot = &self.slots[index & (self.slots.len() - 1)];
             let entry = slot.get().ok_or(slot)?;
-            if entry.hash == hash && *entry.key == *key {
+            let is_alike = (entry.ends.first ^ ends.first) | (entry.ends.last ^ ends.last) == 0;
+            if is_alike && entry.key.len() == key.len() && (middle.is_empty() || Ends::middle(&entry.key) == middle) {
                 return Ok(entry);
             }
             index = index.wrapping_add(1);
@@ -86,7 +117,7 @@ impl<T: Default> Keys<T> {
         let _level = Level::of_allocation().filter(|_| key.len() <= MAX_KEY_BYTES)?;
         while let Err(slot) = self.search(key) {
             let Some(()) = room.take() else { break };
-            if slot.set(Box::new(Entry { hash: self.hash(key), key: key.into(), value: T::default() })).is_err() {
+            if slot.set(Box::new(Entry { ends: Ends::of(key), key: key.into(), value: T::default() })).is_err() {
                 room.0.fetch_add(1, Ordering::Relaxed);
             }
         }

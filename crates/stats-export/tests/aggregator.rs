@@ -28,6 +28,15 @@ proptest! {
     }
 
     #[test]
+    fn keys_that_differ_in_one_byte_or_in_length_stay_apart(length in 0..70_usize, filler in "[a\0]") {
+        let differing = (0..length).map(|at| format!("{}b{}", filler.repeat(at), filler.repeat(length - at - 1)));
+        let keys: Vec<_> = differing.chain((0..70).map(|length| filler.repeat(length))).collect();
+        let aggregator = Aggregator::with_max_keys(keys.len());
+        keys.iter().zip(0..).for_each(|(key, n)| aggregator.set_counter(key, n));
+        prop_assert!(keys.iter().zip(0..).all(|(key, n)| aggregator.counter(key).unwrap().value() == n));
+    }
+
+    #[test]
     fn each_bucket_counts_the_values_up_to_its_bound(
         values in prop::collection::vec(prop_oneof![any::<f64>(), (-30..45, 4..8_u8).prop_map(|(power, quarters)| f64::from(quarters) * 2_f64.powi(power))], 1..50)
     ) {

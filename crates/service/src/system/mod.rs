@@ -4,11 +4,23 @@
 #[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "portable.rs")]
 mod platform;
 
-pub(crate) use platform::{Socket, thread_id};
+use std::cell::Cell;
+
+pub(crate) use platform::Socket;
 
 /// The time for an event or a sample, in nanoseconds. On Linux it is `CLOCK_MONOTONIC_RAW`, like gatord's.
 pub fn now_ns() -> u64 {
     platform::now_ns()
+}
+
+/// Asking the system costs more than the rest of an event. `pid` tells a forked child that its thread is another.
+pub(crate) fn thread_id(pid: u32) -> u64 {
+    thread_local! {
+        static KNOWN: Cell<Option<(u32, u64)>> = const { Cell::new(None) };
+    }
+    let known = KNOWN.get().filter(|&(known, _)| known == pid).unwrap_or_else(|| (pid, platform::new_thread_id()));
+    KNOWN.set(Some(known));
+    known.1
 }
 
 pub(crate) fn process_name() -> String {

@@ -8,12 +8,9 @@ pub(crate) fn now_ns() -> u64 {
     ORIGIN.elapsed().as_nanos() as u64
 }
 
-pub(crate) fn thread_id() -> u64 {
+pub(crate) fn new_thread_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
-    thread_local! {
-        static ID: u64 = NEXT.fetch_add(1, Ordering::Relaxed);
-    }
-    ID.with(|id| *id)
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 /// Only Linux has abstract sockets, so there never is one.

@@ -17,6 +17,7 @@ pub struct Inference(Option<Recorded>);
 #[derive(Debug)]
 struct Recorded {
     guid: Guid,
+    pid: u32,
     writer: Mutex<TimelineWriter>,
 }
 
@@ -27,18 +28,31 @@ impl Inference {
             writer.entity(guid, INFERENCE);
             writer.retain(network, guid, EXECUTION_OF);
             writer.start(guid);
-            Recorded { guid, writer: Mutex::new(writer) }
+            Recorded { guid, pid: shared.host.metadata.pid, writer: Mutex::new(writer) }
         }))
     }
 
     /// Begins one run of a workload, on this thread.
+    #[inline]
     pub fn execute(&self, workload: Workload) -> Execution<'_> {
-        Execution(self.0.as_ref().map(|inference| (inference, workload, Moment::now())))
+        Execution(self.0.as_ref().map(|inference| (inference, workload, Moment::now(inference.pid))))
     }
 
     /// Its entity on the timeline, if it is recorded.
     pub fn guid(&self) -> Option<Guid> {
         self.0.as_ref().map(|inference| inference.guid)
+    }
+}
+
+impl Recorded {
+    fn add_execution(&self, workload: Workload, start: Moment) {
+        // The time first, so that it leaves out the writing.
+        let (end, guid, mut writer) = (Moment::now(self.pid), next_guid(), lock(&self.writer));
+        writer.entity(guid, WORKLOAD_EXECUTION);
+        writer.retain(self.guid, guid, CHILD);
+        writer.retain(workload, guid, EXECUTION_OF);
+        writer.event(guid, START_CLASS, start);
+        writer.event(guid, END_CLASS, end);
     }
 }
 
@@ -54,14 +68,10 @@ impl Drop for Recorded {
 pub struct Execution<'a>(Option<(&'a Recorded, Workload, Moment)>);
 
 impl Drop for Execution<'_> {
+    #[inline]
     fn drop(&mut self) {
-        let Some((inference, workload, start)) = self.0 else { return };
-        // The time first, so that it leaves out the writing.
-        let (end, guid, mut writer) = (Moment::now(), next_guid(), lock(&inference.writer));
-        writer.entity(guid, WORKLOAD_EXECUTION);
-        writer.retain(inference.guid, guid, CHILD);
-        writer.retain(workload, guid, EXECUTION_OF);
-        writer.event(guid, START_CLASS, start);
-        writer.event(guid, END_CLASS, end);
+        if let Some((inference, workload, start)) = self.0 {
+            inference.add_execution(workload, start);
+        }
     }
 }

@@ -31,8 +31,8 @@ pub(super) struct Moment {
 }
 
 impl Moment {
-    pub(super) fn now() -> Self {
-        Self { thread: system::thread_id(), time_ns: now_ns() }
+    pub(super) fn now(pid: u32) -> Self {
+        Self { thread: system::thread_id(pid), time_ns: now_ns() }
     }
 }
 
@@ -94,12 +94,12 @@ impl TimelineWriter {
 
     /// Says that an entity begins now, on this thread.
     pub fn start(&mut self, entity: impl Into<Guid>) {
-        self.event(entity.into(), START_CLASS, Moment::now());
+        self.event(entity.into(), START_CLASS, Moment::now(self.shared.host.metadata.pid));
     }
 
     /// Says that it ends.
     pub fn end(&mut self, entity: impl Into<Guid>) {
-        self.event(entity.into(), END_CLASS, Moment::now());
+        self.event(entity.into(), END_CLASS, Moment::now(self.shared.host.metadata.pid));
     }
 
     /// Sends what has gathered.
