@@ -93,3 +93,10 @@ def test_device_work_is_on_its_plane_with_an_arrow_from_its_launch(run):
 def test_an_empty_capture_says_why_on_the_overview(run):
     notes = run("empty").table("overview_page", "severity")
     assert notes[0]["message"].startswith("Nothing was recorded")
+
+
+def test_every_key_is_drawn_as_a_track_of_its_own(run):
+    texts = ['say "hi"', "back\\slash", "nul\0inside", "🦀", "layer#3#", "my_crate::attn", "<b>\n", ""]
+    like_operations = ["name:Type ", "latency:p99", "MemcpyHToD bytes", "a/b_1:", "Iterator::Map"]
+    last = {name: values[-1] for name, values in run("tracks").counters().items()}
+    assert last == dict.fromkeys(texts + like_operations, -(2**53)) | {"small": 1.25e-9}

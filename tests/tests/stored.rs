@@ -38,3 +38,24 @@ fn format_1_keeps_what_the_kernel_counted() {
     assert_eq!((usage.cpu_ps, usage.minor_faults, usage.involuntary_switches), (1_843_817_000, 25, 0));
     assert_eq!((&*thread.name, thread.cpu_ps, thread.has_spans), ("main", 18_039_927_000, true));
 }
+
+#[test]
+fn format_1_keeps_counter_tracks() {
+    let space = Space::decode(include_bytes!("../profiles/format-1-counters.xplane.pb").to_vec()).unwrap();
+    let tracks = Summary::of(&space).counters;
+    let most = |name| tracks.iter().find(|track| track.name == name).and_then(|track| track.max);
+    assert_eq!(
+        (tracks.len(), most("Npu/Busy (core 1)"), most("queue"), most("seconds")),
+        (9, Some(7.0), Some(-3.0), Some(0.25))
+    );
+}
+
+#[test]
+fn an_arm_capture_file_opens_whole() {
+    let space = tracewright::arm::import::read(&include_bytes!("../profiles/arm-capture-1.bin")[..]).unwrap();
+    let summary = Summary::of(&space);
+    let rows: Vec<_> = summary.planes[0].rows.iter().map(|row| (row.path.name(), row.count)).collect();
+    assert_eq!(rows, [("net", 2), ("注意", 2), ("load", 1), ("unload", 1)]);
+    let busy = summary.counters.iter().find(|track| track.name == "Npu/Busy (core 1)").unwrap();
+    assert_eq!((summary.counters.len(), busy.max, space.warnings().len()), (7, Some(7.0), 0));
+}

@@ -7,8 +7,8 @@ use std::{env, fs, mem, thread};
 use anyhow::{Context, Result, bail};
 use tracewright::prometheus::ScrapePage;
 use tracewright::{
-    Profile, Profiler, ProfilerError, SaveError, Session, SpaceBuilder, Stat, TraceMe, activity, instant, stats, step,
-    trace_me,
+    CounterTracks, Profile, Profiler, ProfilerError, SaveError, Session, SpaceBuilder, Stat, TraceMe, activity,
+    instant, stats, step, trace_me,
 };
 use tracewright_tests::{capture, on_thread};
 
@@ -18,6 +18,7 @@ fn main() -> Result<()> {
     capture(awkward_text).save(root.join("text"))?;
     capture(operations).save(root.join("operations"))?;
     capture(|| ()).save(root.join("empty"))?;
+    awkward_tracks()?.save(root.join("tracks"))?;
     timeline()?.save(root.join("timeline"))?;
     fs::write(root.join("awkward.prom"), awkward_page())?;
     oversized(&root.join("oversized"))
@@ -54,8 +55,24 @@ fn every_form() {
     mem::forget(trace_me!("unfinished"));
 }
 
+const AWKWARD_TEXTS: [&str; 8] =
+    ["say \"hi\"", "back\\slash", "nul\0inside", "🦀", "layer#3#", "my_crate::attn", "<b>\n", ""];
+
+fn awkward_tracks() -> Result<Profile> {
+    let session = Session::builder().profiler(CounterTracks::new()).start()?;
+    AWKWARD_TEXTS
+        .into_iter()
+        .chain(["name:Type", "latency:p99", "MemcpyHToD bytes", "a/b_1:", "Iterator::Map"])
+        .for_each(|key| stats().set_counter(key, -(1 << 53)));
+    [("small", 1.25e-9), ("not a number", f64::NAN)]
+        .into_iter()
+        .for_each(|(key, value)| stats().add_time_series_value(key, value));
+    drop(trace_me!("beside a span"));
+    Ok(session.stop()?)
+}
+
 fn awkward_text() {
-    for text in ["say \"hi\"", "back\\slash", "nul\0inside", "🦀", "layer#3#", "my_crate::attn", "<b>\n", ""] {
+    for text in AWKWARD_TEXTS {
         let _span = trace_me!(name: text, text = text);
     }
     drop(trace_me!("numbers", nan = f64::NAN, infinite = f64::NEG_INFINITY));

@@ -17,7 +17,18 @@ pub fn display_name(full: &str) -> Option<Cow<'_, str>> {
         let numbered = last.rsplit_once('_').filter(|(_, number)| number.parse::<u64>().is_ok());
         return Some(numbered.map_or(last, |(stem, _)| stem).into());
     }
-    let is_tensorflow = is_word(
+    if is_tensorflow(full) {
+        return Some(kind.into());
+    }
+    let kind = kind.split_once('[').filter(|_| kind.ends_with(']')).map_or(kind, |(stem, _)| stem);
+    let lower = |letter: char| letter.is_ascii_lowercase() || letter == '_';
+    is_word(kind, lower, |next| lower(next) || next.is_ascii_digit()).then_some(kind.into())
+}
+
+/// Whether it has the form `scope/name:Type`.
+pub(super) fn is_tensorflow(full: &str) -> bool {
+    let Some((name, kind)) = full.split_once(':') else { return false };
+    is_word(
         kind,
         |first| first.is_ascii_uppercase() || first == '_',
         |next| next.is_ascii_alphanumeric() || next == '_',
@@ -25,13 +36,7 @@ pub fn display_name(full: &str) -> Option<Cow<'_, str>> {
         name,
         |first| first.is_ascii_alphanumeric() || first == '.',
         |next| next.is_ascii_alphanumeric() || "_./>-".contains(next),
-    );
-    if is_tensorflow {
-        return Some(kind.into());
-    }
-    let kind = kind.split_once('[').filter(|_| kind.ends_with(']')).map_or(kind, |(stem, _)| stem);
-    let lower = |letter: char| letter.is_ascii_lowercase() || letter == '_';
-    is_word(kind, lower, |next| lower(next) || next.is_ascii_digit()).then_some(kind.into())
+    )
 }
 
 fn is_word(text: &str, first: impl Fn(char) -> bool, rest: impl Fn(char) -> bool) -> bool {

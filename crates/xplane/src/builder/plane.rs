@@ -1,6 +1,6 @@
 use std::fmt::Display;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use prost::Message;
 
 use super::line::{DraftLine, LineBuilder};
@@ -30,6 +30,8 @@ pub struct PlaneBuilder {
     latest: Option<((u64, bool), usize)>,
     /// The index of the line of samples.
     counters: Option<usize>,
+    /// Tracks that are named like operations. The viewer would not draw one that had an operation's display name.
+    not_operations: HashSet<String>,
 }
 
 impl PlaneBuilder {
@@ -44,6 +46,7 @@ impl PlaneBuilder {
             keys: HashMap::default(),
             latest: None,
             counters: None,
+            not_operations: HashSet::default(),
         }
     }
 
@@ -64,12 +67,20 @@ impl PlaneBuilder {
 
     /// Adds a sample to a counter track, which the viewer draws as a graph labelled `units`.
     /// A value that is not finite would break the viewer, so it is left out and `false` is returned.
+    ///
+    /// The viewer draws no track with a name like `name:Type`, so that gets a space at its end.
     pub fn add_sample(&mut self, track: &str, nanos: u64, units: &str, value: f64) -> bool {
+        if op_name::is_tensorflow(track) {
+            return self.add_sample(&format!("{track} "), nanos, units, value);
+        }
         if value.is_finite() {
             let index = *self.counters.get_or_insert_with(|| {
                 self.lines.push(DraftLine::new(COUNTERS_LINE.into(), true));
                 self.lines.len() - 1
             });
+            if op_name::display_name(track).is_some() && !self.not_operations.contains(track) {
+                self.not_operations.insert(track.into());
+            }
             self.line_at(index).add_event(track, nanos..nanos, [(units, Stat::Float(value))]);
         }
         value.is_finite()
@@ -117,9 +128,10 @@ impl PlaneBuilder {
             *self = Self { keys: HashMap::default(), latest: None, ..other };
             return;
         }
+        self.not_operations.extend(other.not_operations);
         let (event_names, stat_names) = (other.event_names, other.stat_names);
         let source =
-            Plane::new(String::new(), encode_tables(XPlane::default(), event_names, stat_names, false), Vec::new());
+            Plane::new(String::new(), encode_tables(XPlane::default(), event_names, stat_names, |_| false), Vec::new());
         for line in other.lines {
             self.lines.push(DraftLine::new(line.name.clone(), line.nests()));
             let mut target = self.line_at(self.lines.len() - 1);
@@ -157,14 +169,20 @@ impl PlaneBuilder {
             let letters = Value::StrValue(lines.iter().map(|line| line.role.letter()).collect());
             head.stats.push(XStat { metadata_id: self.stat_names.id(role::STAT) as i64, value: Some(letters) });
         }
-        Plane::new(self.name, encode_tables(head, self.event_names, self.stat_names, self.is_host), lines)
+        let may_be_operation = |name: &str| self.is_host && !self.not_operations.contains(name);
+        Plane::new(self.name, encode_tables(head, self.event_names, self.stat_names, may_be_operation), lines)
     }
 }
 
-fn encode_tables(head: XPlane, event_names: Names, stat_names: Names, show_op_types: bool) -> Vec<u8> {
+fn encode_tables(
+    head: XPlane,
+    event_names: Names,
+    stat_names: Names,
+    may_be_operation: impl Fn(&str) -> bool,
+) -> Vec<u8> {
     let mut tables = head.encode_to_vec();
     event_names.encode(number::PLANE_EVENT_METADATA, &mut tables, |name, out| {
-        if show_op_types && let Some(shown) = op_name::display_name(name) {
+        if let Some(shown) = op_name::display_name(name).filter(|_| may_be_operation(name)) {
             wire::put_bytes(out, number::METADATA_DISPLAY_NAME, shown.as_bytes());
         }
     });
