@@ -5,7 +5,9 @@
 use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
-use tracewright_arm_pipe::well_known::{self, BACKEND_ID, CHILD, END_OF_LIFE, EXECUTION_OF, NAME, START_OF_LIFE, TYPE};
+use tracewright_arm_pipe::well_known::{
+    self, BACKEND_ID, CHILD, DROPPED_PACKETS, END_OF_LIFE, EXECUTION_OF, NAME, NETWORK, START_OF_LIFE, TYPE,
+};
 use tracewright_arm_pipe::{Guid, Link, Message, unescape};
 
 #[derive(Debug)]
@@ -30,6 +32,7 @@ pub(crate) struct Entity<'a> {
     pub(crate) kind: Option<&'a str>,
     pub(crate) name: Option<&'a str>,
     pub(crate) backend: Option<&'a str>,
+    pub(crate) dropped_packets: Option<&'a str>,
     pub(crate) parent: Option<Guid>,
     pub(crate) execution_of: Option<Guid>,
     pub(crate) start: Option<&'a Moment>,
@@ -78,8 +81,10 @@ impl Graph {
         for &(link, head, tail, attribute) in &self.relationships {
             match (link, text(attribute)) {
                 (Link::Label, Some(what)) => {
-                    let Entity { kind, name, backend, .. } = all.mention(head);
-                    for (label, field) in [(TYPE, kind), (NAME, name), (BACKEND_ID, backend)] {
+                    let Entity { kind, name, backend, dropped_packets, .. } = all.mention(head);
+                    for (label, field) in
+                        [(TYPE, kind), (NAME, name), (BACKEND_ID, backend), (DROPPED_PACKETS, dropped_packets)]
+                    {
                         if what == label.text {
                             *field = field.or(text(tail));
                         }
@@ -128,6 +133,16 @@ impl<'a> Entities<'a> {
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Guid, &Entity<'a>)> + Clone {
         self.all.iter().map(|(guid, entity)| (*guid, entity))
+    }
+
+    /// The time of the first event that is not a network's load.
+    pub(crate) fn earliest_ns(&self) -> Option<u64> {
+        let lives = self.iter().flat_map(|(_, entity)| [entity.start.filter(|_| !entity.is(NETWORK)), entity.end]);
+        lives
+            .flatten()
+            .chain(self.other_events.values().map(|(_, _, moment)| moment))
+            .map(|moment| moment.time_ns)
+            .min()
     }
 
     pub(crate) fn of_kind(&self, kind: well_known::Label) -> impl Iterator<Item = (Guid, &Entity<'a>)> {

@@ -12,6 +12,9 @@ use crate::tracks::Tracks;
 /// The most that is imported of one stream: 1 GiB, or nearly four million executions.
 pub const MAX_STREAM_BYTES: u64 = 1 << 30;
 
+/// A server may have loaded its networks days ago. The profile reaches back to a load only this far.
+const LONGEST_LEAD_NS: u64 = 1_000_000_000;
+
 /// Why a stream gave no profile, or no more of one.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -125,15 +128,18 @@ impl Importer {
         if let Some(first) = self.first_skipped {
             data.add_warning(format!("Packets skipped: {}. The first because {first}.", self.skipped));
         }
-        spans::write(self.graph, metadata.pid, times.start, &mut data);
-        self.tracks.write(times.start, &mut data);
+        let entities = self.graph.entities();
+        let began = entities.earliest_ns().into_iter().chain(self.tracks.earliest_ns()).min().unwrap_or(times.end);
+        let origin = if began - times.start > LONGEST_LEAD_NS { began } else { times.start };
+        spans::write(entities, self.graph.clashes, metadata.pid, origin, &mut data);
+        self.tracks.write(origin, &mut data);
         if data.is_empty() {
             data.add_warning(
                 "The program sent no inference and no counter's value. Was its timeline on, and did it run?",
             );
         }
         let on_wall = |nanos| self.clock_zero?.checked_add(Duration::from_nanos(nanos));
-        Ok(data.finish_imported(on_wall(times.start).zip(on_wall(times.end)).map(|(start, end)| start..end)))
+        Ok(data.finish_imported(on_wall(origin).zip(on_wall(times.end)).map(|(start, end)| start..end)))
     }
 
     fn add(&mut self, packet: ClientPacket) {

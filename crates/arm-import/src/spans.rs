@@ -7,7 +7,7 @@ use tracewright_arm_pipe::Guid;
 use tracewright_arm_pipe::well_known::{INFERENCE, NETWORK, WORKLOAD_EXECUTION};
 use tracewright_xplane::{SpaceBuilder, Stat};
 
-use crate::graph::{Entities, Entity, Graph, Moment};
+use crate::graph::{Entities, Entity, Moment};
 use crate::layers;
 
 struct Writer<'a> {
@@ -18,18 +18,25 @@ struct Writer<'a> {
     origin: u64,
 }
 
-/// `origin` is no later than any event.
-pub(crate) fn write(graph: Graph, pid: u32, origin: u64, data: &mut SpaceBuilder) {
-    let mut entities = graph.entities();
+/// `origin` is no later than any event but a network's load. `clashes` is the graph's count.
+pub(crate) fn write(mut entities: Entities<'_>, clashes: u64, pid: u32, origin: u64, data: &mut SpaceBuilder) {
     layers::settle_parents(&mut entities);
     let names = layers::names(&entities);
     let mut writer = Writer { data, entities: &entities, names: &names, pid: pid.into(), origin };
     writer.write_instants();
     let (unfinished, clipped) = writer.write_lives();
+    let dropped =
+        entities.iter().filter_map(|(_, report)| report.dropped_packets?.parse().ok()).fold(0, u64::saturating_add);
 
-    data.add_lost_events(unfinished + graph.clashes);
+    data.add_lost_events(dropped);
+    data.add_lost_events(unfinished + clashes);
     data.add_clipped_spans(clipped);
     for (count, what, why) in [
+        (
+            dropped,
+            "Packets that the program dropped",
+            "Each counts as one lost event, and may have held many. Raise its queue_bytes, or send less.",
+        ),
         (
             unfinished,
             "Spans left out for lack of a start or an end",
@@ -37,7 +44,7 @@ pub(crate) fn write(graph: Graph, pid: u32, origin: u64, data: &mut SpaceBuilder
         ),
         (clipped, "Inferences without an end", "They end with their last workload, and are marked open_at_stop."),
         (
-            graph.clashes,
+            clashes,
             "Events left out for having an earlier one's GUID",
             "The program reset its GUIDs, or two captures were joined.",
         ),
@@ -95,8 +102,12 @@ impl<'a> Writer<'a> {
             let name = self.names[&guid].as_str();
             for (what, moment) in [("load", network.start), ("unload", network.end)] {
                 let Some(&moment) = moment else { continue };
-                let stats = (name != INFERENCE.text).then(|| ("network", Stat::Text(name.into())));
-                self.add(what, moment, moment.time_ns, Vec::from_iter(stats));
+                let mut stats = Vec::from_iter((name != INFERENCE.text).then(|| ("network", Stat::Text(name.into()))));
+                if moment.time_ns < self.origin {
+                    stats.push(("seconds_earlier", Stat::Float((self.origin - moment.time_ns) as f64 / 1e9)));
+                }
+                let time_ns = moment.time_ns.max(self.origin);
+                self.add(what, Moment { time_ns, ..moment }, time_ns, stats);
             }
         }
         let mut others: Vec<_> = self.entities.other_events.iter().collect();

@@ -53,6 +53,11 @@ impl Tracks {
         }
     }
 
+    pub(crate) fn earliest_ns(&self) -> Option<u64> {
+        let tracks = self.retired.iter().map(|(_, track)| track).chain(self.by_uid.values());
+        tracks.flat_map(|track| &track.samples).map(|&(time_ns, _)| time_ns).min()
+    }
+
     /// `origin` is no later than any sample.
     pub(crate) fn write(self, origin: u64, data: &mut SpaceBuilder) {
         let (mut undescribed, mut unfit) = (0, 0);

@@ -169,6 +169,15 @@ fn what_is_unfinished_is_clipped_or_counted_and_the_rest_is_shown() {
 }
 
 #[test]
+fn a_load_from_long_before_does_not_stretch_the_profile() {
+    let mut timeline = Timeline::network(&[], false);
+    timeline.event(100, "start_of_life", 0, PID);
+    timeline.inference(86_400_000_000_000, &[], true);
+    let expected = ["main 7: inference 0+50 _r=1 step_num=0", "main 7: load 0+0 seconds_earlier=86400"];
+    assert_eq!(outline(&read(&timeline.bytes()[..]).unwrap()), expected);
+}
+
+#[test]
 fn deltas_are_added_up_and_a_uid_may_change_hands() {
     let directory = |name| {
         let registry = CounterRegistry::new();

@@ -56,12 +56,16 @@ labels! {
     END_OF_LIFE = "end_of_life";
 }
 
+/// Tracewright's own attribute, which is declared where it is used. Its text is how many packets
+/// the client has dropped since it last said so, and each such report has a new entity.
+pub const DROPPED_PACKETS: Label = Label { text: "droppedPackets", guid: StaticGuid::of("droppedPackets") };
+
 /// The class of the event that an entity begins with.
 pub const START_CLASS: StaticGuid = StaticGuid::of("ARMNN_PROFILING_SOL");
 /// The class of the event that it ends with.
 pub const END_CLASS: StaticGuid = StaticGuid::of("ARMNN_PROFILING_EOL");
 
-/// The declarations of them all, as Arm NN sends them.
+/// The declarations of all that are Arm NN's, as it sends them.
 pub fn messages() -> Vec<Message> {
     let declare = |label: &Label| {
         let class =

@@ -154,6 +154,7 @@ fn no_program_no_folder_and_the_wrong_capture_file_are_errors() {
     for (arguments, cause) in [
         (&["listen", "--socket", &listening.socket, "-o"][..], "no profile can be saved in"),
         (&["listen", "--socket", &listening.socket, "--duration", "0s", "-o"], "more than zero"),
+        (&["listen", "--socket", &listening.socket, "--period", "2s", "-o"], "at most 1s"),
         (&["summary"], "name the outgoing one"),
     ] {
         let output = command().args(arguments).arg(&incoming).output().unwrap();

@@ -16,7 +16,7 @@ pub(crate) struct Catalog {
     categories: Vec<(Owner, String)>,
     devices: Vec<(Owner, Device)>,
     counter_sets: Vec<(Owner, CounterSet)>,
-    counters: Vec<(Owner, Arc<Cores>)>,
+    counters: Vec<(Vec<Owner>, Arc<Cores>)>,
     /// First uids, by category and name.
     names: HashMap<(String, String), u16>,
     slots: BTreeMap<u16, Slot>,
@@ -75,7 +75,7 @@ impl Catalog {
         let handles = (0..count).filter_map(|core| cores.handle(core));
         self.slots.extend(handles.map(|counter| (counter.uid(), Slot { counter, has_value })));
         self.names.insert(name, first);
-        self.counters.push((owner, cores));
+        self.counters.push((vec![owner], cores));
         Ok(self.slots[&first].counter.clone())
     }
 
@@ -100,9 +100,15 @@ impl Catalog {
         Ok(slot.counter.clone())
     }
 
+    pub(crate) fn share(&mut self, owner: Owner, uid: u16) -> Result<(), CounterError> {
+        let found = self.counters.iter_mut().find(|(_, cores)| cores.info.uids().contains(&uid));
+        found.map(|(owners, _)| owners.push(owner)).ok_or(CounterError::UnknownCounter(uid))
+    }
+
     /// What other owners' counters refer to stays, so that the directory is always whole.
     pub(crate) fn remove(&mut self, leaving: Owner) {
-        for (_, cores) in self.counters.extract_if(.., |(owner, _)| *owner == leaving) {
+        self.counters.iter_mut().for_each(|(owners, _)| owners.retain(|&owner| owner != leaving));
+        for (_, cores) in self.counters.extract_if(.., |(owners, _)| owners.is_empty()) {
             self.names.remove(&(cores.info.category.clone(), cores.info.name.clone()));
             cores.info.uids().for_each(|uid| drop(self.slots.remove(&uid)));
         }

@@ -50,6 +50,11 @@ impl CounterRegistry {
         });
     }
 
+    /// Keeps a counter that another scope registered, until this scope is unregistered too.
+    pub fn share(&self, uid: u16) -> Result<(), CounterError> {
+        self.change(|catalog| catalog.share(self.owner, uid))
+    }
+
     /// Adds a category.
     pub fn register_category(&self, name: &str) -> Result<(), CounterError> {
         self.change(|catalog| catalog.add_category(self.owner, name))

@@ -15,7 +15,8 @@ use crate::{HostError, State, TimelineWriter};
 ///
 /// A backend whose counters are always up to date needs none of this: it registers them like anyone else.
 pub trait BackendContext: Send + Sync {
-    /// Called when it is added, to [register](Backend::register_counter) its counters.
+    /// Called when it is added, to [register](Backend::register_counter) its counters. It must not configure or
+    /// reset the service, nor add or remove a backend.
     fn register_counters(&self, backend: &Backend) -> Result<(), HostError>;
 
     /// The tool now wants these of its ids, this often. A zero period with no ids means off.

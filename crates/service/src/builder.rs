@@ -56,6 +56,8 @@ impl ServiceBuilder {
 
     /// Registers the host's counters, at first and again after each reset. Backends get uids above
     /// `max_host_uid`. The default is [`register_runtime_counters`], with 4.
+    ///
+    /// It must not configure or reset the service, nor add or remove a backend.
     pub fn initialiser(
         mut self,
         max_host_uid: u16,

@@ -5,7 +5,6 @@
 //! timeline of [networks](Network) and their inferences.
 //!
 //! ```
-//! use std::time::Duration;
 //! use tracewright_service::{ProfilingOptions, ProfilingService};
 //!
 //! let service = ProfilingService::builder().info("my runtime").build();
@@ -14,7 +13,6 @@
 //! # let folder = tempfile::tempdir()?;
 //! (options.file_only, options.outgoing_capture_file) = (true, Some(folder.path().join("capture.bin")));
 //! service.configure(options)?;
-//! service.wait_until_active(Duration::from_secs(3));
 //!
 //! let mut network = service.network("mlp");
 //! let input = network.layer("input", &[]);

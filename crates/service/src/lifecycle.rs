@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::connection::{CaptureFiles, FLUSH_TIME};
 use crate::runtime_counters::{RuntimeCounter, RuntimeCounters};
-use crate::shared::{Shared, lock};
+use crate::shared::{Backends, Shared, lock};
 use crate::threads::Finishing;
 use crate::worker::Worker;
 use crate::{ProfilingOptions, ServiceError, State};
@@ -13,7 +13,8 @@ use crate::{ProfilingOptions, ServiceError, State};
 #[derive(Debug)]
 pub(crate) struct Lifecycle {
     shared: Arc<Shared>,
-    worker: Option<Finishing>,
+    /// With the options that it connects by.
+    worker: Option<(Finishing, ProfilingOptions)>,
     files: CaptureFiles,
 }
 
@@ -61,16 +62,18 @@ impl Lifecycle {
             return Ok(self.state());
         }
         self.initialise()?;
-        if let live @ (State::WaitingForAck | State::Active) = self.state() {
+        let serves = self.worker.as_ref().is_some_and(|(_, running)| running.connects_like(&options));
+        if let (live @ (State::WaitingForAck | State::Active), true) = (self.state(), serves) {
             return Ok(live);
         }
+        let files = self.files.reopened(&options)?;
         self.stop();
-        self.files = self.files.reopened(&options)?;
-        let (worker, state) = Worker::start(&self.shared, options, self.files.clone()).map_err(|cause| {
+        self.files = files;
+        let (worker, state) = Worker::start(&self.shared, options.clone(), self.files.clone()).map_err(|cause| {
             self.stop();
             ServiceError::Thread(cause)
         })?;
-        self.worker = Some(worker);
+        self.worker = Some((worker, options));
         Ok(state)
     }
 
@@ -81,10 +84,11 @@ impl Lifecycle {
         drop(status);
         outbox.inspect(|outbox| outbox.hurry());
         // A second more than the flush, for the last calls to backends.
-        self.worker.take().inspect(|worker| worker.wait(FLUSH_TIME + FLUSH_TIME / 2));
+        self.worker.take().inspect(|(worker, _)| worker.wait(FLUSH_TIME + FLUSH_TIME / 2));
     }
 
-    pub(crate) fn reset(&mut self) {
+    /// Returns the backends, whose destructors must run with no lock held.
+    pub(crate) fn reset(&mut self) -> Backends {
         self.stop();
         let backends = mem::take(&mut *lock(&self.shared.backends));
         backends.added.iter().for_each(|backend| backend.handle.unregister());
@@ -92,5 +96,6 @@ impl Lifecycle {
         self.shared.runtime_counters.store(Arc::default());
         self.files = CaptureFiles::default();
         lock(&self.shared.status).state = State::Uninitialised;
+        backends
     }
 }

@@ -61,6 +61,24 @@ impl ProfilingOptions {
         padded_socket_name(&self.socket_name).map(drop).map_err(ServiceError::SocketName)
     }
 
+    /// Whether a connection that was made with these would serve for the others.
+    pub(crate) fn connects_like(&self, other: &Self) -> bool {
+        let settings = |options: &Self| {
+            let handlers: Vec<_> =
+                options.local_packet_handlers.iter().map(|handler| Arc::as_ptr(handler).addr()).collect();
+            let files = [options.outgoing_capture_file.clone(), options.incoming_capture_file.clone()];
+            (
+                files,
+                options.file_only,
+                options.capture_period,
+                handlers,
+                options.socket_name.clone(),
+                options.queue_bytes,
+            )
+        };
+        settings(self) == settings(other)
+    }
+
     pub(crate) fn is_local(&self) -> bool {
         let has_file = self.outgoing_capture_file.is_some() || self.incoming_capture_file.is_some();
         self.file_only && (has_file || !self.local_packet_handlers.is_empty())

@@ -36,8 +36,12 @@ pub fn register_runtime_counters(registry: &CounterRegistry) -> Result<(), Count
         registry.register_category(CATEGORY)?;
     }
     for ([name, units, description], uid) in COUNTERS.into_iter().zip(0..) {
-        if registry.uid_of(CATEGORY, name).is_none() {
-            registry.register_counter(CounterSpec::delta(CATEGORY, name, description).units(units).uid(uid))?;
+        match registry.uid_of(CATEGORY, name) {
+            // Another service's, which may be reset before this one.
+            Some(uid) => registry.share(uid)?,
+            None => {
+                _ = registry.register_counter(CounterSpec::delta(CATEGORY, name, description).units(units).uid(uid))?
+            }
         }
     }
     Ok(())

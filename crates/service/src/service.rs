@@ -14,6 +14,9 @@ use crate::{
     ServiceError, State, TimelineWriter,
 };
 
+/// It takes microseconds, unless a backend or a handler is slow.
+const OWN_ACK_TIME: Duration = Duration::from_secs(3);
+
 /// The connection to a profiling tool, and what is offered over it. Dropping it [resets](Self::reset) it.
 ///
 /// In the child of a `fork` it sends nothing, and leaves the parent's connection alone.
@@ -37,16 +40,20 @@ impl ProfilingService {
     /// Stores the options and acts on them, without waiting for the tool. Returns the state that it reached.
     ///
     /// With profiling enabled it initialises the service and tries to connect, unless it is
-    /// connected. Call it again to reconnect. With profiling disabled it stops, in any state.
+    /// connected in the same way. Call it again to reconnect. In file-only mode it also waits for
+    /// its own ack, so that nothing is missed. With profiling disabled it stops, in any state.
     ///
     /// # Errors
     ///
     /// If the options are not valid, a capture file cannot be opened, or the initialiser fails.
     pub fn configure(&self, options: ProfilingOptions) -> Result<State, ServiceError> {
-        self.lifecycle()?.configure(options)
+        let is_local = options.enable_profiling && options.is_local();
+        let state = self.lifecycle()?.configure(options)?;
+        Ok(if is_local && self.wait_until_active(OWN_ACK_TIME) { State::Active } else { state })
     }
 
-    /// Stores the options, and sets the timeline's flag from them. It neither connects nor disconnects.
+    /// Stores the options, and sets the timeline's flag from them. It neither connects nor disconnects,
+    /// and a change of socket or files waits for the next [`configure`](Self::configure).
     ///
     /// # Errors
     ///
@@ -70,17 +77,18 @@ impl ProfilingService {
             return false;
         }
         let waited = self.shared.state_changed.wait_timeout_while(lock(&self.shared.status), timeout, |status| {
-            let is_retrying = status.wake.is_some() && status.options.reconnect_period.is_some();
+            let is_retrying = status.reconnect_period().is_some();
             status.state == State::WaitingForAck || status.state == State::NotConnected && is_retrying
         });
         waited.unwrap_or_else(PoisonError::into_inner).0.state == State::Active
     }
 
     /// If it is active, takes a last sample, sends what is queued and closes. A tool
-    /// that does not read gets 2 seconds. In any other state this does nothing.
+    /// that does not read gets 2 seconds. It also ends any attempts to
+    /// reconnect. While the service waits for an ack, this does nothing.
     pub fn disconnect(&self) {
         if let Ok(mut lifecycle) = self.lifecycle()
-            && lifecycle.state() == State::Active
+            && lifecycle.state() != State::WaitingForAck
         {
             lifecycle.stop();
         }
@@ -89,9 +97,7 @@ impl ProfilingService {
     /// Stops in any state, and becomes uninitialised. It removes the backends, the id
     /// mappings and what was registered through it. Other counters in the registry stay.
     pub fn reset(&self) {
-        if let Ok(mut lifecycle) = self.lifecycle() {
-            lifecycle.reset();
-        }
+        drop(self.lifecycle().map(|mut lifecycle| lifecycle.reset()));
     }
 
     /// The state. A tool that has gone is noticed at once.
@@ -166,14 +172,17 @@ impl ProfilingService {
         Ok(handle)
     }
 
-    /// Removes a backend with its counters, and says whether there was one. The service's thread then switches it off.
+    /// Removes a backend with its counters, and says whether there was one. The service's thread then
+    /// switches it off, without a last sample.
     pub fn remove_backend(&self, id: &str) -> bool {
-        let Ok(_one_at_a_time) = self.lifecycle() else { return false };
+        let Ok(one_at_a_time) = self.lifecycle() else { return false };
         let removed = lock(&self.shared.backends).added.extract_if(.., |backend| backend.handle.id() == id).next();
         let Some(backend) = removed else { return false };
         backend.handle.unregister();
         self.shared.count(RuntimeCounter::BackendsUnregistered);
         self.shared.wake_worker();
+        // Before the backend, whose destructor may use the service.
+        drop(one_at_a_time);
         true
     }
 

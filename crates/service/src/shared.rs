@@ -7,6 +7,7 @@ use std::fmt::{self, Display};
 use std::process;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use crossbeam_channel::Sender;
@@ -29,6 +30,9 @@ pub(crate) struct Shared {
     pub(crate) networks: Mutex<BTreeMap<Guid, Arc<[Encoded]>>>,
     /// Set when some of it was dropped.
     pub(crate) is_structure_owed: AtomicBool,
+    /// The exception: a worker holds it for a whole connection, so that one that was stopped
+    /// in a slow call to a backend has finished before the next makes any.
+    pub(crate) conversation: Mutex<()>,
     pub(crate) backends: Mutex<Backends>,
     pub(crate) meter: Mutex<Meter>,
     pub(crate) runtime_counters: ArcSwap<RuntimeCounters>,
@@ -48,6 +52,12 @@ pub(crate) struct Status {
     pub(crate) wake: Option<Sender<()>>,
     /// Only the worker with this number may change the rest. One that was stopped may still be finishing.
     pub(crate) worker: u64,
+}
+
+impl Status {
+    pub(crate) fn reconnect_period(&self) -> Option<Duration> {
+        self.options.reconnect_period.filter(|_| self.options.enable_profiling && self.wake.is_some())
+    }
 }
 
 #[derive(Clone, Default)]
@@ -70,6 +80,7 @@ impl Shared {
             is_timeline_live: AtomicBool::new(false),
             networks: Mutex::default(),
             is_structure_owed: AtomicBool::new(false),
+            conversation: Mutex::default(),
             backends: Mutex::default(),
             runtime_counters: ArcSwap::default(),
             dropped_packets: Arc::default(),

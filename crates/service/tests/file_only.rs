@@ -8,8 +8,8 @@ use tracewright_arm_pipe::PacketKind::*;
 use tracewright_arm_pipe::{
     ByteOrder, ClientDecoder, ClientPacket, PacketKind, Selection, ServerDecoder, ServerPacket,
 };
-use tracewright_counters::CounterRegistry;
-use tracewright_service::{LocalPacketHandler, ProfilingOptions, ProfilingService};
+use tracewright_counters::{CounterRegistry, CounterSpec};
+use tracewright_service::{LocalPacketHandler, ProfilingOptions, ProfilingService, State};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -18,8 +18,7 @@ fn activate(change: impl FnOnce(&mut ProfilingOptions)) -> ProfilingService {
         (ProfilingService::builder().counters(&CounterRegistry::new()).build(), ProfilingOptions::default());
     (options.enable_profiling, options.timeline_enabled, options.file_only) = (true, true, true);
     change(&mut options);
-    service.configure(options).unwrap();
-    assert!(service.wait_until_active(PATIENCE));
+    assert_eq!(service.configure(options).unwrap(), State::Active);
     service
 }
 
@@ -43,6 +42,36 @@ fn it_acks_itself_and_the_files_hold_each_side() {
         (vec![StreamMetadata, CounterDirectory, TimelineDirectory, TimelineMessages], Ok(()))
     );
     assert_eq!(server.next_packet(), Ok(Some(ServerPacket::ConnectionAck)));
+}
+
+#[test]
+fn a_capture_period_gets_every_counter_however_late_and_a_new_file_takes_over() {
+    let folder = tempfile::tempdir().unwrap();
+    let [first, second] = ["first", "second"].map(|name| folder.path().join(name));
+    let mut chosen = None;
+    let service = activate(|options| {
+        (options.outgoing_capture_file, options.capture_period) = (Some(first.clone()), Some(PATIENCE));
+        chosen = Some(options.clone());
+    });
+    service.counter_registry().register_category("Late").unwrap();
+    let late = service.counter_registry().register_counter(CounterSpec::delta("Late", "late", "d")).unwrap();
+    late.add(7);
+    let mut options = chosen.unwrap();
+    options.outgoing_capture_file = Some(second.clone());
+    service.configure(options).unwrap();
+    late.add(2);
+    service.disconnect();
+
+    let sum_in = |file| {
+        let (mut decoder, mut sum) = (ClientDecoder::new(), 0);
+        decoder.push(&fs::read(file).unwrap());
+        while let Some(packet) = decoder.next_packet().unwrap() {
+            let ClientPacket::PeriodicCapture(capture) = packet else { continue };
+            sum += capture.values.iter().filter(|(uid, _)| *uid == late.uid()).map(|(_, value)| value).sum::<u32>();
+        }
+        sum
+    };
+    assert_eq!([first, second].map(sum_in), [7, 2]);
 }
 
 /// Selects the count of inferences, and passes on each capture.

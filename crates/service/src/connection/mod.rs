@@ -27,8 +27,8 @@ pub(crate) const FLUSH_TIME: Duration = Duration::from_secs(2);
 /// Dropping it flushes and closes.
 pub(crate) struct Connection {
     pub(crate) outbox: Arc<Outbox>,
-    /// It is disconnected when the tool has gone.
-    pub(crate) commands: Receiver<ServerPacket>,
+    /// Those that came together stay together. It is disconnected when the tool has gone.
+    pub(crate) commands: Receiver<Vec<ServerPacket>>,
     socket: Option<Arc<Socket>>,
     writer: Finishing,
 }
@@ -40,8 +40,8 @@ impl Connection {
         let CaptureFiles { outgoing, incoming } = files.clone();
         let (owner, queue) = (shared.clone(), outbox.clone());
         if options.is_local() {
-            let tool = LocalTool::new(options, incoming, to_worker);
-            let writer = spawn("arm-write", move || write_locally(&queue, outgoing.as_deref(), tool, &owner))?;
+            let mut tool = LocalTool::new(options, incoming, to_worker);
+            let writer = spawn("arm-write", move || write_locally(&queue, outgoing.as_deref(), &mut tool, &owner))?;
             return Ok(Self { outbox, commands, socket: None, writer });
         }
         let socket = Arc::new(Socket::connect(&padded_socket_name(&options.socket_name).map_err(io::Error::other)?)?);
@@ -61,34 +61,51 @@ impl Drop for Connection {
         self.outbox.abandon();
         if let Some(socket) = &self.socket {
             socket.shut_down();
-            // It counts the packet that it was stuck on.
+            // It counts the packets that it was stuck on.
             self.writer.wait(FLUSH_TIME);
         }
     }
 }
 
 fn write(outbox: &Outbox, file: Option<&CaptureFile>, mut socket: &Socket, shared: &Shared) {
-    while let Some(Encoded(bytes)) = outbox.take() {
-        if socket.write_all(&bytes).is_err() {
-            outbox.count_dropped();
+    while let Some(batch) = outbox.take() {
+        let (bytes, mut sent) = (joined(&batch), 0);
+        while sent < bytes.len() {
+            match socket.write(&bytes[sent..]) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Ok(0) | Err(_) => break,
+                Ok(count) => sent += count,
+            }
+        }
+        let ends = batch.iter().scan(0, |end, packet| {
+            *end += packet.0.len();
+            Some(*end)
+        });
+        let (whole, end) = (1..).zip(ends).take_while(|&(_, end)| end <= sent).last().unwrap_or_default();
+        file.inspect(|file| _ = file.append(&bytes[..end], shared));
+        if whole < batch.len() {
+            outbox.count_dropped(batch.len() - whole);
             outbox.abandon();
             socket.shut_down();
-        } else if let Some(file) = file {
-            file.append(&bytes, shared);
         }
     }
 }
 
-fn write_locally(outbox: &Outbox, file: Option<&CaptureFile>, mut tool: LocalTool, shared: &Shared) {
-    while let Some(Encoded(bytes)) = outbox.take() {
+fn write_locally(outbox: &Outbox, file: Option<&CaptureFile>, tool: &mut LocalTool, shared: &Shared) {
+    while let Some(batch) = outbox.take() {
+        let bytes = joined(&batch);
         if file.is_some_and(|file| !file.append(&bytes, shared)) {
-            outbox.count_dropped();
+            outbox.count_dropped(batch.len());
         }
         tool.receive(&bytes, shared);
     }
 }
 
-fn read(mut socket: &Socket, file: Option<&CaptureFile>, commands: &Sender<ServerPacket>, shared: &Shared) {
+fn joined(batch: &[Encoded]) -> Vec<u8> {
+    batch.iter().map(|packet| &*packet.0).collect::<Vec<_>>().concat()
+}
+
+fn read(mut socket: &Socket, file: Option<&CaptureFile>, commands: &Sender<Vec<ServerPacket>>, shared: &Shared) {
     let (mut decoder, mut buffer) = (ServerDecoder::new(ByteOrder::Little), [0; 4096]);
     loop {
         let bytes = match socket.read(&mut buffer) {
@@ -98,13 +115,16 @@ fn read(mut socket: &Socket, file: Option<&CaptureFile>, commands: &Sender<Serve
         };
         file.inspect(|file| _ = file.append(bytes, shared));
         decoder.push(bytes);
+        let mut batch = Vec::new();
         while let Some(packet) = decoder.next_packet().transpose() {
-            match packet.map(|command| commands.send(command)) {
-                Ok(Ok(())) => {}
-                Ok(Err(_)) => return,
+            match packet {
+                Ok(command) => batch.push(command),
                 Err(error) if error.is_fatal() => return shared.report(format_args!("left the tool: {error}")),
                 Err(error) => shared.report(format_args!("skipped a command: {error}")),
             }
+        }
+        if commands.send(batch).is_err() {
+            return;
         }
     }
 }

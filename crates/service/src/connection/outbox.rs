@@ -10,6 +10,9 @@ use crate::shared::{Shared, lock};
 
 /// What a packet costs besides its bytes: its place in the queue, and the allocator's share.
 const OVERHEAD_BYTES: usize = 64;
+/// Further room for the last sample and the last count of drops, which cannot wait.
+const FAREWELL_BYTES: usize = 64 << 10;
+const BATCH_BYTES: usize = 64 << 10;
 
 /// One packet's bytes.
 #[derive(Clone)]
@@ -68,16 +71,24 @@ impl Outbox {
     /// For the worker, whose packets the rest cannot be read without: waits for room, which the host cannot take from it.
     pub(crate) fn send(&self, packet: Encoded) {
         let limit = self.limit.saturating_mul(2);
-        self.admit(self.wait_while(|queue| queue.bytes >= limit && queue.phase == Phase::Open), packet, limit);
+        let queue = self.wait_while(|queue| queue.bytes >= limit && queue.phase == Phase::Open);
+        self.admit(queue, packet, limit.saturating_add(FAREWELL_BYTES));
     }
 
-    /// Waits for the next packet. `None` once the queue is closed and empty.
-    pub(super) fn take(&self) -> Option<Encoded> {
+    /// Waits for packets, and takes enough for one write. `None` once the queue is closed and empty.
+    pub(super) fn take(&self) -> Option<Vec<Encoded>> {
         let mut queue = self.wait_while(|queue| queue.packets.is_empty() && queue.phase != Phase::Closed);
-        let packet = queue.packets.pop_front()?;
-        queue.bytes -= packet.cost();
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while bytes < BATCH_BYTES
+            && let Some(packet) = queue.packets.pop_front()
+        {
+            bytes += packet.cost();
+            batch.push(packet);
+        }
+        queue.bytes -= bytes;
+        drop(queue);
         self.changed.notify_all();
-        Some(packet)
+        (!batch.is_empty()).then_some(batch)
     }
 
     pub(crate) fn hurry(&self) {
@@ -91,17 +102,17 @@ impl Outbox {
     /// Closes the queue, and counts what is in it as dropped.
     pub(super) fn abandon(&self) {
         let left = std::mem::replace(&mut *lock(&self.queue), Queue { phase: Phase::Closed, ..Queue::default() });
-        self.dropped.fetch_add(left.packets.len() as u64, Ordering::Relaxed);
+        self.count_dropped(left.packets.len());
         self.changed.notify_all();
     }
 
-    pub(super) fn count_dropped(&self) {
-        self.dropped.fetch_add(1, Ordering::Relaxed);
+    pub(super) fn count_dropped(&self, packets: usize) {
+        self.dropped.fetch_add(packets as u64, Ordering::Relaxed);
     }
 
     fn admit(&self, mut queue: MutexGuard<'_, Queue>, packet: Encoded, limit: usize) -> bool {
         if queue.bytes >= limit || queue.phase == Phase::Closed {
-            self.count_dropped();
+            self.count_dropped(1);
             return false;
         }
         queue.bytes += packet.cost();

@@ -130,7 +130,7 @@ impl TimelineWriter {
     }
 
     /// Only a label can be refused, and ours are escaped.
-    pub(super) fn add(&mut self, message: Message) {
+    pub(crate) fn add(&mut self, message: Message) {
         let _ = self.write(message);
     }
 }

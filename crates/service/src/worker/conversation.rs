@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::select_biased;
-use tracewright_arm_pipe::{Capture, ClientPacket, Directory, Selection, ServerPacket, TimelineDirectory};
+use tracewright_arm_pipe::{Capture, ClientPacket, CounterInfo, Directory, Selection, ServerPacket, TimelineDirectory};
 
 use super::Worker;
 use super::backends::BackendCalls;
@@ -60,8 +60,8 @@ impl<'a> Conversation<'a> {
                     Ok(()) => self.catch_up(),
                     Err(_) => break Ending::Stopped,
                 },
-                recv(self.connection.commands) -> command => match command {
-                    Ok(command) => self.obey(command),
+                recv(self.connection.commands) -> commands => match commands {
+                    Ok(commands) => self.obey_all(commands),
                     Err(_) => break Ending::ToolGone,
                 },
                 default(due.saturating_duration_since(Instant::now())) => {}
@@ -71,14 +71,15 @@ impl<'a> Conversation<'a> {
                 next_tick = Instant::now() + TICK;
             }
             if self.next_round.is_some_and(|round| round <= Instant::now()) {
-                if self.has_registry_changed() {
-                    self.catch_up();
-                }
                 self.sample();
             }
         };
         if ending == Ending::Stopped {
+            // A program may be so short that the tool's selection is still waiting.
+            let commands = &self.connection.commands;
+            commands.try_iter().take(commands.len()).for_each(|commands| self.obey_all(commands));
             self.sample();
+            self.timeline.report_drops();
         }
         self.backends.switch_off();
         ending
@@ -91,9 +92,23 @@ impl<'a> Conversation<'a> {
         self.catch_up();
     }
 
+    /// The state changes last, so that whoever waits for it finds done all that came with the ack.
+    fn obey_all(&mut self, commands: Vec<ServerPacket>) {
+        let was_acked = self.is_acked;
+        commands.into_iter().for_each(|command| self.obey(command));
+        if self.is_acked && !was_acked {
+            self.worker.update(|status| status.state = State::Active);
+            self.worker.shared.state_changed.notify_all();
+        }
+    }
+
     fn obey(&mut self, command: ServerPacket) {
         match command {
-            ServerPacket::ConnectionAck if !self.is_acked => self.become_active(),
+            ServerPacket::ConnectionAck if !self.is_acked => {
+                self.is_acked = true;
+                self.send_directory(true);
+                self.catch_up();
+            }
             command if !self.is_acked => {
                 self.worker.shared.report(format_args!("skipped a command: {} came before the ack", command.kind()));
             }
@@ -112,15 +127,6 @@ impl<'a> Conversation<'a> {
             }
             _ => {}
         }
-    }
-
-    /// The state changes last, so that whoever waits for it finds the timeline and the backends ready.
-    fn become_active(&mut self) {
-        self.is_acked = true;
-        self.send_directory(true);
-        self.catch_up();
-        self.worker.update(|status| status.state = State::Active);
-        self.worker.shared.state_changed.notify_all();
     }
 
     /// Acts on whatever has changed, at the tool's wish or the host's.
@@ -145,10 +151,19 @@ impl<'a> Conversation<'a> {
     fn send_directory(&mut self, even_if_unchanged: bool) {
         let counters = &self.worker.shared.host.counters;
         let (revision, directory) = (counters.revision(), counters.directory());
-        if even_if_unchanged || directory != self.directory.0 {
-            self.send(&ClientPacket::CounterDirectory(directory.clone()));
-        }
+        let is_new = directory != self.directory.0;
         self.directory = (directory, revision);
+        if is_new || even_if_unchanged {
+            self.send(&ClientPacket::CounterDirectory(self.directory.0.clone()));
+        }
+        let options = &self.worker.options;
+        if let Some(period) = options.capture_period.filter(|_| is_new && options.is_local()) {
+            let period_us = period.as_micros().clamp(1, u32::MAX.into()) as u32;
+            self.select(Selection {
+                period_us,
+                uids: self.directory.0.counters.iter().flat_map(CounterInfo::uids).collect(),
+            });
+        }
     }
 
     fn select(&mut self, Selection { period_us, mut uids }: Selection) {
@@ -169,6 +184,9 @@ impl<'a> Conversation<'a> {
     }
 
     fn sample(&mut self) {
+        if self.has_registry_changed() {
+            self.catch_up();
+        }
         if self.next_round.is_none() {
             return;
         }

@@ -8,7 +8,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, RecvTimeoutError};
+use crossbeam_channel::Receiver;
 use tracewright_arm_pipe::ClientPacket;
 
 use self::conversation::{Conversation, Ending};
@@ -48,17 +48,18 @@ impl Worker {
     fn run(self, mut connection: Option<Connection>) {
         loop {
             if let Some(connection) = connection {
+                let turn = lock(&self.shared.conversation);
                 let ending = Conversation::new(&self, &connection).hold();
+                drop(turn);
                 self.update(|status| self.shared.mark_disconnected(status));
                 if ending == Ending::Stopped {
                     return;
                 }
             }
-            let Some(period) = self.options.reconnect_period else { return };
-            if self.wake.recv_timeout(period.max(SHORTEST_RECONNECT_PERIOD)) == Err(RecvTimeoutError::Disconnected) {
-                return;
-            }
-            connection = self.connect();
+            let period = || self.update(|status| status.reconnect_period()).flatten();
+            let Some(pause) = period() else { return };
+            let _ = self.wake.recv_timeout(pause.max(SHORTEST_RECONNECT_PERIOD));
+            connection = period().and_then(|_| self.connect());
         }
     }
 

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use tracewright_arm_pipe::{ClientPacket, Guid, TimelineDirectory, well_known};
+use tracewright_arm_pipe::well_known::{self, DROPPED_PACKETS};
+use tracewright_arm_pipe::{ClientPacket, Guid, Message, TimelineDirectory};
+use tracewright_guid::GuidGenerator;
 
 use super::Worker;
 use crate::TimelineWriter;
@@ -19,11 +21,14 @@ pub(super) struct Timeline<'a> {
     connection: &'a Connection,
     is_introduced: bool,
     has_tool_asked: bool,
+    /// The count of dropped packets that the tool knows of, or that were before its time.
+    reported_drops: u64,
 }
 
 impl<'a> Timeline<'a> {
     pub(super) fn new(worker: &'a Worker, connection: &'a Connection) -> Self {
-        Self { worker, connection, is_introduced: false, has_tool_asked: false }
+        let reported_drops = worker.shared.dropped_packets.load(Ordering::Relaxed);
+        Self { worker, connection, is_introduced: false, has_tool_asked: false, reported_drops }
     }
 
     /// gatord throws the timeline away until it asks for it. So its first request
@@ -48,8 +53,25 @@ impl<'a> Timeline<'a> {
             (true, true) => {}
             (false, _) => self.set_live(false),
         }
+        self.report_drops();
         self.is_introduced = is_on;
         is_on
+    }
+
+    /// Tells the tool how many more packets it has missed, so that its profile can say so.
+    pub(super) fn report_drops(&mut self) {
+        let shared = &self.worker.shared;
+        let dropped = shared.dropped_packets.load(Ordering::Relaxed);
+        if dropped == self.reported_drops || !self.is_introduced {
+            return;
+        }
+        log::warn!("profiling service: {dropped} packets have been dropped so far");
+        let (mut writer, report) = (TimelineWriter::collecting(shared.clone()), GuidGenerator::global().next());
+        writer.add(Message::Label { guid: DROPPED_PACKETS.guid.into(), text: DROPPED_PACKETS.text.into() });
+        writer.add(Message::Entity(report.into()));
+        writer.tag(report, DROPPED_PACKETS, &(dropped - self.reported_drops).to_string());
+        self.reported_drops = dropped;
+        writer.into_packets().into_iter().for_each(|packet| self.connection.outbox.send(packet));
     }
 
     fn introduce(&self) {

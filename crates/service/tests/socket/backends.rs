@@ -1,10 +1,13 @@
 use std::mem;
+use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tracewright_arm_pipe::{ClientPacket, ServerPacket};
 use tracewright_counters::{CounterError, CounterSpec};
-use tracewright_service::{Backend, BackendContext, BackendSample, HostError, ServiceError, State, now_ns};
+use tracewright_service::{
+    Backend, BackendContext, BackendSample, HostError, ProfilingService, ServiceError, State, now_ns,
+};
 
 use crate::tool::*;
 
@@ -107,6 +110,65 @@ fn a_backend_may_come_and_go_while_connected_and_report_unasked() {
     assert_eq!(npu.calls(), ["profiling true", "profiling false"]);
     let registry = service.counter_registry();
     assert_eq!((registry.uid_count(), registry.value(2), registry.value(3)), (5, Ok(1), Ok(1)));
+}
+
+/// Stays in its first `enable_profiling` until it is let go, and resets the service when it is dropped.
+struct Awkward {
+    npu: Arc<Npu>,
+    gate: Mutex<Receiver<()>>,
+    service: Arc<ProfilingService>,
+}
+
+impl BackendContext for Awkward {
+    fn register_counters(&self, _: &Backend) -> Result<(), HostError> {
+        Ok(())
+    }
+
+    fn activate_counters(&self, _: Duration, _: &[u16]) -> Result<(), HostError> {
+        Ok(())
+    }
+
+    fn report_counter_values(&self) -> Vec<BackendSample> {
+        Vec::new()
+    }
+
+    fn enable_profiling(&self, is_enabled: bool) -> Result<(), HostError> {
+        self.npu.enable_profiling(is_enabled)?;
+        let _ = self.gate.lock().unwrap().recv();
+        Ok(())
+    }
+}
+
+impl Drop for Awkward {
+    fn drop(&mut self) {
+        self.service.reset();
+    }
+}
+
+#[test]
+fn a_stuck_backend_holds_up_only_the_next_connection_and_its_destructor_may_use_the_service() {
+    let (service, npu, (hold, gate)) = (Arc::new(builder().build()), Arc::new(Npu::default()), mpsc::channel());
+    service
+        .add_backend("Npu", Arc::new(Awkward { npu: npu.clone(), gate: gate.into(), service: service.clone() }))
+        .unwrap();
+    let connect = || {
+        let options = options(false);
+        let listener = listen(&options);
+        service.configure(options).unwrap();
+        let mut tool = Tool::accept(&listener);
+        tool.send(ServerPacket::ConnectionAck);
+        tool
+    };
+    let _first = connect();
+    eventually(|| !npu.calls.lock().unwrap().is_empty());
+    let _second = connect();
+    drop(hold);
+    assert!(service.wait_until_active(PATIENCE));
+    assert_eq!(npu.calls(), ["profiling true", "profiling false", "profiling true"]);
+
+    service.disconnect();
+    assert!(service.remove_backend("Npu"));
+    eventually(|| service.state() == State::Uninitialised);
 }
 
 #[test]

@@ -130,6 +130,46 @@ fn a_reset_removes_only_what_the_service_registered_and_runs_the_initialiser_aga
 }
 
 #[test]
+fn what_comes_with_the_ack_is_done_before_it_is_active() {
+    for _ in 0..50 {
+        let (service, options) = (builder().build(), options(false));
+        let listener = listen(&options);
+        service.configure(options).unwrap();
+        let mut tool = Tool::accept(&listener);
+        tool.socket.write_all(&[0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 6, 0, 0, 0, 0, 0]).unwrap();
+        assert!(service.wait_until_active(PATIENCE) && service.network("").load().inference().guid().is_some());
+    }
+}
+
+#[test]
+fn attempts_to_reconnect_end_with_disconnect_or_with_the_option() {
+    let ends: [fn(&ProfilingService); 2] =
+        [ProfilingService::disconnect, |service| service.set_options(ProfilingOptions::default()).unwrap()];
+    for end in ends {
+        let (service, mut options) = (builder().build(), options(false));
+        options.reconnect_period = Some(Duration::from_secs(3600));
+        service.configure(options.clone()).unwrap();
+        let _listener = listen(&options);
+        end(&service);
+        assert!(!service.wait_until_active(PATIENCE));
+        service.register_counter_mapping(0, "anything that wakes it", 0);
+        assert_eq!(service.state(), State::NotConnected);
+    }
+}
+
+#[test]
+fn two_services_share_the_runtime_counters_until_both_have_gone() {
+    let registry = CounterRegistry::new();
+    let [first, second] = [(); 2].map(|()| ProfilingService::builder().counters(&registry).build());
+    [&first, &second].into_iter().for_each(|service| service.initialise().unwrap());
+    drop(first);
+    drop(second.network("").load().inference());
+    assert_eq!(registry.value(4), Ok(1));
+    drop(second);
+    assert_eq!(registry.uid_count(), 0);
+}
+
+#[test]
 fn what_cannot_be_honoured_is_an_error() {
     let configure = |change: fn(&mut ProfilingOptions)| {
         let mut options = options(true);

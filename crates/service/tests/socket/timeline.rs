@@ -133,5 +133,7 @@ fn a_stalled_tool_holds_up_nothing_and_each_packet_is_delivered_or_counted() {
     service.disconnect();
     assert_eq!(service.state(), State::NotConnected);
     let delivered = count_of(INFERENCE, &Vec::from_iter(std::iter::from_fn(|| tool.next())));
-    assert_eq!(delivered as u64 + service.dropped_packets() - before, 20_000);
+    // The service's reports of the drops, one a second, are dropped too.
+    let reports = delivered as u64 + service.dropped_packets() - before - 20_000;
+    assert!(reports < PATIENCE.as_secs(), "{reports}");
 }

@@ -17,9 +17,9 @@ use super::Arguments;
 use crate::terminal;
 
 const POLL: Duration = Duration::from_millis(20);
-/// After the closing commands, a program is heard until it is this quiet, or for this long.
-const QUIET: Duration = Duration::from_millis(200);
-const LONGEST_FAREWELL: Duration = Duration::from_secs(3);
+/// After the closing commands, a program is heard until it has confirmed them and is this quiet, or for this long.
+const QUIET: Duration = Duration::from_millis(100);
+const LONGEST_FAREWELL: Duration = Duration::from_secs(10);
 /// What Arm NN calls itself in its metadata.
 const ARM_NN: &str = "ArmNN";
 
@@ -30,6 +30,7 @@ struct Client<'a> {
     is_acked: bool,
     /// After this, it gets no more commands.
     is_released: bool,
+    is_stop_unconfirmed: bool,
     selected: Vec<u16>,
     buffer: Vec<u8>,
     last_heard: Instant,
@@ -51,6 +52,7 @@ pub fn serve(
         importer: Importer::live(),
         is_acked: false,
         is_released: false,
+        is_stop_unconfirmed: false,
         selected: Vec::new(),
         buffer: vec![0; 64 << 10],
         last_heard: Instant::now(),
@@ -83,13 +85,17 @@ fn keep_open(socket: UnixStream) -> io::Result<u32> {
 impl Client<'_> {
     fn converse(&mut self, has_program: &AtomicBool, is_ending: &AtomicBool) -> Result<(), Gone> {
         self.socket.set_read_timeout(Some(POLL)).map_err(|_| Gone)?;
-        self.socket.set_write_timeout(Some(QUIET)).map_err(|_| Gone)?;
-        // If the importer will take no more, it keeps what came, and says in the profile why that is all.
-        while !is_ending.load(Ordering::Relaxed) && self.hear()?.is_ok() {
+        self.socket.set_write_timeout(Some(Duration::from_secs(1))).map_err(|_| Gone)?;
+        let mut heard = Ok(());
+        while !is_ending.load(Ordering::Relaxed) && heard.is_ok() {
+            heard = self.hear()?;
             has_program.fetch_or(self.is_acked, Ordering::Relaxed);
         }
-        has_program.fetch_or(self.is_acked, Ordering::Relaxed);
+        // The importer keeps what came, and says in the profile why that is all. A program
+        // that has filled it ends the whole capture, or it would reconnect and fill another.
+        is_ending.fetch_or(matches!(heard, Err(ImportError::TooLong)), Ordering::Relaxed);
         if self.is_acked {
+            self.is_stop_unconfirmed = heard.is_ok();
             self.send(&[
                 ServerPacket::DeactivateTimeline,
                 ServerPacket::PeriodicSelection(None),
@@ -98,8 +104,14 @@ impl Client<'_> {
         }
         let began = Instant::now();
         (self.is_released, self.last_heard) = (true, began);
-        while self.last_heard.elapsed() < QUIET && began.elapsed() < LONGEST_FAREWELL {
+        while (self.is_stop_unconfirmed || self.last_heard.elapsed() < QUIET) && began.elapsed() < LONGEST_FAREWELL {
             let _ = self.hear()?;
+        }
+        if let Some(program) = self.importer.metadata().filter(|_| self.is_stop_unconfirmed) {
+            terminal::tell(&format!(
+                "warning: process {} did not confirm the end, so its last data may be missing",
+                program.pid
+            ));
         }
         Ok(())
     }
@@ -113,10 +125,10 @@ impl Client<'_> {
         };
         self.last_heard = Instant::now();
         let mut wanted = None;
-        let taken = self.importer.push(&self.buffer[..count], |packet| {
-            if let ClientPacket::CounterDirectory(directory) = packet {
-                wanted = Some(all_uids(directory));
-            }
+        let taken = self.importer.push(&self.buffer[..count], |packet| match packet {
+            ClientPacket::CounterDirectory(directory) => wanted = Some(all_uids(directory)),
+            ClientPacket::PeriodicSelection(Selection { period_us: 0, .. }) => self.is_stop_unconfirmed = false,
+            _ => {}
         });
         if !self.is_released {
             self.answer(wanted);
@@ -137,7 +149,7 @@ impl Client<'_> {
         }
         if let Some(uids) = wanted.filter(|uids| *uids != self.selected) {
             self.selected.clone_from(&uids);
-            let period_us = self.arguments.period.as_micros().clamp(1, u32::MAX.into()) as u32;
+            let period_us = self.arguments.period.as_micros().max(1) as u32;
             self.send(&[ServerPacket::PeriodicSelection(Some(Selection { period_us, uids }))]);
         }
     }

@@ -28,8 +28,8 @@ pub struct Arguments {
     /// Capture for this long once a program has connected, and wait as long for one [default: until all have left]
     #[arg(long, value_parser = positive_duration)]
     duration: Option<Duration>,
-    /// How often counters are sampled; programs take no less than 10ms
-    #[arg(long, value_parser = positive_duration, default_value = "10ms")]
+    /// How often counters are sampled, from 10ms to 1s
+    #[arg(long, value_parser = period, default_value = "10ms")]
     period: Duration,
     /// Take only counters, and turn the timeline off
     #[arg(long)]
@@ -41,6 +41,11 @@ pub struct Arguments {
 
 fn positive_duration(text: &str) -> Result<Duration> {
     Some(humantime::parse_duration(text)?).filter(|duration| !duration.is_zero()).context("it must be more than zero")
+}
+
+fn period(text: &str) -> Result<Duration> {
+    let period = Some(positive_duration(text)?).filter(|&period| period <= Duration::from_secs(1));
+    period.context("it must be at most 1s, since an Arm NN program waits that long to exit")
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {

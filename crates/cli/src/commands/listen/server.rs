@@ -1,13 +1,13 @@
 //! Accepting programs until the capture ends.
 
 use std::io::ErrorKind;
-use std::iter;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, ScopedJoinHandle};
 use std::time::{Duration, Instant};
+use std::{fs, iter};
 
 use anyhow::{Context, Result, ensure};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -23,10 +23,7 @@ const POLL: Duration = Duration::from_millis(5);
 
 /// A profile for each program that connected. There is at least one.
 pub fn capture(arguments: &Arguments) -> Result<Vec<Space>> {
-    let is_ending = Arc::new(AtomicBool::new(false));
-    for signal in [SIGHUP, SIGINT, SIGTERM] {
-        flag::register(signal, is_ending.clone())?;
-    }
+    let is_ending = ending_on_signals()?;
     let (name, listener) = (&arguments.socket, bind(&arguments.socket)?);
     terminal::tell(&format!("listening on {name}"));
 
@@ -62,6 +59,23 @@ pub fn capture(arguments: &Arguments) -> Result<Vec<Space>> {
          on this machine and in this network namespace"
     );
     Ok(hosts)
+}
+
+/// A second Ctrl-C gives up the capture.
+fn ending_on_signals() -> Result<Arc<AtomicBool>> {
+    let (is_ending, was_interrupted) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(false)));
+    flag::register_conditional_default(SIGINT, was_interrupted.clone())?;
+    flag::register(SIGINT, was_interrupted)?;
+    for signal in [SIGINT, SIGTERM].into_iter().chain((!is_under_nohup()).then_some(SIGHUP)) {
+        flag::register(signal, is_ending.clone())?;
+    }
+    Ok(is_ending)
+}
+
+fn is_under_nohup() -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_some_and(|signals| signals & 1 << (SIGHUP - 1) != 0)
 }
 
 fn bind(name: &str) -> Result<UnixListener> {
