@@ -34,7 +34,8 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     for example in ["quickstart", "device_queue"] {
         cmd!(shell, "cargo {rust...} tracewright --example {example} -- {profiles}/{example}").run()?;
     }
-    cmd!(shell, "cargo build --quiet --release -p tracewright --example runtime --features arm,prometheus").run()?;
+    let build = ["build", "--quiet", "--release", "--target-dir", "target"];
+    cmd!(shell, "cargo {build...} -p tracewright --example runtime --features arm,prometheus").run()?;
     let example = shell.current_dir().join("target/release/examples/runtime");
     let model = options.model.as_ref().map(absolute).transpose()?;
     let model = model.iter().flat_map(|folder| ["--model".as_ref(), folder.as_os_str()]);

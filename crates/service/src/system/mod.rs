@@ -1,7 +1,7 @@
 //! The clock, the ids and the socket that Arm's tools expect.
 
-#[cfg_attr(any(target_os = "linux", target_os = "android"), path = "linux.rs")]
-#[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "portable.rs")]
+#[cfg_attr(all(any(target_os = "linux", target_os = "android"), not(tracewright_portable)), path = "linux.rs")]
+#[cfg_attr(any(not(any(target_os = "linux", target_os = "android")), tracewright_portable), path = "portable.rs")]
 mod platform;
 
 use std::cell::Cell;

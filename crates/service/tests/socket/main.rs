@@ -1,6 +1,6 @@
 //! The service against a tool on a socket.
 
-#![cfg(target_os = "linux")]
+#![cfg(all(target_os = "linux", not(tracewright_portable)))]
 
 mod backends;
 mod counters;
