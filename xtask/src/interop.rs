@@ -21,7 +21,13 @@ pub struct Options {
 pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     let data = absolute(&options.data)?;
     let (foreign, arm) = (data.join("xspace"), data.join("arm-pipe"));
-    ensure!(foreign.is_dir() && arm.is_dir(), "--data must name the folder that holds xspace/ and arm-pipe/");
+    for folder in [&foreign, &arm] {
+        ensure!(
+            folder.is_dir(),
+            "{} is not a folder: --data must name the one that holds xspace/ and arm-pipe/",
+            folder.display()
+        );
+    }
     let armnn_program = build_armnn_program(shell)?;
     let python = python::environment(shell, "interop", "tests/interop/requirements.txt")?;
     let profiles = shell.current_dir().join("target/interop");

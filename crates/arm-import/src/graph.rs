@@ -63,7 +63,11 @@ impl Default for Graph {
 impl Graph {
     pub(crate) fn add(&mut self, message: Message) {
         match message {
-            Message::Label { guid, text } => crate::shorten(self.labels.entry(guid).or_insert_with(|| unescape(&text))),
+            Message::Label { guid, text } => {
+                if let Entry::Vacant(place) = self.labels.entry(guid) {
+                    crate::shorten(place.insert(unescape(&text)));
+                }
+            }
             Message::EventClass { guid, name } => _ = self.class_names.insert(guid, name),
             Message::Relationship { link, head, tail, attribute, .. } => {
                 self.relationships.push((link, head, tail, attribute));

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use tracewright_controller::SpaceBuilder;
 
-/// 16 MB, and about as many as XProf's viewer opens in comfort.
+/// 16 MB of them.
 pub(crate) const MAX_SAMPLES: usize = 500_000;
 
 /// Samples are cumulative, so that leaving some out costs detail and nothing else.

@@ -41,8 +41,8 @@ impl CounterRegistry {
         Self { shared: self.shared.clone(), owner: self.shared.scopes.fetch_add(1, Ordering::Relaxed) + 1 }
     }
 
-    /// Removes what was registered through this scope and its clones, except a
-    /// category, device or set that another scope's counter belongs to.
+    /// Removes what was registered through this scope and its clones, except a counter that another
+    /// scope [shares](Self::share), and a category, device or set that a remaining counter belongs to.
     pub fn unregister_scope(&self) {
         let _ = self.change(|catalog| {
             catalog.remove(self.owner);

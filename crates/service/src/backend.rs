@@ -31,7 +31,8 @@ pub trait BackendContext: Send + Sync {
         Ok(())
     }
 
-    /// The timeline is no longer as [`timeline_enabled`](crate::ProfilingOptions::timeline_enabled), or the last call, said.
+    /// The timeline has been turned on or off. Until the first call, it is as
+    /// [`timeline_enabled`](crate::ProfilingOptions::timeline_enabled) says.
     fn enable_timeline_reporting(&self, is_enabled: bool) -> Result<(), HostError> {
         let _ = is_enabled;
         Ok(())

@@ -29,26 +29,27 @@ impl Meter {
             if reading.is_first {
                 self.owed.remove(&uid);
             }
-            values.push((
-                uid,
-                match reading.counter.info().class {
-                    CounterClass::Absolute => narrow(reading.value),
-                    CounterClass::Delta => {
-                        let owed = self.owed.entry(uid).or_default();
-                        *owed = owed.saturating_add(reading.delta);
-                        pay(owed)
-                    }
-                },
-            ));
+            let value = match reading.counter.info().class {
+                CounterClass::Absolute => narrow(reading.value),
+                CounterClass::Delta => {
+                    let owed = self.owed.entry(uid).or_default();
+                    *owed = owed.saturating_add(reading.delta);
+                    pay(owed)
+                }
+            };
+            values.push((uid, value));
         }
         let mut captures = Vec::new();
         for instalment in 0..MAX_INSTALMENTS {
-            let time_ns = time_ns.saturating_add(instalment);
-            captures.extend(values.chunks(VALUES_IN_A_PACKET).map(|values| Capture { time_ns, values: values.into() }));
-            if instalment + 1 < MAX_INSTALMENTS {
+            if instalment > 0 {
                 let next = |(uid, _)| self.owed.get_mut(&uid).filter(|owed| **owed > 0).map(|owed| (uid, pay(owed)));
                 values = values.into_iter().filter_map(next).collect();
             }
+            if values.is_empty() {
+                break;
+            }
+            let time_ns = time_ns.saturating_add(instalment);
+            captures.extend(values.chunks(VALUES_IN_A_PACKET).map(|values| Capture { time_ns, values: values.into() }));
         }
         captures
     }

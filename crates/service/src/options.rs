@@ -63,20 +63,15 @@ impl ProfilingOptions {
 
     /// Whether a connection that was made with these would serve for the others.
     pub(crate) fn connects_like(&self, other: &Self) -> bool {
-        let settings = |options: &Self| {
-            let handlers: Vec<_> =
-                options.local_packet_handlers.iter().map(|handler| Arc::as_ptr(handler).addr()).collect();
-            let files = [options.outgoing_capture_file.clone(), options.incoming_capture_file.clone()];
-            (
-                files,
-                options.file_only,
-                options.capture_period,
-                handlers,
-                options.socket_name.clone(),
-                options.queue_bytes,
-            )
-        };
-        settings(self) == settings(other)
+        let (ours, theirs) = (&self.local_packet_handlers, &other.local_packet_handlers);
+        self.socket_name == other.socket_name
+            && self.file_only == other.file_only
+            && self.outgoing_capture_file == other.outgoing_capture_file
+            && self.incoming_capture_file == other.incoming_capture_file
+            && self.capture_period == other.capture_period
+            && self.queue_bytes == other.queue_bytes
+            && ours.len() == theirs.len()
+            && ours.iter().zip(theirs).all(|(ours, theirs)| Arc::ptr_eq(ours, theirs))
     }
 
     pub(crate) fn is_local(&self) -> bool {

@@ -46,6 +46,7 @@ pub mod proto;
 pub mod __private {
     pub use crate::builder::lanes::Lanes;
     pub use crate::builder::op_name::display_name as operation_type;
+    pub use crate::builder::plane::COUNTERS_LINE;
     pub use crate::wire::{put_bytes, put_fixed, put_integer, put_message};
 }
 

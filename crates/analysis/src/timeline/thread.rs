@@ -2,11 +2,10 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::rc::Rc;
 
+use tracewright_xplane::__private::COUNTERS_LINE;
 use tracewright_xplane::{Event, Line, Plane, Space, Stat};
 
 use super::marks::{self, Keys};
-
-const COUNTER_LINE: &str = "_counters_";
 
 /// A thread or a device's stream: a line with its siblings.
 pub(crate) struct Thread<'a> {
@@ -101,7 +100,7 @@ impl<'a> Thread<'a> {
 
     #[inline(always)]
     fn walk_over(&self, events: impl Iterator<Item = Event<'a>>, each: &mut impl FnMut(&Span<'a>)) {
-        let (is_flat, has_counters) = (self.is_flat(), self.lines[0].name() == COUNTER_LINE);
+        let (is_flat, has_counters) = (self.is_flat(), self.lines[0].name() == COUNTERS_LINE);
         for (index, event) in events.enumerate() {
             let (start, duration) = (event.offset_ps(), event.duration_ps().max(0));
             let (end, duration_ps) = (start.saturating_add(duration), duration as u64);

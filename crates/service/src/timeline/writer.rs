@@ -104,7 +104,8 @@ impl TimelineWriter {
 
     /// Sends what has gathered.
     pub fn commit(&mut self) {
-        let (messages, _) = (mem::take(&mut self.messages), mem::take(&mut self.bytes));
+        let messages = mem::take(&mut self.messages);
+        self.bytes = 0;
         if messages.is_empty() || self.collected.is_none() && !self.shared.is_timeline_live() {
             return;
         }

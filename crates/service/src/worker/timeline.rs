@@ -71,7 +71,7 @@ impl<'a> Timeline<'a> {
         writer.add(Message::Entity(report.into()));
         writer.tag(report, DROPPED_PACKETS, &(dropped - self.reported_drops).to_string());
         self.reported_drops = dropped;
-        writer.into_packets().into_iter().for_each(|packet| self.connection.outbox.send(packet));
+        self.send_all(writer.into_packets());
     }
 
     fn introduce(&self) {
@@ -91,15 +91,19 @@ impl<'a> Timeline<'a> {
             Ok(())
         });
         reported.unwrap_or_else(|error| shared.report(format_args!("the structure reporter failed: {error}")));
-        writer.into_packets().into_iter().for_each(|packet| self.connection.outbox.send(packet));
+        self.send_all(writer.into_packets());
     }
 
     /// Returns all that are loaded.
     fn send_networks(&self, except: &Networks) -> Networks {
         let loaded = lock(&self.worker.shared.networks).clone();
         let packets = loaded.iter().filter(|(guid, _)| !except.contains_key(guid)).flat_map(|(_, packets)| &**packets);
-        packets.for_each(|packet| self.connection.outbox.send(packet.clone()));
+        self.send_all(packets.cloned());
         loaded
+    }
+
+    fn send_all(&self, packets: impl IntoIterator<Item = Encoded>) {
+        packets.into_iter().for_each(|packet| self.connection.outbox.send(packet));
     }
 
     fn set_live(&self, is_live: bool) {

@@ -19,8 +19,8 @@ const MOST_KEYS: usize = 1 << 20;
 
 /// An exporter that keeps a value for each counter and a histogram for each time series.
 ///
-/// It takes no lock, and threads do not slow each other. Its memory does not depend on
-/// how many values it gets: a key takes 1 KiB, and for each thread that reports it,
+/// It takes no lock, and threads slow each other only by setting the same key. Its memory does not
+/// depend on how many values it gets: a key takes 1 KiB, and for each thread that reports it,
 /// up to 64, a counter takes 128 B and a time series 2.1 KiB.
 pub struct Aggregator {
     counters: Keys<Tally>,

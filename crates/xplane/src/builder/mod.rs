@@ -4,7 +4,7 @@ pub(crate) mod lanes;
 mod line;
 mod names;
 pub(crate) mod op_name;
-mod plane;
+pub(crate) mod plane;
 
 use std::ops::Range;
 use std::time::{Instant, SystemTime};

@@ -14,7 +14,7 @@ use crate::wire::{self, number};
 use crate::{Plane, Stat};
 
 /// XProf draws the events of a line with this name as counter tracks.
-const COUNTERS_LINE: &str = "_counters_";
+pub const COUNTERS_LINE: &str = "_counters_";
 
 /// Adds lines to the host's plane or a device's.
 #[derive(Debug)]
