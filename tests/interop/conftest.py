@@ -17,11 +17,12 @@ def pytest_addoption(parser):
     parser.addoption("--command-from-git", type=Path, required=True, help="the same, from a git URL")
     parser.addoption("--arm", type=Path, required=True, help="real Arm NN connections, each with its expected.json")
     parser.addoption("--example", type=Path, required=True, help="the example `runtime`")
+    parser.addoption("--server-example", type=Path, required=True, help="the example `server`")
     parser.addoption("--armnn-program", type=Path, required=True, help="armnn_program.cc, built")
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "default_socket: uses gatord's socket name, so it needs a network namespace")
+    config.addinivalue_line("markers", "own_network: cannot choose its socket, so it needs a network namespace")
 
 
 def pytest_generate_tests(metafunc):

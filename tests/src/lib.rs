@@ -1,5 +1,7 @@
 //! What the tests that cross crates share.
 
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tracewright::xplane::Space;
@@ -24,6 +26,25 @@ pub fn on_thread<T: Send>(name: &str, work: impl FnOnce() -> T + Send) -> T {
         let thread = std::thread::Builder::new().name(name.into()).spawn_scoped(scope, work);
         thread.expect("a new thread").join().expect("no panic")
     })
+}
+
+/// The file of each run under a log folder, oldest first.
+pub fn saved_files(log_dir: &Path) -> Vec<PathBuf> {
+    let entries =
+        |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().map(|entry| entry.expect("an entry").path());
+    let mut files: Vec<_> = entries(log_dir.join("plugins/profile")).flat_map(entries).collect();
+    files.sort();
+    files
+}
+
+/// A file that must be a whole profile.
+pub fn read(file: &Path) -> Space {
+    Space::decode(fs::read(file).expect("a file")).expect("a profile")
+}
+
+/// The names of the host's spans, in the file's order.
+pub fn names(space: &Space) -> Vec<&str> {
+    space.planes()[0].lines().flat_map(|line| line.events()).map(|event| event.name()).collect()
 }
 
 /// Every event as `line: name key=value`, in the file's order.
@@ -53,6 +74,7 @@ fn typed(stat: &Stat<'_>) -> String {
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/instrumenting.md")]
 #[doc = include_str!("../../docs/capturing.md")]
+#[doc = include_str!("../../docs/servers.md")]
 #[doc = include_str!("../../docs/analysing.md")]
 #[doc = include_str!("../../docs/counters.md")]
 #[doc = include_str!("../../docs/arm.md")]

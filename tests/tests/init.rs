@@ -1,6 +1,7 @@
 //! `init` in a child process, since it reads the environment and installs a subscriber.
 
 use std::fs;
+use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
 
@@ -52,14 +53,42 @@ fn the_whole_run_is_saved_where_the_program_started() {
 
 #[test]
 fn what_cannot_be_honoured_is_reported_with_its_remedy() {
-    for (mode, variable, remedy) in [
-        ("own-subscriber", DIR, "Bridge::new().layer()"),
-        ("", ("TRACEWRIGHT_DIR", "file/logs"), "name a writable folder"),
-        ("", ("TRACEWRIGHT_LISTEN", "127.0.0.1:9012"), "unset it"),
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let taken = taken.local_addr().unwrap().to_string();
+    for (mode, variables, remedy) in [
+        ("own-subscriber", &[DIR][..], "Bridge::new().layer()"),
+        ("", &[("TRACEWRIGHT_LISTEN", &*taken)], "give a free port"),
+        ("", &[("TRACEWRIGHT_LISTEN", "localhost")], "give a port"),
+        ("", &[("TRACEWRIGHT_LISTEN", "0"), DIR], "one session at a time"),
+        ("", &[("TRACEWRIGHT_STEPS", "0"), DIR], "from 1"),
+        ("", &[("TRACEWRIGHT_SKIP_STEPS", "ten"), DIR], "a number of steps"),
+        ("", &[("TRACEWRIGHT_SKIP_STEPS", "10")], "also set TRACEWRIGHT_DIR"),
+        ("", &[("TRACEWRIGHT_SLOW", "request=250"), DIR], "request=250ms"),
+        ("", &[("TRACEWRIGHT_SIGNALS", "please"), DIR], "give 1 or 0"),
     ] {
-        let run = run(mode, &[variable]);
+        let run = run(mode, variables);
         assert!(!run.succeeded && run.saved.is_none());
-        assert!(run.stderr.contains(variable.0) && run.stderr.contains(remedy), "{}", run.stderr);
+        assert!(run.stderr.contains(variables[0].0) && run.stderr.contains(remedy), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn an_unwritable_folder_is_reported_once_and_the_program_runs_on() {
+    let run = run("", &[("TRACEWRIGHT_DIR", "file/logs")]);
+    assert!(run.succeeded && run.stderr.lines().count() == 1, "{}", run.stderr);
+    assert!(run.stderr.contains("TRACEWRIGHT_DIR is file/logs") && run.stderr.contains("name a writable folder"));
+}
+
+#[test]
+fn a_port_alone_means_loopback() {
+    for address in ["0", ":0", "127.0.0.1:0"] {
+        let run = run("", &[("TRACEWRIGHT_LISTEN", address)]);
+        assert!(
+            run.succeeded && run.stderr.starts_with("tracewright: waiting for captures on 127.0.0.1:"),
+            "{}",
+            run.stderr
+        );
+        assert_eq!((&*run.stdout, run.saved), ("subscriber: true\n", None));
     }
 }
 

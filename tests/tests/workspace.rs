@@ -23,9 +23,10 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("arm-import", &["arm-pipe", "xplane"]),
     ("service", &["arm-pipe", "counters", "guid"]),
     ("session", &["annotation-stack", "controller", "traceme", "xplane", "analysis"]),
-    ("setup", &["controller", "counter-tracks", "session", "tracing"]),
+    ("remote", &["session", "traceme", "xplane"]),
+    ("setup", &["controller", "counter-tracks", "remote", "session", "tracing"]),
     ("tracewright", ALL_LIBRARIES),
-    ("cli", &["xplane", "analysis", "arm-pipe", "arm-import", "session"]),
+    ("cli", &["xplane", "analysis", "arm-pipe", "arm-import", "session", "remote"]),
 ];
 
 fn cargo(arguments: &str) -> String {

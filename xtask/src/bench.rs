@@ -16,7 +16,7 @@ pub struct Options {
     #[arg(long, default_value_t = 10)]
     rounds: u32,
     /// Run only this part
-    #[arg(long, value_parser = ["recording", "reading", "diff", "counters"])]
+    #[arg(long, value_parser = ["recording", "reading", "diff", "counters", "flight"])]
     only: Option<String>,
 }
 

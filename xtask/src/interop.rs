@@ -41,22 +41,25 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
         cmd!(shell, "cargo {rust...} tracewright --example {example} -- {profiles}/{example}").run()?;
     }
     let build = ["build", "--quiet", "--release", "--target-dir", "target"];
-    cmd!(shell, "cargo {build...} -p tracewright --example runtime --features arm,prometheus").run()?;
-    let example = shell.current_dir().join("target/release/examples/runtime");
+    cmd!(shell, "cargo {build...} -p tracewright --example runtime --example server --features arm,prometheus,remote")
+        .run()?;
+    let [example, server] =
+        ["runtime", "server"].map(|name| shell.current_dir().join("target/release/examples").join(name));
     let model = options.model.as_ref().map(absolute).transpose()?;
     let model = model.iter().flat_map(|folder| ["--model".as_ref(), folder.as_os_str()]);
     cmd!(shell, "cargo {rust...} tracewright-demo-bert -- --logdir {profiles}/bert --timed-pairs 20 {model...}")
         .run()?;
 
     let (command, from_git) = (install::from_checkout(shell)?, install::from_git(shell)?);
-    // Arm NN connects only to gatord's socket name, so its tests get a network namespace of their own.
+    // Arm NN connects only to gatord's socket name, and JAX listens on every interface, so their tests get a
+    // network namespace of their own.
     let alone = ["unshare", "--map-root-user", "--net"];
-    for (prefix, tests) in [(&[][..], "not default_socket"), (&alone, "default_socket")] {
+    for (prefix, tests) in [(&[][..], "not own_network"), (&alone, "own_network")] {
         cmd!(
             shell,
             "env {prefix...} {python} -m pytest -q -p no:cacheprovider tests/interop -m {tests} --profiles={profiles}
              --foreign={foreign} --arm={arm} --command={command} --command-from-git={from_git} --example={example}
-             --armnn-program={armnn_program}"
+             --server-example={server} --armnn-program={armnn_program}"
         )
         .env("JAX_PLATFORMS", "cpu")
         .env("NO_GCE_CHECK", "true")

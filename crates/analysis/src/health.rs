@@ -11,6 +11,8 @@ pub struct Health {
     pub events: u64,
     /// Events that happened and are not in it.
     pub lost_events: u64,
+    /// In a flight recorder's snapshot, the events from before its history.
+    pub overwritten_events: u64,
     /// Spans that were still open at stop.
     pub clipped_spans: u64,
     /// The clock behind the host's spans, if the file says.
@@ -48,6 +50,7 @@ impl Health {
         Self {
             events: census.events,
             lost_events: space.lost_events(),
+            overwritten_events: space.overwritten_events(),
             clipped_spans: space.clipped_spans(),
             clock: space.clock().map(String::from),
             errors: space.errors().to_vec(),

@@ -123,3 +123,91 @@ fn a_pool_without_links_is_seen_and_a_chain_is_not_followed_into_later_steps() {
     let slow = Slowest::of(&space, &SlowestOptions::default()).unwrap().slowest.remove(0);
     assert_eq!((outline(&slow.concurrent_paths), slow.linked_paths.len()), (vec!["gemm +40 ×1".into()], 0));
 }
+
+/// Request `n` is queued at 100 n ms, waits 2 ms, and runs for 6. The worker has been overwritten before
+/// request `linked_from`. Request 30 waits for a reload, 33 has a slow layer, and `trigger` is marked.
+fn snapshot(trigger: u64, linked_from: u64) -> Space {
+    build(|builder| {
+        builder.add_overwritten_events(1000);
+        for n in 0..36 {
+            let nanos = |from: u64, to: u64| (100 * n + from) * MILLI..(100 * n + to) * MILLI;
+            let begin = if n == 30 { 63 } else { 3 };
+            let end = begin + if n == 33 { 46 } else { 6 };
+            let mark = (n == trigger).then_some(("tracewright_trigger", Stat::Int(1)));
+            let mut handler = builder.host_plane().line(0, "handler");
+            handler.add_event("request", nanos(0, end), produces(n).into_iter().chain(mark));
+            handler.add_event("parse", nanos(0, 1), []);
+            let mut worker = builder.host_plane().line(1, "worker");
+            if n == 30 {
+                worker.add_event("upkeep", nanos(0, 62), []);
+                worker.add_event("reload", nanos(0, 61), []);
+            }
+            if n >= linked_from {
+                worker.add_event("batch", nanos(begin, end), step(n).into_iter().chain(consumes(n)));
+                worker.add_event("embed", nanos(begin, begin + 2), []);
+                worker.add_event("layer", nanos(begin + 2, end), []);
+            }
+        }
+    })
+}
+
+#[test]
+fn a_snapshot_leads_with_its_trigger_even_if_another_was_slower() {
+    // Most requests are older than the worker's history, and must not count as typical.
+    let slowest = Slowest::of(&snapshot(33, 24), &SlowestOptions::default()).unwrap();
+    let expected = "\
+request 33: 49.0 ms, which is 40.0 ms over the typical 9.00 ms
+grew most: batch > layer, by 40.0 ms
+on handler; it triggered this snapshot
+  excess   of it     self  typical  calls  linked work
++40.0 ms  100.0%  44.0 ms  4.00 ms      1  batch > layer
+";
+    assert!(slowest.to_string().starts_with(expected), "{slowest}");
+    let [trigger, queued] = &*slowest.slowest else { panic!("{slowest}") };
+    assert_eq!(outline(&trigger.linked_paths), ["batch > layer +40 ×1", "batch > embed +0 ×1"]);
+    assert_eq!((trigger.queue_waits[0].self_ps, trigger.queue_waits[0].typical_ps), (2000 * MILLI, 2000 * MILLI));
+
+    assert_eq!((queued.number, outline(&queued.queue_waits)), (30, vec!["batch +60 ×1".into()]));
+    assert_eq!(outline(&queued.queued_behind), ["upkeep > reload +60 ×1", "upkeep +1 ×1"]);
+    assert!(slowest.to_string().contains("grew most: the queue wait behind upkeep > reload, by 60.0 ms"));
+}
+
+#[test]
+fn a_trigger_is_explained_when_it_is_typical_or_alone() {
+    let text = Slowest::of(&snapshot(5, 0), &SlowestOptions::default()).unwrap().to_string();
+    assert!(text.starts_with("request 5: 9.00 ms, which is no more than the typical 9.00 ms\non handler"), "{text}");
+    assert!(text.contains("batch > layer") && !text.contains("NaN"), "{text}");
+
+    let alone = build(|builder| {
+        let marks = ["tracewright_trigger", "partly_overwritten"].map(|key| (key, Stat::Int(1)));
+        builder.host_plane().line(0, "main").add_event("load", 0..9 * MILLI, marks);
+        builder.host_plane().line(0, "main").add_event("read", MILLI..9 * MILLI, []);
+    });
+    let text = Slowest::of(&alone, &SlowestOptions::default()).unwrap().to_string();
+    assert!(
+        text.starts_with("load 0: 9.00 ms, with no other to compare\ngrew most: load > read, by 8.00 ms"),
+        "{text}"
+    );
+    assert!(text.contains("children were overwritten"), "{text}");
+}
+
+#[test]
+fn work_that_waits_behind_the_steps_own_is_not_queued() {
+    let space = build(|builder| {
+        for n in 0..5 {
+            let nanos = |from: u64, to: u64| (100 * n + from) * MILLI..(100 * n + to) * MILLI;
+            let first_ends = if n == 2 { 50 } else { 10 };
+            builder.host_plane().line(0, "main").add_event("infer", nanos(0, first_ends + 5), step(n));
+            for (launch, kernel) in [(0, nanos(1, first_ends)), (1, nanos(first_ends, first_ends + 5))] {
+                builder.host_plane().line(0, "main").add_event(
+                    "launch",
+                    nanos(launch, launch + 1),
+                    produces(2 * n + launch),
+                );
+                builder.device_plane("npu").line(0, "stream").add_event("kernel", kernel, consumes(2 * n + launch));
+            }
+        }
+    });
+    let slow = Slowest::of(&space, &SlowestOptions::default()).unwrap().slowest.remove(0);
+    assert_eq!((outline(slow.culprit.as_slice()), slow.queue_waits.len()), (vec!["kernel +40 ×2".into()], 0));
+}

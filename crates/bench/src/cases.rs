@@ -7,7 +7,7 @@ use crate::measure::{self, Job, Measurements};
 use crate::statistics::{self, Ours};
 use crate::statistics_peers::{Metrics, PrometheusClient};
 use crate::workloads::Workload::{self, Arguments, Plain};
-use crate::{arm, ours, peers};
+use crate::{arm, flight, ours, peers};
 
 pub struct Case {
     pub name: &'static str,
@@ -17,8 +17,7 @@ pub struct Case {
 
 #[derive(Clone, Copy)]
 pub enum Runner {
-    Rust(fn(&Job<'_>) -> Result<Measurements>),
-    Counters(fn(&Job<'_>) -> Result<Measurements>),
+    Rust(Part, fn(&Job<'_>) -> Result<Measurements>),
     /// A case of the C++ program.
     TensorFlow(&'static str),
     Reader(Tool, Workload),
@@ -31,13 +30,14 @@ pub enum Part {
     Reading,
     Diff,
     Counters,
+    Flight,
 }
 
 impl Case {
     pub fn part(&self) -> Part {
         match self.runner {
-            Runner::Rust(_) | Runner::TensorFlow(_) => Part::Recording,
-            Runner::Counters(_) => Part::Counters,
+            Runner::Rust(part, _) => part,
+            Runner::TensorFlow(_) => Part::Recording,
             Runner::Reader(..) => Part::Reading,
             Runner::DiffTrial => Part::Diff,
         }
@@ -47,11 +47,15 @@ impl Case {
 const MILLION: u64 = 1_000_000;
 
 const fn rust(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<Measurements>) -> Case {
-    Case { name, spans: millions * MILLION, runner: Runner::Rust(run) }
+    Case { name, spans: millions * MILLION, runner: Runner::Rust(Part::Recording, run) }
 }
 
 const fn counters(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<Measurements>) -> Case {
-    Case { name, spans: millions * MILLION, runner: Runner::Counters(run) }
+    Case { name, spans: millions * MILLION, runner: Runner::Rust(Part::Counters, run) }
+}
+
+const fn flight(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<Measurements>) -> Case {
+    Case { name, spans: millions * MILLION, runner: Runner::Rust(Part::Flight, run) }
 }
 
 const fn tensorflow(name: &'static str, millions: u64, case: &'static str) -> Case {
@@ -104,4 +108,6 @@ pub const CASES: &[Case] = &[
     counters("prometheus-client", 5, statistics::by_key::<PrometheusClient>),
     counters("100M values", 100, statistics::unscraped),
     counters("Arm timeline", 1, arm::timeline),
+    flight("flight", 20, flight::spans),
+    flight("flight, 1B", 1000, flight::endurance),
 ];

@@ -6,6 +6,7 @@
 mod arm;
 mod cases;
 mod command;
+mod flight;
 mod measure;
 mod ours;
 mod peers;
@@ -85,7 +86,7 @@ fn run_rounds(Rounds { count, only, tensorflow, command, python }: Rounds) -> Re
 
 fn run_here(name: &str) -> Result<()> {
     let case = CASES.iter().find(|case| case.name == name);
-    let Some(&Case { runner: Runner::Rust(run) | Runner::Counters(run), spans, .. }) = case else {
+    let Some(&Case { runner: Runner::Rust(_, run), spans, .. }) = case else {
         anyhow::bail!("no Rust case is called {name:?}")
     };
     let scratch = tempfile::tempdir()?;
@@ -95,7 +96,7 @@ fn run_here(name: &str) -> Result<()> {
 
 fn run_in_child(case: &Case, tensorflow: Option<&Path>, tools: &Tools) -> Result<Measurements> {
     match case.runner {
-        Runner::Rust(_) | Runner::Counters(_) => reported(Command::new(env::current_exe()?).args(["case", case.name])),
+        Runner::Rust(..) => reported(Command::new(env::current_exe()?).args(["case", case.name])),
         Runner::TensorFlow(name) => {
             let (program, scratch) = (tensorflow.context("no contender was built")?, tempfile::tempdir()?);
             reported(Command::new(program).args([name, &case.spans.to_string()]).arg(scratch.path()))

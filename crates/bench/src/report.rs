@@ -60,7 +60,7 @@ impl Results {
             ratio(best, of(case, "ns"))
         };
         let times = |slow, fast| ratio(of(slow, "ms"), of(fast, "ms"));
-        let peak = "peak memory, × file";
+        let (peak, billion) = ("peak memory, × file", "flight, 1B");
         let (save, added) = ("stop and save ms", "added by stop and save, × recorded");
         let over_empty_loop = |case| Some(of(case, "ns")? - of(case, "empty loop ns")?);
         let fixed = [
@@ -95,6 +95,13 @@ impl Results {
             ),
             ("statistic with no exporter, ns over the empty loop", over_empty_loop("statistic off"), Bound::None),
             ("memory growth over 100M values, bytes", of("100M values", "growth in bytes"), AtMost(0.0)),
+            ("flight recorder's span, × floor", ratio(of("flight", "ns"), of("flight", "floor ns")), AtMost(1.2)),
+            ("the same, nested and beside snapshots", ratio(of(billion, "ns"), of(billion, "floor ns")), AtMost(1.2)),
+            (
+                "resident memory over 1B spans, last tenth × second",
+                ratio(of(billion, "resident MiB, last tenth"), of(billion, "resident MiB, second tenth")),
+                AtMost(1.05),
+            ),
         ];
         let by_key = LOADS.into_iter().flat_map(|load| CALLS.map(|call| (statistics::measurement(call, load), load.0)));
         let by_key = by_key.map(|(name, threads)| {

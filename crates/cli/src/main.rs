@@ -1,5 +1,6 @@
 //! The `tracewright` command.
 
+mod capturing;
 mod commands;
 mod discover;
 mod load;
@@ -12,7 +13,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::commands::{convert, diff, listen, slowest, summary};
+use crate::commands::{capture, convert, diff, listen, slowest, summary};
 
 /// Answers from profiles: Tracewright's, JAX's, TensorFlow's, TPUs' and Arm NN's.
 #[derive(Parser)]
@@ -27,6 +28,8 @@ enum Command {
     Diff(diff::Arguments),
     /// Write a profile in another viewer's format
     Convert(convert::Arguments),
+    /// Capture running programs, Tracewright's or JAX's, at the same moment
+    Capture(capture::Arguments),
     /// Capture programs that speak Arm NN's profiling protocol
     Listen(listen::Arguments),
 }
@@ -37,6 +40,7 @@ fn main() -> ExitCode {
         Command::Slowest(arguments) => slowest::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Diff(arguments) => diff::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Capture(arguments) => capture::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Listen(arguments) => listen::run(&arguments).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {

@@ -43,6 +43,10 @@ impl Progress {
         self.bar.wrap_read(file)
     }
 
+    pub fn capturing(&self, hosts: &str) {
+        self.stage("capturing", hosts, "");
+    }
+
     pub fn analysing(&self, name: &str) {
         self.stage("analysing", name, "");
     }

@@ -49,6 +49,11 @@ impl ProfilerLock {
         }
     }
 
+    /// Whether `TRACEWRIGHT_DISABLE` has turned profiling off for this process.
+    pub fn is_disabled() -> bool {
+        *DISABLED
+    }
+
     /// Gives the lock up now. Doing so again has no effect.
     pub fn release(&mut self) {
         if let Some(process) = self.process.take() {

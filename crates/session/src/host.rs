@@ -3,12 +3,10 @@
 use tracewright_controller::{ProfileOptions, Profiler, ProfilerError};
 use tracewright_traceme::Value;
 use tracewright_traceme::recording::{Findings, Recording, RecordingOptions, Trace};
+use tracewright_xplane::__private::{OPEN_AT_STOP, PARTLY_OVERWRITTEN, TRIGGER};
 use tracewright_xplane::{SpaceBuilder, Stat};
 
 use crate::thread_cpu::Reading;
-
-/// The stat that marks a clipped span.
-const OPEN_AT_STOP: &str = "open_at_stop";
 
 pub(crate) struct HostProfiler {
     options: RecordingOptions,
@@ -29,31 +27,6 @@ impl HostProfiler {
             cpu_at_start: None,
             cpu_at_stop: None,
         })
-    }
-
-    fn report(&self, trace: &Trace, findings: Findings, data: &mut SpaceBuilder) {
-        data.set_clock(trace.clock());
-        data.add_lost_events(trace.lost_events());
-        data.add_clipped_spans(findings.clipped_spans);
-        let remedy = format!(
-            "Raise the memory budget ({} bytes, {} used), lower the level or capture for less time.",
-            self.options.memory_budget,
-            trace.recorded_bytes()
-        );
-        let mut warn = |count: u64, what: &str, consequence: &str| {
-            if count > 0 {
-                data.add_warning(format!("{what}: {count}. {consequence}"));
-            }
-        };
-        warn(trace.lost_events() - trace.stray_events(), "Host events lost for lack of room", &remedy);
-        warn(
-            trace.stray_events(),
-            "Host events lost outside the budget",
-            "They came from an exiting thread or an allocator.",
-        );
-        warn(trace.lost_arguments(), "Later arguments and links lost for lack of room", &remedy);
-        warn(findings.clipped_spans, "Spans still open at stop", "They end there, and are marked open_at_stop.");
-        warn(findings.backward_stamps, "Times that the clock went back", "The order is right, but not the durations.");
     }
 }
 
@@ -76,25 +49,72 @@ impl Profiler for HostProfiler {
 
     fn collect_data(&mut self, data: &mut SpaceBuilder) -> Result<(), ProfilerError> {
         let Some(trace) = self.trace.take() else { return Ok(()) };
-        let shift = data.nanos(trace.started());
-        let plane = data.host_plane();
-        let findings = trace.visit(|event| {
-            let (thread, nanos) = (event.thread(), event.nanos());
-            let mut line = if event.is_activity() {
-                plane.flat_line(thread.number(), format_args!("{} (activities)", thread.name()))
-            } else {
-                plane.line(thread.number(), thread.name())
-            };
-            let mark = event.is_clipped().then_some((OPEN_AT_STOP, Stat::Int(1)));
-            let stats = event.arguments().map(|(key, value)| (key, stat(value))).chain(mark);
-            line.add_event(event.name(), shift + nanos.start..shift + nanos.end, stats);
-        });
-        self.report(&trace, findings, data);
+        let remedy = format!(
+            "Raise the memory budget ({} bytes, {} used), lower the level or capture for less time.",
+            self.options.memory_budget,
+            trace.recorded_bytes()
+        );
+        write_trace(&trace, &remedy, data);
         if let (Some(start), Some(stop)) = (&self.cpu_at_start, self.cpu_at_stop.take()) {
             stop.since(start, &trace).into_iter().for_each(|thread| data.add_thread_cpu(thread));
         }
         Ok(())
     }
+}
+
+/// `remedy` is the advice for events that found no room.
+pub(crate) fn write_trace(trace: &Trace, remedy: &str, data: &mut SpaceBuilder) {
+    let shift = data.nanos(trace.started());
+    let plane = data.host_plane();
+    let findings = trace.visit(|event| {
+        let (thread, nanos) = (event.thread(), event.nanos());
+        let mut line = if event.is_activity() {
+            plane.flat_line(thread.number(), format_args!("{} (activities)", thread.name()))
+        } else {
+            plane.line(thread.number(), thread.name())
+        };
+        let (nanos, stats) =
+            (shift + nanos.start..shift + nanos.end, event.arguments().map(|(key, value)| (key, stat(value))));
+        let marks = [
+            (event.is_clipped(), OPEN_AT_STOP),
+            (event.is_partial(), PARTLY_OVERWRITTEN),
+            (event.is_culprit(), TRIGGER),
+        ];
+        if marks.iter().any(|&(is_set, _)| is_set) {
+            let marks = marks.into_iter().filter(|&(is_set, _)| is_set).map(|(_, key)| (key, Stat::Int(1)));
+            line.add_event(event.name(), nanos, stats.chain(marks));
+        } else {
+            line.add_event(event.name(), nanos, stats);
+        }
+    });
+    report(trace, findings, remedy, data);
+}
+
+fn report(trace: &Trace, findings: Findings, remedy: &str, data: &mut SpaceBuilder) {
+    data.set_clock(trace.clock());
+    data.add_lost_events(trace.lost_events());
+    data.add_overwritten_events(findings.overwritten_events);
+    data.add_clipped_spans(findings.clipped_spans);
+    let mut warn = |count: u64, what: &str, consequence: &str| {
+        if count > 0 {
+            data.add_warning(format!("{what}: {count}. {consequence}"));
+        }
+    };
+    warn(trace.lost_events() - trace.stray_events(), "Host events lost for lack of room", remedy);
+    warn(
+        trace.stray_events(),
+        "Host events lost outside the budget",
+        "They came from an exiting thread or an allocator.",
+    );
+    warn(trace.lost_arguments(), "Later arguments and links lost for lack of room", remedy);
+    warn(
+        findings.overwritten_events,
+        "Events from before this snapshot's history",
+        "A busy thread's history starts later than a quiet one's, and a span that reaches back beyond it is marked \
+         partly_overwritten.",
+    );
+    warn(findings.clipped_spans, "Spans still open at stop", "They end there, and are marked open_at_stop.");
+    warn(findings.backward_stamps, "Times that the clock went back", "The order is right, but not the durations.");
 }
 
 #[inline]

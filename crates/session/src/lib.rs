@@ -16,16 +16,30 @@
 //!
 //! A session holds the host's spans, the work reported to any
 //! [`DeviceTimeline`], and the data of any other profiler that is
-//! [added](SessionBuilder::profiler) or registered.
+//! [added](SessionBuilder::profiler) or registered. A [`StepWindow`] is a session that counts
+//! steps, and a [`FlightRecorder`] records for ever and keeps the recent past.
 
+mod background;
 mod device;
+mod flight;
 mod host;
 mod profile;
+mod report;
 mod save;
 mod session;
 mod thread_cpu;
+mod window;
+
+/// What `tracewright-setup` shares with this crate. None of it is public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::flight::last_snapshot;
+    pub use crate::report::{save_and_tell, tell};
+}
 
 pub use device::{DeviceTimeline, Launch};
+pub use flight::{FlightRecorder, FlightRecorderBuilder, Triggers};
 pub use profile::Profile;
 pub use save::{SaveError, save_run};
 pub use session::{Session, SessionBuilder, SessionError};
+pub use window::StepWindow;

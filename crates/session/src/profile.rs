@@ -1,12 +1,13 @@
 use std::path::{Path, PathBuf};
 use std::slice;
+use std::time::Instant;
 
 use tracewright_analysis::Summary;
-use tracewright_xplane::Space;
+use tracewright_xplane::{Space, SpaceBuilder};
 
 use crate::{SaveError, save_run};
 
-/// What a [`Session`](crate::Session) captured.
+/// What a [`Session`](crate::Session) captured, or a snapshot of a [`FlightRecorder`](crate::FlightRecorder).
 #[derive(Clone, Debug)]
 #[must_use = "a profile is only in memory until it is saved"]
 pub struct Profile {
@@ -14,8 +15,12 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub(crate) fn new(space: Space) -> Self {
-        Self { space }
+    pub(crate) fn finish(mut data: SpaceBuilder, stopped: Instant, level: u8, mask: u64) -> Self {
+        if data.is_empty() {
+            data.add_warning(why_empty(level, mask));
+        }
+        data.set_host_name(gethostname::gethostname().to_string_lossy());
+        Self { space: data.finish(stopped) }
     }
 
     /// Saves a new run, `<log_dir>/plugins/profile/<run>/<host>.xplane.pb`, and
@@ -49,6 +54,11 @@ impl Profile {
         self.space.lost_events()
     }
 
+    /// In a snapshot, the events from before its history. They are not among the lost.
+    pub fn overwritten_events(&self) -> u64 {
+        self.space.overwritten_events()
+    }
+
     /// Spans that were still open at stop.
     pub fn clipped_spans(&self) -> u64 {
         self.space.clipped_spans()
@@ -73,4 +83,13 @@ impl Profile {
     pub fn space(&self) -> &Space {
         &self.space
     }
+}
+
+fn why_empty(level: u8, mask: u64) -> String {
+    let mask = if mask == 0 { String::new() } else { format!(" and mask {mask:#x}") };
+    format!(
+        "Nothing was recorded. A span is kept only if it begins while the capture runs and passes its level \
+         ({level}){mask}. Spans of the `tracing` crate also need the bridge, installed before they are created, \
+         and no filter on the whole subscriber."
+    )
 }

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use humantime::Rfc3339Timestamp;
 use tempfile::NamedTempFile;
 use tracewright_xplane::Space;
 
@@ -42,19 +43,27 @@ pub enum SaveError {
 ///
 /// If a profile is too large for one file, or they cannot be written.
 pub fn save_run(hosts: &[Space], log_dir: impl AsRef<Path>) -> Result<Vec<PathBuf>, SaveError> {
-    new_run(hosts, log_dir.as_ref(), Space::MAX_FILE_BYTES)
+    let name = run_name(humantime::format_rfc3339_seconds(SystemTime::now()));
+    new_run(hosts, log_dir.as_ref(), &name, Space::MAX_FILE_BYTES)
 }
 
-fn new_run(hosts: &[Space], log_dir: &Path, limit: u64) -> Result<Vec<PathBuf>, SaveError> {
+pub(crate) fn run_name(time: Rfc3339Timestamp) -> String {
+    time.to_string().trim_end_matches('Z').replace(['-', 'T', ':', '.'], "_")
+}
+
+pub(crate) fn runs_folder(log_dir: &Path) -> PathBuf {
+    log_dir.join("plugins").join("profile")
+}
+
+pub(crate) fn new_run(hosts: &[Space], log_dir: &Path, name: &str, limit: u64) -> Result<Vec<PathBuf>, SaveError> {
     if let Some(bytes) = hosts.iter().map(Space::encoded_len).find(|&bytes| bytes > limit) {
         return Err(SaveError::TooLarge { bytes, limit });
     }
-    write(hosts, &log_dir.join("plugins").join("profile"))
-        .map_err(|cause| SaveError::Io { log_dir: log_dir.into(), cause })
+    write(hosts, &runs_folder(log_dir), name).map_err(|cause| SaveError::Io { log_dir: log_dir.into(), cause })
 }
 
 /// The run's folder is made last, so that XProf never lists a run without its files.
-fn write(hosts: &[Space], runs: &Path) -> io::Result<Vec<PathBuf>> {
+fn write(hosts: &[Space], runs: &Path, name: &str) -> io::Result<Vec<PathBuf>> {
     fs::create_dir_all(runs)?;
     let draft = |space: &Space| {
         // Opened by hand to get the usual permissions, rather than a private file's.
@@ -63,7 +72,7 @@ fn write(hosts: &[Space], runs: &Path) -> io::Result<Vec<PathBuf>> {
     };
     let drafts = hosts.iter().map(draft).collect::<io::Result<Vec<_>>>()?;
 
-    let run = claim_run(runs)?;
+    let run = claim_run(runs, name)?;
     let persist = |(space, draft): (&Space, NamedTempFile)| {
         let path = free_path(&run, &file_stem(space.host_name().unwrap_or_default()));
         draft.persist(&path).map(|_| path).map_err(|failure| failure.error)
@@ -81,10 +90,8 @@ fn free_path(run: &Path, stem: &str) -> PathBuf {
 }
 
 /// Creating a folder fails if it exists, so two savers never get the same run.
-fn claim_run(runs: &Path) -> io::Result<PathBuf> {
-    let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-    let name = time.trim_end_matches('Z').replace(['-', 'T', ':'], "_");
-    let (mut run, mut number) = (runs.join(&name), 1);
+fn claim_run(runs: &Path, name: &str) -> io::Result<PathBuf> {
+    let (mut run, mut number) = (runs.join(name), 1);
     loop {
         match fs::create_dir(&run) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
@@ -116,11 +123,13 @@ mod tests {
         (0..1000).for_each(|n| builder.host_plane().line(0, "t").add_event("e", n * 2000..n * 2001, []));
         let (mut hosts, logs) = ([builder.finish(Instant::now())], tempfile::tempdir().unwrap());
 
-        let Err(SaveError::TooLarge { bytes, limit }) = new_run(&hosts, logs.path(), 5000) else { panic!("saved") };
+        let Err(SaveError::TooLarge { bytes, limit }) = new_run(&hosts, logs.path(), "run", 5000) else {
+            panic!("saved")
+        };
         assert_eq!((bytes, limit, logs.path().read_dir().unwrap().count()), (hosts[0].encoded_len(), 5000, 0));
 
         hosts[0].drop_shortest_events(limit);
-        let paths = new_run(&[hosts.clone(), hosts].concat(), logs.path(), limit).unwrap();
+        let paths = new_run(&[hosts.clone(), hosts].concat(), logs.path(), "run", limit).unwrap();
         assert!(paths[0].ends_with(".._a_b.xplane.pb") && paths[0].metadata().unwrap().len() <= limit);
         assert_eq!(paths[1], paths[0].with_file_name(".._a_b-2.xplane.pb"));
     }

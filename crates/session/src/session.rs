@@ -1,5 +1,5 @@
 use std::time::Instant;
-use std::{mem, process};
+use std::{io, mem, process};
 
 use tracewright_controller::{
     LockError, ProfileOptions, Profiler, ProfilerCollection, ProfilerController, ProfilerLock, create_profilers,
@@ -19,10 +19,12 @@ pub struct Session {
     _lock: ProfilerLock,
     options: ProfileOptions,
     started: Instant,
+    stopped: Option<Instant>,
+    warnings: Vec<String>,
     process: u32,
 }
 
-/// Why a [`Session`] could not start or stop. A profiler that fails is not one
+/// Why a [`Session`] or a [`FlightRecorder`](crate::FlightRecorder) could not start or stop. A profiler that fails is not one
 /// of these: it is in [`Profile::errors`], and the others keep their data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -30,9 +32,12 @@ pub enum SessionError {
     /// Another session is running, and goes on undisturbed, or profiling is disabled.
     #[error(transparent)]
     Lock(#[from] LockError),
-    /// The session was started before a `fork`, and its data is the parent's.
-    #[error("this session belongs to the parent process; start a new one in the child")]
+    /// It was started before a `fork`, and its data is the parent's.
+    #[error("this capture belongs to the parent process; start a new one in the child")]
     Forked,
+    /// The system would not start the thread that saves.
+    #[error("cannot start a thread to save profiles: {0}")]
+    NoThread(io::ErrorKind),
 }
 
 impl Session {
@@ -60,17 +65,23 @@ impl Session {
         if self.is_inherited() {
             return Err(SessionError::Forked);
         }
-        // The collection writes each failure into the profile.
-        let _ = self.profilers.stop();
-        let stopped = Instant::now();
-        let mut data = SpaceBuilder::new(self.started);
+        let (stopped, mut data) = (self.halt(), SpaceBuilder::new(self.started));
+        self.warnings.drain(..).for_each(|warning| data.add_warning(warning));
         let _ = self.profilers.collect_data(&mut data);
+        Ok(Profile::finish(data, stopped, self.options.level, self.options.mask))
+    }
 
-        if data.is_empty() {
-            data.add_warning(why_empty(&self.options));
-        }
-        data.set_host_name(gethostname::gethostname().to_string_lossy());
-        Ok(Profile::new(data.finish(stopped)))
+    /// The quick part of stopping, which leaves the collection to another thread.
+    pub(crate) fn halt(&mut self) -> Instant {
+        *self.stopped.get_or_insert_with(|| {
+            // The collection writes each failure into the profile.
+            let _ = self.profilers.stop();
+            Instant::now()
+        })
+    }
+
+    pub(crate) fn warn(&mut self, warning: String) {
+        self.warnings.push(warning);
     }
 
     fn is_inherited(&self) -> bool {
@@ -85,16 +96,6 @@ impl Drop for Session {
             mem::forget(mem::take(&mut self.profilers));
         }
     }
-}
-
-fn why_empty(options: &ProfileOptions) -> String {
-    let mask = if options.mask == 0 { String::new() } else { format!(" and mask {:#x}", options.mask) };
-    format!(
-        "Nothing was recorded. A span is kept only if it begins while the session runs and passes its level \
-         ({}){mask}. Spans of the `tracing` crate also need the bridge, installed before they are created, \
-         and no filter on the whole subscriber.",
-        options.level
-    )
 }
 
 /// The options of a [`Session`].
@@ -144,7 +145,10 @@ impl SessionBuilder {
     ///
     /// If another session is running, or profiling is disabled.
     pub fn start(self) -> Result<Session, SessionError> {
-        let lock = ProfilerLock::acquire()?;
+        Ok(self.start_under(ProfilerLock::acquire()?))
+    }
+
+    pub(crate) fn start_under(self, lock: ProfilerLock) -> Session {
         let (options, started) = (self.options, Instant::now());
         let host = HostProfiler::new(&options).map(ProfilerController::new);
         let devices = DeviceProfiler::new(&options).map(ProfilerController::new);
@@ -152,6 +156,14 @@ impl SessionBuilder {
         let mut profilers = ProfilerCollection::from_iter(all);
         // A failure is reported in the profile.
         let _ = profilers.start();
-        Ok(Session { profilers, _lock: lock, options, started, process: process::id() })
+        Session {
+            profilers,
+            _lock: lock,
+            options,
+            started,
+            stopped: None,
+            warnings: Vec::new(),
+            process: process::id(),
+        }
     }
 }

@@ -1,4 +1,3 @@
-use std::path::PathBuf;
 use std::{fmt, io};
 
 use tracewright_session::SessionError;
@@ -8,24 +7,40 @@ use tracewright_tracing::InstallError;
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum InitError {
-    /// `TRACEWRIGHT_DIR` names a place where no file can be written.
-    #[error("TRACEWRIGHT_DIR is {}, where no profile can be saved: {cause}; name a writable folder", path.display())]
+    /// A variable's value is wrong, or does not go with the others.
+    #[error("{name} is {value:?}; {remedy}")]
     #[non_exhaustive]
-    Folder {
-        /// The variable's value.
-        path: PathBuf,
+    Variable {
+        /// The variable.
+        name: &'static str,
+        /// Its value.
+        value: String,
+        /// What would do.
+        remedy: &'static str,
+    },
+    /// `TRACEWRIGHT_LISTEN` is set, and this build has no capture service.
+    #[error(
+        "TRACEWRIGHT_LISTEN is set, but this build cannot wait for captures; turn on the feature `remote`, or unset it"
+    )]
+    ListenUnavailable,
+    /// The address in `TRACEWRIGHT_LISTEN` cannot be bound.
+    #[error("TRACEWRIGHT_LISTEN asks for {address}: {cause}; give a free port of this machine, or 0 for any")]
+    #[non_exhaustive]
+    Listen {
+        /// As `host:port`.
+        address: String,
         /// What the system said.
         cause: io::Error,
     },
-    /// `TRACEWRIGHT_LISTEN` is set, and this build has no capture service.
-    #[error("TRACEWRIGHT_LISTEN is set, but this build cannot wait for captures; unset it, and use TRACEWRIGHT_DIR")]
-    ListenUnavailable,
     /// A `tracing` subscriber without the bridge is in place.
-    #[error("TRACEWRIGHT_DIR is set, but {0}, then call `init`")]
+    #[error("TRACEWRIGHT_DIR or TRACEWRIGHT_LISTEN is set, but {0}, then call `init`")]
     Subscriber(InstallError),
-    /// The session could not start.
-    #[error("TRACEWRIGHT_DIR is set, but {0}")]
+    /// The capture could not start.
+    #[error("TRACEWRIGHT_DIR or TRACEWRIGHT_LISTEN is set, but {0}")]
     Session(SessionError),
+    /// Signals cannot be watched.
+    #[error("cannot prepare to save on signals: {0}")]
+    Signals(io::Error),
 }
 
 /// `?` in `main` prints this form, so it has to carry the remedy too.

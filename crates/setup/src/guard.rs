@@ -1,56 +1,45 @@
-use std::fmt::Display;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::{process, thread};
 
-use tracewright_session::{Profile, SaveError, Session};
+use crate::{InitError, endings};
 
-/// Saves the profile, if one is being captured, when it is dropped. It says on
-/// standard error where the file is, or why there is none.
+/// Ends and saves what [`init`](crate::init) started, when it is dropped. Standard error says where the file
+/// is, or why there is none.
 #[derive(Debug)]
 #[must_use = "the capture ends when this is dropped; bind it with `let _guard = ...`"]
 pub struct InitGuard {
-    capture: Option<(Session, PathBuf)>,
+    /// `None` if nothing was started.
+    process: Option<u32>,
 }
 
 impl InitGuard {
     pub(crate) fn idle() -> Self {
-        Self { capture: None }
+        Self { process: None }
     }
 
-    pub(crate) fn saving(session: Session, log_dir: PathBuf) -> Self {
-        Self { capture: Some((session, log_dir)) }
+    pub(crate) fn active() -> Self {
+        Self { process: Some(process::id()) }
+    }
+
+    /// Also saves on Ctrl-C and SIGTERM, as `TRACEWRIGHT_SIGNALS=1` does. The process then dies of the signal,
+    /// as it would have. A signal that the program handles or ignores is left to it.
+    ///
+    /// It does nothing if nothing is being captured, and outside Unix.
+    ///
+    /// # Errors
+    ///
+    /// If the system gives no pipe or no thread.
+    pub fn save_on_signals(self) -> Result<Self, InitError> {
+        if self.process.is_some() {
+            endings::save_on_signals().map_err(InitError::Signals)?;
+        }
+        Ok(self)
     }
 }
 
 impl Drop for InitGuard {
     fn drop(&mut self) {
-        let Some((session, log_dir)) = self.capture.take() else { return };
-        // Only a forked child fails to stop, and the profile is its parent's to save.
-        let Ok(mut profile) = session.stop() else { return };
-        let saved = save_what_fits(&mut profile, &log_dir);
-        profile.errors().iter().chain(profile.warnings()).for_each(tell);
-        match saved {
-            Ok(file) => {
-                let log_dir = log_dir.to_string_lossy();
-                tell(format_args!("saved {}", file.display()));
-                tell(format_args!("open it with: xprof --logdir {}", shlex::try_quote(&log_dir).unwrap_or_default()));
-            }
-            Err(error) => tell(error),
+        if self.process == Some(process::id()) {
+            endings::end(thread::panicking());
         }
     }
-}
-
-fn save_what_fits(profile: &mut Profile, log_dir: &Path) -> Result<PathBuf, SaveError> {
-    match profile.save(log_dir) {
-        Err(SaveError::TooLarge { limit, .. }) => {
-            profile.drop_shortest_spans(limit);
-            profile.save(log_dir)
-        }
-        result => result,
-    }
-}
-
-/// Unlike `eprintln!`, this does not panic when standard error is closed.
-pub(crate) fn tell(message: impl Display) {
-    let _ = writeln!(io::stderr(), "tracewright: {message}");
 }

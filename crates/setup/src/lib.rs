@@ -11,62 +11,60 @@
 //! `TRACEWRIGHT_DIR=logs ./program` then captures the whole run and saves it
 //! under `logs`. Without the variable, nothing is installed.
 
+mod captures;
+mod endings;
 mod error;
 mod guard;
+mod variables;
 
-use std::path::{Path, PathBuf};
-use std::{env, fs, io, path};
-
-use tracewright_controller::LockError;
-use tracewright_counter_tracks::CounterTracks;
-use tracewright_session::{Session, SessionError};
+use tracewright_controller::{LockError, ProfilerLock};
+use tracewright_session::__private::tell;
 use tracewright_tracing::Bridge;
 
+use crate::captures::Captures;
 pub use crate::error::InitError;
 pub use crate::guard::InitGuard;
+use crate::variables::Asked;
 
 /// Sets up what the environment asks for. Call it first thing in `main`.
 ///
 /// A program that logs through `tracing` installs its own subscriber first, with
 /// the bridge's layer in it. A process has only one, so in the other order that
-/// subscriber's `init` would panic whenever `TRACEWRIGHT_DIR` is set.
+/// subscriber's `init` would panic whenever a capture is asked for.
 ///
 /// | variable | effect |
 /// |---|---|
-/// | `TRACEWRIGHT_DIR` | Installs the `tracing` bridge, captures spans, counters and statistics until the guard is dropped, and saves in this folder. |
-/// | `TRACEWRIGHT_DISABLE` | Overrides it, with a notice on standard error. |
+/// | `TRACEWRIGHT_DIR=logs` | Captures the whole run's spans, counters and statistics, and saves them in this folder. |
+/// | with `TRACEWRIGHT_SKIP_STEPS=10`, `TRACEWRIGHT_STEPS=5` | Captures only those steps. |
+/// | with `TRACEWRIGHT_SLOW=request=250ms` | Runs a flight recorder instead, and saves when such a span takes longer. |
+/// | `TRACEWRIGHT_LISTEN=127.0.0.1:9012` | Waits for XProf's captures. It needs the feature `remote`. |
+/// | `TRACEWRIGHT_SIGNALS=1` | Does what [`InitGuard::save_on_signals`] does. |
+/// | `TRACEWRIGHT_DISABLE=1` | Overrides the others, with a notice on standard error. |
 ///
-/// An empty variable counts as unset.
+/// An empty variable counts as unset. Any capture installs the `tracing` bridge. It is saved when the guard is
+/// dropped, on a panic that ends the process, and on Unix at `process::exit`. A folder that cannot be written
+/// is reported on standard error, and the program runs on.
 ///
 /// # Errors
 ///
-/// If a variable cannot be honoured: the folder is not writable, a session is
-/// running, or a subscriber without the bridge is in place.
+/// If a variable cannot be honoured: its value is wrong, the port is taken, a session is running, or a
+/// subscriber without the bridge is in place.
 pub fn init() -> Result<InitGuard, InitError> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
-    if variable("TRACEWRIGHT_LISTEN").is_some() {
-        return Err(InitError::ListenUnavailable);
+    let asked = Asked::read();
+    if asked.as_ref().is_ok_and(|asked| asked.log_dir.is_none() && asked.address.is_none()) {
+        return Ok(InitGuard::idle());
     }
-    let Some(asked) = variable("TRACEWRIGHT_DIR").map(PathBuf::from) else { return Ok(InitGuard::idle()) };
-    let session = match Session::builder().profiler(CounterTracks::new()).start() {
-        Err(disabled @ SessionError::Lock(LockError::Disabled)) => {
-            guard::tell(disabled);
-            return Ok(InitGuard::idle());
-        }
-        result => result.map_err(InitError::Session)?,
-    };
-    let log_dir = writable(&asked).map_err(|cause| InitError::Folder { path: asked, cause })?;
+    if ProfilerLock::is_disabled() {
+        tell(LockError::Disabled);
+        return Ok(InitGuard::idle());
+    }
+    let asked = asked?;
+    if endings::is_running() {
+        return Err(InitError::Session(LockError::AlreadyHeld.into()));
+    }
     if !Bridge::is_installed() {
         Bridge::new().install().map_err(InitError::Subscriber)?;
     }
-    Ok(InitGuard::saving(session, log_dir))
-}
-
-/// Finds out now, rather than after the run, that the profile has nowhere to go.
-/// The result is absolute, since the program may change its working directory.
-fn writable(folder: &Path) -> io::Result<PathBuf> {
-    let folder = path::absolute(folder)?;
-    fs::create_dir_all(&folder)?;
-    tempfile::tempfile_in(&folder)?;
-    Ok(folder)
+    endings::adopt(endings::without_signals(|| Captures::start(&asked))?);
+    if asked.saves_on_signals { InitGuard::active().save_on_signals() } else { Ok(InitGuard::active()) }
 }

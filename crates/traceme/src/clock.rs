@@ -1,11 +1,11 @@
 //! Raw stamps now, nanoseconds later.
 //!
-//! The CPU's counter costs less than half as much to read as the OS clock. Its
-//! rate is never calibrated: a recording reads both clocks when it starts and
-//! when it stops, and stamps are placed between those two anchors.
+//! The CPU's counter costs less than half as much to read as the OS clock. A
+//! recording reads both clocks when it starts and when it stops, and stamps are
+//! placed between those two anchors. Only a ring's limits need its rate beforehand.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use once_cell::sync::Lazy;
 
@@ -39,6 +39,17 @@ thread_local! {
 #[cold]
 fn os_ticks() -> u64 {
     (1 << 48) + OS_ORIGIN.elapsed().as_nanos() as u64
+}
+
+/// The ticks in a duration, to about 0.1%. The first call takes a fraction of a millisecond.
+pub(crate) fn ticks_in(duration: Duration) -> u64 {
+    static PER_SECOND: Lazy<f64> = Lazy::new(|| {
+        let start = Anchor::now();
+        std::thread::sleep(Duration::from_micros(200));
+        let stop = Anchor::now();
+        stop.ticks.saturating_sub(start.ticks) as f64 / (stop.instant - start.instant).as_secs_f64()
+    });
+    (duration.as_secs_f64() * *PER_SECOND) as u64
 }
 
 /// One moment on both clocks.

@@ -41,6 +41,7 @@ mod macros;
 mod record;
 mod recorder;
 pub mod recording;
+mod ring;
 mod site;
 mod step;
 mod sync;

@@ -68,11 +68,13 @@ macro_rules! annotated_trace_me {
 macro_rules! step {
     (name: $name:expr, $number:expr $(, $($arguments:tt)*)?) => {
         $crate::__private::step(
+            $crate::__private::begin_step(),
             $crate::trace_me!(name: $name, _r = 1, step_num = $crate::__private::step_number($number) $(, $($arguments)*)?)
         )
     };
     ($name:literal, $number:expr $(, $($arguments:tt)*)?) => {
         $crate::__private::step(
+            $crate::__private::begin_step(),
             $crate::trace_me!($name, _r = 1, step_num = $crate::__private::step_number($number) $(, $($arguments)*)?)
         )
     };

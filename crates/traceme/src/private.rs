@@ -11,10 +11,13 @@ pub use crate::record::SITE_BITS;
 use crate::recorder::chunk::Position;
 use crate::recorder::draft::{Draft, Source};
 pub use crate::recorder::locks::{Guard, Lock};
+pub use crate::recorder::ring::Cause;
 use crate::recorder::writer;
+pub use crate::recorder::writer::mute_thread;
 use crate::recorder::{gate, hub};
+pub use crate::ring::{Alarm, Ring};
 pub use crate::site::Site;
-pub use crate::step::step;
+pub use crate::step::{StepObserver, begin_step, observe_steps, step};
 pub use crate::usage::{process_cpu_time, thread_cpu_time};
 use crate::{Value, clock, guard};
 

@@ -2,8 +2,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::Value;
 use crate::filter::Filter;
-use crate::record::{Head, Values};
+use crate::record::{Head, Kind, Values};
 use crate::recorder::gate;
+use crate::sync::AtomicU64;
 
 /// What is the same on every call of one macro. A record holds only its id.
 #[derive(Debug)]
@@ -55,4 +56,24 @@ pub(crate) fn filter_of(site: Option<&Site>, values: &Values) -> Filter {
     }
     let level = if let Some(Value::Uint(level)) = values.get(0) { level as u8 } else { 1 };
     Filter::of_span(level, 0)
+}
+
+/// The same for the record at the start of `words`, whose values it leaves in `values`.
+pub(crate) fn filter_at(words: &[AtomicU64], sites: &[&'static Site], values: &mut Values) -> Filter {
+    let head = Head(words[0].load(Relaxed));
+    values.clear();
+    if head.has_body() && head.kind() != Kind::Amendment {
+        values.read_body(&words[head.kind().fixed_words()..]);
+    }
+    filter_of(Site::of(head, sites), values)
+}
+
+/// A record's name, and the index of its first argument.
+#[inline]
+pub(crate) fn name_of<'a>(site: Option<&'static Site>, values: &'a Values) -> (&'a str, usize) {
+    match site.map(|site| site.name) {
+        Some(Some(name)) => (name, 0),
+        Some(None) => (values.text(0), 1),
+        None => (values.text(1), 2),
+    }
 }

@@ -1,6 +1,11 @@
 use std::array;
+use std::fmt::Debug;
 use std::ops::Deref;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use crate::recorder::locks::Lock;
 use crate::usage::{self, Usage};
 use crate::{ToValue, TraceMe, Value, guard};
 
@@ -14,12 +19,57 @@ use crate::{ToValue, TraceMe, Value, guard};
 pub struct Step {
     span: TraceMe,
     at_start: Option<Usage>,
+    observer: Observed,
+}
+
+/// Hears of every step, recorded or not, on the step's own thread.
+pub trait StepObserver: Debug + Send + Sync + RefUnwindSafe {
+    /// Called before the step's span begins. Says whether to hear of its end.
+    fn begins(&self) -> bool;
+    /// Called after its span has ended.
+    fn ended(&self);
+}
+
+static OBSERVER: Lock<Option<Arc<dyn StepObserver>>> = Lock::new(None);
+static IS_OBSERVED: AtomicBool = AtomicBool::new(false);
+
+/// There is one observer at a time.
+pub fn observe_steps(observer: Option<Arc<dyn StepObserver>>) {
+    let previous = OBSERVER.lock().and_then(|mut slot| {
+        IS_OBSERVED.store(observer.is_some(), Relaxed);
+        std::mem::replace(&mut *slot, observer)
+    });
+    drop(previous);
+}
+
+/// Tells the observer of a step's end when it is dropped, even if an argument of the step panicked.
+#[derive(Debug)]
+pub struct Observed(Option<Arc<dyn StepObserver>>);
+
+impl Drop for Observed {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(observer) = &self.0 {
+            observer.ended();
+        }
+    }
+}
+
+/// Call this before the step's span begins.
+#[inline(always)]
+pub fn begin_step() -> Observed {
+    #[cold]
+    fn tell() -> Option<Arc<dyn StepObserver>> {
+        let observer = OBSERVER.lock()?.clone()?;
+        observer.begins().then_some(observer)
+    }
+    Observed(if IS_OBSERVED.load(Relaxed) { tell() } else { None })
 }
 
 /// Makes a step of a span that has just begun.
 #[inline(always)]
-pub fn step(span: TraceMe) -> Step {
-    Step { at_start: if span.is_recording() { usage::own_usage() } else { None }, span }
+pub fn step(observer: Observed, span: TraceMe) -> Step {
+    Step { at_start: if span.is_recording() { usage::own_usage() } else { None }, span, observer }
 }
 
 impl Step {
@@ -30,6 +80,7 @@ impl Step {
             self.append_usage(at_start);
         }
         self.span.stop();
+        self.observer = Observed(None);
     }
 
     fn append_usage(&self, Usage(at_start): Usage) {

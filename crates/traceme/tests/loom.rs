@@ -1,12 +1,14 @@
-//! The hand-off between recording threads and whoever stops them, in every
+//! The hand-off between recording threads and whoever stops them or takes a snapshot, in every
 //! interleaving, on the real code. Run with `cargo xtask loom`.
 
 #![cfg(tracewright_loom)]
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use loom::thread;
+use tracewright_traceme::__private::Ring;
 use tracewright_traceme::recording::{Recording, RecordingOptions, Trace};
 use tracewright_traceme::{Activity, TraceMe};
 
@@ -115,5 +117,82 @@ fn threads_racing_for_the_last_room_lose_nothing_uncounted() {
         let trace = recording.stop();
         assert!(trace.lost_events() == 1 && trace.recorded_bytes() <= 900);
         describe(&trace)
+    });
+}
+
+/// It holds four chunks, of one [`filler`] each.
+fn small_ring(limits: &[(String, Duration)]) -> Ring {
+    let mut options = RecordingOptions::default();
+    options.memory_budget = 5600;
+    Ring::start(&options, Duration::MAX, limits)
+}
+
+fn filler(name: &str) {
+    drop(TraceMe::new(1, || format!("{name:400}")));
+}
+
+/// Also checks that each event begins within the first, and has ended if that has.
+fn describe_snapshot(trace: &Trace) -> String {
+    let mut first = None;
+    let findings = trace.visit(|event| {
+        let (outer, is_clipped) = first.get_or_insert((event.nanos(), event.is_clipped()));
+        assert!(outer.start <= event.nanos().start && event.nanos().end <= outer.end);
+        assert!(*is_clipped || !event.is_clipped());
+    });
+    format!("{} +{}", describe(trace), findings.overwritten_events)
+}
+
+#[test]
+fn a_snapshot_racing_with_an_overwrite_has_the_long_span_once_and_whole() {
+    let outcomes = [
+        "outer key=Int(7)…, a, b, c +0",
+        "outer key=Int(7)…, b, c +1",
+        "outer key=Int(7)…, b, c, d +1",
+        "outer key=Int(7), b, c +1",
+        "outer key=Int(7), b, c, d +1",
+    ];
+    check(&outcomes, || {
+        let ring = Arc::new(small_ring(&[]));
+        let outer = TraceMe::new(1, || "outer");
+        outer.append("key", || 7);
+        ["a", "b", "c"].into_iter().for_each(filler);
+        let shared = Arc::clone(&ring);
+        let reader = thread::spawn(move || shared.snapshot().unwrap());
+        filler("d");
+        drop(outer);
+        describe_snapshot(&reader.join().unwrap())
+    });
+}
+
+#[test]
+fn a_snapshot_that_is_read_while_spans_end_is_well_nested() {
+    check(&["outer…, inner… +0", "outer…, inner +0", "outer, inner +0"], || {
+        let ring = Arc::new(small_ring(&[]));
+        let (outer, inner) = (TraceMe::new(1, || "outer"), TraceMe::new(1, || "inner"));
+        let shared = Arc::clone(&ring);
+        let reader = thread::spawn(move || {
+            let trace = shared.snapshot().unwrap();
+            let mut clipped = Vec::new();
+            trace.visit(|event| clipped.push(if event.is_clipped() { "…" } else { "" }));
+            format!("outer{}, inner{} +0", clipped[0], clipped[1])
+        });
+        drop((inner, outer));
+        reader.join().unwrap()
+    });
+}
+
+#[test]
+fn an_activity_that_ends_while_its_chunk_is_overwritten_keeps_its_end_and_raises_one_alarm() {
+    check(&["activity, c, d, e"], || {
+        let ring = small_ring(&[("activity".into(), Duration::ZERO)]);
+        ring.arm(std::thread::current());
+        let activity = Activity::new(1, || "activity");
+        // The first shares the activity's chunk.
+        ["a", "b", "c", "d"].into_iter().for_each(filler);
+        let ender = thread::spawn(move || drop(activity));
+        filler("e");
+        ender.join().unwrap();
+        assert_eq!(ring.take_alarm().unwrap().passed_over, 0);
+        describe(&ring.snapshot().unwrap())
     });
 }

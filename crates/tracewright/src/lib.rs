@@ -22,6 +22,8 @@
 //! | follow work across threads | [`activity!`], [`Link`], [`TracePolls`] |
 //! | take the spans of `tracing`, such as candle's | [`Bridge`] |
 //! | capture from code | [`Session`] |
+//! | capture some steps | [`SessionBuilder::capture_steps`] |
+//! | record for ever, and keep the slow request | [`FlightRecorder`], [`Triggers`] |
 //! | capture a whole run when `TRACEWRIGHT_DIR` is set | [`init`] |
 //! | show a backend's asynchronous work | [`DeviceTimeline`], [`annotated_trace_me!`] |
 //! | say where the time went, why a step was slow or what changed | [`analysis`] |
@@ -34,6 +36,7 @@
 //! | feature | adds |
 //! |---|---|
 //! | `layer` | `Bridge::layer`, for programs that already have a `tracing-subscriber` stack |
+//! | `remote` | `remote`, the service behind XProf's Capture Profile button, and its client |
 //! | `prometheus` | `prometheus`, a scrape page of counters and statistics |
 //! | `metrics` | `stats_export::MetricsForwarder`, which reaches StatsD and OpenTelemetry |
 //! | `arm` | `arm`, the profiling service for Arm Streamline and `tracewright listen` |
@@ -49,6 +52,10 @@ pub use {
 #[doc(inline)]
 pub use tracewright_prometheus as prometheus;
 
+#[cfg(feature = "remote")]
+#[doc(inline)]
+pub use tracewright_remote as remote;
+
 /// Arm NN's profiling protocol.
 #[cfg(feature = "arm")]
 pub mod arm {
@@ -60,7 +67,10 @@ pub use tracewright_analysis::Summary;
 pub use tracewright_annotation_stack::ScopedAnnotation;
 pub use tracewright_controller::{Profiler, ProfilerError, SpaceBuilder, Stat};
 pub use tracewright_counter_tracks::CounterTracks;
-pub use tracewright_session::{DeviceTimeline, Launch, Profile, SaveError, Session, SessionBuilder, SessionError};
+pub use tracewright_session::{
+    DeviceTimeline, FlightRecorder, FlightRecorderBuilder, Launch, Profile, SaveError, Session, SessionBuilder,
+    SessionError, StepWindow, Triggers,
+};
 pub use tracewright_setup::{InitError, InitGuard, init};
 pub use tracewright_stats_export::stats;
 pub use tracewright_traceme::{

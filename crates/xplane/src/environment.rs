@@ -12,6 +12,7 @@ const START: &str = "profile_start_time";
 const STOP: &str = "profile_stop_time";
 const FORMAT: &str = "tracewright_format";
 const LOST_EVENTS: &str = "tracewright_lost_events";
+const OVERWRITTEN_EVENTS: &str = "tracewright_overwritten_events";
 const CLIPPED_SPANS: &str = "tracewright_clipped_spans";
 const CLOCK: &str = "tracewright_clock";
 /// Followed by `<id>:<1 if it has spans, else 0>:<name>`.
@@ -38,6 +39,7 @@ pub struct ThreadCpu {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tally {
     pub(crate) lost_events: u64,
+    pub(crate) overwritten_events: u64,
     pub(crate) clipped_spans: u64,
     pub(crate) clock: Option<String>,
     pub(crate) threads: Vec<ThreadCpu>,
@@ -48,7 +50,8 @@ pub(crate) fn plane(id: i64, ran: Option<Range<SystemTime>>, tally: Tally) -> Pl
     let mut tables = XPlane { id, name: PLANE.into(), ..XPlane::default() };
     let times = ran.into_iter().flat_map(|ran| [(START, unix_nanos(ran.start)), (STOP, unix_nanos(ran.end))]);
     let counts = [(FORMAT, FORMAT_VERSION), (LOST_EVENTS, tally.lost_events), (CLIPPED_SPANS, tally.clipped_spans)];
-    for (name, value) in times.chain(counts) {
+    let overwritten = (tally.overwritten_events > 0).then_some((OVERWRITTEN_EVENTS, tally.overwritten_events));
+    for (name, value) in times.chain(counts).chain(overwritten) {
         add(&mut tables, name.into(), Value::Uint64Value(value));
     }
     if let Some(clock) = tally.clock {
@@ -72,6 +75,11 @@ impl Space {
     /// Events that happened and are not here. Zero in other producers' files, which do not say.
     pub fn lost_events(&self) -> u64 {
         self.environment_number(LOST_EVENTS).unwrap_or(0)
+    }
+
+    /// In a flight recorder's snapshot, the events from before its history. They are not among the lost.
+    pub fn overwritten_events(&self) -> u64 {
+        self.environment_number(OVERWRITTEN_EVENTS).unwrap_or(0)
     }
 
     /// Spans that were still open when the capture stopped.

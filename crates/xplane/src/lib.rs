@@ -29,6 +29,7 @@ mod environment;
 mod error;
 mod event;
 mod line;
+mod marks;
 mod plane;
 mod role;
 mod space;
@@ -41,12 +42,13 @@ mod wire;
 #[rustfmt::skip]
 pub mod proto;
 
-/// What `tracewright-analysis` shares with this crate. None of it is public API.
+/// What the analysis and the session share with this crate. None of it is public API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::builder::lanes::Lanes;
     pub use crate::builder::op_name::display_name as operation_type;
     pub use crate::builder::plane::COUNTERS_LINE;
+    pub use crate::marks::{OPEN_AT_STOP, PARTLY_OVERWRITTEN, TRIGGER};
     pub use crate::wire::{put_bytes, put_fixed, put_integer, put_message};
 }
 

@@ -94,6 +94,11 @@ impl Space {
         self.notes.hostnames.first().map(String::as_str)
     }
 
+    /// Names the machine anew, and so the file that it is saved in.
+    pub fn set_host_name(&mut self, name: impl Into<String>) {
+        self.notes.hostnames = vec![name.into()];
+    }
+
     /// The number of bytes that [`write_to`](Self::write_to) writes.
     pub fn encoded_len(&self) -> u64 {
         let planes = self.planes.iter().map(|plane| wire::field_len(plane.encoded_len()) as u64);

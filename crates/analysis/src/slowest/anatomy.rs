@@ -1,19 +1,30 @@
 //! What a few chosen steps spent their time on.
 
 use foldhash::HashMap;
+use tracewright_xplane::__private::{OPEN_AT_STOP, PARTLY_OVERWRITTEN, TRIGGER};
 use tracewright_xplane::Stat;
 
 use super::Usage;
+use super::intervals::Intervals;
+use super::queues::{self, Trails};
 use crate::SpanPath;
 use crate::path::{Paths, ROOT};
 use crate::timeline::{Coverage, Kind, Nesting, Owners, Ownership, Span, Step, Thread};
-
-const CLIPPED: &str = "open_at_stop";
 
 #[derive(Default)]
 pub(super) struct Cost {
     pub(super) self_ps: u64,
     pub(super) count: u64,
+}
+
+impl Cost {
+    pub(super) fn add(&mut self, picos: u64) {
+        (self.self_ps, self.count) = (self.self_ps.saturating_add(picos), self.count + 1);
+    }
+
+    pub(super) fn give_to_child(&mut self, picos: u64) {
+        self.self_ps = self.self_ps.saturating_sub(picos);
+    }
 }
 
 #[derive(Default)]
@@ -23,16 +34,20 @@ pub(super) struct Anatomy {
     pub(super) is_clipped: bool,
     pub(super) usage: Option<Usage>,
     /// By place, and then by path.
-    costs: [HashMap<u32, Cost>; 3],
+    costs: [HashMap<u32, Cost>; 5],
 }
 
 /// How a span comes to count for a step.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Place {
     Inside,
     Linked,
     /// It is tied to no step, and began and ended while this one ran.
     Meanwhile,
+    /// The step's work waited for it to begin.
+    Queued,
+    /// It had the thread that the step's work was waiting for.
+    Ahead,
 }
 
 /// A span's path within one step that it counts for.
@@ -44,42 +59,17 @@ struct Part {
     place: Place,
 }
 
-/// The chosen steps in order of start, each with the latest end so far.
-struct Windows<'a>(Vec<(&'a Step, i64)>);
-
-impl<'a> Windows<'a> {
-    fn new(steps: &[&'a Step]) -> Self {
-        let (mut steps, mut reach_ns) = (steps.to_vec(), i64::MIN);
-        steps.sort_unstable_by_key(|step| (step.start_ns, step.anchor));
-        steps.dedup_by_key(|step| step.anchor);
-        let with_reach = |step: &'a Step| {
-            reach_ns = reach_ns.max(step.end_ns());
-            (step, reach_ns)
-        };
-        Self(steps.into_iter().map(with_reach).collect())
-    }
-
-    /// The anchors of those that ran for the whole of this time.
-    fn around(&self, start_ns: i64, end_ns: i64) -> impl Iterator<Item = u32> {
-        let started = &self.0[..self.0.partition_point(|(step, _)| step.start_ns <= start_ns)];
-        let candidates = started.iter().rev().take_while(move |&&(_, reach_ns)| reach_ns >= end_ns);
-        candidates.filter(move |(step, _)| step.end_ns() >= end_ns).map(|(step, _)| step.anchor)
-    }
-}
-
-/// The anatomy of each step by its anchor, and the paths that they number.
+/// The anatomy of each step by its anchor, and the paths that they number. No step is given twice.
 pub(super) fn examine(
     steps: &[&Step],
     owners: &Owners<'_>,
 ) -> (HashMap<u32, Anatomy>, impl Fn(u32) -> SpanPath + use<>) {
-    let (windows, mut paths) = (Windows::new(steps), Paths::default());
-    let (mut anatomies, mut linked_steps) = (HashMap::default(), HashMap::<u32, Vec<u32>>::default());
-    for (step, _) in &windows.0 {
-        anatomies.insert(step.anchor, Anatomy::default());
-        owners
-            .linked_from(step)
-            .into_iter()
-            .for_each(|anchor| linked_steps.entry(anchor).or_default().push(step.anchor));
+    let trails: Trails = steps.iter().map(|step| (step.anchor, owners.linked_from(step))).collect();
+    let mut anatomies: HashMap<_, _> = trails.keys().map(|&step| (step, Anatomy::default())).collect();
+    let windows = Intervals::new(steps.iter().map(|step| (step.start_ns, step.end_ns(), step.anchor)).collect());
+    let (mut paths, mut linked_steps) = (Paths::default(), HashMap::<u32, Vec<u32>>::default());
+    for step in steps {
+        trails[&step.anchor].keys().for_each(|&anchor| linked_steps.entry(anchor).or_default().push(step.anchor));
     }
     for thread in &owners.survey.threads {
         let mut owner_of = owners.finder(thread);
@@ -88,10 +78,7 @@ pub(super) fn examine(
             let mut parts = Vec::new();
             if let Some((above, coverage)) = nesting.parent_of(span) {
                 let taken = coverage.add(span);
-                for part in above.iter() {
-                    let cost = cost_of(&mut anatomies, part);
-                    cost.self_ps = cost.self_ps.saturating_sub(taken);
-                }
+                above.iter().for_each(|part| cost_of(&mut anatomies, part).give_to_child(taken));
                 parts.clone_from(above);
             }
             let Ownership { anchor, is_tied, .. } = owner_of(span);
@@ -105,19 +92,19 @@ pub(super) fn examine(
                 linked_steps.get(&anchor).into_iter().flatten().for_each(|&step| join(&mut parts, step, Place::Linked));
             }
             if !is_tied && span.kind == Kind::Nested {
-                let around = windows.around(thread.nanos(span.start), thread.nanos(span.end));
-                around.for_each(|step| join(&mut parts, step, Place::Meanwhile));
+                let around = windows.reaching(thread.nanos(span.start), thread.nanos(span.end));
+                around.for_each(|(.., step)| join(&mut parts, step, Place::Meanwhile));
             }
             for part in &mut parts {
                 part.path = paths.child(part.path, span.event.name(), 0);
-                let cost = cost_of(&mut anatomies, part);
-                (cost.self_ps, cost.count) = (cost.self_ps.saturating_add(span.duration_ps), cost.count + 1);
+                cost_of(&mut anatomies, part).add(span.duration_ps);
             }
             if !parts.is_empty() {
                 nesting.enter(span, (parts, Coverage::of(span)));
             }
         });
     }
+    queues::examine(&trails, owners.survey, &mut anatomies, &mut paths);
     (anatomies, paths.finish())
 }
 
@@ -129,7 +116,7 @@ fn join(parts: &mut Vec<Part>, step: u32, place: Place) {
 }
 
 fn cost_of<'a>(anatomies: &'a mut HashMap<u32, Anatomy>, part: &Part) -> &'a mut Cost {
-    anatomies.entry(part.step).or_default().costs[part.place as usize].entry(part.path).or_default()
+    anatomies.entry(part.step).or_default().cost(part.place, part.path)
 }
 
 impl Anatomy {
@@ -137,11 +124,18 @@ impl Anatomy {
         &self.costs[place as usize]
     }
 
+    pub(super) fn cost(&mut self, place: Place, path: u32) -> &mut Cost {
+        self.costs[place as usize].entry(path).or_default()
+    }
+
     fn describe(&mut self, step: &Span<'_>, thread: &Thread<'_>) {
         (self.thread, self.is_clipped, self.usage) =
-            (thread.name().into(), step.event.stats().any(|(key, _)| key == CLIPPED), Usage::of(&step.event));
-        let is_ours =
-            |key: &str| key.starts_with('_') || ["step_num", CLIPPED].contains(&key) || Usage::KEYS.contains(&key);
+            (thread.name().into(), step.event.stats().any(|(key, _)| key == OPEN_AT_STOP), Usage::of(&step.event));
+        let is_ours = |key: &str| {
+            key.starts_with('_')
+                || ["step_num", OPEN_AT_STOP, PARTLY_OVERWRITTEN, TRIGGER].contains(&key)
+                || Usage::KEYS.contains(&key)
+        };
         for (key, stat) in step.event.stats().filter(|(key, _)| !is_ours(key)) {
             let value = match stat {
                 Stat::Int(value) => value.to_string(),

@@ -2,7 +2,7 @@
 
 use tracewright_xplane::{Event, Stat};
 
-use super::median;
+use super::typical::median;
 
 const MICROSECOND: u64 = 1_000_000;
 /// What a minor fault costs: about this for a small page, and at most that for a huge one.

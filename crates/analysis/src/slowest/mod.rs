@@ -2,20 +2,23 @@
 
 mod anatomy;
 mod cause;
+mod intervals;
+mod queues;
 mod text;
+mod typical;
 
 use std::cmp::Reverse;
 
+use tracewright_xplane::__private::TRIGGER;
 use tracewright_xplane::Space;
 
 use self::anatomy::{Anatomy, Cost, Place};
 pub use self::cause::{Cause, Usage};
-use crate::summary::{StepTimes, ThreadTime, rank};
+use self::typical::median;
+use crate::summary::{StepTimes, ThreadTime};
 use crate::timeline::{Owners, Phase, Step, StepFilter, Survey};
 use crate::{Health, SelectionError, SpanPath};
 
-/// The typical figures are medians over at most this many steps on each side of the median step.
-const TYPICAL_REACH: usize = 50;
 /// In each of a step's lists.
 const MAX_PATHS: usize = 8;
 
@@ -47,7 +50,7 @@ pub struct Slowest {
     pub health: Health,
     /// One entry for each name of step, longest in total first.
     pub steps: Vec<StepTimes>,
-    /// Greatest excess first. A step that is no longer than the typical one is not here.
+    /// A snapshot's trigger, and then by excess. No other step is here unless it is longer than the typical one.
     pub slowest: Vec<SlowStep>,
     /// The whole capture's CPU time, busiest first. Only our captures on Linux have it.
     pub threads: Vec<ThreadTime>,
@@ -70,22 +73,32 @@ pub struct SlowStep {
     pub start_ns: i64,
     /// How long it took.
     pub duration_ps: u64,
-    /// The median of the steps of its name.
+    /// The median of the steps of its name, or 0 for a trigger that has nothing to compare with.
     pub typical_ps: u64,
     /// The difference.
     pub excess_ps: u64,
+    /// Whether this snapshot was saved because of it. Its lists then also have paths that did not grow.
+    pub is_trigger: bool,
     /// Whether it was still open at stop, and so took even longer.
     pub is_clipped: bool,
+    /// Whether a ring had overwritten its first children, whose time then counts as their parents' own.
+    pub is_partly_overwritten: bool,
     /// What its thread did, if it was recorded by `step!` on Linux.
     pub usage: Option<Usage>,
     /// The same for the typical step.
     pub typical_usage: Option<Usage>,
     /// What those two say about the excess.
     pub cause: Option<Cause>,
+    /// The one path to look at first, from the lists below.
+    pub culprit: Option<PathExcess>,
     /// The paths on its thread whose self time grew most, greatest first: up to 8, each at least 1% of the excess.
     pub paths: Vec<PathExcess>,
     /// The same for the work that its links lead to, which may run while its thread waits.
     pub linked_paths: Vec<PathExcess>,
+    /// The same for the time that linked work waited to be taken up, by the span that took it up.
+    pub queue_waits: Vec<PathExcess>,
+    /// The same for what that span's thread was doing during those waits.
+    pub queued_behind: Vec<PathExcess>,
     /// The same for work elsewhere that is tied to no step and ran within this one, such as a thread pool's.
     pub concurrent_paths: Vec<PathExcess>,
 }
@@ -111,13 +124,14 @@ pub struct PathExcess {
 }
 
 impl Slowest {
-    /// Explains a profile's slowest steps.
+    /// Explains a profile's slowest steps. In a snapshot that a slow span triggered, the spans
+    /// of its name are the steps unless the options name others, and it comes first.
     ///
     /// # Errors
     ///
     /// If it has no steps, or the options select none.
     pub fn of(space: &Space, options: &SlowestOptions) -> Result<Self, SelectionError> {
-        let root = options.root.as_deref();
+        let root = options.root.as_deref().or_else(|| trigger_name(space));
         let mut survey = Survey::of(space, root);
         let owners = Owners::new(&mut survey, &StepFilter { root, warmup: options.warmup, numbers: None })?;
         let steps = &owners.survey.steps;
@@ -126,56 +140,87 @@ impl Slowest {
         }
 
         let series = steps.by_series(Phase::Steady);
-        let middles: Vec<_> = series.iter().map(|steps| middle(steps)).collect();
-        let middle_of = |step: &Step| middles[step.series as usize];
-        let typical_ps = |step: &Step| middle_of(step)[middle_of(step).len() / 2].duration_ps;
+        let peers: Vec<_> = series.iter().map(|steps| typical::peers(steps, &owners)).collect();
+        let peers_of = |step: &Step| &peers[step.series as usize];
+        let typical_ps = |step: &Step| peers_of(step).get(peers_of(step).len() / 2).map(|peer| peer.duration_ps);
+        let excess_ps = |step: &Step| step.duration_ps.saturating_sub(typical_ps(step).unwrap_or(0));
         let longest = series.iter().flat_map(|steps| steps.iter().rev().take(options.top).copied());
-        let mut slow: Vec<_> = longest.filter(|step| step.duration_ps > typical_ps(step)).collect();
-        slow.sort_by_key(|step| Reverse(step.duration_ps - typical_ps(step)));
-        slow.truncate(options.top);
+        let mut slow: Vec<_> =
+            longest.filter(|step| !step.is_trigger && typical_ps(step).is_some() && excess_ps(step) > 0).collect();
+        slow.sort_by_key(|step| Reverse(excess_ps(step)));
+        let trigger = steps.all.iter().find(|step| step.is_trigger);
+        let slow: Vec<_> = trigger.into_iter().chain(slow).take(options.top).collect();
 
-        let examined: Vec<_> = slow.iter().flat_map(|&step| middle_of(step).iter().copied().chain([step])).collect();
+        let mut examined: Vec<_> = slow.iter().flat_map(|&step| peers_of(step).iter().copied().chain([step])).collect();
+        examined.sort_unstable_by_key(|step| (step.start_ns, step.anchor));
+        examined.dedup_by_key(|step| step.anchor);
         let (anatomies, path) = anatomy::examine(&examined, &owners);
         let explain = |step: &Step| {
-            let own = &anatomies[&step.anchor];
-            let peers: Vec<_> = middle_of(step).iter().map(|peer| &anatomies[&peer.anchor]).collect();
-            let (typical_ps, typical_usage) = (typical_ps(step), Usage::typical(peers.iter().map(|peer| peer.usage)));
-            let excess_ps = step.duration_ps - typical_ps;
-            let grown = |place| grown_paths(own, &peers, place, excess_ps / 100, &path);
-            SlowStep {
+            let (own, excess_ps) = (&anatomies[&step.anchor], excess_ps(step));
+            let peers: Vec<_> = peers_of(step).iter().map(|peer| &anatomies[&peer.anchor]).collect();
+            let typical_usage = Usage::typical(peers.iter().map(|peer| peer.usage));
+            let least_ps = if step.is_trigger { 0 } else { (excess_ps / 100).max(1) };
+            let grown = |place| grown_paths(own, &peers, place, least_ps, &path);
+            let cause = own.usage.zip(typical_usage).map(|(usage, typical)| Cause::of(excess_ps, usage, typical));
+            let mut explained = SlowStep {
                 name: steps.names[step.series as usize].into(),
                 number: step.number,
                 thread: own.thread.clone(),
                 arguments: own.arguments.clone(),
                 start_ns: step.start_ns,
                 duration_ps: step.duration_ps,
-                typical_ps,
+                typical_ps: typical_ps(step).unwrap_or(0),
                 excess_ps,
+                is_trigger: step.is_trigger,
                 is_clipped: own.is_clipped,
+                is_partly_overwritten: step.is_partial,
                 usage: own.usage,
                 typical_usage,
-                cause: own.usage.zip(typical_usage).map(|(usage, typical)| Cause::of(excess_ps, usage, typical)),
+                cause: cause.filter(|_| excess_ps > 0),
+                culprit: None,
                 paths: grown(Place::Inside),
                 linked_paths: grown(Place::Linked),
+                queue_waits: grown(Place::Queued),
+                queued_behind: grown(Place::Ahead),
                 concurrent_paths: grown(Place::Meanwhile),
-            }
+            };
+            explained.culprit = explained.blamed().and_then(|place| explained.paths_in(place).first().cloned());
+            explained
         };
         let (health, slowest) = (owners.survey.health.clone(), slow.into_iter().map(explain).collect());
         Ok(Self { health, steps: StepTimes::of(steps, &series, false), slowest, threads: ThreadTime::of(space) })
     }
 }
 
-/// The middle half of sorted steps, or less, centred on the median.
-fn middle<'a, 's>(steps: &'a [&'s Step]) -> &'a [&'s Step] {
-    let Some(last) = steps.len().checked_sub(1) else { return steps };
-    let (median, reach) = (rank(steps.len(), 50), (last / 4).min(TYPICAL_REACH));
-    &steps[median - reach..=median + reach]
+impl SlowStep {
+    fn paths_in(&self, place: Place) -> &[PathExcess] {
+        match place {
+            Place::Inside => &self.paths,
+            Place::Linked => &self.linked_paths,
+            Place::Queued => &self.queue_waits,
+            Place::Ahead => &self.queued_behind,
+            Place::Meanwhile => &self.concurrent_paths,
+        }
+    }
+
+    /// Where the culprit is. A wait is passed over for what was waited for, if that explains half of it.
+    fn blamed(&self) -> Option<Place> {
+        let most = |place| self.paths_in(place).first().map_or(0, |path| path.excess_ps);
+        let explains = |deeper, place| most(deeper) > 0 && most(deeper) >= most(place) / 2;
+        let handed_on = if most(Place::Queued) > most(Place::Linked) { Place::Queued } else { Place::Linked };
+        let place = match handed_on {
+            _ if self.cause == Some(Cause::Computing) || !explains(handed_on, Place::Inside) => Place::Inside,
+            Place::Queued if explains(Place::Ahead, Place::Queued) => Place::Ahead,
+            _ => handed_on,
+        };
+        (most(place) > 0 && self.excess_ps > 0).then_some(place)
+    }
 }
 
-fn median(values: impl Iterator<Item = u64>) -> u64 {
-    let mut values: Vec<_> = values.collect();
-    let place = rank(values.len(), 50);
-    *values.select_nth_unstable(place).1
+fn trigger_name(space: &Space) -> Option<&str> {
+    let planes = space.planes().iter().filter(|plane| plane.stat_names().any(|(_, name)| name == TRIGGER));
+    let mut events = planes.flat_map(|plane| plane.lines()).flat_map(|line| line.events());
+    events.find(|event| event.stats().any(|(key, _)| key == TRIGGER)).map(|event| event.name())
 }
 
 fn grown_paths(
@@ -189,12 +234,16 @@ fn grown_paths(
         let typical =
             |figure: fn(&Cost) -> u64| median(peers.iter().map(|peer| peer.costs(place).get(&index).map_or(0, figure)));
         let typical_ps = typical(|cost| cost.self_ps);
-        let excess_ps = cost.self_ps.checked_sub(typical_ps).filter(|&excess| excess >= least_ps.max(1))?;
+        let excess_ps =
+            Some(cost.self_ps.saturating_sub(typical_ps)).filter(|&excess| excess >= least_ps && cost.self_ps > 0)?;
         let (self_ps, count, typical_count) = (cost.self_ps, cost.count, typical(|cost| cost.count));
         Some(PathExcess { path: path(index), self_ps, typical_ps, excess_ps, count, typical_count })
     };
     let mut grown: Vec<_> = step.costs(place).iter().filter_map(compare).collect();
-    grown.sort_unstable_by_key(|grown| (Reverse(grown.excess_ps), grown.path.index));
+    // Among those that hardly grew, the largest say the most.
+    let notable_ps = grown.iter().map(|grown| grown.excess_ps / 100).max().filter(|_| least_ps == 0).unwrap_or(0);
+    let rank = |grown: &PathExcess| (if grown.excess_ps >= notable_ps { grown.excess_ps } else { 0 }, grown.self_ps);
+    grown.sort_unstable_by_key(|grown| (Reverse(rank(grown)), grown.path.index));
     grown.truncate(MAX_PATHS);
     grown
 }

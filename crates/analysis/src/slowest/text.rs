@@ -1,4 +1,5 @@
-use super::{Cause, PathExcess, SlowStep, Slowest, Usage};
+use super::anatomy::Place;
+use super::{Cause, SlowStep, Slowest, Usage};
 use crate::summary::{StepTimes, ThreadTime};
 use crate::text::{self, Label, Page, Table, as_text, percent, shortened, time};
 
@@ -8,8 +9,14 @@ as_text!(Slowest);
 
 impl Slowest {
     fn write(&self, page: &mut Page) {
+        // The span that a snapshot was saved for comes before everything else.
+        let (trigger, rest) = self.slowest.split_at(self.slowest.first().map_or(0, |step| step.is_trigger.into()));
+        for step in trigger {
+            step.write(page);
+            page.line(text::PLAIN, "");
+        }
         self.health.write(page);
-        self.slowest.iter().for_each(|step| step.write(page));
+        rest.iter().for_each(|step| step.write(page));
         if self.steps.iter().all(|times| times.count == 1) {
             page.paragraph(text::PLAIN, "No two steps have the same name, so there is no typical one to compare with.");
         } else if self.slowest.is_empty() {
@@ -26,34 +33,68 @@ impl SlowStep {
     fn write(&self, page: &mut Page) {
         let Self { name, number, thread, .. } = self;
         let [duration, excess, typical] = [self.duration_ps, self.excess_ps, self.typical_ps].map(time);
-        page.paragraph(
-            text::HEADING,
-            &format!("{name} {number}: {duration}, which is {excess} over the typical {typical}"),
-        );
+        let comparison = match (self.typical_ps, self.excess_ps) {
+            (0, _) if self.is_trigger => "with no other to compare".into(),
+            (_, 0) => format!("which is no more than the typical {typical}"),
+            _ => format!("which is {excess} over the typical {typical}"),
+        };
+        page.paragraph(text::HEADING, &format!("{name} {number}: {duration}, {comparison}"));
+        let mut places = [Place::Inside, Place::Queued, Place::Ahead, Place::Linked, Place::Meanwhile];
+        if let (Some(blamed), Some(culprit)) = (self.blamed(), &self.culprit)
+            && (blamed != Place::Inside || self.is_trigger)
+        {
+            let lead = match blamed {
+                Place::Queued => "the queue wait before ",
+                Place::Ahead => "the queue wait behind ",
+                _ => "",
+            };
+            page.line(text::WARNING, &format!("grew most: {lead}{}, by {}", culprit.path, time(culprit.excess_ps)));
+            places.sort_by_key(|&place| place != blamed);
+        }
+        let notes = [
+            (self.is_trigger, "; it triggered this snapshot"),
+            (self.is_clipped, "; still open at stop"),
+            (
+                self.is_partly_overwritten,
+                "; its first children were overwritten, and count as their parents' self time",
+            ),
+        ];
+        let notes: String = notes.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note).collect();
         let arguments =
             self.arguments.iter().map(|(key, value)| format!("; {key} = {}", shortened(value, MAX_ARGUMENT_CHARS)));
-        let clipped = if self.is_clipped { "; still open at stop" } else { "" };
-        page.line(text::PLAIN, &format!("on {thread}{clipped}{}", arguments.collect::<String>()));
+        page.line(text::PLAIN, &format!("on {thread}{notes}{}", arguments.collect::<String>()));
         if let (Some(cause), Some(usage), Some(typical)) = (self.cause, self.usage, self.typical_usage) {
             page.line(text::WARNING, &format!("its thread was {}", describe(cause)));
             write_usage([("this step", self.duration_ps, usage), ("typical", self.typical_ps, typical)], page);
         }
-        self.write_paths(&self.paths, "path", page);
-        self.write_paths(&self.linked_paths, "linked work", page);
-        self.write_paths(&self.concurrent_paths, "meanwhile, elsewhere", page);
+        places.into_iter().for_each(|place| self.write_paths(place, page));
     }
 
-    fn write_paths(&self, paths: &[PathExcess], title: &'static str, page: &mut Page) {
+    fn write_paths(&self, place: Place, page: &mut Page) {
+        let paths = self.paths_in(place);
         if paths.is_empty() {
             return;
         }
+        let title = match place {
+            Place::Inside => "path",
+            Place::Linked => "linked work",
+            Place::Queued => "queue wait before",
+            Place::Ahead => "queued behind",
+            Place::Meanwhile => "meanwhile, elsewhere",
+        };
         let mut table = Table::new([("excess", 0), ("of it", 3), ("self", 2), ("typical", 1), ("calls", 4)], title);
         for path in paths {
             let (excess, share) = (format!("+{}", time(path.excess_ps)), path.excess_ps as f64 / self.excess_ps as f64);
             let typical_count = Some(path.typical_count).filter(|&typical| typical != path.count);
             let calls =
                 format!("{}{}", typical_count.map(|typical| format!("{typical} → ")).unwrap_or_default(), path.count);
-            let cells = [excess, percent(share), time(path.self_ps), time(path.typical_ps), calls];
+            let cells = [
+                excess,
+                if share.is_finite() { percent(share) } else { String::new() },
+                time(path.self_ps),
+                time(path.typical_ps),
+                calls,
+            ];
             table.row(text::PLAIN, cells, Label::path(&path.path));
         }
         table.write(page);

@@ -1,6 +1,7 @@
 //! The stats that XProf gives a meaning to.
 
 use foldhash::HashMap;
+use tracewright_xplane::__private::{PARTLY_OVERWRITTEN, TRIGGER};
 use tracewright_xplane::{Event, Plane, Stat};
 
 /// The two ends of a link have the same key.
@@ -25,6 +26,8 @@ enum Key {
     Consumer,
     Correlation,
     Flow,
+    Partial,
+    Trigger,
 }
 
 /// The ids that one plane has for those stats.
@@ -47,6 +50,8 @@ impl Keys {
             "_c" => Some(Key::Consumer),
             "correlation_id" => Some(Key::Correlation),
             "flow" => Some(Key::Flow),
+            PARTLY_OVERWRITTEN => Some(Key::Partial),
+            TRIGGER => Some(Key::Trigger),
             _ => None,
         };
         let by_id: HashMap<_, _> = plane.stat_names().filter_map(|(id, name)| Some((id, key(name)?))).collect();
@@ -74,6 +79,8 @@ pub(super) struct Marks {
     pub(super) is_step: bool,
     pub(super) step_number: Option<i64>,
     pub(super) is_async: bool,
+    pub(super) is_partial: bool,
+    pub(super) is_trigger: bool,
     pub(super) produces: Vec<LinkKey>,
     pub(super) consumes: Vec<LinkKey>,
 }
@@ -83,6 +90,7 @@ impl Marks {
     #[inline(always)]
     pub(super) fn read(&mut self, event: &Event<'_>, keys: &Keys, is_host: bool) {
         (self.is_step, self.step_number, self.is_async) = (false, None, false);
+        (self.is_partial, self.is_trigger) = (false, false);
         self.produces.clear();
         self.consumes.clear();
         let (mut producer_kind, mut consumer_kind, mut launch, mut flow) = (0, 0, None, None);
@@ -96,6 +104,8 @@ impl Marks {
             Key::Consumer => self.consumes.push(LinkKey { kind: 0, id: value }),
             Key::Correlation => launch = Some(LinkKey { kind: LAUNCH, id: value }),
             Key::Flow => flow = Some(value),
+            Key::Partial => self.is_partial = true,
+            Key::Trigger => self.is_trigger = true,
         });
         self.produces.iter_mut().for_each(|key| key.kind = producer_kind);
         self.consumes.iter_mut().for_each(|key| key.kind = consumer_kind);

@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::survey::NONE;
 use super::{Kind, Link, Nesting, Phase, Span, Step, StepFilter, Survey, Thread};
@@ -79,14 +79,14 @@ impl<'s> Owners<'s> {
         Link::leaving(&self.survey.links, anchor).map(|(_, link)| link.consumer)
     }
 
-    /// The consumers that a step's work leads to. Steps may share one, but the trail
-    /// ends at another step of its name, and at work that only such a step asked for.
-    pub(crate) fn linked_from(&self, step: &Step) -> HashSet<u32> {
+    /// The consumers that a step's work leads to, each with its producer. Steps may share one, but
+    /// the trail ends at another step of its name, and at work that only such a step asked for.
+    pub(crate) fn linked_from(&self, step: &Step) -> HashMap<u32, u32> {
         let is_peer = |steps: &[u32], anchor: u32| {
             let other = self.survey.steps.all.get(steps[anchor as usize] as usize);
             other.is_some_and(|other| other.series == step.series && other.anchor != step.anchor)
         };
-        let (mut linked, mut seen) = (HashSet::default(), HashSet::default());
+        let (mut linked, mut seen) = (HashMap::default(), HashSet::default());
         // Each with whether it is inside the step.
         let mut pending = vec![(step.anchor, true)];
         while let Some((anchor, is_inside)) = pending.pop() {
@@ -96,7 +96,7 @@ impl<'s> Owners<'s> {
             for consumer in self.consumers_of(anchor) {
                 let is_peers = !is_inside && self.is_asked_for(consumer) && is_peer(&self.owners, consumer);
                 if !is_peers && !is_peer(&self.innermost, consumer) {
-                    linked.insert(consumer);
+                    linked.entry(consumer).or_insert(anchor);
                     pending.push((consumer, self.step_around(consumer) == Some(step.anchor)));
                 }
             }

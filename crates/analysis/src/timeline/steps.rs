@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 
 use super::Span;
+use super::marks::Marks;
 use crate::SelectionError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,14 +25,19 @@ pub(crate) struct Step {
     pub(crate) start_ns: i64,
     pub(crate) duration_ps: u64,
     pub(crate) phase: Phase,
+    /// Whether its snapshot was saved because of it.
+    pub(crate) is_trigger: bool,
+    /// Whether a ring had overwritten some of what is inside it.
+    pub(crate) is_partial: bool,
     has_number: bool,
 }
 
 impl Step {
-    pub(super) fn new(span: &Span<'_>, number: Option<i64>, anchor: u32, series: u32, start_ns: i64) -> Self {
-        let (number, has_number) = (number.unwrap_or(0), number.is_some());
+    pub(super) fn new(span: &Span<'_>, marks: &Marks, anchor: u32, series: u32, start_ns: i64) -> Self {
+        let (number, has_number) = (marks.step_number.unwrap_or(0), marks.step_number.is_some());
+        let Marks { is_trigger, is_partial, .. } = *marks;
         let (duration_ps, phase) = (span.duration_ps, Phase::Steady);
-        Self { anchor, series, number, start_ns, duration_ps, phase, has_number }
+        Self { anchor, series, number, start_ns, duration_ps, phase, is_trigger, is_partial, has_number }
     }
 
     pub(crate) fn end_ns(&self) -> i64 {

@@ -69,7 +69,8 @@ impl<'a> Survey<'a> {
                     return;
                 }
                 let mut around = nesting.parent_of(span).map_or(Around { anchor: NONE, is_in_step: false }, |up| *up);
-                let is_step = root.map_or(marks.is_step, |root| !around.is_in_step && span.event.name() == root);
+                let may_be_root = !around.is_in_step || marks.is_trigger;
+                let is_step = root.map_or(marks.is_step, |root| may_be_root && span.event.name() == root);
                 if is_step || !marks.produces.is_empty() || !marks.consumes.is_empty() {
                     let (anchor, start_ns) = (anchors.places.len() as u32, thread.nanos(span.start));
                     anchors.places.push(span.index);
@@ -78,7 +79,7 @@ impl<'a> Survey<'a> {
                     if is_step {
                         let next_series = series.len() as u32;
                         let series = *series.entry(span.event.name()).or_insert(next_series);
-                        steps.push(Step::new(span, marks.step_number, anchor, series, start_ns));
+                        steps.push(Step::new(span, &marks, anchor, series, start_ns));
                     }
                     around = Around { anchor, is_in_step: around.is_in_step || is_step };
                 }

@@ -41,7 +41,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         (arguments.steps.root.clone(), arguments.steps.warmup, arguments.top.into());
     let run = discover::newest_run(&arguments.path)?;
     let mut hosts = load::each_host(&run, &Progress::start(), |space| Slowest::of(space, &options))?;
-    hosts.sort_by_key(|(_, result)| std::cmp::Reverse(result.slowest.first().map(|step| step.excess_ps)));
+    hosts.sort_by_key(|(_, result)| {
+        std::cmp::Reverse(result.slowest.first().map(|step| (step.is_trigger, step.excess_ps)))
+    });
     let each = || hosts.iter().map(|(host, result)| (host, result));
     if arguments.json {
         return terminal::print_json(&Json {

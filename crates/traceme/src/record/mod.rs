@@ -80,6 +80,12 @@ impl Head {
         self.0 & 8 != 0
     }
 
+    /// A [`Kind::Span`] without a body.
+    #[inline]
+    pub(crate) fn is_plain_span(self) -> bool {
+        self.0 & 15 == 0
+    }
+
     #[inline]
     pub(crate) fn site(self) -> u32 {
         (self.0 >> 4) as u32 & MAX_SITE

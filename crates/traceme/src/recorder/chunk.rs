@@ -1,8 +1,9 @@
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::memory::Words;
 use super::thread::Thread;
+use crate::record::{Head, record_words};
 use crate::sync::{AtomicBool, AtomicU64, AtomicUsize};
 
 /// A thread starts small and doubles, so that thousands of short threads fit a budget.
@@ -33,6 +34,9 @@ pub(crate) struct Chunk {
     /// The stamp that heads count from.
     pub(crate) base: u64,
     pub(crate) origin: u64,
+    /// A span of more ticks than this may be one that a ring watches for.
+    pub(super) least_limit: u64,
+    pub(super) is_in_ring: bool,
     /// Whether any record is an amendment, so that collection can skip the search.
     pub(super) amends: AtomicBool,
     pub(crate) thread: Arc<Thread>,
@@ -42,6 +46,26 @@ impl Chunk {
     /// What a chunk of this size costs a budget, bookkeeping included.
     pub(super) fn cost(words: usize, thread: &Thread) -> usize {
         words * 8 + 2 * size_of::<Self>() + thread.bytes()
+    }
+
+    /// A finished chunk of other words, which are read like this one's.
+    pub(super) fn excerpt(&self, words: Box<[AtomicU64]>, origin: u64) -> Self {
+        let (len, amends) = (AtomicUsize::new(words.len()), AtomicBool::new(false));
+        Self { words: Words::Heap(words), len, origin, amends, thread: Arc::clone(&self.thread), ..*self }
+    }
+
+    /// The end is released, so that a reader who sees it also sees the ends of the span's children.
+    pub(super) fn fill_end(&self, index: usize, stamp: u64, ender: Option<&Arc<Thread>>) {
+        if let Some(thread) = ender {
+            self.words[index + 1].store(thread.number(), Relaxed);
+        }
+        self.words[index].store(stamp, Release);
+    }
+
+    /// Of the record that starts at `at`.
+    #[inline(always)]
+    pub(super) fn ticks_since_begin(&self, at: usize, stamp: u64) -> u64 {
+        self.words.get(at).map_or(0, |head| stamp.saturating_sub(self.base + Head(head.load(Relaxed)).offset()))
     }
 
     /// The index of `position`, if it lies in this chunk.
@@ -67,6 +91,16 @@ impl Written {
     #[inline]
     pub(crate) fn words(&self) -> &[AtomicU64] {
         &self.chunk.words[..self.len]
+    }
+
+    /// Where each record starts, and its head.
+    pub(crate) fn records(&self) -> impl Iterator<Item = (usize, Head)> {
+        let (words, mut next) = (self.words(), 0);
+        std::iter::from_fn(move || {
+            let (at, head) = (next, Head(words.get(next)?.load(Relaxed)));
+            next += record_words(&words[at..]);
+            Some((at, head))
+        })
     }
 
     pub(crate) fn has_amendments(&self) -> bool {

@@ -52,14 +52,16 @@ pub(super) fn append(draft: Draft<'_>) -> Option<Position> {
     append_to(unsafe { CURRENT.try_with(Cell::get).ok()?.as_ref() }?, draft)
 }
 
-/// `None` if the span did not begin in the current chunk.
+/// `None` if the hub must hear of it: the span did not begin in the current chunk, or may be slow.
 #[inline(always)]
 #[allow(unsafe_code)]
 pub(super) fn end(position: Position, stamp: u64) -> Option<()> {
-    // SAFETY: as in `append`; the reference is used for one store.
+    // SAFETY: as in `append`; the reference is used for a store and a few loads.
     let chunk = unsafe { CURRENT.try_with(Cell::get).ok()?.as_ref() }?;
-    chunk.words.get(chunk.index_of(position)?)?.store(stamp, Relaxed);
-    Some(())
+    let index = chunk.index_of(position)?;
+    chunk.words.get(index)?.store(stamp, Release);
+    let is_watched = chunk.least_limit != u64::MAX;
+    (!is_watched || chunk.ticks_since_begin(index.wrapping_sub(1), stamp) <= chunk.least_limit).then_some(())
 }
 
 #[inline(always)]

@@ -10,8 +10,9 @@ use super::chunk::{Chunk, Position};
 use super::gate;
 use super::ledger::{Harvest, Ledger};
 use super::locks::{Guard, Permit, Rank};
-use super::losses::Losses;
+use super::losses::{Losses, Missed};
 use super::memory::{Pool, Words};
+use super::ring::{Contents, RingLedger};
 use super::thread::Thread;
 use crate::filter::Filter;
 use crate::record::MAX_SITE;
@@ -24,6 +25,7 @@ shared! {
 
 pub(crate) struct Hub {
     ledgers: Vec<Ledger>,
+    rings: Vec<RingLedger>,
     /// A site's id is its index here, plus one.
     sites: Vec<&'static Site>,
     pub(super) pool: Pool,
@@ -40,7 +42,7 @@ pub(crate) fn lock() -> Option<HubGuard> {
 
 impl Hub {
     const fn new() -> Self {
-        Self { ledgers: Vec::new(), sites: Vec::new(), pool: Pool::new(), next_origin: 1 }
+        Self { ledgers: Vec::new(), rings: Vec::new(), sites: Vec::new(), pool: Pool::new(), next_origin: 1 }
     }
 
     /// Starts a recording and returns its id.
@@ -58,15 +60,43 @@ impl Hub {
         Some(ledger.harvest(&self.sites))
     }
 
+    /// Starts a ring and returns its id.
+    pub(crate) fn start_ring(&mut self, mut ring: RingLedger) -> u64 {
+        let id = gate::epoch() + 1;
+        ring.id = id;
+        self.rings.push(ring);
+        self.next_epoch();
+        id
+    }
+
+    /// With the sites that its records name.
+    pub(crate) fn ring(&mut self, id: u64) -> Option<(&mut RingLedger, &[&'static Site])> {
+        Some((self.rings.iter_mut().find(|ring| ring.id == id)?, &self.sites))
+    }
+
+    pub(crate) fn stop_ring(&mut self, id: u64) -> Option<RingLedger> {
+        let ring = self.rings.remove(self.rings.iter().position(|ring| ring.id == id)?);
+        self.next_epoch();
+        Some(ring)
+    }
+
     /// Ends every recording without touching its memory.
     #[cfg(all(unix, not(tracewright_loom)))]
     pub(super) fn abandon_recordings(&mut self) {
-        std::mem::forget(std::mem::take(&mut self.ledgers));
+        std::mem::forget((std::mem::take(&mut self.ledgers), std::mem::take(&mut self.rings)));
         self.next_epoch();
     }
 
     fn next_epoch(&self) {
-        gate::open(self.ledgers.iter().map(|ledger| ledger.filter).reduce(Filter::union));
+        gate::open(self.wanted());
+    }
+
+    fn missed(&self) -> impl Iterator<Item = &Missed> {
+        self.ledgers.iter().map(|ledger| &ledger.missed).chain(self.rings.iter().map(|ring| &ring.missed))
+    }
+
+    fn wanted(&self) -> Option<Filter> {
+        self.missed().map(|missed| missed.filter).reduce(Filter::union)
     }
 
     /// The site's id, unless there are more sites than a record can name.
@@ -81,11 +111,16 @@ impl Hub {
     /// The most that any recording can still take. One with room is enough for a
     /// chunk to be written.
     pub(super) fn room(&self) -> usize {
-        self.ledgers.iter().map(|ledger| ledger.room).max().unwrap_or(0)
+        self.ledgers.iter().map(|ledger| ledger.room).chain(self.rings.iter().map(RingLedger::room)).max().unwrap_or(0)
+    }
+
+    /// The size of chunk that suits every ring. `None` if there is no ring.
+    pub(super) fn fair_chunk_words(&self) -> Option<usize> {
+        self.rings.iter().map(RingLedger::fair_chunk_words).min()
     }
 
     pub(super) fn losses(&self) -> Vec<Arc<Losses>> {
-        self.ledgers.iter().map(|ledger| Arc::clone(&ledger.losses)).collect()
+        self.missed().map(|missed| Arc::clone(&missed.losses)).collect()
     }
 
     /// Makes `words` a chunk of the running recordings, if one can pay for it.
@@ -96,30 +131,30 @@ impl Hub {
         let origin = self.next_origin;
         self.next_origin += words.len() as u64;
         let (len, amends) = (AtomicUsize::new(0), AtomicBool::new(false));
-        let chunk = Arc::new(Chunk { words, len, epoch: gate::epoch(), base, origin, amends, thread });
+        let least_limit = self.rings.iter().map(|ring| ring.watch.least_limit).min().unwrap_or(u64::MAX);
+        let (epoch, is_in_ring, recorded) = (gate::epoch(), !self.rings.is_empty(), self.wanted()?);
+        let chunk = Arc::new(Chunk { words, len, epoch, base, origin, least_limit, is_in_ring, amends, thread });
+        for ring in &mut self.rings {
+            ring.enter(&chunk, recorded, &self.sites, &mut self.pool);
+        }
         for ledger in &mut self.ledgers {
             ledger.enter(&chunk);
         }
         Some(chunk)
     }
 
-    /// Takes back a chunk that its thread has finished with.
-    pub(super) fn retire(&mut self, chunk: Arc<Chunk>) {
-        for ledger in &mut self.ledgers {
-            ledger.retire(&chunk, &self.sites);
-        }
-        self.pool.offer(chunk);
-    }
-
     pub(super) fn end(&mut self, position: Position, stamp: u64, ender: Option<&Arc<Thread>>) {
         for ledger in &mut self.ledgers {
             ledger.end(position, stamp, ender);
+        }
+        for ring in &mut self.rings {
+            ring.end(position, stamp, ender, &self.sites);
         }
     }
 
     /// Charges memory that is held elsewhere, by the rule for chunks.
     pub(crate) fn reserve(&mut self, bytes: usize) -> bool {
-        let granted = self.ledgers.is_empty() || bytes <= self.room();
+        let granted = self.ledgers.is_empty() || self.ledgers.iter().any(|ledger| bytes <= ledger.room);
         if granted {
             for ledger in &mut self.ledgers {
                 ledger.room = ledger.room.saturating_sub(bytes);
@@ -127,6 +162,16 @@ impl Hub {
         }
         granted
     }
+}
+
+/// Takes back a chunk that this thread has finished with.
+pub(super) fn retire(chunk: Arc<Chunk>) {
+    let contents = chunk.is_in_ring.then(|| Arc::new(Contents::of(&chunk)));
+    let Some(mut guard) = lock() else { return };
+    let Hub { ledgers, rings, sites, pool, .. } = &mut *guard;
+    ledgers.iter_mut().for_each(|ledger| ledger.missed.retire(&chunk, sites));
+    rings.iter_mut().for_each(|ring| ring.retire(&chunk, contents.as_ref(), sites));
+    pool.offer(chunk);
 }
 
 /// Gives the pool a chunk that a stopped recording has finished with.

@@ -1,11 +1,15 @@
 //! Counting what found no room.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
 
+use super::chunk::{Chunk, Written};
 use crate::filter::Filter;
-use crate::record::Kind;
+use crate::record::{Kind, Values};
+use crate::site::{Site, filter_at};
 
 /// With a full budget every span is a count, so threads spread over several lines.
 const SHARDS: usize = 8;
@@ -28,7 +32,7 @@ pub(crate) struct Lost {
 }
 
 impl Losses {
-    pub(super) const fn new(filter: Filter) -> Self {
+    const fn new(filter: Filter) -> Self {
         Self { filter, events: [const { CachePadded::new(AtomicU64::new(0)) }; SHARDS], amendments: AtomicU64::new(0) }
     }
 
@@ -43,10 +47,62 @@ impl Losses {
         }
     }
 
-    pub(super) fn total(&self) -> Lost {
+    fn total(&self) -> Lost {
         Lost {
             events: self.events.iter().map(|shard| shard.load(Relaxed)).sum(),
             amendments: self.amendments.load(Relaxed),
         }
+    }
+}
+
+/// Everything that one recording asked for and did not get.
+pub(super) struct Missed {
+    pub(super) filter: Filter,
+    pub(super) losses: Arc<Losses>,
+    /// Chunks, by origin, that are being written for another recording while this one has no room.
+    refused: BTreeMap<u64, Arc<Chunk>>,
+    strays_at_start: Lost,
+}
+
+impl Missed {
+    pub(super) fn new(filter: Filter) -> Self {
+        Self {
+            filter,
+            losses: Arc::new(Losses::new(filter)),
+            refused: BTreeMap::new(),
+            strays_at_start: STRAYS.total(),
+        }
+    }
+
+    pub(super) fn refuse(&mut self, chunk: &Arc<Chunk>) {
+        self.refused.insert(chunk.origin, Arc::clone(chunk));
+    }
+
+    /// Hears that `chunk` will get no more records.
+    pub(super) fn retire(&mut self, chunk: &Chunk, sites: &[&'static Site]) {
+        if let Some(chunk) = self.refused.remove(&chunk.origin) {
+            count_records(chunk, sites, &self.losses);
+        }
+    }
+
+    pub(super) fn count_amendment(&self) {
+        self.losses.amendments.fetch_add(1, Relaxed);
+    }
+
+    /// All that is lost, and how many of those events are strays.
+    pub(super) fn so_far(&self, sites: &[&'static Site]) -> (Lost, u64) {
+        let refused = Losses::new(self.filter);
+        self.refused.values().for_each(|chunk| count_records(Arc::clone(chunk), sites, &refused));
+        let (own, refused, strays) = (self.losses.total(), refused.total(), STRAYS.total());
+        let stray_events = strays.events - self.strays_at_start.events;
+        let amendments = own.amendments + refused.amendments + strays.amendments - self.strays_at_start.amendments;
+        (Lost { events: own.events + refused.events + stray_events, amendments }, stray_events)
+    }
+}
+
+fn count_records(chunk: Arc<Chunk>, sites: &[&'static Site], losses: &Losses) {
+    let (written, mut values) = (Written::now(chunk), Values::default());
+    for (at, head) in written.records() {
+        losses.count(head.kind(), filter_at(&written.words()[at..], sites, &mut values), 0);
     }
 }

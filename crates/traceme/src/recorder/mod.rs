@@ -4,7 +4,8 @@
 //! and no read-modify-write. It goes to the [hub](hub), which has the only
 //! lock, for its next chunk; there the chunk is entered in the
 //! [ledger](ledger) of each running recording before its first record. Stopping
-//! therefore asks nothing of the threads, whether they are busy, blocked or gone.
+//! therefore asks nothing of the threads, whether they are busy, blocked or gone,
+//! and nor does a snapshot of a [ring](ring).
 
 pub(crate) mod chunk;
 mod current;
@@ -22,5 +23,6 @@ pub(crate) mod locks;
 pub(crate) mod losses;
 mod mapping;
 mod memory;
+pub(crate) mod ring;
 pub(crate) mod thread;
 pub(crate) mod writer;

@@ -20,8 +20,11 @@ use crate::{Value, clock};
 /// slightly behind does not need a new chunk.
 const BASE_SLACK: u64 = 1 << 32;
 
+/// A ring gets room back, so a thread that it refused asks again after this many records.
+const RING_RETRY: u64 = 64;
+
 per_thread! {
-    static WRITER: RefCell<Writer> = RefCell::new(Writer { chunk: OwnChunk::NONE, reserve: Reserve::NONE, thread: None, starved: None });
+    static WRITER: RefCell<Writer> = RefCell::new(Writer { chunk: OwnChunk::NONE, reserve: Reserve::NONE, thread: None, starved: None, is_muted: false });
 }
 
 /// Writes a record, or counts it as lost and returns [`Position::NONE`].
@@ -48,6 +51,11 @@ pub(crate) fn end_activity(position: Position) {
     if current::end(position, stamp).is_none() && crate::is_active(1) {
         end_through_hub(position, stamp, with_writer(Writer::thread).as_ref());
     }
+}
+
+/// Leaves a new thread out of every recording. It is for Tracewright's own.
+pub fn mute_thread() {
+    with_writer(|writer| writer.is_muted = true);
 }
 
 #[cold]
@@ -80,6 +88,7 @@ struct Writer {
     reserve: Reserve,
     thread: Option<Arc<Thread>>,
     starved: Option<Starved>,
+    is_muted: bool,
 }
 
 /// A refusal, remembered so that a full budget does not send every span to the lock.
@@ -87,6 +96,7 @@ struct Starved {
     epoch: u64,
     /// Records of this size or more have no chance.
     words: usize,
+    records_until_retry: u64,
     losses: Vec<Arc<Losses>>,
 }
 
@@ -97,6 +107,9 @@ impl Writer {
 
     /// `None` if the record was neither written nor counted.
     fn write(&mut self, draft: Draft<'_>) -> Option<Position> {
+        if self.is_muted {
+            return Some(Position::NONE);
+        }
         if let Source::Site(site) = draft.source
             && site.id() == NO_SITE
         {
@@ -108,10 +121,12 @@ impl Writer {
             if let Some(position) = current::append(draft) {
                 return Some(position);
             }
-            if let Some(starved) = &self.starved
+            if let Some(starved) = &mut self.starved
                 && starved.epoch == gate::epoch()
                 && starved.words <= draft.words()
+                && starved.records_until_retry > 0
             {
+                starved.records_until_retry -= 1;
                 let thread_number = self.thread.as_ref().map_or(0, |thread| thread.number());
                 for losses in &starved.losses {
                     losses.count(draft.kind, draft.filter(), thread_number);
@@ -130,20 +145,22 @@ impl Writer {
         let (words, recycled) = {
             let mut hub = hub::lock()?;
             let affordable = hub.room().saturating_sub(Chunk::cost(0, &thread)) / 8;
+            let fair = hub.fair_chunk_words();
             if affordable < needed {
-                self.starved = Some(Starved { epoch: gate::epoch(), words: affordable + 1, losses: hub.losses() });
+                let (words, records_until_retry) = (affordable + 1, if fair.is_some() { RING_RETRY } else { u64::MAX });
+                self.starved = Some(Starved { epoch: gate::epoch(), words, records_until_retry, losses: hub.losses() });
                 return Some(());
             }
-            let words = self.next_chunk_words().max(needed).min(affordable);
+            let most = fair.map_or(FULL_WORDS, |words| 1 << words.max(MIN_WORDS).ilog2());
+            let words = self.next_chunk_words().min(most).max(needed).min(affordable);
             (words, hub.pool.take(words))
         };
         let buffer = recycled.or_else(|| self.reserve.allocate(words))?;
 
-        let mut hub = hub::lock()?;
-        if let Some(chunk) = hub.admit(buffer, clock::now().saturating_sub(BASE_SLACK), thread)
-            && let Some(finished) = self.chunk.replace(Some(chunk))
-        {
-            hub.retire(finished);
+        let admitted = hub::lock()?.admit(buffer, clock::now().saturating_sub(BASE_SLACK), thread);
+        if let Some(chunk) = admitted {
+            self.starved = None;
+            self.chunk.replace(Some(chunk)).into_iter().for_each(hub::retire);
         }
         Some(())
     }
@@ -163,10 +180,8 @@ impl Drop for Writer {
         if let Some(thread) = &self.thread {
             thread.note_exit();
         }
-        if let Some(chunk) = self.chunk.replace(None)
-            && let Some(mut hub) = hub::lock()
-        {
-            hub.retire(chunk);
+        if let Some(chunk) = self.chunk.replace(None) {
+            hub::retire(chunk);
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::record::{Head, Kind, Values, record_words};
+use crate::record::{Kind, Values};
 use crate::recorder::chunk::{Position, Written};
 use crate::sync::AtomicU64;
 
 pub(super) struct Amendments<'a> {
-    /// Each amendment's target and body, in order of target and then of writing.
+    /// Each amendment's target and where its body starts, in order of target and then of writing.
     entries: Vec<(Position, &'a [AtomicU64])>,
     next: usize,
 }
@@ -16,13 +16,9 @@ impl<'a> Amendments<'a> {
     pub(super) fn index(chunks: &'a [Written]) -> Self {
         let mut entries = Vec::new();
         for written in chunks.iter().filter(|written| written.has_amendments()) {
-            let mut words = written.words();
-            while !words.is_empty() {
-                let (record, rest) = words.split_at(record_words(words));
-                if Head(record[0].load(Relaxed)).kind() == Kind::Amendment {
-                    entries.push((Position(record[1].load(Relaxed)), &record[Kind::Amendment.fixed_words()..]));
-                }
-                words = rest;
+            for (at, _) in written.records().filter(|(_, head)| head.kind() == Kind::Amendment) {
+                let record = &written.words()[at..];
+                entries.push((Position(record[1].load(Relaxed)), &record[Kind::Amendment.fixed_words()..]));
             }
         }
         entries.sort_by_key(|&(target, _)| target);

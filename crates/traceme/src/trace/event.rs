@@ -3,7 +3,7 @@ use std::ops::Range;
 use crate::Value;
 use crate::record::{Kind, Values};
 use crate::recorder::thread::Thread;
-use crate::site::Site;
+use crate::site::{Site, name_of};
 
 /// One span, activity or instant of a [`Trace`](super::Trace).
 #[derive(Debug)]
@@ -16,7 +16,14 @@ pub struct Event<'a> {
     thread: &'a Thread,
     nanos: (u64, u64),
     is_activity: bool,
-    is_clipped: bool,
+    marks: Marks,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Marks {
+    pub(super) is_clipped: bool,
+    pub(super) is_partial: bool,
+    pub(super) is_culprit: bool,
 }
 
 impl<'a> Event<'a> {
@@ -27,16 +34,12 @@ impl<'a> Event<'a> {
         values: &'a Values,
         thread: &'a Thread,
         nanos: (u64, u64),
-        is_clipped: bool,
+        marks: Marks,
     ) -> Self {
-        let (name, first_argument) = match site.map(|site| site.name) {
-            Some(Some(name)) => (name, 0),
-            Some(None) => (values.text(0), 1),
-            None => (values.text(1), 2),
-        };
+        let (name, first_argument) = name_of(site, values);
         let keys = site.map_or(&[][..], |site| site.keys);
         let is_activity = kind == Kind::Activity;
-        Self { name, keys, values, first_argument, thread, nanos, is_activity, is_clipped }
+        Self { name, keys, values, first_argument, thread, nanos, is_activity, marks }
     }
 
     /// The name, as it was given.
@@ -67,7 +70,21 @@ impl<'a> Event<'a> {
     /// Whether it was still open at stop, which then stands in for its end.
     #[inline]
     pub fn is_clipped(&self) -> bool {
-        self.is_clipped
+        self.marks.is_clipped
+    }
+
+    /// Whether a ring has overwritten some of the events inside it.
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_partial(&self) -> bool {
+        self.marks.is_partial
+    }
+
+    /// Whether it raised the alarm that its trace is from.
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_culprit(&self) -> bool {
+        self.marks.is_culprit
     }
 
     /// Every argument's key and value, in the order given.

@@ -1,15 +1,18 @@
-//! A stopped recording, and the walk that turns its records into events.
+//! A stopped recording or a snapshot, and the walk that turns its records into events.
 
 mod amendments;
 mod event;
-mod text_form;
+pub(crate) mod text_form;
+mod window;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::time::{Duration, Instant};
 
 use self::amendments::Amendments;
 pub use self::event::Event;
+use self::event::Marks;
+use self::window::Window;
 use crate::clock::{Anchor, Scale};
 use crate::filter::Filter;
 use crate::record::{Head, Kind, Values};
@@ -18,6 +21,9 @@ use crate::recorder::hub;
 use crate::recorder::ledger::Harvest;
 use crate::recorder::thread::Thread;
 use crate::site::{Site, filter_of};
+
+/// A file counts picoseconds in 63 bits, which is 106 days.
+const LONGEST_WINDOW: Duration = Duration::from_secs(100 * 24 * 3600);
 
 /// What a [`Recording`](crate::recording::Recording) caught. Dropping it frees
 /// the memory for the next one.
@@ -28,6 +34,7 @@ pub struct Trace {
     clock: &'static str,
     start: Anchor,
     stop: Anchor,
+    window: Window,
 }
 
 /// What [`Trace::visit`] found along the way.
@@ -41,16 +48,39 @@ pub struct Findings {
     /// Times at which the clock had gone back. Such events are kept, in order,
     /// but their times are not to be trusted.
     pub backward_stamps: u64,
+    /// Events that a ring has overwritten, or that were too old to show.
+    #[doc(hidden)]
+    pub overwritten_events: u64,
 }
 
 impl Trace {
     pub(crate) fn new(harvest: Harvest, filter: Filter, clock: &'static str, start: Anchor, stop: Anchor) -> Self {
-        Self { harvest, filter, clock, start, stop }
+        Self { harvest, filter, clock, start, stop, window: Window::WHOLE }
+    }
+
+    /// Narrows it to what ended from `not_before` on. Times then count from the first such event.
+    pub(crate) fn of_ring(
+        mut self,
+        not_before: u64,
+        horizons: BTreeMap<u64, u64>,
+        overwritten: u64,
+        culprit: Position,
+    ) -> Self {
+        self.window = Window { not_before, shift_nanos: 0, horizons, overwritten, culprit };
+        let (scale, first) = (Scale::between(self.start, self.stop), self.window.survey(&self.harvest.chunks));
+        let earliest = scale.nanos(self.stop.ticks).saturating_sub(LONGEST_WINDOW.as_nanos() as u64);
+        self.window.shift_nanos = scale.nanos(first.unwrap_or(not_before)).max(earliest);
+        self
     }
 
     /// The moment that event times count from.
     pub fn started(&self) -> Instant {
-        self.start.instant
+        self.start.instant + Duration::from_nanos(self.window.shift_nanos)
+    }
+
+    #[doc(hidden)]
+    pub fn stopped(&self) -> Instant {
+        self.stop.instant
     }
 
     /// The clock behind the times: `tsc`, `cntvct` or `os`.
@@ -94,7 +124,11 @@ impl Trace {
             scale: Scale::between(self.start, self.stop),
             amendments: Amendments::index(&self.harvest.chunks),
             values: Values::default(),
-            findings: Findings { backward_stamps: (self.stop.ticks < self.start.ticks).into(), ..Findings::default() },
+            findings: Findings {
+                backward_stamps: (self.stop.ticks < self.start.ticks).into(),
+                overwritten_events: self.window.overwritten,
+                ..Findings::default()
+            },
         };
         let mut threads = HashMap::new();
         for written in &self.harvest.chunks {
@@ -133,6 +167,8 @@ struct Previous {
 impl Walk<'_> {
     fn chunk(&mut self, written: &Written, previous: &mut Previous, each: &mut impl FnMut(&Event<'_>)) {
         let (chunk, words, harvest) = (&written.chunk, written.words(), &self.trace.harvest);
+        let window = &self.trace.window;
+        let horizon = window.horizons.get(&chunk.thread.number()).copied().unwrap_or(0);
         self.amendments.seek(Position(chunk.origin));
         let mut next = 0;
         while next < words.len() {
@@ -147,27 +183,35 @@ impl Walk<'_> {
             if kind == Kind::Amendment || !self.trace.filter.admits(filter_of(site, &self.values)) {
                 continue;
             }
+            let (position, end) = (Position(chunk.origin + at as u64 + 1), words[at + 1].load(Acquire));
+            if window.is_too_old(end) {
+                self.findings.overwritten_events += 1;
+                continue;
+            }
             if kind == Kind::TextSpan {
                 text_form::expand(&mut self.values);
             }
             let at_begin = self.values.len();
-            self.amendments.apply(Position(chunk.origin + at as u64 + 1), &mut self.values);
+            self.amendments.apply(position, &mut self.values);
             if self.values.len() > at_begin && site.is_some_and(|site| site.has_unique_keys) {
                 self.values.drop_replaced_pairs();
             }
 
             // A thread may still fill in an end, and that end is later than the stop.
-            let end = Some(words[at + 1].load(Relaxed)).filter(|&end| end != 0 && end <= self.trace.stop.ticks);
+            let end = Some(end).filter(|&end| end != 0 && end <= self.trace.stop.ticks);
             let ender = (kind == Kind::Activity && end.is_some()).then(|| words[at + 2].load(Relaxed));
             let thread = ender.and_then(|number| harvest.enders.get(&number)).unwrap_or(&chunk.thread);
             let clipped = end.is_none() && kind != Kind::Instant;
             let begin = chunk.base + head.offset();
             let end = if kind == Kind::Instant { begin } else { end.unwrap_or(self.trace.stop.ticks) };
-            let nanos = self.place(begin, end, previous);
+            let (from, to) = self.place(begin, end, previous);
+            let nanos = (from.saturating_sub(window.shift_nanos), to.saturating_sub(window.shift_nanos));
+            let is_partial = begin < horizon && kind != Kind::Activity;
 
             self.findings.events += 1;
             self.findings.clipped_spans += u64::from(clipped);
-            each(&Event::new(kind, site, &self.values, thread, nanos, clipped));
+            let marks = Marks { is_clipped: clipped, is_partial, is_culprit: position == window.culprit };
+            each(&Event::new(kind, site, &self.values, thread, nanos, marks));
         }
     }
 

@@ -4,7 +4,7 @@ use crate::record::Values;
 use crate::{ToValue, Value};
 
 /// Turns a record's level and text into its level, name, keys and values.
-pub(super) fn expand(values: &mut Values) {
+pub(crate) fn expand(values: &mut Values) {
     let text = values.text(1).to_owned();
     let (name, rest) = split(&text);
     values.truncate(1);

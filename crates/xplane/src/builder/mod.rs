@@ -78,6 +78,11 @@ impl SpaceBuilder {
         self.tally.lost_events = self.tally.lost_events.saturating_add(count);
     }
 
+    /// Counts events that a ring had let go before this profile was taken from it.
+    pub fn add_overwritten_events(&mut self, count: u64) {
+        self.tally.overwritten_events = self.tally.overwritten_events.saturating_add(count);
+    }
+
     /// Counts spans that were cut off by the end of the capture.
     pub fn add_clipped_spans(&mut self, count: u64) {
         self.tally.clipped_spans = self.tally.clipped_spans.saturating_add(count);
@@ -113,6 +118,7 @@ impl SpaceBuilder {
         self.notes.errors.extend(other.notes.errors);
         self.notes.warnings.extend(other.notes.warnings);
         self.add_lost_events(other.tally.lost_events);
+        self.add_overwritten_events(other.tally.overwritten_events);
         self.add_clipped_spans(other.tally.clipped_spans);
         self.tally.clock = self.tally.clock.take().or(other.tally.clock);
         self.tally.threads.extend(other.tally.threads);

@@ -5,17 +5,15 @@ mod client;
 #[cfg(target_os = "linux")]
 mod server;
 
-use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tracewright_arm_pipe::DEFAULT_SOCKET_NAME;
-use tracewright_xplane::Space;
 
 #[cfg(target_os = "linux")]
 use self::server::capture;
-use crate::terminal;
+use crate::capturing::{check_writable, positive_duration, save};
 
 #[derive(clap::Args)]
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
@@ -39,31 +37,17 @@ pub struct Arguments {
     output: PathBuf,
 }
 
-fn positive_duration(text: &str) -> Result<Duration> {
-    Some(humantime::parse_duration(text)?).filter(|duration| !duration.is_zero()).context("it must be more than zero")
-}
-
 fn period(text: &str) -> Result<Duration> {
     let period = Some(positive_duration(text)?).filter(|&period| period <= Duration::from_secs(1));
     period.context("it must be at most 1s, since an Arm NN program waits that long to exit")
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let folder = &arguments.output;
-    // Now, rather than when there is a capture to lose.
-    fs::create_dir_all(folder)
-        .and_then(|()| tempfile::tempfile_in(folder))
-        .with_context(|| format!("no profile can be saved in {}", folder.display()))?;
-    let hosts: Vec<Space> = capture(arguments)?;
-    for (space, file) in hosts.iter().zip(tracewright_session::save_run(&hosts, folder)?) {
-        let host = space.host_name().unwrap_or_default();
-        space.warnings().iter().for_each(|warning| terminal::tell(&format!("warning: {host}: {warning}")));
-        terminal::print(&tracewright_analysis::Inert(&file.display().to_string()).to_string())?;
-    }
-    Ok(())
+    check_writable(&arguments.output)?;
+    save(&capture(arguments)?, &arguments.output)
 }
 
 #[cfg(not(target_os = "linux"))]
-fn capture(_: &Arguments) -> Result<Vec<Space>> {
+fn capture(_: &Arguments) -> Result<Vec<tracewright_xplane::Space>> {
     anyhow::bail!("Arm's socket exists only on Linux; have the program write a capture file instead")
 }

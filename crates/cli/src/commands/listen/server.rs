@@ -1,21 +1,19 @@
 //! Accepting programs until the capture ends.
 
 use std::io::ErrorKind;
+use std::iter;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, ScopedJoinHandle};
 use std::time::{Duration, Instant};
-use std::{fs, iter};
 
 use anyhow::{Context, Result, ensure};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::flag;
 use tracewright_arm_pipe::padded_socket_name;
 use tracewright_xplane::Space;
 
 use super::{Arguments, client};
+use crate::capturing::ending_on_signals;
 use crate::terminal;
 
 const MAX_LATECOMERS: usize = 128;
@@ -59,23 +57,6 @@ pub fn capture(arguments: &Arguments) -> Result<Vec<Space>> {
          on this machine and in this network namespace"
     );
     Ok(hosts)
-}
-
-/// A second Ctrl-C gives up the capture.
-fn ending_on_signals() -> Result<Arc<AtomicBool>> {
-    let (is_ending, was_interrupted) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(false)));
-    flag::register_conditional_default(SIGINT, was_interrupted.clone())?;
-    flag::register(SIGINT, was_interrupted)?;
-    for signal in [SIGINT, SIGTERM].into_iter().chain((!is_under_nohup()).then_some(SIGHUP)) {
-        flag::register(signal, is_ending.clone())?;
-    }
-    Ok(is_ending)
-}
-
-fn is_under_nohup() -> bool {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    ignored.is_some_and(|signals| signals & 1 << (SIGHUP - 1) != 0)
 }
 
 fn bind(name: &str) -> Result<UnixListener> {

@@ -1,0 +1,116 @@
+//! The flight recorder, with a 16 MiB ring and a trigger that watches the very spans that are timed.
+
+use std::hint::black_box;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use tracewright::{FlightRecorder, Profile, Triggers, instant, trace_me};
+
+use crate::measure::{
+    Job, Measurements, TEXT, mean_over_threads, measurements, memory, millis_since, nanos_each, two_clock_reads,
+};
+
+const NAMES: [&str; 3] = ["request", "layer", "matmul"];
+const SPANS_IN_A_REQUEST: u64 = 1 + 9 * (1 + 110);
+const PAUSE: Duration = Duration::from_millis(200);
+
+fn start(job: &Job<'_>) -> Result<FlightRecorder> {
+    let triggers = Triggers::saving_in(job.scratch).slow_span("matmul", Duration::from_secs(60));
+    Ok(FlightRecorder::builder().memory_budget(16 << 20).triggers(triggers).start()?)
+}
+
+/// From the recorder's start, so the first lap's page faults are in it.
+pub fn spans(job: &Job<'_>) -> Result<Measurements> {
+    let (recorder, text) = (start(job)?, black_box(TEXT));
+    let plain = || nanos_each(job.spans, |_| drop(trace_me!("matmul")));
+    let (one, floor) = (plain(), two_clock_reads(job.spans));
+    let arguments = nanos_each(job.spans, |index| drop(trace_me!("matmul", m = index, n = 512, path = text)));
+    let two = mean_over_threads(2, plain);
+
+    let snapshot = recorder.snapshot()?;
+    let counted = snapshot.summary().health.events + snapshot.overwritten_events();
+    ensure!(counted == 4 * job.spans && snapshot.lost_events() == 0, "{counted} spans are kept or overwritten");
+    // The calling thread takes the snapshot's share of the ring, which is all that the recorder's lock is held for.
+    let (triggering, is_triggered) = (Instant::now(), recorder.trigger("benchmark"));
+    let trigger_us = millis_since(triggering) * 1e3;
+    ensure!(is_triggered, "the trigger was refused");
+    Ok(measurements([
+        ("ns", one),
+        ("floor ns", floor),
+        ("arguments ns", arguments),
+        ("two threads ns", two),
+        ("trigger µs", trigger_us),
+    ]))
+}
+
+fn request(_: u64) {
+    let _request = trace_me!("request");
+    for _ in 0..9 {
+        let _layer = trace_me!("layer");
+        (0..110).for_each(|_| drop(trace_me!("matmul")));
+    }
+}
+
+/// One thread records without a pause, while this one takes snapshots and checks each.
+pub fn endurance(job: &Job<'_>) -> Result<Measurements> {
+    let (before, recorder) = (memory("VmRSS")?, start(job)?);
+    instant!("quiet");
+    let requests = job.spans / SPANS_IN_A_REQUEST;
+    let writer = thread::spawn(move || nanos_each(requests, request) / SPANS_IN_A_REQUEST as f64);
+    let (mut resident, mut snapshot_ms) = (Vec::new(), 0.0);
+    while !writer.is_finished() {
+        thread::sleep(PAUSE);
+        let (taking, snapshot) = (Instant::now(), recorder.snapshot()?);
+        snapshot_ms += millis_since(taking);
+        check(&snapshot)?;
+        drop(snapshot);
+        resident.push((memory("VmRSS")? - before) / f64::from(1 << 20));
+    }
+    let each = writer.join().ok().context("the writer panicked")?;
+    let last = recorder.snapshot()?;
+    ensure!(check(&last)? + last.overwritten_events() == job.spans + 1, "some spans are neither kept nor overwritten");
+
+    let tenths: Vec<_> = resident
+        .chunks_exact((resident.len() / 10).max(1))
+        .map(|tenth| tenth.iter().sum::<f64>() / tenth.len() as f64)
+        .collect();
+    ensure!(tenths.len() >= 10, "only {} snapshots were taken", resident.len());
+    Ok(measurements([
+        ("ns", each),
+        ("floor ns", two_clock_reads(job.spans / 100)),
+        ("snapshots, all well nested", resident.len() as f64),
+        ("snapshot ms", snapshot_ms / resident.len() as f64),
+        ("resident MiB, first tenth", tenths[0]),
+        ("resident MiB, second tenth", tenths[1]),
+        ("resident MiB, last tenth", tenths[tenths.len() - 1]),
+        ("resident MiB, peak", (memory("VmHWM")? - before) / f64::from(1 << 20)),
+    ]))
+}
+
+/// Each span is inside one of the name before its own, and the quiet thread's event is there. Returns the events.
+fn check(snapshot: &Profile) -> Result<u64> {
+    let (mut events, mut has_quiet) = (0, false);
+    for line in snapshot.space().planes()[0].lines() {
+        ensure!(!line.is_sibling(), "spans overlap without nesting");
+        let mut ends = Vec::new();
+        for event in line.events() {
+            events += 1;
+            let Some(depth) = NAMES.iter().position(|&name| name == event.name()) else {
+                has_quiet = true;
+                continue;
+            };
+            let (start, end) = (event.offset_ps(), event.offset_ps() + event.duration_ps());
+            ensure!(depth <= ends.len(), "a {} has no parent", event.name());
+            let follows_sibling = ends.drain(depth..).all(|before| before <= start);
+            ensure!(
+                follows_sibling && ends.last().is_none_or(|&parent| end <= parent),
+                "a {} is out of place",
+                event.name()
+            );
+            ends.push(end);
+        }
+    }
+    ensure!(has_quiet && snapshot.lost_events() == 0, "events are missing");
+    Ok(events)
+}

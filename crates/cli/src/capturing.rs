@@ -1,0 +1,61 @@
+//! What `capture` and `listen` share.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+use tracewright_analysis::Inert;
+use tracewright_xplane::Space;
+
+use crate::terminal;
+
+pub fn positive_duration(text: &str) -> Result<Duration> {
+    Some(humantime::parse_duration(text)?).filter(|duration| !duration.is_zero()).context("it must be more than zero")
+}
+
+/// Call this first, rather than when there is a capture to lose.
+pub fn check_writable(log_dir: &Path) -> Result<()> {
+    let file = fs::create_dir_all(log_dir).and_then(|()| tempfile::tempfile_in(log_dir));
+    file.map(drop).with_context(|| format!("no profile can be saved in {}", log_dir.display()))
+}
+
+/// Saves one run, and prints its files.
+pub fn save(hosts: &[Space], log_dir: &Path) -> Result<()> {
+    for (space, file) in hosts.iter().zip(tracewright_session::save_run(hosts, log_dir)?) {
+        let host = space.host_name().unwrap_or_default();
+        let notes = space.errors().iter().chain(space.warnings());
+        notes.for_each(|note| terminal::tell(&format!("warning: {host}: {note}")));
+        terminal::print(&Inert(&file.display().to_string()).to_string())?;
+    }
+    Ok(())
+}
+
+/// A second Ctrl-C gives up the capture.
+pub fn ending_on_signals() -> Result<Arc<AtomicBool>> {
+    let (is_ending, was_interrupted) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(false)));
+    flag::register_conditional_default(SIGINT, was_interrupted.clone())?;
+    flag::register(SIGINT, was_interrupted)?;
+    for signal in [SIGINT, SIGTERM].into_iter().chain(hang_up()) {
+        flag::register(signal, is_ending.clone())?;
+    }
+    Ok(is_ending)
+}
+
+/// Unless `nohup` has turned it off.
+#[cfg(target_os = "linux")]
+fn hang_up() -> Option<i32> {
+    use signal_hook::consts::SIGHUP;
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_none_or(|signals| signals & 1 << (SIGHUP - 1) == 0).then_some(SIGHUP)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn hang_up() -> Option<i32> {
+    None
+}

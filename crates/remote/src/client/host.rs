@@ -1,0 +1,90 @@
+//! The conversation with one host.
+
+use std::error::Error;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+use tonic::transport::{Channel, Endpoint};
+use tracewright_xplane::Space;
+
+use super::CaptureError;
+use crate::PROFILE_ENTRY;
+use crate::proto::profiler_service_client::ProfilerServiceClient;
+use crate::proto::{ProfileRequest, TerminateRequest};
+
+const ANSWER_TIME: Duration = Duration::from_secs(3);
+/// For collecting and sending a profile. A longer capture gets its own length again, as from XProf.
+const REPLY_TIME: Duration = Duration::from_secs(60);
+/// Between looks at the flag that ends a capture early.
+const POLL: Duration = Duration::from_millis(50);
+
+pub(super) struct Host {
+    name: String,
+    client: ProfilerServiceClient<Channel>,
+}
+
+impl Host {
+    pub(super) async fn reach(address: String) -> Result<Self, CaptureError> {
+        let name = host_and_port(&address).ok_or(CaptureError::BadAddress)?;
+        let endpoint = Endpoint::from_shared(format!("http://{name}")).map_err(|_| CaptureError::BadAddress)?;
+        let greet = async {
+            let channel = endpoint.connect().await.map_err(|error| CaptureError::unreachable(&error))?;
+            let mut client =
+                ProfilerServiceClient::new(channel).max_decoding_message_size(Space::MAX_READ_BYTES as usize);
+            // The kernel accepts connections even for a frozen process. Ending a capture that nobody has is harmless.
+            match client.terminate(TerminateRequest { session_id: "tracewright_probe".into() }).await {
+                Err(status) if status.source().is_some() => Err(CaptureError::unreachable(&status)),
+                _ => Ok(client),
+            }
+        };
+        let silence = |_| CaptureError::Unreachable(format!("it was silent for {ANSWER_TIME:?}"));
+        Ok(Self { name, client: timeout(ANSWER_TIME, greet).await.map_err(silence)?? })
+    }
+
+    /// `expected` is the time from now to the capture's end.
+    pub(super) async fn capture(
+        mut self,
+        request: ProfileRequest,
+        expected: Duration,
+        is_ending: &AtomicBool,
+    ) -> Result<Space, CaptureError> {
+        let (mut second, ending) = (self.client.clone(), TerminateRequest { session_id: request.session_id.clone() });
+        // Again and again, since the first could overtake the request.
+        let end_when_asked = async {
+            loop {
+                sleep(POLL).await;
+                if is_ending.load(Relaxed) {
+                    let _ = second.terminate(ending.clone()).await;
+                }
+            }
+        };
+        let grace = REPLY_TIME.max(Duration::from_millis(request.duration_ms));
+        let reply = tokio::select! {
+            reply = timeout(expected.saturating_add(grace), self.client.profile(request)) => reply,
+            never = end_when_asked => never,
+        };
+        let reply = reply
+            .map_err(|_| CaptureError::TimedOut(grace))?
+            .map_err(|status| CaptureError::of_call(&status))?
+            .into_inner();
+
+        let entry = reply.tool_data.into_iter().find(|entry| entry.name == PROFILE_ENTRY);
+        let file = entry.map_or(reply.xspace, |entry| entry.data);
+        if file.is_empty() {
+            return Err(CaptureError::Empty);
+        }
+        let mut space = Space::decode(file).map_err(CaptureError::Damaged)?;
+        space.set_host_name(self.name);
+        Ok(space)
+    }
+}
+
+/// XProf's dialog takes `grpc://` in front, and JAX's command a port alone.
+fn host_and_port(address: &str) -> Option<String> {
+    let address = ["grpc://", "http://"].iter().find_map(|scheme| address.strip_prefix(scheme)).unwrap_or(address);
+    let (host, port) = address.trim_end_matches('/').rsplit_once(':').unwrap_or(("127.0.0.1", address));
+    let is_host =
+        !host.is_empty() && !host.contains(['/', '@', '?', '#']) && (host.starts_with('[') || !host.contains(':'));
+    port.parse::<u16>().ok().filter(|_| is_host).map(|port| format!("{host}:{port}"))
+}

@@ -1,0 +1,37 @@
+//! Captures a running program from outside, by XProf's gRPC protocol.
+//!
+//! A [`CaptureService`] answers XProf's Capture Profile button, `python -m jax.collect_profile` and
+//! `tracewright capture`. A [`Capture`] is that last client, for our servers and for JAX's. Each runs on a
+//! thread of its own, so it works whether or not the program has an async runtime.
+//!
+//! ```
+//! use std::time::Duration;
+//! use tracewright_remote::{Capture, CaptureService};
+//!
+//! let listener = CaptureService::new().listen(0)?; // usually 9012
+//!
+//! let mut profiles = Capture::lasting(Duration::from_millis(50)).run(&[listener.address().to_string()]);
+//! let profile = profiles.remove(0)?;
+//! # assert!(profile.started().is_some());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The protocol has neither authentication nor encryption. Whoever can reach the port can read every span's
+//! arguments, and make the program pay for a capture. The service writes no file.
+
+mod client;
+#[allow(clippy::all)]
+#[rustfmt::skip]
+mod proto;
+mod server;
+
+pub use client::{Capture, CaptureError};
+pub use server::{CaptureService, Listener};
+
+/// The entry of `tool_data` that XProf's client saves as the profile.
+const PROFILE_ENTRY: &str = "xplane.pb";
+
+/// All of its tasks run on the thread that calls `block_on`.
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_io().enable_time().thread_name("capture").build()
+}

@@ -1,0 +1,144 @@
+//! `Profile` and `Terminate`.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::time::Duration;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+use tonic::{Request, Response, Status};
+use tracewright_session::{Profile, SessionError};
+use tracewright_xplane::Space;
+
+use super::Configure;
+use super::plan::Plan;
+use crate::PROFILE_ENTRY;
+use crate::proto::profiler_service_server::ProfilerService;
+use crate::proto::{ProfileRequest, ProfileResponse, ProfileToolData, TerminateRequest, TerminateResponse};
+
+/// XProf retries at once, so a capture whose client has just hung up gets this long to clear away.
+const TURN_WAIT: Duration = Duration::from_millis(250);
+
+/// What all connections share.
+pub(super) struct Desk {
+    configure: Arc<Configure>,
+    turn: Arc<Semaphore>,
+    /// The latest capture's id, and the way to end it.
+    latest: Mutex<Option<(String, mpsc::Sender<Ending>)>>,
+    last_capturer: AtomicU64,
+    is_closed: watch::Sender<bool>,
+}
+
+#[derive(PartialEq, Eq)]
+enum Ending {
+    Early,
+    HungUp,
+}
+
+impl Desk {
+    pub(super) fn new(configure: Arc<Configure>) -> Self {
+        let (latest, last_capturer, is_closed) = Default::default();
+        Self { configure, turn: Arc::new(Semaphore::new(1)), latest, last_capturer, is_closed }
+    }
+
+    /// The connection that has the running capture, or may still be getting the last one's reply.
+    pub(super) fn last_capturer(&self) -> u64 {
+        self.last_capturer.load(Relaxed)
+    }
+
+    /// Whether a capture was running.
+    pub(super) fn close(&self) -> bool {
+        let was_busy = self.turn.available_permits() == 0;
+        self.is_closed.send_replace(true);
+        self.turn.close();
+        self.end_early(|_| true);
+        was_busy
+    }
+
+    pub(super) async fn closed(&self) {
+        let _ = self.is_closed.subscribe().wait_for(|&is_closed| is_closed).await;
+    }
+
+    fn end_early(&self, is_meant: impl FnOnce(&str) -> bool) {
+        if let Some((_, end)) = self.latest().as_ref().filter(|(id, _)| is_meant(id)) {
+            let _ = end.send(Ending::Early);
+        }
+    }
+
+    fn latest(&self) -> MutexGuard<'_, Option<(String, mpsc::Sender<Ending>)>> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn take_turn(&self) -> Result<OwnedSemaphorePermit, Status> {
+        match timeout(TURN_WAIT, Arc::clone(&self.turn).acquire_owned()).await {
+            Ok(turn) => turn.map_err(|_| Status::unavailable("the program is ending")),
+            Err(_) => Err(Status::internal("another capture is running in this process; try again when it has ended")),
+        }
+    }
+}
+
+/// The service as one connection has it.
+pub(super) struct Caller {
+    pub(super) desk: Arc<Desk>,
+    pub(super) connection: u64,
+}
+
+/// A call whose client hangs up is dropped, and this with it.
+struct HangUp(mpsc::Sender<Ending>);
+
+impl Drop for HangUp {
+    fn drop(&mut self) {
+        let _ = self.0.send(Ending::HungUp);
+    }
+}
+
+#[tonic::async_trait]
+impl ProfilerService for Caller {
+    async fn profile(&self, request: Request<ProfileRequest>) -> Result<Response<ProfileResponse>, Status> {
+        let request = request.into_inner();
+        let (plan, turn) = (Plan::of(&request)?, self.desk.take_turn().await?);
+        let (end, ending) = mpsc::channel();
+        let _hang_up = HangUp(end.clone());
+        *self.desk.latest() = Some((request.session_id, end));
+        self.desk.last_capturer.store(self.connection, Relaxed);
+
+        // Profilers are the program's code, and may block.
+        let configure = Arc::clone(&self.desk.configure);
+        let file = spawn_blocking(move || {
+            let _turn = turn;
+            encode(capture(plan, &*configure, &ending)?)
+        });
+        let file = file.await.map_err(|panic| Status::internal(panic.to_string()))??;
+        Ok(Response::new(if request.emit_xspace {
+            ProfileResponse { xspace: file, ..ProfileResponse::default() }
+        } else {
+            let tool_data = vec![ProfileToolData { name: PROFILE_ENTRY.into(), data: file }];
+            ProfileResponse { tool_data, ..ProfileResponse::default() }
+        }))
+    }
+
+    async fn terminate(&self, request: Request<TerminateRequest>) -> Result<Response<TerminateResponse>, Status> {
+        self.desk.end_early(|id| id == request.get_ref().session_id);
+        Ok(Response::new(TerminateResponse {}))
+    }
+}
+
+fn capture(plan: Plan, configure: &Configure, ending: &mpsc::Receiver<Ending>) -> Result<Profile, Status> {
+    if ending.recv_timeout(plan.delay).is_ok() {
+        return Err(Status::cancelled("the capture was ended before its start time"));
+    }
+    let refusal = |error: SessionError| Status::internal(error.to_string());
+    let session = configure(plan.session).start().map_err(refusal)?;
+    if ending.recv_timeout(plan.duration) == Ok(Ending::HungUp) {
+        return Err(Status::cancelled("the client hung up"));
+    }
+    session.stop().map_err(refusal)
+}
+
+fn encode(mut profile: Profile) -> Result<Vec<u8>, Status> {
+    profile.drop_shortest_spans(Space::MAX_FILE_BYTES);
+    let mut file = Vec::with_capacity(profile.space().encoded_len() as usize);
+    profile.space().write_to(&mut file)?;
+    Ok(file)
+}

@@ -1,0 +1,74 @@
+//! Accepting connections. Anyone may open them, so they are few, and the oldest makes way for a new one.
+
+use std::collections::BTreeMap;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::server::conn::http2;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+
+use super::Configure;
+use super::calls::{Caller, Desk};
+use crate::proto::profiler_service_server::ProfilerServiceServer;
+
+const MAX_CONNECTIONS: usize = 16;
+const MAX_CALLS_PER_CONNECTION: u32 = 8;
+const MAX_REQUEST_BYTES: usize = 64 << 10;
+/// A client that vanishes without hanging up is noticed within twice this.
+const PING_INTERVAL: Duration = Duration::from_secs(15);
+/// After a failure to accept, such as running out of file descriptors.
+const PAUSE: Duration = Duration::from_millis(50);
+/// For the last capture's client to get its reply.
+pub(super) const GRACE: Duration = Duration::from_secs(5);
+/// The same once its capture is over, since a client may keep its connection and never look at it.
+const SHORT_GRACE: Duration = Duration::from_millis(250);
+
+pub(super) async fn serve(socket: TcpListener, configure: Arc<Configure>, mut dropped: oneshot::Receiver<()>) {
+    let (desk, mut connections) = (Arc::new(Desk::new(configure)), BTreeMap::<u64, JoinHandle<()>>::new());
+    for id in 1.. {
+        let accepted = tokio::select! {
+            _ = &mut dropped => break,
+            accepted = socket.accept() => accepted,
+        };
+        let Ok((stream, _)) = accepted else {
+            sleep(PAUSE).await;
+            continue;
+        };
+        connections.retain(|_, connection| !connection.is_finished());
+        if connections.len() == MAX_CONNECTIONS {
+            let oldest = connections.keys().copied().find(|&id| id != desk.last_capturer());
+            oldest.and_then(|id| connections.remove(&id)).inspect(|connection| connection.abort());
+        }
+        connections.insert(id, tokio::spawn(converse(stream, Caller { desk: Arc::clone(&desk), connection: id })));
+    }
+    drop(socket);
+    let grace = if desk.close() { GRACE } else { SHORT_GRACE };
+    if let Some(connection) = connections.remove(&desk.last_capturer()) {
+        let _ = timeout(grace, connection).await;
+    }
+}
+
+async fn converse(stream: TcpStream, caller: Caller) {
+    let _ = stream.set_nodelay(true);
+    let desk = Arc::clone(&caller.desk);
+    let service = ProfilerServiceServer::new(caller).max_decoding_message_size(MAX_REQUEST_BYTES);
+    let mut connection = pin!(
+        http2::Builder::new(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .max_concurrent_streams(MAX_CALLS_PER_CONNECTION)
+            .keep_alive_interval(PING_INTERVAL)
+            .keep_alive_timeout(PING_INTERVAL)
+            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(service))
+    );
+    tokio::select! {
+        _ = &mut connection => return,
+        () = desk.closed() => connection.as_mut().graceful_shutdown(),
+    }
+    let _ = connection.await;
+}

@@ -1,0 +1,126 @@
+//! The service, and the thread that it runs on.
+
+mod calls;
+mod connections;
+mod plan;
+
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs};
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+use std::{fmt, io, mem, process};
+
+use tokio::sync::oneshot;
+use tracewright_session::SessionBuilder;
+use tracewright_traceme::__private::mute_thread;
+
+type Configure = dyn Fn(SessionBuilder) -> SessionBuilder + Send + Sync;
+
+/// Runs a session for whoever asks, one at a time, and sends the profile back.
+///
+/// A request sets the levels, the mask, the start time and the duration. It may have 64 KiB, last 10 minutes
+/// and start 10 minutes ahead. A client that hangs up ends its capture.
+#[must_use = "call `listen` to start the service"]
+pub struct CaptureService {
+    configure: Arc<Configure>,
+}
+
+impl CaptureService {
+    /// Captures with the default profilers and memory budget.
+    pub fn new() -> Self {
+        Self { configure: Arc::new(|session| session) }
+    }
+
+    /// Passes each capture's options through `configure`, after the request has set its own. Add
+    /// profilers there, change the memory budget, or overrule the level.
+    pub fn session(self, configure: impl Fn(SessionBuilder) -> SessionBuilder + Send + Sync + 'static) -> Self {
+        Self { configure: Arc::new(configure) }
+    }
+
+    /// Listens on this port of the loopback address. Port 0 picks a free one.
+    ///
+    /// # Errors
+    ///
+    /// If the port cannot be bound.
+    pub fn listen(self, port: u16) -> io::Result<Listener> {
+        self.listen_on((Ipv4Addr::LOCALHOST, port))
+    }
+
+    /// Listens on any address. There is no authentication, so choose one that only trusted machines reach.
+    ///
+    /// # Errors
+    ///
+    /// If the address cannot be bound.
+    pub fn listen_on(self, address: impl ToSocketAddrs) -> io::Result<Listener> {
+        let addresses: Vec<_> = address.to_socket_addrs()?.collect();
+        let socket = TcpListener::bind(&addresses[..]).map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot wait for captures on {addresses:?}: {error}"))
+        })?;
+        let (address, (alive, dropped), (report, started)) =
+            (socket.local_addr()?, oneshot::channel(), mpsc::channel());
+        // A runtime may not be dropped inside another, so it is not even made on the caller's thread.
+        let serve = move || {
+            // The HTTP/2 library has `tracing` spans, which are not the program's work.
+            mute_thread();
+            let prepared = crate::runtime().and_then(|runtime| {
+                socket.set_nonblocking(true)?;
+                Ok((runtime.block_on(async { tokio::net::TcpListener::from_std(socket) })?, runtime))
+            });
+            match prepared {
+                Ok((socket, runtime)) => {
+                    let _ = report.send(Ok(()));
+                    runtime.block_on(connections::serve(socket, self.configure, dropped));
+                    // A profiler that never returns must not keep the program from ending.
+                    runtime.shutdown_timeout(connections::GRACE);
+                }
+                Err(error) => drop(report.send(Err(error))),
+            }
+        };
+        let thread = thread::Builder::new().name("capture-service".into()).spawn(serve)?;
+        started.recv().map_err(io::Error::other)??;
+        Ok(Listener { address, running: Some((alive, thread)), process: process::id() })
+    }
+}
+
+impl Default for CaptureService {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for CaptureService {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CaptureService").finish_non_exhaustive()
+    }
+}
+
+/// Serves a [`CaptureService`] until it is dropped.
+///
+/// A capture that is running then ends early, and its client has 5 seconds to take what there is.
+#[derive(Debug)]
+#[must_use = "the service stops when this is dropped; bind it with `let _listener = ...`"]
+pub struct Listener {
+    address: SocketAddr,
+    /// Dropping the sender ends the thread.
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    process: u32,
+}
+
+impl Listener {
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        match self.running.take() {
+            Some((alive, thread)) if self.process == process::id() => {
+                drop(alive);
+                let _ = thread.join();
+            }
+            // The child of a `fork` has no such thread, and would wake its parent's.
+            inherited => mem::forget(inherited),
+        }
+    }
+}

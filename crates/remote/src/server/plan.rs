@@ -1,0 +1,47 @@
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use tonic::Status;
+use tracewright_session::{Session, SessionBuilder};
+
+use crate::proto::{ProfileOptions, ProfileRequest};
+
+const MAX_DURATION: Duration = Duration::from_secs(600);
+const MAX_DELAY: Duration = Duration::from_secs(600);
+
+/// A request that is within the limits.
+pub(super) struct Plan {
+    pub(super) delay: Duration,
+    pub(super) duration: Duration,
+    pub(super) session: SessionBuilder,
+}
+
+impl Plan {
+    pub(super) fn of(request: &ProfileRequest) -> Result<Self, Status> {
+        let options = request.opts.unwrap_or_default();
+        let duration =
+            Duration::from_millis(if options.duration_ms > 0 { options.duration_ms } else { request.duration_ms });
+        if duration.is_zero() || duration > MAX_DURATION {
+            return Err(Status::invalid_argument(format!(
+                "a capture lasts from 1ms to {MAX_DURATION:?}, not {duration:?}"
+            )));
+        }
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let delay = Duration::from_nanos(options.start_timestamp_ns).saturating_sub(now);
+        if delay > MAX_DELAY {
+            return Err(Status::invalid_argument(format!(
+                "the start is {delay:.0?} ahead by this host's clock, and may be {MAX_DELAY:?} at most; \
+                 shorten the delay, or set the two clocks alike"
+            )));
+        }
+        Ok(Self { delay, duration, session: session_for(options) })
+    }
+}
+
+fn session_for(options: ProfileOptions) -> SessionBuilder {
+    let session = Session::builder().mask(options.trace_options.map_or(0, |trace| trace.host_traceme_filter_mask));
+    let level = |level: u32| u8::try_from(level).unwrap_or(u8::MAX);
+    match options.version {
+        0 => session,
+        _ => session.level(level(options.host_tracer_level)).device_level(level(options.device_tracer_level)),
+    }
+}

@@ -1,0 +1,63 @@
+use std::fmt;
+use std::path::{self, Path, PathBuf};
+use std::time::Duration;
+
+use crate::SaveError;
+
+type Callback = dyn FnMut(Result<&Path, &SaveError>) + Send;
+
+/// When a [`FlightRecorder`](crate::FlightRecorder) saves a snapshot by itself, and where.
+///
+/// Each is a run of its own, named `<time>_snapshot`. Standard error says where it is, or says
+/// once why saving fails.
+#[must_use = "give this to `FlightRecorderBuilder::triggers`"]
+pub struct Triggers {
+    pub(super) log_dir: PathBuf,
+    pub(super) limits: Vec<(String, Duration)>,
+    pub(super) min_interval: Duration,
+    pub(super) max_disk_bytes: u64,
+    pub(super) on_save: Option<Box<Callback>>,
+}
+
+impl Triggers {
+    /// Saves under `log_dir` when [`trigger`](crate::FlightRecorder::trigger) is called.
+    pub fn saving_in(log_dir: impl AsRef<Path>) -> Self {
+        // The program may change its working directory.
+        let log_dir = path::absolute(&log_dir).unwrap_or_else(|_| log_dir.as_ref().into());
+        let (min_interval, max_disk_bytes) = (Duration::from_secs(30), 1 << 30);
+        Self { log_dir, limits: Vec::new(), min_interval, max_disk_bytes, on_save: None }
+    }
+
+    /// Also saves when a span, step or activity of this name ends after more than `limit`.
+    /// `tracewright slowest` leads with that one.
+    pub fn slow_span(mut self, name: impl Into<String>, limit: Duration) -> Self {
+        self.limits.push((name.into(), limit));
+        self
+    }
+
+    /// The least time between two snapshots. Triggers within it are counted in the next one.
+    /// The default is 30 seconds.
+    pub fn min_interval(mut self, interval: Duration) -> Self {
+        self.min_interval = interval;
+        self
+    }
+
+    /// Keeps the folder's `<time>_snapshot` runs within this size, whichever process saved them, by
+    /// deleting the oldest. A larger snapshot loses its shortest spans. The default is 1 GiB.
+    pub fn max_disk_bytes(mut self, bytes: u64) -> Self {
+        self.max_disk_bytes = bytes;
+        self
+    }
+
+    /// Tells `callback` of every file and every failure, instead of standard error. It runs on the thread that saves.
+    pub fn on_save(mut self, callback: impl FnMut(Result<&Path, &SaveError>) + Send + 'static) -> Self {
+        self.on_save = Some(Box::new(callback));
+        self
+    }
+}
+
+impl fmt::Debug for Triggers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Triggers").field("log_dir", &self.log_dir).field("limits", &self.limits).finish_non_exhaustive()
+    }
+}

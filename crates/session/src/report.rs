@@ -1,0 +1,35 @@
+//! Lines on standard error, for captures that no caller is waiting for.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tracewright_analysis::Inert;
+use tracewright_xplane::Space;
+
+use crate::{Profile, SaveError};
+
+/// Unlike `eprintln!`, this does not panic when standard error is closed.
+pub fn tell(message: impl Display) {
+    let _ = io::stderr().write_all(format!("tracewright: {}\n", Inert(&message.to_string())).as_bytes());
+}
+
+/// As a shell needs it.
+pub(crate) fn quoted(path: &Path) -> String {
+    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
+}
+
+/// Saves as much as fits in a file, and tells the profile's warnings and the outcome.
+pub fn save_and_tell(mut profile: Profile, log_dir: &Path) -> Result<PathBuf, SaveError> {
+    profile.drop_shortest_spans(Space::MAX_FILE_BYTES);
+    let saved = profile.save(log_dir);
+    profile.errors().iter().chain(profile.warnings()).for_each(tell);
+    match &saved {
+        Ok(file) => {
+            tell(format_args!("saved {}", file.display()));
+            tell(format_args!("open it with: xprof --logdir {}", quoted(log_dir)));
+        }
+        Err(error) => tell(error),
+    }
+    saved
+}

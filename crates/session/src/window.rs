@@ -1,0 +1,173 @@
+//! A session that starts and stops by counting steps.
+
+use std::path::{self, Path, PathBuf};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{mem, process};
+
+use tracewright_controller::ProfilerLock;
+use tracewright_traceme::__private::{StepObserver, observe_steps};
+
+use crate::background::Background;
+use crate::report::{save_and_tell, tell};
+use crate::{SaveError, Session, SessionBuilder, SessionError};
+
+/// A capture of some steps, from [`SessionBuilder::capture_steps`].
+///
+/// Dropping it, like [`finish`](Self::finish), saves the steps that there have been and waits for the file.
+#[derive(Debug)]
+#[must_use = "the window closes when this is dropped; bind it with `let _window = ...`"]
+pub struct StepWindow {
+    counter: Arc<Counter>,
+    saver: Background<Option<Result<PathBuf, SaveError>>>,
+}
+
+impl SessionBuilder {
+    /// Lets `skip` steps go by, captures the next `count`, and saves them under `log_dir` from a
+    /// background thread. Standard error says where the file is, or why there is none.
+    ///
+    /// Every [`step!`](tracewright_traceme::step) counts, on any thread, in the order that they begin. The
+    /// first one's thread starts the profilers, and the thread of the last to end stops them.
+    ///
+    /// ```
+    /// # use tracewright_session::Session;
+    /// # let logs = tempfile::tempdir()?;
+    /// let window = Session::builder().capture_steps(10, 5, logs.path())?;
+    /// for n in 0..100 {
+    ///     let _step = tracewright_traceme::step!("infer", n);
+    /// }
+    /// let file = window.finish().expect("there were enough steps")?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`start`](Self::start): the window is the process's session from now until it has closed.
+    pub fn capture_steps(self, skip: u64, count: u64, log_dir: impl AsRef<Path>) -> Result<StepWindow, SessionError> {
+        let lock = ProfilerLock::acquire()?;
+        // The program may change its working directory.
+        let log_dir = path::absolute(&log_dir).unwrap_or_else(|_| log_dir.as_ref().into());
+        let (to_saver, stopped) = mpsc::channel::<Option<Session>>();
+        let save = move || Some(save_and_tell(stopped.recv().ok()??.stop().ok()?, &log_dir));
+        let saver = Background::spawn("step-window", save)?;
+
+        let phase = Mutex::new(Phase::Skipping { seen: 0, builder: self, lock });
+        let counter = Arc::new(Counter { skip, count, phase, to_saver, process: process::id() });
+        observe_steps(Some(counter.clone()));
+        Ok(StepWindow { counter, saver })
+    }
+}
+
+impl StepWindow {
+    /// Closes the window if it is still open, and waits for its file. `None` if it never opened.
+    pub fn finish(mut self) -> Option<Result<PathBuf, SaveError>> {
+        self.counter.close();
+        self.saver.join()?
+    }
+}
+
+impl Drop for StepWindow {
+    fn drop(&mut self) {
+        self.counter.close();
+    }
+}
+
+#[derive(Debug)]
+struct Counter {
+    skip: u64,
+    count: u64,
+    /// Never held while a profiler runs, so steps on other threads do not wait for one.
+    phase: Mutex<Phase>,
+    to_saver: Sender<Option<Session>>,
+    process: u32,
+}
+
+#[derive(Debug)]
+enum Phase {
+    Skipping {
+        seen: u64,
+        builder: SessionBuilder,
+        lock: ProfilerLock,
+    },
+    /// Steps that begin meanwhile are skipped too.
+    Starting,
+    Open {
+        begun: u64,
+        ended: u64,
+        session: Session,
+    },
+    Closed,
+}
+
+impl Counter {
+    /// `None` in the child of a `fork`, where the window is the parent's.
+    fn phase(&self) -> Option<MutexGuard<'_, Phase>> {
+        (self.process == process::id()).then(|| self.phase.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn open(&self, session: Session) -> bool {
+        let Some(mut phase) = self.phase().filter(|phase| matches!(**phase, Phase::Starting)) else { return false };
+        *phase = Phase::Open { begun: 1, ended: 0, session };
+        true
+    }
+
+    fn close(&self) {
+        let Some(phase) = self.phase().map(|mut phase| mem::replace(&mut *phase, Phase::Closed)) else { return };
+        if matches!(phase, Phase::Closed) {
+            return;
+        }
+        observe_steps(None);
+        let session = match phase {
+            Phase::Open { ended, mut session, .. } => {
+                session.halt();
+                if ended < self.count && self.count != u64::MAX {
+                    session.warn(format!("The capture ended after {ended} of the {} steps asked for.", self.count));
+                }
+                Some(session)
+            }
+            Phase::Skipping { seen, .. } => {
+                tell(format_args!(
+                    "nothing was saved: {seen} steps ran, and {} were to be skipped; only `step!` counts as one",
+                    self.skip
+                ));
+                None
+            }
+            Phase::Starting | Phase::Closed => None,
+        };
+        let _ = self.to_saver.send(session);
+    }
+}
+
+impl StepObserver for Counter {
+    fn begins(&self) -> bool {
+        let Some(mut phase) = self.phase() else { return false };
+        match &mut *phase {
+            Phase::Skipping { seen, .. } if *seen < self.skip || self.count == 0 => {
+                *seen += 1;
+                false
+            }
+            Phase::Skipping { .. } => {
+                let skipping = mem::replace(&mut *phase, Phase::Starting);
+                drop(phase);
+                let Phase::Skipping { builder, lock, .. } = skipping else { return false };
+                self.open(builder.start_under(lock))
+            }
+            Phase::Open { begun, .. } if *begun < self.count => {
+                *begun += 1;
+                true
+            }
+            _ => false,
+        }
+    }
+
+    fn ended(&self) {
+        let is_last = self.phase().is_some_and(|mut phase| {
+            let Phase::Open { ended, .. } = &mut *phase else { return false };
+            *ended += 1;
+            *ended == self.count
+        });
+        if is_last {
+            self.close();
+        }
+    }
+}

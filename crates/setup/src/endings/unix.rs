@@ -1,0 +1,154 @@
+//! `exit` and signals.
+//!
+//! A signal's handler only wakes a thread, which saves and then lets the signal do what it would have done.
+//! Signal libraries cannot say whether the program has a handler of its own, which is what decides that.
+
+#![allow(unsafe_code)]
+
+use std::ffi::c_int;
+use std::io::{self, Read};
+use std::os::fd::IntoRawFd;
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::time::Duration;
+use std::{mem, panic, process, ptr, thread};
+
+/// `timeout` and process groups deliver one request twice. A later signal gives up the profile.
+const REPEAT_TIME: Duration = Duration::from_secs(1);
+
+/// The process whose thread reads the pipe, and the pipe's other end, which is never closed.
+static WATCHER: AtomicU32 = AtomicU32::new(0);
+static PIPE: AtomicI32 = AtomicI32::new(-1);
+/// The first signal, or 0, and when it came.
+static PENDING: AtomicI32 = AtomicI32::new(0);
+static PENDING_SINCE_MS: AtomicU64 = AtomicU64::new(0);
+
+pub(super) fn save_at_exit() {
+    extern "C" fn at_exit() {
+        let _ = panic::catch_unwind(|| super::end(false));
+    }
+    // SAFETY: the function does not unwind, and the C library forgets it if this code is unloaded.
+    unsafe { libc::atexit(at_exit) };
+}
+
+/// Threads that `start` spawns take no signals. A program that blocks one afterwards, to wait for it,
+/// would otherwise die of it on a thread of ours.
+pub(crate) fn without_signals<R>(start: impl FnOnce() -> R) -> R {
+    struct Restore(libc::sigset_t);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            // SAFETY: the set is the one that the system gave.
+            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, ptr::null_mut()) };
+        }
+    }
+    // SAFETY: a set is plain data, and each pointer is to one.
+    let _restore = unsafe {
+        let (mut blocked, mut before) = (mem::zeroed(), mem::zeroed());
+        libc::sigfillset(&mut blocked);
+        // Those that a thread brings on itself are for the program's crash handler.
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGSYS] {
+            libc::sigdelset(&mut blocked, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
+        Restore(before)
+    };
+    start()
+}
+
+/// A signal that the program handles or ignores is left alone: it then ends by itself, or not at all.
+pub(crate) fn save_on_signals() -> io::Result<()> {
+    if WATCHER.load(SeqCst) == process::id() {
+        return Ok(());
+    }
+    let (mut reader, writer) = io::pipe()?;
+    let watch = move || {
+        if reader.read_exact(&mut [0]).is_ok() {
+            let _ = panic::catch_unwind(|| super::end(false));
+            obey_pending_signal();
+        }
+    };
+    without_signals(|| thread::Builder::new().name("signals".into()).spawn(watch))?;
+    PIPE.store(writer.into_raw_fd(), SeqCst);
+    PENDING.store(0, SeqCst);
+    WATCHER.store(process::id(), SeqCst);
+    for signal in [libc::SIGINT, libc::SIGTERM].into_iter().filter(|&signal| handler_of(signal) == libc::SIG_DFL) {
+        set_handler(signal, ours());
+    }
+    Ok(())
+}
+
+/// The program may reach its own end while the profile is being saved, and must not report success.
+pub(super) fn obey_pending_signal() {
+    let signal = PENDING.load(SeqCst);
+    if signal != 0 && WATCHER.load(SeqCst) == process::id() {
+        die_of(signal);
+    }
+}
+
+/// It and what it calls use only atomics and calls that are safe in a handler, and that succeed.
+#[inline(never)]
+extern "C" fn on_signal(signal: c_int) {
+    // A handler that the program installed later, as tokio's is, calls the one before it.
+    if handler_of(signal) != ours() {
+        return;
+    }
+    if WATCHER.load(SeqCst) != process::id() {
+        return die_of(signal);
+    }
+    let now_ms = monotonic_ms();
+    if PENDING.load(SeqCst) == 0 {
+        PENDING_SINCE_MS.store(now_ms, SeqCst);
+        PENDING.store(signal, SeqCst);
+        // SAFETY: one byte, from a buffer of one.
+        if unsafe { libc::write(PIPE.load(SeqCst), [0_u8].as_ptr().cast(), 1) } != 1 {
+            die_of(signal);
+        }
+    } else if now_ms.saturating_sub(PENDING_SINCE_MS.load(SeqCst)) > REPEAT_TIME.as_millis() as u64 {
+        die_of(signal);
+    }
+}
+
+/// From one place, since a function may have several addresses.
+fn ours() -> libc::sighandler_t {
+    static HANDLER: extern "C" fn(c_int) = on_signal;
+    *std::hint::black_box(&HANDLER) as libc::sighandler_t
+}
+
+fn handler_of(signal: c_int) -> libc::sighandler_t {
+    // SAFETY: the structure is plain data, and a null action only asks.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action);
+        action.sa_sigaction
+    }
+}
+
+fn set_handler(signal: c_int, handler: libc::sighandler_t) {
+    // SAFETY: zero is an empty mask, and the handler is the default or `on_signal`.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        (action.sa_sigaction, action.sa_flags) = (handler, libc::SA_RESTART);
+        libc::sigaction(signal, &action, ptr::null_mut());
+    }
+}
+
+fn die_of(signal: c_int) {
+    set_handler(signal, libc::SIG_DFL);
+    // SAFETY: a set is plain data, and each pointer is to one.
+    unsafe {
+        let mut only = mem::zeroed();
+        libc::sigemptyset(&mut only);
+        libc::sigaddset(&mut only, signal);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &only, ptr::null_mut());
+        libc::raise(signal);
+    }
+}
+
+fn monotonic_ms() -> u64 {
+    // SAFETY: the structure is plain data, and the pointer is to one.
+    let time = unsafe {
+        let mut time: libc::timespec = mem::zeroed();
+        libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time);
+        time
+    };
+    time.tv_sec as u64 * 1000 + time.tv_nsec as u64 / 1_000_000
+}

@@ -1,0 +1,90 @@
+//! What the environment asks for.
+
+use std::env;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::InitError;
+
+const DIR: &str = "TRACEWRIGHT_DIR";
+const LISTEN: &str = "TRACEWRIGHT_LISTEN";
+const SKIP_STEPS: &str = "TRACEWRIGHT_SKIP_STEPS";
+const STEPS: &str = "TRACEWRIGHT_STEPS";
+const SLOW: &str = "TRACEWRIGHT_SLOW";
+const SIGNALS: &str = "TRACEWRIGHT_SIGNALS";
+
+pub(crate) struct Asked {
+    pub(crate) log_dir: Option<PathBuf>,
+    /// As `host:port`.
+    pub(crate) address: Option<String>,
+    /// How many to skip, and how many to capture.
+    pub(crate) steps: Option<(u64, u64)>,
+    pub(crate) slow_spans: Vec<(String, Duration)>,
+    pub(crate) saves_on_signals: bool,
+}
+
+impl Asked {
+    pub(crate) fn read() -> Result<Self, InitError> {
+        let skip = parsed(SKIP_STEPS, "give a number of steps", |text| text.parse().ok())?;
+        let count =
+            parsed(STEPS, "give a number of steps, from 1", |text| text.parse().ok().filter(|&count| count > 0))?;
+        let asked = Self {
+            log_dir: env::var_os(DIR).filter(|value| !value.is_empty()).map(PathBuf::from),
+            address: parsed(LISTEN, "give a port, or an address such as 127.0.0.1:9012", address)?,
+            steps: skip.or(count).map(|_| (skip.unwrap_or(0), count.unwrap_or(u64::MAX))),
+            slow_spans: parsed(SLOW, "give names and durations, such as request=250ms,batch=1s", limits)?
+                .unwrap_or_default(),
+            saves_on_signals: parsed(SIGNALS, "give 1 or 0", switch)? == Some(true),
+        };
+        if asked.log_dir.is_none() && (asked.steps.is_some() || !asked.slow_spans.is_empty()) {
+            let name = [SLOW, STEPS, SKIP_STEPS].into_iter().find(|name| text(name).is_some()).unwrap_or(SLOW);
+            return Err(refusal(name, "also set TRACEWRIGHT_DIR to the folder to save in"));
+        }
+        if asked.address.is_some() && asked.is_whole_run() {
+            return Err(refusal(
+                LISTEN,
+                "TRACEWRIGHT_DIR alone captures the whole run, and a process runs one session at a time; \
+                 unset one of them, or add TRACEWRIGHT_SLOW or TRACEWRIGHT_STEPS",
+            ));
+        }
+        Ok(asked)
+    }
+
+    pub(crate) fn is_whole_run(&self) -> bool {
+        self.log_dir.is_some() && self.steps.is_none() && self.slow_spans.is_empty()
+    }
+}
+
+fn text(name: &str) -> Option<String> {
+    env::var_os(name).map(|value| value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn parsed<T>(name: &'static str, remedy: &'static str, parse: fn(&str) -> Option<T>) -> Result<Option<T>, InitError> {
+    text(name).map(|value| parse(&value).ok_or_else(|| refusal(name, remedy))).transpose()
+}
+
+fn refusal(name: &'static str, remedy: &'static str) -> InitError {
+    InitError::Variable { name, value: text(name).unwrap_or_default(), remedy }
+}
+
+/// Loopback, unless a host is given.
+fn address(text: &str) -> Option<String> {
+    let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
+    Some(format!("{}:{}", if host.is_empty() { "127.0.0.1" } else { host }, port.parse::<u16>().ok()?))
+}
+
+fn limits(text: &str) -> Option<Vec<(String, Duration)>> {
+    let limit = |entry: &str| {
+        let (name, duration) = entry.rsplit_once('=').filter(|(name, _)| !name.trim().is_empty())?;
+        Some((name.trim().into(), humantime::parse_duration(duration.trim()).ok()?))
+    };
+    text.split(',').map(limit).collect()
+}
+
+fn switch(text: &str) -> Option<bool> {
+    match &*text.to_ascii_lowercase() {
+        "1" | "true" => Some(true),
+        "0" | "false" => Some(false),
+        _ => None,
+    }
+}

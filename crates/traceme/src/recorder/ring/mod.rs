@@ -1,0 +1,250 @@
+//! A recording that never stops: the newest chunks push out the oldest.
+//!
+//! A span's end is written in its begin's chunk, so a span that outlived its chunk is
+//! copied out when that chunk goes. The copy is a chunk of one record at the same position.
+//! It stays while it is open, and then as long as its *keeper*, the chunk that was being
+//! written when it ended:
+//!
+//! ```text
+//! [request.....................................]     the copy, whole
+//!  overwritten | overwritten |  chunk  |  keeper  |
+//! ```
+
+mod contents;
+mod held;
+mod lanes;
+mod watch;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub(super) use self::contents::Contents;
+use self::held::Held;
+use self::lanes::Lanes;
+pub use self::watch::Cause;
+pub(crate) use self::watch::{Alarm, Watch};
+use super::chunk::{Chunk, Position, Written};
+use super::ledger::Harvest;
+use super::losses::Missed;
+use super::memory::Pool;
+use super::thread::Thread;
+use crate::clock::{self, Anchor};
+use crate::filter::Filter;
+use crate::record::{Head, Kind, Values, record_words};
+use crate::site::{Site, filter_at};
+use crate::sync::AtomicU64;
+
+/// The keeper of a copy that is still open. It sorts last, so such copies go last.
+const OPEN: u64 = u64::MAX;
+
+pub(crate) struct RingLedger {
+    pub(super) id: u64,
+    pub(super) missed: Missed,
+    pub(crate) watch: Watch,
+    budget: usize,
+    max_age_ticks: u64,
+    /// Chunks and copies, by origin.
+    held: BTreeMap<u64, Held>,
+    lanes: Lanes,
+    /// Each copy's keeper and origin.
+    copies: BTreeSet<(u64, u64)>,
+    bytes: Bytes,
+    overwritten: u64,
+}
+
+#[derive(Default)]
+struct Bytes {
+    all: usize,
+    /// In chunks that threads are writing, which cannot go.
+    in_use: usize,
+    copies: usize,
+    moved_amendments: usize,
+}
+
+/// What a ring held at one moment.
+#[derive(Debug)]
+pub(crate) struct Contained {
+    pub(crate) harvest: Harvest,
+    pub(crate) at: Anchor,
+    pub(crate) overwritten: u64,
+    /// By thread: when the last of its events that is gone began.
+    pub(crate) horizons: BTreeMap<u64, u64>,
+}
+
+impl RingLedger {
+    pub(crate) fn new(filter: Filter, budget: usize, max_age_ticks: u64, watch: Watch) -> Self {
+        let (held, lanes, copies, bytes) = Default::default();
+        let missed = Missed::new(filter);
+        Self { id: 0, missed, watch, budget, max_age_ticks, held, lanes, copies, bytes, overwritten: 0 }
+    }
+
+    /// The most that a new chunk may cost. One huge record must not wipe out the history.
+    pub(super) fn room(&self) -> usize {
+        self.budget.saturating_sub(self.bytes.in_use).min(self.budget / 4).saturating_sub(Held::OVERHEAD)
+    }
+
+    /// Chunks in use share about a quarter of the ring, so they get smaller as threads multiply.
+    pub(super) fn fair_chunk_words(&self) -> usize {
+        (self.budget / 4).saturating_sub(self.bytes.in_use) / 8 / size_of::<u64>()
+    }
+
+    /// `recorded` is what the chunk's epoch records, which may be more than this ring asked for.
+    pub(super) fn enter(&mut self, chunk: &Arc<Chunk>, recorded: Filter, sites: &[&'static Site], pool: &mut Pool) {
+        if Chunk::cost(chunk.words.len(), &chunk.thread) > self.room() {
+            return self.missed.refuse(chunk);
+        }
+        let held = Held::new(Arc::clone(chunk), recorded != self.missed.filter);
+        self.bytes.all += held.bytes();
+        self.bytes.in_use += held.chunk_bytes();
+        self.held.insert(chunk.origin, held);
+        self.lanes.begin(chunk.thread.number(), chunk.origin);
+
+        while self.bytes.all > self.budget || self.bytes.copies > self.budget / 2 {
+            let stale_before = clock::now().saturating_sub(self.max_age_ticks);
+            if self.bytes.copies <= self.budget / 2
+                && let Some(origin) = self.lanes.take_least_wanted(stale_before)
+            {
+                self.overwrite(origin, sites, pool);
+            } else if let Some(&copy) = self.copies.first() {
+                self.drop_copy(copy);
+            } else {
+                break;
+            }
+        }
+    }
+
+    /// Hears that `chunk` will get no more records.
+    pub(super) fn retire(&mut self, chunk: &Chunk, contents: Option<&Arc<Contents>>, sites: &[&'static Site]) {
+        self.missed.retire(chunk, sites);
+        if let Some(held) = self.held.get_mut(&chunk.origin) {
+            held.contents = contents.cloned();
+            self.bytes.in_use -= held.chunk_bytes();
+            self.lanes.finish(chunk.thread.number(), chunk.origin, held.chunk_bytes(), clock::now());
+        }
+    }
+
+    /// Fills in an end for a thread that is not writing the span's chunk, or whose span may be slow.
+    pub(super) fn end(&mut self, position: Position, stamp: u64, ender: Option<&Arc<Thread>>, sites: &[&'static Site]) {
+        let Some((held, index)) = holder(&mut self.held, position) else { return };
+        self.bytes.all += held.end(index, stamp, ender);
+        let (origin, owner) = (held.chunk.origin, held.chunk.thread.number());
+        let cause = self.watch.judge(&held.chunk, index - 1, stamp, self.missed.filter, sites);
+        if self.copies.remove(&(OPEN, origin)) {
+            self.copies.insert((self.keeper(ender.map_or(owner, |thread| thread.number()), owner, stamp), origin));
+        }
+        if let Some(cause) = cause {
+            self.raise(cause, position, sites);
+        }
+    }
+
+    /// Keeps what the ring holds now, since a busy ring may turn over before anyone wakes to look.
+    pub(crate) fn raise(&mut self, cause: Cause, culprit: Position, sites: &[&'static Site]) -> bool {
+        let Some(passed_over) = self.watch.disarm() else { return false };
+        let contained = self.contained(sites);
+        self.watch.sound(Alarm { contained, cause, culprit, passed_over });
+        true
+    }
+
+    pub(crate) fn contained(&self, sites: &[&'static Site]) -> Contained {
+        let mut chunks = Vec::with_capacity(self.held.len() + 1);
+        // First, since they were written before any amendment that is still in its own chunk.
+        chunks.extend(held::moved_amendments(self.held.values()));
+        chunks.extend(self.held.values().map(|held| Written::now(Arc::clone(&held.chunk))));
+        let enders = self.held.values().flat_map(|held| held.enders.clone()).collect();
+        let (lost, stray_events) = self.missed.so_far(sites);
+        let harvest = Harvest { chunks, enders, sites: sites.to_vec(), lost, stray_events, bytes: self.bytes.all };
+        // Under the lock, so that a span's end is never seen without those of its children.
+        Contained { harvest, at: Anchor::now(), overwritten: self.overwritten, horizons: self.lanes.horizons() }
+    }
+
+    pub(crate) fn into_chunks(self) -> impl Iterator<Item = Arc<Chunk>> {
+        self.held.into_values().map(|held| held.chunk)
+    }
+
+    fn overwrite(&mut self, origin: u64, sites: &[&'static Site], pool: &mut Pool) {
+        let Some(held) = self.release(origin) else { return };
+        let (written, contents) = (Written::now(Arc::clone(&held.chunk)), held.contents.clone().unwrap_or_default());
+        let (words, filter, mut values) = (written.words(), self.missed.filter, Values::default());
+        let mut is_ours =
+            |at: usize| !held.has_foreign_records || filter.admits(filter_at(&words[at..], sites, &mut values));
+
+        self.overwritten += if held.has_foreign_records {
+            written.records().filter(|&(at, head)| head.kind() != Kind::Amendment && is_ours(at)).count() as u64
+        } else {
+            contents.events
+        };
+        for &at in contents.open.iter().filter(|&&at| is_ours(at)) {
+            self.copy_out(&held, at);
+        }
+        let mut moved = &held.moved_amendments[..];
+        while !moved.is_empty() {
+            moved = &moved[self.move_amendment(moved)..];
+        }
+        for &at in &contents.outward_amendments {
+            self.move_amendment(&words[at..]);
+        }
+        while let Some(&copy) = self.copies.range((origin, 0)..(origin + 1, 0)).next() {
+            self.drop_copy(copy);
+        }
+        self.lanes.note_overwritten(held.chunk.thread.number(), contents.last_whole_begin);
+        drop(written);
+        pool.offer(held.chunk);
+    }
+
+    fn copy_out(&mut self, from: &Held, at: usize) {
+        let copy = from.copy_of(at);
+        let (record, owner) = (&copy.chunk.words, copy.chunk.thread.number());
+        let is_activity = Head(record[0].load(Relaxed)).kind() == Kind::Activity;
+        let keeper = match record[1].load(Relaxed) {
+            0 => OPEN,
+            end => self.keeper(if is_activity { record[2].load(Relaxed) } else { owner }, owner, end),
+        };
+        self.bytes.all += copy.bytes();
+        self.bytes.copies += copy.chunk_bytes();
+        self.overwritten -= 1;
+        self.copies.insert((keeper, copy.chunk.origin));
+        self.held.insert(copy.chunk.origin, copy);
+    }
+
+    fn keeper(&self, ender: u64, owner: u64, end: u64) -> u64 {
+        let newest = || self.held.last_key_value().map_or(0, |(&origin, _)| origin);
+        self.lanes.chunk_at(ender, end).or_else(|| self.lanes.chunk_at(owner, end)).unwrap_or_else(newest)
+    }
+
+    fn drop_copy(&mut self, copy @ (_, origin): (u64, u64)) {
+        self.copies.remove(&copy);
+        self.bytes.copies -= self.release(origin).map_or(0, |held| held.chunk_bytes());
+        self.overwritten += 1;
+    }
+
+    fn release(&mut self, origin: u64) -> Option<Held> {
+        let held = self.held.remove(&origin)?;
+        self.bytes.all -= held.bytes();
+        self.bytes.moved_amendments -= size_of_val(&held.moved_amendments[..]);
+        Some(held)
+    }
+
+    /// Puts the amendment at the start of `words` beside its span, if that is still here. Returns its length.
+    fn move_amendment(&mut self, words: &[AtomicU64]) -> usize {
+        let record = &words[..record_words(words)];
+        if let Some((target, _)) = holder(&mut self.held, Position(record[1].load(Relaxed))) {
+            // A span that is added to for ever must not take the ring over.
+            let (own, all) = (size_of_val(&target.moved_amendments[..]), self.bytes.moved_amendments);
+            if own + size_of_val(record) > self.budget / 32 || all > self.budget / 4 {
+                self.missed.count_amendment();
+            } else {
+                target.moved_amendments.extend(held::copied(record));
+                self.bytes.moved_amendments += size_of_val(record);
+                self.bytes.all += size_of_val(record);
+            }
+        }
+        record.len()
+    }
+}
+
+/// What holds the word at `position`, and its index there.
+fn holder(held: &mut BTreeMap<u64, Held>, position: Position) -> Option<(&mut Held, usize)> {
+    let (_, held) = held.range_mut(..position.0).next_back()?;
+    held.chunk.index_of(position).map(|index| (held, index))
+}

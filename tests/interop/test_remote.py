@@ -1,0 +1,148 @@
+"""Live captures on loopback: XProf's and JAX's clients on our service, and our client on JAX's."""
+
+import json
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+from conftest import Run
+from jax.profiler import ProfileData
+from xprof.convert import _pywrap_profiler_plugin as xprof_client
+
+JAX_PROGRAM = """
+import sys, jax, jax.numpy as jnp
+jax.profiler.start_server(int(sys.argv[1]))
+square = jax.jit(lambda x: x @ x)
+square(jnp.eye(64)).block_until_ready()
+print("ready", flush=True)
+while True:
+    with jax.profiler.TraceAnnotation("jax request"):
+        square(jnp.eye(64)).block_until_ready()
+"""
+
+
+@pytest.fixture
+def serve(request, start, tmp_path):
+    """Starts the example under load, with no stall, and gives its address."""
+
+    def start_server():
+        flags = ["--duration", "10m", "--stall-after", "1h"]
+        server = start(request.config.getoption("--server-example"), tmp_path / "snapshots", *flags)
+        return re.fullmatch(r"waiting for captures on (127\.0\.0\.1:\d+)\n", server.stdout.readline())[1]
+
+    return start_server
+
+
+@pytest.fixture
+def command(request):
+    return request.config.getoption("--command")
+
+
+def hosts(log_dir):
+    """The files of the one run, by host."""
+    (run,) = log_dir.glob("plugins/profile/*")
+    return {file.name.removesuffix(".xplane.pb"): file for file in run.glob("*.xplane.pb")}
+
+
+def file_stem(address):
+    return address.replace(":", "_")
+
+
+def names(file):
+    planes = ProfileData.from_file(str(file)).planes
+    return {event.name for plane in planes for line in plane.lines for event in line.events}
+
+
+def seconds(file):
+    """When the capture started and stopped."""
+    (plane,) = (plane for plane in ProfileData.from_file(str(file)).planes if plane.name == "Task Environment")
+    stats = dict(plane.stats)
+    return stats["profile_start_time"] / 1e9, stats["profile_stop_time"] / 1e9
+
+
+def test_xprof_captures_one_process_and_draws_it(serve, command, tmp_path):
+    address, asked = serve(), time.time()
+    xprof_client.trace(address, str(tmp_path), "", True, 500, 1, {"host_tracer_level": 2, "delay_ms": 300})
+    assert hosts(tmp_path).keys() == {file_stem(address)}
+    run = Run(tmp_path, command)
+    started, stopped = seconds(run.file)
+    assert started >= asked + 0.3
+    assert stopped - started >= 0.5
+    assert {("batcher", "matmul"), ("handler 0", "request")} <= {(e["thread"], e["name"]) for e in run.slices()}
+    assert run.counters()["requests.processed"][-1] > 0
+
+
+def test_xprofs_level_is_honoured(serve, tmp_path):
+    xprof_client.trace(serve(), str(tmp_path), "", True, 200, 1, {"host_tracer_level": 0})
+    (file,) = hosts(tmp_path).values()
+    assert "request" not in names(file)
+
+
+def test_xprof_captures_two_processes_at_once(serve, tmp_path):
+    addresses = [serve(), serve()]
+    xprof_client.trace(",".join(addresses), str(tmp_path), "", True, 2000, 1, {})
+    files = hosts(tmp_path)
+    assert files.keys() == set(map(file_stem, addresses))
+    assert all({"request", "batch", "layer 3"} <= names(file) for file in files.values())
+    starts, stops = zip(*map(seconds, files.values()), strict=True)
+    assert max(starts) < min(stops)
+
+
+def test_jax_collect_profile_captures_and_converts(serve, tmp_path):
+    port = serve().split(":")[1]
+    flags = ["--log_dir", tmp_path, "--no_perfetto_link"]
+    subprocess.run([sys.executable, "-m", "jax.collect_profile", port, "500", *flags], check=True)
+    (file,) = hosts(tmp_path).values()
+    assert "request" in names(file)
+    assert list(file.parent.glob("*.json.gz"))
+
+
+@pytest.fixture
+def jax_address(start):
+    """JAX listens on every interface, so these tests have a network of their own, where there is only loopback."""
+    assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en"))] == []
+    assert start(sys.executable, "-c", JAX_PROGRAM, "9012").stdout.readline() == "ready\n"
+    return "127.0.0.1:9012"
+
+
+@pytest.mark.own_network
+def test_our_command_captures_jax_beside_our_server_and_a_dead_host(serve, jax_address, command, tmp_path):
+    ours, dead = serve(), "127.0.0.1:9013"
+    arguments = [command, "capture", jax_address, dead, ours, "--duration", "2s", "-o", tmp_path]
+    done = subprocess.run(arguments, capture_output=True, text=True, check=False)
+    assert done.returncode == 2
+    assert f"error: {dead}: no capture service answers: Connection refused" in done.stderr
+    files = hosts(tmp_path)
+    assert files.keys() == {file_stem(jax_address), file_stem(ours)}
+    assert "jax request" in names(files[file_stem(jax_address)])
+    assert "request" in names(files[file_stem(ours)])
+    starts, stops = zip(*map(seconds, files.values()), strict=True)
+    assert max(starts) < min(stops)
+
+
+@pytest.mark.own_network
+def test_ctrl_c_ends_a_capture_of_jax_and_saves_it(start, jax_address, command, tmp_path):
+    capture = start(command, "capture", jax_address, "--duration", "10m", "-o", tmp_path)
+    time.sleep(3)
+    capture.send_signal(signal.SIGINT)
+    assert capture.wait(timeout=120) == 0, capture.stderr.read()
+    assert any(event["name"] == "jax request" for event in Run(tmp_path, command).slices())
+
+
+def test_the_example_under_load_finds_its_planted_stall(request, command, tmp_path):
+    subprocess.run([request.config.getoption("--server-example"), tmp_path], check=True)
+    run = Run(tmp_path, command)
+    first = json.loads(run.ours("slowest", "--json"))["slowest"][0]
+    assert (first["name"], first["is_trigger"]) == ("request", True)
+    assert first["culprit"]["path"] == ["batch", "layer 2", "load weights"]
+    assert first["culprit"]["excess_ps"] > 0.9 * 600e9
+    assert first["queue_waits"][0]["name"] == "batch"
+    _, heading, verdict, *_ = run.ours("slowest").decode().splitlines()
+    assert heading.startswith("request ")
+    assert "batch > layer 2 > load weights" in verdict
+    (stall,) = (event for event in run.slices() if event["name"] == "load weights")
+    assert stall["dur"] >= 600_000

@@ -1,0 +1,148 @@
+//! A program that uses `init` and ends in the way that its argument names, inside a span.
+
+#![allow(unsafe_code)]
+
+use std::io::{self, BufRead};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{env, mem, process, thread};
+
+use tracewright::{InitError, step, trace_me};
+
+fn main() -> Result<(), InitError> {
+    let ending = env::args().nth(1).unwrap_or_default();
+    #[cfg(unix)]
+    unix::before_init(&ending);
+    let guard = tracewright::init()?;
+    let guard = if ending == "opt-in" { guard.save_on_signals()? } else { guard };
+    #[cfg(unix)]
+    if ending == "sigwait" {
+        unix::wait_for_sigterm();
+    }
+
+    let (blocked, is_blocked) = mpsc::channel();
+    let block = move || {
+        let _spans = (trace_me!("blocked"), blocked.send(()));
+        thread::sleep(Duration::MAX);
+    };
+    thread::Builder::new()
+        .name("worker".into())
+        .spawn(block)
+        .and_then(|_| is_blocked.recv().map_err(io::Error::other))
+        .expect("a worker");
+    let _span = trace_me!("open");
+
+    match ending.as_str() {
+        "return" => {}
+        "panic" => panic!("planted"),
+        "exit" => process::exit(7),
+        "exit-on-thread" => drop(thread::spawn(|| process::exit(7)).join()),
+        "forget" => mem::forget(guard),
+        "caught-panic" => {
+            assert!(thread::spawn(|| panic!("planted")).join().is_err());
+            drop(trace_me!("afterwards"));
+        }
+        "steps" => (0..6).for_each(|n| drop(step!("infer", n))),
+        "slow" | "slow-then-panic" => {
+            drop((trace_me!("request"), thread::sleep(Duration::from_millis(5))));
+            assert_eq!(ending, "slow");
+        }
+        #[cfg(unix)]
+        "fork" => unix::fork_children(guard),
+        _ => {
+            #[cfg(unix)]
+            unix::after_init(&ending);
+            println!("ready");
+            // Any line, or the end of the input, has it return.
+            let _ = io::stdin().lock().lines().next();
+        }
+    }
+    Ok(())
+}
+
+#[cfg(unix)]
+mod unix {
+    use std::sync::Arc;
+    use std::{mem, process, ptr};
+
+    use libc::{SIGINT, SIGTERM};
+    use tracewright::{InitGuard, instant, step};
+
+    fn exit_42_on_sigterm() {
+        signal_hook::flag::register_conditional_shutdown(SIGTERM, 42, Arc::new(true.into())).expect("a handler");
+    }
+
+    pub fn before_init(ending: &str) {
+        let limit = libc::rlimit { rlim_cur: 16, rlim_max: 16 };
+        // SAFETY: these change only how this process takes signals, and how large its files may be.
+        unsafe {
+            // Whoever runs the tests may have had Ctrl-C ignored.
+            libc::signal(SIGINT, if ending == "ignores" { libc::SIG_IGN } else { libc::SIG_DFL });
+            if ending == "full-disk" {
+                libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+                libc::setrlimit(libc::RLIMIT_FSIZE, &limit);
+            }
+        }
+        if ending == "handler-before" {
+            exit_42_on_sigterm();
+        }
+    }
+
+    pub fn after_init(ending: &str) {
+        match ending {
+            "handler-after" => exit_42_on_sigterm(),
+            "graceful" => {
+                let is_told = Arc::new(false.into());
+                signal_hook::flag::register(SIGTERM, Arc::clone(&is_told)).expect("a handler");
+                println!("ready");
+                while !is_told.load(std::sync::atomic::Ordering::SeqCst) {
+                    std::thread::yield_now();
+                }
+                instant!("draining");
+                process::exit(3);
+            }
+            "full-disk" => (0..3).for_each(|n| drop(step!("infer", n))),
+            _ => {}
+        }
+    }
+
+    /// Children that return, exit and are signalled, each after recording.
+    pub fn fork_children(guard: InitGuard) {
+        let mut guard = Some(guard);
+        for (way, expected) in [("return", 0), ("exit", 5 << 8), ("signal", SIGTERM)] {
+            // SAFETY: the child runs only this crate's code and the allocator, which the C library keeps usable.
+            let status = unsafe {
+                let child = libc::fork();
+                if child == 0 {
+                    libc::alarm(60);
+                    (0..10_000).for_each(|n| drop(step!("child", n)));
+                    match way {
+                        "return" => drop(guard.take()),
+                        "signal" => _ = libc::raise(SIGTERM),
+                        _ => process::exit(5),
+                    }
+                    process::exit(0);
+                }
+                let mut status = -1;
+                libc::waitpid(child, &raw mut status, 0);
+                status
+            };
+            assert_eq!(status, expected, "{way}");
+        }
+        drop(step!("parent", 0));
+    }
+
+    /// Blocks SIGTERM after `init`, as a program does that waits for it.
+    pub fn wait_for_sigterm() -> ! {
+        // SAFETY: a set is plain data, and each pointer is to one.
+        unsafe {
+            let mut only = mem::zeroed();
+            libc::sigaddset(&mut only, SIGTERM);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &only, ptr::null_mut());
+            // Sent before it is awaited, so that only a thread that has not blocked it could take it.
+            libc::kill(libc::getpid(), SIGTERM);
+            libc::sigwait(&only, &mut 0);
+        }
+        process::exit(9)
+    }
+}

@@ -1,0 +1,192 @@
+//! Each way for a program to end, in a child process.
+
+#![cfg(unix)]
+#![allow(unsafe_code)]
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use libc::{SIGABRT, SIGINT, SIGTERM};
+use tempfile::{TempDir, tempdir};
+use tracewright::xplane::Space;
+use tracewright_tests::{names, outline, read, saved_files};
+
+const SIGNALS: (&str, &str) = ("TRACEWRIGHT_SIGNALS", "1");
+const SLOW: (&str, &str) = ("TRACEWRIGHT_SLOW", "batch = 1h, request=1ms");
+const BOTH_OPEN: [&str; 2] = ["worker: blocked open_at_stop=1", "main: open open_at_stop=1"];
+
+struct Running(Child, TempDir);
+
+#[derive(Debug, PartialEq)]
+enum Status {
+    Code(i32),
+    Signal(i32),
+}
+
+struct Ended {
+    status: Status,
+    stderr: String,
+    profiles: Vec<Space>,
+}
+
+fn start_program(program: &Path, ending: &str, variables: &[(&str, &str)]) -> Running {
+    let (logs, mut command) = (tempdir().unwrap(), Command::new(program));
+    command
+        .arg(ending)
+        .env_clear()
+        .env("TRACEWRIGHT_DIR", logs.path())
+        .envs(variables.iter().copied())
+        .current_dir(&logs);
+    Running(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap(), logs)
+}
+
+fn start(ending: &str, variables: &[(&str, &str)]) -> Running {
+    start_program(Path::new(env!("CARGO_BIN_EXE_ending-program")), ending, variables)
+}
+
+impl Running {
+    /// Its input stays open, so that only the signal can end it.
+    fn signal(mut self, signal: i32) -> Ended {
+        let _input = self.0.stdin.take();
+        self.send(signal).end()
+    }
+
+    fn send(mut self, signal: i32) -> Self {
+        assert_eq!(BufReader::new(self.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap(), "ready");
+        // SAFETY: the process is this test's own child, and has not been waited for.
+        unsafe { libc::kill(self.0.id() as i32, signal) };
+        self
+    }
+
+    fn end(self) -> Ended {
+        let output = self.0.wait_with_output().unwrap();
+        Ended {
+            status: output.status.code().map_or_else(|| Status::Signal(output.status.signal().unwrap()), Status::Code),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+            profiles: saved_files(self.1.path()).iter().map(|file| read(file)).collect(),
+        }
+    }
+}
+
+impl Ended {
+    #[track_caller]
+    fn is(&self, status: Status, events: &[&str]) {
+        assert_eq!((&self.status, self.profiles.len()), (&status, 1), "{}", self.stderr);
+        let (mut saved, mut expected) = (outline(&self.profiles[0]), events.to_vec());
+        saved.sort();
+        expected.sort();
+        assert_eq!(saved, expected);
+    }
+}
+
+#[test]
+fn a_return_or_a_panic_saves() {
+    let unwound = [BOTH_OPEN[0], "main: open"];
+    start("return", &[]).end().is(Status::Code(0), &unwound);
+    start("forget", &[]).end().is(Status::Code(0), &unwound);
+    start("panic", &[]).end().is(Status::Code(101), &unwound);
+    start("caught-panic", &[]).end().is(Status::Code(0), &[unwound[0], unwound[1], "main: afterwards"]);
+}
+
+#[test]
+fn a_panic_that_aborts_saves() {
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("abort");
+    let mut build = Command::new(env!("CARGO"));
+    build
+        .args(["build", "--quiet", "--package", "tracewright-setup", "--example", "crash", "--target-dir"])
+        .arg(&target);
+    assert!(
+        build
+            .args(["--config", "profile.dev.panic='abort'", "--config", "profile.dev.debug=false"])
+            .status()
+            .unwrap()
+            .success()
+    );
+
+    let ended = start_program(&target.join("debug/examples/crash"), "", &[]).end();
+    ended.is(Status::Signal(SIGABRT), &["main: serve open_at_stop=1", "thread 2: load weights open_at_stop=1"]);
+    assert!(ended.stderr.contains("the file is damaged"));
+}
+
+#[test]
+fn an_exit_saves_and_keeps_its_status() {
+    start("exit", &[]).end().is(Status::Code(7), &BOTH_OPEN);
+    start("exit-on-thread", &[]).end().is(Status::Code(7), &BOTH_OPEN);
+    start("exit", &[SLOW, ("TRACEWRIGHT_LISTEN", "0")]).end().is(Status::Code(7), &BOTH_OPEN);
+}
+
+#[test]
+fn a_signal_saves_only_on_request_and_still_kills() {
+    for signal in [SIGINT, SIGTERM] {
+        start("wait", &[SIGNALS]).signal(signal).is(Status::Signal(signal), &BOTH_OPEN);
+        start("opt-in", &[]).signal(signal).is(Status::Signal(signal), &BOTH_OPEN);
+        let unasked = start("wait", &[]).signal(signal);
+        assert_eq!((unasked.status, unasked.profiles.len()), (Status::Signal(signal), 0));
+    }
+}
+
+#[test]
+fn a_program_that_returns_just_after_a_signal_does_not_report_success() {
+    let ended = start("wait", &[SIGNALS]).send(SIGTERM).end();
+    assert_eq!((ended.status, ended.profiles.len()), (Status::Signal(SIGTERM), 1));
+}
+
+#[test]
+fn a_signal_that_the_program_handles_ignores_or_awaits_is_its_own() {
+    for ending in ["handler-before", "handler-after"] {
+        assert_eq!(start(ending, &[SIGNALS]).signal(SIGTERM).status, Status::Code(42));
+    }
+    start("graceful", &[SIGNALS]).signal(SIGTERM).is(Status::Code(3), &[BOTH_OPEN[0], BOTH_OPEN[1], "main: draining"]);
+    start("ignores", &[SIGNALS]).send(SIGINT).end().is(Status::Code(0), &[BOTH_OPEN[0], "main: open"]);
+    start("sigwait", &[SIGNALS]).end().is(Status::Code(9), &[]);
+    start("sigwait", &[SLOW, ("TRACEWRIGHT_LISTEN", "0")]).end().is(Status::Code(9), &[]);
+}
+
+#[test]
+fn forked_children_end_in_every_way_and_save_nothing() {
+    let listen = ("TRACEWRIGHT_LISTEN", "0");
+    for variables in [&[SIGNALS][..], &[SIGNALS, SLOW, listen], &[SIGNALS, ("TRACEWRIGHT_STEPS", "1"), listen]] {
+        let ended = start("fork", variables).end();
+        assert_eq!((&ended.status, ended.profiles.len()), (&Status::Code(0), 1), "{}", ended.stderr);
+        let names = names(&ended.profiles[0]);
+        assert!(names.contains(&"parent") && !names.contains(&"child"), "{names:?}");
+    }
+}
+
+#[test]
+fn a_full_disk_is_reported_once_and_leaves_no_file() {
+    for variables in [&[][..], &[("TRACEWRIGHT_STEPS", "1")], &[SLOW]] {
+        let ended = start("full-disk", variables).end();
+        assert_eq!((ended.status, ended.profiles.len()), (Status::Code(0), 0));
+        assert_eq!(ended.stderr.matches("cannot save the profile under").count(), 1, "{}", ended.stderr);
+    }
+}
+
+#[test]
+fn the_environment_chooses_a_window_of_steps() {
+    let numbers = |variables: &[_]| {
+        let ended = start("steps", variables).end();
+        let events = ended.profiles.iter().flat_map(outline);
+        (events.filter_map(|event| event.split("step_num=").nth(1)?.chars().next()).collect::<String>(), ended.stderr)
+    };
+    let (skip, count) = ("TRACEWRIGHT_SKIP_STEPS", "TRACEWRIGHT_STEPS");
+    assert_eq!(numbers(&[(skip, "2"), (count, "3")]).0, "234");
+    assert_eq!((&*numbers(&[(skip, "4")]).0, &*numbers(&[(count, "1")]).0), ("45", "0"));
+    let (partial, never) = (numbers(&[(skip, "4"), (count, "5")]), numbers(&[(skip, "6")]));
+    assert!(partial.0 == "45" && partial.1.contains("after 2 of the 5 steps"), "{partial:?}");
+    assert!(never.0.is_empty() && never.1.contains("6 steps ran"), "{never:?}");
+}
+
+#[test]
+fn a_slow_spans_snapshot_stays_the_newest_unless_the_program_panics() {
+    let ended = start("slow", &[SLOW]).end();
+    ended.is(Status::Code(0), &[BOTH_OPEN[0], BOTH_OPEN[1], "main: request tracewright_trigger=1"]);
+    assert!(
+        ended.stderr.contains("request took more than 1ms; see why with: tracewright slowest /"),
+        "{}",
+        ended.stderr
+    );
+    assert_eq!(start("slow-then-panic", &[SLOW]).end().profiles.len(), 2);
+}
