@@ -1,7 +1,11 @@
 """Opens the profiles that `cargo xtask interop` wrote, in JAX, in XProf and with our command."""
 
+import fcntl
 import json
+import os
 import shutil
+import socket
+import struct
 import subprocess
 from pathlib import Path
 
@@ -95,6 +99,21 @@ class Run:
 
 
 @pytest.fixture
+def option(request):
+    return request.config.getoption
+
+
+@pytest.fixture(autouse=True)
+def own_network(request):
+    """Makes sure of the namespace, and brings up its loopback, which starts down."""
+    if request.node.get_closest_marker("own_network"):
+        assert os.readlink("/proc/self/ns/net") != os.environ["OUTER_NETWORK_NAMESPACE"]
+        set_interface_flags, up_and_running = 0x8914, 0x41
+        with socket.socket() as handle:
+            fcntl.ioctl(handle, set_interface_flags, struct.pack("16sH22x", b"lo", up_and_running))
+
+
+@pytest.fixture
 def start():
     """Starts programs with pipes, and ends those that are left."""
     started = []
@@ -111,9 +130,8 @@ def start():
 
 
 @pytest.fixture
-def run(request, tmp_path):
+def run(option, tmp_path):
     """One of our runs by its name, or a copy of a foreign file, since XProf writes beside what it reads."""
-    option = request.config.getoption
 
     def open_run(name):
         log_dir = option("--profiles") / name

@@ -1,7 +1,6 @@
 """Real Arm NN programs and their capture files, through our command and into XProf."""
 
 import json
-import os
 import socket
 import struct
 import subprocess
@@ -13,13 +12,6 @@ import pytest
 INFERENCES = 5
 LAYERS = ["a", "b", "add", "relu", "layer 5", "out"]
 ACK, ACTIVATE = (struct.pack("<II", header, 0) for header in (0x10000, 0x60000))
-
-
-@pytest.fixture
-def option(request):
-    if request.node.get_closest_marker("default_socket"):
-        assert os.readlink("/proc/self/ns/net") != os.environ["OUTER_NETWORK_NAMESPACE"]
-    return request.config.getoption
 
 
 def advance(program, stage):
@@ -47,7 +39,7 @@ def check_layers(profile):
     assert {each["args"]["backend"] for each in profile.slices("trace_viewer") if each["name"] in LAYERS} == {"CpuRef"}
 
 
-@pytest.mark.default_socket
+@pytest.mark.own_network
 @pytest.mark.parametrize("timeline", ["on", "off"])
 def test_xprof_shows_the_layers_and_counters_of_a_program_that_listen_captured(option, start, run, tmp_path, timeline):
     listen = start(option("--command"), "listen", "-o", tmp_path)
@@ -66,7 +58,7 @@ def test_xprof_shows_the_layers_and_counters_of_a_program_that_listen_captured(o
     assert len(profile.table("overview_page", "stepnum")) == INFERENCES
 
 
-@pytest.mark.default_socket
+@pytest.mark.own_network
 def test_a_program_outlives_the_capture(option, start, run, tmp_path):
     listen = start(option("--command"), "listen", "--duration", "1h", "-o", tmp_path)
     listen.stderr.readline()
@@ -81,7 +73,7 @@ def test_a_program_outlives_the_capture(option, start, run, tmp_path):
     assert run(tmp_path).our_rows()["/host:CPU"]["relu"]["count"] > 0
 
 
-@pytest.mark.default_socket
+@pytest.mark.own_network
 def test_workloads_find_their_layers_when_the_timeline_is_activated_late(option, start, run, tmp_path):
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(b"\0gatord_namespace".ljust(108, b"\0"))

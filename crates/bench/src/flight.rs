@@ -16,7 +16,7 @@ const SPANS_IN_A_REQUEST: u64 = 1 + 9 * (1 + 110);
 const PAUSE: Duration = Duration::from_millis(200);
 
 fn start(job: &Job<'_>) -> Result<FlightRecorder> {
-    let triggers = Triggers::saving_in(job.scratch).slow_span("matmul", Duration::from_secs(60));
+    let triggers = Triggers::saving_in(job.scratch).slow_span("matmul", Duration::from_secs(60)).on_save(|_| ());
     Ok(FlightRecorder::builder().memory_budget(16 << 20).triggers(triggers).start()?)
 }
 

@@ -36,6 +36,8 @@ pub(crate) struct Chunk {
     pub(crate) origin: u64,
     /// A span of more ticks than this may be one that a ring watches for.
     pub(super) least_limit: u64,
+    /// Until this stamp none can be, since the chunk itself is younger. A busy thread looks no further.
+    pub(super) calm_until: u64,
     pub(super) is_in_ring: bool,
     /// Whether any record is an amendment, so that collection can skip the search.
     pub(super) amends: AtomicBool,

@@ -60,8 +60,8 @@ pub(super) fn end(position: Position, stamp: u64) -> Option<()> {
     let chunk = unsafe { CURRENT.try_with(Cell::get).ok()?.as_ref() }?;
     let index = chunk.index_of(position)?;
     chunk.words.get(index)?.store(stamp, Release);
-    let is_watched = chunk.least_limit != u64::MAX;
-    (!is_watched || chunk.ticks_since_begin(index.wrapping_sub(1), stamp) <= chunk.least_limit).then_some(())
+    (stamp <= chunk.calm_until || chunk.ticks_since_begin(index.wrapping_sub(1), stamp) <= chunk.least_limit)
+        .then_some(())
 }
 
 #[inline(always)]

@@ -19,6 +19,10 @@ use crate::record::MAX_SITE;
 use crate::site::Site;
 use crate::sync::{AtomicBool, AtomicUsize, Mutex, MutexGuard, shared};
 
+/// A chunk's base lies this far in the past, so that a core whose counter is
+/// slightly behind does not need a new chunk.
+const BASE_SLACK: u64 = 1 << 32;
+
 shared! {
     static HUB: Mutex<Hub> = Mutex::new(Hub::new());
 }
@@ -124,7 +128,7 @@ impl Hub {
     }
 
     /// Makes `words` a chunk of the running recordings, if one can pay for it.
-    pub(super) fn admit(&mut self, words: Words, base: u64, thread: Arc<Thread>) -> Option<Arc<Chunk>> {
+    pub(super) fn admit(&mut self, words: Words, now: u64, thread: Arc<Thread>) -> Option<Arc<Chunk>> {
         if Chunk::cost(words.len(), &thread) > self.room() {
             return None;
         }
@@ -133,7 +137,9 @@ impl Hub {
         let (len, amends) = (AtomicUsize::new(0), AtomicBool::new(false));
         let least_limit = self.rings.iter().map(|ring| ring.watch.least_limit).min().unwrap_or(u64::MAX);
         let (epoch, is_in_ring, recorded) = (gate::epoch(), !self.rings.is_empty(), self.wanted()?);
-        let chunk = Arc::new(Chunk { words, len, epoch, base, origin, least_limit, is_in_ring, amends, thread });
+        let (base, calm_until) = (now.saturating_sub(BASE_SLACK), now.saturating_add(least_limit));
+        let chunk =
+            Arc::new(Chunk { words, len, epoch, base, origin, least_limit, calm_until, is_in_ring, amends, thread });
         for ring in &mut self.rings {
             ring.enter(&chunk, recorded, &self.sites, &mut self.pool);
         }

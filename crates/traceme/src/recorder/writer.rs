@@ -16,10 +16,6 @@ use crate::record::{Kind, NO_SITE};
 use crate::sync::per_thread;
 use crate::{Value, clock};
 
-/// A chunk's base lies this far in the past, so that a core whose counter is
-/// slightly behind does not need a new chunk.
-const BASE_SLACK: u64 = 1 << 32;
-
 /// A ring gets room back, so a thread that it refused asks again after this many records.
 const RING_RETRY: u64 = 64;
 
@@ -157,7 +153,7 @@ impl Writer {
         };
         let buffer = recycled.or_else(|| self.reserve.allocate(words))?;
 
-        let admitted = hub::lock()?.admit(buffer, clock::now().saturating_sub(BASE_SLACK), thread);
+        let admitted = hub::lock()?.admit(buffer, clock::now(), thread);
         if let Some(chunk) = admitted {
             self.starved = None;
             self.chunk.replace(Some(chunk)).into_iter().for_each(hub::retire);

@@ -2,6 +2,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::record::{Head, Kind, record_words};
 use crate::recorder::chunk::{Chunk, Position};
+use crate::sync::AtomicU64;
 
 /// What a ring needs to know to overwrite a chunk. The chunk's own thread works
 /// it out, while the chunk is in its cache and without the lock.
@@ -20,12 +21,16 @@ impl Contents {
     pub(crate) fn of(chunk: &Chunk) -> Self {
         let (words, mut contents) = (&chunk.words[..chunk.len.load(Relaxed)], Self::default());
         let (mut at, mut events, mut last_whole) = (0, 0, None);
-        while let Some([head, second, ..]) = words.get(at..) {
+        loop {
+            let pairs = words[at..].as_chunks::<2>().0;
+            let is_plain_and_whole =
+                |[head, end]: &&[AtomicU64; 2]| Head(head.load(Relaxed)).is_plain_span() && end.load(Relaxed) != 0;
+            let plain = pairs.iter().take_while(is_plain_and_whole).count();
+            last_whole = pairs[..plain].last().map(|[head, _]| Head(head.load(Relaxed))).or(last_whole);
+            (at, events) = (at + 2 * plain, events + plain as u64);
+
+            let Some([head, second]) = pairs.get(plain) else { break };
             let (head, second) = (Head(head.load(Relaxed)), second.load(Relaxed));
-            if head.is_plain_span() && second != 0 {
-                (at, events, last_whole) = (at + Kind::Span.fixed_words(), events + 1, Some(head));
-                continue;
-            }
             if head.kind() == Kind::Amendment {
                 let target = chunk.index_of(Position(second));
                 if target.is_none_or(|index| contents.open.binary_search(&(index - 1)).is_ok()) {
