@@ -1,6 +1,7 @@
 """Real Arm NN programs and their capture files, through our command and into XProf."""
 
 import json
+import os
 import socket
 import struct
 import subprocess

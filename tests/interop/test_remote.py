@@ -59,8 +59,10 @@ def names(file):
 def seconds(file):
     """When the capture started and stopped."""
     (plane,) = (plane for plane in ProfileData.from_file(str(file)).planes if plane.name == "Task Environment")
-    stats = dict(plane.stats)
-    return stats["profile_start_time"] / 1e9, stats["profile_stop_time"] / 1e9
+    # JAX cannot read a later stat of its own, which is not text.
+    return [
+        next(value for key, value in plane.stats if key == f"profile_{end}_time") / 1e9 for end in ("start", "stop")
+    ]
 
 
 def test_xprof_captures_one_process_and_draws_it(serve, command, tmp_path):
@@ -131,7 +133,8 @@ def test_ctrl_c_ends_a_capture_of_jax_and_saves_it(start, jax_address, command, 
     assert any(event["name"] == "jax request" for event in Run(tmp_path, command).slices())
 
 
-def test_the_example_under_load_finds_its_planted_stall(option, command, tmp_path):
+def test_the_example_under_load_finds_its_planted_stall(option, command, tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "1000")
     subprocess.run([option("--server-example"), tmp_path], check=True)
     run = Run(tmp_path, command)
     first = json.loads(run.ours("slowest", "--json"))["slowest"][0]

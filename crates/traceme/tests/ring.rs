@@ -190,7 +190,7 @@ fn a_thread_that_found_no_room_records_once_there_is_some() {
         barrier.wait();
         instant!("refused");
         barrier.wait();
-        threads.into_iter().for_each(|thread| drop(thread.join().unwrap()));
+        threads.into_iter().for_each(|thread| _ = thread.join().unwrap());
     });
     churn(100);
     instant!("kept");

@@ -49,7 +49,8 @@ impl SlowStep {
                 _ => "",
             };
             page.line(text::WARNING, &format!("grew most: {lead}{}, by {}", culprit.path, time(culprit.excess_ps)));
-            places.sort_by_key(|&place| place != blamed);
+            let is_about_queues = |place| matches!(place, Place::Queued | Place::Ahead);
+            places.sort_by_key(|&place| place != blamed && !(is_about_queues(place) && is_about_queues(blamed)));
         }
         let notes = [
             (self.is_trigger, "; it triggered this snapshot"),
