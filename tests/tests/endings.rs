@@ -165,6 +165,12 @@ fn a_full_disk_is_reported_once_and_leaves_no_file() {
 }
 
 #[test]
+fn triggers_that_keep_failing_are_reported_once() {
+    let ended = start("unwritable-triggers", &[]).end();
+    assert_eq!((ended.status, ended.stderr.matches("under /dev/null/logs").count()), (Status::Code(0), 1));
+}
+
+#[test]
 fn the_environment_chooses_a_window_of_steps() {
     let numbers = |variables: &[_]| {
         let ended = start("steps", variables).end();
@@ -184,7 +190,7 @@ fn a_slow_spans_snapshot_stays_the_newest_unless_the_program_panics() {
     let ended = start("slow", &[SLOW]).end();
     ended.is(Status::Code(0), &[BOTH_OPEN[0], BOTH_OPEN[1], "main: request tracewright_trigger=1"]);
     assert!(
-        ended.stderr.contains("request took more than 1ms; see why with: tracewright slowest /"),
+        ended.stderr.contains("request took more than 1ms; see the snapshot with: tracewright slowest /"),
         "{}",
         ended.stderr
     );

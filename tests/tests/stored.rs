@@ -51,6 +51,15 @@ fn format_1_keeps_counter_tracks() {
 }
 
 #[test]
+fn format_1_keeps_a_snapshots_trigger_and_history() {
+    let space = Space::decode(include_bytes!("../profiles/format-1-snapshot.xplane.pb").to_vec()).unwrap();
+    let (events, first) = (outline(&space), Slowest::of(&space, &Default::default()).unwrap().slowest.remove(0));
+    assert_eq!((events.len(), space.overwritten_events()), (97, 104));
+    assert_eq!(events[0], "main: serve open_at_stop=1 partly_overwritten=1");
+    assert!(first.is_trigger && first.arguments == [("id".into(), "99".into())]);
+}
+
+#[test]
 fn an_arm_capture_file_opens_whole() {
     let space = tracewright::arm::import::read(&include_bytes!("../profiles/arm-capture-1.bin")[..]).unwrap();
     let summary = Summary::of(&space);

@@ -5,9 +5,9 @@
 use std::io::{self, BufRead};
 use std::sync::mpsc;
 use std::time::Duration;
-use std::{env, mem, process, thread};
+use std::{env, iter, mem, process, thread};
 
-use tracewright::{InitError, step, trace_me};
+use tracewright::{FlightRecorder, InitError, Triggers, step, trace_me};
 
 fn main() -> Result<(), InitError> {
     let ending = env::args().nth(1).unwrap_or_default();
@@ -43,6 +43,11 @@ fn main() -> Result<(), InitError> {
             drop(trace_me!("afterwards"));
         }
         "steps" => (0..6).for_each(|n| drop(step!("infer", n))),
+        "unwritable-triggers" => {
+            let triggers = Triggers::saving_in("/dev/null/logs").min_interval(Duration::ZERO);
+            let recorder = FlightRecorder::builder().triggers(triggers).start().expect("a recorder");
+            iter::repeat_with(|| recorder.trigger("again")).filter(|&is_taken| is_taken).take(5).for_each(drop);
+        }
         "slow" | "slow-then-panic" => {
             drop((trace_me!("request"), thread::sleep(Duration::from_millis(5))));
             assert_eq!(ending, "slow");

@@ -80,12 +80,12 @@ impl Worker {
     }
 
     fn save(&mut self, Alarm { trace, cause, passed_over }: Alarm) {
-        let reason = match &cause {
+        let (reason, command) = match &cause {
             Cause::Slow(index) => {
                 let (name, limit) = &self.triggers.limits[*index];
-                format!("{name} took more than {limit:?}")
+                (format!("{name} took more than {limit:?}"), "slowest")
             }
-            Cause::Call(reason) => format!("the program asked: {reason}"),
+            Cause::Call(reason) => (format!("the program asked: {reason}"), "summary"),
         };
         let mut warnings = vec![format!("This snapshot was saved because {reason}.")];
         if passed_over > 0 {
@@ -96,7 +96,9 @@ impl Worker {
         match (&mut self.triggers.on_save, &saved) {
             // A callback that panics must not end the saving.
             (Some(callback), _) => drop(panic::catch_unwind(AssertUnwindSafe(|| callback(saved.as_deref())))),
-            (None, Ok(file)) => tell(format_args!("{reason}; see why with: tracewright slowest {}", quoted(file))),
+            (None, Ok(file)) => {
+                tell(format_args!("{reason}; see the snapshot with: tracewright {command} {}", quoted(file)))
+            }
             (None, Err(_)) if self.is_failing => {}
             (None, Err(error)) => tell(format_args!("{error}; recording goes on, and this is not said again")),
         }
