@@ -105,9 +105,12 @@ fn a_panic_that_aborts_saves() {
             .success()
     );
 
-    let ended = start_program(&target.join("debug/examples/crash"), "", &[]).end();
-    ended.is(Status::Signal(SIGABRT), &["main: serve open_at_stop=1", "thread 2: load weights open_at_stop=1"]);
-    assert!(ended.stderr.contains("the file is damaged"));
+    // Its `main` returns as soon as it hears of the panic, and so races with the abort.
+    for _ in 0..20 {
+        let ended = start_program(&target.join("debug/examples/crash"), "", &[]).end();
+        assert_eq!((ended.status, names(&ended.profiles[0])), (Status::Signal(SIGABRT), vec!["serve", "load weights"]));
+        assert_eq!(outline(&ended.profiles[0])[1], "thread 2: load weights open_at_stop=1");
+    }
 }
 
 #[test]
@@ -186,13 +189,24 @@ fn the_environment_chooses_a_window_of_steps() {
 }
 
 #[test]
-fn a_slow_spans_snapshot_stays_the_newest_unless_the_program_panics() {
-    let ended = start("slow", &[SLOW]).end();
-    ended.is(Status::Code(0), &[BOTH_OPEN[0], BOTH_OPEN[1], "main: request tracewright_trigger=1"]);
-    assert!(
-        ended.stderr.contains("request took more than 1ms; see the snapshot with: tracewright slowest /"),
-        "{}",
-        ended.stderr
-    );
-    assert_eq!(start("slow-then-panic", &[SLOW]).end().profiles.len(), 2);
+fn a_flight_recorder_saves_the_slow_request_and_at_the_end_the_one_that_hangs() {
+    let ended = start("slow-then-hung", &[SLOW]).end();
+    let requests = |profile| outline(profile).into_iter().filter(|event| event.contains("request")).collect::<Vec<_>>();
+    let [slow, last] = &*ended.profiles else { panic!("{}", ended.stderr) };
+    assert_eq!(requests(slow), ["main: request tracewright_trigger=1"]);
+    assert_eq!(requests(last), ["main: request", "main: request open_at_stop=1 tracewright_trigger=1"]);
+    assert!(last.warnings()[1].contains("named batch, which a trigger watches for"), "{:?}", last.warnings());
+    for reason in ["request took more than 1ms", "the program ended"] {
+        assert!(
+            ended.stderr.contains(&format!("{reason}; see the snapshot with: tracewright slowest /")),
+            "{}",
+            ended.stderr
+        );
+    }
+    assert_eq!(ended.stderr.matches("_snapshot").count(), 2);
+}
+
+#[test]
+fn a_profiler_that_exits_while_a_window_closes_does_not_hang() {
+    assert_eq!(start("exit-in-profiler", &[("TRACEWRIGHT_STEPS", "1")]).end().status, Status::Code(8));
 }

@@ -58,7 +58,9 @@ fn a_slow_tracing_span_is_saved_once_and_explained_across_threads() {
         start(Triggers::saving_in(&logs).slow_span("request", Duration::from_millis(1)).min_interval(Duration::MAX));
     for id in 0..3 {
         let _request = tracing::info_span!("request", id).entered();
-        let link = trace_me!("enqueue").produce();
+        let enqueue = trace_me!("enqueue");
+        thread::sleep(Duration::from_millis(1));
+        let link = enqueue.produce();
         on_thread("worker", || {
             let batch = trace_me!("batch");
             batch.consume(link);
@@ -74,7 +76,10 @@ fn a_slow_tracing_span_is_saved_once_and_explained_across_threads() {
     let request = &slowest.slowest[0];
     assert!(request.is_trigger && request.arguments == [("id".into(), "0".into())], "{slowest}");
     assert!(request.linked_paths.iter().any(|linked| linked.path.names() == ["batch", "stall"]), "{slowest}");
-    assert_eq!(request.queue_waits[0].path.name(), "batch");
+    let (enqueue, wait) =
+        (request.paths.iter().find(|own| own.path.name() == "enqueue").unwrap(), &request.queue_waits[0]);
+    assert_eq!(wait.path.name(), "batch");
+    assert!(wait.self_ps + 2_900_000_000 < enqueue.self_ps, "the wait counts from the link: {slowest}");
 }
 
 #[test]

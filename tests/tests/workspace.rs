@@ -23,7 +23,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("arm-import", &["arm-pipe", "xplane"]),
     ("service", &["arm-pipe", "counters", "guid"]),
     ("session", &["annotation-stack", "controller", "traceme", "xplane", "analysis"]),
-    ("remote", &["session", "traceme", "xplane"]),
+    ("remote", &["controller", "session", "traceme", "xplane"]),
     ("setup", &["controller", "counter-tracks", "remote", "session", "tracing"]),
     ("tracewright", ALL_LIBRARIES),
     ("cli", &["xplane", "analysis", "arm-pipe", "arm-import", "session", "remote"]),

@@ -158,7 +158,7 @@ fn a_snapshot_leads_with_its_trigger_even_if_another_was_slower() {
     let expected = "\
 request 33: 49.0 ms, which is 40.0 ms over the typical 9.00 ms
 grew most: batch > layer, by 40.0 ms
-on handler; it triggered this snapshot
+on handler; over the flight recorder's limit
   excess   of it     self  typical  calls  linked work
 +40.0 ms  100.0%  44.0 ms  4.00 ms      1  batch > layer
 ";
@@ -188,7 +188,7 @@ fn a_trigger_is_explained_when_it_is_typical_or_alone() {
         text.starts_with("load 0: 9.00 ms, with no other to compare\ngrew most: load > read, by 8.00 ms"),
         "{text}"
     );
-    assert!(text.contains("children were overwritten"), "{text}");
+    assert!(text.contains("had overwritten some of its spans"), "{text}");
 }
 
 #[test]
@@ -210,4 +210,46 @@ fn work_that_waits_behind_the_steps_own_is_not_queued() {
     });
     let slow = Slowest::of(&space, &SlowestOptions::default()).unwrap().slowest.remove(0);
     assert_eq!((outline(slow.culprit.as_slice()), slow.queue_waits.len()), (vec!["kernel +40 ×2".into()], 0));
+}
+
+#[test]
+fn an_asynchronous_requests_wait_starts_when_it_makes_its_link() {
+    let space = build(|builder| {
+        for n in 0..5 {
+            let nanos = |from: u64, to: u64| (100 * n + from) * MILLI..(100 * n + to) * MILLI;
+            let queued = if n == 2 { 50 } else { 1 };
+            let stats =
+                step(n).into_iter().chain(produces(n)).chain([("_produced_after_ns", Stat::Uint(queued * MILLI))]);
+            builder.host_plane().flat_line(0, "runtime").add_event("request", nanos(0, queued + 5), stats);
+            let partial = (n == 2).then_some(("partly_overwritten", Stat::Int(1)));
+            builder.host_plane().line(1, "worker").add_event(
+                "batch",
+                nanos(queued + 1, queued + 5),
+                consumes(n).into_iter().chain(partial),
+            );
+        }
+    });
+    let slow = Slowest::of(&space, &SlowestOptions::default()).unwrap().slowest.remove(0);
+    assert_eq!((outline(slow.culprit.as_slice()), slow.queue_waits.len()), (vec!["request +49 ×1".into()], 0));
+    assert!(slow.is_partly_overwritten);
+}
+
+#[test]
+fn a_stall_before_the_reply_is_named_and_no_request_queues_behind_itself() {
+    let space = build(|builder| {
+        for n in 0..5 {
+            let nanos = |from: u64, to: u64| (100 * n + from) * MILLI..(100 * n + to) * MILLI;
+            let replied = if n == 2 { 50 } else { 6 };
+            let mut handler = builder.host_plane().line(0, "handler");
+            handler.add_event("request", nanos(0, replied + 1), step(n).into_iter().chain(produces(n)));
+            handler.add_event("await", nanos(0, replied), []);
+            handler.add_event("respond", nanos(replied, replied + 1), consumes(100 + n));
+            let mut worker = builder.host_plane().line(1, "worker");
+            worker.add_event("batch", nanos(1, 5), consumes(n).into_iter().chain(produces(100 + n)));
+            worker.add_event("flush log", nanos(5, replied), []);
+        }
+    });
+    let text = Slowest::of(&space, &SlowestOptions::default()).unwrap().to_string();
+    let verdict = "grew most: the queue wait before respond, by 44.0 ms; meanwhile, elsewhere: flush log, by 44.0 ms";
+    assert!(text.contains(verdict) && !text.contains("queued behind"), "{text}");
 }

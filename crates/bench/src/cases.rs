@@ -109,5 +109,6 @@ pub const CASES: &[Case] = &[
     counters("100M values", 100, statistics::unscraped),
     counters("Arm timeline", 1, arm::timeline),
     flight("flight", 20, flight::spans),
-    flight("flight, 1B", 1000, flight::endurance),
+    flight("flight, 1B", 1000, flight::one_thread),
+    flight("flight, short threads", 200, flight::short_threads),
 ];

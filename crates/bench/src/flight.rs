@@ -52,12 +52,24 @@ fn request(_: u64) {
     }
 }
 
-/// One thread records without a pause, while this one takes snapshots and checks each.
-pub fn endurance(job: &Job<'_>) -> Result<Measurements> {
+pub fn one_thread(job: &Job<'_>) -> Result<Measurements> {
+    endure(job, |requests| nanos_each(requests, request))
+}
+
+/// A thread for each request, eight at a time. Its chunks stay small, and its time includes starting it.
+pub fn short_threads(job: &Job<'_>) -> Result<Measurements> {
+    endure(job, |requests| {
+        let wave = |index| thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(move || request(index)))));
+        nanos_each(requests / 8, wave) / 8.0
+    })
+}
+
+/// `serve` records so many requests without a pause, while this thread takes snapshots and checks each.
+fn endure(job: &Job<'_>, serve: fn(u64) -> f64) -> Result<Measurements> {
     let (before, recorder) = (memory("VmRSS")?, start(job)?);
     instant!("quiet");
     let requests = job.spans / SPANS_IN_A_REQUEST;
-    let writer = thread::spawn(move || nanos_each(requests, request) / SPANS_IN_A_REQUEST as f64);
+    let writer = thread::spawn(move || serve(requests) / SPANS_IN_A_REQUEST as f64);
     let (mut resident, mut snapshot_ms) = (Vec::new(), 0.0);
     while !writer.is_finished() {
         thread::sleep(PAUSE);

@@ -5,7 +5,7 @@
 #[rustfmt::skip]
 mod proto;
 
-use std::io::Write;
+use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -192,7 +192,7 @@ fn a_client_that_cancels_or_hangs_up_frees_the_profiler() {
 fn a_local_session_is_not_disturbed() {
     let (served, session) = (serve(), Session::start().unwrap());
     let refusal = served.capture(Capture::lasting(SHORT)).unwrap_err();
-    assert!(matches!(&refusal, CaptureError::Refused(why) if why.contains("another profiling session")), "{refusal}");
+    assert!(matches!(&refusal, CaptureError::Refused(why) if why.contains("a session of its own")), "{refusal}");
     instant!("local");
     assert_eq!(names(session.stop().unwrap().space()), ["local"]);
 }
@@ -232,4 +232,29 @@ fn each_bad_host_has_its_own_error_and_costs_the_good_one_nothing() {
     };
     assert!(frozen.to_string().contains("silent for 3s") && good.host_name() == Some(&served.address));
     assert!(bad.iter().all(|outcome| matches!(outcome, Err(CaptureError::BadAddress))), "{bad:?}");
+}
+
+#[test]
+fn a_host_that_freezes_during_its_capture_is_given_up() {
+    let (served, relay) = (serve(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (address, end) = (relay.local_addr().unwrap().to_string(), Arc::new(AtomicBool::new(false)));
+    let capture = Capture::lasting(LONGEST).end_when(end.clone());
+    let running = thread::spawn(move || capture.run(&[address]).remove(0));
+
+    let (client, server) = (relay.accept().unwrap().0, TcpStream::connect(&served.address).unwrap());
+    for (mut from, mut to) in
+        [(&client, &server), (&server, &client)].map(|(from, to)| (from.try_clone().unwrap(), to.try_clone().unwrap()))
+    {
+        let (is_frozen, mut buffer) = (end.clone(), [0; 4096]);
+        thread::spawn(move || -> io::Result<()> {
+            while let (bytes @ 1.., false) = (from.read(&mut buffer)?, is_frozen.load(Relaxed)) {
+                to.write_all(&buffer[..bytes])?;
+            }
+            Ok(())
+        });
+    }
+    served.news.recv().unwrap();
+    end.store(true, Relaxed);
+    assert_eq!(running.join().unwrap().unwrap_err(), CaptureError::Lost("the host was silent for 10s".into()));
+    server.shutdown(std::net::Shutdown::Both).unwrap();
 }

@@ -54,7 +54,7 @@ impl Profiler for HostProfiler {
             self.options.memory_budget,
             trace.recorded_bytes()
         );
-        write_trace(&trace, &remedy, data);
+        write_trace(&trace, None, &remedy, data);
         if let (Some(start), Some(stop)) = (&self.cpu_at_start, self.cpu_at_stop.take()) {
             stop.since(start, &trace).into_iter().for_each(|thread| data.add_thread_cpu(thread));
         }
@@ -62,10 +62,10 @@ impl Profiler for HostProfiler {
     }
 }
 
-/// `remedy` is the advice for events that found no room.
-pub(crate) fn write_trace(trace: &Trace, remedy: &str, data: &mut SpaceBuilder) {
+/// `offender` is the place of the event to mark as a trigger. `remedy` is the advice for events that found no room.
+pub(crate) fn write_trace(trace: &Trace, offender: Option<u64>, remedy: &str, data: &mut SpaceBuilder) {
     let shift = data.nanos(trace.started());
-    let plane = data.host_plane();
+    let (plane, mut place) = (data.host_plane(), 0);
     let findings = trace.visit(|event| {
         let (thread, nanos) = (event.thread(), event.nanos());
         let mut line = if event.is_activity() {
@@ -78,8 +78,9 @@ pub(crate) fn write_trace(trace: &Trace, remedy: &str, data: &mut SpaceBuilder) 
         let marks = [
             (event.is_clipped(), OPEN_AT_STOP),
             (event.is_partial(), PARTLY_OVERWRITTEN),
-            (event.is_culprit(), TRIGGER),
+            (offender == Some(place), TRIGGER),
         ];
+        place += 1;
         if marks.iter().any(|&(is_set, _)| is_set) {
             let marks = marks.into_iter().filter(|&(is_set, _)| is_set).map(|(_, key)| (key, Stat::Int(1)));
             line.add_event(event.name(), nanos, stats.chain(marks));

@@ -33,7 +33,7 @@ mod window;
 /// What `tracewright-setup` shares with this crate. None of it is public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::flight::last_snapshot;
+    pub use crate::flight::save_last_snapshot;
     pub use crate::report::{save_and_tell, tell};
 }
 

@@ -1,5 +1,6 @@
 //! A session that starts and stops by counting steps.
 
+use std::cell::Cell;
 use std::path::{self, Path, PathBuf};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -11,6 +12,11 @@ use tracewright_traceme::__private::{StepObserver, observe_steps};
 use crate::background::Background;
 use crate::report::{save_and_tell, tell};
 use crate::{SaveError, Session, SessionBuilder, SessionError};
+
+thread_local! {
+    /// A profiler that is being stopped may end the process, which then closes the window again.
+    static IS_HALTING: Cell<bool> = const { Cell::new(false) };
+}
 
 /// A capture of some steps, from [`SessionBuilder::capture_steps`].
 ///
@@ -113,13 +119,15 @@ impl Counter {
 
     fn close(&self) {
         let Some(phase) = self.phase().map(|mut phase| mem::replace(&mut *phase, Phase::Closed)) else { return };
-        if matches!(phase, Phase::Closed) {
+        if matches!(phase, Phase::Closed) && !IS_HALTING.get() {
             return;
         }
         observe_steps(None);
         let session = match phase {
             Phase::Open { ended, mut session, .. } => {
+                IS_HALTING.set(true);
                 session.halt();
+                IS_HALTING.set(false);
                 if ended < self.count && self.count != u64::MAX {
                     session.warn(format!("The capture ended after {ended} of the {} steps asked for.", self.count));
                 }

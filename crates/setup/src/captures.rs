@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io, path};
 
 use tracewright_counter_tracks::CounterTracks;
-use tracewright_session::__private::{last_snapshot, save_and_tell, tell};
+use tracewright_session::__private::{save_and_tell, save_last_snapshot, tell};
 use tracewright_session::{FlightRecorder, Session, SessionBuilder, StepWindow, Triggers};
 
 use crate::InitError;
@@ -40,13 +40,12 @@ impl Captures {
     }
 
     /// Each outcome is told on standard error.
-    pub(crate) fn save(self, is_panic: bool) {
-        let whole_run = self.whole_run.and_then(|session| session.stop().ok());
-        // Otherwise the newest run, which tools open first, would hide the slow span's.
-        let snapshot =
-            self.flight_recorder.and_then(|recorder| last_snapshot(recorder, |has_saved| is_panic || !has_saved));
+    pub(crate) fn save(self) {
+        if let Some(profile) = self.whole_run.and_then(|session| session.stop().ok()) {
+            let _ = save_and_tell(profile, &self.log_dir);
+        }
+        self.flight_recorder.into_iter().for_each(save_last_snapshot);
         drop(self.window);
-        whole_run.into_iter().chain(snapshot).for_each(|profile| _ = save_and_tell(profile, &self.log_dir));
         drop(self.listener);
     }
 }

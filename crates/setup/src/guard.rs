@@ -1,4 +1,4 @@
-use std::{process, thread};
+use std::process;
 
 use crate::{InitError, endings};
 
@@ -39,7 +39,7 @@ impl InitGuard {
 impl Drop for InitGuard {
     fn drop(&mut self) {
         if self.process == Some(process::id()) {
-            endings::end(thread::panicking());
+            endings::end();
         }
     }
 }

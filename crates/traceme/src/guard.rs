@@ -10,6 +10,10 @@ use crate::recorder::draft::{Draft, Source};
 use crate::recorder::writer;
 use crate::{ToValue, Value, clock, is_active};
 
+/// The key of an amendment's last value if that is a stamp, which collection turns into the
+/// nanoseconds since the span began. It is stored data.
+pub(crate) const PRODUCED_AFTER: &str = "_produced_after_ns";
+
 /// A span on this thread, from its creation until it is dropped or stopped.
 ///
 /// [`trace_me!`](crate::trace_me) makes the cheapest ones. The constructors
@@ -144,8 +148,8 @@ macro_rules! open_span_methods {
                 }
             }
 
-            /// Makes this the start of a [`Link`]. Call it once, and copy the
-            /// link for several consumers: XProf reads one link per span.
+            /// Makes this the start of a [`Link`]. Call it once, as the work is handed over, since
+            /// its wait counts from then. Copy the link for several consumers: XProf reads one link per span.
             #[inline]
             pub fn produce(&self) -> Link {
                 if self.is_recording() { produce(self.position) } else { Link::default() }
@@ -155,7 +159,7 @@ macro_rules! open_span_methods {
             #[inline]
             pub fn consume(&self, link: Link) {
                 if self.is_recording() && link != Link::default() {
-                    amend_with_link(self.position, ["_ct", "_c"], link);
+                    amend(self.position, &link.pairs(["_ct", "_c"]));
                 }
             }
         }
@@ -167,13 +171,16 @@ open_span_methods!(TraceMe, Activity);
 fn produce(position: Position) -> Link {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     let link = Link(NEXT.fetch_add(1, Relaxed));
-    amend_with_link(position, ["_pt", "_p"], link);
+    let [kind_key, kind, id_key, id] = link.pairs(["_pt", "_p"]);
+    amend(position, &[kind_key, kind, id_key, id, PRODUCED_AFTER.to_value(), Value::Uint(clock::now())]);
     link
 }
 
-fn amend_with_link(position: Position, [kind_key, id_key]: [&str; 2], link: Link) {
-    const GENERIC: i64 = 0;
-    amend(position, &[kind_key.to_value(), Value::Int(GENERIC), id_key.to_value(), Value::Int(link.0 as i64)]);
+impl Link {
+    fn pairs(self, [kind_key, id_key]: [&'static str; 2]) -> [Value<'static>; 4] {
+        const GENERIC: i64 = 0;
+        [Value::Text(kind_key.into()), Value::Int(GENERIC), Value::Text(id_key.into()), Value::Int(self.0 as i64)]
+    }
 }
 
 pub(crate) fn amend(position: Position, pairs: &[Value<'_>]) {

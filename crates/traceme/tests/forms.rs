@@ -160,7 +160,7 @@ fn a_link_puts_one_id_on_both_ends() {
         on_thread("worker", || trace_me!("receive").consume(link));
         trace_me!("orphan").consume(unrecorded);
     });
-    let id = events[0].strip_prefix("send _pt=Int(0) _p=").unwrap();
+    let (id, _) = events[0].strip_prefix("send _pt=Int(0) _p=").unwrap().split_once(" _produced_after_ns=").unwrap();
     assert_eq!(events[1..], ["orphan".into(), format!("receive _ct=Int(0) _c={id}")]);
 }
 

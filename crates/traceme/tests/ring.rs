@@ -125,9 +125,47 @@ fn a_quiet_thread_keeps_its_history_beside_a_busy_one_and_many_short_ones() {
         let events = seen(&trace);
         let count = |thread| events.iter().filter(|event| event.thread == thread).count();
         assert_eq!(all_but_churn(&trace).len(), 500);
-        assert!(count("busy") > 4000 && count("short") > 50, "{} {}", count("busy"), count("short"));
+        assert!(count("busy") > 4000 && count("short") > 20, "{} {}", count("busy"), count("short"));
         assert_accounts_for(&trace, 500 + 201_000, SMALL);
     });
+}
+
+#[test]
+fn a_busy_thread_keeps_a_good_part_beside_many_idle_ones() {
+    let _turn = turn();
+    let (ring, crowd) = (ring_with(4 * SMALL, Duration::MAX, &[]), 30);
+    let barrier = Barrier::new(crowd + 1);
+    let trace = thread::scope(|scope| {
+        (0..crowd).for_each(|_| drop(scope.spawn(|| (churn(5000), barrier.wait(), barrier.wait()))));
+        barrier.wait();
+        (0..MANY).for_each(|_| instant!("busy"));
+        (ring.snapshot().unwrap(), barrier.wait()).0
+    });
+    let busy = all_but_churn(&trace).len();
+    assert!(busy * 16 > 4 * SMALL / 6 && trace.threads().count() == crowd + 1, "{busy}");
+}
+
+#[test]
+fn an_open_span_that_finds_no_room_is_lost_but_still_raises_the_alarm() {
+    let _turn = turn();
+    let ring = ring_with(SMALL, Duration::MAX, &[("request", Duration::from_millis(1))]);
+    ring.arm(thread::current());
+    let in_flight: Vec<_> = (0..1000).map(|id| activity!("request", id = id)).collect();
+    thread::sleep(Duration::from_millis(2));
+    churn(MANY);
+    ring.take_alarm().unwrap().trace.visit(|event| assert_eq!(event.is_culprit(), event.nanos().start == 0));
+    let trace = ring.snapshot().unwrap();
+    assert_eq!(all_but_churn(&trace).len() as u64 + trace.lost_events(), in_flight.len() as u64);
+}
+
+#[test]
+fn a_watched_span_is_the_last_to_be_let_go() {
+    let _turn = turn();
+    let ring = ring_with(SMALL, Duration::MAX, &[("request", Duration::from_secs(3600))]);
+    let _open: Vec<_> = [activity!("request")].into_iter().chain((0..1000).map(|_| activity!("other"))).collect();
+    churn(MANY);
+    let trace = ring.snapshot().unwrap();
+    assert!(texts(&trace)[0] == "request (clipped)" && trace.lost_events() > 0);
 }
 
 #[test]

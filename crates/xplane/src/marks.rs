@@ -4,5 +4,5 @@
 pub const OPEN_AT_STOP: &str = "open_at_stop";
 /// A ring had overwritten some of the events inside it.
 pub const PARTLY_OVERWRITTEN: &str = "partly_overwritten";
-/// It was slow enough to have this snapshot saved.
+/// It is the span over a flight recorder's limit that this snapshot is about.
 pub const TRIGGER: &str = "tracewright_trigger";

@@ -7,7 +7,24 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, iter, mem, process, thread};
 
-use tracewright::{FlightRecorder, InitError, Triggers, step, trace_me};
+use tracewright::controller::register_factory;
+use tracewright::{FlightRecorder, InitError, Profiler, ProfilerError, SpaceBuilder, Triggers, step, trace_me};
+
+struct ExitsOnStop;
+
+impl Profiler for ExitsOnStop {
+    fn start(&mut self) -> Result<(), ProfilerError> {
+        Ok(())
+    }
+
+    fn stop(&mut self) -> Result<(), ProfilerError> {
+        process::exit(8)
+    }
+
+    fn collect_data(&mut self, _: &mut SpaceBuilder) -> Result<(), ProfilerError> {
+        Ok(())
+    }
+}
 
 fn main() -> Result<(), InitError> {
     let ending = env::args().nth(1).unwrap_or_default();
@@ -48,9 +65,14 @@ fn main() -> Result<(), InitError> {
             let recorder = FlightRecorder::builder().triggers(triggers).start().expect("a recorder");
             iter::repeat_with(|| recorder.trigger("again")).filter(|&is_taken| is_taken).take(5).for_each(drop);
         }
-        "slow" | "slow-then-panic" => {
-            drop((trace_me!("request"), thread::sleep(Duration::from_millis(5))));
-            assert_eq!(ending, "slow");
+        "slow-then-hung" => {
+            drop((trace_me!("request"), thread::sleep(Duration::from_millis(20))));
+            let _hung = (trace_me!("request"), thread::sleep(Duration::from_millis(2)));
+            process::exit(1);
+        }
+        "exit-in-profiler" => {
+            register_factory(|_| Some(Box::new(ExitsOnStop)));
+            drop(step!("infer", 0));
         }
         #[cfg(unix)]
         "fork" => unix::fork_children(guard),

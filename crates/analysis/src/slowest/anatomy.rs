@@ -32,6 +32,7 @@ pub(super) struct Anatomy {
     pub(super) thread: String,
     pub(super) arguments: Vec<(String, String)>,
     pub(super) is_clipped: bool,
+    pub(super) has_partial_linked_work: bool,
     pub(super) usage: Option<Usage>,
     /// By place, and then by path.
     costs: [HashMap<u32, Cost>; 5],
@@ -89,7 +90,13 @@ pub(super) fn examine(
                     parts.retain(|part| part.step != anchor);
                     join(&mut parts, anchor, Place::Inside);
                 }
-                linked_steps.get(&anchor).into_iter().flatten().for_each(|&step| join(&mut parts, step, Place::Linked));
+                if let Some(steps) = linked_steps.get(&anchor) {
+                    let is_partial = span.event.stats().any(|(key, _)| key == PARTLY_OVERWRITTEN);
+                    for &step in steps {
+                        join(&mut parts, step, Place::Linked);
+                        anatomies.entry(step).or_default().has_partial_linked_work |= is_partial;
+                    }
+                }
             }
             if !is_tied && span.kind == Kind::Nested {
                 let around = windows.reaching(thread.nanos(span.start), thread.nanos(span.end));
@@ -104,7 +111,7 @@ pub(super) fn examine(
             }
         });
     }
-    queues::examine(&trails, owners.survey, &mut anatomies, &mut paths);
+    queues::examine(&trails, owners, &mut anatomies, &mut paths);
     (anatomies, paths.finish())
 }
 

@@ -77,11 +77,11 @@ pub struct SlowStep {
     pub typical_ps: u64,
     /// The difference.
     pub excess_ps: u64,
-    /// Whether this snapshot was saved because of it. Its lists then also have paths that did not grow.
+    /// Whether it is the span over a flight recorder's limit that this snapshot is about. Its lists then also have paths that did not grow.
     pub is_trigger: bool,
     /// Whether it was still open at stop, and so took even longer.
     pub is_clipped: bool,
-    /// Whether a ring had overwritten its first children, whose time then counts as their parents' own.
+    /// Whether a ring had overwritten spans inside it or its linked work, whose time then counts as their parents' own.
     pub is_partly_overwritten: bool,
     /// What its thread did, if it was recorded by `step!` on Linux.
     pub usage: Option<Usage>,
@@ -173,7 +173,7 @@ impl Slowest {
                 excess_ps,
                 is_trigger: step.is_trigger,
                 is_clipped: own.is_clipped,
-                is_partly_overwritten: step.is_partial,
+                is_partly_overwritten: step.is_partial || own.has_partial_linked_work,
                 usage: own.usage,
                 typical_usage,
                 cause: cause.filter(|_| excess_ps > 0),

@@ -7,11 +7,14 @@
 //! ```
 
 use foldhash::HashMap;
+use tracewright_xplane::Stat;
 
 use super::anatomy::{Anatomy, Place};
 use super::intervals::Intervals;
 use crate::path::{Paths, ROOT};
-use crate::timeline::{Kind, Nesting, Survey};
+use crate::timeline::{Kind, Nesting, Owners, Survey};
+
+const PRODUCED_AFTER: &str = "_produced_after_ns";
 
 /// For each step, by its anchor: the consumers that its work leads to, each with its producer.
 pub(super) type Trails = HashMap<u32, HashMap<u32, u32>>;
@@ -23,16 +26,19 @@ struct End<'a> {
     thread: usize,
     start_ns: i64,
     end_ns: i64,
+    /// When it made each of its links, in order.
+    produced_ns: Vec<i64>,
     /// When each span directly inside it ended, in order.
     children_ended_ns: Vec<i64>,
 }
 
 pub(super) fn examine<'a>(
     trails: &Trails,
-    survey: &Survey<'a>,
+    owners: &Owners<'a>,
     anatomies: &mut HashMap<u32, Anatomy>,
     paths: &mut Paths<'a>,
 ) {
+    let survey = owners.survey;
     let (ends, mut waits) = (locate(trails, survey), HashMap::<usize, Vec<_>>::default());
     let mut steps: Vec<_> = trails.keys().copied().collect();
     steps.sort_unstable();
@@ -42,7 +48,7 @@ pub(super) fn examine<'a>(
         // Time that the step's own earlier work took is no wait: on the same thread, or from the same producer.
         let (mut thread_free_ns, mut sibling_ended_ns) = (HashMap::default(), HashMap::default());
         for (consumer, producer) in links {
-            let consumer = &ends[&consumer];
+            let (is_own, consumer) = (owners.step_around(consumer) == Some(step), &ends[&consumer]);
             let thread_free_ns = thread_free_ns.entry(consumer.thread).or_insert(i64::MIN);
             let sibling_ns = sibling_ended_ns.insert(producer, consumer.end_ns).filter(|&end| end <= consumer.start_ns);
             let from = ends[&producer]
@@ -53,7 +59,8 @@ pub(super) fn examine<'a>(
             if from < consumer.start_ns {
                 let path = paths.child(ROOT, consumer.name, 0);
                 anatomies.entry(step).or_default().cost(Place::Queued, path).add(picos(from, consumer.start_ns));
-                waits.entry(consumer.thread).or_default().push((from, consumer.start_ns, step));
+                // A reply that the step itself takes up is not queued behind the step.
+                waits.entry(consumer.thread).or_default().extend((!is_own).then_some((from, consumer.start_ns, step)));
             }
         }
     }
@@ -78,11 +85,12 @@ pub(super) fn examine<'a>(
 }
 
 impl End<'_> {
-    /// A link has no time of its own. It is taken to be the producer's end or, if that
-    /// is too late, the end of the last thing that the producer did before.
+    /// The producer's end if that is early enough. Otherwise the last that is known of it before: that it made
+    /// the link, which other producers' files do not say, or finished a child.
     fn handed_over_ns(&self, consumed_ns: i64) -> i64 {
-        let done = &self.children_ended_ns[..self.children_ended_ns.partition_point(|&end| end <= consumed_ns)];
-        if self.end_ns <= consumed_ns { self.end_ns } else { done.last().copied().unwrap_or(self.start_ns) }
+        let last = |moments: &[i64]| moments[..moments.partition_point(|&at| at <= consumed_ns)].last().copied();
+        let known = last(&self.produced_ns).max(last(&self.children_ended_ns));
+        if self.end_ns <= consumed_ns { self.end_ns } else { known.unwrap_or(self.start_ns) }
     }
 }
 
@@ -106,6 +114,10 @@ fn locate<'a>(trails: &Trails, survey: &Survey<'a>) -> HashMap<u32, End<'a>> {
             }
             if let Some(end) = anchor.and_then(|anchor| ends.get_mut(&anchor)) {
                 (end.name, end.thread, end.start_ns, end.end_ns) = (span.event.name(), thread.index, start_ns, end_ns);
+                end.produced_ns.extend(span.event.stats().filter_map(|stat| match stat {
+                    (PRODUCED_AFTER, Stat::Uint(nanos)) => Some(start_ns.saturating_add_unsigned(nanos)),
+                    _ => None,
+                }));
             }
             nesting.enter(span, anchor);
         });

@@ -48,22 +48,29 @@ impl SlowStep {
                 Place::Ahead => "the queue wait behind ",
                 _ => "",
             };
-            page.line(text::WARNING, &format!("grew most: {lead}{}, by {}", culprit.path, time(culprit.excess_ps)));
+            // Nothing ties it to the step, so it is named and not blamed.
+            let is_deepest = matches!(blamed, Place::Linked | Place::Ahead);
+            let beside =
+                self.concurrent_paths.first().filter(|other| !is_deepest && other.excess_ps >= culprit.excess_ps / 2);
+            let beside =
+                beside.map(|other| format!("; meanwhile, elsewhere: {}, by {}", other.path, time(other.excess_ps)));
+            let (path, excess) = (&culprit.path, time(culprit.excess_ps));
+            page.line(text::WARNING, &format!("grew most: {lead}{path}, by {excess}{}", beside.unwrap_or_default()));
             let is_about_queues = |place| matches!(place, Place::Queued | Place::Ahead);
             places.sort_by_key(|&place| place != blamed && !(is_about_queues(place) && is_about_queues(blamed)));
         }
-        let notes = [
-            (self.is_trigger, "; it triggered this snapshot"),
-            (self.is_clipped, "; still open at stop"),
-            (
-                self.is_partly_overwritten,
-                "; its first children were overwritten, and count as their parents' self time",
-            ),
-        ];
+        let notes =
+            [(self.is_trigger, "; over the flight recorder's limit"), (self.is_clipped, "; still open at stop")];
         let notes: String = notes.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note).collect();
         let arguments =
             self.arguments.iter().map(|(key, value)| format!("; {key} = {}", shortened(value, MAX_ARGUMENT_CHARS)));
         page.line(text::PLAIN, &format!("on {thread}{notes}{}", arguments.collect::<String>()));
+        if self.is_partly_overwritten {
+            page.line(
+                text::WARNING,
+                "the ring had overwritten some of its spans, which count as their parents' self time; raise its memory_budget",
+            );
+        }
         if let (Some(cause), Some(usage), Some(typical)) = (self.cause, self.usage, self.typical_usage) {
             page.line(text::WARNING, &format!("its thread was {}", describe(cause)));
             write_usage([("this step", self.duration_ps, usage), ("typical", self.typical_ps, typical)], page);

@@ -105,7 +105,7 @@ impl<'s> Owners<'s> {
         linked
     }
 
-    fn step_around(&self, anchor: u32) -> Option<u32> {
+    pub(crate) fn step_around(&self, anchor: u32) -> Option<u32> {
         self.survey.steps.all.get(self.innermost[anchor as usize] as usize).map(|step| step.anchor)
     }
 

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::time::{sleep, timeout};
 use tonic::transport::{Channel, Endpoint};
@@ -16,6 +16,8 @@ use crate::proto::{ProfileRequest, TerminateRequest};
 const ANSWER_TIME: Duration = Duration::from_secs(3);
 /// For collecting and sending a profile. A longer capture gets its own length again, as from XProf.
 const REPLY_TIME: Duration = Duration::from_secs(60);
+/// Once its capture is over, a host that answers no call for this long is not waited for.
+const FROZEN_TIME: Duration = Duration::from_secs(10);
 /// Between looks at the flag that ends a capture early.
 const POLL: Duration = Duration::from_millis(50);
 
@@ -32,8 +34,7 @@ impl Host {
             let channel = endpoint.connect().await.map_err(|error| CaptureError::unreachable(&error))?;
             let mut client =
                 ProfilerServiceClient::new(channel).max_decoding_message_size(Space::MAX_READ_BYTES as usize);
-            // The kernel accepts connections even for a frozen process. Ending a capture that nobody has is harmless.
-            match client.terminate(TerminateRequest { session_id: "tracewright_probe".into() }).await {
+            match client.terminate(probe()).await {
                 Err(status) if status.source().is_some() => Err(CaptureError::unreachable(&status)),
                 _ => Ok(client),
             }
@@ -50,24 +51,27 @@ impl Host {
         is_ending: &AtomicBool,
     ) -> Result<Space, CaptureError> {
         let (mut second, ending) = (self.client.clone(), TerminateRequest { session_id: request.session_id.clone() });
-        // Again and again, since the first could overtake the request.
-        let end_when_asked = async {
+        let (began, grace) = (Instant::now(), REPLY_TIME.max(Duration::from_millis(request.duration_ms)));
+        // Again and again, since the first could overtake the request, and the host may freeze at any time.
+        let until_silent = async {
             loop {
                 sleep(POLL).await;
-                if is_ending.load(Relaxed) {
-                    let _ = second.terminate(ending.clone()).await;
+                let call = match is_ending.load(Relaxed) {
+                    true => ending.clone(),
+                    false if began.elapsed() > expected => probe(),
+                    false => continue,
+                };
+                if timeout(FROZEN_TIME, second.terminate(call)).await.is_err() {
+                    break;
                 }
             }
         };
-        let grace = REPLY_TIME.max(Duration::from_millis(request.duration_ms));
         let reply = tokio::select! {
             reply = timeout(expected.saturating_add(grace), self.client.profile(request)) => reply,
-            never = end_when_asked => never,
+            () = until_silent => return Err(CaptureError::Lost(format!("the host was silent for {FROZEN_TIME:?}"))),
         };
-        let reply = reply
-            .map_err(|_| CaptureError::TimedOut(grace))?
-            .map_err(|status| CaptureError::of_call(&status))?
-            .into_inner();
+        let reply = reply.map_err(|_| CaptureError::TimedOut(grace))?;
+        let reply = reply.map_err(|status| CaptureError::of_call(&status))?.into_inner();
 
         let entry = reply.tool_data.into_iter().find(|entry| entry.name == PROFILE_ENTRY);
         let file = entry.map_or(reply.xspace, |entry| entry.data);
@@ -78,6 +82,12 @@ impl Host {
         space.set_host_name(self.name);
         Ok(space)
     }
+}
+
+/// The kernel keeps connections even for a frozen process, so it takes a call to know. Ending a capture
+/// that nobody has is harmless.
+fn probe() -> TerminateRequest {
+    TerminateRequest { session_id: "tracewright_probe".into() }
 }
 
 /// XProf's dialog takes `grpc://` in front, and JAX's command a port alone.

@@ -69,8 +69,8 @@ impl Capture {
 
     /// Reaches every `host:port`, gives all that answered the same start time, and blocks until they have replied.
     ///
-    /// There is one result for each address, and one that fails costs the others nothing but the 3 seconds that
-    /// it has to answer. A profile's host is named after its address. Each host starts by its own wall clock.
+    /// There is one result for each address, and one that fails costs the others only a few seconds of
+    /// waiting. A profile's host is named after its address. Each host starts by its own wall clock.
     pub fn run(&self, addresses: &[impl AsRef<str>]) -> Vec<Result<Space, CaptureError>> {
         let addresses: Vec<_> = addresses.iter().map(AsRef::as_ref).collect();
         let capture = || {

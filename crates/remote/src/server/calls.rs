@@ -8,6 +8,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tonic::{Request, Response, Status};
+use tracewright_controller::LockError;
 use tracewright_session::{Profile, SessionError};
 use tracewright_xplane::Space;
 
@@ -47,13 +48,10 @@ impl Desk {
         self.last_capturer.load(Relaxed)
     }
 
-    /// Whether a capture was running.
-    pub(super) fn close(&self) -> bool {
-        let was_busy = self.turn.available_permits() == 0;
+    pub(super) fn close(&self) {
         self.is_closed.send_replace(true);
         self.turn.close();
         self.end_early(|_| true);
-        was_busy
     }
 
     pub(super) async fn closed(&self) {
@@ -128,7 +126,12 @@ fn capture(plan: Plan, configure: &Configure, ending: &mpsc::Receiver<Ending>) -
     if ending.recv_timeout(plan.delay).is_ok() {
         return Err(Status::cancelled("the capture was ended before its start time"));
     }
-    let refusal = |error: SessionError| Status::internal(error.to_string());
+    let refusal = |error| match error {
+        SessionError::Lock(LockError::AlreadyHeld) => Status::internal(
+            "the program is running a session of its own, or waiting for a window of steps; try again when that has ended",
+        ),
+        other => Status::internal(other.to_string()),
+    };
     let session = configure(plan.session).start().map_err(refusal)?;
     if ending.recv_timeout(plan.duration) == Ok(Ending::HungUp) {
         return Err(Status::cancelled("the client hung up"));

@@ -18,7 +18,8 @@ use super::calls::{Caller, Desk};
 use crate::proto::profiler_service_server::ProfilerServiceServer;
 
 const MAX_CONNECTIONS: usize = 16;
-const MAX_CALLS_PER_CONNECTION: u32 = 8;
+/// A capture, and the call that ends it.
+const MAX_CALLS_PER_CONNECTION: u32 = 2;
 const MAX_REQUEST_BYTES: usize = 64 << 10;
 /// A client that vanishes without hanging up is noticed within twice this.
 const PING_INTERVAL: Duration = Duration::from_secs(15);
@@ -26,8 +27,6 @@ const PING_INTERVAL: Duration = Duration::from_secs(15);
 const PAUSE: Duration = Duration::from_millis(50);
 /// For the last capture's client to get its reply.
 pub(super) const GRACE: Duration = Duration::from_secs(5);
-/// The same once its capture is over, since a client may keep its connection and never look at it.
-const SHORT_GRACE: Duration = Duration::from_millis(250);
 
 pub(super) async fn serve(socket: TcpListener, configure: Arc<Configure>, mut dropped: oneshot::Receiver<()>) {
     let (desk, mut connections) = (Arc::new(Desk::new(configure)), BTreeMap::<u64, JoinHandle<()>>::new());
@@ -48,9 +47,9 @@ pub(super) async fn serve(socket: TcpListener, configure: Arc<Configure>, mut dr
         connections.insert(id, tokio::spawn(converse(stream, Caller { desk: Arc::clone(&desk), connection: id })));
     }
     drop(socket);
-    let grace = if desk.close() { GRACE } else { SHORT_GRACE };
+    desk.close();
     if let Some(connection) = connections.remove(&desk.last_capturer()) {
-        let _ = timeout(grace, connection).await;
+        let _ = timeout(GRACE, connection).await;
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod folder;
 mod saver;
+mod source;
 mod triggers;
 
 use std::sync::Arc;
@@ -9,16 +10,16 @@ use std::time::Duration;
 
 use tracewright_controller::{LockError, ProfilerLock};
 use tracewright_traceme::__private::Ring;
-use tracewright_traceme::recording::{RecordingOptions, Trace};
-use tracewright_xplane::SpaceBuilder;
+use tracewright_traceme::recording::RecordingOptions;
 
 use self::saver::Saver;
+use self::source::Source;
 pub use self::triggers::Triggers;
-use crate::{Profile, SessionError, host};
+use crate::{Profile, SessionError};
 
 /// Records host spans into a fixed ring until it is dropped.
 ///
-/// The newest spans push out the oldest, and the thread that holds the most gives way first.
+/// The newest spans push out the oldest, but each thread keeps a share.
 /// Sessions, local or remote, can run beside it.
 ///
 /// ```
@@ -63,22 +64,23 @@ impl FlightRecorder {
     /// In the child of a `fork`.
     pub fn snapshot(&self) -> Result<Profile, SessionError> {
         let trace = self.source.ring.snapshot().ok_or(SessionError::Forked)?;
-        Ok(self.source.profile(trace, Vec::new()))
+        Ok(self.source.profile(trace, Vec::new()).0)
     }
 
     /// Has a snapshot of this moment saved in the background, with `reason` among its warnings.
     ///
     /// `false` if it will not be: there are no [`Triggers`], or the last snapshot was too recent.
+    /// To end the process afterwards, drop the recorder first, which waits for the file.
     pub fn trigger(&self, reason: &str) -> bool {
         self.saver.is_some() && self.source.ring.raise(reason.into())
     }
 }
 
-/// Stops the recorder. `is_wanted` hears whether its triggers had saved any snapshot.
-pub fn last_snapshot(recorder: FlightRecorder, is_wanted: impl FnOnce(bool) -> bool) -> Option<Profile> {
-    let trace = recorder.source.ring.snapshot()?;
-    let has_saved = recorder.saver.is_some_and(|mut saver| saver.stop());
-    is_wanted(has_saved).then(|| recorder.source.profile(trace, Vec::new()))
+/// Stops the recorder, and saves one more snapshot as its triggers would, however recent the last.
+pub fn save_last_snapshot(recorder: FlightRecorder) {
+    if let (Some(trace), Some(saver)) = (recorder.source.ring.snapshot(), recorder.saver) {
+        saver.finish(trace);
+    }
 }
 
 /// The options of a [`FlightRecorder`].
@@ -139,27 +141,10 @@ impl FlightRecorderBuilder {
         if ProfilerLock::is_disabled() {
             return Err(LockError::Disabled.into());
         }
-        let limits = self.triggers.as_ref().map_or(&[][..], |triggers| &triggers.limits);
-        let source = Arc::new(Source { ring: Ring::start(&self.options, self.max_age, limits), options: self.options });
+        let limits = self.triggers.as_ref().map(|triggers| triggers.limits.clone()).unwrap_or_default();
+        let ring = Ring::start(&self.options, self.max_age, &limits);
+        let source = Arc::new(Source { ring, options: self.options, limits });
         let saver = self.triggers.map(|triggers| Saver::start(Arc::clone(&source), triggers)).transpose()?;
         Ok(FlightRecorder { saver, source })
-    }
-}
-
-#[derive(Debug)]
-struct Source {
-    ring: Ring,
-    options: RecordingOptions,
-}
-
-impl Source {
-    fn profile(&self, trace: Trace, warnings: Vec<String>) -> Profile {
-        let (mut data, stopped) = (SpaceBuilder::new(trace.started()), trace.stopped());
-        warnings.into_iter().for_each(|warning| data.add_warning(warning));
-        let remedy = format!("Make the ring larger than {} bytes.", self.options.memory_budget);
-        host::write_trace(&trace, &remedy, &mut data);
-        // The ring can use its memory again.
-        drop(trace);
-        Profile::finish(data, stopped, self.options.level, self.options.mask)
     }
 }

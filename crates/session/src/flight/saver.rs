@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 
 use tracewright_traceme::__private::{Alarm, Cause};
+use tracewright_traceme::recording::Trace;
 
 use super::{Source, Triggers, folder};
 use crate::SessionError;
@@ -16,7 +17,7 @@ use crate::report::{quoted, tell};
 #[derive(Debug)]
 pub(super) struct Saver {
     is_stopping: Arc<AtomicBool>,
-    thread: Background<bool>,
+    thread: Background<Worker>,
 }
 
 impl Saver {
@@ -29,11 +30,16 @@ impl Saver {
         Ok(Self { is_stopping, thread })
     }
 
-    /// Whether it had saved any snapshot.
-    pub(super) fn stop(&mut self) -> bool {
+    pub(super) fn finish(mut self, last: Trace) {
+        if let Some(mut worker) = self.stop() {
+            worker.save(last, "the program ended", 0);
+        }
+    }
+
+    fn stop(&mut self) -> Option<Worker> {
         self.is_stopping.store(true, SeqCst);
         self.thread.handle().inspect(|thread| thread.unpark());
-        self.thread.join() == Some(true)
+        self.thread.join()
     }
 }
 
@@ -43,6 +49,7 @@ impl Drop for Saver {
     }
 }
 
+#[derive(Debug)]
 struct Worker {
     source: Arc<Source>,
     triggers: Triggers,
@@ -51,21 +58,26 @@ struct Worker {
 }
 
 impl Worker {
-    fn run(mut self) -> bool {
-        let mut has_saved = false;
-        while let Some(alarm) = self.next_alarm() {
-            let raised = alarm.trace.stopped();
-            self.save(alarm);
-            has_saved |= !self.is_failing;
+    fn run(mut self) -> Self {
+        while let Some(Alarm { trace, cause, passed_over }) = self.next_alarm() {
+            let reason = match cause {
+                Cause::Slow(index) => {
+                    let (name, limit) = &self.triggers.limits[index];
+                    format!("{name} took more than {limit:?}")
+                }
+                Cause::Call(reason) => format!("the program asked: {reason}"),
+            };
+            let raised = trace.stopped();
+            self.save(trace, &reason, passed_over);
             while let Some(left) = self.triggers.min_interval.checked_sub(raised.elapsed()) {
                 if self.is_stopping.load(SeqCst) {
-                    return has_saved;
+                    return self;
                 }
                 thread::park_timeout(left);
             }
             self.source.ring.arm(thread::current());
         }
-        has_saved
+        self
     }
 
     fn next_alarm(&self) -> Option<Alarm> {
@@ -79,20 +91,14 @@ impl Worker {
         }
     }
 
-    fn save(&mut self, Alarm { trace, cause, passed_over }: Alarm) {
-        let (reason, command) = match &cause {
-            Cause::Slow(index) => {
-                let (name, limit) = &self.triggers.limits[*index];
-                (format!("{name} took more than {limit:?}"), "slowest")
-            }
-            Cause::Call(reason) => (format!("the program asked: {reason}"), "summary"),
-        };
+    fn save(&mut self, trace: Trace, reason: &str, passed_over: u64) {
         let mut warnings = vec![format!("This snapshot was saved because {reason}.")];
         if passed_over > 0 {
             warnings.push(format!("Triggers that came too soon after the last snapshot to save one: {passed_over}."));
         }
-        let saved =
-            folder::save(self.source.profile(trace, warnings), &self.triggers.log_dir, self.triggers.max_disk_bytes);
+        let (profile, has_offender) = self.source.profile(trace, warnings);
+        let saved = folder::save(profile, &self.triggers.log_dir, self.triggers.max_disk_bytes);
+        let command = if has_offender { "slowest" } else { "summary" };
         match (&mut self.triggers.on_save, &saved) {
             // A callback that panics must not end the saving.
             (Some(callback), _) => drop(panic::catch_unwind(AssertUnwindSafe(|| callback(saved.as_deref())))),
@@ -100,7 +106,7 @@ impl Worker {
                 tell(format_args!("{reason}; see the snapshot with: tracewright {command} {}", quoted(file)))
             }
             (None, Err(_)) if self.is_failing => {}
-            (None, Err(error)) => tell(format_args!("{error}; recording goes on, and this is not said again")),
+            (None, Err(error)) => tell(format_args!("{error}; this is not said again until a snapshot has been saved")),
         }
         self.is_failing = saved.is_err();
     }

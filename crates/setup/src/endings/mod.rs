@@ -23,17 +23,19 @@ mod system {
 }
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 use std::{panic, process};
 
 pub(crate) use self::system::{save_on_signals, without_signals};
 use crate::captures::Captures;
 
-/// Held while saving, so that a second ending waits for the first.
-static RUNNING: Mutex<Option<Captures>> = Mutex::new(None);
+/// The inner lock is held while saving, so that a second ending waits for the first. Each `init` makes a
+/// new one, since the child of a `fork` may have inherited it locked.
+static RUNNING: Mutex<Option<Arc<Mutex<Option<Captures>>>>> = Mutex::new(None);
 /// The process that they belong to, or 0. The child of a `fork` leaves them alone.
 static OWNER: AtomicU32 = AtomicU32::new(0);
+static IS_ABORTING: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// A profiler may itself panic or exit while it is stopped.
@@ -47,7 +49,7 @@ pub(crate) fn is_running() -> bool {
 /// Keeps them until [`end`].
 pub(crate) fn adopt(captures: Captures) {
     static HOOKS: Once = Once::new();
-    *RUNNING.lock().unwrap_or_else(PoisonError::into_inner) = Some(captures);
+    *locked(&RUNNING) = Some(Arc::new(Mutex::new(Some(captures))));
     OWNER.store(process::id(), SeqCst);
     HOOKS.call_once(|| {
         system::save_at_exit();
@@ -55,19 +57,34 @@ pub(crate) fn adopt(captures: Captures) {
         if cfg!(panic = "abort") {
             let previous = panic::take_hook();
             panic::set_hook(Box::new(move |info| {
+                IS_ABORTING.store(true, SeqCst);
                 previous(info);
-                end(true);
+                // A hook that was set later may still have work to do, so this one does not abort.
+                save_once();
             }));
         }
     });
 }
 
-pub(crate) fn end(is_panic: bool) {
+fn save_once() {
     if is_running() && !IS_SAVING.replace(true) {
-        let mut running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
-        running.take().into_iter().for_each(|captures| captures.save(is_panic));
+        let running = locked(&RUNNING).clone().unwrap_or_default();
+        let mut captures = locked(&running);
+        captures.take().into_iter().for_each(Captures::save);
         OWNER.store(0, SeqCst);
         IS_SAVING.set(false);
     }
+}
+
+pub(crate) fn end() {
+    save_once();
+    // The program may reach its own end while the profile is being saved, and must not report success.
+    if IS_ABORTING.load(SeqCst) {
+        process::abort();
+    }
     system::obey_pending_signal();
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

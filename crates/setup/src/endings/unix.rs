@@ -24,7 +24,7 @@ static PENDING_SINCE_MS: AtomicU64 = AtomicU64::new(0);
 
 pub(super) fn save_at_exit() {
     extern "C" fn at_exit() {
-        let _ = panic::catch_unwind(|| super::end(false));
+        let _ = panic::catch_unwind(super::end);
     }
     // SAFETY: the function does not unwind, and the C library forgets it if this code is unloaded.
     unsafe { libc::atexit(at_exit) };
@@ -62,7 +62,7 @@ pub(crate) fn save_on_signals() -> io::Result<()> {
     let (mut reader, writer) = io::pipe()?;
     let watch = move || {
         if reader.read_exact(&mut [0]).is_ok() {
-            let _ = panic::catch_unwind(|| super::end(false));
+            let _ = panic::catch_unwind(super::end);
             obey_pending_signal();
         }
     };
@@ -76,7 +76,6 @@ pub(crate) fn save_on_signals() -> io::Result<()> {
     Ok(())
 }
 
-/// The program may reach its own end while the profile is being saved, and must not report success.
 pub(super) fn obey_pending_signal() {
     let signal = PENDING.load(SeqCst);
     if signal != 0 && WATCHER.load(SeqCst) == process::id() {

@@ -86,6 +86,10 @@ impl Values {
         })
     }
 
+    pub(crate) fn is_text(&self, index: usize, text: &str) -> bool {
+        matches!(self.slots.get(index), Some(Slot::Text(range)) if self.text[range.clone()] == *text.as_bytes())
+    }
+
     /// Empty if the value is not text.
     #[inline]
     pub(crate) fn text(&self, index: usize) -> &str {

@@ -69,7 +69,7 @@ impl Hub {
         let id = gate::epoch() + 1;
         ring.id = id;
         self.rings.push(ring);
-        self.next_epoch();
+        self.rings_changed();
         id
     }
 
@@ -80,8 +80,13 @@ impl Hub {
 
     pub(crate) fn stop_ring(&mut self, id: u64) -> Option<RingLedger> {
         let ring = self.rings.remove(self.rings.iter().position(|ring| ring.id == id)?);
-        self.next_epoch();
+        self.rings_changed();
         Some(ring)
+    }
+
+    fn rings_changed(&mut self) {
+        self.pool.keep_small(self.rings.iter().map(|ring| ring.budget.saturating_mul(2)).max().unwrap_or(0));
+        self.next_epoch();
     }
 
     /// Ends every recording without touching its memory.

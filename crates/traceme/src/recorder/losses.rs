@@ -85,8 +85,9 @@ impl Missed {
         }
     }
 
-    pub(super) fn count_amendment(&self) {
-        self.losses.amendments.fetch_add(1, Relaxed);
+    /// One record that this recording wanted.
+    pub(super) fn count(&self, kind: Kind) {
+        self.losses.count(kind, self.filter, 0);
     }
 
     /// All that is lost, and how many of those events are strays.

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::Value;
+use crate::guard::PRODUCED_AFTER;
 use crate::record::{Kind, Values};
 use crate::recorder::chunk::{Position, Written};
 use crate::sync::AtomicU64;
@@ -32,12 +34,19 @@ impl<'a> Amendments<'a> {
 
     /// Adds the amendments of the record at `position`, which rises from call to call.
     #[inline]
-    pub(super) fn apply(&mut self, position: Position, values: &mut Values) {
+    pub(super) fn apply(&mut self, position: Position, values: &mut Values, nanos_since_begin: impl Fn(u64) -> u64) {
         while let Some(&(target, body)) = self.entries.get(self.next)
             && target <= position
         {
             if target == position {
                 values.read_body(body);
+                let last = values.len() - 1;
+                if let Some(Value::Uint(stamp)) = values.get(last)
+                    && values.is_text(last - 1, PRODUCED_AFTER)
+                {
+                    values.truncate(last);
+                    values.push(&Value::Uint(nanos_since_begin(stamp)));
+                }
             }
             self.next += 1;
         }

@@ -191,8 +191,9 @@ impl Walk<'_> {
             if kind == Kind::TextSpan {
                 text_form::expand(&mut self.values);
             }
-            let at_begin = self.values.len();
-            self.amendments.apply(position, &mut self.values);
+            let (at_begin, begin, scale) = (self.values.len(), chunk.base + head.offset(), self.scale);
+            self.amendments
+                .apply(position, &mut self.values, |stamp| scale.nanos(stamp).saturating_sub(scale.nanos(begin)));
             if self.values.len() > at_begin && site.is_some_and(|site| site.has_unique_keys) {
                 self.values.drop_replaced_pairs();
             }
@@ -202,7 +203,6 @@ impl Walk<'_> {
             let ender = (kind == Kind::Activity && end.is_some()).then(|| words[at + 2].load(Relaxed));
             let thread = ender.and_then(|number| harvest.enders.get(&number)).unwrap_or(&chunk.thread);
             let clipped = end.is_none() && kind != Kind::Instant;
-            let begin = chunk.base + head.offset();
             let end = if kind == Kind::Instant { begin } else { end.unwrap_or(self.trace.stop.ticks) };
             let (from, to) = self.place(begin, end, previous);
             let nanos = (from.saturating_sub(window.shift_nanos), to.saturating_sub(window.shift_nanos));

@@ -1,7 +1,11 @@
-//! Whose chunk goes next. The thread that holds the most gives way, so a quiet one keeps its history.
+//! Whose chunk goes next. Half of a ring is shared equally, so a quiet thread keeps its history. Of the threads
+//! that hold more than their share, the one with the oldest chunk gives way, so busy threads reach back alike.
 //! Threads that have exited count as one, or a stream of short ones would crowd out the rest.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+/// Only so many of the largest threads are compared, since this runs under the lock.
+const CANDIDATES: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Lanes {
@@ -45,12 +49,18 @@ impl Lanes {
     }
 
     /// The origin of the chunk to overwrite. One that no snapshot would show goes before any other.
-    pub(super) fn take_least_wanted(&mut self, stale_before: u64) -> Option<u64> {
-        let exited = self.exited_by_age.first();
-        let stale = [exited, self.living_by_age.first()].into_iter().flatten().find(|&&(at, _)| at < stale_before);
-        let largest = self.living_by_bytes.last().filter(|&&(bytes, _)| bytes > self.exited_bytes);
-        let thread =
-            stale.map(|stale| stale.1).or(largest.map(|largest| largest.1)).or(exited.map(|exited| exited.1))?;
+    pub(super) fn take_least_wanted(&mut self, budget: usize, stale_before: u64) -> Option<u64> {
+        let share = budget / 2 / (self.living_by_bytes.len() + 1);
+        // Each candidate is its oldest chunk's time and its thread.
+        let age_of = |thread| Some((self.by_thread.get(&thread)?.finished.front()?.at, thread));
+        let exited = self.exited_by_age.first().copied();
+        let largest = self.living_by_bytes.iter().rev().take(CANDIDATES);
+        let holders = largest.filter_map(|&(bytes, thread)| Some((bytes, age_of(thread)?)));
+        let holders = holders.chain(exited.map(|oldest| (self.exited_bytes, oldest)));
+
+        let stale = exited.into_iter().chain(self.living_by_age.first().copied()).find(|&(at, _)| at < stale_before);
+        let over_share = || holders.clone().filter(|&(bytes, _)| bytes > share).map(|(_, oldest)| oldest).min();
+        let (_, thread) = stale.or_else(over_share).or_else(|| holders.clone().max().map(|(_, oldest)| oldest))?;
         self.change(thread, |lane| {
             let oldest = lane.finished.pop_front()?;
             lane.finished_bytes -= oldest.bytes;

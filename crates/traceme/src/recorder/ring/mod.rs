@@ -35,14 +35,15 @@ use crate::record::{Head, Kind, Values, record_words};
 use crate::site::{Site, filter_at};
 use crate::sync::AtomicU64;
 
-/// The keeper of a copy that is still open. It sorts last, so such copies go last.
-const OPEN: u64 = u64::MAX;
+/// The keepers of copies that are still open. They sort last, so such copies go last.
+const OPEN: u64 = u64::MAX - 1;
+const OPEN_AND_WATCHED: u64 = u64::MAX;
 
 pub(crate) struct RingLedger {
     pub(super) id: u64,
     pub(super) missed: Missed,
     pub(crate) watch: Watch,
-    budget: usize,
+    pub(super) budget: usize,
     max_age_ticks: u64,
     /// Chunks and copies, by origin.
     held: BTreeMap<u64, Held>,
@@ -50,6 +51,7 @@ pub(crate) struct RingLedger {
     /// Each copy's keeper and origin.
     copies: BTreeSet<(u64, u64)>,
     bytes: Bytes,
+    chunks_in_use: usize,
     overwritten: u64,
 }
 
@@ -76,7 +78,19 @@ impl RingLedger {
     pub(crate) fn new(filter: Filter, budget: usize, max_age_ticks: u64, watch: Watch) -> Self {
         let (held, lanes, copies, bytes) = Default::default();
         let missed = Missed::new(filter);
-        Self { id: 0, missed, watch, budget, max_age_ticks, held, lanes, copies, bytes, overwritten: 0 }
+        Self {
+            id: 0,
+            missed,
+            watch,
+            budget,
+            max_age_ticks,
+            held,
+            lanes,
+            copies,
+            bytes,
+            chunks_in_use: 0,
+            overwritten: 0,
+        }
     }
 
     /// The most that a new chunk may cost. One huge record must not wipe out the history.
@@ -84,9 +98,12 @@ impl RingLedger {
         self.budget.saturating_sub(self.bytes.in_use).min(self.budget / 4).saturating_sub(Held::OVERHEAD)
     }
 
-    /// Chunks in use share about a quarter of the ring, so they get smaller as threads multiply.
+    /// Chunks in use share about a quarter of the ring, so they get smaller as threads multiply. An idle
+    /// thread cannot give its chunk back, so the others are owed a part even once that quarter is taken.
     pub(super) fn fair_chunk_words(&self) -> usize {
-        (self.budget / 4).saturating_sub(self.bytes.in_use) / 8 / size_of::<u64>()
+        let (of_what_is_left, owed) =
+            ((self.budget / 4).saturating_sub(self.bytes.in_use) / 8, self.budget / 16 / (self.chunks_in_use + 1));
+        of_what_is_left.max(owed) / size_of::<u64>()
     }
 
     /// `recorded` is what the chunk's epoch records, which may be more than this ring asked for.
@@ -97,17 +114,18 @@ impl RingLedger {
         let held = Held::new(Arc::clone(chunk), recorded != self.missed.filter);
         self.bytes.all += held.bytes();
         self.bytes.in_use += held.chunk_bytes();
+        self.chunks_in_use += 1;
         self.held.insert(chunk.origin, held);
         self.lanes.begin(chunk.thread.number(), chunk.origin);
 
         while self.bytes.all > self.budget || self.bytes.copies > self.budget / 2 {
             let stale_before = clock::now().saturating_sub(self.max_age_ticks);
             if self.bytes.copies <= self.budget / 2
-                && let Some(origin) = self.lanes.take_least_wanted(stale_before)
+                && let Some(origin) = self.lanes.take_least_wanted(self.budget, stale_before)
             {
                 self.overwrite(origin, sites, pool);
-            } else if let Some(&copy) = self.copies.first() {
-                self.drop_copy(copy);
+            } else if let Some(&(keeper, origin)) = self.copies.first() {
+                if keeper >= OPEN { self.give_up((keeper, origin), sites) } else { self.drop_copy((keeper, origin)) }
             } else {
                 break;
             }
@@ -120,6 +138,7 @@ impl RingLedger {
         if let Some(held) = self.held.get_mut(&chunk.origin) {
             held.contents = contents.cloned();
             self.bytes.in_use -= held.chunk_bytes();
+            self.chunks_in_use -= 1;
             self.lanes.finish(chunk.thread.number(), chunk.origin, held.chunk_bytes(), clock::now());
         }
     }
@@ -130,7 +149,7 @@ impl RingLedger {
         self.bytes.all += held.end(index, stamp, ender);
         let (origin, owner) = (held.chunk.origin, held.chunk.thread.number());
         let cause = self.watch.judge(&held.chunk, index - 1, stamp, self.missed.filter, sites);
-        if self.copies.remove(&(OPEN, origin)) {
+        if [OPEN, OPEN_AND_WATCHED].into_iter().any(|keeper| self.copies.remove(&(keeper, origin))) {
             self.copies.insert((self.keeper(ender.map_or(owner, |thread| thread.number()), owner, stamp), origin));
         }
         if let Some(cause) = cause {
@@ -175,7 +194,7 @@ impl RingLedger {
             contents.events
         };
         for &at in contents.open.iter().filter(|&&at| is_ours(at)) {
-            self.copy_out(&held, at);
+            self.copy_out(&held, at, sites);
         }
         let mut moved = &held.moved_amendments[..];
         while !moved.is_empty() {
@@ -192,11 +211,12 @@ impl RingLedger {
         pool.offer(held.chunk);
     }
 
-    fn copy_out(&mut self, from: &Held, at: usize) {
+    fn copy_out(&mut self, from: &Held, at: usize, sites: &[&'static Site]) {
         let copy = from.copy_of(at);
         let (record, owner) = (&copy.chunk.words, copy.chunk.thread.number());
         let is_activity = Head(record[0].load(Relaxed)).kind() == Kind::Activity;
         let keeper = match record[1].load(Relaxed) {
+            0 if self.watch.judge(&copy.chunk, 0, u64::MAX, self.missed.filter, sites).is_some() => OPEN_AND_WATCHED,
             0 => OPEN,
             end => self.keeper(if is_activity { record[2].load(Relaxed) } else { owner }, owner, end),
         };
@@ -218,6 +238,17 @@ impl RingLedger {
         self.overwritten += 1;
     }
 
+    /// Lets go of a span that is still open. It is lost rather than old, and this is its last chance to be slow.
+    fn give_up(&mut self, copy @ (_, origin): (u64, u64), sites: &[&'static Site]) {
+        let judge = |held: &Held| self.watch.judge(&held.chunk, 0, clock::now(), self.missed.filter, sites);
+        if let Some(cause) = self.held.get(&origin).and_then(judge) {
+            self.raise(cause, Position(origin + 1), sites);
+        }
+        self.drop_copy(copy);
+        self.overwritten -= 1;
+        self.missed.count(Kind::Span);
+    }
+
     fn release(&mut self, origin: u64) -> Option<Held> {
         let held = self.held.remove(&origin)?;
         self.bytes.all -= held.bytes();
@@ -232,7 +263,7 @@ impl RingLedger {
             // A span that is added to for ever must not take the ring over.
             let (own, all) = (size_of_val(&target.moved_amendments[..]), self.bytes.moved_amendments);
             if own + size_of_val(record) > self.budget / 32 || all > self.budget / 4 {
-                self.missed.count_amendment();
+                self.missed.count(Kind::Amendment);
             } else {
                 target.moved_amendments.extend(held::copied(record));
                 self.bytes.moved_amendments += size_of_val(record);
