@@ -54,9 +54,10 @@ fn format_1_keeps_counter_tracks() {
 fn format_1_keeps_a_snapshots_trigger_and_history() {
     let space = Space::decode(include_bytes!("../profiles/format-1-snapshot.xplane.pb").to_vec()).unwrap();
     let (events, first) = (outline(&space), Slowest::of(&space, &Default::default()).unwrap().slowest.remove(0));
-    assert_eq!((events.len(), space.overwritten_events()), (97, 104));
+    assert_eq!((events.len(), space.overwritten_events()), (23, 178));
     assert_eq!(events[0], "main: serve open_at_stop=1 partly_overwritten=1");
     assert!(first.is_trigger && first.arguments == [("id".into(), "99".into())]);
+    assert!(events[1].contains(" _produced_after_ns=") && first.queue_waits[0].path.name() == "layer");
 }
 
 #[test]
