@@ -1,5 +1,7 @@
 //! The profiler of the host's spans: a recording, turned into the host plane.
 
+use std::iter;
+
 use tracewright_controller::{ProfileOptions, Profiler, ProfilerError};
 use tracewright_traceme::Value;
 use tracewright_traceme::recording::{Findings, Recording, RecordingOptions, Trace};
@@ -7,6 +9,8 @@ use tracewright_xplane::__private::{OPEN_AT_STOP, PARTLY_OVERWRITTEN, TRIGGER};
 use tracewright_xplane::{SpaceBuilder, Stat};
 
 use crate::thread_cpu::Reading;
+
+const MARKS: [&str; 3] = [OPEN_AT_STOP, PARTLY_OVERWRITTEN, TRIGGER];
 
 pub(crate) struct HostProfiler {
     options: RecordingOptions,
@@ -66,6 +70,8 @@ impl Profiler for HostProfiler {
 pub(crate) fn write_trace(trace: &Trace, offender: Option<u64>, remedy: &str, data: &mut SpaceBuilder) {
     let shift = data.nanos(trace.started());
     let (plane, mut place) = (data.host_plane(), 0);
+    // An event takes about as much in a file as in the recorder.
+    trace.bytes_by_thread().for_each(|(thread, bytes)| plane.expect_bytes(thread, bytes + bytes / 4));
     let findings = trace.visit(|event| {
         let (thread, nanos) = (event.thread(), event.nanos());
         let mut line = if event.is_activity() {
@@ -73,20 +79,17 @@ pub(crate) fn write_trace(trace: &Trace, offender: Option<u64>, remedy: &str, da
         } else {
             plane.line(thread.number(), thread.name())
         };
-        let (nanos, stats) =
-            (shift + nanos.start..shift + nanos.end, event.arguments().map(|(key, value)| (key, stat(value))));
-        let marks = [
-            (event.is_clipped(), OPEN_AT_STOP),
-            (event.is_partial(), PARTLY_OVERWRITTEN),
-            (offender == Some(place), TRIGGER),
-        ];
+        // In the order of `MARKS`.
+        let mut marks =
+            u8::from(event.is_clipped()) | u8::from(event.is_partial()) << 1 | u8::from(offender == Some(place)) << 2;
+        let marks = iter::from_fn(move || {
+            let key = MARKS.get(marks.trailing_zeros() as usize)?;
+            marks &= marks - 1;
+            Some((*key, Stat::Int(1)))
+        });
+        let stats = event.arguments().map(|(key, value)| (key, stat(value))).chain(marks);
+        line.add_event(event.name(), shift + nanos.start..shift + nanos.end, stats);
         place += 1;
-        if marks.iter().any(|&(is_set, _)| is_set) {
-            let marks = marks.into_iter().filter(|&(is_set, _)| is_set).map(|(_, key)| (key, Stat::Int(1)));
-            line.add_event(event.name(), nanos, stats.chain(marks));
-        } else {
-            line.add_event(event.name(), nanos, stats);
-        }
     });
     report(trace, findings, remedy, data);
 }

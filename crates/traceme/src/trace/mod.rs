@@ -116,6 +116,16 @@ impl Trace {
         threads.collect::<BTreeMap<_, _>>().into_values()
     }
 
+    /// The size of each thread's records, by its number.
+    #[doc(hidden)]
+    pub fn bytes_by_thread(&self) -> impl Iterator<Item = (u64, usize)> {
+        let mut bytes = BTreeMap::new();
+        for written in &self.harvest.chunks {
+            *bytes.entry(written.chunk.thread.number()).or_default() += size_of_val(written.words());
+        }
+        bytes.into_iter()
+    }
+
     /// Calls `each` for every event. One thread's events, other than
     /// activities, come in order of start, with parents before their children.
     pub fn visit(&self, mut each: impl FnMut(&Event<'_>)) -> Findings {

@@ -1,4 +1,5 @@
 use std::cmp::Reverse;
+use std::mem;
 use std::ops::Range;
 
 use super::lanes::Lanes;
@@ -49,13 +50,21 @@ pub(super) struct DraftLine {
     lanes: Lanes,
     /// The encoded events of each lane.
     events: Vec<Vec<u8>>,
+    /// The room to start the first lane with.
+    pub(super) expected_bytes: usize,
     /// The last start and end, until an event comes out of order.
     last: Option<(u64, Reverse<u64>)>,
 }
 
 impl DraftLine {
     pub(super) fn new(name: String, nests: bool) -> Self {
-        Self { name, lanes: Lanes::new(nests), events: Vec::new(), last: Some((0, Reverse(u64::MAX))) }
+        Self {
+            name,
+            lanes: Lanes::new(nests),
+            events: Vec::new(),
+            expected_bytes: 0,
+            last: Some((0, Reverse(u64::MAX))),
+        }
     }
 
     pub(super) fn nests(&self) -> bool {
@@ -72,7 +81,7 @@ impl DraftLine {
         self.last = self.last.filter(|&last| last <= next).map(|_| next);
         let lane = if self.last.is_some() { self.lanes.place(start, end) } else { 0 };
         if lane == self.events.len() {
-            self.events.push(Vec::new());
+            self.events.push(Vec::with_capacity(mem::take(&mut self.expected_bytes)));
         }
         &mut self.events[lane]
     }

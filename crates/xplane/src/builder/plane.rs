@@ -27,6 +27,7 @@ pub struct PlaneBuilder {
     /// Indices into `lines`, by the caller's key and whether the line nests.
     keys: HashMap<(u64, bool), usize>,
     /// The entry of `keys` that was used last, and most likely is next.
+    expected_bytes: HashMap<(u64, bool), usize>,
     latest: Option<((u64, bool), usize)>,
     /// The index of the line of samples.
     counters: Option<usize>,
@@ -44,6 +45,7 @@ impl PlaneBuilder {
             stat_names,
             lines: Vec::new(),
             keys: HashMap::default(),
+            expected_bytes: HashMap::default(),
             latest: None,
             counters: None,
             not_operations: HashSet::default(),
@@ -95,9 +97,18 @@ impl PlaneBuilder {
         self.line_at(index)
     }
 
+    /// Gives a thread's line its memory at once. Growing it would leave `malloc` with the pieces, and a
+    /// flight recorder's snapshots would do that again and again.
+    #[doc(hidden)]
+    pub fn expect_bytes(&mut self, key: u64, bytes: usize) {
+        self.expected_bytes.insert((key, true), bytes);
+    }
+
     fn switch_line(&mut self, key: u64, nests: bool, name: &dyn Display) -> usize {
         let index = *self.keys.entry((key, nests)).or_insert_with(|| {
-            self.lines.push(DraftLine::new(name.to_string(), nests));
+            let mut line = DraftLine::new(name.to_string(), nests);
+            line.expected_bytes = self.expected_bytes.remove(&(key, nests)).unwrap_or(0);
+            self.lines.push(line);
             self.lines.len() - 1
         });
         self.latest = Some(((key, nests), index));
