@@ -253,3 +253,24 @@ fn a_stall_before_the_reply_is_named_and_no_request_queues_behind_itself() {
     let verdict = "grew most: the queue wait before respond, by 44.0 ms; meanwhile, elsewhere: flush log, by 44.0 ms";
     assert!(text.contains(verdict) && !text.contains("queued behind"), "{text}");
 }
+
+#[test]
+fn linked_work_is_blamed_when_its_excess_is_spread_over_many_layers() {
+    let space = build(|builder| {
+        for n in 0..5 {
+            let (start, each) = (100 * n * MILLI, if n == 2 { 10 * MILLI } else { MILLI });
+            builder.host_plane().line(0, "main").add_event(
+                "request",
+                start..start + 6 * each,
+                step(n).into_iter().chain(produces(n)),
+            );
+            let mut worker = builder.host_plane().line(1, "worker");
+            worker.add_event("batch", start..start + 6 * each, consumes(n));
+            (0..6).for_each(|at| {
+                worker.add_event(&format!("layer {at}"), start + at * each..start + (at + 1) * each, [])
+            });
+        }
+    });
+    let slow = Slowest::of(&space, &SlowestOptions::default()).unwrap().slowest.remove(0);
+    assert_eq!(outline(slow.culprit.as_slice()), ["batch > layer 0 +9 ×1"]);
+}
