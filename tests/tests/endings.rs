@@ -159,6 +159,12 @@ fn forked_children_end_in_every_way_and_save_nothing() {
 }
 
 #[test]
+fn a_forked_child_that_calls_init_saves_only_its_own_events() {
+    let ended = start("init-in-child", &[]).end();
+    assert_eq!(ended.profiles.iter().map(names).collect::<Vec<_>>(), [&["child"][..], &["open", "blocked"]]);
+}
+
+#[test]
 fn a_full_disk_is_reported_once_and_leaves_no_file() {
     for variables in [&[][..], &[("TRACEWRIGHT_STEPS", "1")], &[SLOW]] {
         let ended = start("full-disk", variables).end();

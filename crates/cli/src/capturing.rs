@@ -1,6 +1,5 @@
 //! What `capture` and `listen` share.
 
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -20,8 +19,8 @@ pub fn positive_duration(text: &str) -> Result<Duration> {
 
 /// Call this first, rather than when there is a capture to lose.
 pub fn check_writable(log_dir: &Path) -> Result<()> {
-    let file = fs::create_dir_all(log_dir).and_then(|()| tempfile::tempfile_in(log_dir));
-    file.map(drop).with_context(|| format!("no profile can be saved in {}", log_dir.display()))
+    tracewright_session::__private::check_writable(log_dir)
+        .with_context(|| format!("no profile can be saved in {}", log_dir.display()))
 }
 
 /// Saves one run, and prints its files.
@@ -50,7 +49,7 @@ pub fn ending_on_signals() -> Result<Arc<AtomicBool>> {
 #[cfg(target_os = "linux")]
 fn hang_up() -> Option<i32> {
     use signal_hook::consts::SIGHUP;
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     ignored.is_none_or(|signals| signals & 1 << (SIGHUP - 1) == 0).then_some(SIGHUP)
 }

@@ -30,11 +30,12 @@ mod session;
 mod thread_cpu;
 mod window;
 
-/// What `tracewright-setup` shares with this crate. None of it is public API.
+/// What `init` and the command share with this crate. None of it is public API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::flight::save_last_snapshot;
     pub use crate::report::{save_and_tell, tell};
+    pub use crate::save::{anchored, check_writable};
 }
 
 pub use device::{DeviceTimeline, Launch};

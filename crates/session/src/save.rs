@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::time::SystemTime;
 
 use humantime::Rfc3339Timestamp;
@@ -45,6 +45,16 @@ pub enum SaveError {
 pub fn save_run(hosts: &[Space], log_dir: impl AsRef<Path>) -> Result<Vec<PathBuf>, SaveError> {
     let name = run_name(humantime::format_rfc3339_seconds(SystemTime::now()));
     new_run(hosts, log_dir.as_ref(), &name, Space::MAX_FILE_BYTES)
+}
+
+/// Finds out now, rather than when there is a capture to lose, that it has nowhere to go.
+pub fn check_writable(log_dir: &Path) -> io::Result<()> {
+    fs::create_dir_all(log_dir).and_then(|()| tempfile::tempfile_in(log_dir)).map(drop)
+}
+
+/// For a folder that is saved in later, by when the program may have changed its working directory.
+pub fn anchored(log_dir: &Path) -> PathBuf {
+    path::absolute(log_dir).unwrap_or_else(|_| log_dir.into())
 }
 
 pub(crate) fn run_name(time: Rfc3339Timestamp) -> String {

@@ -1,7 +1,7 @@
 //! A session that starts and stops by counting steps.
 
 use std::cell::Cell;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{mem, process};
@@ -11,6 +11,7 @@ use tracewright_traceme::__private::{StepObserver, observe_steps};
 
 use crate::background::Background;
 use crate::report::{save_and_tell, tell};
+use crate::save::anchored;
 use crate::{SaveError, Session, SessionBuilder, SessionError};
 
 thread_local! {
@@ -51,8 +52,7 @@ impl SessionBuilder {
     /// As for [`start`](Self::start): the window is the process's session from now until it has closed.
     pub fn capture_steps(self, skip: u64, count: u64, log_dir: impl AsRef<Path>) -> Result<StepWindow, SessionError> {
         let lock = ProfilerLock::acquire()?;
-        // The program may change its working directory.
-        let log_dir = path::absolute(&log_dir).unwrap_or_else(|_| log_dir.as_ref().into());
+        let log_dir = anchored(log_dir.as_ref());
         let (to_saver, stopped) = mpsc::channel::<Option<Session>>();
         let save = move || Some(save_and_tell(stopped.recv().ok()??.stop().ok()?, &log_dir));
         let saver = Background::spawn("step-window", save)?;

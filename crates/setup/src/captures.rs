@@ -1,10 +1,10 @@
 //! Starting what was asked for, and saving it at the end.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io, path};
 
 use tracewright_counter_tracks::CounterTracks;
-use tracewright_session::__private::{save_and_tell, save_last_snapshot, tell};
+use tracewright_session::__private::{anchored, check_writable, save_and_tell, save_last_snapshot, tell};
 use tracewright_session::{FlightRecorder, Session, SessionBuilder, StepWindow, Triggers};
 
 use crate::InitError;
@@ -12,8 +12,8 @@ use crate::variables::Asked;
 
 #[derive(Default)]
 pub(crate) struct Captures {
-    log_dir: PathBuf,
-    whole_run: Option<Session>,
+    /// With the folder to save it in.
+    whole_run: Option<(Session, PathBuf)>,
     window: Option<StepWindow>,
     flight_recorder: Option<FlightRecorder>,
     listener: Option<Box<dyn Send>>,
@@ -24,7 +24,8 @@ impl Captures {
         let mut captures = Self { listener: asked.address.as_deref().map(listen).transpose()?, ..Self::default() };
         let Some(log_dir) = asked.log_dir.as_deref().and_then(writable) else { return Ok(captures) };
         if asked.is_whole_run() {
-            captures.whole_run = Some(with_tracks(Session::builder()).start().map_err(InitError::Session)?);
+            let session = with_tracks(Session::builder()).start().map_err(InitError::Session)?;
+            captures.whole_run = Some((session, log_dir.clone()));
         }
         if let Some((skip, count)) = asked.steps {
             let window = with_tracks(Session::builder()).capture_steps(skip, count, &log_dir);
@@ -36,13 +37,15 @@ impl Captures {
             captures.flight_recorder =
                 Some(FlightRecorder::builder().triggers(triggers).start().map_err(InitError::Session)?);
         }
-        Ok(Self { log_dir, ..captures })
+        Ok(captures)
     }
 
     /// Each outcome is told on standard error.
     pub(crate) fn save(self) {
-        if let Some(profile) = self.whole_run.and_then(|session| session.stop().ok()) {
-            let _ = save_and_tell(profile, &self.log_dir);
+        if let Some((session, log_dir)) = self.whole_run
+            && let Ok(profile) = session.stop()
+        {
+            let _ = save_and_tell(profile, &log_dir);
         }
         self.flight_recorder.into_iter().for_each(save_last_snapshot);
         drop(self.window);
@@ -54,14 +57,7 @@ fn with_tracks(session: SessionBuilder) -> SessionBuilder {
     session.profiler(CounterTracks::new())
 }
 
-/// Finds out now, rather than after the run, that a profile has nowhere to go.
-/// The result is absolute, since the program may change its working directory.
 fn writable(folder: &Path) -> Option<PathBuf> {
-    let check = || -> io::Result<_> {
-        let folder = path::absolute(folder)?;
-        fs::create_dir_all(&folder)?;
-        tempfile::tempfile_in(&folder).map(|_| folder)
-    };
     let complain = |cause: &io::Error| {
         let folder = folder.display();
         tell(format_args!(
@@ -69,7 +65,7 @@ fn writable(folder: &Path) -> Option<PathBuf> {
              The program runs on without saving one."
         ));
     };
-    check().inspect_err(complain).ok()
+    check_writable(folder).inspect_err(complain).ok().map(|()| anchored(folder))
 }
 
 #[cfg(feature = "remote")]

@@ -76,6 +76,8 @@ fn main() -> Result<(), InitError> {
         }
         #[cfg(unix)]
         "fork" => unix::fork_children(guard),
+        #[cfg(unix)]
+        "init-in-child" => unix::init_in_child(),
         _ => {
             #[cfg(unix)]
             unix::after_init(&ending);
@@ -157,6 +159,20 @@ mod unix {
             assert_eq!(status, expected, "{way}");
         }
         drop(step!("parent", 0));
+    }
+
+    pub fn init_in_child() {
+        // SAFETY: as in `fork_children`.
+        unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                libc::alarm(60);
+                let _guard = tracewright::init().expect("a capture of the child's own");
+                instant!("child");
+                process::exit(0);
+            }
+            libc::waitpid(child, &mut 0, 0);
+        }
     }
 
     /// Blocks SIGTERM after `init`, as a program does that waits for it.

@@ -39,7 +39,7 @@ pub(super) struct Anatomy {
 }
 
 /// How a span comes to count for a step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Place {
     Inside,
     Linked,

@@ -1,8 +1,9 @@
 use std::fmt;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::SaveError;
+use crate::save::anchored;
 
 type Callback = dyn FnMut(Result<&Path, &SaveError>) + Send;
 
@@ -22,8 +23,7 @@ pub struct Triggers {
 impl Triggers {
     /// Saves under `log_dir` when [`trigger`](crate::FlightRecorder::trigger) is called.
     pub fn saving_in(log_dir: impl AsRef<Path>) -> Self {
-        // The program may change its working directory.
-        let log_dir = path::absolute(&log_dir).unwrap_or_else(|_| log_dir.as_ref().into());
+        let log_dir = anchored(log_dir.as_ref());
         let (min_interval, max_disk_bytes) = (Duration::from_secs(30), 1 << 30);
         Self { log_dir, limits: Vec::new(), min_interval, max_disk_bytes, on_save: None }
     }

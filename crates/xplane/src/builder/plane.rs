@@ -26,8 +26,9 @@ pub struct PlaneBuilder {
     lines: Vec<DraftLine>,
     /// Indices into `lines`, by the caller's key and whether the line nests.
     keys: HashMap<(u64, bool), usize>,
-    /// The entry of `keys` that was used last, and most likely is next.
+    /// For lines that have not been made yet, by the same key.
     expected_bytes: HashMap<(u64, bool), usize>,
+    /// The entry of `keys` that was used last, and most likely is next.
     latest: Option<((u64, bool), usize)>,
     /// The index of the line of samples.
     counters: Option<usize>,
