@@ -141,7 +141,7 @@ def test_the_example_under_load_finds_its_planted_stall(option, command, tmp_pat
     assert (first["name"], first["is_trigger"]) == ("request", True)
     assert first["culprit"]["path"] == ["batch", "layer 2", "load weights"]
     assert first["culprit"]["excess_ps"] > 0.9 * 600e9
-    assert first["queue_waits"][0]["name"] == "batch"
+    assert [path["name"] for path in first["paths"] if path["relation"] == "queue_wait"] == ["batch"]
     _, heading, verdict, *_ = run.ours("slowest").decode().splitlines()
     assert heading.startswith("request ")
     assert "batch > layer 2 > load weights" in verdict

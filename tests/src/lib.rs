@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tracewright::xplane::Space;
-use tracewright::{Profile, Session, Stat};
+use tracewright::xplane::{Space, Value};
+use tracewright::{Profile, Session};
 
 /// A process runs one session at a time, so the tests of one file take turns.
 pub fn turn() -> MutexGuard<'static, ()> {
@@ -52,19 +52,19 @@ pub fn outline(space: &Space) -> Vec<String> {
     let mut outline = Vec::new();
     for line in space.planes().iter().flat_map(|plane| plane.lines()) {
         for event in line.events() {
-            let stats: Vec<_> = event.stats().map(|(key, stat)| format!(" {key}={}", typed(&stat))).collect();
+            let stats: Vec<_> = event.arguments().map(|(key, stat)| format!(" {key}={}", typed(&stat))).collect();
             outline.push(format!("{}: {}{}", line.name(), event.name(), stats.concat()));
         }
     }
     outline
 }
 
-fn typed(stat: &Stat<'_>) -> String {
+fn typed(stat: &Value<'_>) -> String {
     match stat {
-        Stat::Int(number) => number.to_string(),
-        Stat::Uint(number) => format!("{number}u"),
-        Stat::Float(number) => format!("{number:?}"),
-        Stat::Text(text) => format!("{text:?}"),
+        Value::Int(number) => number.to_string(),
+        Value::Uint(number) => format!("{number}u"),
+        Value::Float(number) => format!("{number:?}"),
+        Value::Text(text) => format!("{text:?}"),
         other => format!("{other:?}"),
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Barrier};
 use std::{fmt, mem, thread};
 
-use tracewright::{Bridge, Session};
+use tracewright::{Session, TracingBridge};
 use tracewright_tests::{capture, on_thread, outline, turn};
 use tracing::dispatcher::{get_default, with_default};
 use tracing::field::Empty;
@@ -13,7 +13,7 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, Layer, registry};
 
 /// Runs `case` on a thread called `t`.
-fn both_ways(bridge: Bridge, case: impl Fn() + Sync) {
+fn both_ways(bridge: TracingBridge, case: impl Fn() + Sync) {
     let _turn = turn();
     for dispatch in [Dispatch::new(bridge.clone().subscriber()), Dispatch::new(registry().with(bridge.layer()))] {
         on_thread("t", || with_default(&dispatch, &case));
@@ -26,7 +26,7 @@ fn recorded(work: impl FnOnce()) -> Vec<String> {
 
 #[test]
 fn fields_keep_their_types() {
-    both_ways(Bridge::new(), || {
+    both_ways(TracingBridge::new(), || {
         let events = recorded(|| {
             trace_span!("op", i = -1, u = 2_u8, f = 0.5, b = true, s = "7", d = ?[1], unset = Empty).in_scope(|| ())
         });
@@ -36,7 +36,7 @@ fn fields_keep_their_types() {
 
 #[test]
 fn a_span_made_while_idle_records_in_every_capture_on_every_thread() {
-    both_ways(Bridge::new(), || {
+    both_ways(TracingBridge::new(), || {
         let (plain, with_field, together) = (trace_span!("plain"), trace_span!("field", n = 1), Barrier::new(2));
         let pass = || plain.in_scope(|| with_field.in_scope(|| together.wait()));
         for _ in 0..2 {
@@ -53,7 +53,7 @@ fn a_span_made_while_idle_records_in_every_capture_on_every_thread() {
 
 #[test]
 fn fields_recorded_later_reach_the_right_slice() {
-    both_ways(Bridge::new(), || {
+    both_ways(TracingBridge::new(), || {
         let events = recorded(|| {
             let span = info_span!("request", id = 1, inside = Empty, remote = Empty, last = Empty);
             span.in_scope(|| {
@@ -70,7 +70,7 @@ fn fields_recorded_later_reach_the_right_slice() {
 
 #[test]
 fn a_slice_open_at_stop_has_the_fields_recorded_so_far() {
-    both_ways(Bridge::new(), || {
+    both_ways(TracingBridge::new(), || {
         let mut held = None;
         let events = recorded(|| {
             held.insert(info_span!("open", n = Empty).entered()).record("n", 1);
@@ -87,16 +87,16 @@ fn events_become_instants_from_info_up_unless_asked() {
         debug!(target: "app", "detail");
     };
     let info = r#"t: loaded it n=1 level="INFO" target="app""#;
-    both_ways(Bridge::new(), || assert_eq!(recorded(emit), [info]));
-    both_ways(Bridge::new().events_from(Level::DEBUG), || {
+    both_ways(TracingBridge::new(), || assert_eq!(recorded(emit), [info]));
+    both_ways(TracingBridge::new().events_from(Level::DEBUG), || {
         assert_eq!(recorded(emit), [info, r#"t: detail level="DEBUG" target="app""#])
     });
-    both_ways(Bridge::new().events_from(None), || assert!(recorded(emit).is_empty()));
+    both_ways(TracingBridge::new().events_from(None), || assert!(recorded(emit).is_empty()));
 }
 
 #[test]
 fn log_records_are_not_pulled_in() {
-    both_ways(Bridge::new().events_from(Level::TRACE), || {
+    both_ways(TracingBridge::new().events_from(Level::TRACE), || {
         let record = log::Record::builder().level(log::Level::Error).args(format_args!("from log")).build();
         assert!(recorded(|| log::Log::log(&tracing_log::LogTracer::new(), &record)).is_empty());
     });
@@ -104,7 +104,7 @@ fn log_records_are_not_pulled_in() {
 
 #[test]
 fn targets_and_the_session_level_narrow_a_capture() {
-    both_ways(Bridge::new().target("candle").target("app"), || {
+    both_ways(TracingBridge::new().target("candle").target("app"), || {
         let emit = || {
             trace_span!(target: "candle_nn::linear", "model").in_scope(|| ());
             info_span!(target: "app", "request").in_scope(|| ());
@@ -127,7 +127,7 @@ fn layers_hide_nothing_from_each_other() {
     }
     let (_turn, logged) = (turn(), Arc::new(AtomicUsize::new(0)));
     let logging = Count(Arc::clone(&logged)).with_filter(EnvFilter::new("error,theirs=debug"));
-    let stack = Dispatch::new(registry().with(logging).with(Bridge::new().target("ours").layer()));
+    let stack = Dispatch::new(registry().with(logging).with(TracingBridge::new().target("ours").layer()));
     let emit = || trace_span!(target: "ours", "span").in_scope(|| debug!(target: "theirs", "event"));
     assert_eq!(recorded(|| on_thread("t", || with_default(&stack, emit))), ["t: span"]);
     assert_eq!(logged.load(Relaxed), 1);
@@ -135,7 +135,7 @@ fn layers_hide_nothing_from_each_other() {
 
 #[test]
 fn exits_out_of_order_or_unmatched_do_no_harm() {
-    both_ways(Bridge::new(), || {
+    both_ways(TracingBridge::new(), || {
         let profile = capture(|| {
             let (a, b, never) = (trace_span!("a"), trace_span!("b"), trace_span!("never entered"));
             get_default(|dispatch| dispatch.exit(&never.id().unwrap()));
@@ -151,7 +151,7 @@ fn exits_out_of_order_or_unmatched_do_no_harm() {
 
 #[test]
 fn an_exit_on_another_thread_ends_the_slice_on_the_entering_one() {
-    both_ways(Bridge::new(), || {
+    both_ways(TracingBridge::new(), || {
         let profile = capture(|| {
             let span = trace_span!("moved");
             let entered = span.enter();
@@ -165,7 +165,7 @@ fn an_exit_on_another_thread_ends_the_slice_on_the_entering_one() {
 
 #[test]
 fn an_exit_from_elsewhere_spares_another_threads_stay_in_the_same_span() {
-    both_ways(Bridge::new(), || {
+    both_ways(TracingBridge::new(), || {
         let (span, in_step) = (trace_span!("shared"), Barrier::new(2));
         let profile = capture(|| {
             thread::scope(|scope| {
@@ -192,7 +192,7 @@ fn an_exit_from_elsewhere_spares_another_threads_stay_in_the_same_span() {
 
 #[test]
 fn a_reused_span_shows_each_slice_its_own_value() {
-    both_ways(Bridge::new(), || {
+    both_ways(TracingBridge::new(), || {
         let span = trace_span!("pass", n = Empty, fixed = 7);
         let events = recorded(|| (0..3).for_each(|n| _ = span.in_scope(|| span.record("n", n))));
         assert_eq!(events, ["t: pass fixed=7 n=0", "t: pass fixed=7 n=1", "t: pass fixed=7 n=2"]);
@@ -201,7 +201,7 @@ fn a_reused_span_shows_each_slice_its_own_value() {
 
 #[test]
 fn deep_and_forgotten_entries_are_all_kept() {
-    both_ways(Bridge::new(), || {
+    both_ways(TracingBridge::new(), || {
         let span = trace_span!("deep");
         let profile = capture(|| {
             mem::forget(trace_span!("forgotten").entered());
@@ -220,7 +220,7 @@ fn a_field_may_use_its_own_span_while_it_is_formatted() {
             self.0.in_scope(|| f.write_str("done"))
         }
     }
-    both_ways(Bridge::new(), || {
+    both_ways(TracingBridge::new(), || {
         let events = recorded(|| {
             let span = trace_span!("span", value = Empty);
             span.record("value", tracing::field::debug(Nosy(span.clone())));

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use tracewright::counters::{CounterRegistry, CounterSpec};
 use tracewright::stats_export::{Aggregator, StatsExporter};
-use tracewright::{CounterTracks, Profile, Session, Stat, stats};
+use tracewright::xplane::Value;
+use tracewright::{CounterTracks, Profile, Session, stats};
 use tracewright_tests::turn;
 
 /// With only the samples at start and at stop.
@@ -19,7 +20,7 @@ fn capture(tracks: CounterTracks, work: impl FnOnce()) -> Profile {
 fn tracks(profile: &Profile) -> Vec<String> {
     let mut tracks = BTreeMap::<_, Vec<_>>::new();
     for event in profile.space().planes()[0].lines().flat_map(|line| line.events()) {
-        let [(units, Stat::Float(value))] = event.stats().collect::<Vec<_>>()[..] else { panic!("not a sample") };
+        let [(units, Value::Float(value))] = event.arguments().collect::<Vec<_>>()[..] else { panic!("not a sample") };
         tracks.entry((event.name(), units)).or_default().push(value);
     }
     tracks.iter().map(|((name, units), values)| format!("{name} in {units}: {values:?}")).collect()

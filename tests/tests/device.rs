@@ -3,8 +3,9 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use tracewright::xplane::Value;
 use tracewright::xplane::{Event, Space};
-use tracewright::{DeviceTimeline, Launch, Session, Stat, annotated_trace_me, annotation_stack, trace_me};
+use tracewright::{DeviceTimeline, Launch, Session, annotated_trace_me, annotation_stack, trace_me};
 use tracewright_tests::{capture, outline, turn};
 
 /// Counts microseconds, from a boot that was long ago.
@@ -18,8 +19,8 @@ fn events<'a>(space: &'a Space, name: &str) -> Vec<Event<'a>> {
     all.filter(|event| event.name() == name).collect()
 }
 
-fn stat<'a>(event: &Event<'a>, key: &str) -> Stat<'a> {
-    event.stats().find(|(name, _)| *name == key).unwrap().1
+fn stat<'a>(event: &Event<'a>, key: &str) -> Value<'a> {
+    event.arguments().find(|(name, _)| *name == key).unwrap().1
 }
 
 #[test]
@@ -55,7 +56,7 @@ fn work_is_labelled_linked_and_placed_on_the_hosts_time_axis() {
     assert_eq!((launches.len(), kernels.len()), (3, 3));
     let (end, slack_ps) = (|event: &Event<'_>| event.offset_ps() + event.duration_ps(), 200_000_000);
     for (layer, kernel) in kernels.iter().enumerate() {
-        assert_eq!(stat(kernel, "annotation"), Stat::Text(format!("model::layer {layer}").into()));
+        assert_eq!(stat(kernel, "annotation"), Value::Text(format!("model::layer {layer}").into()));
         assert_eq!(stat(kernel, "correlation_id"), stat(&launches[layer], "correlation_id"));
         assert!(launches[layer].offset_ps() < kernel.offset_ps());
         assert!(

@@ -7,7 +7,8 @@ use std::{fs, thread};
 
 use tempfile::tempdir;
 use tracewright::analysis::Slowest;
-use tracewright::{Bridge, FlightRecorder, Session, Triggers, instant, trace_me};
+use tracewright::analysis::slowest::Relation;
+use tracewright::{FlightRecorder, Session, TracingBridge, Triggers, instant, trace_me};
 use tracewright_tests::{names, on_thread, read, saved_files, turn};
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -53,7 +54,7 @@ fn a_session_and_snapshots_run_beside_each_other() {
 #[test]
 fn a_slow_tracing_span_is_saved_once_and_explained_across_threads() {
     let (_turn, logs) = (turn(), tempdir().unwrap());
-    Bridge::new().install().unwrap();
+    TracingBridge::new().install().unwrap();
     let (recorder, outcomes) =
         start(Triggers::saving_in(&logs).slow_span("request", Duration::from_millis(1)).min_interval(Duration::MAX));
     for id in 0..3 {
@@ -72,12 +73,14 @@ fn a_slow_tracing_span_is_saved_once_and_explained_across_threads() {
 
     let files: Vec<_> = outcomes.iter().map(Result::unwrap).collect();
     assert_eq!((files.len(), &files), (1, &saved_files(logs.path())));
-    let slowest = Slowest::of(&read(&files[0]), &Default::default()).unwrap();
+    let slowest = Slowest::of(&read(&files[0])).unwrap();
     let request = &slowest.slowest[0];
     assert!(request.is_trigger && request.arguments == [("id".into(), "0".into())], "{slowest}");
-    assert!(request.linked_paths.iter().any(|linked| linked.path.names() == ["batch", "stall"]), "{slowest}");
-    let (enqueue, wait) =
-        (request.paths.iter().find(|own| own.path.name() == "enqueue").unwrap(), &request.queue_waits[0]);
+    assert!(request.paths_with(Relation::Linked).any(|linked| linked.path.names() == ["batch", "stall"]), "{slowest}");
+    let (enqueue, wait) = (
+        request.paths.iter().find(|own| own.path.name() == "enqueue").unwrap(),
+        request.paths_with(Relation::QueueWait).next().unwrap(),
+    );
     assert_eq!(wait.path.name(), "batch");
     assert!(wait.self_ps + 2_900_000_000 < enqueue.self_ps, "the wait counts from the link: {slowest}");
 }

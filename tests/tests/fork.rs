@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
-use tracewright::{Bridge, DeviceTimeline, Session, SessionError, activity, instant, trace_me};
+use tracewright::{DeviceTimeline, Session, SessionError, TracingBridge, activity, instant, trace_me};
 use tracewright_tests::{on_thread, outline};
 
 /// Takes every lock that instrumentation has.
@@ -30,7 +30,7 @@ fn in_child(inherited: Session, device: &DeviceTimeline) -> bool {
 #[test]
 fn a_child_neither_hangs_nor_has_its_parents_events() {
     static DONE: AtomicBool = AtomicBool::new(false);
-    Bridge::new().install().unwrap();
+    TracingBridge::new().install().unwrap();
     let device = DeviceTimeline::new("npu", || 0);
     let shared = device.clone();
     let busy = thread::spawn(move || {

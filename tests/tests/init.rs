@@ -43,7 +43,7 @@ fn without_a_variable_nothing_is_installed() {
 
 #[test]
 fn the_whole_run_is_saved_where_the_program_started() {
-    for mode in ["", "own-subscriber-with-layer", "panic"] {
+    for mode in ["", "own-subscriber-with-layer", "bridge-again", "panic"] {
         let run = run(mode, &[DIR]);
         assert_eq!(run.succeeded, mode != "panic");
         assert_eq!(run.saved.unwrap(), ["main: native", "main: bridged"], "{mode}");
@@ -56,7 +56,7 @@ fn what_cannot_be_honoured_is_reported_with_its_remedy() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let taken = taken.local_addr().unwrap().to_string();
     for (mode, variables, remedy) in [
-        ("own-subscriber", &[DIR][..], "Bridge::new().layer()"),
+        ("own-subscriber", &[DIR][..], "TracingBridge::new().layer()"),
         ("", &[("TRACEWRIGHT_LISTEN", &*taken)], "give a free port"),
         ("", &[("TRACEWRIGHT_LISTEN", "localhost")], "give a port"),
         ("", &[("TRACEWRIGHT_LISTEN", "0"), DIR], "one session at a time"),
@@ -64,6 +64,8 @@ fn what_cannot_be_honoured_is_reported_with_its_remedy() {
         ("", &[("TRACEWRIGHT_SKIP_STEPS", "ten"), DIR], "a number of steps"),
         ("", &[("TRACEWRIGHT_SKIP_STEPS", "10")], "also set TRACEWRIGHT_DIR"),
         ("", &[("TRACEWRIGHT_SLOW", "request=250"), DIR], "request=250ms"),
+        ("", &[("TRACEWRIGHT_LEVEL", "verbose"), DIR], "from 0 to 255"),
+        ("", &[("TRACEWRIGHT_MEMORY_BUDGET_MIB", "1GB"), DIR], "a number of MiB"),
         ("", &[("TRACEWRIGHT_SIGNALS", "please"), DIR], "give 1 or 0"),
     ] {
         let run = run(mode, variables);
@@ -77,6 +79,24 @@ fn an_unwritable_folder_is_reported_once_and_the_program_runs_on() {
     let run = run("", &[("TRACEWRIGHT_DIR", "file/logs")]);
     assert!(run.succeeded && run.stderr.lines().count() == 1, "{}", run.stderr);
     assert!(run.stderr.contains("TRACEWRIGHT_DIR is file/logs") && run.stderr.contains("name a writable folder"));
+}
+
+#[test]
+fn the_level_and_the_budget_reach_a_session_and_a_flight_recorder() {
+    let (level, budget) = (("TRACEWRIGHT_LEVEL", "3"), ("TRACEWRIGHT_MEMORY_BUDGET_MIB", "1"));
+    for slow in [("TRACEWRIGHT_SLOW", ""), ("TRACEWRIGHT_SLOW", "native=1h")] {
+        let kept = |variables: &[_]| run("flood", &[&[DIR, slow], variables].concat()).saved.unwrap().len();
+        assert_eq!((kept(&[]), kept(&[level])), (2, 100_002));
+        assert!((1000..(1 << 20) / 16).contains(&kept(&[level, budget])));
+    }
+}
+
+#[test]
+fn misspellings_are_pointed_out() {
+    let variable = run("", &[("TRACEWRIGHT_LOGDIR", "logs")]);
+    assert!(variable.succeeded && variable.stderr.contains("TRACEWRIGHT_LOGDIR is unknown"), "{}", variable.stderr);
+    let span = run("", &[DIR, ("TRACEWRIGHT_SLOW", "natve=1h")]);
+    assert!(span.succeeded && span.stderr.contains("is named natve"), "{}", span.stderr);
 }
 
 #[test]
@@ -96,7 +116,9 @@ fn a_port_alone_means_loopback() {
 fn disabling_wins_and_says_so() {
     let disabled = run("", &[DIR, ("TRACEWRIGHT_DISABLE", "1")]);
     assert!(disabled.succeeded && disabled.saved.is_none() && disabled.stderr.contains("TRACEWRIGHT_DISABLE"));
-    assert!(run("", &[DIR, ("TRACEWRIGHT_DISABLE", "False")]).saved.is_some());
+    for off in ["False", "no", "off"] {
+        assert!(run("", &[DIR, ("TRACEWRIGHT_DISABLE", off)]).saved.is_some());
+    }
 }
 
 #[test]

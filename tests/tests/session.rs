@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::{fs, mem, thread};
 
-use tracewright::controller::{LockError, register_factory};
-use tracewright::xplane::Space;
+use tracewright::controller::register_factory;
+use tracewright::xplane::{Space, Value};
 use tracewright::{
-    Profiler, ProfilerError, SaveError, Session, SessionError, SpaceBuilder, Stat, activity, instant, trace_me,
+    Profiler, ProfilerError, SaveError, Session, SessionError, SpaceBuilder, activity, instant, trace_me,
 };
 use tracewright_tests::{capture, on_thread, outline, turn};
 
@@ -16,7 +16,10 @@ fn a_second_start_is_refused_and_the_first_goes_on() {
     let profile = capture(|| {
         on_thread("t", || {
             instant!("before");
-            assert_eq!(Session::start().unwrap_err(), SessionError::Lock(LockError::AlreadyHeld));
+            let error = Session::start().unwrap_err();
+            assert!(
+                matches!(error, SessionError::AlreadyRunning) && format!("{error:?}").contains("stop or drop that one")
+            );
             instant!("after");
         });
     });
@@ -121,7 +124,7 @@ impl Profiler for Plugin {
     }
 
     fn collect_data(&mut self, data: &mut SpaceBuilder) -> Result<(), ProfilerError> {
-        data.host_plane().line(0, "plugin").add_event(self.0, 0..1, [("watts", Stat::Float(1.5))]);
+        data.host_plane().line(0, "plugin").add_event(self.0, 0..1, [("watts", Value::Float(1.5))]);
         self.reach("collect")
     }
 }
@@ -142,8 +145,8 @@ fn a_failing_plugin_is_reported_and_costs_no_one_else_their_data() {
 
     assert_eq!(outline(profile.space()), ["plugin: registered watts=1.5", "plugin: healthy watts=1.5", "t: host k=1"]);
     assert_eq!(profile.errors().len(), 4);
-    assert_eq!(profile.errors()[1], "The profiler stop failed in stop, so its data is missing: no driver");
-    assert!(profile.summary().to_string().contains("error: The profiler panic in collect failed in collect_data"));
+    assert_eq!(profile.errors()[1], "The profiler \"stop\" failed in stop, so its data is missing: no driver");
+    assert!(profile.summary().to_string().contains("error: The profiler \"panic in collect\" failed in collect_data"));
 }
 
 #[test]

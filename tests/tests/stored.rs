@@ -3,6 +3,7 @@
 
 use tracewright::Summary;
 use tracewright::analysis::Slowest;
+use tracewright::analysis::slowest::Relation;
 use tracewright::xplane::Space;
 use tracewright_tests::outline;
 
@@ -33,7 +34,7 @@ fn format_1_opens_whole() {
 #[test]
 fn format_1_keeps_what_the_kernel_counted() {
     let space = Space::decode(include_bytes!("../profiles/format-1-usage.xplane.pb").to_vec()).unwrap();
-    let slowest = Slowest::of(&space, &Default::default()).unwrap();
+    let slowest = Slowest::of(&space).unwrap();
     let (usage, thread) = (slowest.slowest[0].usage.unwrap(), &slowest.threads[0]);
     assert_eq!((usage.cpu_ps, usage.minor_faults, usage.involuntary_switches), (1_843_817_000, 25, 0));
     assert_eq!((&*thread.name, thread.cpu_ps, thread.has_spans), ("main", 18_039_927_000, true));
@@ -53,11 +54,14 @@ fn format_1_keeps_counter_tracks() {
 #[test]
 fn format_1_keeps_a_snapshots_trigger_and_history() {
     let space = Space::decode(include_bytes!("../profiles/format-1-snapshot.xplane.pb").to_vec()).unwrap();
-    let (events, first) = (outline(&space), Slowest::of(&space, &Default::default()).unwrap().slowest.remove(0));
+    let (events, first) = (outline(&space), Slowest::of(&space).unwrap().slowest.remove(0));
     assert_eq!((events.len(), space.overwritten_events()), (23, 178));
     assert_eq!(events[0], "main: serve open_at_stop=1 partly_overwritten=1");
     assert!(first.is_trigger && first.arguments == [("id".into(), "99".into())]);
-    assert!(events[1].contains(" _produced_after_ns=") && first.queue_waits[0].path.name() == "layer");
+    assert!(
+        events[1].contains(" _produced_after_ns=")
+            && first.paths_with(Relation::QueueWait).next().unwrap().path.name() == "layer"
+    );
 }
 
 #[test]

@@ -8,7 +8,8 @@ use std::thread;
 use std::time::Duration;
 
 use tracewright::analysis::Slowest;
-use tracewright::{Stat, step, trace_me};
+use tracewright::xplane::Value;
+use tracewright::{step, trace_me};
 use tracewright_tests::{capture, on_thread, turn};
 
 const WORK: Duration = Duration::from_millis(20);
@@ -36,15 +37,15 @@ fn a_step_carries_what_its_thread_did() {
             ("touch", || drop(black_box(vec![1_u8; 64 << 20]))),
         ];
         for (name, work) in work {
-            let mut step = step!(name: name, 0);
+            let step = step!(name: name, 0);
             work();
             step.stop();
         }
     });
     let events = profile.space().planes()[0].lines().flat_map(|line| line.events());
     let counts: BTreeMap<_, _> = events
-        .flat_map(|event| event.stats().map(move |(key, stat)| ((event.name(), key), stat)))
-        .filter_map(|(key, stat)| if let Stat::Uint(count) = stat { Some((key, count)) } else { None })
+        .flat_map(|event| event.arguments().map(move |(key, stat)| ((event.name(), key), stat)))
+        .filter_map(|(key, stat)| if let Value::Uint(count) = stat { Some((key, count)) } else { None })
         .collect();
     assert_eq!(counts.len(), 3 * 6);
     assert!(counts[&("compute", "thread_cpu_ns")] >= WORK.as_nanos() as u64, "{counts:?}");
@@ -63,7 +64,7 @@ fn slowest_reads_what_a_step_recorded() {
             compute(work);
         }
     });
-    let slow = Slowest::of(profile.space(), &Default::default()).unwrap().slowest.remove(0);
+    let slow = Slowest::of(profile.space()).unwrap().slowest.remove(0);
     let cpu_ps = slow.usage.unwrap().cpu_ps.max(slow.typical_usage.unwrap().cpu_ps);
     assert!(slow.cause.is_some() && slow.arguments.is_empty() && cpu_ps >= 1000 * WORK.as_nanos() as u64, "{slow:?}");
 }

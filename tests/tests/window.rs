@@ -4,7 +4,7 @@ use std::sync::Barrier;
 use std::thread;
 
 use tempfile::tempdir;
-use tracewright::{Profiler, ProfilerError, Session, SpaceBuilder, instant, step};
+use tracewright::{Profiler, ProfilerError, Session, SessionError, SpaceBuilder, instant, step};
 use tracewright_tests::{names, outline, read, turn};
 
 #[test]
@@ -18,10 +18,20 @@ fn it_has_exactly_its_steps_and_then_frees_the_profiler() {
         drop(step);
         instant!("between");
     }
-    let space = read(&window.finish().unwrap().unwrap());
+    let space = read(&window.stop().unwrap().unwrap());
     assert_eq!((names(&space), space.warnings().len()), (vec!["step 3", "inside", "between", "step 4", "inside"], 0));
-    assert!(Session::builder().capture_steps(0, 0, &logs).unwrap().finish().is_none());
+    assert!(matches!(Session::builder().capture_steps(0, 0, &logs), Err(SessionError::EmptyWindow)));
+    assert_eq!(Session::builder().capture_steps(1, 1, &logs).unwrap().stop().unwrap(), None);
     assert!(Session::start().is_ok());
+}
+
+#[test]
+fn without_a_count_it_stays_open_until_it_is_stopped() {
+    let (_turn, logs) = (turn(), tempdir().unwrap());
+    let window = Session::builder().capture_steps(1, u64::MAX, &logs).unwrap();
+    (0..4).for_each(|n| drop(step!(name: format!("step {n}"), n)));
+    let space = read(&window.stop().unwrap().unwrap());
+    assert_eq!((names(&space), space.warnings().len()), (vec!["step 1", "step 2", "step 3"], 0));
 }
 
 #[test]
@@ -35,7 +45,7 @@ fn it_waits_for_every_one_of_its_steps_on_any_thread() {
         barrier.wait();
         instant!("late");
     });
-    let space = read(&window.finish().unwrap().unwrap());
+    let space = read(&window.stop().unwrap().unwrap());
     assert_eq!((names(&space), space.clipped_spans()), (vec!["long", "late", "short"], 0));
 }
 
@@ -57,6 +67,6 @@ fn a_profiler_may_run_steps_of_its_own() {
     let (_turn, logs) = (turn(), tempdir().unwrap());
     let window = Session::builder().profiler(Stepping).capture_steps(1, 1, &logs).unwrap();
     (0..3).for_each(|n| drop(step!("infer", n)));
-    let events = outline(&read(&window.finish().unwrap().unwrap()));
+    let events = outline(&read(&window.stop().unwrap().unwrap()));
     assert!(events.len() == 2 && events[1].contains("infer _r=1 step_num=1 "), "{events:?}");
 }

@@ -23,7 +23,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("arm-import", &["arm-pipe", "xplane"]),
     ("service", &["arm-pipe", "counters", "guid"]),
     ("session", &["annotation-stack", "controller", "traceme", "xplane", "analysis"]),
-    ("remote", &["controller", "session", "traceme", "xplane"]),
+    ("remote", &["session", "traceme", "xplane"]),
     ("setup", &["controller", "counter-tracks", "remote", "session", "tracing"]),
     ("tracewright", ALL_LIBRARIES),
     ("cli", &["xplane", "analysis", "arm-pipe", "arm-import", "session", "remote"]),
@@ -67,6 +67,17 @@ fn no_published_crate_has_a_build_script() {
         let has_script =
             package["targets"].as_array().unwrap().iter().any(|target| target["kind"][0] == "custom-build");
         assert!(!has_script, "{}", package["name"]);
+    }
+}
+
+#[test]
+fn each_library_has_an_example_that_runs_on_its_front_page() {
+    for package in published() {
+        for library in package["targets"].as_array().unwrap().iter().filter(|target| target["kind"][0] == "lib") {
+            let source = std::fs::read_to_string(library["src_path"].as_str().unwrap()).unwrap();
+            let first_fence = source.lines().find(|line| line.starts_with("//! ```"));
+            assert_eq!(first_fence, Some("//! ```"), "{}", package["name"]);
+        }
     }
 }
 

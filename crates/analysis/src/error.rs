@@ -1,3 +1,5 @@
+use std::ops::RangeInclusive;
+
 /// Options that select nothing in this profile.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -6,15 +8,34 @@ pub enum SelectionError {
     #[error("it has no steps; record them with `step!`, or name a span as the root")]
     NoSteps,
     /// The root's name.
-    #[error("no span is called {0:?}, so it cannot be the root")]
+    #[error("no span is called {0:?}, so it cannot be the root; give a whole name, as a summary shows it")]
     NoSuchRoot(String),
-    /// The warm-up and the range of steps leave none. This is how many there are in all.
-    #[error("none of its {0} steps is selected")]
-    NoStepSelected(usize),
-    /// The text that was looked for.
-    #[error("no thread's name contains {0:?}")]
-    NoSuchThread(String),
+    /// The warm-up and the range of steps leave none.
+    #[error(
+        "none of its {count} steps is selected; their numbers go from {} to {}, and a warm-up must leave some",
+        numbers.start(),
+        numbers.end()
+    )]
+    #[non_exhaustive]
+    NoStepSelected {
+        /// How many there are in all.
+        count: usize,
+        /// Their least and greatest number.
+        numbers: RangeInclusive<i64>,
+    },
+    /// No thread passes the filter.
+    #[error("no thread's name contains {wanted:?}; the first names are {examples:?}")]
+    #[non_exhaustive]
+    NoSuchThread {
+        /// The text that was looked for.
+        wanted: String,
+        /// The first few names that there are.
+        examples: Vec<String>,
+    },
+    /// Operations were asked for, and no span that passes the filters is one.
+    #[error("no selected span is an operation; those are named like `name:Type`")]
+    NoOperations,
     /// The filters leave no span and no counter.
-    #[error("no span or counter passes the filters")]
+    #[error("no span or counter passes the filters; a summary without them shows the names")]
     NothingSelected,
 }

@@ -38,6 +38,12 @@ pub mod summary;
 mod text;
 mod timeline;
 
+/// What the session and the command share with this crate. None of it is public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::text::Inert;
+}
+
 #[doc(inline)]
 pub use diff::Diff;
 pub use error::SelectionError;
@@ -47,4 +53,4 @@ pub use path::SpanPath;
 pub use slowest::Slowest;
 #[doc(inline)]
 pub use summary::{RunSummary, Summary};
-pub use text::{Inert, TextStyle};
+pub use text::TextStyle;

@@ -7,21 +7,21 @@ use std::io;
 
 use common::*;
 use proptest::prelude::*;
-use serde_json::{Value, json};
+use serde_json::{Value as Json, json};
 use tracewright_analysis::convert;
-use tracewright_xplane::{Space, Stat};
+use tracewright_xplane::{Space, Value};
 
-fn chrome(hosts: &[(&str, &Space)]) -> (Vec<Value>, Vec<String>) {
+fn chrome(hosts: &[&Space]) -> (Vec<Json>, Vec<String>) {
     let mut file = Vec::new();
-    let notes = convert::chrome(hosts, &mut file).unwrap();
-    (serde_json::from_slice::<Value>(&file).unwrap()["traceEvents"].as_array().unwrap().clone(), notes)
+    let notes = convert::chrome(hosts.iter().copied(), &mut file).unwrap();
+    (serde_json::from_slice::<Json>(&file).unwrap()["traceEvents"].as_array().unwrap().clone(), notes)
 }
 
-fn of_phase<'a>(events: &'a [Value], phases: &'a str) -> impl Iterator<Item = &'a Value> {
+fn of_phase<'a>(events: &'a [Json], phases: &'a str) -> impl Iterator<Item = &'a Json> {
     events.iter().filter(|event| phases.contains(event["ph"].as_str().unwrap()))
 }
 
-fn nanos(micros: &Value) -> i64 {
+fn nanos(micros: &Json) -> i64 {
     (micros.as_f64().unwrap_or(0.0) * 1000.0).round() as i64
 }
 
@@ -29,15 +29,15 @@ fn nanos(micros: &Value) -> i64 {
 fn arguments_keep_their_types_and_repeats() {
     let name = "<script>\"\\\n\u{1b};";
     let stats = [
-        ("n", Stat::Int(-1)),
-        ("n", Stat::Uint(u64::MAX)),
-        ("f", Stat::Float(1e300)),
-        ("nan", Stat::Float(f64::NAN)),
-        (name, Stat::Text("007".into())),
-        ("raw", Stat::Bytes(b"a\xff")),
+        ("n", Value::Int(-1)),
+        ("n", Value::Uint(u64::MAX)),
+        ("f", Value::Float(1e300)),
+        ("nan", Value::Float(f64::NAN)),
+        (name, Value::Text("007".into())),
+        ("raw", Value::Bytes(b"a\xff")),
     ];
     let space = build(|builder| builder.host_plane().line(0, name).add_event(name, 1001..3000, stats));
-    let (events, _) = chrome(&[("h", &space)]);
+    let (events, _) = chrome(&[&space]);
     let args = json!({"n": -1, "n (2)": u64::MAX, "f": 1e300, "nan": "NaN", name: "007", "raw": "a\\xff"});
     assert_eq!(events[1]["args"]["name"], name);
     assert_eq!(
@@ -49,22 +49,25 @@ fn arguments_keep_their_types_and_repeats() {
 #[test]
 fn every_link_is_one_flow_even_if_its_id_is_used_again() {
     let space = build(|builder| {
-        let launch = || [("correlation_id", Stat::Uint(1))];
+        let launch = || [("correlation_id", Value::Uint(1))];
         let mut main = builder.host_plane().line(0, "main");
         main.add_event("send", 10..20, produces(1));
         main.add_event("send again", 50..60, produces(1));
         main.add_event("unheard", 61..62, produces(2));
         main.add_event("launch", 70..71, launch());
-        main.add_event("raw", 80..81, [("flow", Stat::Uint(1 << 2 | 2))]);
+        main.add_event("raw", 80..81, [("flow", Value::Uint(1 << 2 | 2))]);
         let mut worker = builder.host_plane().line(1, "worker");
         for start in [30, 40, 65] {
             worker.add_event("take", start..start + 1, consumes(1));
         }
-        worker.add_event("relay", 82..83, [("flow", Stat::Uint(1 << 2 | 3))]);
-        worker.add_event("sink", 84..85, [("flow", Stat::Uint(1 << 2 | 1))]);
+        worker.add_event("relay", 82..83, [("flow", Value::Uint(1 << 2 | 3))]);
+        worker.add_event("sink", 84..85, [("flow", Value::Uint(1 << 2 | 1))]);
         builder.device_plane("npu").line(0, "stream").add_event("kernel", 90..99, launch());
     });
-    let (events, _) = chrome(&[("a", &space), ("b", &space)]);
+    let [mut a, mut b] = [space.clone(), space];
+    a.set_host_name("a");
+    b.set_host_name("b");
+    let (events, _) = chrome(&[&a, &b]);
     let mut flows = BTreeMap::<_, Vec<_>>::new();
     of_phase(&events, "sf").for_each(|end| flows.entry(end["id"].as_u64()).or_default().push(nanos(&end["ts"])));
     assert!(
@@ -79,15 +82,15 @@ fn every_link_is_one_flow_even_if_its_id_is_used_again() {
 fn counters_sums_and_losses_are_kept_or_said() {
     let counters = build(|builder| {
         for (value, at) in [0.5, f64::INFINITY].into_iter().zip(0..) {
-            builder.host_plane().line(0, "_counters_").add_event("load", at..at, [("v", Stat::Float(value))]);
+            builder.host_plane().line(0, "_counters_").add_event("load", at..at, [("v", Value::Float(value))]);
         }
         builder.add_lost_events(4);
     });
-    let (events, notes) = chrome(&[("h", &counters)]);
+    let (events, notes) = chrome(&[&counters]);
     assert!(of_phase(&events, "CXi").map(|event| &event["args"]).eq([&json!({"value": 0.5})]));
     assert_eq!(notes, ["Events lost: 4.", "Counter samples left out, since JSON has no NaN or infinity: 1."]);
 
-    let (events, _) = chrome(&[("h", &foreign(vec![vec![aggregated(0, 7, 5000), aggregated(1, 2, 3000)]]))]);
+    let (events, _) = chrome(&[&foreign(vec![vec![aggregated(0, 7, 5000), aggregated(1, 2, 3000)]])]);
     let sums = of_phase(&events, "X").map(|event| (nanos(&event["ts"]), event["args"]["num_occurrences"].as_i64()));
     assert!(sums.eq([(0, Some(7)), (5, Some(2))]));
 }
@@ -95,7 +98,7 @@ fn counters_sums_and_losses_are_kept_or_said() {
 #[test]
 fn a_failed_write_is_returned() {
     let space = build(|builder| (0..9999).for_each(|n| builder.host_plane().line(0, "t").add_event("e", n..n + 1, [])));
-    assert_eq!(convert::perfetto(&[("h", &space)], &mut [0; 99][..]).unwrap_err().kind(), io::ErrorKind::WriteZero);
+    assert_eq!(convert::perfetto([&space], &mut [0; 99][..]).unwrap_err().kind(), io::ErrorKind::WriteZero);
 }
 
 proptest! {
@@ -103,8 +106,8 @@ proptest! {
 
     #[test]
     fn any_events_come_back_on_tracks_where_they_nest(spans in prop::collection::vec((-9000..9000_i64, 0..6000_i64), 1..40)) {
-        let (events, _) = chrome(&[("h", &foreign(vec![spans.iter().map(|&(start, length)| event(0, start, length)).collect()]))]);
-        let slice = |event: &Value| (nanos(&event["ts"]), nanos(&event["ts"]) + nanos(&event["dur"]), event["tid"].as_u64());
+        let (events, _) = chrome(&[&foreign(vec![spans.iter().map(|&(start, length)| event(0, start, length)).collect()])]);
+        let slice = |event: &Json| (nanos(&event["ts"]), nanos(&event["ts"]) + nanos(&event["dur"]), event["tid"].as_u64());
         let slices: Vec<_> = of_phase(&events, "Xi").map(slice).collect();
         for (place, (start, end, track)) in slices.iter().enumerate() {
             for (later_start, later_end, _) in slices[place + 1..].iter().filter(|later| later.2 == *track) {

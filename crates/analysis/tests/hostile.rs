@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use tracewright_analysis::slowest::SlowestOptions;
 use tracewright_analysis::summary::SummaryOptions;
 use tracewright_analysis::{Diff, RunSummary, Slowest, Summary, convert};
-use tracewright_xplane::{Space, Stat};
+use tracewright_xplane::{Space, Value};
 
 /// Returns the plain summary, having checked that it accounts for every event.
 fn analyse(space: &Space, root: &str) -> Summary {
@@ -29,16 +29,16 @@ fn analyse(space: &Space, root: &str) -> Summary {
         (selected.numbered, selected.warmup, selected.show_warmup) = (true, 1, true);
         (selected.root, slowest.root) = (root.clone(), root);
         texts.extend(Summary::with_options(space, &selected).map(|summary| summary.to_string()));
-        texts.extend(Slowest::of(space, &slowest).map(|slowest| slowest.to_string()));
+        texts.extend(Slowest::with_options(space, &slowest).map(|slowest| slowest.to_string()));
     }
     assert!(texts.iter().all(|text| !text.replace('\n', "").contains(char::is_control)));
 
-    let (hosts, mut chrome) = ([("a", space), ("b", space)], Vec::new());
-    convert::perfetto(&hosts, io::sink()).unwrap();
-    convert::chrome(&hosts, &mut chrome).unwrap();
+    let (hosts, mut chrome) = ([space, space], Vec::new());
+    convert::perfetto(hosts, io::sink()).unwrap();
+    convert::chrome(hosts, &mut chrome).unwrap();
     serde_json::from_slice::<serde_json::Value>(&chrome).unwrap();
     #[cfg(feature = "flamegraph")]
-    if let Err(error) = convert::flamegraph(&hosts, io::sink()) {
+    if let Err(error) = convert::flamegraph(hosts, io::sink()) {
         assert!(error.to_string().contains("no span takes any time"), "{error}");
     }
     summary
@@ -50,10 +50,10 @@ fn valid_file() -> Vec<u8> {
             let mut main = builder.host_plane().line(0, "main");
             main.add_event("step", 100 * n..100 * n + 50 + n, step(n).into_iter().chain(consumes(n + 8)));
             main.add_event("op", 100 * n..100 * n + 9, produces(n));
-            main.add_event("op", 100 * n + 5..100 * n + 20, [("text", Stat::Text("é".into()))]);
+            main.add_event("op", 100 * n + 5..100 * n + 20, [("text", Value::Text("é".into()))]);
             builder.device_plane("d").line(0, "s").add_event("kernel", 90 * n..90 * n + 9, consumes(n));
-            builder.host_plane().flat_line(0, "waits").add_event("queued", n..300, produces(n + 8));
-            builder.host_plane().line(1, "_counters_").add_event("load", n..n, [("v", Stat::Float(0.5))]);
+            builder.host_plane().activity_line(0, "waits").add_event("queued", n..300, produces(n + 8));
+            builder.host_plane().line(1, "_counters_").add_event("load", n..n, [("v", Value::Float(0.5))]);
         }
     });
     let mut file = Vec::new();

@@ -3,15 +3,16 @@
 mod common;
 
 use common::*;
+use tracewright_analysis::slowest::Relation::{Concurrent, Inside, Linked, QueueWait, QueuedBehind};
 use tracewright_analysis::slowest::{Cause, PathExcess, SlowestOptions};
 use tracewright_analysis::{SelectionError, Slowest};
-use tracewright_xplane::{Space, Stat};
+use tracewright_xplane::{Space, Value};
 
 const MILLI: u64 = 1_000_000;
 
-fn outline(paths: &[PathExcess]) -> Vec<String> {
+fn outline<'a>(paths: impl IntoIterator<Item = &'a PathExcess>) -> Vec<String> {
     let millis = |picos| picos / 1000 / MILLI;
-    paths.iter().map(|path| format!("{} +{} ×{}", path.path, millis(path.excess_ps), path.count)).collect()
+    paths.into_iter().map(|path| format!("{} +{} ×{}", path.path, millis(path.excess_ps), path.count)).collect()
 }
 
 /// Nine requests of 10 ms. Number 3 is descheduled in `encode`, and number 6 waits for a slow `gemm` on a worker.
@@ -29,12 +30,12 @@ fn requests() -> Space {
                 ("voluntary_switches", 1),
                 ("involuntary_switches", switches),
             ];
-            let stats = step(n).into_iter().chain([("user", Stat::Text("a\nb".into()))]);
+            let stats = step(n).into_iter().chain([("user", Value::Text("a\nb".into()))]);
             let mut main = builder.host_plane().line(0, "main");
             main.add_event(
                 "request",
                 nanos(0, encode + gemm + 1),
-                stats.chain(usage.map(|(key, n)| (key, Stat::Uint(n)))),
+                stats.chain(usage.map(|(key, n)| (key, Value::Uint(n)))),
             );
             main.add_event("encode", nanos(0, encode), produces(n));
             main.add_event("wait", nanos(encode, encode + gemm), []);
@@ -47,16 +48,16 @@ fn requests() -> Space {
 
 #[test]
 fn each_slow_step_has_its_excess_paths_and_cause() {
-    let slowest = Slowest::of(&requests(), &SlowestOptions::default()).unwrap();
+    let slowest = Slowest::of(&requests()).unwrap();
     let [descheduled, waiting] = &*slowest.slowest else { panic!("{slowest}") };
     assert_eq!(
         (descheduled.number, descheduled.excess_ps, descheduled.cause),
         (3, 30_000 * MILLI, Some(Cause::Descheduled))
     );
-    assert_eq!(outline(&descheduled.paths), ["request > encode +30 ×1"]);
+    assert_eq!(outline(descheduled.paths_with(Inside)), ["request > encode +30 ×1"]);
     assert_eq!((waiting.number, waiting.typical_ps, waiting.cause), (6, 10_000 * MILLI, Some(Cause::Waiting)));
-    assert_eq!(outline(&waiting.paths), ["request > wait +20 ×1"]);
-    assert_eq!(outline(&waiting.linked_paths), ["forward > gemm +20 ×1"]);
+    assert_eq!(outline(waiting.paths_with(Inside)), ["request > wait +20 ×1"]);
+    assert_eq!(outline(waiting.paths_with(Linked)), ["forward > gemm +20 ×1"]);
     let expected = r"
 request 3: 40.0 ms, which is 30.0 ms over the typical 10.0 ms
 on main; user = a\nb
@@ -74,13 +75,13 @@ its thread was descheduled: something else had the CPU
 fn a_root_and_a_warm_up_choose_the_steps() {
     let mut options = SlowestOptions::default();
     options.root = Some("forward".into());
-    let slowest = Slowest::of(&requests(), &options).unwrap();
+    let slowest = Slowest::with_options(&requests(), &options).unwrap();
     assert_eq!((slowest.slowest[0].number, &*slowest.slowest[0].thread, slowest.slowest[0].cause), (6, "worker", None));
-    assert_eq!(outline(&slowest.slowest[0].paths), ["forward > gemm +20 ×1"]);
+    assert_eq!(outline(slowest.slowest[0].paths_with(Inside)), ["forward > gemm +20 ×1"]);
 
     options.warmup = 7;
-    assert!(Slowest::of(&requests(), &options).unwrap().to_string().contains("No step took longer"));
-    assert_eq!(Slowest::of(&build(|_| ()), &SlowestOptions::default()).unwrap_err(), SelectionError::NoSteps);
+    assert!(Slowest::with_options(&requests(), &options).unwrap().to_string().contains("No step took longer"));
+    assert_eq!(Slowest::of(&build(|_| ())).unwrap_err(), SelectionError::NoSteps);
 }
 
 #[test]
@@ -99,8 +100,8 @@ fn steps_share_a_batch_but_do_not_take_in_the_next_step() {
             builder.host_plane().line(2, "server").add_event("batch", nanos(1, end), stats);
         }
     });
-    let slowest = Slowest::of(&space, &SlowestOptions::default()).unwrap().slowest;
-    assert!(slowest.iter().map(|step| outline(&step.linked_paths)).eq([["batch +40 ×1"]; 2]), "{slowest:?}");
+    let slowest = Slowest::of(&space).unwrap().slowest;
+    assert!(slowest.iter().map(|step| outline(step.paths_with(Linked))).eq([["batch +40 ×1"]; 2]), "{slowest:?}");
 }
 
 #[test]
@@ -115,13 +116,16 @@ fn a_pool_without_links_is_seen_and_a_chain_is_not_followed_into_later_steps() {
                 step(n).into_iter().chain(produces(n)),
             );
             builder.host_plane().line(1, "pool").add_event("gemm", nanos(1, end - 1), []);
-            let chained = consumes(n).into_iter().chain([("flow", Stat::Uint(7 << 2 | 3))]);
+            let chained = consumes(n).into_iter().chain([("flow", Value::Uint(7 << 2 | 3))]);
             builder.host_plane().line(2, "logger").add_event("log", nanos(1, 3), chained);
         }
         builder.host_plane().line(1, "pool").add_event("serve", 0..999 * MILLI, []);
     });
-    let slow = Slowest::of(&space, &SlowestOptions::default()).unwrap().slowest.remove(0);
-    assert_eq!((outline(&slow.concurrent_paths), slow.linked_paths.len()), (vec!["gemm +40 ×1".into()], 0));
+    let slow = Slowest::of(&space).unwrap().slowest.remove(0);
+    assert_eq!(
+        (outline(slow.paths_with(Concurrent)), slow.paths_with(Linked).count()),
+        (vec!["gemm +40 ×1".into()], 0)
+    );
 }
 
 /// Request `n` is queued at 100 n ms, waits 2 ms, and runs for 6. The worker has been overwritten before
@@ -133,7 +137,7 @@ fn snapshot(trigger: u64, linked_from: u64) -> Space {
             let nanos = |from: u64, to: u64| (100 * n + from) * MILLI..(100 * n + to) * MILLI;
             let begin = if n == 30 { 63 } else { 3 };
             let end = begin + if n == 33 { 46 } else { 6 };
-            let mark = (n == trigger).then_some(("tracewright_trigger", Stat::Int(1)));
+            let mark = (n == trigger).then_some(("tracewright_trigger", Value::Int(1)));
             let mut handler = builder.host_plane().line(0, "handler");
             handler.add_event("request", nanos(0, end), produces(n).into_iter().chain(mark));
             handler.add_event("parse", nanos(0, 1), []);
@@ -154,7 +158,7 @@ fn snapshot(trigger: u64, linked_from: u64) -> Space {
 #[test]
 fn a_snapshot_leads_with_its_trigger_even_if_another_was_slower() {
     // Most requests are older than the worker's history, and must not count as typical.
-    let slowest = Slowest::of(&snapshot(33, 24), &SlowestOptions::default()).unwrap();
+    let slowest = Slowest::of(&snapshot(33, 24)).unwrap();
     let expected = "\
 request 33: 49.0 ms, which is 40.0 ms over the typical 9.00 ms
 grew most: batch > layer, by 40.0 ms
@@ -164,26 +168,27 @@ on handler; over the flight recorder's limit
 ";
     assert!(slowest.to_string().starts_with(expected), "{slowest}");
     let [trigger, queued] = &*slowest.slowest else { panic!("{slowest}") };
-    assert_eq!(outline(&trigger.linked_paths), ["batch > layer +40 ×1", "batch > embed +0 ×1"]);
-    assert_eq!((trigger.queue_waits[0].self_ps, trigger.queue_waits[0].typical_ps), (2000 * MILLI, 2000 * MILLI));
+    assert_eq!(outline(trigger.paths_with(Linked)), ["batch > layer +40 ×1", "batch > embed +0 ×1"]);
+    let wait = trigger.paths_with(QueueWait).next().unwrap();
+    assert_eq!((wait.self_ps, wait.typical_ps), (2000 * MILLI, 2000 * MILLI));
 
-    assert_eq!((queued.number, outline(&queued.queue_waits)), (30, vec!["batch +60 ×1".into()]));
-    assert_eq!(outline(&queued.queued_behind), ["upkeep > reload +60 ×1", "upkeep +1 ×1"]);
+    assert_eq!((queued.number, outline(queued.paths_with(QueueWait))), (30, vec!["batch +60 ×1".into()]));
+    assert_eq!(outline(queued.paths_with(QueuedBehind)), ["upkeep > reload +60 ×1", "upkeep +1 ×1"]);
     assert!(slowest.to_string().contains("grew most: the queue wait behind upkeep > reload, by 60.0 ms"));
 }
 
 #[test]
 fn a_trigger_is_explained_when_it_is_typical_or_alone() {
-    let text = Slowest::of(&snapshot(5, 0), &SlowestOptions::default()).unwrap().to_string();
+    let text = Slowest::of(&snapshot(5, 0)).unwrap().to_string();
     assert!(text.starts_with("request 5: 9.00 ms, which is no more than the typical 9.00 ms\non handler"), "{text}");
     assert!(text.contains("batch > layer") && !text.contains("NaN"), "{text}");
 
     let alone = build(|builder| {
-        let marks = ["tracewright_trigger", "partly_overwritten"].map(|key| (key, Stat::Int(1)));
+        let marks = ["tracewright_trigger", "partly_overwritten"].map(|key| (key, Value::Int(1)));
         builder.host_plane().line(0, "main").add_event("load", 0..9 * MILLI, marks);
         builder.host_plane().line(0, "main").add_event("read", MILLI..9 * MILLI, []);
     });
-    let text = Slowest::of(&alone, &SlowestOptions::default()).unwrap().to_string();
+    let text = Slowest::of(&alone).unwrap().to_string();
     assert!(
         text.starts_with("load 0: 9.00 ms, with no other to compare\ngrew most: load > read, by 8.00 ms"),
         "{text}"
@@ -208,8 +213,8 @@ fn work_that_waits_behind_the_steps_own_is_not_queued() {
             }
         }
     });
-    let slow = Slowest::of(&space, &SlowestOptions::default()).unwrap().slowest.remove(0);
-    assert_eq!((outline(slow.culprit.as_slice()), slow.queue_waits.len()), (vec!["kernel +40 ×2".into()], 0));
+    let slow = Slowest::of(&space).unwrap().slowest.remove(0);
+    assert_eq!((outline(&slow.culprit), slow.paths_with(QueueWait).count()), (vec!["kernel +40 ×2".into()], 0));
 }
 
 #[test]
@@ -219,9 +224,9 @@ fn an_asynchronous_requests_wait_starts_when_it_makes_its_link() {
             let nanos = |from: u64, to: u64| (100 * n + from) * MILLI..(100 * n + to) * MILLI;
             let queued = if n == 2 { 50 } else { 1 };
             let stats =
-                step(n).into_iter().chain(produces(n)).chain([("_produced_after_ns", Stat::Uint(queued * MILLI))]);
-            builder.host_plane().flat_line(0, "runtime").add_event("request", nanos(0, queued + 5), stats);
-            let partial = (n == 2).then_some(("partly_overwritten", Stat::Int(1)));
+                step(n).into_iter().chain(produces(n)).chain([("_produced_after_ns", Value::Uint(queued * MILLI))]);
+            builder.host_plane().activity_line(0, "runtime").add_event("request", nanos(0, queued + 5), stats);
+            let partial = (n == 2).then_some(("partly_overwritten", Value::Int(1)));
             builder.host_plane().line(1, "worker").add_event(
                 "batch",
                 nanos(queued + 1, queued + 5),
@@ -229,8 +234,8 @@ fn an_asynchronous_requests_wait_starts_when_it_makes_its_link() {
             );
         }
     });
-    let slow = Slowest::of(&space, &SlowestOptions::default()).unwrap().slowest.remove(0);
-    assert_eq!((outline(slow.culprit.as_slice()), slow.queue_waits.len()), (vec!["request +49 ×1".into()], 0));
+    let slow = Slowest::of(&space).unwrap().slowest.remove(0);
+    assert_eq!((outline(&slow.culprit), slow.paths_with(QueueWait).count()), (vec!["request +49 ×1".into()], 0));
     assert!(slow.is_partly_overwritten);
 }
 
@@ -249,7 +254,7 @@ fn a_stall_before_the_reply_is_named_and_no_request_queues_behind_itself() {
             worker.add_event("flush log", nanos(5, replied), []);
         }
     });
-    let text = Slowest::of(&space, &SlowestOptions::default()).unwrap().to_string();
+    let text = Slowest::of(&space).unwrap().to_string();
     let verdict = "grew most: the queue wait before respond, by 44.0 ms; meanwhile, elsewhere: flush log, by 44.0 ms";
     assert!(text.contains(verdict) && !text.contains("queued behind"), "{text}");
 }
@@ -271,6 +276,6 @@ fn linked_work_is_blamed_when_its_excess_is_spread_over_many_layers() {
             });
         }
     });
-    let slow = Slowest::of(&space, &SlowestOptions::default()).unwrap().slowest.remove(0);
-    assert_eq!(outline(slow.culprit.as_slice()), ["batch > layer 0 +9 ×1"]);
+    let slow = Slowest::of(&space).unwrap().slowest.remove(0);
+    assert_eq!(outline(&slow.culprit), ["batch > layer 0 +9 ×1"]);
 }

@@ -6,7 +6,7 @@ use common::*;
 use proptest::prelude::*;
 use tracewright_analysis::summary::{GroupBy, SortBy, SummaryOptions};
 use tracewright_analysis::{RunSummary, SelectionError, Summary, TextStyle};
-use tracewright_xplane::{Space, Stat};
+use tracewright_xplane::{Space, Value};
 
 fn summarise(space: &Space, choose: impl FnOnce(&mut SummaryOptions)) -> Result<Summary, SelectionError> {
     let mut options = SummaryOptions::default();
@@ -32,7 +32,7 @@ fn model() -> Space {
             main.add_event("matmul", at..at + 60, produces(n));
             main.add_event("layer", at + layer..at + 2 * layer + 10, []);
             builder.host_plane().line(1, "worker").add_event("copy", at + 1100..at + 1120 + n, consumes(n));
-            builder.host_plane().line(2, "_counters_").add_event("depth", at..at, [("v", Stat::Uint(n * n))]);
+            builder.host_plane().line(2, "_counters_").add_event("depth", at..at, [("v", Value::Uint(n * n))]);
         }
     })
 }
@@ -146,12 +146,12 @@ fn operations_look_through_other_spans() {
 #[test]
 fn options_that_select_nothing_say_why() {
     let refusal = |space: &Space, choose: fn(&mut SummaryOptions)| summarise(space, choose).unwrap_err();
-    assert_eq!(refusal(&model(), |options| options.warmup = 4), SelectionError::NoStepSelected(4));
+    let none_left = refusal(&model(), |options| options.warmup = 4).to_string();
+    assert!(none_left.starts_with("none of its 4 steps is selected; their numbers go from 10 to 13"), "{none_left}");
+    assert_eq!(refusal(&model(), |options| options.operations = true), SelectionError::NoOperations);
     assert_eq!(refusal(&model(), |options| options.root = Some("x".into())), SelectionError::NoSuchRoot("x".into()));
-    assert_eq!(
-        refusal(&model(), |options| options.thread = Some("x".into())),
-        SelectionError::NoSuchThread("x".into())
-    );
+    let no_thread = refusal(&model(), |options| options.thread = Some("x".into())).to_string();
+    assert!(no_thread.contains(r#"contains "x"; the first names are [""#), "{no_thread}");
     assert_eq!(refusal(&model(), |options| options.name = Some("x".into())), SelectionError::NothingSelected);
     assert_eq!(refusal(&build(|_| ()), |options| options.warmup = 1), SelectionError::NoSteps);
 }
@@ -176,7 +176,7 @@ fn overlapping_siblings_keep_their_parent_and_activities_take_no_share() {
         for nanos in [0..41, 40..61, 60..90] {
             line.add_event("phase", nanos, []);
         }
-        (0..3).for_each(|_| builder.host_plane().flat_line(0, "waits").add_event("queued", 0..100, []));
+        (0..3).for_each(|_| builder.host_plane().activity_line(0, "waits").add_event("queued", 0..100, []));
     });
     assert_eq!(outline(&space, |_| ()), ["parent 1 100 10", "parent > phase 3 92 92", "queued 3 300 0"]);
     assert!(Summary::of(&space).to_string().contains("300 ns  activity"));

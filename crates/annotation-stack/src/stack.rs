@@ -18,7 +18,7 @@ thread_local! {
 }
 
 /// Names one pushed frame, for [`pop`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use = "the frame stays on the stack until its mark is popped"]
 pub struct Mark {
     depth: usize,

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use tracewright_arm_pipe::well_known::{
     self, BACKEND_ID, CHILD, DROPPED_PACKETS, END_OF_LIFE, EXECUTION_OF, NAME, NETWORK, START_OF_LIFE, TYPE,
 };
-use tracewright_arm_pipe::{Guid, Link, Message, unescape};
+use tracewright_arm_pipe::{Guid, Message, RelationshipKind, unescape};
 
 #[derive(Debug)]
 pub(crate) struct Graph {
@@ -16,7 +16,7 @@ pub(crate) struct Graph {
     class_names: HashMap<Guid, Guid>,
     moments: HashMap<Guid, Moment>,
     /// Type, head, tail and attribute.
-    relationships: Vec<(Link, Guid, Guid, Guid)>,
+    relationships: Vec<(RelationshipKind, Guid, Guid, Guid)>,
     /// Events that had the GUID of an earlier one.
     pub(crate) clashes: u64,
 }
@@ -69,8 +69,8 @@ impl Graph {
                 }
             }
             Message::EventClass { guid, name } => _ = self.class_names.insert(guid, name),
-            Message::Relationship { link, head, tail, attribute, .. } => {
-                self.relationships.push((link, head, tail, attribute));
+            Message::Relationship { kind, head, tail, attribute, .. } => {
+                self.relationships.push((kind, head, tail, attribute));
             }
             Message::Event { time_ns, thread, guid } => match self.moments.entry(guid) {
                 Entry::Vacant(place) => _ = place.insert(Moment { time_ns, thread }),
@@ -82,9 +82,9 @@ impl Graph {
 
     pub(crate) fn entities(&self) -> Entities<'_> {
         let (mut all, text) = (Entities::default(), |guid| self.labels.get(&guid).map(String::as_str));
-        for &(link, head, tail, attribute) in &self.relationships {
-            match (link, text(attribute)) {
-                (Link::Label, Some(what)) => {
+        for &(kind, head, tail, attribute) in &self.relationships {
+            match (kind, text(attribute)) {
+                (RelationshipKind::Label, Some(what)) => {
                     let Entity { kind, name, backend, dropped_packets, .. } = all.mention(head);
                     for (label, field) in
                         [(TYPE, kind), (NAME, name), (BACKEND_ID, backend), (DROPPED_PACKETS, dropped_packets)]
@@ -94,16 +94,16 @@ impl Graph {
                         }
                     }
                 }
-                (Link::Retention, Some(what)) if what == CHILD.text => {
+                (RelationshipKind::Retention, Some(what)) if what == CHILD.text => {
                     let first = *all.mention(tail).parent.get_or_insert(head);
                     if first != head {
                         all.disputed.entry(tail).or_insert_with(|| vec![first]).push(head);
                     }
                 }
-                (Link::Retention, Some(what)) if what == EXECUTION_OF.text => {
+                (RelationshipKind::Retention, Some(what)) if what == EXECUTION_OF.text => {
                     all.mention(tail).execution_of.get_or_insert(head);
                 }
-                (Link::Execution, _) => {
+                (RelationshipKind::Execution, _) => {
                     let Some(moment) = self.moments.get(&tail) else { continue };
                     match self.class_names.get(&attribute).and_then(|&name| text(name)) {
                         Some(class) if class == START_OF_LIFE.text => _ = all.mention(head).start.get_or_insert(moment),

@@ -26,7 +26,9 @@ pub enum ImportError {
     #[error(transparent)]
     Decode(#[from] DecodeError),
     /// It is longer than [`MAX_STREAM_BYTES`].
-    #[error("it has more than {MAX_STREAM_BYTES} bytes, the most that is imported of an Arm capture")]
+    #[error(
+        "it has more than {MAX_STREAM_BYTES} bytes, the most that is imported of an Arm capture; capture for less time, or without the timeline"
+    )]
     TooLong,
 }
 

@@ -4,12 +4,9 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use tracewright_arm_pipe::Guid;
-use tracewright_arm_pipe::well_known::{INFERENCE, LAYER, NETWORK};
+use tracewright_arm_pipe::well_known::{INFERENCE, LAYER, NETWORK, UNNAMED_LAYER};
 
 use crate::graph::Entities;
-
-/// What Arm NN calls a layer without a name.
-const UNNAMED: &str = "<Unnamed>";
 
 /// When a tool turns its timeline on, Arm NN lists all of a network's workloads under each layer that has
 /// one. Both lists are in topological order, so the nth workload is the nth layer's.
@@ -35,7 +32,7 @@ pub(crate) fn names(entities: &Entities<'_>) -> HashMap<Guid, String> {
         let place = places.entry(layer.parent).and_modify(|place| *place += 1).or_insert(1);
         names.insert(
             guid,
-            layer.name.filter(|&name| name != UNNAMED).map_or_else(|| format!("layer {place}"), Into::into),
+            layer.name.filter(|&name| name != UNNAMED_LAYER).map_or_else(|| format!("layer {place}"), Into::into),
         );
     }
     let is_alone = entities.of_kind(NETWORK).count() == 1;

@@ -1,8 +1,18 @@
 //! Turns what an Arm NN program sends, or a capture file of it, into a profile.
 //!
-//! ```no_run
-//! let space = tracewright_arm_import::read(std::fs::File::open("capture.bin")?)?;
-//! space.write_to(std::fs::File::create("capture.xplane.pb")?)?;
+//! [`read`] takes a capture file, and an [`Importer`] takes a stream as it comes.
+//!
+//! ```
+//! use tracewright_arm_pipe::{ByteOrder, ClientPacket, CounterCapture, Metadata};
+//!
+//! let mut file = Vec::new(); // as a program would have written it
+//! ClientPacket::Metadata(Metadata::new(4242, "server")).encode(ByteOrder::Little, &mut file)?;
+//! let sample = CounterCapture { time_ns: 1_000, values: vec![(4, 25)] };
+//! ClientPacket::PeriodicCapture(sample).encode(ByteOrder::Little, &mut file)?;
+//!
+//! let space = tracewright_arm_import::read(&file[..])?;
+//! let tracks = space.planes()[0].lines().flat_map(|line| line.events()).map(|sample| sample.name());
+//! assert_eq!((space.host_name(), tracks.collect::<Vec<_>>()), (Some("server"), vec!["counter 4"]));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!

@@ -5,7 +5,10 @@ use std::cmp::Reverse;
 use foldhash::{HashMap, HashSet};
 use tracewright_arm_pipe::Guid;
 use tracewright_arm_pipe::well_known::{INFERENCE, NETWORK, WORKLOAD_EXECUTION};
-use tracewright_xplane::{SpaceBuilder, Stat};
+use tracewright_xplane::__private::{
+    CONSUMER, CONSUMER_KIND, IS_STEP, OPEN_AT_STOP, PRODUCER, PRODUCER_KIND, STEP_NUMBER,
+};
+use tracewright_xplane::{SpaceBuilder, Value};
 
 use crate::graph::{Entities, Entity, Moment};
 use crate::layers;
@@ -75,24 +78,24 @@ impl<'a> Writer<'a> {
 
         let (mut steps, mut clipped) = (HashMap::<_, i64>::default(), 0);
         for &(start, end, guid, entity) in &spans {
-            let (name, mut stats) = (self.name_of(entity), Vec::new());
+            let (name, mut arguments) = (self.name_of(entity), Vec::new());
             if entity.is(INFERENCE) {
                 let number = steps.entry(name).and_modify(|number| *number += 1).or_insert(0);
-                stats.extend([("_r", Stat::Int(1)), ("step_num", Stat::Int(*number))]);
+                arguments.extend([(IS_STEP, Value::Int(1)), (STEP_NUMBER, Value::Int(*number))]);
             }
             let backend = self.entities.get(entity.execution_of).and_then(|workload| workload.backend);
-            stats.extend(backend.or(entity.backend).map(|backend| ("backend", Stat::Text(backend.into()))));
+            arguments.extend(backend.or(entity.backend).map(|backend| ("backend", Value::Text(backend.into()))));
             if producers.contains(&guid) {
-                stats.extend(link(["_pt", "_p"], guid));
+                arguments.extend(link([PRODUCER_KIND, PRODUCER], guid));
             }
             if let Some(parent) = self.inference_on_another_thread(entity) {
-                stats.extend(link(["_ct", "_c"], parent));
+                arguments.extend(link([CONSUMER_KIND, CONSUMER], parent));
             }
             if entity.end.is_none() {
-                stats.push(("open_at_stop", Stat::Int(1)));
+                arguments.push((OPEN_AT_STOP, Value::Int(1)));
                 clipped += 1;
             }
-            self.add(name, start, end, stats);
+            self.add(name, start, end, arguments);
         }
         ((lives.count() - spans.len()) as u64, clipped)
     }
@@ -102,18 +105,19 @@ impl<'a> Writer<'a> {
             let name = self.names[&guid].as_str();
             for (what, moment) in [("load", network.start), ("unload", network.end)] {
                 let Some(&moment) = moment else { continue };
-                let mut stats = Vec::from_iter((name != INFERENCE.text).then(|| ("network", Stat::Text(name.into()))));
+                let mut arguments =
+                    Vec::from_iter((name != INFERENCE.text).then(|| ("network", Value::Text(name.into()))));
                 if moment.time_ns < self.origin {
-                    stats.push(("seconds_earlier", Stat::Float((self.origin - moment.time_ns) as f64 / 1e9)));
+                    arguments.push(("seconds_earlier", Value::Float((self.origin - moment.time_ns) as f64 / 1e9)));
                 }
                 let time_ns = moment.time_ns.max(self.origin);
-                self.add(what, Moment { time_ns, ..moment }, time_ns, stats);
+                self.add(what, Moment { time_ns, ..moment }, time_ns, arguments);
             }
         }
         let mut others: Vec<_> = self.entities.other_events.iter().collect();
         others.sort_unstable_by_key(|&(guid, _)| guid);
         for (_, &(entity, class, moment)) in others {
-            let of = self.entities.get(Some(entity)).map(|entity| ("of", Stat::Text(self.name_of(entity).into())));
+            let of = self.entities.get(Some(entity)).map(|entity| ("of", Value::Text(self.name_of(entity).into())));
             self.add(class.unwrap_or("event"), moment, moment.time_ns, Vec::from_iter(of));
         }
     }
@@ -135,14 +139,14 @@ impl<'a> Writer<'a> {
         entity.name.or(inherited).or(entity.kind).unwrap_or("entity")
     }
 
-    fn add(&mut self, name: &str, start: Moment, end_ns: u64, stats: Vec<(&str, Stat<'_>)>) {
+    fn add(&mut self, name: &str, start: Moment, end_ns: u64, arguments: Vec<(&str, Value<'_>)>) {
         let (thread, nanos) = (start.thread, start.time_ns - self.origin..end_ns - self.origin);
         let role = if thread == self.pid { "main" } else { "thread" };
-        self.data.host_plane().line(thread, format_args!("{role} {thread}")).add_event(name, nanos, stats);
+        self.data.host_plane().line(thread, format_args!("{role} {thread}")).add_event(name, nanos, arguments);
     }
 }
 
-fn link([kind, id]: [&'static str; 2], inference: Guid) -> [(&'static str, Stat<'static>); 2] {
+fn link([kind, id]: [&'static str; 2], inference: Guid) -> [(&'static str, Value<'static>); 2] {
     const GENERIC: i64 = 0;
-    [(kind, Stat::Int(GENERIC)), (id, Stat::Int(inference.to_bits().cast_signed()))]
+    [(kind, Value::Int(GENERIC)), (id, Value::Int(inference.to_bits().cast_signed()))]
 }

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use tracewright_arm_pipe::{Capture, CounterClass, CounterInfo, Directory};
+use tracewright_arm_pipe::{CounterCapture, CounterClass, CounterInfo, Directory};
 use tracewright_xplane::SpaceBuilder;
-
-const NO_UNITS: &str = "value";
 
 #[derive(Debug, Default)]
 pub(crate) struct Tracks {
@@ -46,7 +44,7 @@ impl Tracks {
         }
     }
 
-    pub(crate) fn add(&mut self, capture: Capture) {
+    pub(crate) fn add(&mut self, capture: CounterCapture) {
         for (uid, value) in capture.values {
             let new = || Track { style: style_of(&self.described, uid), samples: Vec::new() };
             self.by_uid.entry(uid).or_insert_with(new).samples.push((capture.time_ns, value));
@@ -60,16 +58,16 @@ impl Tracks {
 
     /// `origin` is no later than any sample.
     pub(crate) fn write(self, origin: u64, data: &mut SpaceBuilder) {
-        let (mut undescribed, mut unfit) = (0, 0);
+        let mut undescribed = 0;
         for (uid, Track { style, mut samples }) in self.retired.into_iter().chain(self.by_uid) {
             undescribed += u64::from(style.is_none());
             let raw =
-                || Style { name: format!("counter {uid}"), units: NO_UNITS.into(), is_total: false, multiplier: 1.0 };
+                || Style { name: format!("counter {uid}"), units: String::new(), is_total: false, multiplier: 1.0 };
             let (Style { name, units, is_total, multiplier }, mut shown) = (style.unwrap_or_else(raw), 0.0);
             samples.sort_by_key(|&(time_ns, _)| time_ns);
             for (time_ns, value) in samples {
                 shown = f64::from(value) + if is_total { shown } else { 0.0 };
-                unfit += u64::from(!data.host_plane().add_sample(&name, time_ns - origin, &units, shown * multiplier));
+                data.host_plane().add_sample(&name, time_ns - origin, &units, shown * multiplier);
             }
         }
         if undescribed > 0 {
@@ -77,17 +75,13 @@ impl Tracks {
                 "Counters that no directory describes: {undescribed}. They show their raw values."
             ));
         }
-        if unfit > 0 {
-            data.add_lost_events(unfit);
-            data.add_warning(format!("Counter samples left out because their multipliers leave no number: {unfit}."));
-        }
     }
 }
 
 /// Arm NN lets counters' uids overlap. The one that starts nearest is taken.
 fn style_of(described: &BTreeMap<u16, CounterInfo>, uid: u16) -> Option<Style> {
     let (_, info) = described.range(..=uid).rev().find(|(_, info)| info.uids().contains(&uid))?;
-    let units = info.units.clone().filter(|units| !units.is_empty()).unwrap_or_else(|| NO_UNITS.into());
+    let units = info.units.clone().unwrap_or_default();
     Some(Style {
         name: info.track_name(uid),
         units,

@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 use tracewright_arm_import::{ImportError, Importer, read};
 use tracewright_arm_pipe::*;
 use tracewright_counters::{CounterRegistry, CounterSpec};
-use tracewright_xplane::{Space, Stat};
+use tracewright_xplane::{Space, Value};
 
 const PID: u64 = 7;
 
@@ -25,18 +25,18 @@ impl Timeline {
         guid
     }
 
-    fn relate(&mut self, link: Link, head: u64, tail: Guid, attribute: Guid) {
-        self.0.push(Message::Relationship { link, guid: guid(0), head: guid(head), tail, attribute });
+    fn relate(&mut self, kind: RelationshipKind, head: u64, tail: Guid, attribute: Guid) {
+        self.0.push(Message::Relationship { kind, guid: guid(0), head: guid(head), tail, attribute });
     }
 
     fn tag(&mut self, entity: u64, attribute: &str, text: &str) {
         let (attribute, text) = (self.label(attribute), self.label(text));
-        self.relate(Link::Label, entity, text, attribute);
+        self.relate(RelationshipKind::Label, entity, text, attribute);
     }
 
     fn keep(&mut self, head: u64, tail: u64, attribute: &str) {
         let attribute = self.label(attribute);
-        self.relate(Link::Retention, head, guid(tail), attribute);
+        self.relate(RelationshipKind::Retention, head, guid(tail), attribute);
     }
 
     fn event(&mut self, entity: u64, class: &str, time_ns: u64, thread: u64) {
@@ -46,7 +46,7 @@ impl Timeline {
             Message::EventClass { guid: class, name },
             Message::Event { time_ns: 5000 + time_ns, thread, guid: event },
         ]);
-        self.relate(Link::Execution, entity, event, class);
+        self.relate(RelationshipKind::Execution, entity, event, class);
     }
 
     /// Network 100, whose layer n has the workload 10 + n.
@@ -97,11 +97,11 @@ fn stream(packets: impl IntoIterator<Item = ClientPacket>) -> Vec<u8> {
     bytes
 }
 
-fn stat((key, stat): (&str, Stat<'_>)) -> String {
+fn stat((key, stat): (&str, Value<'_>)) -> String {
     match stat {
-        Stat::Int(number) => format!(" {key}={number}"),
-        Stat::Float(number) => format!(" {key}={number}"),
-        Stat::Text(text) => format!(" {key}={text}"),
+        Value::Int(number) => format!(" {key}={number}"),
+        Value::Float(number) => format!(" {key}={number}"),
+        Value::Text(text) => format!(" {key}={text}"),
         other => panic!("{other:?}"),
     }
 }
@@ -109,7 +109,7 @@ fn stat((key, stat): (&str, Stat<'_>)) -> String {
 fn outline(space: &Space) -> Vec<String> {
     let events = space.planes()[0].lines().flat_map(|line| line.events().map(move |event| (line.name(), event)));
     let describe = |(line, event): (&str, tracewright_xplane::Event<'_>)| {
-        let stats: String = event.stats().map(stat).collect();
+        let stats: String = event.arguments().map(stat).collect();
         format!("{line}: {} {}+{}{stats}", event.name(), event.offset_ps() / 1000, event.duration_ps() / 1000)
     };
     events.map(describe).collect()
@@ -186,7 +186,8 @@ fn deltas_are_added_up_and_a_uid_may_change_hands() {
         registry.register_counter(CounterSpec::absolute("c", "level", "d").uid(2).multiplier(0.5)).unwrap();
         ClientPacket::CounterDirectory(registry.directory())
     };
-    let capture = |time_ns, values: &[_]| ClientPacket::PeriodicCapture(Capture { time_ns, values: values.into() });
+    let capture =
+        |time_ns, values: &[_]| ClientPacket::PeriodicCapture(CounterCapture { time_ns, values: values.into() });
     let packets = [
         capture(10, &[(1, u32::MAX), (2, 3), (9, 4)]),
         directory("old"),

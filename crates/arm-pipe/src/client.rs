@@ -4,8 +4,8 @@ use crate::bytes::Reader;
 use crate::frame::{self, Frames};
 use crate::metadata::{MAGIC, MAJOR_SHIFT};
 use crate::{
-    ByteOrder, Capture, DecodeError, Directory, EncodeError, JobCapture, JobSelection, Message, Metadata, PacketKind,
-    Selection, TimelineDirectory, directory,
+    ByteOrder, CounterCapture, DecodeError, Directory, EncodeError, JobCapture, JobSelection, Message, Metadata,
+    PacketKind, Selection, TimelineDirectory, directory,
 };
 
 /// A packet from the profiled program.
@@ -21,7 +21,7 @@ pub enum ClientPacket {
     /// The same for one job.
     PerJobSelection(Option<JobSelection>),
     /// One sample.
-    PeriodicCapture(Capture),
+    PeriodicCapture(CounterCapture),
     /// A sample before a job.
     PreJobCapture(JobCapture),
     /// A sample after it.
@@ -117,7 +117,7 @@ impl ClientDecoder {
                 Selection::read(body).map(|selection| ClientPacket::PeriodicSelection(selection.unwrap_or_default()))
             }
             PacketKind::PerJobSelection => JobSelection::read(body).map(ClientPacket::PerJobSelection),
-            PacketKind::PeriodicCapture => Capture::read(body).map(ClientPacket::PeriodicCapture),
+            PacketKind::PeriodicCapture => CounterCapture::read(body).map(ClientPacket::PeriodicCapture),
             PacketKind::PreJobCapture => JobCapture::read(body).map(ClientPacket::PreJobCapture),
             PacketKind::PostJobCapture => JobCapture::read(body).map(ClientPacket::PostJobCapture),
             PacketKind::TimelineDirectory => TimelineDirectory::read(body)

@@ -5,13 +5,15 @@ use crate::{MAX_BODY_BYTES, PacketKind};
 #[non_exhaustive]
 pub enum DecodeError {
     /// A client's stream does not begin with metadata and its magic number.
-    #[error("it does not begin with the stream metadata of Arm's profiling protocol")]
+    #[error(
+        "it does not begin with the stream metadata of Arm's profiling protocol, so it is not from a profiled program, or lacks its start"
+    )]
     NoMetadata,
     /// The stream's major version is not 1.
     #[error("it has version {0} of Arm's profiling protocol, and only version 1 is known")]
     UnsupportedVersion(u32),
     /// A header claims a body of more than [`MAX_BODY_BYTES`].
-    #[error("a packet claims {0} bytes, and the limit is {MAX_BODY_BYTES}")]
+    #[error("a packet claims {0} bytes, and the limit is {MAX_BODY_BYTES}, so the stream is damaged")]
     Oversized(u32),
     /// The stream ended with this many bytes of a packet.
     #[error("it ends {0} bytes into a packet")]
@@ -42,13 +44,15 @@ impl DecodeError {
 #[non_exhaustive]
 pub enum EncodeError {
     /// The protocol's text is ASCII, without NUL.
-    #[error("Arm's protocol cannot carry {0:?}: it takes only ASCII, without NUL")]
+    #[error("Arm's protocol cannot carry {0:?}: it takes only ASCII, without NUL; pass it through `escape`")]
     NotAscii(String),
     /// A list has more than 65,535 entries, or a body more than [`MAX_BODY_BYTES`].
-    #[error("too much for one packet: a list has at most 65535 entries, and a body {MAX_BODY_BYTES} bytes")]
+    #[error(
+        "too much for one packet: a list has at most 65535 entries, and a body {MAX_BODY_BYTES} bytes; send it in parts"
+    )]
     TooLarge,
     /// A counter is in a category that its directory does not list.
-    #[error("the directory does not list the category {0:?}")]
+    #[error("the directory does not list the category {0:?}; add it to `categories`")]
     UnlistedCategory(String),
     /// A socket's name has this many bytes.
     #[error("a socket's name has from 1 to 107 bytes, not {0}")]

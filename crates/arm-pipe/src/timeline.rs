@@ -25,7 +25,7 @@ pub enum Message {
     /// Two things are related.
     Relationship {
         /// In which way.
-        link: Link,
+        kind: RelationshipKind,
         /// The relationship's own.
         guid: Guid,
         /// From this ...
@@ -37,7 +37,7 @@ pub enum Message {
     },
     /// Something happened.
     Event {
-        /// On the clock of [`Capture::time_ns`](crate::Capture::time_ns).
+        /// On the clock of [`CounterCapture::time_ns`](crate::CounterCapture::time_ns).
         time_ns: u64,
         /// The system's id for the thread. It is written in 32 bits.
         thread: u64,
@@ -48,7 +48,7 @@ pub enum Message {
 
 /// The type of a relationship.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Link {
+pub enum RelationshipKind {
     /// The head holds the tail.
     Retention,
     /// The tail is an event in the head's life.
@@ -87,8 +87,8 @@ impl Message {
             }
             Self::Entity(guid) => write(&[1], &[guid]),
             Self::EventClass { guid, name } => write(&[2], &[guid, name]),
-            Self::Relationship { link, guid, head, tail, attribute } => {
-                write(&[3, link as u32], &[guid, head, tail, attribute]);
+            Self::Relationship { kind, guid, head, tail, attribute } => {
+                write(&[3, kind as u32], &[guid, head, tail, attribute]);
             }
             Self::Event { time_ns, thread, guid } => {
                 writer.u32(4);
@@ -107,9 +107,14 @@ impl Message {
             1 => Self::Entity(guid(body)?),
             2 => Self::EventClass { guid: guid(body)?, name: guid(body)? },
             3 => Self::Relationship {
-                link: *[Link::Retention, Link::Execution, Link::Data, Link::Label]
-                    .get(body.u32()? as usize)
-                    .ok_or("a relationship's type is unknown")?,
+                kind: *[
+                    RelationshipKind::Retention,
+                    RelationshipKind::Execution,
+                    RelationshipKind::Data,
+                    RelationshipKind::Label,
+                ]
+                .get(body.u32()? as usize)
+                .ok_or("a relationship's type is unknown")?,
                 guid: guid(body)?,
                 head: guid(body)?,
                 tail: guid(body)?,

@@ -23,7 +23,7 @@ pub struct JobSelection {
 
 /// Counters' values at one moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Capture {
+pub struct CounterCapture {
     /// On `CLOCK_MONOTONIC_RAW`, or from later versions of Arm NN on `CLOCK_MONOTONIC`.
     pub time_ns: u64,
     /// Each uid with its value, or for a delta counter its change.
@@ -36,7 +36,7 @@ pub struct JobCapture {
     /// The job.
     pub object_id: u64,
     /// The values.
-    pub capture: Capture,
+    pub capture: CounterCapture,
 }
 
 impl Selection {
@@ -64,7 +64,7 @@ impl JobSelection {
     }
 }
 
-impl Capture {
+impl CounterCapture {
     pub(crate) fn write(&self, object_id: Option<u64>, writer: &mut Writer<'_>) {
         writer.u64(self.time_ns);
         object_id.into_iter().for_each(|id| writer.u64(id));
@@ -82,7 +82,7 @@ impl Capture {
 impl JobCapture {
     pub(crate) fn read(mut body: Reader<'_>) -> Result<Self, Problem> {
         let (time_ns, object_id) = (body.u64()?, body.u64()?);
-        Ok(Self { object_id, capture: Capture { time_ns, values: read_values(body)? } })
+        Ok(Self { object_id, capture: CounterCapture { time_ns, values: read_values(body)? } })
     }
 }
 

@@ -60,6 +60,9 @@ labels! {
 /// the client has dropped since it last said so, and each such report has a new entity.
 pub const DROPPED_PACKETS: Label = Label { text: "droppedPackets", guid: StaticGuid::of("droppedPackets") };
 
+/// The name that Arm NN gives a layer without one.
+pub const UNNAMED_LAYER: &str = "<Unnamed>";
+
 /// The class of the event that an entity begins with.
 pub const START_CLASS: StaticGuid = StaticGuid::of("ARMNN_PROFILING_SOL");
 /// The class of the event that it ends with.

@@ -36,9 +36,9 @@ unsafe impl GlobalAlloc for Counting {
 fn directory() -> Directory {
     let registry = CounterRegistry::new();
     ["Npu", "Empty"].into_iter().for_each(|name| registry.register_category(name).unwrap());
-    let device = registry.register_device("NPU 0", 2, None).unwrap();
-    let set = registry.register_counter_set("set", 3, None).unwrap();
-    let busy = CounterSpec::delta("Npu", "Busy", "Cycles").device(device).counter_set(set).units("cycles");
+    let device = registry.register_device("NPU 0", 2).unwrap();
+    let set = registry.register_counter_set("set", 3).unwrap();
+    let busy = CounterSpec::delta("Npu", "Busy", "Cycles").device(&device).counter_set(&set).units("cycles");
     registry.register_counter(busy).unwrap();
     registry.register_counter(CounterSpec::absolute("Npu", "Depth", "Jobs").multiplier(0.5)).unwrap();
     registry.directory()
@@ -46,13 +46,15 @@ fn directory() -> Directory {
 
 fn messages() -> impl Strategy<Value = Message> {
     let guid = || any::<u64>().prop_map(Guid::from_bits);
-    let link = prop::sample::select(&[Link::Retention, Link::Execution, Link::Data, Link::Label][..]);
+    let kind = prop::sample::select(
+        &[RelationshipKind::Retention, RelationshipKind::Execution, RelationshipKind::Data, RelationshipKind::Label][..],
+    );
     prop_oneof![
         (guid(), "[\x01-\x7f]{0,9}").prop_map(|(guid, text)| Message::Label { guid, text }),
         guid().prop_map(Message::Entity),
         (guid(), guid()).prop_map(|(guid, name)| Message::EventClass { guid, name }),
-        (link, [guid(), guid(), guid(), guid()]).prop_map(|(link, [guid, head, tail, attribute])| {
-            Message::Relationship { link, guid, head, tail, attribute }
+        (kind, [guid(), guid(), guid(), guid()]).prop_map(|(kind, [guid, head, tail, attribute])| {
+            Message::Relationship { kind, guid, head, tail, attribute }
         }),
         (any::<u64>(), any::<u32>(), guid()).prop_map(|(time_ns, id, guid)| Message::Event {
             time_ns,
@@ -67,7 +69,7 @@ fn streams() -> impl Strategy<Value = Vec<ClientPacket>> {
     let uids = || prop::collection::vec(any::<u16>(), 0..5);
     let capture = || {
         (any::<u64>(), prop::collection::vec(any::<(u16, u32)>(), 0..5))
-            .prop_map(|(time_ns, values)| Capture { time_ns, values })
+            .prop_map(|(time_ns, values)| CounterCapture { time_ns, values })
     };
     let job = || (any::<u64>(), capture()).prop_map(|(object_id, capture)| JobCapture { object_id, capture });
     let layouts = |is_short| {
@@ -178,7 +180,8 @@ proptest! {
 
 #[test]
 fn what_cannot_be_framed_is_fatal_at_once() {
-    let capture = encode(&[ClientPacket::PeriodicCapture(Capture { time_ns: 1, values: vec![] }), hello()], Little);
+    let capture =
+        encode(&[ClientPacket::PeriodicCapture(CounterCapture { time_ns: 1, values: vec![] }), hello()], Little);
     assert_eq!(decode(&capture, 1), [Err(DecodeError::NoMetadata)]);
     assert_eq!(after_hello(&words(&[0x0C00_0000, 1 << 24])), [Err(DecodeError::Oversized(1 << 24))]);
     let mut future = Metadata::new(1, "");

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use tracewright::xplane::Space;
-use tracewright::{Bridge, ScopedAnnotation, Session, annotation_stack, trace_me};
+use tracewright::{ScopedAnnotation, Session, TracingBridge, annotation_stack, trace_me};
 
 use crate::measure::{
     Job, Measurements, TEXT, mean_over_threads, measurements, memory, millis_since, nanos_each, two_clock_reads,
@@ -53,7 +53,7 @@ pub fn step(job: &Job<'_>) -> Result<Measurements> {
 }
 
 pub fn bridge(job: &Job<'_>) -> Result<Measurements> {
-    Bridge::new().install()?;
+    TracingBridge::new().install()?;
     let span = tracing::trace_span!("matmul");
     first_capture(job, 0, |_| {
         let _entered = span.enter();
@@ -110,7 +110,8 @@ pub fn annotation(job: &Job<'_>) -> Result<Measurements> {
 
 fn verify(space: &Space, spans: u64, arguments: usize) -> Result<()> {
     let events = space.planes().iter().flat_map(|plane| plane.lines()).flat_map(|line| line.events());
-    let found = events.filter(|event| event.name() == "matmul" && event.stats().count() == arguments).count() as u64;
+    let found =
+        events.filter(|event| event.name() == "matmul" && event.arguments().count() == arguments).count() as u64;
     ensure!(found == spans && space.lost_events() == 0, "{found} of {spans} spans are in the output");
     Ok(())
 }

@@ -34,7 +34,7 @@ pub fn handle(job: &Job<'_>) -> Result<Measurements> {
         sums[0] += nanos_each(job.spans / 10, |_| _ = counter.add(1)) / 10.0;
         sums[1] += nanos_each(job.spans / 10, |_| _ = atomic.fetch_add(1, Ordering::Relaxed)) / 10.0;
     }
-    ensure!(counter.value() == job.spans && atomic.load(Ordering::Relaxed) == job.spans);
+    ensure!(counter.value().cast_unsigned() == job.spans && atomic.load(Ordering::Relaxed) == job.spans);
     let by_uid = nanos_each(job.spans / 10, |_| _ = registry.add(counter.uid(), 1));
     Ok(measurements([("ns", sums[0]), ("fetch_add ns", sums[1]), ("by uid ns", by_uid)]))
 }

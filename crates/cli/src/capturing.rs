@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use tracewright_analysis::Inert;
+use tracewright_analysis::__private::Inert;
 use tracewright_xplane::Space;
 
 use crate::terminal;

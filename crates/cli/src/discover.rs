@@ -46,8 +46,13 @@ pub fn runs(path: &Path) -> Result<Vec<Run>> {
     Ok(runs)
 }
 
+pub fn newest_and_earlier(path: &Path) -> Result<(Run, Vec<Run>)> {
+    let mut runs = runs(path)?;
+    Ok((runs.pop().context("no run")?, runs))
+}
+
 pub fn newest_run(path: &Path) -> Result<Run> {
-    runs(path)?.pop().context("no run")
+    newest_and_earlier(path).map(|(newest, _)| newest)
 }
 
 fn runs_within(folder: &Path, depth: usize) -> Result<Vec<Run>> {
@@ -80,6 +85,10 @@ fn host_of(file: &Path) -> Option<String> {
 }
 
 impl Run {
+    pub fn is_snapshot(&self) -> bool {
+        self.path.file_name().is_some_and(|name| name.to_string_lossy().contains("_snapshot"))
+    }
+
     fn is_named_by_time(&self) -> bool {
         let name = self.path.file_name().unwrap_or_default().as_encoded_bytes();
         let shape = name.iter().map(|&byte| if byte.is_ascii_digit() { b'0' } else { byte });

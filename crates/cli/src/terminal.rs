@@ -5,7 +5,8 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result};
-use tracewright_analysis::{Inert, TextStyle};
+use tracewright_analysis::__private::Inert;
+use tracewright_analysis::TextStyle;
 
 pub fn style() -> TextStyle {
     let mut style = TextStyle::default();

@@ -9,16 +9,16 @@ use std::time::{Duration, Instant, SystemTime};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use serde_json::{Value, json};
+use serde_json::{Value as Json, json};
 use tempfile::{TempDir, tempdir};
-use tracewright_xplane::{SpaceBuilder, Stat};
+use tracewright_xplane::{SpaceBuilder, Value};
 
 /// Three steps, each `nanos` or a little more, around one span of this name.
 fn profile(name: &str, nanos: u64) -> Vec<u8> {
     let mut builder = SpaceBuilder::new(Instant::now());
     for n in 0..3 {
         let (mut line, at) = (builder.host_plane().line(0, name), n * 1_000_000);
-        line.add_event("infer", at..at + nanos + n, [("_r", Stat::Int(1)), ("step_num", Stat::Int(n as i64))]);
+        line.add_event("infer", at..at + nanos + n, [("_r", Value::Int(1)), ("step_num", Value::Int(n as i64))]);
         line.add_event(name, at..at + 10 + n, []);
     }
     let mut file = Vec::new();
@@ -60,7 +60,7 @@ impl Folder {
         String::from_utf8(stdout).unwrap()
     }
 
-    fn json(&self, arguments: &[&str]) -> Value {
+    fn json(&self, arguments: &[&str]) -> Json {
         serde_json::from_str(&self.text(&[arguments, &["--json"]].concat())).unwrap()
     }
 
@@ -90,7 +90,7 @@ fn flags_reach_the_analysis() {
     let rows = |flags: &str| {
         let summary = folder.json(&["summary", "f"].into_iter().chain(flags.split(' ')).collect::<Vec<_>>());
         let rows = summary["planes"][0]["rows"].as_array().unwrap().iter();
-        rows.map(|row| json!([row["path"], row["count"], row["warmup"]["count"]])).collect::<Value>()
+        rows.map(|row| json!([row["path"], row["count"], row["warmup"]["count"]])).collect::<Json>()
     };
     assert_eq!(rows("--step 1-"), json!([[["infer"], 2, null], [["infer", "op"], 2, null]]));
     assert_eq!(rows("--step 1 --by name --name op"), json!([[["op"], 1, null]]));
@@ -225,7 +225,7 @@ fn gate(new: &str, percent: &str) -> Command {
 fn real_reruns_pass_and_a_planted_slowdown_is_named_first() {
     let status = |new, percent| gate(new, percent).output().unwrap().status.code();
     assert_eq!([status("rerun", "1"), status("slower", "10%"), status("slower", "30")], [0, 1, 0].map(Some));
-    let diff: Value = serde_json::from_slice(&gate("slower", "10").arg("--json").output().unwrap().stdout).unwrap();
+    let diff: Json = serde_json::from_slice(&gate("slower", "10").arg("--json").output().unwrap().stdout).unwrap();
     assert_eq!(diff["rows"][0]["path"], json!(["infer", "layer", "attention", "softmax"]));
     assert_eq!(diff["regressions"], json!([diff["rows"][0]]));
     assert!((18.0..22.0).contains(&diff["rows"][0]["mean"]["percent"].as_f64().unwrap()));
@@ -242,4 +242,15 @@ fn a_closed_pipe_ends_it_quietly_with_the_status_it_would_have_had() {
         let output = command.stdout(closed).output().unwrap();
         assert_eq!((output.status.code(), output.stderr.len()), (Some(status), 0), "{command:?}");
     }
+}
+
+#[test]
+fn slowest_points_to_the_snapshot_before_one_that_nothing_triggered() {
+    let runs = ["2026_01_01_00_00_00_000_snapshot", "2026_01_01_00_00_09_000_snapshot"];
+    let [first, last] = runs.map(|run| format!("plugins/profile/{run}/host.xplane.pb"));
+    let file = profile("op", 100);
+    let folder = Folder::with(&[(&first, &file), (&last, &file)]);
+    let note = |path: &str| String::from_utf8(folder.command(&["slowest", path]).output().unwrap().stderr).unwrap();
+    assert!(note(".").trim_end().ends_with(runs[0]), "{}", note("."));
+    assert_eq!(note(&last), "");
 }

@@ -43,7 +43,7 @@ impl ProfilerController {
     /// What went wrong in the profiler itself, for a profile's reader.
     pub(crate) fn failure(&self) -> Option<String> {
         let Failure { call, message } = self.failure.as_ref()?;
-        Some(format!("The profiler {} failed in {call}, so its data is missing: {message}", self.name))
+        Some(format!("The profiler \"{}\" failed in {call}, so its data is missing: {message}", self.name))
     }
 
     fn call(
@@ -60,7 +60,7 @@ impl ProfilerController {
         action: impl FnOnce(&mut dyn Profiler) -> Result<(), ProfilerError>,
     ) -> Result<(), ProfilerError> {
         let Some(profiler) = self.profiler.as_deref_mut().filter(|_| self.next == Some(call)) else {
-            return Err(ProfilerError::WrongOrder { call });
+            return Err(ProfilerError::WrongOrder { call, expected: self.next });
         };
         self.next = match call {
             Call::Start => Some(Call::Stop),

@@ -1,4 +1,5 @@
 use std::error::Error;
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::Call;
@@ -11,17 +12,19 @@ pub enum ProfilerError {
     #[error(transparent)]
     Failed(Box<dyn Error + Send + Sync>),
     /// The profiler panicked, with this message.
-    #[error("it panicked: {0}")]
+    #[error("the profiler panicked: {0}")]
     Panicked(String),
     /// A controller aborted the call, and nothing changed.
-    #[error("{call} is out of order: a profiler takes start, stop and collect_data, once each")]
+    #[error("{call} is out of order: {}", advice(*expected))]
     #[non_exhaustive]
     WrongOrder {
         /// The call that was aborted.
         call: Call,
+        /// The call that is due, unless all have been made.
+        expected: Option<Call>,
     },
     /// A controller aborted the call, because an earlier one failed.
-    #[error("{call} was skipped, because {failed} failed")]
+    #[error("{call} was skipped, because {failed} failed; mend that, and use a new profiler")]
     #[non_exhaustive]
     EarlierFailure {
         /// The call that was aborted.
@@ -36,6 +39,16 @@ impl ProfilerError {
     pub fn failed(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self::Failed(cause.into())
     }
+}
+
+impl From<io::Error> for ProfilerError {
+    fn from(cause: io::Error) -> Self {
+        Self::failed(cause)
+    }
+}
+
+fn advice(expected: Option<Call>) -> String {
+    expected.map_or("this profiler has finished, so use a new one".into(), |call| format!("call {call} next"))
 }
 
 /// Runs a plug-in's code, whose panic must not become the host's.

@@ -52,7 +52,7 @@ struct FailedFactory(Option<ProfilerError>);
 
 impl Profiler for FailedFactory {
     fn name(&self) -> &str {
-        "from a registered factory"
+        "registered factory"
     }
 
     fn start(&mut self) -> Result<(), ProfilerError> {

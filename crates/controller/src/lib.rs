@@ -13,14 +13,21 @@
 //!
 //! impl Profiler for Stopwatch {
 //!     fn start(&mut self) -> Result<(), ProfilerError> {
-//!         Ok(self.0.push(Instant::now()))
+//!         self.0.push(Instant::now());
+//!         Ok(())
 //!     }
+//!
 //!     fn stop(&mut self) -> Result<(), ProfilerError> {
-//!         Ok(self.0.push(Instant::now()))
+//!         self.0.push(Instant::now());
+//!         Ok(())
 //!     }
+//!
 //!     fn collect_data(&mut self, data: &mut SpaceBuilder) -> Result<(), ProfilerError> {
-//!         let nanos = data.nanos(self.0[0])..data.nanos(self.0[1]);
-//!         Ok(data.host_plane().line(0, "stopwatch").add_event("capture", nanos, []))
+//!         let [start, stop] = self.0[..] else { return Err(ProfilerError::failed("it never ran")) };
+//!         let nanos = data.nanos(start)..data.nanos(stop);
+//!         // 0 is this profiler's own key for the line.
+//!         data.host_plane().line(0, "stopwatch").add_event("capture", nanos, [("laps", 1.into())]);
+//!         Ok(())
 //!     }
 //! }
 //!
@@ -30,8 +37,15 @@
 //! stopwatch.start()?;
 //! stopwatch.stop()?;
 //! stopwatch.collect_data(&mut data)?;
-//! # Ok::<(), ProfilerError>(())
+//!
+//! let mut file = Vec::new(); // the content of an .xplane.pb file
+//! data.finish(Instant::now()).write_to(&mut file)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! In a program, `tracewright::Session` makes those calls: give it a profiler with
+//! `Session::builder().profiler(..)`, or give every session one with [`register_factory`].
+//! [`ProfilerCollection`] runs several as one, and [`ProfilerLock`] keeps sessions apart.
 
 mod collection;
 mod controller;
@@ -46,4 +60,4 @@ pub use error::ProfilerError;
 pub use factory::{ProfileOptions, create_profilers, register_factory};
 pub use lock::{LockError, ProfilerLock};
 pub use profiler::{Call, Profiler};
-pub use tracewright_xplane::{SpaceBuilder, Stat};
+pub use tracewright_xplane::{LineBuilder, PlaneBuilder, Space, SpaceBuilder, Value};

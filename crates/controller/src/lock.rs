@@ -6,10 +6,10 @@ use once_cell::sync::Lazy;
 /// The holder's process id, or 0, so that the child of a `fork` has a lock of its own.
 static HOLDER: AtomicU32 = AtomicU32::new(0);
 
-/// Read once. Any other value disables, so that a misspelt "true" errs on the safe side.
+/// Read once. An unknown value disables, so that a misspelt "true" errs on the safe side.
 static DISABLED: Lazy<bool> = Lazy::new(|| {
     std::env::var_os("TRACEWRIGHT_DISABLE")
-        .is_some_and(|value| !["", "0", "false"].iter().any(|off| value.eq_ignore_ascii_case(off)))
+        .is_some_and(|value| !["", "0", "false", "no", "off"].iter().any(|off| value.eq_ignore_ascii_case(off)))
 });
 
 /// The right to run the process's one session.
@@ -27,7 +27,7 @@ pub enum LockError {
     /// Someone else has it.
     #[error("another profiling session is running in this process; stop or drop that one first")]
     AlreadyHeld,
-    /// `TRACEWRIGHT_DISABLE` is set to something other than `0` or `false`.
+    /// `TRACEWRIGHT_DISABLE` is set to something other than `0`, `false`, `no` or `off`.
     #[error("profiling is turned off by TRACEWRIGHT_DISABLE; unset it to profile")]
     Disabled,
 }

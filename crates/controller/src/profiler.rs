@@ -33,7 +33,7 @@ pub trait Profiler: Send {
     fn collect_data(&mut self, data: &mut SpaceBuilder) -> Result<(), ProfilerError>;
 }
 
-impl Profiler for Box<dyn Profiler> {
+impl<P: Profiler + ?Sized> Profiler for Box<P> {
     fn name(&self) -> &str {
         (**self).name()
     }

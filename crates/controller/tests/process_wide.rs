@@ -53,5 +53,5 @@ fn factories_run_in_order_and_may_decline_or_panic() {
     let mut options = ProfileOptions::default();
     assert_eq!(started(&options), ["device", "always"]);
     (options.level, options.device_level) = (9, 0);
-    assert_eq!(started(&options), ["it panicked: no driver", "always"]);
+    assert_eq!(started(&options), ["the profiler panicked: no driver", "always"]);
 }

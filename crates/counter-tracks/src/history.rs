@@ -58,7 +58,7 @@ impl History {
     }
 
     pub(crate) fn write(self, data: &mut SpaceBuilder) {
-        let (mut names, mut unfit) = (HashSet::new(), 0);
+        let mut names = HashSet::new();
         for Track { mut name, units, mut drawing, samples } in self.tracks {
             // The viewer would draw tracks of one name as one.
             while !samples.is_empty() && !names.insert(name.clone()) {
@@ -73,19 +73,15 @@ impl History {
                     }
                 };
                 let nanos = data.nanos(at);
-                unfit += u64::from(!data.host_plane().add_sample(&name, nanos, &units, shown));
+                data.host_plane().add_sample(&name, nanos, &units, shown);
             }
-        }
-        if unfit > 0 {
-            data.add_lost_events(unfit);
-            data.add_warning(format!("Counter samples left out for being too large to draw: {unfit}."));
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use tracewright_controller::Stat;
+    use tracewright_controller::Value;
 
     use super::*;
 
@@ -102,8 +98,8 @@ mod tests {
         history.write(&mut data);
         let space = data.finish(at);
         let events = space.planes()[0].lines().flat_map(|line| line.events());
-        let samples: Vec<_> = events.map(|event| (event.name(), event.stats().next().unwrap().1)).collect();
+        let samples: Vec<_> = events.map(|event| (event.name(), event.arguments().next().unwrap().1)).collect();
         let expected = [("t", 0.0), ("t", 8.0), ("t", 24.0), ("t'", 1.0), ("t'", 4.0), ("t'", 8.0)];
-        assert_eq!(samples, expected.map(|(name, value)| (name, Stat::Float(value))));
+        assert_eq!(samples, expected.map(|(name, value)| (name, Value::Float(value))));
     }
 }

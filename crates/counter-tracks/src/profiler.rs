@@ -77,11 +77,11 @@ impl Default for CounterTracks {
 
 impl Profiler for CounterTracks {
     fn name(&self) -> &str {
-        "of counter tracks"
+        "counter tracks"
     }
 
     fn start(&mut self) -> Result<(), ProfilerError> {
-        let statistics = Statistics::new(self.aggregator.clone());
+        let mut statistics = Statistics::new(self.aggregator.clone());
         let (mut sources, mut history) =
             (Sources::new(self.counters.sampler(), statistics.aggregator.clone()), History::default());
         sources.sample(&mut history);
@@ -104,7 +104,7 @@ impl Profiler for CounterTracks {
             }
             Finished { history, warnings }
         };
-        let thread = thread::Builder::new().name("counter-tracks".into()).spawn(run).map_err(ProfilerError::failed)?;
+        let thread = thread::Builder::new().name("counter-tracks".into()).spawn(run)?;
         self.running = Some(Running { alive, thread });
         Ok(())
     }

@@ -9,8 +9,6 @@ use tracewright_stats_export::Aggregator;
 
 use crate::history::{Drawing, History, Sample};
 
-const NO_UNITS: &str = "value";
-
 #[derive(Debug)]
 pub(crate) struct Sources {
     sampler: Sampler,
@@ -43,7 +41,7 @@ impl Sources {
             let value = reading.value as f64 * info.multiplier;
             if reading.is_first {
                 let base = if self.is_first_round && info.class == CounterClass::Delta { value } else { 0.0 };
-                let units = info.units.as_deref().unwrap_or(NO_UNITS);
+                let units = info.units.as_deref().unwrap_or_default();
                 self.by_uid.insert(uid, history.add_track(info.track_name(uid), units, Drawing::Above(base)));
             }
             history.tracks[self.by_uid[&uid]].samples.push(Sample { at, value, count: 0 });
@@ -55,7 +53,7 @@ impl Sources {
             let value = counter.value() as f64;
             let index = track_of(&mut self.by_counter_key, counter.key(), || {
                 let base = if self.is_first_round { value } else { 0.0 };
-                history.add_track(counter.key().into(), NO_UNITS, Drawing::Above(base))
+                history.add_track(counter.key().into(), "", Drawing::Above(base))
             });
             let track = &mut history.tracks[index];
             if counter.is_level() {

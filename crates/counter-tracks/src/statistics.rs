@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use tracewright_stats_export::{Aggregator, stats};
+use tracewright_stats_export::{Aggregator, Registration, stats};
 
 /// The user's aggregator, or else a new one that is registered while this lives.
 pub(crate) struct Statistics {
     pub(crate) aggregator: Arc<Aggregator>,
     is_ours: bool,
+    _registration: Option<Registration<'static>>,
     refused_before: u64,
     not_finite_before: u64,
 }
@@ -16,14 +17,12 @@ impl Statistics {
     pub(crate) fn new(given: Option<Arc<Aggregator>>) -> Self {
         let (is_ours, aggregator) = (given.is_none(), given.unwrap_or_default());
         let (refused_before, not_finite_before) = (aggregator.refused_calls(), aggregator.non_finite_values());
-        Self { aggregator, is_ours, refused_before, not_finite_before }
+        Self { aggregator, is_ours, _registration: None, refused_before, not_finite_before }
     }
 
     /// Call this after the first round, so that nothing reported from here on is taken for history.
-    pub(crate) fn listen(&self) {
-        if self.is_ours {
-            stats().register(self.aggregator.clone());
-        }
+    pub(crate) fn listen(&mut self) {
+        self._registration = self.is_ours.then(|| stats().register_scoped(self.aggregator.clone()));
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {
@@ -41,13 +40,5 @@ impl Statistics {
             warnings.push(format!("Time-series values dropped for being infinite or not a number: {not_finite}."));
         }
         warnings
-    }
-}
-
-impl Drop for Statistics {
-    fn drop(&mut self) {
-        if self.is_ours {
-            stats().revoke(&self.aggregator);
-        }
     }
 }

@@ -34,18 +34,18 @@ impl Catalog {
         Ok(())
     }
 
-    pub(crate) fn add_device(&mut self, owner: Owner, name: &str, cores: u16) -> Result<u16, CounterError> {
+    pub(crate) fn add_device(&mut self, owner: Owner, name: &str, cores: u16) -> Result<Device, CounterError> {
         check_new_name(Item::Device, name, self.devices.iter().any(|(_, device)| device.name == name))?;
-        let uid = next_group_uid(Item::Device)?;
-        self.devices.push((owner, Device { uid, name: name.into(), cores }));
-        Ok(uid)
+        let device = Device { uid: next_group_uid(Item::Device)?, name: name.into(), cores };
+        self.devices.push((owner, device.clone()));
+        Ok(device)
     }
 
-    pub(crate) fn add_counter_set(&mut self, owner: Owner, name: &str, count: u16) -> Result<u16, CounterError> {
+    pub(crate) fn add_counter_set(&mut self, owner: Owner, name: &str, count: u16) -> Result<CounterSet, CounterError> {
         check_new_name(Item::CounterSet, name, self.counter_sets.iter().any(|(_, set)| set.name == name))?;
-        let uid = next_group_uid(Item::CounterSet)?;
-        self.counter_sets.push((owner, CounterSet { uid, name: name.into(), count }));
-        Ok(uid)
+        let set = CounterSet { uid: next_group_uid(Item::CounterSet)?, name: name.into(), count };
+        self.counter_sets.push((owner, set.clone()));
+        Ok(set)
     }
 
     /// Returns the first core's handle.
@@ -124,7 +124,7 @@ impl Catalog {
         self.categories.iter().any(|(_, known)| known == name)
     }
 
-    pub(crate) fn check_category(&self, name: &str) -> Result<(), CounterError> {
+    fn check_category(&self, name: &str) -> Result<(), CounterError> {
         if self.has_category(name) { Ok(()) } else { Err(CounterError::UnknownCategory(name.into())) }
     }
 

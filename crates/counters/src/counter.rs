@@ -1,6 +1,6 @@
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_utils::CachePadded;
@@ -8,7 +8,7 @@ use crossbeam_utils::CachePadded;
 use crate::CounterInfo;
 
 /// On a cache line of its own, so that one core's counter does not slow the next one's.
-type Cell = Arc<CachePadded<AtomicU64>>;
+type Cell = Arc<CachePadded<AtomicI64>>;
 
 /// A counter's description, and a value for each core.
 pub(crate) struct Cores {
@@ -27,10 +27,9 @@ impl Cores {
     }
 }
 
-/// A handle on one value of a registry. Each call is one atomic operation.
+/// A handle on one value of a registry: a counter, or one core of it. Each call is one atomic operation.
 ///
-/// Values have 64 bits and wrap. Where they are shown, one that has gone below zero is
-/// negative. A handle outlives its counter's removal, after which nobody reads it.
+/// Values have 64 bits and wrap. A handle outlives its counter's removal, after which nobody reads it.
 #[derive(Clone)]
 pub struct Counter {
     cell: Cell,
@@ -41,31 +40,31 @@ pub struct Counter {
 impl Counter {
     /// Adds one, and returns the value before.
     #[inline]
-    pub fn increment(&self) -> u64 {
+    pub fn increment(&self) -> i64 {
         self.add(1)
     }
 
     /// Adds, and returns the value before.
     #[inline]
-    pub fn add(&self, amount: u64) -> u64 {
-        self.cell.fetch_add(amount, Relaxed)
+    pub fn add(&self, amount: u64) -> i64 {
+        self.cell.fetch_add(amount.cast_signed(), Relaxed)
     }
 
     /// Subtracts, and returns the value before.
     #[inline]
-    pub fn subtract(&self, amount: u64) -> u64 {
-        self.cell.fetch_sub(amount, Relaxed)
+    pub fn subtract(&self, amount: u64) -> i64 {
+        self.cell.fetch_sub(amount.cast_signed(), Relaxed)
     }
 
     /// Replaces the value.
     #[inline]
-    pub fn set(&self, value: u64) {
+    pub fn set(&self, value: i64) {
         self.cell.store(value, Relaxed);
     }
 
     /// The absolute read, which changes nothing.
     #[inline]
-    pub fn value(&self) -> u64 {
+    pub fn value(&self) -> i64 {
         self.cell.load(Relaxed)
     }
 

@@ -1,4 +1,4 @@
-//! The description of counters, as plain data. Its fields are those of Arm's packet.
+//! The description of counters, as plain data. Its fields are those of Arm's packet, so they will not grow.
 
 use std::ops::RangeInclusive;
 

@@ -1,7 +1,7 @@
 use std::fmt;
 
 /// Why a registration or a look-up was refused. A refused call changes nothing.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum CounterError {
     /// A text is empty, or has a character that Arm's protocol cannot carry there.
@@ -14,7 +14,7 @@ pub enum CounterError {
         text: String,
     },
     /// The name is in use: in the registry or, for a counter, in its category.
-    #[error("the {item} {name:?} is already registered")]
+    #[error("the {item} {name:?} is already registered; {}", item.instead_of_repeating())]
     #[non_exhaustive]
     DuplicateName {
         /// What has the name.
@@ -26,13 +26,13 @@ pub enum CounterError {
     #[error("the category {0:?} is not registered; register it first")]
     UnknownCategory(String),
     /// No device has this uid.
-    #[error("no device has the uid {0}; use the one that `register_device` returned")]
+    #[error("no device has the uid {0}; use one that this registry's `register_device` returned")]
     UnknownDevice(u16),
     /// No counter set has this uid.
-    #[error("no counter set has the uid {0}; use the one that `register_counter_set` returned")]
+    #[error("no counter set has the uid {0}; use one that this registry's `register_counter_set` returned")]
     UnknownCounterSet(u16),
     /// No counter has this uid.
-    #[error("no counter has the uid {0}")]
+    #[error("no counter has the uid {0}; take it from its handle, or from `uid_of`")]
     UnknownCounter(u16),
     /// The counter was declared, and its value is kept elsewhere.
     #[error("the counter with the uid {0} is declared but has no value here; initialise it first")]
@@ -50,13 +50,13 @@ pub enum CounterError {
         owner: String,
     },
     /// The uids would reach 65535.
-    #[error("no room for this {0}: uids must stay below 65535")]
+    #[error("no room for this {0}: uids must stay below 65535; choose a lower one, or register fewer")]
     UidOverflow(Item),
     /// No backend's counter has this global uid.
-    #[error("the uid {0} is not mapped to a backend's counter")]
+    #[error("the uid {0} is not mapped to a backend's counter; register the mapping first")]
     UnmappedUid(u16),
     /// The backend has no counter with this id.
-    #[error("the backend {backend:?} has no counter with the id {id}")]
+    #[error("the backend {backend:?} has no counter with the id {id}; register it first")]
     #[non_exhaustive]
     UnmappedBackendId {
         /// The backend.
@@ -64,6 +64,13 @@ pub enum CounterError {
         /// Its own id for the counter.
         id: u16,
     },
+}
+
+/// `?` in `main` prints this form, so it has to carry the remedy too.
+impl fmt::Debug for CounterError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 /// What a [`CounterError`] is about.
@@ -91,6 +98,14 @@ impl Item {
 
     fn alphabet(self) -> &'static str {
         if self.is_identifier() { "of A-Z, a-z, 0-9 and _" } else { "ASCII characters, without NUL" }
+    }
+
+    fn instead_of_repeating(self) -> &'static str {
+        match self {
+            Self::Category => "ask `has_category` first, or choose another name",
+            Self::Counter => "find that one with `uid_of` and `counter`, or choose another name or category",
+            _ => "find that one in `directory`, or choose another name",
+        }
     }
 
     pub(crate) fn check(self, text: &str) -> Result<(), CounterError> {

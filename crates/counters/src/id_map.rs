@@ -33,12 +33,20 @@ impl CounterIdMap {
     }
 
     /// The global uid of a backend's counter.
+    ///
+    /// # Errors
+    ///
+    /// If the backend has no such id.
     pub fn global_uid(&self, backend: &str, id: u16) -> Result<u16, CounterError> {
         let uid = self.by_backend.get(backend).and_then(|ids| ids.get(&id));
         uid.copied().ok_or_else(|| CounterError::UnmappedBackendId { backend: backend.into(), id })
     }
 
     /// The backend that has a global uid, and its own id for it.
+    ///
+    /// # Errors
+    ///
+    /// If the uid is not mapped.
     pub fn backend_id(&self, uid: u16) -> Result<(&str, u16), CounterError> {
         self.by_uid.get(&uid).map(|(backend, id)| (backend.as_str(), *id)).ok_or(CounterError::UnmappedUid(uid))
     }

@@ -5,12 +5,11 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use once_cell::sync::Lazy;
 
 use crate::catalog::{Catalog, Owner};
-use crate::{Counter, CounterError, CounterInfo, CounterSpec, Directory, Sampler};
+use crate::{Counter, CounterError, CounterInfo, CounterSet, CounterSpec, Device, Directory, Sampler};
 
 /// Counters with their categories, devices and sets. Its clones are the same registry.
 ///
-/// Every method that can fail returns a [`CounterError`] that names the rule. The
-/// calls by uid take a lock and search; a [`Counter`] does neither.
+/// The calls by uid take a lock and search; a [`Counter`] does neither.
 #[derive(Clone, Default)]
 pub struct CounterRegistry {
     shared: Arc<Shared>,
@@ -37,6 +36,7 @@ impl CounterRegistry {
     }
 
     /// The same registry, for a part of the program that will [remove](Self::unregister_scope) what it registers.
+    #[must_use]
     pub fn scope(&self) -> Self {
         Self { shared: self.shared.clone(), owner: self.shared.scopes.fetch_add(1, Ordering::Relaxed) + 1 }
     }
@@ -51,38 +51,66 @@ impl CounterRegistry {
     }
 
     /// Keeps a counter that another scope registered, until this scope is unregistered too.
+    ///
+    /// # Errors
+    ///
+    /// If no counter has this uid.
     pub fn share(&self, uid: u16) -> Result<(), CounterError> {
         self.change(|catalog| catalog.share(self.owner, uid))
     }
 
     /// Adds a category.
+    ///
+    /// # Errors
+    ///
+    /// If the name is taken, or has anything but letters, digits and `_`.
     pub fn register_category(&self, name: &str) -> Result<(), CounterError> {
         self.change(|catalog| catalog.add_category(self.owner, name))
     }
 
-    /// Adds a device and returns its uid. A `parent` category must exist, and has no other effect.
-    pub fn register_device(&self, name: &str, cores: u16, parent: Option<&str>) -> Result<u16, CounterError> {
-        self.change_under(parent, |catalog| catalog.add_device(self.owner, name, cores))
+    /// Adds a device, whose counters have a value for each of its `cores`.
+    ///
+    /// # Errors
+    ///
+    /// If the name is taken, empty or not ASCII.
+    pub fn register_device(&self, name: &str, cores: u16) -> Result<Device, CounterError> {
+        self.change(|catalog| catalog.add_device(self.owner, name, cores))
     }
 
-    /// Adds a set of which `count` counters may be active at once, and returns its
-    /// uid. A `parent` category must exist, and has no other effect.
-    pub fn register_counter_set(&self, name: &str, count: u16, parent: Option<&str>) -> Result<u16, CounterError> {
-        self.change_under(parent, |catalog| catalog.add_counter_set(self.owner, name, count))
+    /// Adds a set of which `count` counters may be active at once.
+    ///
+    /// # Errors
+    ///
+    /// As for a [category](Self::register_category).
+    pub fn register_counter_set(&self, name: &str, count: u16) -> Result<CounterSet, CounterError> {
+        self.change(|catalog| catalog.add_counter_set(self.owner, name, count))
     }
 
     /// Adds a counter with values of 0, and returns the handle of its first [core](Counter::core).
+    ///
+    /// # Errors
+    ///
+    /// If its category, device or set is not registered, its name or uid is taken, a text breaks the
+    /// [rules](crate), or its multiplier is zero or not finite.
     pub fn register_counter(&self, spec: CounterSpec) -> Result<Counter, CounterError> {
         self.change(|catalog| catalog.add_counter(self.owner, spec, true))
     }
 
     /// Lists a counter whose values are kept elsewhere, as a backend's are.
     /// Samplers pass over each of its uids until that is [initialised](Self::initialise).
+    ///
+    /// # Errors
+    ///
+    /// As for [`register_counter`](Self::register_counter).
     pub fn declare_counter(&self, spec: CounterSpec) -> Result<CounterInfo, CounterError> {
         self.change(|catalog| catalog.add_counter(self.owner, spec, false)).map(|counter| counter.info().clone())
     }
 
     /// Gives a declared uid a value of 0. One that has a value keeps it.
+    ///
+    /// # Errors
+    ///
+    /// If no counter has this uid.
     pub fn initialise(&self, uid: u16) -> Result<Counter, CounterError> {
         self.counter(uid).or_else(|_| self.change(|catalog| catalog.initialise(uid)))
     }
@@ -123,32 +151,56 @@ impl CounterRegistry {
     }
 
     /// The handle for a uid.
+    ///
+    /// # Errors
+    ///
+    /// If no counter has this uid, or it is only [declared](Self::declare_counter).
     pub fn counter(&self, uid: u16) -> Result<Counter, CounterError> {
         self.catalog().counter(uid).cloned()
     }
 
     /// [`Counter::value`], by uid.
-    pub fn value(&self, uid: u16) -> Result<u64, CounterError> {
+    ///
+    /// # Errors
+    ///
+    /// As for [`counter`](Self::counter).
+    pub fn value(&self, uid: u16) -> Result<i64, CounterError> {
         self.catalog().counter(uid).map(Counter::value)
     }
 
     /// [`Counter::set`], by uid.
-    pub fn set(&self, uid: u16, value: u64) -> Result<(), CounterError> {
+    ///
+    /// # Errors
+    ///
+    /// As for [`counter`](Self::counter).
+    pub fn set(&self, uid: u16, value: i64) -> Result<(), CounterError> {
         self.catalog().counter(uid).map(|counter| counter.set(value))
     }
 
     /// [`Counter::add`], by uid.
-    pub fn add(&self, uid: u16, amount: u64) -> Result<u64, CounterError> {
+    ///
+    /// # Errors
+    ///
+    /// As for [`counter`](Self::counter).
+    pub fn add(&self, uid: u16, amount: u64) -> Result<i64, CounterError> {
         self.catalog().counter(uid).map(|counter| counter.add(amount))
     }
 
     /// [`Counter::subtract`], by uid.
-    pub fn subtract(&self, uid: u16, amount: u64) -> Result<u64, CounterError> {
+    ///
+    /// # Errors
+    ///
+    /// As for [`counter`](Self::counter).
+    pub fn subtract(&self, uid: u16, amount: u64) -> Result<i64, CounterError> {
         self.catalog().counter(uid).map(|counter| counter.subtract(amount))
     }
 
     /// [`Counter::increment`], by uid.
-    pub fn increment(&self, uid: u16) -> Result<u64, CounterError> {
+    ///
+    /// # Errors
+    ///
+    /// As for [`counter`](Self::counter).
+    pub fn increment(&self, uid: u16) -> Result<i64, CounterError> {
         self.add(uid, 1)
     }
 
@@ -160,17 +212,6 @@ impl CounterRegistry {
         let mut catalog = self.shared.catalog.write().unwrap_or_else(PoisonError::into_inner);
         edit(&mut catalog).inspect(|_| {
             self.shared.revision.fetch_add(1, Ordering::Release);
-        })
-    }
-
-    fn change_under(
-        &self,
-        parent: Option<&str>,
-        edit: impl FnOnce(&mut Catalog) -> Result<u16, CounterError>,
-    ) -> Result<u16, CounterError> {
-        self.change(|catalog| {
-            parent.map_or(Ok(()), |parent| catalog.check_category(parent))?;
-            edit(catalog)
         })
     }
 }

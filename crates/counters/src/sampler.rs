@@ -25,7 +25,7 @@ struct Cursor {
 pub struct Reading<'a> {
     /// Which one.
     pub counter: &'a Counter,
-    /// Its value, before the multiplier. One that has gone below zero is negative.
+    /// Its value, before the multiplier.
     pub value: i64,
     /// Its change since this sampler last read it.
     pub delta: i64,
@@ -39,11 +39,19 @@ impl Sampler {
     }
 
     /// The delta read: the change since this sampler last read the counter.
+    ///
+    /// # Errors
+    ///
+    /// As for [`CounterRegistry::counter`].
     pub fn delta(&mut self, uid: u16) -> Result<i64, CounterError> {
         self.read(uid).map(|reading| reading.delta)
     }
 
     /// Reads one counter.
+    ///
+    /// # Errors
+    ///
+    /// As for [`CounterRegistry::counter`].
     pub fn read(&mut self, uid: u16) -> Result<Reading<'_>, CounterError> {
         self.refresh();
         let missing = || self.registry.counter(uid).err().unwrap_or(CounterError::UnknownCounter(uid));
@@ -73,7 +81,7 @@ impl Sampler {
 
 impl Cursor {
     fn advance(&mut self) -> Reading<'_> {
-        let value = self.counter.value().cast_signed();
+        let value = self.counter.value();
         let before = self.seen.replace(value);
         Reading {
             counter: &self.counter,

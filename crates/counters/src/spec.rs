@@ -1,4 +1,4 @@
-use crate::{CounterClass, CounterError, CounterInfo, Interpolation, Item};
+use crate::{CounterClass, CounterError, CounterInfo, CounterSet, Device, Interpolation, Item};
 
 /// Arm NN numbers a host's counters from 0 and its backends' after them, so the registry's own choices start far off.
 const FIRST_CHOSEN_UID: u16 = 0x8000;
@@ -20,7 +20,8 @@ pub(crate) enum Placement {
 }
 
 impl CounterSpec {
-    /// A total, such as inferences run.
+    /// A total, such as inferences run. Arm's tools are sent its changes.
+    #[doc(alias = "total")]
     pub fn delta(category: impl Into<String>, name: impl Into<String>, description: impl Into<String>) -> Self {
         let info = CounterInfo {
             uid: 0,
@@ -39,6 +40,7 @@ impl CounterSpec {
     }
 
     /// A level, such as a queue's depth. It is drawn in steps.
+    #[doc(alias("level", "gauge"))]
     pub fn absolute(category: impl Into<String>, name: impl Into<String>, description: impl Into<String>) -> Self {
         let mut spec = Self::delta(category, name, description).interpolation(Interpolation::Step);
         spec.info.class = CounterClass::Absolute;
@@ -81,15 +83,15 @@ impl CounterSpec {
         self
     }
 
-    /// The uid of its device. 0 is none.
-    pub fn device(mut self, uid: u16) -> Self {
-        self.info.device = (uid != 0).then_some(uid);
+    /// The device that it belongs to.
+    pub fn device(mut self, device: &Device) -> Self {
+        self.info.device = Some(device.uid);
         self
     }
 
-    /// The uid of its counter set. 0 is none.
-    pub fn counter_set(mut self, uid: u16) -> Self {
-        self.info.counter_set = (uid != 0).then_some(uid);
+    /// The set that it belongs to.
+    pub fn counter_set(mut self, set: &CounterSet) -> Self {
+        self.info.counter_set = Some(set.uid);
         self
     }
 

@@ -19,34 +19,35 @@ fn spec(name: &str) -> CounterSpec {
 fn each_broken_rule_has_its_error_and_changes_nothing() {
     use CounterError::*;
     let registry = registry();
-    let device = registry.register_device("NPU 0", 2, Some("Npu")).unwrap();
-    let set = registry.register_counter_set("events", 1, None).unwrap();
-    registry.register_counter(spec("Busy").uid(10).device(device).counter_set(set)).unwrap();
+    let device = registry.register_device("NPU 0", 2).unwrap();
+    let set = registry.register_counter_set("events", 1).unwrap();
+    registry.register_counter(spec("Busy").uid(10).device(&device).counter_set(&set)).unwrap();
     let before = (registry.directory(), registry.revision());
 
     let counter = |spec| registry.register_counter(spec).unwrap_err();
     for bad in ["", "two words", "é"] {
         assert!(matches!(registry.register_category(bad), Err(InvalidText { item: Item::Category, .. })));
-        let set = registry.register_counter_set(bad, 0, None);
+        let set = registry.register_counter_set(bad, 0);
         assert!(matches!(set, Err(InvalidText { item: Item::CounterSet, .. })));
         assert!(matches!(counter(spec("a").units(bad)), InvalidText { item: Item::Units, .. }));
     }
     for bad in ["", "a\0b", "é"] {
-        assert!(matches!(registry.register_device(bad, 0, None), Err(InvalidText { item: Item::Device, .. })));
+        assert!(matches!(registry.register_device(bad, 0), Err(InvalidText { item: Item::Device, .. })));
         assert!(matches!(counter(spec(bad)), InvalidText { item: Item::Counter, .. }));
         assert!(matches!(counter(CounterSpec::delta("Npu", "a", bad)), InvalidText { item: Item::Description, .. }));
     }
     assert!(matches!(registry.register_category("Npu"), Err(DuplicateName { item: Item::Category, .. })));
-    assert!(matches!(registry.register_device("NPU 0", 0, None), Err(DuplicateName { item: Item::Device, .. })));
-    assert!(matches!(registry.register_counter_set("events", 0, None), Err(DuplicateName { .. })));
+    assert!(matches!(registry.register_device("NPU 0", 0), Err(DuplicateName { item: Item::Device, .. })));
+    assert!(matches!(registry.register_counter_set("events", 0), Err(DuplicateName { .. })));
     assert!(matches!(counter(spec("Busy")), DuplicateName { item: Item::Counter, .. }));
 
-    assert_eq!(registry.register_device("b", 0, Some("Gpu")), Err(UnknownCategory("Gpu".into())));
-    assert_eq!(registry.register_counter_set("b", 0, Some("Gpu")), Err(UnknownCategory("Gpu".into())));
+    let other = CounterRegistry::new();
+    let (foreign_device, foreign_set) =
+        (other.register_device("b", 0).unwrap(), other.register_counter_set("b", 0).unwrap());
     assert_eq!(counter(CounterSpec::delta("Gpu", "a", "b")), UnknownCategory("Gpu".into()));
-    assert_eq!(counter(spec("a").counter_set(device)), UnknownCounterSet(device));
+    assert_eq!(counter(spec("a").counter_set(&foreign_set)), UnknownCounterSet(foreign_set.uid));
     // Arm NN does not check the device here, nor the overlaps below.
-    assert_eq!(counter(spec("a").cores(2).device(set)), UnknownDevice(set));
+    assert_eq!(counter(spec("a").cores(2).device(&foreign_device)), UnknownDevice(foreign_device.uid));
     assert!(matches!(counter(spec("a").uid(11)), UidTaken { uid: 11, .. }));
     assert!(matches!(counter(spec("a").uid(8).cores(3)), UidTaken { uid: 10, .. }));
     assert_eq!(counter(spec("a").uid(65533).cores(3)), UidOverflow(Item::Counter));
@@ -60,10 +61,10 @@ fn each_broken_rule_has_its_error_and_changes_nothing() {
 #[test]
 fn cores_are_explicit_or_the_devices_and_take_consecutive_uids() {
     let registry = registry();
-    let device = registry.register_device("NPU", 4, None).unwrap();
+    let device = registry.register_device("NPU", 4).unwrap();
     let uids = |spec| registry.register_counter(spec).unwrap().info().uids();
-    assert_eq!(uids(spec("a").uid(0).device(device)), 0..=3);
-    assert_eq!(uids(spec("b").uid(6).device(device).cores(2)), 6..=7);
+    assert_eq!(uids(spec("a").uid(0).device(&device)), 0..=3);
+    assert_eq!(uids(spec("b").uid(6).device(&device).cores(2)), 6..=7);
     assert_eq!(uids(spec("c").uid_from(0).cores(3)), 8..=10);
     assert_eq!(uids(spec("d").uid_from(2).cores(2)), 4..=5);
     assert_eq!(uids(spec("e").cores(0)), 32768..=32768);
@@ -74,7 +75,7 @@ fn cores_are_explicit_or_the_devices_and_take_consecutive_uids() {
     first.core(3).unwrap().add(7);
     assert_eq!((registry.value(0), registry.value(3), first.core(4)), (Ok(0), Ok(7), None));
     assert_eq!(first.info().track_name(3), "Npu/a (core 3)");
-    assert!(CounterRegistry::new().register_counter_set("later", 0, None).unwrap() > device);
+    assert!(CounterRegistry::new().register_counter_set("later", 0).unwrap().uid > device.uid);
 }
 
 #[test]
@@ -88,6 +89,8 @@ fn updates_return_the_value_before_and_have_64_bits() {
     assert_eq!([sampler.delta(uid), sampler.delta(uid)], [Ok((1 << 40) + 4), Ok(0)]);
     registry.subtract(uid, 3).unwrap();
     assert_eq!(sampler.delta(uid), Ok(-3));
+    registry.set(uid, 0).unwrap();
+    assert_eq!((registry.subtract(uid, 1), registry.value(uid)), (Ok(0), Ok(-1)));
     assert_eq!(registry.add(1, 1), Err(CounterError::UnknownCounter(1)));
     assert_eq!(sampler.delta(1), Err(CounterError::UnknownCounter(1)));
 }
@@ -108,10 +111,10 @@ fn a_scope_removes_only_its_own_and_leaves_the_directory_whole() {
     let registry = registry();
     let (scope, mut sampler) = (registry.scope(), registry.sampler());
     ["Used", "Unused"].into_iter().for_each(|name| scope.register_category(name).unwrap());
-    let device = scope.register_device("used", 0, None).unwrap();
-    scope.register_counter_set("unused", 0, None).unwrap();
+    let device = scope.register_device("used", 0).unwrap();
+    scope.register_counter_set("unused", 0).unwrap();
     let gone = scope.register_counter(spec("gone").uid(0)).unwrap();
-    registry.register_counter(CounterSpec::delta("Used", "kept", "d").device(device)).unwrap();
+    registry.register_counter(CounterSpec::delta("Used", "kept", "d").device(&device)).unwrap();
     gone.add(9);
     assert_eq!(sampler.delta(0), Ok(9));
 

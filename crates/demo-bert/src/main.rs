@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Parser;
-use tracewright::{Bridge, Profile, Session, step};
+use tracewright::{Profile, Session, TracingBridge, step};
 
 use crate::embedder::Embedder;
 
@@ -38,7 +38,7 @@ struct Options {
 fn main() -> Result<()> {
     let options = Options::parse();
     // Before the model is loaded, since that is when candle makes its spans.
-    Bridge::new().install()?;
+    TracingBridge::new().install()?;
     let embedder = Embedder::load(options.model.as_deref())?;
 
     // The first capture warms up, and the second shows that the same spans record again.

@@ -5,26 +5,21 @@ use crate::hash::libstdcxx_hash;
 const STATIC_BIT: u64 = 1 << 63;
 
 /// A GUID of either kind, as it travels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Guid(u64);
 
 /// A number from a [`GuidGenerator`](crate::GuidGenerator). The first is 0, a GUID like any other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct DynamicGuid(u64);
 
 /// The hash of a text. Two texts may collide, and nothing detects that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StaticGuid(u64);
 
 impl Guid {
     /// The GUID that a peer sent as this number.
     pub const fn from_bits(bits: u64) -> Self {
         Self(bits)
-    }
-
-    /// The number that is sent.
-    pub const fn to_bits(self) -> u64 {
-        self.0
     }
 
     /// Whether it is the hash of a text.
@@ -47,6 +42,32 @@ impl StaticGuid {
     }
 }
 
+macro_rules! conversions {
+    ($($kind:ident),+) => {$(
+        impl $kind {
+            /// The number that is sent.
+            pub const fn to_bits(self) -> u64 {
+                self.0
+            }
+        }
+
+        /// Sixteen hexadecimal digits.
+        impl fmt::Display for $kind {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{:016x}", self.0)
+            }
+        }
+
+        impl fmt::Debug for $kind {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{}({self})", stringify!($kind))
+            }
+        }
+    )+};
+}
+
+conversions!(Guid, DynamicGuid, StaticGuid);
+
 impl From<DynamicGuid> for Guid {
     fn from(guid: DynamicGuid) -> Self {
         Self(guid.0)
@@ -56,24 +77,5 @@ impl From<DynamicGuid> for Guid {
 impl From<StaticGuid> for Guid {
     fn from(guid: StaticGuid) -> Self {
         Self(guid.0)
-    }
-}
-
-/// Sixteen hexadecimal digits.
-impl fmt::Display for Guid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}", self.0)
-    }
-}
-
-impl fmt::Display for DynamicGuid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Guid::from(*self).fmt(f)
-    }
-}
-
-impl fmt::Display for StaticGuid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Guid::from(*self).fmt(f)
     }
 }

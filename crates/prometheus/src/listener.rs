@@ -28,8 +28,13 @@ pub struct Listener {
 impl Listener {
     pub(crate) fn start(address: impl ToSocketAddrs, page: ScrapePage) -> io::Result<Self> {
         let addresses: Vec<_> = address.to_socket_addrs()?.collect();
-        let socket = TcpListener::bind(&addresses[..])
-            .map_err(|error| io::Error::new(error.kind(), format!("cannot serve metrics on {addresses:?}: {error}")))?;
+        let socket = TcpListener::bind(&addresses[..]).map_err(|error| {
+            let tried = addresses.first().map_or("no address".into(), ToString::to_string);
+            io::Error::new(
+                error.kind(),
+                format!("cannot serve metrics on {tried}: {error}; give a free port of this machine, or 0 for any"),
+            )
+        })?;
         let (address, is_closing) = (socket.local_addr()?, Arc::new(AtomicBool::new(false)));
         let flag = is_closing.clone();
         let thread = thread::Builder::new().name("metrics".into()).spawn(move || accept(&socket, page, &flag))?;

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tracewright_counters::{Counter, CounterClass, CounterRegistry, Sampler};
-use tracewright_stats_export::{Aggregator, stats};
+use tracewright_stats_export::{Aggregator, Registration, stats};
 
 use crate::families::{Families, Identity};
 use crate::{Listener, names};
@@ -14,7 +14,7 @@ use crate::{Listener, names};
 #[derive(Debug)]
 pub struct ScrapePage {
     aggregator: Arc<Aggregator>,
-    is_registered: bool,
+    _registration: Option<Registration<'static>>,
     totals: Mutex<Totals>,
     fine_range: Option<RangeInclusive<f64>>,
 }
@@ -24,6 +24,12 @@ pub struct ScrapePage {
 struct Totals {
     sampler: Sampler,
     by_uid: HashMap<u16, Total>,
+}
+
+impl Totals {
+    fn of(registry: &CounterRegistry) -> Mutex<Self> {
+        Mutex::new(Self { sampler: registry.sampler(), by_uid: HashMap::new() })
+    }
 }
 
 #[derive(Debug, Default)]
@@ -38,16 +44,21 @@ impl ScrapePage {
 
     /// The process's counters, and the statistics that are reported to [`stats`] while this page lives.
     pub fn new() -> Self {
-        let mut page = Self::of(CounterRegistry::global(), Arc::default());
-        stats().register(page.aggregator.clone());
-        page.is_registered = true;
-        page
+        let aggregator = Arc::new(Aggregator::new());
+        let _registration = Some(stats().register_scoped(aggregator.clone()));
+        Self { aggregator, _registration, totals: Totals::of(CounterRegistry::global()), fine_range: None }
     }
 
-    /// These counters, and the statistics of an aggregator that you register yourself.
-    pub fn of(counters: &CounterRegistry, aggregator: Arc<Aggregator>) -> Self {
-        let totals = Mutex::new(Totals { sampler: counters.sampler(), by_uid: HashMap::new() });
-        Self { aggregator, is_registered: false, totals, fine_range: None }
+    /// Shows this registry instead.
+    #[must_use]
+    pub fn counters(self, registry: &CounterRegistry) -> Self {
+        Self { totals: Totals::of(registry), ..self }
+    }
+
+    /// Shows an aggregator that you register yourself instead, such as a larger one.
+    #[must_use]
+    pub fn statistics(self, aggregator: Arc<Aggregator>) -> Self {
+        Self { aggregator, _registration: None, ..self }
     }
 
     /// Gives histograms four buckets for each doubling in this range, and none outside it.
@@ -169,13 +180,5 @@ fn of_counter(counter: &Counter) -> Identity {
 impl Default for ScrapePage {
     fn default() -> Self {
         Self::new()
-    }
-}
-
-impl Drop for ScrapePage {
-    fn drop(&mut self) {
-        if self.is_registered {
-            stats().revoke(&self.aggregator);
-        }
     }
 }

@@ -13,7 +13,7 @@ use tracewright_stats_export::{Aggregator, StatsExporter};
 
 fn page() -> (ScrapePage, CounterRegistry, Arc<Aggregator>) {
     let (counters, statistics) = (CounterRegistry::new(), Arc::new(Aggregator::with_max_keys(40)));
-    (ScrapePage::of(&counters, statistics.clone()), counters, statistics)
+    (ScrapePage::new().counters(&counters).statistics(statistics.clone()), counters, statistics)
 }
 
 fn series(page: &ScrapePage) -> Vec<String> {

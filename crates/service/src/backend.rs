@@ -1,7 +1,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tracewright_arm_pipe::{Capture, ClientPacket};
+use tracewright_arm_pipe::{ClientPacket, CounterCapture};
 use tracewright_counters::{CounterClass, CounterError, CounterRegistry, CounterSpec, Item};
 
 use crate::connection::Encoded;
@@ -17,15 +17,27 @@ use crate::{HostError, State, TimelineWriter};
 pub trait BackendContext: Send + Sync {
     /// Called when it is added, to [register](Backend::register_counter) its counters. It must not configure or
     /// reset the service, nor add or remove a backend.
+    ///
+    /// # Errors
+    ///
+    /// The backend is then not added, and what it registered is removed.
     fn register_counters(&self, backend: &Backend) -> Result<(), HostError>;
 
     /// The tool now wants these of its ids, this often. A zero period with no ids means off.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot comply. The call is not repeated.
     fn activate_counters(&self, period: Duration, ids: &[u16]) -> Result<(), HostError>;
 
     /// Called in each round of sampling while it has active counters.
     fn report_counter_values(&self) -> Vec<BackendSample>;
 
     /// A tool has connected, or has gone.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot comply. The call is not repeated.
     fn enable_profiling(&self, is_enabled: bool) -> Result<(), HostError> {
         let _ = is_enabled;
         Ok(())
@@ -33,6 +45,10 @@ pub trait BackendContext: Send + Sync {
 
     /// The timeline has been turned on or off. Until the first call, it is as
     /// [`timeline_enabled`](crate::ProfilingOptions::timeline_enabled) says.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot comply. The call is not repeated.
     fn enable_timeline_reporting(&self, is_enabled: bool) -> Result<(), HostError> {
         let _ = is_enabled;
         Ok(())
@@ -126,14 +142,14 @@ impl Backend {
         &self,
         samples: &[BackendSample],
         wants_captures: bool,
-    ) -> (Vec<Capture>, Result<(), CounterError>) {
+    ) -> (Vec<CounterCapture>, Result<(), CounterError>) {
         let (mut captures, mut result) = (Vec::new(), Ok(()));
         for sample in samples {
             let store = |&(id, value): &(u16, u64)| {
                 let counter = self.counters.initialise(self.uid_of(id)?)?;
                 match counter.info().class {
                     CounterClass::Delta => _ = counter.add(value),
-                    CounterClass::Absolute => counter.set(value),
+                    CounterClass::Absolute => counter.set(value.cast_signed()),
                 }
                 Ok(counter.uid())
             };

@@ -1,7 +1,7 @@
 use std::error::Error;
-use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use std::{fmt, io};
 
 use tracewright_arm_pipe::EncodeError;
 
@@ -9,7 +9,7 @@ use tracewright_arm_pipe::EncodeError;
 pub type HostError = Box<dyn Error + Send + Sync>;
 
 /// Why the service could not do what was asked. A tool that is not there is no error: the state says so.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum ServiceError {
     /// The options contradict each other.
@@ -19,7 +19,7 @@ pub enum ServiceError {
     #[error(transparent)]
     SocketName(EncodeError),
     /// A capture file cannot be opened.
-    #[error("cannot write the capture file {}: {cause}", path.display())]
+    #[error("cannot write the capture file {}: {cause}; name a file in a writable folder", path.display())]
     #[non_exhaustive]
     CaptureFile {
         /// The option's value.
@@ -43,11 +43,18 @@ pub enum ServiceError {
         cause: HostError,
     },
     /// The system would not start a thread.
-    #[error("cannot start the profiling service's thread: {0}")]
+    #[error("cannot start the profiling service's thread: {0}; raise the limit on threads or memory")]
     Thread(io::Error),
     /// The service was made before a `fork`, and its connection is the parent's.
     #[error("this profiling service belongs to the parent process; build a new one in the child")]
     Forked,
+}
+
+/// `?` in `main` prints this form, so it has to carry the remedy too.
+impl fmt::Debug for ServiceError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 /// Runs the host's code on one of our threads, which must outlive its panic.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tracewright_arm_pipe::{Capture, USUAL_PACKET_BYTES};
+use tracewright_arm_pipe::{CounterCapture, USUAL_PACKET_BYTES};
 use tracewright_counters::{CounterClass, Sampler};
 
 /// After the header and the time, a value takes 6 bytes.
@@ -22,7 +22,7 @@ impl Meter {
     }
 
     /// A level is sent as it is, within the wire's range. A change that is too large is sent in instalments.
-    pub(crate) fn read(&mut self, time_ns: u64, uids: &[u16]) -> Vec<Capture> {
+    pub(crate) fn read(&mut self, time_ns: u64, uids: &[u16]) -> Vec<CounterCapture> {
         let mut values = Vec::new();
         for &uid in uids {
             let Ok(reading) = self.sampler.read(uid) else { continue };
@@ -49,7 +49,9 @@ impl Meter {
                 break;
             }
             let time_ns = time_ns.saturating_add(instalment);
-            captures.extend(values.chunks(VALUES_IN_A_PACKET).map(|values| Capture { time_ns, values: values.into() }));
+            captures.extend(
+                values.chunks(VALUES_IN_A_PACKET).map(|values| CounterCapture { time_ns, values: values.into() }),
+            );
         }
         captures
     }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use tracewright_arm_pipe::{Capture, ClientPacket, Selection};
+use tracewright_arm_pipe::{ClientPacket, CounterCapture, Selection};
 
 use crate::connection::Encoded;
 use crate::shared::Shared;
@@ -23,7 +23,7 @@ impl CounterSender {
     }
 
     /// Values by global uid, as they are.
-    pub fn send_capture(&self, capture: Capture) -> bool {
+    pub fn send_capture(&self, capture: CounterCapture) -> bool {
         self.send(&ClientPacket::PeriodicCapture(capture))
     }
 

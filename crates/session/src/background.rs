@@ -26,7 +26,7 @@ impl<T: Send + 'static> Background<T> {
             OWN_ID.set(id);
             work()
         });
-        let thread = thread.map_err(|error| SessionError::NoThread(error.kind()))?;
+        let thread = thread.map_err(SessionError::Thread)?;
         Ok(Self { thread: Some(thread), id, process: process::id() })
     }
 }

@@ -3,17 +3,17 @@
 use std::iter;
 
 use tracewright_controller::{ProfileOptions, Profiler, ProfilerError};
-use tracewright_traceme::Value;
-use tracewright_traceme::recording::{Findings, Recording, RecordingOptions, Trace};
+use tracewright_traceme::Value as Recorded;
+use tracewright_traceme::recording::{Findings, Recording, RecordingBuilder, Trace};
 use tracewright_xplane::__private::{OPEN_AT_STOP, PARTLY_OVERWRITTEN, TRIGGER};
-use tracewright_xplane::{SpaceBuilder, Stat};
+use tracewright_xplane::{SpaceBuilder, Value};
 
 use crate::thread_cpu::Reading;
 
 const MARKS: [&str; 3] = [OPEN_AT_STOP, PARTLY_OVERWRITTEN, TRIGGER];
 
 pub(crate) struct HostProfiler {
-    options: RecordingOptions,
+    options: ProfileOptions,
     recording: Option<Recording>,
     trace: Option<Trace>,
     cpu_at_start: Option<Reading>,
@@ -22,8 +22,7 @@ pub(crate) struct HostProfiler {
 
 impl HostProfiler {
     pub(crate) fn new(asked: &ProfileOptions) -> Option<Self> {
-        let mut options = RecordingOptions::default();
-        (options.level, options.mask, options.memory_budget) = (asked.level, asked.mask, asked.memory_budget);
+        let options = asked.clone();
         (asked.level > 0).then_some(Self {
             options,
             recording: None,
@@ -36,12 +35,12 @@ impl HostProfiler {
 
 impl Profiler for HostProfiler {
     fn name(&self) -> &str {
-        "of host spans"
+        "host spans"
     }
 
     fn start(&mut self) -> Result<(), ProfilerError> {
         self.cpu_at_start = Reading::at_start();
-        self.recording = Some(Recording::start(self.options.clone()));
+        self.recording = Some(recording(&self.options).start());
         Ok(())
     }
 
@@ -66,6 +65,10 @@ impl Profiler for HostProfiler {
     }
 }
 
+pub(crate) fn recording(options: &ProfileOptions) -> RecordingBuilder {
+    Recording::builder().level(options.level).mask(options.mask).memory_budget(options.memory_budget)
+}
+
 /// `offender` is the place of the event to mark as a trigger. `remedy` is the advice for events that found no room.
 pub(crate) fn write_trace(trace: &Trace, offender: Option<u64>, remedy: &str, data: &mut SpaceBuilder) {
     let shift = data.nanos(trace.started());
@@ -75,20 +78,21 @@ pub(crate) fn write_trace(trace: &Trace, offender: Option<u64>, remedy: &str, da
     let findings = trace.visit(|event| {
         let (thread, nanos) = (event.thread(), event.nanos());
         let mut line = if event.is_activity() {
-            plane.flat_line(thread.number(), format_args!("{} (activities)", thread.name()))
+            plane.activity_line(thread.number(), format_args!("{} (activities)", thread.name()))
         } else {
             plane.line(thread.number(), thread.name())
         };
         // In the order of `MARKS`.
-        let mut marks =
-            u8::from(event.is_clipped()) | u8::from(event.is_partial()) << 1 | u8::from(offender == Some(place)) << 2;
+        let mut marks = u8::from(event.is_clipped())
+            | u8::from(event.is_partly_overwritten()) << 1
+            | u8::from(offender == Some(place)) << 2;
         let marks = iter::from_fn(move || {
             let key = MARKS.get(marks.trailing_zeros() as usize)?;
             marks &= marks - 1;
-            Some((*key, Stat::Int(1)))
+            Some((*key, Value::Int(1)))
         });
-        let stats = event.arguments().map(|(key, value)| (key, stat(value))).chain(marks);
-        line.add_event(event.name(), shift + nanos.start..shift + nanos.end, stats);
+        let arguments = event.arguments().map(|(key, value)| (key, stored(value))).chain(marks);
+        line.add_event(event.name(), shift + nanos.start..shift + nanos.end, arguments);
         place += 1;
     });
     report(trace, findings, remedy, data);
@@ -122,12 +126,12 @@ fn report(trace: &Trace, findings: Findings, remedy: &str, data: &mut SpaceBuild
 }
 
 #[inline]
-fn stat(value: Value<'_>) -> Stat<'_> {
+fn stored(value: Recorded<'_>) -> Value<'_> {
     match value {
-        Value::Int(number) => Stat::Int(number),
-        Value::Uint(number) => Stat::Uint(number),
-        Value::Float(number) => Stat::Float(number),
-        Value::Text(text) => Stat::Text(text),
-        other => Stat::Text(format!("{other:?}").into()),
+        Recorded::Int(number) => Value::Int(number),
+        Recorded::Uint(number) => Value::Uint(number),
+        Recorded::Float(number) => Value::Float(number),
+        Recorded::Text(text) => Value::Text(text),
+        other => Value::Text(format!("{other:?}").into()),
     }
 }

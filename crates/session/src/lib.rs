@@ -20,7 +20,9 @@
 //! steps, and a [`FlightRecorder`] records for ever and keeps the recent past.
 
 mod background;
+mod builder;
 mod device;
+mod error;
 mod flight;
 mod host;
 mod profile;
@@ -38,9 +40,11 @@ pub mod __private {
     pub use crate::save::{anchored, check_writable};
 }
 
+pub use builder::SessionBuilder;
 pub use device::{DeviceTimeline, Launch};
+pub use error::SessionError;
 pub use flight::{FlightRecorder, FlightRecorderBuilder, Triggers};
 pub use profile::Profile;
 pub use save::{SaveError, save_run};
-pub use session::{Session, SessionBuilder, SessionError};
+pub use session::Session;
 pub use window::StepWindow;

@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
-use std::slice;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tracewright_analysis::Summary;
+use tracewright_controller::ProfileOptions;
 use tracewright_xplane::{Space, SpaceBuilder};
 
 use crate::{SaveError, save_run};
@@ -15,9 +15,9 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub(crate) fn finish(mut data: SpaceBuilder, stopped: Instant, level: u8, mask: u64) -> Self {
+    pub(crate) fn finish(mut data: SpaceBuilder, stopped: Instant, options: &ProfileOptions) -> Self {
         if data.is_empty() {
-            data.add_warning(why_empty(level, mask));
+            data.add_warning(why_empty(stopped.duration_since(data.origin()), options));
         }
         data.set_host_name(gethostname::gethostname().to_string_lossy());
         Self { space: data.finish(stopped) }
@@ -34,13 +34,13 @@ impl Profile {
     /// If the profile is too large for one file, or cannot be written. It can
     /// be saved again afterwards.
     pub fn save(&self, log_dir: impl AsRef<Path>) -> Result<PathBuf, SaveError> {
-        save_run(slice::from_ref(&self.space), log_dir).map(|mut paths| paths.remove(0))
+        save_run([&self.space], log_dir).map(|mut paths| paths.remove(0))
     }
 
-    /// Removes the shortest spans until the file would be at most `max_bytes`,
+    /// Removes the shortest events until the file would be at most `max_bytes`,
     /// such as the limit in [`SaveError::TooLarge`]. Returns how many went; they
     /// are counted as lost.
-    pub fn drop_shortest_spans(&mut self, max_bytes: u64) -> u64 {
+    pub fn drop_shortest_events(&mut self, max_bytes: u64) -> u64 {
         self.space.drop_shortest_events(max_bytes)
     }
 
@@ -85,11 +85,11 @@ impl Profile {
     }
 }
 
-fn why_empty(level: u8, mask: u64) -> String {
+fn why_empty(lasted: Duration, &ProfileOptions { level, mask, .. }: &ProfileOptions) -> String {
     let mask = if mask == 0 { String::new() } else { format!(" and mask {mask:#x}") };
     format!(
-        "Nothing was recorded. A span is kept only if it begins while the capture runs and passes its level \
-         ({level}){mask}. Spans of the `tracing` crate also need the bridge, installed before they are created, \
-         and no filter on the whole subscriber."
+        "Nothing was recorded in {lasted:.1?}. A span is kept only if it begins while the capture runs and passes its \
+         level ({level}){mask}, and `let _ =` ends a capture at once. Spans of the `tracing` crate also need the bridge, \
+         installed before they are created, and no filter on the whole subscriber."
     )
 }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tracewright_analysis::Inert;
+use tracewright_analysis::__private::Inert;
 use tracewright_xplane::Space;
 
 use crate::{Profile, SaveError};
@@ -20,8 +20,12 @@ pub(crate) fn quoted(path: &Path) -> String {
 }
 
 /// Saves as much as fits in a file, and tells the profile's warnings and the outcome.
+///
+/// # Errors
+///
+/// If it could not be saved.
 pub fn save_and_tell(mut profile: Profile, log_dir: &Path) -> Result<PathBuf, SaveError> {
-    profile.drop_shortest_spans(Space::MAX_FILE_BYTES);
+    profile.drop_shortest_events(Space::MAX_FILE_BYTES);
     let saved = profile.save(log_dir);
     profile.errors().iter().chain(profile.warnings()).for_each(tell);
     match &saved {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tracewright_traceme::__private::{process_cpu_time, thread_cpu_time};
 use tracewright_traceme::recording::Trace;
-use tracewright_xplane::ThreadCpu;
+use tracewright_xplane::__private::ThreadCpu;
 
 const THREADS: &str = "/proc/self/task";
 
@@ -36,11 +36,8 @@ impl Reading {
     pub(crate) fn since(self, start: &Self, trace: &Trace) -> Vec<ThreadCpu> {
         let entry = |id, total: Duration, name: &str, has_spans| {
             let before = start.threads.get(&id).map_or(Duration::ZERO, |&(time, _)| time);
-            let mut thread = ThreadCpu::default();
             // A total that fell is that of a new thread with the same id.
-            (thread.id, thread.time) = (id, total.checked_sub(before).unwrap_or(total));
-            (thread.name, thread.has_spans) = (name.into(), has_spans);
-            thread
+            ThreadCpu { id, name: name.into(), time: total.checked_sub(before).unwrap_or(total), has_spans }
         };
         let (mut live, mut threads) = (self.threads, Vec::new());
         // Latest first, since only the latest to have an id can still have it.

@@ -14,6 +14,9 @@ use crate::report::{save_and_tell, tell};
 use crate::save::anchored;
 use crate::{SaveError, Session, SessionBuilder, SessionError};
 
+/// Such a window stays open until it is dropped, so its steps need no counting.
+const ENDLESS: u64 = u64::MAX;
+
 thread_local! {
     /// A profiler that is being stopped may end the process, which then closes the window again.
     static IS_HALTING: Cell<bool> = const { Cell::new(false) };
@@ -21,7 +24,7 @@ thread_local! {
 
 /// A capture of some steps, from [`SessionBuilder::capture_steps`].
 ///
-/// Dropping it, like [`finish`](Self::finish), saves the steps that there have been and waits for the file.
+/// Dropping it, like [`stop`](Self::stop), saves the steps that there have been and waits for the file.
 #[derive(Debug)]
 #[must_use = "the window closes when this is dropped; bind it with `let _window = ...`"]
 pub struct StepWindow {
@@ -31,7 +34,8 @@ pub struct StepWindow {
 
 impl SessionBuilder {
     /// Lets `skip` steps go by, captures the next `count`, and saves them under `log_dir` from a
-    /// background thread. Standard error says where the file is, or why there is none.
+    /// background thread. Standard error says where the file is, or why there is none. A `count` of `u64::MAX`
+    /// captures until the window is stopped.
     ///
     /// Every [`step!`](tracewright_traceme::step) counts, on any thread, in the order that they begin. The
     /// first one's thread starts the profilers, and the thread of the last to end stops them.
@@ -43,14 +47,17 @@ impl SessionBuilder {
     /// for n in 0..100 {
     ///     let _step = tracewright_traceme::step!("infer", n);
     /// }
-    /// let file = window.finish().expect("there were enough steps")?;
+    /// let file = window.stop()?.expect("there were enough steps");
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     ///
     /// # Errors
     ///
-    /// As for [`start`](Self::start): the window is the process's session from now until it has closed.
+    /// If `count` is 0, and as for [`start`](Self::start): the window is the process's session from now until it has closed.
     pub fn capture_steps(self, skip: u64, count: u64, log_dir: impl AsRef<Path>) -> Result<StepWindow, SessionError> {
+        if count == 0 {
+            return Err(SessionError::EmptyWindow);
+        }
         let lock = ProfilerLock::acquire()?;
         let log_dir = anchored(log_dir.as_ref());
         let (to_saver, stopped) = mpsc::channel::<Option<Session>>();
@@ -66,9 +73,13 @@ impl SessionBuilder {
 
 impl StepWindow {
     /// Closes the window if it is still open, and waits for its file. `None` if it never opened.
-    pub fn finish(mut self) -> Option<Result<PathBuf, SaveError>> {
+    ///
+    /// # Errors
+    ///
+    /// If the file could not be saved.
+    pub fn stop(mut self) -> Result<Option<PathBuf>, SaveError> {
         self.counter.close();
-        self.saver.join()?
+        self.saver.join().flatten().transpose()
     }
 }
 
@@ -114,6 +125,9 @@ impl Counter {
     fn open(&self, session: Session) -> bool {
         let Some(mut phase) = self.phase().filter(|phase| matches!(**phase, Phase::Starting)) else { return false };
         *phase = Phase::Open { begun: 1, ended: 0, session };
+        if self.count == ENDLESS {
+            observe_steps(None);
+        }
         true
     }
 
@@ -128,7 +142,7 @@ impl Counter {
                 IS_HALTING.set(true);
                 session.halt();
                 IS_HALTING.set(false);
-                if ended < self.count && self.count != u64::MAX {
+                if ended < self.count && self.count != ENDLESS {
                     session.warn(format!("The capture ended after {ended} of the {} steps asked for.", self.count));
                 }
                 Some(session)
@@ -150,7 +164,7 @@ impl StepObserver for Counter {
     fn begins(&self) -> bool {
         let Some(mut phase) = self.phase() else { return false };
         match &mut *phase {
-            Phase::Skipping { seen, .. } if *seen < self.skip || self.count == 0 => {
+            Phase::Skipping { seen, .. } if *seen < self.skip => {
                 *seen += 1;
                 false
             }

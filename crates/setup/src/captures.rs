@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use tracewright_counter_tracks::CounterTracks;
 use tracewright_session::__private::{anchored, check_writable, save_and_tell, save_last_snapshot, tell};
-use tracewright_session::{FlightRecorder, Session, SessionBuilder, StepWindow, Triggers};
+use tracewright_session::{
+    FlightRecorder, FlightRecorderBuilder, Session, SessionBuilder, SessionError, StepWindow, Triggers,
+};
 
 use crate::InitError;
-use crate::variables::Asked;
+use crate::variables::{Asked, DIR};
 
 #[derive(Default)]
 pub(crate) struct Captures {
@@ -21,23 +23,29 @@ pub(crate) struct Captures {
 
 impl Captures {
     pub(crate) fn start(asked: &Asked) -> Result<Self, InitError> {
-        let mut captures = Self { listener: asked.address.as_deref().map(listen).transpose()?, ..Self::default() };
-        let Some(log_dir) = asked.log_dir.as_deref().and_then(writable) else { return Ok(captures) };
-        if asked.is_whole_run() {
-            let session = with_tracks(Session::builder()).start().map_err(InitError::Session)?;
-            captures.whole_run = Some((session, log_dir.clone()));
-        }
-        if let Some((skip, count)) = asked.steps {
-            let window = with_tracks(Session::builder()).capture_steps(skip, count, &log_dir);
-            captures.window = Some(window.map_err(InitError::Session)?);
-        }
-        if !asked.slow_spans.is_empty() {
-            let watch = |triggers: Triggers, (name, limit): &(String, _)| triggers.slow_span(name, *limit);
-            let triggers = asked.slow_spans.iter().fold(Triggers::saving_in(&log_dir), watch);
-            captures.flight_recorder =
-                Some(FlightRecorder::builder().triggers(triggers).start().map_err(InitError::Session)?);
+        let listener = asked.address.as_deref().map(|address| listen(address, asked.memory_budget)).transpose()?;
+        let mut captures = Self { listener, ..Self::default() };
+        if let Some(log_dir) = asked.log_dir.as_deref().and_then(writable) {
+            captures.start_saving_in(log_dir, asked).map_err(|cause| InitError::Session { name: DIR, cause })?;
         }
         Ok(captures)
+    }
+
+    fn start_saving_in(&mut self, log_dir: PathBuf, asked: &Asked) -> Result<(), SessionError> {
+        let session = || {
+            let session = configured(Session::builder(), asked.memory_budget);
+            if let Some(level) = asked.level { session.level(level) } else { session }
+        };
+        if let Some((skip, count)) = asked.steps {
+            self.window = Some(session().capture_steps(skip, count, &log_dir)?);
+        }
+        if !asked.slow_spans.is_empty() {
+            self.flight_recorder = Some(flight_recorder(&log_dir, asked).start()?);
+        }
+        if asked.is_whole_run() {
+            self.whole_run = Some((session().start()?, log_dir));
+        }
+        Ok(())
     }
 
     /// Each outcome is told on standard error.
@@ -53,8 +61,24 @@ impl Captures {
     }
 }
 
-fn with_tracks(session: SessionBuilder) -> SessionBuilder {
+fn configured(mut session: SessionBuilder, memory_budget: Option<usize>) -> SessionBuilder {
+    if let Some(bytes) = memory_budget {
+        session = session.memory_budget(bytes);
+    }
     session.profiler(CounterTracks::new())
+}
+
+fn flight_recorder(log_dir: &Path, asked: &Asked) -> FlightRecorderBuilder {
+    let watch = |triggers: Triggers, (name, limit): &(String, _)| triggers.slow_span(name, *limit);
+    let mut recorder =
+        FlightRecorder::builder().triggers(asked.slow_spans.iter().fold(Triggers::saving_in(log_dir), watch));
+    if let Some(level) = asked.level {
+        recorder = recorder.level(level);
+    }
+    if let Some(bytes) = asked.memory_budget {
+        recorder = recorder.memory_budget(bytes);
+    }
+    recorder
 }
 
 fn writable(folder: &Path) -> Option<PathBuf> {
@@ -69,9 +93,9 @@ fn writable(folder: &Path) -> Option<PathBuf> {
 }
 
 #[cfg(feature = "remote")]
-fn listen(address: &str) -> Result<Box<dyn Send>, InitError> {
-    let service = tracewright_remote::CaptureService::new().session(with_tracks);
-    let listener = service.listen_on(address).map_err(|cause| InitError::Listen { address: address.into(), cause })?;
+fn listen(address: &str, memory_budget: Option<usize>) -> Result<Box<dyn Send>, InitError> {
+    let service = tracewright_remote::CaptureService::new().session(move |session| configured(session, memory_budget));
+    let listener = service.listen_on(address).map_err(InitError::Listen)?;
     let address = listener.address();
     let caution = if address.ip().is_loopback() { "" } else { ", from anyone who can reach it" };
     tell(format_args!("waiting for captures on {address}{caution}"));
@@ -79,6 +103,6 @@ fn listen(address: &str) -> Result<Box<dyn Send>, InitError> {
 }
 
 #[cfg(not(feature = "remote"))]
-fn listen(_: &str) -> Result<Box<dyn Send>, InitError> {
+fn listen(_: &str, _: Option<usize>) -> Result<Box<dyn Send>, InitError> {
     Err(InitError::ListenUnavailable)
 }

@@ -1,7 +1,7 @@
 use std::{fmt, io};
 
 use tracewright_session::SessionError;
-use tracewright_tracing::InstallError;
+use tracewright_tracing::BridgeError;
 
 /// Why [`init`](crate::init) could not do what the environment asks.
 #[derive(thiserror::Error)]
@@ -24,22 +24,28 @@ pub enum InitError {
     )]
     ListenUnavailable,
     /// The address in `TRACEWRIGHT_LISTEN` cannot be bound.
-    #[error("TRACEWRIGHT_LISTEN asks for {address}: {cause}; give a free port of this machine, or 0 for any")]
-    #[non_exhaustive]
-    Listen {
-        /// As `host:port`.
-        address: String,
-        /// What the system said.
-        cause: io::Error,
-    },
+    #[error("TRACEWRIGHT_LISTEN is set, but the program {0}")]
+    Listen(io::Error),
     /// A `tracing` subscriber without the bridge is in place.
-    #[error("TRACEWRIGHT_DIR or TRACEWRIGHT_LISTEN is set, but {0}, then call `init`")]
-    Subscriber(InstallError),
+    #[error("{name} is set, but {cause}, then call `init`")]
+    #[non_exhaustive]
+    Bridge {
+        /// The variable that asks for a capture.
+        name: &'static str,
+        /// Why the bridge was not installed.
+        cause: BridgeError,
+    },
     /// The capture could not start.
-    #[error("TRACEWRIGHT_DIR or TRACEWRIGHT_LISTEN is set, but {0}")]
-    Session(SessionError),
+    #[error("{name} is set, but {cause}")]
+    #[non_exhaustive]
+    Session {
+        /// The variable that asks for it.
+        name: &'static str,
+        /// Why it did not start.
+        cause: SessionError,
+    },
     /// Signals cannot be watched.
-    #[error("cannot prepare to save on signals: {0}")]
+    #[error("cannot prepare to save on signals: {0}; raise the limit on open files or threads")]
     Signals(io::Error),
 }
 

@@ -17,9 +17,10 @@ mod error;
 mod guard;
 mod variables;
 
-use tracewright_controller::{LockError, ProfilerLock};
+use tracewright_controller::ProfilerLock;
 use tracewright_session::__private::tell;
-use tracewright_tracing::Bridge;
+use tracewright_session::SessionError;
+use tracewright_tracing::TracingBridge;
 
 use crate::captures::Captures;
 pub use crate::error::InitError;
@@ -38,10 +39,12 @@ use crate::variables::Asked;
 /// | with `TRACEWRIGHT_SKIP_STEPS=10`, `TRACEWRIGHT_STEPS=5` | Captures only those steps. |
 /// | with `TRACEWRIGHT_SLOW=request=250ms` | Runs a flight recorder instead, and saves when such a span takes longer. |
 /// | `TRACEWRIGHT_LISTEN=127.0.0.1:9012` | Waits for XProf's captures. It needs the feature `remote`. |
+/// | `TRACEWRIGHT_LEVEL=3` | Records spans up to this level, instead of 2. A remote request has its own. |
+/// | `TRACEWRIGHT_MEMORY_BUDGET_MIB=64` | Bounds recording memory, instead of 256 MiB, or 16 MiB for a flight recorder. |
 /// | `TRACEWRIGHT_SIGNALS=1` | Does what [`InitGuard::save_on_signals`] does. |
 /// | `TRACEWRIGHT_DISABLE=1` | Overrides the others, with a notice on standard error. |
 ///
-/// An empty variable counts as unset. Any capture installs the `tracing` bridge. It is saved when the guard is
+/// An empty variable counts as unset, and an unknown `TRACEWRIGHT_` one gets a notice. Any capture installs the `tracing` bridge. It is saved when the guard is
 /// dropped, on a panic that ends the process, and on Unix at `process::exit`. A folder that cannot be written
 /// is reported on standard error, and the program runs on.
 ///
@@ -50,20 +53,22 @@ use crate::variables::Asked;
 /// If a variable cannot be honoured: its value is wrong, the port is taken, a session is running, or a
 /// subscriber without the bridge is in place.
 pub fn init() -> Result<InitGuard, InitError> {
+    variables::report_unknown();
     let asked = Asked::read();
-    if asked.as_ref().is_ok_and(|asked| asked.log_dir.is_none() && asked.address.is_none()) {
+    if asked.as_ref().is_ok_and(|asked| asked.variable().is_none()) {
         return Ok(InitGuard::idle());
     }
     if ProfilerLock::is_disabled() {
-        tell(LockError::Disabled);
+        tell(SessionError::Disabled);
         return Ok(InitGuard::idle());
     }
     let asked = asked?;
+    let name = asked.variable().unwrap_or_default();
     if endings::is_running() {
-        return Err(InitError::Session(LockError::AlreadyHeld.into()));
+        return Err(InitError::Session { name, cause: SessionError::AlreadyRunning });
     }
-    if !Bridge::is_installed() {
-        Bridge::new().install().map_err(InitError::Subscriber)?;
+    if !TracingBridge::is_installed() {
+        TracingBridge::new().install().map_err(|cause| InitError::Bridge { name, cause })?;
     }
     endings::adopt(endings::without_signals(|| Captures::start(&asked))?);
     if asked.saves_on_signals { InitGuard::active().save_on_signals() } else { Ok(InitGuard::active()) }

@@ -4,14 +4,21 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use tracewright_session::__private::tell;
+
 use crate::InitError;
 
-const DIR: &str = "TRACEWRIGHT_DIR";
+pub(crate) const DIR: &str = "TRACEWRIGHT_DIR";
 const LISTEN: &str = "TRACEWRIGHT_LISTEN";
 const SKIP_STEPS: &str = "TRACEWRIGHT_SKIP_STEPS";
 const STEPS: &str = "TRACEWRIGHT_STEPS";
 const SLOW: &str = "TRACEWRIGHT_SLOW";
+const LEVEL: &str = "TRACEWRIGHT_LEVEL";
+const MEMORY_BUDGET: &str = "TRACEWRIGHT_MEMORY_BUDGET_MIB";
 const SIGNALS: &str = "TRACEWRIGHT_SIGNALS";
+/// The controller reads it.
+const DISABLE: &str = "TRACEWRIGHT_DISABLE";
+const ALL: [&str; 9] = [DIR, LISTEN, SKIP_STEPS, STEPS, SLOW, LEVEL, MEMORY_BUDGET, SIGNALS, DISABLE];
 
 pub(crate) struct Asked {
     pub(crate) log_dir: Option<PathBuf>,
@@ -20,6 +27,9 @@ pub(crate) struct Asked {
     /// How many to skip, and how many to capture.
     pub(crate) steps: Option<(u64, u64)>,
     pub(crate) slow_spans: Vec<(String, Duration)>,
+    pub(crate) level: Option<u8>,
+    /// In bytes.
+    pub(crate) memory_budget: Option<usize>,
     pub(crate) saves_on_signals: bool,
 }
 
@@ -34,6 +44,8 @@ impl Asked {
             steps: skip.or(count).map(|_| (skip.unwrap_or(0), count.unwrap_or(u64::MAX))),
             slow_spans: parsed(SLOW, "give names and durations, such as request=250ms,batch=1s", limits)?
                 .unwrap_or_default(),
+            level: parsed(LEVEL, "give a level from 0 to 255, such as 3", |text| text.parse().ok())?,
+            memory_budget: parsed(MEMORY_BUDGET, "give a number of MiB, from 1", mebibytes)?,
             saves_on_signals: parsed(SIGNALS, "give 1 or 0", switch)? == Some(true),
         };
         if asked.log_dir.is_none() && (asked.steps.is_some() || !asked.slow_spans.is_empty()) {
@@ -50,8 +62,21 @@ impl Asked {
         Ok(asked)
     }
 
+    /// The variable that asks for a capture, if any does.
+    pub(crate) fn variable(&self) -> Option<&'static str> {
+        self.log_dir.as_ref().map(|_| DIR).or(self.address.as_ref().map(|_| LISTEN))
+    }
+
     pub(crate) fn is_whole_run(&self) -> bool {
         self.log_dir.is_some() && self.steps.is_none() && self.slow_spans.is_empty()
+    }
+}
+
+/// A misspelt variable would otherwise do nothing, in silence.
+pub(crate) fn report_unknown() {
+    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    for name in names.filter(|name| name.starts_with("TRACEWRIGHT_") && !ALL.contains(&name.as_str())) {
+        tell(format_args!("{name} is unknown, and is ignored; the variables are {}", ALL.join(", ")));
     }
 }
 
@@ -81,10 +106,14 @@ fn limits(text: &str) -> Option<Vec<(String, Duration)>> {
     text.split(',').map(limit).collect()
 }
 
+fn mebibytes(text: &str) -> Option<usize> {
+    text.parse::<usize>().ok().filter(|&count| count > 0)?.checked_mul(1 << 20)
+}
+
 fn switch(text: &str) -> Option<bool> {
     match &*text.to_ascii_lowercase() {
-        "1" | "true" => Some(true),
-        "0" | "false" => Some(false),
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
         _ => None,
     }
 }

@@ -11,9 +11,9 @@
 //! let aggregator = Arc::new(Aggregator::new());
 //! stats().register(aggregator.clone());
 //!
-//! stats().increment_counter("requests", 1);
-//! stats().set_counter("queue.depth", 3);
-//! stats().add_time_series_value("request.seconds", 0.012);
+//! stats().increment_counter("requests", 1); // a total
+//! stats().set_counter("queue.depth", 3); // a level, or gauge
+//! stats().add_time_series_value("request.seconds", 0.012); // a histogram
 //!
 //! assert_eq!(aggregator.counter("requests").unwrap().value(), 1);
 //! assert_eq!(aggregator.time_series("request.seconds").unwrap().histogram().max(), Some(0.012));
@@ -27,10 +27,12 @@ mod exporter;
 mod forwarder;
 mod keys;
 mod nesting;
+mod registration;
 mod registry;
 
 pub use aggregator::{Aggregator, CounterStatistic, Histogram, TimeSeries};
 pub use exporter::StatsExporter;
 #[cfg(feature = "metrics")]
 pub use forwarder::MetricsForwarder;
+pub use registration::Registration;
 pub use registry::{StatsRegistry, stats};

@@ -11,6 +11,7 @@ use crate::nesting::Level;
 use crate::{Aggregator, StatsExporter};
 
 /// The process's registry.
+#[doc(alias = "global")]
 #[inline]
 pub fn stats() -> &'static StatsRegistry {
     static GLOBAL: StatsRegistry = StatsRegistry::new();
@@ -85,6 +86,7 @@ impl StatsRegistry {
     }
 
     /// Reports one more measurement, such as a request's duration.
+    #[doc(alias("histogram", "observe"))]
     #[inline]
     pub fn add_time_series_value(&self, key: &str, value: f64) {
         self.report(key, Value(value));
@@ -97,6 +99,7 @@ impl StatsRegistry {
     }
 
     /// Reports a counter's new value.
+    #[doc(alias = "gauge")]
     #[inline]
     pub fn set_counter(&self, key: &str, value: i64) {
         self.report(key, Set(value));

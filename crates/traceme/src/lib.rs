@@ -5,10 +5,10 @@
 //! are not evaluated.
 //!
 //! ```
-//! use tracewright_traceme::recording::{Recording, RecordingOptions};
+//! use tracewright_traceme::recording::Recording;
 //! use tracewright_traceme::{step, trace_me};
 //!
-//! let recording = Recording::start(RecordingOptions::default());
+//! let recording = Recording::start();
 //! for n in 0..3_u64 {
 //!     let _step = step!("infer", n);
 //!     let span = trace_me!("matmul", m = 512, dtype = "f32");
@@ -32,31 +32,30 @@
 //! | each poll of a future | [`TracePolls`] |
 //! | a scope that also labels device work | [`annotated_trace_me!`] |
 
-mod annotated;
 mod clock;
 mod filter;
 mod future;
-mod guard;
+mod guards;
+mod link;
 mod macros;
+mod observer;
 mod record;
 mod recorder;
 pub mod recording;
 mod ring;
 mod site;
-mod step;
 mod sync;
 mod trace;
 mod usage;
 mod value;
 
 #[doc(hidden)]
-#[path = "private.rs"]
+#[path = "private/mod.rs"]
 pub mod __private;
 
-pub use annotated::AnnotatedTraceMe;
 pub use future::{TracePolls, Traced};
-pub use guard::{Activity, Link, TraceMe};
-pub use step::Step;
+pub use guards::{Activity, AnnotatedTraceMe, Step, TraceMe};
+pub use link::Link;
 pub use value::{ToValue, Value};
 
 /// Whether spans of this level are being recorded. One load.

@@ -5,7 +5,7 @@
 /// # let (layer, dims) = (3, [8, 128]);
 /// # const MEMORY: u64 = 1;
 /// let _span = trace_me!("matmul");
-/// let _span = trace_me!("matmul", m = 512, dtype = "f32", dims = format_args!("{dims:?}"));
+/// let _span = trace_me!("matmul", m = 512, dtype = "f32", dims = dims);
 /// let _span = trace_me!(name: format!("layer {layer}"), heads = 12);
 /// let _span = trace_me!(level: 3, "copy");
 /// let _span = trace_me!(level: 2, mask: MEMORY, "allocate", bytes = 4096_usize);
@@ -17,6 +17,8 @@
 /// | `mask:` | Constant category bits. The span is recorded if the recording's mask shares one, or if either is 0. |
 /// | the name | A literal, or `name:` and anything that is `AsRef<str>`. |
 /// | `key = value` | Anything that is [`ToValue`](crate::ToValue). Values are borrowed. |
+///
+/// `level:` and `mask:` come before the name. After it, `level = 3` is an argument like any other.
 ///
 /// The name and the values are evaluated only if a recording asks for the span.
 /// The level and mask go in a `static`, so they cannot name `Self` or a generic
@@ -79,7 +81,7 @@ macro_rules! step {
         )
     };
     ($($other:tt)*) => {
-        ::core::compile_error!("expected `\"name\", number, key = value, ...`; a name that is not a literal is written `name: expression`")
+        ::core::compile_error!("expected `\"name\", number, key = value, ...`, with the step's number and no level or mask; a name that is not a literal is written `name: expression`")
     };
 }
 
@@ -94,7 +96,7 @@ macro_rules! __parse {
         $crate::__record!($form $level, $mask, ::core::option::Option::Some($name), _name [] $name $(, $key = $value)*)
     };
     ($form:ident level: $level:expr, mask: $($rest:tt)*) => {
-        ::core::compile_error!("expected `\"name\", key = value, ...`; a name that is not a literal is written `name: expression`")
+        ::core::compile_error!("expected `[level: 2,] [mask: 1,] \"name\", key = value, ...`, with an identifier as each key; a name that is not a literal is written `name: expression`")
     };
     ($form:ident level: $level:expr, $($rest:tt)+) => { $crate::__parse!($form level: $level, mask: 0, $($rest)+) };
     ($form:ident level: $level:expr) => { $crate::__parse!($form level: $level, mask:) };

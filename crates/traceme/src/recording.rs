@@ -9,26 +9,6 @@ pub use crate::recorder::thread::Thread;
 use crate::recorder::{fork, hub};
 pub use crate::trace::{Event, Findings, Trace};
 
-/// What a [`Recording`] keeps.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct RecordingOptions {
-    /// The highest level to record. The default is 2; 0 records nothing.
-    pub level: u8,
-    /// A span with a mask is recorded only if it shares a bit with this one.
-    /// The default, 0, filters nothing.
-    pub mask: u64,
-    /// Bytes of recording memory, run-time names and text included. Events
-    /// beyond it are counted as lost. The default is 256 MiB.
-    pub memory_budget: usize,
-}
-
-impl Default for RecordingOptions {
-    fn default() -> Self {
-        Self { level: 2, mask: 0, memory_budget: 256 << 20 }
-    }
-}
-
 /// Keeps the spans that begin, on any thread, until it is stopped.
 #[derive(Debug)]
 #[must_use = "dropping a recording stops it and discards its events"]
@@ -41,13 +21,14 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// Starts recording.
-    pub fn start(options: RecordingOptions) -> Self {
-        fork::watch();
-        let filter = Filter { level: options.level, mask: options.mask };
-        let (clock, start) = (clock::select(), Anchor::now());
-        let id = hub::lock().map(|mut hub| hub.start(filter, options.memory_budget));
-        Self { id, filter, clock, start }
+    /// Starts a recording with the default options.
+    pub fn start() -> Self {
+        Self::builder().start()
+    }
+
+    /// The options of a recording.
+    pub fn builder() -> RecordingBuilder {
+        RecordingBuilder::default()
     }
 
     /// Stops recording. It waits for no other thread.
@@ -72,10 +53,45 @@ impl Drop for Recording {
     }
 }
 
-/// Counts `bytes` that a device tracer is about to hold against the budgets of
-/// the running recordings, until they stop. `false` means that there is no
-/// room, and the tracer should count its event as lost.
-#[must_use]
-pub fn reserve(bytes: usize) -> bool {
-    hub::lock().is_some_and(|mut hub| hub.reserve(bytes))
+/// The options of a [`Recording`].
+#[derive(Clone, Debug)]
+#[must_use = "call `start` to begin recording"]
+pub struct RecordingBuilder {
+    pub(crate) filter: Filter,
+    pub(crate) memory_budget: usize,
+}
+
+impl Default for RecordingBuilder {
+    fn default() -> Self {
+        Self { filter: Filter { level: 2, mask: 0 }, memory_budget: 256 << 20 }
+    }
+}
+
+impl RecordingBuilder {
+    /// Records spans up to this level. The default is 2; 0 records none.
+    pub fn level(mut self, level: u8) -> Self {
+        self.filter.level = level;
+        self
+    }
+
+    /// Records a span that has a mask only if it shares a bit with this one. The default, 0, filters nothing.
+    pub fn mask(mut self, mask: u64) -> Self {
+        self.filter.mask = mask;
+        self
+    }
+
+    /// Bounds recording memory, run-time names and text included. Events beyond it are counted as lost.
+    /// The default is 256 MiB.
+    pub fn memory_budget(mut self, bytes: usize) -> Self {
+        self.memory_budget = bytes;
+        self
+    }
+
+    /// Starts recording.
+    pub fn start(self) -> Recording {
+        fork::watch();
+        let (filter, clock, start) = (self.filter, clock::select(), Anchor::now());
+        let id = hub::lock().map(|mut hub| hub.start(filter, self.memory_budget));
+        Recording { id, filter, clock, start }
+    }
 }

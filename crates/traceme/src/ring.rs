@@ -8,7 +8,7 @@ use crate::filter::Filter;
 use crate::recorder::chunk::Position;
 use crate::recorder::ring::{Cause, Contained, RingLedger, Watch};
 use crate::recorder::{fork, hub};
-use crate::recording::{RecordingOptions, Trace};
+use crate::recording::{RecordingBuilder, Trace};
 use crate::site::Site;
 
 /// Records until it is dropped, and keeps the newest events that fit its budget.
@@ -36,9 +36,9 @@ pub struct Alarm {
 
 impl Ring {
     /// Events that ended more than `max_age` ago are left out. `limits` are the names and durations to watch.
-    pub fn start(options: &RecordingOptions, max_age: Duration, limits: &[(String, Duration)]) -> Self {
+    pub fn start(options: &RecordingBuilder, max_age: Duration, limits: &[(String, Duration)]) -> Self {
         fork::watch();
-        let filter = Filter { level: options.level, mask: options.mask };
+        let filter = options.filter;
         let (clock, max_age_ticks) = (clock::select(), clock::ticks_in(max_age));
         let ledger = RingLedger::new(filter, options.memory_budget, max_age_ticks, Watch::new(limits));
         let start = Anchor::now();

@@ -1,5 +1,7 @@
 use std::borrow::Cow;
-use std::fmt::{self, Write};
+use std::fmt::{self, Debug, Write};
+use std::rc::Rc;
+use std::sync::Arc;
 
 /// The value of an argument.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,8 +17,26 @@ pub enum Value<'a> {
     Text(Cow<'a, str>),
 }
 
-/// What can be an argument: numbers, `bool`, text, and `format_args!` for
-/// anything with `Display` or `Debug`.
+/// What can be an argument: numbers, `bool`, text, a list such as a tensor's shape (as its
+/// `Debug` text), and `format_args!` for anything else with `Display` or `Debug`.
+///
+/// ```
+/// use tracewright_traceme::{ToValue, Value, trace_me};
+///
+/// struct Gpu(u32);
+///
+/// impl ToValue for Gpu {
+///     fn to_value(&self) -> Value<'_> {
+///         Value::Text(format!("gpu {}", self.0).into())
+///     }
+/// }
+///
+/// let _span = trace_me!("matmul", device = Gpu(0), shape = [8, 128]);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the argument of a span",
+    note = "pass a number or text, write `format_args!(\"{{value:?}}\")`, or implement `ToValue`"
+)]
 pub trait ToValue {
     /// Called only when the argument will be recorded.
     fn to_value(&self) -> Value<'_>;
@@ -48,15 +68,37 @@ macro_rules! texts {
     )+};
 }
 
-texts!(str, String, Cow<'_, str>, Box<str>, std::sync::Arc<str>);
+texts!(str, String, Cow<'_, str>);
 
 impl ToValue for fmt::Arguments<'_> {
     fn to_value(&self) -> Value<'_> {
-        // `to_string` would panic on a `Display` that fails; keep what it wrote.
-        let mut text = String::new();
-        let _ = text.write_fmt(*self);
-        Value::Text(text.into())
+        formatted(*self)
     }
+}
+
+impl<T: Debug> ToValue for [T] {
+    fn to_value(&self) -> Value<'_> {
+        formatted(format_args!("{self:?}"))
+    }
+}
+
+impl<T: Debug, const N: usize> ToValue for [T; N] {
+    fn to_value(&self) -> Value<'_> {
+        self[..].to_value()
+    }
+}
+
+impl<T: Debug> ToValue for Vec<T> {
+    fn to_value(&self) -> Value<'_> {
+        self[..].to_value()
+    }
+}
+
+fn formatted(arguments: fmt::Arguments<'_>) -> Value<'static> {
+    // `to_string` would panic on a `Display` that fails; keep what it wrote.
+    let mut text = String::new();
+    let _ = text.write_fmt(arguments);
+    Value::Text(text.into())
 }
 
 impl ToValue for Value<'_> {
@@ -69,9 +111,15 @@ impl ToValue for Value<'_> {
     }
 }
 
-impl<T: ToValue + ?Sized> ToValue for &T {
-    #[inline]
-    fn to_value(&self) -> Value<'_> {
-        (**self).to_value()
-    }
+macro_rules! pointers {
+    ($($pointer:ty),+) => {$(
+        impl<T: ToValue + ?Sized> ToValue for $pointer {
+            #[inline]
+            fn to_value(&self) -> Value<'_> {
+                (**self).to_value()
+            }
+        }
+    )+};
 }
+
+pointers!(&T, &mut T, Box<T>, Rc<T>, Arc<T>);

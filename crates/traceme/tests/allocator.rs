@@ -9,6 +9,7 @@ mod common;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
+use tracewright_traceme::recording::Recording;
 use tracewright_traceme::trace_me;
 
 thread_local!(static ALLOCATIONS: Cell<Option<u64>> = const { Cell::new(None) });
@@ -37,10 +38,10 @@ static ALLOCATOR: Traced = Traced;
 
 #[test]
 fn spans_from_inside_the_recorder_are_kept_or_counted() {
-    let recording = common::start();
+    let recording = Recording::start();
     ALLOCATIONS.set(Some(0));
     (0..20_000).for_each(|n| drop(std::hint::black_box(Box::new(n))));
-    drop(common::start());
+    drop(Recording::start());
     let emitted = ALLOCATIONS.take().unwrap();
 
     let trace = recording.stop();

@@ -9,8 +9,9 @@ use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use common::{on_thread, record, seen, start, start_with, texts, turn};
+use common::{on_thread, record, seen, texts, turn};
 use tracewright_annotation_stack as annotations;
+use tracewright_traceme::recording::Recording;
 use tracewright_traceme::{
     Activity, AnnotatedTraceMe, TraceMe, TracePolls, activity, annotated_trace_me, instant, is_active, step, trace_me,
 };
@@ -43,6 +44,37 @@ fn arguments_keep_their_types() {
             "infer _r=Int(1) step_num=Int(3) batch=Int(8)",
             "7 _r=Int(1) step_num=Int(4)"
         ]
+    );
+}
+
+#[test]
+fn shapes_and_pointers_are_arguments() {
+    let _turn = turn();
+    let (dims, name) = (vec![8, 128], std::sync::Arc::<str>::from("q"));
+    let events =
+        record(|| instant!("op", list = dims, slice = dims[1..], array = [true], shared = name, boxed = Box::new(1)));
+    assert_eq!(
+        events,
+        [r#"op list=Text("[8, 128]") slice=Text("[128]") array=Text("[true]") shared=Text("q") boxed=Int(1)"#]
+    );
+}
+
+#[test]
+fn every_guard_can_be_added_to_and_stopped() {
+    let _turn = turn();
+    let recording = Recording::start();
+    macro_rules! exercise {
+        ($($guard:expr),+) => {$(
+            let guard = $guard;
+            guard.append("kept", || guard.is_recording());
+            guard.stop();
+        )+};
+    }
+    exercise!(trace_me!("span"), activity!("activity"), step!("step", 0), annotated_trace_me!("annotated"));
+    let events = texts(&recording.stop());
+    assert!(
+        events.len() == 4 && events.iter().all(|event| event.contains("kept=Int(1)") && !event.contains("clipped")),
+        "{events:?}"
     );
 }
 
@@ -85,10 +117,10 @@ fn overlapping_recordings_each_keep_their_own_levels_and_masks() {
         instant!(level: 1, mask: 0b01, "memory");
         instant!(level: 1, mask: 0b10, "queue");
     };
-    let nothing = start_with(|options| options.level = 0);
-    let narrow = start_with(|options| (options.level, options.mask) = (1, 0b10));
+    let nothing = Recording::builder().level(0).start();
+    let narrow = Recording::builder().level(1).mask(0b10).start();
     emit();
-    let wide = start_with(|options| options.level = 3);
+    let wide = Recording::builder().level(3).start();
     emit();
     assert_eq!(texts(&narrow.stop()), ["1", "queue"].repeat(2));
     emit();
@@ -111,12 +143,10 @@ fn only_the_text_constructor_parses_its_name() {
 fn later_arguments_find_their_span_many_chunks_back() {
     let _turn = turn();
     let events = record(|| {
-        let mut outer = trace_me!("outer", a = 1);
+        let outer = trace_me!("outer", a = 1);
         (0..20_000).for_each(|n| trace_me!("inner").append("n", || n));
         outer.append("a", || "two");
         outer.stop();
-        outer.stop();
-        outer.append("after", never::<u8>);
     });
     assert_eq!(events[0], r#"outer a=Int(1) a=Text("two")"#);
     assert!(events[1..].iter().map(String::clone).eq((0..20_000).map(|n| format!("inner n=Int({n})"))));
@@ -125,7 +155,7 @@ fn later_arguments_find_their_span_many_chunks_back() {
 #[test]
 fn times_agree_with_the_os_clock() {
     let _turn = turn();
-    let recording = start();
+    let recording = Recording::start();
     let before = Instant::now();
     let span = trace_me!("sleep");
     std::thread::sleep(Duration::from_millis(20));
@@ -141,7 +171,7 @@ fn times_agree_with_the_os_clock() {
 #[test]
 fn an_activity_goes_to_the_thread_that_ends_it() {
     let _turn = turn();
-    let recording = start();
+    let recording = Recording::start();
     let (moved, unfinished) =
         on_thread("producer", || (activity!("queued", id = 1), Activity::new(1, || "unfinished")));
     on_thread("consumer", || moved.append("late", || 2));
@@ -169,7 +199,7 @@ fn an_annotated_label_is_built_once_for_whichever_side_is_on() {
     let _turn = turn();
     for (annotating, tracing) in [(false, false), (true, false), (false, true), (true, true)] {
         annotations::enable(annotating);
-        let recording = start_with(|options| options.level = tracing.into());
+        let recording = Recording::builder().level(tracing.into()).start();
         let built = Cell::new(0);
         let label = || format!("layer {}", built.replace(built.get() + 1));
         let guards =
@@ -186,7 +216,7 @@ fn an_annotated_label_is_built_once_for_whichever_side_is_on() {
 #[test]
 fn each_poll_is_a_span_on_the_polling_thread() {
     let _turn = turn();
-    let recording = start();
+    let recording = Recording::start();
     let mut polls = 0;
     let twice = std::future::poll_fn(|_| {
         polls += 1;

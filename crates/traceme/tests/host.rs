@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::mpsc;
 use std::{fmt, mem, panic, thread};
 
-use common::{on_thread, record, seen, start, start_with, texts, turn};
+use common::{on_thread, record, seen, texts, turn};
+use tracewright_traceme::recording::Recording;
 use tracewright_traceme::{TraceMe, Value, instant, trace_me};
 
 #[test]
@@ -25,7 +26,7 @@ fn spans_in_a_thread_local_destructor_are_kept_or_counted() {
     let _turn = turn();
     // Destructors run in an order that depends on which was registered first.
     for ours_first in [true, false] {
-        let recording = start();
+        let recording = Recording::start();
         on_thread("exiting", || {
             if !ours_first {
                 LATE.with(|_| ());
@@ -75,7 +76,7 @@ fn an_argument_that_panics_leaves_the_recorder_whole() {
 #[test]
 fn guards_dropped_out_of_order_or_forgotten_keep_their_own_ends() {
     let _turn = turn();
-    let recording = start();
+    let recording = Recording::start();
     let (first, second) = (trace_me!("first"), trace_me!("second"));
     mem::forget(trace_me!("forgotten"));
     drop(first);
@@ -90,12 +91,12 @@ fn guards_dropped_out_of_order_or_forgotten_keep_their_own_ends() {
 fn a_span_belongs_only_to_the_recording_it_began_in() {
     let _turn = turn();
     let before = trace_me!("before start");
-    let first = start();
+    let first = Recording::start();
     let across = trace_me!("across");
     drop(before);
     let first = first.stop();
 
-    let second = start();
+    let second = Recording::start();
     let own = trace_me!("own");
     across.append("late", || 1);
     drop(across);
@@ -116,7 +117,7 @@ fn ten_thousand_captures_under_load_leak_nothing() {
             }
         });
         let capture = |capture: u64| {
-            let (issued_before, recording) = (issued.load(SeqCst), start());
+            let (issued_before, recording) = (issued.load(SeqCst), Recording::start());
             instant!("own", n = capture);
             thread::yield_now();
             let trace = recording.stop();
@@ -145,7 +146,7 @@ fn ten_thousand_captures_under_load_leak_nothing() {
 #[test]
 fn ten_thousand_threads_that_have_exited_are_all_kept() {
     let _turn = turn();
-    let recording = start_with(|options| options.memory_budget = 10 << 20);
+    let recording = Recording::builder().memory_budget(10 << 20).start();
     for n in 0..10_000 {
         on_thread(&n.to_string(), || drop(trace_me!("short")));
     }
@@ -157,7 +158,7 @@ fn ten_thousand_threads_that_have_exited_are_all_kept() {
 #[test]
 fn a_thread_that_is_blocked_for_good_does_not_hold_up_stop() {
     let _turn = turn();
-    let recording = start();
+    let recording = Recording::start();
     let (sender, blocked) = mpsc::channel();
     thread::spawn(move || {
         instant!("before");
@@ -179,7 +180,7 @@ fn a_full_budget_counts_every_loss_and_still_ends_what_it_began() {
         [|_| drop(trace_me!("plain")), |n| drop(trace_me!(name: format!("a new name each time {n:0100}")))];
     for (emit, bytes_each) in emitters.into_iter().zip([16, 121]) {
         for budget in [0, 100, 4096, 300_000] {
-            let recording = start_with(|options| options.memory_budget = budget);
+            let recording = Recording::builder().memory_budget(budget).start();
             let outer = trace_me!("outer");
             thread::scope(|scope| {
                 scope.spawn(|| (0..30_000).for_each(emit));
@@ -203,7 +204,7 @@ fn a_full_budget_counts_every_loss_and_still_ends_what_it_began() {
 #[test]
 fn text_too_large_for_the_budget_costs_only_itself() {
     let _turn = turn();
-    let recording = start_with(|options| options.memory_budget = 1 << 20);
+    let recording = Recording::builder().memory_budget(1 << 20).start();
     let (fits, too_large) = ("x".repeat(200_000), "x".repeat(2 << 20));
     instant!("too large", text = too_large);
     trace_me!("kept").append("text", || &too_large);
@@ -216,8 +217,8 @@ fn text_too_large_for_the_budget_costs_only_itself() {
 #[test]
 fn a_full_recording_does_not_starve_one_with_room() {
     let _turn = turn();
-    let small = start_with(|options| (options.level, options.memory_budget) = (1, 4096));
-    let large = start();
+    let small = Recording::builder().level(1).memory_budget(4096).start();
+    let large = Recording::start();
     for _ in 0..20_000 {
         drop((trace_me!("critical"), TraceMe::new(2, || "info")));
     }

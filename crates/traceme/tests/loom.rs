@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use loom::thread;
 use tracewright_traceme::__private::Ring;
-use tracewright_traceme::recording::{Recording, RecordingOptions, Trace};
+use tracewright_traceme::recording::{Recording, Trace};
 use tracewright_traceme::{Activity, TraceMe};
 
 /// Runs `model` in every interleaving. Its outcomes must be exactly `expected`,
@@ -29,9 +29,7 @@ fn check(expected: &[&str], model: fn() -> String) {
 }
 
 fn start(memory_budget: usize) -> Recording {
-    let mut options = RecordingOptions::default();
-    options.memory_budget = memory_budget;
-    Recording::start(options)
+    Recording::builder().memory_budget(memory_budget).start()
 }
 
 /// Each event's name and arguments, and a `…` if it was clipped.
@@ -122,9 +120,7 @@ fn threads_racing_for_the_last_room_lose_nothing_uncounted() {
 
 /// It holds four chunks, of one [`filler`] each.
 fn small_ring(limits: &[(String, Duration)]) -> Ring {
-    let mut options = RecordingOptions::default();
-    options.memory_budget = 5600;
-    Ring::start(&options, Duration::MAX, limits)
+    Ring::start(&Recording::builder().memory_budget(5600), Duration::MAX, limits)
 }
 
 fn filler(name: &str) {

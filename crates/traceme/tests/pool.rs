@@ -5,6 +5,7 @@
 mod common;
 
 use tracewright_traceme::instant;
+use tracewright_traceme::recording::Recording;
 
 fn resident_mib() -> u64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
@@ -16,7 +17,7 @@ fn resident_mib() -> u64 {
 fn memory_stays_within_the_budget_and_then_within_the_pool() {
     let (before, text) = (resident_mib(), "x".repeat(1000));
     for _ in 0..2 {
-        let recording = common::start_with(|options| options.memory_budget = 100 << 20);
+        let recording = Recording::builder().memory_budget(100 << 20).start();
         (0..200_000).for_each(|_| instant!("filler", text = text));
         assert!((90..=104).contains(&(resident_mib() - before)));
         drop(recording);

@@ -10,11 +10,11 @@ use std::sync::{Barrier, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use common::{on_thread, seen, start_with, texts, turn};
+use common::{on_thread, seen, texts, turn};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tracewright_traceme::__private::{Cause, Ring};
-use tracewright_traceme::recording::{RecordingOptions, Trace};
+use tracewright_traceme::recording::{Recording, Trace};
 use tracewright_traceme::{Activity, TraceMe, activity, instant, step, trace_me};
 
 const SMALL: usize = 256 << 10;
@@ -22,10 +22,8 @@ const SMALL: usize = 256 << 10;
 const MANY: u64 = 100_000;
 
 fn ring_with(bytes: usize, max_age: Duration, limits: &[(&str, Duration)]) -> Ring {
-    let mut options = RecordingOptions::default();
-    options.memory_budget = bytes;
     let limits: Vec<_> = limits.iter().map(|&(name, limit)| (name.into(), limit)).collect();
-    Ring::start(&options, max_age, &limits)
+    Ring::start(&Recording::builder().memory_budget(bytes), max_age, &limits)
 }
 
 fn ring() -> Ring {
@@ -86,7 +84,7 @@ fn a_span_whose_begin_was_overwritten_is_whole_until_its_end_is_too() {
         assert_eq!(all_but_churn(&trace), ["t: open n=Int(1) (clipped)", whole]);
         let (events, mut partial) = (seen(&trace), Vec::new());
         assert!(events[1].nanos.start < events[2].nanos.start && events[1].nanos.end > events[2].nanos.end);
-        trace.visit(|event| partial.extend(event.is_partial().then(|| event.name().to_owned())));
+        trace.visit(|event| partial.extend(event.is_partly_overwritten().then(|| event.name().to_owned())));
         assert_eq!(partial, ["open", "long"]);
 
         churn(MANY);
@@ -153,7 +151,7 @@ fn an_open_span_that_finds_no_room_is_lost_but_still_raises_the_alarm() {
     let in_flight: Vec<_> = (0..1000).map(|id| activity!("request", id = id)).collect();
     thread::sleep(Duration::from_millis(2));
     churn(MANY);
-    ring.take_alarm().unwrap().trace.visit(|event| assert_eq!(event.is_culprit(), event.nanos().start == 0));
+    ring.take_alarm().unwrap().trace.visit(|event| assert_eq!(event.is_trigger(), event.nanos().start == 0));
     let trace = ring.snapshot().unwrap();
     assert_eq!(all_but_churn(&trace).len() as u64 + trace.lost_events(), in_flight.len() as u64);
 }
@@ -179,7 +177,7 @@ fn what_ended_too_long_ago_is_left_out() {
         thread::sleep(Duration::from_millis(50));
         let trace = ring.snapshot().unwrap();
         assert_eq!((all_but_churn(&trace), seen(&trace)[0].nanos.start), (vec!["t: across (clipped)".into()], 0));
-        assert_eq!(trace.visit(|event| assert!(event.is_partial())).overwritten_events, 2);
+        assert_eq!(trace.visit(|event| assert!(event.is_partly_overwritten())).overwritten_events, 2);
     });
 }
 
@@ -187,7 +185,7 @@ fn what_ended_too_long_ago_is_left_out() {
 fn a_recording_at_another_level_runs_beside_it() {
     let _turn = turn();
     let ring = ring();
-    let recording = start_with(|options| options.level = 3);
+    let recording = Recording::builder().level(3).start();
     let long = trace_me!(level: 3, "verbose");
     for _ in 0..MANY {
         let _spans = (trace_me!("churn"), trace_me!(level: 3, "verbose"));
@@ -266,7 +264,7 @@ fn any_kind_of_span_over_its_limit_raises_the_alarm_once_and_is_marked() {
         let (alarm, mut culprits) = (ring.take_alarm().unwrap(), Vec::new());
         alarm
             .trace
-            .visit(|event| culprits.extend(event.is_culprit().then(|| (event.name() == "slow", event.is_clipped()))));
+            .visit(|event| culprits.extend(event.is_trigger().then(|| (event.name() == "slow", event.is_clipped()))));
         assert_eq!(
             (alarm.cause, alarm.passed_over, culprits),
             (Cause::Slow(1), u64::from(index > 0), vec![(true, false)])

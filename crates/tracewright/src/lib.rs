@@ -20,7 +20,7 @@
 //! |---|---|
 //! | mark a scope, a step or a moment | [`trace_me!`], [`step!`], [`instant!`] |
 //! | follow work across threads | [`activity!`], [`Link`], [`TracePolls`] |
-//! | take the spans of `tracing`, such as candle's | [`Bridge`] |
+//! | take the spans of `tracing`, such as candle's | [`TracingBridge`] |
 //! | capture from code | [`Session`] |
 //! | capture some steps | [`SessionBuilder::capture_steps`] |
 //! | record for ever, and keep the slow request | [`FlightRecorder`], [`Triggers`] |
@@ -35,11 +35,15 @@
 //!
 //! | feature | adds |
 //! |---|---|
-//! | `layer` | `Bridge::layer`, for programs that already have a `tracing-subscriber` stack |
+//! | `layer` | `TracingBridge::layer`, for programs that already have a `tracing-subscriber` stack |
 //! | `remote` | `remote`, the service behind XProf's Capture Profile button, and its client |
 //! | `prometheus` | `prometheus`, a scrape page of counters and statistics |
 //! | `metrics` | `stats_export::MetricsForwarder`, which reaches StatsD and OpenTelemetry |
 //! | `arm` | `arm`, the profiling service for Arm Streamline and `tracewright listen` |
+//! | `serde` | `Serialize` for the results of `analysis` |
+//! | `flamegraph` | `analysis::convert::flamegraph`, which brings in inferno (CDDL) |
+//!
+//! None is on by default, and only `remote` brings in an async runtime. The minimum Rust version is 1.88.
 
 #[doc(inline)]
 pub use {
@@ -65,15 +69,15 @@ pub mod arm {
 
 pub use tracewright_analysis::Summary;
 pub use tracewright_annotation_stack::ScopedAnnotation;
-pub use tracewright_controller::{Profiler, ProfilerError, SpaceBuilder, Stat};
+pub use tracewright_controller::{Profiler, ProfilerError, SpaceBuilder};
 pub use tracewright_counter_tracks::CounterTracks;
 pub use tracewright_session::{
     DeviceTimeline, FlightRecorder, FlightRecorderBuilder, Launch, Profile, SaveError, Session, SessionBuilder,
-    SessionError, StepWindow, Triggers,
+    SessionError, StepWindow, Triggers, save_run,
 };
 pub use tracewright_setup::{InitError, InitGuard, init};
 pub use tracewright_stats_export::stats;
 pub use tracewright_traceme::{
     Activity, AnnotatedTraceMe, Link, Step, TraceMe, TracePolls, activity, annotated_trace_me, instant, step, trace_me,
 };
-pub use tracewright_tracing::{Bridge, InstallError};
+pub use tracewright_tracing::{BridgeError, TracingBridge};

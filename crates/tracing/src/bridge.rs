@@ -12,18 +12,18 @@ use crate::subscriber::BridgeSubscriber;
 /// never taken.
 #[derive(Clone, Debug)]
 #[must_use = "a bridge does nothing until it is installed"]
-pub struct Bridge {
+pub struct TracingBridge {
     targets: Vec<String>,
     events_from: Option<Level>,
 }
 
-impl Default for Bridge {
+impl Default for TracingBridge {
     fn default() -> Self {
         Self { targets: Vec::new(), events_from: Some(Level::INFO) }
     }
 }
 
-impl Bridge {
+impl TracingBridge {
     /// The defaults.
     pub fn new() -> Self {
         Self::default()
@@ -47,9 +47,10 @@ impl Bridge {
     ///
     /// # Errors
     ///
-    /// If the process already has a subscriber.
-    pub fn install(self) -> Result<(), InstallError> {
-        dispatcher::set_global_default(Dispatch::new(self.subscriber())).map_err(|_| InstallError)
+    /// If the process has a subscriber without a bridge. With one, this succeeds and that bridge's choices stay.
+    pub fn install(self) -> Result<(), BridgeError> {
+        let is_new = dispatcher::set_global_default(Dispatch::new(self.subscriber())).is_ok();
+        if is_new || Self::is_installed() { Ok(()) } else { Err(BridgeError) }
     }
 
     /// The bridge as a subscriber, for `tracing::subscriber::with_default`.
@@ -77,18 +78,25 @@ impl Bridge {
     }
 }
 
-/// The process already has a `tracing` subscriber.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The process already has a `tracing` subscriber, and no bridge is in it.
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct InstallError;
+pub struct BridgeError;
 
-impl fmt::Display for InstallError {
+impl fmt::Display for BridgeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(
             "a `tracing` subscriber is already installed, so its spans cannot reach the profile; \
-             add `.with(Bridge::new().layer())` to that subscriber (feature `layer`)",
+             add `.with(TracingBridge::new().layer())` to that subscriber (feature `layer`)",
         )
     }
 }
 
-impl error::Error for InstallError {}
+/// `?` in `main` prints this form, so it has to carry the remedy too.
+impl fmt::Debug for BridgeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl error::Error for BridgeError {}

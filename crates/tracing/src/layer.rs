@@ -6,19 +6,19 @@ use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
 use crate::spans::SpanKey;
-use crate::{Bridge, instants};
+use crate::{TracingBridge, instants};
 
-impl Bridge {
+impl TracingBridge {
     /// The bridge as one layer of a `tracing-subscriber` stack. Its choices hide
     /// nothing from other layers, nor their filters anything from it.
     ///
     /// ```
-    /// use tracewright_tracing::Bridge;
+    /// use tracewright_tracing::TracingBridge;
     /// use tracing_subscriber::{filter::LevelFilter, fmt, prelude::*};
     ///
     /// tracing_subscriber::registry()
     ///     .with(fmt::layer().with_filter(LevelFilter::INFO))
-    ///     .with(Bridge::new().layer())
+    ///     .with(TracingBridge::new().layer())
     ///     .init();
     /// ```
     ///

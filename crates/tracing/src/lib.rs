@@ -2,24 +2,24 @@
 //! instrumented, such as candle's models, needs no change.
 //!
 //! ```
-//! use tracewright_traceme::recording::{Recording, RecordingOptions};
-//! use tracewright_tracing::Bridge;
+//! use tracewright_traceme::recording::Recording;
+//! use tracewright_tracing::TracingBridge;
 //!
-//! Bridge::new().install()?;
+//! TracingBridge::new().install()?;
 //! let span = tracing::trace_span!("linear", width = 384); // made once, while idle
 //!
-//! let recording = Recording::start(RecordingOptions::default());
+//! let recording = Recording::start();
 //! span.in_scope(|| ());
 //! span.in_scope(|| ());
 //! assert_eq!(recording.stop().visit(|_| ()).events, 2);
-//! # Ok::<(), tracewright_tracing::InstallError>(())
+//! # Ok::<(), tracewright_tracing::BridgeError>(())
 //! ```
 //!
 //! Each enter and exit is one slice on the entering thread, with the span's
 //! fields as typed arguments. A field that is recorded while the span is entered
 //! goes to that slice; otherwise to the next, or to the last if the span closes
 //! first. A program that already has a subscriber adds
-//! `Bridge::layer` to it instead (feature `layer`).
+//! `TracingBridge::layer` to it instead (feature `layer`).
 
 mod bridge;
 mod callsites;
@@ -33,5 +33,5 @@ mod spans;
 mod subscriber;
 mod visit;
 
-pub use bridge::{Bridge, InstallError};
+pub use bridge::{BridgeError, TracingBridge};
 pub use tracing_core::Level;

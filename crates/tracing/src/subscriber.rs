@@ -2,10 +2,10 @@ use tracing_core::span::{Attributes, Current, Id, Record};
 use tracing_core::{Event, LevelFilter, Metadata, Subscriber};
 
 use crate::spans::SpanKey;
-use crate::{Bridge, instants};
+use crate::{TracingBridge, instants};
 
 /// A span's id is its key, so entering one looks nothing up by id.
-pub(crate) struct BridgeSubscriber(pub(crate) Bridge);
+pub(crate) struct BridgeSubscriber(pub(crate) TracingBridge);
 
 impl Subscriber for BridgeSubscriber {
     /// `tracing` caches this for each call site, so it must not depend on

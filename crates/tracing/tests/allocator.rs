@@ -6,8 +6,8 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use tracewright_traceme::recording::{Recording, RecordingOptions};
-use tracewright_tracing::Bridge;
+use tracewright_traceme::recording::Recording;
+use tracewright_tracing::TracingBridge;
 
 thread_local!(static ARMED: Cell<bool> = const { Cell::new(false) });
 
@@ -35,8 +35,8 @@ static ALLOCATOR: Traced = Traced;
 
 #[test]
 fn spans_from_inside_the_bridge_do_not_deadlock_it() {
-    Bridge::new().install().unwrap();
-    let recording = Recording::start(RecordingOptions::default());
+    TracingBridge::new().install().unwrap();
+    let recording = Recording::start();
     ARMED.set(true);
     let nested: Vec<_> = (0..200).map(|depth| tracing::info_span!("nested", depth).entered()).collect();
     drop(nested);

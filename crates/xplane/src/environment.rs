@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::proto::x_stat::Value;
+use crate::proto::x_stat::Value as Stored;
 use crate::proto::{XPlane, XStat, XStatMetadata};
-use crate::{Plane, Space, Stat};
+use crate::{Plane, Space, Value};
 
 const PLANE: &str = "Task Environment";
 const START: &str = "profile_start_time";
@@ -22,8 +22,7 @@ const THREAD_CPU: &str = "tracewright_thread_cpu_ns:";
 const FORMAT_VERSION: u64 = 1;
 
 /// The CPU time that one thread of the process used during a capture.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ThreadCpu {
     /// The system's id. 0 stands for all the threads that exited unseen.
     pub id: u64,
@@ -52,19 +51,19 @@ pub(crate) fn plane(id: i64, ran: Option<Range<SystemTime>>, tally: Tally) -> Pl
     let counts = [(FORMAT, FORMAT_VERSION), (LOST_EVENTS, tally.lost_events), (CLIPPED_SPANS, tally.clipped_spans)];
     let overwritten = (tally.overwritten_events > 0).then_some((OVERWRITTEN_EVENTS, tally.overwritten_events));
     for (name, value) in times.chain(counts).chain(overwritten) {
-        add(&mut tables, name.into(), Value::Uint64Value(value));
+        add(&mut tables, name.into(), Stored::Uint64Value(value));
     }
     if let Some(clock) = tally.clock {
-        add(&mut tables, CLOCK.into(), Value::StrValue(clock));
+        add(&mut tables, CLOCK.into(), Stored::StrValue(clock));
     }
     for ThreadCpu { id, name, time, has_spans } in tally.threads {
         let name = format!("{THREAD_CPU}{id}:{}:{name}", u8::from(has_spans));
-        add(&mut tables, name, Value::Uint64Value(time.as_nanos() as u64));
+        add(&mut tables, name, Stored::Uint64Value(time.as_nanos() as u64));
     }
     Plane::with_tables(&tables, Vec::new())
 }
 
-fn add(tables: &mut XPlane, name: String, value: Value) {
+fn add(tables: &mut XPlane, name: String, value: Stored) {
     let first_try = tables.stat_metadata.len() as i64 + 1;
     let id = (first_try..).find(|id| !tables.stat_metadata.contains_key(id)).unwrap_or_default();
     tables.stat_metadata.insert(id, XStatMetadata { id, name, ..XStatMetadata::default() });
@@ -90,7 +89,7 @@ impl Space {
     /// The clock behind the host's spans, if the file says: `tsc`, `cntvct` or `os`.
     pub fn clock(&self) -> Option<&str> {
         self.environment().find_map(|stat| match stat {
-            (CLOCK, Stat::Text(std::borrow::Cow::Borrowed(clock))) => Some(clock),
+            (CLOCK, Value::Text(std::borrow::Cow::Borrowed(clock))) => Some(clock),
             _ => None,
         })
     }
@@ -101,9 +100,10 @@ impl Space {
     }
 
     /// The CPU time of every thread in the process. Only our captures on Linux have it.
+    #[doc(hidden)]
     pub fn thread_cpu(&self) -> impl Iterator<Item = ThreadCpu> {
         self.environment().filter_map(|(key, stat)| {
-            let Stat::Uint(nanos) = stat else { return None };
+            let Value::Uint(nanos) = stat else { return None };
             let mut parts = key.strip_prefix(THREAD_CPU)?.splitn(3, ':');
             let (id, has_spans, name) = (parts.next()?.parse().ok()?, parts.next()? == "1", parts.next()?.into());
             Some(ThreadCpu { id, name, time: Duration::from_nanos(nanos), has_spans })
@@ -111,7 +111,7 @@ impl Space {
     }
 
     pub(crate) fn add_lost_events(&mut self, count: u64) {
-        let total = Value::Uint64Value(self.lost_events().saturating_add(count));
+        let total = Stored::Uint64Value(self.lost_events().saturating_add(count));
         let index = self.planes.iter().position(|plane| plane.name() == PLANE).unwrap_or_else(|| {
             self.planes.push(Plane::with_tables(&XPlane { name: PLANE.into(), ..XPlane::default() }, Vec::new()));
             self.planes.len() - 1
@@ -127,14 +127,14 @@ impl Space {
     }
 
     fn environment_number(&self, name: &str) -> Option<u64> {
-        if let (_, Stat::Uint(number)) = self.environment().find(|&(key, _)| key == name)? {
+        if let (_, Value::Uint(number)) = self.environment().find(|&(key, _)| key == name)? {
             Some(number)
         } else {
             None
         }
     }
 
-    fn environment(&self) -> impl Iterator<Item = (&str, Stat<'_>)> {
+    fn environment(&self) -> impl Iterator<Item = (&str, Value<'_>)> {
         self.planes.iter().find(|plane| plane.name() == PLANE).into_iter().flat_map(Plane::stats)
     }
 }

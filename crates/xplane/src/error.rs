@@ -10,21 +10,21 @@ pub struct DecodeError(pub(crate) Cause);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Cause {
-    #[error("it is empty")]
+    #[error("it is empty, so its writer may not have finished")]
     Empty,
-    #[error("it ends in the middle of a field, so it may have been cut short")]
+    #[error("it ends in the middle of a field, so it may have been cut short; copy or save it again")]
     Truncated,
     #[error("it is JSON, perhaps a Chrome trace; the profile is the .xplane.pb file")]
     Json,
-    #[error("it is not protobuf, or is damaged")]
+    #[error("it is not protobuf, or is damaged; the profile is the .xplane.pb file")]
     Malformed,
-    #[error("it holds text that is not UTF-8")]
+    #[error("it holds text that is not UTF-8, so it is damaged or in another format")]
     NotUtf8,
     #[error("it has no planes, so it may be another kind of protobuf, such as a Perfetto trace")]
     NoPlanes,
     #[error("its fields have the wrong types, so it is damaged or in another format")]
     WrongTypes,
-    #[error("it is larger than the limit of {} bytes", Space::MAX_READ_BYTES)]
+    #[error("it is larger than the limit of {} bytes; capture for less time", Space::MAX_READ_BYTES)]
     TooLarge,
 }
 

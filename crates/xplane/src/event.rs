@@ -3,7 +3,7 @@ use std::fmt;
 
 use crate::error::Cause;
 use crate::wire::{self, Field, Payload, number};
-use crate::{Plane, Stat};
+use crate::{Plane, Value};
 
 /// An event's fixed fields.
 #[derive(Clone, Copy, Debug, Default)]
@@ -119,11 +119,11 @@ impl<'a> Event<'a> {
         if self.head.has(number::EVENT_OCCURRENCES) { occurrences_in(self.message) } else { None }
     }
 
-    /// The event's own stats, by name. A name may repeat.
+    /// The event's own arguments, by key. A key may repeat.
     #[inline]
-    pub fn stats(&self) -> impl Iterator<Item = (&'a str, Stat<'a>)> + use<'a> {
+    pub fn arguments(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
         let (plane, message) = (self.plane, if self.head.has(number::EVENT_STAT) { self.message } else { &[] });
-        wire::repeated(message, number::EVENT_STAT).filter_map(move |stat| Stat::decode(stat, plane.catalog()))
+        wire::repeated(message, number::EVENT_STAT).filter_map(move |stat| Value::decode(stat, plane.catalog()))
     }
 
     /// Calls `each` for the integer stats whose ids `wanted` knows, without reading the others.
@@ -151,11 +151,11 @@ impl<'a> Event<'a> {
         }
     }
 
-    /// The stats that the file gives once for all events of this name, such as an operation's source line.
+    /// The arguments that the file gives once for all events of this name, such as an operation's source line.
     #[inline]
-    pub fn shared_stats(&self) -> impl Iterator<Item = (&'a str, Stat<'a>)> + use<'a> {
+    pub fn shared_arguments(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
         let catalog = self.plane.catalog();
-        catalog.shared_stats(self.head.name_id).filter_map(move |stat| Stat::decode(stat, catalog))
+        catalog.shared_stats(self.head.name_id).filter_map(move |stat| Value::decode(stat, catalog))
     }
 }
 

@@ -1,17 +1,18 @@
 //! XSpace, the profile format of XProf, JAX and TensorFlow.
 //!
 //! A [`Space`] has a plane for the host and for each device, a plane has a line
-//! for each thread or stream, and a line has events. Events stay encoded in
-//! memory: the builder encodes them as they come, and the reader visits them in
-//! place, so a profile takes about as much memory as its file.
+//! for each thread or stream, and a line has events. An event has arguments, which
+//! the format calls stats. Events stay encoded in memory: the builder encodes them
+//! as they come, and the reader visits them in place, so a profile takes about as
+//! much memory as its file.
 //!
 //! ```
 //! use std::time::Instant;
-//! use tracewright_xplane::{Space, SpaceBuilder, Stat};
+//! use tracewright_xplane::{Space, SpaceBuilder, Value};
 //!
 //! let mut builder = SpaceBuilder::new(Instant::now());
 //! let mut line = builder.host_plane().line(1, "main");
-//! line.add_event("matmul", 1_000..5_000, [("m", Stat::Int(512))]);
+//! line.add_event("matmul", 1_000..5_000, [("m", Value::from(512))]);
 //!
 //! let mut file = Vec::new();
 //! builder.finish(Instant::now()).write_to(&mut file)?;
@@ -28,35 +29,36 @@ mod catalog;
 mod environment;
 mod error;
 mod event;
+mod keys;
 mod line;
-mod marks;
 mod plane;
 mod role;
 mod space;
-mod stat;
 mod trim;
+mod value;
 mod wire;
 
-/// The types that prost generates from the schema, for what [`Space`] does not cover.
+/// The types that prost generates from the schema. They change with prost's version, so they are not public API.
+#[doc(hidden)]
 #[allow(missing_docs)]
 #[rustfmt::skip]
 pub mod proto;
 
-/// What the analysis and the session share with this crate. None of it is public API.
+/// What Tracewright's other crates share with this one. None of it is public API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::builder::lanes::Lanes;
     pub use crate::builder::op_name::display_name as operation_type;
     pub use crate::builder::plane::COUNTERS_LINE;
-    pub use crate::marks::{OPEN_AT_STOP, PARTLY_OVERWRITTEN, TRIGGER};
+    pub use crate::environment::ThreadCpu;
+    pub use crate::keys::*;
     pub use crate::wire::{put_bytes, put_fixed, put_integer, put_message};
 }
 
 pub use builder::{LineBuilder, PlaneBuilder, SpaceBuilder};
-pub use environment::ThreadCpu;
 pub use error::DecodeError;
 pub use event::Event;
 pub use line::Line;
 pub use plane::Plane;
 pub use space::Space;
-pub use stat::Stat;
+pub use value::Value;

@@ -106,10 +106,10 @@ impl<'a> Line<'a> {
         self.encoded.role == Role::Sibling
     }
 
-    /// Whether this is a [flat line](crate::PlaneBuilder::flat_line), whose
-    /// events go on beside the plane's other work.
-    pub fn is_flat(&self) -> bool {
-        self.encoded.role == Role::Flat
+    /// Whether its events are [activities](crate::PlaneBuilder::activity_line), which
+    /// go on beside the plane's other work.
+    pub fn holds_activities(&self) -> bool {
+        self.encoded.role == Role::Activities
     }
 
     /// The events, in the file's order. Ours are sorted by start and nest;

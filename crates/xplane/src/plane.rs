@@ -11,7 +11,7 @@ use crate::line::EncodedLine;
 use crate::proto::XPlane;
 use crate::role::{self, Role};
 use crate::wire::{self, number};
-use crate::{Line, Stat};
+use crate::{Line, Value};
 
 /// The timelines of the host or of one device.
 #[derive(Clone)]
@@ -50,7 +50,7 @@ impl Plane {
             Ok(())
         })?;
         let roles: Vec<_> = match plane.stats().find(|&(name, _)| name == role::STAT) {
-            Some((_, Stat::Text(letters))) => letters.chars().map(Role::from_letter).collect(),
+            Some((_, Value::Text(letters))) => letters.chars().map(Role::from_letter).collect(),
             _ => Vec::new(),
         };
         plane.lines.iter_mut().zip(roles).for_each(|(line, role)| line.role = role);
@@ -67,8 +67,8 @@ impl Plane {
     }
 
     /// Facts about the whole plane, by name.
-    pub(crate) fn stats(&self) -> impl Iterator<Item = (&str, Stat<'_>)> {
-        wire::repeated(&self.encoded_tables, number::PLANE_STAT).filter_map(|stat| Stat::decode(stat, self.catalog()))
+    pub(crate) fn stats(&self) -> impl Iterator<Item = (&str, Value<'_>)> {
+        wire::repeated(&self.encoded_tables, number::PLANE_STAT).filter_map(|stat| Value::decode(stat, self.catalog()))
     }
 
     pub(crate) fn encoded_len(&self) -> usize {

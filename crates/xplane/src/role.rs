@@ -1,6 +1,6 @@
 //! How a plane's lines relate, which XSpace has no field for.
 //!
-//! A plane that has sibling or flat lines carries the stat below, with one
+//! A plane that has sibling or activity lines carries the stat below, with one
 //! letter for each line in the file's order. The letters are stored data.
 
 pub(crate) const STAT: &str = "tracewright_lines";
@@ -9,7 +9,7 @@ pub(crate) const STAT: &str = "tracewright_lines";
 pub(crate) enum Role {
     Own,
     Sibling,
-    Flat,
+    Activities,
 }
 
 impl Role {
@@ -17,11 +17,11 @@ impl Role {
         match self {
             Self::Own => 'o',
             Self::Sibling => 's',
-            Self::Flat => 'f',
+            Self::Activities => 'f',
         }
     }
 
     pub(crate) fn from_letter(letter: char) -> Self {
-        [Self::Sibling, Self::Flat].into_iter().find(|role| role.letter() == letter).unwrap_or(Self::Own)
+        [Self::Sibling, Self::Activities].into_iter().find(|role| role.letter() == letter).unwrap_or(Self::Own)
     }
 }

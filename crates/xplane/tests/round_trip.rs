@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use prost::Message;
+use tracewright_xplane::__private::ThreadCpu;
 use tracewright_xplane::proto::{XEvent, XLine, XPlane, XSpace, x_event, x_stat};
-use tracewright_xplane::{Space, SpaceBuilder, Stat, ThreadCpu};
+use tracewright_xplane::{Space, SpaceBuilder, Value};
 
 fn file_of(space: &Space) -> Vec<u8> {
     let mut file = Vec::new();
@@ -49,14 +50,17 @@ fn reads_the_smallest_known_file() {
 fn prost_reads_every_kind_of_stat() {
     let long = "é".repeat(9000);
     let stats = [
-        ("int", Stat::Int(-1)),
-        ("uint", Stat::Uint(u64::MAX)),
-        ("float", Stat::Float(0.5)),
-        ("text", Stat::Text(long.as_str().into())),
-        ("bytes", Stat::Bytes(&[0, 255])),
+        ("int", Value::Int(-1)),
+        ("uint", Value::Uint(u64::MAX)),
+        ("float", Value::Float(0.5)),
+        ("text", Value::Text(long.as_str().into())),
+        ("bytes", Value::Bytes(&[0, 255])),
     ];
     let space = build(|builder| builder.host_plane().line(0, "main").add_event("fc:MatMul", 2..5, stats.clone()));
-    assert_eq!(space.planes()[0].lines().next().unwrap().events().next().unwrap().stats().collect::<Vec<_>>(), stats);
+    assert_eq!(
+        space.planes()[0].lines().next().unwrap().events().next().unwrap().arguments().collect::<Vec<_>>(),
+        stats
+    );
 
     let plane = XSpace::decode(&*file_of(&space)).unwrap().planes.remove(0);
     let event = &plane.lines[0].events[0];
@@ -96,11 +100,11 @@ fn a_partial_overlap_takes_its_children_to_a_sibling_line() {
 fn a_flat_line_nests_nothing_and_reuses_free_lanes() {
     let space = build(|builder| {
         for (name, nanos) in [("a", 0..9), ("b", 1..3), ("c", 4..5), ("d", 9..10)] {
-            builder.host_plane().flat_line(0, "t").add_event(name, nanos, []);
+            builder.host_plane().activity_line(0, "t").add_event(name, nanos, []);
         }
     });
     assert_eq!(outline(&space), ["t: a d", "t (2): b c"]);
-    assert!(space.planes()[0].lines().all(|line| line.is_flat() && !line.is_sibling()));
+    assert!(space.planes()[0].lines().all(|line| line.holds_activities() && !line.is_sibling()));
 }
 
 #[test]
@@ -108,7 +112,7 @@ fn merging_keeps_one_host_plane_and_everyones_names() {
     let space = build(|builder| {
         for (line, event, lost) in [("z", "first", 1), ("a", "second", 2)] {
             let mut part = SpaceBuilder::new(builder.origin());
-            part.host_plane().line(0, line).add_event(event, 1..2, [(event, Stat::Int(7))]);
+            part.host_plane().line(0, line).add_event(event, 1..2, [(event, Value::Int(7))]);
             part.device_plane(line).line(0, "stream").add_event("kernel", 1..2, []);
             part.add_lost_events(lost);
             part.add_warning(event);
@@ -119,7 +123,7 @@ fn merging_keeps_one_host_plane_and_everyones_names() {
     assert_eq!(planes, ["/host:CPU", "/device:CUSTOM:z", "/device:CUSTOM:a", "Task Environment"]);
     assert_eq!(outline(&space), ["a: second", "z: first"]);
     for event in space.planes()[0].lines().flat_map(|line| line.events()) {
-        assert_eq!(event.stats().collect::<Vec<_>>(), [(event.name(), Stat::Int(7))]);
+        assert_eq!(event.arguments().collect::<Vec<_>>(), [(event.name(), Value::Int(7))]);
         assert_eq!((event.offset_ps(), event.duration_ps()), (1000, 1000));
     }
     assert_eq!((space.lost_events(), space.warnings().join(" ")), (3, "first second".into()));
@@ -170,9 +174,9 @@ fn wrong_files_are_refused_with_their_cause() {
 
 #[test]
 fn thread_cpu_comes_back_whatever_the_name() {
-    let mut thread = ThreadCpu::default();
-    (thread.id, thread.name, thread.time, thread.has_spans) = (7, "a:1:\n".into(), Duration::from_nanos(9), true);
-    let threads = [thread, ThreadCpu::default()];
+    let named = ThreadCpu { id: 7, name: "a:1:\n".into(), time: Duration::from_nanos(9), has_spans: true };
+    let exited = ThreadCpu { id: 0, name: String::new(), time: Duration::ZERO, has_spans: false };
+    let threads = [named, exited];
     let space = build(|builder| threads.iter().for_each(|thread| builder.add_thread_cpu(thread.clone())));
     assert!(space.thread_cpu().eq(threads));
 }
@@ -222,7 +226,7 @@ proptest! {
     fn a_damaged_file_that_prost_reads_has_the_same_events_here(at in any::<prop::sample::Index>(), byte in any::<u8>()) {
         let mut file = file_of(&build(|builder| {
             for n in 0..5 {
-                builder.host_plane().line(n % 2, "t").add_event("e", n..9, [("k", Stat::Text("v".into()))]);
+                builder.host_plane().line(n % 2, "t").add_event("e", n..9, [("k", Value::Text("v".into()))]);
             }
         }));
         *at.get_mut(&mut file) = byte;

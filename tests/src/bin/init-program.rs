@@ -2,14 +2,14 @@
 
 use std::env;
 
-use tracewright::{Bridge, InitError, trace_me};
+use tracewright::{InitError, TracingBridge, trace_me};
 use tracing_subscriber::prelude::*;
 
 fn main() -> Result<(), InitError> {
     let mode = env::args().nth(1).unwrap_or_default();
     match mode.as_str() {
         "own-subscriber" => tracing_subscriber::registry().init(),
-        "own-subscriber-with-layer" => tracing_subscriber::registry().with(Bridge::new().layer()).init(),
+        "own-subscriber-with-layer" => tracing_subscriber::registry().with(TracingBridge::new().layer()).init(),
         _ => {}
     }
     let _guard = tracewright::init()?;
@@ -18,6 +18,12 @@ fn main() -> Result<(), InitError> {
 
     if mode == "statistics" {
         tracewright::stats().set_counter("queue", 3);
+    }
+    if mode == "bridge-again" {
+        TracingBridge::new().install().expect("the subscriber is a bridge");
+    }
+    if mode == "flood" {
+        (0..100_000).for_each(|_| trace_me!(level: 3, "verbose").stop());
     }
     let _native = trace_me!("native");
     let _bridged = tracing::trace_span!("bridged").entered();

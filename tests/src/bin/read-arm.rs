@@ -167,8 +167,8 @@ fn message(message: &Message) -> Value {
         Message::Event { time_ns, thread, guid } => {
             json!({"kind": "event", "time_ns": time_ns, "thread": thread, "guid": hex(guid)})
         }
-        Message::Relationship { link, guid, head, tail, attribute } => json!({
-            "kind": "relationship", "link": format!("{link:?}").to_lowercase(), "guid": hex(guid),
+        Message::Relationship { kind, guid, head, tail, attribute } => json!({
+            "kind": "relationship", "link": format!("{kind:?}").to_lowercase(), "guid": hex(guid),
             "head": hex(head), "tail": hex(tail), "attribute": hex(attribute),
         }),
         _ => Value::Null,

@@ -6,9 +6,10 @@ use std::{env, fs, mem, thread};
 
 use anyhow::{Context, Result, bail};
 use tracewright::prometheus::ScrapePage;
+use tracewright::xplane::Value;
 use tracewright::{
-    CounterTracks, Profile, Profiler, ProfilerError, SaveError, Session, SpaceBuilder, Stat, TraceMe, activity,
-    instant, stats, step, trace_me,
+    CounterTracks, Profile, Profiler, ProfilerError, SaveError, Session, SpaceBuilder, TraceMe, activity, instant,
+    stats, step, trace_me,
 };
 use tracewright_tests::{capture, on_thread};
 
@@ -128,14 +129,14 @@ impl Profiler for Exact {
             line.add_event(
                 name,
                 start..start + 900_000,
-                [(name, Stat::Text(name.into())), ("raw", Stat::Bytes(b"\0a"))],
+                [(name, Value::Text(name.into())), ("raw", Value::Bytes(b"\0a"))],
             );
         }
         let mut counters = data.host_plane().line(1, "_counters_");
         for sample in 0..4 {
             let nanos = sample * 1_000_000..sample * 1_000_000;
-            counters.add_event("queue depth", nanos.clone(), [("value", Stat::Uint(sample * sample))]);
-            counters.add_event("load", nanos, [("value", Stat::Float(sample as f64 / 4.0))]);
+            counters.add_event("queue depth", nanos.clone(), [("value", Value::Uint(sample * sample))]);
+            counters.add_event("load", nanos, [("value", Value::Float(sample as f64 / 4.0))]);
         }
         Ok(())
     }
@@ -164,7 +165,7 @@ fn oversized(log_dir: &Path) -> Result<()> {
     let Err(SaveError::TooLarge { limit, .. }) = profile.save(log_dir) else {
         bail!("an oversized profile was not refused")
     };
-    profile.drop_shortest_spans(limit);
+    profile.drop_shortest_events(limit);
     profile.save(log_dir)?;
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Chrome's trace-event JSON, an event to a line. A group is a process and a track is a thread.
 
-use tracewright_xplane::Stat;
+use tracewright_xplane::Value;
 
 use super::arguments::Arguments;
 use super::tracks::{Format, Slice, Track, TrackKind};
@@ -42,13 +42,13 @@ impl Json {
     }
 
     #[inline]
-    fn value(&mut self, value: &Stat<'_>) -> &mut Self {
+    fn value(&mut self, value: &Value<'_>) -> &mut Self {
         match *value {
-            Stat::Int(value) => self.integer(value),
-            Stat::Uint(value) => self.integer(value),
-            Stat::Float(value) if value.is_finite() => self.raw(&format!("{value:?}")),
-            Stat::Float(value) => self.text(&value.to_string()),
-            Stat::Text(ref text) => self.text(text),
+            Value::Int(value) => self.integer(value),
+            Value::Uint(value) => self.integer(value),
+            Value::Float(value) if value.is_finite() => self.raw(&format!("{value:?}")),
+            Value::Float(value) => self.text(&value.to_string()),
+            Value::Text(ref text) => self.text(text),
             _ => self.raw("null"),
         }
     }
@@ -114,8 +114,8 @@ impl<'a> Format<'a> for Chrome<'a> {
 
     fn end(&mut self, _track: Track, _end_ns: u64) {}
 
-    fn sample(&mut self, track: Track, name: &'a str, nanos: u64, value: &Stat<'_>) {
-        if matches!(value, Stat::Float(value) if !value.is_finite()) {
+    fn sample(&mut self, track: Track, name: &'a str, nanos: u64, value: &Value<'_>) {
+        if matches!(value, Value::Float(value) if !value.is_finite()) {
             self.not_finite += 1;
             return;
         }

@@ -6,9 +6,9 @@ use inferno::flamegraph::color::{Color, StrokeColor};
 use inferno::flamegraph::{self, Options};
 use tracewright_xplane::Space;
 
+use crate::Summary;
 use crate::summary::PlaneSummary;
-use crate::text::shortened;
-use crate::{Inert, Summary};
+use crate::text::{Inert, shortened};
 
 // The folded format has no escapes. These noncharacters, which `Inert` never lets through, stand in until the SVG is made.
 const SEMICOLON: &str = "\u{fdd0}";
@@ -27,10 +27,10 @@ const SUBTITLE_CHARS: usize = 150;
 /// # Errors
 ///
 /// Those of `out`, and [`io::ErrorKind::InvalidInput`] if no span takes any time.
-pub fn flamegraph(hosts: &[(&str, &Space)], mut out: impl Write) -> io::Result<Vec<String>> {
-    let (mut planes, mut notes) = (Vec::new(), Vec::new());
-    for (host, space) in hosts {
-        let (prefix, summary) = (super::host_prefix(hosts, host), Summary::of(space));
+pub fn flamegraph<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Write) -> io::Result<Vec<String>> {
+    let (hosts, mut planes, mut notes) = (Vec::from_iter(hosts), Vec::new(), Vec::new());
+    for (prefix, space) in super::host_prefixes(&hosts).zip(&hosts) {
+        let summary = Summary::of(space);
         notes.extend(super::notes(&prefix, &summary.health));
         planes.extend(summary.planes.into_iter().map(|plane| (format!("{prefix}{}", plane.name), plane)));
     }

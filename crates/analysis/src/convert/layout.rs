@@ -14,16 +14,11 @@ const FLUSH_BYTES: usize = 1 << 16;
 /// A profile that starts later than this, about 12 days, counts from 1970 and not from its own start.
 const ABSOLUTE_FROM_NS: i128 = 1_000_000_000_000_000;
 
-pub(super) fn write<'a>(
-    hosts: &[(&str, &'a Space)],
-    format: impl Format<'a>,
-    out: &mut dyn Write,
-) -> io::Result<Vec<String>> {
-    let surveys: Vec<_> = hosts.iter().map(|(_, space)| Survey::of(space, None)).collect();
+pub(super) fn write<'a>(hosts: &[&'a Space], format: impl Format<'a>, out: &mut dyn Write) -> io::Result<Vec<String>> {
+    let surveys: Vec<_> = hosts.iter().map(|space| Survey::of(space, None)).collect();
     let mut layout = Layout { format, out, written: Ok(()), next_id: 1, shift_ns: 0, counters: HashMap::default() };
     let (mut notes, mut first_flow) = (Vec::new(), 1);
-    for ((&(host, _), survey), shift_ns) in hosts.iter().zip(&surveys).zip(shifts(hosts, &surveys)) {
-        let prefix = super::host_prefix(hosts, host);
+    for ((prefix, survey), shift_ns) in super::host_prefixes(hosts).zip(&surveys).zip(shifts(hosts, &surveys)) {
         notes.extend(super::notes(&prefix, &survey.health));
         let flows = Flows::new(&survey.links, first_flow);
         first_flow += survey.links.len() as u64;
@@ -44,11 +39,11 @@ pub(super) fn write<'a>(
 
 /// What to add to each host's times. Hosts are aligned by their wall clocks. One
 /// host keeps its file's times, unless they are negative or too large for a double.
-fn shifts(hosts: &[(&str, &Space)], surveys: &[Survey<'_>]) -> Vec<i128> {
+fn shifts(hosts: &[&Space], surveys: &[Survey<'_>]) -> Vec<i128> {
     let started = |space: &Space| Some(space.started()?.duration_since(UNIX_EPOCH).ok()?.as_nanos() as i128);
-    let first_started = hosts.iter().filter_map(|(_, space)| started(space)).min().unwrap_or(0);
+    let first_started = hosts.iter().filter_map(|space| started(space)).min().unwrap_or(0);
     let (mut shifts, mut earliest_of_all) = (Vec::new(), i128::MAX);
-    for ((_, space), survey) in hosts.iter().zip(surveys) {
+    for (space, survey) in hosts.iter().zip(surveys) {
         let earliest = survey.earliest_ns.map_or(0, i128::from);
         let origin = if earliest < ABSOLUTE_FROM_NS { started(space).unwrap_or(first_started) } else { 0 };
         shifts.push(origin - first_started);
@@ -115,7 +110,7 @@ struct Layout<'a, 'o, F> {
 impl<'a, F: Format<'a>> Layout<'a, '_, F> {
     fn add_thread(&mut self, group: u64, thread: &Thread<'a>, survey: &Survey<'_>, flows: &Flows<'_>) {
         let (name, own_kind) = (thread.name(), if thread.is_host() { TrackKind::Thread } else { TrackKind::Plain });
-        let activities = if thread.is_flat() { name.into() } else { format!("{name} (async)") };
+        let activities = if thread.holds_activities() { name.into() } else { format!("{name} (async)") };
         let mut shelves = [
             Shelf::new(name.into(), own_kind, true),
             Shelf::new(activities, TrackKind::Plain, false),

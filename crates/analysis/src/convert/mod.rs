@@ -1,13 +1,13 @@
 //! A profile in other viewers' formats.
 //!
-//! Each function takes the hosts of one run, as pairs of name and profile. It
+//! Each function takes the hosts of one run, which it tells apart by their [names](Space::host_name). It
 //! returns what the reader should be told and the format cannot say: the
 //! profiles' errors and warnings, and anything that it had to leave out.
 //!
 //! ```
 //! # let space = tracewright_xplane::SpaceBuilder::new(std::time::Instant::now()).finish(std::time::Instant::now());
 //! let mut trace = Vec::new();
-//! for note in tracewright_analysis::convert::chrome(&[("server", &space)], &mut trace)? {
+//! for note in tracewright_analysis::convert::chrome([&space], &mut trace)? {
 //!     eprintln!("{note}");
 //! }
 //! # Ok::<(), std::io::Error>(())
@@ -34,8 +34,8 @@ use crate::Health;
 /// # Errors
 ///
 /// Those of `out`, which needs no buffer.
-pub fn perfetto(hosts: &[(&str, &Space)], mut out: impl Write) -> io::Result<Vec<String>> {
-    layout::write(hosts, perfetto::Perfetto::default(), &mut out)
+pub fn perfetto<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Write) -> io::Result<Vec<String>> {
+    layout::write(&Vec::from_iter(hosts), perfetto::Perfetto::default(), &mut out)
 }
 
 /// Writes the same as Chrome's trace-event JSON.
@@ -43,13 +43,17 @@ pub fn perfetto(hosts: &[(&str, &Space)], mut out: impl Write) -> io::Result<Vec
 /// # Errors
 ///
 /// Those of `out`, which needs no buffer.
-pub fn chrome(hosts: &[(&str, &Space)], mut out: impl Write) -> io::Result<Vec<String>> {
-    layout::write(hosts, chrome::Chrome::new(), &mut out)
+pub fn chrome<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Write) -> io::Result<Vec<String>> {
+    layout::write(&Vec::from_iter(hosts), chrome::Chrome::new(), &mut out)
 }
 
 /// What goes before a name to tell its host, if there are several.
-fn host_prefix(hosts: &[(&str, &Space)], host: &str) -> String {
-    if hosts.len() > 1 { format!("{host}: ") } else { String::new() }
+fn host_prefixes(hosts: &[&Space]) -> impl Iterator<Item = String> {
+    hosts.iter().enumerate().map(|(index, space)| match space.host_name() {
+        _ if hosts.len() == 1 => String::new(),
+        Some(name) => format!("{name}: "),
+        None => format!("host {index}: "),
+    })
 }
 
 fn notes(prefix: &str, health: &Health) -> impl Iterator<Item = String> {

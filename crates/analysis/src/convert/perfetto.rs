@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 use tracewright_xplane::__private::{put_bytes, put_fixed, put_integer, put_message};
-use tracewright_xplane::Stat;
+use tracewright_xplane::Value;
 
 use super::arguments::Arguments;
 use super::tracks::{Format, Slice, Track, TrackKind};
@@ -179,10 +179,10 @@ impl<'a> Format<'a> for Perfetto<'a> {
                 put_message(out, event::ARGUMENT, |out| {
                     put_integer(out, argument::NAME_ID, self.argument_names.id(key, interned::ARGUMENT_NAME, fresh));
                     match value {
-                        Stat::Int(value) => put_integer(out, argument::INT, value as u64),
-                        Stat::Uint(value) => put_integer(out, argument::UINT, value),
-                        Stat::Float(value) => put_fixed(out, argument::FLOAT, value.to_bits()),
-                        Stat::Text(text) => put_bytes(out, argument::TEXT, text.as_bytes()),
+                        Value::Int(value) => put_integer(out, argument::INT, value as u64),
+                        Value::Uint(value) => put_integer(out, argument::UINT, value),
+                        Value::Float(value) => put_fixed(out, argument::FLOAT, value.to_bits()),
+                        Value::Text(text) => put_bytes(out, argument::TEXT, text.as_bytes()),
                         _ => {}
                     }
                 });
@@ -200,10 +200,10 @@ impl<'a> Format<'a> for Perfetto<'a> {
         put_event(&mut self.buffer, track, end_ns, event::END, |_, _| ());
     }
 
-    fn sample(&mut self, track: Track, _name: &'a str, nanos: u64, value: &Stat<'_>) {
+    fn sample(&mut self, track: Track, _name: &'a str, nanos: u64, value: &Value<'_>) {
         put_event(&mut self.buffer, track, nanos, event::SAMPLE, |out, _| match *value {
-            Stat::Int(value) => put_integer(out, event::INTEGER_SAMPLE, value as u64),
-            Stat::Uint(value) if i64::try_from(value).is_ok() => put_integer(out, event::INTEGER_SAMPLE, value),
+            Value::Int(value) => put_integer(out, event::INTEGER_SAMPLE, value as u64),
+            Value::Uint(value) if i64::try_from(value).is_ok() => put_integer(out, event::INTEGER_SAMPLE, value),
             _ => put_fixed(out, event::FLOAT_SAMPLE, number(value).unwrap_or(f64::NAN).to_bits()),
         });
     }

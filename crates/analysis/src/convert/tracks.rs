@@ -1,6 +1,6 @@
 //! What the timeline formats have in common: groups of tracks, with slices that nest.
 
-use tracewright_xplane::{Event, Stat};
+use tracewright_xplane::{Event, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum TrackKind {
@@ -37,7 +37,7 @@ pub(super) trait Format<'a> {
     fn begin(&mut self, track: Track, slice: &Slice<'a, '_>);
     /// Ends the track's innermost open slice. Instants get no such call.
     fn end(&mut self, track: Track, end_ns: u64);
-    fn sample(&mut self, track: Track, name: &'a str, nanos: u64, value: &Stat<'_>);
+    fn sample(&mut self, track: Track, name: &'a str, nanos: u64, value: &Value<'_>);
     /// May add notes of its own.
     fn finish(&mut self, notes: &mut Vec<String>);
 }

@@ -1,12 +1,12 @@
 //! What a few chosen steps spent their time on.
 
 use foldhash::HashMap;
-use tracewright_xplane::__private::{OPEN_AT_STOP, PARTLY_OVERWRITTEN, TRIGGER};
-use tracewright_xplane::Stat;
+use tracewright_xplane::__private::{OPEN_AT_STOP, PARTLY_OVERWRITTEN, STEP_NUMBER, TRIGGER};
+use tracewright_xplane::Value;
 
-use super::Usage;
 use super::intervals::Intervals;
 use super::queues::{self, Trails};
+use super::{Relation, Usage};
 use crate::SpanPath;
 use crate::path::{Paths, ROOT};
 use crate::timeline::{Coverage, Kind, Nesting, Owners, Ownership, Span, Step, Thread};
@@ -34,21 +34,8 @@ pub(super) struct Anatomy {
     pub(super) is_clipped: bool,
     pub(super) has_partial_linked_work: bool,
     pub(super) usage: Option<Usage>,
-    /// By place, and then by path.
-    costs: [HashMap<u32, Cost>; 5],
-}
-
-/// How a span comes to count for a step.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
-    Inside,
-    Linked,
-    /// It is tied to no step, and began and ended while this one ran.
-    Meanwhile,
-    /// The step's work waited for it to begin.
-    Queued,
-    /// It had the thread that the step's work was waiting for.
-    Ahead,
+    /// By relation, and then by path.
+    costs: [HashMap<u32, Cost>; Relation::ALL.len()],
 }
 
 /// A span's path within one step that it counts for.
@@ -57,7 +44,7 @@ struct Part {
     /// The step's anchor.
     step: u32,
     path: u32,
-    place: Place,
+    relation: Relation,
 }
 
 /// The anatomy of each step by its anchor, and the paths that they number. No step is given twice.
@@ -83,24 +70,24 @@ pub(super) fn examine(
                 parts.clone_from(above);
             }
             let Ownership { anchor, is_tied, .. } = owner_of(span);
-            parts.retain(|part| !is_tied || part.place != Place::Meanwhile);
+            parts.retain(|part| !is_tied || part.relation != Relation::Concurrent);
             if let Some(anchor) = anchor {
                 if let Some(anatomy) = anatomies.get_mut(&anchor) {
                     anatomy.describe(span, thread);
                     parts.retain(|part| part.step != anchor);
-                    join(&mut parts, anchor, Place::Inside);
+                    join(&mut parts, anchor, Relation::Inside);
                 }
                 if let Some(steps) = linked_steps.get(&anchor) {
-                    let is_partial = span.event.stats().any(|(key, _)| key == PARTLY_OVERWRITTEN);
+                    let is_partly_overwritten = span.event.arguments().any(|(key, _)| key == PARTLY_OVERWRITTEN);
                     for &step in steps {
-                        join(&mut parts, step, Place::Linked);
-                        anatomies.entry(step).or_default().has_partial_linked_work |= is_partial;
+                        join(&mut parts, step, Relation::Linked);
+                        anatomies.entry(step).or_default().has_partial_linked_work |= is_partly_overwritten;
                     }
                 }
             }
             if !is_tied && span.kind == Kind::Nested {
                 let around = windows.reaching(thread.nanos(span.start), thread.nanos(span.end));
-                around.for_each(|(.., step)| join(&mut parts, step, Place::Meanwhile));
+                around.for_each(|(.., step)| join(&mut parts, step, Relation::Concurrent));
             }
             for part in &mut parts {
                 part.path = paths.child(part.path, span.event.name(), 0);
@@ -116,39 +103,39 @@ pub(super) fn examine(
 }
 
 /// A span counts once for a step.
-fn join(parts: &mut Vec<Part>, step: u32, place: Place) {
+fn join(parts: &mut Vec<Part>, step: u32, relation: Relation) {
     if parts.iter().all(|part| part.step != step) {
-        parts.push(Part { step, path: ROOT, place });
+        parts.push(Part { step, path: ROOT, relation });
     }
 }
 
 fn cost_of<'a>(anatomies: &'a mut HashMap<u32, Anatomy>, part: &Part) -> &'a mut Cost {
-    anatomies.entry(part.step).or_default().cost(part.place, part.path)
+    anatomies.entry(part.step).or_default().cost(part.relation, part.path)
 }
 
 impl Anatomy {
-    pub(super) fn costs(&self, place: Place) -> &HashMap<u32, Cost> {
-        &self.costs[place as usize]
+    pub(super) fn costs(&self, relation: Relation) -> &HashMap<u32, Cost> {
+        &self.costs[relation as usize]
     }
 
-    pub(super) fn cost(&mut self, place: Place, path: u32) -> &mut Cost {
-        self.costs[place as usize].entry(path).or_default()
+    pub(super) fn cost(&mut self, relation: Relation, path: u32) -> &mut Cost {
+        self.costs[relation as usize].entry(path).or_default()
     }
 
     fn describe(&mut self, step: &Span<'_>, thread: &Thread<'_>) {
         (self.thread, self.is_clipped, self.usage) =
-            (thread.name().into(), step.event.stats().any(|(key, _)| key == OPEN_AT_STOP), Usage::of(&step.event));
+            (thread.name().into(), step.event.arguments().any(|(key, _)| key == OPEN_AT_STOP), Usage::of(&step.event));
         let is_ours = |key: &str| {
             key.starts_with('_')
-                || ["step_num", OPEN_AT_STOP, PARTLY_OVERWRITTEN, TRIGGER].contains(&key)
+                || [STEP_NUMBER, OPEN_AT_STOP, PARTLY_OVERWRITTEN, TRIGGER].contains(&key)
                 || Usage::KEYS.contains(&key)
         };
-        for (key, stat) in step.event.stats().filter(|(key, _)| !is_ours(key)) {
+        for (key, stat) in step.event.arguments().filter(|(key, _)| !is_ours(key)) {
             let value = match stat {
-                Stat::Int(value) => value.to_string(),
-                Stat::Uint(value) => value.to_string(),
-                Stat::Float(value) => value.to_string(),
-                Stat::Text(text) => text.into(),
+                Value::Int(value) => value.to_string(),
+                Value::Uint(value) => value.to_string(),
+                Value::Float(value) => value.to_string(),
+                Value::Text(text) => text.into(),
                 _ => continue,
             };
             self.arguments.push((key.into(), value));

@@ -1,6 +1,6 @@
 //! Reading the kernel's counts for a step.
 
-use tracewright_xplane::{Event, Stat};
+use tracewright_xplane::{Event, Value};
 
 use super::typical::median;
 
@@ -45,8 +45,8 @@ impl Usage {
 
     pub(super) fn of(step: &Event<'_>) -> Option<Self> {
         let mut counts = [None; Self::KEYS.len()];
-        for (key, stat) in step.stats() {
-            if let (Some(index), Stat::Uint(count)) = (Self::KEYS.iter().position(|&known| known == key), stat) {
+        for (key, stat) in step.arguments() {
+            if let (Some(index), Value::Uint(count)) = (Self::KEYS.iter().position(|&known| known == key), stat) {
                 counts[index] = Some(count);
             }
         }
@@ -79,7 +79,7 @@ impl Usage {
 }
 
 /// What a slow step's thread was doing for most of the excess. It is inferred from counts, not observed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Cause {

@@ -7,14 +7,14 @@
 //! ```
 
 use foldhash::HashMap;
-use tracewright_xplane::Stat;
+use tracewright_xplane::__private::PRODUCED_AFTER;
+use tracewright_xplane::Value;
 
-use super::anatomy::{Anatomy, Place};
+use super::Relation;
+use super::anatomy::Anatomy;
 use super::intervals::Intervals;
 use crate::path::{Paths, ROOT};
 use crate::timeline::{Kind, Nesting, Owners, Survey};
-
-const PRODUCED_AFTER: &str = "_produced_after_ns";
 
 /// For each step, by its anchor: the consumers that its work leads to, each with its producer.
 pub(super) type Trails = HashMap<u32, HashMap<u32, u32>>;
@@ -58,7 +58,7 @@ pub(super) fn examine<'a>(
             *thread_free_ns = consumer.end_ns.max(*thread_free_ns);
             if from < consumer.start_ns {
                 let path = paths.child(ROOT, consumer.name, 0);
-                anatomies.entry(step).or_default().cost(Place::Queued, path).add(picos(from, consumer.start_ns));
+                anatomies.entry(step).or_default().cost(Relation::QueueWait, path).add(picos(from, consumer.start_ns));
                 // A reply that the step itself takes up is not queued behind the step.
                 waits.entry(consumer.thread).or_default().extend((!is_own).then_some((from, consumer.start_ns, step)));
             }
@@ -75,8 +75,10 @@ pub(super) fn examine<'a>(
                 let (anatomy, shared) = (anatomies.entry(step).or_default(), picos(from.max(start_ns), to.min(end_ns)));
                 if shared > 0 {
                     let path = *own.get_or_insert_with(|| paths.child(parent.unwrap_or(ROOT), span.event.name(), 0));
-                    anatomy.cost(Place::Ahead, path).add(shared);
-                    parent.into_iter().for_each(|parent| anatomy.cost(Place::Ahead, parent).give_to_child(shared));
+                    anatomy.cost(Relation::QueuedBehind, path).add(shared);
+                    parent
+                        .into_iter()
+                        .for_each(|parent| anatomy.cost(Relation::QueuedBehind, parent).give_to_child(shared));
                 }
             }
             own.into_iter().for_each(|path| nesting.enter(span, path));
@@ -114,8 +116,8 @@ fn locate<'a>(trails: &Trails, survey: &Survey<'a>) -> HashMap<u32, End<'a>> {
             }
             if let Some(end) = anchor.and_then(|anchor| ends.get_mut(&anchor)) {
                 (end.name, end.thread, end.start_ns, end.end_ns) = (span.event.name(), thread.index, start_ns, end_ns);
-                end.produced_ns.extend(span.event.stats().filter_map(|stat| match stat {
-                    (PRODUCED_AFTER, Stat::Uint(nanos)) => Some(start_ns.saturating_add_unsigned(nanos)),
+                end.produced_ns.extend(span.event.arguments().filter_map(|stat| match stat {
+                    (PRODUCED_AFTER, Value::Uint(nanos)) => Some(start_ns.saturating_add_unsigned(nanos)),
                     _ => None,
                 }));
             }

@@ -1,5 +1,4 @@
-use super::anatomy::Place;
-use super::{Cause, SlowStep, Slowest, Usage};
+use super::{Cause, PathExcess, Relation, SlowStep, Slowest, Usage};
 use crate::summary::{StepTimes, ThreadTime};
 use crate::text::{self, Label, Page, Table, as_text, percent, shortened, time};
 
@@ -39,25 +38,28 @@ impl SlowStep {
             _ => format!("which is {excess} over the typical {typical}"),
         };
         page.paragraph(text::HEADING, &format!("{name} {number}: {duration}, {comparison}"));
-        let mut places = [Place::Inside, Place::Queued, Place::Ahead, Place::Linked, Place::Meanwhile];
-        if let (Some(blamed), Some(culprit)) = (self.blamed(), &self.culprit)
-            && (blamed != Place::Inside || self.is_trigger)
+        let mut relations = Relation::ALL;
+        if let Some(culprit @ &PathExcess { relation: blamed, .. }) = self.culprit.as_ref()
+            && (blamed != Relation::Inside || self.is_trigger)
         {
             let lead = match blamed {
-                Place::Queued => "the queue wait before ",
-                Place::Ahead => "the queue wait behind ",
+                Relation::QueueWait => "the queue wait before ",
+                Relation::QueuedBehind => "the queue wait behind ",
                 _ => "",
             };
             // Nothing ties it to the step, so it is named and not blamed.
-            let is_deepest = matches!(blamed, Place::Linked | Place::Ahead);
-            let beside =
-                self.concurrent_paths.first().filter(|other| !is_deepest && other.excess_ps >= culprit.excess_ps / 2);
+            let is_deepest = matches!(blamed, Relation::Linked | Relation::QueuedBehind);
+            let beside = self
+                .paths_with(Relation::Concurrent)
+                .next()
+                .filter(|other| !is_deepest && other.excess_ps >= culprit.excess_ps / 2);
             let beside =
                 beside.map(|other| format!("; meanwhile, elsewhere: {}, by {}", other.path, time(other.excess_ps)));
             let (path, excess) = (&culprit.path, time(culprit.excess_ps));
             page.line(text::WARNING, &format!("grew most: {lead}{path}, by {excess}{}", beside.unwrap_or_default()));
-            let is_about_queues = |place| matches!(place, Place::Queued | Place::Ahead);
-            places.sort_by_key(|&place| place != blamed && !(is_about_queues(place) && is_about_queues(blamed)));
+            let is_about_queues = |relation| matches!(relation, Relation::QueueWait | Relation::QueuedBehind);
+            relations
+                .sort_by_key(|&relation| relation != blamed && !(is_about_queues(relation) && is_about_queues(blamed)));
         }
         let notes =
             [(self.is_trigger, "; over the flight recorder's limit"), (self.is_clipped, "; still open at stop")];
@@ -75,20 +77,20 @@ impl SlowStep {
             page.line(text::WARNING, &format!("its thread was {}", describe(cause)));
             write_usage([("this step", self.duration_ps, usage), ("typical", self.typical_ps, typical)], page);
         }
-        places.into_iter().for_each(|place| self.write_paths(place, page));
+        relations.into_iter().for_each(|relation| self.write_paths(relation, page));
     }
 
-    fn write_paths(&self, place: Place, page: &mut Page) {
-        let paths = self.paths_in(place);
-        if paths.is_empty() {
+    fn write_paths(&self, relation: Relation, page: &mut Page) {
+        let mut paths = self.paths_with(relation).peekable();
+        if paths.peek().is_none() {
             return;
         }
-        let title = match place {
-            Place::Inside => "path",
-            Place::Linked => "linked work",
-            Place::Queued => "queue wait before",
-            Place::Ahead => "queued behind",
-            Place::Meanwhile => "meanwhile, elsewhere",
+        let title = match relation {
+            Relation::Inside => "path",
+            Relation::Linked => "linked work",
+            Relation::QueueWait => "queue wait before",
+            Relation::QueuedBehind => "queued behind",
+            Relation::Concurrent => "meanwhile, elsewhere",
         };
         let mut table = Table::new([("excess", 0), ("of it", 3), ("self", 2), ("typical", 1), ("calls", 4)], title);
         for path in paths {

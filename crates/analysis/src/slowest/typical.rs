@@ -11,7 +11,8 @@ const REACH: usize = 50;
 /// A snapshot's threads reach back to different moments. A step that has lost its children, or is
 /// older than any linked work, would make the usual work look like excess.
 pub(super) fn peers<'s>(series: &[&'s Step], owners: &Owners<'_>) -> Vec<&'s Step> {
-    let mut steps: Vec<_> = series.iter().copied().filter(|step| !step.is_trigger && !step.is_partial).collect();
+    let mut steps: Vec<_> =
+        series.iter().copied().filter(|step| !step.is_trigger && !step.is_partly_overwritten).collect();
     if owners.survey.health.overwritten_events > 0 {
         let mut by_start = steps.clone();
         by_start.sort_unstable_by_key(|step| step.start_ns);

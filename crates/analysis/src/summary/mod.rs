@@ -130,7 +130,8 @@ impl Summary {
         let survey = owners.survey;
         let threads: Vec<_> = survey.threads.iter().filter(|thread| passes(&options.thread, thread.name())).collect();
         if let Some(wanted) = options.thread.as_ref().filter(|_| threads.is_empty()) {
-            return Err(SelectionError::NoSuchThread(wanted.clone()));
+            let examples = survey.threads.iter().take(8).map(|thread| thread.name().into()).collect();
+            return Err(SelectionError::NoSuchThread { wanted: wanted.clone(), examples });
         }
 
         let (mut planes, mut counters) = (Vec::new(), Vec::new());
@@ -143,7 +144,10 @@ impl Summary {
             planes.push(arrange::plane(name, fold.into_rows(&step_counts), options));
         }
         planes.retain(|plane| !plane.rows.is_empty() || plane.omitted_rows > 0);
-        let filters = options.name.is_some() || options.thread.is_some() || options.operations;
+        if options.operations && planes.is_empty() {
+            return Err(SelectionError::NoOperations);
+        }
+        let filters = options.name.is_some() || options.thread.is_some();
         if filters && planes.is_empty() && counters.is_empty() {
             return Err(SelectionError::NothingSelected);
         }

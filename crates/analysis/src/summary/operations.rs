@@ -1,7 +1,7 @@
 //! Spans as XProf's op statistics see them.
 
 use tracewright_xplane::__private::operation_type;
-use tracewright_xplane::Stat;
+use tracewright_xplane::Value;
 
 use crate::timeline::{Kind, Span};
 
@@ -10,10 +10,10 @@ use crate::timeline::{Kind, Span};
 pub(super) fn as_operation<'a>(span: &Span<'a>) -> Option<Span<'a>> {
     let mut is_operation = operation_type(span.event.name()).is_some();
     let (mut device_start, mut device_duration) = (None, None);
-    for (key, stat) in span.event.stats().chain(span.event.shared_stats()) {
+    for (key, stat) in span.event.arguments().chain(span.event.shared_arguments()) {
         let integer = match stat {
-            Stat::Int(value) => Some(value),
-            Stat::Uint(value) => i64::try_from(value).ok(),
+            Value::Int(value) => Some(value),
+            Value::Uint(value) => i64::try_from(value).ok(),
             _ => None,
         };
         match key {

@@ -32,7 +32,7 @@ pub struct SummaryOptions {
 }
 
 /// What makes a row.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum GroupBy {
     /// The names of a span and of those around it.
@@ -43,7 +43,7 @@ pub enum GroupBy {
 }
 
 /// The order of rows. Figures go from largest to smallest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SortBy {
     /// Total time.

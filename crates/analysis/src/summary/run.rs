@@ -88,6 +88,13 @@ impl RunSummary {
 
 as_text!(RunSummary);
 
+/// A run of one host, which has no name.
+impl From<Summary> for RunSummary {
+    fn from(summary: Summary) -> Self {
+        Self::new([(String::new(), summary)])
+    }
+}
+
 impl Straggler {
     fn among(hosts: &[HostSummary], step: Option<&str>) -> Option<Self> {
         let mut figures: Vec<_> = hosts.iter().filter_map(|host| Some((host.figure(step)?, &host.name))).collect();

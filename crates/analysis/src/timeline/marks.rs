@@ -1,8 +1,8 @@
 //! The stats that XProf gives a meaning to.
 
 use foldhash::HashMap;
-use tracewright_xplane::__private::{PARTLY_OVERWRITTEN, TRIGGER};
-use tracewright_xplane::{Event, Plane, Stat};
+use tracewright_xplane::__private as keys;
+use tracewright_xplane::{Event, Plane, Value};
 
 /// The two ends of a link have the same key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,17 +41,17 @@ pub(super) struct Keys {
 impl Keys {
     pub(super) fn of(plane: &Plane) -> Self {
         let key = |name| match name {
-            "_r" => Some(Key::Root),
-            "step_num" => Some(Key::StepNumber),
+            keys::IS_STEP => Some(Key::Root),
+            keys::STEP_NUMBER => Some(Key::StepNumber),
             "_a" => Some(Key::Async),
-            "_pt" => Some(Key::ProducerKind),
-            "_ct" => Some(Key::ConsumerKind),
-            "_p" => Some(Key::Producer),
-            "_c" => Some(Key::Consumer),
-            "correlation_id" => Some(Key::Correlation),
+            keys::PRODUCER_KIND => Some(Key::ProducerKind),
+            keys::CONSUMER_KIND => Some(Key::ConsumerKind),
+            keys::PRODUCER => Some(Key::Producer),
+            keys::CONSUMER => Some(Key::Consumer),
+            keys::CORRELATION => Some(Key::Correlation),
             "flow" => Some(Key::Flow),
-            PARTLY_OVERWRITTEN => Some(Key::Partial),
-            TRIGGER => Some(Key::Trigger),
+            keys::PARTLY_OVERWRITTEN => Some(Key::Partial),
+            keys::TRIGGER => Some(Key::Trigger),
             _ => None,
         };
         let by_id: HashMap<_, _> = plane.stat_names().filter_map(|(id, name)| Some((id, key(name)?))).collect();
@@ -79,7 +79,7 @@ pub(super) struct Marks {
     pub(super) is_step: bool,
     pub(super) step_number: Option<i64>,
     pub(super) is_async: bool,
-    pub(super) is_partial: bool,
+    pub(super) is_partly_overwritten: bool,
     pub(super) is_trigger: bool,
     pub(super) produces: Vec<LinkKey>,
     pub(super) consumes: Vec<LinkKey>,
@@ -90,7 +90,7 @@ impl Marks {
     #[inline(always)]
     pub(super) fn read(&mut self, event: &Event<'_>, keys: &Keys, is_host: bool) {
         (self.is_step, self.step_number, self.is_async) = (false, None, false);
-        (self.is_partial, self.is_trigger) = (false, false);
+        (self.is_partly_overwritten, self.is_trigger) = (false, false);
         self.produces.clear();
         self.consumes.clear();
         let (mut producer_kind, mut consumer_kind, mut launch, mut flow) = (0, 0, None, None);
@@ -104,7 +104,7 @@ impl Marks {
             Key::Consumer => self.consumes.push(LinkKey { kind: 0, id: value }),
             Key::Correlation => launch = Some(LinkKey { kind: LAUNCH, id: value }),
             Key::Flow => flow = Some(value),
-            Key::Partial => self.is_partial = true,
+            Key::Partial => self.is_partly_overwritten = true,
             Key::Trigger => self.is_trigger = true,
         });
         self.produces.iter_mut().for_each(|key| key.kind = producer_kind);
@@ -122,11 +122,11 @@ impl Marks {
 }
 
 /// A stat's value, if it is a number.
-pub(crate) fn number(stat: &Stat<'_>) -> Option<f64> {
+pub(crate) fn number(stat: &Value<'_>) -> Option<f64> {
     match *stat {
-        Stat::Int(value) => Some(value as f64),
-        Stat::Uint(value) => Some(value as f64),
-        Stat::Float(value) => Some(value),
+        Value::Int(value) => Some(value as f64),
+        Value::Uint(value) => Some(value as f64),
+        Value::Float(value) => Some(value),
         _ => None,
     }
 }

@@ -28,16 +28,16 @@ pub(crate) struct Step {
     /// Whether its snapshot was saved because of it.
     pub(crate) is_trigger: bool,
     /// Whether a ring had overwritten some of what is inside it.
-    pub(crate) is_partial: bool,
+    pub(crate) is_partly_overwritten: bool,
     has_number: bool,
 }
 
 impl Step {
     pub(super) fn new(span: &Span<'_>, marks: &Marks, anchor: u32, series: u32, start_ns: i64) -> Self {
         let (number, has_number) = (marks.step_number.unwrap_or(0), marks.step_number.is_some());
-        let Marks { is_trigger, is_partial, .. } = *marks;
+        let Marks { is_trigger, is_partly_overwritten, .. } = *marks;
         let (duration_ps, phase) = (span.duration_ps, Phase::Steady);
-        Self { anchor, series, number, start_ns, duration_ps, phase, is_trigger, is_partial, has_number }
+        Self { anchor, series, number, start_ns, duration_ps, phase, is_trigger, is_partly_overwritten, has_number }
     }
 
     pub(crate) fn end_ns(&self) -> i64 {
@@ -89,7 +89,9 @@ impl<'a> Steps<'a> {
                 None => Ok(()),
             };
         }
-        let none_left = SelectionError::NoStepSelected(self.all.len());
+        let numbers = self.all.iter().map(|step| step.number);
+        let numbers = numbers.clone().min().unwrap_or(0)..=numbers.max().unwrap_or(0);
+        let none_left = SelectionError::NoStepSelected { count: self.all.len(), numbers };
         if filter.warmup > 0 {
             self.steady_from_ns = self.mark_warmup(filter.warmup, &around).ok_or(none_left.clone())?;
         }

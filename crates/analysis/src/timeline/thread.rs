@@ -3,7 +3,7 @@ use std::collections::BinaryHeap;
 use std::rc::Rc;
 
 use tracewright_xplane::__private::COUNTERS_LINE;
-use tracewright_xplane::{Event, Line, Plane, Space, Stat};
+use tracewright_xplane::{Event, Line, Plane, Space, Value};
 
 use super::marks::{self, Keys};
 
@@ -46,8 +46,8 @@ impl<'a> Span<'a> {
     }
 
     /// The value of a [`Kind::Sample`].
-    pub(crate) fn sample(&self) -> Option<Stat<'a>> {
-        self.event.stats().map(|(_, stat)| stat).find(|stat| marks::number(stat).is_some())
+    pub(crate) fn sample(&self) -> Option<Value<'a>> {
+        self.event.arguments().map(|(_, stat)| stat).find(|stat| marks::number(stat).is_some())
     }
 }
 
@@ -77,8 +77,8 @@ impl<'a> Thread<'a> {
         self.plane.name().starts_with("/host:")
     }
 
-    pub(crate) fn is_flat(&self) -> bool {
-        self.lines[0].is_flat()
+    pub(crate) fn holds_activities(&self) -> bool {
+        self.lines[0].holds_activities()
     }
 
     /// A time of this thread on the axis that all threads share. Picoseconds
@@ -100,7 +100,7 @@ impl<'a> Thread<'a> {
 
     #[inline(always)]
     fn walk_over(&self, events: impl Iterator<Item = Event<'a>>, each: &mut impl FnMut(&Span<'a>)) {
-        let (is_flat, has_counters) = (self.is_flat(), self.lines[0].name() == COUNTERS_LINE);
+        let (holds_activities, has_counters) = (self.holds_activities(), self.lines[0].name() == COUNTERS_LINE);
         for (index, event) in events.enumerate() {
             let (start, duration) = (event.offset_ps(), event.duration_ps().max(0));
             let (end, duration_ps) = (start.saturating_add(duration), duration as u64);
@@ -109,7 +109,7 @@ impl<'a> Thread<'a> {
                 span.kind = Kind::Aggregate;
             } else if has_counters && span.sample().is_some() {
                 span.kind = Kind::Sample;
-            } else if is_flat || (self.keys.has_async && self.keys.is_async(&event)) {
+            } else if holds_activities || (self.keys.has_async && self.keys.is_async(&event)) {
                 span.kind = Kind::Activity;
             }
             each(&span);

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use prost::Message;
 use tracewright_xplane::proto::{XEvent, XEventMetadata, XLine, XPlane, XSpace, XStat, XStatMetadata, x_event, x_stat};
-use tracewright_xplane::{Space, SpaceBuilder, Stat};
+use tracewright_xplane::{Space, SpaceBuilder, Value};
 
 pub fn build(fill: impl FnOnce(&mut SpaceBuilder)) -> Space {
     let mut builder = SpaceBuilder::new(Instant::now());
@@ -13,16 +13,16 @@ pub fn build(fill: impl FnOnce(&mut SpaceBuilder)) -> Space {
     builder.finish(Instant::now())
 }
 
-pub fn step(number: u64) -> [(&'static str, Stat<'static>); 2] {
-    [("_r", Stat::Int(1)), ("step_num", Stat::Int(number as i64))]
+pub fn step(number: u64) -> [(&'static str, Value<'static>); 2] {
+    [("_r", Value::Int(1)), ("step_num", Value::Int(number as i64))]
 }
 
-pub fn produces(id: u64) -> [(&'static str, Stat<'static>); 2] {
-    [("_pt", Stat::Int(0)), ("_p", Stat::Uint(id))]
+pub fn produces(id: u64) -> [(&'static str, Value<'static>); 2] {
+    [("_pt", Value::Int(0)), ("_p", Value::Uint(id))]
 }
 
-pub fn consumes(id: u64) -> [(&'static str, Stat<'static>); 2] {
-    [("_ct", Stat::Int(0)), ("_c", Stat::Int(id as i64))]
+pub fn consumes(id: u64) -> [(&'static str, Value<'static>); 2] {
+    [("_ct", Value::Int(0)), ("_c", Value::Int(id as i64))]
 }
 
 /// The names of a foreign file. Event `n` has the id `-n`.

@@ -42,11 +42,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         arguments.to != Format::Xspace || hosts == 1,
         "{source}: it has {hosts} hosts and an XSpace holds one; name a file"
     );
-    let spaces = run.files.values().map(|file| load::space(file, &progress)).collect::<Result<Vec<_>>>()?;
-    let hosts: Vec<_> = run.files.keys().map(String::as_str).zip(&spaces).collect();
+    let mut spaces = run.files.values().map(|file| load::space(file, &progress)).collect::<Result<Vec<_>>>()?;
+    if hosts > 1 {
+        // As in XProf, a host is named by its file.
+        run.files.keys().zip(&mut spaces).for_each(|(host, space)| space.set_host_name(host));
+    }
 
     let target = arguments.output.display().to_string();
-    let write = |out: &mut dyn Write| write_as(arguments.to, &hosts, progress.writing(&target, out));
+    let write = |out: &mut dyn Write| write_as(arguments.to, &spaces, progress.writing(&target, out));
     let notes =
         if target == "-" { write(&mut io::stdout().lock()) } else { write_file(&arguments.output, &run, write) };
     let notes = notes.with_context(|| format!("cannot convert {source} to {target}"))?;
@@ -58,13 +61,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn write_as(format: Format, hosts: &[(&str, &Space)], out: impl Write) -> io::Result<Vec<String>> {
+fn write_as(format: Format, hosts: &[Space], out: impl Write) -> io::Result<Vec<String>> {
     match format {
         Format::Perfetto => convert::perfetto(hosts, out),
         Format::Chrome => convert::chrome(hosts, out),
         #[cfg(feature = "flamegraph")]
         Format::Flamegraph => convert::flamegraph(hosts, out),
-        Format::Xspace => hosts[0].1.write_to(BufWriter::new(out)).map(|()| Vec::new()),
+        Format::Xspace => hosts[0].write_to(BufWriter::new(out)).map(|()| Vec::new()),
     }
 }
 

@@ -12,6 +12,8 @@ use crate::selection::Selection;
 use crate::{discover, load, terminal};
 
 #[derive(clap::Args)]
+#[command(after_help = "Save five or more runs a side, taking turns. With one run a side the noise is unknown, \
+    every row is inconclusive, and --fail-above fails on none.")]
 pub struct Arguments {
     /// The runs before the change: a log folder, whose runs are repeats, or one run's folder or file
     base: PathBuf,

@@ -39,11 +39,19 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut options = SlowestOptions::default();
     (options.root, options.warmup, options.top) =
         (arguments.steps.root.clone(), arguments.steps.warmup, arguments.top.into());
-    let run = discover::newest_run(&arguments.path)?;
-    let mut hosts = load::each_host(&run, &Progress::start(), |space| Slowest::of(space, &options))?;
+    let (run, earlier) = discover::newest_and_earlier(&arguments.path)?;
+    let mut hosts = load::each_host(&run, &Progress::start(), |space| Slowest::with_options(space, &options))?;
     hosts.sort_by_key(|(_, result)| {
         std::cmp::Reverse(result.slowest.first().map(|step| (step.is_trigger, step.excess_ps)))
     });
+    // The snapshot that a flight recorder saves at exit comes after those that slow spans triggered.
+    let has_trigger = hosts.iter().any(|(_, result)| result.slowest.iter().any(|step| step.is_trigger));
+    if let Some(snapshot) = earlier.iter().rfind(|run| run.is_snapshot()).filter(|_| !has_trigger) {
+        terminal::tell(&format!(
+            "note: no slow span triggered the newest run; the snapshot before it is {}",
+            snapshot.path.display()
+        ));
+    }
     let each = || hosts.iter().map(|(host, result)| (host, result));
     if arguments.json {
         return terminal::print_json(&Json {

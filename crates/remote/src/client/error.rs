@@ -21,10 +21,10 @@ pub enum CaptureError {
     #[error("the host refused: {0}")]
     Refused(String),
     /// The connection broke during the capture.
-    #[error("the connection was lost during the capture: {0}")]
+    #[error("the connection was lost during the capture: {0}; see whether the program is still running")]
     Lost(String),
     /// The reply had not come this long after the capture's end.
-    #[error("no profile had come {0:?} after the capture's end")]
+    #[error("no profile had come {0:?} after the capture's end; capture for less time, or at a lower level")]
     TimedOut(Duration),
     /// The reply had no profile in it.
     #[error("the host recorded nothing; capture while it is working")]

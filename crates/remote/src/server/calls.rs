@@ -8,7 +8,6 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tonic::{Request, Response, Status};
-use tracewright_controller::LockError;
 use tracewright_session::{Profile, SessionError};
 use tracewright_xplane::Space;
 
@@ -127,7 +126,7 @@ fn capture(plan: Plan, configure: &Configure, ending: &mpsc::Receiver<Ending>) -
         return Err(Status::cancelled("the capture was ended before its start time"));
     }
     let refusal = |error| match error {
-        SessionError::Lock(LockError::AlreadyHeld) => Status::internal(
+        SessionError::AlreadyRunning => Status::internal(
             "the program is running a session of its own, or waiting for a window of steps; try again when that has ended",
         ),
         other => Status::internal(other.to_string()),
@@ -140,7 +139,7 @@ fn capture(plan: Plan, configure: &Configure, ending: &mpsc::Receiver<Ending>) -
 }
 
 fn encode(mut profile: Profile) -> Result<Vec<u8>, Status> {
-    profile.drop_shortest_spans(Space::MAX_FILE_BYTES);
+    profile.drop_shortest_events(Space::MAX_FILE_BYTES);
     let mut file = Vec::with_capacity(profile.space().encoded_len() as usize);
     profile.space().write_to(&mut file)?;
     Ok(file)

@@ -53,7 +53,11 @@ impl CaptureService {
     pub fn listen_on(self, address: impl ToSocketAddrs) -> io::Result<Listener> {
         let addresses: Vec<_> = address.to_socket_addrs()?.collect();
         let socket = TcpListener::bind(&addresses[..]).map_err(|error| {
-            io::Error::new(error.kind(), format!("cannot wait for captures on {addresses:?}: {error}"))
+            let tried = addresses.first().map_or("no address".into(), ToString::to_string);
+            io::Error::new(
+                error.kind(),
+                format!("cannot wait for captures on {tried}: {error}; give a free port of this machine, or 0 for any"),
+            )
         })?;
         let (address, (alive, dropped), (report, started)) =
             (socket.local_addr()?, oneshot::channel(), mpsc::channel());

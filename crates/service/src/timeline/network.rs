@@ -2,7 +2,9 @@ use std::process;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use tracewright_arm_pipe::well_known::{BACKEND_ID, CHILD, CONNECTION, LAYER, NAME, NETWORK, PROCESS_ID, WORKLOAD};
+use tracewright_arm_pipe::well_known::{
+    BACKEND_ID, CHILD, CONNECTION, LAYER, NAME, NETWORK, PROCESS_ID, UNNAMED_LAYER, WORKLOAD,
+};
 use tracewright_arm_pipe::{Guid, Message};
 
 use super::writer::next_guid;
@@ -55,7 +57,7 @@ impl NetworkBuilder {
     pub fn layer(&mut self, name: &str, inputs: &[Layer]) -> Layer {
         let layer = Layer(next_guid());
         self.structure.add(Message::Entity(layer.0));
-        self.structure.tag(layer, NAME, if name.is_empty() { "<Unnamed>" } else { name });
+        self.structure.tag(layer, NAME, if name.is_empty() { UNNAMED_LAYER } else { name });
         self.structure.mark_type(layer.0, LAYER);
         self.structure.retain(self.guid, layer, CHILD);
         inputs.iter().for_each(|&input| self.structure.retain(input, layer, CONNECTION));

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::{fmt, mem};
 
 use tracewright_arm_pipe::well_known::{END_CLASS, Label, START_CLASS, TYPE};
-use tracewright_arm_pipe::{ClientPacket, EncodeError, Guid, Link, Message, USUAL_PACKET_BYTES, escape};
+use tracewright_arm_pipe::{ClientPacket, EncodeError, Guid, Message, RelationshipKind, USUAL_PACKET_BYTES, escape};
 use tracewright_guid::{GuidGenerator, StaticGuid};
 
 use crate::connection::Encoded;
@@ -84,12 +84,12 @@ impl TimelineWriter {
         let text = escape(text).into_owned();
         let guid = StaticGuid::of(&text).into();
         self.add(Message::Label { guid, text });
-        self.relate(Link::Label, entity.into(), guid, attribute.guid);
+        self.relate(RelationshipKind::Label, entity.into(), guid, attribute.guid);
     }
 
     /// Says that `head` holds `tail`, as its `CHILD` for example.
     pub fn retain(&mut self, head: impl Into<Guid>, tail: impl Into<Guid>, attribute: Label) {
-        self.relate(Link::Retention, head.into(), tail.into(), attribute.guid);
+        self.relate(RelationshipKind::Retention, head.into(), tail.into(), attribute.guid);
     }
 
     /// Says that an entity begins now, on this thread.
@@ -119,15 +119,15 @@ impl TimelineWriter {
     pub(super) fn event(&mut self, entity: Guid, class: StaticGuid, Moment { time_ns, thread }: Moment) {
         let guid = next_guid();
         self.add(Message::Event { time_ns, thread, guid });
-        self.relate(Link::Execution, entity, guid, class);
+        self.relate(RelationshipKind::Execution, entity, guid, class);
     }
 
     pub(super) fn mark_type(&mut self, entity: Guid, kind: Label) {
-        self.relate(Link::Label, entity, kind.guid.into(), TYPE.guid);
+        self.relate(RelationshipKind::Label, entity, kind.guid.into(), TYPE.guid);
     }
 
-    fn relate(&mut self, link: Link, head: Guid, tail: Guid, attribute: StaticGuid) {
-        self.add(Message::Relationship { link, guid: next_guid(), head, tail, attribute: attribute.into() });
+    fn relate(&mut self, kind: RelationshipKind, head: Guid, tail: Guid, attribute: StaticGuid) {
+        self.add(Message::Relationship { kind, guid: next_guid(), head, tail, attribute: attribute.into() });
     }
 
     /// Only a label can be refused, and ours are escaped.

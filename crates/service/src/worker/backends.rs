@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tracewright_arm_pipe::{Capture, Selection};
+use tracewright_arm_pipe::{CounterCapture, Selection};
 
 use crate::backend::AddedBackend;
 use crate::error::contain;
@@ -61,7 +61,7 @@ impl<'a> BackendCalls<'a> {
         }
     }
 
-    pub(super) fn sample(&self) -> Vec<Capture> {
+    pub(super) fn sample(&self) -> Vec<CounterCapture> {
         let mut all = Vec::new();
         for told in self.told.iter().filter(|told| !told.ids.is_empty()) {
             told.call(self.shared, "report its counters", |context| {

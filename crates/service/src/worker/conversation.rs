@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::select_biased;
-use tracewright_arm_pipe::{Capture, ClientPacket, CounterInfo, Directory, Selection, ServerPacket, TimelineDirectory};
+use tracewright_arm_pipe::{
+    ClientPacket, CounterCapture, CounterInfo, Directory, Selection, ServerPacket, TimelineDirectory,
+};
 
 use super::Worker;
 use super::backends::BackendCalls;
@@ -191,7 +193,7 @@ impl<'a> Conversation<'a> {
             return;
         }
         let of_host = lock(&self.worker.shared.meter).read(now_ns(), &self.capture.host_uids);
-        let captures: Vec<Capture> = [of_host, self.backends.sample()].concat();
+        let captures: Vec<CounterCapture> = [of_host, self.backends.sample()].concat();
         captures.into_iter().for_each(|capture| self.send(&ClientPacket::PeriodicCapture(capture)));
         self.next_round = Some(Instant::now() + self.capture.period);
     }

@@ -81,7 +81,10 @@ fn a_backend_gets_each_call_once_and_its_values_reach_the_tool_and_the_registry(
     packets.extend(tool.drain());
     let registry = service.counter_registry();
     assert!(sum_of(6, &packets) > 0 && sum_of(6, &packets) * 3 == sum_of(7, &packets) * 5);
-    assert_eq!((registry.value(6), registry.value(7), sum_of(2, &packets)), (Ok(sum_of(6, &packets)), Ok(3), 2));
+    assert_eq!(
+        (registry.value(6), registry.value(7), sum_of(2, &packets)),
+        (Ok(sum_of(6, &packets).cast_signed()), Ok(3), 2)
+    );
     assert_eq!(registry.value(5), Err(CounterError::NoValue(5)));
 
     service.disconnect();

@@ -1,7 +1,7 @@
 use std::thread;
 use std::time::Duration;
 
-use tracewright_arm_pipe::{Capture, ClientPacket, PacketKind, Selection, ServerPacket};
+use tracewright_arm_pipe::{ClientPacket, CounterCapture, PacketKind, Selection, ServerPacket};
 use tracewright_counters::CounterSpec;
 use tracewright_service::{CaptureData, now_ns};
 
@@ -65,7 +65,7 @@ fn counters_that_come_later_are_announced_however_many() {
 #[test]
 fn packets_can_be_sent_by_hand_while_connected() {
     let service = builder().build();
-    let (sender, capture) = (service.counter_sender(), Capture { time_ns: 1, values: vec![(4, 9)] });
+    let (sender, capture) = (service.counter_sender(), CounterCapture { time_ns: 1, values: vec![(4, 9)] });
     assert!(!sender.send_metadata());
     let mut tool = Tool::activate(&service, options(false));
     tool.drain();

@@ -150,6 +150,6 @@ pub fn messages(packets: &[ClientPacket]) -> impl Iterator<Item = &Message> {
 
 /// How often an entity of this type was declared.
 pub fn count_of(kind: well_known::Label, packets: &[ClientPacket]) -> usize {
-    let is_typed = |message: &&Message| matches!(message, Message::Relationship { link: Link::Label, tail, .. } if *tail == kind.guid.into());
+    let is_typed = |message: &&Message| matches!(message, Message::Relationship { kind: RelationshipKind::Label, tail, .. } if *tail == kind.guid.into());
     messages(packets).filter(is_typed).count()
 }

@@ -10,9 +10,9 @@ use std::{mem, process};
 use foldhash::HashMap;
 use tracewright_annotation_stack as annotations;
 use tracewright_controller::{ProfileOptions, Profiler, ProfilerError};
-use tracewright_traceme::__private::Lock;
-use tracewright_traceme::recording;
-use tracewright_xplane::{SpaceBuilder, Stat};
+use tracewright_traceme::__private::{Lock, reserve};
+use tracewright_xplane::__private::CORRELATION;
+use tracewright_xplane::{SpaceBuilder, Value};
 
 static CAPTURE: Lock<Option<Capture>> = Lock::new(None);
 /// The id of `CAPTURE`, or 0, and the process that it belongs to.
@@ -109,7 +109,7 @@ impl Ticket {
         // Twice the record, for the list's spare capacity.
         let bytes = 2 * size_of::<Work>() + work.name.len() + work.annotation.capacity() + work.stream.len();
         with_capture(self.capture, |capture| {
-            capture.room = capture.room.checked_sub(bytes).filter(|_| recording::reserve(bytes))?;
+            capture.room = capture.room.checked_sub(bytes).filter(|_| reserve(bytes))?;
             capture.logs.get_mut(&self.device).map(|log| log.work.push(work))
         });
     }
@@ -166,9 +166,8 @@ impl Log {
             let next_key = self.device.id << 32 | streams.len() as u64;
             let key = *streams.entry(&work.stream).or_insert(next_key);
             // Without the unsigned type, XProf draws no arrow.
-            let link = ("correlation_id", Stat::Uint(work.correlation_id));
-            let label =
-                (!work.annotation.is_empty()).then(|| ("annotation", Stat::Text(work.annotation.as_str().into())));
+            let link = (CORRELATION, Value::Uint(work.correlation_id));
+            let label = (!work.annotation.is_empty()).then(|| ("annotation", work.annotation.as_str().into()));
             let when = nanos(work.ticks.start)..nanos(work.ticks.end);
             plane.line(key, &work.stream).add_event(&work.name, when, label.into_iter().chain([link]));
         }
@@ -189,7 +188,7 @@ impl DeviceProfiler {
 
 impl Profiler for DeviceProfiler {
     fn name(&self) -> &str {
-        "of device timelines"
+        "device timelines"
     }
 
     fn start(&mut self) -> Result<(), ProfilerError> {

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::slice;
 use std::time::SystemTime;
 
 use tracewright_xplane::Space;
@@ -15,12 +14,12 @@ const SHAPE: &str = "0000_00_00_00_00_00_000_snapshot";
 
 pub(super) fn save(mut profile: Profile, log_dir: &Path, max_bytes: u64) -> Result<PathBuf, SaveError> {
     let limit = max_bytes.min(Space::MAX_FILE_BYTES);
-    profile.drop_shortest_spans(limit);
+    profile.drop_shortest_events(limit);
     if let Some(room) = max_bytes.checked_sub(profile.space().encoded_len()) {
         keep_newest(&runs_folder(log_dir), room);
     }
     let name = run_name(humantime::format_rfc3339_millis(SystemTime::now())) + "_snapshot";
-    new_run(slice::from_ref(profile.space()), log_dir, &name, limit).map(|mut paths| paths.remove(0))
+    new_run(&[profile.space()], log_dir, &name, limit).map(|mut paths| paths.remove(0))
 }
 
 /// Another process may be doing the same, so what cannot be read or deleted is passed over.

@@ -8,14 +8,13 @@ mod triggers;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tracewright_controller::{LockError, ProfilerLock};
+use tracewright_controller::{ProfileOptions, ProfilerLock};
 use tracewright_traceme::__private::Ring;
-use tracewright_traceme::recording::RecordingOptions;
 
 use self::saver::Saver;
 use self::source::Source;
 pub use self::triggers::Triggers;
-use crate::{Profile, SessionError};
+use crate::{Profile, SessionError, host};
 
 /// Records host spans into a fixed ring until it is dropped.
 ///
@@ -64,7 +63,7 @@ impl FlightRecorder {
     /// In the child of a `fork`.
     pub fn snapshot(&self) -> Result<Profile, SessionError> {
         let trace = self.source.ring.snapshot().ok_or(SessionError::Forked)?;
-        Ok(self.source.profile(trace, Vec::new()).0)
+        Ok(self.source.snapshot(trace, Vec::new()).profile)
     }
 
     /// Has a snapshot of this moment saved in the background, with `reason` among its warnings.
@@ -87,14 +86,14 @@ pub fn save_last_snapshot(recorder: FlightRecorder) {
 #[derive(Debug)]
 #[must_use = "call `start` to begin recording"]
 pub struct FlightRecorderBuilder {
-    options: RecordingOptions,
+    options: ProfileOptions,
     max_age: Duration,
     triggers: Option<Triggers>,
 }
 
 impl Default for FlightRecorderBuilder {
     fn default() -> Self {
-        let mut options = RecordingOptions::default();
+        let mut options = ProfileOptions::default();
         options.memory_budget = 16 << 20;
         Self { options, max_age: Duration::from_secs(5 * 60), triggers: None }
     }
@@ -139,10 +138,10 @@ impl FlightRecorderBuilder {
     /// If profiling is disabled, or the thread that saves cannot start.
     pub fn start(self) -> Result<FlightRecorder, SessionError> {
         if ProfilerLock::is_disabled() {
-            return Err(LockError::Disabled.into());
+            return Err(SessionError::Disabled);
         }
         let limits = self.triggers.as_ref().map(|triggers| triggers.limits.clone()).unwrap_or_default();
-        let ring = Ring::start(&self.options, self.max_age, &limits);
+        let ring = Ring::start(&host::recording(&self.options), self.max_age, &limits);
         let source = Arc::new(Source { ring, options: self.options, limits });
         let saver = self.triggers.map(|triggers| Saver::start(Arc::clone(&source), triggers)).transpose()?;
         Ok(FlightRecorder { saver, source })

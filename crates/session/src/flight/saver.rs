@@ -8,10 +8,13 @@ use std::thread;
 use tracewright_traceme::__private::{Alarm, Cause};
 use tracewright_traceme::recording::Trace;
 
+use super::source::Snapshot;
 use super::{Source, Triggers, folder};
 use crate::SessionError;
 use crate::background::Background;
 use crate::report::{quoted, tell};
+
+const END: &str = "the program ended";
 
 /// Dropping it waits for a snapshot that has been triggered.
 #[derive(Debug)]
@@ -32,7 +35,9 @@ impl Saver {
 
     pub(super) fn finish(mut self, last: Trace) {
         if let Some(mut worker) = self.stop() {
-            worker.save(last, "the program ended", 0);
+            let snapshot = worker.snapshot(last, END, 0);
+            snapshot.missing_names.iter().for_each(tell);
+            worker.save(snapshot, END);
         }
     }
 
@@ -68,7 +73,7 @@ impl Worker {
                 Cause::Call(reason) => format!("the program asked: {reason}"),
             };
             let raised = trace.stopped();
-            self.save(trace, &reason, passed_over);
+            self.save(self.snapshot(trace, &reason, passed_over), &reason);
             while let Some(left) = self.triggers.min_interval.checked_sub(raised.elapsed()) {
                 if self.is_stopping.load(SeqCst) {
                     return self;
@@ -91,12 +96,15 @@ impl Worker {
         }
     }
 
-    fn save(&mut self, trace: Trace, reason: &str, passed_over: u64) {
+    fn snapshot(&self, trace: Trace, reason: &str, passed_over: u64) -> Snapshot {
         let mut warnings = vec![format!("This snapshot was saved because {reason}.")];
         if passed_over > 0 {
             warnings.push(format!("Triggers that came too soon after the last snapshot to save one: {passed_over}."));
         }
-        let (profile, has_offender) = self.source.profile(trace, warnings);
+        self.source.snapshot(trace, warnings)
+    }
+
+    fn save(&mut self, Snapshot { profile, has_offender, .. }: Snapshot, reason: &str) {
         let saved = folder::save(profile, &self.triggers.log_dir, self.triggers.max_disk_bytes);
         let command = if has_offender { "slowest" } else { "summary" };
         match (&mut self.triggers.on_save, &saved) {

@@ -164,7 +164,7 @@ impl Hub {
     }
 
     /// Charges memory that is held elsewhere, by the rule for chunks.
-    pub(crate) fn reserve(&mut self, bytes: usize) -> bool {
+    fn reserve(&mut self, bytes: usize) -> bool {
         let granted = self.ledgers.is_empty() || self.ledgers.iter().any(|ledger| bytes <= ledger.room);
         if granted {
             for ledger in &mut self.ledgers {
@@ -189,4 +189,12 @@ pub(super) fn retire(chunk: Arc<Chunk>) {
 pub(crate) fn recycle(chunk: Arc<Chunk>) {
     let unwanted = lock().and_then(|mut hub| hub.pool.offer(chunk));
     drop(unwanted);
+}
+
+/// Counts `bytes` that a device tracer is about to hold against the budgets of
+/// the running recordings, until they stop. `false` means that there is no
+/// room, and the tracer should count its event as lost.
+#[must_use]
+pub fn reserve(bytes: usize) -> bool {
+    lock().is_some_and(|mut hub| hub.reserve(bytes))
 }

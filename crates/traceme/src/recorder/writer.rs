@@ -33,6 +33,11 @@ pub(crate) fn write(draft: Draft<'_>) -> Position {
     }
 }
 
+/// Adds pairs of key and value to the record at `position`.
+pub(crate) fn amend(position: Position, pairs: &[Value<'_>]) {
+    write(Draft { kind: Kind::Amendment, source: Source::Amends(position), values: pairs });
+}
+
 /// Ends a span, which stays on the thread that began it.
 #[inline(always)]
 pub(crate) fn end(position: Position, stamp: u64) {

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::Value;
-use crate::guard::PRODUCED_AFTER;
+use crate::link::PRODUCED_AFTER;
 use crate::record::{Kind, Values};
 use crate::recorder::chunk::{Position, Written};
 use crate::sync::AtomicU64;

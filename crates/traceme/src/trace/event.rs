@@ -22,8 +22,8 @@ pub struct Event<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Marks {
     pub(super) is_clipped: bool,
-    pub(super) is_partial: bool,
-    pub(super) is_culprit: bool,
+    pub(super) is_partly_overwritten: bool,
+    pub(super) is_trigger: bool,
 }
 
 impl<'a> Event<'a> {
@@ -76,15 +76,15 @@ impl<'a> Event<'a> {
     /// Whether a ring has overwritten some of the events inside it.
     #[doc(hidden)]
     #[inline]
-    pub fn is_partial(&self) -> bool {
-        self.marks.is_partial
+    pub fn is_partly_overwritten(&self) -> bool {
+        self.marks.is_partly_overwritten
     }
 
     /// Whether it raised the alarm that its trace is from.
     #[doc(hidden)]
     #[inline]
-    pub fn is_culprit(&self) -> bool {
-        self.marks.is_culprit
+    pub fn is_trigger(&self) -> bool {
+        self.marks.is_trigger
     }
 
     /// Every argument's key and value, in the order given.

@@ -78,7 +78,7 @@ impl Trace {
         self.start.instant + Duration::from_nanos(self.window.shift_nanos)
     }
 
-    #[doc(hidden)]
+    /// The moment that it ends.
     pub fn stopped(&self) -> Instant {
         self.stop.instant
     }
@@ -95,6 +95,7 @@ impl Trace {
 
     /// The lost events that a larger budget would not have saved: those from a
     /// thread's last destructors, or from an allocator called by the recorder.
+    #[doc(hidden)]
     pub fn stray_events(&self) -> u64 {
         self.harvest.stray_events
     }
@@ -216,11 +217,11 @@ impl Walk<'_> {
             let end = if kind == Kind::Instant { begin } else { end.unwrap_or(self.trace.stop.ticks) };
             let (from, to) = self.place(begin, end, previous);
             let nanos = (from.saturating_sub(window.shift_nanos), to.saturating_sub(window.shift_nanos));
-            let is_partial = begin < horizon && kind != Kind::Activity;
+            let is_partly_overwritten = begin < horizon && kind != Kind::Activity;
 
             self.findings.events += 1;
             self.findings.clipped_spans += u64::from(clipped);
-            let marks = Marks { is_clipped: clipped, is_partial, is_culprit: position == window.culprit };
+            let marks = Marks { is_clipped: clipped, is_partly_overwritten, is_trigger: position == window.culprit };
             each(&Event::new(kind, site, &self.values, thread, nanos, marks));
         }
     }
@@ -246,7 +247,7 @@ mod tests {
     use std::time::Duration;
 
     use crate::clock::SKEW;
-    use crate::recording::{Recording, RecordingOptions};
+    use crate::recording::Recording;
     use crate::trace_me;
 
     /// One test, since every recording in the process sees these spans.
@@ -255,7 +256,7 @@ mod tests {
         // Within a chunk's slack, beyond it, and beyond the range of a head.
         for (jump, comes_back) in [(-1 << 31, true), (-1 << 31, false), (-1 << 38, true), (1 << 41, true)] {
             SKEW.set(1 << 40);
-            let recording = Recording::start(RecordingOptions::default());
+            let recording = Recording::start();
             let outer = trace_me!("outer");
             drop(trace_me!("before"));
             let across = trace_me!("across");

@@ -5,21 +5,11 @@
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tracewright_traceme::recording::{Recording, RecordingOptions, Trace};
+use tracewright_traceme::recording::{Recording, Trace};
 
 pub fn turn() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub fn start() -> Recording {
-    start_with(|_| ())
-}
-
-pub fn start_with(change: impl FnOnce(&mut RecordingOptions)) -> Recording {
-    let mut options = RecordingOptions::default();
-    change(&mut options);
-    Recording::start(options)
 }
 
 #[derive(Debug)]
@@ -46,7 +36,7 @@ pub fn texts(trace: &Trace) -> Vec<String> {
 }
 
 pub fn record(work: impl FnOnce()) -> Vec<String> {
-    let recording = start();
+    let recording = Recording::start();
     work();
     texts(&recording.stop())
 }

@@ -30,9 +30,9 @@ impl BackendContext for Npu {
     fn register_counters(&self, backend: &Backend) -> Result<(), HostError> {
         let registry = backend.counter_registry();
         registry.register_category("Npu")?;
-        let device = registry.register_device("Example NPU", CORES as u16, None)?;
+        let device = registry.register_device("Example NPU", CORES as u16)?;
         backend
-            .register_counter(0, CounterSpec::delta("Npu", "Multiplications", "Products computed").device(device))?;
+            .register_counter(0, CounterSpec::delta("Npu", "Multiplications", "Products computed").device(&device))?;
         Ok(())
     }
 

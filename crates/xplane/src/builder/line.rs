@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::lanes::Lanes;
 use super::names::Names;
-use crate::Stat;
+use crate::Value;
 use crate::event::Head;
 use crate::wire::{self, number};
 
@@ -27,7 +27,7 @@ impl LineBuilder<'_> {
         &mut self,
         name: &str,
         nanos: Range<u64>,
-        stats: impl IntoIterator<Item = (&'s str, Stat<'s>)>,
+        arguments: impl IntoIterator<Item = (&'s str, Value<'s>)>,
     ) {
         let picos = |nanos: u64| nanos.min(i64::MAX as u64 / 1000) * 1000;
         let (start, end) = (picos(nanos.start), picos(nanos.end.max(nanos.start)));
@@ -36,9 +36,9 @@ impl LineBuilder<'_> {
             wire::put_integer(out, number::EVENT_NAME_ID, name_id);
             wire::put_integer(out, number::EVENT_OFFSET, start);
             wire::put_integer(out, number::EVENT_DURATION, end - start);
-            for (name, stat) in stats {
-                let name_id = self.stat_names.id(name);
-                wire::put_message(out, number::EVENT_STAT, |out| stat.encode(name_id, out));
+            for (key, value) in arguments {
+                let name_id = self.stat_names.id(key);
+                wire::put_message(out, number::EVENT_STAT, |out| value.encode(name_id, out));
             }
         });
     }

@@ -11,9 +11,9 @@ use std::time::{Instant, SystemTime};
 
 pub use self::line::LineBuilder;
 pub use self::plane::PlaneBuilder;
-use crate::environment::{self, Tally};
+use crate::Space;
+use crate::environment::{self, Tally, ThreadCpu};
 use crate::proto::XSpace;
-use crate::{Space, ThreadCpu};
 
 const HOST_PLANE: &str = "/host:CPU";
 
@@ -79,6 +79,7 @@ impl SpaceBuilder {
     }
 
     /// Counts events that a ring had let go before this profile was taken from it.
+    #[doc(hidden)]
     pub fn add_overwritten_events(&mut self, count: u64) {
         self.tally.overwritten_events = self.tally.overwritten_events.saturating_add(count);
     }
@@ -89,11 +90,13 @@ impl SpaceBuilder {
     }
 
     /// Names the clock behind the host's spans.
+    #[doc(hidden)]
     pub fn set_clock(&mut self, name: impl Into<String>) {
         self.tally.clock = Some(name.into());
     }
 
     /// Adds one thread's CPU time.
+    #[doc(hidden)]
     pub fn add_thread_cpu(&mut self, thread: ThreadCpu) {
         self.tally.threads.push(thread);
     }
@@ -134,6 +137,10 @@ impl SpaceBuilder {
 
     /// The profile of a capture that was made elsewhere, with when it ran if that is known.
     pub fn finish_imported(mut self, ran: Option<Range<SystemTime>>) -> Space {
+        if let unfit @ 1.. = self.planes.iter().map(|plane| plane.unfit_samples).sum() {
+            self.add_lost_events(unfit);
+            self.add_warning(format!("Counter samples left out for being infinite or not a number: {unfit}."));
+        }
         // XProf needs a host plane, and it merges device planes whose ids are equal.
         self.host_plane();
         let mut planes: Vec<_> = self.planes.into_iter().zip(0..).map(|(plane, id)| plane.finish(id)).collect();

@@ -7,11 +7,11 @@ use super::line::{DraftLine, LineBuilder};
 use super::names::Names;
 use super::op_name;
 use crate::line::EncodedLine;
-use crate::proto::x_stat::Value;
+use crate::proto::x_stat::Value as Stored;
 use crate::proto::{XLine, XPlane, XStat};
 use crate::role::{self, Role};
 use crate::wire::{self, number};
-use crate::{Plane, Stat};
+use crate::{Plane, Value};
 
 /// XProf draws the events of a line with this name as counter tracks.
 pub const COUNTERS_LINE: &str = "_counters_";
@@ -34,6 +34,8 @@ pub struct PlaneBuilder {
     counters: Option<usize>,
     /// Tracks that are named like operations. The viewer would not draw one that had an operation's display name.
     not_operations: HashSet<String>,
+    /// Those that were left out.
+    pub(super) unfit_samples: u64,
 }
 
 impl PlaneBuilder {
@@ -50,43 +52,46 @@ impl PlaneBuilder {
             latest: None,
             counters: None,
             not_operations: HashSet::default(),
+            unfit_samples: 0,
         }
     }
 
-    /// The line of one thread or stream. `key` tells lines apart within this
-    /// builder, and `name` is used the first time.
+    /// The line of one thread or stream. `key` is any number of your own that tells
+    /// this plane's lines apart, and `name` is used the first time.
     #[inline]
     pub fn line(&mut self, key: u64, name: impl Display) -> LineBuilder<'_> {
         self.keyed_line(key, true, &name)
     }
 
-    /// A line of events that are never each other's parents, such as requests in
-    /// flight: those that overlap at all go on sibling lines. Its keys are apart
+    /// A line of activities: events that are never each other's parents, such as requests in
+    /// flight. Those that overlap at all go on sibling lines. Its keys are apart
     /// from those of [`line`](Self::line).
     #[inline]
-    pub fn flat_line(&mut self, key: u64, name: impl Display) -> LineBuilder<'_> {
+    pub fn activity_line(&mut self, key: u64, name: impl Display) -> LineBuilder<'_> {
         self.keyed_line(key, false, &name)
     }
 
-    /// Adds a sample to a counter track, which the viewer draws as a graph labelled `units`.
-    /// A value that is not finite would break the viewer, so it is left out and `false` is returned.
+    /// Adds a sample to a counter track, which the viewer draws as a graph labelled `units`, or `value` if that is empty.
     ///
+    /// A value that is not finite would break the viewer, so it is counted as lost, with a warning.
     /// The viewer draws no track with a name like `name:Type`, so that gets a space at its end.
-    pub fn add_sample(&mut self, track: &str, nanos: u64, units: &str, value: f64) -> bool {
+    pub fn add_sample(&mut self, track: &str, nanos: u64, units: &str, value: f64) {
+        if !value.is_finite() {
+            self.unfit_samples += 1;
+            return;
+        }
         if op_name::is_tensorflow(track) {
             return self.add_sample(&format!("{track} "), nanos, units, value);
         }
-        if value.is_finite() {
-            let index = *self.counters.get_or_insert_with(|| {
-                self.lines.push(DraftLine::new(COUNTERS_LINE.into(), true));
-                self.lines.len() - 1
-            });
-            if op_name::display_name(track).is_some() && !self.not_operations.contains(track) {
-                self.not_operations.insert(track.into());
-            }
-            self.line_at(index).add_event(track, nanos..nanos, [(units, Stat::Float(value))]);
+        let index = *self.counters.get_or_insert_with(|| {
+            self.lines.push(DraftLine::new(COUNTERS_LINE.into(), true));
+            self.lines.len() - 1
+        });
+        if op_name::display_name(track).is_some() && !self.not_operations.contains(track) {
+            self.not_operations.insert(track.into());
         }
-        value.is_finite()
+        let units = if units.is_empty() { "value" } else { units };
+        self.line_at(index).add_event(track, nanos..nanos, [(units, Value::Float(value))]);
     }
 
     #[inline]
@@ -130,14 +135,15 @@ impl PlaneBuilder {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.lines.iter().all(DraftLine::is_empty)
+        self.unfit_samples == 0 && self.lines.iter().all(DraftLine::is_empty)
     }
 
     /// The first contribution is moved. Later ones number their names
     /// differently, so they are encoded again.
     pub(super) fn merge(&mut self, other: Self) {
+        self.unfit_samples += other.unfit_samples;
         if self.lines.is_empty() {
-            *self = Self { keys: HashMap::default(), latest: None, ..other };
+            *self = Self { keys: HashMap::default(), latest: None, unfit_samples: self.unfit_samples, ..other };
             return;
         }
         self.not_operations.extend(other.not_operations);
@@ -151,7 +157,7 @@ impl PlaneBuilder {
                 for message in wire::repeated(&lane, number::LINE_EVENT) {
                     let event = crate::Event::new(&source, message);
                     let (start, duration) = (event.offset_ps() as u64 / 1000, event.duration_ps() as u64 / 1000);
-                    target.add_event(event.name(), start..start + duration, event.stats());
+                    target.add_event(event.name(), start..start + duration, event.arguments());
                 }
             }
         }
@@ -165,7 +171,7 @@ impl PlaneBuilder {
             for (mut message, lane) in line.into_lanes().into_iter().zip(1..) {
                 let name = if lane == 1 { name.clone() } else { format!("{name} ({lane})") };
                 let role = match (nests, lane) {
-                    (false, _) => Role::Flat,
+                    (false, _) => Role::Activities,
                     (true, 1) => Role::Own,
                     (true, _) => Role::Sibling,
                 };
@@ -178,7 +184,7 @@ impl PlaneBuilder {
         }
         let mut head = XPlane { id, name: self.name.clone(), ..XPlane::default() };
         if lines.iter().any(|line| line.role != Role::Own) {
-            let letters = Value::StrValue(lines.iter().map(|line| line.role.letter()).collect());
+            let letters = Stored::StrValue(lines.iter().map(|line| line.role.letter()).collect());
             head.stats.push(XStat { metadata_id: self.stat_names.id(role::STAT) as i64, value: Some(letters) });
         }
         let may_be_operation = |name: &str| self.is_host && !self.not_operations.contains(name);

@@ -1,5 +1,3 @@
-use std::ops::Deref;
-
 use tracewright_annotation_stack::{self as annotations, ScopedAnnotation};
 
 use crate::recorder::chunk::Position;
@@ -15,7 +13,7 @@ use crate::{TraceMe, is_active};
 pub struct AnnotatedTraceMe {
     // In this order, so that the name is popped before the span closes.
     _annotation: Option<ScopedAnnotation>,
-    span: TraceMe,
+    pub(super) span: TraceMe,
 }
 
 impl AnnotatedTraceMe {
@@ -28,14 +26,6 @@ impl AnnotatedTraceMe {
         }
         let label = label();
         annotated(annotate(label.as_ref()), TraceMe::new(level, || label))
-    }
-}
-
-impl Deref for AnnotatedTraceMe {
-    type Target = TraceMe;
-
-    fn deref(&self) -> &TraceMe {
-        &self.span
     }
 }
 

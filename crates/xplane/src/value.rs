@@ -3,11 +3,12 @@ use std::borrow::Cow;
 use crate::catalog::Catalog;
 use crate::wire::{self, Payload, number};
 
-/// A value on an event. XProf reads most of its own stats as 0 if they have
-/// the wrong one of the two integer types.
+/// The value of an argument, as a file holds it. Numbers, `bool` and text convert to one with `into`.
+///
+/// XProf reads most of its own arguments as 0 if they have the wrong one of the two integer types.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum Stat<'a> {
+pub enum Value<'a> {
     /// `int64`.
     Int(i64),
     /// `uint64`.
@@ -20,7 +21,33 @@ pub enum Stat<'a> {
     Bytes(&'a [u8]),
 }
 
-impl<'a> Stat<'a> {
+macro_rules! from_numbers {
+    ($variant:ident as $wide:ty: $($type:ty),+) => {$(
+        impl From<$type> for Value<'_> {
+            fn from(number: $type) -> Self {
+                Self::$variant(number as $wide)
+            }
+        }
+    )+};
+}
+
+from_numbers!(Int as i64: bool, i8, i16, i32, i64, isize);
+from_numbers!(Uint as u64: u8, u16, u32, u64, usize);
+from_numbers!(Float as f64: f32, f64);
+
+impl<'a> From<&'a str> for Value<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<String> for Value<'_> {
+    fn from(text: String) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl<'a> Value<'a> {
     /// Writes the fields of an `XStat`.
     #[inline(always)]
     pub(crate) fn encode(&self, name_id: u64, out: &mut Vec<u8>) {

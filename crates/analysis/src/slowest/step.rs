@@ -1,0 +1,93 @@
+use super::{Cause, Usage};
+use crate::SpanPath;
+
+/// One step, set against the typical one.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct SlowStep {
+    /// Its name.
+    pub name: String,
+    /// The file's number for it, or else its place among those of its name, from 0.
+    pub number: i64,
+    /// The thread that ran it.
+    pub thread: String,
+    /// The arguments that its program gave it, as text.
+    pub arguments: Vec<(String, String)>,
+    /// Its start on the file's time axis.
+    pub start_ns: i64,
+    /// How long it took.
+    pub duration_ps: u64,
+    /// The median of the steps of its name, or 0 for a trigger that has nothing to compare with.
+    pub typical_ps: u64,
+    /// The difference.
+    pub excess_ps: u64,
+    /// Whether it is the span over a flight recorder's limit that this snapshot is about. Its paths then also have those that did not grow.
+    pub is_trigger: bool,
+    /// Whether it was still open at stop, and so took even longer.
+    pub is_clipped: bool,
+    /// Whether a ring had overwritten spans inside it or its linked work, whose time then counts as their parents' own.
+    pub is_partly_overwritten: bool,
+    /// What its thread did, if it was recorded by `step!` on Linux.
+    pub usage: Option<Usage>,
+    /// The same for the typical step.
+    pub typical_usage: Option<Usage>,
+    /// What those two say about the excess.
+    pub cause: Option<Cause>,
+    /// The one of its paths to look at first.
+    pub culprit: Option<PathExcess>,
+    /// The paths whose self time grew most. For each [`Relation`] in turn there are up to 8, greatest first, each
+    /// at least 1% of the excess.
+    pub paths: Vec<PathExcess>,
+}
+
+/// One path's part in a slow step.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct PathExcess {
+    /// From the step, or from the outermost span that counts for it elsewhere.
+    #[cfg_attr(feature = "serde", serde(flatten))]
+    pub path: SpanPath,
+    /// How it comes to count for the step.
+    pub relation: Relation,
+    /// Its self time in this step.
+    pub self_ps: u64,
+    /// Its self time in the typical step.
+    pub typical_ps: u64,
+    /// The difference.
+    pub excess_ps: u64,
+    /// Its calls in this step.
+    pub count: u64,
+    /// Its calls in the typical step.
+    pub typical_count: u64,
+}
+
+/// How a span comes to count for a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum Relation {
+    /// It ran inside the step, on the step's thread.
+    Inside,
+    /// The step's linked work waited to be taken up by it. The time is that wait.
+    QueueWait,
+    /// It had the thread that the step's linked work was waiting for.
+    QueuedBehind,
+    /// The step's links lead to it. It may run while the step's thread waits.
+    Linked,
+    /// It is tied to no step, and ran elsewhere within this one, as a thread pool's work does.
+    Concurrent,
+}
+
+impl Relation {
+    pub(super) const ALL: [Self; 5] =
+        [Self::Inside, Self::QueueWait, Self::QueuedBehind, Self::Linked, Self::Concurrent];
+}
+
+impl SlowStep {
+    /// Those of its [paths](Self::paths) that have this relation to it.
+    pub fn paths_with(&self, relation: Relation) -> impl Iterator<Item = &PathExcess> {
+        self.paths.iter().filter(move |path| path.relation == relation)
+    }
+}

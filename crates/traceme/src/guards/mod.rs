@@ -1,0 +1,72 @@
+//! Spans that are still open, and what can be done to any of them.
+
+mod activity;
+pub(crate) mod annotated;
+mod span;
+pub(crate) mod step;
+
+pub use self::activity::Activity;
+pub use self::annotated::AnnotatedTraceMe;
+pub use self::span::TraceMe;
+pub use self::step::Step;
+use crate::record::Kind;
+use crate::recorder::chunk::Position;
+use crate::recorder::draft::{Draft, Source};
+use crate::recorder::writer;
+use crate::{Link, ToValue, is_active};
+
+/// Each guard, and the field that has its record's position.
+macro_rules! shared_methods {
+    ($($guard:ty: $($position:ident).+;)+) => {$(
+        impl $guard {
+            /// Ends it now, as dropping it does.
+            #[inline(always)]
+            pub fn stop(self) {}
+
+            /// Whether it is being recorded.
+            #[inline]
+            pub fn is_recording(&self) -> bool {
+                self.$($position).+ != Position::NONE && is_active(1)
+            }
+
+            /// Adds an argument after the others, even if its key is there
+            /// already. `value` runs only while this is being recorded.
+            #[inline]
+            pub fn append<V: ToValue>(&self, key: &str, value: impl FnOnce() -> V) {
+                if self.is_recording() {
+                    writer::amend(self.$($position).+, &[key.to_value(), value().to_value()]);
+                }
+            }
+
+            /// Makes this the start of a [`Link`]. Call it once, as the work is handed over, since
+            /// its wait counts from then. Copy the link for several consumers: XProf reads one link per span.
+            #[inline]
+            pub fn produce(&self) -> Link {
+                if self.is_recording() { Link::start_at(self.$($position).+) } else { Link::default() }
+            }
+
+            /// Makes this the end of a [`Link`].
+            #[inline]
+            pub fn consume(&self, link: Link) {
+                if self.is_recording() {
+                    link.end_at(self.$($position).+);
+                }
+            }
+        }
+    )+};
+}
+
+shared_methods! {
+    TraceMe: position;
+    Activity: position;
+    Step: span.position;
+    AnnotatedTraceMe: span.position;
+}
+
+#[inline]
+fn begin_named<N: AsRef<str>>(kind: Kind, level: u8, name: impl FnOnce() -> N) -> Position {
+    fn begin(kind: Kind, level: u8, name: &str) -> Position {
+        writer::write(Draft { kind, source: Source::Level(level), values: &[level.to_value(), name.to_value()] })
+    }
+    if is_active(level) { begin(kind, level, name().as_ref()) } else { Position::NONE }
+}

@@ -1,0 +1,49 @@
+use std::array;
+
+use crate::observer::Observed;
+use crate::recorder::writer;
+use crate::usage::{self, Usage};
+use crate::{ToValue, TraceMe, Value};
+
+/// The span of one inference or iteration, from [`step!`](crate::step).
+///
+/// On Linux, it ends with its thread's CPU time, page faults and context
+/// switches as arguments, which tell a slow step that computed from one that
+/// was held up. That costs four system calls, and only while it is recorded.
+#[derive(Debug)]
+#[must_use = "the step ends when this is dropped; bind it with `let _step = ...`"]
+pub struct Step {
+    // In this order, so that the observer hears of the end after the span has it.
+    pub(super) span: TraceMe,
+    at_start: Option<Usage>,
+    _observer: Observed,
+}
+
+/// Makes a step of a span that has just begun.
+#[inline(always)]
+pub fn step(observer: Observed, span: TraceMe) -> Step {
+    Step { at_start: if span.is_recording() { usage::own_usage() } else { None }, span, _observer: observer }
+}
+
+impl Step {
+    fn append_usage(&self, Usage(at_start): Usage) {
+        if self.span.is_recording()
+            && let Some(Usage(now)) = usage::own_usage()
+        {
+            let pairs: [_; 2 * Usage::KEYS.len()] = array::from_fn(|at| match (at / 2, at % 2) {
+                (index, 0) => Usage::KEYS[index].to_value(),
+                (index, _) => Value::Uint(now[index].saturating_sub(at_start[index])),
+            });
+            writer::amend(self.span.position, &pairs);
+        }
+    }
+}
+
+impl Drop for Step {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(at_start) = self.at_start {
+            self.append_usage(at_start);
+        }
+    }
+}

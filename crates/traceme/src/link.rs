@@ -1,0 +1,44 @@
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::recorder::chunk::Position;
+use crate::recorder::writer;
+use crate::{ToValue, Value, clock};
+
+/// The key of an amendment's last value if that is a stamp, which collection turns into the
+/// nanoseconds since the span began. It is stored data.
+pub(crate) const PRODUCED_AFTER: &str = "_produced_after_ns";
+
+/// Joins the span that produced some work to the span that takes it up, on any
+/// thread. XProf draws an arrow, and counts the consumer in the producer's step.
+///
+/// ```
+/// use tracewright_traceme::trace_me;
+///
+/// let link = trace_me!("enqueue").produce();
+/// std::thread::spawn(move || trace_me!("run").consume(link)).join().unwrap();
+/// ```
+///
+/// The default is a link to nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Link(u64);
+
+impl Link {
+    pub(crate) fn start_at(producer: Position) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let link = Self(NEXT.fetch_add(1, Relaxed));
+        let [kind_key, kind, id_key, id] = link.pairs(["_pt", "_p"]);
+        writer::amend(producer, &[kind_key, kind, id_key, id, PRODUCED_AFTER.to_value(), Value::Uint(clock::now())]);
+        link
+    }
+
+    pub(crate) fn end_at(self, consumer: Position) {
+        if self != Self::default() {
+            writer::amend(consumer, &self.pairs(["_ct", "_c"]));
+        }
+    }
+
+    fn pairs(self, [kind_key, id_key]: [&'static str; 2]) -> [Value<'static>; 4] {
+        const GENERIC: i64 = 0;
+        [Value::Text(kind_key.into()), Value::Int(GENERIC), Value::Text(id_key.into()), Value::Int(self.0 as i64)]
+    }
+}
