@@ -18,7 +18,6 @@ def pytest_addoption(parser):
     parser.addoption("--profiles", type=Path, required=True, help="a folder of log folders")
     parser.addoption("--foreign", type=Path, required=True, help="other producers' files, each with its expected.json")
     parser.addoption("--command", type=Path, required=True, help="the binary, as installed from the checkout")
-    parser.addoption("--command-from-git", type=Path, required=True, help="the same, from a git URL")
     parser.addoption("--arm", type=Path, required=True, help="real Arm NN connections, each with its expected.json")
     parser.addoption("--example", type=Path, required=True, help="the example `runtime`")
     parser.addoption("--server-example", type=Path, required=True, help="the example `server`")

@@ -49,12 +49,6 @@ def test_bert_layers_are_told_apart(run):
     assert layers == [(f"layer[{place}]", 1) for place in range(6)]
 
 
-def test_the_binary_from_git_gives_the_same_answer(run, request):
-    from_git = run("quickstart")
-    from_git.command = request.config.getoption("--command-from-git")
-    assert from_git.ours("summary") == run("quickstart").ours("summary")
-
-
 class Terminal:
     def __init__(self, arguments, columns, stdin=subprocess.DEVNULL, **variables):
         self.screen, program = pty.openpty()

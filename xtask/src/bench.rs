@@ -25,7 +25,7 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     let contender = contender.iter().flat_map(|program| ["--tensorflow".as_ref(), program.as_os_str()]);
     let (rounds, only) = (options.rounds.to_string(), options.only.iter().flat_map(|part| ["--only", part]));
     let python = python::environment(shell, "interop", "tests/interop/requirements.txt")?;
-    let command = install::from_checkout(shell)?;
+    let command = install::command(shell)?;
     cmd!(
         shell,
         "cargo run --quiet --release -p tracewright-bench -- rounds {rounds} --command {command} --python {python}

@@ -50,7 +50,7 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     cmd!(shell, "cargo {rust...} tracewright-demo-bert -- --logdir {profiles}/bert --timed-pairs 20 {model...}")
         .run()?;
 
-    let (command, from_git) = (install::from_checkout(shell)?, install::from_git(shell)?);
+    let command = install::command(shell)?;
     // Arm NN connects only to gatord's socket name, and JAX listens on every interface, so their tests get a
     // network namespace of their own.
     let alone = ["unshare", "--map-root-user", "--net"];
@@ -58,7 +58,7 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
         cmd!(
             shell,
             "env {prefix...} {python} -m pytest -q -p no:cacheprovider tests/interop -m {tests} --profiles={profiles}
-             --foreign={foreign} --arm={arm} --command={command} --command-from-git={from_git} --example={example}
+             --foreign={foreign} --arm={arm} --command={command} --example={example}
              --server-example={server} --armnn-program={armnn_program}"
         )
         .env("JAX_PLATFORMS", "cpu")

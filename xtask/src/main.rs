@@ -4,6 +4,7 @@ mod bench;
 mod codegen;
 mod install;
 mod interop;
+mod outside;
 mod python;
 
 use std::path::Path;
@@ -34,6 +35,8 @@ enum Task {
     Loom,
     /// Check our files with JAX, XProf and Perfetto, and the product with Arm NN and Prometheus
     Interop(interop::Options),
+    /// Use the crates, their packages and the command from outside the checkout, as a newcomer would
+    Outside,
     /// Time Tracewright beside the clock, other profilers and other readers
     Bench(bench::Options),
 }
@@ -57,6 +60,7 @@ fn main() -> Result<()> {
                 .run()?)
         }
         Task::Interop(options) => interop::run(&shell, &options),
+        Task::Outside => outside::run(&shell),
         Task::Bench(options) => bench::run(&shell, &options),
     }
 }

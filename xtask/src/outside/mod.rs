@@ -1,0 +1,89 @@
+//! The project as a newcomer meets it: from fresh crates outside the checkout, with no lock file.
+
+mod samples;
+mod sources;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+const STANDALONE: [&str; 6] = ["annotation-stack", "traceme", "controller", "counters", "guid", "stats-export"];
+const FACADE_FEATURES: [&str; 7] = ["arm", "flamegraph", "layer", "metrics", "prometheus", "remote", "serde"];
+const ASYNC_RUNTIMES: [&str; 4] = ["tokio", "async-std", "async-executor", "smol"];
+
+pub fn run(checkout: &Shell) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let outside = Shell::new()?;
+    outside.change_dir(folder.path());
+    outside.set_var("CARGO_TARGET_DIR", folder.path().join("target"));
+
+    let url = sources::git_url(checkout, &folder.path().join("repository"))?;
+    let (dependencies, program) = samples::of_readme(&checkout.read_file("README.md")?, &url)?;
+    let by_git = new_crate(&outside, "by-git", &dependencies, ("main.rs", &program))?;
+    report_cost(&by_git)?;
+    run_program(&by_git)?;
+
+    for name in STANDALONE {
+        let page = samples::front_page(&checkout.read_file(format!("crates/{name}/src/lib.rs"))?);
+        let dependency = format!("[dependencies]\ntracewright-{name} = {{ git = {url:?} }}\n");
+        let alone = new_crate(&outside, &format!("{name}-alone"), &dependency, ("lib.rs", &page))?;
+        let report = cmd!(alone, "cargo test --quiet --doc").read()?;
+        ensure!(report.contains("ok. 1 passed; 0 failed; 0 ignored"), "{name}'s example did not run:\n{report}");
+    }
+    let installed = folder.path().join("installed");
+    cmd!(outside, "cargo install --quiet --debug --git {url} tracewright-cli --root {installed}").run()?;
+    check_command(&by_git, &installed)?;
+
+    let packaged = outside.create_dir("packaged")?;
+    let (version, command) = sources::unpack_packages(checkout, &packaged)?;
+    let dependency =
+        format!("[dependencies]\ntracewright = {{ version = \"={version}\", features = {FACADE_FEATURES:?} }}\n");
+    let by_version = new_crate(&outside, "packaged/by-version", &dependency, ("main.rs", &program))?;
+    run_program(&by_version)?;
+    cmd!(by_version, "cargo install --quiet --debug --force --path {command} --root {installed}").run()?;
+    check_command(&by_version, &installed)
+}
+
+/// A shell in the new crate's folder.
+fn new_crate(outside: &Shell, path: &str, dependencies: &str, (file, source): (&str, &str)) -> Result<Shell> {
+    let shell = outside.clone();
+    shell.change_dir(outside.create_dir(path)?);
+    let name = path.replace('/', "-");
+    shell.write_file("Cargo.toml", format!("[package]\nname = {name:?}\nedition = \"2024\"\n\n{dependencies}"))?;
+    shell.write_file(PathBuf::from("src").join(file), source)?;
+    Ok(shell)
+}
+
+/// Call this first, while nothing has been built.
+fn report_cost(user: &Shell) -> Result<()> {
+    cmd!(user, "cargo fetch --quiet").run()?;
+    let tree = cmd!(user, "cargo tree --edges normal,build --prefix none --package tracewright").read()?;
+    let crates: BTreeSet<_> = tree.lines().skip(1).map(|line| line.split(' ').take(2).collect::<Vec<_>>()).collect();
+    for runtime in ASYNC_RUNTIMES {
+        ensure!(crates.iter().all(|name| name[0] != runtime), "the facade's default features bring in {runtime}");
+    }
+    let ours = crates.iter().filter(|name| name[0].starts_with("tracewright")).count();
+    println!("the facade brings in {} crates: {ours} of ours and {} others", crates.len(), crates.len() - ours);
+    for profile in ["dev", "release"] {
+        let began = Instant::now();
+        cmd!(user, "cargo build --quiet --profile {profile}").quiet().run()?;
+        println!("a clean {profile} build takes {:.0?}", began.elapsed());
+    }
+    Ok(())
+}
+
+fn run_program(user: &Shell) -> Result<()> {
+    let summary = cmd!(user, "cargo run --quiet").read()?;
+    ensure!(summary.contains("events: 20 kept, 0 lost"), "the README's program printed:\n{summary}");
+    Ok(())
+}
+
+/// On the profile that the README's program has saved.
+fn check_command(user: &Shell, installed: &Path) -> Result<()> {
+    let summary = cmd!(user, "{installed}/bin/tracewright summary logs").read()?;
+    ensure!(summary.contains("events: 20 kept") && summary.contains("  matmul"), "the command printed:\n{summary}");
+    Ok(())
+}
