@@ -40,6 +40,14 @@ def test_steps_are_on_the_overview(run, name, step, shown):
     assert all(row["hostComputeTimeMs"] > 0 for row in steps)
 
 
+def test_a_cpu_profile_fills_the_pages_that_the_manual_says(run):
+    cpu_only = run("quickstart")
+    assert len(cpu_only.table("input_pipeline_analyzer", "stepnum")) == 48
+    assert cpu_only.tool("memory_profile")["memoryIds"] == []
+    assert cpu_only.tool("op_profile")["byProgram"]["metrics"]["occurrences"] == 0
+    assert not any(table.get("rows") for table in [cpu_only.tool("hlo_stats"), *cpu_only.tool("roofline_model")])
+
+
 def test_links_are_arrows_across_threads_within_a_step(run):
     found = arrows(run("quickstart").slices())
     assert len(found) == 100
