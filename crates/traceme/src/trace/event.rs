@@ -27,7 +27,7 @@ pub(super) struct Marks {
 }
 
 impl<'a> Event<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(
         kind: Kind,
         site: Option<&'static Site>,

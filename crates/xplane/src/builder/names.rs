@@ -6,6 +6,8 @@ use hashbrown::HashTable;
 
 use crate::wire::{self, number};
 
+const RECENT: usize = 32;
+
 /// Gives each distinct name an id, counting from 1.
 ///
 /// The names lie in one buffer, since a capture may have a new one in every span.
@@ -16,20 +18,33 @@ pub(super) struct Names {
     /// Indices into `ranges`.
     table: HashTable<usize>,
     hasher: RandomState,
+    /// By a name's address: where in `text` the last name there was found, and its id. Most names are literals, so
+    /// this spares the hash and the search.
+    recent: [(Range<usize>, u64); RECENT],
 }
 
 impl Names {
     #[inline]
     pub(super) fn id(&mut self, name: &str) -> u64 {
+        let slot = (name.as_ptr().addr() ^ name.len()) % RECENT;
+        match &self.recent[slot] {
+            (range, id @ 1..) if &self.text.as_bytes()[range.clone()] == name.as_bytes() => *id,
+            _ => self.search(name, slot),
+        }
+    }
+
+    fn search(&mut self, name: &str, slot: usize) -> u64 {
         let hash = self.hasher.hash_one(name);
         let known =
             self.table.find(hash, |&index| &self.text.as_bytes()[self.ranges[index].clone()] == name.as_bytes());
-        known.copied().unwrap_or_else(|| self.insert(hash, name)) as u64 + 1
+        let index = known.copied().unwrap_or_else(|| self.insert(hash, name));
+        self.recent[slot] = (self.ranges[index].clone(), index as u64 + 1);
+        index as u64 + 1
     }
 
     #[cold]
     fn insert(&mut self, hash: u64, name: &str) -> usize {
-        let Self { text, ranges, table, hasher } = self;
+        let Self { text, ranges, table, hasher, .. } = self;
         ranges.push(text.len()..text.len() + name.len());
         text.push_str(name);
         *table.insert_unique(hash, ranges.len() - 1, |&index| hasher.hash_one(&text[ranges[index].clone()])).get()
