@@ -60,6 +60,7 @@ fn what_cannot_be_honoured_is_reported_with_its_remedy() {
         ("", &[("TRACEWRIGHT_LISTEN", &*taken)], "give a free port"),
         ("", &[("TRACEWRIGHT_LISTEN", "localhost")], "give a port"),
         ("", &[("TRACEWRIGHT_LISTEN", "0"), DIR], "one session at a time"),
+        ("", &[("TRACEWRIGHT_LISTEN", "0"), ("TRACEWRIGHT_SKIP_STEPS", "1"), DIR], "add TRACEWRIGHT_STEPS"),
         ("", &[("TRACEWRIGHT_STEPS", "0"), DIR], "from 1"),
         ("", &[("TRACEWRIGHT_SKIP_STEPS", "ten"), DIR], "a number of steps"),
         ("", &[("TRACEWRIGHT_SKIP_STEPS", "10")], "also set TRACEWRIGHT_DIR"),
@@ -92,7 +93,12 @@ fn the_level_and_the_budget_reach_a_session_and_a_flight_recorder() {
 }
 
 #[test]
-fn misspellings_are_pointed_out() {
+fn what_does_nothing_is_pointed_out() {
+    let idle = run("", &[("TRACEWRIGHT_LEVEL", "3"), ("TRACEWRIGHT_EMPTY", "")]);
+    assert_eq!(
+        idle.stderr,
+        "tracewright: TRACEWRIGHT_LEVEL has no effect without TRACEWRIGHT_DIR or TRACEWRIGHT_LISTEN\n"
+    );
     let variable = run("", &[("TRACEWRIGHT_LOGDIR", "logs")]);
     assert!(variable.succeeded && variable.stderr.contains("TRACEWRIGHT_LOGDIR is unknown"), "{}", variable.stderr);
     let span = run("", &[DIR, ("TRACEWRIGHT_SLOW", "natve=1h")]);
@@ -116,7 +122,7 @@ fn a_port_alone_means_loopback() {
 fn disabling_wins_and_says_so() {
     let disabled = run("", &[DIR, ("TRACEWRIGHT_DISABLE", "1")]);
     assert!(disabled.succeeded && disabled.saved.is_none() && disabled.stderr.contains("TRACEWRIGHT_DISABLE"));
-    for off in ["False", "no", "off"] {
+    for off in ["False", "no", "off "] {
         assert!(run("", &[DIR, ("TRACEWRIGHT_DISABLE", off)]).saved.is_some());
     }
 }

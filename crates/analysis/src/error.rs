@@ -1,7 +1,8 @@
+use std::fmt;
 use std::ops::RangeInclusive;
 
 /// Options that select nothing in this profile.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SelectionError {
     /// Steps were asked about, and the profile has none.
@@ -38,4 +39,11 @@ pub enum SelectionError {
     /// The filters leave no span and no counter.
     #[error("no span or counter passes the filters; a summary without them shows the names")]
     NothingSelected,
+}
+
+/// `?` in `main` prints this form, so it has to carry the remedy too.
+impl fmt::Debug for SelectionError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }

@@ -55,7 +55,7 @@ fn each_slow_step_has_its_excess_paths_and_cause() {
         (3, 30_000 * MILLI, Some(Cause::Descheduled))
     );
     assert_eq!(outline(descheduled.paths_with(Inside)), ["request > encode +30 ×1"]);
-    assert_eq!((waiting.number, waiting.typical_ps, waiting.cause), (6, 10_000 * MILLI, Some(Cause::Waiting)));
+    assert_eq!((waiting.number, waiting.typical_ps, waiting.cause), (6, Some(10_000 * MILLI), Some(Cause::Waiting)));
     assert_eq!(outline(waiting.paths_with(Inside)), ["request > wait +20 ×1"]);
     assert_eq!(outline(waiting.paths_with(Linked)), ["forward > gemm +20 ×1"]);
     let expected = r"

@@ -1,4 +1,4 @@
-use std::io::{self, Read};
+use std::io::Read;
 use std::ops::Range;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -6,31 +6,14 @@ use tracewright_arm_pipe::{ByteOrder, ClientDecoder, ClientPacket, DecodeError, 
 use tracewright_xplane::{Space, SpaceBuilder};
 
 use crate::graph::Graph;
-use crate::spans;
 use crate::tracks::Tracks;
+use crate::{ImportError, spans};
 
 /// The most that is imported of one stream: 1 GiB, or nearly four million executions.
 pub const MAX_STREAM_BYTES: u64 = 1 << 30;
 
 /// A server may have loaded its networks days ago. The profile reaches back to a load only this far.
 const LONGEST_LEAD_NS: u64 = 1_000_000_000;
-
-/// Why a stream gave no profile, or no more of one.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ImportError {
-    /// It could not be read.
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    /// Its bytes cannot be cut into packets.
-    #[error(transparent)]
-    Decode(#[from] DecodeError),
-    /// It is longer than [`MAX_STREAM_BYTES`].
-    #[error(
-        "it has more than {MAX_STREAM_BYTES} bytes, the most that is imported of an Arm capture; capture for less time, or without the timeline"
-    )]
-    TooLong,
-}
 
 /// Imports a capture file: the packets that a client sent. One that is cut short or damaged gives what came before.
 ///

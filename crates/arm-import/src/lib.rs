@@ -29,13 +29,15 @@
 //! Declarations may come in any order, and more than once. Whatever cannot be
 //! used is skipped, and the profile's warnings say what it was.
 
+mod error;
 mod graph;
 mod importer;
 mod layers;
 mod spans;
 mod tracks;
 
-pub use importer::{ImportError, Importer, MAX_STREAM_BYTES, read};
+pub use error::ImportError;
+pub use importer::{Importer, MAX_STREAM_BYTES, read};
 
 /// Texts are copied for each event or core that has them, so a peer's are cut to 1 KiB.
 fn shorten(text: &mut String) {

@@ -36,7 +36,7 @@ impl ClientPacket {
     /// Its header.
     pub fn kind(&self) -> PacketKind {
         match self {
-            Self::Metadata(_) => PacketKind::StreamMetadata,
+            Self::Metadata(_) => PacketKind::Metadata,
             Self::CounterDirectory(_) => PacketKind::CounterDirectory,
             Self::PeriodicSelection(_) => PacketKind::PeriodicSelection,
             Self::PerJobSelection(_) => PacketKind::PerJobSelection,
@@ -111,7 +111,7 @@ impl ClientDecoder {
         let Some(order) = self.learn_order()? else { return Ok(None) };
         let Some((kind, body)) = self.frames.next(order)? else { return Ok(None) };
         let packet = match kind {
-            PacketKind::StreamMetadata => Metadata::read(body).map(ClientPacket::Metadata),
+            PacketKind::Metadata => Metadata::read(body).map(ClientPacket::Metadata),
             PacketKind::CounterDirectory => directory::read(body).map(ClientPacket::CounterDirectory),
             PacketKind::PeriodicSelection => {
                 Selection::read(body).map(|selection| ClientPacket::PeriodicSelection(selection.unwrap_or_default()))

@@ -14,7 +14,7 @@ use crate::error::Problem;
 const MAX_GROWTH: usize = 16;
 
 pub(crate) fn write(directory: &Directory, writer: &mut Writer<'_>) -> Result<(), EncodeError> {
-    let Directory { devices, counter_sets, categories, counters } = directory;
+    let Directory { devices, counter_sets, categories, counters, .. } = directory;
     let mut members: HashMap<_, _> = categories.iter().map(|name| (name, Vec::new())).collect();
     for counter in counters {
         let unlisted = || EncodeError::UnlistedCategory(counter.category.clone());
@@ -127,16 +127,18 @@ pub(crate) fn read(body: Reader<'_>) -> Result<Directory, Problem> {
     };
     let device = |record: Reader<'_>| named(record).map(|((uid, cores), name)| Device { uid, name, cores });
     let set = |record: Reader<'_>| named(record).map(|((uid, count), name)| CounterSet { uid, name, count });
-    let mut counters = Vec::new();
+    let mut directory = Directory::default();
     let category = |record: Reader<'_>| {
         let (name, mut fields) = (allowance.string(record, record.at(8)?.u32()?)?, record);
-        counters.extend(allowance.records(record, &mut fields, |record| read_counter(record, &name, &allowance))?);
+        directory
+            .counters
+            .extend(allowance.records(record, &mut fields, |record| read_counter(record, &name, &allowance))?);
         Ok(name)
     };
-    let devices = allowance.records(body, &mut head, device)?;
-    let counter_sets = allowance.records(body, &mut head, set)?;
-    let categories = allowance.records(body, &mut head, category)?;
-    Ok(Directory { devices, counter_sets, categories, counters })
+    directory.devices = allowance.records(body, &mut head, device)?;
+    directory.counter_sets = allowance.records(body, &mut head, set)?;
+    directory.categories = allowance.records(body, &mut head, category)?;
+    Ok(directory)
 }
 
 fn read_counter(record: Reader<'_>, category: &str, allowance: &Allowance) -> Result<CounterInfo, Problem> {
@@ -146,19 +148,13 @@ fn read_counter(record: Reader<'_>, category: &str, allowance: &Allowance) -> Re
     let multiplier = f64::from_bits(fields.u64()?);
     let (name, description, units) = (fields.u32()?, fields.u32()?, fields.u32()?);
     allowance.spend(category.len())?;
-    Ok(CounterInfo {
-        uid,
-        max_uid,
-        category: category.into(),
-        name: allowance.string(record, name)?,
-        description: allowance.string(record, description)?,
-        units: (units != 0).then(|| allowance.string(record, units)).transpose()?,
-        class: *[CounterClass::Delta, CounterClass::Absolute].get(usize::from(class)).ok_or("a class is unknown")?,
-        interpolation: *[Interpolation::Linear, Interpolation::Step]
-            .get(usize::from(interpolation))
-            .ok_or("an interpolation is unknown")?,
-        multiplier,
-        device: (device != 0).then_some(device),
-        counter_set: (set != 0).then_some(set),
-    })
+    let mut info = CounterInfo::new(category, allowance.string(record, name)?, allowance.string(record, description)?);
+    (info.uid, info.max_uid, info.multiplier) = (uid, max_uid, multiplier);
+    info.units = (units != 0).then(|| allowance.string(record, units)).transpose()?;
+    info.class = *[CounterClass::Delta, CounterClass::Absolute].get(usize::from(class)).ok_or("a class is unknown")?;
+    info.interpolation = *[Interpolation::Linear, Interpolation::Step]
+        .get(usize::from(interpolation))
+        .ok_or("an interpolation is unknown")?;
+    (info.device, info.counter_set) = ((device != 0).then_some(device), (set != 0).then_some(set));
+    Ok(info)
 }

@@ -21,7 +21,7 @@ const HAS_SEQUENCE_NUMBER: u32 = 1 << 24;
 #[repr(u32)]
 pub enum PacketKind {
     /// The client introduces itself.
-    StreamMetadata = 0x0000_0000,
+    Metadata = 0x0000_0000,
     /// The server accepts it.
     ConnectionAck = 0x0001_0000,
     /// The client's counters.
@@ -51,7 +51,7 @@ pub enum PacketKind {
 impl PacketKind {
     /// With their names, in the order of Arm NN's version table.
     pub(crate) const ALL: [(Self, &str); 13] = [
-        (Self::StreamMetadata, "stream metadata"),
+        (Self::Metadata, "stream metadata"),
         (Self::ConnectionAck, "connection ack"),
         (Self::CounterDirectory, "counter directory"),
         (Self::RequestCounterDirectory, "request counter directory"),

@@ -78,7 +78,7 @@ impl ServerDecoder {
         while let Some((kind, body)) = self.frames.next(self.order)? {
             let packet = match kind {
                 // In file-only mode, Arm NN writes eight zeros to its incoming file for each idle second.
-                PacketKind::StreamMetadata if body.rest.is_empty() => continue,
+                PacketKind::Metadata if body.rest.is_empty() => continue,
                 PacketKind::ConnectionAck => Ok(ServerPacket::ConnectionAck),
                 PacketKind::RequestCounterDirectory => Ok(ServerPacket::RequestCounterDirectory),
                 PacketKind::PeriodicSelection => Selection::read(body).map(ServerPacket::PeriodicSelection),

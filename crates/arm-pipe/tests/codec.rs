@@ -256,7 +256,9 @@ fn what_cannot_be_sent_writes_nothing() {
     let label = |text: String| ClientPacket::TimelineMessages(vec![Message::Label { guid: Guid::from_bits(0), text }]);
     assert_eq!(label("é".into()).encode(Little, &mut out), Err(EncodeError::NotAscii("é".into())));
     assert_eq!(label("x".repeat(MAX_BODY_BYTES)).encode(Little, &mut out), Err(EncodeError::TooLarge));
-    let orphans = ClientPacket::CounterDirectory(Directory { categories: vec![], ..directory() });
+    let mut orphans = directory();
+    orphans.categories.clear();
+    let orphans = ClientPacket::CounterDirectory(orphans);
     assert_eq!((orphans.encode(Little, &mut out), out), (Err(EncodeError::UnlistedCategory("Npu".into())), vec![1]));
 
     assert_eq!(padded_socket_name("a").unwrap()[..], [&b"a"[..], &[0; 106]].concat());

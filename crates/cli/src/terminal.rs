@@ -13,7 +13,7 @@ pub fn style() -> TextStyle {
     let measured = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
     style.width =
         env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()).filter(|&width| width > 0).or(measured);
-    style.color = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
+    style.colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
     style
 }
 

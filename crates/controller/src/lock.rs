@@ -8,8 +8,9 @@ static HOLDER: AtomicU32 = AtomicU32::new(0);
 
 /// Read once. An unknown value disables, so that a misspelt "true" errs on the safe side.
 static DISABLED: Lazy<bool> = Lazy::new(|| {
-    std::env::var_os("TRACEWRIGHT_DISABLE")
-        .is_some_and(|value| !["", "0", "false", "no", "off"].iter().any(|off| value.eq_ignore_ascii_case(off)))
+    std::env::var_os("TRACEWRIGHT_DISABLE").is_some_and(|value| {
+        !["", "0", "false", "no", "off"].iter().any(|off| value.to_string_lossy().trim().eq_ignore_ascii_case(off))
+    })
 });
 
 /// The right to run the process's one session.

@@ -46,14 +46,14 @@ impl Counter {
 
     /// Adds, and returns the value before.
     #[inline]
-    pub fn add(&self, amount: u64) -> i64 {
-        self.cell.fetch_add(amount.cast_signed(), Relaxed)
+    pub fn add(&self, amount: i64) -> i64 {
+        self.cell.fetch_add(amount, Relaxed)
     }
 
     /// Subtracts, and returns the value before.
     #[inline]
-    pub fn subtract(&self, amount: u64) -> i64 {
-        self.cell.fetch_sub(amount.cast_signed(), Relaxed)
+    pub fn subtract(&self, amount: i64) -> i64 {
+        self.cell.fetch_sub(amount, Relaxed)
     }
 
     /// Replaces the value.

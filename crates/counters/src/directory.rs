@@ -1,9 +1,10 @@
-//! The description of counters, as plain data. Its fields are those of Arm's packet, so they will not grow.
+//! The description of counters, as plain data. Its fields are those of Arm's packet.
 
 use std::ops::RangeInclusive;
 
 /// Everything that is registered, or that a peer says it has. A peer's need not follow the registry's rules.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Directory {
     /// In order of registration, like the rest.
     pub devices: Vec<Device>,
@@ -57,6 +58,7 @@ pub enum Interpolation {
 
 /// One counter, with all its cores.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct CounterInfo {
     /// The uid of its first core.
     pub uid: u16,
@@ -83,6 +85,24 @@ pub struct CounterInfo {
 }
 
 impl CounterInfo {
+    /// A total with one core and the uid 0, for a [`Directory`] that is made by hand. A registry takes a
+    /// [`CounterSpec`](crate::CounterSpec) instead.
+    pub fn new(category: impl Into<String>, name: impl Into<String>, description: impl Into<String>) -> Self {
+        Self {
+            uid: 0,
+            max_uid: 0,
+            category: category.into(),
+            name: name.into(),
+            description: description.into(),
+            units: None,
+            class: CounterClass::Delta,
+            interpolation: Interpolation::Linear,
+            multiplier: 1.0,
+            device: None,
+            counter_set: None,
+        }
+    }
+
     /// A uid for each core.
     pub fn uids(&self) -> RangeInclusive<u16> {
         self.uid..=self.max_uid.max(self.uid)

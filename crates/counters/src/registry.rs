@@ -182,7 +182,7 @@ impl CounterRegistry {
     /// # Errors
     ///
     /// As for [`counter`](Self::counter).
-    pub fn add(&self, uid: u16, amount: u64) -> Result<i64, CounterError> {
+    pub fn add(&self, uid: u16, amount: i64) -> Result<i64, CounterError> {
         self.catalog().counter(uid).map(|counter| counter.add(amount))
     }
 
@@ -191,7 +191,7 @@ impl CounterRegistry {
     /// # Errors
     ///
     /// As for [`counter`](Self::counter).
-    pub fn subtract(&self, uid: u16, amount: u64) -> Result<i64, CounterError> {
+    pub fn subtract(&self, uid: u16, amount: i64) -> Result<i64, CounterError> {
         self.catalog().counter(uid).map(|counter| counter.subtract(amount))
     }
 

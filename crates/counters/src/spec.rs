@@ -23,19 +23,7 @@ impl CounterSpec {
     /// A total, such as inferences run. Arm's tools are sent its changes.
     #[doc(alias = "total")]
     pub fn delta(category: impl Into<String>, name: impl Into<String>, description: impl Into<String>) -> Self {
-        let info = CounterInfo {
-            uid: 0,
-            max_uid: 0,
-            category: category.into(),
-            name: name.into(),
-            description: description.into(),
-            units: None,
-            class: CounterClass::Delta,
-            interpolation: Interpolation::Linear,
-            multiplier: 1.0,
-            device: None,
-            counter_set: None,
-        };
+        let info = CounterInfo::new(category, name, description);
         Self { info, placement: Placement::From(FIRST_CHOSEN_UID), cores: None }
     }
 

@@ -61,7 +61,7 @@ pub struct BackendSample {
     /// From [`now_ns`](crate::now_ns).
     pub time_ns: u64,
     /// Each of its own ids with the value, or for a delta counter the change since it was last reported.
-    pub values: Vec<(u16, u64)>,
+    pub values: Vec<(u16, i64)>,
 }
 
 /// Whether a tool wants one of a backend's counters.
@@ -145,11 +145,11 @@ impl Backend {
     ) -> (Vec<CounterCapture>, Result<(), CounterError>) {
         let (mut captures, mut result) = (Vec::new(), Ok(()));
         for sample in samples {
-            let store = |&(id, value): &(u16, u64)| {
+            let store = |&(id, value): &(u16, i64)| {
                 let counter = self.counters.initialise(self.uid_of(id)?)?;
                 match counter.info().class {
                     CounterClass::Delta => _ = counter.add(value),
-                    CounterClass::Absolute => counter.set(value.cast_signed()),
+                    CounterClass::Absolute => counter.set(value),
                 }
                 Ok(counter.uid())
             };

@@ -46,7 +46,7 @@ impl Lifecycle {
             let host = &self.shared.host;
             (host.initialiser)(&host.counters).map_err(ServiceError::Initialiser)?;
             let counters = RuntimeCounters::find(&host.counters);
-            counters.add(RuntimeCounter::BackendsRegistered, lock(&self.shared.backends).added.len() as u64);
+            counters.add(RuntimeCounter::BackendsRegistered, lock(&self.shared.backends).added.len() as i64);
             self.shared.runtime_counters.store(Arc::new(counters));
             lock(&self.shared.status).state = State::NotConnected;
         }

@@ -56,7 +56,7 @@ impl RuntimeCounters {
         Self(COUNTERS.map(|[name, ..]| registry.counter(registry.uid_of(CATEGORY, name)?).ok()))
     }
 
-    pub(crate) fn add(&self, which: RuntimeCounter, amount: u64) {
+    pub(crate) fn add(&self, which: RuntimeCounter, amount: i64) {
         if let Some(counter) = &self.0[which as usize] {
             counter.add(amount);
         }

@@ -39,7 +39,7 @@ fn it_acks_itself_and_the_files_hold_each_side() {
     kinds.dedup();
     assert_eq!(
         (kinds, client.finish()),
-        (vec![StreamMetadata, CounterDirectory, TimelineDirectory, TimelineMessages], Ok(()))
+        (vec![Metadata, CounterDirectory, TimelineDirectory, TimelineMessages], Ok(()))
     );
     assert_eq!(server.next_packet(), Ok(Some(ServerPacket::ConnectionAck)));
 }

@@ -72,7 +72,8 @@ impl SessionBuilder {
 }
 
 impl StepWindow {
-    /// Closes the window if it is still open, and waits for its file. `None` if it never opened.
+    /// Closes the window if it is still open, and waits for its file. `None` if it never opened,
+    /// and in the child of a `fork`.
     ///
     /// # Errors
     ///

@@ -37,14 +37,14 @@ use crate::variables::Asked;
 /// |---|---|
 /// | `TRACEWRIGHT_DIR=logs` | Captures the whole run's spans, counters and statistics, and saves them in this folder. |
 /// | with `TRACEWRIGHT_SKIP_STEPS=10`, `TRACEWRIGHT_STEPS=5` | Captures only those steps. |
-/// | with `TRACEWRIGHT_SLOW=request=250ms` | Runs a flight recorder instead, and saves when such a span takes longer. |
+/// | with `TRACEWRIGHT_SLOW=request=250ms` | Runs a flight recorder instead of capturing the whole run, and saves when such a span takes longer. |
 /// | `TRACEWRIGHT_LISTEN=127.0.0.1:9012` | Waits for XProf's captures. It needs the feature `remote`. |
 /// | `TRACEWRIGHT_LEVEL=3` | Records spans up to this level, instead of 2. A remote request has its own. |
 /// | `TRACEWRIGHT_MEMORY_BUDGET_MIB=64` | Bounds recording memory, instead of 256 MiB, or 16 MiB for a flight recorder. |
 /// | `TRACEWRIGHT_SIGNALS=1` | Does what [`InitGuard::save_on_signals`] does. |
 /// | `TRACEWRIGHT_DISABLE=1` | Overrides the others, with a notice on standard error. |
 ///
-/// An empty variable counts as unset, and an unknown `TRACEWRIGHT_` one gets a notice. Any capture installs the `tracing` bridge. It is saved when the guard is
+/// An empty variable counts as unset, and one that is unknown or has no effect gets a notice. Any capture installs the `tracing` bridge. It is saved when the guard is
 /// dropped, on a panic that ends the process, and on Unix at `process::exit`. A folder that cannot be written
 /// is reported on standard error, and the program runs on.
 ///
@@ -53,7 +53,7 @@ use crate::variables::Asked;
 /// If a variable cannot be honoured: its value is wrong, the port is taken, a session is running, or a
 /// subscriber without the bridge is in place.
 pub fn init() -> Result<InitGuard, InitError> {
-    variables::report_unknown();
+    variables::report_ineffective();
     let asked = Asked::read();
     if asked.as_ref().is_ok_and(|asked| asked.variable().is_none()) {
         return Ok(InitGuard::idle());

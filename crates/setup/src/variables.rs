@@ -59,6 +59,13 @@ impl Asked {
                  unset one of them, or add TRACEWRIGHT_SLOW or TRACEWRIGHT_STEPS",
             ));
         }
+        if asked.address.is_some() && skip.is_some() && count.is_none() {
+            return Err(refusal(
+                LISTEN,
+                "TRACEWRIGHT_SKIP_STEPS alone captures until the end, and a process runs one session at a time; \
+                 unset one of them, or add TRACEWRIGHT_STEPS",
+            ));
+        }
         Ok(asked)
     }
 
@@ -72,11 +79,16 @@ impl Asked {
     }
 }
 
-/// A misspelt variable would otherwise do nothing, in silence.
-pub(crate) fn report_unknown() {
+/// Says which variables do nothing: those that are misspelt, and those that only tune a capture when there is none.
+pub(crate) fn report_ineffective() {
+    let is_capturing = text(DIR).or(text(LISTEN)).is_some();
     let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    for name in names.filter(|name| name.starts_with("TRACEWRIGHT_") && !ALL.contains(&name.as_str())) {
-        tell(format_args!("{name} is unknown, and is ignored; the variables are {}", ALL.join(", ")));
+    for name in names.filter(|name| name.starts_with("TRACEWRIGHT_") && text(name).is_some()) {
+        if !ALL.contains(&name.as_str()) {
+            tell(format_args!("{name} is unknown, and is ignored; the variables are {}", ALL.join(", ")));
+        } else if !is_capturing && [LEVEL, MEMORY_BUDGET, SIGNALS].contains(&name.as_str()) {
+            tell(format_args!("{name} has no effect without {DIR} or {LISTEN}"));
+        }
     }
 }
 

@@ -11,7 +11,7 @@ pub struct Registration<'a> {
 }
 
 impl StatsRegistry {
-    /// [Registers](Self::register) an exporter, and [revokes](Self::revoke) it when the result is dropped.
+    /// [Registers](Self::register) an exporter, and undoes that one registration when the result is dropped.
     pub fn register_scoped(&self, exporter: Arc<dyn StatsExporter>) -> Registration<'_> {
         self.register(exporter.clone());
         Registration { registry: self, exporter }
@@ -20,7 +20,7 @@ impl StatsRegistry {
 
 impl Drop for Registration<'_> {
     fn drop(&mut self) {
-        self.registry.revoke(&self.exporter);
+        self.registry.revoke_once(&self.exporter);
     }
 }
 

@@ -123,6 +123,12 @@ impl StatsRegistry {
         remember(None);
     }
 
+    /// Removes only its latest registration.
+    pub(crate) fn revoke_once(&self, exporter: &Arc<dyn StatsExporter>) {
+        self.edit(|all| _ = all.iter().rposition(|known| Arc::ptr_eq(known, exporter)).map(|index| all.remove(index)));
+        remember(None);
+    }
+
     /// Calls in which an exporter panicked, and those dropped for being nested more than four deep.
     pub fn undelivered(&self) -> u64 {
         self.undelivered.load(Ordering::Relaxed)

@@ -146,3 +146,14 @@ fn a_thread_locals_destructor_may_report() {
     thread::spawn(work).join().unwrap();
     assert_eq!(value(&aggregator, "k"), 3);
 }
+
+#[test]
+fn a_guard_undoes_only_its_own_registration() {
+    let (registry, aggregator) = (StatsRegistry::new(), Arc::new(Aggregator::new()));
+    let guards = [(); 2].map(|()| registry.register_scoped(aggregator.clone()));
+    for guard in guards {
+        registry.increment_counter("calls", 1);
+        drop(guard);
+    }
+    assert_eq!((aggregator.counter("calls").unwrap().value(), registry.has_exporters()), (2 + 1, false));
+}

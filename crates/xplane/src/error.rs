@@ -1,12 +1,19 @@
-use std::io;
+use std::{fmt, io};
 
 use crate::Space;
 use crate::wire::Broken;
 
 /// Bytes that are not a whole XSpace.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[error("not a readable XSpace: {0}")]
 pub struct DecodeError(pub(crate) Cause);
+
+/// `?` in `main` prints this form, so it has to carry the remedy too.
+impl fmt::Debug for DecodeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Cause {

@@ -237,3 +237,18 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn merged_samples_share_one_line_and_those_that_are_not_finite_are_lost() {
+    let space = build(|builder| {
+        for (track, nanos) in [("late", 9), ("early", 1)] {
+            let mut part = SpaceBuilder::new(builder.origin());
+            part.host_plane().add_sample(track, nanos, "", 1.0);
+            part.host_plane().add_sample(track, nanos, "", f64::NAN);
+            builder.merge(part);
+        }
+    });
+    let lines: Vec<Vec<_>> =
+        space.planes()[0].lines().map(|line| line.events().map(|event| event.name()).collect()).collect();
+    assert_eq!((lines, space.lost_events(), space.warnings().len()), (vec![vec!["early", "late"]], 2, 1));
+}

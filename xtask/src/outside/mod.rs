@@ -11,7 +11,6 @@ use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 const STANDALONE: [&str; 6] = ["annotation-stack", "traceme", "controller", "counters", "guid", "stats-export"];
-const FACADE_FEATURES: [&str; 7] = ["arm", "flamegraph", "layer", "metrics", "prometheus", "remote", "serde"];
 const ASYNC_RUNTIMES: [&str; 4] = ["tokio", "async-std", "async-executor", "smol"];
 
 pub fn run(checkout: &Shell) -> Result<()> {
@@ -38,13 +37,20 @@ pub fn run(checkout: &Shell) -> Result<()> {
     check_command(&by_git, &installed)?;
 
     let packaged = outside.create_dir("packaged")?;
+    let features = facade_features(checkout)?;
     let (version, command) = sources::unpack_packages(checkout, &packaged)?;
-    let dependency =
-        format!("[dependencies]\ntracewright = {{ version = \"={version}\", features = {FACADE_FEATURES:?} }}\n");
+    let dependency = format!("[dependencies]\ntracewright = {{ version = \"={version}\", features = {features:?} }}\n");
     let by_version = new_crate(&outside, "packaged/by-version", &dependency, ("main.rs", &program))?;
     run_program(&by_version)?;
     cmd!(by_version, "cargo install --quiet --debug --force --path {command} --root {installed}").run()?;
     check_command(&by_version, &installed)
+}
+
+fn facade_features(checkout: &Shell) -> Result<Vec<String>> {
+    let listed = cmd!(checkout, "cargo tree --package tracewright --all-features --edges normal --depth 0 --format")
+        .arg("{f}")
+        .read()?;
+    Ok(listed.split(',').map(String::from).collect())
 }
 
 /// A shell in the new crate's folder.

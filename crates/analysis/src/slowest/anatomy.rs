@@ -130,8 +130,8 @@ impl Anatomy {
                 || [STEP_NUMBER, OPEN_AT_STOP, PARTLY_OVERWRITTEN, TRIGGER].contains(&key)
                 || Usage::KEYS.contains(&key)
         };
-        for (key, stat) in step.event.arguments().filter(|(key, _)| !is_ours(key)) {
-            let value = match stat {
+        for (key, value) in step.event.arguments().filter(|(key, _)| !is_ours(key)) {
+            let value = match value {
                 Value::Int(value) => value.to_string(),
                 Value::Uint(value) => value.to_string(),
                 Value::Float(value) => value.to_string(),

@@ -45,8 +45,8 @@ impl Usage {
 
     pub(super) fn of(step: &Event<'_>) -> Option<Self> {
         let mut counts = [None; Self::KEYS.len()];
-        for (key, stat) in step.arguments() {
-            if let (Some(index), Value::Uint(count)) = (Self::KEYS.iter().position(|&known| known == key), stat) {
+        for (key, value) in step.arguments() {
+            if let (Some(index), Value::Uint(count)) = (Self::KEYS.iter().position(|&known| known == key), value) {
                 counts[index] = Some(count);
             }
         }

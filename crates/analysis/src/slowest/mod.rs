@@ -17,7 +17,7 @@ use tracewright_xplane::Space;
 pub use self::cause::{Cause, Usage};
 use self::excess::grown_paths;
 pub use self::step::{PathExcess, Relation, SlowStep};
-use crate::summary::{StepTimes, ThreadTime};
+use crate::summary::{StepSummary, ThreadTime};
 use crate::timeline::{Owners, Phase, Step, StepFilter, Survey};
 use crate::{Health, SelectionError};
 
@@ -48,7 +48,7 @@ pub struct Slowest {
     #[cfg_attr(feature = "serde", serde(flatten))]
     pub health: Health,
     /// One entry for each name of step, longest in total first.
-    pub steps: Vec<StepTimes>,
+    pub steps: Vec<StepSummary>,
     /// A snapshot's trigger, and then by excess. No other step is here unless it is longer than the typical one.
     pub slowest: Vec<SlowStep>,
     /// The whole capture's CPU time, busiest first. Only our captures on Linux have it.
@@ -110,7 +110,7 @@ impl Slowest {
                 arguments: own.arguments.clone(),
                 start_ns: step.start_ns,
                 duration_ps: step.duration_ps,
-                typical_ps: typical_ps(step).unwrap_or(0),
+                typical_ps: typical_ps(step),
                 excess_ps,
                 is_trigger: step.is_trigger,
                 is_clipped: own.is_clipped,
@@ -125,7 +125,7 @@ impl Slowest {
             explained
         };
         let (health, slowest) = (owners.survey.health.clone(), slow.into_iter().map(explain).collect());
-        Ok(Self { health, steps: StepTimes::of(steps, &series, false), slowest, threads: ThreadTime::of(space) })
+        Ok(Self { health, steps: StepSummary::of(steps, &series, false), slowest, threads: ThreadTime::of(space) })
     }
 }
 

@@ -116,7 +116,7 @@ fn locate<'a>(trails: &Trails, survey: &Survey<'a>) -> HashMap<u32, End<'a>> {
             }
             if let Some(end) = anchor.and_then(|anchor| ends.get_mut(&anchor)) {
                 (end.name, end.thread, end.start_ns, end.end_ns) = (span.event.name(), thread.index, start_ns, end_ns);
-                end.produced_ns.extend(span.event.arguments().filter_map(|stat| match stat {
+                end.produced_ns.extend(span.event.arguments().filter_map(|value| match value {
                     (PRODUCED_AFTER, Value::Uint(nanos)) => Some(start_ns.saturating_add_unsigned(nanos)),
                     _ => None,
                 }));

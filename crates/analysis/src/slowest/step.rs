@@ -18,9 +18,9 @@ pub struct SlowStep {
     pub start_ns: i64,
     /// How long it took.
     pub duration_ps: u64,
-    /// The median of the steps of its name, or 0 for a trigger that has nothing to compare with.
-    pub typical_ps: u64,
-    /// The difference.
+    /// The median of the steps of its name, or `None` for a trigger that has nothing to compare with.
+    pub typical_ps: Option<u64>,
+    /// The difference. Without a typical step, all of its time and of its paths' is excess.
     pub excess_ps: u64,
     /// Whether it is the span over a flight recorder's limit that this snapshot is about. Its paths then also have those that did not grow.
     pub is_trigger: bool,

@@ -1,5 +1,5 @@
 use super::{Cause, PathExcess, Relation, SlowStep, Slowest, Usage};
-use crate::summary::{StepTimes, ThreadTime};
+use crate::summary::{StepSummary, ThreadTime};
 use crate::text::{self, Label, Page, Table, as_text, percent, shortened, time};
 
 const MAX_ARGUMENT_CHARS: usize = 60;
@@ -23,7 +23,7 @@ impl Slowest {
         } else if self.slowest.iter().all(|step| step.usage.is_none()) {
             page.paragraph(text::FAINT, "What their threads did is unknown: only `step!` on Linux records it.");
         }
-        StepTimes::write_all(&self.steps, page);
+        StepSummary::write_all(&self.steps, page);
         ThreadTime::write_all(&self.threads, page);
     }
 }
@@ -31,11 +31,11 @@ impl Slowest {
 impl SlowStep {
     fn write(&self, page: &mut Page) {
         let Self { name, number, thread, .. } = self;
-        let [duration, excess, typical] = [self.duration_ps, self.excess_ps, self.typical_ps].map(time);
-        let comparison = match (self.typical_ps, self.excess_ps) {
-            (0, _) if self.is_trigger => "with no other to compare".into(),
-            (_, 0) => format!("which is no more than the typical {typical}"),
-            _ => format!("which is {excess} over the typical {typical}"),
+        let [duration, excess] = [self.duration_ps, self.excess_ps].map(time);
+        let comparison = match (self.typical_ps.map(time), self.excess_ps) {
+            (None, _) => "with no other to compare".into(),
+            (Some(typical), 0) => format!("which is no more than the typical {typical}"),
+            (Some(typical), _) => format!("which is {excess} over the typical {typical}"),
         };
         page.paragraph(text::HEADING, &format!("{name} {number}: {duration}, {comparison}"));
         let mut relations = Relation::ALL;
@@ -73,9 +73,11 @@ impl SlowStep {
                 "the ring had overwritten some of its spans, which count as their parents' self time; raise its memory_budget",
             );
         }
-        if let (Some(cause), Some(usage), Some(typical)) = (self.cause, self.usage, self.typical_usage) {
+        if let (Some(cause), Some(usage), Some((typical_ps, typical))) =
+            (self.cause, self.usage, self.typical_ps.zip(self.typical_usage))
+        {
             page.line(text::WARNING, &format!("its thread was {}", describe(cause)));
-            write_usage([("this step", self.duration_ps, usage), ("typical", self.typical_ps, typical)], page);
+            write_usage([("this step", self.duration_ps, usage), ("typical", typical_ps, typical)], page);
         }
         relations.into_iter().for_each(|relation| self.write_paths(relation, page));
     }

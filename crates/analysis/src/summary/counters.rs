@@ -7,7 +7,7 @@ use crate::timeline::{Span, number};
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
-pub struct CounterTrack {
+pub struct CounterSummary {
     /// The plane's name.
     pub plane: String,
     /// The counter's name.
@@ -37,22 +37,22 @@ impl<'a> Counters<'a> {
     pub(super) fn add(&mut self, sample: &Span<'a>) {
         let samples = self.0.entry(sample.event.name()).or_default();
         samples.all += 1;
-        if let Some(value) = sample.sample().and_then(|stat| number(&stat)).filter(|value| value.is_finite()) {
+        if let Some(value) = sample.sample().and_then(|value| number(&value)).filter(|value| value.is_finite()) {
             samples.finite += 1;
             samples.sum += value;
             samples.range = Some(samples.range.map_or((value, value), |(min, max)| (min.min(value), max.max(value))));
         }
     }
 
-    pub(super) fn finish(self, plane: &str) -> impl Iterator<Item = CounterTrack> {
+    pub(super) fn finish(self, plane: &str) -> impl Iterator<Item = CounterSummary> {
         self.0.into_iter().map(move |(name, Samples { all, finite, sum, range })| {
             let ((min, max), mean) = (range.unzip(), range.map(|_| sum / finite as f64));
-            CounterTrack { plane: plane.into(), name: name.into(), samples: all, min, mean, max }
+            CounterSummary { plane: plane.into(), name: name.into(), samples: all, min, mean, max }
         })
     }
 }
 
-pub(super) fn write(counters: &[CounterTrack], max_rows: usize, page: &mut Page) {
+pub(super) fn write(counters: &[CounterSummary], max_rows: usize, page: &mut Page) {
     for counters in counters.chunk_by(|a, b| a.plane == b.plane) {
         page.paragraph(text::HEADING, &format!("counters of {}", counters[0].plane));
         let mut table = Table::new([("samples", 3), ("min", 2), ("mean", 0), ("max", 1)], "name");

@@ -12,11 +12,11 @@ mod threads;
 
 use tracewright_xplane::Space;
 
-pub use self::counters::CounterTrack;
+pub use self::counters::CounterSummary;
 use self::fold::Fold;
 pub use self::options::{GroupBy, SortBy, SummaryOptions};
 pub use self::run::{HostSummary, RunSummary, Straggler};
-pub use self::steps::{StepTime, StepTimes};
+pub use self::steps::{StepSummary, StepTime};
 pub use self::threads::ThreadTime;
 use crate::timeline::{Owners, Phase, StepFilter, Survey};
 use crate::{Health, SelectionError, SpanPath};
@@ -32,9 +32,9 @@ pub struct Summary {
     /// The planes that have rows, in the profile's order.
     pub planes: Vec<PlaneSummary>,
     /// One entry for each name of step, longest in total first.
-    pub steps: Vec<StepTimes>,
+    pub steps: Vec<StepSummary>,
     /// By plane and name.
-    pub counters: Vec<CounterTrack>,
+    pub counters: Vec<CounterSummary>,
     /// The whole capture's CPU time, busiest first. Only our captures on Linux have it.
     pub threads: Vec<ThreadTime>,
     #[cfg_attr(feature = "serde", serde(skip))]
@@ -151,7 +151,7 @@ impl Summary {
         if filters && planes.is_empty() && counters.is_empty() {
             return Err(SelectionError::NothingSelected);
         }
-        let steps = StepTimes::of(&survey.steps, &survey.steps.by_series(Phase::Steady), options.show_warmup);
+        let steps = StepSummary::of(&survey.steps, &survey.steps.by_series(Phase::Steady), options.show_warmup);
         let (health, threads) = (survey.health.clone(), ThreadTime::of(space));
         Ok(Self { health, planes, steps, counters, threads, options: options.clone() })
     }

@@ -10,8 +10,8 @@ use crate::timeline::{Kind, Span};
 pub(super) fn as_operation<'a>(span: &Span<'a>) -> Option<Span<'a>> {
     let mut is_operation = operation_type(span.event.name()).is_some();
     let (mut device_start, mut device_duration) = (None, None);
-    for (key, stat) in span.event.arguments().chain(span.event.shared_arguments()) {
-        let integer = match stat {
+    for (key, value) in span.event.arguments().chain(span.event.shared_arguments()) {
+        let integer = match value {
             Value::Int(value) => Some(value),
             Value::Uint(value) => i64::try_from(value).ok(),
             _ => None,

@@ -12,7 +12,7 @@ const MAX_ROWS: usize = 10;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
-pub struct StepTimes {
+pub struct StepSummary {
     /// Their name.
     pub name: String,
     /// How many are selected.
@@ -44,7 +44,7 @@ pub struct StepTime {
     pub duration_ps: u64,
 }
 
-impl StepTimes {
+impl StepSummary {
     /// `steady` is those steps [by series](Steps::by_series).
     pub(crate) fn of(steps: &Steps<'_>, steady: &[Vec<&Step>], show_warmup: bool) -> Vec<Self> {
         let total = |steps: &[&Step]| steps.iter().map(|step| u128::from(step.duration_ps)).sum();

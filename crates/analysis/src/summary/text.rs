@@ -1,4 +1,4 @@
-use super::{GroupBy, PlaneSummary, Row, StepTimes, Summary, ThreadTime, arrange, counters};
+use super::{GroupBy, PlaneSummary, Row, StepSummary, Summary, ThreadTime, arrange, counters};
 use crate::text::{self, Label, Page, Table, amount, as_text, percent, time};
 
 const DEFAULT_ROWS: usize = 100;
@@ -14,8 +14,8 @@ impl Summary {
         }
         let max_rows = self.options.top.unwrap_or(DEFAULT_ROWS);
         self.planes.iter().for_each(|plane| self.write_plane(plane, max_rows, page));
-        StepTimes::write_all(&self.steps, page);
-        StepTimes::write_slowest(&self.steps, page);
+        StepSummary::write_all(&self.steps, page);
+        StepSummary::write_slowest(&self.steps, page);
         counters::write(&self.counters, max_rows, page);
         ThreadTime::write_all(&self.threads, page);
     }

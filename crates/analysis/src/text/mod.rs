@@ -26,7 +26,7 @@ pub struct TextStyle {
     /// Columns to fit in. Tables then leave out their least useful figures and shorten names.
     pub width: Option<usize>,
     /// Whether to use ANSI colours.
-    pub color: bool,
+    pub colour: bool,
 }
 
 /// The start of a text, with `…` if there is more.
@@ -63,7 +63,7 @@ impl Page {
     }
 
     fn push(&mut self, style: Style, inert_line: &str) {
-        let style = if self.style.color { style } else { PLAIN };
+        let style = if self.style.colour { style } else { PLAIN };
         let _ = writeln!(self.text, "{style}{inert_line}{style:#}");
     }
 }

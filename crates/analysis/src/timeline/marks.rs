@@ -1,4 +1,4 @@
-//! The stats that XProf gives a meaning to.
+//! The arguments that XProf gives a meaning to.
 
 use foldhash::HashMap;
 use tracewright_xplane::__private as keys;
@@ -30,10 +30,10 @@ enum Key {
     Trigger,
 }
 
-/// The ids that one plane has for those stats.
+/// The ids that one plane has for those arguments.
 pub(super) struct Keys {
     by_id: HashMap<i64, Key>,
-    /// A bit for each id modulo 64, which spares nearly every other stat the lookup.
+    /// A bit for each id modulo 64, which spares nearly every other argument the lookup.
     sieve: u64,
     pub(super) has_async: bool,
 }
@@ -121,9 +121,9 @@ impl Marks {
     }
 }
 
-/// A stat's value, if it is a number.
-pub(crate) fn number(stat: &Value<'_>) -> Option<f64> {
-    match *stat {
+/// An argument's value, if it is a number.
+pub(crate) fn number(value: &Value<'_>) -> Option<f64> {
+    match *value {
         Value::Int(value) => Some(value as f64),
         Value::Uint(value) => Some(value as f64),
         Value::Float(value) => Some(value),

@@ -47,7 +47,7 @@ impl<'a> Span<'a> {
 
     /// The value of a [`Kind::Sample`].
     pub(crate) fn sample(&self) -> Option<Value<'a>> {
-        self.event.arguments().map(|(_, stat)| stat).find(|stat| marks::number(stat).is_some())
+        self.event.arguments().map(|(_, value)| value).find(|value| marks::number(value).is_some())
     }
 }
 

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 use tracewright_analysis::slowest::{SlowStep, SlowestOptions};
-use tracewright_analysis::summary::{StepTimes, ThreadTime};
+use tracewright_analysis::summary::{StepSummary, ThreadTime};
 use tracewright_analysis::{Health, Slowest};
 
 use super::{OnHost, by_host};
@@ -31,7 +31,7 @@ struct Json<'a> {
     run: String,
     hosts: Vec<OnHost<'a, Health>>,
     slowest: Vec<OnHost<'a, SlowStep>>,
-    steps: Vec<OnHost<'a, StepTimes>>,
+    steps: Vec<OnHost<'a, StepSummary>>,
     threads: Vec<OnHost<'a, ThreadTime>>,
 }
 

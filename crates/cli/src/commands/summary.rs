@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use tracewright_analysis::summary::{CounterTrack, PlaneSummary, SortBy, StepTimes, Straggler, ThreadTime};
+use tracewright_analysis::summary::{CounterSummary, PlaneSummary, SortBy, StepSummary, Straggler, ThreadTime};
 use tracewright_analysis::{Health, RunSummary, Summary};
 
 use super::OnHost;
@@ -84,8 +84,8 @@ struct Json<'a> {
     hosts: Vec<OnHost<'a, Health>>,
     straggler: Option<&'a Straggler>,
     planes: Vec<OnHost<'a, PlaneSummary>>,
-    steps: Vec<OnHost<'a, StepTimes>>,
-    counters: Vec<OnHost<'a, CounterTrack>>,
+    steps: Vec<OnHost<'a, StepSummary>>,
+    counters: Vec<OnHost<'a, CounterSummary>>,
     threads: Vec<OnHost<'a, ThreadTime>>,
 }
 

@@ -1,12 +1,12 @@
 use std::error::Error;
-use std::iter;
 use std::time::Duration;
+use std::{fmt, iter};
 
 use tonic::Status;
 use tracewright_xplane::DecodeError;
 
 /// Why one host gave no profile.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum CaptureError {
     /// The address has another form than `host:port`.
@@ -32,6 +32,13 @@ pub enum CaptureError {
     /// The reply's profile is damaged.
     #[error("the reply is {0}")]
     Damaged(DecodeError),
+}
+
+/// `?` in `main` prints this form, so it has to carry the remedy too.
+impl fmt::Debug for CaptureError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 impl CaptureError {

@@ -74,7 +74,7 @@ fn packets_can_be_sent_by_hand_while_connected() {
     let packets = [(); 4].map(|()| tool.next().unwrap());
     assert_eq!(
         kinds(&packets[..3]),
-        [PacketKind::StreamMetadata, PacketKind::CounterDirectory, PacketKind::PeriodicSelection]
+        [PacketKind::Metadata, PacketKind::CounterDirectory, PacketKind::PeriodicSelection]
     );
     assert_eq!(packets[3], ClientPacket::PeriodicCapture(capture));
 }

@@ -11,7 +11,7 @@ pub use self::begun::{Begun, Stamp, register};
 pub use self::expansion::{activity, instant, is_active, name, span, step_number};
 pub use crate::guards::annotated::{annotate, annotated, unannotated};
 pub use crate::guards::step::step;
-pub use crate::observer::{StepObserver, begin_step, observe_steps};
+pub use crate::observer::{Observed, StepObserver, begin_step, observe_steps};
 pub use crate::record::SITE_BITS;
 pub use crate::recorder::hub::reserve;
 pub use crate::recorder::locks::{Guard, Lock};

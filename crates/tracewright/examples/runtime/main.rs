@@ -88,11 +88,11 @@ fn serve(model: &Model) -> Result<(), Box<dyn Error>> {
     let received = registry.register_counter(CounterSpec::delta("Server", "Received", "Input read").units("bytes"))?;
 
     for burst in 0..BURSTS {
-        waiting.add(REQUESTS_IN_A_BURST);
+        waiting.add(REQUESTS_IN_A_BURST.cast_signed());
         thread::sleep(Duration::from_millis(15));
         for request in burst * REQUESTS_IN_A_BURST..(burst + 1) * REQUESTS_IN_A_BURST {
             let (_step, began, input) = (step!("request", request), Instant::now(), vec![1.0; 784]);
-            received.add(size_of_val(&input[..]) as u64);
+            received.add(size_of_val(&input[..]) as i64);
             black_box(model.run(request, input));
             waiting.subtract(1);
             // Statistics need only a key.

@@ -2,7 +2,7 @@
 //! counters, and they are read only while a tool wants them.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use tracewright::arm::service::{Backend, BackendContext, BackendSample, HostError, now_ns};
@@ -13,14 +13,14 @@ pub const CORES: usize = 2;
 #[derive(Default)]
 pub struct Npu {
     /// Since they were last read. A core's id for the service is its index.
-    multiplications: [AtomicU64; CORES],
+    multiplications: [AtomicI64; CORES],
     selected: Mutex<Vec<u16>>,
 }
 
 impl Npu {
     /// A dense layer, with made-up weights.
     pub fn dense(&self, core: usize, input: &[f32], outputs: usize) -> Vec<f32> {
-        self.multiplications[core].fetch_add((input.len() * outputs) as u64, Ordering::Relaxed);
+        self.multiplications[core].fetch_add((input.len() * outputs) as i64, Ordering::Relaxed);
         let weight = |row: usize, column: usize| ((row * 31 + column * 17) % 13) as f32 / 600.0 - 0.009;
         (0..outputs).map(|row| input.iter().enumerate().map(|(column, x)| x * weight(row, column)).sum()).collect()
     }

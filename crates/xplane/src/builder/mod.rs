@@ -101,7 +101,7 @@ impl SpaceBuilder {
         self.tally.threads.push(thread);
     }
 
-    /// Names the machine.
+    /// Names the machine, unless this builder is merged into another. A session names its own.
     pub fn set_host_name(&mut self, name: impl Into<String>) {
         self.notes.hostnames = vec![name.into()];
     }
@@ -111,7 +111,7 @@ impl SpaceBuilder {
         self.tally.lost_events == 0 && self.planes.iter().all(PlaneBuilder::is_empty)
     }
 
-    /// Takes over the lines, notes and counts of a builder with the same origin.
+    /// Takes over the lines, errors, warnings and counts of a builder with the same origin.
     /// Planes of one name become one plane.
     pub fn merge(&mut self, other: Self) {
         for plane in other.planes {

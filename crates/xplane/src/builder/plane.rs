@@ -83,15 +83,19 @@ impl PlaneBuilder {
         if op_name::is_tensorflow(track) {
             return self.add_sample(&format!("{track} "), nanos, units, value);
         }
-        let index = *self.counters.get_or_insert_with(|| {
-            self.lines.push(DraftLine::new(COUNTERS_LINE.into(), true));
-            self.lines.len() - 1
-        });
+        let index = self.counters_line();
         if op_name::display_name(track).is_some() && !self.not_operations.contains(track) {
             self.not_operations.insert(track.into());
         }
         let units = if units.is_empty() { "value" } else { units };
         self.line_at(index).add_event(track, nanos..nanos, [(units, Value::Float(value))]);
+    }
+
+    fn counters_line(&mut self) -> usize {
+        *self.counters.get_or_insert_with(|| {
+            self.lines.push(DraftLine::new(COUNTERS_LINE.into(), true));
+            self.lines.len() - 1
+        })
     }
 
     #[inline]
@@ -150,9 +154,14 @@ impl PlaneBuilder {
         let (event_names, stat_names) = (other.event_names, other.stat_names);
         let source =
             Plane::new(String::new(), encode_tables(XPlane::default(), event_names, stat_names, |_| false), Vec::new());
-        for line in other.lines {
-            self.lines.push(DraftLine::new(line.name.clone(), line.nests()));
-            let mut target = self.line_at(self.lines.len() - 1);
+        for (index, line) in other.lines.into_iter().enumerate() {
+            let target = if other.counters == Some(index) {
+                self.counters_line()
+            } else {
+                self.lines.push(DraftLine::new(line.name.clone(), line.nests()));
+                self.lines.len() - 1
+            };
+            let mut target = self.line_at(target);
             for lane in line.into_lanes() {
                 for message in wire::repeated(&lane, number::LINE_EVENT) {
                     let event = crate::Event::new(&source, message);

@@ -1,0 +1,29 @@
+use std::{fmt, io};
+
+use tracewright_arm_pipe::DecodeError;
+
+use crate::MAX_STREAM_BYTES;
+
+/// Why a stream gave no profile, or no more of one.
+#[derive(thiserror::Error)]
+#[non_exhaustive]
+pub enum ImportError {
+    /// It could not be read.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// Its bytes cannot be cut into packets.
+    #[error(transparent)]
+    Decode(#[from] DecodeError),
+    /// It is longer than [`MAX_STREAM_BYTES`].
+    #[error(
+        "it has more than {MAX_STREAM_BYTES} bytes, the most that is imported of an Arm capture; capture for less time, or without the timeline"
+    )]
+    TooLong,
+}
+
+/// `?` in `main` prints this form, so it has to carry the remedy too.
+impl fmt::Debug for ImportError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
