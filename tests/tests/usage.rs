@@ -93,7 +93,7 @@ fn a_profile_has_the_cpu_time_of_every_thread() {
         meet.wait();
         profile
     });
-    let threads: Vec<_> = profile.space().thread_cpu().collect();
+    let threads: Vec<_> = tracewright::xplane::internal::thread_cpu(profile.space()).collect();
     // A thread that has just been joined may still be listed.
     let unseen = ["(threads that exited)", "unseen"];
     for (names, has_spans) in [(&["pool"][..], false), (&["a worker with a long name"], true), (&unseen, false)] {

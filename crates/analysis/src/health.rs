@@ -1,6 +1,10 @@
 use tracewright_xplane::Space;
+use tracewright_xplane::internal::{counts_losses, has_environment};
 
 use crate::text::{self, Page};
+
+const MAY_BE_CUT: &str = "How many events were lost is not known: the file has no plane named Task Environment. \
+                          It may have been cut short, or its producer writes none.";
 
 /// How far a profile can be trusted.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -9,7 +13,7 @@ use crate::text::{self, Page};
 pub struct Health {
     /// Events in the profile, whatever the filters.
     pub events: u64,
-    /// Events that happened and are not in it.
+    /// Events that happened and are not in it. Zero if the file does not say.
     pub lost_events: u64,
     /// In a flight recorder's snapshot, the events from before its history.
     pub overwritten_events: u64,
@@ -21,6 +25,8 @@ pub struct Health {
     pub errors: Vec<String>,
     /// The file's own warnings, then what could not be nested.
     pub warnings: Vec<String>,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    are_losses_known: bool,
 }
 
 /// How many events there are, and how many of them are irregular.
@@ -47,6 +53,7 @@ impl Health {
         ];
         let said = irregular.iter().filter(|(count, ..)| *count > 0);
         let said = said.map(|(count, what, consequence)| format!("{what}: {count}. {consequence}"));
+        let may_be_cut = (!has_environment(space)).then(|| MAY_BE_CUT.into());
         Self {
             events: census.events,
             lost_events: space.lost_events(),
@@ -54,7 +61,8 @@ impl Health {
             clipped_spans: space.clipped_spans(),
             clock: space.clock().map(String::from),
             errors: space.errors().to_vec(),
-            warnings: space.warnings().iter().cloned().chain(said).collect(),
+            warnings: space.warnings().iter().cloned().chain(may_be_cut).chain(said).collect(),
+            are_losses_known: counts_losses(space),
         }
     }
 
@@ -62,7 +70,12 @@ impl Health {
         let Self { events, lost_events, clipped_spans, .. } = self;
         let clock = self.clock.as_ref().map(|clock| format!("; clock: {clock}")).unwrap_or_default();
         let style = if *lost_events > 0 { text::WARNING } else { text::PLAIN };
-        page.line(style, &format!("events: {events} kept, {lost_events} lost, {clipped_spans} clipped{clock}"));
+        let losses = if self.are_losses_known {
+            format!("{lost_events} lost, {clipped_spans} clipped")
+        } else {
+            "lost and clipped not known".into()
+        };
+        page.line(style, &format!("events: {events} kept, {losses}{clock}"));
         self.errors.iter().for_each(|error| page.line(text::BAD, &format!("error: {error}")));
         self.warnings.iter().for_each(|warning| page.line(text::WARNING, &format!("warning: {warning}")));
     }

@@ -38,9 +38,9 @@ pub mod summary;
 mod text;
 mod timeline;
 
-/// What the session and the command share with this crate. None of it is public API.
+/// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
-pub mod __private {
+pub mod internal {
     pub use crate::text::Inert;
 }
 

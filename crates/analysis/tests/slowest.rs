@@ -132,7 +132,7 @@ fn a_pool_without_links_is_seen_and_a_chain_is_not_followed_into_later_steps() {
 /// request `linked_from`. Request 30 waits for a reload, 33 has a slow layer, and `trigger` is marked.
 fn snapshot(trigger: u64, linked_from: u64) -> Space {
     build(|builder| {
-        builder.add_overwritten_events(1000);
+        tracewright_xplane::internal::tally(builder).overwritten_events = 1000;
         for n in 0..36 {
             let nanos = |from: u64, to: u64| (100 * n + from) * MILLI..(100 * n + to) * MILLI;
             let begin = if n == 30 { 63 } else { 3 };

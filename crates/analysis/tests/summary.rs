@@ -66,7 +66,7 @@ fn losses_and_warnings_come_first() {
     let summary = Summary::of(&build(|builder| {
         builder.device_plane("npu").line(0, "stream").add_event("gemm", 0..9, []);
         builder.add_lost_events(3);
-        builder.set_clock("os");
+        tracewright_xplane::internal::tally(builder).clock = Some("os".into());
         builder.add_warning("mind the gap");
     }));
     let top = "events: 1 kept, 3 lost, 0 clipped; clock: os\nwarning: mind the gap\n\n/device:CUSTOM:npu\n";

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use foldhash::{HashMap, HashSet};
 use tracewright_arm_pipe::Guid;
 use tracewright_arm_pipe::well_known::{INFERENCE, NETWORK, WORKLOAD_EXECUTION};
-use tracewright_xplane::__private::{
+use tracewright_record::internal::keys::{
     CONSUMER, CONSUMER_KIND, IS_STEP, OPEN_AT_STOP, PRODUCER, PRODUCER_KIND, STEP_NUMBER,
 };
 use tracewright_xplane::{SpaceBuilder, Value};

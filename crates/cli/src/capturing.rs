@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use tracewright_analysis::__private::Inert;
+use tracewright_analysis::internal::Inert;
 use tracewright_xplane::Space;
 
 use crate::terminal;
@@ -19,7 +19,7 @@ pub fn positive_duration(text: &str) -> Result<Duration> {
 
 /// Call this first, rather than when there is a capture to lose.
 pub fn check_writable(log_dir: &Path) -> Result<()> {
-    tracewright_session::__private::check_writable(log_dir)
+    tracewright_session::internal::check_writable(log_dir)
         .with_context(|| format!("no profile can be saved in {}", log_dir.display()))
 }
 

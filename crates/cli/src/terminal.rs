@@ -5,8 +5,8 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result};
-use tracewright_analysis::__private::Inert;
 use tracewright_analysis::TextStyle;
+use tracewright_analysis::internal::Inert;
 
 pub fn style() -> TextStyle {
     let mut style = TextStyle::default();

@@ -1,6 +1,9 @@
 //! Profilers that join every session without being named in it.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use tracewright_process::internal::{Lock, Rank};
+use tracewright_record::internal::{DEFAULT_DEVICE_LEVEL, DEFAULT_MEMORY_BUDGET, Filter};
 
 use crate::error::contain;
 use crate::{Profiler, ProfilerController, ProfilerError, SpaceBuilder};
@@ -21,25 +24,29 @@ pub struct ProfileOptions {
 
 impl Default for ProfileOptions {
     fn default() -> Self {
-        Self { level: 2, mask: 0, device_level: 1, memory_budget: 256 << 20 }
+        let Filter { level, mask } = Filter::DEFAULT;
+        Self { level, mask, device_level: DEFAULT_DEVICE_LEVEL, memory_budget: DEFAULT_MEMORY_BUDGET }
     }
 }
 
 type Factory = dyn Fn(&ProfileOptions) -> Option<Box<dyn Profiler>> + Send + Sync;
 
-static FACTORIES: Mutex<Vec<Arc<Factory>>> = Mutex::new(Vec::new());
+static FACTORIES: Lock<Vec<Arc<Factory>>> = Lock::new(Rank::Setup, Vec::new());
 
 /// Adds a factory for the rest of the process. It is asked for a profiler
 /// whenever a session starts, and may decline.
 pub fn register_factory(factory: impl Fn(&ProfileOptions) -> Option<Box<dyn Profiler>> + Send + Sync + 'static) {
-    FACTORIES.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::new(factory));
+    let factory = Arc::new(factory);
+    if let Some(mut factories) = FACTORIES.lock() {
+        factories.push(factory);
+    }
 }
 
 /// Runs the factories in the order of registration. One that panics gives a
 /// profiler that fails to start.
 pub fn create_profilers(options: &ProfileOptions) -> Vec<ProfilerController> {
     // A copy, so that a factory may register another.
-    let factories = FACTORIES.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let factories = FACTORIES.lock().map(|factories| factories.clone()).unwrap_or_default();
     let create = |factory: &Arc<Factory>| {
         contain(|| factory(options).map(ProfilerController::new))
             .unwrap_or_else(|panic| Some(ProfilerController::new(FailedFactory(Some(panic)))))

@@ -1,17 +1,10 @@
 use std::process;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use once_cell::sync::Lazy;
+use once_cell::race::OnceBool;
 
 /// The holder's process id, or 0, so that the child of a `fork` has a lock of its own.
 static HOLDER: AtomicU32 = AtomicU32::new(0);
-
-/// Read once. An unknown value disables, so that a misspelt "true" errs on the safe side.
-static DISABLED: Lazy<bool> = Lazy::new(|| {
-    std::env::var_os("TRACEWRIGHT_DISABLE").is_some_and(|value| {
-        !["", "0", "false", "no", "off"].iter().any(|off| value.to_string_lossy().trim().eq_ignore_ascii_case(off))
-    })
-});
 
 /// The right to run the process's one session.
 #[derive(Debug)]
@@ -41,7 +34,7 @@ impl ProfilerLock {
     /// If it is held, or profiling is disabled.
     pub fn acquire() -> Result<Self, LockError> {
         let process = process::id();
-        if *DISABLED {
+        if Self::is_disabled() {
             Err(LockError::Disabled)
         } else if HOLDER.swap(process, Ordering::Acquire) == process {
             Err(LockError::AlreadyHeld)
@@ -52,7 +45,13 @@ impl ProfilerLock {
 
     /// Whether `TRACEWRIGHT_DISABLE` has turned profiling off for this process.
     pub fn is_disabled() -> bool {
-        *DISABLED
+        static IS_DISABLED: OnceBool = OnceBool::new();
+        // An unknown value disables, so that a misspelt "true" errs on the safe side.
+        let means_no =
+            |value: &str| ["", "0", "false", "no", "off"].iter().any(|no| value.trim().eq_ignore_ascii_case(no));
+        IS_DISABLED.get_or_init(|| {
+            std::env::var_os("TRACEWRIGHT_DISABLE").is_some_and(|value| !means_no(&value.to_string_lossy()))
+        })
     }
 
     /// Gives the lock up now. Doing so again has no effect.

@@ -1,7 +1,7 @@
 //! Puts counters and statistics in a profile, as the graphs that XProf draws above the threads.
 //!
 //! [`CounterTracks`] is a [`Profiler`](tracewright_controller::Profiler): give it to
-//! `Session::builder().profiler(..)`. `tracewright::init()` does so by itself.
+//! `Session::builder().profiler(..)`. `tracewright::init()` and a flight recorder have one by themselves.
 //!
 //! ```
 //! use std::time::Instant;
@@ -24,9 +24,15 @@
 //! | an absolute counter, or a statistic that is set or lowered | its value |
 //! | a time series | the mean of the values since the last sample |
 
-mod history;
 mod profiler;
+mod sampling;
 mod sources;
 mod statistics;
+
+/// The interface for Tracewright's other crates. It is not public API, and may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::sampling::Sampling;
+}
 
 pub use profiler::CounterTracks;

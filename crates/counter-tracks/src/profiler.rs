@@ -1,16 +1,16 @@
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use tracewright_controller::{Profiler, ProfilerError, SpaceBuilder};
 use tracewright_counters::CounterRegistry;
 use tracewright_stats_export::Aggregator;
+use tracewright_traceme::internal::{Records, Thinning};
+use tracewright_xplane::internal::add_records;
 
-use crate::history::{History, MAX_SAMPLES};
-use crate::sources::Sources;
-use crate::statistics::Statistics;
+use crate::sampling::Sampling;
 
+/// A session's allowance of samples, which take up to 16 MB.
+const MAX_SAMPLES: usize = 500_000;
 const SHORTEST_PERIOD: Duration = Duration::from_micros(100);
 
 /// Samples counters and statistics on a thread of its own, and once more at start and at stop.
@@ -19,24 +19,12 @@ const SHORTEST_PERIOD: Duration = Duration::from_micros(100);
 /// often, so that the tracks always cover the whole session; the profile says so.
 #[derive(Debug)]
 pub struct CounterTracks {
-    counters: CounterRegistry,
-    aggregator: Option<Arc<Aggregator>>,
-    period: Duration,
-    running: Option<Running>,
-    finished: Option<Finished>,
-}
-
-#[derive(Debug)]
-struct Running {
-    /// Dropping it ends the thread.
-    alive: Sender<()>,
-    thread: JoinHandle<Finished>,
-}
-
-#[derive(Debug)]
-struct Finished {
-    history: History,
-    warnings: Vec<String>,
+    pub(crate) counters: CounterRegistry,
+    pub(crate) aggregator: Option<Arc<Aggregator>>,
+    pub(crate) period: Duration,
+    running: Option<Sampling>,
+    /// The samples, and the warnings about them.
+    finished: Option<(Records, Vec<String>)>,
 }
 
 impl CounterTracks {
@@ -81,44 +69,20 @@ impl Profiler for CounterTracks {
     }
 
     fn start(&mut self) -> Result<(), ProfilerError> {
-        let mut statistics = Statistics::new(self.aggregator.clone());
-        let (mut sources, mut history) =
-            (Sources::new(self.counters.sampler(), statistics.aggregator.clone()), History::default());
-        sources.sample(&mut history);
-        statistics.listen();
-        let (asked, (alive, stopped)) = (self.period, mpsc::channel());
-        let run = move || {
-            let mut period = asked;
-            while stopped.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
-                sources.sample(&mut history);
-                if history.thin_beyond(MAX_SAMPLES) {
-                    period = period.saturating_mul(2);
-                }
-            }
-            sources.sample(&mut history);
-            let mut warnings = statistics.warnings();
-            if period != asked {
-                warnings.push(format!(
-                    "Counter tracks have a sample every {period:?}, not {asked:?}, to bound their memory."
-                ));
-            }
-            Finished { history, warnings }
-        };
-        let thread = thread::Builder::new().name("counter-tracks".into()).spawn(run)?;
-        self.running = Some(Running { alive, thread });
+        self.running = Some(Sampling::start(self, MAX_SAMPLES, Thinning::Evenly)?);
         Ok(())
     }
 
     fn stop(&mut self) -> Result<(), ProfilerError> {
-        let Some(Running { alive, thread }) = self.running.take() else { return Ok(()) };
-        drop(alive);
-        self.finished = Some(thread.join().map_err(|_| ProfilerError::failed("its thread panicked"))?);
+        let Some(sampling) = self.running.take() else { return Ok(()) };
+        self.finished = Some(sampling.stop().ok_or_else(|| ProfilerError::failed("its thread panicked"))?);
         Ok(())
     }
 
     fn collect_data(&mut self, data: &mut SpaceBuilder) -> Result<(), ProfilerError> {
-        let Some(Finished { history, warnings }) = self.finished.take() else { return Ok(()) };
-        history.write(data);
+        let Some((records, warnings)) = self.finished.take() else { return Ok(()) };
+        let (decoder, origin) = records.into_decoder();
+        add_records(data, decoder, origin);
         warnings.into_iter().for_each(|warning| data.add_warning(warning));
         Ok(())
     }

@@ -1,83 +1,99 @@
-//! One round of sampling.
+//! One round of sampling: reads every counter and statistic, and gives each new one a track.
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Instant;
 
 use tracewright_counters::{CounterClass, Sampler};
+use tracewright_record::internal::Drawing;
 use tracewright_stats_export::Aggregator;
-
-use crate::history::{Drawing, History, Sample};
+use tracewright_traceme::internal::{Samples, TrackId};
 
 #[derive(Debug)]
 pub(crate) struct Sources {
     sampler: Sampler,
     aggregator: Arc<Aggregator>,
-    /// Indices into the history's tracks.
-    by_uid: HashMap<u16, usize>,
-    by_counter_key: HashMap<String, usize>,
-    by_series_key: HashMap<String, usize>,
-    /// What is there in the first round happened before the session.
+    by_uid: HashMap<u16, TrackId>,
+    /// With whether the statistic has turned out to be a level.
+    by_counter_key: HashMap<String, (TrackId, bool)>,
+    /// With the count in the track's last sample.
+    by_series_key: HashMap<String, (TrackId, Option<u64>)>,
+    /// What is there in the first round happened before the capture.
     is_first_round: bool,
 }
 
 impl Sources {
     pub(crate) fn new(sampler: Sampler, aggregator: Arc<Aggregator>) -> Self {
-        let (by_uid, by_counter_key, by_series_key) = Default::default();
-        Self { sampler, aggregator, by_uid, by_counter_key, by_series_key, is_first_round: true }
+        Self {
+            sampler,
+            aggregator,
+            by_uid: HashMap::new(),
+            by_counter_key: HashMap::new(),
+            by_series_key: HashMap::new(),
+            is_first_round: true,
+        }
     }
 
-    pub(crate) fn sample(&mut self, history: &mut History) {
-        let at = Instant::now();
-        self.sample_registry(at, history);
-        self.sample_counters(at, history);
-        self.sample_series(at, history);
+    pub(crate) fn sample(&mut self, samples: &mut Samples) {
+        self.sample_registry(samples);
+        self.sample_counters(samples);
+        self.sample_series(samples);
         self.is_first_round = false;
     }
 
-    fn sample_registry(&mut self, at: Instant, history: &mut History) {
+    fn sample_registry(&mut self, samples: &mut Samples) {
         for reading in self.sampler.read_all() {
-            let (info, uid) = (reading.counter.info(), reading.counter.uid());
+            let info = reading.counter.info();
+            let uid = reading.counter.uid();
             let value = reading.value as f64 * info.multiplier;
             if reading.is_first {
                 let base = if self.is_first_round && info.class == CounterClass::Delta { value } else { 0.0 };
                 let units = info.units.as_deref().unwrap_or_default();
-                self.by_uid.insert(uid, history.add_track(info.track_name(uid), units, Drawing::Above(base)));
+                self.by_uid.remove(&uid);
+                self.by_uid.extend(
+                    samples.add_track(&info.track_name(uid), units, Drawing::Above(base)).map(|track| (uid, track)),
+                );
             }
-            history.tracks[self.by_uid[&uid]].samples.push(Sample { at, value, count: 0 });
+            if let Some(&track) = self.by_uid.get(&uid) {
+                samples.add(track, value, None);
+            }
         }
     }
 
-    fn sample_counters(&mut self, at: Instant, history: &mut History) {
+    fn sample_counters(&mut self, samples: &mut Samples) {
         for counter in self.aggregator.counters() {
             let value = counter.value() as f64;
-            let index = track_of(&mut self.by_counter_key, counter.key(), || {
-                let base = if self.is_first_round { value } else { 0.0 };
-                history.add_track(counter.key().into(), "", Drawing::Above(base))
-            });
-            let track = &mut history.tracks[index];
-            if counter.is_level() {
-                track.drawing = Drawing::Above(0.0);
+            let base = if self.is_first_round { value } else { 0.0 };
+            let add = || samples.add_track(counter.key(), "", Drawing::Above(base));
+            let Some((track, is_level)) = track_of(&mut self.by_counter_key, counter.key(), add) else { continue };
+            if counter.is_level() && !std::mem::replace(is_level, true) {
+                samples.describe_track(*track, counter.key(), "", Drawing::Above(0.0));
             }
-            track.samples.push(Sample { at, value, count: 0 });
+            samples.add(*track, value, None);
         }
     }
 
-    fn sample_series(&mut self, at: Instant, history: &mut History) {
+    fn sample_series(&mut self, samples: &mut Samples) {
         for series in self.aggregator.all_time_series() {
             let (count, sum) = series.count_and_sum();
-            let index = track_of(&mut self.by_series_key, series.key(), || {
-                let drawing = if self.is_first_round { Drawing::Mean(sum, count) } else { Drawing::Mean(0.0, 0) };
-                history.add_track(series.key().into(), "mean", drawing)
-            });
-            let samples = &mut history.tracks[index].samples;
-            if samples.last().is_none_or(|last| last.count != count) {
-                samples.push(Sample { at, value: sum, count });
+            let drawing =
+                if self.is_first_round { Drawing::Mean { sum, count } } else { Drawing::Mean { sum: 0.0, count: 0 } };
+            let add = || samples.add_track(series.key(), "mean", drawing);
+            let Some((track, last_count)) = track_of(&mut self.by_series_key, series.key(), add) else { continue };
+            if last_count.replace(count) != Some(count) {
+                samples.add(*track, sum, Some(count));
             }
         }
     }
 }
 
-fn track_of(tracks: &mut HashMap<String, usize>, key: &str, add: impl FnOnce() -> usize) -> usize {
-    tracks.get(key).copied().unwrap_or_else(|| *tracks.entry(key.into()).or_insert_with(add))
+/// The track of `key` and what is remembered about it. A key is copied only when it is new.
+fn track_of<'a, T: Default>(
+    tracks: &'a mut HashMap<String, (TrackId, T)>,
+    key: &str,
+    add: impl FnOnce() -> Option<TrackId>,
+) -> Option<&'a mut (TrackId, T)> {
+    if !tracks.contains_key(key) {
+        tracks.insert(key.into(), (add()?, T::default()));
+    }
+    tracks.get_mut(key)
 }

@@ -1,10 +1,11 @@
-//! The aggregator that a session's statistics are read from.
+//! The aggregator that a capture's statistics are read from.
 
 use std::sync::Arc;
 
 use tracewright_stats_export::{Aggregator, Registration, stats};
 
 /// The user's aggregator, or else a new one that is registered while this lives.
+#[derive(Debug)]
 pub(crate) struct Statistics {
     pub(crate) aggregator: Arc<Aggregator>,
     is_ours: bool,
@@ -15,8 +16,10 @@ pub(crate) struct Statistics {
 
 impl Statistics {
     pub(crate) fn new(given: Option<Arc<Aggregator>>) -> Self {
-        let (is_ours, aggregator) = (given.is_none(), given.unwrap_or_default());
-        let (refused_before, not_finite_before) = (aggregator.refused_calls(), aggregator.non_finite_values());
+        let is_ours = given.is_none();
+        let aggregator = given.unwrap_or_default();
+        let refused_before = aggregator.refused_calls();
+        let not_finite_before = aggregator.non_finite_values();
         Self { aggregator, is_ours, _registration: None, refused_before, not_finite_before }
     }
 

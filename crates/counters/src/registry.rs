@@ -1,8 +1,9 @@
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
-use once_cell::sync::Lazy;
+use once_cell::race::OnceBox;
+use tracewright_process::internal::{ReadGuard, Shared};
 
 use crate::catalog::{Catalog, Owner};
 use crate::{Counter, CounterError, CounterInfo, CounterSet, CounterSpec, Device, Directory, Sampler};
@@ -12,13 +13,13 @@ use crate::{Counter, CounterError, CounterInfo, CounterSet, CounterSpec, Device,
 /// The calls by uid take a lock and search; a [`Counter`] does neither.
 #[derive(Clone, Default)]
 pub struct CounterRegistry {
-    shared: Arc<Shared>,
+    shared: Arc<Contents>,
     owner: Owner,
 }
 
 #[derive(Default)]
-struct Shared {
-    catalog: RwLock<Catalog>,
+struct Contents {
+    catalog: Shared<Catalog>,
     revision: AtomicU64,
     scopes: AtomicU64,
 }
@@ -31,8 +32,8 @@ impl CounterRegistry {
 
     /// The process's registry, which every output reads unless it is given another.
     pub fn global() -> &'static Self {
-        static GLOBAL: Lazy<CounterRegistry> = Lazy::new(CounterRegistry::new);
-        &GLOBAL
+        static GLOBAL: OnceBox<CounterRegistry> = OnceBox::new();
+        GLOBAL.get_or_init(Box::default)
     }
 
     /// The same registry, for a part of the program that will [remove](Self::unregister_scope) what it registers.
@@ -204,12 +205,12 @@ impl CounterRegistry {
         self.add(uid, 1)
     }
 
-    pub(crate) fn catalog(&self) -> RwLockReadGuard<'_, Catalog> {
-        self.shared.catalog.read().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn catalog(&self) -> ReadGuard<'_, Catalog> {
+        self.shared.catalog.read()
     }
 
     fn change<T>(&self, edit: impl FnOnce(&mut Catalog) -> Result<T, CounterError>) -> Result<T, CounterError> {
-        let mut catalog = self.shared.catalog.write().unwrap_or_else(PoisonError::into_inner);
+        let mut catalog = self.shared.catalog.write();
         edit(&mut catalog).inspect(|_| {
             self.shared.revision.fetch_add(1, Ordering::Release);
         })

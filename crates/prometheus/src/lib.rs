@@ -31,5 +31,5 @@ mod listener;
 mod names;
 mod page;
 
-pub use listener::Listener;
 pub use page::ScrapePage;
+pub use tracewright_process::Listener;

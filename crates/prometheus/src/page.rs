@@ -5,10 +5,11 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tracewright_counters::{Counter, CounterClass, CounterRegistry, Sampler};
+use tracewright_process::internal::{Lock, Rank};
 use tracewright_stats_export::{Aggregator, Registration, stats};
 
 use crate::families::{Families, Identity};
-use crate::{Listener, names};
+use crate::{Listener, listener, names};
 
 /// The current counters and statistics, in Prometheus's text format. Keep one for as long as it is scraped.
 #[derive(Debug)]
@@ -71,7 +72,9 @@ impl ScrapePage {
         self
     }
 
-    /// Serves the page on a port of 127.0.0.1.
+    /// Serves the page at `/metrics` on a port of 127.0.0.1, until the listener is dropped.
+    ///
+    /// It takes 16 clients at once and closes on any more. Each has 10 seconds, and a request of 8 KiB.
     ///
     /// # Errors
     ///
@@ -86,7 +89,7 @@ impl ScrapePage {
     ///
     /// If the address cannot be bound.
     pub fn listen_on(self, address: impl ToSocketAddrs) -> io::Result<Listener> {
-        Listener::start(address, self)
+        listener::start(address, self)
     }
 
     /// The page as it is now.
@@ -128,6 +131,9 @@ impl ScrapePage {
     }
 
     fn add_registry(&self, families: &mut Families) {
+        // A `fork` waits for this lock, so that no child inherits the page's own while it is held.
+        static READING: Lock<()> = Lock::new(Rank::Setup, ());
+        let _reading = READING.lock();
         let Totals { sampler, by_uid } = &mut *self.totals.lock().unwrap_or_else(PoisonError::into_inner);
         for reading in sampler.read_all() {
             let (info, identity) = (reading.counter.info(), of_counter(reading.counter));

@@ -26,7 +26,8 @@ mod proto;
 mod server;
 
 pub use client::{Capture, CaptureError};
-pub use server::{CaptureService, Listener};
+pub use server::CaptureService;
+pub use tracewright_process::Listener;
 
 /// The entry of `tool_data` that XProf's client saves as the profile.
 const PROFILE_ENTRY: &str = "xplane.pb";

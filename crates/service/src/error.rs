@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::{fmt, io};
 
 use tracewright_arm_pipe::EncodeError;
+use tracewright_process::internal::with_host_signals;
 
 /// Any error of the host's or a backend's own, or a message.
 pub type HostError = Box<dyn Error + Send + Sync>;
@@ -59,5 +60,5 @@ impl fmt::Debug for ServiceError {
 
 /// Runs the host's code on one of our threads, which must outlive its panic.
 pub(crate) fn contain<T>(call: impl FnOnce() -> Result<T, HostError>) -> Result<T, HostError> {
-    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|_| Err("it panicked".into()))
+    catch_unwind(AssertUnwindSafe(|| with_host_signals(call))).unwrap_or_else(|_| Err("it panicked".into()))
 }

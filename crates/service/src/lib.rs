@@ -45,7 +45,6 @@ mod service;
 mod shared;
 mod state;
 mod system;
-mod threads;
 mod timeline;
 mod worker;
 

@@ -3,10 +3,11 @@
 use std::mem;
 use std::sync::Arc;
 
+use tracewright_process::internal::Background;
+
 use crate::connection::{CaptureFiles, FLUSH_TIME};
 use crate::runtime_counters::{RuntimeCounter, RuntimeCounters};
 use crate::shared::{Backends, Shared, lock};
-use crate::threads::Finishing;
 use crate::worker::Worker;
 use crate::{ProfilingOptions, ServiceError, State};
 
@@ -14,7 +15,7 @@ use crate::{ProfilingOptions, ServiceError, State};
 pub(crate) struct Lifecycle {
     shared: Arc<Shared>,
     /// With the options that it connects by.
-    worker: Option<(Finishing, ProfilingOptions)>,
+    worker: Option<(Background<()>, ProfilingOptions)>,
     files: CaptureFiles,
 }
 

@@ -1,9 +1,6 @@
-use std::time::Instant;
+use tracewright_controller::{ProfileOptions, Profiler, ProfilerController, ProfilerLock};
+use tracewright_record::internal::level_and_mask_options;
 
-use tracewright_controller::{ProfileOptions, Profiler, ProfilerController, ProfilerLock, create_profilers};
-
-use crate::device::DeviceProfiler;
-use crate::host::HostProfiler;
 use crate::{Session, SessionError};
 
 /// The options of a [`Session`].
@@ -15,18 +12,7 @@ pub struct SessionBuilder {
 }
 
 impl SessionBuilder {
-    /// Records host spans up to this level. The default is 2; 0 records none.
-    pub fn level(mut self, level: u8) -> Self {
-        self.options.level = level;
-        self
-    }
-
-    /// Records a span that has a mask only if it shares a bit with this one.
-    /// The default, 0, filters nothing.
-    pub fn mask(mut self, mask: u64) -> Self {
-        self.options.mask = mask;
-        self
-    }
+    level_and_mask_options!(options);
 
     /// The detail of device work. The default is 1; 0 records none.
     pub fn device_level(mut self, level: u8) -> Self {
@@ -57,10 +43,6 @@ impl SessionBuilder {
     }
 
     pub(crate) fn start_under(self, lock: ProfilerLock) -> Session {
-        let (options, started) = (self.options, Instant::now());
-        let host = HostProfiler::new(&options).map(ProfilerController::new);
-        let devices = DeviceProfiler::new(&options).map(ProfilerController::new);
-        let all = host.into_iter().chain(devices).chain(create_profilers(&options)).chain(self.profilers);
-        Session::of(all.collect(), lock, options, started)
+        Session::of(self.options, self.profilers, lock)
     }
 }

@@ -19,25 +19,23 @@
 //! [added](SessionBuilder::profiler) or registered. A [`StepWindow`] is a session that counts
 //! steps, and a [`FlightRecorder`] records for ever and keeps the recent past.
 
-mod background;
 mod builder;
 mod device;
 mod error;
 mod flight;
-mod host;
 mod profile;
+mod recorded;
 mod report;
 mod save;
 mod session;
-mod thread_cpu;
 mod window;
 
-/// What `init` and the command share with this crate. None of it is public API.
+/// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
-pub mod __private {
+pub mod internal {
     pub use crate::flight::save_last_snapshot;
     pub use crate::report::{save_and_tell, tell};
-    pub use crate::save::{anchored, check_writable};
+    pub use crate::save::folder::{anchored, check_writable, local_path};
 }
 
 pub use builder::SessionBuilder;

@@ -19,7 +19,7 @@ impl Profile {
         if data.is_empty() {
             data.add_warning(why_empty(stopped.duration_since(data.origin()), options));
         }
-        data.set_host_name(gethostname::gethostname().to_string_lossy());
+        data.set_host_name(host_name());
         Self { space: data.finish(stopped) }
     }
 
@@ -27,7 +27,7 @@ impl Profile {
     /// returns that path. `xprof --logdir <log_dir>` opens it.
     ///
     /// The run is named by the time in UTC, and never replaces another. The file
-    /// appears whole or not at all.
+    /// appears whole or not at all. A `log_dir` that starts with `~` is in the home folder, and a URL is refused.
     ///
     /// # Errors
     ///
@@ -83,6 +83,16 @@ impl Profile {
     pub fn space(&self) -> &Space {
         &self.space
     }
+}
+
+#[cfg(unix)]
+fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
+#[cfg(not(unix))]
+fn host_name() -> String {
+    gethostname::gethostname().to_string_lossy().into()
 }
 
 fn why_empty(lasted: Duration, &ProfileOptions { level, mask, .. }: &ProfileOptions) -> String {

@@ -4,14 +4,16 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tracewright_analysis::__private::Inert;
+use tracewright_analysis::internal::Inert;
+use tracewright_process::internal::without_file_size_signal;
 use tracewright_xplane::Space;
 
 use crate::{Profile, SaveError};
 
-/// Unlike `eprintln!`, this does not panic when standard error is closed.
+/// Unlike `eprintln!`, this does not panic when standard error is closed, nor kill the process when it is a file at its limit.
 pub fn tell(message: impl Display) {
-    let _ = io::stderr().write_all(format!("tracewright: {}\n", Inert(&message.to_string())).as_bytes());
+    let line = format!("tracewright: {}\n", Inert(&message.to_string()));
+    let _ = without_file_size_signal(|| io::stderr().write_all(line.as_bytes()));
 }
 
 /// As a shell needs it.

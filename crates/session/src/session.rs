@@ -1,17 +1,22 @@
 use std::time::Instant;
 use std::{mem, process};
 
-use tracewright_controller::{ProfileOptions, Profiler, ProfilerCollection, ProfilerLock};
+use tracewright_controller::{
+    ProfileOptions, Profiler, ProfilerCollection, ProfilerController, ProfilerLock, create_profilers,
+};
+use tracewright_process::internal::with_host_signals;
 use tracewright_xplane::SpaceBuilder;
 
+use crate::recorded::Recorder;
 use crate::{Profile, SessionBuilder, SessionError};
 
 /// A capture in progress. A process runs one at a time.
 #[derive(Debug)]
 #[must_use = "dropping a session discards its data; call `stop` to get the profile"]
 pub struct Session {
-    // Before the lock, so that a dropped session's profilers stop before the next one's start.
-    profilers: ProfilerCollection,
+    own: ProfilerCollection,
+    /// These are the host's code, so they run with the host's signal mask on whichever thread.
+    plug_ins: ProfilerCollection,
     _lock: ProfilerLock,
     options: ProfileOptions,
     started: Instant,
@@ -45,29 +50,41 @@ impl Session {
         if self.is_inherited() {
             return Err(SessionError::Forked);
         }
-        let (stopped, mut data) = (self.halt(), SpaceBuilder::new(self.started));
+        let stopped = self.halt();
+        let mut data = SpaceBuilder::new(self.started);
         self.warnings.drain(..).for_each(|warning| data.add_warning(warning));
-        let _ = self.profilers.collect_data(&mut data);
+        let _ = self.own.collect_data(&mut data);
+        let _ = with_host_signals(|| self.plug_ins.collect_data(&mut data));
         Ok(Profile::finish(data, stopped, &self.options))
     }
 
-    /// Starts the profilers.
-    pub(crate) fn of(
-        mut profilers: ProfilerCollection,
-        lock: ProfilerLock,
-        options: ProfileOptions,
-        started: Instant,
-    ) -> Self {
+    /// Starts the recorder, then the profilers from registered factories, then those that were `added`.
+    pub(crate) fn of(options: ProfileOptions, added: Vec<ProfilerController>, lock: ProfilerLock) -> Self {
+        let started = Instant::now();
+        let mut own: ProfilerCollection = [ProfilerController::new(Recorder::new(&options))].into_iter().collect();
+        let mut plug_ins: ProfilerCollection =
+            with_host_signals(|| create_profilers(&options)).into_iter().chain(added).collect();
         // A failure is reported in the profile.
-        let _ = profilers.start();
-        Self { profilers, _lock: lock, options, started, stopped: None, warnings: Vec::new(), process: process::id() }
+        let _ = own.start();
+        let _ = with_host_signals(|| plug_ins.start());
+        Self {
+            own,
+            plug_ins,
+            _lock: lock,
+            options,
+            started,
+            stopped: None,
+            warnings: Vec::new(),
+            process: process::id(),
+        }
     }
 
     /// The quick part of stopping, which leaves the collection to another thread.
     pub(crate) fn halt(&mut self) -> Instant {
         *self.stopped.get_or_insert_with(|| {
             // The collection writes each failure into the profile.
-            let _ = self.profilers.stop();
+            let _ = self.own.stop();
+            let _ = with_host_signals(|| self.plug_ins.stop());
             Instant::now()
         })
     }
@@ -83,9 +100,12 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
+        let profilers = (mem::take(&mut self.own), mem::take(&mut self.plug_ins));
         if self.is_inherited() {
             // Stopping them could wait for threads that a child does not have.
-            mem::forget(mem::take(&mut self.profilers));
+            mem::forget(profilers);
+        } else {
+            with_host_signals(|| drop(profilers));
         }
     }
 }

@@ -7,11 +7,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{mem, process};
 
 use tracewright_controller::ProfilerLock;
-use tracewright_traceme::__private::{StepObserver, observe_steps};
+use tracewright_process::internal::Background;
+use tracewright_traceme::internal::{StepObserver, observe_steps};
 
-use crate::background::Background;
 use crate::report::{save_and_tell, tell};
-use crate::save::anchored;
+use crate::save::folder::anchored;
 use crate::{SaveError, Session, SessionBuilder, SessionError};
 
 /// Such a window stays open until it is dropped, so its steps need no counting.
@@ -53,16 +53,18 @@ impl SessionBuilder {
     ///
     /// # Errors
     ///
-    /// If `count` is 0, and as for [`start`](Self::start): the window is the process's session from now until it has closed.
+    /// If `count` is 0 or `log_dir` is a URL, and as for [`start`](Self::start): the window is the process's session from now until it has closed.
     pub fn capture_steps(self, skip: u64, count: u64, log_dir: impl AsRef<Path>) -> Result<StepWindow, SessionError> {
         if count == 0 {
             return Err(SessionError::EmptyWindow);
         }
+        let log_dir = anchored(log_dir.as_ref()).map_err(SessionError::Folder)?;
         let lock = ProfilerLock::acquire()?;
-        let log_dir = anchored(log_dir.as_ref());
         let (to_saver, stopped) = mpsc::channel::<Option<Session>>();
-        let save = move || Some(save_and_tell(stopped.recv().ok()??.stop().ok()?, &log_dir));
-        let saver = Background::spawn("step-window", save)?;
+        let saver = Background::spawn("step-window", move |_| {
+            Some(save_and_tell(stopped.recv().ok()??.stop().ok()?, &log_dir))
+        });
+        let saver = saver.map_err(SessionError::Thread)?;
 
         let phase = Mutex::new(Phase::Skipping { seen: 0, builder: self, lock });
         let counter = Arc::new(Counter { skip, count, phase, to_saver, process: process::id() });
@@ -80,7 +82,7 @@ impl StepWindow {
     /// If the file could not be saved.
     pub fn stop(mut self) -> Result<Option<PathBuf>, SaveError> {
         self.counter.close();
-        self.saver.join().flatten().transpose()
+        self.saver.stop().flatten().transpose()
     }
 }
 

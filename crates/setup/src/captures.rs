@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use tracewright_counter_tracks::CounterTracks;
-use tracewright_session::__private::{anchored, check_writable, save_and_tell, save_last_snapshot, tell};
+use tracewright_session::internal::{anchored, check_writable, save_and_tell, save_last_snapshot, tell};
 use tracewright_session::{
     FlightRecorder, FlightRecorderBuilder, Session, SessionBuilder, SessionError, StepWindow, Triggers,
 };
@@ -89,7 +89,7 @@ fn writable(folder: &Path) -> Option<PathBuf> {
              The program runs on without saving one."
         ));
     };
-    check_writable(folder).inspect_err(complain).ok().map(|()| anchored(folder))
+    check_writable(folder).and_then(|()| anchored(folder)).inspect_err(complain).ok()
 }
 
 #[cfg(feature = "remote")]

@@ -18,8 +18,8 @@ mod guard;
 mod variables;
 
 use tracewright_controller::ProfilerLock;
-use tracewright_session::__private::tell;
 use tracewright_session::SessionError;
+use tracewright_session::internal::tell;
 use tracewright_tracing::TracingBridge;
 
 use crate::captures::Captures;
@@ -70,6 +70,6 @@ pub fn init() -> Result<InitGuard, InitError> {
     if !TracingBridge::is_installed() {
         TracingBridge::new().install().map_err(|cause| InitError::Bridge { name, cause })?;
     }
-    endings::adopt(endings::without_signals(|| Captures::start(&asked))?);
+    endings::adopt(Captures::start(&asked)?);
     if asked.saves_on_signals { InitGuard::active().save_on_signals() } else { Ok(InitGuard::active()) }
 }

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tracewright_session::__private::tell;
+use tracewright_session::internal::{local_path, tell};
 
 use crate::InitError;
 
@@ -39,7 +39,7 @@ impl Asked {
         let count =
             parsed(STEPS, "give a number of steps, from 1", |text| text.parse().ok().filter(|&count| count > 0))?;
         let asked = Self {
-            log_dir: env::var_os(DIR).filter(|value| !value.is_empty()).map(PathBuf::from),
+            log_dir: log_dir()?,
             address: parsed(LISTEN, "give a port, or an address such as 127.0.0.1:9012", address)?,
             steps: skip.or(count).map(|_| (skip.unwrap_or(0), count.unwrap_or(u64::MAX))),
             slow_spans: parsed(SLOW, "give names and durations, such as request=250ms,batch=1s", limits)?
@@ -90,6 +90,16 @@ pub(crate) fn report_ineffective() {
             tell(format_args!("{name} has no effect without {DIR} or {LISTEN}"));
         }
     }
+}
+
+fn log_dir() -> Result<Option<PathBuf>, InitError> {
+    let Some(value) = env::var_os(DIR).filter(|value| !value.is_empty()).map(PathBuf::from) else { return Ok(None) };
+    let remedy = if value.starts_with("~") {
+        "there is no home folder for ~ to stand for; set HOME or give the full path"
+    } else {
+        "profiles cannot be saved at a URL; name a local or mounted folder, and copy them from there"
+    };
+    local_path(&value).map(Some).map_err(|_| refusal(DIR, remedy))
 }
 
 fn text(name: &str) -> Option<String> {

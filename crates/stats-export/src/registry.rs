@@ -1,11 +1,12 @@
 use std::any::Any;
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::{fmt, ptr};
 
 use arc_swap::ArcSwapOption;
+use tracewright_process::internal::{Lock, Rank};
 
 use crate::nesting::Level;
 use crate::{Aggregator, StatsExporter};
@@ -28,7 +29,6 @@ pub struct StatsRegistry {
     /// That of `exporters`, or 0 if there are none.
     version: AtomicU64,
     exporters: ArcSwapOption<Exporters>,
-    editing: Mutex<()>,
     undelivered: AtomicU64,
 }
 
@@ -77,12 +77,7 @@ call!(Set(i64) => set_counter);
 impl StatsRegistry {
     /// A private registry, as for a test. The process's is [`stats`].
     pub const fn new() -> Self {
-        Self {
-            version: AtomicU64::new(0),
-            exporters: ArcSwapOption::const_empty(),
-            editing: Mutex::new(()),
-            undelivered: AtomicU64::new(0),
-        }
+        Self { version: AtomicU64::new(0), exporters: ArcSwapOption::const_empty(), undelivered: AtomicU64::new(0) }
     }
 
     /// Reports one more measurement, such as a request's duration.
@@ -136,7 +131,9 @@ impl StatsRegistry {
 
     fn edit(&self, change: impl FnOnce(&mut Vec<Arc<dyn StatsExporter>>)) {
         static VERSIONS: AtomicU64 = AtomicU64::new(1);
-        let editing = self.editing.lock().unwrap_or_else(PoisonError::into_inner);
+        // One lock serves every registry, so that a `fork` can hold it.
+        static EDITING: Lock<()> = Lock::new(Rank::Setup, ());
+        let editing = EDITING.lock();
         let old = self.exporters.load_full();
         let mut all = old.as_ref().map(|old| old.all.clone()).unwrap_or_default();
         change(&mut all);

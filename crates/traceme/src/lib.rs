@@ -33,30 +33,40 @@
 //! | a scope that also labels device work | [`annotated_trace_me!`] |
 
 mod clock;
-mod filter;
 mod future;
 mod guards;
 mod link;
 mod macros;
 mod observer;
-mod record;
 mod recorder;
 pub mod recording;
-mod ring;
 mod site;
+mod store;
 mod sync;
-mod trace;
+mod to_value;
 mod usage;
-mod value;
 
+/// What the macros expand to. It is not public API.
 #[doc(hidden)]
-#[path = "private/mod.rs"]
+#[path = "expansion.rs"]
 pub mod __private;
+
+/// How Tracewright's other crates write to the store and read it. It is not public API, and may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::observer::{StepObserver, observe_steps};
+    pub use crate::recorder::ledger::Plan;
+    pub use crate::recorder::ring::Cause;
+    pub use crate::recorder::writer::mute_thread;
+    pub use crate::site::Site;
+    pub use crate::store::*;
+}
 
 pub use future::{TracePolls, Traced};
 pub use guards::{Activity, AnnotatedTraceMe, Step, TraceMe};
 pub use link::Link;
-pub use value::{ToValue, Value};
+pub use to_value::ToValue;
+pub use tracewright_record::Value;
 
 /// Whether spans of this level are being recorded. One load.
 ///

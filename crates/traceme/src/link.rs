@@ -1,12 +1,10 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use tracewright_record::internal::keys::{CONSUMER, CONSUMER_KIND, PRODUCED_AFTER, PRODUCER, PRODUCER_KIND};
+
 use crate::recorder::chunk::Position;
 use crate::recorder::writer;
 use crate::{ToValue, Value, clock};
-
-/// The key of an amendment's last value if that is a stamp, which collection turns into the
-/// nanoseconds since the span began. It is stored data.
-pub(crate) const PRODUCED_AFTER: &str = "_produced_after_ns";
 
 /// Joins the span that produced some work to the span that takes it up, on any
 /// thread. XProf draws an arrow, and counts the consumer in the producer's step.
@@ -26,14 +24,14 @@ impl Link {
     pub(crate) fn start_at(producer: Position) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         let link = Self(NEXT.fetch_add(1, Relaxed));
-        let [kind_key, kind, id_key, id] = link.pairs(["_pt", "_p"]);
+        let [kind_key, kind, id_key, id] = link.pairs([PRODUCER_KIND, PRODUCER]);
         writer::amend(producer, &[kind_key, kind, id_key, id, PRODUCED_AFTER.to_value(), Value::Uint(clock::now())]);
         link
     }
 
     pub(crate) fn end_at(self, consumer: Position) {
         if self != Self::default() {
-            writer::amend(consumer, &self.pairs(["_ct", "_c"]));
+            writer::amend(consumer, &self.pairs([CONSUMER_KIND, CONSUMER]));
         }
     }
 

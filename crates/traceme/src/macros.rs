@@ -68,20 +68,31 @@ macro_rules! annotated_trace_me {
 /// ```
 #[macro_export]
 macro_rules! step {
-    (name: $name:expr, $number:expr $(, $($arguments:tt)*)?) => {
-        $crate::__private::step(
-            $crate::__private::begin_step(),
-            $crate::trace_me!(name: $name, _r = 1, step_num = $crate::__private::step_number($number) $(, $($arguments)*)?)
-        )
+    (name: $name:expr, $number:expr $(, $key:ident = $value:expr)* $(,)?) => {
+        $crate::__step!(::core::option::Option::None, _name [_name] $name, $number $(, $key = $value)*)
     };
-    ($name:literal, $number:expr $(, $($arguments:tt)*)?) => {
-        $crate::__private::step(
-            $crate::__private::begin_step(),
-            $crate::trace_me!($name, _r = 1, step_num = $crate::__private::step_number($number) $(, $($arguments)*)?)
-        )
+    ($name:literal, $number:expr $(, $key:ident = $value:expr)* $(,)?) => {
+        $crate::__step!(::core::option::Option::Some($name), _name [] $name, $number $(, $key = $value)*)
     };
     ($($other:tt)*) => {
         ::core::compile_error!("expected `\"name\", number, key = value, ...`, with the step's number and no level or mask; a name that is not a literal is written `name: expression`")
+    };
+}
+
+/// A span that starts with the two arguments by which XProf knows a step.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __step {
+    ($literal:expr, $bound:ident $dynamic:tt $name:expr, $number:expr $(, $key:ident = $value:expr)*) => {
+        $crate::__private::step(
+            $crate::__private::begin_step(),
+            $crate::__record!(
+                span 1, 0, $literal, $bound $dynamic $name,
+                $crate::__private::IS_STEP => 1,
+                $crate::__private::STEP_NUMBER => $crate::__private::step_number($number)
+                $(, ::core::stringify!($key) => $value)*
+            ),
+        )
     };
 }
 
@@ -90,10 +101,10 @@ macro_rules! step {
 #[macro_export]
 macro_rules! __parse {
     ($form:ident level: $level:expr, mask: $mask:expr, name: $name:expr $(, $key:ident = $value:expr)* $(,)?) => {
-        $crate::__record!($form $level, $mask, ::core::option::Option::None, _name [_name] $name $(, $key = $value)*)
+        $crate::__record!($form $level, $mask, ::core::option::Option::None, _name [_name] $name $(, ::core::stringify!($key) => $value)*)
     };
     ($form:ident level: $level:expr, mask: $mask:expr, $name:literal $(, $key:ident = $value:expr)* $(,)?) => {
-        $crate::__record!($form $level, $mask, ::core::option::Option::Some($name), _name [] $name $(, $key = $value)*)
+        $crate::__record!($form $level, $mask, ::core::option::Option::Some($name), _name [] $name $(, ::core::stringify!($key) => $value)*)
     };
     ($form:ident level: $level:expr, mask: $($rest:tt)*) => {
         ::core::compile_error!("expected `[level: 2,] [mask: 1,] \"name\", key = value, ...`, with an identifier as each key; a name that is not a literal is written `name: expression`")
@@ -108,22 +119,22 @@ macro_rules! __parse {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __record {
-    (annotated $level:expr, $mask:expr, $literal:expr, $bound:ident $dynamic:tt $name:expr $(, $key:ident = $value:expr)*) => {
+    (annotated $level:expr, $mask:expr, $literal:expr, $bound:ident $dynamic:tt $name:expr $(, $key:expr => $value:expr)*) => {
         if $crate::__private::is_active(const { $level }, const { $mask }) || $crate::__private::is_annotating() {
             match $crate::__private::name(&$name) {
                 label => $crate::__private::annotated(
                     $crate::__private::annotate(label),
-                    $crate::__record!(span $level, $mask, $literal, $bound $dynamic label $(, $key = $value)*),
+                    $crate::__record!(span $level, $mask, $literal, $bound $dynamic label $(, $key => $value)*),
                 ),
             }
         } else {
             $crate::__private::unannotated()
         }
     };
-    ($form:ident $level:expr, $mask:expr, $literal:expr, $bound:ident [$($dynamic:ident)?] $name:expr $(, $key:ident = $value:expr)*) => {
+    ($form:ident $level:expr, $mask:expr, $literal:expr, $bound:ident [$($dynamic:ident)?] $name:expr $(, $key:expr => $value:expr)*) => {
         $crate::__private::$form::finish(if $crate::__private::is_active(const { $level }, const { $mask }) {
             static __SITE: $crate::__private::Site =
-                $crate::__private::Site::new($literal, &[$(::core::stringify!($key)),*], $level, $mask);
+                $crate::__private::Site::new($literal, &[$($key),*], $level, $mask);
             match $crate::__private::name(&$name) {
                 $bound => $crate::__private::$form::begin(
                     &__SITE,
@@ -131,7 +142,7 @@ macro_rules! __record {
                 ),
             }
         } else {
-            $crate::__private::Begun::NONE
+            $crate::__private::NOT_BEGUN
         })
     };
 }

@@ -1,11 +1,11 @@
-//! Telling a window of steps when each step begins and ends.
+//! Tells a window of steps when each step begins and ends, so that it can start and stop its session.
 
 use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::recorder::locks::Lock;
+use tracewright_process::internal::{Lock, Rank};
 
 /// Hears of every step, recorded or not, on the step's own thread.
 pub trait StepObserver: Debug + Send + Sync + RefUnwindSafe {
@@ -15,10 +15,10 @@ pub trait StepObserver: Debug + Send + Sync + RefUnwindSafe {
     fn ended(&self);
 }
 
-static OBSERVER: Lock<Option<Arc<dyn StepObserver>>> = Lock::new(None);
+static OBSERVER: Lock<Option<Arc<dyn StepObserver>>> = Lock::new(Rank::Source, None);
 static IS_OBSERVED: AtomicBool = AtomicBool::new(false);
 
-/// There is one observer at a time.
+/// Sets or removes the observer. There is one at a time.
 pub fn observe_steps(observer: Option<Arc<dyn StepObserver>>) {
     let previous = OBSERVER.lock().and_then(|mut slot| {
         IS_OBSERVED.store(observer.is_some(), Relaxed);

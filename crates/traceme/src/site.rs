@@ -1,31 +1,41 @@
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+//! Call sites: what is the same on every call of one macro.
+//!
+//! A site gets an id with its first record. The hub then writes a note that describes it, so that
+//! records need hold only the id.
 
-use crate::Value;
-use crate::filter::Filter;
-use crate::record::{Head, Kind, Values};
-use crate::recorder::gate;
-use crate::sync::AtomicU64;
+use std::sync::atomic::{AtomicU32, Ordering::Acquire, Ordering::Release};
 
-/// What is the same on every call of one macro. A record holds only its id.
+use once_cell::race::{OnceBox, OnceRef};
+use tracewright_record::internal::{Filter, MAX_SITE, NO_SITE, Note, SiteNote};
+
+use crate::recorder::{gate, hub};
+
+const SITES_PER_PAGE: usize = 1024;
+const PAGES: usize = (MAX_SITE as usize + 1) / SITES_PER_PAGE;
+type Page = [OnceRef<'static, Site>; SITES_PER_PAGE];
+
+/// Every site that has an id. A thread reads it without a lock when it checks a slow span's name.
+static BY_ID: [OnceBox<Page>; PAGES] = [const { OnceBox::new() }; PAGES];
+
+/// One call of a macro in the source, or one of `tracing`'s call sites.
 #[derive(Debug)]
 pub struct Site {
-    /// Zero until the site's first record.
-    pub(crate) id: AtomicU32,
-    /// Without one, each record's first value is its name.
+    /// [`NO_SITE`] until the site's first record.
+    id: AtomicU32,
+    /// Without a name here, each record's first value is its name.
     pub(crate) name: Option<&'static str>,
-    pub(crate) keys: &'static [&'static str],
+    keys: &'static [&'static str],
     pub(crate) filter: Filter,
-    pub(crate) has_unique_keys: bool,
+    has_unique_keys: bool,
 }
 
 impl Site {
     /// Values beyond `keys` are read as pairs of key and value.
     pub const fn new(name: Option<&'static str>, keys: &'static [&'static str], level: u8, mask: u64) -> Self {
-        Self { id: AtomicU32::new(0), name, keys, filter: Filter::of_span(level, mask), has_unique_keys: false }
+        Self { id: AtomicU32::new(NO_SITE), name, keys, filter: Filter::of_span(level, mask), has_unique_keys: false }
     }
 
-    /// A site whose values are all pairs, and where a key that is added later
-    /// replaces the one that a span began with.
+    /// A site whose values are all pairs, and where a key that is added later replaces the one that a span began with.
     pub const fn with_unique_keys(name: &'static str, level: u8) -> Self {
         Self { has_unique_keys: true, ..Self::new(Some(name), &[], level, 0) }
     }
@@ -36,44 +46,35 @@ impl Site {
         gate::admits(self.filter)
     }
 
+    /// The site's id, which it is given now if it has none. `None` if the ids have run out, or this thread is
+    /// inside the recorder.
+    pub fn register(&'static self) -> Option<u32> {
+        if self.id() == NO_SITE {
+            hub::lock()?.register(self);
+        }
+        Some(self.id()).filter(|&id| id != NO_SITE)
+    }
+
     #[inline]
     pub(crate) fn id(&self) -> u32 {
-        self.id.load(Relaxed)
+        self.id.load(Acquire)
     }
 
-    /// The site of a record, among those registered.
-    #[inline]
-    pub(crate) fn of(head: Head, sites: &[&'static Self]) -> Option<&'static Self> {
-        sites.get((head.site() as usize).wrapping_sub(1)).copied()
+    pub(crate) fn with_id(id: u32) -> Option<&'static Self> {
+        BY_ID.get(id as usize / SITES_PER_PAGE)?.get()?[id as usize % SITES_PER_PAGE].get()
     }
-}
 
-/// How a record is tagged. One without a site carries its level as its first value.
-#[inline]
-pub(crate) fn filter_of(site: Option<&Site>, values: &Values) -> Filter {
-    if let Some(site) = site {
-        return site.filter;
+    /// Only the hub's holder calls this, once it has written the site's [note](Self::note).
+    pub(crate) fn assign(&'static self, id: u32) {
+        let page =
+            BY_ID[id as usize / SITES_PER_PAGE].get_or_init(|| Box::new([const { OnceRef::new() }; SITES_PER_PAGE]));
+        let _ = page[id as usize % SITES_PER_PAGE].set(self);
+        self.id.store(id, Release);
     }
-    let level = if let Some(Value::Uint(level)) = values.get(0) { level as u8 } else { 1 };
-    Filter::of_span(level, 0)
-}
 
-/// The same for the record at the start of `words`, whose values it leaves in `values`.
-pub(crate) fn filter_at(words: &[AtomicU64], sites: &[&'static Site], values: &mut Values) -> Filter {
-    let head = Head(words[0].load(Relaxed));
-    values.clear();
-    if head.has_body() && head.kind() != Kind::Amendment {
-        values.read_body(&words[head.kind().fixed_words()..]);
-    }
-    filter_of(Site::of(head, sites), values)
-}
-
-/// A record's name, and the index of its first argument.
-#[inline]
-pub(crate) fn name_of<'a>(site: Option<&'static Site>, values: &'a Values) -> (&'a str, usize) {
-    match site.map(|site| site.name) {
-        Some(Some(name)) => (name, 0),
-        Some(None) => (values.text(0), 1),
-        None => (values.text(1), 2),
+    pub(crate) fn note(&self, id: u32) -> Note {
+        // A key such as `type` has to be written `r#type`.
+        let keys = self.keys.iter().map(|key| key.strip_prefix("r#").unwrap_or(key).into()).collect();
+        Note::Site(SiteNote { id, name: self.name.map(Into::into), keys, has_unique_keys: self.has_unique_keys })
     }
 }

@@ -1,16 +1,36 @@
-//! The primitives of the hand-off. Loom's replace them when it checks the model.
+//! The primitives that threads hand chunks over with. Loom's replace them when it checks the model.
 
 #[cfg(not(tracewright_loom))]
-pub(crate) use std::sync::{
-    Mutex, MutexGuard,
-    atomic::{AtomicBool, AtomicU64, AtomicUsize},
+pub(crate) use {
+    std::sync::atomic::{AtomicU64, AtomicUsize},
+    tracewright_process::internal::{Guard, Lock},
 };
 
 #[cfg(tracewright_loom)]
-pub(crate) use loom::sync::{
-    Mutex, MutexGuard,
-    atomic::{AtomicBool, AtomicU64, AtomicUsize},
+pub(crate) use {
+    self::model::{Guard, Lock},
+    loom::sync::atomic::{AtomicU64, AtomicUsize},
 };
+
+/// A model has no allocator that records and never forks, so a plain mutex stands in for the ranked one.
+#[cfg(tracewright_loom)]
+mod model {
+    use tracewright_process::internal::Rank;
+
+    pub(crate) type Guard<T> = loom::sync::MutexGuard<'static, T>;
+
+    pub(crate) struct Lock<T>(loom::sync::Mutex<T>);
+
+    impl<T> Lock<T> {
+        pub(crate) fn reset_in_child(_: Rank, value: T, _: fn(&mut T)) -> Self {
+            Self(loom::sync::Mutex::new(value))
+        }
+
+        pub(crate) fn lock(&'static self) -> Option<Guard<T>> {
+            self.0.lock().ok()
+        }
+    }
+}
 
 /// A `static` that loom rebuilds for each execution.
 macro_rules! shared {

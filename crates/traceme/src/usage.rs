@@ -1,24 +1,14 @@
-//! What the kernel has counted for threads. Only Linux says.
+//! What the kernel has counted for threads. Only Linux says; elsewhere every answer is `None` or 0.
 
 use std::time::Duration;
 
-pub use system::*;
+use tracewright_record::internal::keys::USAGE;
 
-/// The calling thread's running totals.
+pub(crate) use self::system::*;
+
+/// The calling thread's running totals, in the order of their keys.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Usage(pub(crate) [u64; 6]);
-
-impl Usage {
-    /// The arguments that a step gets, in the order of the totals. They are stored data.
-    pub(crate) const KEYS: [&str; 6] = [
-        "thread_cpu_ns",
-        "kernel_cpu_ns",
-        "minor_faults",
-        "major_faults",
-        "voluntary_switches",
-        "involuntary_switches",
-    ];
-}
+pub(crate) struct Usage(pub(crate) [u64; USAGE.len()]);
 
 #[cfg(all(target_os = "linux", not(tracewright_portable)))]
 #[allow(unsafe_code)]
@@ -50,12 +40,12 @@ mod system {
     }
 
     /// Over all threads, those that have exited too.
-    pub fn process_cpu_time() -> Option<Duration> {
+    pub(crate) fn process_cpu_time() -> Option<Duration> {
         read(libc::CLOCK_PROCESS_CPUTIME_ID)
     }
 
     /// `None` unless `id` is a live thread of this process.
-    pub fn thread_cpu_time(id: u64) -> Option<Duration> {
+    pub(crate) fn thread_cpu_time(id: u64) -> Option<Duration> {
         // How the kernel numbers a thread's clock. `pthread_getcpuclockid` does the same, but needs a handle.
         const THREAD_SCHEDULER_CLOCK: libc::clockid_t = 0b110;
         read(!libc::clockid_t::try_from(id).ok()? << 3 | THREAD_SCHEDULER_CLOCK)
@@ -70,7 +60,6 @@ mod system {
 }
 
 #[cfg(not(all(target_os = "linux", not(tracewright_portable))))]
-#[allow(missing_docs)]
 mod system {
     use super::{Duration, Usage};
 
@@ -86,11 +75,11 @@ mod system {
         None
     }
 
-    pub fn process_cpu_time() -> Option<Duration> {
+    pub(crate) fn process_cpu_time() -> Option<Duration> {
         None
     }
 
-    pub fn thread_cpu_time(_id: u64) -> Option<Duration> {
+    pub(crate) fn thread_cpu_time(_id: u64) -> Option<Duration> {
         None
     }
 }

@@ -8,8 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use loom::thread;
-use tracewright_traceme::__private::Ring;
-use tracewright_traceme::recording::{Recording, Trace};
+use tracewright_traceme::internal::{Capture, Plan, Records, Ring};
 use tracewright_traceme::{Activity, TraceMe};
 
 /// Runs `model` in every interleaving. Its outcomes must be exactly `expected`,
@@ -28,21 +27,16 @@ fn check(expected: &[&str], model: fn() -> String) {
     assert_eq!(*outcomes.lock().unwrap(), expected.iter().map(ToString::to_string).collect());
 }
 
-fn start(memory_budget: usize) -> Recording {
-    Recording::builder().memory_budget(memory_budget).start()
+fn start(memory_budget: usize) -> Capture {
+    Capture::start(Plan { memory_budget, ..Plan::default() })
 }
 
 /// Each event's name and arguments, and a `…` if it was clipped.
-fn describe(trace: &Trace) -> String {
+fn describe(trace: &Records) -> String {
     let mut events = Vec::new();
     trace.visit(|event| {
         let arguments: Vec<_> = event.arguments().map(|(key, value)| format!(" {key}={value:?}")).collect();
-        events.push(format!(
-            "{}{}{}",
-            event.name().trim(),
-            arguments.concat(),
-            if event.is_clipped() { "…" } else { "" }
-        ));
+        events.push(format!("{}{}{}", event.name.trim(), arguments.concat(), if event.is_clipped { "…" } else { "" }));
     });
     events.join(", ")
 }
@@ -56,7 +50,7 @@ fn stop_sees_only_whole_records() {
             let writer = thread::spawn(|| TraceMe::new(1, || "two words long").append("key", || 7));
             let trace = recording.stop();
             let outcome = describe(&trace);
-            assert_eq!(trace.lost_events(), 0);
+            assert_eq!(trace.lost.events, 0);
             drop(trace);
             writer.join().unwrap();
             outcome
@@ -99,7 +93,7 @@ fn an_activity_racing_with_stop_moves_only_if_it_has_ended() {
         let activity = Activity::new(1, || "activity");
         let ender = thread::spawn(move || drop(activity));
         let mut events = Vec::new();
-        recording.stop().visit(|event| events.push((event.is_clipped(), event.thread().number())));
+        recording.stop().visit(|event| events.push((event.is_clipped, event.thread.number())));
         ender.join().unwrap();
         format!("clipped: {}, moved: {}", events[1].0, events[1].1 != events[0].1)
     });
@@ -113,14 +107,14 @@ fn threads_racing_for_the_last_room_lose_nothing_uncounted() {
         drop(TraceMe::new(1, || "main"));
         other.join().unwrap();
         let trace = recording.stop();
-        assert!(trace.lost_events() == 1 && trace.recorded_bytes() <= 900);
+        assert!(trace.lost.events == 1 && trace.bytes <= 900);
         describe(&trace)
     });
 }
 
 /// It holds four chunks, of one [`filler`] each.
 fn small_ring(limits: &[(String, Duration)]) -> Ring {
-    Ring::start(&Recording::builder().memory_budget(5600), Duration::MAX, limits)
+    Ring::start(Plan { memory_budget: 5600, ..Plan::default() }, Duration::MAX, limits)
 }
 
 fn filler(name: &str) {
@@ -128,14 +122,14 @@ fn filler(name: &str) {
 }
 
 /// Also checks that each event begins within the first, and has ended if that has.
-fn describe_snapshot(trace: &Trace) -> String {
+fn describe_snapshot(trace: &Records) -> String {
     let mut first = None;
     let findings = trace.visit(|event| {
-        let (outer, is_clipped) = first.get_or_insert((event.nanos(), event.is_clipped()));
-        assert!(outer.start <= event.nanos().start && event.nanos().end <= outer.end);
-        assert!(*is_clipped || !event.is_clipped());
+        let (outer, is_clipped) = first.get_or_insert((event.nanos.clone(), event.is_clipped));
+        assert!(outer.start <= event.nanos.start && event.nanos.end <= outer.end);
+        assert!(*is_clipped || !event.is_clipped);
     });
-    format!("{} +{}", describe(trace), findings.overwritten_events)
+    format!("{} +{}", describe(trace), findings.hidden_events + trace.overwritten_events)
 }
 
 #[test]
@@ -169,7 +163,7 @@ fn a_snapshot_that_is_read_while_spans_end_is_well_nested() {
         let reader = thread::spawn(move || {
             let trace = shared.snapshot().unwrap();
             let mut clipped = Vec::new();
-            trace.visit(|event| clipped.push(if event.is_clipped() { "…" } else { "" }));
+            trace.visit(|event| clipped.push(if event.is_clipped { "…" } else { "" }));
             format!("outer{}, inner{} +0", clipped[0], clipped[1])
         });
         drop((inner, outer));

@@ -4,7 +4,7 @@
 
 mod common;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Barrier, mpsc};
 use std::thread;
@@ -13,8 +13,8 @@ use std::time::Duration;
 use common::{on_thread, seen, texts, turn};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tracewright_traceme::__private::{Cause, Ring};
-use tracewright_traceme::recording::{Recording, Trace};
+use tracewright_traceme::internal::{Cause, Plan, Records, Ring};
+use tracewright_traceme::recording::Recording;
 use tracewright_traceme::{Activity, TraceMe, activity, instant, step, trace_me};
 
 const SMALL: usize = 256 << 10;
@@ -23,27 +23,35 @@ const MANY: u64 = 100_000;
 
 fn ring_with(bytes: usize, max_age: Duration, limits: &[(&str, Duration)]) -> Ring {
     let limits: Vec<_> = limits.iter().map(|&(name, limit)| (name.into(), limit)).collect();
-    Ring::start(&Recording::builder().memory_budget(bytes), max_age, &limits)
+    Ring::start(Plan { memory_budget: bytes, ..Plan::default() }, max_age, &limits)
 }
 
 fn ring() -> Ring {
     ring_with(SMALL, Duration::MAX, &[])
 }
 
+fn lost(trace: &Records) -> u64 {
+    trace.lost.events + trace.lost.stray_events
+}
+
 fn churn(spans: u64) {
     (0..spans).for_each(|_| drop(trace_me!("churn")));
 }
 
-fn all_but_churn(trace: &Trace) -> Vec<String> {
+fn all_but_churn(trace: &Records) -> Vec<String> {
     let events = seen(trace).into_iter().filter(|event| !event.text.starts_with("churn"));
     events.map(|event| format!("{}: {}", event.thread, event.text)).collect()
 }
 
 #[track_caller]
-fn assert_accounts_for(trace: &Trace, emitted: u64, budget: usize) {
+fn assert_accounts_for(trace: &Records, emitted: u64, budget: usize) {
     let findings = trace.visit(|_| ());
-    assert_eq!(findings.events + findings.overwritten_events + trace.lost_events(), emitted, "{findings:?}");
-    assert!(trace.recorded_bytes() <= budget, "{}", trace.recorded_bytes());
+    assert_eq!(
+        findings.events + findings.hidden_events + trace.overwritten_events + lost(trace),
+        emitted,
+        "{findings:?}"
+    );
+    assert!(trace.bytes <= budget, "{}", trace.bytes);
 }
 
 #[test]
@@ -55,7 +63,7 @@ fn it_keeps_the_newest_events_without_a_gap_and_counts_the_rest() {
     let kept = texts(&trace);
     assert!(kept.len() * 32 > SMALL * 3 / 4, "{}", kept.len());
     assert!((MANY - kept.len() as u64..MANY).map(|n| format!("tick n=Uint({n})")).eq(kept));
-    assert_eq!((seen(&trace)[0].nanos.start, trace.lost_events()), (0, 0));
+    assert_eq!((seen(&trace)[0].nanos.start, lost(&trace)), (0, 0));
     assert_accounts_for(&trace, MANY, SMALL);
 
     // A snapshot is not disturbed by what the ring does next.
@@ -84,7 +92,7 @@ fn a_span_whose_begin_was_overwritten_is_whole_until_its_end_is_too() {
         assert_eq!(all_but_churn(&trace), ["t: open n=Int(1) (clipped)", whole]);
         let (events, mut partial) = (seen(&trace), Vec::new());
         assert!(events[1].nanos.start < events[2].nanos.start && events[1].nanos.end > events[2].nanos.end);
-        trace.visit(|event| partial.extend(event.is_partly_overwritten().then(|| event.name().to_owned())));
+        trace.visit(|event| partial.extend(event.is_partly_overwritten.then(|| event.name.to_owned())));
         assert_eq!(partial, ["open", "long"]);
 
         churn(MANY);
@@ -140,7 +148,18 @@ fn a_busy_thread_keeps_a_good_part_beside_many_idle_ones() {
         (ring.snapshot().unwrap(), barrier.wait()).0
     });
     let busy = all_but_churn(&trace).len();
-    assert!(busy * 16 > 4 * SMALL / 6 && trace.threads().count() == crowd + 1, "{busy}");
+    assert!(
+        busy * 16 > 4 * SMALL / 6
+            && seen(&trace)
+                .iter()
+                .filter(|event| event.text == "churn")
+                .map(|event| &event.thread)
+                .collect::<HashSet<_>>()
+                .len()
+                + 1
+                == crowd + 1,
+        "{busy}"
+    );
 }
 
 #[test]
@@ -151,9 +170,9 @@ fn an_open_span_that_finds_no_room_is_lost_but_still_raises_the_alarm() {
     let in_flight: Vec<_> = (0..1000).map(|id| activity!("request", id = id)).collect();
     thread::sleep(Duration::from_millis(2));
     churn(MANY);
-    ring.take_alarm().unwrap().trace.visit(|event| assert_eq!(event.is_trigger(), event.nanos().start == 0));
+    ring.take_alarm().unwrap().records.visit(|event| assert_eq!(event.is_trigger, event.nanos.start == 0));
     let trace = ring.snapshot().unwrap();
-    assert_eq!(all_but_churn(&trace).len() as u64 + trace.lost_events(), in_flight.len() as u64);
+    assert_eq!(all_but_churn(&trace).len() as u64 + lost(&trace), in_flight.len() as u64);
 }
 
 #[test]
@@ -163,7 +182,7 @@ fn a_watched_span_is_the_last_to_be_let_go() {
     let _open: Vec<_> = [activity!("request")].into_iter().chain((0..1000).map(|_| activity!("other"))).collect();
     churn(MANY);
     let trace = ring.snapshot().unwrap();
-    assert!(texts(&trace)[0] == "request (clipped)" && trace.lost_events() > 0);
+    assert!(texts(&trace)[0] == "request (clipped)" && lost(&trace) > 0);
 }
 
 #[test]
@@ -177,7 +196,7 @@ fn what_ended_too_long_ago_is_left_out() {
         thread::sleep(Duration::from_millis(50));
         let trace = ring.snapshot().unwrap();
         assert_eq!((all_but_churn(&trace), seen(&trace)[0].nanos.start), (vec!["t: across (clipped)".into()], 0));
-        assert_eq!(trace.visit(|event| assert!(event.is_partly_overwritten())).overwritten_events, 2);
+        assert_eq!(trace.visit(|event| assert!(event.is_partly_overwritten)).hidden_events, 2);
     });
 }
 
@@ -205,8 +224,8 @@ fn leaks_endless_arguments_and_huge_records_cannot_take_it_over() {
     (0..MANY).for_each(|n| endless.append("n", || n));
     instant!("huge", text = "x".repeat(SMALL / 2));
     let trace = ring.snapshot().unwrap();
-    assert!(texts(&trace)[0].starts_with("endless n=Uint(0) n=Uint(1)") && trace.lost_arguments() > 0);
-    assert_eq!(trace.lost_events(), 1);
+    assert!(texts(&trace)[0].starts_with("endless n=Uint(0) n=Uint(1)") && trace.lost.arguments > 0);
+    assert_eq!(lost(&trace), 1);
 
     (0..MANY).for_each(|_| std::mem::forget(activity!("leak")));
     churn(MANY);
@@ -263,8 +282,8 @@ fn any_kind_of_span_over_its_limit_raises_the_alarm_once_and_is_marked() {
 
         let (alarm, mut culprits) = (ring.take_alarm().unwrap(), Vec::new());
         alarm
-            .trace
-            .visit(|event| culprits.extend(event.is_trigger().then(|| (event.name() == "slow", event.is_clipped()))));
+            .records
+            .visit(|event| culprits.extend(event.is_trigger.then(|| (event.name == "slow", event.is_clipped))));
         assert_eq!(
             (alarm.cause, alarm.passed_over, culprits),
             (Cause::Slow(1), u64::from(index > 0), vec![(true, false)])
@@ -273,10 +292,10 @@ fn any_kind_of_span_over_its_limit_raises_the_alarm_once_and_is_marked() {
 }
 
 #[track_caller]
-fn assert_well_nested(trace: &Trace) {
+fn assert_well_nested(trace: &Records) {
     let mut open = HashMap::<u64, Vec<u64>>::new();
     trace.visit(|event| {
-        let (ends, nanos) = (open.entry(event.thread().number()).or_default(), event.nanos());
+        let (ends, nanos) = (open.entry(event.thread.number()).or_default(), &event.nanos);
         let depth = event.arguments().next().map(|(_, depth)| format!("{depth:?}")).unwrap();
         let depth: usize = depth.trim_matches(|character: char| !character.is_ascii_digit()).parse().unwrap();
         assert!(depth <= ends.len(), "a parent is missing");

@@ -9,11 +9,11 @@ use crate::subscriber::BridgeSubscriber;
 ///
 /// `ERROR`, `WARN` and `INFO` are recorded at level 1, and `DEBUG` and `TRACE`
 /// at level 2, so all are in a default capture. Records of the `log` crate are
-/// never taken.
+/// never taken, and the lines that `tracing` gives a `log` logger go on as before.
 #[derive(Clone, Debug)]
 #[must_use = "a bridge does nothing until it is installed"]
 pub struct TracingBridge {
-    targets: Vec<String>,
+    pub(crate) targets: Vec<String>,
     events_from: Option<Level>,
 }
 
@@ -55,7 +55,7 @@ impl TracingBridge {
 
     /// The bridge as a subscriber, for `tracing::subscriber::with_default`.
     pub fn subscriber(self) -> impl Subscriber + Send + Sync {
-        BridgeSubscriber(self)
+        BridgeSubscriber::new(self)
     }
 
     /// Whether this thread's subscriber is a bridge, or has one as a layer.
@@ -70,12 +70,16 @@ impl TracingBridge {
     }
 
     pub(crate) fn takes(&self, metadata: &Metadata<'_>) -> bool {
-        // `tracing-log` gives these names to everything that it forwards.
-        let is_from_log = matches!(metadata.name(), "log event" | "log record");
-        let is_wanted_event = !is_from_log && self.events_from.is_some_and(|least| *metadata.level() <= least);
+        let is_wanted_event =
+            !is_from_log(metadata) && self.events_from.is_some_and(|least| *metadata.level() <= least);
         (metadata.is_span() || is_wanted_event)
             && (self.targets.is_empty() || self.targets.iter().any(|prefix| metadata.target().starts_with(prefix)))
     }
+}
+
+/// `tracing-log` gives these names to everything that it forwards.
+pub(crate) fn is_from_log(metadata: &Metadata<'_>) -> bool {
+    matches!(metadata.name(), "log event" | "log record")
 }
 
 /// The process already has a `tracing` subscriber, and no bridge is in it.

@@ -4,14 +4,13 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
-use tracewright_traceme::__private::{self as recorder, Lock, Site};
+use tracewright_process::internal::{Lock, Rank};
+use tracewright_record::internal::NO_SITE;
+use tracewright_traceme::internal::Site;
 use tracing_core::callsite::Identifier;
 use tracing_core::{Level, Metadata};
 
-/// Stands for the site of a call site that has none.
-pub(crate) const NO_SITE: u32 = 0;
-
-static ALL: Lock<Callsites> = Lock::new(Callsites::new());
+static ALL: Lock<Callsites> = Lock::new(Rank::Source, Callsites::new());
 
 thread_local! {
     /// The part of `ALL` that this thread has used, which keeps it off the lock.
@@ -52,7 +51,7 @@ pub(crate) fn site_of(metadata: &'static Metadata<'static>) -> u32 {
     let register = || {
         let site = Site::with_unique_keys(metadata.name(), recorder_level(metadata));
         // A refusal is remembered too, or every span would leak another site.
-        Some((recorder::register(Box::leak(Box::new(site))).unwrap_or(NO_SITE), metadata))
+        Some((Box::leak(Box::new(site)).register().unwrap_or(NO_SITE), metadata))
     };
     find(|known| known.by_identifier.get(&metadata.callsite()).copied(), register).map_or(NO_SITE, |(site, _)| site)
 }

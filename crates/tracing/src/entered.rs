@@ -1,26 +1,28 @@
 //! The spans that each thread has entered and not left.
 //!
-//! A thread works on its own stack without a lock. The slots are atomics only so
-//! that [an exit on another thread](crate::foreign_exits) can find its slice
-//! and take it. The worst that a race with the owner does is to end a slice twice.
+//! A thread works on a small stack of its own without a lock. The slots are atomics only so that an exit on another
+//! thread can find its slice and take it. The worst that a race with the owner does is to end a slice twice.
+//!
+//! Tasks that hold a guard across `.await` leave any number of spans entered, and exit them in any order. When the
+//! stack is full, its older half is therefore [parked](crate::parked), and no search here is ever long.
 
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use tracewright_traceme::__private::Begun;
+use tracewright_traceme::internal::Begun;
 
-use crate::foreign_exits::THREADS;
+use crate::parked::{self, StackId};
 use crate::spans::SpanKey;
 
-const MIN_SLOTS: usize = 16;
-/// Beyond this, the oldest entries are taken for forgotten guards and let go.
-const MAX_SLOTS: usize = 1 << 16;
+const SLOTS: usize = 32;
 const VACANT: u64 = 0;
 
+pub(crate) type Slots = [Slot; SLOTS];
+
 thread_local! {
-    static STACK: RefCell<Stack> = const { RefCell::new(Stack { slots: None, depth: 0 }) };
+    static STACK: RefCell<Stack> = const { RefCell::new(Stack { slots: None, depth: 0, has_parked: false }) };
 }
 
 /// One stay inside a span.
@@ -51,12 +53,17 @@ pub(crate) enum Removal {
 /// Takes this thread's latest slice of `key`.
 #[inline]
 pub(crate) fn remove(key: SpanKey) -> Removal {
-    with_stack(|stack| Some(stack.remove(key).map_or(Removal::NotEnteredHere, Removal::Own)))
-        .unwrap_or(Removal::NoStack)
+    with_stack(|stack| {
+        Some(stack.remove(key).or_else(|| stack.unpark(key)).map_or(Removal::NotEnteredHere, Removal::Own))
+    })
+    .unwrap_or(Removal::NoStack)
 }
 
 pub(crate) fn innermost() -> Option<SpanKey> {
-    with_stack(|stack| stack.used().iter().map(|slot| slot.key.load(Relaxed)).rfind(|&key| key != VACANT)).map(SpanKey)
+    with_stack(|stack| {
+        let on_stack = stack.used().iter().map(|slot| slot.key.load(Relaxed)).rfind(|&key| key != VACANT);
+        on_stack.map(SpanKey).or_else(|| parked::lock()?.latest(stack.id_if_parked()?))
+    })
 }
 
 /// Gives each of this thread's slices of `key` to `catch_up`, which returns its new version.
@@ -65,6 +72,11 @@ pub(crate) fn update(key: SpanKey, catch_up: impl Fn(Slice) -> u64) {
         for slot in stack.used().iter().filter(|slot| slot.holds(key)) {
             slot.fields_version.store(catch_up(slot.slice()), Relaxed);
         }
+        // `catch_up` takes a lock of the same rank, so it runs between two visits to the parked slices.
+        let id = stack.id_if_parked()?;
+        let slices = parked::lock()?.slices_of(key, id);
+        let versions: Vec<_> = slices.into_iter().map(|(place, slice)| (place, catch_up(slice))).collect();
+        parked::lock()?.set_versions(key, versions);
         Some(())
     });
 }
@@ -105,21 +117,26 @@ impl Slot {
         self.key.compare_exchange(key.0, VACANT, Relaxed, Relaxed).is_ok().then_some(slice)
     }
 
-    fn is_taken(&self) -> bool {
-        self.key.load(Relaxed) != VACANT
+    /// Empties the slot, and returns what it held.
+    fn drain(&self) -> Option<(SpanKey, Slice)> {
+        let key = self.key.swap(VACANT, Relaxed);
+        (key != VACANT).then(|| (SpanKey(key), self.slice()))
     }
 }
 
 struct Stack {
-    slots: Option<Arc<[Slot]>>,
+    /// Made at the thread's first span.
+    slots: Option<(StackId, Arc<Slots>)>,
     /// Slots from here up are vacant. So may some below be, after exits out of order.
     depth: usize,
+    /// False only if the thread has no parked slice.
+    has_parked: bool,
 }
 
 impl Stack {
     #[inline]
     fn slots(&self) -> &[Slot] {
-        self.slots.as_deref().unwrap_or_default()
+        self.slots.as_ref().map_or(&[], |(_, slots)| &slots[..])
     }
 
     #[inline]
@@ -149,29 +166,42 @@ impl Stack {
         Some(slice)
     }
 
-    /// Moves the slots that are taken to the bottom of a stack with as many to
-    /// spare, and returns the first vacant one.
+    fn id_if_parked(&self) -> Option<StackId> {
+        self.slots.as_ref().filter(|_| self.has_parked).map(|&(id, _)| id)
+    }
+
+    #[cold]
+    fn unpark(&mut self, key: SpanKey) -> Option<Slice> {
+        let id = self.id_if_parked()?;
+        let mut parked = parked::lock()?;
+        let slice = parked.take_latest(key, id);
+        self.has_parked = parked.latest(id).is_some();
+        slice
+    }
+
+    /// Moves the newer slices to the bottom of the stack, parks those that would leave it over half full, and
+    /// returns the first vacant slot.
     #[cold]
     fn make_room(&mut self) -> Option<&Slot> {
-        let mut threads = THREADS.lock()?;
-        let taken: Vec<_> = self.used().iter().filter(|slot| slot.is_taken()).collect();
-        let taken = &taken[taken.len().saturating_sub(MAX_SLOTS / 2)..];
-        let slots: Arc<[Slot]> = (0..MIN_SLOTS.max(2 * taken.len())).map(|_| Slot::default()).collect();
-        for (new, old) in slots.iter().zip(taken) {
-            new.fill(old.key.load(Relaxed), old.slice());
+        let mut parked = parked::lock()?;
+        let (id, slots) = self.slots.get_or_insert_with(|| parked.add_stack());
+        let mut entered: Vec<_> = slots.iter().filter_map(Slot::drain).collect();
+        for (key, slice) in entered.drain(..entered.len().saturating_sub(SLOTS / 2)) {
+            parked.park(key, *id, slice);
+            self.has_parked = true;
         }
-        threads.replace(self.slots(), &slots);
-        (self.depth, self.slots) = (taken.len(), Some(slots));
-        self.slots().get(self.depth)
+        slots.iter().zip(&entered).for_each(|(slot, &(key, slice))| slot.fill(key.0, slice));
+        self.depth = entered.len();
+        slots.get(self.depth)
     }
 }
 
 impl Drop for Stack {
     /// A slice cannot outlast the thread that it is on.
     fn drop(&mut self) {
-        if let Some(mut threads) = THREADS.lock() {
-            threads.leave(self.slots());
-        }
-        self.used().iter().rev().filter(|slot| slot.is_taken()).for_each(|slot| slot.slice().begun.end());
+        let Some((id, slots)) = &self.slots else { return };
+        let Some(mut parked) = parked::lock() else { return };
+        slots.iter().filter_map(Slot::drain).for_each(|(key, slice)| parked.park(key, *id, slice));
+        parked.remove_stack(*id);
     }
 }

@@ -8,8 +8,9 @@ use std::collections::HashMap;
 
 use crossbeam_utils::CachePadded;
 use foldhash::fast::FixedState;
-use tracewright_traceme::__private::{Begun, Lock};
+use tracewright_process::internal::{Lock, Rank};
 use tracewright_traceme::Value;
+use tracewright_traceme::internal::Begun;
 
 use crate::entered::Slice;
 use crate::spans::SpanKey;
@@ -19,7 +20,7 @@ const SHARDS: usize = 64;
 type Shard = HashMap<SpanKey, Fields, FixedState>;
 
 static TABLE: [CachePadded<Lock<Shard>>; SHARDS] =
-    [const { CachePadded::new(Lock::new(Shard::with_hasher(FixedState::with_seed(0)))) }; SHARDS];
+    [const { CachePadded::new(Lock::new(Rank::Source, Shard::with_hasher(FixedState::with_seed(0)))) }; SHARDS];
 
 struct Fields {
     handles: usize,

@@ -1,6 +1,6 @@
 //! `tracing`'s events as instants.
 
-use tracewright_traceme::__private::{Begun, Site};
+use tracewright_traceme::internal::{Begun, Site};
 use tracewright_traceme::{ToValue, Value};
 use tracing_core::Event;
 

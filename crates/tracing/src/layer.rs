@@ -6,7 +6,7 @@ use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
 use crate::spans::SpanKey;
-use crate::{TracingBridge, instants};
+use crate::{TracingBridge, hidden_spans, instants};
 
 impl TracingBridge {
     /// The bridge as one layer of a `tracing-subscriber` stack. Its choices hide
@@ -24,14 +24,19 @@ impl TracingBridge {
     ///
     /// Attach a filter to its layer with `with_filter`, as above. One that is
     /// added with `with` belongs to the whole subscriber, and `tracing` then
-    /// never creates the spans that it rejects.
+    /// never creates the spans that it rejects. A profile warns of that.
     pub fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(self) -> impl Layer<S> + Send + Sync {
+        hidden_spans::warn_in_profiles();
+        let targets = self.targets.clone();
         let filter = filter_fn(move |metadata| self.takes(metadata)).with_max_level_hint(LevelFilter::TRACE);
-        BridgeLayer.with_filter(filter)
+        BridgeLayer { targets }.with_filter(filter)
     }
 }
 
-pub(crate) struct BridgeLayer;
+pub(crate) struct BridgeLayer {
+    /// The prefixes that the bridge takes, or none for all.
+    pub(crate) targets: Vec<String>,
+}
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer {
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {

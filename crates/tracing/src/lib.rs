@@ -25,10 +25,13 @@ mod bridge;
 mod callsites;
 mod entered;
 mod fields;
-mod foreign_exits;
+#[cfg(feature = "layer")]
+mod hidden_spans;
 mod instants;
 #[cfg(feature = "layer")]
 mod layer;
+mod logs;
+mod parked;
 mod spans;
 mod subscriber;
 mod visit;

@@ -3,16 +3,16 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use tracewright_traceme::__private::{Begun, SITE_BITS, Stamp};
+use tracewright_record::internal::{NO_SITE, SITE_BITS};
+use tracewright_traceme::internal::{Begun, Stamp};
 use tracewright_traceme::{ToValue, Value, is_active};
 use tracing_core::Metadata;
 use tracing_core::span::{Attributes, Id, Record};
 
-use crate::callsites::{self, NO_SITE};
 use crate::entered::{self, Removal, Slice};
-use crate::{fields, foreign_exits, visit};
+use crate::{callsites, fields, parked, visit};
 
-/// A serial number, whether the span has fields, its level and its recorder site.
+/// A serial number, whether the span is ignored, whether it has fields, its level and its recorder site.
 ///
 /// That is all there is to a span without fields: it has no memory to allocate,
 /// count references to, share between threads or look up.
@@ -21,7 +21,8 @@ pub(crate) struct SpanKey(pub(crate) u64);
 
 const IS_LEVEL_2: u64 = 1 << SITE_BITS;
 const HAS_FIELDS: u64 = 1 << (SITE_BITS + 1);
-const SERIAL_SHIFT: u32 = SITE_BITS + 2;
+const IS_IGNORED: u64 = 1 << (SITE_BITS + 2);
+const SERIAL_SHIFT: u32 = SITE_BITS + 3;
 /// Keeps a key nonzero, whatever its serial number has wrapped to.
 const PRESENT: u64 = 1 << 63;
 
@@ -29,20 +30,32 @@ impl SpanKey {
     /// Fields are formatted even while idle, since the span may be entered in a later capture.
     pub(crate) fn create(attributes: &Attributes<'_>) -> Self {
         let metadata = attributes.metadata();
-        let level = if callsites::recorder_level(metadata) == 2 { IS_LEVEL_2 } else { 0 };
-        let key = PRESENT | next_serial() << SERIAL_SHIFT | level | u64::from(callsites::site_of(metadata));
         if metadata.fields().is_empty() {
-            return Self(key);
+            return Self::new(metadata, 0);
         }
-        let key = Self(key | HAS_FIELDS);
+        let key = Self::new(metadata, HAS_FIELDS);
         fields::create(key, visit::pairs(|visitor| attributes.record(visitor)));
         key
+    }
+
+    /// A span that is never recorded, and exists only for the program's logs.
+    pub(crate) fn ignored(metadata: &'static Metadata<'static>) -> Self {
+        Self::new(metadata, IS_IGNORED)
+    }
+
+    fn new(metadata: &'static Metadata<'static>, flags: u64) -> Self {
+        let level = if callsites::recorder_level(metadata) == 2 { IS_LEVEL_2 } else { 0 };
+        Self(PRESENT | next_serial() << SERIAL_SHIFT | flags | level | u64::from(callsites::site_of(metadata)))
+    }
+
+    pub(crate) fn metadata(self) -> Option<&'static Metadata<'static>> {
+        callsites::metadata_of(self.site())
     }
 
     /// The span that this thread entered last and has not left.
     pub(crate) fn current() -> Option<(Self, &'static Metadata<'static>)> {
         let key = entered::innermost()?;
-        Some((key, callsites::metadata_of(key.site())?))
+        Some((key, key.metadata()?))
     }
 
     #[inline]
@@ -56,7 +69,7 @@ impl SpanKey {
 
     #[inline(always)]
     fn begin_slice(self) -> Slice {
-        if !is_active(self.level()) {
+        if !is_active(self.level()) || self.0 & IS_IGNORED != 0 {
             Slice::UNRECORDED
         } else if self.has_fields() || self.site() == NO_SITE {
             self.begin_slice_with_values()
@@ -70,8 +83,8 @@ impl SpanKey {
         let begin = |values: &[Value<'_>]| Begun::span(self.site(), self.level(), values);
         let bare = |values: &[Value<'_>]| Slice { begun: begin(values), fields_version: 0 };
         if self.site() == NO_SITE {
-            // A record without a site starts with its level and name.
-            return bare(&[self.level().to_value(), "(unknown call site)".to_value()]);
+            // A record without a site starts with its name.
+            return bare(&["(unknown call site)".to_value()]);
         }
         fields::begin(self, begin).unwrap_or_else(|| bare(&[]))
     }
@@ -82,7 +95,7 @@ impl SpanKey {
             Removal::Own(slice) => {
                 slice.begun.end();
                 self.catch_up(slice);
-                if foreign_exits::may_be_waiting(self) {
+                if parked::may_be_waiting(self) {
                     self.settle(None);
                 }
             }
@@ -93,7 +106,7 @@ impl SpanKey {
 
     #[cold]
     fn settle(self, exit: Option<Stamp>) {
-        foreign_exits::settle(self, exit).into_iter().for_each(|slice| self.catch_up(slice));
+        parked::settle(self, exit).into_iter().for_each(|slice| self.catch_up(slice));
     }
 
     /// Gives a slice that has ended what other threads recorded in the meantime.
@@ -105,6 +118,9 @@ impl SpanKey {
     }
 
     pub(crate) fn record(self, values: &Record<'_>) {
+        if !self.has_fields() {
+            return;
+        }
         fields::update(self, visit::pairs(|visitor| values.record(visitor)));
         entered::update(self, |slice| fields::catch_up(self, slice));
     }

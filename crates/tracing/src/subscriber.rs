@@ -1,17 +1,50 @@
-use tracing_core::span::{Attributes, Current, Id, Record};
-use tracing_core::{Event, LevelFilter, Metadata, Subscriber};
+//! The bridge as a process's only subscriber.
 
+use tracing_core::span::{Attributes, Current, Id, Record};
+use tracing_core::{Event, Interest, Level, LevelFilter, Metadata, Subscriber};
+
+use crate::bridge::is_from_log;
+use crate::logs::{self, Change};
 use crate::spans::SpanKey;
 use crate::{TracingBridge, instants};
 
 /// A span's id is its key, so entering one looks nothing up by id.
-pub(crate) struct BridgeSubscriber(pub(crate) TracingBridge);
+pub(crate) struct BridgeSubscriber {
+    bridge: TracingBridge,
+    /// Whether it has to [write the lines](logs) that `tracing` would have given the program's logger.
+    keeps_logs: bool,
+}
+
+impl BridgeSubscriber {
+    pub(crate) fn new(bridge: TracingBridge) -> Self {
+        Self { bridge, keeps_logs: logs::were_being_written() }
+    }
+
+    fn may_log(&self, metadata: &Metadata<'_>) -> bool {
+        self.keeps_logs && !is_from_log(metadata)
+    }
+
+    #[inline]
+    fn log_change(&self, key: SpanKey, change: Change) {
+        if self.keeps_logs && logs::wants(&Level::TRACE) {
+            key.metadata().inspect(|metadata| logs::span_change(metadata, change));
+        }
+    }
+}
 
 impl Subscriber for BridgeSubscriber {
-    /// `tracing` caches this for each call site, so it must not depend on
-    /// whether anyone is recording just now.
+    /// `tracing` caches this for each call site, so it must not depend on whether anyone is recording just now,
+    /// nor on the logger's level.
+    fn register_callsite(&self, metadata: &'static Metadata<'static>) -> Interest {
+        match (self.bridge.takes(metadata), self.may_log(metadata)) {
+            (true, _) => Interest::always(),
+            (false, true) => Interest::sometimes(),
+            (false, false) => Interest::never(),
+        }
+    }
+
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        self.0.takes(metadata)
+        self.bridge.takes(metadata) || self.may_log(metadata) && logs::wants(metadata.level())
     }
 
     fn max_level_hint(&self) -> Option<LevelFilter> {
@@ -19,27 +52,41 @@ impl Subscriber for BridgeSubscriber {
     }
 
     fn new_span(&self, attributes: &Attributes<'_>) -> Id {
-        SpanKey::create(attributes).into()
+        let metadata = attributes.metadata();
+        if !self.keeps_logs {
+            return SpanKey::create(attributes).into();
+        }
+        logs::span_values(metadata, attributes.is_empty(), &|visitor| attributes.record(visitor));
+        if self.bridge.takes(metadata) { SpanKey::create(attributes) } else { SpanKey::ignored(metadata) }.into()
     }
 
     fn record(&self, id: &Id, values: &Record<'_>) {
-        SpanKey::from(id).record(values);
+        let key = SpanKey::from(id);
+        if let Some(metadata) = self.keeps_logs.then(|| key.metadata()).flatten() {
+            logs::span_values(metadata, values.is_empty(), &|visitor| values.record(visitor));
+        }
+        key.record(values);
     }
 
     fn record_follows_from(&self, _: &Id, _: &Id) {}
 
     fn event(&self, event: &Event<'_>) {
-        if self.0.takes(event.metadata()) {
+        if self.bridge.takes(event.metadata()) {
             instants::record(event);
+        }
+        if self.may_log(event.metadata()) {
+            logs::event(event);
         }
     }
 
     fn enter(&self, id: &Id) {
+        self.log_change(id.into(), Change::Entered);
         SpanKey::from(id).enter();
     }
 
     fn exit(&self, id: &Id) {
         SpanKey::from(id).exit();
+        self.log_change(id.into(), Change::Left);
     }
 
     fn clone_span(&self, id: &Id) -> Id {
@@ -48,6 +95,7 @@ impl Subscriber for BridgeSubscriber {
     }
 
     fn try_close(&self, id: Id) -> bool {
+        self.log_change((&id).into(), Change::Dropped);
         SpanKey::from(&id).release()
     }
 

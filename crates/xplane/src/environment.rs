@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use tracewright_record::internal::ThreadCpu;
+
 use crate::proto::x_stat::Value as Stored;
 use crate::proto::{XPlane, XStat, XStatMetadata};
 use crate::{Plane, Space, Value};
@@ -21,27 +23,19 @@ const THREAD_CPU: &str = "tracewright_thread_cpu_ns:";
 /// The version of our conventions within XSpace.
 const FORMAT_VERSION: u64 = 1;
 
-/// The CPU time that one thread of the process used during a capture.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ThreadCpu {
-    /// The system's id. 0 stands for all the threads that exited unseen.
-    pub id: u64,
-    /// The name of its line, or else the system's name for it.
-    pub name: String,
-    /// In user code and in the kernel.
-    pub time: Duration,
-    /// Whether it recorded anything.
-    pub has_spans: bool,
-}
-
 /// What is known about a capture besides its events.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Tally {
+pub struct Tally {
     pub(crate) lost_events: u64,
-    pub(crate) overwritten_events: u64,
+    /// Events that a ring had let go before this profile was taken from it.
+    pub overwritten_events: u64,
     pub(crate) clipped_spans: u64,
-    pub(crate) clock: Option<String>,
-    pub(crate) threads: Vec<ThreadCpu>,
+    /// The clock behind the host's spans.
+    pub clock: Option<String>,
+    /// Each thread's CPU time.
+    pub threads: Vec<ThreadCpu>,
+    /// Time within the capture that [`Instant`](std::time::Instant) did not count.
+    pub slept: Duration,
 }
 
 pub(crate) fn plane(id: i64, ran: Option<Range<SystemTime>>, tally: Tally) -> Plane {
@@ -68,6 +62,26 @@ fn add(tables: &mut XPlane, name: String, value: Stored) {
     let id = (first_try..).find(|id| !tables.stat_metadata.contains_key(id)).unwrap_or_default();
     tables.stat_metadata.insert(id, XStatMetadata { id, name, ..XStatMetadata::default() });
     tables.stats.push(XStat { metadata_id: id, value: Some(value) });
+}
+
+/// The CPU time of every thread in the process. Only our captures on Linux have it.
+pub fn thread_cpu(space: &Space) -> impl Iterator<Item = ThreadCpu> {
+    space.environment().filter_map(|(key, stat)| {
+        let Value::Uint(nanos) = stat else { return None };
+        let mut parts = key.strip_prefix(THREAD_CPU)?.splitn(3, ':');
+        let (id, has_spans, name) = (parts.next()?.parse().ok()?, parts.next()? == "1", parts.next()?.into());
+        Some(ThreadCpu { id, name, time: Duration::from_nanos(nanos), has_spans })
+    })
+}
+
+/// Whether the file has the plane that describes its capture. Ours have it last, so a file that was cut short lacks it.
+pub fn has_environment(space: &Space) -> bool {
+    space.planes.iter().any(|plane| plane.name() == PLANE)
+}
+
+/// Whether the file says how many events were lost.
+pub fn counts_losses(space: &Space) -> bool {
+    space.environment_number(LOST_EVENTS).is_some()
 }
 
 impl Space {
@@ -97,17 +111,6 @@ impl Space {
     /// When the capture started by the host's wall clock, if the file says.
     pub fn started(&self) -> Option<SystemTime> {
         UNIX_EPOCH.checked_add(Duration::from_nanos(self.environment_number(START)?))
-    }
-
-    /// The CPU time of every thread in the process. Only our captures on Linux have it.
-    #[doc(hidden)]
-    pub fn thread_cpu(&self) -> impl Iterator<Item = ThreadCpu> {
-        self.environment().filter_map(|(key, stat)| {
-            let Value::Uint(nanos) = stat else { return None };
-            let mut parts = key.strip_prefix(THREAD_CPU)?.splitn(3, ':');
-            let (id, has_spans, name) = (parts.next()?.parse().ok()?, parts.next()? == "1", parts.next()?.into());
-            Some(ThreadCpu { id, name, time: Duration::from_nanos(nanos), has_spans })
-        })
     }
 
     pub(crate) fn add_lost_events(&mut self, count: u64) {

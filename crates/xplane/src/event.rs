@@ -3,7 +3,7 @@ use std::fmt;
 
 use crate::error::Cause;
 use crate::wire::{self, Field, Payload, number};
-use crate::{Plane, Value};
+use crate::{Plane, Value, stat};
 
 /// An event's fixed fields.
 #[derive(Clone, Copy, Debug, Default)]
@@ -123,39 +123,38 @@ impl<'a> Event<'a> {
     #[inline]
     pub fn arguments(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
         let (plane, message) = (self.plane, if self.head.has(number::EVENT_STAT) { self.message } else { &[] });
-        wire::repeated(message, number::EVENT_STAT).filter_map(move |stat| Value::decode(stat, plane.catalog()))
-    }
-
-    /// Calls `each` for the integer stats whose ids `wanted` knows, without reading the others.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn visit_integers<K>(&self, wanted: impl Fn(i64) -> Option<K>, mut each: impl FnMut(K, u64)) {
-        if !self.head.has(number::EVENT_STAT) {
-            return;
-        }
-        for stat in wire::repeated(Head::usual_start(self.message).1, number::EVENT_STAT) {
-            if wire::take_expected(&mut { stat }, number::STAT_NAME_ID).is_some_and(|id| wanted(id as i64).is_none()) {
-                continue;
-            }
-            let (mut key, mut value) = (wanted(0), None);
-            for field in wire::fields(stat) {
-                match (field.number, field.payload) {
-                    (number::STAT_NAME_ID, Payload::Integer(id)) => key = wanted(id as i64),
-                    (number::STAT_INT | number::STAT_UINT, Payload::Integer(bits)) => value = Some(bits),
-                    _ => {}
-                }
-            }
-            if let Some((key, value)) = key.zip(value) {
-                each(key, value);
-            }
-        }
+        wire::repeated(message, number::EVENT_STAT).filter_map(move |message| stat::decode(message, plane.catalog()))
     }
 
     /// The arguments that the file gives once for all events of this name, such as an operation's source line.
     #[inline]
     pub fn shared_arguments(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
         let catalog = self.plane.catalog();
-        catalog.shared_stats(self.head.name_id).filter_map(move |stat| Value::decode(stat, catalog))
+        catalog.shared_stats(self.head.name_id).filter_map(move |message| stat::decode(message, catalog))
+    }
+}
+
+/// Calls `each` for an event's integer stats whose ids `wanted` knows, without reading the others.
+#[inline(always)]
+pub fn visit_integers<K>(event: &Event<'_>, wanted: impl Fn(i64) -> Option<K>, mut each: impl FnMut(K, u64)) {
+    if !event.head.has(number::EVENT_STAT) {
+        return;
+    }
+    for stat in wire::repeated(Head::usual_start(event.message).1, number::EVENT_STAT) {
+        if wire::take_expected(&mut { stat }, number::STAT_NAME_ID).is_some_and(|id| wanted(id as i64).is_none()) {
+            continue;
+        }
+        let (mut key, mut value) = (wanted(0), None);
+        for field in wire::fields(stat) {
+            match (field.number, field.payload) {
+                (number::STAT_NAME_ID, Payload::Integer(id)) => key = wanted(id as i64),
+                (number::STAT_INT | number::STAT_UINT, Payload::Integer(bits)) => value = Some(bits),
+                _ => {}
+            }
+        }
+        if let Some((key, value)) = key.zip(value) {
+            each(key, value);
+        }
     }
 }
 

@@ -29,30 +29,34 @@ mod catalog;
 mod environment;
 mod error;
 mod event;
-mod keys;
 mod line;
 mod plane;
-mod role;
-mod space;
-mod trim;
-mod value;
-mod wire;
-
-/// The types that prost generates from the schema. They change with prost's version, so they are not public API.
-#[doc(hidden)]
 #[allow(missing_docs)]
 #[rustfmt::skip]
-pub mod proto;
+mod proto;
+mod role;
+mod space;
+mod stat;
+mod trim;
+mod wire;
 
-/// What Tracewright's other crates share with this one. None of it is public API.
+/// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
-pub mod __private {
+pub mod internal {
     pub use crate::builder::lanes::Lanes;
     pub use crate::builder::op_name::display_name as operation_type;
     pub use crate::builder::plane::COUNTERS_LINE;
-    pub use crate::environment::ThreadCpu;
-    pub use crate::keys::*;
+    pub use crate::builder::records::{Added, DeviceTally, MAX_DISTINCT_NAMES, add_records};
+    pub use crate::builder::tally;
+    pub use crate::environment::{Tally, counts_losses, has_environment, thread_cpu};
+    pub use crate::event::visit_integers;
+    pub use crate::plane::stat_names;
     pub use crate::wire::{put_bytes, put_fixed, put_integer, put_message};
+
+    /// The types that prost generates from the schema.
+    pub mod proto {
+        pub use crate::proto::*;
+    }
 }
 
 pub use builder::{LineBuilder, PlaneBuilder, SpaceBuilder};
@@ -61,4 +65,4 @@ pub use event::Event;
 pub use line::Line;
 pub use plane::Plane;
 pub use space::Space;
-pub use value::Value;
+pub use tracewright_record::Value;

@@ -16,22 +16,38 @@ pub(crate) struct EncodedLine {
     display_name: String,
     timestamp_ns: i64,
     pub(crate) role: Role,
-    /// A whole `XLine`.
-    pub(crate) message: Bytes,
+    /// A whole `XLine`, in pieces of whole fields. A decoded line is one piece.
+    pub(crate) pieces: Box<[Bytes]>,
     is_sorted: bool,
-    /// Where an unsorted line's events are in `message`, by start. Made on first use.
+    /// Where an unsorted line's events are in its one piece, by start. Made on first use.
     order: OnceCell<Vec<u32>>,
 }
 
 impl EncodedLine {
-    pub(crate) fn sorted(name: String, role: Role, message: Bytes) -> Self {
-        let (display_name, order) = (String::new(), OnceCell::new());
-        Self { name, display_name, timestamp_ns: 0, role, message, is_sorted: true, order }
+    pub(crate) fn sorted(name: String, role: Role, pieces: Box<[Bytes]>) -> Self {
+        Self {
+            name,
+            display_name: String::new(),
+            timestamp_ns: 0,
+            role,
+            pieces,
+            is_sorted: true,
+            order: OnceCell::new(),
+        }
+    }
+
+    pub(crate) fn encoded_len(&self) -> usize {
+        self.pieces.iter().map(Bytes::len).sum()
+    }
+
+    #[inline]
+    pub(crate) fn fields(&self) -> Fields<'_> {
+        Fields { piece: wire::fields(&[]), rest: self.pieces.iter() }
     }
 
     pub(crate) fn decode(message: Bytes) -> Result<Self, Cause> {
         let text = |bytes| str::from_utf8(bytes).map(String::from).map_err(|_| Cause::NotUtf8);
-        let mut line = Self::sorted(String::new(), Role::Own, message.clone());
+        let mut line = Self::sorted(String::new(), Role::Own, [message.clone()].into());
         let mut last = (i64::MIN, Reverse(i64::MAX));
         wire::try_each_field(&message, |field| {
             match (field.number, field.payload) {
@@ -52,18 +68,18 @@ impl EncodedLine {
 
     /// This line with some of its events left out.
     pub(crate) fn with_message(&self, message: Bytes) -> Self {
-        Self { message, order: OnceCell::new(), ..self.clone() }
+        Self { pieces: [message].into(), order: OnceCell::new(), ..self.clone() }
     }
 
     #[inline]
     fn event_at(&self, at: u32) -> &[u8] {
-        wire::repeated(&self.message[at as usize..], number::LINE_EVENT).next().unwrap_or_default()
+        wire::repeated(&self.pieces[0][at as usize..], number::LINE_EVENT).next().unwrap_or_default()
     }
 
     /// Only a decoded line can be unsorted, and a file is too small for positions to overflow.
     fn sort(&self) -> Vec<u32> {
         let (mut keys, mut at) = (Vec::new(), 0);
-        for field in wire::fields(&self.message) {
+        for field in self.fields() {
             keys.extend(field.bytes(number::LINE_EVENT).map(|event| (Head::decode(event).offset_ps, at)));
             at += field.raw.len() as u32;
         }
@@ -74,6 +90,26 @@ impl EncodedLine {
             ties.sort_unstable();
         }
         keys.iter().map(|&(_, at)| at).collect()
+    }
+}
+
+/// The fields of a line's pieces, one piece after another.
+pub(crate) struct Fields<'a> {
+    piece: wire::Fields<'a>,
+    rest: std::slice::Iter<'a, Bytes>,
+}
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = wire::Field<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<wire::Field<'a>> {
+        loop {
+            match self.piece.next() {
+                None => self.piece = wire::fields(self.rest.next()?),
+                field => return field,
+            }
+        }
     }
 }
 
@@ -117,7 +153,10 @@ impl<'a> Line<'a> {
     #[inline]
     pub fn events(&self) -> impl Iterator<Item = Event<'a>> + use<'a> {
         let plane = self.plane;
-        wire::repeated(&self.encoded.message, number::LINE_EVENT).map(move |message| Event::new(plane, message))
+        self.encoded
+            .fields()
+            .filter_map(|field| field.bytes(number::LINE_EVENT))
+            .map(move |message| Event::new(plane, message))
     }
 
     /// The events in order of start, longer first, and otherwise in the file's order.
@@ -125,7 +164,7 @@ impl<'a> Line<'a> {
     pub fn events_by_start(&self) -> impl Iterator<Item = Event<'a>> + use<'a> {
         let Self { plane, encoded } = *self;
         let order = (!encoded.is_sorted).then(|| encoded.order.get_or_init(|| encoded.sort()).iter());
-        ByStart { plane, encoded, as_stored: wire::fields(&encoded.message), order }
+        ByStart { plane, encoded, as_stored: encoded.fields(), order }
     }
 }
 
@@ -133,7 +172,7 @@ impl<'a> Line<'a> {
 struct ByStart<'a> {
     plane: &'a Plane,
     encoded: &'a EncodedLine,
-    as_stored: wire::Fields<'a>,
+    as_stored: Fields<'a>,
     order: Option<std::slice::Iter<'a, u32>>,
 }
 

@@ -11,7 +11,7 @@ use crate::line::EncodedLine;
 use crate::proto::XPlane;
 use crate::role::{self, Role};
 use crate::wire::{self, number};
-use crate::{Line, Value};
+use crate::{Line, Value, stat};
 
 /// The timelines of the host or of one device.
 #[derive(Clone)]
@@ -68,19 +68,20 @@ impl Plane {
 
     /// Facts about the whole plane, by name.
     pub(crate) fn stats(&self) -> impl Iterator<Item = (&str, Value<'_>)> {
-        wire::repeated(&self.encoded_tables, number::PLANE_STAT).filter_map(|stat| Value::decode(stat, self.catalog()))
+        wire::repeated(&self.encoded_tables, number::PLANE_STAT)
+            .filter_map(|message| stat::decode(message, self.catalog()))
     }
 
     pub(crate) fn encoded_len(&self) -> usize {
-        self.encoded_tables.len() + self.lines.iter().map(|line| wire::field_len(line.message.len())).sum::<usize>()
+        self.encoded_tables.len() + self.lines.iter().map(|line| wire::field_len(line.encoded_len())).sum::<usize>()
     }
 
     pub(crate) fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         write_prefix(out, number::SPACE_PLANE, self.encoded_len())?;
         out.write_all(&self.encoded_tables)?;
         for line in &self.lines {
-            write_prefix(out, number::PLANE_LINE, line.message.len())?;
-            out.write_all(&line.message)?;
+            write_prefix(out, number::PLANE_LINE, line.encoded_len())?;
+            line.pieces.iter().try_for_each(|piece| out.write_all(piece))?;
         }
         Ok(())
     }
@@ -90,16 +91,15 @@ impl Plane {
         &self.name
     }
 
-    /// The ids for [`Event::visit_integers`](crate::Event::visit_integers), in no order.
-    #[doc(hidden)]
-    pub fn stat_names(&self) -> impl Iterator<Item = (i64, &str)> {
-        self.catalog().stat_names()
-    }
-
     /// The lines, in the file's order. Names may repeat.
     pub fn lines(&self) -> impl ExactSizeIterator<Item = Line<'_>> {
         self.lines.iter().map(|encoded| Line { plane: self, encoded })
     }
+}
+
+/// The ids for [`visit_integers`](crate::event::visit_integers), in no order.
+pub fn stat_names(plane: &Plane) -> impl Iterator<Item = (i64, &str)> {
+    plane.catalog().stat_names()
 }
 
 fn write_prefix(out: &mut dyn Write, number: u64, len: usize) -> io::Result<()> {

@@ -106,7 +106,7 @@ impl Cut {
         let (mut tables, mut lines, mut next_index) = (plane.decode_tables(), Vec::new(), 0);
         for line in &plane.lines {
             let mut message = Vec::new();
-            for field in wire::fields(&line.message) {
+            for field in line.fields() {
                 if let Some(event) = field.bytes(number::LINE_EVENT) {
                     let (head, index) = (Head::decode(event), next_index);
                     next_index += 1;

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use prost::Message;
-use tracewright_xplane::__private::ThreadCpu;
-use tracewright_xplane::proto::{XEvent, XLine, XPlane, XSpace, x_event, x_stat};
+use tracewright_record::internal::ThreadCpu;
+use tracewright_xplane::internal::proto::{XEvent, XLine, XPlane, XSpace, x_event, x_stat};
+use tracewright_xplane::internal::{tally, thread_cpu};
 use tracewright_xplane::{Space, SpaceBuilder, Value};
 
 fn file_of(space: &Space) -> Vec<u8> {
@@ -177,8 +178,8 @@ fn thread_cpu_comes_back_whatever_the_name() {
     let named = ThreadCpu { id: 7, name: "a:1:\n".into(), time: Duration::from_nanos(9), has_spans: true };
     let exited = ThreadCpu { id: 0, name: String::new(), time: Duration::ZERO, has_spans: false };
     let threads = [named, exited];
-    let space = build(|builder| threads.iter().for_each(|thread| builder.add_thread_cpu(thread.clone())));
-    assert!(space.thread_cpu().eq(threads));
+    let space = build(|builder| tally(builder).threads.extend(threads.clone()));
+    assert!(thread_cpu(&space).eq(threads));
 }
 
 proptest! {

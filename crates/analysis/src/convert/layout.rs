@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::time::UNIX_EPOCH;
 
 use foldhash::HashMap;
-use tracewright_xplane::__private::Lanes;
 use tracewright_xplane::Space;
+use tracewright_xplane::internal::Lanes;
 
 use super::tracks::{Format, Slice, Track, TrackKind};
 use crate::timeline::{Kind, Link, Span, Survey, Thread};

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use foldhash::HashMap;
-use tracewright_xplane::__private::{put_bytes, put_fixed, put_integer, put_message};
 use tracewright_xplane::Value;
+use tracewright_xplane::internal::{put_bytes, put_fixed, put_integer, put_message};
 
 use super::arguments::Arguments;
 use super::tracks::{Format, Slice, Track, TrackKind};

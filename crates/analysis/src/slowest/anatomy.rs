@@ -1,7 +1,7 @@
 //! What a few chosen steps spent their time on.
 
 use foldhash::HashMap;
-use tracewright_xplane::__private::{OPEN_AT_STOP, PARTLY_OVERWRITTEN, STEP_NUMBER, TRIGGER};
+use tracewright_record::internal::keys::{OPEN_AT_STOP, PARTLY_OVERWRITTEN, STEP_NUMBER, TRIGGER};
 use tracewright_xplane::Value;
 
 use super::intervals::Intervals;

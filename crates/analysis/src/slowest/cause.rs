@@ -1,5 +1,6 @@
 //! Reading the kernel's counts for a step.
 
+use tracewright_record::internal::keys::USAGE;
 use tracewright_xplane::{Event, Value};
 
 use super::typical::median;
@@ -34,14 +35,7 @@ pub struct Usage {
 
 impl Usage {
     /// The arguments that `step!` writes, in the order of the fields.
-    pub(super) const KEYS: [&str; 6] = [
-        "thread_cpu_ns",
-        "kernel_cpu_ns",
-        "minor_faults",
-        "major_faults",
-        "voluntary_switches",
-        "involuntary_switches",
-    ];
+    pub(super) const KEYS: [&str; 6] = USAGE;
 
     pub(super) fn of(step: &Event<'_>) -> Option<Self> {
         let mut counts = [None; Self::KEYS.len()];

@@ -11,8 +11,9 @@ mod typical;
 
 use std::cmp::Reverse;
 
-use tracewright_xplane::__private::TRIGGER;
+use tracewright_record::internal::keys::TRIGGER;
 use tracewright_xplane::Space;
+use tracewright_xplane::internal::stat_names;
 
 pub use self::cause::{Cause, Usage};
 use self::excess::grown_paths;
@@ -130,7 +131,7 @@ impl Slowest {
 }
 
 fn trigger_name(space: &Space) -> Option<&str> {
-    let planes = space.planes().iter().filter(|plane| plane.stat_names().any(|(_, name)| name == TRIGGER));
+    let planes = space.planes().iter().filter(|plane| stat_names(plane).any(|(_, name)| name == TRIGGER));
     let mut events = planes.flat_map(|plane| plane.lines()).flat_map(|line| line.events());
     events.find(|event| event.arguments().any(|(key, _)| key == TRIGGER)).map(|event| event.name())
 }

@@ -7,7 +7,7 @@
 //! ```
 
 use foldhash::HashMap;
-use tracewright_xplane::__private::PRODUCED_AFTER;
+use tracewright_record::internal::keys::PRODUCED_AFTER;
 use tracewright_xplane::Value;
 
 use super::Relation;

@@ -1,7 +1,7 @@
 //! Spans as XProf's op statistics see them.
 
-use tracewright_xplane::__private::operation_type;
 use tracewright_xplane::Value;
+use tracewright_xplane::internal::operation_type;
 
 use crate::timeline::{Kind, Span};
 

@@ -1,6 +1,7 @@
 use std::cmp::Reverse;
 
 use tracewright_xplane::Space;
+use tracewright_xplane::internal::thread_cpu;
 
 use crate::text::{self, Label, Page, Table, percent, time};
 
@@ -25,8 +26,8 @@ pub struct ThreadTime {
 
 impl ThreadTime {
     pub(crate) fn of(space: &Space) -> Vec<Self> {
-        let all_nanos = space.thread_cpu().map(|thread| thread.time.as_nanos()).sum::<u128>().max(1);
-        let threads = space.thread_cpu().map(|thread| Self {
+        let all_nanos = thread_cpu(space).map(|thread| thread.time.as_nanos()).sum::<u128>().max(1);
+        let threads = thread_cpu(space).map(|thread| Self {
             id: thread.id,
             cpu_ps: thread.time.as_nanos() * 1000,
             share: thread.time.as_nanos() as f64 / all_nanos as f64,

@@ -1,7 +1,8 @@
 //! The arguments that XProf gives a meaning to.
 
 use foldhash::HashMap;
-use tracewright_xplane::__private as keys;
+use tracewright_record::internal::keys;
+use tracewright_xplane::internal::{stat_names, visit_integers};
 use tracewright_xplane::{Event, Plane, Value};
 
 /// The two ends of a link have the same key.
@@ -54,14 +55,15 @@ impl Keys {
             keys::TRIGGER => Some(Key::Trigger),
             _ => None,
         };
-        let by_id: HashMap<_, _> = plane.stat_names().filter_map(|(id, name)| Some((id, key(name)?))).collect();
+        let by_id: HashMap<_, _> = stat_names(plane).filter_map(|(id, name)| Some((id, key(name)?))).collect();
         let sieve = by_id.keys().fold(0, |sieve, id| sieve | 1 << (id & 63));
         Self { sieve, has_async: by_id.values().any(|&key| key == Key::Async), by_id }
     }
 
     #[inline(always)]
     fn visit(&self, event: &Event<'_>, each: impl FnMut(Key, u64)) {
-        event.visit_integers(
+        visit_integers(
+            event,
             |id| if self.sieve >> (id & 63) & 1 == 1 { self.by_id.get(&id).copied() } else { None },
             each,
         );

@@ -2,7 +2,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::rc::Rc;
 
-use tracewright_xplane::__private::COUNTERS_LINE;
+use tracewright_xplane::internal::COUNTERS_LINE;
 use tracewright_xplane::{Event, Line, Plane, Space, Value};
 
 use super::marks::{self, Keys};

@@ -4,7 +4,9 @@
 use std::time::Instant;
 
 use prost::Message;
-use tracewright_xplane::proto::{XEvent, XEventMetadata, XLine, XPlane, XSpace, XStat, XStatMetadata, x_event, x_stat};
+use tracewright_xplane::internal::proto::{
+    XEvent, XEventMetadata, XLine, XPlane, XSpace, XStat, XStatMetadata, x_event, x_stat,
+};
 use tracewright_xplane::{Space, SpaceBuilder, Value};
 
 pub fn build(fill: impl FnOnce(&mut SpaceBuilder)) -> Space {

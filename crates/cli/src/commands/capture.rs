@@ -34,7 +34,7 @@ pub struct Arguments {
     #[arg(long, value_name = "LEVEL", default_value_t = 1)]
     device_level: u8,
     /// The log folder to save a new run in
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = super::local_path())]
     output: PathBuf,
 }
 

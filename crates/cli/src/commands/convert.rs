@@ -12,13 +12,13 @@ use crate::{discover, load, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[arg(help = super::PATH_HELP)]
+    #[arg(help = super::PATH_HELP, value_parser = super::local_path())]
     path: PathBuf,
     /// The format to write
     #[arg(long, value_enum, value_name = "FORMAT")]
     to: Format,
     /// The file to write, or - for standard output
-    #[arg(short, long, value_name = "OUT")]
+    #[arg(short, long, value_name = "OUT", value_parser = super::local_path())]
     output: PathBuf,
 }
 

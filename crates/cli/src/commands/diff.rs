@@ -16,8 +16,10 @@ use crate::{discover, load, terminal};
     every row is inconclusive, and --fail-above fails on none.")]
 pub struct Arguments {
     /// The runs before the change: a log folder, whose runs are repeats, or one run's folder or file
+    #[arg(value_parser = super::local_path())]
     base: PathBuf,
     /// The runs after it
+    #[arg(value_parser = super::local_path())]
     new: PathBuf,
     /// Exit with status 1 if any row is slower by more than this, and beyond the noise
     #[arg(long, value_name = "PERCENT", value_parser = percent)]

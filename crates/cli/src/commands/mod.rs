@@ -5,6 +5,10 @@ pub mod listen;
 pub mod slowest;
 pub mod summary;
 
+use std::path::PathBuf;
+
+use clap::builder::{PathBufValueParser, TypedValueParser};
+
 const PATH_HELP: &str =
     "An .xplane.pb file or an Arm capture file, gzipped or not, a run folder, or a log folder (its newest run)";
 
@@ -19,4 +23,9 @@ struct OnHost<'a, T> {
 /// Joins one list of each host's result.
 fn by_host<'a, R: 'a, T>(hosts: impl Iterator<Item = (&'a String, &'a R)>, list: fn(&R) -> &[T]) -> Vec<OnHost<'a, T>> {
     hosts.flat_map(|(host, result)| list(result).iter().map(move |entry| OnHost { host, entry })).collect()
+}
+
+/// Reads a path with `~` as the home folder, and refuses a URL.
+fn local_path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| tracewright_session::internal::local_path(&path))
 }

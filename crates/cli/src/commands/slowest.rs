@@ -13,7 +13,7 @@ use crate::{discover, load, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[arg(help = super::PATH_HELP)]
+    #[arg(help = super::PATH_HELP, value_parser = super::local_path())]
     path: PathBuf,
     #[command(flatten)]
     steps: Steps,

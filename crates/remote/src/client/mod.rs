@@ -9,7 +9,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{io, process, thread};
 
 use tokio::task::JoinHandle;
-use tracewright_traceme::__private::mute_thread;
+use tracewright_record::internal::{DEFAULT_DEVICE_LEVEL, Filter};
+use tracewright_traceme::internal::mute_thread;
 use tracewright_xplane::Space;
 
 pub use self::error::CaptureError;
@@ -34,7 +35,15 @@ pub struct Capture {
 impl Capture {
     /// Records for this long, in whole milliseconds.
     pub fn lasting(duration: Duration) -> Self {
-        Self { duration, delay: Duration::ZERO, level: 2, mask: 0, device_level: 1, is_ending: Arc::default() }
+        let Filter { level, mask } = Filter::DEFAULT;
+        Self {
+            duration,
+            delay: Duration::ZERO,
+            level,
+            mask,
+            device_level: DEFAULT_DEVICE_LEVEL,
+            is_ending: Arc::default(),
+        }
     }
 
     /// Waits this long before the start.

@@ -1,4 +1,4 @@
-//! `Profile` and `Terminate`.
+//! The two calls that the service answers: `Profile`, which runs a capture, and `Terminate`, which ends one early.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
@@ -8,6 +8,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tonic::{Request, Response, Status};
+use tracewright_process::internal::{HostSignals, with_host_signals};
 use tracewright_session::{Profile, SessionError};
 use tracewright_xplane::Space;
 
@@ -38,8 +39,13 @@ enum Ending {
 
 impl Desk {
     pub(super) fn new(configure: Arc<Configure>) -> Self {
-        let (latest, last_capturer, is_closed) = Default::default();
-        Self { configure, turn: Arc::new(Semaphore::new(1)), latest, last_capturer, is_closed }
+        Self {
+            configure,
+            turn: Arc::new(Semaphore::new(1)),
+            latest: Mutex::default(),
+            last_capturer: AtomicU64::default(),
+            is_closed: watch::Sender::default(),
+        }
     }
 
     /// The connection that has the running capture, or may still be getting the last one's reply.
@@ -102,8 +108,10 @@ impl ProfilerService for Caller {
 
         // Profilers are the program's code, and may block.
         let configure = Arc::clone(&self.desk.configure);
+        let host_signals = HostSignals::current();
         let file = spawn_blocking(move || {
             let _turn = turn;
+            host_signals.remember();
             encode(capture(plan, &*configure, &ending)?)
         });
         let file = file.await.map_err(|panic| Status::internal(panic.to_string()))??;
@@ -131,7 +139,7 @@ fn capture(plan: Plan, configure: &Configure, ending: &mpsc::Receiver<Ending>) -
         ),
         other => Status::internal(other.to_string()),
     };
-    let session = configure(plan.session).start().map_err(refusal)?;
+    let session = with_host_signals(|| configure(plan.session)).start().map_err(refusal)?;
     if ending.recv_timeout(plan.duration) == Ok(Ending::HungUp) {
         return Err(Status::cancelled("the client hung up"));
     }

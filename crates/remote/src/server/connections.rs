@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::server::conn::http2;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
@@ -15,6 +16,7 @@ use tokio::time::{sleep, timeout};
 
 use super::Configure;
 use super::calls::{Caller, Desk};
+use super::replies::{Cutoff, UnreadReplies};
 use crate::proto::profiler_service_server::ProfilerServiceServer;
 
 const MAX_CONNECTIONS: usize = 16;
@@ -29,7 +31,9 @@ const PAUSE: Duration = Duration::from_millis(50);
 pub(super) const GRACE: Duration = Duration::from_secs(5);
 
 pub(super) async fn serve(socket: TcpListener, configure: Arc<Configure>, mut dropped: oneshot::Receiver<()>) {
-    let (desk, mut connections) = (Arc::new(Desk::new(configure)), BTreeMap::<u64, JoinHandle<()>>::new());
+    let desk = Arc::new(Desk::new(configure));
+    let unread = Arc::new(UnreadReplies::default());
+    let mut connections = BTreeMap::<u64, JoinHandle<()>>::new();
     for id in 1.. {
         let accepted = tokio::select! {
             _ = &mut dropped => break,
@@ -44,7 +48,8 @@ pub(super) async fn serve(socket: TcpListener, configure: Arc<Configure>, mut dr
             let oldest = connections.keys().copied().find(|&id| id != desk.last_capturer());
             oldest.and_then(|id| connections.remove(&id)).inspect(|connection| connection.abort());
         }
-        connections.insert(id, tokio::spawn(converse(stream, Caller { desk: Arc::clone(&desk), connection: id })));
+        let caller = Caller { desk: Arc::clone(&desk), connection: id };
+        connections.insert(id, tokio::spawn(converse(stream, caller, Arc::clone(&unread))));
     }
     drop(socket);
     desk.close();
@@ -53,20 +58,27 @@ pub(super) async fn serve(socket: TcpListener, configure: Arc<Configure>, mut dr
     }
 }
 
-async fn converse(stream: TcpStream, caller: Caller) {
+async fn converse(stream: TcpStream, caller: Caller, unread: Arc<UnreadReplies>) {
     let _ = stream.set_nodelay(true);
     let desk = Arc::clone(&caller.desk);
-    let service = ProfilerServiceServer::new(caller).max_decoding_message_size(MAX_REQUEST_BYTES);
+    let cutoff = Cutoff::default();
+    let calls =
+        TowerToHyperService::new(ProfilerServiceServer::new(caller).max_decoding_message_size(MAX_REQUEST_BYTES));
+    let service = service_fn(|request| {
+        let (response, unread, cutoff) = (calls.call(request), Arc::clone(&unread), cutoff.clone());
+        async move { response.await.map(|response| response.map(|body| unread.watch(body, cutoff))) }
+    });
     let mut connection = pin!(
         http2::Builder::new(TokioExecutor::new())
             .timer(TokioTimer::new())
             .max_concurrent_streams(MAX_CALLS_PER_CONNECTION)
             .keep_alive_interval(PING_INTERVAL)
             .keep_alive_timeout(PING_INTERVAL)
-            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(service))
+            .serve_connection(TokioIo::new(stream), service)
     );
     tokio::select! {
         _ = &mut connection => return,
+        () = cutoff.notified() => return,
         () = desk.closed() => connection.as_mut().graceful_shutdown(),
     }
     let _ = connection.await;

@@ -3,15 +3,17 @@
 mod calls;
 mod connections;
 mod plan;
+mod replies;
 
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs};
+use std::net::{Ipv4Addr, ToSocketAddrs};
 use std::sync::{Arc, mpsc};
-use std::thread::{self, JoinHandle};
-use std::{fmt, io, mem, process};
+use std::{fmt, io};
 
 use tokio::sync::oneshot;
+use tracewright_process::Listener;
+use tracewright_process::internal::{Background, StopRequest, bind, listener};
 use tracewright_session::SessionBuilder;
-use tracewright_traceme::__private::mute_thread;
+use tracewright_traceme::internal::mute_thread;
 
 type Configure = dyn Fn(SessionBuilder) -> SessionBuilder + Send + Sync;
 
@@ -36,7 +38,9 @@ impl CaptureService {
         Self { configure: Arc::new(configure) }
     }
 
-    /// Listens on this port of the loopback address. Port 0 picks a free one.
+    /// Listens on this port of the loopback address, until the listener is dropped. Port 0 picks a free one.
+    ///
+    /// A capture that is running then ends early, and its client has 5 seconds to take what there is.
     ///
     /// # Errors
     ///
@@ -51,18 +55,12 @@ impl CaptureService {
     ///
     /// If the address cannot be bound.
     pub fn listen_on(self, address: impl ToSocketAddrs) -> io::Result<Listener> {
-        let addresses: Vec<_> = address.to_socket_addrs()?.collect();
-        let socket = TcpListener::bind(&addresses[..]).map_err(|error| {
-            let tried = addresses.first().map_or("no address".into(), ToString::to_string);
-            io::Error::new(
-                error.kind(),
-                format!("cannot wait for captures on {tried}: {error}; give a free port of this machine, or 0 for any"),
-            )
-        })?;
-        let (address, (alive, dropped), (report, started)) =
-            (socket.local_addr()?, oneshot::channel(), mpsc::channel());
+        let socket = bind(address, "wait for captures")?;
+        let address = socket.local_addr()?;
+        let (alive, dropped) = oneshot::channel();
+        let (report, started) = mpsc::channel();
         // A runtime may not be dropped inside another, so it is not even made on the caller's thread.
-        let serve = move || {
+        let serve = move |_: &StopRequest| {
             // The HTTP/2 library has `tracing` spans, which are not the program's work.
             mute_thread();
             let prepared = crate::runtime().and_then(|runtime| {
@@ -79,9 +77,9 @@ impl CaptureService {
                 Err(error) => drop(report.send(Err(error))),
             }
         };
-        let thread = thread::Builder::new().name("capture-service".into()).spawn(serve)?;
+        let thread = Background::spawn("capture-service", serve)?;
         started.recv().map_err(io::Error::other)??;
-        Ok(Listener { address, running: Some((alive, thread)), process: process::id() })
+        Ok(listener(address, thread, move || alive.send(()).is_ok()))
     }
 }
 
@@ -94,37 +92,5 @@ impl Default for CaptureService {
 impl fmt::Debug for CaptureService {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("CaptureService").finish_non_exhaustive()
-    }
-}
-
-/// Serves a [`CaptureService`] until it is dropped.
-///
-/// A capture that is running then ends early, and its client has 5 seconds to take what there is.
-#[derive(Debug)]
-#[must_use = "the service stops when this is dropped; bind it with `let _listener = ...`"]
-pub struct Listener {
-    address: SocketAddr,
-    /// Dropping the sender ends the thread.
-    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
-    process: u32,
-}
-
-impl Listener {
-    /// Where it listens.
-    pub fn address(&self) -> SocketAddr {
-        self.address
-    }
-}
-
-impl Drop for Listener {
-    fn drop(&mut self) {
-        match self.running.take() {
-            Some((alive, thread)) if self.process == process::id() => {
-                drop(alive);
-                let _ = thread.join();
-            }
-            // The child of a `fork` has no such thread, and would wake its parent's.
-            inherited => mem::forget(inherited),
-        }
     }
 }

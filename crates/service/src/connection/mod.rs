@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 use tracewright_arm_pipe::{ByteOrder, ServerDecoder, ServerPacket, padded_socket_name};
+use tracewright_process::internal::Background;
 
 use self::files::CaptureFile;
 pub(crate) use self::files::CaptureFiles;
@@ -18,7 +19,6 @@ pub(crate) use self::outbox::{Encoded, Outbox};
 use crate::ProfilingOptions;
 use crate::shared::Shared;
 use crate::system::Socket;
-use crate::threads::{Finishing, spawn};
 
 const MAX_WAITING_COMMANDS: usize = 64;
 /// How long a closing connection waits for the tool to take what is queued.
@@ -30,7 +30,7 @@ pub(crate) struct Connection {
     /// Those that came together stay together. It is disconnected when the tool has gone.
     pub(crate) commands: Receiver<Vec<ServerPacket>>,
     socket: Option<Arc<Socket>>,
-    writer: Finishing,
+    writer: Background<()>,
 }
 
 impl Connection {
@@ -52,6 +52,11 @@ impl Connection {
         spawn("arm-read", move || read(&ours, incoming.as_deref(), &to_worker, &shared))?;
         Ok(connection)
     }
+}
+
+/// The thread is waited for only so long: it may be held up by the host, which may be the one that waits.
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Background<()>> {
+    Background::spawn(name, |_| work()).map(Background::detached)
 }
 
 impl Drop for Connection {

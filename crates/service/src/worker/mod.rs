@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use crossbeam_channel::Receiver;
 use tracewright_arm_pipe::ClientPacket;
+use tracewright_process::internal::Background;
 
 use self::conversation::{Conversation, Ending};
 use crate::connection::{CaptureFiles, Connection, Encoded};
 use crate::shared::{Shared, Status, lock};
-use crate::threads::{self, Finishing};
 use crate::{ProfilingOptions, State};
 
 const SHORTEST_RECONNECT_PERIOD: Duration = Duration::from_millis(10);
@@ -34,7 +34,7 @@ impl Worker {
         shared: &Arc<Shared>,
         options: ProfilingOptions,
         files: CaptureFiles,
-    ) -> io::Result<(Finishing, State)> {
+    ) -> io::Result<(Background<()>, State)> {
         let (waker, wake) = crossbeam_channel::bounded(1);
         let mut status = lock(&shared.status);
         status.wake = Some(waker);
@@ -42,7 +42,7 @@ impl Worker {
         drop(status);
         let first = worker.connect();
         let state = if first.is_some() { State::WaitingForAck } else { State::NotConnected };
-        Ok((threads::spawn("arm-service", move || worker.run(first))?, state))
+        Ok((Background::spawn("arm-service", move |_| worker.run(first))?.detached(), state))
     }
 
     fn run(self, mut connection: Option<Connection>) {

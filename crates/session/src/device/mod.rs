@@ -1,21 +1,22 @@
 //! Work that runs elsewhere than where it was asked for.
 
-mod capture;
+mod clocks;
 
-use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{fmt, mem};
 
 use tracewright_annotation_stack as annotations;
+use tracewright_traceme::internal::{Begun, device_epoch};
 use tracewright_traceme::trace_me;
 
-pub(crate) use self::capture::DeviceProfiler;
-use self::capture::{Device, Ticket, Work};
+use self::clocks::Device;
+pub(crate) use self::clocks::DeviceClocks;
 
 /// Lets a backend show its asynchronous work on a plane of its own.
 ///
-/// Make one for each device and keep it: it takes part in every session, and
+/// Make one for each device and keep it: it takes part in every session and flight recorder, and
 /// costs one load for each launch while there is none. Work is labelled with the
 /// annotation stack at its launch, and an arrow leads to it from there.
 ///
@@ -47,8 +48,8 @@ pub struct DeviceTimeline(Arc<Device>);
 
 impl DeviceTimeline {
     /// `clock` reads the device's own time, in ticks of any steady rate and
-    /// origin. It is called at a session's first launch and at its stop, and
-    /// reported times are placed between those two moments.
+    /// origin. It is called at a capture's first launch, at about one launch a second after that, and
+    /// at a stop or a snapshot. Reported times are placed between those moments.
     pub fn new(name: impl Into<String>, clock: impl Fn() -> u64 + Send + Sync + 'static) -> Self {
         Self(Arc::new(Device::new(name.into(), Box::new(clock))))
     }
@@ -57,19 +58,15 @@ impl DeviceTimeline {
     /// adds a short `launch` span inside the one that is open there.
     #[inline]
     pub fn launch(&self, name: &str) -> Launch {
-        Launch(capture::running().and_then(|capture| self.launch_in(capture, name)))
+        Launch(device_epoch().map_or(Begun::NONE, |epoch| self.launch_in(epoch, name)))
     }
 
-    fn launch_in(&self, capture: u64, name: &str) -> Option<Box<(Ticket, Work)>> {
+    fn launch_in(&self, epoch: u64, name: &str) -> Begun {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         let correlation_id = NEXT.fetch_add(1, Relaxed);
         let _span = trace_me!("launch", work = name, correlation_id = correlation_id);
-        let ticket = Ticket::issue(capture, &self.0)?;
-        let annotation = annotations::get().to_string();
-        Some(Box::new((
-            ticket,
-            Work { name: name.into(), annotation, correlation_id, stream: String::new(), ticks: 0..0 },
-        )))
+        self.0.anchor_if_due(epoch);
+        Begun::device_work(self.0.id, name, &annotations::get().to_string(), correlation_id)
     }
 }
 
@@ -83,19 +80,24 @@ impl fmt::Debug for DeviceTimeline {
 /// reported when its session stops is counted as lost.
 #[derive(Debug)]
 #[must_use = "the work is not shown until this is reported"]
-pub struct Launch(Option<Box<(Ticket, Work)>>);
+pub struct Launch(Begun);
 
 impl Launch {
-    /// Whether a session wants this work, and so whether it is worth timing.
+    /// Whether a capture wants this work, and so whether it is worth timing.
     pub fn is_recording(&self) -> bool {
-        self.0.is_some()
+        self.0 != Begun::NONE
     }
 
     /// Says on which stream the work ran, and when, by the device's clock.
-    pub fn report(self, stream: &str, ticks: Range<u64>) {
-        if let Some(launch) = self.0 {
-            let (ticket, work) = *launch;
-            ticket.redeem(Work { stream: stream.into(), ticks, ..work });
-        }
+    pub fn report(mut self, stream: &str, ticks: Range<u64>) {
+        mem::replace(&mut self.0, Begun::NONE).report(stream, ticks);
+    }
+}
+
+/// A launch that will never be reported is closed, so that a ring need not keep it for ever.
+impl Drop for Launch {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.end();
     }
 }

@@ -1,6 +1,7 @@
-//! Keeping a log folder's snapshots within a size.
+//! Keeps a log folder's snapshots within a size, and within their disk. The newest snapshot always wins.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -15,25 +16,57 @@ const SHAPE: &str = "0000_00_00_00_00_00_000_snapshot";
 pub(super) fn save(mut profile: Profile, log_dir: &Path, max_bytes: u64) -> Result<PathBuf, SaveError> {
     let limit = max_bytes.min(Space::MAX_FILE_BYTES);
     profile.drop_shortest_events(limit);
+    let mut older = snapshots_newest_first(&runs_folder(log_dir));
     if let Some(room) = max_bytes.checked_sub(profile.space().encoded_len()) {
-        keep_newest(&runs_folder(log_dir), room);
+        delete_beyond(&mut older, room);
     }
     let name = run_name(humantime::format_rfc3339_millis(SystemTime::now())) + "_snapshot";
-    new_run(&[profile.space()], log_dir, &name, limit).map(|mut paths| paths.remove(0))
+    loop {
+        let saved = new_run(&[profile.space()], log_dir, &name, limit).map(|mut paths| paths.remove(0));
+        if !saved.as_ref().is_err_and(is_for_lack_of_room) || !make_room(&mut older, &mut profile) {
+            return saved;
+        }
+    }
 }
 
-/// Another process may be doing the same, so what cannot be read or deleted is passed over.
-fn keep_newest(runs: &Path, room: u64) {
+fn is_for_lack_of_room(error: &SaveError) -> bool {
+    matches!(error, SaveError::Io { cause, .. } if matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+}
+
+/// Deletes the oldest snapshots, about a quarter of the new one's size at a time. Once there are none, it halves
+/// the new one. Returns whether there was anything left to try.
+fn make_room(older: &mut Vec<(PathBuf, u64)>, profile: &mut Profile) -> bool {
+    let needed = profile.space().encoded_len();
+    if older.is_empty() {
+        return profile.drop_shortest_events(needed / 2) > 0;
+    }
+    let mut freed = 0;
+    while let Some((run, bytes)) = older.pop_if(|_| freed <= needed / 4) {
+        let _ = fs::remove_dir_all(run);
+        freed += bytes;
+    }
+    true
+}
+
+/// Each run and its size. Another process may be deleting them too, so what cannot be read is passed over.
+fn snapshots_newest_first(runs: &Path) -> Vec<(PathBuf, u64)> {
     let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut snapshots: Vec<_> = entries(runs).filter(is_snapshot).map(|run| run.path()).collect();
-    snapshots.sort_unstable();
+    let size = |run: &Path| entries(run).filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();
+    let mut snapshots: Vec<_> = entries(runs).filter(is_snapshot).map(|run| (run.path(), size(&run.path()))).collect();
+    snapshots.sort_unstable_by(|a, b| b.cmp(a));
+    snapshots
+}
+
+/// Keeps the newest snapshots that fit in `room`.
+fn delete_beyond(snapshots: &mut Vec<(PathBuf, u64)>, room: u64) {
     let mut total = 0;
-    for run in snapshots.iter().rev() {
-        total += entries(run).filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum::<u64>();
+    snapshots.retain(|(run, bytes)| {
+        total += bytes;
         if total > room {
             let _ = fs::remove_dir_all(run);
         }
-    }
+        total <= room
+    });
 }
 
 fn is_snapshot(run: &fs::DirEntry) -> bool {

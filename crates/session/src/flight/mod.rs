@@ -9,14 +9,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tracewright_controller::{ProfileOptions, ProfilerLock};
-use tracewright_traceme::__private::Ring;
+use tracewright_counter_tracks::CounterTracks;
+use tracewright_record::internal::level_and_mask_options;
 
 use self::saver::Saver;
 use self::source::Source;
 pub use self::triggers::Triggers;
-use crate::{Profile, SessionError, host};
+use crate::save::folder::anchored;
+use crate::{Profile, SessionError};
 
-/// Records host spans into a fixed ring until it is dropped.
+/// Records host spans and device work into a fixed ring, and samples counters, until it is dropped.
 ///
 /// The newest spans push out the oldest, but each thread keeps a share.
 /// Sessions, local or remote, can run beside it.
@@ -46,7 +48,7 @@ impl FlightRecorder {
     ///
     /// # Errors
     ///
-    /// If profiling is disabled.
+    /// If profiling is disabled, or a thread cannot start.
     pub fn start() -> Result<Self, SessionError> {
         Self::builder().start()
     }
@@ -62,8 +64,8 @@ impl FlightRecorder {
     ///
     /// In the child of a `fork`.
     pub fn snapshot(&self) -> Result<Profile, SessionError> {
-        let trace = self.source.ring.snapshot().ok_or(SessionError::Forked)?;
-        Ok(self.source.snapshot(trace, Vec::new()).profile)
+        let records = self.source.ring.snapshot().ok_or(SessionError::Forked)?;
+        Ok(self.source.snapshot(records, Vec::new()).profile)
     }
 
     /// Has a snapshot of this moment saved in the background, with `reason` among its warnings.
@@ -77,8 +79,8 @@ impl FlightRecorder {
 
 /// Stops the recorder, and saves one more snapshot as its triggers would, however recent the last.
 pub fn save_last_snapshot(recorder: FlightRecorder) {
-    if let (Some(trace), Some(saver)) = (recorder.source.ring.snapshot(), recorder.saver) {
-        saver.finish(trace);
+    if let (Some(records), Some(saver)) = (recorder.source.ring.snapshot(), recorder.saver) {
+        saver.finish(records);
     }
 }
 
@@ -88,6 +90,7 @@ pub fn save_last_snapshot(recorder: FlightRecorder) {
 pub struct FlightRecorderBuilder {
     options: ProfileOptions,
     max_age: Duration,
+    counter_tracks: Option<CounterTracks>,
     triggers: Option<Triggers>,
 }
 
@@ -95,21 +98,29 @@ impl Default for FlightRecorderBuilder {
     fn default() -> Self {
         let mut options = ProfileOptions::default();
         options.memory_budget = 16 << 20;
-        Self { options, max_age: Duration::from_secs(5 * 60), triggers: None }
+        Self {
+            options,
+            max_age: Duration::from_secs(5 * 60),
+            counter_tracks: Some(CounterTracks::new()),
+            triggers: None,
+        }
     }
 }
 
 impl FlightRecorderBuilder {
-    /// Records spans up to this level. The default is 2.
-    pub fn level(mut self, level: u8) -> Self {
-        self.options.level = level;
+    level_and_mask_options!(options);
+
+    /// The detail of device work. The default is 1; 0 records none.
+    pub fn device_level(mut self, level: u8) -> Self {
+        self.options.device_level = level;
         self
     }
 
-    /// Records a span that has a mask only if it shares a bit with this one.
-    /// The default, 0, filters nothing.
-    pub fn mask(mut self, mask: u64) -> Self {
-        self.options.mask = mask;
+    /// How to sample counters and statistics, or `None` to leave them out. The default is [`CounterTracks::new`].
+    ///
+    /// The samples take up to an eighth of the ring's size, beside it. When that is full, the older ones are thinned.
+    pub fn counter_tracks(mut self, tracks: impl Into<Option<CounterTracks>>) -> Self {
+        self.counter_tracks = tracks.into();
         self
     }
 
@@ -135,14 +146,16 @@ impl FlightRecorderBuilder {
     ///
     /// # Errors
     ///
-    /// If profiling is disabled, or the thread that saves cannot start.
-    pub fn start(self) -> Result<FlightRecorder, SessionError> {
+    /// If profiling is disabled, the triggers' folder is a URL, or a thread cannot start.
+    pub fn start(mut self) -> Result<FlightRecorder, SessionError> {
         if ProfilerLock::is_disabled() {
             return Err(SessionError::Disabled);
         }
+        if let Some(triggers) = &mut self.triggers {
+            triggers.log_dir = anchored(&triggers.log_dir).map_err(SessionError::Folder)?;
+        }
         let limits = self.triggers.as_ref().map(|triggers| triggers.limits.clone()).unwrap_or_default();
-        let ring = Ring::start(&host::recording(&self.options), self.max_age, &limits);
-        let source = Arc::new(Source { ring, options: self.options, limits });
+        let source = Arc::new(Source::start(self.options, self.max_age, limits, self.counter_tracks.as_ref())?);
         let saver = self.triggers.map(|triggers| Saver::start(Arc::clone(&source), triggers)).transpose()?;
         Ok(FlightRecorder { saver, source })
     }

@@ -2,55 +2,37 @@
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 
-use tracewright_traceme::__private::{Alarm, Cause};
-use tracewright_traceme::recording::Trace;
+use tracewright_process::internal::{Background, StopRequest, with_host_signals};
+use tracewright_traceme::internal::{Alarm, Cause, Records};
 
 use super::source::Snapshot;
 use super::{Source, Triggers, folder};
 use crate::SessionError;
-use crate::background::Background;
 use crate::report::{quoted, tell};
 
 const END: &str = "the program ended";
 
 /// Dropping it waits for a snapshot that has been triggered.
 #[derive(Debug)]
-pub(super) struct Saver {
-    is_stopping: Arc<AtomicBool>,
-    thread: Background<Worker>,
-}
+pub(super) struct Saver(Background<Worker>);
 
 impl Saver {
     pub(super) fn start(source: Arc<Source>, triggers: Triggers) -> Result<Self, SessionError> {
-        let is_stopping = Arc::new(AtomicBool::new(false));
-        let worker =
-            Worker { source: Arc::clone(&source), triggers, is_stopping: Arc::clone(&is_stopping), is_failing: false };
-        let thread = Background::spawn("flight-recorder", move || worker.run())?;
-        thread.handle().into_iter().for_each(|waiter| source.ring.arm(waiter.clone()));
-        Ok(Self { is_stopping, thread })
+        let worker = Worker { source: Arc::clone(&source), triggers, is_failing: false };
+        let thread =
+            Background::spawn("flight-recorder", move |stop| worker.run(stop)).map_err(SessionError::Thread)?;
+        thread.thread().into_iter().for_each(|waiter| source.ring.arm(waiter.clone()));
+        Ok(Self(thread))
     }
 
-    pub(super) fn finish(mut self, last: Trace) {
-        if let Some(mut worker) = self.stop() {
+    pub(super) fn finish(mut self, last: Records) {
+        if let Some(mut worker) = self.0.stop() {
             let snapshot = worker.snapshot(last, END, 0);
             snapshot.missing_names.iter().for_each(tell);
             worker.save(snapshot, END);
         }
-    }
-
-    fn stop(&mut self) -> Option<Worker> {
-        self.is_stopping.store(true, SeqCst);
-        self.thread.handle().inspect(|thread| thread.unpark());
-        self.thread.join()
-    }
-}
-
-impl Drop for Saver {
-    fn drop(&mut self) {
-        self.stop();
     }
 }
 
@@ -58,13 +40,13 @@ impl Drop for Saver {
 struct Worker {
     source: Arc<Source>,
     triggers: Triggers,
-    is_stopping: Arc<AtomicBool>,
+    /// Whether the last save failed, so that standard error hears of a series of failures only once.
     is_failing: bool,
 }
 
 impl Worker {
-    fn run(mut self) -> Self {
-        while let Some(Alarm { trace, cause, passed_over }) = self.next_alarm() {
+    fn run(mut self, stop: &StopRequest) -> Self {
+        while let Some(Alarm { records, cause, passed_over }) = self.next_alarm(stop) {
             let reason = match cause {
                 Cause::Slow(index) => {
                     let (name, limit) = &self.triggers.limits[index];
@@ -72,23 +54,22 @@ impl Worker {
                 }
                 Cause::Call(reason) => format!("the program asked: {reason}"),
             };
-            let raised = trace.stopped();
-            self.save(self.snapshot(trace, &reason, passed_over), &reason);
-            while let Some(left) = self.triggers.min_interval.checked_sub(raised.elapsed()) {
-                if self.is_stopping.load(SeqCst) {
-                    return self;
-                }
-                thread::park_timeout(left);
+            let raised = records.stopped();
+            self.save(self.snapshot(records, &reason, passed_over), &reason);
+            if stop.comes_within(self.triggers.min_interval.saturating_sub(raised.elapsed())) {
+                // An alarm cannot be waiting, since the ring has not been armed again.
+                break;
             }
             self.source.ring.arm(thread::current());
         }
         self
     }
 
-    fn next_alarm(&self) -> Option<Alarm> {
+    fn next_alarm(&self, stop: &StopRequest) -> Option<Alarm> {
         loop {
             // Read first, so that an alarm from before the stop is still saved.
-            let (is_stopping, alarm) = (self.is_stopping.load(SeqCst), self.source.ring.take_alarm());
+            let is_stopping = stop.is_made();
+            let alarm = self.source.ring.take_alarm();
             if is_stopping || alarm.is_some() {
                 return alarm;
             }
@@ -96,12 +77,12 @@ impl Worker {
         }
     }
 
-    fn snapshot(&self, trace: Trace, reason: &str, passed_over: u64) -> Snapshot {
+    fn snapshot(&self, records: Records, reason: &str, passed_over: u64) -> Snapshot {
         let mut warnings = vec![format!("This snapshot was saved because {reason}.")];
         if passed_over > 0 {
             warnings.push(format!("Triggers that came too soon after the last snapshot to save one: {passed_over}."));
         }
-        self.source.snapshot(trace, warnings)
+        self.source.snapshot(records, warnings)
     }
 
     fn save(&mut self, Snapshot { profile, has_offender, .. }: Snapshot, reason: &str) {
@@ -109,7 +90,9 @@ impl Worker {
         let command = if has_offender { "slowest" } else { "summary" };
         match (&mut self.triggers.on_save, &saved) {
             // A callback that panics must not end the saving.
-            (Some(callback), _) => drop(panic::catch_unwind(AssertUnwindSafe(|| callback(saved.as_deref())))),
+            (Some(callback), _) => {
+                drop(panic::catch_unwind(AssertUnwindSafe(|| with_host_signals(|| callback(saved.as_deref())))))
+            }
             (None, Ok(file)) => {
                 tell(format_args!("{reason}; see the snapshot with: tracewright {command} {}", quoted(file)))
             }

@@ -1,19 +1,28 @@
-//! From the ring to a profile.
+//! What a flight recorder keeps running, and how a snapshot of it becomes a profile.
 
 use std::time::Duration;
 
 use tracewright_controller::ProfileOptions;
-use tracewright_traceme::__private::Ring;
-use tracewright_traceme::recording::Trace;
+use tracewright_counter_tracks::CounterTracks;
+use tracewright_counter_tracks::internal::Sampling;
+use tracewright_record::internal::Address;
+use tracewright_traceme::internal::{Records, Ring, Thinning};
 use tracewright_xplane::SpaceBuilder;
 
-use crate::{Profile, host};
+use crate::device::DeviceClocks;
+use crate::{Profile, SessionError, recorded};
+
+/// Samples take up to 32 bytes each, so this gives them an eighth of the ring's size.
+const RING_BYTES_FOR_EACH_SAMPLE: usize = 256;
+const MIN_SAMPLES: usize = 4096;
 
 #[derive(Debug)]
 pub(super) struct Source {
     pub(super) ring: Ring,
-    pub(super) options: ProfileOptions,
-    pub(super) limits: Vec<(String, Duration)>,
+    device_clocks: Option<DeviceClocks>,
+    sampling: Option<Sampling>,
+    options: ProfileOptions,
+    limits: Vec<(String, Duration)>,
 }
 
 pub(super) struct Snapshot {
@@ -25,15 +34,35 @@ pub(super) struct Snapshot {
 }
 
 impl Source {
-    pub(super) fn snapshot(&self, trace: Trace, warnings: Vec<String>) -> Snapshot {
-        let (mut data, stopped) = (SpaceBuilder::new(trace.started()), trace.stopped());
-        let mut missing_names = Vec::new();
-        let offender = self.offender(&trace, &mut missing_names);
-        warnings.iter().chain(&missing_names).for_each(|warning| data.add_warning(warning));
+    pub(super) fn start(
+        options: ProfileOptions,
+        max_age: Duration,
+        limits: Vec<(String, Duration)>,
+        counter_tracks: Option<&CounterTracks>,
+    ) -> Result<Self, SessionError> {
+        let plan = recorded::plan(&options);
+        let device_clocks = plan.takes_devices.then(DeviceClocks::watch);
+        let ring = Ring::start(plan, max_age, &limits);
+        let allowance = MIN_SAMPLES.max(plan.memory_budget / RING_BYTES_FOR_EACH_SAMPLE);
+        let sampling = counter_tracks.map(|tracks| Sampling::start(tracks, allowance, Thinning::OlderHalf));
+        Ok(Self { ring, device_clocks, sampling: sampling.transpose().map_err(SessionError::Thread)?, options, limits })
+    }
+
+    /// `warnings` come first in the profile.
+    pub(super) fn snapshot(&self, mut records: Records, mut warnings: Vec<String>) -> Snapshot {
+        let of_counters = self.sampling.as_ref().map(|sampling| sampling.add_to(&mut records));
+        self.device_clocks.as_ref().inspect(|clocks| clocks.add_to(&mut records));
+        let (offender, missing_names) = self.look_for_watched_spans(&records);
+        records.set_trigger(offender);
+        warnings.extend(missing_names.iter().cloned().chain(of_counters.into_iter().flatten()));
+
+        let stopped = records.stopped();
         let remedy = format!("Make the ring larger than {} bytes.", self.options.memory_budget);
-        host::write_trace(&trace, offender, &remedy, &mut data);
-        // The ring can use its memory again.
-        drop(trace);
+        let data = recorded::write(records, &self.options, &remedy, |first_event| {
+            let mut data = SpaceBuilder::new(first_event);
+            warnings.into_iter().for_each(|warning| data.add_warning(warning));
+            data
+        });
         Snapshot {
             profile: Profile::finish(data, stopped, &self.options),
             has_offender: offender.is_some(),
@@ -41,28 +70,30 @@ impl Source {
         }
     }
 
-    /// Its place among the events. It is the span that raised the alarm, or else the one that is furthest over its
-    /// limit, with those first that are still open: a request that hangs is why a watchdog calls.
-    fn offender(&self, trace: &Trace, missing_names: &mut Vec<String>) -> Option<u64> {
+    /// The span that the snapshot is about, and a warning for each watched name that it lacks.
+    ///
+    /// That span is the one that raised the alarm, or else the one that is furthest over its limit. Spans that are
+    /// still open come first among those, since a request that hangs is why a watchdog calls.
+    fn look_for_watched_spans(&self, records: &Records) -> (Option<Address>, Vec<String>) {
         if self.limits.is_empty() {
-            return None;
+            return (None, Vec::new());
         }
-        let (mut place, mut worst, mut is_seen) = (0, None, vec![false; self.limits.len()]);
-        trace.visit(|event| {
+        let mut worst = None;
+        let mut is_seen = vec![false; self.limits.len()];
+        records.visit(|event| {
             for ((_, limit), is_seen) in
-                self.limits.iter().zip(&mut is_seen).filter(|((name, _), _)| name == event.name())
+                self.limits.iter().zip(&mut is_seen).filter(|((name, _), _)| name == event.name)
             {
                 *is_seen = true;
-                let over = Duration::from_nanos(event.nanos().end - event.nanos().start).saturating_sub(*limit);
-                if event.is_trigger() || !over.is_zero() {
-                    worst = worst.max(Some((event.is_trigger(), event.is_clipped(), over, place)));
+                let over = Duration::from_nanos(event.nanos.end - event.nanos.start).saturating_sub(*limit);
+                if event.is_trigger || !over.is_zero() {
+                    worst = worst.max(Some((event.is_trigger, event.is_clipped, over, event.address)));
                 }
             }
-            place += 1;
         });
-        for ((name, _), _) in self.limits.iter().zip(is_seen).filter(|&(_, is_seen)| !is_seen) {
-            missing_names.push(format!("No span in this snapshot is named {name}, which a trigger watches for."));
-        }
-        worst.map(|(.., place)| place)
+        let missing = self.limits.iter().zip(is_seen).filter(|&(_, is_seen)| !is_seen);
+        let warnings = missing
+            .map(|((name, _), _)| format!("No span in this snapshot is named {name}, which a trigger watches for."));
+        (worst.map(|(.., address)| address), warnings.collect())
     }
 }

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::SaveError;
-use crate::save::anchored;
+use crate::save::folder::anchored;
 
 type Callback = dyn FnMut(Result<&Path, &SaveError>) + Send;
 
@@ -23,9 +23,15 @@ pub struct Triggers {
 impl Triggers {
     /// Saves under `log_dir` when [`trigger`](crate::FlightRecorder::trigger) is called.
     pub fn saving_in(log_dir: impl AsRef<Path>) -> Self {
-        let log_dir = anchored(log_dir.as_ref());
-        let (min_interval, max_disk_bytes) = (Duration::from_secs(30), 1 << 30);
-        Self { log_dir, limits: Vec::new(), min_interval, max_disk_bytes, on_save: None }
+        // A folder that is refused is kept as it is, for the recorder's `start` to report.
+        let log_dir = anchored(log_dir.as_ref()).unwrap_or_else(|_| log_dir.as_ref().into());
+        Self {
+            log_dir,
+            limits: Vec::new(),
+            min_interval: Duration::from_secs(30),
+            max_disk_bytes: 1 << 30,
+            on_save: None,
+        }
     }
 
     /// Also saves when a span, step or activity of this name ends after more than `limit`.
@@ -43,7 +49,7 @@ impl Triggers {
     }
 
     /// Keeps the folder's `<time>_snapshot` runs within this size, whichever process saved them, by
-    /// deleting the oldest. A larger snapshot loses its shortest spans. The default is 1 GiB.
+    /// deleting the oldest, as a full disk also does. A larger snapshot loses its shortest spans. The default is 1 GiB.
     pub fn max_disk_bytes(mut self, bytes: u64) -> Self {
         self.max_disk_bytes = bytes;
         self

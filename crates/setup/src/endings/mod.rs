@@ -9,10 +9,6 @@ use self::unix as system;
 /// Elsewhere only the guard and a panic save.
 #[cfg(not(unix))]
 mod system {
-    pub(crate) fn without_signals<R>(start: impl FnOnce() -> R) -> R {
-        start()
-    }
-
     pub(crate) fn save_on_signals() -> std::io::Result<()> {
         Ok(())
     }
@@ -24,15 +20,17 @@ mod system {
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::{panic, process};
 
-pub(crate) use self::system::{save_on_signals, without_signals};
+use tracewright_process::internal::{Lock, Rank};
+
+pub(crate) use self::system::save_on_signals;
 use crate::captures::Captures;
 
 /// The inner lock is held while saving, so that a second ending waits for the first. Each `init` makes a
 /// new one, since the child of a `fork` may have inherited it locked.
-static RUNNING: Mutex<Option<Arc<Mutex<Option<Captures>>>>> = Mutex::new(None);
+static RUNNING: Lock<Option<Arc<Mutex<Option<Captures>>>>> = Lock::new(Rank::Setup, None);
 /// The process that they belong to, or 0. The child of a `fork` leaves them alone.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static IS_ABORTING: AtomicBool = AtomicBool::new(false);
@@ -48,10 +46,11 @@ pub(crate) fn is_running() -> bool {
 
 /// Keeps them until [`end`].
 pub(crate) fn adopt(captures: Captures) {
-    static HOOKS: Once = Once::new();
-    *locked(&RUNNING) = Some(Arc::new(Mutex::new(Some(captures))));
+    static HAS_HOOKS: AtomicBool = AtomicBool::new(false);
+    let previous = RUNNING.lock().and_then(|mut running| running.replace(Arc::new(Mutex::new(Some(captures)))));
+    drop(previous);
     OWNER.store(process::id(), SeqCst);
-    HOOKS.call_once(|| {
+    if !HAS_HOOKS.swap(true, SeqCst) {
         system::save_at_exit();
         // A panic that unwinds may be caught, or end only its thread. If it ends `main`, the guard saves.
         if cfg!(panic = "abort") {
@@ -63,13 +62,13 @@ pub(crate) fn adopt(captures: Captures) {
                 save_once();
             }));
         }
-    });
+    }
 }
 
 fn save_once() {
     if is_running() && !IS_SAVING.replace(true) {
-        let running = locked(&RUNNING).clone().unwrap_or_default();
-        let mut captures = locked(&running);
+        let running = RUNNING.lock().and_then(|running| running.clone()).unwrap_or_default();
+        let mut captures = running.lock().unwrap_or_else(PoisonError::into_inner);
         captures.take().into_iter().for_each(Captures::save);
         OWNER.store(0, SeqCst);
         IS_SAVING.set(false);
@@ -83,8 +82,4 @@ pub(crate) fn end() {
         process::abort();
     }
     system::obey_pending_signal();
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -10,7 +10,9 @@ use std::io::{self, Read};
 use std::os::fd::IntoRawFd;
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
-use std::{mem, panic, process, ptr, thread};
+use std::{mem, panic, process, ptr};
+
+use tracewright_process::internal::{Background, StopRequest};
 
 /// `timeout` and process groups deliver one request twice. A later signal gives up the profile.
 const REPEAT_TIME: Duration = Duration::from_secs(1);
@@ -30,43 +32,19 @@ pub(super) fn save_at_exit() {
     unsafe { libc::atexit(at_exit) };
 }
 
-/// Threads that `start` spawns take no signals. A program that blocks one afterwards, to wait for it,
-/// would otherwise die of it on a thread of ours.
-pub(crate) fn without_signals<R>(start: impl FnOnce() -> R) -> R {
-    struct Restore(libc::sigset_t);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            // SAFETY: the set is the one that the system gave.
-            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, ptr::null_mut()) };
-        }
-    }
-    // SAFETY: a set is plain data, and each pointer is to one.
-    let _restore = unsafe {
-        let (mut blocked, mut before) = (mem::zeroed(), mem::zeroed());
-        libc::sigfillset(&mut blocked);
-        // Those that a thread brings on itself are for the program's crash handler.
-        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGSYS] {
-            libc::sigdelset(&mut blocked, fault);
-        }
-        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
-        Restore(before)
-    };
-    start()
-}
-
 /// A signal that the program handles or ignores is left alone: it then ends by itself, or not at all.
 pub(crate) fn save_on_signals() -> io::Result<()> {
     if WATCHER.load(SeqCst) == process::id() {
         return Ok(());
     }
     let (mut reader, writer) = io::pipe()?;
-    let watch = move || {
+    let watch = move |_: &StopRequest| {
         if reader.read_exact(&mut [0]).is_ok() {
             let _ = panic::catch_unwind(super::end);
             obey_pending_signal();
         }
     };
-    without_signals(|| thread::Builder::new().name("signals".into()).spawn(watch))?;
+    drop(Background::spawn("signals", watch)?.detached());
     PIPE.store(writer.into_raw_fd(), SeqCst);
     PENDING.store(0, SeqCst);
     WATCHER.store(process::id(), SeqCst);
@@ -91,7 +69,7 @@ extern "C" fn on_signal(signal: c_int) {
         return;
     }
     if WATCHER.load(SeqCst) != process::id() {
-        return die_of(signal);
+        die_of(signal);
     }
     let now_ms = monotonic_ms();
     if PENDING.load(SeqCst) == 0 {
@@ -130,7 +108,7 @@ fn set_handler(signal: c_int, handler: libc::sighandler_t) {
     }
 }
 
-fn die_of(signal: c_int) {
+fn die_of(signal: c_int) -> ! {
     set_handler(signal, libc::SIG_DFL);
     // SAFETY: a set is plain data, and each pointer is to one.
     unsafe {
@@ -139,6 +117,9 @@ fn die_of(signal: c_int) {
         libc::sigaddset(&mut only, signal);
         libc::pthread_sigmask(libc::SIG_UNBLOCK, &only, ptr::null_mut());
         libc::raise(signal);
+        // The first process of a container survives that, since the system ignores the signals that it does not
+        // handle. It ends with the status that a shell gives a process which died of the signal.
+        libc::_exit(128 + signal);
     }
 }
 

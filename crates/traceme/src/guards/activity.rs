@@ -1,5 +1,6 @@
+use tracewright_record::internal::Kind;
+
 use super::begin_named;
-use crate::record::Kind;
 use crate::recorder::chunk::Position;
 use crate::recorder::writer;
 

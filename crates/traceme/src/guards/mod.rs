@@ -5,11 +5,12 @@ pub(crate) mod annotated;
 mod span;
 pub(crate) mod step;
 
+use tracewright_record::internal::Kind;
+
 pub use self::activity::Activity;
 pub use self::annotated::AnnotatedTraceMe;
 pub use self::span::TraceMe;
 pub use self::step::Step;
-use crate::record::Kind;
 use crate::recorder::chunk::Position;
 use crate::recorder::draft::{Draft, Source};
 use crate::recorder::writer;
@@ -66,7 +67,7 @@ shared_methods! {
 #[inline]
 fn begin_named<N: AsRef<str>>(kind: Kind, level: u8, name: impl FnOnce() -> N) -> Position {
     fn begin(kind: Kind, level: u8, name: &str) -> Position {
-        writer::write(Draft { kind, source: Source::Level(level), values: &[level.to_value(), name.to_value()] })
+        writer::write(Draft { kind, source: Source::Level(level), values: &[name.to_value()] })
     }
     if is_active(level) { begin(kind, level, name().as_ref()) } else { Position::NONE }
 }

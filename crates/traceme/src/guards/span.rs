@@ -1,8 +1,9 @@
 use std::marker::PhantomData;
 
+use tracewright_record::internal::Kind;
+
 use super::begin_named;
 use crate::clock;
-use crate::record::Kind;
 use crate::recorder::chunk::Position;
 use crate::recorder::writer;
 
@@ -32,7 +33,7 @@ impl TraceMe {
     }
 
     /// Opens a span. `name` runs only if `level` is being recorded, and is
-    /// kept whole, whatever it contains.
+    /// not parsed, whatever it contains.
     #[inline]
     pub fn new<N: AsRef<str>>(level: u8, name: impl FnOnce() -> N) -> Self {
         Self::at(begin_named(Kind::Span, level, name))

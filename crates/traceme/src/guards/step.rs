@@ -1,5 +1,7 @@
 use std::array;
 
+use tracewright_record::internal::keys::USAGE;
+
 use crate::observer::Observed;
 use crate::recorder::writer;
 use crate::usage::{self, Usage};
@@ -30,8 +32,8 @@ impl Step {
         if self.span.is_recording()
             && let Some(Usage(now)) = usage::own_usage()
         {
-            let pairs: [_; 2 * Usage::KEYS.len()] = array::from_fn(|at| match (at / 2, at % 2) {
-                (index, 0) => Usage::KEYS[index].to_value(),
+            let pairs: [_; 2 * USAGE.len()] = array::from_fn(|at| match (at / 2, at % 2) {
+                (index, 0) => USAGE[index].to_value(),
                 (index, _) => Value::Uint(now[index].saturating_sub(at_start[index])),
             });
             writer::amend(self.span.position, &pairs);

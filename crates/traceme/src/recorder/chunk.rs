@@ -1,111 +1,235 @@
+//! A chunk is a buffer that one thread appends records to, and that any thread may read.
+//!
+//! Its writer holds the [`Chunk`], and recordings and snapshots hold a [`Claim`] on it. The two are apart
+//! because a thread that has gone idle keeps its last chunk for as long as it likes. When the last claim
+//! goes, that chunk's memory is taken back from under it.
+
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::memory::Words;
-use super::thread::Thread;
-use crate::record::{Head, record_words};
-use crate::sync::{AtomicBool, AtomicU64, AtomicUsize};
+use tracewright_record::internal::{Address, Head, Header, Kind, Record, Word, records};
 
-/// A thread starts small and doubles, so that thousands of short threads fit a budget.
-pub(super) const MIN_WORDS: usize = 64;
-/// 64 KiB. A record that is larger still gets a chunk of its own size.
-pub(super) const FULL_WORDS: usize = 8192;
+use super::buffer::Buffer;
+use super::identity::Identity;
+use super::ring::Limits;
+use super::stream::StreamId;
+use crate::sync::AtomicUsize;
 
-/// Where a record's end word is: its chunk's `origin` plus its index there.
-/// Positions are never reused, so a stale one matches nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+const STREAM_SHIFT: u32 = 56;
+
+/// What a guard knows of its record: the record's address, with its stream in the top byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Position(pub(crate) u64);
 
 impl Position {
     /// Of a span that was not recorded.
     pub(crate) const NONE: Self = Self(0);
+
+    pub(super) fn new(stream: StreamId, address: Address) -> Self {
+        Self(u64::from(stream.0) << STREAM_SHIFT | address.0)
+    }
+
+    #[inline]
+    pub(crate) fn address(self) -> Address {
+        Address(self.0 & ((1 << STREAM_SHIFT) - 1))
+    }
+
+    #[inline]
+    pub(super) fn stream(self) -> StreamId {
+        StreamId((self.0 >> STREAM_SHIFT) as u8)
+    }
 }
 
-/// Records of one thread in one epoch. Only that thread appends; anyone may read.
-///
+/// A chunk goes by the address of its first record, so later chunks have higher ids.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ChunkId(pub(super) Address);
+
 /// The alignment keeps two threads' `len` off one cache line.
 #[derive(Debug)]
 #[repr(align(64))]
 pub(crate) struct Chunk {
-    pub(crate) words: Words,
-    /// The words that hold whole records. Its release store publishes them.
+    pub(super) words: Buffer,
+    /// The words that hold the header and whole records. Its release store publishes them.
     pub(super) len: AtomicUsize,
     pub(super) epoch: u64,
     /// The stamp that heads count from.
-    pub(crate) base: u64,
-    pub(crate) origin: u64,
-    /// A span of more ticks than this may be one that a ring watches for.
+    pub(super) base: u64,
+    /// The position of word 0.
+    pub(super) word_zero: Position,
+    /// A span of more ticks than this may be over one of the `limits`.
     pub(super) least_limit: u64,
-    /// Until this stamp none can be, since the chunk itself is younger. A busy thread looks no further.
+    /// Until this stamp no span can be, since the chunk itself is younger. A busy thread looks no further.
     pub(super) calm_until: u64,
-    pub(super) is_in_ring: bool,
-    /// Whether any record is an amendment, so that collection can skip the search.
-    pub(super) amends: AtomicBool,
-    pub(crate) thread: Arc<Thread>,
+    /// What the rings that hold it watch for.
+    pub(super) limits: Box<[Arc<Limits>]>,
+    /// `None` in a [log](super::log).
+    pub(crate) thread: Option<Arc<Identity>>,
+    header_words: u32,
+    /// Whether a ring holds it, or a recording had no room for it and has to count what it missed.
+    pub(super) needs_survey: bool,
 }
 
 impl Chunk {
-    /// What a chunk of this size costs a budget, bookkeeping included.
-    pub(super) fn cost(words: usize, thread: &Thread) -> usize {
-        words * 8 + 2 * size_of::<Self>() + thread.bytes()
+    /// The bookkeeping of a chunk and its thread, in bytes.
+    const OVERHEAD: usize = 352;
+
+    /// What a chunk of this size costs a budget.
+    pub(super) const fn cost(words: usize) -> usize {
+        words * 8 + Self::OVERHEAD
     }
 
-    /// A finished chunk of other words, which are read like this one's.
-    pub(super) fn excerpt(&self, words: Box<[AtomicU64]>, origin: u64) -> Self {
-        let (len, amends) = (AtomicUsize::new(words.len()), AtomicBool::new(false));
-        Self { words: Words::Heap(words), len, origin, amends, thread: Arc::clone(&self.thread), ..*self }
-    }
-
-    /// The end is released, so that a reader who sees it also sees the ends of the span's children.
-    pub(super) fn fill_end(&self, index: usize, stamp: u64, ender: Option<&Arc<Thread>>) {
-        if let Some(thread) = ender {
-            self.words[index + 1].store(thread.number(), Relaxed);
+    /// A chunk with only its header, which no ring watches.
+    pub(super) fn new(words: Buffer, header: &Header<'_>, thread: Option<Arc<Identity>>) -> Self {
+        header.write(&words);
+        let header_words = header.words();
+        let first = Position::new(StreamId(header.stream), header.first);
+        Self {
+            words,
+            len: AtomicUsize::new(header_words),
+            epoch: 0,
+            base: header.base(),
+            word_zero: Position(first.0.wrapping_sub(header_words as u64)),
+            least_limit: u64::MAX,
+            calm_until: u64::MAX,
+            limits: Box::default(),
+            thread,
+            header_words: header_words as u32,
+            needs_survey: false,
         }
-        self.words[index].store(stamp, Release);
     }
 
-    /// Of the record that starts at `at`.
+    /// A finished chunk that holds one of this chunk's records, at the same address.
+    pub(super) fn excerpt(&self, record: Range<usize>) -> Option<Self> {
+        let header = &self.words[..self.first_index()];
+        let words = Buffer::unpooled(header.len() + record.len())?;
+        copy_words(header.iter().chain(&self.words[record.clone()]), &words);
+        Header::set_first(&words, self.address_of(record.start));
+        Some(Self {
+            len: AtomicUsize::new(words.len()),
+            words,
+            word_zero: Position(self.word_zero.0 + (record.start - header.len()) as u64),
+            limits: self.limits.clone(),
+            thread: self.thread.clone(),
+            ..*self
+        })
+    }
+
+    /// The index of the first record.
+    pub(super) fn first_index(&self) -> usize {
+        self.header_words as usize
+    }
+
+    pub(super) fn id(&self) -> ChunkId {
+        ChunkId(self.address_of(self.first_index()))
+    }
+
+    pub(super) fn address_of(&self, index: usize) -> Address {
+        Position(self.word_zero.0.wrapping_add(index as u64)).address()
+    }
+
+    /// The index of the word at `address`, if it is one of this chunk's records'.
+    pub(super) fn index_of(&self, address: Address) -> Option<usize> {
+        let index = usize::try_from(address.0.checked_sub(self.id().0.0)?).ok()?.checked_add(self.first_index())?;
+        (index < self.words.len()).then_some(index)
+    }
+
+    pub(super) fn thread_number(&self) -> u64 {
+        self.thread.as_ref().map_or(0, |thread| thread.number())
+    }
+
+    /// Ends the record at index `at`. The store is a release, so that a reader who sees the end also sees the
+    /// ends of the span's children. `ender` is the thread that ends an activity.
+    pub(super) fn fill_end(&self, at: usize, stamp: u64, ender: Option<&Arc<Identity>>) {
+        if let Some(thread) = ender {
+            self.words[at + 2].store(thread.number(), Relaxed);
+        }
+        self.words[at + 1].store(stamp, Release);
+    }
+
+    /// Of the record at index `at`.
     #[inline(always)]
     pub(super) fn ticks_since_begin(&self, at: usize, stamp: u64) -> u64 {
         self.words.get(at).map_or(0, |head| stamp.saturating_sub(self.base + Head(head.load(Relaxed)).offset()))
     }
+}
 
-    /// The index of `position`, if it lies in this chunk.
-    #[inline(always)]
-    pub(super) fn index_of(&self, position: Position) -> Option<usize> {
-        let index = position.0.wrapping_sub(self.origin);
-        (index < self.words.len() as u64).then_some(index as usize)
+pub(super) fn copy_words<'a>(from: impl Iterator<Item = &'a Word>, to: &[Word]) {
+    from.zip(to).for_each(|(from, to)| to.store(from.load(Relaxed), Relaxed));
+}
+
+/// The right to read a chunk.
+#[derive(Clone, Debug)]
+pub(crate) struct Claim(Arc<Claimed>);
+
+#[derive(Debug)]
+struct Claimed(Arc<Chunk>);
+
+impl Claim {
+    /// Call this once for a chunk, and clone the result.
+    pub(super) fn new(chunk: Arc<Chunk>) -> Self {
+        Self(Arc::new(Claimed(chunk)))
+    }
+
+    /// The chunk as far as it has been written now.
+    pub(super) fn written(&self) -> Written {
+        Written { len: self.len.load(Acquire), claim: self.clone() }
+    }
+}
+
+impl Deref for Claim {
+    type Target = Chunk;
+
+    #[inline]
+    fn deref(&self) -> &Chunk {
+        &self.0.0
+    }
+}
+
+impl Drop for Claimed {
+    fn drop(&mut self) {
+        // The writer still has the chunk. Its epoch is over, so what the writer may yet add is for nobody.
+        if Arc::strong_count(&self.0) > 1 {
+            self.0.words.release_memory();
+        }
     }
 }
 
 /// A chunk as far as it had been written at one moment.
-#[derive(Debug)]
-pub(crate) struct Written {
-    pub(crate) chunk: Arc<Chunk>,
+#[derive(Clone, Debug)]
+pub struct Written {
+    pub(crate) claim: Claim,
     len: usize,
 }
 
 impl Written {
-    pub(super) fn now(chunk: Arc<Chunk>) -> Self {
-        Self { len: chunk.len.load(Acquire), chunk }
+    pub(crate) fn records(&self) -> impl Iterator<Item = Record<'_>> {
+        records(self, self.claim.first_index())
     }
 
-    #[inline]
-    pub(crate) fn words(&self) -> &[AtomicU64] {
-        &self.chunk.words[..self.len]
-    }
-
-    /// Where each record starts, and its head.
-    pub(crate) fn records(&self) -> impl Iterator<Item = (usize, Head)> {
-        let (words, mut next) = (self.words(), 0);
-        std::iter::from_fn(move || {
-            let (at, head) = (next, Head(words.get(next)?.load(Relaxed)));
-            next += record_words(&words[at..]);
-            Some((at, head))
+    /// How many of its records are events, and how many are amendments.
+    pub(super) fn count(&self) -> (u64, u64) {
+        self.records().fold((0, 0), |(events, amendments), record| {
+            let kind = record.head.kind();
+            (events + u64::from(kind.is_event()), amendments + u64::from(kind == Kind::Amendment))
         })
     }
 
-    pub(crate) fn has_amendments(&self) -> bool {
-        self.chunk.amends.load(Relaxed)
+    pub(crate) fn capacity_bytes(&self) -> usize {
+        size_of_val(&*self.claim.words)
+    }
+
+    /// Has its memory go back to the system when the chunk is done with.
+    pub(crate) fn keep_out_of_pool(&self) {
+        self.claim.words.keep_out_of_pool();
+    }
+}
+
+impl Deref for Written {
+    type Target = [Word];
+
+    #[inline]
+    fn deref(&self) -> &[Word] {
+        &self.claim.words[..self.len]
     }
 }

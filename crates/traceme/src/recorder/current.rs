@@ -1,103 +1,139 @@
 //! The hot path: writing into the chunk that this thread has now.
+//!
+//! A signal handler or an allocator may record a span while its thread is halfway through another. So a
+//! thread is marked [`Busy`] while it is inside the recorder, and a span that finds the mark is counted as lost.
 
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::compiler_fence;
+
+use tracewright_record::internal::{Head, Header, Kind, OFFSET_BITS, write_body};
 
 use super::chunk::{Chunk, Position};
 use super::draft::{Draft, Source};
 use super::gate;
 use crate::clock;
-use crate::record::{Head, Kind, NO_SITE, OFFSET_BITS, write_body};
 use crate::sync::per_thread;
 
-per_thread! {
-    /// Null, or the chunk that an `OwnChunk` on this thread holds. Having no
-    /// destructor and no borrow flag, it is read with a single load.
-    static CURRENT: Cell<*const Chunk> = Cell::new(ptr::null());
+struct Current {
+    /// Null, or the chunk that a [`HotChunk`] on this thread holds.
+    chunk: Cell<*const Chunk>,
+    is_busy: Cell<bool>,
 }
 
-/// Keeps the current chunk alive. It stays on the thread whose `CURRENT` it sets.
-pub(super) struct OwnChunk(Option<Arc<Chunk>>, PhantomData<*const ()>);
+per_thread! {
+    /// Having no destructor and no borrow flag, it is read with a single load.
+    static CURRENT: Current = Current { chunk: Cell::new(ptr::null()), is_busy: Cell::new(false) };
+}
 
-impl OwnChunk {
+/// Proof that this thread has come into the recorder once, and not again on top of that.
+pub(super) struct Busy(PhantomData<*const ()>);
+
+impl Busy {
+    /// A handler that runs between the test and the store has left again before this goes on.
+    #[inline(always)]
+    pub(super) fn enter() -> Option<Self> {
+        let was_idle = CURRENT.try_with(|current| !current.is_busy.replace(true)).ok()?;
+        compiler_fence(SeqCst);
+        was_idle.then(|| Self(PhantomData))
+    }
+
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    fn hot_chunk(&self) -> Option<&Chunk> {
+        // SAFETY: `HotChunk` repoints `CURRENT` before it lets a chunk go. That happens only on this thread,
+        // either under an exclusive borrow of its one `Busy`, or in its destructors.
+        unsafe { CURRENT.try_with(|current| current.chunk.get()).ok()?.as_ref() }
+    }
+}
+
+impl Drop for Busy {
+    #[inline(always)]
+    fn drop(&mut self) {
+        compiler_fence(SeqCst);
+        let _ = CURRENT.try_with(|current| current.is_busy.set(false));
+    }
+}
+
+/// Keeps alive the chunk that the hot path writes in. It stays on the thread whose `CURRENT` it sets.
+pub(super) struct HotChunk(Option<Arc<Chunk>>, PhantomData<*const ()>);
+
+impl HotChunk {
     pub(super) const NONE: Self = Self(None, PhantomData);
 
-    pub(super) fn get(&self) -> Option<&Chunk> {
-        self.0.as_deref()
-    }
-
-    /// Returns the old chunk, which is no longer current.
-    pub(super) fn replace(&mut self, chunk: Option<Arc<Chunk>>) -> Option<Arc<Chunk>> {
-        let _ = CURRENT.try_with(|current| current.set(chunk.as_ref().map_or(ptr::null(), Arc::as_ptr)));
-        std::mem::replace(&mut self.0, chunk)
+    pub(super) fn set(&mut self, chunk: Option<Arc<Chunk>>, _: &mut Busy) {
+        point_at(chunk.as_ref().map_or(ptr::null(), Arc::as_ptr));
+        self.0 = chunk;
     }
 }
 
-impl Drop for OwnChunk {
+impl Drop for HotChunk {
     fn drop(&mut self) {
-        self.replace(None);
+        point_at(ptr::null());
     }
 }
 
-/// `None` if the record cannot go in the current chunk, or its site has no id yet.
+fn point_at(chunk: *const Chunk) {
+    let _ = CURRENT.try_with(|current| current.chunk.set(chunk));
+    compiler_fence(SeqCst);
+}
+
+/// `None` if the record cannot go in the hot chunk.
 #[inline(always)]
-#[allow(unsafe_code)]
 pub(super) fn append(draft: Draft<'_>) -> Option<Position> {
-    // SAFETY: `OwnChunk` repoints `CURRENT` before it lets a chunk go, so the
-    // chunk is alive now. Only this thread can do that, and `append_to` does not:
-    // it calls no user's code and allocates nothing.
-    append_to(unsafe { CURRENT.try_with(Cell::get).ok()?.as_ref() }?, draft)
+    append_to(Busy::enter()?.hot_chunk()?, draft)
 }
 
-/// `None` if the hub must hear of it: the span did not begin in the current chunk, or may be slow.
+/// `None` if the span did not begin in the hot chunk, or may be slow.
 #[inline(always)]
-#[allow(unsafe_code)]
 pub(super) fn end(position: Position, stamp: u64) -> Option<()> {
-    // SAFETY: as in `append`; the reference is used for a store and a few loads.
-    let chunk = unsafe { CURRENT.try_with(Cell::get).ok()?.as_ref() }?;
-    let index = chunk.index_of(position)?;
-    chunk.words.get(index)?.store(stamp, Release);
-    (stamp <= chunk.calm_until || chunk.ticks_since_begin(index.wrapping_sub(1), stamp) <= chunk.least_limit)
-        .then_some(())
+    end_in(Busy::enter()?.hot_chunk()?, position, stamp)
 }
 
+/// `None` if the hub must hear of it: the span did not begin in this chunk, or may be slow.
 #[inline(always)]
-fn append_to(chunk: &Chunk, draft: Draft<'_>) -> Option<Position> {
-    let site = match draft.source {
-        Source::Site(site) => Some(site.id()).filter(|&id| id != NO_SITE)?,
-        Source::Registered { id, .. } => id,
-        Source::Level(_) | Source::Amends(_) => NO_SITE,
-    };
+pub(super) fn end_in(chunk: &Chunk, position: Position, stamp: u64) -> Option<()> {
+    let at = usize::try_from(position.0.wrapping_sub(chunk.word_zero.0)).ok()?;
+    chunk.words.get(at..)?.get(1)?.store(stamp, Release);
+    (stamp <= chunk.calm_until || chunk.ticks_since_begin(at, stamp) <= chunk.least_limit).then_some(())
+}
+
+/// `None` if the chunk is full or stale, or the record's site has no id yet.
+#[inline(always)]
+pub(super) fn append_to(chunk: &Chunk, draft: Draft<'_>) -> Option<Position> {
+    let site = draft.site_id()?;
     if chunk.epoch != gate::epoch() {
         return None;
     }
-    let (start, fixed) = (chunk.len.load(Relaxed), draft.kind.fixed_words());
+    let start = chunk.len.load(Relaxed);
     let end = start + draft.words();
     let record = chunk.words.get(start..end)?;
     let has_body = !draft.values.is_empty();
     if has_body {
-        write_body(&record[fixed..], draft.values);
+        write_body(&record[draft.kind.fixed_words()..], draft.values);
     }
 
-    let (offset, second_word) = if let Source::Amends(target) = draft.source {
-        chunk.amends.store(true, Relaxed);
-        (0, target.0)
-    } else {
-        // Last, so that the span does not include the cost of its arguments.
-        let stamp = clock::now();
-        (stamp.wrapping_sub(chunk.base), if draft.kind == Kind::Instant { stamp } else { 0 })
+    let (offset, second_word) = match draft.source {
+        Source::Amends(target) => (0, target.address().0),
+        _ => {
+            // Last, so that the span does not include the cost of its arguments.
+            let stamp = clock::now();
+            (stamp.wrapping_sub(chunk.base), if draft.kind == Kind::Instant { stamp } else { 0 })
+        }
     };
     if offset >> OFFSET_BITS != 0 {
         return None;
     }
     record[0].store(Head::new(draft.kind, has_body, site, offset).0, Relaxed);
     record[1].store(second_word, Relaxed);
-    if draft.kind == Kind::Activity {
-        record[2].store(0, Relaxed);
+    match draft.kind {
+        Kind::Activity => record[2].store(0, Relaxed),
+        Kind::Amendment | Kind::Note => Header::mark_for_search(&chunk.words),
+        _ => {}
     }
     chunk.len.store(end, Release);
-    Some(Position(chunk.origin + start as u64 + 1))
+    Some(Position(chunk.word_zero.0 + start as u64))
 }

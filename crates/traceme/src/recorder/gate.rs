@@ -1,14 +1,22 @@
 //! What instrumented code reads to learn whether anyone is recording.
+//!
+//! Time is divided into *epochs*: a new one begins whenever a recording starts or stops. A chunk is written
+//! in one epoch only, so all of its records belong to the same recordings.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crossbeam_utils::CachePadded;
+use tracewright_record::internal::Filter;
 
-use crate::filter::Filter;
 use crate::sync::{AtomicU64, shared};
 
+// An epoch's low byte is the highest level being recorded. These flags come next, and then a count.
+const LEVEL: u64 = 0xff;
+const IS_SPLIT: u64 = 1 << 8;
+const TAKES_DEVICES: u64 = 1 << 9;
+const ONE_EPOCH: u64 = 1 << 10;
+
 struct Gate {
-    /// The epoch, whose low byte is the highest level being recorded.
     epoch: AtomicU64,
     mask: AtomicU64,
 }
@@ -18,8 +26,7 @@ shared! {
     static GATE: CachePadded<Gate> = CachePadded::new(Gate { epoch: AtomicU64::new(0), mask: AtomicU64::new(0) });
 }
 
-/// Changes whenever a recording starts or stops. A chunk is written in one
-/// epoch only, so each of its records belongs to the same recordings.
+/// The running epoch.
 #[inline(always)]
 pub(crate) fn epoch() -> u64 {
     GATE.epoch.load(Acquire)
@@ -32,9 +39,29 @@ pub(crate) fn admits(span: Filter) -> bool {
     level >= span.level && (span.mask == 0 || Filter { level, mask: GATE.mask.load(Relaxed) }.admits(span))
 }
 
-/// Starts an epoch that records what `wanted` admits. Only the hub's holder calls this.
-pub(super) fn open(wanted: Option<Filter>) {
-    let Filter { level, mask } = wanted.unwrap_or(Filter { level: 0, mask: 0 });
-    GATE.mask.store(mask, Relaxed);
-    GATE.epoch.store((epoch() | 0xff) + 1 + u64::from(level), Release);
+/// Whether any recording wants device work.
+#[inline(always)]
+pub(crate) fn takes_devices() -> bool {
+    GATE.epoch.load(Relaxed) & TAKES_DEVICES != 0
+}
+
+/// Whether any recording wants anything.
+#[inline]
+pub(crate) fn is_open() -> bool {
+    GATE.epoch.load(Relaxed) & (LEVEL | TAKES_DEVICES) != 0
+}
+
+/// Whether the recordings of this epoch want different spans, which then go in separate [streams](super::stream).
+pub(super) fn is_split(epoch: u64) -> bool {
+    epoch & IS_SPLIT != 0
+}
+
+/// Begins an epoch for recordings with these filters. Only the hub's holder calls this.
+pub(super) fn begin_epoch(filters: impl Iterator<Item = Filter> + Clone, takes_devices: bool) {
+    let mut filters = filters.filter(|filter| filter.level > 0);
+    let wanted = filters.clone().reduce(Filter::union).unwrap_or(Filter { level: 0, mask: 0 });
+    let split = if filters.all(|filter| filter == wanted) { 0 } else { IS_SPLIT };
+    let devices = if takes_devices { TAKES_DEVICES } else { 0 };
+    GATE.mask.store(wanted.mask, Relaxed);
+    GATE.epoch.store((epoch() / ONE_EPOCH + 1) * ONE_EPOCH + split + devices + u64::from(wanted.level), Release);
 }

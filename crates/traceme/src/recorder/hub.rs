@@ -1,200 +1,215 @@
-//! Everything that threads share, behind the recorder's one lock.
+//! Everything that threads share, behind the recorder's lock.
 //!
-//! The lock is held for bookkeeping only: never across I/O, a user's code or
-//! the allocation of a chunk.
+//! The lock is held for bookkeeping only: never across I/O, a user's code, the allocation of a thread's
+//! chunk or the parsing of any.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
-use super::chunk::{Chunk, Position};
+use tracewright_process::internal::Rank;
+use tracewright_record::internal::{Address, Filter, Header, MAX_SITE, NO_SITE};
+
+use super::buffer::Buffer;
+use super::chunk::{Chunk, Claim, Position};
 use super::gate;
-use super::ledger::{Harvest, Ledger};
-use super::locks::{Guard, Permit, Rank};
-use super::losses::{Losses, Missed};
-use super::memory::{Pool, Words};
-use super::ring::{Contents, RingLedger};
-use super::thread::Thread;
-use crate::filter::Filter;
-use crate::record::MAX_SITE;
+use super::identity::Identity;
+use super::ledger::{Holdings, Ledger, Plan, RecordingId};
+use super::log::Log;
+use super::losses::{Counts, Losses};
+use super::ring::{self, Cause, RingLedger, RingSnapshot};
+use super::stream::{StreamId, Streams, Topic};
+use super::survey::Survey;
 use crate::site::Site;
-use crate::sync::{AtomicBool, AtomicUsize, Mutex, MutexGuard, shared};
-
-/// A chunk's base lies this far in the past, so that a core whose counter is
-/// slightly behind does not need a new chunk.
-const BASE_SLACK: u64 = 1 << 32;
+use crate::sync::{Guard, Lock, shared};
 
 shared! {
-    static HUB: Mutex<Hub> = Mutex::new(Hub::new());
+    static HUB: Lock<Hub> = Lock::reset_in_child(Rank::Hub, Hub::NEW, Hub::abandon_recordings);
 }
 
 pub(crate) struct Hub {
     ledgers: Vec<Ledger>,
     rings: Vec<RingLedger>,
-    /// A site's id is its index here, plus one.
-    sites: Vec<&'static Site>,
-    pub(super) pool: Pool,
-    next_origin: u64,
+    streams: Streams,
+    /// A note for each call site. Every recording reads it.
+    site_notes: Log,
+    last_site: u32,
+    /// The address of the next chunk's word 0. It is never 0, which is the position of an unrecorded span.
+    next_address: u64,
 }
 
-pub(crate) type HubGuard = Guard<MutexGuard<'static, Hub>>;
-
 /// `None` if this thread has the lock already.
-pub(crate) fn lock() -> Option<HubGuard> {
-    let permit = Permit::for_rank(Rank::Hub)?;
-    Some(permit.with(HUB.lock().unwrap_or_else(PoisonError::into_inner)))
+pub(crate) fn lock() -> Option<Guard<Hub>> {
+    HUB.lock()
+}
+
+/// What the recordings that want a stream can give it.
+pub(super) struct Offer {
+    /// The most that a chunk may cost. One recording with room is enough for a chunk to be written.
+    pub(super) room: usize,
+    /// The size of chunk that suits every ring. `None` if no ring wants the stream.
+    pub(super) fair_words: Option<usize>,
 }
 
 impl Hub {
-    const fn new() -> Self {
-        Self { ledgers: Vec::new(), rings: Vec::new(), sites: Vec::new(), pool: Pool::new(), next_origin: 1 }
-    }
+    const NEW: Self = Self {
+        ledgers: Vec::new(),
+        rings: Vec::new(),
+        streams: Streams::NONE,
+        site_notes: Log::EMPTY,
+        last_site: NO_SITE,
+        next_address: 1,
+    };
 
-    /// Starts a recording and returns its id.
-    pub(crate) fn start(&mut self, filter: Filter, budget: usize) -> u64 {
-        let id = gate::epoch() + 1;
-        self.ledgers.push(Ledger::new(id, filter, budget));
-        self.next_epoch();
+    pub(crate) fn start(&mut self, plan: Plan) -> RecordingId {
+        let id = RecordingId(gate::epoch());
+        self.ledgers.push(Ledger::new(id, plan));
+        self.begin_epoch();
         id
     }
 
     /// `None` in the child of a `fork`, which has none of its parent's recordings.
-    pub(crate) fn stop(&mut self, id: u64) -> Option<Harvest> {
+    pub(crate) fn stop(&mut self, id: RecordingId) -> Option<Holdings> {
         let ledger = self.ledgers.remove(self.ledgers.iter().position(|ledger| ledger.id == id)?);
-        self.next_epoch();
-        Some(ledger.harvest(&self.sites))
+        self.begin_epoch();
+        let mut holdings = ledger.into_holdings();
+        holdings.chunks.extend(self.site_notes.written());
+        Some(holdings)
     }
 
-    /// Starts a ring and returns its id.
-    pub(crate) fn start_ring(&mut self, mut ring: RingLedger) -> u64 {
-        let id = gate::epoch() + 1;
-        ring.id = id;
-        self.rings.push(ring);
-        self.rings_changed();
+    pub(crate) fn start_ring(&mut self, ring: impl FnOnce(RecordingId) -> RingLedger) -> RecordingId {
+        let id = RecordingId(gate::epoch());
+        self.rings.push(ring(id));
+        self.begin_epoch();
         id
     }
 
-    /// With the sites that its records name.
-    pub(crate) fn ring(&mut self, id: u64) -> Option<(&mut RingLedger, &[&'static Site])> {
-        Some((self.rings.iter_mut().find(|ring| ring.id == id)?, &self.sites))
+    pub(crate) fn ring(&mut self, id: RecordingId) -> Option<&mut RingLedger> {
+        self.rings.iter_mut().find(|ring| ring.id == id)
     }
 
-    pub(crate) fn stop_ring(&mut self, id: u64) -> Option<RingLedger> {
+    /// Call this last, so that the notes cover every site in the snapshot.
+    pub(crate) fn add_site_notes(&self, snapshot: &mut RingSnapshot) {
+        snapshot.holdings.chunks.extend(self.site_notes.written());
+    }
+
+    /// Returns the ring, to be dropped away from the lock.
+    pub(crate) fn stop_ring(&mut self, id: RecordingId) -> Option<RingLedger> {
         let ring = self.rings.remove(self.rings.iter().position(|ring| ring.id == id)?);
-        self.rings_changed();
+        self.begin_epoch();
         Some(ring)
     }
 
-    fn rings_changed(&mut self) {
-        self.pool.keep_small(self.rings.iter().map(|ring| ring.budget.saturating_mul(2)).max().unwrap_or(0));
-        self.next_epoch();
+    /// Ends every recording without touching its memory, which a forked child still shares with its parent.
+    fn abandon_recordings(&mut self) {
+        std::mem::forget(std::mem::take(&mut self.ledgers));
+        std::mem::forget(std::mem::take(&mut self.rings));
+        self.begin_epoch();
     }
 
-    /// Ends every recording without touching its memory.
-    #[cfg(all(unix, not(tracewright_loom)))]
-    pub(super) fn abandon_recordings(&mut self) {
-        std::mem::forget((std::mem::take(&mut self.ledgers), std::mem::take(&mut self.rings)));
-        self.next_epoch();
+    fn begin_epoch(&self) {
+        let plans = self.recordings().map(|(plan, _)| plan);
+        gate::begin_epoch(plans.clone().map(|plan| plan.filter), plans.clone().any(|plan| plan.takes_devices));
     }
 
-    fn next_epoch(&self) {
-        gate::open(self.wanted());
+    fn recordings(&self) -> impl Iterator<Item = (&Plan, &Losses)> + Clone {
+        let of_ledgers = self.ledgers.iter().map(|ledger| (&ledger.plan, &ledger.losses));
+        of_ledgers.chain(self.rings.iter().map(|ring| (&ring.plan, &ring.losses)))
     }
 
-    fn missed(&self) -> impl Iterator<Item = &Missed> {
-        self.ledgers.iter().map(|ledger| &ledger.missed).chain(self.rings.iter().map(|ring| &ring.missed))
-    }
-
-    fn wanted(&self) -> Option<Filter> {
-        self.missed().map(|missed| missed.filter).reduce(Filter::union)
-    }
-
-    /// The site's id, unless there are more sites than a record can name.
-    pub(crate) fn register(&mut self, site: &'static Site) -> Option<u32> {
-        if site.id() == 0 && self.sites.len() < MAX_SITE as usize {
-            self.sites.push(site);
-            site.id.store(self.sites.len() as u32, Relaxed);
+    /// Gives a site its id, unless it has one or there are more sites than a record can name.
+    pub(crate) fn register(&mut self, site: &'static Site) {
+        let id = self.last_site + 1;
+        if site.id() == NO_SITE && id <= MAX_SITE && self.site_notes.add_note(&site.note(id)).is_some() {
+            self.last_site = id;
+            site.assign(id);
         }
-        Some(site.id()).filter(|&id| id != 0)
     }
 
-    /// The most that any recording can still take. One with room is enough for a
-    /// chunk to be written.
-    pub(super) fn room(&self) -> usize {
-        self.ledgers.iter().map(|ledger| ledger.room).chain(self.rings.iter().map(RingLedger::room)).max().unwrap_or(0)
+    pub(super) fn stream_for(&mut self, span: Filter) -> StreamId {
+        self.streams.id_for(span)
     }
 
-    /// The size of chunk that suits every ring. `None` if there is no ring.
-    pub(super) fn fair_chunk_words(&self) -> Option<usize> {
-        self.rings.iter().map(RingLedger::fair_chunk_words).min()
+    /// Where to count the records of a stream that are lost.
+    pub(super) fn loss_counts(&self, stream: StreamId) -> Vec<Arc<Counts>> {
+        let topic = self.streams.topic(stream);
+        self.recordings().filter(|(plan, _)| plan.wants(topic)).map(|(_, losses)| Arc::clone(&losses.counts)).collect()
     }
 
-    pub(super) fn losses(&self) -> Vec<Arc<Losses>> {
-        self.missed().map(|missed| Arc::clone(&missed.losses)).collect()
+    pub(super) fn offer(&self, stream: StreamId) -> Offer {
+        let topic = self.streams.topic(stream);
+        Offer {
+            room: self.rooms(topic).max().unwrap_or(0),
+            fair_words: self.rings_wanting(topic).map(RingLedger::fair_chunk_words).min(),
+        }
     }
 
-    /// Makes `words` a chunk of the running recordings, if one can pay for it.
-    pub(super) fn admit(&mut self, words: Words, now: u64, thread: Arc<Thread>) -> Option<Arc<Chunk>> {
-        if Chunk::cost(words.len(), &thread) > self.room() {
+    fn rooms(&self, topic: Topic) -> impl Iterator<Item = usize> {
+        let of_ledgers = self.ledgers.iter().filter(move |ledger| ledger.plan.wants(topic)).map(Ledger::room);
+        of_ledgers.chain(self.rings_wanting(topic).map(RingLedger::room))
+    }
+
+    fn rings_wanting(&self, topic: Topic) -> impl Iterator<Item = &RingLedger> {
+        self.rings.iter().filter(move |ring| ring.plan.wants(topic))
+    }
+
+    /// Makes `words` a chunk of the recordings that want its stream, if `epoch` still runs and one of them can
+    /// pay. It gives `header` its address.
+    pub(super) fn admit(
+        &mut self,
+        words: Buffer,
+        mut header: Header<'_>,
+        thread: &Arc<Identity>,
+        epoch: u64,
+    ) -> Option<Arc<Chunk>> {
+        let topic = self.streams.topic(StreamId(header.stream));
+        let cost = Chunk::cost(words.len());
+        if epoch != gate::epoch() || self.rooms(topic).all(|room| room < cost) {
             return None;
         }
-        let origin = self.next_origin;
-        self.next_origin += words.len() as u64;
-        let (len, amends) = (AtomicUsize::new(0), AtomicBool::new(false));
-        let least_limit = self.rings.iter().map(|ring| ring.watch.least_limit).min().unwrap_or(u64::MAX);
-        let (epoch, is_in_ring, recorded) = (gate::epoch(), !self.rings.is_empty(), self.wanted()?);
-        let (base, calm_until) = (now.saturating_sub(BASE_SLACK), now.saturating_add(least_limit));
-        let chunk =
-            Arc::new(Chunk { words, len, epoch, base, origin, least_limit, calm_until, is_in_ring, amends, thread });
-        for ring in &mut self.rings {
-            ring.enter(&chunk, recorded, &self.sites, &mut self.pool);
+        header.first = Address(self.next_address + header.words() as u64);
+        self.next_address += words.len() as u64;
+
+        let mut chunk = Chunk::new(words, &header, Some(Arc::clone(thread)));
+        chunk.epoch = epoch;
+        chunk.needs_survey = self.rings_wanting(topic).next().is_some() || self.rooms(topic).any(|room| room < cost);
+        if topic != Topic::Devices {
+            chunk.limits = self.rings_wanting(topic).filter_map(|ring| ring.watch.limits.clone()).collect();
+            chunk.least_limit = chunk.limits.iter().map(|limits| limits.least_ticks).min().unwrap_or(u64::MAX);
+            chunk.calm_until = header.anchor.stamp.saturating_add(chunk.least_limit);
         }
-        for ledger in &mut self.ledgers {
-            ledger.enter(&chunk);
-        }
+        let chunk = Arc::new(chunk);
+        let claim = Claim::new(Arc::clone(&chunk));
+        self.rings.iter_mut().filter(|ring| ring.plan.wants(topic)).for_each(|ring| ring.enter(&claim));
+        self.ledgers.iter_mut().filter(|ledger| ledger.plan.wants(topic)).for_each(|ledger| ledger.enter(&claim));
         Some(chunk)
-    }
-
-    pub(super) fn end(&mut self, position: Position, stamp: u64, ender: Option<&Arc<Thread>>) {
-        for ledger in &mut self.ledgers {
-            ledger.end(position, stamp, ender);
-        }
-        for ring in &mut self.rings {
-            ring.end(position, stamp, ender, &self.sites);
-        }
-    }
-
-    /// Charges memory that is held elsewhere, by the rule for chunks.
-    fn reserve(&mut self, bytes: usize) -> bool {
-        let granted = self.ledgers.is_empty() || self.ledgers.iter().any(|ledger| bytes <= ledger.room);
-        if granted {
-            for ledger in &mut self.ledgers {
-                ledger.room = ledger.room.saturating_sub(bytes);
-            }
-        }
-        granted
     }
 }
 
 /// Takes back a chunk that this thread has finished with.
 pub(super) fn retire(chunk: Arc<Chunk>) {
-    let contents = chunk.is_in_ring.then(|| Arc::new(Contents::of(&chunk)));
-    let Some(mut guard) = lock() else { return };
-    let Hub { ledgers, rings, sites, pool, .. } = &mut *guard;
-    ledgers.iter_mut().for_each(|ledger| ledger.missed.retire(&chunk, sites));
-    rings.iter_mut().for_each(|ring| ring.retire(&chunk, contents.as_ref(), sites));
-    pool.offer(chunk);
+    if !chunk.needs_survey {
+        return;
+    }
+    let survey = Arc::new(Survey::of(&chunk));
+    let id = chunk.id();
+    // First, so that whoever drops the last claim finds the chunk free to be pooled.
+    drop(chunk);
+    let Some(mut hub) = lock() else { return };
+    hub.ledgers.iter_mut().for_each(|ledger| ledger.losses.retire(id, &survey));
+    hub.rings.iter_mut().for_each(|ring| ring.retire(id, &survey));
 }
 
-/// Gives the pool a chunk that a stopped recording has finished with.
-pub(crate) fn recycle(chunk: Arc<Chunk>) {
-    let unwanted = lock().and_then(|mut hub| hub.pool.offer(chunk));
-    drop(unwanted);
-}
+/// Ends a span that is not in one of this thread's chunks, or that may be slow. `ender` is the thread that ends an activity.
+pub(super) fn end(position: Position, stamp: u64, ender: Option<&Arc<Identity>>) {
+    let address = position.address();
+    let Some(mut hub) = lock() else { return };
+    hub.ledgers.iter_mut().for_each(|ledger| ledger.end(address, stamp, ender));
+    let suspect = hub.rings.iter_mut().fold(None, |suspect, ring| ring.end(address, stamp, ender).or(suspect));
+    drop(hub);
 
-/// Counts `bytes` that a device tracer is about to hold against the budgets of
-/// the running recordings, until they stop. `false` means that there is no
-/// room, and the tracer should count its event as lost.
-#[must_use]
-pub fn reserve(bytes: usize) -> bool {
-    lock().is_some_and(|mut hub| hub.reserve(bytes))
+    // The span's name is read away from the lock.
+    for limit in suspect.map(|chunk| ring::exceeded_limits(&chunk, address, stamp)).unwrap_or_default() {
+        if let Some(ring) = lock().as_mut().and_then(|hub| hub.ring(limit.ring)) {
+            ring.raise(Cause::Slow(limit.index), Some(address));
+        }
+    }
 }

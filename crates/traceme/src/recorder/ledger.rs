@@ -1,76 +1,120 @@
-//! One recording's share of the recorder: its budget and its chunks.
+//! One recording's share of the recorder: what it asked for, what is left of its budget, and its chunks.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::chunk::{Chunk, Position, Written};
-use super::losses::{Lost, Missed};
-use super::thread::Thread;
-use crate::filter::Filter;
-use crate::site::Site;
+use tracewright_record::internal::{Address, DEFAULT_MEMORY_BUDGET, Filter};
 
-pub(crate) struct Ledger {
-    pub(super) id: u64,
-    pub(super) room: usize,
-    pub(super) missed: Missed,
-    budget: usize,
-    /// In order of origin.
-    chunks: Vec<Arc<Chunk>>,
-    /// Threads that ended an activity.
-    enders: BTreeMap<u64, Arc<Thread>>,
+use super::chunk::{Chunk, Claim, Written};
+use super::identity::Identity;
+use super::losses::{Losses, Unsettled};
+use super::stream::Topic;
+
+/// A recording with more chunks than this probably has as many threads, and each of those needs a line in the
+/// profile. Further chunks pay for such a line, so that stopping stays within twice the budget.
+const CHUNKS_WITH_FREE_LINES: usize = 16_384;
+const LINE_BYTES: usize = 1536;
+
+/// What a recording asks for.
+#[derive(Clone, Copy, Debug)]
+pub struct Plan {
+    /// The spans that it keeps.
+    pub filter: Filter,
+    /// Whether it keeps device work.
+    pub takes_devices: bool,
+    /// The bytes that its chunks may take.
+    pub memory_budget: usize,
 }
 
-/// What a recording holds when it stops.
+impl Default for Plan {
+    fn default() -> Self {
+        Self { filter: Filter::DEFAULT, takes_devices: false, memory_budget: DEFAULT_MEMORY_BUDGET }
+    }
+}
+
+impl Plan {
+    pub(super) fn wants(&self, topic: Topic) -> bool {
+        match topic {
+            Topic::Spans(span) => self.filter.admits(span),
+            Topic::Devices => self.takes_devices,
+        }
+    }
+}
+
+/// Names a recording or a ring. The child of a `fork` never has one of its parent's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct RecordingId(pub(super) u64);
+
+pub(super) struct Ledger {
+    pub(super) id: RecordingId,
+    pub(super) plan: Plan,
+    pub(super) losses: Losses,
+    unspent: usize,
+    /// In order of id.
+    chunks: Vec<Claim>,
+    /// By number, the threads that ended an activity.
+    enders: BTreeMap<u64, Arc<Identity>>,
+}
+
+/// What a recording or a ring held at one moment. Taking it copies no record.
 #[derive(Debug, Default)]
-pub(crate) struct Harvest {
+pub(crate) struct Holdings {
     pub(crate) chunks: Vec<Written>,
-    pub(crate) enders: BTreeMap<u64, Arc<Thread>>,
-    pub(crate) sites: Vec<&'static Site>,
-    pub(crate) lost: Lost,
-    /// The part of `lost.events` that never reached the hub.
-    pub(crate) stray_events: u64,
+    /// Threads that ended an activity, and may have no chunk of their own.
+    pub(crate) enders: Vec<Arc<Identity>>,
+    pub(crate) lost: Unsettled,
+    /// How much of the budget is used.
     pub(crate) bytes: usize,
 }
 
 impl Ledger {
-    pub(super) fn new(id: u64, filter: Filter, budget: usize) -> Self {
-        Self { id, room: budget, missed: Missed::new(filter), budget, chunks: Vec::new(), enders: BTreeMap::new() }
+    pub(super) fn new(id: RecordingId, plan: Plan) -> Self {
+        Self {
+            id,
+            plan,
+            losses: Losses::new(&plan),
+            unspent: plan.memory_budget,
+            chunks: Vec::new(),
+            enders: BTreeMap::new(),
+        }
     }
 
-    pub(super) fn enter(&mut self, chunk: &Arc<Chunk>) {
-        if let Some(room) = self.room.checked_sub(Chunk::cost(chunk.words.len(), &chunk.thread)) {
-            self.room = room;
-            self.chunks.push(Arc::clone(chunk));
-        } else {
-            self.missed.refuse(chunk);
+    /// The most that a new chunk may cost.
+    pub(super) fn room(&self) -> usize {
+        self.unspent.saturating_sub(if self.chunks.len() < CHUNKS_WITH_FREE_LINES { 0 } else { LINE_BYTES })
+    }
+
+    pub(super) fn enter(&mut self, chunk: &Claim) {
+        match self.room().checked_sub(Chunk::cost(chunk.words.len())) {
+            Some(unspent) => {
+                self.unspent = unspent;
+                self.chunks.push(chunk.clone());
+            }
+            None => self.losses.refuse(chunk),
         }
     }
 
     /// Fills in an end for a thread that is not writing the span's chunk.
-    pub(super) fn end(&mut self, position: Position, stamp: u64, ender: Option<&Arc<Thread>>) {
-        let after = self.chunks.partition_point(|chunk| chunk.origin <= position.0);
+    pub(super) fn end(&mut self, address: Address, stamp: u64, ender: Option<&Arc<Identity>>) {
+        let after = self.chunks.partition_point(|chunk| chunk.id().0 <= address);
         let Some(chunk) = self.chunks[..after].last() else { return };
-        let Some(index) = chunk.index_of(position) else { return };
-        if let Some(thread) = ender {
-            // An admitted begin gets its end even over budget.
+        let Some(at) = chunk.index_of(address) else { return };
+        if let Some(thread) = ender.filter(|thread| thread.number() != chunk.thread_number()) {
+            // A span that has begun gets its end even over budget.
             self.enders.entry(thread.number()).or_insert_with(|| {
-                self.room = self.room.saturating_sub(thread.bytes());
+                self.unspent = self.unspent.saturating_sub(thread.bytes());
                 Arc::clone(thread)
             });
         }
-        chunk.fill_end(index, stamp, ender);
+        chunk.fill_end(at, stamp, ender);
     }
 
-    pub(super) fn harvest(self, sites: &[&'static Site]) -> Harvest {
-        let (lost, stray_events) = self.missed.so_far(sites);
-        let chunks = self.chunks.into_iter().map(Written::now).collect();
-        Harvest {
-            chunks,
-            enders: self.enders,
-            sites: sites.to_vec(),
-            lost,
-            stray_events,
-            bytes: self.budget - self.room,
+    pub(super) fn into_holdings(self) -> Holdings {
+        Holdings {
+            chunks: self.chunks.iter().map(Claim::written).collect(),
+            enders: self.enders.into_values().collect(),
+            lost: self.losses.so_far(&self.plan),
+            bytes: self.plan.memory_budget - self.unspent,
         }
     }
 }

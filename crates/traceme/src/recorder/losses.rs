@@ -1,109 +1,125 @@
-//! Counting what found no room.
+//! Counts what a recording asked for and did not get.
+//!
+//! A record is lost in one of three ways. Its thread found no recording with room, and counts it at once. Or
+//! it was written for another recording, in a chunk that this one had to *refuse*. Or it is a *stray*: its thread
+//! could not reach the hub, because that thread's storage was gone or it was inside the recorder already.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
+use tracewright_record::internal::Kind;
 
-use super::chunk::{Chunk, Written};
-use crate::filter::Filter;
-use crate::record::{Kind, Values};
-use crate::site::{Site, filter_at};
+use super::chunk::{ChunkId, Claim, Written};
+use super::ledger::Plan;
+use super::stream::Topic;
+use super::survey::Survey;
 
-/// With a full budget every span is a count, so threads spread over several lines.
+/// With a full budget every span is a count, so threads spread their counts over several cache lines.
 const SHARDS: usize = 8;
 
-/// Losses of threads that cannot reach the hub: their storage is gone, or they
-/// are inside the recorder already. A recording owns the growth during its life.
-pub(super) static STRAYS: Losses = Losses::new(Filter { level: u8::MAX, mask: 0 });
+/// Strays so far, by level, with device work at level 0. A recording owns the growth during its life.
+static STRAY_EVENTS: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
+static STRAY_AMENDMENTS: AtomicU64 = AtomicU64::new(0);
 
-#[derive(Debug)]
-pub(super) struct Losses {
-    filter: Filter,
+pub(super) fn count_stray(kind: Kind, topic: Topic) {
+    let counter = match topic {
+        _ if kind == Kind::Amendment => &STRAY_AMENDMENTS,
+        _ if !kind.is_event() => return,
+        Topic::Spans(span) => &STRAY_EVENTS[usize::from(span.level)],
+        Topic::Devices => &STRAY_EVENTS[0],
+    };
+    counter.fetch_add(1, Relaxed);
+}
+
+fn strays_so_far(plan: &Plan) -> Lost {
+    let levels = usize::from(!plan.takes_devices)..usize::from(plan.filter.level) + 1;
+    let stray_events = STRAY_EVENTS[levels].iter().map(|count| count.load(Relaxed)).sum();
+    Lost { stray_events, arguments: STRAY_AMENDMENTS.load(Relaxed), ..Lost::default() }
+}
+
+/// What one recording has lost.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lost {
+    /// Events that there was no room or memory for.
+    pub events: u64,
+    /// Further events, which a larger budget would not have saved.
+    pub stray_events: u64,
+    /// Arguments and links that were added to a span later.
+    pub arguments: u64,
+    /// Records in which a name or a text was cut to its limit.
+    pub cut_texts: u64,
+}
+
+/// A recording's counts, which threads add to without the hub's lock.
+#[derive(Debug, Default)]
+pub(super) struct Counts {
     events: [CachePadded<AtomicU64>; SHARDS],
     amendments: AtomicU64,
+    pub(super) cut_texts: AtomicU64,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Lost {
-    pub(crate) events: u64,
-    pub(crate) amendments: u64,
-}
-
-impl Losses {
-    const fn new(filter: Filter) -> Self {
-        Self { filter, events: [const { CachePadded::new(AtomicU64::new(0)) }; SHARDS], amendments: AtomicU64::new(0) }
-    }
-
-    /// Counts one record, if this recording would have kept it.
-    pub(super) fn count(&self, kind: Kind, span: Filter, thread_number: u64) {
-        if self.filter.admits(span) {
-            let counter = match kind {
-                Kind::Amendment => &self.amendments,
-                _ => &self.events[thread_number as usize % SHARDS],
-            };
-            counter.fetch_add(1, Relaxed);
-        }
-    }
-
-    fn total(&self) -> Lost {
-        Lost {
-            events: self.events.iter().map(|shard| shard.load(Relaxed)).sum(),
-            amendments: self.amendments.load(Relaxed),
+impl Counts {
+    pub(super) fn add(&self, kind: Kind, thread_number: u64) {
+        if kind.is_event() {
+            self.events[thread_number as usize % SHARDS].fetch_add(1, Relaxed);
+        } else if kind == Kind::Amendment {
+            self.amendments.fetch_add(1, Relaxed);
         }
     }
 }
 
-/// Everything that one recording asked for and did not get.
-pub(super) struct Missed {
-    pub(super) filter: Filter,
-    pub(super) losses: Arc<Losses>,
-    /// Chunks, by origin, that are being written for another recording while this one has no room.
-    refused: BTreeMap<u64, Arc<Chunk>>,
+/// The hub's side of one recording's losses.
+pub(super) struct Losses {
+    pub(super) counts: Arc<Counts>,
+    /// Chunks that this recording refused, and that are still being written.
+    refused: BTreeMap<ChunkId, Claim>,
     strays_at_start: Lost,
 }
 
-impl Missed {
-    pub(super) fn new(filter: Filter) -> Self {
-        Self {
-            filter,
-            losses: Arc::new(Losses::new(filter)),
-            refused: BTreeMap::new(),
-            strays_at_start: STRAYS.total(),
+impl Losses {
+    pub(super) fn new(plan: &Plan) -> Self {
+        Self { counts: Arc::default(), refused: BTreeMap::new(), strays_at_start: strays_so_far(plan) }
+    }
+
+    pub(super) fn refuse(&mut self, chunk: &Claim) {
+        self.refused.insert(chunk.id(), chunk.clone());
+    }
+
+    /// Hears that a chunk will get no more records.
+    pub(super) fn retire(&mut self, chunk: ChunkId, survey: &Survey) {
+        if self.refused.remove(&chunk).is_some() {
+            self.counts.events[0].fetch_add(survey.events, Relaxed);
+            self.counts.amendments.fetch_add(survey.amendments, Relaxed);
         }
     }
 
-    pub(super) fn refuse(&mut self, chunk: &Arc<Chunk>) {
-        self.refused.insert(chunk.origin, Arc::clone(chunk));
-    }
-
-    /// Hears that `chunk` will get no more records.
-    pub(super) fn retire(&mut self, chunk: &Chunk, sites: &[&'static Site]) {
-        if let Some(chunk) = self.refused.remove(&chunk.origin) {
-            count_records(chunk, sites, &self.losses);
-        }
-    }
-
-    /// One record that this recording wanted.
-    pub(super) fn count(&self, kind: Kind) {
-        self.losses.count(kind, self.filter, 0);
-    }
-
-    /// All that is lost, and how many of those events are strays.
-    pub(super) fn so_far(&self, sites: &[&'static Site]) -> (Lost, u64) {
-        let refused = Losses::new(self.filter);
-        self.refused.values().for_each(|chunk| count_records(Arc::clone(chunk), sites, &refused));
-        let (own, refused, strays) = (self.losses.total(), refused.total(), STRAYS.total());
-        let stray_events = strays.events - self.strays_at_start.events;
-        let amendments = own.amendments + refused.amendments + strays.amendments - self.strays_at_start.amendments;
-        (Lost { events: own.events + refused.events + stray_events, amendments }, stray_events)
+    pub(super) fn so_far(&self, plan: &Plan) -> Unsettled {
+        let strays = strays_so_far(plan);
+        let counted = Lost {
+            events: self.counts.events.iter().map(|shard| shard.load(Relaxed)).sum(),
+            stray_events: strays.stray_events - self.strays_at_start.stray_events,
+            arguments: self.counts.amendments.load(Relaxed) + strays.arguments - self.strays_at_start.arguments,
+            cut_texts: self.counts.cut_texts.load(Relaxed),
+        };
+        Unsettled { counted, refused: self.refused.values().map(Claim::written).collect() }
     }
 }
 
-fn count_records(chunk: Arc<Chunk>, sites: &[&'static Site], losses: &Losses) {
-    let (written, mut values) = (Written::now(chunk), Values::default());
-    for (at, head) in written.records() {
-        losses.count(head.kind(), filter_at(&written.words()[at..], sites, &mut values), 0);
+/// Losses with some chunks still to be counted, which waits until the hub's lock has been released.
+#[derive(Debug, Default)]
+pub(crate) struct Unsettled {
+    counted: Lost,
+    refused: Vec<Written>,
+}
+
+impl Unsettled {
+    pub(crate) fn settle(self) -> Lost {
+        self.refused.iter().map(Written::count).fold(self.counted, |lost, (events, amendments)| Lost {
+            events: lost.events + events,
+            arguments: lost.arguments + amendments,
+            ..lost
+        })
     }
 }

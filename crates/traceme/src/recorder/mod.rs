@@ -1,28 +1,28 @@
 //! The process-wide recorder.
 //!
-//! Each thread [writes](current) into a [chunk](chunk) of its own, with no lock
-//! and no read-modify-write. It goes to the [hub](hub), which has the only
-//! lock, for its next chunk; there the chunk is entered in the
-//! [ledger](ledger) of each running recording before its first record. Stopping
-//! therefore asks nothing of the threads, whether they are busy, blocked or gone,
-//! and nor does a snapshot of a [ring](ring).
+//! Each thread [writes](current) into a [chunk](chunk) of its own, with no lock and no read-modify-write.
+//! It goes to the [hub](hub), which has the recorder's lock, for its next chunk. There the chunk is entered
+//! in the [ledger](ledger) of each running recording that wants it, before its first record. Stopping
+//! therefore asks nothing of the threads, whether they are busy, blocked or gone, and nor does a snapshot
+//! of a [ring](ring).
+//!
+//! The hub's lock is held for bookkeeping only. Whatever has to be known about a chunk's records is
+//! worked out beforehand, in a [survey](survey), by the thread that wrote them.
 
+mod buffer;
 pub(crate) mod chunk;
 mod current;
 pub(crate) mod draft;
-#[cfg(all(unix, not(tracewright_loom)))]
-pub(crate) mod fork;
-#[cfg(not(all(unix, not(tracewright_loom))))]
-pub(crate) mod fork {
-    pub(crate) fn watch() {}
-}
 pub(crate) mod gate;
 pub(crate) mod hub;
+pub(crate) mod identity;
 pub(crate) mod ledger;
-pub(crate) mod locks;
+pub(crate) mod log;
 pub(crate) mod losses;
-mod mapping;
-mod memory;
+mod outlet;
+#[cfg(not(tracewright_loom))]
+mod pool;
 pub(crate) mod ring;
-pub(crate) mod thread;
+pub(crate) mod stream;
+mod survey;
 pub(crate) mod writer;

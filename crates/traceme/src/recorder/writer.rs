@@ -1,176 +1,197 @@
-//! The calling thread's side of the recorder: what happens when its
-//! [current](super::current) chunk will not do.
+//! The calling thread's side of the recorder: what happens when the [hot path](super::current) will not do.
+//!
+//! A thread has an [`Outlet`] for each [stream](super::stream) that it writes in the running epoch. Usually
+//! that is one, and its chunk is the hot one.
 
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::chunk::{Chunk, FULL_WORDS, MIN_WORDS, Position};
-use super::current::{self, OwnChunk};
+use tracewright_record::internal::{Filter, Kind};
+
+use super::buffer::FULL_WORDS;
+use super::chunk::Position;
+use super::current::{self, Busy, HotChunk};
 use super::draft::{Draft, Source};
-use super::losses::{Losses, STRAYS};
-use super::memory::Reserve;
-use super::thread::Thread;
-use super::{gate, hub};
-use crate::record::{Kind, NO_SITE};
+use super::identity::Identity;
+use super::outlet::Outlet;
+use super::stream::{StreamId, Topic};
+use super::{gate, hub, losses};
 use crate::sync::per_thread;
 use crate::{Value, clock};
 
-/// A ring gets room back, so a thread that it refused asks again after this many records.
-const RING_RETRY: u64 = 64;
+/// A write starts over only if a recording starts or stops, the clock jumps or another thread takes the room,
+/// just as its chunk is being made.
+const MAX_ATTEMPTS: usize = 8;
 
 per_thread! {
-    static WRITER: RefCell<Writer> = RefCell::new(Writer { chunk: OwnChunk::NONE, reserve: Reserve::NONE, thread: None, starved: None, is_muted: false });
+    static WRITER: RefCell<Writer> = RefCell::new(Writer::NEW);
 }
 
 /// Writes a record, or counts it as lost and returns [`Position::NONE`].
 #[inline(always)]
 pub(crate) fn write(draft: Draft<'_>) -> Position {
-    match current::append(draft) {
+    match (draft.topic() != Topic::Devices).then(|| current::append(draft)).flatten() {
         Some(position) => position,
         // The parts go separately, so that the hot path need not build the whole in memory.
-        None => write_in_new_chunk(draft.kind, draft.source, draft.values),
+        None => write_slowly(draft.kind, draft.source, draft.values),
     }
 }
 
-/// Adds pairs of key and value to the record at `position`.
-pub(crate) fn amend(position: Position, pairs: &[Value<'_>]) {
-    write(Draft { kind: Kind::Amendment, source: Source::Amends(position), values: pairs });
+/// Adds values to the record at `position`.
+pub(crate) fn amend(position: Position, values: &[Value<'_>]) {
+    write(Draft { kind: Kind::Amendment, source: Source::Amends(position), values });
 }
 
 /// Ends a span, which stays on the thread that began it.
 #[inline(always)]
 pub(crate) fn end(position: Position, stamp: u64) {
     if current::end(position, stamp).is_none() {
-        end_through_hub(position, stamp, None);
+        end_slowly(position, stamp, false);
     }
 }
 
 /// Ends an activity, which moves it to this thread.
 pub(crate) fn end_activity(position: Position) {
     let stamp = clock::now();
-    if current::end(position, stamp).is_none() && crate::is_active(1) {
-        end_through_hub(position, stamp, with_writer(Writer::thread).as_ref());
+    if current::end(position, stamp).is_none() {
+        end_slowly(position, stamp, true);
     }
 }
 
-/// Leaves a new thread out of every recording. It is for Tracewright's own.
+/// Leaves the calling thread out of every recording. It is for Tracewright's own threads, as they start.
 pub fn mute_thread() {
-    with_writer(|writer| writer.is_muted = true);
+    with_writer(|writer, _| writer.is_muted = true);
 }
 
-#[cold]
-fn end_through_hub(position: Position, stamp: u64, ender: Option<&Arc<Thread>>) {
-    if crate::is_active(1)
-        && let Some(mut hub) = hub::lock()
-    {
-        hub.end(position, stamp, ender);
-    }
-}
-
-/// `None` once the thread's storage is gone, or when an instrumented allocator
-/// calls back in.
-fn with_writer<R>(action: impl FnOnce(&mut Writer) -> R) -> Option<R> {
-    WRITER.try_with(|writer| Some(action(&mut *writer.try_borrow_mut().ok()?))).ok()?
+/// `None` once the thread's storage is gone, or when an allocator or a signal handler has come back in.
+fn with_writer<R>(action: impl FnOnce(&mut Writer, &mut Busy) -> R) -> Option<R> {
+    let mut busy = Busy::enter()?;
+    WRITER.try_with(|writer| action(&mut writer.borrow_mut(), &mut busy)).ok()
 }
 
 #[cold]
 #[inline(never)]
-fn write_in_new_chunk(kind: Kind, source: Source, values: &[Value<'_>]) -> Position {
+fn write_slowly(kind: Kind, source: Source, values: &[Value<'_>]) -> Position {
     let draft = Draft { kind, source, values };
-    with_writer(|writer| writer.write(draft)).flatten().unwrap_or_else(|| {
-        STRAYS.count(kind, draft.filter(), 0);
+    with_writer(|writer, busy| writer.write(draft, busy)).flatten().unwrap_or_else(|| {
+        losses::count_stray(kind, draft.topic());
         Position::NONE
     })
 }
 
+#[cold]
+fn end_slowly(position: Position, stamp: u64, is_activity: bool) {
+    if !gate::is_open() || with_writer(|writer, _| writer.end(position, stamp)).flatten().is_some() {
+        return;
+    }
+    let ender = is_activity.then(|| with_writer(|writer, _| Arc::clone(writer.identity()))).flatten();
+    // The hub allocates and frees, which a handler that interrupts it must not do on top.
+    let _busy = Busy::enter();
+    hub::end(position, stamp, ender.as_ref());
+}
+
 struct Writer {
-    chunk: OwnChunk,
-    reserve: Reserve,
-    thread: Option<Arc<Thread>>,
-    starved: Option<Starved>,
+    hot_chunk: HotChunk,
+    /// The epoch that the outlets belong to.
+    epoch: u64,
+    outlets: Vec<Outlet>,
+    /// The part of the hub's table of streams that this thread has used.
+    known_streams: Vec<(Filter, StreamId)>,
+    identity: Option<Arc<Identity>>,
     is_muted: bool,
 }
 
-/// A refusal, remembered so that a full budget does not send every span to the lock.
-struct Starved {
-    epoch: u64,
-    /// Records of this size or more have no chance.
-    words: usize,
-    records_until_retry: u64,
-    losses: Vec<Arc<Losses>>,
-}
-
 impl Writer {
-    fn thread(&mut self) -> Arc<Thread> {
-        Arc::clone(self.thread.get_or_insert_with(|| Arc::new(Thread::current())))
+    const NEW: Self = Self {
+        hot_chunk: HotChunk::NONE,
+        epoch: 0,
+        outlets: Vec::new(),
+        known_streams: Vec::new(),
+        identity: None,
+        is_muted: false,
+    };
+
+    fn identity(&mut self) -> &Arc<Identity> {
+        self.identity.get_or_insert_with(|| Arc::new(Identity::of_this_thread()))
     }
 
     /// `None` if the record was neither written nor counted.
-    fn write(&mut self, draft: Draft<'_>) -> Option<Position> {
+    fn write(&mut self, draft: Draft<'_>, busy: &mut Busy) -> Option<Position> {
         if self.is_muted {
             return Some(Position::NONE);
         }
-        if let Source::Site(site) = draft.source
-            && site.id() == NO_SITE
-        {
-            hub::lock()?.register(site)?;
+        if let Source::Site(site) = draft.source {
+            site.register()?;
         }
-        // It goes round again only if a recording starts or stops, the clock
-        // jumps or another thread takes the room, while the chunk is being made.
-        for _ in 0..8 {
-            if let Some(position) = current::append(draft) {
+        let cut_values = (draft.words() > FULL_WORDS).then(|| draft.cut_values()).flatten();
+        let draft = Draft { values: cut_values.as_deref().unwrap_or(draft.values), ..draft };
+
+        for _ in 0..MAX_ATTEMPTS {
+            self.enter_epoch(busy);
+            let index = self.outlet_for(&draft)?;
+            let outlet = &mut self.outlets[index];
+            if let Some(position) = outlet.write_or_count(draft) {
+                if cut_values.is_some() && position != Position::NONE {
+                    hub::lock()?
+                        .loss_counts(outlet.stream)
+                        .iter()
+                        .for_each(|counts| _ = counts.cut_texts.fetch_add(1, Relaxed));
+                }
                 return Some(position);
             }
-            if let Some(starved) = &mut self.starved
-                && starved.epoch == gate::epoch()
-                && starved.words <= draft.words()
-                && starved.records_until_retry > 0
-            {
-                starved.records_until_retry -= 1;
-                let thread_number = self.thread.as_ref().map_or(0, |thread| thread.number());
-                for losses in &starved.losses {
-                    losses.count(draft.kind, draft.filter(), thread_number);
-                }
-                return Some(Position::NONE);
+            let finished = outlet.renew(draft.words(), self.epoch)?;
+            if outlet.stream == StreamId::ALL_SPANS && !gate::is_split(self.epoch) {
+                self.hot_chunk.set(outlet.chunk.clone(), busy);
             }
-            self.replace_chunk(draft.words())?;
+            finished.into_iter().for_each(hub::retire);
         }
         None
     }
 
-    /// Gets a chunk with room for `needed` words, or learns that there is none to be had.
-    fn replace_chunk(&mut self, needed: usize) -> Option<()> {
-        let thread = self.thread();
-        thread.note_system_id();
-        let (words, recycled) = {
-            let mut hub = hub::lock()?;
-            let affordable = hub.room().saturating_sub(Chunk::cost(0, &thread)) / 8;
-            let fair = hub.fair_chunk_words();
-            if affordable < needed {
-                let (words, records_until_retry) = (affordable + 1, if fair.is_some() { RING_RETRY } else { u64::MAX });
-                self.starved = Some(Starved { epoch: gate::epoch(), words, records_until_retry, losses: hub.losses() });
-                return Some(());
-            }
-            let most = fair.map_or(FULL_WORDS, |words| 1 << words.max(MIN_WORDS).ilog2());
-            let words = self.next_chunk_words().min(most).max(needed).min(affordable);
-            (words, hub.pool.take(words))
-        };
-        let buffer = recycled.or_else(|| self.reserve.allocate(words))?;
-
-        let admitted = hub::lock()?.admit(buffer, clock::now(), thread);
-        if let Some(chunk) = admitted {
-            self.starved = None;
-            self.chunk.replace(Some(chunk)).into_iter().for_each(hub::retire);
-        }
-        Some(())
+    /// `None` if the hub must hear of it.
+    fn end(&self, position: Position, stamp: u64) -> Option<()> {
+        let outlet = self.outlets.iter().find(|outlet| outlet.stream == position.stream())?;
+        current::end_in(outlet.chunk.as_ref()?, position, stamp)
     }
 
-    /// Twice what the last chunk came to hold, so a quiet thread's chunks stay small.
-    fn next_chunk_words(&self) -> usize {
-        let current = self.chunk.get().filter(|chunk| chunk.epoch == gate::epoch());
-        let used = current.map_or(0, |chunk| chunk.len.load(Relaxed));
-        (2 * used).next_power_of_two().clamp(MIN_WORDS, FULL_WORDS)
+    fn enter_epoch(&mut self, busy: &mut Busy) {
+        let epoch = gate::epoch();
+        if self.epoch != epoch {
+            self.epoch = epoch;
+            self.close_outlets(busy);
+            self.identity.as_ref().inspect(|identity| identity.refresh_os_id());
+        }
+    }
+
+    fn close_outlets(&mut self, busy: &mut Busy) {
+        self.hot_chunk.set(None, busy);
+        self.outlets.drain(..).filter_map(|outlet| outlet.chunk).for_each(hub::retire);
+    }
+
+    /// The index of the outlet that this record goes to.
+    fn outlet_for(&mut self, draft: &Draft<'_>) -> Option<usize> {
+        let stream = match (draft.topic(), draft.source) {
+            (Topic::Devices, _) => StreamId::DEVICES,
+            _ if !gate::is_split(self.epoch) => StreamId::ALL_SPANS,
+            (_, Source::Amends(target)) => target.stream(),
+            (Topic::Spans(span), _) => self.stream_for(span)?,
+        };
+        self.outlets.iter().position(|outlet| outlet.stream == stream).or_else(|| {
+            let outlet = Outlet::new(stream, Arc::clone(self.identity()));
+            self.outlets.reserve_exact(1);
+            self.outlets.push(outlet);
+            Some(self.outlets.len() - 1)
+        })
+    }
+
+    fn stream_for(&mut self, span: Filter) -> Option<StreamId> {
+        if let Some(&(_, stream)) = self.known_streams.iter().find(|(known, _)| *known == span) {
+            return Some(stream);
+        }
+        let stream = hub::lock()?.stream_for(span);
+        self.known_streams.push((span, stream));
+        Some(stream)
     }
 }
 
@@ -178,11 +199,9 @@ impl Writer {
 #[cfg(not(tracewright_loom))]
 impl Drop for Writer {
     fn drop(&mut self) {
-        if let Some(thread) = &self.thread {
-            thread.note_exit();
-        }
-        if let Some(chunk) = self.chunk.replace(None) {
-            hub::retire(chunk);
+        self.identity.as_ref().inspect(|identity| identity.note_exit());
+        if let Some(mut busy) = Busy::enter() {
+            self.close_outlets(&mut busy);
         }
     }
 }

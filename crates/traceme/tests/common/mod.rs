@@ -5,6 +5,8 @@
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use tracewright_traceme::Value;
+use tracewright_traceme::internal::Records;
 use tracewright_traceme::recording::{Recording, Trace};
 
 pub fn turn() -> MutexGuard<'static, ()> {
@@ -20,18 +22,43 @@ pub struct Seen {
     pub nanos: Range<u64>,
 }
 
-pub fn seen(trace: &Trace) -> Vec<Seen> {
-    let mut seen = Vec::new();
-    trace.visit(|event| {
-        let arguments: Vec<_> = event.arguments().map(|(key, value)| format!(" {key}={value:?}")).collect();
-        let clipped = if event.is_clipped() { " (clipped)" } else { "" };
-        let text = format!("{}{}{clipped}", event.name(), arguments.concat());
-        seen.push(Seen { text, thread: event.thread().name().into(), nanos: event.nanos() });
-    });
-    seen
+/// A stopped recording, or a snapshot of a ring.
+pub trait Visit {
+    fn seen(&self) -> Vec<Seen>;
 }
 
-pub fn texts(trace: &Trace) -> Vec<String> {
+fn describe<'a>(name: &str, arguments: impl Iterator<Item = (&'a str, Value<'a>)>, is_clipped: bool) -> String {
+    let arguments: String = arguments.map(|(key, value)| format!(" {key}={value:?}")).collect();
+    format!("{name}{arguments}{}", if is_clipped { " (clipped)" } else { "" })
+}
+
+impl Visit for Trace {
+    fn seen(&self) -> Vec<Seen> {
+        let mut seen = Vec::new();
+        self.visit(|event| {
+            let text = describe(event.name(), event.arguments(), event.is_clipped());
+            seen.push(Seen { text, thread: event.thread().name().into(), nanos: event.nanos() });
+        });
+        seen
+    }
+}
+
+impl Visit for Records {
+    fn seen(&self) -> Vec<Seen> {
+        let mut seen = Vec::new();
+        self.visit(|event| {
+            let text = describe(event.name, event.arguments(), event.is_clipped);
+            seen.push(Seen { text, thread: event.thread.name().into(), nanos: event.nanos.clone() });
+        });
+        seen
+    }
+}
+
+pub fn seen(trace: &impl Visit) -> Vec<Seen> {
+    trace.seen()
+}
+
+pub fn texts(trace: &impl Visit) -> Vec<String> {
     seen(trace).into_iter().map(|event| event.text).collect()
 }
 

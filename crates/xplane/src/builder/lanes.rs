@@ -4,6 +4,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+/// Deeper events are placed as if they were siblings, so that the stack of open events stays small.
+const MAX_DEPTH: usize = 1 << 16;
+
 /// Chooses a lane for each event, given them in order of start, longer first.
 #[derive(Debug)]
 pub struct Lanes {
@@ -32,6 +35,12 @@ impl Lanes {
     /// and otherwise on the lowest lane that is free. That may be one new lane.
     #[inline]
     pub fn place(&mut self, start: u64, end: u64) -> usize {
+        self.try_place(start, end, true).unwrap_or_default()
+    }
+
+    /// The same, but `None` if the event needs a new lane and may not have one.
+    #[inline]
+    pub(super) fn try_place(&mut self, start: u64, end: u64, may_add_lane: bool) -> Option<usize> {
         while self.open.last().is_some_and(|&(open_end, _)| open_end <= start) {
             self.open.pop();
         }
@@ -41,24 +50,24 @@ impl Lanes {
                 self.first_busy_until = end;
                 0
             }
-            _ => self.claim_other_lane(start, end),
+            _ => self.claim_other_lane(start, end, may_add_lane)?,
         };
-        if self.nests {
+        if self.nests && self.open.len() < MAX_DEPTH {
             self.open.push((end, lane));
         }
-        lane
+        Some(lane)
     }
 
     #[cold]
-    fn claim_other_lane(&mut self, start: u64, end: u64) -> usize {
+    fn claim_other_lane(&mut self, start: u64, end: u64, may_add_lane: bool) -> Option<usize> {
         while let Some(&Reverse((until, lane))) = self.busy.peek()
             && until <= start
         {
             self.busy.pop();
             self.free.push(Reverse(lane));
         }
-        let lane = self.free.pop().map_or(self.busy.len() + 1, |Reverse(lane)| lane);
+        let lane = self.free.pop().map(|Reverse(lane)| lane).or(may_add_lane.then_some(self.busy.len() + 1))?;
         self.busy.push(Reverse((end, lane)));
-        lane
+        Some(lane)
     }
 }

@@ -1,12 +1,21 @@
+//! One line while it is being built: its lanes, and the encoded events of each.
+
 use std::cmp::Reverse;
-use std::mem;
 use std::ops::Range;
 
+use bytes::Bytes;
+
+use super::blocks::{Blocks, FrozenBlocks, Piece};
 use super::lanes::Lanes;
 use super::names::Names;
-use crate::Value;
 use crate::event::Head;
 use crate::wire::{self, number};
+use crate::{Value, stat};
+
+/// A lane's events move to the plane's blocks once they take this much, which keeps its own buffer near 1 KiB.
+const PIECE_BYTES: usize = 896;
+/// The lanes that a plane may have beyond the first of each line. A lane costs far more than an event.
+const MAX_EXTRA_LANES: usize = 1 << 16;
 
 /// Adds events to one thread or stream.
 #[derive(Debug)]
@@ -14,6 +23,19 @@ pub struct LineBuilder<'a> {
     pub(super) line: &'a mut DraftLine,
     pub(super) event_names: &'a mut Names,
     pub(super) stat_names: &'a mut Names,
+    pub(super) storage: &'a mut Storage,
+}
+
+/// What the lines of one plane share.
+#[derive(Debug, Default)]
+pub(super) struct Storage {
+    pub(super) blocks: Blocks,
+    extra_lanes: usize,
+    pub(super) events: u64,
+    /// Those of the events that the system had no memory for.
+    pub(super) unstored_events: u64,
+    /// Those that needed a lane beyond the limit, and share their line's last.
+    pub(super) overlapping_events: u64,
 }
 
 impl LineBuilder<'_> {
@@ -29,78 +51,153 @@ impl LineBuilder<'_> {
         nanos: Range<u64>,
         arguments: impl IntoIterator<Item = (&'s str, Value<'s>)>,
     ) {
+        self.add_sized_event(name, nanos, 0, arguments);
+    }
+
+    /// The same for arguments that take at most `size_bound` bytes. If that is large and the system does not have
+    /// it, the event is counted as lost.
+    #[inline]
+    pub(super) fn add_sized_event<'s>(
+        &mut self,
+        name: &str,
+        nanos: Range<u64>,
+        size_bound: usize,
+        arguments: impl IntoIterator<Item = (&'s str, Value<'s>)>,
+    ) {
         let picos = |nanos: u64| nanos.min(i64::MAX as u64 / 1000) * 1000;
-        let (start, end) = (picos(nanos.start), picos(nanos.end.max(nanos.start)));
+        let start = picos(nanos.start);
+        let end = picos(nanos.end.max(nanos.start));
         let name_id = self.event_names.id(name);
-        wire::put_message(self.line.lane_for(start, end), number::LINE_EVENT, |out| {
+        let lane = self.line.lane_for(start, end, self.storage);
+        self.storage.events += 1;
+        if size_bound > PIECE_BYTES && lane.buffer.try_reserve_exact(size_bound + PIECE_BYTES).is_err() {
+            self.storage.unstored_events += 1;
+            return;
+        }
+        wire::put_message(&mut lane.buffer, number::LINE_EVENT, |out| {
             wire::put_integer(out, number::EVENT_NAME_ID, name_id);
             wire::put_integer(out, number::EVENT_OFFSET, start);
             wire::put_integer(out, number::EVENT_DURATION, end - start);
             for (key, value) in arguments {
                 let name_id = self.stat_names.id(key);
-                wire::put_message(out, number::EVENT_STAT, |out| value.encode(name_id, out));
+                wire::put_message(out, number::EVENT_STAT, |out| stat::encode(&value, name_id, out));
             }
         });
+        if lane.buffer.len() >= PIECE_BYTES {
+            lane.flush(self.storage);
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+struct Lane {
+    pieces: Vec<Piece>,
+    /// The events after those in the pieces.
+    buffer: Vec<u8>,
+}
+
+impl Lane {
+    #[inline(never)]
+    fn flush(&mut self, storage: &mut Storage) {
+        if storage.blocks.store(&self.buffer, &mut self.pieces).is_none() {
+            storage.unstored_events += wire::fields(&self.buffer).count() as u64;
+        }
+        self.buffer.clear();
+        self.buffer.shrink_to(2 * PIECE_BYTES);
+    }
+}
+
+/// A lane's events, in order: those in blocks, and then a few more.
+pub(super) struct FinishedLane {
+    pub(super) pieces: Vec<Bytes>,
+    pub(super) rest: Vec<u8>,
+}
+
+impl FinishedLane {
+    /// Each is a field of an `XLine`.
+    pub(super) fn events(&self) -> impl Iterator<Item = wire::Field<'_>> {
+        self.pieces.iter().map(|piece| &**piece).chain([&*self.rest]).flat_map(wire::fields)
     }
 }
 
 #[derive(Debug)]
 pub(super) struct DraftLine {
     pub(super) name: String,
-    lanes: Lanes,
-    /// The encoded events of each lane.
-    events: Vec<Vec<u8>>,
-    /// The room to start the first lane with.
-    pub(super) expected_bytes: usize,
+    /// The system's id of the thread that the line shows.
+    pub(super) os_id: Option<u32>,
+    placement: Lanes,
+    lanes: Vec<Lane>,
     /// The last start and end, until an event comes out of order.
-    last: Option<(u64, Reverse<u64>)>,
+    last: Option<(u64, u64)>,
 }
 
 impl DraftLine {
     pub(super) fn new(name: String, nests: bool) -> Self {
-        Self {
-            name,
-            lanes: Lanes::new(nests),
-            events: Vec::new(),
-            expected_bytes: 0,
-            last: Some((0, Reverse(u64::MAX))),
-        }
+        Self { name, os_id: None, placement: Lanes::new(nests), lanes: Vec::new(), last: Some((0, u64::MAX)) }
     }
 
     pub(super) fn nests(&self) -> bool {
-        self.lanes.nests()
+        self.placement.nests()
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.events.is_empty()
+        self.lanes.is_empty()
     }
 
     #[inline]
-    fn lane_for(&mut self, start: u64, end: u64) -> &mut Vec<u8> {
-        let next = (start, Reverse(end));
-        self.last = self.last.filter(|&last| last <= next).map(|_| next);
-        let lane = if self.last.is_some() { self.lanes.place(start, end) } else { 0 };
-        if lane == self.events.len() {
-            self.events.push(Vec::with_capacity(mem::take(&mut self.expected_bytes)));
+    fn lane_for(&mut self, start: u64, end: u64, storage: &mut Storage) -> &mut Lane {
+        // Activities that start together get different lanes, so their order matters only if the first is empty.
+        let follows = |&(last_start, last_end): &(u64, u64)| {
+            last_start < start || last_start == start && (end <= last_end || !self.nests() && last_end > start)
+        };
+        self.last = self.last.filter(follows).map(|_| (start, end));
+        let mut lane = 0;
+        if self.last.is_some() {
+            lane = self.placement.try_place(start, end, storage.extra_lanes < MAX_EXTRA_LANES).unwrap_or_else(|| {
+                storage.overlapping_events += 1;
+                self.lanes.len() - 1
+            });
         }
-        &mut self.events[lane]
+        if lane == self.lanes.len() {
+            self.add_lane(storage);
+        }
+        &mut self.lanes[lane]
     }
 
-    /// The encoded events of each lane, sorted and nested.
-    pub(super) fn into_lanes(self) -> Vec<Vec<u8>> {
-        if self.last.is_some() {
-            return self.events;
+    #[cold]
+    fn add_lane(&mut self, storage: &mut Storage) {
+        if self.lanes.is_empty() {
+            // Most lines have one lane, and there may be very many lines.
+            self.lanes.reserve_exact(1);
+        } else {
+            storage.extra_lanes += 1;
         }
-        let mut events = Vec::new();
-        for field in self.events.iter().flat_map(|lane| wire::fields(lane)) {
-            let head = Head::decode(field.bytes(number::LINE_EVENT).unwrap_or_default());
-            events.push((head.offset_ps as u64, (head.offset_ps + head.duration_ps) as u64, field.raw));
-        }
-        events.sort_by_key(|&(start, end, _)| (start, Reverse(end)));
-        let mut sorted = Self::new(String::new(), self.nests());
-        for (start, end, raw) in events {
-            sorted.lane_for(start, end).extend_from_slice(raw);
-        }
-        sorted.events
+        self.lanes.push(Lane::default());
     }
+
+    /// The lanes, each sorted and nested.
+    pub(super) fn finish(self, blocks: &FrozenBlocks) -> Vec<FinishedLane> {
+        let nests = self.nests();
+        let finish = |Lane { pieces, buffer }| FinishedLane {
+            pieces: pieces.into_iter().map(|piece| blocks.get(piece)).collect(),
+            rest: buffer,
+        };
+        let lanes: Vec<_> = self.lanes.into_iter().map(finish).collect();
+        if self.last.is_some() { lanes } else { sorted(&lanes, nests) }
+    }
+}
+
+fn sorted(lanes: &[FinishedLane], nests: bool) -> Vec<FinishedLane> {
+    let mut events = Vec::new();
+    for field in lanes.iter().flat_map(FinishedLane::events) {
+        let head = Head::decode(field.bytes(number::LINE_EVENT).unwrap_or_default());
+        events.push((head.offset_ps as u64, (head.offset_ps + head.duration_ps) as u64, field.raw));
+    }
+    events.sort_by_key(|&(start, end, _)| (start, Reverse(end)));
+    let mut line = DraftLine::new(String::new(), nests);
+    let mut storage = Storage::default();
+    for (start, end, raw) in events {
+        line.lane_for(start, end, &mut storage).buffer.extend_from_slice(raw);
+    }
+    line.lanes.into_iter().map(|lane| FinishedLane { pieces: Vec::new(), rest: lane.buffer }).collect()
 }

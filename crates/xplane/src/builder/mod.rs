@@ -1,10 +1,12 @@
 //! Building a profile, encoding each event as it comes.
 
+mod blocks;
 pub(crate) mod lanes;
 mod line;
 mod names;
 pub(crate) mod op_name;
 pub(crate) mod plane;
+pub(crate) mod records;
 
 use std::ops::Range;
 use std::time::{Instant, SystemTime};
@@ -12,10 +14,12 @@ use std::time::{Instant, SystemTime};
 pub use self::line::LineBuilder;
 pub use self::plane::PlaneBuilder;
 use crate::Space;
-use crate::environment::{self, Tally, ThreadCpu};
+use crate::environment::{self, Tally};
 use crate::proto::XSpace;
 
 const HOST_PLANE: &str = "/host:CPU";
+/// XProf's trace viewer leaves out the events beyond these.
+const MOST_EVENTS_XPROF_SHOWS: u64 = 5_000_000;
 
 /// Collects events into a [`Space`].
 ///
@@ -52,15 +56,19 @@ impl SpaceBuilder {
 
     /// The plane of one device, which XProf shows as `/device:CUSTOM:<name>`.
     pub fn device_plane(&mut self, name: &str) -> &mut PlaneBuilder {
-        self.plane(&format!("/device:CUSTOM:{name}"))
+        self.plane(&device_plane_name(name))
     }
 
     fn plane(&mut self, name: &str) -> &mut PlaneBuilder {
-        let index = self.planes.iter().position(|plane| plane.name() == name).unwrap_or_else(|| {
+        let index = self.plane_index(name);
+        &mut self.planes[index]
+    }
+
+    fn plane_index(&mut self, name: &str) -> usize {
+        self.planes.iter().position(|plane| plane.name() == name).unwrap_or_else(|| {
             self.planes.push(PlaneBuilder::new(name, name == HOST_PLANE));
             self.planes.len() - 1
-        });
-        &mut self.planes[index]
+        })
     }
 
     /// Tells the profile's reader that something failed.
@@ -78,27 +86,9 @@ impl SpaceBuilder {
         self.tally.lost_events = self.tally.lost_events.saturating_add(count);
     }
 
-    /// Counts events that a ring had let go before this profile was taken from it.
-    #[doc(hidden)]
-    pub fn add_overwritten_events(&mut self, count: u64) {
-        self.tally.overwritten_events = self.tally.overwritten_events.saturating_add(count);
-    }
-
     /// Counts spans that were cut off by the end of the capture.
     pub fn add_clipped_spans(&mut self, count: u64) {
         self.tally.clipped_spans = self.tally.clipped_spans.saturating_add(count);
-    }
-
-    /// Names the clock behind the host's spans.
-    #[doc(hidden)]
-    pub fn set_clock(&mut self, name: impl Into<String>) {
-        self.tally.clock = Some(name.into());
-    }
-
-    /// Adds one thread's CPU time.
-    #[doc(hidden)]
-    pub fn add_thread_cpu(&mut self, thread: ThreadCpu) {
-        self.tally.threads.push(thread);
     }
 
     /// Names the machine, unless this builder is merged into another. A session names its own.
@@ -121,7 +111,8 @@ impl SpaceBuilder {
         self.notes.errors.extend(other.notes.errors);
         self.notes.warnings.extend(other.notes.warnings);
         self.add_lost_events(other.tally.lost_events);
-        self.add_overwritten_events(other.tally.overwritten_events);
+        self.tally.overwritten_events += other.tally.overwritten_events;
+        self.tally.slept = self.tally.slept.max(other.tally.slept);
         self.add_clipped_spans(other.tally.clipped_spans);
         self.tally.clock = self.tally.clock.take().or(other.tally.clock);
         self.tally.threads.extend(other.tally.threads);
@@ -131,20 +122,56 @@ impl SpaceBuilder {
     pub fn finish(self, stopped: Instant) -> Space {
         let (wall_now, now) = (SystemTime::now(), Instant::now());
         let on_wall = |moment| wall_now.checked_sub(now.duration_since(moment)).unwrap_or(wall_now);
-        let ran = on_wall(self.origin)..on_wall(stopped);
+        let started = on_wall(self.origin);
+        let ran = started.checked_sub(self.tally.slept).unwrap_or(started)..on_wall(stopped);
         self.finish_imported(Some(ran))
     }
 
     /// The profile of a capture that was made elsewhere, with when it ran if that is known.
     pub fn finish_imported(mut self, ran: Option<Range<SystemTime>>) -> Space {
-        if let unfit @ 1.. = self.planes.iter().map(|plane| plane.unfit_samples).sum() {
-            self.add_lost_events(unfit);
-            self.add_warning(format!("Counter samples left out for being infinite or not a number: {unfit}."));
-        }
+        self.warn_of_limits();
         // XProf needs a host plane, and it merges device planes whose ids are equal.
         self.host_plane();
         let mut planes: Vec<_> = self.planes.into_iter().zip(0..).map(|(plane, id)| plane.finish(id)).collect();
         planes.push(environment::plane(planes.len() as i64, ran, self.tally));
         Space { planes, notes: self.notes }
     }
+
+    fn warn_of_limits(&mut self) {
+        let total = |count: fn(&PlaneBuilder) -> u64| self.planes.iter().map(count).sum::<u64>();
+        let unfit = total(|plane| plane.unfit_samples);
+        let unstored = total(|plane| plane.storage.unstored_events);
+        let overlapping = total(|plane| plane.storage.overlapping_events);
+        let events = total(|plane| plane.storage.events) - unstored;
+        self.add_lost_events(unfit + unstored);
+        if unfit > 0 {
+            self.add_warning(format!("Counter samples left out for being infinite or not a number: {unfit}."));
+        }
+        if unstored > 0 {
+            self.add_warning(format!(
+                "Events lost because the system had no memory for the profile: {unstored}. Lower the memory budget."
+            ));
+        }
+        if overlapping > 0 {
+            self.add_warning(format!(
+                "Events that overlap others on their line, because too many were open at once: {overlapping}. \
+                 XProf may not show them. Look for guards that are forgotten."
+            ));
+        }
+        if events > MOST_EVENTS_XPROF_SHOWS {
+            self.add_warning(format!(
+                "This profile has {events} events, and XProf's trace viewer shows only {MOST_EVENTS_XPROF_SHOWS}. \
+                 The tracewright command reads them all; for XProf, lower the level or capture for less time."
+            ));
+        }
+    }
+}
+
+fn device_plane_name(device: &str) -> String {
+    format!("/device:CUSTOM:{device}")
+}
+
+/// What a builder knows about its capture besides the events.
+pub fn tally(builder: &mut SpaceBuilder) -> &mut Tally {
+    &mut builder.tally
 }

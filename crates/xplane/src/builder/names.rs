@@ -33,11 +33,23 @@ impl Names {
         }
     }
 
+    /// Whether there are `count` names, or their text takes `bytes`.
+    #[inline]
+    pub(super) fn has_reached(&self, count: usize, bytes: usize) -> bool {
+        self.ranges.len() >= count || self.text.len() >= bytes
+    }
+
+    pub(super) fn contains(&self, name: &str) -> bool {
+        self.find(self.hasher.hash_one(name), name).is_some()
+    }
+
+    fn find(&self, hash: u64, name: &str) -> Option<usize> {
+        self.table.find(hash, |&index| &self.text.as_bytes()[self.ranges[index].clone()] == name.as_bytes()).copied()
+    }
+
     fn search(&mut self, name: &str, slot: usize) -> u64 {
         let hash = self.hasher.hash_one(name);
-        let known =
-            self.table.find(hash, |&index| &self.text.as_bytes()[self.ranges[index].clone()] == name.as_bytes());
-        let index = known.copied().unwrap_or_else(|| self.insert(hash, name));
+        let index = self.find(hash, name).unwrap_or_else(|| self.insert(hash, name));
         self.recent[slot] = (self.ranges[index].clone(), index as u64 + 1);
         index as u64 + 1
     }

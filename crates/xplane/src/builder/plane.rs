@@ -3,7 +3,7 @@ use std::fmt::Display;
 use foldhash::{HashMap, HashSet};
 use prost::Message;
 
-use super::line::{DraftLine, LineBuilder};
+use super::line::{DraftLine, FinishedLane, LineBuilder, Storage};
 use super::names::Names;
 use super::op_name;
 use crate::line::EncodedLine;
@@ -21,13 +21,12 @@ pub const COUNTERS_LINE: &str = "_counters_";
 pub struct PlaneBuilder {
     name: String,
     is_host: bool,
-    event_names: Names,
-    stat_names: Names,
+    pub(super) event_names: Names,
+    pub(super) stat_names: Names,
     lines: Vec<DraftLine>,
     /// Indices into `lines`, by the caller's key and whether the line nests.
     keys: HashMap<(u64, bool), usize>,
-    /// For lines that have not been made yet, by the same key.
-    expected_bytes: HashMap<(u64, bool), usize>,
+    pub(super) storage: Storage,
     /// The entry of `keys` that was used last, and most likely is next.
     latest: Option<((u64, bool), usize)>,
     /// The index of the line of samples.
@@ -40,15 +39,14 @@ pub struct PlaneBuilder {
 
 impl PlaneBuilder {
     pub(super) fn new(name: &str, is_host: bool) -> Self {
-        let (event_names, stat_names) = (Names::default(), Names::default());
         Self {
             name: name.into(),
             is_host,
-            event_names,
-            stat_names,
+            event_names: Names::default(),
+            stat_names: Names::default(),
             lines: Vec::new(),
             keys: HashMap::default(),
-            expected_bytes: HashMap::default(),
+            storage: Storage::default(),
             latest: None,
             counters: None,
             not_operations: HashSet::default(),
@@ -107,18 +105,9 @@ impl PlaneBuilder {
         self.line_at(index)
     }
 
-    /// Gives a thread's line its memory at once. Growing it would leave `malloc` with the pieces, and a
-    /// flight recorder's snapshots would do that again and again.
-    #[doc(hidden)]
-    pub fn expect_bytes(&mut self, key: u64, bytes: usize) {
-        self.expected_bytes.insert((key, true), bytes);
-    }
-
     fn switch_line(&mut self, key: u64, nests: bool, name: &dyn Display) -> usize {
         let index = *self.keys.entry((key, nests)).or_insert_with(|| {
-            let mut line = DraftLine::new(name.to_string(), nests);
-            line.expected_bytes = self.expected_bytes.remove(&(key, nests)).unwrap_or(0);
-            self.lines.push(line);
+            self.lines.push(DraftLine::new(name.to_string(), nests));
             self.lines.len() - 1
         });
         self.latest = Some(((key, nests), index));
@@ -131,6 +120,7 @@ impl PlaneBuilder {
             line: &mut self.lines[index],
             event_names: &mut self.event_names,
             stat_names: &mut self.stat_names,
+            storage: &mut self.storage,
         }
     }
 
@@ -154,16 +144,21 @@ impl PlaneBuilder {
         let (event_names, stat_names) = (other.event_names, other.stat_names);
         let source =
             Plane::new(String::new(), encode_tables(XPlane::default(), event_names, stat_names, |_| false), Vec::new());
+        let blocks = other.storage.blocks.freeze();
+        self.storage.events += other.storage.unstored_events;
+        self.storage.unstored_events += other.storage.unstored_events;
         for (index, line) in other.lines.into_iter().enumerate() {
             let target = if other.counters == Some(index) {
                 self.counters_line()
             } else {
-                self.lines.push(DraftLine::new(line.name.clone(), line.nests()));
+                let mut copy = DraftLine::new(line.name.clone(), line.nests());
+                copy.os_id = line.os_id;
+                self.lines.push(copy);
                 self.lines.len() - 1
             };
             let mut target = self.line_at(target);
-            for lane in line.into_lanes() {
-                for message in wire::repeated(&lane, number::LINE_EVENT) {
+            for lane in line.finish(&blocks) {
+                for message in lane.events().filter_map(|field| field.bytes(number::LINE_EVENT)) {
                     let event = crate::Event::new(&source, message);
                     let (start, duration) = (event.offset_ps() as u64 / 1000, event.duration_ps() as u64 / 1000);
                     target.add_event(event.name(), start..start + duration, event.arguments());
@@ -174,21 +169,25 @@ impl PlaneBuilder {
 
     pub(super) fn finish(mut self, id: i64) -> Plane {
         self.lines.sort_by(|a, b| a.name.cmp(&b.name));
-        let mut lines = Vec::new();
-        for line in self.lines {
-            let (name, nests) = (line.name.clone(), line.nests());
-            for (mut message, lane) in line.into_lanes().into_iter().zip(1..) {
+        let blocks = self.storage.blocks.freeze();
+        let mut ids = LineIds::new(&self.lines);
+        let mut lines = Vec::with_capacity(self.lines.len());
+        for mut line in self.lines {
+            let name = std::mem::take(&mut line.name);
+            let nests = line.nests();
+            let mut os_id = line.os_id;
+            for (FinishedLane { mut pieces, mut rest }, lane) in line.finish(&blocks).into_iter().zip(1..) {
                 let name = if lane == 1 { name.clone() } else { format!("{name} ({lane})") };
                 let role = match (nests, lane) {
                     (false, _) => Role::Activities,
                     (true, 1) => Role::Own,
                     (true, _) => Role::Sibling,
                 };
-                // The viewer orders rows by id, and merges rows whose low 32 bits are equal.
-                message.extend(
-                    XLine { id: lines.len() as i64 + 1, name: name.clone(), ..XLine::default() }.encode_to_vec(),
-                );
-                lines.push(EncodedLine::sorted(name, role, message.into()));
+                let description = XLine { id: ids.next(os_id.take()).into(), name: name.clone(), ..XLine::default() };
+                rest.reserve_exact(description.encoded_len());
+                rest.extend(description.encode_to_vec());
+                pieces.push(rest.into_boxed_slice().into());
+                lines.push(EncodedLine::sorted(name, role, pieces.into()));
             }
         }
         let mut head = XPlane { id, name: self.name.clone(), ..XPlane::default() };
@@ -198,6 +197,30 @@ impl PlaneBuilder {
         }
         let may_be_operation = |name: &str| self.is_host && !self.not_operations.contains(name);
         Plane::new(self.name, encode_tables(head, self.event_names, self.stat_names, may_be_operation), lines)
+    }
+}
+
+/// XProf shows a line's id as its thread's id. It also orders rows by id, and merges rows whose ids are equal.
+struct LineIds {
+    os_ids_in_use: HashSet<u32>,
+    last_other: u32,
+}
+
+impl LineIds {
+    /// Linux's thread ids are below 2²², and the lines that are not a thread's own are numbered from above that.
+    const BEYOND_OS_IDS: u32 = 10_000_000;
+
+    fn new(lines: &[DraftLine]) -> Self {
+        let has_threads = lines.iter().any(|line| line.os_id.is_some());
+        Self { os_ids_in_use: HashSet::default(), last_other: if has_threads { Self::BEYOND_OS_IDS } else { 0 } }
+    }
+
+    /// The system reuses the ids of threads that have exited, so a line may find its own taken.
+    fn next(&mut self, os_id: Option<u32>) -> u32 {
+        os_id.filter(|&id| id < Self::BEYOND_OS_IDS && self.os_ids_in_use.insert(id)).unwrap_or_else(|| {
+            self.last_other += 1;
+            self.last_other
+        })
     }
 }
 

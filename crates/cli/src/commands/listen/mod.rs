@@ -33,7 +33,7 @@ pub struct Arguments {
     #[arg(long)]
     no_timeline: bool,
     /// The log folder to save a new run in
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = super::local_path())]
     output: PathBuf,
 }
 

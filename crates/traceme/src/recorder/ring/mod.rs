@@ -1,52 +1,54 @@
 //! A recording that never stops: the newest chunks push out the oldest.
+//!
+//! The ring is not one block of memory. It is a budget over ordinary chunks, each of which is an
+//! [entry](entry). The threads' [histories](histories) choose which chunk is [overwritten](overwrite) next,
+//! and a [watch](watch) keeps the ring's contents when a span takes too long.
 
-mod contents;
-mod held;
-mod lanes;
+mod entry;
+mod histories;
 mod overwrite;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-pub(super) use self::contents::Contents;
-use self::held::Held;
-use self::lanes::Lanes;
-pub use self::watch::Cause;
-pub(crate) use self::watch::{Alarm, Watch};
-use super::chunk::{Chunk, Position, Written};
-use super::ledger::Harvest;
-use super::losses::Missed;
-use super::memory::Pool;
-use super::thread::Thread;
-use crate::clock::{self, Anchor};
-use crate::filter::Filter;
-use crate::site::Site;
+use tracewright_record::internal::{Address, Anchor};
 
-/// The keepers of copies that are still open. They sort last, so such copies go last.
-const OPEN: u64 = u64::MAX - 1;
-const OPEN_AND_WATCHED: u64 = u64::MAX;
+use self::entry::Entry;
+use self::histories::Histories;
+use self::overwrite::Retention;
+pub use self::watch::Cause;
+pub(crate) use self::watch::{Limit, Limits, RaisedAlarm, Watch};
+pub(super) use self::watch::{exceeded_limits, limits_for};
+use super::chunk::{Chunk, ChunkId, Claim};
+use super::identity::Identity;
+use super::ledger::{Holdings, Plan, RecordingId};
+use super::log::Log;
+use super::losses::Losses;
+use super::survey::Survey;
+use crate::clock;
 
 pub(crate) struct RingLedger {
-    pub(super) id: u64,
-    pub(super) missed: Missed,
+    pub(super) id: RecordingId,
+    pub(super) plan: Plan,
+    pub(super) losses: Losses,
     pub(crate) watch: Watch,
-    pub(super) budget: usize,
     max_age_ticks: u64,
-    /// Chunks and copies, by origin.
-    held: BTreeMap<u64, Held>,
-    lanes: Lanes,
-    /// Each copy's keeper and origin.
-    copies: BTreeSet<(u64, u64)>,
+    /// Threads' chunks, and the copies of spans that have outlived theirs.
+    entries: BTreeMap<ChunkId, Entry>,
+    histories: Histories,
+    /// The copies, in the order in which they would be let go.
+    copies: BTreeSet<(Retention, ChunkId)>,
     bytes: Bytes,
     chunks_in_use: usize,
-    overwritten: u64,
+    overwritten_events: u64,
 }
 
+/// What the budget is spent on. The first field includes the others.
 #[derive(Default)]
 struct Bytes {
     all: usize,
-    /// In chunks that threads are writing, which cannot go.
+    /// In chunks that threads are writing, which cannot be overwritten.
     in_use: usize,
     copies: usize,
     moved_amendments: usize,
@@ -54,112 +56,117 @@ struct Bytes {
 
 /// What a ring held at one moment.
 #[derive(Debug)]
-pub(crate) struct Contained {
-    pub(crate) harvest: Harvest,
+pub(crate) struct RingSnapshot {
+    pub(crate) holdings: Holdings,
     pub(crate) at: Anchor,
-    pub(crate) overwritten: u64,
-    /// By thread: when the last of its events that is gone began.
+    pub(crate) overwritten_events: u64,
+    /// By thread number, the last end among its spans that are gone.
     pub(crate) horizons: BTreeMap<u64, u64>,
 }
 
 impl RingLedger {
-    pub(crate) fn new(filter: Filter, budget: usize, max_age_ticks: u64, watch: Watch) -> Self {
-        let (held, lanes, copies, bytes) = Default::default();
-        let missed = Missed::new(filter);
+    pub(crate) fn new(id: RecordingId, plan: Plan, max_age_ticks: u64, watch: Watch) -> Self {
         Self {
-            id: 0,
-            missed,
+            id,
+            plan,
+            losses: Losses::new(&plan),
             watch,
-            budget,
             max_age_ticks,
-            held,
-            lanes,
-            copies,
-            bytes,
+            entries: BTreeMap::new(),
+            histories: Histories::default(),
+            copies: BTreeSet::new(),
+            bytes: Bytes::default(),
             chunks_in_use: 0,
-            overwritten: 0,
+            overwritten_events: 0,
         }
+    }
+
+    fn budget(&self) -> usize {
+        self.plan.memory_budget
     }
 
     /// The most that a new chunk may cost. One huge record must not wipe out the history.
     pub(super) fn room(&self) -> usize {
-        self.budget.saturating_sub(self.bytes.in_use).min(self.budget / 4).saturating_sub(Held::OVERHEAD)
+        self.budget().saturating_sub(self.bytes.in_use).min(self.budget() / 4).saturating_sub(Entry::OVERHEAD)
     }
 
     /// Chunks in use share about a quarter of the ring, so they get smaller as threads multiply. An idle
     /// thread cannot give its chunk back, so the others are owed a part even once that quarter is taken.
     pub(super) fn fair_chunk_words(&self) -> usize {
-        let (of_what_is_left, owed) =
-            ((self.budget / 4).saturating_sub(self.bytes.in_use) / 8, self.budget / 16 / (self.chunks_in_use + 1));
-        of_what_is_left.max(owed) / size_of::<u64>()
+        let part_of_what_is_left = (self.budget() / 4).saturating_sub(self.bytes.in_use) / 8;
+        let owed = self.budget() / 16 / (self.chunks_in_use + 1);
+        part_of_what_is_left.max(owed) / size_of::<u64>()
     }
 
-    /// `recorded` is what the chunk's epoch records, which may be more than this ring asked for.
-    pub(super) fn enter(&mut self, chunk: &Arc<Chunk>, recorded: Filter, sites: &[&'static Site], pool: &mut Pool) {
-        if Chunk::cost(chunk.words.len(), &chunk.thread) > self.room() {
-            return self.missed.refuse(chunk);
+    pub(super) fn enter(&mut self, chunk: &Claim) {
+        if Chunk::cost(chunk.words.len()) > self.room() {
+            return self.losses.refuse(chunk);
         }
-        let held = Held::new(Arc::clone(chunk), recorded != self.missed.filter);
-        self.bytes.all += held.bytes();
-        self.bytes.in_use += held.chunk_bytes();
+        let entry = Entry::new(chunk.clone());
+        self.bytes.all += entry.bytes();
+        self.bytes.in_use += entry.chunk_bytes();
         self.chunks_in_use += 1;
-        self.held.insert(chunk.origin, held);
-        self.lanes.begin(chunk.thread.number(), chunk.origin);
-        self.make_room(sites, pool);
+        self.entries.insert(chunk.id(), entry);
+        self.histories.begin(chunk.thread_number(), chunk.id());
+        self.make_room();
     }
 
-    /// Hears that `chunk` will get no more records.
-    pub(super) fn retire(&mut self, chunk: &Chunk, contents: Option<&Arc<Contents>>, sites: &[&'static Site]) {
-        self.missed.retire(chunk, sites);
-        if let Some(held) = self.held.get_mut(&chunk.origin) {
-            held.contents = contents.cloned();
-            self.bytes.in_use -= held.chunk_bytes();
+    /// Hears that a chunk will get no more records.
+    pub(super) fn retire(&mut self, id: ChunkId, survey: &Arc<Survey>) {
+        self.losses.retire(id, survey);
+        if let Some(entry) = self.entries.get_mut(&id) {
+            self.bytes.in_use -= entry.chunk_bytes();
             self.chunks_in_use -= 1;
-            self.lanes.finish(chunk.thread.number(), chunk.origin, held.chunk_bytes(), clock::now());
+            entry.survey = Some(Arc::clone(survey));
+            self.histories.finish(entry.chunk.thread_number(), id, entry.chunk_bytes(), clock::now());
         }
     }
 
-    /// Fills in an end for a thread that is not writing the span's chunk, or whose span may be slow.
-    pub(super) fn end(&mut self, position: Position, stamp: u64, ender: Option<&Arc<Thread>>, sites: &[&'static Site]) {
-        let Some((held, index)) = holder(&mut self.held, position) else { return };
-        self.bytes.all += held.end(index, stamp, ender);
-        let (origin, owner) = (held.chunk.origin, held.chunk.thread.number());
-        let cause = self.watch.judge(&held.chunk, index - 1, stamp, self.missed.filter, sites);
-        if [OPEN, OPEN_AND_WATCHED].into_iter().any(|keeper| self.copies.remove(&(keeper, origin))) {
-            self.copies.insert((self.keeper(ender.map_or(owner, |thread| thread.number()), owner, stamp), origin));
+    /// Fills in an end. Returns the span's chunk if the span took long enough to be over a limit.
+    pub(super) fn end(&mut self, address: Address, stamp: u64, ender: Option<&Arc<Identity>>) -> Option<Claim> {
+        let (entry, at) = entry_at(&mut self.entries, address)?;
+        self.bytes.all += entry.end(at, stamp, ender);
+        let id = entry.chunk.id();
+        let owner = entry.chunk.thread_number();
+        let suspect = (entry.chunk.ticks_since_begin(at, stamp) > entry.chunk.least_limit).then(|| entry.chunk.clone());
+        if [Retention::Open, Retention::OpenAndWatched].into_iter().any(|open| self.copies.remove(&(open, id))) {
+            let ender = ender.map_or(owner, |thread| thread.number());
+            self.copies.insert((self.retention_after_end(ender, owner, stamp), id));
         }
-        if let Some(cause) = cause {
-            self.raise(cause, position, sites);
-        }
+        suspect
     }
 
-    /// Keeps what the ring holds now, since a busy ring may turn over before anyone wakes to look.
-    pub(crate) fn raise(&mut self, cause: Cause, culprit: Position, sites: &[&'static Site]) -> bool {
-        let Some(passed_over) = self.watch.disarm() else { return false };
-        let contained = self.contained(sites);
-        self.watch.sound(Alarm { contained, cause, culprit, passed_over });
+    /// Keeps what the ring holds now, since a busy ring may turn over before anyone wakes to look. Returns
+    /// whether the watch was armed.
+    pub(crate) fn raise(&mut self, cause: Cause, trigger: Option<Address>) -> bool {
+        let Some(passed_over) = self.watch.take_turn() else { return false };
+        let snapshot = self.snapshot();
+        self.watch.sound(RaisedAlarm { snapshot, cause, trigger, passed_over });
         true
     }
 
-    pub(crate) fn contained(&self, sites: &[&'static Site]) -> Contained {
-        let mut chunks = Vec::with_capacity(self.held.len() + 1);
-        // First, since they were written before any amendment that is still in its own chunk.
-        chunks.extend(held::moved_amendments(self.held.values()));
-        chunks.extend(self.held.values().map(|held| Written::now(Arc::clone(&held.chunk))));
-        let enders = self.held.values().flat_map(|held| held.enders.clone()).collect();
-        let (lost, stray_events) = self.missed.so_far(sites);
-        let harvest = Harvest { chunks, enders, sites: sites.to_vec(), lost, stray_events, bytes: self.bytes.all };
-        // Under the lock, so that a span's end is never seen without those of its children.
-        Contained { harvest, at: Anchor::now(), overwritten: self.overwritten, horizons: self.lanes.horizons() }
-    }
-
-    pub(crate) fn into_chunks(self) -> impl Iterator<Item = Arc<Chunk>> {
-        self.held.into_values().map(|held| held.chunk)
+    pub(crate) fn snapshot(&self) -> RingSnapshot {
+        let mut moved_amendments = Log::EMPTY;
+        for record in self.entries.values().flat_map(|entry| &entry.moved_amendments) {
+            moved_amendments.add_amendment(record);
+        }
+        let holdings = Holdings {
+            chunks: moved_amendments
+                .written()
+                .chain(self.entries.values().map(|entry| entry.chunk.written()))
+                .collect(),
+            enders: self.entries.values().flat_map(|entry| entry.enders.values().cloned()).collect(),
+            lost: self.losses.so_far(&self.plan),
+            bytes: self.bytes.all,
+        };
+        // The moment is taken under the lock, so that a span's end is never seen without those of its children.
+        let at = clock::anchor();
+        RingSnapshot { holdings, at, overwritten_events: self.overwritten_events, horizons: self.histories.horizons() }
     }
 }
 
-/// What holds the word at `position`, and its index there.
-fn holder(held: &mut BTreeMap<u64, Held>, position: Position) -> Option<(&mut Held, usize)> {
-    let (_, held) = held.range_mut(..position.0).next_back()?;
-    held.chunk.index_of(position).map(|index| (held, index))
+/// The entry that holds the record at `address`, and the record's index in its chunk.
+fn entry_at(entries: &mut BTreeMap<ChunkId, Entry>, address: Address) -> Option<(&mut Entry, usize)> {
+    let (_, entry) = entries.range_mut(..=ChunkId(address)).next_back()?;
+    entry.chunk.index_of(address).map(|at| (entry, at))
 }

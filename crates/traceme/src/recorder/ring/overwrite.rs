@@ -1,132 +1,141 @@
-//! Making room in a ring.
+//! Makes room in a ring.
 //!
-//! A span's end is written in its begin's chunk, so a span that outlived its chunk is
-//! copied out when that chunk goes. The copy is a chunk of one record at the same position.
-//! It stays while it is open, and then as long as its *keeper*, the chunk that was being
-//! written when it ended:
+//! A span's end is written in the chunk where the span began. So when a chunk is overwritten, each span that
+//! outlived the chunk is first copied out. The *copy* is a chunk of one record, at the same address. It stays
+//! while the span is open, and after that as long as the chunk which was being written when the span ended:
 //!
 //! ```text
 //! [request.....................................]     the copy, whole
-//!  overwritten | overwritten |  chunk  |  keeper  |
+//!  overwritten | overwritten |  chunk  |  chunk  |   the copy goes with the last of these
 //! ```
+//!
+//! Nothing here parses a chunk: its [survey](crate::recorder::survey) says where the records to keep are.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::held::{self, Held};
-use super::{OPEN, OPEN_AND_WATCHED, RingLedger, holder};
+use tracewright_record::internal::{Address, Kind, Word};
+
+use super::entry::Entry;
+use super::{Cause, RingLedger, entry_at};
 use crate::clock;
-use crate::record::{Head, Kind, Values, record_words};
-use crate::recorder::chunk::{Position, Written};
-use crate::recorder::memory::Pool;
-use crate::site::{Site, filter_at};
-use crate::sync::AtomicU64;
+use crate::recorder::chunk::ChunkId;
+use crate::recorder::survey::OpenEvent;
+
+/// What it costs to keep an amendment by itself, beyond its words.
+const AMENDMENT_OVERHEAD: usize = 32;
+
+/// How long a copy is kept. When the copies outgrow their half of the ring, they are let go in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Retention {
+    /// The span has ended, and its copy goes when this chunk is overwritten.
+    AsLongAs(ChunkId),
+    Open,
+    /// The span is open, and a limit is set for its name.
+    OpenAndWatched,
+}
 
 impl RingLedger {
-    pub(super) fn make_room(&mut self, sites: &[&'static Site], pool: &mut Pool) {
-        while self.bytes.all > self.budget || self.bytes.copies > self.budget / 2 {
+    pub(super) fn make_room(&mut self) {
+        while self.bytes.all > self.budget() || self.bytes.copies > self.budget() / 2 {
             let stale_before = clock::now().saturating_sub(self.max_age_ticks);
-            if self.bytes.copies <= self.budget / 2
-                && let Some(origin) = self.lanes.take_least_wanted(self.budget, stale_before)
+            if self.bytes.copies <= self.budget() / 2
+                && let Some(id) = self.histories.take_least_wanted(self.budget(), stale_before)
             {
-                self.overwrite(origin, sites, pool);
-            } else if let Some(&(keeper, origin)) = self.copies.first() {
-                if keeper >= OPEN { self.give_up((keeper, origin), sites) } else { self.drop_copy((keeper, origin)) }
-            } else {
-                break;
+                self.overwrite(id);
+                continue;
+            }
+            match self.copies.first().copied() {
+                Some(ended @ (Retention::AsLongAs(_), _)) => {
+                    self.remove_copy(ended);
+                    self.overwritten_events += 1;
+                }
+                Some(open) => self.give_up(open),
+                None => break,
             }
         }
     }
 
-    fn overwrite(&mut self, origin: u64, sites: &[&'static Site], pool: &mut Pool) {
-        let Some(held) = self.release(origin) else { return };
-        let (written, contents) = (Written::now(Arc::clone(&held.chunk)), held.contents.clone().unwrap_or_default());
-        let (words, filter, mut values) = (written.words(), self.missed.filter, Values::default());
-        let mut is_ours =
-            |at: usize| !held.has_foreign_records || filter.admits(filter_at(&words[at..], sites, &mut values));
+    fn overwrite(&mut self, id: ChunkId) {
+        let Some(entry) = self.remove_entry(id) else { return };
+        let survey = entry.survey.clone().unwrap_or_default();
+        self.overwritten_events += survey.events - survey.open.len() as u64;
+        self.histories.raise_horizon(entry.chunk.thread_number(), survey.last_end);
+        for event in &survey.open {
+            self.copy_out(&entry, event);
+        }
+        let own_amendments = survey.outward_amendments.iter().map(|words| &entry.chunk.words[words.clone()]);
+        for amendment in entry.moved_amendments.iter().map(|words| &**words).chain(own_amendments) {
+            self.move_amendment(amendment);
+        }
 
-        self.overwritten += if held.has_foreign_records {
-            written.records().filter(|&(at, head)| head.kind() != Kind::Amendment && is_ours(at)).count() as u64
-        } else {
-            contents.events
-        };
-        for &at in contents.open.iter().filter(|&&at| is_ours(at)) {
-            self.copy_out(&held, at, sites);
+        let retention = Retention::AsLongAs(id);
+        while let Some(&copy) =
+            self.copies.range((retention, ChunkId::default())..).next().filter(|copy| copy.0 == retention)
+        {
+            self.overwritten_events += 1;
+            if let Some(copy) = self.remove_copy(copy).filter(|copy| copy.nests) {
+                self.histories.raise_horizon(copy.chunk.thread_number(), copy.end_of_copy());
+            }
         }
-        let mut moved = &held.moved_amendments[..];
-        while !moved.is_empty() {
-            moved = &moved[self.move_amendment(moved)..];
-        }
-        for &at in &contents.outward_amendments {
-            self.move_amendment(&words[at..]);
-        }
-        while let Some(&copy) = self.copies.range((origin, 0)..(origin + 1, 0)).next() {
-            self.drop_copy(copy);
-        }
-        self.lanes.note_overwritten(held.chunk.thread.number(), contents.last_whole_begin);
-        drop(written);
-        pool.offer(held.chunk);
     }
 
-    fn copy_out(&mut self, from: &Held, at: usize, sites: &[&'static Site]) {
-        let copy = from.copy_of(at);
-        let (record, owner) = (&copy.chunk.words, copy.chunk.thread.number());
-        let is_activity = Head(record[0].load(Relaxed)).kind() == Kind::Activity;
-        let keeper = match record[1].load(Relaxed) {
-            0 if self.watch.judge(&copy.chunk, 0, u64::MAX, self.missed.filter, sites).is_some() => OPEN_AND_WATCHED,
-            0 => OPEN,
-            end => self.keeper(if is_activity { record[2].load(Relaxed) } else { owner }, owner, end),
+    fn copy_out(&mut self, from: &Entry, event: &OpenEvent) {
+        let limit = event.limits.iter().filter(|limit| limit.ring == self.id).min_by_key(|limit| limit.ticks);
+        let Some(copy) = from.copy_of(event, limit.copied()) else { return self.losses.counts.add(event.kind, 0) };
+        let owner = copy.chunk.thread_number();
+        let retention = match copy.end_of_copy() {
+            0 if limit.is_some() => Retention::OpenAndWatched,
+            0 => Retention::Open,
+            end => self.retention_after_end(copy.enders.keys().next().copied().unwrap_or(owner), owner, end),
         };
         self.bytes.all += copy.bytes();
         self.bytes.copies += copy.chunk_bytes();
-        self.overwritten -= 1;
-        self.copies.insert((keeper, copy.chunk.origin));
-        self.held.insert(copy.chunk.origin, copy);
+        self.copies.insert((retention, copy.chunk.id()));
+        self.entries.insert(copy.chunk.id(), copy);
     }
 
-    pub(super) fn keeper(&self, ender: u64, owner: u64, end: u64) -> u64 {
-        let newest = || self.held.last_key_value().map_or(0, |(&origin, _)| origin);
-        self.lanes.chunk_at(ender, end).or_else(|| self.lanes.chunk_at(owner, end)).unwrap_or_else(newest)
-    }
-
-    fn drop_copy(&mut self, copy @ (_, origin): (u64, u64)) {
-        self.copies.remove(&copy);
-        self.bytes.copies -= self.release(origin).map_or(0, |held| held.chunk_bytes());
-        self.overwritten += 1;
+    /// For a span that thread `owner` began, and that thread `ender` ended at `end`.
+    pub(super) fn retention_after_end(&self, ender: u64, owner: u64, end: u64) -> Retention {
+        let newest = || self.entries.last_key_value().map(|(&id, _)| id).unwrap_or_default();
+        let chunk = self.histories.chunk_at(ender, end).or_else(|| self.histories.chunk_at(owner, end));
+        Retention::AsLongAs(chunk.unwrap_or_else(newest))
     }
 
     /// Lets go of a span that is still open. It is lost rather than old, and this is its last chance to be slow.
-    fn give_up(&mut self, copy @ (_, origin): (u64, u64), sites: &[&'static Site]) {
-        let judge = |held: &Held| self.watch.judge(&held.chunk, 0, clock::now(), self.missed.filter, sites);
-        if let Some(cause) = self.held.get(&origin).and_then(judge) {
-            self.raise(cause, Position(origin + 1), sites);
+    fn give_up(&mut self, copy @ (_, id): (Retention, ChunkId)) {
+        if let Some(Entry { chunk, limit: Some(limit), .. }) = self.entries.get(&id)
+            && chunk.ticks_since_begin(chunk.first_index(), clock::now()) > limit.ticks
+        {
+            self.raise(Cause::Slow(limit.index), Some(id.0));
         }
-        self.drop_copy(copy);
-        self.overwritten -= 1;
-        self.missed.count(Kind::Span);
+        self.remove_copy(copy);
+        self.losses.counts.add(Kind::Span, 0);
     }
 
-    fn release(&mut self, origin: u64) -> Option<Held> {
-        let held = self.held.remove(&origin)?;
-        self.bytes.all -= held.bytes();
-        self.bytes.moved_amendments -= size_of_val(&held.moved_amendments[..]);
-        Some(held)
+    fn remove_copy(&mut self, copy @ (_, id): (Retention, ChunkId)) -> Option<Entry> {
+        self.copies.remove(&copy);
+        self.remove_entry(id).inspect(|entry| self.bytes.copies -= entry.chunk_bytes())
     }
 
-    /// Puts the amendment at the start of `words` beside its span, if that is still here. Returns its length.
-    fn move_amendment(&mut self, words: &[AtomicU64]) -> usize {
-        let record = &words[..record_words(words)];
-        if let Some((target, _)) = holder(&mut self.held, Position(record[1].load(Relaxed))) {
-            // A span that is added to for ever must not take the ring over.
-            let (own, all) = (size_of_val(&target.moved_amendments[..]), self.bytes.moved_amendments);
-            if own + size_of_val(record) > self.budget / 32 || all > self.budget / 4 {
-                self.missed.count(Kind::Amendment);
-            } else {
-                target.moved_amendments.extend(held::copied(record));
-                self.bytes.moved_amendments += size_of_val(record);
-                self.bytes.all += size_of_val(record);
-            }
+    fn remove_entry(&mut self, id: ChunkId) -> Option<Entry> {
+        let entry = self.entries.remove(&id)?;
+        self.bytes.all -= entry.bytes();
+        self.bytes.moved_amendments -= entry.moved_bytes;
+        Some(entry)
+    }
+
+    /// Puts an amendment beside the record that it amends, if the ring still has that record.
+    fn move_amendment(&mut self, record: &[Word]) {
+        let budget = self.budget();
+        let Some((target, _)) = entry_at(&mut self.entries, Address(record[1].load(Relaxed))) else { return };
+        let bytes = size_of_val(record) + AMENDMENT_OVERHEAD;
+        // A span that is added to for ever must not take the ring over.
+        if target.moved_bytes + bytes > budget / 32 || self.bytes.moved_amendments > budget / 4 {
+            return self.losses.counts.add(Kind::Amendment, 0);
         }
-        record.len()
+        target.moved_amendments.push(record.iter().map(|word| Word::new(word.load(Relaxed))).collect());
+        target.moved_bytes += bytes;
+        self.bytes.moved_amendments += bytes;
+        self.bytes.all += bytes;
     }
 }

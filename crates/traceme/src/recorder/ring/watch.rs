@@ -1,82 +1,109 @@
-//! Noticing, as it ends, that a span took too long.
+//! Notices, as a span ends, that it took too long.
+//!
+//! Every chunk knows the least limit of the rings that hold it, so an ordinary end costs one comparison. Only a
+//! span that took longer has its name checked. If the name has a limit too, and the watch is *armed*, the ring's
+//! contents are kept as an *alarm*, and a waiting thread is woken to save them.
 
 use std::mem;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Acquire;
+use std::thread::Thread;
 use std::time::Duration;
 
-use super::Contained;
+use tracewright_record::internal::{Address, Record, name_of};
+
+use super::RingSnapshot;
 use crate::clock;
-use crate::filter::Filter;
-use crate::record::{Head, Kind, Values};
-use crate::recorder::chunk::{Chunk, Position};
-use crate::site::{Site, filter_at, name_of};
-use crate::trace::text_form;
+use crate::recorder::chunk::Chunk;
+use crate::recorder::ledger::RecordingId;
+use crate::site::Site;
 
 /// Why an alarm was raised.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
-    /// The span of the limit that has this index exceeded it.
+    /// A span took longer than the limit that has this index.
     Slow(usize),
     /// The program asked, and gave this reason.
     Call(String),
 }
 
+/// An alarm that waits to be taken.
 #[derive(Debug)]
-pub(crate) struct Alarm {
-    pub(crate) contained: Contained,
+pub(crate) struct RaisedAlarm {
+    pub(crate) snapshot: RingSnapshot,
     pub(crate) cause: Cause,
-    pub(crate) culprit: Position,
+    /// The span that was slow.
+    pub(crate) trigger: Option<Address>,
     /// Causes since the last alarm that found the watch disarmed.
     pub(crate) passed_over: u64,
 }
 
+/// How long spans of one name may take in one ring.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limit {
+    pub(crate) ring: RecordingId,
+    /// Its place among that ring's limits.
+    pub(crate) index: usize,
+    pub(crate) ticks: u64,
+}
+
+/// All the limits of one ring. They never change, so threads read them without the hub's lock.
+#[derive(Debug)]
+pub(crate) struct Limits {
+    by_name: Vec<(String, Limit)>,
+    pub(crate) least_ticks: u64,
+}
+
 pub(crate) struct Watch {
-    /// Names, and ticks.
-    limits: Vec<(String, u64)>,
-    /// No span of at most this many ticks is slow.
-    pub(crate) least_limit: u64,
-    /// Who waits for the next alarm. Each alarm takes it, and so disarms the watch.
-    pub(crate) waiter: Option<std::thread::Thread>,
-    pub(crate) alarm: Option<Alarm>,
+    pub(crate) limits: Option<Arc<Limits>>,
+    /// The thread to wake at the next alarm. Each alarm takes it, and so disarms the watch.
+    pub(crate) waiter: Option<Thread>,
+    pub(crate) alarm: Option<RaisedAlarm>,
     passed_over: u64,
-    values: Values,
 }
 
 impl Watch {
-    pub(crate) fn new(limits: &[(String, Duration)]) -> Self {
-        let limits: Vec<_> = limits.iter().map(|(name, limit)| (name.clone(), clock::ticks_in(*limit))).collect();
-        let least_limit = limits.iter().map(|&(_, ticks)| ticks).min().unwrap_or(u64::MAX);
-        Self { limits, least_limit, waiter: None, alarm: None, passed_over: 0, values: Values::default() }
+    pub(crate) fn new(ring: RecordingId, limits: &[(String, Duration)]) -> Self {
+        let limit = |(index, (name, duration)): (usize, &(String, Duration))| {
+            (name.clone(), Limit { ring, index, ticks: clock::ticks_in(*duration) })
+        };
+        let by_name: Vec<_> = limits.iter().enumerate().map(limit).collect();
+        let least_ticks = by_name.iter().map(|(_, limit)| limit.ticks).min();
+        let limits = least_ticks.map(|least_ticks| Arc::new(Limits { by_name, least_ticks }));
+        Self { limits, waiter: None, alarm: None, passed_over: 0 }
     }
 
-    /// Whether the record at `at`, which ended at `end`, is over a limit.
-    pub(super) fn judge(
-        &mut self,
-        chunk: &Chunk,
-        at: usize,
-        end: u64,
-        wanted: Filter,
-        sites: &[&'static Site],
-    ) -> Option<Cause> {
-        let (head, ticks) = (Head(chunk.words[at].load(Relaxed)), chunk.ticks_since_begin(at, end));
-        if ticks <= self.least_limit || !wanted.admits(filter_at(&chunk.words[at..], sites, &mut self.values)) {
-            return None;
-        }
-        if head.kind() == Kind::TextSpan {
-            text_form::expand(&mut self.values);
-        }
-        let (name, _) = name_of(Site::of(head, sites), &self.values);
-        self.limits.iter().position(|(watched, limit)| ticks > *limit && watched == name).map(Cause::Slow)
-    }
-
-    /// How many causes were passed over, or `None` if this one is too.
-    pub(super) fn disarm(&mut self) -> Option<u64> {
+    /// If the watch is armed, how many causes it has passed over since the last alarm. Otherwise this cause
+    /// is counted among them.
+    pub(super) fn take_turn(&mut self) -> Option<u64> {
         self.passed_over += u64::from(self.waiter.is_none());
         self.waiter.as_ref().map(|_| mem::take(&mut self.passed_over))
     }
 
-    pub(super) fn sound(&mut self, alarm: Alarm) {
+    pub(super) fn sound(&mut self, alarm: RaisedAlarm) {
         self.alarm = Some(alarm);
         self.waiter.take().inspect(|waiter| waiter.unpark());
     }
+}
+
+/// The limits that the chunk's rings have for this record's name. Do not call it under the hub's lock.
+pub(in crate::recorder) fn limits_for(chunk: &Chunk, record: &Record<'_>) -> Vec<Limit> {
+    if chunk.limits.is_empty() {
+        return Vec::new();
+    }
+    let literal = Site::with_id(record.head.site()).and_then(|site| site.name);
+    let own = literal.is_none().then(|| name_of(record)).flatten();
+    let name = literal.or(own.as_deref());
+    let all = chunk.limits.iter().flat_map(|limits| &limits.by_name);
+    all.filter(|(watched, _)| Some(watched.as_str()) == name).map(|&(_, limit)| limit).collect()
+}
+
+/// For each ring, the first limit that the span at `address` has exceeded by ending at `end`.
+pub(in crate::recorder) fn exceeded_limits(chunk: &Chunk, address: Address, end: u64) -> Vec<Limit> {
+    let written = &chunk.words[..chunk.len.load(Acquire)];
+    let Some(record) = chunk.index_of(address).and_then(|at| Record::at(written, at)) else { return Vec::new() };
+    let mut limits = limits_for(chunk, &record);
+    limits.retain(|limit| chunk.ticks_since_begin(record.at, end) > limit.ticks);
+    limits.dedup_by_key(|limit| limit.ring);
+    limits
 }

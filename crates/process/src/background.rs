@@ -1,0 +1,136 @@
+//! The one kind of thread that Tracewright starts for work that outlasts a call.
+//!
+//! Such a thread has the host's signals blocked. The child of a `fork` inherits the handle but not the
+//! thread, so there the handle does nothing, and never waits.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::thread::{self, JoinHandle, Thread};
+use std::time::{Duration, Instant};
+use std::{io, mem, process, ptr};
+
+use crate::signals::{self, HostSignals};
+
+thread_local! {
+    /// The state of the background thread that this is, or null. Unlike `thread::current`, it can be
+    /// read while the process exits.
+    static OWN_STATE: Cell<*const State> = const { Cell::new(ptr::null()) };
+}
+
+#[derive(Debug, Default)]
+struct State {
+    is_stop_requested: AtomicBool,
+    is_finished: Mutex<bool>,
+    finished: Condvar,
+}
+
+/// A thread that is asked to stop, and is waited for, when this is dropped.
+#[derive(Debug)]
+pub struct Background<T> {
+    /// `None` once it has been joined.
+    thread: Option<JoinHandle<T>>,
+    state: Arc<State>,
+    process: u32,
+    waits_on_drop: bool,
+}
+
+/// Tells a background thread's work when its owner wants it to end.
+#[derive(Debug)]
+pub struct StopRequest(Arc<State>);
+
+impl StopRequest {
+    /// Whether the owner has asked. Asking also unparks the thread.
+    pub fn is_made(&self) -> bool {
+        self.0.is_stop_requested.load(SeqCst)
+    }
+
+    /// Sleeps for `duration`, or until the owner asks. Returns whether the owner has asked.
+    pub fn comes_within(&self, duration: Duration) -> bool {
+        let began = Instant::now();
+        while !self.is_made() {
+            let Some(left) = duration.checked_sub(began.elapsed()) else { return false };
+            thread::park_timeout(left);
+        }
+        true
+    }
+}
+
+/// The work has ended when its request goes, even if the work panicked.
+impl Drop for StopRequest {
+    fn drop(&mut self) {
+        *self.0.is_finished.lock().unwrap_or_else(PoisonError::into_inner) = true;
+        self.0.finished.notify_all();
+    }
+}
+
+impl<T: Send + 'static> Background<T> {
+    /// Starts a thread of this name.
+    ///
+    /// # Errors
+    ///
+    /// If the system gives no thread.
+    pub fn spawn(name: &str, work: impl FnOnce(&StopRequest) -> T + Send + 'static) -> io::Result<Self> {
+        let state = Arc::new(State::default());
+        let request = StopRequest(Arc::clone(&state));
+        let host_signals = HostSignals::current();
+        let run = move || {
+            OWN_STATE.set(Arc::as_ptr(&request.0));
+            host_signals.remember();
+            work(&request)
+        };
+        let thread = signals::all_blocked(|| thread::Builder::new().name(name.into()).spawn(run))?;
+        Ok(Self { thread: Some(thread), state, process: process::id(), waits_on_drop: true })
+    }
+}
+
+impl<T> Background<T> {
+    /// Lets the thread run on when this is dropped, for work that the host may be holding up.
+    #[must_use]
+    pub fn detached(mut self) -> Self {
+        self.waits_on_drop = false;
+        self
+    }
+
+    /// The thread, unless it has been joined or belongs to the parent process.
+    pub fn thread(&self) -> Option<&Thread> {
+        self.thread.as_ref().filter(|_| self.process == process::id()).map(JoinHandle::thread)
+    }
+
+    /// Makes the [`StopRequest`], without waiting.
+    pub fn request_stop(&self) {
+        self.state.is_stop_requested.store(true, SeqCst);
+        self.thread().inspect(|thread| thread.unpark());
+    }
+
+    /// Makes the [`StopRequest`] and waits for the result. There is none if the work panicked, or if the
+    /// thread cannot be waited for.
+    pub fn stop(&mut self) -> Option<T> {
+        self.request_stop();
+        if self.can_be_awaited() { self.thread.take()?.join().ok() } else { None }
+    }
+
+    /// Waits until the work ends, but no longer than `limit`.
+    pub fn wait(&self, limit: Duration) {
+        if self.can_be_awaited() {
+            let is_finished = self.state.is_finished.lock().unwrap_or_else(PoisonError::into_inner);
+            drop(self.state.finished.wait_timeout_while(is_finished, limit, |is_finished| !*is_finished));
+        }
+    }
+
+    /// A callback on the thread itself may drop this handle, or end the process.
+    fn can_be_awaited(&self) -> bool {
+        self.thread().is_some() && OWN_STATE.get() != Arc::as_ptr(&self.state)
+    }
+}
+
+impl<T> Drop for Background<T> {
+    fn drop(&mut self) {
+        if self.process != process::id() {
+            // Detaching would touch a thread that this process does not have.
+            mem::forget(self.thread.take());
+        } else if self.waits_on_drop {
+            self.stop();
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! What Tracewright needs in order to be a good guest in someone else's process.
+//!
+//! Its threads take none of the host's signals, its locks survive a `fork`, and its memory goes back
+//! to the system. Those parts serve Tracewright's other crates. A program meets only [`Listener`],
+//! which the Prometheus page and the capture service both return:
+//!
+//! ```
+//! fn announce(listener: &tracewright_process::Listener) {
+//!     println!("listening on {}", listener.address());
+//! }
+//! ```
+
+mod background;
+mod fork;
+mod listener;
+mod lock;
+mod pages;
+mod shared;
+mod signals;
+
+pub use listener::Listener;
+
+/// The interface for Tracewright's other crates. It is not public API, and may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::background::{Background, StopRequest};
+    pub use crate::listener::{bind, listener};
+    pub use crate::lock::{Guard, Lock, Rank};
+    pub use crate::pages::{Pages, Slab, Zeroable, page_bytes};
+    pub use crate::shared::{ReadGuard, Shared, WriteGuard};
+    pub use crate::signals::{HostSignals, with_host_signals, without_file_size_signal};
+}

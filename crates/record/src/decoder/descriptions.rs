@@ -1,0 +1,50 @@
+//! What the chunks' headers and notes say, gathered before any event is decoded.
+
+use std::collections::BTreeMap;
+
+use super::devices::Devices;
+use super::tracks::Tracks;
+use crate::Thread;
+use crate::layout::MAX_SITE;
+use crate::layout::header::{Anchor, Header};
+use crate::layout::note::{Note, SiteNote, ThreadCpu};
+use crate::thread::thread;
+
+#[derive(Debug, Default)]
+pub(super) struct Descriptions {
+    /// By id.
+    sites: Vec<Option<SiteNote>>,
+    pub(super) threads: BTreeMap<u64, Thread>,
+    pub(super) anchors: Vec<Anchor>,
+    pub(super) devices: Devices,
+    pub(super) tracks: Tracks,
+    pub(super) cpu_times: Vec<ThreadCpu>,
+}
+
+impl Descriptions {
+    pub(super) fn add_header(&mut self, header: &Header<'_>) {
+        let describe = || thread(header.thread_number, header.thread_os_id, header.thread_name);
+        self.threads.entry(header.thread_number).or_insert_with(describe);
+        self.anchors.push(header.anchor);
+    }
+
+    pub(super) fn add_note(&mut self, note: Note) {
+        match note {
+            Note::Site(site) if site.id <= MAX_SITE => {
+                let index = site.id as usize;
+                self.sites.resize_with(self.sites.len().max(index + 1), || None);
+                self.sites[index] = Some(site);
+            }
+            Note::Site(_) => {}
+            Note::Thread(thread) => _ = self.threads.entry(thread.number()).or_insert(thread),
+            Note::Track(track) => self.tracks.add(track),
+            Note::DeviceAnchor(anchor) => self.devices.add(anchor),
+            Note::ThreadCpu(time) => self.cpu_times.push(time),
+        }
+    }
+
+    #[inline]
+    pub(super) fn site(&self, id: u32) -> Option<&SiteNote> {
+        self.sites.get(id as usize)?.as_ref()
+    }
+}

@@ -1,0 +1,247 @@
+//! Turns one record, with its amendments, into what a [`Sink`] takes.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::descriptions::Descriptions;
+use super::timescale::Timescale;
+use super::{DeviceWork, Event, Findings, Sample, Sink, Window, text_form};
+use crate::internal::keys::PRODUCED_AFTER;
+use crate::layout::values::Values;
+use crate::layout::{Address, Head, Kind, NO_SITE, Word};
+use crate::thread::thread;
+use crate::{Thread, Value};
+
+/// 16 MiB. Amendments of one event beyond this are dropped, since an event is held in memory whole.
+const MAX_AMENDMENT_WORDS: usize = 2 << 20;
+
+/// A record whose fixed words have been read.
+pub(super) struct Reading<'a> {
+    pub(super) head: Head,
+    pub(super) begin: u64,
+    pub(super) second: u64,
+    pub(super) address: Address,
+    /// From the record's head to the end of its chunk.
+    pub(super) words: &'a [Word],
+}
+
+/// What is carried from one of a thread's events to the next.
+pub(super) struct ThreadState {
+    thread: Thread,
+    horizon: u64,
+    /// The last event's raw begin, and the nanoseconds that it was given.
+    last_begin: u64,
+    last_nanos: Range<u64>,
+}
+
+pub(super) struct Emitter {
+    pub(super) findings: Findings,
+    descriptions: Descriptions,
+    window: Window,
+    scale: Timescale,
+    /// The stamp that times count from, and its place on the scale.
+    origin: u64,
+    origin_nanos: u64,
+    values: Values,
+    last_activity_start: u64,
+    /// When the first round of samples after the stop was taken.
+    closing_round: Option<u64>,
+}
+
+impl Emitter {
+    pub(super) fn new(
+        descriptions: Descriptions,
+        window: Window,
+        scale: Timescale,
+        origin: u64,
+        findings: Findings,
+    ) -> Self {
+        Self {
+            findings,
+            descriptions,
+            window,
+            origin,
+            origin_nanos: scale.nanos(origin),
+            scale,
+            values: Values::default(),
+            last_activity_start: 0,
+            closing_round: None,
+        }
+    }
+
+    pub(super) fn begin_thread(&self, number: u64) -> ThreadState {
+        let known = &self.descriptions.threads[&number];
+        ThreadState {
+            thread: thread(number, known.os_id().unwrap_or(0), known.name()),
+            horizon: self.window.horizon(number),
+            last_begin: self.window.start.stamp,
+            last_nanos: 0..u64::MAX,
+        }
+    }
+
+    /// Reads the record's own values, and returns its length. `None` if it is damaged, or there is no memory.
+    #[inline]
+    pub(super) fn read_values(&mut self, record: &Reading<'_>) -> Option<usize> {
+        self.values.clear();
+        let fixed = record.head.kind().fixed_words();
+        let body = record.words.get(fixed..)?;
+        Some(fixed + if record.head.has_body() { self.values.read_body(body)? } else { 0 })
+    }
+
+    /// Call [`read_values`](Self::read_values) first.
+    #[inline]
+    pub(super) fn emit<'a>(
+        &mut self,
+        record: &Reading<'_>,
+        amendments: impl Iterator<Item = &'a [Word]>,
+        thread: &mut ThreadState,
+        sink: &mut impl Sink,
+    ) {
+        let kind = record.head.kind();
+        if kind == Kind::Sample {
+            return self.emit_sample(record, sink);
+        }
+        if self.window.hides(kind, record.second, thread.horizon) {
+            self.findings.hidden_events += 1;
+            return;
+        }
+        if kind == Kind::TextSpan {
+            text_form::expand(&mut self.values);
+        }
+        let own_values = self.values.len();
+        let mut amendment_words = 0;
+        for body in amendments {
+            self.amend(record.begin, body, &mut amendment_words);
+        }
+        // A thread may still fill in an end, and that end is later than the stop.
+        let end = Some(record.second).filter(|&end| end != 0 && end <= self.window.stop.stamp);
+        if kind == Kind::DeviceWork {
+            self.emit_device_work(end.is_some(), sink);
+        } else {
+            self.emit_event(record, end, self.values.len() > own_values, thread, sink);
+        }
+    }
+
+    fn amend(&mut self, begin: u64, body: &[Word], words_so_far: &mut usize) {
+        let before = self.values.len();
+        let Some(words) = (*words_so_far < MAX_AMENDMENT_WORDS).then(|| self.values.read_body(body)).flatten() else {
+            self.values.truncate(before);
+            self.findings.dropped_arguments += 1;
+            return;
+        };
+        *words_so_far += Kind::Amendment.fixed_words() + words;
+        if let Some(key) = self.values.len().checked_sub(2).filter(|&key| key >= before)
+            && let Some(stamp) = self.values.uint(key + 1)
+            && self.values.text(key) == PRODUCED_AFTER
+        {
+            self.values.truncate(key + 1);
+            self.values.push(&Value::Uint(self.scale.nanos(stamp).saturating_sub(self.scale.nanos(begin))));
+        }
+    }
+
+    #[inline]
+    fn emit_event(
+        &mut self,
+        record: &Reading<'_>,
+        end: Option<u64>,
+        is_amended: bool,
+        state: &mut ThreadState,
+        sink: &mut impl Sink,
+    ) {
+        let kind = record.head.kind();
+        let is_activity = kind == Kind::Activity;
+        let is_clipped = end.is_none() && kind != Kind::Instant;
+        let last_stamp = if kind == Kind::Instant { record.begin } else { end.unwrap_or(self.window.stop.stamp) };
+        let mut nanos = self.place(record.begin, last_stamp, state);
+        let mut thread = &state.thread;
+        if is_activity {
+            self.last_activity_start = nanos.start.max(self.last_activity_start);
+            nanos = self.last_activity_start..nanos.end.max(self.last_activity_start);
+            let ender = end.map(|_| record.words[2].load(Relaxed)).filter(|&number| number != 0);
+            thread = ender.and_then(|number| self.descriptions.threads.get(&number)).unwrap_or(thread);
+        }
+
+        let site = self.descriptions.site(record.head.site());
+        if is_amended && site.is_some_and(|site| site.has_unique_keys) {
+            self.values.drop_replaced_pairs();
+        }
+        let literal_name = match site {
+            Some(site) => site.name.as_deref(),
+            None => (record.head.site() != NO_SITE).then_some("(unknown call site)"),
+        };
+        self.findings.events += 1;
+        self.findings.clipped_spans += u64::from(is_clipped);
+        sink.event(&Event {
+            name: literal_name.unwrap_or_else(|| self.values.text(0)),
+            has_literal_name: literal_name.is_some(),
+            thread,
+            nanos,
+            address: record.address,
+            is_activity,
+            is_clipped,
+            is_partly_overwritten: record.begin < state.horizon && !is_activity,
+            is_trigger: Some(record.address) == self.window.trigger,
+            keys: site.map_or(&[], |site| &site.keys),
+            values: &self.values,
+        });
+    }
+
+    /// Gives an event times that keep the order in which things really happened, whatever the clock did.
+    #[inline]
+    fn place(&mut self, begin: u64, end: u64, thread: &mut ThreadState) -> Range<u64> {
+        self.findings.backward_stamps += u64::from(begin < thread.last_begin) + u64::from(end < begin);
+        let mut start = self.nanos(begin).max(thread.last_nanos.start);
+        let end = self.nanos(end).max(start);
+        // On a coarse clock, an empty span and the next can start together, and readers would take the
+        // longer one for the parent.
+        if thread.last_nanos == (start..start) && end > start {
+            start += 1;
+        }
+        thread.last_begin = begin;
+        thread.last_nanos = start..end;
+        start..end
+    }
+
+    #[inline]
+    fn nanos(&self, stamp: u64) -> u64 {
+        self.scale.nanos(stamp).saturating_sub(self.origin_nanos)
+    }
+
+    fn emit_device_work(&mut self, has_ended: bool, sink: &mut impl Sink) {
+        let values = &self.values;
+        let id = values.uint(0).unwrap_or_default();
+        let device = self.descriptions.devices.get(id);
+        let report =
+            device.zip(values.uint(5).zip(values.uint(6)).map(|(start, end)| start..end)).filter(|_| has_ended);
+        sink.device_work(&DeviceWork {
+            device: id,
+            device_name: device.map_or("(unknown device)", |device| &device.name),
+            name: values.text(1),
+            annotation: values.text(2),
+            correlation_id: values.uint(3).unwrap_or_default(),
+            is_cut_to_fit: report.as_ref().is_some_and(|(device, ticks)| !device.is_possible(ticks)),
+            ran: report.map(|(device, ticks)| {
+                (values.text(4), self.nanos(device.stamp(ticks.start))..self.nanos(device.stamp(ticks.end)))
+            }),
+        });
+    }
+
+    /// Counters are read once more for a snapshot, just after its moment, and that round is drawn at its end.
+    fn emit_sample(&mut self, record: &Reading<'_>, sink: &mut impl Sink) {
+        let is_late = record.begin > self.window.stop.stamp;
+        if is_late && *self.closing_round.get_or_insert(record.begin) != record.begin {
+            return;
+        }
+        let nanos = self.nanos(record.begin);
+        let count = self.values.uint(0).unwrap_or(0);
+        let point = self.descriptions.tracks.point(record.head.site(), f64::from_bits(record.second), count);
+        if let Some((track, value)) = point.filter(|_| record.begin >= self.origin) {
+            sink.sample(&Sample { track: &track.name, units: &track.units, nanos, value });
+        }
+    }
+
+    pub(super) fn finish(self, sink: &mut impl Sink) -> Findings {
+        self.descriptions.cpu_times.into_iter().for_each(|time| sink.thread_cpu(time));
+        self.findings
+    }
+}

@@ -1,0 +1,111 @@
+//! The one reader of chunks, for sessions and snapshots alike.
+//!
+//! It first gathers the [descriptions](descriptions) and finds the [amendments](chunks). Then it puts the
+//! records in [order](order), and [turns each into an event](emit). It trusts nothing: a damaged chunk is
+//! read as far as it makes sense and is counted, and the other chunks are unaffected.
+
+mod chunks;
+mod descriptions;
+mod devices;
+mod emit;
+mod order;
+mod sink;
+mod text_form;
+mod timescale;
+mod tracks;
+mod window;
+
+use std::fmt;
+use std::ops::Deref;
+use std::time::Duration;
+
+use self::chunks::Chunks;
+use self::descriptions::Descriptions;
+use self::emit::Emitter;
+pub use self::sink::{DeviceWork, Event, Sample, Sink};
+use self::timescale::Timescale;
+pub use self::window::Window;
+use crate::layout::values::Values;
+use crate::layout::{Kind, Record, Word};
+
+/// A file counts picoseconds in 63 bits, which is 106 days.
+const LONGEST_WINDOW: Duration = Duration::from_secs(100 * 24 * 3600);
+
+/// What a [`Decoder`] found along the way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Findings {
+    /// Events of the host that went to the sink.
+    pub events: u64,
+    /// Spans that were still open at stop.
+    pub clipped_spans: u64,
+    /// Times at which the clock had gone back.
+    pub backward_stamps: u64,
+    /// Events that are left out for being older than a ring's history.
+    pub hidden_events: u64,
+    /// Events that there was no memory to read.
+    pub unread_events: u64,
+    /// Amendments that were beyond an event's limit, or that there was no memory to read.
+    pub dropped_arguments: u64,
+    /// Chunks that could not be read to their end.
+    pub damaged_chunks: u64,
+    /// Time that the system's clock missed, as it does while the machine sleeps.
+    pub slept: Duration,
+    /// Time that the recorder's clock missed.
+    pub frozen: Duration,
+}
+
+/// Turns chunks into events. Each `C` is the written part of one chunk, and is dropped once it is decoded.
+pub struct Decoder<C> {
+    chunks: Chunks<C>,
+    emitter: Emitter,
+    origin_nanos: u64,
+}
+
+impl<C: Deref<Target = [Word]>> Decoder<C> {
+    /// The chunks may be in any order, except that those without addresses keep theirs.
+    pub fn new(chunks: Vec<C>, mut window: Window) -> Self {
+        let mut descriptions = Descriptions::default();
+        let mut findings = Findings::default();
+        let chunks = Chunks::new(chunks, &mut descriptions, &mut findings);
+        descriptions.devices.sort();
+
+        let anchors = std::mem::take(&mut descriptions.anchors);
+        let scale = Timescale::new(window.start, window.stop, anchors, window.nanos_per_tick);
+        let longest_ticks = (LONGEST_WINDOW.as_nanos() as f64 / window.nanos_per_tick) as u64;
+        let origin = window.find_origin(&chunks.all).max(window.stop.stamp.saturating_sub(longest_ticks));
+
+        let (slept, frozen) = scale.pauses_since(origin);
+        findings.slept = Duration::from_nanos(slept);
+        findings.frozen = Duration::from_nanos(frozen);
+        findings.backward_stamps = (window.stop.stamp < window.start.stamp).into();
+        let origin_nanos = scale.system_nanos(origin);
+        Self { chunks, emitter: Emitter::new(descriptions, window, scale, origin, findings), origin_nanos }
+    }
+
+    /// The moment that times count from, as an [anchor's](crate::layout::header::Anchor) `nanos`.
+    pub fn origin_nanos(&self) -> u64 {
+        self.origin_nanos
+    }
+
+    /// Gives everything to `sink`.
+    pub fn decode(mut self, sink: &mut impl Sink) -> Findings {
+        order::emit_all(&mut self.chunks, &mut self.emitter, sink);
+        self.emitter.finish(sink)
+    }
+}
+
+impl<C> fmt::Debug for Decoder<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Decoder").field("chunks", &self.chunks.all.len()).finish_non_exhaustive()
+    }
+}
+
+/// The name of a span whose site has none, so that the record holds it.
+pub fn name_of(record: &Record<'_>) -> Option<String> {
+    let mut values = Values::default();
+    values.read(record)?;
+    if record.head.kind() == Kind::TextSpan {
+        text_form::expand(&mut values);
+    }
+    Some(values.text(0).into())
+}

@@ -1,0 +1,113 @@
+//! What the decoder produces. Every time is in nanoseconds since the decoder's
+//! [origin](super::Decoder::origin_nanos).
+
+use std::ops::Range;
+
+use crate::layout::Address;
+use crate::layout::note::ThreadCpu;
+use crate::layout::values::Values;
+use crate::{Thread, Value};
+
+/// Takes what a [`Decoder`](super::Decoder) finds. A closure is a sink that wants only the host's events.
+pub trait Sink {
+    /// One thread's spans and instants come in order of start, with parents before their children.
+    /// Activities come in order of start over all threads.
+    fn event(&mut self, event: &Event<'_>);
+
+    /// Device work comes in order of launch.
+    fn device_work(&mut self, _work: &DeviceWork<'_>) {}
+
+    /// Samples come in order of time.
+    fn sample(&mut self, _sample: &Sample<'_>) {}
+
+    /// These come last.
+    fn thread_cpu(&mut self, _time: ThreadCpu) {}
+}
+
+impl<F: FnMut(&Event<'_>)> Sink for F {
+    #[inline]
+    fn event(&mut self, event: &Event<'_>) {
+        self(event);
+    }
+}
+
+/// A span, an activity or an instant of the host.
+#[derive(Debug)]
+pub struct Event<'a> {
+    /// The name, as it was given.
+    pub name: &'a str,
+    /// Whether the name is in the program's source, so that there are only so many of its kind.
+    pub has_literal_name: bool,
+    /// The thread that ran a span, or that ended an activity.
+    pub thread: &'a Thread,
+    /// Its start and its end.
+    pub nanos: Range<u64>,
+    /// Where its record is.
+    pub address: Address,
+    /// Whether it is an activity, which need not nest with its thread's other events.
+    pub is_activity: bool,
+    /// Whether it was still open at stop, which then stands in for its end.
+    pub is_clipped: bool,
+    /// Whether a ring has overwritten some of the events inside it.
+    pub is_partly_overwritten: bool,
+    /// Whether it is the window's [trigger](super::Window::trigger).
+    pub is_trigger: bool,
+    /// The keys of the first arguments. Later arguments alternate with their keys in `values`.
+    pub(super) keys: &'a [Box<str>],
+    pub(super) values: &'a Values,
+}
+
+impl<'a> Event<'a> {
+    /// Every argument's key and value, in the order given.
+    #[inline]
+    pub fn arguments(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
+        let values = self.values;
+        let mut keys = self.keys.iter();
+        let mut indices = usize::from(!self.has_literal_name)..values.len();
+        std::iter::from_fn(move || {
+            let index = indices.next()?;
+            match keys.next() {
+                Some(key) => Some((&**key, values.get(index)?)),
+                None => Some((values.text(index), values.get(indices.next()?)?)),
+            }
+        })
+    }
+
+    /// At least the bytes that its arguments take in a file.
+    #[inline]
+    pub fn size_bound(&self) -> usize {
+        self.values.content_bytes() + 24 * self.values.len()
+    }
+}
+
+/// A launch on a device.
+#[derive(Debug)]
+pub struct DeviceWork<'a> {
+    /// The id of the device's timeline. Two timelines may have one name.
+    pub device: u64,
+    /// The device's name.
+    pub device_name: &'a str,
+    /// The work's name.
+    pub name: &'a str,
+    /// The annotation stack at its launch.
+    pub annotation: &'a str,
+    /// What it shares with its `launch` span.
+    pub correlation_id: u64,
+    /// The stream that it ran on, and when. `None` if its report had not come by the stop, or found no room.
+    pub ran: Option<(&'a str, Range<u64>)>,
+    /// Whether its reported times were impossible, and have been cut to fit.
+    pub is_cut_to_fit: bool,
+}
+
+/// One point of a counter track.
+#[derive(Debug)]
+pub struct Sample<'a> {
+    /// The track's name, which no other track has.
+    pub track: &'a str,
+    /// Empty if they are unknown.
+    pub units: &'a str,
+    /// When it was taken.
+    pub nanos: u64,
+    /// What to draw.
+    pub value: f64,
+}

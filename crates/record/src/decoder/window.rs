@@ -1,0 +1,65 @@
+//! The stretch of time that a profile shows: all of a stopped recording, or the recent past of a ring.
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+
+use super::chunks::Chunk;
+use crate::layout::header::Anchor;
+use crate::layout::{Address, Kind, Word, records};
+
+/// What only the owner of the chunks knows about them.
+#[derive(Clone, Debug, Default)]
+pub struct Window {
+    /// When the recording started.
+    pub start: Anchor,
+    /// When it stopped, or when the snapshot was taken. A span that ended later counts as still open.
+    pub stop: Anchor,
+    /// The rate of the recorder's clock, to within a fraction of a percent.
+    pub nanos_per_tick: f64,
+    /// In a ring, events that ended before this stamp are too old to show, and times count from the first
+    /// event that is shown. Otherwise they count from `start`.
+    pub not_before: Option<u64>,
+    /// By thread number, its *horizon*: the last end among its spans that a ring has overwritten. The thread's
+    /// history is whole from there on.
+    pub horizons: BTreeMap<u64, u64>,
+    /// The event that the snapshot is about.
+    pub trigger: Option<Address>,
+}
+
+impl Window {
+    pub(super) fn horizon(&self, thread: u64) -> u64 {
+        self.horizons.get(&thread).copied().unwrap_or(0)
+    }
+
+    /// Whether to leave out an event with this end, which is 0 while it is open. A span that ended before its
+    /// thread's horizon can survive in another stream than its parent's, and would show up without it.
+    #[inline]
+    pub(super) fn hides(&self, kind: Kind, end: u64, horizon: u64) -> bool {
+        end != 0 && (Some(end) < self.not_before || (end < horizon && kind.nests()))
+    }
+
+    /// Moves the horizons past what is too old, and returns the stamp that times count from.
+    pub(super) fn find_origin<C: Deref<Target = [Word]>>(&mut self, chunks: &[Chunk<C>]) -> u64 {
+        let Some(not_before) = self.not_before else { return self.start.stamp };
+        let mut first = None;
+        for chunk in chunks {
+            let mut horizon = self.horizon(chunk.thread);
+            for record in records(chunk.words(), chunk.first_index).filter(|record| record.head.kind().is_event()) {
+                let kind = record.head.kind();
+                let begin = chunk.base.saturating_add(record.head.offset());
+                if self.hides(kind, record.second(), horizon) {
+                    horizon = horizon.max(if kind.nests() { record.second() } else { 0 });
+                    continue;
+                }
+                first = Some(begin.min(first.unwrap_or(begin)));
+                if begin >= not_before {
+                    break;
+                }
+            }
+            if horizon > 0 {
+                self.horizons.insert(chunk.thread, horizon);
+            }
+        }
+        first.unwrap_or(not_before)
+    }
+}

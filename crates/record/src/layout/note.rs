@@ -1,0 +1,165 @@
+//! Records that describe what other records refer to by id, or the capture as a whole.
+
+use std::time::Duration;
+
+use super::Record;
+use super::values::Values;
+use crate::thread::thread;
+use crate::{Thread, Value};
+
+// A note's head has one of these where an event's has its site. A chunk's header has 0.
+const SITE: u32 = 1;
+const THREAD: u32 = 2;
+const TRACK: u32 = 3;
+const DEVICE_ANCHOR: u32 = 4;
+const THREAD_CPU: u32 = 5;
+
+/// A description.
+#[derive(Debug)]
+pub enum Note {
+    /// A call site.
+    Site(SiteNote),
+    /// A thread that ended an activity, and may have no chunk of its own.
+    Thread(Thread),
+    /// A counter track. A later note with the same id replaces an earlier one.
+    Track(Track),
+    /// A device, and a reading of its clock.
+    DeviceAnchor(DeviceAnchor),
+    /// A thread's CPU time.
+    ThreadCpu(ThreadCpu),
+}
+
+/// What is the same on every call of one macro.
+#[derive(Debug)]
+pub struct SiteNote {
+    /// What its records' heads hold.
+    pub id: u32,
+    /// Without a name here, each record's first value is its name.
+    pub name: Option<Box<str>>,
+    /// The keys of a record's first values. Further values are pairs of key and value.
+    pub keys: Vec<Box<str>>,
+    /// Whether a key that is added later replaces the one that a span began with.
+    pub has_unique_keys: bool,
+}
+
+/// A series of samples.
+#[derive(Clone, Debug)]
+pub struct Track {
+    /// What its samples' heads hold.
+    pub id: u32,
+    /// What the viewer calls it.
+    pub name: String,
+    /// Empty if they are unknown.
+    pub units: String,
+    /// How its samples become points.
+    pub drawing: Drawing,
+}
+
+/// Samples are running totals or levels, so that leaving some out costs detail and nothing else.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Drawing {
+    /// A point is the sample less this base.
+    Above(f64),
+    /// A point is the mean of the values since the sample before.
+    Mean {
+        /// The running sum before the first sample.
+        sum: f64,
+        /// The running count before the first sample.
+        count: u64,
+    },
+}
+
+/// One moment on a device's clock and on the recorder's.
+#[derive(Clone, Debug)]
+pub struct DeviceAnchor {
+    /// What the device's work holds as its first value.
+    pub device: u64,
+    /// The device's name.
+    pub name: String,
+    /// The device's clock.
+    pub ticks: u64,
+    /// The recorder's clock.
+    pub stamp: u64,
+}
+
+/// The CPU time that one thread of the process used during a capture.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ThreadCpu {
+    /// The system's id. 0 stands for all the threads that exited unseen.
+    pub id: u64,
+    /// The name of its line, or else the system's name for it.
+    pub name: String,
+    /// In user code and in the kernel.
+    pub time: Duration,
+    /// Whether it recorded anything.
+    pub has_spans: bool,
+}
+
+impl Note {
+    /// What goes in the place of its head's site, and its values.
+    pub fn encode(&self) -> (u32, Vec<Value<'_>>) {
+        let uint = Value::Uint;
+        match self {
+            Self::Site(SiteNote { id, name, keys, has_unique_keys }) => {
+                let flags = u64::from(name.is_some()) | u64::from(*has_unique_keys) << 1;
+                let fixed = [uint((*id).into()), uint(flags), name.as_deref().unwrap_or_default().into()];
+                (SITE, fixed.into_iter().chain(keys.iter().map(|key| Value::from(&**key))).collect())
+            }
+            Self::Thread(thread) => {
+                (THREAD, vec![uint(thread.number()), uint(thread.os_id().unwrap_or(0)), thread.name().into()])
+            }
+            Self::Track(Track { id, name, units, drawing }) => {
+                let mut values = vec![uint((*id).into()), name.as_str().into(), units.as_str().into()];
+                match *drawing {
+                    Drawing::Above(base) => values.push(base.into()),
+                    Drawing::Mean { sum, count } => values.extend([sum.into(), uint(count)]),
+                }
+                (TRACK, values)
+            }
+            Self::DeviceAnchor(DeviceAnchor { device, name, ticks, stamp }) => {
+                (DEVICE_ANCHOR, vec![uint(*device), name.as_str().into(), uint(*ticks), uint(*stamp)])
+            }
+            Self::ThreadCpu(ThreadCpu { id, name, time, has_spans }) => {
+                let nanos = time.as_nanos() as u64;
+                (THREAD_CPU, vec![uint(*id), name.as_str().into(), uint(nanos), uint((*has_spans).into())])
+            }
+        }
+    }
+
+    /// `None` if the note is damaged, or of an unknown kind.
+    pub(crate) fn decode(record: &Record<'_>, values: &mut Values) -> Option<Self> {
+        values.read(record)?;
+        let id = values.uint(0)?;
+        Some(match record.head.site() {
+            SITE => Self::Site(SiteNote {
+                id: id.try_into().ok()?,
+                name: (values.uint(1)? & 1 != 0).then(|| values.text(2).into()),
+                keys: (3..values.len()).map(|index| values.text(index).into()).collect(),
+                has_unique_keys: values.uint(1)? & 2 != 0,
+            }),
+            THREAD => Self::Thread(thread(id, values.uint(1)?, values.text(2))),
+            TRACK => Self::Track(Track {
+                id: id.try_into().ok()?,
+                name: values.text(1).into(),
+                units: values.text(2).into(),
+                drawing: match values.uint(4) {
+                    Some(count) => Drawing::Mean { sum: values.float(3)?, count },
+                    None => Drawing::Above(values.float(3)?),
+                },
+            }),
+            DEVICE_ANCHOR => Self::DeviceAnchor(DeviceAnchor {
+                device: id,
+                name: values.text(1).into(),
+                ticks: values.uint(2)?,
+                stamp: values.uint(3)?,
+            }),
+            THREAD_CPU => Self::ThreadCpu(ThreadCpu {
+                id,
+                name: values.text(1).into(),
+                time: Duration::from_nanos(values.uint(2)?),
+                has_spans: values.uint(3)? != 0,
+            }),
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,39 @@
+//! The layout of everything that Tracewright records, and the decoder that turns it into events.
+//!
+//! Spans, device work, counter samples and threads' CPU times are all *records* in *chunks* of 64-bit
+//! words. So are the call sites, threads and clock readings that give them meaning, which is why the
+//! decoder needs the chunks and no running recorder.
+//!
+//! That part serves Tracewright's other crates. A program meets only [`Value`] and [`Thread`], which
+//! those crates re-export:
+//!
+//! ```
+//! use tracewright_record::Value;
+//!
+//! assert_eq!(Value::from(512), Value::Int(512));
+//! assert_eq!(Value::from("007"), Value::Text("007".into()));
+//! ```
+
+mod decoder;
+mod filter;
+mod layout;
+mod thread;
+mod value;
+
+pub use thread::Thread;
+pub use value::Value;
+
+/// The interface for Tracewright's other crates. It is not public API, and may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub mod keys;
+
+    pub use crate::decoder::{Decoder, DeviceWork, Event, Findings, Sample, Sink, Window, name_of};
+    pub use crate::filter::{DEFAULT_DEVICE_LEVEL, DEFAULT_MEMORY_BUDGET, Filter};
+    pub use crate::layout::body::{body_words, write_body};
+    pub use crate::layout::header::{Anchor, Header};
+    pub use crate::layout::note::{DeviceAnchor, Drawing, Note, SiteNote, ThreadCpu, Track};
+    pub use crate::layout::{Address, Head, Kind, MAX_SITE, NO_SITE, OFFSET_BITS, Record, SITE_BITS, Word, records};
+    pub use crate::level_and_mask_options;
+    pub use crate::thread::thread;
+}

@@ -1,0 +1,47 @@
+use std::borrow::Cow;
+
+/// The value of an argument, in a span and in a file. Numbers, `bool` and text convert to one with `into`.
+///
+/// XProf reads most of its own arguments as 0 if they have the wrong one of the two integer types.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value<'a> {
+    /// A signed integer, or a `bool` as 0 or 1.
+    Int(i64),
+    /// An unsigned integer.
+    Uint(u64),
+    /// A floating-point number.
+    Float(f64),
+    /// Text, which is never read as a number.
+    Text(Cow<'a, str>),
+    /// Raw bytes.
+    Bytes(&'a [u8]),
+}
+
+macro_rules! from_numbers {
+    ($variant:ident as $wide:ty: $($type:ty),+) => {$(
+        impl From<$type> for Value<'_> {
+            #[inline]
+            fn from(number: $type) -> Self {
+                Self::$variant(number as $wide)
+            }
+        }
+    )+};
+}
+
+from_numbers!(Int as i64: bool, i8, i16, i32, i64, isize);
+from_numbers!(Uint as u64: u8, u16, u32, u64, usize);
+from_numbers!(Float as f64: f32, f64);
+
+impl<'a> From<&'a str> for Value<'a> {
+    #[inline]
+    fn from(text: &'a str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<String> for Value<'_> {
+    fn from(text: String) -> Self {
+        Self::Text(text.into())
+    }
+}

@@ -1,0 +1,153 @@
+//! Reads the devices' clocks, so that the decoder can place their work on the host's time axis.
+//!
+//! A device's clock is *anchored* by reading it together with the recorder's. That happens at its first launch in
+//! a recording, about once a second while it keeps launching, and once more for a stop or a snapshot.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::time::Instant;
+use std::{mem, process};
+
+use tracewright_annotation_stack as annotations;
+use tracewright_process::internal::{Lock, Rank};
+use tracewright_record::internal::{DeviceAnchor, Note};
+use tracewright_traceme::internal::{Records, Stamp, add_device_anchor};
+
+/// Devices that the program has dropped are kept for their last anchor, but only this many.
+const MAX_DROPPED_DEVICES: usize = 1024;
+
+static WATCHED: Lock<Watched> = Lock::reset_in_child(Rank::Source, Watched::NOTHING, Watched::forget_captures);
+static LIVE_DEVICES: AtomicUsize = AtomicUsize::new(0);
+
+struct Watched {
+    /// The sessions and flight recorders that want device work.
+    captures: usize,
+    /// Whether annotations are on for their sake.
+    owns_annotations: bool,
+    /// The devices that have launched since the first of them started, each with its first anchor. A ring may
+    /// overwrite that anchor's record.
+    devices: Vec<(Arc<Device>, DeviceAnchor)>,
+}
+
+impl Watched {
+    const NOTHING: Self = Self { captures: 0, owns_annotations: false, devices: Vec::new() };
+
+    /// The child of a `fork` has none of its parent's captures.
+    fn forget_captures(&mut self) {
+        self.captures = 0;
+        mem::forget(mem::take(&mut self.devices));
+    }
+
+    /// A program without devices does not pay for annotations.
+    fn enable_annotations_if_needed(&mut self) {
+        if self.captures > 0 && LIVE_DEVICES.load(SeqCst) > 0 {
+            self.owns_annotations |= !annotations::is_enabled();
+            annotations::enable(true);
+        }
+    }
+
+    /// Returns a dropped device that had to make way.
+    fn add(&mut self, device: &Arc<Device>, anchor: &DeviceAnchor) -> Option<Arc<Device>> {
+        if self.captures == 0 || self.devices.iter().any(|(known, _)| known.id == device.id) {
+            return None;
+        }
+        self.devices.push((Arc::clone(device), anchor.clone()));
+        let is_dropped = |(known, _): &(Arc<Device>, _)| Arc::strong_count(known) == 1;
+        let oldest = self.devices.iter().position(is_dropped)?;
+        (self.devices.iter().filter(|entry| is_dropped(entry)).count() > MAX_DROPPED_DEVICES)
+            .then(|| self.devices.remove(oldest).0)
+    }
+}
+
+pub(super) struct Device {
+    pub(super) id: u64,
+    pub(super) name: String,
+    clock: Box<dyn Fn() -> u64 + Send + Sync>,
+    created: Instant,
+    /// The recorder's epoch at the last anchor, and the whole seconds from `created` to then.
+    anchored_epoch: AtomicU64,
+    anchored_second: AtomicU64,
+}
+
+impl Device {
+    pub(super) fn new(name: String, clock: Box<dyn Fn() -> u64 + Send + Sync>) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        LIVE_DEVICES.fetch_add(1, SeqCst);
+        WATCHED.lock().into_iter().for_each(|mut watched| watched.enable_annotations_if_needed());
+        let id = NEXT_ID.fetch_add(1, SeqCst);
+        Self { id, name, clock, created: Instant::now(), anchored_epoch: 0.into(), anchored_second: 0.into() }
+    }
+
+    /// Call this before each launch.
+    pub(super) fn anchor_if_due(self: &Arc<Self>, epoch: u64) {
+        let second = self.created.elapsed().as_secs();
+        if self.anchored_epoch.load(SeqCst) == epoch && self.anchored_second.load(SeqCst) == second {
+            return;
+        }
+        let anchor = self.anchor();
+        let displaced = WATCHED.lock().and_then(|mut watched| watched.add(self, &anchor));
+        displaced.iter().map(|device| device.anchor()).chain([anchor]).for_each(add_device_anchor);
+        // Last, so that no other thread's work can start before the anchor that it relies on.
+        self.anchored_second.store(second, SeqCst);
+        self.anchored_epoch.store(epoch, SeqCst);
+    }
+
+    /// The tightest of three tries, since the thread may be descheduled between two reads. The clock is a user's
+    /// code, so this is never called under a lock.
+    fn anchor(&self) -> DeviceAnchor {
+        let read = || {
+            let Stamp(before) = Stamp::now();
+            let ticks = (self.clock)();
+            let gap = Stamp::now().0.saturating_sub(before);
+            (gap, before + gap / 2, ticks)
+        };
+        let (_, stamp, ticks) = read().min(read()).min(read());
+        DeviceAnchor { device: self.id, name: self.name.clone(), ticks, stamp }
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        LIVE_DEVICES.fetch_sub(1, SeqCst);
+    }
+}
+
+/// Held by each capture that wants device work, from before it starts until it has been read for the last time.
+#[derive(Debug)]
+pub(crate) struct DeviceClocks {
+    process: u32,
+}
+
+impl DeviceClocks {
+    pub(crate) fn watch() -> Self {
+        if let Some(mut watched) = WATCHED.lock() {
+            watched.captures += 1;
+            watched.enable_annotations_if_needed();
+        }
+        Self { process: process::id() }
+    }
+
+    /// Gives `records` the first anchor of each device, and one from now.
+    pub(crate) fn add_to(&self, records: &mut Records) {
+        let devices = WATCHED.lock().map(|watched| watched.devices.clone()).unwrap_or_default();
+        records.add_notes(
+            devices.into_iter().flat_map(|(device, first)| [first, device.anchor()]).map(Note::DeviceAnchor),
+        );
+    }
+}
+
+impl Drop for DeviceClocks {
+    fn drop(&mut self) {
+        let Some(mut watched) = WATCHED.lock().filter(|_| self.process == process::id()) else { return };
+        watched.captures = watched.captures.saturating_sub(1);
+        if watched.captures == 0 {
+            if mem::take(&mut watched.owns_annotations) {
+                annotations::enable(false);
+            }
+            // A device's clock is a user's code, and so is its destructor.
+            let devices = mem::take(&mut watched.devices);
+            drop(watched);
+            drop(devices);
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! From the store to a profile: the profiler that records a session, and the writing that snapshots share with it.
+
+use std::time::{Duration, Instant};
+
+use tracewright_controller::{ProfileOptions, Profiler, ProfilerError};
+use tracewright_record::internal::Filter;
+use tracewright_traceme::internal::{Capture, Lost, Plan, Records, advice};
+use tracewright_xplane::SpaceBuilder;
+use tracewright_xplane::internal::{Added, MAX_DISTINCT_NAMES, add_records, tally};
+
+use crate::device::DeviceClocks;
+
+/// Records a session's host spans, device work and CPU times.
+pub(crate) struct Recorder {
+    options: ProfileOptions,
+    running: Option<(Capture, Option<DeviceClocks>)>,
+    stopped: Option<Records>,
+}
+
+impl Recorder {
+    pub(crate) fn new(options: &ProfileOptions) -> Self {
+        Self { options: options.clone(), running: None, stopped: None }
+    }
+}
+
+impl Profiler for Recorder {
+    fn name(&self) -> &str {
+        "host spans and device timelines"
+    }
+
+    fn start(&mut self) -> Result<(), ProfilerError> {
+        let plan = plan(&self.options);
+        let clocks = plan.takes_devices.then(DeviceClocks::watch);
+        let capture = if plan.filter.level > 0 { Capture::start_with_cpu_times(plan) } else { Capture::start(plan) };
+        self.running = Some((capture, clocks));
+        Ok(())
+    }
+
+    fn stop(&mut self) -> Result<(), ProfilerError> {
+        let Some((capture, clocks)) = self.running.take() else { return Ok(()) };
+        let mut records = capture.stop();
+        clocks.inspect(|clocks| clocks.add_to(&mut records));
+        self.stopped = Some(records);
+        Ok(())
+    }
+
+    fn collect_data(&mut self, data: &mut SpaceBuilder) -> Result<(), ProfilerError> {
+        let Some(records) = self.stopped.take() else { return Ok(()) };
+        let remedy = format!(
+            "Raise the memory budget ({} bytes, {} used), lower the level or capture for less time.",
+            self.options.memory_budget, records.bytes
+        );
+        let origin = data.origin();
+        data.merge(write(records, &self.options, &remedy, |_| SpaceBuilder::new(origin)));
+        Ok(())
+    }
+}
+
+pub(crate) fn plan(options: &ProfileOptions) -> Plan {
+    let &ProfileOptions { level, mask, device_level, memory_budget, .. } = options;
+    Plan { filter: Filter { level, mask }, takes_devices: device_level > 0, memory_budget }
+}
+
+/// Decodes `records` into the builder that `begin` makes, given the moment of their first event. `remedy` is the
+/// advice for events that found no room.
+pub(crate) fn write(
+    records: Records,
+    options: &ProfileOptions,
+    remedy: &str,
+    begin: impl FnOnce(Instant) -> SpaceBuilder,
+) -> SpaceBuilder {
+    let lost = records.lost;
+    let overwritten_before = records.overwritten_events;
+    let clock = (options.level > 0).then(|| records.clock().into());
+    let (decoder, origin) = records.into_decoder();
+    let mut data = begin(origin);
+    let added = add_records(&mut data, decoder, origin);
+
+    let unreported: u64 = added.devices.values().map(|device| device.unreported).sum();
+    let overwritten = overwritten_before + added.findings.hidden_events;
+    data.add_lost_events(lost.events + lost.stray_events + added.findings.unread_events + unreported);
+    data.add_clipped_spans(added.findings.clipped_spans);
+    let tally = tally(&mut data);
+    tally.clock = clock;
+    tally.overwritten_events = overwritten;
+    tally.slept = added.findings.slept;
+
+    let advice = if options.level > 0 { advice() } else { Vec::new() };
+    let warnings =
+        counted_warnings(&lost, overwritten, &added, remedy).into_iter().chain(clock_warnings(&added)).chain(advice);
+    warnings.for_each(|warning| data.add_warning(warning));
+    data
+}
+
+fn counted_warnings(lost: &Lost, overwritten: u64, added: &Added, remedy: &str) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let mut warn = |count: u64, what: &str, consequence: &str| {
+        if count > 0 {
+            warnings.push(format!("{what}: {count}. {consequence}").trim_end().into());
+        }
+    };
+    let findings = &added.findings;
+    let events = if added.devices.is_empty() { "Host events" } else { "Host events and launches" };
+    warn(lost.events, &format!("{events} lost for lack of room"), remedy);
+    warn(
+        lost.stray_events,
+        &format!("{events} lost outside the budget"),
+        "They came from an exiting thread, or from an allocator or a signal handler that interrupted the recorder.",
+    );
+    warn(
+        findings.unread_events,
+        "Events lost because the system had no memory to read them",
+        "Lower the memory budget.",
+    );
+    warn(
+        findings.damaged_chunks,
+        "Chunks of records that were damaged",
+        "The events after the damage in each are missing.",
+    );
+    warn(lost.arguments, "Later arguments and links lost for lack of room", remedy);
+    warn(
+        findings.dropped_arguments,
+        "Later arguments left out",
+        "They were beyond 16 MiB for one event, or found no memory.",
+    );
+    warn(lost.cut_texts, "Events with text that was cut short", "A name may have 256 KiB, and an argument 16 MiB.");
+    let limit = format!("beyond the limit of {MAX_DISTINCT_NAMES} different ones, or 8 MiB");
+    warn(
+        added.renamed_events,
+        &format!("Events whose names were {limit}"),
+        "They are named (other names), with their own as the argument `name`. Put ids in arguments, not in names.",
+    );
+    warn(added.arguments_with_new_keys, &format!("Arguments left out because their keys were {limit}"), "");
+    warn(
+        overwritten,
+        "Events from before this snapshot's history",
+        "A busy thread's history starts later than a quiet one's, and a span that reaches back beyond it is marked \
+         partly_overwritten.",
+    );
+    warn(findings.clipped_spans, "Spans still open at stop", "They end there, and are marked open_at_stop.");
+    warn(findings.backward_stamps, "Times that the clock went back", "The order is right, but not the durations.");
+    for device in added.devices.values() {
+        let name = &device.name;
+        warn(
+            device.unreported,
+            &format!("Launches on {name} that were not reported before stop, or found no room"),
+            "",
+        );
+        warn(
+            device.cut_to_fit,
+            &format!("Reports from {name} that end before they start, or lie outside the capture by its clock"),
+            "They were cut to fit.",
+        );
+    }
+    warnings
+}
+
+fn clock_warnings(added: &Added) -> impl Iterator<Item = String> {
+    let pause = |time: Duration, what: &str| {
+        (!time.is_zero()).then(|| format!("There is a gap of {time:.1?} in this capture: {what}."))
+    };
+    let slept = "the system's clock stood still, as it does while the machine sleeps. Durations are right, and a span \
+                 that was open across the gap includes it";
+    let frozen =
+        "the CPU's counter stood still, as it may while a virtual machine is paused. Durations leave the gap out";
+    pause(added.findings.slept, slept).into_iter().chain(pause(added.findings.frozen, frozen))
+}

@@ -1,0 +1,102 @@
+//! Chunks that have a single owner, and are outside every budget.
+//!
+//! The notes about call sites, a capture's closing notes and counter samples are kept so. Their records are
+//! never amended, so they need no addresses.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use tracewright_record::internal::{Anchor, Head, Header, Kind, Note, OFFSET_BITS, Word, body_words, write_body};
+
+use super::buffer::{Buffer, FULL_WORDS, MIN_WORDS};
+use super::chunk::{Chunk, Claim, Written, copy_words};
+use crate::Value;
+
+/// Each method that writes returns `None` if there was no memory.
+#[derive(Debug, Default)]
+pub(crate) struct Log {
+    chunks: Vec<Claim>,
+}
+
+impl Log {
+    pub(crate) const EMPTY: Self = Self { chunks: Vec::new() };
+
+    pub(crate) fn add_note(&mut self, note: &Note) -> Option<()> {
+        let (id, values) = note.encode();
+        let chunk = self.chunk_with_room(Kind::Note.fixed_words() + body_words(&values), None, Anchor::default())?;
+        Header::mark_for_search(&chunk.words);
+        append(chunk, Head::new(Kind::Note, true, id, 0), 0, &values);
+        Some(())
+    }
+
+    /// Adds a sample that was taken at `stamp`. If it needs a new chunk, that gets `anchor`, which must be
+    /// from the same moment or shortly before.
+    pub(crate) fn add_sample(
+        &mut self,
+        track: u32,
+        stamp: u64,
+        anchor: Anchor,
+        value: f64,
+        count: Option<u64>,
+    ) -> Option<()> {
+        let count = count.map(Value::Uint);
+        let chunk =
+            self.chunk_with_room(Kind::Sample.fixed_words() + body_words(count.as_slice()), Some(stamp), anchor)?;
+        let head = Head::new(Kind::Sample, count.is_some(), track, stamp - chunk.base);
+        append(chunk, head, value.to_bits(), count.as_slice());
+        Some(())
+    }
+
+    /// Adds an amendment that was written elsewhere.
+    pub(super) fn add_amendment(&mut self, record: &[Word]) -> Option<()> {
+        let chunk = self.chunk_with_room(record.len(), None, Anchor::default())?;
+        Header::mark_for_search(&chunk.words);
+        let start = chunk.len.load(Relaxed);
+        copy_words(record.iter(), &chunk.words[start..]);
+        chunk.len.store(start + record.len(), Release);
+        Some(())
+    }
+
+    /// Rewrites a log of samples, with only those for which `keep` is true of the track. Readers keep the old chunks.
+    pub(crate) fn retain_samples(&mut self, mut keep: impl FnMut(u32) -> bool) {
+        for old in std::mem::take(&mut self.chunks).into_iter().map(|chunk| chunk.written()) {
+            let anchor = Header::anchor_of(&old);
+            for record in old.records().filter(|record| keep(record.head.site())) {
+                let stamp = old.claim.base + record.head.offset();
+                // The count is the one value of the body, after its tags.
+                let count = record.words.get(3).map(|count| count.load(Relaxed));
+                self.add_sample(record.head.site(), stamp, anchor, f64::from_bits(record.second()), count);
+            }
+        }
+    }
+
+    pub(crate) fn written(&self) -> impl Iterator<Item = Written> {
+        self.chunks.iter().map(Claim::written)
+    }
+
+    fn chunk_with_room(&mut self, words: usize, stamp: Option<u64>, anchor: Anchor) -> Option<&Chunk> {
+        if !self.chunks.last().is_some_and(|chunk| fits(chunk, words, stamp)) {
+            let header = Header { anchor, ..Header::default() };
+            let doubled = self.chunks.last().map_or(MIN_WORDS, |chunk| 2 * chunk.len.load(Relaxed).next_power_of_two());
+            let buffer = Buffer::unpooled(doubled.min(FULL_WORDS).max(header.words() + words))?;
+            self.chunks.push(Claim::new(Arc::new(Chunk::new(buffer, &header, None))));
+        }
+        self.chunks.last().map(|chunk| &**chunk)
+    }
+}
+
+fn fits(chunk: &Chunk, words: usize, stamp: Option<u64>) -> bool {
+    chunk.len.load(Relaxed) + words <= chunk.words.len()
+        && stamp.is_none_or(|stamp| stamp.wrapping_sub(chunk.base) >> OFFSET_BITS == 0)
+}
+
+fn append(chunk: &Chunk, head: Head, second_word: u64, values: &[Value<'_>]) {
+    let start = chunk.len.load(Relaxed);
+    let record = &chunk.words[start..start + head.kind().fixed_words() + body_words(values)];
+    record[0].store(head.0, Relaxed);
+    record[1].store(second_word, Relaxed);
+    if head.has_body() {
+        write_body(&record[2..], values);
+    }
+    chunk.len.store(start + record.len(), Release);
+}

@@ -1,0 +1,161 @@
+//! Where chunks get their memory, and where it goes afterwards.
+//!
+//! Page faults are most of what a span costs beyond the clock. So fresh buffers are faulted in at once, and
+//! used ones are kept in a pool for the next chunk of their size. Buffers of a page or more bypass `malloc`,
+//! which would keep them resident, so the pool is all that stays when a recording is over.
+
+use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use tracewright_process::internal::{Lock, Pages, Rank, Slab, page_bytes};
+use tracewright_record::internal::Word;
+
+use super::buffer::{FULL_WORDS, MIN_WORDS, from_heap};
+
+const MAX_POOL_BYTES: usize = 32 << 20;
+/// Above this, the pool frees as much as it cannot supply, so that buffers of the wrong size do not add to a budget.
+const IDLE_POOL_BYTES: usize = 2 << 20;
+/// Recording stops short of a limit on address space by this much, which is left for the host and for saving.
+const HEADROOM_BYTES: usize = 32 << 20;
+/// Buffers are pooled if their size is a power of two from `MIN_WORDS` to `FULL_WORDS`.
+const SIZES: usize = (FULL_WORDS / MIN_WORDS).ilog2() as usize + 1;
+
+static POOL: Lock<Pool> = Lock::new(Rank::Pool, Pool::EMPTY);
+
+struct Pool {
+    /// By size, the buffers that are ready for use.
+    warm: [Vec<Memory>; SIZES],
+    warm_bytes: usize,
+    /// By size, the small buffers that have given their memory back. Unmapping each would cut the address
+    /// space into more pieces than the kernel allows a process.
+    cold: [Vec<Pages<Word>>; SIZES],
+    small_slab: Slab<Word>,
+    full_slab: Slab<Word>,
+}
+
+#[derive(Debug)]
+enum Memory {
+    Heap(Box<[Word]>),
+    Mapped(Pages<Word>),
+}
+
+/// Words that go back to the pool when they are dropped. They may start with any content.
+#[derive(Debug)]
+pub(super) struct Buffer {
+    memory: Memory,
+    is_pooled: AtomicBool,
+}
+
+impl Buffer {
+    /// `None` when the system is out of memory.
+    pub(super) fn new(words: usize) -> Option<Self> {
+        let Some(size) = size_of_pooled(words) else { return Self::unpooled(words) };
+        let mut pool = POOL.lock()?;
+        if let Some(memory) = pool.take_warm(size) {
+            return Some(Self { memory, is_pooled: true.into() });
+        }
+        let surplus = pool.take_surplus(words * 8);
+        let pages = if words * 8 >= page_bytes() { Some(pool.take_pages(size, words)?) } else { None };
+        drop(pool);
+        surplus.into_iter().for_each(Memory::free);
+        let memory = match pages.inspect(Pages::fault_in) {
+            Some(pages) => Memory::Mapped(pages),
+            None => Memory::Heap(from_heap(words)?),
+        };
+        Some(Self { memory, is_pooled: true.into() })
+    }
+
+    /// A buffer that takes no lock, and is freed when it is dropped.
+    pub(super) fn unpooled(words: usize) -> Option<Self> {
+        let memory = if words >= FULL_WORDS {
+            Memory::Mapped(Pages::new(words, HEADROOM_BYTES)?)
+        } else {
+            Memory::Heap(from_heap(words)?)
+        };
+        Some(Self { memory, is_pooled: false.into() })
+    }
+
+    #[inline(always)]
+    pub(super) fn words(&self) -> &[Word] {
+        self.memory.words()
+    }
+
+    pub(super) fn keep_out_of_pool(&self) {
+        self.is_pooled.store(false, Relaxed);
+    }
+
+    /// Gives the system what memory it can take back from a buffer that nobody will read again.
+    pub(super) fn release_memory(&self) {
+        if let Memory::Mapped(pages) = &self.memory {
+            pages.release_memory();
+            self.keep_out_of_pool();
+        }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        let memory = mem::replace(&mut self.memory, Memory::Heap(Box::default()));
+        let bytes = size_of_val(memory.words());
+        if let Some(size) = size_of_pooled(bytes / 8).filter(|_| *self.is_pooled.get_mut())
+            && let Some(mut pool) = POOL.lock()
+            && pool.warm_bytes + bytes <= MAX_POOL_BYTES
+        {
+            pool.warm_bytes += bytes;
+            pool.warm[size].push(memory);
+        } else {
+            memory.free();
+        }
+    }
+}
+
+impl Memory {
+    #[inline(always)]
+    fn words(&self) -> &[Word] {
+        match self {
+            Self::Heap(words) => words,
+            Self::Mapped(pages) => pages,
+        }
+    }
+
+    fn free(self) {
+        if let Self::Mapped(pages) = self
+            && let Some(size) = size_of_pooled(pages.len()).filter(|_| pages.len() < FULL_WORDS)
+            && pages.release_memory()
+            && let Some(mut pool) = POOL.lock()
+        {
+            pool.cold[size].push(pages);
+        }
+    }
+}
+
+impl Pool {
+    const EMPTY: Self = Self {
+        warm: [const { Vec::new() }; SIZES],
+        warm_bytes: 0,
+        cold: [const { Vec::new() }; SIZES],
+        small_slab: Slab::EMPTY,
+        full_slab: Slab::EMPTY,
+    };
+
+    fn take_warm(&mut self, size: usize) -> Option<Memory> {
+        self.warm[size].pop().inspect(|memory| self.warm_bytes -= size_of_val(memory.words()))
+    }
+
+    /// About `bytes` of buffers to free, from the size that has the most.
+    fn take_surplus(&mut self, bytes: usize) -> Vec<Memory> {
+        let fullest = (0..SIZES).max_by_key(|&size| self.warm[size].len() << size).unwrap_or(0);
+        let count = if self.warm_bytes > IDLE_POOL_BYTES { bytes.div_ceil((8 * MIN_WORDS) << fullest) } else { 0 };
+        (0..count).map_while(|_| self.take_warm(fullest)).collect()
+    }
+
+    fn take_pages(&mut self, size: usize, words: usize) -> Option<Pages<Word>> {
+        let slab = if words == FULL_WORDS { &mut self.full_slab } else { &mut self.small_slab };
+        self.cold[size].pop().or_else(|| slab.cut(words, HEADROOM_BYTES))
+    }
+}
+
+/// The index of this size among those that are pooled.
+fn size_of_pooled(words: usize) -> Option<usize> {
+    (words.is_power_of_two() && (MIN_WORDS..=FULL_WORDS).contains(&words)).then(|| (words / MIN_WORDS).ilog2() as usize)
+}

@@ -1,0 +1,78 @@
+//! A chunk in a ring, together with whatever has to last as long as that chunk does.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tracewright_record::internal::{Kind, Word};
+
+use super::Limit;
+use crate::recorder::chunk::{Chunk, Claim};
+use crate::recorder::identity::Identity;
+use crate::recorder::survey::{OpenEvent, Survey};
+
+pub(super) struct Entry {
+    pub(super) chunk: Claim,
+    /// Known once the chunk's thread has finished with it. A copy has none.
+    pub(super) survey: Option<Arc<Survey>>,
+    /// In a copy, this ring's limit for the span's name.
+    pub(super) limit: Option<Limit>,
+    /// In a copy, whether the span nests with its thread's others.
+    pub(super) nests: bool,
+    /// By number, the other threads that ended its activities.
+    pub(super) enders: BTreeMap<u64, Arc<Identity>>,
+    /// Amendments of its records, from chunks that have been overwritten.
+    pub(super) moved_amendments: Vec<Box<[Word]>>,
+    pub(super) moved_bytes: usize,
+}
+
+impl Entry {
+    /// An entry's part in the ring's tables, which are about half full.
+    pub(super) const OVERHEAD: usize = 384;
+
+    pub(super) fn new(chunk: Claim) -> Self {
+        Self {
+            chunk,
+            survey: None,
+            limit: None,
+            nests: false,
+            enders: BTreeMap::new(),
+            moved_amendments: Vec::new(),
+            moved_bytes: 0,
+        }
+    }
+
+    /// The part of its cost that never changes.
+    pub(super) fn chunk_bytes(&self) -> usize {
+        Chunk::cost(self.chunk.words.len()) + Self::OVERHEAD
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        let enders: usize = self.enders.values().map(|thread| thread.bytes()).sum();
+        self.chunk_bytes() + enders + self.moved_bytes
+    }
+
+    /// Ends the record at index `at`, and returns the bytes that it took to remember the ender.
+    pub(super) fn end(&mut self, at: usize, stamp: u64, ender: Option<&Arc<Identity>>) -> usize {
+        self.chunk.fill_end(at, stamp, ender);
+        let other = ender.filter(|thread| thread.number() != self.chunk.thread_number());
+        let new = other.filter(|thread| self.enders.insert(thread.number(), Arc::clone(thread)).is_none());
+        new.map_or(0, |thread| thread.bytes())
+    }
+
+    /// An entry that holds only this event. `None` if there is no memory.
+    pub(super) fn copy_of(&self, event: &OpenEvent, limit: Option<Limit>) -> Option<Self> {
+        let chunk = Claim::new(Arc::new(self.chunk.excerpt(event.words.clone())?));
+        let mut copy = Self { limit, nests: event.kind.nests(), ..Self::new(chunk) };
+        if event.kind == Kind::Activity {
+            let number = self.chunk.words[event.words.start + 2].load(Relaxed);
+            copy.enders.extend(self.enders.get(&number).map(|ender| (number, Arc::clone(ender))));
+        }
+        Some(copy)
+    }
+
+    /// In a copy, the span's end, or 0 while it is open.
+    pub(super) fn end_of_copy(&self) -> u64 {
+        self.chunk.words[self.chunk.first_index() + 1].load(Relaxed)
+    }
+}

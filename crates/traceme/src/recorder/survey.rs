@@ -1,0 +1,80 @@
+//! What the hub needs to know about a finished chunk, to overwrite it or to count it as lost.
+//!
+//! The chunk's own thread works this out, without the hub's lock and while the chunk is in its cache.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tracewright_record::internal::{Address, Head, Kind, Record, Word};
+
+use super::chunk::Chunk;
+use super::ring::{self, Limit};
+
+#[derive(Debug, Default)]
+pub(super) struct Survey {
+    pub(super) events: u64,
+    pub(super) amendments: u64,
+    /// The last end among the spans that began and ended in the chunk, or 0.
+    pub(super) last_end: u64,
+    /// The events that outlive the chunk, in order.
+    pub(super) open: Vec<OpenEvent>,
+    /// Where the amendments are whose events may outlive the chunk.
+    pub(super) outward_amendments: Vec<Range<usize>>,
+}
+
+#[derive(Debug)]
+pub(super) struct OpenEvent {
+    pub(super) words: Range<usize>,
+    pub(super) kind: Kind,
+    /// The limits that rings have for its name.
+    pub(super) limits: Vec<Limit>,
+}
+
+impl Survey {
+    pub(super) fn of(chunk: &Chunk) -> Self {
+        let words = &chunk.words[..chunk.len.load(Relaxed)];
+        let mut survey = Self::default();
+        let mut at = survey.skip_plain_spans(words, chunk.first_index());
+        while let Some(record) = Record::at(words, at) {
+            survey.add(chunk, &record);
+            at = survey.skip_plain_spans(words, record.range().end);
+        }
+        survey
+    }
+
+    /// Most records are spans without arguments that have ended, and this loop is all that they need.
+    #[inline]
+    fn skip_plain_spans(&mut self, words: &[Word], from: usize) -> usize {
+        let mut count = 0;
+        let mut last_end = self.last_end;
+        for [head, end] in words[from..].as_chunks::<2>().0 {
+            let end = end.load(Relaxed);
+            if !Head(head.load(Relaxed)).is_plain_span() || end == 0 {
+                break;
+            }
+            count += 1;
+            last_end = last_end.max(end);
+        }
+        self.events += count as u64;
+        self.last_end = last_end;
+        from + 2 * count
+    }
+
+    #[inline]
+    fn add(&mut self, chunk: &Chunk, record: &Record<'_>) {
+        let kind = record.head.kind();
+        let second = record.second();
+        self.events += u64::from(kind.is_event());
+        if kind == Kind::Amendment {
+            self.amendments += 1;
+            let is_open = |at| self.open.binary_search_by_key(&at, |event| event.words.start).is_ok();
+            if chunk.index_of(Address(second)).is_none_or(is_open) {
+                self.outward_amendments.push(record.range());
+            }
+        } else if kind.is_event() && second == 0 {
+            self.open.push(OpenEvent { words: record.range(), kind, limits: ring::limits_for(chunk, record) });
+        } else if kind.nests() {
+            self.last_end = self.last_end.max(second);
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Records without guards, for the macros, the `tracing` bridge and device timelines.
+
+use std::ops::Range;
+
+use tracewright_record::internal::{DeviceAnchor, Kind, NO_SITE, Note};
+
+use crate::recorder::chunk::Position;
+use crate::recorder::draft::{Draft, Source};
+use crate::recorder::{gate, writer};
+use crate::site::Site;
+use crate::{Value, clock};
+
+/// A reading of the recorder's clock.
+#[derive(Clone, Copy, Debug)]
+pub struct Stamp(pub u64);
+
+impl Stamp {
+    /// The time now.
+    #[inline(always)]
+    pub fn now() -> Self {
+        Self(clock::now())
+    }
+}
+
+/// A record that nothing ends unless it is told to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Begun(pub(crate) Position);
+
+impl Begun {
+    /// Stands for a record that was not written.
+    pub const NONE: Self = Self(Position::NONE);
+
+    /// Begins a span of the site that has this [id](Site::register) and level, without reading the site.
+    #[inline(always)]
+    pub fn span(id: u32, level: u8, values: &[Value<'_>]) -> Self {
+        Self(writer::write(Draft { kind: Kind::Span, source: Source::Registered { id, level }, values }))
+    }
+
+    /// Records a moment.
+    pub fn instant(site: &'static Site, values: &[Value<'_>]) {
+        Self::write(Kind::Instant, site, values);
+    }
+
+    /// Records a launch on a device. [`report`](Self::report) ends it.
+    pub fn device_work(device: u64, name: &str, annotation: &str, correlation_id: u64) -> Self {
+        let values = &[device.into(), name.into(), annotation.into(), correlation_id.into()];
+        Self(writer::write(Draft { kind: Kind::DeviceWork, source: Source::Device(NO_SITE), values }))
+    }
+
+    #[inline(always)]
+    pub(crate) fn write(kind: Kind, site: &'static Site, values: &[Value<'_>]) -> Self {
+        Self(writer::write(Draft { kind, source: Source::Site(site), values }))
+    }
+
+    /// For keeping it in an atomic.
+    #[inline(always)]
+    pub fn to_bits(self) -> u64 {
+        self.0.0
+    }
+
+    /// The reverse of [`to_bits`](Self::to_bits).
+    #[inline(always)]
+    pub fn from_bits(bits: u64) -> Self {
+        Self(Position(bits))
+    }
+
+    /// Ends the span now. It stays on the thread where it began, whichever thread calls.
+    #[inline(always)]
+    pub fn end(self) {
+        if self != Self::NONE {
+            writer::end(self.0, clock::now());
+        }
+    }
+
+    /// Ends the span at an earlier moment.
+    pub fn end_at(self, stamp: Stamp) {
+        if self != Self::NONE {
+            writer::end(self.0, stamp.0);
+        }
+    }
+
+    /// Adds pairs of key and value, from any thread, even after the end.
+    pub fn amend(self, pairs: &[Value<'_>]) {
+        if self != Self::NONE && !pairs.is_empty() && gate::is_open() {
+            writer::amend(self.0, pairs);
+        }
+    }
+
+    /// Ends device work, with the stream that it ran on and its times by the device's clock.
+    pub fn report(self, stream: &str, ticks: Range<u64>) {
+        if gate::takes_devices() {
+            self.amend(&[stream.into(), ticks.start.into(), ticks.end.into()]);
+            self.end();
+        }
+    }
+}
+
+/// While any recording wants device work, a number that changes whenever a recording starts or stops.
+#[inline]
+pub fn device_epoch() -> Option<u64> {
+    gate::takes_devices().then(gate::epoch)
+}
+
+/// Gives a reading of a device's clock to the recordings that want device work.
+pub fn add_device_anchor(anchor: DeviceAnchor) {
+    let note = Note::DeviceAnchor(anchor);
+    let (id, values) = note.encode();
+    writer::write(Draft { kind: Kind::Note, source: Source::Device(id), values: &values });
+}

@@ -1,0 +1,25 @@
+//! The recorder as Tracewright's other crates see it.
+//!
+//! | to | use |
+//! |---|---|
+//! | write a span or device work without a guard | [`Begun`] |
+//! | write counter samples | [`Samples`] |
+//! | keep what is written, until a stop or for ever | [`Capture`], [`Ring`] |
+//! | read any of those | [`Records`], and its decoder |
+
+mod advice;
+mod begun;
+mod capture;
+mod cpu_times;
+mod records;
+mod ring;
+mod samples;
+
+pub use self::advice::{add_adviser, advice};
+pub use self::begun::{Begun, Stamp, add_device_anchor, device_epoch};
+pub use self::capture::Capture;
+pub use self::records::Records;
+pub use self::ring::{Alarm, Ring};
+pub use self::samples::{Samples, Thinning, TrackId};
+pub use crate::recorder::chunk::Written;
+pub use crate::recorder::losses::Lost;

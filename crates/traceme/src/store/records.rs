@@ -1,0 +1,97 @@
+//! What a capture or a snapshot holds, ready to be decoded.
+
+use std::time::Instant;
+
+use tracewright_record::internal::{Address, Anchor, Decoder, Event, Findings, Note, Window};
+
+use super::{Lost, Samples, Written};
+use crate::clock;
+use crate::recorder::ledger::Holdings;
+use crate::recorder::log::Log;
+
+/// Chunks, and the facts about them that are in no chunk. Dropping it frees their memory for the next recording.
+#[derive(Debug)]
+pub struct Records {
+    chunks: Vec<Written>,
+    pub(super) window: Window,
+    /// The bytes of chunks that may go to the pool while they are decoded for the last time.
+    poolable_bytes: usize,
+    /// What was asked for and is not here.
+    pub lost: Lost,
+    /// Events that a ring had overwritten.
+    pub overwritten_events: u64,
+    /// How much of the memory budget was used.
+    pub bytes: usize,
+}
+
+impl Records {
+    pub(super) fn new(holdings: Holdings, start: Anchor, stop: Anchor) -> Self {
+        let mut records = Self {
+            chunks: holdings.chunks,
+            window: Window { start, stop, nanos_per_tick: clock::nanos_per_tick(), ..Window::default() },
+            poolable_bytes: usize::MAX,
+            lost: holdings.lost.settle(),
+            overwritten_events: 0,
+            bytes: holdings.bytes,
+        };
+        records.add_notes(holdings.enders.iter().map(|thread| Note::Thread(thread.describe())));
+        records
+    }
+
+    /// Adds descriptions that were not written while recording.
+    pub fn add_notes(&mut self, notes: impl IntoIterator<Item = Note>) {
+        let mut log = Log::EMPTY;
+        notes.into_iter().for_each(|note| _ = log.add_note(&note));
+        self.chunks.extend(log.written());
+    }
+
+    /// Adds the counter tracks as they are now. Those of their samples that lie in its time are decoded.
+    pub fn add_samples(&mut self, samples: &Samples) {
+        self.chunks.extend(samples.written());
+    }
+
+    /// A profile takes about as much memory as its records. So that the profile and the pool together stay near
+    /// the budget, the pool gets only a little more than the part of the budget that was not used.
+    pub(super) fn limit_pooling(&mut self, budget: usize) {
+        self.poolable_bytes = (budget - self.bytes).saturating_add(budget / 16);
+    }
+
+    /// Marks the event that a snapshot is about.
+    pub fn set_trigger(&mut self, trigger: Option<Address>) {
+        self.window.trigger = trigger;
+    }
+
+    /// The name of the clock behind the times.
+    pub fn clock(&self) -> &'static str {
+        clock::select()
+    }
+
+    /// When the recording started.
+    pub fn started(&self) -> Instant {
+        clock::instant_at(self.window.start.nanos)
+    }
+
+    /// When it stopped, or when the snapshot was taken.
+    pub fn stopped(&self) -> Instant {
+        clock::instant_at(self.window.stop.nanos)
+    }
+
+    /// Calls `each` for every event of the host, and keeps the records.
+    pub fn visit(&self, mut each: impl FnMut(&Event<'_>)) -> Findings {
+        Decoder::new(self.chunks.iter().map(|chunk| &**chunk).collect(), self.window.clone()).decode(&mut each)
+    }
+
+    /// A decoder that releases each chunk as it is done with it, and the moment that its times count from.
+    pub fn into_decoder(self) -> (Decoder<Written>, Instant) {
+        let mut pooled_bytes = 0;
+        for chunk in &self.chunks {
+            pooled_bytes += chunk.capacity_bytes();
+            if pooled_bytes > self.poolable_bytes {
+                chunk.keep_out_of_pool();
+            }
+        }
+        let decoder = Decoder::new(self.chunks, self.window);
+        let origin = clock::instant_at(decoder.origin_nanos());
+        (decoder, origin)
+    }
+}

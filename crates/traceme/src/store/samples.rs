@@ -1,0 +1,113 @@
+//! Counter samples, in an allowance of their own beside the memory budget.
+//!
+//! A sample is a running total or a level, so leaving one out costs detail and nothing else. When the allowance
+//! is full, samples are therefore *thinned*, and never counted as lost.
+
+use tracewright_record::internal::{Anchor, Drawing, MAX_SITE, Note, Track};
+
+use super::{Records, Written};
+use crate::clock;
+use crate::recorder::ledger::Holdings;
+use crate::recorder::log::Log;
+
+/// Names a track of one [`Samples`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TrackId(u32);
+
+/// Which samples lose every second one when the allowance is full. A track's latest sample always stays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Thinning {
+    /// All of them, which suits a session: every part of it matters alike.
+    Evenly,
+    /// The older half, which suits a ring: the recent past keeps its detail however long the ring runs.
+    OlderHalf,
+}
+
+/// The tracks of one sampler.
+#[derive(Debug)]
+pub struct Samples {
+    tracks: Log,
+    samples: Log,
+    /// By track, how many samples it has.
+    counts: Vec<usize>,
+    total: usize,
+    allowance: usize,
+    thinning: Thinning,
+    start: Anchor,
+    /// When the running round of sampling began.
+    round: Anchor,
+}
+
+impl Samples {
+    /// `allowance` is a number of samples, which take up to 32 bytes each.
+    pub fn new(allowance: usize, thinning: Thinning) -> Self {
+        clock::select();
+        let start = clock::anchor();
+        Self {
+            tracks: Log::EMPTY,
+            samples: Log::EMPTY,
+            counts: Vec::new(),
+            total: 0,
+            allowance,
+            thinning,
+            start,
+            round: start,
+        }
+    }
+
+    /// `None` once there are more tracks than a record can name.
+    pub fn add_track(&mut self, name: &str, units: &str, drawing: Drawing) -> Option<TrackId> {
+        let track = TrackId(u32::try_from(self.counts.len()).ok().filter(|&id| id <= MAX_SITE)?);
+        self.counts.push(0);
+        self.describe_track(track, name, units, drawing);
+        Some(track)
+    }
+
+    /// Replaces what was said of a track, for its earlier samples too.
+    pub fn describe_track(&mut self, TrackId(id): TrackId, name: &str, units: &str, drawing: Drawing) {
+        self.tracks.add_note(&Note::Track(Track { id, name: name.into(), units: units.into(), drawing }));
+    }
+
+    /// Reads the clock for the samples that follow. Returns whether the earlier ones had to be thinned.
+    pub fn begin_round(&mut self) -> bool {
+        let is_full = self.total > self.allowance;
+        if is_full {
+            self.thin();
+        }
+        self.round = clock::anchor();
+        is_full
+    }
+
+    /// `count` is for a track of means: the number of values that `value` is the sum of.
+    pub fn add(&mut self, TrackId(id): TrackId, value: f64, count: Option<u64>) {
+        if self.samples.add_sample(id, self.round.stamp, self.round, value, count).is_some() {
+            self.counts[id as usize] += 1;
+            self.total += 1;
+        }
+    }
+
+    fn thin(&mut self) {
+        let mut candidates = if self.thinning == Thinning::Evenly { self.total } else { self.total / 2 };
+        let mut later = self.counts.clone();
+        self.samples.retain_samples(|id| {
+            let later = &mut later[id as usize];
+            *later -= 1;
+            // Counted from the track's end, so that its latest sample stays.
+            let is_dropped = candidates > 0 && *later % 2 == 1;
+            candidates = candidates.saturating_sub(1);
+            self.counts[id as usize] -= usize::from(is_dropped);
+            !is_dropped
+        });
+        self.total = self.counts.iter().sum();
+    }
+
+    pub(super) fn written(&self) -> impl Iterator<Item = Written> {
+        self.tracks.written().chain(self.samples.written())
+    }
+
+    /// All the samples, as a recording of their own.
+    pub fn into_records(self) -> Records {
+        let holdings = Holdings { chunks: self.written().collect(), ..Holdings::default() };
+        Records::new(holdings, self.start, self.round)
+    }
+}

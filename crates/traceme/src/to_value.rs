@@ -1,0 +1,113 @@
+//! How a program's own values become arguments.
+
+use std::borrow::Cow;
+use std::fmt::{self, Debug, Write};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use crate::Value;
+
+/// What can be an argument: numbers, `bool`, text, a list such as a tensor's shape (as its
+/// `Debug` text), and `format_args!` for anything else with `Display` or `Debug`.
+///
+/// ```
+/// use tracewright_traceme::{ToValue, Value, trace_me};
+///
+/// struct Gpu(u32);
+///
+/// impl ToValue for Gpu {
+///     fn to_value(&self) -> Value<'_> {
+///         Value::Text(format!("gpu {}", self.0).into())
+///     }
+/// }
+///
+/// let _span = trace_me!("matmul", device = Gpu(0), shape = [8, 128]);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the argument of a span",
+    note = "pass a number or text, write `format_args!(\"{{value:?}}\")`, or implement `ToValue`"
+)]
+pub trait ToValue {
+    /// Called only when the argument will be recorded.
+    fn to_value(&self) -> Value<'_>;
+}
+
+macro_rules! numbers {
+    ($($type:ty),+) => {$(
+        impl ToValue for $type {
+            #[inline]
+            fn to_value(&self) -> Value<'_> {
+                (*self).into()
+            }
+        }
+    )+};
+}
+
+numbers!(bool, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, f32, f64);
+
+macro_rules! texts {
+    ($($type:ty),+) => {$(
+        impl ToValue for $type {
+            #[inline]
+            fn to_value(&self) -> Value<'_> {
+                Value::Text(Cow::Borrowed(self))
+            }
+        }
+    )+};
+}
+
+texts!(str, String, Cow<'_, str>);
+
+impl ToValue for fmt::Arguments<'_> {
+    fn to_value(&self) -> Value<'_> {
+        formatted(*self)
+    }
+}
+
+impl<T: Debug> ToValue for [T] {
+    fn to_value(&self) -> Value<'_> {
+        formatted(format_args!("{self:?}"))
+    }
+}
+
+impl<T: Debug, const N: usize> ToValue for [T; N] {
+    fn to_value(&self) -> Value<'_> {
+        self[..].to_value()
+    }
+}
+
+impl<T: Debug> ToValue for Vec<T> {
+    fn to_value(&self) -> Value<'_> {
+        self[..].to_value()
+    }
+}
+
+fn formatted(arguments: fmt::Arguments<'_>) -> Value<'static> {
+    // `to_string` would panic on a `Display` that fails; keep what it wrote.
+    let mut text = String::new();
+    let _ = text.write_fmt(arguments);
+    Value::Text(text.into())
+}
+
+impl ToValue for Value<'_> {
+    #[inline]
+    fn to_value(&self) -> Value<'_> {
+        match self {
+            Self::Text(text) => text.to_value(),
+            other => other.clone(),
+        }
+    }
+}
+
+macro_rules! pointers {
+    ($($pointer:ty),+) => {$(
+        impl<T: ToValue + ?Sized> ToValue for $pointer {
+            #[inline]
+            fn to_value(&self) -> Value<'_> {
+                (**self).to_value()
+            }
+        }
+    )+};
+}
+
+pointers!(&T, &mut T, Box<T>, Rc<T>, Arc<T>);

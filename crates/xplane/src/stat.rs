@@ -1,0 +1,41 @@
+//! An argument as a file holds it, which XSpace calls a stat.
+
+use crate::Value;
+use crate::catalog::Catalog;
+use crate::wire::{self, Payload, number};
+
+/// Writes the fields of an `XStat`.
+#[inline(always)]
+pub(crate) fn encode(value: &Value<'_>, name_id: u64, out: &mut Vec<u8>) {
+    wire::put_integer(out, number::STAT_NAME_ID, name_id);
+    match value {
+        Value::Int(value) => wire::put_integer(out, number::STAT_INT, *value as u64),
+        Value::Uint(value) => wire::put_integer(out, number::STAT_UINT, *value),
+        Value::Float(value) => wire::put_fixed(out, number::STAT_FLOAT, value.to_bits()),
+        Value::Text(text) => wire::put_bytes(out, number::STAT_TEXT, text.as_bytes()),
+        Value::Bytes(bytes) => wire::put_bytes(out, number::STAT_BYTES, bytes),
+        other => wire::put_bytes(out, number::STAT_TEXT, format!("{other:?}").as_bytes()),
+    }
+}
+
+/// An `XStat`'s name and value. `None` if it has no value of a known type.
+#[inline]
+pub(crate) fn decode<'a>(message: &'a [u8], catalog: &'a Catalog) -> Option<(&'a str, Value<'a>)> {
+    let name = |id: u64| catalog.stat_name(id as i64);
+    let (mut name_id, mut value) = (0, None);
+    for field in wire::fields(message) {
+        match (field.number, field.payload) {
+            (number::STAT_NAME_ID, Payload::Integer(id)) => name_id = id,
+            (number::STAT_INT, Payload::Integer(bits)) => value = Some(Value::Int(bits as i64)),
+            (number::STAT_UINT, Payload::Integer(bits)) => value = Some(Value::Uint(bits)),
+            (number::STAT_FLOAT, Payload::Float(float)) => value = Some(Value::Float(float)),
+            (number::STAT_TEXT, Payload::Bytes(text)) => {
+                value = str::from_utf8(text).ok().map(|text| Value::Text(text.into()))
+            }
+            (number::STAT_BYTES, Payload::Bytes(bytes)) => value = Some(Value::Bytes(bytes)),
+            (number::STAT_INTERNED, Payload::Integer(id)) => value = Some(Value::Text(name(id).into())),
+            _ => {}
+        }
+    }
+    Some((name(name_id), value?))
+}
