@@ -28,6 +28,24 @@ pub fn on_thread<T: Send>(name: &str, work: impl FnOnce() -> T + Send) -> T {
     })
 }
 
+/// Forks, and returns the child's wait status, which is 0 if `work` is true there. A child that hangs is killed.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+pub fn status_of_child(work: impl FnOnce() -> bool) -> i32 {
+    // SAFETY: the child runs only this project's code and the allocator, which the C library keeps usable, and
+    // leaves without running any destructor.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::alarm(20);
+            libc::_exit((!work()).into());
+        }
+        let mut status = -1;
+        libc::waitpid(child, &raw mut status, 0);
+        status
+    }
+}
+
 /// The file of each run under a log folder, oldest first.
 pub fn saved_files(log_dir: &Path) -> Vec<PathBuf> {
     let entries =

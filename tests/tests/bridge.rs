@@ -228,3 +228,25 @@ fn a_field_may_use_its_own_span_while_it_is_formatted() {
         assert_eq!(events, [r#"t: span value="done""#]);
     });
 }
+
+/// As tasks do that hold a guard across `.await`: far more spans are entered than a thread's stack holds.
+#[test]
+fn many_guards_that_are_left_in_any_order_and_on_any_thread_each_end_their_own_slice() {
+    both_ways(TracingBridge::new(), || {
+        let dispatch = get_default(Dispatch::clone);
+        let profile = capture(|| {
+            let shared = trace_span!("shared");
+            let spans: Vec<_> = (0..300).map(|n| trace_span!("task", n, late = Empty)).collect();
+            let ids: Vec<_> = spans.iter().chain([&shared; 50]).map(|span| span.id().unwrap()).collect();
+            ids.iter().for_each(|id| dispatch.enter(id));
+            spans[0].record("late", 1);
+            ids.iter().skip(1).step_by(2).rev().for_each(|id| dispatch.exit(id));
+            assert_eq!(Span::current().id(), shared.id());
+            on_thread("other", || ids.iter().step_by(4).for_each(|id| dispatch.exit(id)));
+            ids.iter().skip(2).step_by(4).for_each(|id| dispatch.exit(id));
+        });
+        let events = outline(profile.space());
+        assert_eq!((events.len(), profile.clipped_spans()), (350, 0));
+        assert!(events.iter().any(|event| event.ends_with("task n=0 late=1")), "{events:?}");
+    });
+}

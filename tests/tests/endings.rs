@@ -27,6 +27,7 @@ enum Status {
 
 struct Ended {
     status: Status,
+    stdout: String,
     stderr: String,
     profiles: Vec<Space>,
 }
@@ -64,6 +65,7 @@ impl Running {
         let output = self.0.wait_with_output().unwrap();
         Ended {
             status: output.status.code().map_or_else(|| Status::Signal(output.status.signal().unwrap()), Status::Code),
+            stdout: String::from_utf8(output.stdout).unwrap(),
             stderr: String::from_utf8(output.stderr).unwrap(),
             profiles: saved_files(self.1.path()).iter().map(|file| read(file)).collect(),
         }
@@ -215,4 +217,16 @@ fn a_flight_recorder_saves_the_slow_request_and_at_the_end_the_one_that_hangs() 
 #[test]
 fn a_profiler_that_exits_while_a_window_closes_does_not_hang() {
     assert_eq!(start("exit-in-profiler", &[("TRACEWRIGHT_STEPS", "1")]).end().status, Status::Code(8));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_process_that_a_plug_in_or_a_callback_spawns_has_the_programs_signal_mask() {
+    let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();
+    let own = status.lines().find(|line| line.starts_with("SigBlk")).unwrap();
+    let cases = [("spawn", &[][..], 3), ("spawn", &[("TRACEWRIGHT_STEPS", "1")], 3), ("spawn-elsewhere", &[SLOW], 4)];
+    for (ending, variables, spawned) in cases {
+        let ended = start(ending, variables).end();
+        assert_eq!(ended.stdout.lines().collect::<Vec<_>>(), vec![own; spawned], "{ending}: {}", ended.stderr);
+    }
 }

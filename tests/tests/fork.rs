@@ -1,13 +1,12 @@
 //! Forking while another thread records. A file of its own, so that no other test's locks are held.
 
 #![cfg(unix)]
-#![allow(unsafe_code)]
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use tracewright::{DeviceTimeline, Session, SessionError, TracingBridge, activity, instant, trace_me};
-use tracewright_tests::{on_thread, outline};
+use tracewright_tests::{on_thread, outline, status_of_child};
 
 /// Takes every lock that instrumentation has.
 fn use_every_lock(device: &DeviceTimeline) {
@@ -43,19 +42,11 @@ fn a_child_neither_hangs_nor_has_its_parents_events() {
             let session = Session::start().unwrap();
             let span = trace_me!("parent");
             thread::sleep(std::time::Duration::from_millis(2));
-            // SAFETY: the child runs only this crate's code and the allocator, which
-            // the C library keeps usable, and leaves without running any destructor.
-            let status = unsafe {
-                let child = libc::fork();
-                if child == 0 {
-                    libc::alarm(20);
-                    drop(span);
-                    libc::_exit((!in_child(session, &device)).into());
-                }
-                let mut status = -1;
-                libc::waitpid(child, &raw mut status, 0);
-                status
-            };
+            let mut inherited = Some((span, session));
+            let status = status_of_child(|| {
+                inherited.take().is_some_and(|(span, session)| (drop(span), in_child(session, &device)).1)
+            });
+            let (span, session) = inherited.unwrap();
             assert_eq!(status, 0);
             drop(span);
             assert!(outline(session.stop().unwrap().space()).contains(&"forking: parent".into()));

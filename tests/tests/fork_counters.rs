@@ -1,19 +1,20 @@
 //! Forking while another thread counts, reports statistics and runs inferences.
 
 #![cfg(target_os = "linux")]
-#![allow(unsafe_code)]
 
 use std::fs::File;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
 use tracewright::arm::import;
 use tracewright::arm::service::{ProfilingOptions, ProfilingService, ServiceError};
-use tracewright::counters::CounterRegistry;
+use tracewright::counters::{CounterRegistry, CounterSpec};
 use tracewright::prometheus::ScrapePage;
 use tracewright::stats;
-use tracewright_tests::outline;
+use tracewright::stats_export::Aggregator;
+use tracewright_tests::{outline, status_of_child, turn};
 
 fn work(service: &ProfilingService, name: &str) {
     let mut network = service.network(name);
@@ -26,6 +27,7 @@ fn work(service: &ProfilingService, name: &str) {
 
 #[test]
 fn a_child_neither_hangs_nor_touches_its_parents_connection() {
+    let _turn = turn();
     let (folder, done) = (tempfile::tempdir().unwrap(), AtomicBool::new(false));
     let (service, mut options) = (ProfilingService::builder().build(), ProfilingOptions::default());
     (options.enable_profiling, options.timeline_enabled, options.file_only) = (true, true, true);
@@ -38,21 +40,12 @@ fn a_child_neither_hangs_nor_touches_its_parents_connection() {
     thread::scope(|scope| {
         scope.spawn(|| (0..20_000).take_while(|_| !done.load(Relaxed)).for_each(|_| work(&service, "parent")));
         for _ in 0..100 {
-            // SAFETY: the child runs only this crate's code and the allocator, which
-            // the C library keeps usable, and leaves without running any destructor.
-            let status = unsafe {
-                let child = libc::fork();
-                if child == 0 {
-                    libc::alarm(20);
-                    work(&service, "child");
-                    service.reset();
-                    drop(listener.take());
-                    libc::_exit((!matches!(service.configure(options.clone()), Err(ServiceError::Forked))).into());
-                }
-                let mut status = -1;
-                libc::waitpid(child, &raw mut status, 0);
-                status
-            };
+            let status = status_of_child(|| {
+                work(&service, "child");
+                service.reset();
+                drop(listener.take());
+                matches!(service.configure(options.clone()), Err(ServiceError::Forked))
+            });
             assert_eq!(status, 0);
         }
         done.store(true, Relaxed);
@@ -63,4 +56,31 @@ fn a_child_neither_hangs_nor_touches_its_parents_connection() {
     let has = |name| events.iter().any(|event| event.contains(name));
     assert_eq!([has(": parent"), has(": child")], [true, false]);
     std::net::TcpStream::connect(listener.unwrap().address()).unwrap();
+}
+
+#[test]
+fn a_child_can_register_whatever_another_thread_was_registering() {
+    let _turn = turn();
+    let done = AtomicBool::new(false);
+    let page = ScrapePage::new();
+    let private = CounterRegistry::new();
+    let register = |category: &str| {
+        for registry in [CounterRegistry::global().scope(), private.scope()] {
+            registry.register_category(category).unwrap();
+            let uid = registry.register_counter(CounterSpec::delta(category, "n", "d")).unwrap().uid();
+            registry.increment(uid).unwrap();
+            registry.unregister_scope();
+        }
+        drop(stats().register_scoped(Arc::new(Aggregator::with_max_keys(1))));
+        page.render();
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| std::iter::repeat_with(|| register("Parent")).find(|()| done.load(Relaxed)));
+        let statuses: Vec<_> = (0..200)
+            .map(|_| status_of_child(|| (register("Child"), true).1))
+            .take_while(|&status| status == 0)
+            .collect();
+        done.store(true, Relaxed);
+        assert_eq!(statuses.len(), 200);
+    });
 }

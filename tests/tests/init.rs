@@ -131,3 +131,28 @@ fn disabling_wins_and_says_so() {
 fn statistics_are_saved_as_counter_tracks() {
     assert_eq!(run("statistics", &[DIR]).saved.unwrap()[0], "_counters_: queue value=3.0");
 }
+
+#[test]
+fn a_filter_that_hides_spans_from_the_layer_is_named_with_its_remedy() {
+    for mode in ["filter-on-subscriber", "filter-outermost"] {
+        let Run { stderr, saved, .. } = run(mode, &[DIR]);
+        assert_eq!(saved.unwrap(), ["main: native"]);
+        assert!(
+            ["EnvFilter", "at DEBUG and below", "with_filter"].iter().all(|part| stderr.contains(part)),
+            "{stderr}"
+        );
+    }
+    for mode in ["filter-on-layer", "own-subscriber-with-layer", ""] {
+        let Run { stderr, saved, .. } = run(mode, &[DIR]);
+        assert!(saved.unwrap().len() == 2 && !stderr.contains("filter"), "{stderr}");
+    }
+}
+
+#[test]
+fn a_url_is_refused_and_a_tilde_is_the_home_folder() {
+    let refused = run("", &[("TRACEWRIGHT_DIR", "s3://bucket/x")]);
+    assert!(!refused.succeeded && refused.stderr.contains("name a local or mounted folder"), "{}", refused.stderr);
+    let home = tempfile::tempdir().unwrap();
+    assert!(run("", &[("TRACEWRIGHT_DIR", "~/x"), ("HOME", home.path().to_str().unwrap())]).succeeded);
+    assert_eq!(tracewright_tests::saved_files(&home.path().join("x")).len(), 1);
+}

@@ -165,7 +165,8 @@ fn what_cannot_nest_is_counted_and_said() {
     assert_eq!(outline(&space, |_| ()), ["c 8 75 75", "a 2 11 8", "a > b 1 3 3", "b 1 0 0", "b 1 9 0"]);
     assert_eq!(outline(&space, |options| options.by = GroupBy::Name), ["c 8 75 75", "b 3 12 3", "a 2 11 8"]);
     let warnings = Summary::of(&space).health.warnings;
-    assert!(warnings.len() == 4 && warnings.iter().all(|warning| warning.contains(": 1.")), "{warnings:?}");
+    assert!(warnings[0].starts_with("How many events were lost is not known"), "{warnings:?}");
+    assert!(warnings.len() == 5 && warnings[1..].iter().all(|warning| warning.contains(": 1.")), "{warnings:?}");
 }
 
 #[test]
@@ -291,7 +292,24 @@ proptest! {
             let summary = summarise(&space, |options| options.by = by).unwrap();
             let of = |name| summary.planes[0].rows.iter().filter(|row| row.path.name() == name).map(|row| row.self_ps).sum::<u128>();
             prop_assert_eq!(["a", "b", "c"].map(of), expected);
-            prop_assert!(summary.health.warnings.is_empty());
+            prop_assert!(summary.health.warnings.iter().all(|warning| warning.contains("is not known")));
         }
     }
+}
+
+#[test]
+fn a_file_that_is_cut_between_planes_does_not_claim_that_nothing_was_lost() {
+    let whole = common::build(|builder| {
+        builder.host_plane().line(0, "main").add_event("a\u{200f}b\u{61c}c\u{200e}", 0..1000, []);
+        builder.add_lost_events(7);
+    });
+    let mut file = Vec::new();
+    whole.write_to(&mut file).unwrap();
+    let cut = (1..file.len()).find_map(|len| Space::decode(file[..len].to_vec()).ok()).unwrap();
+
+    let (whole, cut) = (Summary::of(&whole), Summary::of(&cut));
+    assert!(whole.to_string().starts_with("events: 1 kept, 7 lost, 0 clipped") && whole.health.warnings.is_empty());
+    assert!(cut.to_string().starts_with("events: 1 kept, lost and clipped not known"), "{cut}");
+    assert!(cut.health.lost_events == 0 && cut.health.warnings[0].contains("cut short"));
+    assert!(cut.to_string().contains(r"a\u{200f}b\u{61c}c\u{200e}"), "{cut}");
 }

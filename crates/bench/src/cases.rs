@@ -78,6 +78,8 @@ pub const CASES: &[Case] = &[
     rust("threads", 1, ours::threads),
     rust("annotation", 10, ours::annotation),
     rust("bridge", 1, ours::bridge),
+    rust("bridge, guards held", 1, ours::guards_held),
+    rust("beside a ring", 1, ours::beside_a_ring),
     rust("micromegas plain", 1, peers::micromegas::<false>),
     rust("micromegas arguments", 1, peers::micromegas::<true>),
     rust("puffin plain", 1, peers::puffin::<false>),

@@ -1,12 +1,13 @@
 //! Tracewright's cases, through the API that users have.
 
+use std::collections::VecDeque;
 use std::fs;
 use std::hint::black_box;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use tracewright::xplane::Space;
-use tracewright::{ScopedAnnotation, Session, TracingBridge, annotation_stack, trace_me};
+use tracewright::{FlightRecorder, ScopedAnnotation, Session, TracingBridge, annotation_stack, trace_me};
 
 use crate::measure::{
     Job, Measurements, TEXT, mean_over_threads, measurements, memory, millis_since, nanos_each, two_clock_reads,
@@ -58,6 +59,38 @@ pub fn bridge(job: &Job<'_>) -> Result<Measurements> {
     first_capture(job, 0, |_| {
         let _entered = span.enter();
     })
+}
+
+/// As tasks do that hold a guard across `.await`: so many spans stay entered, and the oldest is left first.
+pub fn guards_held(job: &Job<'_>) -> Result<Measurements> {
+    TracingBridge::new().install()?;
+    let mut measured = Measurements::new();
+    for tasks in [10, 100, 1000, 10_000] {
+        let session = Session::start()?;
+        let mut guards = VecDeque::new();
+        let each = nanos_each(job.spans / 5, |_| {
+            guards.push_back(tracing::trace_span!("matmul").entered());
+            if guards.len() > tasks {
+                guards.pop_front();
+            }
+        });
+        drop(guards);
+        verify(session.stop()?.space(), job.spans / 5, 0)?;
+        measured.insert(format!("{tasks} held, ns"), each);
+    }
+    Ok(measured)
+}
+
+/// A session beside a flight recorder of the same level, and then of another, which splits the spans into streams.
+pub fn beside_a_ring(job: &Job<'_>) -> Result<Measurements> {
+    let mut measured = Measurements::new();
+    for (level, name) in [(2, "same level ns"), (1, "another level ns")] {
+        let _ring = FlightRecorder::builder().level(level).start()?;
+        let session = Session::start()?;
+        measured.insert(name.into(), nanos_each(job.spans, plain_span));
+        verify(session.stop()?.space(), job.spans, 0)?;
+    }
+    Ok(measured)
 }
 
 fn first_capture(job: &Job<'_>, arguments: usize, span: impl FnMut(u64)) -> Result<Measurements> {

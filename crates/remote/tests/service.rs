@@ -258,3 +258,45 @@ fn a_host_that_freezes_during_its_capture_is_given_up() {
     assert_eq!(running.join().unwrap().unwrap_err(), CaptureError::Lost("the host was silent for 10s".into()));
     server.shutdown(std::net::Shutdown::Both).unwrap();
 }
+
+/// Makes a profile of 48 MiB.
+struct Bulky;
+
+impl Profiler for Bulky {
+    fn start(&mut self) -> Result<(), ProfilerError> {
+        Ok(())
+    }
+
+    fn stop(&mut self) -> Result<(), ProfilerError> {
+        Ok(())
+    }
+
+    fn collect_data(&mut self, data: &mut SpaceBuilder) -> Result<(), ProfilerError> {
+        data.add_warning("x".repeat(48 << 20));
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn replies_that_are_not_read_make_way_for_newer_ones() {
+    let _turn = serve();
+    let listener = CaptureService::new().session(|session| session.profiler(Bulky)).listen(0).unwrap();
+    let mut unread = Vec::new();
+    for _ in 0..5 {
+        let channel = Endpoint::new(format!("http://{}", listener.address())).unwrap().connect().await.unwrap();
+        let mut client = tonic::client::Grpc::new(channel).max_decoding_message_size(usize::MAX);
+        client.ready().await.unwrap();
+        let codec = tonic_prost::ProstCodec::<_, proto::ProfileResponse>::default();
+        let path = "/tensorflow.ProfilerService/Profile".try_into().unwrap();
+        // As a stream, the reply is not read until it is asked for.
+        unread.push(
+            client.server_streaming(tonic::Request::new(request(SHORT)), path, codec).await.unwrap().into_inner(),
+        );
+    }
+    // The server counts a reply as it sends its first byte, so the last is read first.
+    let mut is_whole = Vec::new();
+    for reply in unread.iter_mut().rev() {
+        is_whole.push(matches!(reply.message().await, Ok(Some(_))));
+    }
+    assert_eq!(is_whole, [true, true, false, false, false]);
+}

@@ -70,6 +70,11 @@ pub(crate) fn write(
     begin: impl FnOnce(Instant) -> SpaceBuilder,
 ) -> SpaceBuilder {
     let lost = records.lost;
+    let remedy = if lost.was_out_of_memory {
+        "The system had no more memory to give; raise its limit, or capture less."
+    } else {
+        remedy
+    };
     let overwritten_before = records.overwritten_events;
     let clock = (options.level > 0).then(|| records.clock().into());
     let (decoder, origin) = records.into_decoder();
@@ -121,7 +126,7 @@ fn counted_warnings(lost: &Lost, overwritten: u64, added: &Added, remedy: &str) 
     warn(
         findings.dropped_arguments,
         "Later arguments left out",
-        "They were beyond 16 MiB for one event, or found no memory.",
+        "They were beyond 4 MiB for one event, or found no memory.",
     );
     warn(lost.cut_texts, "Events with text that was cut short", "A name may have 256 KiB, and an argument 16 MiB.");
     let limit = format!("beyond the limit of {MAX_DISTINCT_NAMES} different ones, or 8 MiB");

@@ -2,6 +2,7 @@ use std::io::{self, Read, Write};
 
 use bytes::Bytes;
 use prost::Message;
+use tracewright_process::internal::TrimHeapOnDrop;
 
 use crate::error::Cause;
 use crate::proto::XSpace;
@@ -14,6 +15,8 @@ pub struct Space {
     pub(crate) planes: Vec<Plane>,
     /// An `XSpace` without its planes.
     pub(crate) notes: XSpace,
+    /// Set in a profile that was built with very many lines. It comes last, so that it is dropped after them.
+    pub(crate) _trim_heap: Option<TrimHeapOnDrop>,
 }
 
 impl Space {
@@ -61,7 +64,7 @@ impl Space {
             _ if file.len() as u64 > Self::MAX_READ_BYTES => return Err(Cause::TooLarge),
             _ => {}
         }
-        let mut space = Self { planes: Vec::new(), notes: XSpace::default() };
+        let mut space = Self { planes: Vec::new(), notes: XSpace::default(), _trim_heap: None };
         wire::try_each_field(file, |field| {
             match field.bytes(number::SPACE_PLANE).map(|plane| Plane::decode(file, plane)).transpose()? {
                 // Any message in field 1 reads as a plane with nothing in it.

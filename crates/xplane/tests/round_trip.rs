@@ -253,3 +253,12 @@ fn merged_samples_share_one_line_and_those_that_are_not_finite_are_lost() {
         space.planes()[0].lines().map(|line| line.events().map(|event| event.name()).collect()).collect();
     assert_eq!((lines, space.lost_events(), space.warnings().len()), (vec![vec!["early", "late"]], 2, 1));
 }
+
+#[test]
+fn more_events_than_xprof_shows_get_a_warning() {
+    let mut builder = SpaceBuilder::new(Instant::now());
+    let mut line = builder.host_plane().line(0, "t");
+    (0..5_000_001).for_each(|n| line.add_event("e", n..n, []));
+    let space = builder.finish(Instant::now());
+    assert!(matches!(space.warnings(), [only] if only.contains("5000001 events") && only.contains("XProf")));
+}

@@ -8,6 +8,7 @@ use std::time::Duration;
 use std::{env, iter, mem, process, thread};
 
 use tracewright::controller::register_factory;
+use tracewright::remote::{Capture, CaptureService};
 use tracewright::{FlightRecorder, InitError, Profiler, ProfilerError, SpaceBuilder, Triggers, step, trace_me};
 
 struct ExitsOnStop;
@@ -26,8 +27,53 @@ impl Profiler for ExitsOnStop {
     }
 }
 
+/// Prints, at each call, the signals that a process which it spawns has blocked.
+struct Spawner;
+
+fn print_mask_of_child() -> Result<(), ProfilerError> {
+    Ok(process::Command::new("/bin/grep").args(["SigBlk", "/proc/self/status"]).status().map(drop)?)
+}
+
+impl Profiler for Spawner {
+    fn start(&mut self) -> Result<(), ProfilerError> {
+        print_mask_of_child()
+    }
+
+    fn stop(&mut self) -> Result<(), ProfilerError> {
+        print_mask_of_child()
+    }
+
+    fn collect_data(&mut self, _: &mut SpaceBuilder) -> Result<(), ProfilerError> {
+        print_mask_of_child()
+    }
+}
+
+/// Has a plug-in and a callback spawn processes from the threads of a listener and of a flight recorder.
+fn spawn_from_our_threads() {
+    let listener = CaptureService::new().listen(0).expect("a port");
+    Capture::lasting(Duration::from_millis(1)).run(&[listener.address().to_string()]).remove(0).expect("a profile");
+    let triggers = Triggers::saving_in("snapshots").on_save(|_| drop(print_mask_of_child()));
+    FlightRecorder::builder().triggers(triggers).start().expect("a recorder").trigger("to spawn");
+}
+
+/// Saves snapshots that are each a little over a quarter of a MiB, and prints whether each was saved.
+fn fill_with_snapshots() {
+    let (tell, outcomes) = mpsc::channel();
+    let triggers =
+        Triggers::saving_in(".").min_interval(Duration::ZERO).on_save(move |saved| _ = tell.send(saved.is_ok()));
+    let recorder = FlightRecorder::builder().memory_budget(4 << 20).triggers(triggers).start().expect("a recorder");
+    for spans in [25_000, 0, 0, 0, 0, 0, 200_000] {
+        (0..spans).for_each(|_| drop(trace_me!("work")));
+        while !recorder.trigger("again") {}
+        println!("{}", outcomes.recv().expect("an outcome"));
+    }
+}
+
 fn main() -> Result<(), InitError> {
     let ending = env::args().nth(1).unwrap_or_default();
+    if ending.starts_with("spawn") {
+        register_factory(|_| Some(Box::new(Spawner)));
+    }
     #[cfg(unix)]
     unix::before_init(&ending);
     let guard = tracewright::init()?;
@@ -51,6 +97,9 @@ fn main() -> Result<(), InitError> {
 
     match ending.as_str() {
         "return" => {}
+        "spawn" => drop(step!("infer", 0)),
+        "spawn-elsewhere" => spawn_from_our_threads(),
+        "snapshots" => fill_with_snapshots(),
         "panic" => panic!("planted"),
         "exit" => process::exit(7),
         "exit-on-thread" => drop(thread::spawn(|| process::exit(7)).join()),
@@ -108,7 +157,6 @@ mod unix {
             // Whoever runs the tests may have had Ctrl-C ignored.
             libc::signal(SIGINT, if ending == "ignores" { libc::SIG_IGN } else { libc::SIG_DFL });
             if ending == "full-disk" {
-                libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
                 libc::setrlimit(libc::RLIMIT_FSIZE, &limit);
             }
         }

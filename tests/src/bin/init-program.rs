@@ -3,6 +3,7 @@
 use std::env;
 
 use tracewright::{InitError, TracingBridge, trace_me};
+use tracing_subscriber::EnvFilter;
 use tracing_subscriber::prelude::*;
 
 fn main() -> Result<(), InitError> {
@@ -10,6 +11,17 @@ fn main() -> Result<(), InitError> {
     match mode.as_str() {
         "own-subscriber" => tracing_subscriber::registry().init(),
         "own-subscriber-with-layer" => tracing_subscriber::registry().with(TracingBridge::new().layer()).init(),
+        "filter-on-subscriber" => {
+            tracing_subscriber::registry().with(EnvFilter::new("info")).with(TracingBridge::new().layer()).init()
+        }
+        "filter-outermost" => tracing_subscriber::registry()
+            .with(TracingBridge::new().layer())
+            .with(EnvFilter::new("info,hyper=trace"))
+            .init(),
+        "filter-on-layer" => {
+            let logs = tracing_subscriber::fmt::layer().with_filter(EnvFilter::new("info"));
+            tracing_subscriber::registry().with(logs).with(TracingBridge::new().layer()).init();
+        }
         _ => {}
     }
     let _guard = tracewright::init()?;

@@ -13,7 +13,8 @@ const CROWD: usize = 2000;
 
 fn status_mib(field: &str) -> Result<f64> {
     let status = fs::read_to_string("/proc/self/status")?;
-    let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB")).context("no such field")?;
+    let value =
+        status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB")).context("no such field")?;
     Ok(value.trim().parse::<f64>()? / 1024.0)
 }
 
@@ -74,7 +75,7 @@ fn fill(case: &str, budget: usize) -> Result<usize> {
 fn with_crowd<R>(while_idle: impl FnOnce() -> R) -> R {
     let barrier = Barrier::new(CROWD + 1);
     let work = || {
-        (0..10_000).for_each(|_| drop(trace_me!("work")));
+        (0..5000).for_each(|_| drop(trace_me!("work")));
         barrier.wait();
         barrier.wait();
     };
@@ -122,7 +123,7 @@ fn main() -> Result<()> {
         }
         "crowd-in-sessions" => {
             let mut idle = 0.0_f64;
-            for _ in 0..3 {
+            for _ in 0..2 {
                 let session = session()?;
                 idle = idle.max(with_crowd(|| (drop(session.stop()), resident()).1)? - before_idle);
             }

@@ -36,3 +36,19 @@ impl AsRef<[u8]> for Pages<u8> {
         self
     }
 }
+
+/// When it is dropped, the C library gives the system what is free inside its heaps, where it can. That holds up
+/// other threads' allocations for a moment, so it is for after a great many small buffers have been freed.
+#[derive(Clone, Debug)]
+pub struct TrimHeapOnDrop;
+
+impl Drop for TrimHeapOnDrop {
+    #[allow(unsafe_code)]
+    fn drop(&mut self) {
+        // SAFETY: the call takes the allocator's own locks, and touches no memory that is in use.
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        unsafe {
+            libc::malloc_trim(0)
+        };
+    }
+}

@@ -12,8 +12,8 @@ use crate::layout::{Address, Head, Kind, NO_SITE, Word};
 use crate::thread::thread;
 use crate::{Thread, Value};
 
-/// 16 MiB. Amendments of one event beyond this are dropped, since an event is held in memory whole.
-const MAX_AMENDMENT_WORDS: usize = 2 << 20;
+/// 4 MiB. Amendments of one event beyond this are dropped, since an event is held in memory whole.
+const MAX_AMENDMENT_WORDS: usize = 1 << 19;
 
 /// A record whose fixed words have been read.
 pub(super) struct Reading<'a> {

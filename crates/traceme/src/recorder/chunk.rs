@@ -45,16 +45,17 @@ impl Position {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ChunkId(pub(super) Address);
 
-/// The alignment keeps two threads' `len` off one cache line.
+/// `len` lies in the middle, so that no other thread's data shares its cache line. Asking for alignment instead
+/// would leave `malloc` with a sliver beside every chunk.
 #[derive(Debug)]
-#[repr(align(64))]
+#[repr(C)]
 pub(crate) struct Chunk {
     pub(super) words: Buffer,
-    /// The words that hold the header and whole records. Its release store publishes them.
-    pub(super) len: AtomicUsize,
     pub(super) epoch: u64,
     /// The stamp that heads count from.
     pub(super) base: u64,
+    /// The words that hold the header and whole records. Its release store publishes them.
+    pub(super) len: AtomicUsize,
     /// The position of word 0.
     pub(super) word_zero: Position,
     /// A span of more ticks than this may be over one of the `limits`.

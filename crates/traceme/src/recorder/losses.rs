@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
 use tracewright_record::internal::Kind;
@@ -50,6 +50,8 @@ pub struct Lost {
     pub arguments: u64,
     /// Records in which a name or a text was cut to its limit.
     pub cut_texts: u64,
+    /// Whether the system refused memory that the budget allowed.
+    pub was_out_of_memory: bool,
 }
 
 /// A recording's counts, which threads add to without the hub's lock.
@@ -58,6 +60,7 @@ pub(super) struct Counts {
     events: [CachePadded<AtomicU64>; SHARDS],
     amendments: AtomicU64,
     pub(super) cut_texts: AtomicU64,
+    pub(super) was_out_of_memory: AtomicBool,
 }
 
 impl Counts {
@@ -102,6 +105,7 @@ impl Losses {
             stray_events: strays.stray_events - self.strays_at_start.stray_events,
             arguments: self.counts.amendments.load(Relaxed) + strays.arguments - self.strays_at_start.arguments,
             cut_texts: self.counts.cut_texts.load(Relaxed),
+            was_out_of_memory: self.counts.was_out_of_memory.load(Relaxed),
         };
         Unsettled { counted, refused: self.refused.values().map(Claim::written).collect() }
     }

@@ -72,6 +72,10 @@ impl Outlet {
             return self.refuse((affordable + 1).saturating_sub(header.words()), retry, epoch);
         }
         let Some(buffer) = Buffer::new(self.next_size(needed, affordable, offer.fair_words)) else {
+            hub::lock()?
+                .loss_counts(self.stream)
+                .iter()
+                .for_each(|counts| counts.was_out_of_memory.store(true, Relaxed));
             let words = if needed > FULL_WORDS { record_words } else { 0 };
             return self.refuse(words, RECORDS_BEFORE_ASKING_THE_SYSTEM, epoch);
         };

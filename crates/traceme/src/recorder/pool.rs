@@ -13,6 +13,8 @@ use tracewright_record::internal::Word;
 use super::buffer::{FULL_WORDS, MIN_WORDS, from_heap};
 
 const MAX_POOL_BYTES: usize = 32 << 20;
+/// Of each size below a page. Each such buffer keeps `malloc` from giving back the page around it.
+const MAX_HEAP_BUFFERS: usize = 256;
 /// Above this, the pool frees as much as it cannot supply, so that buffers of the wrong size do not add to a budget.
 const IDLE_POOL_BYTES: usize = 2 << 20;
 /// Recording stops short of a limit on address space by this much, which is left for the host and for saving.
@@ -100,6 +102,7 @@ impl Drop for Buffer {
         if let Some(size) = size_of_pooled(bytes / 8).filter(|_| *self.is_pooled.get_mut())
             && let Some(mut pool) = POOL.lock()
             && pool.warm_bytes + bytes <= MAX_POOL_BYTES
+            && (matches!(memory, Memory::Mapped(_)) || pool.warm[size].len() < MAX_HEAP_BUFFERS)
         {
             pool.warm_bytes += bytes;
             pool.warm[size].push(memory);

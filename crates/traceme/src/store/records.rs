@@ -53,7 +53,8 @@ impl Records {
     /// A profile takes about as much memory as its records. So that the profile and the pool together stay near
     /// the budget, the pool gets only a little more than the part of the budget that was not used.
     pub(super) fn limit_pooling(&mut self, budget: usize) {
-        self.poolable_bytes = (budget - self.bytes).saturating_add(budget / 16);
+        let allowed = (budget - self.bytes).saturating_add(budget / 16);
+        self.poolable_bytes = if self.lost.was_out_of_memory { 0 } else { allowed };
     }
 
     /// Marks the event that a snapshot is about.

@@ -11,6 +11,8 @@ pub(crate) mod records;
 use std::ops::Range;
 use std::time::{Instant, SystemTime};
 
+use tracewright_process::internal::TrimHeapOnDrop;
+
 pub use self::line::LineBuilder;
 pub use self::plane::PlaneBuilder;
 use crate::Space;
@@ -18,6 +20,8 @@ use crate::environment::{self, Tally};
 use crate::proto::XSpace;
 
 const HOST_PLANE: &str = "/host:CPU";
+/// Each line, and the thread behind it, leaves about a kilobyte of small pieces on the heap.
+const LINES_WORTH_A_TRIM: usize = 1024;
 /// XProf's trace viewer leaves out the events beyond these.
 const MOST_EVENTS_XPROF_SHOWS: u64 = 5_000_000;
 
@@ -134,7 +138,8 @@ impl SpaceBuilder {
         self.host_plane();
         let mut planes: Vec<_> = self.planes.into_iter().zip(0..).map(|(plane, id)| plane.finish(id)).collect();
         planes.push(environment::plane(planes.len() as i64, ran, self.tally));
-        Space { planes, notes: self.notes }
+        let lines: usize = planes.iter().map(|plane| plane.lines.len()).sum();
+        Space { planes, notes: self.notes, _trim_heap: (lines > LINES_WORTH_A_TRIM).then(|| TrimHeapOnDrop) }
     }
 
     fn warn_of_limits(&mut self) {

@@ -74,6 +74,10 @@ impl Histories {
         self.change(thread, |history| {
             let chunk = history.finished.pop_front()?;
             history.finished_bytes -= chunk.bytes;
+            // A thread that was busy once must not keep a long list for its few remaining chunks.
+            if history.finished.capacity() > 4 * history.finished.len() {
+                history.finished.shrink_to(2 * history.finished.len());
+            }
             Some(chunk.id)
         })
     }

@@ -1,0 +1,48 @@
+//! Prints what a `log` logger gets from `tracing`. With the argument `bridge`, the bridge is installed first.
+//!
+//! The two outputs must be the same, whichever of `tracing`'s features are on, and a test compares them.
+
+use tracewright_tracing::TracingBridge;
+
+struct Printer;
+
+impl log::Log for Printer {
+    fn enabled(&self, metadata: &log::Metadata<'_>) -> bool {
+        metadata.target() != "muted"
+    }
+
+    fn log(&self, record: &log::Record<'_>) {
+        println!(
+            "{} {} {:?} {:?}: {}",
+            record.level(),
+            record.target(),
+            record.module_path(),
+            record.line(),
+            record.args()
+        );
+    }
+
+    fn flush(&self) {}
+}
+
+fn work() {
+    tracing::error!(target: "database", code = 7, table = "users", "query {} failed", 3);
+    tracing::debug!(rows = 2.5);
+    tracing::error!(target: "muted", "never shown");
+    let span = tracing::info_span!(target: "database", "query", id = 1, rows = tracing::field::Empty);
+    span.in_scope(|| tracing::trace_span!(target: "model", "linear").in_scope(|| tracing::warn!("inside")));
+    span.record("rows", 9);
+    log::info!("straight from log");
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    log::set_logger(&Printer).map_err(|error| error.to_string())?;
+    if std::env::args().any(|argument| argument == "bridge") {
+        TracingBridge::new().target("model").install()?;
+    }
+    for level in [log::LevelFilter::Warn, log::LevelFilter::Trace, log::LevelFilter::Info] {
+        log::set_max_level(level);
+        work();
+    }
+    Ok(())
+}

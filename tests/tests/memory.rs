@@ -1,0 +1,75 @@
+//! What recording and stopping take, each case in a process of its own.
+//!
+//! The budget is small, so that an unoptimised build is quick. `cargo xtask release-check` sets
+//! `MEMORY_TEST_BUDGET_MIB` to the default budget.
+
+#![cfg(all(target_os = "linux", not(tracewright_portable)))]
+
+use std::process::Command;
+
+use serde_json::Value;
+
+const POOL_MIB: f64 = 32.0;
+
+fn budget_mib() -> u32 {
+    std::env::var("MEMORY_TEST_BUDGET_MIB").map_or(32, |text| text.parse().unwrap())
+}
+
+fn run(case: &str, mebibytes: &[u32]) -> Value {
+    let mut program = Command::new(env!("CARGO_BIN_EXE_memory-program"));
+    let output = program.arg(case).args(mebibytes.iter().map(u32::to_string)).output().unwrap();
+    assert!(output.status.success(), "{case}: {}: {}", output.status, String::from_utf8_lossy(&output.stderr));
+    let report = serde_json::from_slice(&output.stdout).unwrap();
+    println!("{case}: {report}");
+    report
+}
+
+fn number(report: &Value, key: &str) -> f64 {
+    report[key].as_f64().unwrap()
+}
+
+#[track_caller]
+fn check(cases: &[&str], most_budgets: f64) {
+    for case in cases {
+        let report = run(case, &[budget_mib()]);
+        assert!(number(&report, "peak_mib") <= most_budgets * f64::from(budget_mib()), "{case}: {report}");
+        assert!(number(&report, "after_mib") <= POOL_MIB + 2.0, "{case}: {report}");
+        assert_eq!(number(&report, "kept") + number(&report, "lost"), number(&report, "emitted"), "{case}");
+        assert!(report["warnings"].to_string().contains("for lack of room"), "{case} did not fill its budget");
+    }
+}
+
+#[test]
+fn a_full_budget_of_plain_spans_peaks_at_a_quarter_more() {
+    check(&["plain"], 1.25);
+}
+
+#[test]
+fn a_full_budget_of_any_text_or_arguments_peaks_at_twice() {
+    check(&["text", "huge-text", "arguments", "later-arguments", "keys", "names", "long-names", "steps"], 2.0);
+}
+
+#[test]
+fn a_full_budget_of_any_threads_or_overlaps_peaks_at_twice() {
+    check(&["forgotten", "open-activities", "handed-over", "threads", "busy-threads", "device"], 2.0);
+}
+
+#[test]
+fn a_limit_on_memory_is_a_counted_loss() {
+    for (case, limit) in [("plain", 20), ("plain", 48), ("huge-text", 48), ("arguments", 48), ("names", 48)] {
+        let report = run(case, &[32, limit]);
+        assert_eq!(number(&report, "kept") + number(&report, "lost"), number(&report, "emitted"), "{case}");
+        assert!(report["warnings"].to_string().contains("no more memory"), "{case}: {report}");
+    }
+}
+
+/// Beyond the budget or the pool, `malloc` keeps a cache for each thread that has used it, and a thread that records
+/// touches more of its stack. Each of those is allowed 12 KiB a thread.
+#[test]
+fn two_thousand_threads_hold_no_more_than_the_ring_or_the_pool() {
+    for (case, budget, held) in [("crowd-in-ring", 16, 16.0), ("crowd-in-sessions", 256, POOL_MIB)] {
+        let report = run(case, &[budget]);
+        assert!(number(&report, "idle_mib") <= held + 48.0, "{case}: {report}");
+        assert!(number(&report, "after_mib") <= held + 24.0, "{case}: {report}");
+    }
+}

@@ -1,0 +1,62 @@
+//! What needs a container of its own: being its first process, and a small disk. They need `unshare` and the right
+//! to make user namespaces, so `cargo test` lists them as ignored, and CI runs them.
+
+#![cfg(target_os = "linux")]
+#![allow(unsafe_code)]
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use tracewright_tests::{names, read, saved_files};
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_ending-program");
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn the_first_process_of_a_container_saves_on_a_signal_and_exits() {
+    for signal in [libc::SIGTERM, libc::SIGINT] {
+        let logs = tempfile::tempdir().unwrap();
+        let mut unshare = Command::new("unshare");
+        unshare.args(["--map-root-user", "--pid", "--fork", "--kill-child", PROGRAM, "wait"]);
+        unshare.env("TRACEWRIGHT_DIR", logs.path()).env("TRACEWRIGHT_SIGNALS", "1");
+        let mut unshare = unshare.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        // Its input stays open, so that only the signal can end it.
+        let _input = unshare.stdin.take();
+        assert_eq!(BufReader::new(unshare.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "ready");
+
+        let parent = format!("PPid:\t{}\n", unshare.id());
+        let ids =
+            fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<i32>().ok());
+        let mut children = ids
+            .filter(|id| fs::read_to_string(format!("/proc/{id}/status")).is_ok_and(|status| status.contains(&parent)));
+        // SAFETY: the process is the child of this test's own child, which is still waiting for it.
+        unsafe { libc::kill(children.next().unwrap(), signal) };
+        assert_eq!(unshare.wait().unwrap().code(), Some(128 + signal));
+        assert!(names(&read(&saved_files(logs.path())[0])).contains(&"open"));
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn on_a_full_disk_the_newest_snapshot_wins() {
+    let (disk, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let script = r#"mount -t tmpfs -o size=1m tmpfs "$1" && cd "$1" && "$0" snapshots && cp -r plugins "$2""#;
+    let mut unshare = Command::new("unshare");
+    let output = unshare
+        .args(["--map-root-user", "--mount", "sh", "-c", script, PROGRAM])
+        .args([disk.path(), copy.path()])
+        .output()
+        .unwrap();
+    assert_eq!(
+        String::from_utf8_lossy(&output.stdout),
+        "true\n".repeat(7),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+
+    // The last is larger than the whole disk, so it has pushed out the others and lost its shortest spans.
+    let [last] = &saved_files(copy.path())[..] else { panic!("{:?}", saved_files(copy.path())) };
+    let last = read(last);
+    assert!(last.lost_events() > 0 && names(&last).len() as u64 + last.lost_events() == 225_000);
+}
