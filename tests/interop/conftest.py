@@ -17,7 +17,7 @@ from xprof.convert import raw_to_tool_data
 def pytest_addoption(parser):
     parser.addoption("--profiles", type=Path, required=True, help="a folder of log folders")
     parser.addoption("--foreign", type=Path, required=True, help="other producers' files, each with its expected.json")
-    parser.addoption("--command", type=Path, required=True, help="the binary, as installed from the checkout")
+    parser.addoption("--command", type=Path, required=True, help="the tracewright binary")
     parser.addoption("--arm", type=Path, required=True, help="real Arm NN connections, each with its expected.json")
     parser.addoption("--example", type=Path, required=True, help="the example `runtime`")
     parser.addoption("--server-example", type=Path, required=True, help="the example `server`")

@@ -69,7 +69,10 @@ class Terminal:
 
 
 @pytest.mark.parametrize("columns", [50, 80, 132])
-@pytest.mark.parametrize(("verb", "name"), [("summary", "tpu_inference"), ("slowest", "bert"), ("diff", "bert")])
+@pytest.mark.parametrize(
+    ("verb", "name"),
+    [("summary", "tpu_inference"), *((verb, name) for verb in ["slowest", "diff"] for name in ["quickstart", "bert"])],
+)
 def test_text_fits_the_terminal_and_has_colour_only_there(run, verb, name, columns):
     profile = run(name)
     second = [profile.log_dir] * (verb == "diff")

@@ -183,12 +183,13 @@ def frames(svg):
     return [(title[1], int(title[2].replace(",", ""))) for title in titles]
 
 
-def test_flame_graph_frames_are_the_totals_of_the_tree(run):
-    (plane,) = json.loads(run("bert").ours("summary", "--json"))["planes"]
+@pytest.mark.parametrize("name", ["quickstart", "bert"])
+def test_flame_graph_frames_are_the_totals_of_the_tree(run, name):
+    (plane,) = json.loads(run(name).ours("summary", "--json"))["planes"]
     whole = plane["self_ps"] // 1000
     wide_enough = [row for row in plane["rows"] if row["total_ps"] >= plane["self_ps"] / 10_000]
     expected = [("all", whole), ("/host:CPU", whole), *((row["name"], row["total_ps"] // 1000) for row in wide_enough)]
-    assert sorted(frames(run("bert").converted("flamegraph"))) == sorted(expected)
+    assert sorted(frames(run(name).converted("flamegraph"))) == sorted(expected)
 
 
 def test_flame_graph_names_stay_text(run):

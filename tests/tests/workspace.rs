@@ -1,5 +1,7 @@
 //! The rules of the workspace's layout, checked against what Cargo reports.
 
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
@@ -93,4 +95,50 @@ fn being_instrumented_brings_no_protobuf_runtime_or_proc_macro() {
     for heavy in ["proc-macro", "prost", "tokio"] {
         assert!(!tree.contains(heavy), "{tree}");
     }
+}
+
+/// The packages in a tree, without its root.
+fn packages_of(tree_arguments: &str) -> BTreeSet<String> {
+    let tree = cargo(&format!("tree --prefix none {tree_arguments}"));
+    tree.lines()
+        .skip(1)
+        .map(|line| line.split(' ').take(2).collect::<Vec<_>>().join(" "))
+        .filter(|line| !line.is_empty())
+        .collect()
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_facade_and_the_first_command_stay_small() {
+    let of_facade = packages_of("--package tracewright --edges normal,build");
+    let from_outside = of_facade.iter().filter(|package| !package.starts_with("tracewright")).count();
+    assert!(from_outside <= 42, "{of_facade:?}");
+
+    assert!(
+        include_str!("../../README.md").contains("```sh\ncargo run --release -p tracewright --example quickstart ")
+    );
+    let of_quickstart = packages_of("--package tracewright --edges normal,build,dev");
+    assert!(of_quickstart.len() < 70, "{of_quickstart:?}");
+}
+
+/// A crate shares with its siblings through one module, `internal`. Only what macros expand to may be hidden besides.
+#[test]
+fn hidden_items_are_in_one_module_of_each_crate() {
+    fn sources(folder: &Path) -> Vec<PathBuf> {
+        let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+        entries.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] }).collect()
+    }
+    let mut hidden = 0;
+    for package in published() {
+        for file in sources(&Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("src")) {
+            let source = std::fs::read_to_string(&file).unwrap();
+            assert!(short_name(&package) == "traceme" || !source.contains("__private"), "{}", file.display());
+            for item in source.split("#[doc(hidden)]\n").skip(1) {
+                let allowed = ["pub mod internal", "#[macro_export]", "#[path = \"expansion.rs\"]"];
+                assert!(allowed.iter().any(|start| item.starts_with(start)), "{}", file.display());
+                hidden += 1;
+            }
+        }
+    }
+    assert!(hidden > 0);
 }

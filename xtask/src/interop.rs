@@ -6,20 +6,27 @@ use std::path::{PathBuf, absolute};
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{install, python};
+use crate::python;
 
 #[derive(clap::Args)]
-pub struct Options {
+pub struct Inputs {
     /// The folder of real files, which holds xspace/ and arm-pipe/
     #[arg(long)]
     data: PathBuf,
-    /// A folder with all-MiniLM-L6-v2, instead of downloading it
+    /// A folder with all-MiniLM-L6-v2 for the BERT demo. Without it, `interop` leaves the demo out and `release-check` downloads it
     #[arg(long)]
     model: Option<PathBuf>,
 }
 
-pub fn run(shell: &Shell, options: &Options) -> Result<()> {
-    let data = absolute(&options.data)?;
+impl Inputs {
+    pub fn has_model(&self) -> bool {
+        self.model.is_some()
+    }
+}
+
+/// Building candle for the BERT demo takes longer than all the rest.
+pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
+    let data = absolute(&inputs.data)?;
     let (foreign, arm) = (data.join("xspace"), data.join("arm-pipe"));
     for folder in [&foreign, &arm] {
         ensure!(
@@ -33,31 +40,33 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     let profiles = shell.current_dir().join("target/interop");
     shell.remove_path(&profiles)?;
 
-    let rust = ["run", "--quiet", "--release", "-p"];
-    cmd!(shell, "cargo {rust...} tracewright-tests --bin read-foreign -- {foreign}").run()?;
-    cmd!(shell, "cargo {rust...} tracewright-tests --bin read-arm -- {arm}").run()?;
-    cmd!(shell, "cargo {rust...} tracewright-tests --bin write-profiles -- {profiles}").run()?;
+    // One build, since each choice of packages has features of its own and would build the crates again.
+    let packages = ["-p", "tracewright", "-p", "tracewright-cli", "-p", "tracewright-tests"];
+    let programs = ["--bin=tracewright", "--bin=read-foreign", "--bin=read-arm", "--bin=write-profiles", "--examples"];
+    cmd!(shell, "cargo build --quiet --release --target-dir target {packages...} {programs...}").run()?;
+    let built = shell.current_dir().join("target/release");
+    cmd!(shell, "{built}/read-foreign {foreign}").run()?;
+    cmd!(shell, "{built}/read-arm {arm}").run()?;
+    cmd!(shell, "{built}/write-profiles {profiles}").run()?;
     for example in ["quickstart", "device_queue"] {
-        cmd!(shell, "cargo {rust...} tracewright --example {example} -- {profiles}/{example}").run()?;
+        cmd!(shell, "{built}/examples/{example} {profiles}/{example}").run()?;
     }
-    let build = ["build", "--quiet", "--release", "--target-dir", "target"];
-    cmd!(shell, "cargo {build...} -p tracewright --example runtime --example server --features arm,prometheus,remote")
-        .run()?;
-    let [example, server] =
-        ["runtime", "server"].map(|name| shell.current_dir().join("target/release/examples").join(name));
-    let model = options.model.as_ref().map(absolute).transpose()?;
-    let model = model.iter().flat_map(|folder| ["--model".as_ref(), folder.as_os_str()]);
-    cmd!(shell, "cargo {rust...} tracewright-demo-bert -- --logdir {profiles}/bert --timed-pairs 20 {model...}")
-        .run()?;
+    let [command, example, server] =
+        ["tracewright", "examples/runtime", "examples/server"].map(|name| built.join(name));
+    if with_bert {
+        let model = inputs.model.as_ref().map(absolute).transpose()?;
+        let model = model.iter().flat_map(|folder| ["--model".as_ref(), folder.as_os_str()]);
+        cmd!(shell, "cargo run --quiet --release -p tracewright-demo-bert -- --logdir {profiles}/bert --timed-pairs 20 {model...}").run()?;
+    }
+    let selection: &[&str] = if with_bert { &[] } else { &["-k", "not bert"] };
 
-    let command = install::command(shell)?;
     // Arm NN connects only to gatord's socket name, and JAX listens on every interface, so their tests get a
     // network namespace of their own.
     let alone = ["unshare", "--map-root-user", "--net"];
     for (prefix, tests) in [(&[][..], "not own_network"), (&alone, "own_network")] {
         cmd!(
             shell,
-            "env {prefix...} {python} -m pytest -q -p no:cacheprovider tests/interop -m {tests} --profiles={profiles}
+            "env {prefix...} {python} -m pytest -q -p no:cacheprovider tests/interop -m {tests} {selection...} --profiles={profiles}
              --foreign={foreign} --arm={arm} --command={command} --example={example}
              --server-example={server} --armnn-program={armnn_program}"
         )

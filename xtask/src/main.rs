@@ -5,7 +5,10 @@ mod codegen;
 mod install;
 mod interop;
 mod outside;
+mod promises;
 mod python;
+mod release_check;
+mod samples;
 
 use std::path::Path;
 
@@ -34,7 +37,11 @@ enum Task {
     /// Model-check the recorder's hand-off
     Loom,
     /// Check our files with JAX, XProf and Perfetto, and the product with Arm NN and Prometheus
-    Interop(interop::Options),
+    Interop(interop::Inputs),
+    /// Build and run the released commit's examples and samples against today's crates
+    Promises,
+    /// Run the slow checks that CI leaves out
+    ReleaseCheck(release_check::Options),
     /// Use the crates, their packages and the command from outside the checkout, as a newcomer would
     Outside,
     /// Time Tracewright beside the clock, other profilers and other readers
@@ -59,7 +66,9 @@ fn main() -> Result<()> {
                 .env("RUSTFLAGS", "--cfg tracewright_loom")
                 .run()?)
         }
-        Task::Interop(options) => interop::run(&shell, &options),
+        Task::Interop(inputs) => interop::run(&shell, &inputs, inputs.has_model()),
+        Task::Promises => promises::run(&shell),
+        Task::ReleaseCheck(options) => release_check::run(&shell, &options),
         Task::Outside => outside::run(&shell),
         Task::Bench(options) => bench::run(&shell, &options),
     }

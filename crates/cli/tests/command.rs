@@ -254,3 +254,19 @@ fn slowest_points_to_the_snapshot_before_one_that_nothing_triggered() {
     assert!(note(".").trim_end().ends_with(runs[0]), "{}", note("."));
     assert_eq!(note(&last), "");
 }
+
+#[test]
+fn a_url_is_refused_and_a_tilde_is_the_home_folder() {
+    let folder = Folder::with(&[("home/f", &profile("op", 100))]);
+    for arguments in [
+        &["summary", "s3://bucket/x"][..],
+        &["convert", "home/f", "--to", "chrome", "-o", "gs://b/x"],
+        &["listen", "-o", "s3://b"],
+    ] {
+        let Output { status, stderr, .. } = folder.command(arguments).output().unwrap();
+        assert!(status.code() == Some(2) && String::from_utf8(stderr).unwrap().contains("is a URL"), "{arguments:?}");
+    }
+    let convert = ["convert", "~/f", "--to", "chrome", "--output=~/out.json"];
+    assert!(folder.command(&convert).env("HOME", folder.path("home")).output().unwrap().status.success());
+    assert!(folder.path("home/out.json").exists() && !folder.path("~").exists() && !folder.path("s3:").exists());
+}

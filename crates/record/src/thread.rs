@@ -19,11 +19,13 @@ impl Thread {
     }
 
     /// The thread's name, or `thread N` if it has none.
+    #[inline]
     pub fn name(&self) -> &str {
         &self.name
     }
 
     /// The id that `top` and `perf` show for the thread. Only Linux says.
+    #[inline]
     pub fn os_id(&self) -> Option<u64> {
         Some(self.os_id).filter(|&id| id != 0)
     }

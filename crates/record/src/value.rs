@@ -5,6 +5,8 @@ use std::borrow::Cow;
 /// XProf reads most of its own arguments as 0 if they have the wrong one of the two integer types.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+// A tag of its own is quicker to test, when a span is written, than one that is folded into the text's capacity.
+#[repr(u64)]
 pub enum Value<'a> {
     /// A signed integer, or a `bool` as 0 or 1.
     Int(i64),

@@ -1,7 +1,7 @@
 //! A backend whose work runs later, on a worker with a clock of its own, shown
 //! on a device plane under the layer that launched it.
 //!
-//! `cargo run --release --example device_queue [LOG_DIR]`
+//! `cargo run --release -p tracewright --example device_queue [LOG_DIR]`
 
 use std::error::Error;
 use std::hint::black_box;

@@ -1,6 +1,6 @@
 //! Profiles a small network that two workers serve from a queue.
 //!
-//! `cargo run --release --example quickstart [LOG_DIR]`
+//! `cargo run --release -p tracewright --example quickstart [LOG_DIR]`
 
 use std::error::Error;
 use std::thread;

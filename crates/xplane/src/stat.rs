@@ -4,17 +4,25 @@ use crate::Value;
 use crate::catalog::Catalog;
 use crate::wire::{self, Payload, number};
 
-/// Writes the fields of an `XStat`.
+/// Writes an event's `XStat`.
 #[inline(always)]
 pub(crate) fn encode(value: &Value<'_>, name_id: u64, out: &mut Vec<u8>) {
-    wire::put_integer(out, number::STAT_NAME_ID, name_id);
+    let name = (number::STAT_NAME_ID, name_id);
+    let (field, bits) = match *value {
+        Value::Int(value) => (number::STAT_INT, value as u64),
+        Value::Uint(value) => (number::STAT_UINT, value),
+        _ => return wire::put_message_of_integers(out, number::EVENT_STAT, [name], |out| encode_other(value, out)),
+    };
+    wire::put_message_of_integers(out, number::EVENT_STAT, [name, (field, bits)], |_| ());
+}
+
+#[inline(always)]
+fn encode_other(value: &Value<'_>, out: &mut Vec<u8>) {
     match value {
-        Value::Int(value) => wire::put_integer(out, number::STAT_INT, *value as u64),
-        Value::Uint(value) => wire::put_integer(out, number::STAT_UINT, *value),
         Value::Float(value) => wire::put_fixed(out, number::STAT_FLOAT, value.to_bits()),
         Value::Text(text) => wire::put_bytes(out, number::STAT_TEXT, text.as_bytes()),
         Value::Bytes(bytes) => wire::put_bytes(out, number::STAT_BYTES, bytes),
-        other => wire::put_bytes(out, number::STAT_TEXT, format!("{other:?}").as_bytes()),
+        unknown => wire::put_bytes(out, number::STAT_TEXT, format!("{unknown:?}").as_bytes()),
     }
 }
 

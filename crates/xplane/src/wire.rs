@@ -49,6 +49,51 @@ fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
+/// Writes a message that starts with up to three integer fields, whose numbers are below 16. `rest` adds any others.
+///
+/// Events and their stats are such messages. Room for their start is made once, which is quicker than making it for
+/// each byte.
+#[inline(always)]
+pub(crate) fn put_message_of_integers<const N: usize>(
+    out: &mut Vec<u8>,
+    number: u64,
+    integers: [(u64, u64); N],
+    rest: impl FnOnce(&mut Vec<u8>),
+) {
+    const { assert!(N <= 3) };
+    let begin = out.len();
+    out.extend_from_slice(&[0; 48]);
+    let start: &mut [u8; 48] = out.last_chunk_mut().expect("they have just been added");
+    start[0] = (number << 3 | BYTES) as u8;
+    let mut len = 2;
+    for (number, value) in integers {
+        start[len] = (number << 3 | VARINT) as u8;
+        len += 1 + write_varint(start[len + 1..].first_chunk_mut().expect("room for three"), value);
+    }
+    out.truncate(begin + len);
+    rest(out);
+    fill_in_length(out, begin + 1);
+}
+
+/// Returns its length. The bytes after it are left with any content.
+#[inline(always)]
+fn write_varint(bytes: &mut [u8; 10], value: u64) -> usize {
+    if value < 0x80 {
+        bytes[0] = value as u8;
+        return 1;
+    }
+    // All the bytes at once, since a varying length is hard to predict.
+    let len = value.ilog2() as usize / 7 + 1;
+    let halves = value & 0x0fff_ffff | (value & 0x00ff_ffff_f000_0000) << 4;
+    let fourteens = halves & 0x0000_3fff_0000_3fff | (halves & 0x0fff_c000_0fff_c000) << 2;
+    let sevens = fourteens & 0x007f_007f_007f_007f | (fourteens & 0x3f80_3f80_3f80_3f80) << 1;
+    let continued = 0x8080_8080_8080_8080 >> (8 * 9_usize.saturating_sub(len));
+    bytes[..8].copy_from_slice(&(sevens | continued).to_le_bytes());
+    bytes[8] = (value >> 56) as u8;
+    bytes[9] = 1;
+    len
+}
+
 /// Writes a field of any varint type.
 #[inline(always)]
 pub fn put_integer(out: &mut Vec<u8>, number: u64, value: u64) {
@@ -82,11 +127,16 @@ pub fn put_bytes(out: &mut Vec<u8>, number: u64, bytes: &[u8]) {
 #[inline(always)]
 pub fn put_message(out: &mut Vec<u8>, number: u64, fields: impl FnOnce(&mut Vec<u8>)) {
     put_prefix(out, number, 0);
-    let start = out.len();
+    let length_at = out.len() - 1;
     fields(out);
-    match out.len() - start {
-        len @ ..0x80 => out[start - 1] = len as u8,
-        len => widen_length(out, start - 1, len),
+    fill_in_length(out, length_at);
+}
+
+#[inline(always)]
+fn fill_in_length(out: &mut Vec<u8>, at: usize) {
+    match out.len() - at - 1 {
+        len @ ..0x80 => out[at] = len as u8,
+        len => widen_length(out, at, len),
     }
 }
 
@@ -228,4 +278,17 @@ fn take_varint(input: &mut &[u8]) -> Result<u64, Broken> {
         }
     }
     Err(Broken::Malformed)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn varints_of_every_length_are_as_prost_writes_them() {
+        for value in (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit, 0x9e37_79b9_7f4a_7c15_u64 >> bit]) {
+            let (mut ours, mut theirs) = ([0; 10], Vec::new());
+            let len = super::write_varint(&mut ours, value);
+            prost::encoding::encode_varint(value, &mut theirs);
+            assert_eq!(ours[..len], theirs, "{value:#x}");
+        }
+    }
 }

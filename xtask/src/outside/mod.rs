@@ -1,6 +1,5 @@
 //! The project as a newcomer meets it: from fresh crates outside the checkout, with no lock file.
 
-mod samples;
 mod sources;
 
 use std::collections::BTreeSet;
@@ -9,6 +8,8 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
+
+use crate::samples;
 
 const STANDALONE: [&str; 6] = ["annotation-stack", "traceme", "controller", "counters", "guid", "stats-export"];
 const ASYNC_RUNTIMES: [&str; 4] = ["tokio", "async-std", "async-executor", "smol"];

@@ -80,7 +80,7 @@ impl Emitter {
     }
 
     /// Reads the record's own values, and returns its length. `None` if it is damaged, or there is no memory.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read_values(&mut self, record: &Reading<'_>) -> Option<usize> {
         self.values.clear();
         let fixed = record.head.kind().fixed_words();

@@ -20,9 +20,39 @@ const LONG_TEXT: u8 = 5;
 /// Each tag above [`LONG_TEXT`] is text of as many bytes as it is above.
 const MAX_SHORT_TEXT: usize = (u8::MAX - LONG_TEXT) as usize;
 
+/// A number's tag and bits.
 #[inline(always)]
-fn is_short(text: &str) -> bool {
-    (1..=MAX_SHORT_TEXT).contains(&text.len())
+fn as_number(value: &Value<'_>) -> Option<(u8, u64)> {
+    let bits = match *value {
+        Value::Int(number) => number as u64,
+        Value::Uint(number) => number,
+        Value::Float(number) => number.to_bits(),
+        _ => return None,
+    };
+    // Apart from the bits, the tag compiles to arithmetic instead of a jump.
+    Some((INT + u8::from(!matches!(value, Value::Int(_))) + u8::from(matches!(value, Value::Float(_))), bits))
+}
+
+#[inline(always)]
+fn as_short_text<'a>(value: &'a Value<'_>) -> Option<&'a str> {
+    let Value::Text(text) = value else { return None };
+    (1..=MAX_SHORT_TEXT).contains(&text.len()).then_some(text)
+}
+
+/// Calls `$step` for each value and its index. The compiler does not unroll a loop this large by itself, and a span
+/// with three arguments would take half as many instructions again.
+macro_rules! for_each_unrolled {
+    ($values:expr, |$index:ident, $value:ident| $step:expr) => {
+        for_each_unrolled!(@ $values, $index, $value, $step, 0 1 2 3);
+        for ($index, $value) in $values.iter().enumerate().skip(4) {
+            $step;
+        }
+    };
+    (@ $values:expr, $index:ident, $value:ident, $step:expr, $($first:literal)+) => {$(
+        if let ($index, Some($value)) = ($first, $values.get($first)) {
+            $step;
+        }
+    )+};
 }
 
 /// The words that these values take. No values take none.
@@ -32,96 +62,129 @@ pub fn body_words(values: &[Value<'_>]) -> usize {
         return 0;
     }
     let mut words = values.len() / 8 + 1;
-    for value in values {
-        words += match value {
-            Value::Text(text) => text.len().div_ceil(8) + usize::from(!is_short(text)),
-            Value::Bytes(bytes) => bytes.len().div_ceil(8) + 1,
-            _ => 1,
-        };
-    }
+    for_each_unrolled!(values, |_index, value| words += value_words(value));
     words
+}
+
+#[inline(always)]
+fn value_words(value: &Value<'_>) -> usize {
+    if as_number(value).is_some() {
+        1
+    } else if let Some(text) = as_short_text(value) {
+        text.len().div_ceil(8)
+    } else {
+        long_value_words(value)
+    }
 }
 
 /// Fills `body`, which is [`body_words`] long, with at least one value.
 #[inline(always)]
 pub fn write_body(body: &[Word], values: &[Value<'_>]) {
-    let mut tags = 0;
-    let mut tags_at = 0;
-    let mut next = 1;
-    for (index, value) in values.iter().enumerate() {
-        let mut put = |word: u64| {
-            body[next].store(word, Relaxed);
-            next += 1;
-        };
-        let tag = match value {
-            Value::Int(number) => {
-                put(*number as u64);
-                INT
-            }
-            Value::Uint(number) => {
-                put(*number);
-                UINT
-            }
-            Value::Float(number) => {
-                put(number.to_bits());
-                FLOAT
-            }
-            Value::Text(text) => {
-                let tag = if is_short(text) {
-                    LONG_TEXT + text.len() as u8
-                } else {
-                    put(text.len() as u64);
-                    LONG_TEXT
-                };
-                write_bytes(text.as_bytes(), put);
-                tag
-            }
-            Value::Bytes(bytes) => {
-                put(bytes.len() as u64);
-                write_bytes(bytes, put);
-                BYTES
-            }
-        };
-        tags |= u64::from(tag) << (index % 8 * 8);
-        if index % 8 == 7 {
-            body[tags_at].store(tags, Relaxed);
-            tags = 0;
-            tags_at = next;
-            next += 1;
-        }
-    }
-    body[tags_at].store(tags, Relaxed);
+    let mut writer = BodyWriter { body, tags: 0, tags_at: 0, next: 1 };
+    for_each_unrolled!(values, |index, value| writer.add(index, value));
+    body[writer.tags_at].store(writer.tags, Relaxed);
 }
 
+struct BodyWriter<'a> {
+    body: &'a [Word],
+    /// The tags of the current eight values, and the word that was left for them.
+    tags: u64,
+    tags_at: usize,
+    next: usize,
+}
+
+impl BodyWriter<'_> {
+    #[inline(always)]
+    fn add(&mut self, index: usize, value: &Value<'_>) {
+        let tag = if let Some((tag, bits)) = as_number(value) {
+            self.body[self.next].store(bits, Relaxed);
+            self.next += 1;
+            tag
+        } else if let Some(text) = as_short_text(value) {
+            self.next += write_bytes(&self.body[self.next..], text.as_bytes());
+            LONG_TEXT + text.len() as u8
+        } else {
+            let (tag, words) = write_long_value(&self.body[self.next..], value);
+            self.next += words;
+            tag
+        };
+        self.tags |= u64::from(tag) << (index % 8 * 8);
+        if index % 8 == 7 {
+            self.body[self.tags_at].store(self.tags, Relaxed);
+            self.tags = 0;
+            self.tags_at = self.next;
+            self.next += 1;
+        }
+    }
+}
+
+// Values that have their length in a word are handled out of line, which keeps the hot path small.
+
+fn tag_and_content<'a>(long: &'a Value<'_>) -> (u8, &'a [u8]) {
+    match long {
+        Value::Text(text) => (LONG_TEXT, text.as_bytes()),
+        Value::Bytes(bytes) => (BYTES, bytes),
+        Value::Int(_) | Value::Uint(_) | Value::Float(_) => (BYTES, &[]),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn long_value_words(long: &Value<'_>) -> usize {
+    1 + tag_and_content(long).1.len().div_ceil(8)
+}
+
+/// Returns its tag, and the words written.
+#[cold]
+#[inline(never)]
+fn write_long_value(words: &[Word], long: &Value<'_>) -> (u8, usize) {
+    let (tag, content) = tag_and_content(long);
+    words[0].store(content.len() as u64, Relaxed);
+    (tag, 1 + write_bytes(&words[1..], content))
+}
+
+/// Returns the words written.
 #[inline(always)]
-fn write_bytes(bytes: &[u8], mut put: impl FnMut(u64)) {
-    let (words, tail) = bytes.as_chunks::<8>();
-    for word in words {
-        put(u64::from_le_bytes(*word));
+fn write_bytes(words: &[Word], bytes: &[u8]) -> usize {
+    let (whole, tail) = bytes.as_chunks::<8>();
+    for (index, eight) in whole.iter().enumerate() {
+        words[index].store(u64::from_le_bytes(*eight), Relaxed);
     }
-    if !tail.is_empty() {
-        // One overlapping load, where the text is long enough, beats a byte loop.
-        put(match bytes.last_chunk::<8>() {
-            Some(last) => u64::from_le_bytes(*last) >> (64 - 8 * tail.len()),
-            None => tail.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
-        });
+    if tail.is_empty() {
+        return whole.len();
     }
+    // One overlapping load, where the text is long enough, beats a byte loop.
+    let last = match bytes.last_chunk::<8>() {
+        Some(last) => u64::from_le_bytes(*last) >> (64 - 8 * tail.len()),
+        None => tail.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    words[whole.len()].store(last, Relaxed);
+    whole.len() + 1
 }
 
 /// Walks the body at the start of `words`, and returns its length. `each` gets a tag, the value's words
 /// and its length in bytes. `None` if the body runs past the end of `words`, or `each` gives up.
-#[inline]
+#[inline(always)]
 pub(super) fn walk(words: &[Word], mut each: impl FnMut(u8, &[Word], usize) -> Option<()>) -> Option<usize> {
-    let mut rest = words;
+    let mut next = 0;
     loop {
-        for tag in rest.split_off_first()?.load(Relaxed).to_le_bytes() {
+        let mut tags = words.get(next)?.load(Relaxed);
+        next += 1;
+        for _ in 0..8 {
+            let tag = tags as u8;
+            tags >>= 8;
             let bytes = match tag {
-                0 => return Some(words.len() - rest.len()),
+                0 => return Some(next),
                 INT | UINT | FLOAT => 8,
-                BYTES | LONG_TEXT => usize::try_from(rest.split_off_first()?.load(Relaxed)).ok()?,
+                BYTES | LONG_TEXT => {
+                    next += 1;
+                    usize::try_from(words.get(next - 1)?.load(Relaxed)).ok()?
+                }
                 _ => usize::from(tag - LONG_TEXT),
             };
-            each(tag, rest.split_off(..bytes.div_ceil(8))?, bytes)?;
+            let end = next + bytes.div_ceil(8);
+            each(tag, words.get(next..end)?, bytes)?;
+            next = end;
         }
     }
 }

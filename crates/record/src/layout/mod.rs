@@ -153,7 +153,7 @@ pub struct Record<'a> {
 
 impl<'a> Record<'a> {
     /// The record whose head is `chunk[at]`. `None` if it does not fit in the chunk.
-    #[inline]
+    #[inline(always)]
     pub fn at(chunk: &'a [Word], at: usize) -> Option<Self> {
         let rest = chunk.get(at..)?;
         let head = Head(rest.first()?.load(Relaxed));

@@ -13,7 +13,7 @@ use tracewright_record::internal::{Address, Head, Header, Kind, Record, Word, re
 use super::buffer::Buffer;
 use super::identity::Identity;
 use super::ring::Limits;
-use super::stream::StreamId;
+use super::stream::{StreamId, Topic};
 use crate::sync::AtomicUsize;
 
 const STREAM_SHIFT: u32 = 56;
@@ -62,6 +62,7 @@ pub(crate) struct Chunk {
     pub(super) least_limit: u64,
     /// Until this stamp no span can be, since the chunk itself is younger. A busy thread looks no further.
     pub(super) calm_until: u64,
+    pub(super) topic: Topic,
     /// What the rings that hold it watch for.
     pub(super) limits: Box<[Arc<Limits>]>,
     /// `None` in a [log](super::log).
@@ -93,6 +94,7 @@ impl Chunk {
             word_zero: Position(first.0.wrapping_sub(header_words as u64)),
             least_limit: u64::MAX,
             calm_until: u64::MAX,
+            topic: Topic::ANY_SPAN,
             limits: Box::default(),
             thread,
             header_words: header_words as u32,

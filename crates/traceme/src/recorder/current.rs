@@ -15,6 +15,7 @@ use tracewright_record::internal::{Head, Header, Kind, OFFSET_BITS, write_body};
 use super::chunk::{Chunk, Position};
 use super::draft::{Draft, Source};
 use super::gate;
+use super::stream::Topic;
 use crate::clock;
 use crate::sync::per_thread;
 
@@ -64,9 +65,11 @@ pub(super) struct HotChunk(Option<Arc<Chunk>>, PhantomData<*const ()>);
 impl HotChunk {
     pub(super) const NONE: Self = Self(None, PhantomData);
 
-    pub(super) fn set(&mut self, chunk: Option<Arc<Chunk>>, _: &mut Busy) {
-        point_at(chunk.as_ref().map_or(ptr::null(), Arc::as_ptr));
-        self.0 = chunk;
+    pub(super) fn set(&mut self, chunk: Option<&Arc<Chunk>>, _: &mut Busy) {
+        if self.0.as_ref().map(Arc::as_ptr) != chunk.map(Arc::as_ptr) {
+            point_at(chunk.map_or(ptr::null(), Arc::as_ptr));
+            self.0 = chunk.cloned();
+        }
     }
 }
 
@@ -84,7 +87,15 @@ fn point_at(chunk: *const Chunk) {
 /// `None` if the record cannot go in the hot chunk.
 #[inline(always)]
 pub(super) fn append(draft: Draft<'_>) -> Option<Position> {
-    append_to(Busy::enter()?.hot_chunk()?, draft)
+    let busy = Busy::enter()?;
+    let chunk = busy.hot_chunk()?;
+    let belongs = match (draft.topic(), draft.source) {
+        (Topic::Devices, _) => false,
+        _ if !gate::is_split(chunk.epoch) => true,
+        (_, Source::Amends(target)) => target.stream() == chunk.word_zero.stream(),
+        (topic, _) => topic == chunk.topic,
+    };
+    if belongs { append_to(chunk, draft) } else { None }
 }
 
 /// `None` if the span did not begin in the hot chunk, or may be slow.

@@ -52,6 +52,7 @@ pub(crate) fn is_open() -> bool {
 }
 
 /// Whether the recordings of this epoch want different spans, which then go in separate [streams](super::stream).
+#[inline(always)]
 pub(super) fn is_split(epoch: u64) -> bool {
     epoch & IS_SPLIT != 0
 }

@@ -170,6 +170,7 @@ impl Hub {
 
         let mut chunk = Chunk::new(words, &header, Some(Arc::clone(thread)));
         chunk.epoch = epoch;
+        chunk.topic = topic;
         chunk.needs_survey = self.rings_wanting(topic).next().is_some() || self.rooms(topic).any(|room| room < cost);
         if topic != Topic::Devices {
             chunk.limits = self.rings_wanting(topic).filter_map(|ring| ring.watch.limits.clone()).collect();

@@ -72,9 +72,15 @@ impl Survey {
                 self.outward_amendments.push(record.range());
             }
         } else if kind.is_event() && second == 0 {
-            self.open.push(OpenEvent { words: record.range(), kind, limits: ring::limits_for(chunk, record) });
+            self.add_open_event(chunk, *record);
         } else if kind.nests() {
             self.last_end = self.last_end.max(second);
         }
+    }
+
+    #[inline(never)]
+    fn add_open_event(&mut self, chunk: &Chunk, record: Record<'_>) {
+        let limits = ring::limits_for(chunk, &record);
+        self.open.push(OpenEvent { words: record.range(), kind: record.head.kind(), limits });
     }
 }

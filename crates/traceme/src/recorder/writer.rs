@@ -1,7 +1,7 @@
 //! The calling thread's side of the recorder: what happens when the [hot path](super::current) will not do.
 //!
 //! A thread has an [`Outlet`] for each [stream](super::stream) that it writes in the running epoch. Usually
-//! that is one, and its chunk is the hot one.
+//! that is one. The chunk that got the thread's last span is the hot one.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -31,7 +31,7 @@ per_thread! {
 /// Writes a record, or counts it as lost and returns [`Position::NONE`].
 #[inline(always)]
 pub(crate) fn write(draft: Draft<'_>) -> Position {
-    match (draft.topic() != Topic::Devices).then(|| current::append(draft)).flatten() {
+    match current::append(draft) {
         Some(position) => position,
         // The parts go separately, so that the hot path need not build the whole in memory.
         None => write_slowly(draft.kind, draft.source, draft.values),
@@ -132,6 +132,9 @@ impl Writer {
             let index = self.outlet_for(&draft)?;
             let outlet = &mut self.outlets[index];
             if let Some(position) = outlet.write_or_count(draft) {
+                if outlet.stream != StreamId::DEVICES {
+                    self.hot_chunk.set(outlet.chunk.as_ref(), busy);
+                }
                 if cut_values.is_some() && position != Position::NONE {
                     hub::lock()?
                         .loss_counts(outlet.stream)
@@ -141,10 +144,10 @@ impl Writer {
                 return Some(position);
             }
             let finished = outlet.renew(draft.words(), self.epoch)?;
-            if outlet.stream == StreamId::ALL_SPANS && !gate::is_split(self.epoch) {
-                self.hot_chunk.set(outlet.chunk.clone(), busy);
+            if let Some(finished) = finished {
+                self.hot_chunk.set(None, busy);
+                hub::retire(finished);
             }
-            finished.into_iter().for_each(hub::retire);
         }
         None
     }

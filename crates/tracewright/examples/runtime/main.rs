@@ -1,6 +1,6 @@
 //! A small runtime with a backend, whose counters and statistics reach a profile, Prometheus and Arm's tools at once.
 //!
-//! `cargo run --release --example runtime --features arm,prometheus -- --help`
+//! `cargo run --release -p tracewright --example runtime --features arm,prometheus -- --help`
 
 mod model;
 mod npu;

@@ -1,6 +1,6 @@
 //! A batching server under load, with one planted stall that its flight recorder catches.
 //!
-//! `cargo run --release --example server --features prometheus,remote -- --help`
+//! `cargo run --release -p tracewright --example server --features prometheus,remote -- --help`
 
 mod batcher;
 mod model;

@@ -39,7 +39,7 @@ impl Lanes {
     }
 
     /// The same, but `None` if the event needs a new lane and may not have one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn try_place(&mut self, start: u64, end: u64, may_add_lane: bool) -> Option<usize> {
         while self.open.last().is_some_and(|&(open_end, _)| open_end <= start) {
             self.open.pop();

@@ -56,7 +56,7 @@ impl LineBuilder<'_> {
 
     /// The same for arguments that take at most `size_bound` bytes. If that is large and the system does not have
     /// it, the event is counted as lost.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_sized_event<'s>(
         &mut self,
         name: &str,
@@ -74,13 +74,11 @@ impl LineBuilder<'_> {
             self.storage.unstored_events += 1;
             return;
         }
-        wire::put_message(&mut lane.buffer, number::LINE_EVENT, |out| {
-            wire::put_integer(out, number::EVENT_NAME_ID, name_id);
-            wire::put_integer(out, number::EVENT_OFFSET, start);
-            wire::put_integer(out, number::EVENT_DURATION, end - start);
+        let head =
+            [(number::EVENT_NAME_ID, name_id), (number::EVENT_OFFSET, start), (number::EVENT_DURATION, end - start)];
+        wire::put_message_of_integers(&mut lane.buffer, number::LINE_EVENT, head, |out| {
             for (key, value) in arguments {
-                let name_id = self.stat_names.id(key);
-                wire::put_message(out, number::EVENT_STAT, |out| stat::encode(&value, name_id, out));
+                stat::encode(&value, self.stat_names.id(key), out);
             }
         });
         if lane.buffer.len() >= PIECE_BYTES {
@@ -144,7 +142,7 @@ impl DraftLine {
         self.lanes.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     fn lane_for(&mut self, start: u64, end: u64, storage: &mut Storage) -> &mut Lane {
         // Activities that start together get different lanes, so their order matters only if the first is empty.
         let follows = |&(last_start, last_end): &(u64, u64)| {

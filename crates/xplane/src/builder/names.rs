@@ -6,7 +6,7 @@ use hashbrown::HashTable;
 
 use crate::wire::{self, number};
 
-const RECENT: usize = 32;
+const RECENT: usize = 64;
 
 /// Gives each distinct name an id, counting from 1.
 ///
@@ -20,14 +20,25 @@ pub(super) struct Names {
     hasher: RandomState,
     /// By a name's address: where in `text` the last name there was found, and its id. Most names are literals, so
     /// this spares the hash and the search.
-    recent: [(Range<usize>, u64); RECENT],
+    recent: Recent,
+}
+
+#[derive(Debug)]
+struct Recent(Box<[(Range<usize>, u64); RECENT]>);
+
+impl Default for Recent {
+    fn default() -> Self {
+        Self(Box::new([const { (0..0, 0) }; RECENT]))
+    }
 }
 
 impl Names {
-    #[inline]
+    #[inline(always)]
     pub(super) fn id(&mut self, name: &str) -> u64 {
-        let slot = (name.as_ptr().addr() ^ name.len()) % RECENT;
-        match &self.recent[slot] {
+        // Addresses from an allocator differ only in their middle bits, which the multiplication brings to the top.
+        let slot =
+            ((name.as_ptr().addr() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT.ilog2())) as usize;
+        match &self.recent.0[slot] {
             (range, id @ 1..) if &self.text.as_bytes()[range.clone()] == name.as_bytes() => *id,
             _ => self.search(name, slot),
         }
@@ -50,7 +61,7 @@ impl Names {
     fn search(&mut self, name: &str, slot: usize) -> u64 {
         let hash = self.hasher.hash_one(name);
         let index = self.find(hash, name).unwrap_or_else(|| self.insert(hash, name));
-        self.recent[slot] = (self.ranges[index].clone(), index as u64 + 1);
+        self.recent.0[slot] = (self.ranges[index].clone(), index as u64 + 1);
         index as u64 + 1
     }
 

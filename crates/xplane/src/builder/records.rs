@@ -88,7 +88,7 @@ fn shifted(nanos: &Range<u64>, shift: u64) -> Range<u64> {
 }
 
 /// Adds an event under `name`, with the marks that it has after `arguments`.
-#[inline]
+#[inline(always)]
 fn add_host_event<'a>(
     plane: &mut PlaneBuilder,
     event: &Event<'_>,
@@ -138,6 +138,10 @@ impl Sink for Writer<'_> {
         let plane = &mut self.builder.planes[self.host];
         if is_full(&plane.event_names) || is_full(&plane.stat_names) {
             return self.add_event_beyond_limits(event);
+        }
+        if event.size_bound() == 0 {
+            // Most events have no arguments, and this call compiles to far less.
+            return add_host_event(plane, event, event.name, self.shift, iter::empty());
         }
         add_host_event(plane, event, event.name, self.shift, event.arguments());
     }
