@@ -149,6 +149,8 @@ fn a_snapshot_racing_with_an_overwrite_has_the_long_span_once_and_whole() {
         let shared = Arc::clone(&ring);
         let reader = thread::spawn(move || shared.snapshot().unwrap());
         filler("d");
+        // Reading the clock is no event to loom, so it needs a reason to switch threads before this end reads it.
+        thread::yield_now();
         drop(outer);
         describe_snapshot(&reader.join().unwrap())
     });
