@@ -147,3 +147,4 @@ def test_the_example_under_load_finds_its_planted_stall(option, command, tmp_pat
     assert "batch > layer 2 > load weights" in verdict
     (stall,) = (event for event in run.slices() if event["name"] == "load weights")
     assert stall["dur"] >= 600_000
+    assert run.counters(), "the snapshot has the server's statistics as tracks"

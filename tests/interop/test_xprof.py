@@ -108,3 +108,10 @@ def test_every_key_is_drawn_as_a_track_of_its_own(run):
     like_operations = ["name:Type ", "latency:p99", "MemcpyHToD bytes", "a/b_1:", "Iterator::Map"]
     last = {name: values[-1] for name, values in run("tracks").counters().items()}
     assert last == dict.fromkeys(texts + like_operations, -(2**53)) | {"small": 1.25e-9}
+
+
+def test_threads_have_the_systems_ids(run):
+    threads = json.loads(run("quickstart").ours("summary", "--json"))["threads"]
+    drawn = {each["thread"]: each["tid"] for each in run("quickstart").slices()}
+    assert len(drawn) == 3
+    assert drawn == {thread["name"]: thread["id"] for thread in threads if thread["has_spans"]}

@@ -113,7 +113,11 @@ fn a_rings_samples_are_thinned_and_never_lost() {
     let recorder = FlightRecorder::builder().memory_budget(64 << 10).counter_tracks(tracks).start().unwrap();
     let _open = trace_me!("serve");
     // Each snapshot takes a round of samples.
-    let last = (1..=700).map(|n| (counter.set(n), recorder.snapshot().unwrap()).1).last().unwrap();
+    let mut last = recorder.snapshot().unwrap();
+    for n in 1..=700 {
+        counter.set(n);
+        last = recorder.snapshot().unwrap();
+    }
 
     let values: Vec<_> = samples(last.space(), "C/n (core 0)").into_iter().map(|(_, value)| value).collect();
     assert!(values.len() <= 411 && values.is_sorted() && values[0] < 50.0, "{values:?}");

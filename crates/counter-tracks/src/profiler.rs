@@ -1,3 +1,5 @@
+//! The options of sampling, and the profiler that samples for one session.
+
 use std::sync::Arc;
 use std::time::Duration;
 

@@ -43,7 +43,11 @@ impl Drop for Restore {
 
 /// Runs a plug-in or a callback with the mask that it would have on the host's own thread.
 pub fn with_host_signals<R>(host_code: impl FnOnce() -> R) -> R {
-    let _restore = HOST_MASK.get().map(|mask| Restore(system::replace(&mask)));
+    let _restore = HOST_MASK.get().map(|mask| {
+        // A write of ours on this thread may have left it pending.
+        system::discard_file_size_signal();
+        Restore(system::replace(&mask))
+    });
     host_code()
 }
 

@@ -1,3 +1,5 @@
+//! A thread, as the chunks describe it.
+
 /// A thread that took part in a recording.
 #[derive(Debug)]
 pub struct Thread {

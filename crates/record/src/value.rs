@@ -1,3 +1,5 @@
+//! The one type for an argument's value, from the macro to the file.
+
 use std::borrow::Cow;
 
 /// The value of an argument, in a span and in a file. Numbers, `bool` and text convert to one with `into`.

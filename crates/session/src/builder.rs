@@ -1,3 +1,5 @@
+//! The options of a session, up to the moment that it starts.
+
 use tracewright_controller::{ProfileOptions, Profiler, ProfilerController, ProfilerLock};
 use tracewright_record::internal::level_and_mask_options;
 

@@ -1,3 +1,5 @@
+//! Why a capture could not start or stop.
+
 use std::{fmt, io};
 
 use tracewright_controller::LockError;

@@ -1,3 +1,5 @@
+//! A finished capture in memory, and the ways to save it and to look at it.
+
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 

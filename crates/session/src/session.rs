@@ -1,3 +1,5 @@
+//! A running capture: the recorder and the program's plug-ins, which are started and stopped together.
+
 use std::time::Instant;
 use std::{mem, process};
 

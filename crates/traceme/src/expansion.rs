@@ -1,3 +1,5 @@
+//! The functions that a call site is made of, once its macro has been expanded.
+
 #![allow(missing_docs)]
 
 pub use tracewright_annotation_stack::is_enabled as is_annotating;

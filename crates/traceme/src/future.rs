@@ -1,3 +1,5 @@
+//! Spans for async code, where a guard cannot be held across an `.await`: one span for each poll.
+
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};

@@ -1,3 +1,5 @@
+//! Links between spans. Each end of a link is an amendment of its span, and the two share an id.
+
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tracewright_record::internal::keys::{CONSUMER, CONSUMER_KIND, PRODUCED_AFTER, PRODUCER, PRODUCER_KIND};

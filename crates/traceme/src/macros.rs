@@ -1,3 +1,5 @@
+//! The macros that record. Each expands to a test of the gate, a `static` call site, and one call that writes the record.
+
 /// Opens a span that ends when the returned [`TraceMe`](crate::TraceMe) is dropped.
 ///
 /// ```

@@ -1,3 +1,5 @@
+//! What the bridge takes from `tracing`, and how it is installed.
+
 use std::{error, fmt};
 
 use tracing_core::{Dispatch, Level, Metadata, Subscriber, dispatcher};

@@ -1,3 +1,5 @@
+//! The bridge as one layer among others, where a registry gives the spans their ids.
+
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, LevelFilter, Subscriber};
 use tracing_subscriber::Layer;

@@ -100,7 +100,8 @@ impl Drop for HangUp {
 impl ProfilerService for Caller {
     async fn profile(&self, request: Request<ProfileRequest>) -> Result<Response<ProfileResponse>, Status> {
         let request = request.into_inner();
-        let (plan, turn) = (Plan::of(&request)?, self.desk.take_turn().await?);
+        let plan = Plan::of(&request)?;
+        let turn = self.desk.take_turn().await?;
         let (end, ending) = mpsc::channel();
         let _hang_up = HangUp(end.clone());
         *self.desk.latest() = Some((request.session_id, end));

@@ -65,7 +65,9 @@ async fn converse(stream: TcpStream, caller: Caller, unread: Arc<UnreadReplies>)
     let calls =
         TowerToHyperService::new(ProfilerServiceServer::new(caller).max_decoding_message_size(MAX_REQUEST_BYTES));
     let service = service_fn(|request| {
-        let (response, unread, cutoff) = (calls.call(request), Arc::clone(&unread), cutoff.clone());
+        let response = calls.call(request);
+        let unread = Arc::clone(&unread);
+        let cutoff = cutoff.clone();
         async move { response.await.map(|response| response.map(|body| unread.watch(body, cutoff))) }
     });
     let mut connection = pin!(

@@ -1,3 +1,5 @@
+//! The options for the snapshots that a flight recorder saves by itself.
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;

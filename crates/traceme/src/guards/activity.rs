@@ -1,3 +1,5 @@
+//! The guard of a span that may end on another thread than it began on.
+
 use tracewright_record::internal::Kind;
 
 use super::begin_named;

@@ -1,3 +1,5 @@
+//! A span and a frame of the annotation stack, under one guard and one name.
+
 use tracewright_annotation_stack::{self as annotations, ScopedAnnotation};
 
 use crate::recorder::chunk::Position;

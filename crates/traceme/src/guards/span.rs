@@ -1,3 +1,5 @@
+//! The guard of an ordinary span. It holds only its record's position, and dropping it stores the clock there.
+
 use std::marker::PhantomData;
 
 use tracewright_record::internal::Kind;

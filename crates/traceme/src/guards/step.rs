@@ -1,3 +1,5 @@
+//! The guard of a step: a span that also asks the kernel what its thread did meanwhile.
+
 use std::array;
 
 use tracewright_record::internal::keys::USAGE;

@@ -111,3 +111,40 @@ impl Samples {
         Records::new(holdings, self.start, self.round)
     }
 }
+
+#[cfg(all(test, not(tracewright_loom)))]
+mod tests {
+    use tracewright_record::internal::{Event, Sample, Sink};
+
+    use super::*;
+
+    struct Points(Vec<(String, f64)>);
+
+    impl Sink for Points {
+        fn event(&mut self, event: &Event<'_>) {
+            panic!("{event:?} is not a sample");
+        }
+
+        fn sample(&mut self, sample: &Sample<'_>) {
+            self.0.push((sample.track.into(), sample.value));
+        }
+    }
+
+    #[test]
+    fn thinning_evenly_keeps_the_last_total_and_merges_means() {
+        let mut samples = Samples::new(9, Thinning::Evenly);
+        let total = samples.add_track("t", "", Drawing::Above(1.0)).unwrap();
+        let mean = samples.add_track("t", "", Drawing::Mean { sum: 0.0, count: 0 }).unwrap();
+        for n in 1..=5 {
+            assert!(!samples.begin_round());
+            samples.add(total, (n * n) as f64, None);
+            samples.add(mean, (n * n) as f64, Some(n));
+        }
+        assert_eq!([samples.begin_round(), samples.begin_round()], [true, false]);
+
+        let mut points = Points(Vec::new());
+        samples.into_records().into_decoder().0.decode(&mut points);
+        let expected = [("t", 0.0), ("t'", 1.0), ("t", 8.0), ("t'", 4.0), ("t", 24.0), ("t'", 8.0)];
+        assert_eq!(points.0, expected.map(|(name, value)| (name.to_owned(), value)));
+    }
+}

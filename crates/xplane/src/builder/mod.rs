@@ -124,7 +124,8 @@ impl SpaceBuilder {
 
     /// The profile of a capture that stopped at `stopped`.
     pub fn finish(self, stopped: Instant) -> Space {
-        let (wall_now, now) = (SystemTime::now(), Instant::now());
+        let wall_now = SystemTime::now();
+        let now = Instant::now();
         let on_wall = |moment| wall_now.checked_sub(now.duration_since(moment)).unwrap_or(wall_now);
         let started = on_wall(self.origin);
         let ran = started.checked_sub(self.tally.slept).unwrap_or(started)..on_wall(stopped);

@@ -141,9 +141,11 @@ impl PlaneBuilder {
             return;
         }
         self.not_operations.extend(other.not_operations);
-        let (event_names, stat_names) = (other.event_names, other.stat_names);
-        let source =
-            Plane::new(String::new(), encode_tables(XPlane::default(), event_names, stat_names, |_| false), Vec::new());
+        let source = Plane::new(
+            String::new(),
+            encode_tables(XPlane::default(), other.event_names, other.stat_names, |_| false),
+            Vec::new(),
+        );
         let blocks = other.storage.blocks.freeze();
         self.storage.events += other.storage.unstored_events;
         self.storage.unstored_events += other.storage.unstored_events;
@@ -160,7 +162,8 @@ impl PlaneBuilder {
             for lane in line.finish(&blocks) {
                 for message in lane.events().filter_map(|field| field.bytes(number::LINE_EVENT)) {
                     let event = crate::Event::new(&source, message);
-                    let (start, duration) = (event.offset_ps() as u64 / 1000, event.duration_ps() as u64 / 1000);
+                    let start = event.offset_ps() as u64 / 1000;
+                    let duration = event.duration_ps() as u64 / 1000;
                     target.add_event(event.name(), start..start + duration, event.arguments());
                 }
             }
