@@ -2,15 +2,24 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::promises::RELEASED;
 use crate::{interop, outside};
 
 const SEMVER_CHECKS: &str = "cargo-semver-checks@0.48.0";
+/// These are now re-exported from another crate, which cargo-semver-checks takes for a removal. `cargo xtask promises`
+/// resolves their old paths, and tests/tests/moved_types.rs checks their traits.
+const MOVED: [&str; 5] = [
+    "struct tracewright_prometheus::Listener",
+    "struct tracewright_remote::Listener",
+    "struct tracewright_traceme::recording::Thread",
+    "enum tracewright_traceme::Value",
+    "enum tracewright_xplane::Value",
+];
 /// The targets' standard libraries must be of the compiler's own version, so all three come from conda-forge.
-const CROSS_RUST: &str = "1.88";
+const CROSS_RUST: &str = "1.94.0";
 const MACOS: &str = "aarch64-apple-darwin";
 const AARCH64: &str = "aarch64-unknown-linux-gnu";
 
@@ -74,8 +83,25 @@ fn compare_api(shell: &Shell) -> Result<()> {
         .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "1")
         .run()?;
     let program = tools.join("bin/cargo-semver-checks");
-    cmd!(shell, "{program} semver-checks --workspace --all-features --baseline-rev {RELEASED} --release-type minor")
-        .run()?;
+    let check = cmd!(
+        shell,
+        "{program} semver-checks --workspace --all-features --baseline-rev {RELEASED} --release-type minor"
+    );
+    let output = check.ignore_status().output()?;
+    let findings = String::from_utf8(output.stdout)?;
+    let progress = String::from_utf8(output.stderr)?;
+    println!("{progress}");
+
+    let failures =
+        findings.split("Failed in:\n").skip(1).flat_map(|rest| rest.lines().take_while(|line| !line.is_empty()));
+    let (moved, broken): (Vec<_>, Vec<_>) = failures
+        .partition(|failure| MOVED.iter().any(|item| failure.trim().starts_with(&format!("{item}, previously in"))));
+    ensure!(broken.is_empty(), "the released API has changed:\n{findings}");
+    ensure!(
+        !progress.contains("error:") && (output.status.success() || !moved.is_empty()),
+        "the comparison did not finish"
+    );
+    println!("The only differences are {} items that have moved to another crate.", moved.len());
     Ok(())
 }
 
@@ -117,7 +143,7 @@ fn check_platforms(shell: &Shell) -> Result<()> {
     let cargo = prefix.join("bin/cargo");
     cmd!(cross, "{cargo} check --quiet --locked --target {MACOS} -p tracewright -p tracewright-cli --all-features")
         .run()?;
-    cmd!(cross, "{cargo} test --quiet --locked --release --target {AARCH64} --tests -p tracewright-record -p tracewright-traceme").run()?;
+    cmd!(cross, "{cargo} test --quiet --locked --release --target {AARCH64} --no-fail-fast --tests -p tracewright-record -p tracewright-traceme").run()?;
     Ok(())
 }
 

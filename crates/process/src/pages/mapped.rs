@@ -19,6 +19,15 @@ pub fn page_bytes() -> usize {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
+fn is_address_space_limited() -> bool {
+    [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().any(|resource| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+        // SAFETY: the pointer is to a live limit.
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        limit.rlim_cur != libc::RLIM_INFINITY
+    })
+}
+
 /// Owns whole pages that start as zeros, as a `Box<[T]>` would. It is never empty.
 #[derive(Debug)]
 pub struct Pages<T> {
@@ -35,6 +44,7 @@ impl<T: Zeroable> Pages<T> {
     /// A buffer of `len` items, if the process could then still get `headroom_bytes` more. Under a limit
     /// on address space, that leaves room for the host, whose own failed allocations would abort it.
     pub fn new(len: usize, headroom_bytes: usize) -> Option<Self> {
+        let headroom_bytes = if is_address_space_limited() { headroom_bytes } else { 0 };
         let items_in = |bytes: usize| Some(bytes.checked_next_multiple_of(page_bytes())? / size_of::<T>());
         let own = items_in(len.max(1).checked_mul(size_of::<T>())?)?;
         let with_headroom = Self::map(own.checked_add(items_in(headroom_bytes)?)?)?;

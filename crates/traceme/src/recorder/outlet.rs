@@ -100,6 +100,9 @@ impl Outlet {
         let most = fair_words.map_or(FULL_WORDS, |words| round_down(words.clamp(MIN_WORDS, FULL_WORDS)));
         let wanted =
             (2 * used).next_power_of_two().clamp(MIN_WORDS, most).max(needed.next_power_of_two().min(FULL_WORDS));
-        wanted.min(if affordable < MIN_WORDS { affordable } else { round_down(affordable) }).max(needed)
+        // A ring is short of room again and again, and a recording only for its last chunk.
+        let most_affordable =
+            if fair_words.is_some() && affordable >= MIN_WORDS { round_down(affordable) } else { affordable };
+        wanted.min(most_affordable).max(needed)
     }
 }
