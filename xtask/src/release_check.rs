@@ -82,10 +82,15 @@ fn compare_api(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo install --quiet --locked --root {tools} {SEMVER_CHECKS}")
         .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "1")
         .run()?;
+    let released = cmd!(shell, "git ls-tree --name-only {RELEASED}:crates").read()?;
+    let names = published(shell)?.into_iter().filter_map(|folder| Some(folder.file_name()?.to_str()?.to_owned()));
+    let new_crates = names
+        .filter(|name| released.lines().all(|old| old != name))
+        .map(|name| format!("--exclude=tracewright-{name}"));
     let program = tools.join("bin/cargo-semver-checks");
     let check = cmd!(
         shell,
-        "{program} semver-checks --workspace --all-features --baseline-rev {RELEASED} --release-type minor"
+        "{program} semver-checks --workspace --all-features --baseline-rev {RELEASED} --release-type minor {new_crates...}"
     );
     let output = check.ignore_status().output()?;
     let findings = String::from_utf8(output.stdout)?;

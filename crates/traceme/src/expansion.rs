@@ -4,13 +4,14 @@
 
 pub use tracewright_annotation_stack::is_enabled as is_annotating;
 pub use tracewright_record::internal::keys::{IS_STEP, STEP_NUMBER};
-use tracewright_record::internal::{Filter, Kind};
+use tracewright_record::internal::{Filter, Kind, body_words};
 
 use crate::Value;
 pub use crate::guards::annotated::{annotate, annotated, unannotated};
 pub use crate::guards::step::step;
 pub use crate::observer::{Observed, begin_step};
-use crate::recorder::gate;
+use crate::recorder::draft::{Draft, Source};
+use crate::recorder::{gate, writer};
 pub use crate::site::Site;
 use crate::store::Begun;
 
@@ -32,16 +33,21 @@ pub fn step_number(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 
-/// A call site holds only the test of the gate. The rest is one function for
-/// each number of values, in which the loops over them unroll.
+/// A call site holds the test of the gate, and the size of its values, which is nearly constant where their types are
+/// known. The rest is one function for each number of values, in which the loop over them unrolls.
 macro_rules! form {
     ($form:ident, $kind:expr, |$position:ident| -> $guard:ty $finish:block) => {
         pub mod $form {
             use super::*;
 
-            #[inline(never)]
+            #[inline]
             pub fn begin<const N: usize>(site: &'static Site, values: &[Value<'_>; N]) -> Begun {
-                Begun::write($kind, site, values)
+                write(site, values, body_words(values))
+            }
+
+            #[inline(never)]
+            fn write<const N: usize>(site: &'static Site, values: &[Value<'_>; N], body_words: usize) -> Begun {
+                Begun(writer::write(Draft::measured($kind, Source::Site(site), values, body_words)))
             }
 
             #[inline(always)]

@@ -67,7 +67,7 @@ shared_methods! {
 #[inline]
 fn begin_named<N: AsRef<str>>(kind: Kind, level: u8, name: impl FnOnce() -> N) -> Position {
     fn begin(kind: Kind, level: u8, name: &str) -> Position {
-        writer::write(Draft { kind, source: Source::Level(level), values: &[name.to_value()] })
+        writer::write(Draft::new(kind, Source::Level(level), &[name.to_value()]))
     }
     if is_active(level) { begin(kind, level, name().as_ref()) } else { Position::NONE }
 }

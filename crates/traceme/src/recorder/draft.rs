@@ -16,9 +16,10 @@ const MAX_TEXT_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Draft<'a> {
-    pub(crate) kind: Kind,
-    pub(crate) source: Source,
-    pub(crate) values: &'a [Value<'a>],
+    pub(super) kind: Kind,
+    pub(super) source: Source,
+    pub(super) values: &'a [Value<'a>],
+    body_words: usize,
 }
 
 /// Where a record comes from, which gives its site and decides its stream.
@@ -40,8 +41,19 @@ pub(crate) enum Source {
 
 impl<'a> Draft<'a> {
     #[inline(always)]
+    pub(crate) fn new(kind: Kind, source: Source, values: &'a [Value<'a>]) -> Self {
+        Self::measured(kind, source, values, body_words(values))
+    }
+
+    /// For a caller that has the values' [`body_words`] already.
+    #[inline(always)]
+    pub(crate) fn measured(kind: Kind, source: Source, values: &'a [Value<'a>], body_words: usize) -> Self {
+        Self { kind, source, values, body_words: if values.is_empty() { 0 } else { body_words } }
+    }
+
+    #[inline(always)]
     pub(super) fn words(&self) -> usize {
-        self.kind.fixed_words() + body_words(self.values)
+        self.kind.fixed_words() + self.body_words
     }
 
     /// `None` if the site has no id yet.

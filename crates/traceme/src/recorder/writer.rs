@@ -40,7 +40,7 @@ pub(crate) fn write(draft: Draft<'_>) -> Position {
 
 /// Adds values to the record at `position`.
 pub(crate) fn amend(position: Position, values: &[Value<'_>]) {
-    write(Draft { kind: Kind::Amendment, source: Source::Amends(position), values });
+    write(Draft::new(Kind::Amendment, Source::Amends(position), values));
 }
 
 /// Ends a span, which stays on the thread that began it.
@@ -73,7 +73,7 @@ fn with_writer<R>(action: impl FnOnce(&mut Writer, &mut Busy) -> R) -> Option<R>
 #[cold]
 #[inline(never)]
 fn write_slowly(kind: Kind, source: Source, values: &[Value<'_>]) -> Position {
-    let draft = Draft { kind, source, values };
+    let draft = Draft::new(kind, source, values);
     with_writer(|writer, busy| writer.write(draft, busy)).flatten().unwrap_or_else(|| {
         losses::count_stray(kind, draft.topic());
         Position::NONE
@@ -125,7 +125,7 @@ impl Writer {
             site.register()?;
         }
         let cut_values = (draft.words() > FULL_WORDS).then(|| draft.cut_values()).flatten();
-        let draft = Draft { values: cut_values.as_deref().unwrap_or(draft.values), ..draft };
+        let draft = cut_values.as_deref().map_or(draft, |values| Draft::new(draft.kind, draft.source, values));
 
         for _ in 0..MAX_ATTEMPTS {
             self.enter_epoch(busy);

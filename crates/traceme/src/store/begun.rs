@@ -33,23 +33,18 @@ impl Begun {
     /// Begins a span of the site that has this [id](Site::register) and level, without reading the site.
     #[inline(always)]
     pub fn span(id: u32, level: u8, values: &[Value<'_>]) -> Self {
-        Self(writer::write(Draft { kind: Kind::Span, source: Source::Registered { id, level }, values }))
+        Self(writer::write(Draft::new(Kind::Span, Source::Registered { id, level }, values)))
     }
 
     /// Records a moment.
     pub fn instant(site: &'static Site, values: &[Value<'_>]) {
-        Self::write(Kind::Instant, site, values);
+        writer::write(Draft::new(Kind::Instant, Source::Site(site), values));
     }
 
     /// Records a launch on a device. [`report`](Self::report) ends it.
     pub fn device_work(device: u64, name: &str, annotation: &str, correlation_id: u64) -> Self {
         let values = &[device.into(), name.into(), annotation.into(), correlation_id.into()];
-        Self(writer::write(Draft { kind: Kind::DeviceWork, source: Source::Device(NO_SITE), values }))
-    }
-
-    #[inline(always)]
-    pub(crate) fn write(kind: Kind, site: &'static Site, values: &[Value<'_>]) -> Self {
-        Self(writer::write(Draft { kind, source: Source::Site(site), values }))
+        Self(writer::write(Draft::new(Kind::DeviceWork, Source::Device(NO_SITE), values)))
     }
 
     /// For keeping it in an atomic.
@@ -105,5 +100,5 @@ pub fn device_epoch() -> Option<u64> {
 pub fn add_device_anchor(anchor: DeviceAnchor) {
     let note = Note::DeviceAnchor(anchor);
     let (id, values) = note.encode();
-    writer::write(Draft { kind: Kind::Note, source: Source::Device(id), values: &values });
+    writer::write(Draft::new(Kind::Note, Source::Device(id), &values));
 }
