@@ -8,6 +8,7 @@
 //! ones that were meant.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -36,6 +37,7 @@ type Place = (StackId, u64);
 
 pub(crate) struct Parked {
     stacks: BTreeMap<StackId, Stack>,
+    slices: BTreeMap<(SpanKey, Place), Slice>,
     spans: HashMap<SpanKey, Span, FixedState>,
     /// For each bit of `WAITING`, how many exits wait.
     waiting_counts: [usize; WAITING_BITS],
@@ -50,13 +52,18 @@ struct Stack {
 
 #[derive(Default)]
 struct Span {
-    parked: BTreeMap<Place, Slice>,
+    parked_slices: usize,
     /// Never more than the span has open slices.
     waiting_exits: Vec<Stamp>,
 }
 
 pub(crate) fn lock() -> Option<Guard<Parked>> {
     PARKED.lock()
+}
+
+/// Where a span's slices are, for the threads from `first` to `last`.
+fn places(key: SpanKey, first: StackId, last: StackId) -> RangeInclusive<(SpanKey, Place)> {
+    (key, (first, 0))..=(key, (last, u64::MAX))
 }
 
 #[inline]
@@ -77,6 +84,7 @@ pub(crate) fn settle(key: SpanKey, exit: Option<Stamp>) -> Vec<Slice> {
 impl Parked {
     const EMPTY: Self = Self {
         stacks: BTreeMap::new(),
+        slices: BTreeMap::new(),
         spans: HashMap::with_hasher(FixedState::with_seed(0)),
         waiting_counts: [0; WAITING_BITS],
         last_number: 0,
@@ -103,8 +111,11 @@ impl Parked {
         let Some(stack) = self.stacks.get_mut(&id) else { return };
         self.last_number += 1;
         stack.parked.insert(self.last_number, key);
-        self.spans.entry(key).or_default().parked.insert((id, self.last_number), slice);
-        if let Some((&number, &oldest)) = stack.parked.first_key_value().filter(|_| stack.parked.len() > MAX_PARKED) {
+        self.slices.insert((key, (id, self.last_number)), slice);
+        self.spans.entry(key).or_default().parked_slices += 1;
+        if stack.parked.len() > MAX_PARKED
+            && let Some((&number, &oldest)) = stack.parked.first_key_value()
+        {
             self.take(oldest, (id, number));
         }
     }
@@ -116,18 +127,17 @@ impl Parked {
 
     /// Takes a thread's latest parked slice of a span.
     pub(crate) fn take_latest(&mut self, key: SpanKey, id: StackId) -> Option<Slice> {
-        let (&place, _) = self.spans.get(&key)?.parked.range((id, 0)..=(id, u64::MAX)).next_back()?;
+        let (&(_, place), _) = self.slices.range(places(key, id, id)).next_back()?;
         self.take(key, place)
     }
 
     pub(crate) fn slices_of(&self, key: SpanKey, id: StackId) -> Vec<(Place, Slice)> {
-        let of_thread = self.spans.get(&key).into_iter().flat_map(|span| span.parked.range((id, 0)..=(id, u64::MAX)));
-        of_thread.map(|(&place, &slice)| (place, slice)).collect()
+        self.slices.range(places(key, id, id)).map(|(&(_, place), &slice)| (place, slice)).collect()
     }
 
     pub(crate) fn set_versions(&mut self, key: SpanKey, versions: Vec<(Place, u64)>) {
         for (place, version) in versions {
-            if let Some(slice) = self.spans.get_mut(&key).and_then(|span| span.parked.get_mut(&place)) {
+            if let Some(slice) = self.slices.get_mut(&(key, place)) {
                 slice.fields_version = version;
             }
         }
@@ -135,9 +145,10 @@ impl Parked {
 
     fn take(&mut self, key: SpanKey, place @ (id, number): Place) -> Option<Slice> {
         self.stacks.get_mut(&id).map(|stack| stack.parked.remove(&number));
-        let slice = self.spans.get_mut(&key)?.parked.remove(&place);
+        let slice = self.slices.remove(&(key, place))?;
+        self.spans.get_mut(&key)?.parked_slices -= 1;
         self.forget_if_idle(key);
-        slice
+        Some(slice)
     }
 
     fn settle(&mut self, key: SpanKey, exit: Option<Stamp>) -> Vec<Slice> {
@@ -146,16 +157,17 @@ impl Parked {
             self.waiting_counts[bit_of(key)] += 1;
             WAITING.fetch_or(1 << bit_of(key), Relaxed);
         }
-        let Some(span) = self.spans.get(&key).filter(|span| span.waiting_exits.len() >= span.parked.len().max(1))
+        let Some(span) = self.spans.get(&key).filter(|span| span.waiting_exits.len() >= span.parked_slices.max(1))
         else {
             return Vec::new();
         };
         let on_stacks = || self.stacks.values().flat_map(|stack| stack.slots.iter().rev());
-        if on_stacks().filter(|slot| slot.holds(key)).count() + span.parked.len() > span.waiting_exits.len() {
+        if on_stacks().filter(|slot| slot.holds(key)).count() + span.parked_slices > span.waiting_exits.len() {
             return Vec::new();
         }
         let mut slices: Vec<_> = on_stacks().filter_map(|slot| slot.take(key)).collect();
-        let places: Vec<_> = span.parked.keys().rev().copied().collect();
+        let on_any_thread = self.slices.range(places(key, StackId(0), StackId(u64::MAX)));
+        let places: Vec<_> = on_any_thread.rev().map(|(&(_, place), _)| place).collect();
         let exits = self.take_exits(key, usize::MAX);
         slices.extend(places.into_iter().filter_map(|place| self.take(key, place)));
         let mut exits = exits.into_iter();
@@ -176,7 +188,7 @@ impl Parked {
     }
 
     fn forget_if_idle(&mut self, key: SpanKey) {
-        if self.spans.get(&key).is_some_and(|span| span.parked.is_empty() && span.waiting_exits.is_empty()) {
+        if self.spans.get(&key).is_some_and(|span| span.parked_slices == 0 && span.waiting_exits.is_empty()) {
             self.spans.remove(&key);
         }
     }

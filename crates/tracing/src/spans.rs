@@ -16,7 +16,7 @@ use crate::{callsites, fields, parked, visit};
 ///
 /// That is all there is to a span without fields: it has no memory to allocate,
 /// count references to, share between threads or look up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SpanKey(pub(crate) u64);
 
 const IS_LEVEL_2: u64 = 1 << SITE_BITS;
