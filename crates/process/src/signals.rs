@@ -42,12 +42,10 @@ impl Drop for Restore {
 }
 
 /// Runs a plug-in or a callback with the mask that it would have on the host's own thread.
+///
+/// A signal that is pending stays blocked: every thread has it blocked now, so the program means to collect it.
 pub fn with_host_signals<R>(host_code: impl FnOnce() -> R) -> R {
-    let _restore = HOST_MASK.get().map(|mask| {
-        // A write of ours on this thread may have left it pending.
-        system::discard_file_size_signal();
-        Restore(system::replace(&mask))
-    });
+    let _restore = HOST_MASK.get().map(|mask| Restore(system::replace(&system::with_pending(mask))));
     host_code()
 }
 
@@ -74,6 +72,8 @@ mod system {
     use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, SIGXFSZ};
 
     pub(super) type Mask = libc::sigset_t;
+
+    const HIGHEST_SIGNAL: c_int = if cfg!(target_os = "linux") { 64 } else { 31 };
 
     pub(super) fn current() -> Mask {
         change(libc::SIG_BLOCK, &set_of(&[]))
@@ -103,13 +103,28 @@ mod system {
 
     /// The system sends that signal to the thread that wrote, so no other thread can take it first.
     pub(super) fn discard_file_size_signal() {
-        let mut pending = set_of(&[]);
-        // SAFETY: each pointer is to a live value, and `sigwait` returns at once for a pending signal.
-        unsafe {
-            if libc::sigpending(&mut pending) == 0 && libc::sigismember(&pending, SIGXFSZ) == 1 {
-                libc::sigwait(&set_of(&[SIGXFSZ]), &mut 0);
-            }
+        if is_in(&pending(), SIGXFSZ) {
+            // SAFETY: each pointer is to a live value, and `sigwait` returns at once for a pending signal.
+            unsafe { libc::sigwait(&set_of(&[SIGXFSZ]), &mut 0) };
         }
+    }
+
+    pub(super) fn with_pending(mask: Mask) -> Mask {
+        let pending = pending();
+        let signals = (1..=HIGHEST_SIGNAL).filter(|&signal| is_in(&mask, signal) || is_in(&pending, signal));
+        set_of(&signals.collect::<Vec<_>>())
+    }
+
+    fn pending() -> Mask {
+        let mut pending = set_of(&[]);
+        // SAFETY: the pointer is to a live set.
+        unsafe { libc::sigpending(&mut pending) };
+        pending
+    }
+
+    fn is_in(set: &Mask, signal: c_int) -> bool {
+        // SAFETY: the pointer is to a live set, and the signal is one that it has room for.
+        unsafe { libc::sigismember(set, signal) == 1 }
     }
 
     fn set_of(signals: &[c_int]) -> Mask {
@@ -147,4 +162,8 @@ mod system {
     }
 
     pub(super) fn discard_file_size_signal() {}
+
+    pub(super) fn with_pending(mask: Mask) -> Mask {
+        mask
+    }
 }

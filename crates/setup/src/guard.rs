@@ -21,7 +21,8 @@ impl InitGuard {
     }
 
     /// Also saves on Ctrl-C and SIGTERM, as `TRACEWRIGHT_SIGNALS=1` does. The process then dies of the signal,
-    /// as it would have; as a container's first process, it exits with 128 plus the signal. A signal that the program handles or ignores is left to it.
+    /// as it would have; as a container's first process, it exits with 128 plus the signal.
+    /// A signal that the program handles or ignores is left to it.
     ///
     /// It does nothing if nothing is being captured, and outside Unix.
     ///
