@@ -70,7 +70,8 @@ pub(crate) fn span_change(metadata: &Metadata<'_>, change: Change) {
 
 fn write(source: &Metadata<'_>, target: &str, level: &Level, line: fmt::Arguments<'_>) {
     let metadata = log::Metadata::builder().level(log_level(level)).target(target).build();
-    if wants(level) && log::logger().enabled(&metadata) {
+    // As in `tracing`, it is the span's own level that has to pass the maximum. The logger then judges the line's.
+    if wants(source.level()) && metadata.level() <= log::STATIC_MAX_LEVEL && log::logger().enabled(&metadata) {
         let mut record = log::Record::builder();
         record.metadata(metadata).module_path(source.module_path()).file(source.file()).line(source.line());
         log::logger().log(&record.args(line).build());

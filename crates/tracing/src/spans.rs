@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tracewright_record::internal::{NO_SITE, SITE_BITS};
 use tracewright_traceme::internal::{Begun, Stamp};
 use tracewright_traceme::{ToValue, Value, is_active};
-use tracing_core::Metadata;
 use tracing_core::span::{Attributes, Id, Record};
+use tracing_core::{Level, Metadata};
 
 use crate::entered::{self, Removal, Slice};
 use crate::{callsites, fields, parked, visit};
@@ -134,6 +134,12 @@ impl SpanKey {
     /// Whether the span is known to have no handle left.
     pub(crate) fn release(self) -> bool {
         self.has_fields() && fields::release(self)
+    }
+
+    /// The span's level in `tracing` is this or a more verbose one. Unlike its metadata, that takes no lookup.
+    #[inline]
+    pub(crate) fn most_severe_level(self) -> Level {
+        if self.level() == 1 { Level::ERROR } else { Level::DEBUG }
     }
 
     /// Differs between spans that were made one after another.

@@ -1,7 +1,7 @@
 //! The bridge as a process's only subscriber.
 
 use tracing_core::span::{Attributes, Current, Id, Record};
-use tracing_core::{Event, Interest, Level, LevelFilter, Metadata, Subscriber};
+use tracing_core::{Event, Interest, LevelFilter, Metadata, Subscriber};
 
 use crate::bridge::is_from_log;
 use crate::logs::{self, Change};
@@ -26,7 +26,7 @@ impl BridgeSubscriber {
 
     #[inline]
     fn log_change(&self, key: SpanKey, change: Change) {
-        if self.keeps_logs && logs::wants(&Level::TRACE) {
+        if self.keeps_logs && logs::wants(&key.most_severe_level()) {
             key.metadata().inspect(|metadata| logs::span_change(metadata, change));
         }
     }
