@@ -1,5 +1,6 @@
 """Our files, as XProf's converter prepares them for its pages."""
 
+import json
 from collections import Counter
 
 import pytest
