@@ -1,6 +1,8 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use crate::question::MAX_GROUPS;
+
 /// Options that select nothing in this profile.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -39,6 +41,26 @@ pub enum SelectionError {
     /// The filters leave no span and no counter.
     #[error("no span or counter passes the filters; a summary without them shows the names")]
     NothingSelected,
+    /// A question's key is on no span.
+    #[error("no span has an argument called {key:?}; the first keys are {examples:?}")]
+    #[non_exhaustive]
+    NoSuchArgument {
+        /// The key that was looked for.
+        key: String,
+        /// The first few keys that there are.
+        examples: Vec<String>,
+    },
+    /// The key to divide time by.
+    #[error("the argument {0:?} is nowhere a number above 0, so time cannot be divided by it")]
+    NotAnAmount(String),
+    /// The key to group by.
+    #[error(
+        "the argument {0:?} has more than {MAX_GROUPS} values, which are too many groups; divide by it, or select one value"
+    )]
+    TooManyGroups(String),
+    /// Nothing that is selected meets a question's conditions and has its amount.
+    #[error("nothing that is selected has arguments that fit the question; grouping by a key shows its values")]
+    NothingMatches,
 }
 
 /// `?` in `main` prints this form, so it has to carry the remedy too.

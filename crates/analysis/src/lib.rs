@@ -3,7 +3,7 @@
 //! | question | use |
 //! |---|---|
 //! | Where did the time go? | [`Summary`], and [`RunSummary`] for several hosts |
-//! | Why was that step slow? | [`Slowest`] |
+//! | Why was that step or request slow? | [`Slowest`] |
 //! | Did a change make it slower? | [`Diff`] |
 //! | What does it look like? | [`convert`] |
 //!
@@ -33,10 +33,12 @@ pub mod diff;
 mod error;
 mod health;
 mod path;
+mod question;
 pub mod slowest;
 pub mod summary;
 mod text;
 mod timeline;
+mod vitals;
 
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
@@ -49,6 +51,7 @@ pub use diff::Diff;
 pub use error::SelectionError;
 pub use health::Health;
 pub use path::SpanPath;
+pub use question::{Condition, ConditionError, Hint, Question};
 #[doc(inline)]
 pub use slowest::Slowest;
 #[doc(inline)]

@@ -1,5 +1,6 @@
 //! Nesting paths. They share one table, so depth costs nothing for each.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::{fmt, iter};
 
@@ -30,15 +31,15 @@ struct Table {
 /// Numbers each distinct path, from 0.
 #[derive(Default)]
 pub(crate) struct Paths<'a> {
-    names: HashMap<&'a str, u32>,
+    names: HashMap<Cow<'a, str>, u32>,
     nodes: HashMap<Node, u32>,
 }
 
 impl<'a> Paths<'a> {
     #[inline]
-    pub(crate) fn child(&mut self, parent: u32, name: &'a str, place: u32) -> u32 {
+    pub(crate) fn child(&mut self, parent: u32, name: impl Into<Cow<'a, str>>, place: u32) -> u32 {
         let (next_name, next_node) = (self.names.len() as u32, self.nodes.len() as u32);
-        let name = *self.names.entry(name).or_insert(next_name);
+        let name = *self.names.entry(name.into()).or_insert(next_name);
         *self.nodes.entry(Node { parent, name, place }).or_insert(next_node)
     }
 
@@ -47,7 +48,7 @@ impl<'a> Paths<'a> {
         let mut adopted = Vec::with_capacity(table.nodes.len());
         for (Node { parent, name, place }, ..) in &table.nodes {
             let parent = adopted.get(*parent as usize).copied().unwrap_or(*parent);
-            adopted.push(self.child(parent, &table.names[*name as usize], *place));
+            adopted.push(self.child(parent, &*table.names[*name as usize], *place));
         }
         adopted
     }

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use tracewright_analysis::summary::{GroupBy, SummaryOptions};
+use tracewright_analysis::{Condition, Question};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum By {
@@ -45,6 +46,24 @@ pub struct Steps {
     /// Take the spans of this name as the steps
     #[arg(long, value_name = "NAME")]
     pub root: Option<String>,
+    /// Only what has such an argument, its own or its request's: 'tokens>100' or phase=decode. Repeat it for more
+    #[arg(long = "where", value_name = "CONDITION")]
+    conditions: Vec<Condition>,
+    /// Keep spans apart by this argument's value
+    #[arg(long, value_name = "KEY")]
+    group_by: Option<String>,
+    /// Divide time by this argument, such as tokens
+    #[arg(long, value_name = "KEY")]
+    per: Option<String>,
+}
+
+impl Steps {
+    pub fn question(&self) -> Question {
+        let mut question = Question::default();
+        (question.conditions, question.group_by, question.per) =
+            (self.conditions.clone(), self.group_by.clone(), self.per.clone());
+        question
+    }
 }
 
 impl Selection {
@@ -54,6 +73,7 @@ impl Selection {
         (options.numbered, options.operations) = (self.numbered, self.ops);
         (options.name, options.thread) = (self.name.clone(), self.thread.clone());
         (options.steps, options.warmup, options.root) = (self.step.clone(), self.steps.warmup, self.steps.root.clone());
+        options.question = self.steps.question();
         options
     }
 }

@@ -66,7 +66,7 @@ impl Sources {
             let add = || samples.add_track(counter.key(), "", Drawing::Above(base));
             let Some((track, is_level)) = track_of(&mut self.by_counter_key, counter.key(), add) else { continue };
             if counter.is_level() && !std::mem::replace(is_level, true) {
-                samples.describe_track(*track, counter.key(), "", Drawing::Above(0.0));
+                samples.redraw_track(*track, Drawing::Above(0.0));
             }
             samples.add(*track, value, None);
         }

@@ -49,3 +49,14 @@ impl From<String> for Value<'_> {
         Self::Text(text.into())
     }
 }
+
+/// A number or a text as a person reads it. Bytes have no such form.
+pub fn value_as_text(value: Value<'_>) -> Option<Cow<'_, str>> {
+    match value {
+        Value::Int(number) => Some(number.to_string().into()),
+        Value::Uint(number) => Some(number.to_string().into()),
+        Value::Float(number) => Some(number.to_string().into()),
+        Value::Text(text) => Some(text),
+        Value::Bytes(_) => None,
+    }
+}

@@ -3,6 +3,7 @@
 use tracewright_controller::{ProfileOptions, Profiler, ProfilerController, ProfilerLock};
 use tracewright_record::internal::level_and_mask_options;
 
+use crate::recorded::Recorder;
 use crate::{Session, SessionError};
 
 /// The options of a [`Session`].
@@ -10,6 +11,7 @@ use crate::{Session, SessionError};
 #[must_use = "call `start` to begin the session"]
 pub struct SessionBuilder {
     options: ProfileOptions,
+    omits_vitals: bool,
     profilers: Vec<ProfilerController>,
 }
 
@@ -29,6 +31,13 @@ impl SessionBuilder {
         self
     }
 
+    /// Whether a background thread samples what the kernel says of the process and its threads, which tells why a
+    /// request was slow. The default is `true`, and only Linux has anything to sample.
+    pub fn vitals(mut self, are_wanted: bool) -> Self {
+        self.omits_vitals = !are_wanted;
+        self
+    }
+
     /// Adds a profiler of your own to this session.
     pub fn profiler(mut self, profiler: impl Profiler + 'static) -> Self {
         self.profilers.push(ProfilerController::new(profiler));
@@ -45,6 +54,7 @@ impl SessionBuilder {
     }
 
     pub(crate) fn start_under(self, lock: ProfilerLock) -> Session {
-        Session::of(self.options, self.profilers, lock)
+        let recorder = Recorder::new(&self.options, !self.omits_vitals);
+        Session::of(self.options, recorder, self.profilers, lock)
     }
 }

@@ -1,25 +1,32 @@
 //! From the store to a profile: the profiler that records a session, and the writing that snapshots share with it.
 
+use std::io;
 use std::time::{Duration, Instant};
 
 use tracewright_controller::{ProfileOptions, Profiler, ProfilerError};
 use tracewright_record::internal::Filter;
-use tracewright_traceme::internal::{Capture, Lost, Plan, Records, advice};
+use tracewright_traceme::internal::{Capture, Lost, Plan, Records, Thinning, advice};
+use tracewright_vitals::internal::Vitals;
 use tracewright_xplane::SpaceBuilder;
 use tracewright_xplane::internal::{Added, MAX_DISTINCT_NAMES, add_records, tally};
 
 use crate::device::DeviceClocks;
 
-/// Records a session's host spans, device work and CPU times.
+/// A session's allowance of samples of vitals, which take up to 8 MB.
+const MAX_VITALS: usize = 500_000;
+
+/// Records a session's host spans, device work, vitals and CPU times.
 pub(crate) struct Recorder {
     options: ProfileOptions,
     running: Option<(Capture, Option<DeviceClocks>)>,
+    wants_vitals: bool,
+    vitals: Option<io::Result<Vitals>>,
     stopped: Option<Records>,
 }
 
 impl Recorder {
-    pub(crate) fn new(options: &ProfileOptions) -> Self {
-        Self { options: options.clone(), running: None, stopped: None }
+    pub(crate) fn new(options: &ProfileOptions, wants_vitals: bool) -> Self {
+        Self { options: options.clone(), running: None, wants_vitals, vitals: None, stopped: None }
     }
 }
 
@@ -30,6 +37,7 @@ impl Profiler for Recorder {
 
     fn start(&mut self) -> Result<(), ProfilerError> {
         let plan = plan(&self.options);
+        self.vitals = (self.wants_vitals && plan.filter.level > 0).then(|| Vitals::start(MAX_VITALS, Thinning::Evenly));
         let clocks = plan.takes_devices.then(DeviceClocks::watch);
         let capture = if plan.filter.level > 0 { Capture::start_with_cpu_times(plan) } else { Capture::start(plan) };
         self.running = Some((capture, clocks));
@@ -40,6 +48,9 @@ impl Profiler for Recorder {
         let Some((capture, clocks)) = self.running.take() else { return Ok(()) };
         let mut records = capture.stop();
         clocks.inspect(|clocks| clocks.add_to(&mut records));
+        if let Some(Ok(vitals)) = self.vitals.take_if(|vitals| vitals.is_ok()) {
+            vitals.add_to(&mut records);
+        }
         self.stopped = Some(records);
         Ok(())
     }
@@ -50,6 +61,9 @@ impl Profiler for Recorder {
             "Raise the memory budget ({} bytes, {} used), lower the level or capture for less time.",
             self.options.memory_budget, records.bytes
         );
+        if let Some(Err(error)) = &self.vitals {
+            data.add_warning(format!("This profile has no vitals, because their thread could not start: {error}."));
+        }
         let origin = data.origin();
         data.merge(write(records, &self.options, &remedy, |_| SpaceBuilder::new(origin)));
         Ok(())

@@ -61,9 +61,14 @@ impl Session {
     }
 
     /// Starts the recorder, then the profilers from registered factories, then those that were `added`.
-    pub(crate) fn of(options: ProfileOptions, added: Vec<ProfilerController>, lock: ProfilerLock) -> Self {
+    pub(crate) fn of(
+        options: ProfileOptions,
+        recorder: Recorder,
+        added: Vec<ProfilerController>,
+        lock: ProfilerLock,
+    ) -> Self {
         let started = Instant::now();
-        let mut own: ProfilerCollection = [ProfilerController::new(Recorder::new(&options))].into_iter().collect();
+        let mut own: ProfilerCollection = [ProfilerController::new(recorder)].into_iter().collect();
         let mut plug_ins: ProfilerCollection =
             with_host_signals(|| create_profilers(&options)).into_iter().chain(added).collect();
         // A failure is reported in the profile.

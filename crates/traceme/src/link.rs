@@ -6,7 +6,7 @@ use tracewright_record::internal::keys::{CONSUMER, CONSUMER_KIND, PRODUCED_AFTER
 
 use crate::recorder::chunk::Position;
 use crate::recorder::writer;
-use crate::{ToValue, Value, clock};
+use crate::{ToValue, Value};
 
 /// Joins the span that produced some work to the span that takes it up, on any
 /// thread. XProf draws an arrow, and counts the consumer in the producer's step.
@@ -23,11 +23,13 @@ use crate::{ToValue, Value, clock};
 pub struct Link(u64);
 
 impl Link {
-    pub(crate) fn start_at(producer: Position) -> Self {
+    /// `handed_over` is the stamp at which the work was handed over, if that is known.
+    pub(crate) fn start_at(producer: Position, handed_over: Option<u64>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         let link = Self(NEXT.fetch_add(1, Relaxed));
         let [kind_key, kind, id_key, id] = link.pairs([PRODUCER_KIND, PRODUCER]);
-        writer::amend(producer, &[kind_key, kind, id_key, id, PRODUCED_AFTER.to_value(), Value::Uint(clock::now())]);
+        let pairs = [kind_key, kind, id_key, id, PRODUCED_AFTER.to_value(), Value::Uint(handed_over.unwrap_or(0))];
+        writer::amend(producer, &pairs[..if handed_over.is_some() { 6 } else { 4 }]);
         link
     }
 

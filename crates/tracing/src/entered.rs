@@ -66,6 +66,11 @@ pub(crate) fn innermost() -> Option<SpanKey> {
     })
 }
 
+/// This thread's latest slice of `key`, unless that is parked. It takes no lock.
+pub(crate) fn slice_of(key: SpanKey) -> Option<Begun> {
+    with_stack(|stack| Some(stack.used().iter().rfind(|slot| slot.holds(key))?.slice().begun))
+}
+
 /// Gives each of this thread's slices of `key` to `catch_up`, which returns its new version.
 pub(crate) fn update(key: SpanKey, catch_up: impl Fn(Slice) -> u64) {
     with_stack(|stack| {

@@ -43,7 +43,7 @@ pub(crate) struct BridgeLayer {
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer {
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         let Some(span) = context.span(id) else { return };
-        let key = SpanKey::create(attributes);
+        let key = SpanKey::create(attributes, attributes.parent().and_then(|parent| key_of(parent, &context)));
         // A second bridge in the same stack would find the first one's key.
         if let Some(replaced) = span.extensions_mut().replace(key) {
             replaced.release();
@@ -52,6 +52,10 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer {
 
     fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
         with_key(id, &context, |key| key.record(values));
+    }
+
+    fn on_follows_from(&self, id: &Id, cause: &Id, context: Context<'_, S>) {
+        with_key(id, &context, |key| key_of(cause, &context).map(|cause| key.follow_from(cause)));
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
@@ -77,6 +81,9 @@ fn with_key<S: Subscriber + for<'a> LookupSpan<'a>, R>(
     context: &Context<'_, S>,
     action: impl FnOnce(SpanKey) -> R,
 ) {
-    let key = context.span(id).and_then(|span| span.extensions().get::<SpanKey>().copied());
-    key.map(action);
+    key_of(id, context).map(action);
+}
+
+fn key_of<S: Subscriber + for<'a> LookupSpan<'a>>(id: &Id, context: &Context<'_, S>) -> Option<SpanKey> {
+    context.span(id)?.extensions().get::<SpanKey>().copied()
 }

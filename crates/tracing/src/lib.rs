@@ -18,21 +18,25 @@
 //! Each enter and exit is one slice on the entering thread, with the span's
 //! fields as typed arguments. A field that is recorded while the span is entered
 //! goes to that slice; otherwise to the next, or to the last if the span closes
-//! first. A program that already has a subscriber adds
+//! first. The span of a future also gets a lifetime: an activity from its making
+//! to its closing, with those slices as its polls. A program that already has a subscriber adds
 //! `TracingBridge::layer` to it instead (feature `layer`).
 
 mod bridge;
 mod callsites;
 mod entered;
 mod fields;
+mod habits;
 #[cfg(feature = "layer")]
 mod hidden_spans;
 mod instants;
 #[cfg(feature = "layer")]
 mod layer;
+mod life;
 mod logs;
 mod parked;
 mod spans;
+mod state;
 mod subscriber;
 mod visit;
 

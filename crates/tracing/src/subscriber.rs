@@ -53,11 +53,12 @@ impl Subscriber for BridgeSubscriber {
 
     fn new_span(&self, attributes: &Attributes<'_>) -> Id {
         let metadata = attributes.metadata();
+        let create = || SpanKey::create(attributes, attributes.parent().map(SpanKey::from));
         if !self.keeps_logs {
-            return SpanKey::create(attributes).into();
+            return create().into();
         }
         logs::span_values(metadata, attributes.is_empty(), &|visitor| attributes.record(visitor));
-        if self.bridge.takes(metadata) { SpanKey::create(attributes) } else { SpanKey::ignored(metadata) }.into()
+        if self.bridge.takes(metadata) { create() } else { SpanKey::ignored(metadata) }.into()
     }
 
     fn record(&self, id: &Id, values: &Record<'_>) {
@@ -68,7 +69,9 @@ impl Subscriber for BridgeSubscriber {
         key.record(values);
     }
 
-    fn record_follows_from(&self, _: &Id, _: &Id) {}
+    fn record_follows_from(&self, id: &Id, cause: &Id) {
+        SpanKey::from(id).follow_from(cause.into());
+    }
 
     fn event(&self, event: &Event<'_>) {
         if self.bridge.takes(event.metadata()) {

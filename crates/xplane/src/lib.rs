@@ -47,9 +47,10 @@ pub mod internal {
     pub use crate::builder::op_name::display_name as operation_type;
     pub use crate::builder::plane::COUNTERS_LINE;
     pub use crate::builder::records::{Added, DeviceTally, MAX_DISTINCT_NAMES, add_records};
-    pub use crate::builder::tally;
+    pub use crate::builder::{THREAD_VITALS_PLANE, add_vital, set_thread_id, tally};
     pub use crate::environment::{Tally, counts_losses, has_environment, thread_cpu};
     pub use crate::event::visit_integers;
+    pub use crate::line::{holds_vitals, line_id};
     pub use crate::plane::stat_names;
     pub use crate::wire::{put_bytes, put_fixed, put_integer, put_message};
 

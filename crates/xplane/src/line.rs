@@ -12,6 +12,7 @@ use crate::{Event, Plane};
 
 #[derive(Clone)]
 pub(crate) struct EncodedLine {
+    id: i64,
     name: String,
     display_name: String,
     timestamp_ns: i64,
@@ -24,8 +25,9 @@ pub(crate) struct EncodedLine {
 }
 
 impl EncodedLine {
-    pub(crate) fn sorted(name: String, role: Role, pieces: Box<[Bytes]>) -> Self {
+    pub(crate) fn sorted(id: i64, name: String, role: Role, pieces: Box<[Bytes]>) -> Self {
         Self {
+            id,
             name,
             display_name: String::new(),
             timestamp_ns: 0,
@@ -47,7 +49,7 @@ impl EncodedLine {
 
     pub(crate) fn decode(message: Bytes) -> Result<Self, Cause> {
         let text = |bytes| str::from_utf8(bytes).map(String::from).map_err(|_| Cause::NotUtf8);
-        let mut line = Self::sorted(String::new(), Role::Own, [message.clone()].into());
+        let mut line = Self::sorted(0, String::new(), Role::Own, [message.clone()].into());
         let mut last = (i64::MIN, Reverse(i64::MAX));
         wire::try_each_field(&message, |field| {
             match (field.number, field.payload) {
@@ -56,6 +58,7 @@ impl EncodedLine {
                     line.is_sorted &= last <= next;
                     last = next;
                 }
+                (number::LINE_ID, Payload::Integer(id)) => line.id = id as i64,
                 (number::LINE_NAME, Payload::Bytes(name)) => line.name = text(name)?,
                 (number::LINE_DISPLAY_NAME, Payload::Bytes(name)) => line.display_name = text(name)?,
                 (number::LINE_TIMESTAMP, Payload::Integer(nanos)) => line.timestamp_ns = nanos as i64,
@@ -166,6 +169,16 @@ impl<'a> Line<'a> {
         let order = (!encoded.is_sorted).then(|| encoded.order.get_or_init(|| encoded.sort()).iter());
         ByStart { plane, encoded, as_stored: encoded.fields(), order }
     }
+}
+
+/// In our profiles from Linux, the id of a thread's own line is the system's id of that thread.
+pub fn line_id(line: &Line<'_>) -> i64 {
+    line.encoded.id
+}
+
+/// Whether the line's events are samples of vitals.
+pub fn holds_vitals(line: &Line<'_>) -> bool {
+    line.encoded.role == Role::Vitals
 }
 
 /// Not a closure, since that would not be inlined.

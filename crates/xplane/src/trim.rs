@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use prost::Message;
 
 use crate::event::Head;
+use crate::role::Role;
 use crate::wire::{self, number};
 use crate::{Plane, Space};
 
@@ -111,6 +112,8 @@ impl Cut {
                     let (head, index) = (Head::decode(event), next_index);
                     next_index += 1;
                     if self.takes(head, savings.of(index, head.name_id, event)) {
+                        // Samples of vitals are not among the events that the program emitted.
+                        self.dropped += u64::from(line.role != Role::Vitals);
                         if savings.name_freed(index, head.name_id).is_some() {
                             tables.event_metadata.remove(&head.name_id);
                         }
@@ -132,7 +135,6 @@ impl Cut {
         if class == self.class {
             self.bytes_in_class = self.bytes_in_class.saturating_sub(bytes);
         }
-        self.dropped += 1;
         self.longest_ps = self.longest_ps.max(event.duration_ps);
         true
     }

@@ -11,6 +11,7 @@ pub(crate) mod number {
     pub(crate) const PLANE_EVENT_METADATA: u64 = 4;
     pub(crate) const PLANE_STAT_METADATA: u64 = 5;
     pub(crate) const PLANE_STAT: u64 = 6;
+    pub(crate) const LINE_ID: u64 = 1;
     pub(crate) const LINE_NAME: u64 = 2;
     pub(crate) const LINE_TIMESTAMP: u64 = 3;
     pub(crate) const LINE_EVENT: u64 = 4;

@@ -113,7 +113,8 @@ impl<'a, F: Format<'a>> Layout<'a, '_, F> {
         let activities = if thread.holds_activities() { name.into() } else { format!("{name} (async)") };
         let mut shelves = [
             Shelf::new(name.into(), own_kind, true),
-            Shelf::new(activities, TrackKind::Plain, false),
+            // On a line of activities, one lies inside another only in a request's row.
+            Shelf::new(activities, TrackKind::Plain, thread.holds_activities()),
             Shelf::new(format!("{name} (sums)"), TrackKind::Plain, false),
         ];
         let mut anchor_of = survey.anchors.finder(thread);

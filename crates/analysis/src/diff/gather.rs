@@ -12,6 +12,10 @@ use crate::{RunSummary, SpanPath};
 pub(super) struct Calls {
     pub(super) count: u64,
     pub(super) total_ps: u128,
+    /// What the time is divided by: the calls, or the units of an argument.
+    pub(super) units: f64,
+    /// The time of the calls that have such units.
+    measured_ps: f64,
     /// Each host's median, times its calls.
     weighted_p50_ps: f64,
 }
@@ -20,16 +24,21 @@ impl Calls {
     fn add(&mut self, row: &Row) {
         self.count = self.count.saturating_add(row.count);
         self.total_ps += row.total_ps;
-        self.weighted_p50_ps += row.p50_ps.or(row.mean_ps).unwrap_or(0) as f64 * row.count as f64;
+        let units = row.units.unwrap_or(row.count as f64);
+        self.units += units;
+        self.measured_ps += row.per_unit_ps.map_or(row.total_ps as f64, |picos| picos * units);
+        // The time for each unit has no median.
+        self.weighted_p50_ps += row.per_unit_ps.unwrap_or(row.p50_ps.or(row.mean_ps).unwrap_or(0) as f64) * units;
     }
 
     pub(super) fn picos(&self, measure: Measure) -> f64 {
-        (if measure == Measure::Mean { self.total_ps as f64 } else { self.weighted_p50_ps }) / self.count as f64
+        (if measure == Measure::Mean { self.measured_ps } else { self.weighted_p50_ps }) / self.units
     }
 }
 
 pub(super) struct Matched<'a> {
     pub(super) plane: &'a str,
+    pub(super) group: Option<&'a str>,
     pub(super) path: SpanPath,
     /// For each run that has any.
     pub(super) base: Vec<Calls>,
@@ -41,11 +50,18 @@ pub(super) fn rows<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Vec<Mat
     for (side, runs) in [base, new].into_iter().enumerate() {
         for run in runs {
             let mut of_run = BTreeMap::<_, Calls>::new();
-            for plane in run.hosts.iter().flat_map(|host| &host.summary.planes) {
+            let summaries = run.hosts.iter().map(|host| &host.summary);
+            for (summary, plane) in
+                summaries.flat_map(|summary| summary.planes.iter().map(move |plane| (summary, plane)))
+            {
+                let is_measured = |row: &Row| summary.options.question.per.is_none() || row.units.is_some();
                 for rows in plane.rows.chunk_by(|a, b| a.path.shares_table(&b.path)) {
                     let adopted = paths.adopt(&rows[0].path);
-                    for row in rows.iter().filter(|row| !row.is_context && row.count > 0) {
-                        of_run.entry((&*plane.name, adopted[row.path.index as usize])).or_default().add(row);
+                    for row in rows.iter().filter(|row| !row.is_context && row.count > 0 && is_measured(row)) {
+                        of_run
+                            .entry((&*plane.name, row.group.as_deref(), adopted[row.path.index as usize]))
+                            .or_default()
+                            .add(row);
                     }
                 }
             }
@@ -53,5 +69,8 @@ pub(super) fn rows<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Vec<Mat
         }
     }
     let path = paths.finish();
-    sides.into_iter().map(|((plane, index), [base, new])| Matched { plane, path: path(index), base, new }).collect()
+    sides
+        .into_iter()
+        .map(|((plane, group, index), [base, new])| Matched { plane, group, path: path(index), base, new })
+        .collect()
 }

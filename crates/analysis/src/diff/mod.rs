@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use self::gather::Matched;
 pub use self::row::{Change, DiffRow, Measure, Verdict};
-use crate::RunSummary;
+use crate::{Question, RunSummary};
 
 /// The chance that any interval of a diff misses the truth. It is shared out
 /// among them, or else one row in twenty would change by luck.
@@ -35,6 +35,8 @@ pub struct Diff {
     /// Slower, faster, added, removed, inconclusive, unchanged. Among the slower and
     /// the faster, a cause comes before the rows that it carries along.
     pub rows: Vec<DiffRow>,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    question: Question,
 }
 
 impl Diff {
@@ -52,7 +54,16 @@ impl Diff {
         let rows = ranked(matched.iter().zip(shares).map(compare).collect());
         let is_matched = |verdict: &Verdict| !matches!(verdict, Verdict::Added | Verdict::Removed);
         let verdict = rows.iter().map(|row| row.verdict).find(is_matched).unwrap_or(Verdict::Inconclusive);
-        Self { base_runs: base.len(), new_runs: new.len(), verdict, warnings: warnings(base, new, &rows), rows }
+        let first_host = base.iter().flat_map(|run| &run.hosts).next();
+        let question = first_host.map(|host| host.summary.options.question.clone()).unwrap_or_default();
+        Self {
+            base_runs: base.len(),
+            new_runs: new.len(),
+            verdict,
+            warnings: warnings(base, new, &rows),
+            rows,
+            question,
+        }
     }
 
     /// The rows that are slower by more than `percent`, and beyond the noise.
@@ -79,11 +90,12 @@ fn risk_shares(rows: &[Matched<'_>]) -> Vec<f64> {
 fn ranked(rows: Vec<DiffRow>) -> Vec<DiffRow> {
     let mut explained = HashMap::<_, f64>::default();
     for row in rows.iter().filter(|row| !matches!(row.verdict, Verdict::Inconclusive | Verdict::Unchanged)) {
-        *explained.entry((&row.plane, row.path.parent_index())).or_default() += row.added_ps();
+        *explained.entry((&row.plane, &row.group, row.path.parent_index())).or_default() += row.added_ps();
     }
     let weight = |row: &DiffRow| match row.verdict {
         Verdict::Slower | Verdict::Faster => {
-            let own_ps = row.added_ps() - explained.get(&(&row.plane, Some(row.path.index))).unwrap_or(&0.0);
+            let own_ps =
+                row.added_ps() - explained.get(&(&row.plane, &row.group, Some(row.path.index))).unwrap_or(&0.0);
             own_ps * row.change().map_or(0.0, |change| change.percent)
         }
         _ => row.new_total_ps.abs_diff(row.base_total_ps) as f64,

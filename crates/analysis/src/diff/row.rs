@@ -41,7 +41,7 @@ pub enum Measure {
     P50,
 }
 
-/// How the time of one call changed, children included.
+/// How the time of one call, or for one unit of an argument, changed, children included.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
@@ -89,6 +89,8 @@ impl Change {
 pub struct DiffRow {
     /// The plane's name.
     pub plane: String,
+    /// The value that its calls have for the argument that they are [grouped by](crate::Question::group_by).
+    pub group: Option<String>,
     /// What the rows were matched by.
     #[cfg_attr(feature = "serde", serde(flatten))]
     pub path: SpanPath,
@@ -108,6 +110,9 @@ pub struct DiffRow {
     pub base_total_ps: u128,
     /// The same after it.
     pub new_total_ps: u128,
+    /// What one run's time is divided by, before and after the change: its calls, or the units of an argument.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(super) units: [f64; 2],
 }
 
 impl DiffRow {
@@ -121,6 +126,7 @@ impl DiffRow {
             sides.map(|(runs, of)| runs.iter().map(|calls| calls.total_ps).sum::<u128>() / of as u128);
         let mut this = Self {
             plane: row.plane.into(),
+            group: row.group.map(String::from),
             path: row.path.clone(),
             verdict: if row.base.is_empty() { Verdict::Added } else { Verdict::Removed },
             measure: if mean.zip(p50).is_some_and(|(mean, p50)| mean.yields_to(&p50)) {
@@ -134,6 +140,7 @@ impl DiffRow {
             new_calls,
             base_total_ps,
             new_total_ps,
+            units: sides.map(|(runs, of)| runs.iter().fold(0.0, |sum, calls| sum + calls.units) / of as f64),
         };
         if let Some(change) = this.change() {
             let is_negligible = change.interval_percent.is_some()
@@ -155,7 +162,7 @@ impl DiffRow {
     /// What that adds to a run, or takes from it.
     pub(super) fn added_ps(&self) -> f64 {
         match self.change() {
-            Some(change) => (change.new_ps as f64 - change.base_ps as f64) * self.new_calls,
+            Some(change) => (change.new_ps as f64 - change.base_ps as f64) * self.units[1],
             None => self.new_total_ps as f64 - self.base_total_ps as f64,
         }
     }

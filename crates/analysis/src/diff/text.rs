@@ -1,5 +1,5 @@
 use super::{Change, Diff, DiffRow, Measure, Verdict};
-use crate::text::{self, Label, Page, Table, amount, as_text, time};
+use crate::text::{self, Label, Page, Table, amount, as_text, in_group, time};
 
 /// For each verdict that names a change, and for each that does not.
 const MAX_CHANGED_ROWS: usize = 50;
@@ -9,10 +9,8 @@ as_text!(Diff);
 
 impl Diff {
     fn write(&self, page: &mut Page) {
-        page.line(
-            text::PLAIN,
-            &format!("runs: {} base, {} new; times are for one call", self.base_runs, self.new_runs),
-        );
+        let unit = self.question.per.as_ref().map_or("one call".into(), |key| format!("one unit of {key}"));
+        page.line(text::PLAIN, &format!("runs: {} base, {} new; times are for {unit}", self.base_runs, self.new_runs));
         self.warnings.iter().for_each(|warning| page.line(text::WARNING, &format!("warning: {warning}")));
         let has_planes = self.rows.iter().any(|row| row.plane != self.rows[0].plane);
         let mut counts = Vec::new();
@@ -29,7 +27,7 @@ impl Diff {
                 Verdict::Inconclusive | Verdict::Unchanged => (text::PLAIN, MAX_OTHER_ROWS),
             };
             for row in rows.iter().take(max_rows) {
-                let label = Label::path(&row.path);
+                let label = Label::path(&row.path).before(&in_group("", row.group.as_deref(), &self.question));
                 table.row(style, cells(row), if has_planes { label.after(&row.plane) } else { label });
             }
             table.more(rows.len().saturating_sub(max_rows));
@@ -54,7 +52,7 @@ fn cells(row: &DiffRow) -> [String; 6] {
     let mut calls = vec![amount(row.base_calls), amount(row.new_calls)];
     calls.dedup();
     let Some(Change { base_ps, new_ps, percent, interval_percent }) = row.change() else {
-        let sides = [(row.base_total_ps, row.base_calls), (row.new_total_ps, row.new_calls)];
+        let sides = [(row.base_total_ps, row.units[0]), (row.new_total_ps, row.units[1])];
         let [base, new] =
             sides.map(|(picos, calls)| if calls > 0.0 { time((picos as f64 / calls) as u128) } else { String::new() });
         return [base, new, String::new(), String::new(), String::new(), calls.join(" → ")];

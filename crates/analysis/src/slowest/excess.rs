@@ -3,28 +3,31 @@
 use std::cmp::Reverse;
 
 use super::anatomy::{Anatomy, Cost};
+use super::cause::Examined;
 use super::typical::median;
-use super::{Cause, PathExcess, Relation, SlowStep};
+use super::{PathExcess, Relation, SlowStep};
 use crate::SpanPath;
 
 /// For each relation.
 const MAX_PATHS: usize = 8;
 
 pub(super) fn grown_paths(
-    step: &Anatomy,
-    peers: &[&Anatomy],
+    step: &Anatomy<'_>,
+    peers: &[Examined<'_>],
     relation: Relation,
     least_ps: u64,
     path: impl Fn(u32) -> SpanPath,
 ) -> Vec<PathExcess> {
     let compare = |(&index, cost): (&u32, &Cost)| {
         let typical = |figure: fn(&Cost) -> u64| {
-            median(peers.iter().map(|peer| peer.costs(relation).get(&index).map_or(0, figure)))
+            median(peers.iter().map(|peer| {
+                (peer.anatomy.costs(relation).get(&index).map_or(0, figure) as f64 * peer.scale).round() as u64
+            }))
         };
-        let typical_ps = typical(|cost| cost.self_ps);
-        let excess_ps =
-            Some(cost.self_ps.saturating_sub(typical_ps)).filter(|&excess| excess >= least_ps && cost.self_ps > 0)?;
-        let (self_ps, count, typical_count) = (cost.self_ps, cost.count, typical(|cost| cost.count));
+        let typical_ps = typical(Cost::self_ps);
+        let excess_ps = Some(cost.self_ps().saturating_sub(typical_ps))
+            .filter(|&excess| excess >= least_ps && cost.self_ps() > 0)?;
+        let (self_ps, count, typical_count) = (cost.self_ps(), cost.count, typical(|cost| cost.count));
         Some(PathExcess { path: path(index), relation, self_ps, typical_ps, excess_ps, count, typical_count })
     };
     let mut grown: Vec<_> = step.costs(relation).iter().filter_map(compare).collect();
@@ -38,14 +41,17 @@ pub(super) fn grown_paths(
 
 impl SlowStep {
     /// The culprit. A wait is passed over for what was waited for, if that explains half of it.
-    pub(super) fn blamed(&self) -> Option<&PathExcess> {
+    pub(super) fn blamed(&self, is_computing_itself: bool) -> Option<&PathExcess> {
         let most = |relation| self.paths_with(relation).next().map_or(0, |path| path.excess_ps);
         let all = |relation| self.paths_with(relation).fold(0, |sum, path| path.excess_ps.saturating_add(sum));
         let explains = |deeper, relation| all(deeper) > 0 && all(deeper) >= most(relation) / 2;
         let handed_on =
             if all(Relation::QueueWait) > all(Relation::Linked) { Relation::QueueWait } else { Relation::Linked };
         let relation = match handed_on {
-            _ if self.cause == Some(Cause::Computing) || !explains(handed_on, Relation::Inside) => Relation::Inside,
+            _ if is_computing_itself => Relation::Inside,
+            // Another request's work took the step's own thread.
+            _ if all(Relation::QueuedBehind) > most(Relation::Inside).max(all(handed_on)) => Relation::QueuedBehind,
+            _ if !explains(handed_on, Relation::Inside) => Relation::Inside,
             Relation::QueueWait if explains(Relation::QueuedBehind, Relation::QueueWait) => Relation::QueuedBehind,
             _ => handed_on,
         };

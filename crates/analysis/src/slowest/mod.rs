@@ -2,25 +2,33 @@
 
 mod anatomy;
 mod cause;
+mod entries;
+mod examine;
 mod excess;
+mod explain;
 mod intervals;
 mod queues;
 mod step;
+mod suspects;
 mod text;
 mod typical;
+mod usage;
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use tracewright_record::internal::keys::TRIGGER;
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::stat_names;
 
-pub use self::cause::{Cause, Usage};
-use self::excess::grown_paths;
-pub use self::step::{PathExcess, Relation, SlowStep};
+pub use self::cause::Cause;
+pub use self::step::{PathExcess, Relation, SlowStep, Suspect};
+use self::typical::Comparison;
+pub use self::usage::Usage;
+use crate::question::Answers;
 use crate::summary::{StepSummary, ThreadTime};
 use crate::timeline::{Owners, Phase, Step, StepFilter, Survey};
-use crate::{Health, SelectionError};
+use crate::{Health, Question, SelectionError};
 
 /// Which steps [`Slowest`] explains.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,15 +40,17 @@ pub struct SlowestOptions {
     pub top: usize,
     /// Leaves out the first so many steps of each name.
     pub warmup: usize,
+    /// Selects steps by their arguments, sets each against its own group, and compares the time for each unit.
+    pub question: Question,
 }
 
 impl Default for SlowestOptions {
     fn default() -> Self {
-        Self { root: None, top: 3, warmup: 0 }
+        Self { root: None, top: 3, warmup: 0, question: Question::default() }
     }
 }
 
-/// The steps that most exceed the typical one of their name.
+/// The steps that most exceed the typical one of their name and group.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
@@ -48,12 +58,14 @@ pub struct Slowest {
     /// What to know before trusting the rest.
     #[cfg_attr(feature = "serde", serde(flatten))]
     pub health: Health,
-    /// One entry for each name of step, longest in total first.
+    /// One entry for each name and group of step, longest in total first.
     pub steps: Vec<StepSummary>,
     /// A snapshot's trigger, and then by excess. No other step is here unless it is longer than the typical one.
     pub slowest: Vec<SlowStep>,
     /// The whole capture's CPU time, busiest first. Only our captures on Linux have it.
     pub threads: Vec<ThreadTime>,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    question: Question,
 }
 
 impl Slowest {
@@ -75,58 +87,42 @@ impl Slowest {
     pub fn with_options(space: &Space, options: &SlowestOptions) -> Result<Self, SelectionError> {
         let root = options.root.as_deref().or_else(|| trigger_name(space));
         let mut survey = Survey::of(space, root);
+        let answers = Answers::find(&mut survey, &options.question)?;
         let owners = Owners::new(&mut survey, &StepFilter { root, warmup: options.warmup, numbers: None })?;
         let steps = &owners.survey.steps;
         if steps.all.is_empty() {
             return Err(SelectionError::NoSteps);
         }
 
-        let series = steps.by_series(Phase::Steady);
-        let peers: Vec<_> = series.iter().map(|steps| typical::peers(steps, &owners)).collect();
-        let peers_of = |step: &Step| &peers[step.series as usize];
-        let typical_ps = |step: &Step| peers_of(step).get(peers_of(step).len() / 2).map(|peer| peer.duration_ps);
-        let excess_ps = |step: &Step| step.duration_ps.saturating_sub(typical_ps(step).unwrap_or(0));
-        let longest = series.iter().flat_map(|steps| steps.iter().rev().take(options.top).copied());
-        let mut slow: Vec<_> =
-            longest.filter(|step| !step.is_trigger && typical_ps(step).is_some() && excess_ps(step) > 0).collect();
-        slow.sort_by_key(|step| Reverse(excess_ps(step)));
-        let trigger = steps.all.iter().find(|step| step.is_trigger);
-        let slow: Vec<_> = trigger.into_iter().chain(slow).take(options.top).collect();
+        let is_measured = |step: &&Step| options.question.per.is_none() || step.answer.units.is_some();
+        let mut kinds = steps.by_kind(Phase::Steady);
+        for steps in kinds.values_mut().filter(|_| options.question.per.is_some()) {
+            steps.retain(is_measured);
+            steps.sort_by(|a, b| typical::cost(a).total_cmp(&typical::cost(b)));
+        }
+        if kinds.values().all(Vec::is_empty) {
+            return Err(SelectionError::NothingMatches);
+        }
+        let peers: BTreeMap<_, _> = kinds.iter().map(|(&kind, steps)| (kind, typical::peers(steps, &owners))).collect();
+        let compare = |step| Comparison::new(step, peers.get(&Step::kind(step)).map_or(&[], Vec::as_slice));
+        let mut slow: Vec<_> = kinds
+            .values()
+            .flat_map(|steps| steps.iter().rev().copied())
+            .filter(|step| !step.is_trigger)
+            .map(compare)
+            .collect();
+        slow.retain(|slow| slow.typical_ps.is_some() && slow.excess_ps > 0);
+        slow.sort_by_key(|slow| Reverse(slow.excess_ps));
+        let trigger = steps.all.iter().filter(is_measured).find(|step| step.is_trigger && step.answer.is_matched);
+        let slow: Vec<_> = trigger.map(compare).into_iter().chain(slow).take(options.top).collect();
 
-        let mut examined: Vec<_> = slow.iter().flat_map(|&step| peers_of(step).iter().copied().chain([step])).collect();
-        examined.sort_unstable_by_key(|step| (step.start_ns, step.anchor));
-        examined.dedup_by_key(|step| step.anchor);
-        let (anatomies, path) = anatomy::examine(&examined, &owners);
-        let explain = |step: &Step| {
-            let (own, excess_ps) = (&anatomies[&step.anchor], excess_ps(step));
-            let peers: Vec<_> = peers_of(step).iter().map(|peer| &anatomies[&peer.anchor]).collect();
-            let typical_usage = Usage::typical(peers.iter().map(|peer| peer.usage));
-            let least_ps = if step.is_trigger { 0 } else { (excess_ps / 100).max(1) };
-            let grown = |relation| grown_paths(own, &peers, relation, least_ps, &path);
-            let cause = own.usage.zip(typical_usage).map(|(usage, typical)| Cause::of(excess_ps, usage, typical));
-            let mut explained = SlowStep {
-                name: steps.names[step.series as usize].into(),
-                number: step.number,
-                thread: own.thread.clone(),
-                arguments: own.arguments.clone(),
-                start_ns: step.start_ns,
-                duration_ps: step.duration_ps,
-                typical_ps: typical_ps(step),
-                excess_ps,
-                is_trigger: step.is_trigger,
-                is_clipped: own.is_clipped,
-                is_partly_overwritten: step.is_partly_overwritten || own.has_partial_linked_work,
-                usage: own.usage,
-                typical_usage,
-                cause: cause.filter(|_| excess_ps > 0),
-                culprit: None,
-                paths: Relation::ALL.into_iter().flat_map(grown).collect(),
-            };
-            explained.culprit = explained.blamed().cloned();
-            explained
-        };
-        let (health, slowest) = (owners.survey.health.clone(), slow.into_iter().map(explain).collect());
-        Ok(Self { health, steps: StepSummary::of(steps, &series, false), slowest, threads: ThreadTime::of(space) })
+        Ok(Self {
+            health: owners.survey.health.clone(),
+            steps: StepSummary::of(owners.survey, answers.as_ref(), false),
+            slowest: explain::all(&slow, space, &owners, answers.as_ref()),
+            threads: ThreadTime::of(space),
+            question: options.question.clone(),
+        })
     }
 }
 

@@ -11,13 +11,13 @@ use tracewright_record::internal::keys::PRODUCED_AFTER;
 use tracewright_xplane::Value;
 
 use super::Relation;
-use super::anatomy::Anatomy;
+use super::anatomy::{Anatomy, Stint};
 use super::intervals::Intervals;
 use crate::path::{Paths, ROOT};
-use crate::timeline::{Kind, Nesting, Owners, Survey};
+use crate::timeline::{Kind, Nesting, Owners, Survey, Trail};
 
-/// For each step, by its anchor: the consumers that its work leads to, each with its producer.
-pub(super) type Trails = HashMap<u32, HashMap<u32, u32>>;
+/// By the step's anchor.
+pub(super) type Trails = HashMap<u32, Trail>;
 
 /// One end of a link.
 #[derive(Default)]
@@ -35,7 +35,7 @@ struct End<'a> {
 pub(super) fn examine<'a>(
     trails: &Trails,
     owners: &Owners<'a>,
-    anatomies: &mut HashMap<u32, Anatomy>,
+    anatomies: &mut HashMap<u32, Anatomy<'a>>,
     paths: &mut Paths<'a>,
 ) {
     let survey = owners.survey;
@@ -43,7 +43,7 @@ pub(super) fn examine<'a>(
     let mut steps: Vec<_> = trails.keys().copied().collect();
     steps.sort_unstable();
     for step in steps {
-        let mut links: Vec<_> = trails[&step].iter().map(|(&consumer, &producer)| (consumer, producer)).collect();
+        let mut links: Vec<_> = trails[&step].links.iter().map(|(&consumer, &producer)| (consumer, producer)).collect();
         links.sort_unstable_by_key(|&(consumer, _)| (ends[&consumer].start_ns, consumer));
         // Time that the step's own earlier work took is no wait: on the same thread, or from the same producer.
         let (mut thread_free_ns, mut sibling_ended_ns) = (HashMap::default(), HashMap::default());
@@ -58,7 +58,11 @@ pub(super) fn examine<'a>(
             *thread_free_ns = consumer.end_ns.max(*thread_free_ns);
             if from < consumer.start_ns {
                 let path = paths.child(ROOT, consumer.name, 0);
-                anatomies.entry(step).or_default().cost(Relation::QueueWait, path).add(picos(from, consumer.start_ns));
+                let anatomy = anatomies.entry(step).or_default();
+                anatomy.cost(Relation::QueueWait, path).add(picos(from, consumer.start_ns));
+                anatomy
+                    .queued
+                    .extend((!is_own).then_some(Stint { thread: consumer.thread, nanos: from..consumer.start_ns }));
                 // A reply that the step itself takes up is not queued behind the step.
                 waits.entry(consumer.thread).or_default().extend((!is_own).then_some((from, consumer.start_ns, step)));
             }
@@ -102,7 +106,8 @@ fn picos(from_ns: i64, to_ns: i64) -> u64 {
 
 /// By anchor.
 fn locate<'a>(trails: &Trails, survey: &Survey<'a>) -> HashMap<u32, End<'a>> {
-    let anchors = trails.values().flatten().flat_map(|(&consumer, &producer)| [consumer, producer]);
+    let anchors =
+        trails.values().flat_map(|trail| &trail.links).flat_map(|(&consumer, &producer)| [consumer, producer]);
     let mut ends: HashMap<_, _> = anchors.map(|anchor| (anchor, End::default())).collect();
     if ends.is_empty() {
         return ends;

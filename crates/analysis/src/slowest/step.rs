@@ -1,5 +1,11 @@
+//! What is said of one slow step.
+
+use tracewright_record::internal::value_as_text;
+use tracewright_xplane::Event;
+
 use super::{Cause, Usage};
 use crate::SpanPath;
+use crate::timeline::program_arguments;
 
 /// One step, set against the typical one.
 #[derive(Clone, Debug)]
@@ -8,9 +14,11 @@ use crate::SpanPath;
 pub struct SlowStep {
     /// Its name.
     pub name: String,
+    /// Its value for the argument that steps are [grouped by](crate::Question::group_by).
+    pub group: Option<String>,
     /// The file's number for it, or else its place among those of its name, from 0.
     pub number: i64,
-    /// The thread that ran it.
+    /// The thread that ran it, or the line that shows an activity.
     pub thread: String,
     /// The arguments that its program gave it, as text.
     pub arguments: Vec<(String, String)>,
@@ -18,7 +26,8 @@ pub struct SlowStep {
     pub start_ns: i64,
     /// How long it took.
     pub duration_ps: u64,
-    /// The median of the steps of its name, or `None` for a trigger that has nothing to compare with.
+    /// The median of the steps of its name and group, or `None` for a trigger that has nothing to compare with.
+    /// If time is [divided by](crate::Question::per) an argument, it is what this step's amount takes at the median cost.
     pub typical_ps: Option<u64>,
     /// The difference. Without a typical step, all of its time and of its paths' is excess.
     pub excess_ps: u64,
@@ -32,13 +41,38 @@ pub struct SlowStep {
     pub usage: Option<Usage>,
     /// The same for the typical step.
     pub typical_usage: Option<Usage>,
-    /// What those two say about the excess.
+    /// What the threads that worked for it were doing in the excess. `None` if the evidence does not decide.
     pub cause: Option<Cause>,
+    /// One sentence that says what the cause rests on, or why there is none.
+    pub evidence: String,
+    /// If it waited: the spans elsewhere that were open during the wait and ended as the wait did, likeliest first.
+    pub waited_for: Vec<Suspect>,
     /// The one of its paths to look at first.
     pub culprit: Option<PathExcess>,
     /// The paths whose self time grew most. For each [`Relation`] in turn there are up to 8, greatest first, each
     /// at least 1% of the excess.
     pub paths: Vec<PathExcess>,
+}
+
+/// A span that a slow step may have been waiting for.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Suspect {
+    /// From the outermost span on its thread.
+    #[cfg_attr(feature = "serde", serde(flatten))]
+    pub path: SpanPath,
+    /// The thread that ran it, or the line that shows an activity.
+    pub thread: String,
+    /// Its arguments and those of the spans around it, as text.
+    pub arguments: Vec<(String, String)>,
+    /// How much of the wait it was open for.
+    pub overlap_ps: u64,
+}
+
+pub(super) fn arguments_as_text(events: &[Event<'_>]) -> Vec<(String, String)> {
+    let arguments = events.iter().flat_map(program_arguments);
+    arguments.filter_map(|(key, value)| Some((key.into(), value_as_text(value)?.into()))).collect()
 }
 
 /// One path's part in a slow step.
@@ -68,11 +102,11 @@ pub struct PathExcess {
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Relation {
-    /// It ran inside the step, on the step's thread.
+    /// It ran inside the step on the step's thread, or is a part or a poll of the request.
     Inside,
     /// The step's linked work waited to be taken up by it. The time is that wait.
     QueueWait,
-    /// It had the thread that the step's linked work was waiting for.
+    /// It had the thread that the step's linked work was waiting for, or the step's own thread took it up.
     QueuedBehind,
     /// The step's links lead to it. It may run while the step's thread waits.
     Linked,

@@ -1,8 +1,7 @@
-use super::{Cause, PathExcess, Relation, SlowStep, Slowest, Usage};
+use super::{Cause, PathExcess, Relation, SlowStep, Slowest, Suspect, Usage};
+use crate::Question;
 use crate::summary::{StepSummary, ThreadTime};
-use crate::text::{self, Label, Page, Table, as_text, percent, shortened, time};
-
-const MAX_ARGUMENT_CHARS: usize = 60;
+use crate::text::{self, Label, MAX_ARGUMENT_CHARS, Page, Table, as_text, in_group, percent, shortened, time};
 
 as_text!(Slowest);
 
@@ -11,25 +10,24 @@ impl Slowest {
         // The span that a snapshot was saved for comes before everything else.
         let (trigger, rest) = self.slowest.split_at(self.slowest.first().map_or(0, |step| step.is_trigger.into()));
         for step in trigger {
-            step.write(page);
+            step.write(&self.question, page);
             page.line(text::PLAIN, "");
         }
         self.health.write(page);
-        rest.iter().for_each(|step| step.write(page));
+        rest.iter().for_each(|step| step.write(&self.question, page));
         if self.steps.iter().all(|times| times.count == 1) {
             page.paragraph(text::PLAIN, "No two steps have the same name, so there is no typical one to compare with.");
         } else if self.slowest.is_empty() {
             page.paragraph(text::PLAIN, "No step took longer than the median of those with its name.");
-        } else if self.slowest.iter().all(|step| step.usage.is_none()) {
-            page.paragraph(text::FAINT, "What their threads did is unknown: only `step!` on Linux records it.");
         }
-        StepSummary::write_all(&self.steps, page);
+        StepSummary::write_all(&self.steps, &self.question, page);
+        StepSummary::write_hints(&self.steps, page);
         ThreadTime::write_all(&self.threads, page);
     }
 }
 
 impl SlowStep {
-    fn write(&self, page: &mut Page) {
+    fn write(&self, question: &Question, page: &mut Page) {
         let Self { name, number, thread, .. } = self;
         let [duration, excess] = [self.duration_ps, self.excess_ps].map(time);
         let comparison = match (self.typical_ps.map(time), self.excess_ps) {
@@ -37,7 +35,9 @@ impl SlowStep {
             (Some(typical), 0) => format!("which is no more than the typical {typical}"),
             (Some(typical), _) => format!("which is {excess} over the typical {typical}"),
         };
-        page.paragraph(text::HEADING, &format!("{name} {number}: {duration}, {comparison}"));
+        let title = in_group(&format!("{name} {number}"), self.group.as_deref(), question);
+        let basis = question.per.as_ref().map(|key| format!(" for its {key}")).unwrap_or_default();
+        page.paragraph(text::HEADING, &format!("{title}: {duration}, {comparison}{basis}"));
         let mut relations = Relation::ALL;
         if let Some(culprit @ &PathExcess { relation: blamed, .. }) = self.culprit.as_ref()
             && (blamed != Relation::Inside || self.is_trigger)
@@ -64,19 +64,26 @@ impl SlowStep {
         let notes =
             [(self.is_trigger, "; over the flight recorder's limit"), (self.is_clipped, "; still open at stop")];
         let notes: String = notes.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note).collect();
-        let arguments =
-            self.arguments.iter().map(|(key, value)| format!("; {key} = {}", shortened(value, MAX_ARGUMENT_CHARS)));
-        page.line(text::PLAIN, &format!("on {thread}{notes}{}", arguments.collect::<String>()));
+        page.line(text::PLAIN, &format!("on {thread}{notes}{}", list(&self.arguments)));
         if self.is_partly_overwritten {
             page.line(
                 text::WARNING,
                 "the ring had overwritten some of its spans, which count as their parents' self time; raise its memory_budget",
             );
         }
-        if let (Some(cause), Some(usage), Some((typical_ps, typical))) =
-            (self.cause, self.usage, self.typical_ps.zip(self.typical_usage))
-        {
-            page.line(text::WARNING, &format!("its thread was {}", describe(cause)));
+        match self.cause {
+            Some(cause) => page.line(text::WARNING, &format!("{}: {}", word(cause), self.evidence)),
+            None if self.excess_ps > 0 => page.line(text::PLAIN, &self.evidence),
+            None => {}
+        }
+        for Suspect { path, thread, arguments, overlap_ps } in &self.waited_for {
+            let overlap = time(*overlap_ps);
+            page.line(
+                text::PLAIN,
+                &format!("suspect: {path}, open for {overlap} of the wait, on {thread}{}", list(arguments)),
+            );
+        }
+        if let (Some(usage), Some((typical_ps, typical))) = (self.usage, self.typical_ps.zip(self.typical_usage)) {
             write_usage([("this step", self.duration_ps, usage), ("typical", typical_ps, typical)], page);
         }
         relations.into_iter().for_each(|relation| self.write_paths(relation, page));
@@ -113,13 +120,18 @@ impl SlowStep {
     }
 }
 
-fn describe(cause: Cause) -> &'static str {
+fn list(arguments: &[(String, String)]) -> String {
+    arguments.iter().map(|(key, value)| format!("; {key} = {}", shortened(value, MAX_ARGUMENT_CHARS))).collect()
+}
+
+fn word(cause: Cause) -> &'static str {
     match cause {
         Cause::Computing => "computing",
         Cause::FaultingPages => "faulting pages",
-        Cause::Descheduled => "descheduled: something else had the CPU",
-        Cause::Waiting => "waiting: for a lock, a queue, a device, I/O or a timer",
-        Cause::OffCpu => "off the CPU: waiting or descheduled",
+        Cause::Descheduled => "descheduled",
+        Cause::Throttled => "throttled",
+        Cause::Waiting => "waiting",
+        Cause::OffCpu => "off the CPU",
     }
 }
 

@@ -1,22 +1,59 @@
 //! Which steps stand for the typical one.
 
 use crate::summary::rank;
-use crate::timeline::{Owners, Step};
+use crate::timeline::{Owners, Step, is_clipped};
 
 /// The typical figures are medians over at most this many steps on each side of the median step.
 const REACH: usize = 50;
 
-/// The middle half, or less, of one name's sorted steps, centred on the median.
+/// A step, set against the typical one.
+pub(super) struct Comparison<'s> {
+    pub(super) step: &'s Step,
+    pub(super) peers: &'s [&'s Step],
+    pub(super) typical_ps: Option<u64>,
+    pub(super) excess_ps: u64,
+}
+
+impl<'s> Comparison<'s> {
+    pub(super) fn new(step: &'s Step, peers: &'s [&'s Step]) -> Self {
+        let typical_ps = peers.get(peers.len() / 2).map(|peer| match step.answer.units {
+            Some(units) => (cost(peer) * units.amount) as u64,
+            None => peer.duration_ps,
+        });
+        Self { step, peers, typical_ps, excess_ps: step.duration_ps.saturating_sub(typical_ps.unwrap_or(0)) }
+    }
+
+    /// What to multiply a peer's figures by, to stand for the step's amount of work.
+    pub(super) fn scale(&self, peer: &Step) -> f64 {
+        units(self.step) / units(peer)
+    }
+}
+
+/// A step's picoseconds for each unit of the argument that time is divided by.
+pub(super) fn cost(step: &Step) -> f64 {
+    step.duration_ps as f64 / units(step)
+}
+
+fn units(step: &Step) -> f64 {
+    step.answer.units.map_or(1.0, |units| units.amount)
+}
+
+/// The middle half, or less, of one kind's sorted steps, centred on the median.
 ///
 /// A snapshot's threads reach back to different moments. A step that has lost its children, or is
 /// older than any linked work, would make the usual work look like excess.
 pub(super) fn peers<'s>(series: &[&'s Step], owners: &Owners<'_>) -> Vec<&'s Step> {
     let mut steps: Vec<_> =
         series.iter().copied().filter(|step| !step.is_trigger && !step.is_partly_overwritten).collect();
+    // A step that the end of the capture cut short is no measure, unless all are such.
+    let is_whole = |step: &&Step| !is_clipped(&owners.survey.anchors[step.anchor].event);
+    if steps.iter().any(is_whole) {
+        steps.retain(is_whole);
+    }
     if owners.survey.health.overwritten_events > 0 {
         let mut by_start = steps.clone();
         by_start.sort_unstable_by_key(|step| step.start_ns);
-        let first_linked = by_start.into_iter().find(|step| !owners.linked_from(step).is_empty());
+        let first_linked = by_start.into_iter().find(|step| !owners.trail_of(step).links.is_empty());
         steps.retain(|step| first_linked.is_none_or(|first| step.start_ns >= first.start_ns));
     }
     let Some(last) = steps.len().checked_sub(1) else { return steps };

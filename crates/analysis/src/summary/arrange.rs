@@ -5,22 +5,26 @@ use std::cmp::Ordering;
 use super::run::is_wait;
 use super::{PlaneSummary, Row, SortBy, SummaryOptions, passes};
 
-/// `rows` are in the order of their paths' numbers.
-pub(super) fn plane(name: &str, mut rows: Vec<Row>, options: &SummaryOptions) -> PlaneSummary {
-    let self_ps = rows.iter().map(|row| row.self_ps).sum::<u128>();
-    let waiting_ps = rows.iter().filter(|row| is_wait(row.path.name())).map(|row| row.self_ps).sum();
-    for row in &mut rows {
-        row.share = row.self_ps as f64 / self_ps.max(1) as f64;
-        let is_selected = row.count > 0 || row.total_ps > 0 || row.warmup.is_some();
-        row.is_context = !is_selected || !passes(&options.name, row.path.name());
-    }
-    let places = tree_places(&rows, options.sort);
-    rows.sort_by_cached_key(|row| places[row.path.index as usize]);
+/// Each group's rows are in the order of their paths' numbers.
+pub(super) fn plane(name: &str, groups: Vec<Vec<Row>>, options: &SummaryOptions) -> PlaneSummary {
+    let all = || groups.iter().flatten();
+    let self_ps = all().map(|row| row.self_ps).sum::<u128>();
+    let waiting_ps = all().filter(|row| is_wait(row.path.name())).map(|row| row.self_ps).sum();
+    let mut plane = PlaneSummary { name: name.into(), self_ps, omitted_rows: 0, rows: Vec::new(), waiting_ps };
+    for mut rows in groups {
+        for row in &mut rows {
+            row.share = row.self_ps as f64 / self_ps.max(1) as f64;
+            let is_selected = row.count > 0 || row.total_ps > 0 || row.warmup.is_some();
+            row.is_context = !is_selected || !passes(&options.name, row.path.name());
+        }
+        let places = tree_places(&rows, options.sort);
+        rows.sort_by_cached_key(|row| places[row.path.index as usize]);
 
-    let (is_kept, omitted_rows) = choose(&rows, options.sort, options.top.unwrap_or(usize::MAX));
-    let mut is_kept = is_kept.into_iter();
-    rows.retain(|_| is_kept.next() == Some(true));
-    PlaneSummary { name: name.into(), self_ps, omitted_rows, rows, waiting_ps }
+        let (is_kept, omitted_rows) = choose(&rows, options.sort, options.top.unwrap_or(usize::MAX));
+        plane.rows.extend(rows.into_iter().zip(is_kept).filter_map(|(row, is_kept)| is_kept.then_some(row)));
+        plane.omitted_rows += omitted_rows;
+    }
+    plane
 }
 
 fn compare(a: &Row, b: &Row, sort: SortBy) -> Ordering {

@@ -4,58 +4,22 @@ use foldhash::HashMap;
 
 use super::counters::Counters;
 use super::operations::as_operation;
-use super::{GroupBy, Row, SummaryOptions, Warmup, mean, passes, rank};
+use super::steps::Counts;
+use super::sums::Sums;
+use super::{GroupBy, Row, SummaryOptions, passes};
 use crate::path::{ASIDE, Paths, ROOT};
-use crate::timeline::{Coverage, Kind, Nesting, Owners, Ownership, Phase, Span, Step, Thread};
-
-/// Steps of this many names are told apart in the calls per step. Later names count as one.
-pub(super) const SERIES: usize = u64::BITS as usize;
+use crate::question::{Answer, Answers};
+use crate::timeline::{Coverage, Kind, Nesting, Owners, Ownership, Phase, Role, Span, Thread};
 
 /// Enough for every path of a model.
 const RECENT: usize = 1024;
-
-#[derive(Default)]
-struct Sums {
-    count: u64,
-    total_ps: u128,
-    self_ps: u128,
-    durations: Vec<u64>,
-    calls_in_steps: u64,
-    /// A bit for each series of steps that has any of those calls.
-    series: u64,
-    warmup_count: u64,
-    warmup_ps: u128,
-    takes_thread_time: bool,
-}
-
-impl Sums {
-    #[inline]
-    fn add(&mut self, span: &Span<'_>, phase: Phase, step: Option<&Step>) {
-        self.takes_thread_time |= span.kind != Kind::Activity;
-        let duration = u128::from(span.duration_ps);
-        if phase == Phase::Warmup {
-            self.warmup_count = self.warmup_count.saturating_add(span.calls());
-            self.warmup_ps += duration;
-        } else if phase == Phase::Steady {
-            self.count = self.count.saturating_add(span.calls());
-            self.total_ps += duration;
-            self.self_ps += if span.kind == Kind::Activity { 0 } else { duration };
-            if span.kind != Kind::Aggregate {
-                self.durations.push(span.duration_ps);
-                if let Some(step) = step {
-                    self.calls_in_steps += 1;
-                    self.series |= 1 << (step.series as usize).min(SERIES - 1);
-                }
-            }
-        }
-    }
-}
 
 /// How many there have been of each path, if they are numbered.
 type Siblings = Option<Box<HashMap<u32, u32>>>;
 
 /// A span that is around the current one.
 struct Parent {
+    group: u32,
     path: u32,
     is_counted: bool,
     coverage: Coverage,
@@ -71,18 +35,20 @@ struct Walk {
 
 pub(super) struct Fold<'a> {
     options: &'a SummaryOptions,
+    answers: Option<&'a Answers<'a>>,
     paths: Paths<'a>,
     /// Recent lookups by parent and the file's id for a name, which spare hashing the name.
     recent: Box<[Option<(u32, i64, u32)>; RECENT]>,
-    /// By path.
-    sums: Vec<Sums>,
+    /// By group, and then by path.
+    sums: Vec<Vec<Sums>>,
     pub(super) counters: Counters<'a>,
 }
 
 impl<'a> Fold<'a> {
-    pub(super) fn new(options: &'a SummaryOptions) -> Self {
+    pub(super) fn new(options: &'a SummaryOptions, answers: Option<&'a Answers<'a>>) -> Self {
         Self {
             options,
+            answers,
             paths: Paths::default(),
             recent: Box::new([None; RECENT]),
             sums: Vec::new(),
@@ -93,31 +59,50 @@ impl<'a> Fold<'a> {
     pub(super) fn add_thread(&mut self, thread: &Thread<'a>, owners: &Owners<'_>) {
         let (mut owner_of, mut walk) =
             (owners.finder(thread), Walk { nesting: Nesting::new(), outermost: (None, None) });
+        let mut answer_of = self.answers.map(|answers| answers.finder(thread));
         thread.walk(|span| {
             let ownership = owner_of(span);
+            let answer = answer_of.as_mut().map_or(Answer::UNASKED, |answer_of| answer_of(span, &ownership));
+            let is_lifetime =
+                ownership.anchor.is_some_and(|anchor| owners.survey.anchors[anchor].role == Role::Lifetime);
             if span.kind == Kind::Sample {
                 if ownership.phase == Phase::Steady && passes(&self.options.name, span.event.name()) {
                     self.counters.add(span);
                 }
             } else if !self.options.operations {
-                self.add_span(span, &ownership, &mut walk);
+                self.add_span(span, &ownership, &answer, is_lifetime, &mut walk);
             } else if let Some(operation) = as_operation(span) {
-                self.add_span(&operation, &ownership, &mut walk);
+                self.add_span(&operation, &ownership, &answer, is_lifetime, &mut walk);
             }
         });
     }
 
     #[inline(always)]
-    fn add_span(&mut self, span: &Span<'a>, &Ownership { phase, step, is_step, .. }: &Ownership<'_>, walk: &mut Walk) {
+    fn add_span(
+        &mut self,
+        span: &Span<'a>,
+        ownership: &Ownership<'_>,
+        answer: &Answer,
+        is_lifetime: bool,
+        walk: &mut Walk,
+    ) {
+        let &Ownership { step, is_step, is_stolen, .. } = ownership;
+        let phase = if answer.is_matched { ownership.phase } else { Phase::Unselected };
         let mut parent = walk.nesting.parent_of(span);
         let above = match self.options.by {
             GroupBy::Name => ROOT,
             GroupBy::Path if span.kind == Kind::Activity => ASIDE,
+            GroupBy::Path if is_stolen => ROOT,
             GroupBy::Path => parent.as_ref().map_or(ROOT, |parent| parent.path),
         };
-        let mut path = self.first_path(above, span);
+        let mut path = if is_lifetime {
+            // The row of the span's own name is that of its polls.
+            self.paths.child(above, format!("{} (lifetime)", span.event.name()), 0)
+        } else {
+            self.first_path(above, span)
+        };
         // Steps have numbers of their own.
-        if self.options.numbered && !is_step {
+        if self.options.numbered && !is_step && !is_lifetime && !is_stolen {
             let anchor = step.map(|step| step.anchor);
             if parent.is_none() && (anchor.is_none() || anchor != walk.outermost.0) {
                 walk.outermost = (anchor, None);
@@ -127,15 +112,16 @@ impl<'a> Fold<'a> {
             path = self.paths.child(above, span.event.name(), *count);
             *count += 1;
         }
-        if self.sums.len() <= path as usize {
-            self.sums.resize_with(path as usize + 1, Sums::default);
+        let sums = slot(slot(&mut self.sums, answer.group), path);
+        sums.add(span, phase, step);
+        if phase == Phase::Steady {
+            sums.add_units(span, answer);
         }
-        self.sums[path as usize].add(span, phase, step);
         if let Some(parent) = parent.filter(|parent| parent.is_counted) {
-            self.sums[parent.path as usize].self_ps -= u128::from(parent.coverage.add(span));
+            self.sums[parent.group as usize][parent.path as usize].self_ps -= u128::from(parent.coverage.add(span));
         }
         let (is_counted, coverage) = (phase == Phase::Steady, Coverage::of(span));
-        walk.nesting.enter(span, Parent { path, is_counted, coverage, children: None });
+        walk.nesting.enter(span, Parent { group: answer.group, path, is_counted, coverage, children: None });
     }
 
     /// The path of a span that is the first of its name under its parent.
@@ -149,32 +135,25 @@ impl<'a> Fold<'a> {
         }
     }
 
-    /// A row for every path, in the order of their numbers. Shares are not filled in.
-    pub(super) fn into_rows(self, step_counts: &[u64; SERIES]) -> Vec<Row> {
-        let (path, show_warmup) = (self.paths.finish(), self.options.show_warmup);
-        let row = |(mut sums, index): (Sums, u32)| {
-            let mut percentile = |percent| {
-                let len = sums.durations.len();
-                (len > 0).then(|| *sums.durations.select_nth_unstable(rank(len, percent)).1)
-            };
-            let series = (0..SERIES).filter(|series| sums.series >> series & 1 == 1);
-            Row {
-                path: path(index),
-                p50_ps: percentile(50),
-                p99_ps: percentile(99),
-                max_ps: percentile(100),
-                count: sums.count,
-                total_ps: sums.total_ps,
-                self_ps: sums.self_ps,
-                share: 0.0,
-                mean_ps: mean(sums.total_ps, sums.count),
-                calls_per_step: (sums.series != 0)
-                    .then(|| sums.calls_in_steps as f64 / series.map(|series| step_counts[series]).sum::<u64>() as f64),
-                is_activity: !sums.takes_thread_time,
-                warmup: Warmup::new(sums.warmup_count, sums.warmup_ps).filter(|_| show_warmup),
-                is_context: false,
-            }
+    /// For each group, a row for every path up to its last, in the order of their numbers. Shares are not filled in.
+    pub(super) fn into_rows(self, steps: &Counts) -> Vec<Vec<Row>> {
+        let path = self.paths.finish();
+        let rows = |(sums, group): (Vec<Sums>, u32)| {
+            let name = self.answers.and_then(|answers| answers.group_name(group));
+            let rows = sums
+                .into_iter()
+                .zip(0..)
+                .map(|(sums, index)| sums.into_row(path(index), group, steps, self.options.show_warmup));
+            rows.map(|row| Row { group: name.clone(), ..row }).collect()
         };
-        self.sums.into_iter().zip(0..).map(row).collect()
+        self.sums.into_iter().zip(0..).map(rows).collect()
     }
+}
+
+#[inline(always)]
+fn slot<T: Default>(list: &mut Vec<T>, index: u32) -> &mut T {
+    if list.len() <= index as usize {
+        list.resize_with(index as usize + 1, T::default);
+    }
+    &mut list[index as usize]
 }

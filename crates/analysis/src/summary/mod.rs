@@ -7,8 +7,10 @@ mod operations;
 mod options;
 mod run;
 mod steps;
+mod sums;
 mod text;
 mod threads;
+mod vitals;
 
 use tracewright_xplane::Space;
 
@@ -18,7 +20,9 @@ pub use self::options::{GroupBy, SortBy, SummaryOptions};
 pub use self::run::{HostSummary, RunSummary, Straggler};
 pub use self::steps::{StepSummary, StepTime};
 pub use self::threads::ThreadTime;
-use crate::timeline::{Owners, Phase, StepFilter, Survey};
+pub use self::vitals::VitalSummary;
+use crate::question::Answers;
+use crate::timeline::{Owners, StepFilter, Survey};
 use crate::{Health, SelectionError, SpanPath};
 
 /// One host's time, by nesting path or by name. It displays as tables.
@@ -31,14 +35,16 @@ pub struct Summary {
     pub health: Health,
     /// The planes that have rows, in the profile's order.
     pub planes: Vec<PlaneSummary>,
-    /// One entry for each name of step, longest in total first.
+    /// One entry for each name and group of step, longest in total first.
     pub steps: Vec<StepSummary>,
     /// By plane and name.
     pub counters: Vec<CounterSummary>,
+    /// By name. Only our captures on Linux have them.
+    pub vitals: Vec<VitalSummary>,
     /// The whole capture's CPU time, busiest first. Only our captures on Linux have it.
     pub threads: Vec<ThreadTime>,
     #[cfg_attr(feature = "serde", serde(skip))]
-    options: SummaryOptions,
+    pub(crate) options: SummaryOptions,
 }
 
 /// The rows of the host or of one device, over all its threads or streams.
@@ -52,7 +58,7 @@ pub struct PlaneSummary {
     pub self_ps: u128,
     /// How many rows `top` left out.
     pub omitted_rows: usize,
-    /// Sorted. By path, each is followed by its children, and activities come last.
+    /// Sorted. By path, each is followed by its children, and activities come last. Each group has a tree of its own.
     pub rows: Vec<Row>,
     /// The part of its self time that is spent waiting for other hosts, going by names.
     #[cfg_attr(feature = "serde", serde(skip))]
@@ -67,6 +73,8 @@ pub struct Row {
     /// When grouped by name, a path of that one name.
     #[cfg_attr(feature = "serde", serde(flatten))]
     pub path: SpanPath,
+    /// The value that its calls have for the argument that they are [grouped by](crate::Question::group_by).
+    pub group: Option<String>,
     /// It is 0 if only the row's children or its warm-up are selected.
     pub count: u64,
     /// Their time, children included.
@@ -85,6 +93,10 @@ pub struct Row {
     pub max_ps: Option<u64>,
     /// Its calls within steps, over the number of steps with those steps' names. `None` if there are none.
     pub calls_per_step: Option<f64>,
+    /// Their time for each unit of the argument that it is [divided by](crate::Question::per), over the calls that have one.
+    pub per_unit_ps: Option<f64>,
+    /// The units of those calls. An amount that several of them inherit from one span counts once.
+    pub units: Option<f64>,
     /// Whether all of these go on beside the threads' own work: our activities, or others' asynchronous events.
     pub is_activity: bool,
     /// If that was [asked for](SummaryOptions::show_warmup), and there were such calls.
@@ -125,19 +137,21 @@ impl Summary {
     pub fn with_options(space: &Space, options: &SummaryOptions) -> Result<Self, SelectionError> {
         let root = options.root.as_deref();
         let mut survey = Survey::of(space, root);
+        let answers = Answers::find(&mut survey, &options.question)?;
         let owners =
             Owners::new(&mut survey, &StepFilter { root, warmup: options.warmup, numbers: options.steps.as_ref() })?;
         let survey = owners.survey;
-        let threads: Vec<_> = survey.threads.iter().filter(|thread| passes(&options.thread, thread.name())).collect();
+        let of_program = || survey.threads.iter().filter(|thread| !thread.holds_vitals());
+        let threads: Vec<_> = of_program().filter(|thread| passes(&options.thread, thread.name())).collect();
         if let Some(wanted) = options.thread.as_ref().filter(|_| threads.is_empty()) {
-            let examples = survey.threads.iter().take(8).map(|thread| thread.name().into()).collect();
+            let examples = of_program().take(8).map(|thread| thread.name().into()).collect();
             return Err(SelectionError::NoSuchThread { wanted: wanted.clone(), examples });
         }
 
         let (mut planes, mut counters) = (Vec::new(), Vec::new());
-        let step_counts = steps::counts(&survey.steps);
+        let step_counts = steps::Counts::of(&survey.steps);
         for threads in threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
-            let mut fold = Fold::new(options);
+            let mut fold = Fold::new(options, answers.as_ref());
             threads.iter().for_each(|thread| fold.add_thread(thread, &owners));
             let name = threads[0].plane.name();
             counters.extend(std::mem::take(&mut fold.counters).finish(name));
@@ -151,9 +165,12 @@ impl Summary {
         if filters && planes.is_empty() && counters.is_empty() {
             return Err(SelectionError::NothingSelected);
         }
-        let steps = StepSummary::of(&survey.steps, &survey.steps.by_series(Phase::Steady), options.show_warmup);
-        let (health, threads) = (survey.health.clone(), ThreadTime::of(space));
-        Ok(Self { health, planes, steps, counters, threads, options: options.clone() })
+        if !options.question.conditions.is_empty() && planes.is_empty() {
+            return Err(SelectionError::NothingMatches);
+        }
+        let steps = StepSummary::of(survey, answers.as_ref(), options.show_warmup);
+        let (health, vitals, threads) = (survey.health.clone(), VitalSummary::of(space), ThreadTime::of(space));
+        Ok(Self { health, planes, steps, counters, vitals, threads, options: options.clone() })
     }
 }
 
@@ -163,6 +180,12 @@ fn passes(filter: &Option<String>, name: &str) -> bool {
 
 fn mean(total_ps: u128, count: u64) -> Option<u64> {
     total_ps.checked_div(count.into()).map(|mean| mean.try_into().unwrap_or(u64::MAX))
+}
+
+/// The median, by nearest rank.
+pub(crate) fn middle(mut values: Vec<f64>) -> Option<f64> {
+    let len = values.len();
+    (len > 0).then(|| *values.select_nth_unstable_by(rank(len, 50), f64::total_cmp).1)
 }
 
 /// The place of a percentile among `len` sorted values, of which there is at least one.

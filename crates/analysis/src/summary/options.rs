@@ -1,5 +1,7 @@
 use std::ops::RangeInclusive;
 
+use crate::Question;
+
 /// What a [`Summary`](super::Summary) selects, and how it is arranged. The default is every event, by path.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -29,6 +31,8 @@ pub struct SummaryOptions {
     pub warmup: usize,
     /// Sets that warm-up beside the steady figures.
     pub show_warmup: bool,
+    /// Selects, groups and divides by arguments.
+    pub question: Question,
 }
 
 /// What makes a row.

@@ -110,7 +110,13 @@ impl HostSummary {
     /// The mean of a step, or else the host's work.
     fn figure(&self, step: Option<&str>) -> Option<u128> {
         match step {
-            Some(name) => self.summary.steps.iter().find(|times| times.name == name).map(|times| times.mean_ps.into()),
+            Some(name) => {
+                let groups = || self.summary.steps.iter().filter(|times| times.name == name);
+                groups()
+                    .map(|times| times.total_ps)
+                    .sum::<u128>()
+                    .checked_div(groups().map(|times| u128::from(times.count)).sum())
+            }
             None => Some(self.summary.planes.iter().map(|plane| plane.self_ps.saturating_sub(plane.waiting_ps)).sum()),
         }
     }

@@ -1,20 +1,27 @@
 use std::cmp::Reverse;
 
-use super::fold::SERIES;
+use foldhash::HashMap;
+
 use super::{Warmup, mean, rank};
-use crate::text::{self, Label, Page, Table, time};
-use crate::timeline::{Phase, Step, Steps};
+use crate::question::Answers;
+use crate::text::{self, Label, Page, Table, in_group, time};
+use crate::timeline::{Phase, Step, StepKind, Steps, Survey};
+use crate::{Hint, Question};
 
 const NAMED_SLOWEST: usize = 3;
 const MAX_ROWS: usize = 10;
+/// Steps of this many names are told apart in the calls per step. Later names count as one.
+pub(super) const SERIES: usize = u64::BITS as usize;
 
-/// The steps of one name.
+/// The steps of one name and group.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct StepSummary {
     /// Their name.
     pub name: String,
+    /// Their value for the argument that they are [grouped by](Question::group_by).
+    pub group: Option<String>,
     /// How many are selected.
     pub count: u64,
     /// Their time together.
@@ -27,6 +34,10 @@ pub struct StepSummary {
     pub p99_ps: u64,
     /// The longest.
     pub max_ps: u64,
+    /// Their time for each unit of the argument that it is [divided by](Question::per), over those that have one.
+    pub per_unit_ps: Option<u64>,
+    /// The question to ask, if none was asked and one argument explains why their times differ.
+    pub hint: Option<Hint>,
     /// The three longest, longest first.
     pub slowest: Vec<StepTime>,
     /// If that was [asked for](super::SummaryOptions::show_warmup), and there were such steps.
@@ -45,38 +56,61 @@ pub struct StepTime {
 }
 
 impl StepSummary {
-    /// `steady` is those steps [by series](Steps::by_series).
-    pub(crate) fn of(steps: &Steps<'_>, steady: &[Vec<&Step>], show_warmup: bool) -> Vec<Self> {
+    pub(crate) fn of(survey: &Survey<'_>, answers: Option<&Answers<'_>>, show_warmup: bool) -> Vec<Self> {
         let total = |steps: &[&Step]| steps.iter().map(|step| u128::from(step.duration_ps)).sum();
-        let series = steps.names.iter().zip(steady).zip(steps.by_series(Phase::Warmup));
-        let times = series.filter_map(|((&name, steady), warmup)| {
-            let (count, total_ps) = (steady.len() as u64, total(steady));
-            let mean_ps = mean(total_ps, count)?;
-            let [p50_ps, p99_ps, max_ps] = [50, 99, 100].map(|percent| steady[rank(steady.len(), percent)].duration_ps);
-            let slowest = steady.iter().rev().take(NAMED_SLOWEST);
-            let slowest = slowest.map(|step| StepTime { number: step.number, duration_ps: step.duration_ps }).collect();
-            let warmup = Warmup::new(warmup.len() as u64, total(&warmup)).filter(|_| show_warmup);
-            Some(Self { name: name.into(), count, total_ps, mean_ps, p50_ps, p99_ps, max_ps, slowest, warmup })
-        });
-        let mut times: Vec<_> = times.collect();
-        times.sort_by_key(|times| Reverse(times.total_ps));
-        times
+        let (mut steady, warmups) =
+            (Vec::from_iter(survey.steps.by_kind(Phase::Steady)), survey.steps.by_kind(Phase::Warmup));
+        steady.sort_by_cached_key(|(_, steps)| Reverse(total(steps)));
+        let summarise = |(place, (kind, steps)): (usize, &(StepKind, Vec<&Step>))| {
+            let (count, total_ps) = (steps.len() as u64, total(steps));
+            let [p50_ps, p99_ps, max_ps] = [50, 99, 100].map(|percent| steps[rank(steps.len(), percent)].duration_ps);
+            let slowest = steps.iter().rev().take(NAMED_SLOWEST);
+            let measured =
+                || steps.iter().filter_map(|step| Some((step.duration_ps as f64, step.answer.units?.amount)));
+            let sums =
+                measured().reduce(|(picos, units), (more_picos, more_units)| (picos + more_picos, units + more_units));
+            let warmup = warmups.get(kind).filter(|_| show_warmup);
+            Self {
+                name: survey.steps.names[kind.series as usize].into(),
+                group: answers.and_then(|answers| answers.group_name(kind.group)),
+                count,
+                total_ps,
+                mean_ps: mean(total_ps, count).unwrap_or(0),
+                p50_ps,
+                p99_ps,
+                max_ps,
+                per_unit_ps: sums.map(|(picos, units)| (picos / units) as u64),
+                hint: (answers.is_none() && place < MAX_ROWS).then(|| Hint::for_steps(steps, survey)).flatten(),
+                slowest: slowest.map(|step| StepTime { number: step.number, duration_ps: step.duration_ps }).collect(),
+                warmup: warmup.and_then(|steps| Warmup::new(steps.len() as u64, total(steps))),
+            }
+        };
+        steady.iter().enumerate().map(summarise).collect()
     }
 
-    pub(crate) fn write_all(all: &[Self], page: &mut Page) {
+    pub(crate) fn write_all(all: &[Self], question: &Question, page: &mut Page) {
         if all.is_empty() {
             return;
         }
         page.paragraph(text::HEADING, "steps");
-        let columns = [("count", 1), ("warm-up", 2), ("mean", 3), ("p50", 0), ("p99", 5), ("max", 4)];
+        let per_unit = text::per(question);
+        let columns = [("count", 1), ("warm-up", 2), ("mean", 3), ("p50", 0), ("p99", 5), ("max", 4), (&per_unit, 1)];
         let mut table = Table::new(columns, "name");
         for times in all.iter().take(MAX_ROWS) {
             let warmup = times.warmup.map(|warmup| time(warmup.mean_ps)).unwrap_or_default();
             let [mean, p50, p99, max] = [times.mean_ps, times.p50_ps, times.p99_ps, times.max_ps].map(time);
-            table.row(text::PLAIN, [times.count.to_string(), warmup, mean, p50, p99, max], Label::name(&times.name));
+            let cells =
+                [times.count.to_string(), warmup, mean, p50, p99, max, times.per_unit_ps.map(time).unwrap_or_default()];
+            table.row(text::PLAIN, cells, Label::name(&in_group(&times.name, times.group.as_deref(), question)));
         }
         table.more(all.len().saturating_sub(MAX_ROWS));
         table.write(page);
+    }
+
+    pub(crate) fn write_hints(all: &[Self], page: &mut Page) {
+        for (times, hint) in all.iter().filter_map(|times| Some((times, times.hint.as_ref()?))) {
+            page.line(text::WARNING, &format!("hint: {}", hint.sentence(&times.name)));
+        }
     }
 
     pub(super) fn write_slowest(all: &[Self], page: &mut Page) {
@@ -87,10 +121,30 @@ impl StepSummary {
     }
 }
 
-/// How many steps are selected, by series.
-pub(super) fn counts(steps: &Steps<'_>) -> [u64; SERIES] {
-    let mut counts = [0; SERIES];
-    let selected = steps.all.iter().filter(|step| step.phase == Phase::Steady);
-    selected.for_each(|step| counts[(step.series as usize).min(SERIES - 1)] += 1);
-    counts
+/// How many steps there are for a row's calls to be divided by.
+pub(super) struct Counts {
+    /// By series: all the selected steps, and for each group those of them that meet the question's conditions.
+    selected: [u64; SERIES],
+    matched: HashMap<u32, [u64; SERIES]>,
+}
+
+impl Counts {
+    pub(super) fn of(steps: &Steps<'_>) -> Self {
+        let mut counts = Self { selected: [0; SERIES], matched: HashMap::default() };
+        for step in steps.all.iter().filter(|step| step.phase == Phase::Steady) {
+            let series = (step.series as usize).min(SERIES - 1);
+            counts.selected[series] += 1;
+            counts.matched.entry(step.answer.group).or_insert([0; SERIES])[series] += u64::from(step.answer.is_matched);
+        }
+        counts
+    }
+
+    /// `series` has a bit for each. Where the question is about arguments that only inner spans have, no step
+    /// is in the group, and all of them count.
+    pub(super) fn of_series(&self, series: u64, group: u32) -> u64 {
+        let sum = |counts: &[u64; SERIES]| {
+            (0..SERIES).filter(|index| series >> index & 1 == 1).map(|index| counts[index]).sum()
+        };
+        self.matched.get(&group).map(sum).filter(|&count| count > 0).unwrap_or_else(|| sum(&self.selected))
+    }
 }

@@ -1,5 +1,5 @@
-use super::{GroupBy, PlaneSummary, Row, StepSummary, Summary, ThreadTime, arrange, counters};
-use crate::text::{self, Label, Page, Table, amount, as_text, percent, time};
+use super::{GroupBy, Row, StepSummary, Summary, ThreadTime, VitalSummary, arrange, counters};
+use crate::text::{self, Label, Page, Table, amount, as_text, in_group, percent, time};
 
 const DEFAULT_ROWS: usize = 100;
 
@@ -12,17 +12,30 @@ impl Summary {
             let fate = if self.options.show_warmup { "set beside the rest" } else { "left out" };
             page.line(text::PLAIN, &format!("warm-up steps: {}, {fate}", self.options.warmup));
         }
-        let max_rows = self.options.top.unwrap_or(DEFAULT_ROWS);
-        self.planes.iter().for_each(|plane| self.write_plane(plane, max_rows, page));
-        StepSummary::write_all(&self.steps, page);
+        for plane in &self.planes {
+            let mut groups: Vec<_> = plane.rows.chunk_by(|a, b| a.group == b.group).collect();
+            let last = groups.pop().unwrap_or_default();
+            groups.into_iter().for_each(|rows| self.write_rows(&plane.name, rows, 0, page));
+            self.write_rows(&plane.name, last, plane.omitted_rows, page);
+        }
+        StepSummary::write_all(&self.steps, &self.options.question, page);
         StepSummary::write_slowest(&self.steps, page);
-        counters::write(&self.counters, max_rows, page);
+        StepSummary::write_hints(&self.steps, page);
+        counters::write(&self.counters, self.max_rows(), page);
+        VitalSummary::write_all(&self.vitals, page);
         ThreadTime::write_all(&self.threads, page);
     }
 
-    fn write_plane(&self, plane: &PlaneSummary, max_rows: usize, page: &mut Page) {
+    fn max_rows(&self) -> usize {
+        self.options.top.unwrap_or(DEFAULT_ROWS)
+    }
+
+    /// The rows of one plane and group.
+    fn write_rows(&self, plane: &str, rows: &[Row], omitted_rows: usize, page: &mut Page) {
         use super::SortBy::{Count, Max, Mean, P50, P99, SelfTime, Total};
-        page.paragraph(text::HEADING, &plane.name);
+        let (question, group) = (&self.options.question, rows.first().and_then(|row| row.group.as_deref()));
+        page.paragraph(text::HEADING, &in_group(plane, group, question));
+        let per_unit = text::per(question);
         // The column that the rows are sorted by is the last to go.
         let rank = |sort, rank| if self.options.sort == sort { 0 } else { rank };
         let columns = [
@@ -36,10 +49,11 @@ impl Summary {
             ("p50", rank(P50, 8)),
             ("p99", rank(P99, 7)),
             ("max", rank(Max, 10)),
+            (&per_unit, 0),
         ];
         let mut table = Table::new(columns, if self.options.by == GroupBy::Path { "path" } else { "name" });
-        let (is_shown, hidden) = arrange::choose(&plane.rows, self.options.sort, max_rows);
-        for (row, _) in plane.rows.iter().zip(is_shown).filter(|&(_, is_shown)| is_shown) {
+        let (is_shown, hidden) = arrange::choose(rows, self.options.sort, self.max_rows());
+        for (row, _) in rows.iter().zip(is_shown).filter(|&(_, is_shown)| is_shown) {
             let style = match row.share {
                 _ if row.is_context => text::FAINT,
                 0.1.. => text::WARNING,
@@ -47,17 +61,18 @@ impl Summary {
             };
             table.row(style, cells(row), Label::in_tree(&row.path));
         }
-        table.more(hidden + plane.omitted_rows);
+        table.more(hidden + omitted_rows);
         table.write(page);
     }
 }
 
-fn cells(row: &Row) -> [String; 10] {
+fn cells(row: &Row) -> [String; 11] {
     let [warmup, mean, p50, p99, max] =
         [row.warmup.map(|warmup| warmup.mean_ps), row.mean_ps, row.p50_ps, row.p99_ps, row.max_ps]
             .map(|picos| picos.map(time).unwrap_or_default());
     let (own, share) =
         if row.is_activity { ("activity".into(), String::new()) } else { (time(row.self_ps), percent(row.share)) };
+    let per_unit = row.per_unit_ps.map(|picos| time(picos as u128)).unwrap_or_default();
     let per_step = row.calls_per_step.map(amount).unwrap_or_default();
-    [row.count.to_string(), per_step, time(row.total_ps), own, share, warmup, mean, p50, p99, max]
+    [row.count.to_string(), per_step, time(row.total_ps), own, share, warmup, mean, p50, p99, max, per_unit]
 }

@@ -11,6 +11,10 @@ use anstyle::{AnsiColor, Color, Style};
 pub use self::inert::Inert;
 pub(crate) use self::table::{Label, Table};
 pub(crate) use self::units::{amount, percent, time};
+use crate::Question;
+
+pub(crate) const MAX_ARGUMENT_CHARS: usize = 60;
+const MAX_TITLE_CHARS: usize = 16;
 
 pub(crate) const PLAIN: Style = Style::new();
 pub(crate) const HEADING: Style = Style::new().bold();
@@ -32,6 +36,20 @@ pub struct TextStyle {
 /// The start of a text, with `…` if there is more.
 pub(crate) fn shortened(text: &str, max_chars: usize) -> String {
     format!("{text:.max_chars$}{}", text.chars().nth(max_chars).map_or("", |_| "…"))
+}
+
+/// A name, with its group if the question makes groups.
+pub(crate) fn in_group(name: &str, group: Option<&str>, question: &Question) -> String {
+    match (&question.group_by, group) {
+        (None, _) => name.into(),
+        (Some(key), None) => format!("{name} (no {key})"),
+        (Some(key), Some(value)) => format!("{name} ({key} = {})", shortened(value, MAX_ARGUMENT_CHARS)),
+    }
+}
+
+/// The title of the column of time for each unit.
+pub(crate) fn per(question: &Question) -> String {
+    format!("/{}", Inert(&shortened(question.per.as_deref().unwrap_or_default(), MAX_TITLE_CHARS)))
 }
 
 pub(crate) struct Page {

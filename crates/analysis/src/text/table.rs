@@ -37,6 +37,11 @@ impl Label {
         Self { text: format!("{} {}", Inert(place), self.text), ..self }
     }
 
+    /// Says more of it, such as its group.
+    pub(crate) fn before(self, detail: &str) -> Self {
+        Self { text: format!("{}{}", self.text, Inert(detail)), ..self }
+    }
+
     fn fit(&self, room: usize) -> String {
         // Past the middle of the room, the depth is a number instead.
         let max_indent = (room / 2).min(60);
@@ -61,15 +66,15 @@ impl Label {
     }
 }
 
-pub(crate) struct Table<const N: usize> {
+pub(crate) struct Table<'t, const N: usize> {
     /// Each column's title, and its rank: the highest is the first to be left out.
-    columns: [(&'static str, u8); N],
+    columns: [(&'t str, u8); N],
     label_title: &'static str,
     rows: Vec<(Style, [String; N], Label)>,
 }
 
-impl<const N: usize> Table<N> {
-    pub(crate) fn new(columns: [(&'static str, u8); N], label_title: &'static str) -> Self {
+impl<'t, const N: usize> Table<'t, N> {
+    pub(crate) fn new(columns: [(&'t str, u8); N], label_title: &'static str) -> Self {
         Self { columns, label_title, rows: Vec::new() }
     }
 

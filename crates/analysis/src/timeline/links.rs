@@ -19,6 +19,26 @@ impl Link {
     }
 }
 
+/// Finds the anchors that lead to an anchor.
+pub(crate) struct Sources {
+    /// Pairs of consumer and producer, in order of consumer.
+    pairs: Vec<(u32, u32)>,
+}
+
+impl Sources {
+    pub(super) fn new<'l>(links: impl Iterator<Item = &'l Link>) -> Self {
+        let mut pairs: Vec<_> = links.map(|link| (link.consumer, link.producer)).collect();
+        pairs.sort_by_key(|&(consumer, _)| consumer);
+        Self { pairs }
+    }
+
+    /// In the order in which their links were given.
+    pub(crate) fn of(&self, anchor: u32) -> impl Iterator<Item = u32> {
+        let from = &self.pairs[self.pairs.partition_point(|&(consumer, _)| consumer < anchor)..];
+        from.iter().take_while(move |&&(consumer, _)| consumer == anchor).map(|&(_, producer)| producer)
+    }
+}
+
 /// The key is taken apart so that the fields pack.
 struct End {
     kind: i16,

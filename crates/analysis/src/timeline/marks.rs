@@ -1,7 +1,10 @@
-//! The arguments that XProf gives a meaning to.
+//! The arguments that have a meaning to XProf or to us.
+
+use std::hash::BuildHasher;
 
 use foldhash::HashMap;
-use tracewright_record::internal::keys;
+use foldhash::fast::FixedState;
+use tracewright_record::internal::{keys, value_as_text};
 use tracewright_xplane::internal::{stat_names, visit_integers};
 use tracewright_xplane::{Event, Plane, Value};
 
@@ -29,6 +32,9 @@ enum Key {
     Flow,
     Partial,
     Trigger,
+    Lifetime,
+    PollOf,
+    PartOf,
 }
 
 /// The ids that one plane has for those arguments.
@@ -37,6 +43,10 @@ pub(super) struct Keys {
     /// A bit for each id modulo 64, which spares nearly every other argument the lookup.
     sieve: u64,
     pub(super) has_async: bool,
+    pub(super) has_lifetimes: bool,
+    /// Whether an event may have an id of its own, and whether one may name its request.
+    has_ids: bool,
+    names_requests: bool,
 }
 
 impl Keys {
@@ -53,11 +63,24 @@ impl Keys {
             "flow" => Some(Key::Flow),
             keys::PARTLY_OVERWRITTEN => Some(Key::Partial),
             keys::TRIGGER => Some(Key::Trigger),
+            keys::LIFETIME => Some(Key::Lifetime),
+            keys::POLL_OF => Some(Key::PollOf),
+            keys::PART_OF => Some(Key::PartOf),
             _ => None,
         };
         let by_id: HashMap<_, _> = stat_names(plane).filter_map(|(id, name)| Some((id, key(name)?))).collect();
         let sieve = by_id.keys().fold(0, |sieve, id| sieve | 1 << (id & 63));
-        Self { sieve, has_async: by_id.values().any(|&key| key == Key::Async), by_id }
+        let [has_async, has_lifetimes] = [Key::Async, Key::Lifetime].map(|key| by_id.values().any(|&has| has == key));
+        let has_any = |wanted: &[&str]| stat_names(plane).any(|(_, name)| wanted.contains(&name));
+        let (has_ids, names_requests) = (has_any(&keys::REQUEST_IDS), has_any(&keys::REQUEST_IDS[1..]));
+        Self { by_id, sieve, has_async, has_lifetimes, has_ids, names_requests }
+    }
+
+    /// The id of the request that an event is, or is a part of. Only a step or an activity can be a request.
+    #[inline]
+    pub(super) fn request_id(&self, event: &Event<'_>, can_be_request: bool) -> Option<RequestId> {
+        let may_have_one = self.names_requests || (self.has_ids && can_be_request);
+        may_have_one.then(|| RequestId::of(event)).flatten().filter(|id| can_be_request || id.names_a_request)
     }
 
     #[inline(always)]
@@ -76,6 +99,26 @@ impl Keys {
     }
 }
 
+/// A hash of an id's text, so that 7 and "7" are one request.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RequestId {
+    pub(super) hash: u64,
+    /// Whether its key says that it is a request's id, as `request` does and `id` does not.
+    pub(super) names_a_request: bool,
+}
+
+impl RequestId {
+    fn of(event: &Event<'_>) -> Option<Self> {
+        let ids = || event.arguments().filter(|(key, _)| keys::REQUEST_IDS.contains(key));
+        let number = || event.arguments().find(|&(key, _)| key == keys::STEP_NUMBER && event.name() == "request");
+        let (key, value) = ids().max_by_key(|&(key, _)| key != keys::REQUEST_IDS[0]).or_else(number)?;
+        Some(Self {
+            hash: FixedState::default().hash_one(value_as_text(value)?),
+            names_a_request: key != keys::REQUEST_IDS[0],
+        })
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Marks {
     pub(super) is_step: bool,
@@ -83,6 +126,10 @@ pub(super) struct Marks {
     pub(super) is_async: bool,
     pub(super) is_partly_overwritten: bool,
     pub(super) is_trigger: bool,
+    /// The ids of the lifetime that it is, that it is a poll of, and that it was made in.
+    pub(super) lifetime: Option<u64>,
+    pub(super) poll_of: Option<u64>,
+    pub(super) part_of: Option<u64>,
     pub(super) produces: Vec<LinkKey>,
     pub(super) consumes: Vec<LinkKey>,
 }
@@ -93,6 +140,7 @@ impl Marks {
     pub(super) fn read(&mut self, event: &Event<'_>, keys: &Keys, is_host: bool) {
         (self.is_step, self.step_number, self.is_async) = (false, None, false);
         (self.is_partly_overwritten, self.is_trigger) = (false, false);
+        (self.lifetime, self.poll_of, self.part_of) = (None, None, None);
         self.produces.clear();
         self.consumes.clear();
         let (mut producer_kind, mut consumer_kind, mut launch, mut flow) = (0, 0, None, None);
@@ -108,6 +156,9 @@ impl Marks {
             Key::Flow => flow = Some(value),
             Key::Partial => self.is_partly_overwritten = true,
             Key::Trigger => self.is_trigger = true,
+            Key::Lifetime => self.lifetime = Some(value),
+            Key::PollOf => self.poll_of = Some(value),
+            Key::PartOf => self.part_of = Some(value),
         });
         self.produces.iter_mut().for_each(|key| key.kind = producer_kind);
         self.consumes.iter_mut().for_each(|key| key.kind = consumer_kind);
@@ -121,6 +172,12 @@ impl Marks {
             self.produces.extend((bits & 2 != 0).then_some(key));
         }
     }
+}
+
+/// The arguments that an event's program gave it.
+pub(crate) fn program_arguments<'a>(event: &Event<'a>) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
+    const MARKS: [&str; 4] = [keys::STEP_NUMBER, keys::OPEN_AT_STOP, keys::PARTLY_OVERWRITTEN, keys::TRIGGER];
+    event.arguments().filter(|(key, _)| !(key.starts_with('_') || MARKS.contains(key) || keys::USAGE.contains(key)))
 }
 
 /// An argument's value, if it is a number.

@@ -1,11 +1,11 @@
 //! Which step a span belongs to: the innermost one around it, else the one that
-//! links lead from, else one that was running when it began.
+//! links or ties lead from, else one that was running when it began.
 
 use std::collections::VecDeque;
 
 use foldhash::{HashMap, HashSet};
 
-use super::survey::NONE;
+use super::anchors::NONE;
 use super::{Kind, Link, Nesting, Phase, Span, Step, StepFilter, Survey, Thread};
 use crate::SelectionError;
 
@@ -25,7 +25,7 @@ pub(crate) struct Owners<'s> {
 impl<'s> Owners<'s> {
     /// Also gives each step its phase.
     pub(crate) fn new(survey: &'s mut Survey<'_>, filter: &StepFilter<'_>) -> Result<Self, SelectionError> {
-        let parents = &survey.anchors.parents;
+        let parents: Vec<_> = survey.anchors.all.iter().map(|anchor| anchor.parent).collect();
         let mut innermost = vec![NONE; parents.len()];
         survey.steps.all.iter().zip(0..).for_each(|(step, index)| innermost[step.anchor as usize] = index);
         for (anchor, &parent) in parents.iter().enumerate() {
@@ -57,10 +57,12 @@ impl<'s> Owners<'s> {
     /// Hands owners on along links to anchors that have none, nearest first.
     fn spread(&self) -> Vec<u32> {
         let mut owners = self.innermost.clone();
-        let producers = self.survey.links.chunk_by(|a, b| a.producer == b.producer).map(|links| links[0].producer);
+        let by_producer = |links: &'s [Link]| links.chunk_by(|a, b| a.producer == b.producer);
+        let producers =
+            by_producer(&self.survey.ties).chain(by_producer(&self.survey.links)).map(|links| links[0].producer);
         let mut pending: VecDeque<_> = producers.filter(|&producer| owners[producer as usize] != NONE).collect();
         while let Some(anchor) = pending.pop_front() {
-            for next in self.consumers_of(anchor).chain(self.children_of(anchor)) {
+            for next in self.parts_of(anchor).chain(self.consumers_of(anchor)).chain(self.children_of(anchor)) {
                 if owners[next as usize] == NONE {
                     owners[next as usize] = owners[anchor as usize];
                     pending.push_back(next);
@@ -79,14 +81,18 @@ impl<'s> Owners<'s> {
         Link::leaving(&self.survey.links, anchor).map(|(_, link)| link.consumer)
     }
 
-    /// The consumers that a step's work leads to, each with its producer. Steps may share one, but
+    fn parts_of(&self, anchor: u32) -> impl Iterator<Item = u32> {
+        Link::leaving(&self.survey.ties, anchor).map(|(_, tie)| tie.consumer)
+    }
+
+    /// All that a step's work leads to. Steps may share work, but
     /// the trail ends at another step of its name, and at work that only such a step asked for.
-    pub(crate) fn linked_from(&self, step: &Step) -> HashMap<u32, u32> {
+    pub(crate) fn trail_of(&self, step: &Step) -> Trail {
         let is_peer = |steps: &[u32], anchor: u32| {
             let other = self.survey.steps.all.get(steps[anchor as usize] as usize);
             other.is_some_and(|other| other.series == step.series && other.anchor != step.anchor)
         };
-        let (mut linked, mut seen) = (HashMap::default(), HashSet::default());
+        let (mut trail, mut seen) = (Trail::default(), HashSet::default());
         // Each with whether it is inside the step.
         let mut pending = vec![(step.anchor, true)];
         while let Some((anchor, is_inside)) = pending.pop() {
@@ -96,13 +102,17 @@ impl<'s> Owners<'s> {
             for consumer in self.consumers_of(anchor) {
                 let is_peers = !is_inside && self.is_asked_for(consumer) && is_peer(&self.owners, consumer);
                 if !is_peers && !is_peer(&self.innermost, consumer) {
-                    linked.entry(consumer).or_insert(anchor);
+                    trail.links.entry(consumer).or_insert(anchor);
                     pending.push((consumer, self.step_around(consumer) == Some(step.anchor)));
                 }
             }
             pending.extend(self.children_of(anchor).map(|child| (child, is_inside)));
+            for part in self.parts_of(anchor).filter(|&part| !is_peer(&self.innermost, part)) {
+                trail.parts.entry(part).or_insert(anchor);
+                pending.push((part, is_inside));
+            }
         }
-        linked
+        trail
     }
 
     pub(crate) fn step_around(&self, anchor: u32) -> Option<u32> {
@@ -130,7 +140,8 @@ impl<'s> Owners<'s> {
             let start_ns = || if span.kind == Kind::Aggregate { i64::MAX } else { thread.nanos(span.start) };
             let step = steps.all.get(owner as usize).or_else(|| self.running_at(start_ns()));
             let phase = step.map_or_else(|| steps.phase_outside(start_ns()), |step| step.phase);
-            Ownership { anchor, phase, step, is_step, is_tied: owner != NONE }
+            let is_stolen = anchor.is_some_and(|anchor| self.survey.anchors[anchor].is_stolen);
+            Ownership { anchor, phase, step, is_step, is_tied: owner != NONE, is_stolen }
         }
     }
 
@@ -140,6 +151,15 @@ impl<'s> Owners<'s> {
         let latest = steps.partition_point(|step| step.start_ns <= nanos).checked_sub(1)?;
         [&steps[latest], &steps[self.running[latest] as usize]].into_iter().find(|step| nanos < step.end_ns())
     }
+}
+
+/// The anchors that one step's work leads to.
+#[derive(Default)]
+pub(crate) struct Trail {
+    /// Each consumer, with its producer.
+    pub(crate) links: HashMap<u32, u32>,
+    /// Each poll and part, with its whole.
+    pub(crate) parts: HashMap<u32, u32>,
 }
 
 /// How a span stands to the steps.
@@ -152,4 +172,6 @@ pub(crate) struct Ownership<'a> {
     pub(crate) is_step: bool,
     /// Whether nesting or links tie it to that step, and not just its time.
     pub(crate) is_tied: bool,
+    /// Whether it is no part of the span around it, since it is another request's work.
+    pub(crate) is_stolen: bool,
 }

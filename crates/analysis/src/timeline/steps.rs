@@ -1,5 +1,6 @@
 //! A profile's steps, and which of them were asked for.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
@@ -7,6 +8,7 @@ use foldhash::HashMap;
 use super::Span;
 use super::marks::Marks;
 use crate::SelectionError;
+use crate::question::Answer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -29,15 +31,39 @@ pub(crate) struct Step {
     pub(crate) is_trigger: bool,
     /// Whether a ring had overwritten some of what is inside it.
     pub(crate) is_partly_overwritten: bool,
+    /// How its arguments answer the question that was asked.
+    pub(crate) answer: Answer,
     has_number: bool,
+}
+
+/// Steps are compared with those of their name and their group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct StepKind {
+    pub(crate) series: u32,
+    pub(crate) group: u32,
 }
 
 impl Step {
     pub(super) fn new(span: &Span<'_>, marks: &Marks, anchor: u32, series: u32, start_ns: i64) -> Self {
         let (number, has_number) = (marks.step_number.unwrap_or(0), marks.step_number.is_some());
         let Marks { is_trigger, is_partly_overwritten, .. } = *marks;
-        let (duration_ps, phase) = (span.duration_ps, Phase::Steady);
-        Self { anchor, series, number, start_ns, duration_ps, phase, is_trigger, is_partly_overwritten, has_number }
+        let (duration_ps, phase, answer) = (span.duration_ps, Phase::Steady, Answer::UNASKED);
+        Self {
+            anchor,
+            series,
+            number,
+            start_ns,
+            duration_ps,
+            phase,
+            is_trigger,
+            is_partly_overwritten,
+            answer,
+            has_number,
+        }
+    }
+
+    pub(crate) fn kind(&self) -> StepKind {
+        StepKind { series: self.series, group: self.answer.group }
     }
 
     pub(crate) fn end_ns(&self) -> i64 {
@@ -142,11 +168,12 @@ impl<'a> Steps<'a> {
         }
     }
 
-    /// The steps of one phase for each series, shortest first.
-    pub(crate) fn by_series(&self, phase: Phase) -> Vec<Vec<&Step>> {
-        let mut series = vec![Vec::new(); self.names.len()];
-        self.all.iter().filter(|step| step.phase == phase).for_each(|step| series[step.series as usize].push(step));
-        series.iter_mut().for_each(|steps| steps.sort_unstable_by_key(|step| (step.duration_ps, step.start_ns)));
-        series
+    /// The steps of one phase that meet the question's conditions, shortest first.
+    pub(crate) fn by_kind(&self, phase: Phase) -> BTreeMap<StepKind, Vec<&Step>> {
+        let mut kinds = BTreeMap::<_, Vec<_>>::new();
+        let selected = self.all.iter().filter(|step| step.phase == phase && step.answer.is_matched);
+        selected.for_each(|step| kinds.entry(step.kind()).or_default().push(step));
+        kinds.values_mut().for_each(|steps| steps.sort_unstable_by_key(|step| (step.duration_ps, step.start_ns)));
+        kinds
     }
 }

@@ -1,94 +1,178 @@
 //! The first walk over a profile. It finds the few spans that others depend on.
 
 use foldhash::HashMap;
-use tracewright_xplane::Space;
+use tracewright_xplane::{Event, Space};
 
-use super::links::Ends;
-use super::marks::Marks;
-use super::{Kind, Link, Nesting, Span, Step, Steps, Thread};
+use super::anchors::{Anchor, Anchors, NONE, Role};
+use super::links::{Ends, Sources};
+use super::marks::{Marks, program_arguments};
+use super::ties::Ties;
+use super::{Kind, Link, Nesting, Span, Step, Steps, Thread, stolen};
 use crate::health::{Census, Health};
-
-pub(super) const NONE: u32 = u32::MAX;
 
 pub(crate) struct Survey<'a> {
     pub(crate) health: Health,
     pub(crate) threads: Vec<Thread<'a>>,
-    pub(crate) anchors: Anchors,
+    pub(crate) anchors: Anchors<'a>,
     pub(crate) steps: Steps<'a>,
-    /// In order of producer.
+    /// Both are in order of producer.
     pub(crate) links: Vec<Link>,
+    pub(crate) ties: Vec<Link>,
     pub(crate) earliest_ns: Option<i64>,
 }
 
-/// Steps and the ends of links, numbered in the order of the walk.
-#[derive(Default)]
-pub(crate) struct Anchors {
-    /// Each one's place in its thread's walk.
-    places: Vec<u32>,
-    /// The innermost anchor around each, or `NONE`.
-    pub(super) parents: Vec<u32>,
-    /// Where each thread's anchors end.
-    thread_ends: Vec<usize>,
+/// The name of the spans that are taken as the steps.
+#[derive(Clone, Copy)]
+struct Root<'r> {
+    name: &'r str,
+    /// Whether they are async. Their slices are then polls, and not steps.
+    has_lifetimes: bool,
+    /// Whether the function calls itself, so that other arguments do not make an inner span another request.
+    is_recursive: bool,
 }
 
-impl Anchors {
-    /// Says which anchor each span of a thread's walk is, if it is one. It must be asked about every span.
-    pub(crate) fn finder(&self, thread: &Thread<'_>) -> impl FnMut(&Span<'_>) -> Option<u32> + use<'_> {
-        let first = thread.index.checked_sub(1).map_or(0, |previous| self.thread_ends[previous]);
-        let mut anchors = (first..self.thread_ends[thread.index]).peekable();
-        move |span| anchors.next_if(|&anchor| self.places[anchor] == span.index).map(|anchor| anchor as u32)
-    }
-}
-
-/// What a span hands down to its children.
+/// What a span hands down to its children: the innermost anchor, and the innermost step's anchor.
 #[derive(Clone, Copy)]
 struct Around {
     anchor: u32,
-    is_in_step: bool,
+    step: u32,
+}
+
+#[derive(Default)]
+struct Findings<'a> {
+    census: Census,
+    anchors: Anchors<'a>,
+    ends: Ends,
+    ties: Ties,
+    steps: Vec<Step>,
+    series: HashMap<&'a str, u32>,
+    /// The steps that are inside another of their name, and have only their arguments to say that they differ.
+    unlike_inner_roots: usize,
+    /// The lifetime whose poll is the snapshot's trigger.
+    polled_trigger: Option<u64>,
+    earliest_ns: Option<i64>,
 }
 
 impl<'a> Survey<'a> {
-    /// With a `root`, the outermost spans of that name are the steps.
+    /// With a `root`, the outermost spans of that name are the steps, and those inside them that are other requests.
     pub(crate) fn of(space: &'a Space, root: Option<&str>) -> Self {
-        let (threads, mut census, mut earliest_ns) = (Thread::all(space), Census::default(), None);
-        let (mut anchors, mut ends) = (Anchors::default(), Ends::default());
-        let (mut steps, mut series) = (Vec::new(), HashMap::default());
-        for thread in &threads {
-            let (mut nesting, mut marks, is_host) = (Nesting::new(), Marks::default(), thread.is_host());
-            thread.walk(|span| {
-                marks.read(&span.event, &thread.keys, is_host);
-                census.events += 1;
-                census.asynchronous += u64::from(marks.is_async);
-                census.aggregated += u64::from(span.kind == Kind::Aggregate);
-                census.backward += u64::from(span.event.duration_ps() < 0);
-                if span.index == 0 {
-                    let start_ns = thread.nanos(span.start);
-                    earliest_ns = Some(earliest_ns.unwrap_or(start_ns).min(start_ns));
-                }
-                if matches!(span.kind, Kind::Aggregate | Kind::Sample) {
-                    return;
-                }
-                let mut around = nesting.parent_of(span).map_or(Around { anchor: NONE, is_in_step: false }, |up| *up);
-                let may_be_root = !around.is_in_step || marks.is_trigger;
-                let is_step = root.map_or(marks.is_step, |root| may_be_root && span.event.name() == root);
-                if is_step || !marks.produces.is_empty() || !marks.consumes.is_empty() {
-                    let (anchor, start_ns) = (anchors.places.len() as u32, thread.nanos(span.start));
-                    anchors.places.push(span.index);
-                    anchors.parents.push(around.anchor);
-                    ends.add(anchor, start_ns, &marks);
-                    if is_step {
-                        let next_series = series.len() as u32;
-                        let series = *series.entry(span.event.name()).or_insert(next_series);
-                        steps.push(Step::new(span, &marks, anchor, series, start_ns));
-                    }
-                    around = Around { anchor, is_in_step: around.is_in_step || is_step };
-                }
-                nesting.enter(span, around);
-            });
-            census.overlapping += nesting.overlapping;
-            anchors.thread_ends.push(anchors.places.len());
+        let threads = Thread::all(space);
+        let root = root.map(|name| Root { name, has_lifetimes: has_lifetimes(&threads, name), is_recursive: false });
+        let mut found = Findings::in_threads(&threads, root);
+        // Requests end up inside others only now and then, and a recursive function's calls do as a rule.
+        if 2 * found.unlike_inner_roots >= found.steps.len().max(1) {
+            found = Findings::in_threads(&threads, root.map(|root| Root { is_recursive: true, ..root }));
         }
-        let (health, steps) = (Health::new(space, &census), Steps::new(steps, series));
-        Self { health, threads, anchors, steps, links: ends.pair(), earliest_ns }
+        if let Some(lifetime) = found.polled_trigger.and_then(|id| found.ties.lifetime(id)) {
+            found.steps.iter_mut().for_each(|step| step.is_trigger |= step.anchor == lifetime);
+        }
+        let mut survey = Self {
+            health: Health::new(space, &found.census),
+            threads,
+            steps: Steps::new(found.steps, found.series),
+            links: found.ends.pair(),
+            ties: found.ties.pair(&found.anchors),
+            anchors: found.anchors,
+            earliest_ns: found.earliest_ns,
+        };
+        stolen::find(&mut survey);
+        survey
     }
+
+    /// For each anchor, those that a tie or a link leads from.
+    pub(crate) fn sources(&self) -> Sources {
+        Sources::new(self.ties.iter().chain(&self.links))
+    }
+}
+
+impl<'a> Findings<'a> {
+    fn in_threads(threads: &[Thread<'a>], root: Option<Root<'_>>) -> Self {
+        let mut found = Self::default();
+        threads.iter().filter(|thread| !thread.holds_vitals()).for_each(|thread| found.add_thread(thread, root));
+        found
+    }
+
+    fn add_thread(&mut self, thread: &Thread<'a>, root: Option<Root<'_>>) {
+        let (mut nesting, mut marks, is_host) = (Nesting::new(), Marks::default(), thread.is_host());
+        thread.walk(|span| {
+            marks.read(&span.event, &thread.keys, is_host);
+            self.census.events += 1;
+            self.census.asynchronous += u64::from(marks.is_async);
+            self.census.aggregated += u64::from(span.kind == Kind::Aggregate);
+            self.census.backward += u64::from(span.event.duration_ps() < 0);
+            if span.index == 0 {
+                let start_ns = thread.nanos(span.start);
+                self.earliest_ns = Some(self.earliest_ns.unwrap_or(start_ns).min(start_ns));
+            }
+            if matches!(span.kind, Kind::Aggregate | Kind::Sample) {
+                return;
+            }
+            let mut around = nesting.parent_of(span).map_or(Around { anchor: NONE, step: NONE }, |up| *up);
+            let is_step = match root {
+                None => marks.is_step,
+                Some(root) => span.event.name() == root.name && self.is_root(span, &marks, around.step, thread, root),
+            };
+            let can_be_request = is_step || span.kind == Kind::Activity;
+            let id = thread.keys.request_id(&span.event, can_be_request).filter(|_| marks.poll_of.is_none());
+            let is_tied = id.is_some() || marks.lifetime.is_some() || marks.poll_of.is_some();
+            if is_step || is_tied || !marks.produces.is_empty() || !marks.consumes.is_empty() {
+                let anchor = self.add_anchor(span, &marks, around.anchor, thread, is_step);
+                self.ties.add(anchor, &marks, id, can_be_request);
+                around = Around { anchor, step: if is_step { anchor } else { around.step } };
+            }
+            nesting.enter(span, around);
+        });
+        self.census.overlapping += nesting.overlapping;
+    }
+
+    /// Whether a span of the root's name is a step. `outer` is the anchor of the step around it.
+    fn is_root(&mut self, span: &Span<'a>, marks: &Marks, outer: u32, thread: &Thread<'a>, root: Root<'_>) -> bool {
+        if root.has_lifetimes {
+            return marks.lifetime.is_some() || (marks.is_trigger && marks.poll_of.is_none());
+        }
+        let Some(Anchor { event: outer, .. }) = self.anchors.all.get(outer as usize) else { return true };
+        let id = |event: &Event<'_>| thread.keys.request_id(event, true).map(|id| id.hash);
+        match id(&span.event).zip(id(outer)) {
+            _ if marks.is_trigger => true,
+            Some((own, outer)) => own != outer,
+            None => {
+                let is_unlike = !root.is_recursive && program_arguments(&span.event).ne(program_arguments(outer));
+                self.unlike_inner_roots += usize::from(is_unlike);
+                is_unlike
+            }
+        }
+    }
+
+    fn add_anchor(&mut self, span: &Span<'a>, marks: &Marks, parent: u32, thread: &Thread<'a>, is_step: bool) -> u32 {
+        let (anchor, start_ns) = (self.anchors.all.len() as u32, thread.nanos(span.start));
+        let role = match span.kind {
+            Kind::Activity if marks.lifetime.is_some() => Role::Lifetime,
+            Kind::Activity => Role::Activity,
+            _ if marks.poll_of.is_some() => Role::Poll,
+            _ => Role::Span,
+        };
+        let (event, thread, place) = (span.event, thread.index as u32, span.index);
+        self.anchors.all.push(Anchor { event, start_ns, thread, place, parent, role, is_stolen: false });
+        self.ends.add(anchor, start_ns, marks);
+        self.polled_trigger = self.polled_trigger.or(marks.poll_of.filter(|_| marks.is_trigger));
+        if is_step {
+            let next_series = self.series.len() as u32;
+            let series = *self.series.entry(event.name()).or_insert(next_series);
+            self.steps.push(Step::new(span, marks, anchor, series, start_ns));
+        }
+        anchor
+    }
+}
+
+fn has_lifetimes(threads: &[Thread<'_>], name: &str) -> bool {
+    let (mut marks, mut is_found) = (Marks::default(), false);
+    for thread in threads.iter().filter(|thread| thread.keys.has_lifetimes && thread.holds_activities()) {
+        thread.walk(|span| {
+            if !is_found && span.event.name() == name {
+                marks.read(&span.event, &thread.keys, true);
+                is_found = marks.lifetime.is_some();
+            }
+        });
+    }
+    is_found
 }

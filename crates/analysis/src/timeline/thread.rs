@@ -2,7 +2,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::rc::Rc;
 
-use tracewright_xplane::internal::COUNTERS_LINE;
+use tracewright_xplane::internal::{COUNTERS_LINE, THREAD_VITALS_PLANE, holds_vitals, line_id};
 use tracewright_xplane::{Event, Line, Plane, Space, Value};
 
 use super::marks::{self, Keys};
@@ -54,7 +54,9 @@ impl<'a> Span<'a> {
 impl<'a> Thread<'a> {
     pub(super) fn all(space: &'a Space) -> Vec<Self> {
         let mut threads = Vec::new();
-        for (plane_index, plane) in space.planes().iter().enumerate() {
+        for (plane_index, plane) in
+            space.planes().iter().enumerate().filter(|(_, plane)| plane.name() != THREAD_VITALS_PLANE)
+        {
             let (lines, keys) = (plane.lines().collect::<Vec<_>>(), Rc::new(Keys::of(plane)));
             for lines in lines.chunk_by(|line, next| next.is_sibling() && next.timestamp_ns() == line.timestamp_ns()) {
                 threads.push(Self {
@@ -79,6 +81,15 @@ impl<'a> Thread<'a> {
 
     pub(crate) fn holds_activities(&self) -> bool {
         self.lines[0].holds_activities()
+    }
+
+    pub(crate) fn holds_vitals(&self) -> bool {
+        holds_vitals(&self.lines[0])
+    }
+
+    /// The system's id of the thread, in our profiles from Linux.
+    pub(crate) fn os_id(&self) -> i64 {
+        line_id(&self.lines[0])
     }
 
     /// A time of this thread on the axis that all threads share. Picoseconds

@@ -39,6 +39,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut options = SlowestOptions::default();
     (options.root, options.warmup, options.top) =
         (arguments.steps.root.clone(), arguments.steps.warmup, arguments.top.into());
+    options.question = arguments.steps.question();
     let (run, earlier) = discover::newest_and_earlier(&arguments.path)?;
     let mut hosts = load::each_host(&run, &Progress::start(), |space| Slowest::with_options(space, &options))?;
     hosts.sort_by_key(|(_, result)| {

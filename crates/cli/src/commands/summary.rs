@@ -2,7 +2,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use tracewright_analysis::summary::{CounterSummary, PlaneSummary, SortBy, StepSummary, Straggler, ThreadTime};
+use tracewright_analysis::summary::{
+    CounterSummary, PlaneSummary, SortBy, StepSummary, Straggler, ThreadTime, VitalSummary,
+};
 use tracewright_analysis::{Health, RunSummary, Summary};
 
 use super::OnHost;
@@ -70,6 +72,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             planes: by_host(&summary, |summary| &summary.planes),
             steps: by_host(&summary, |summary| &summary.steps),
             counters: by_host(&summary, |summary| &summary.counters),
+            vitals: by_host(&summary, |summary| &summary.vitals),
             threads: by_host(&summary, |summary| &summary.threads),
         });
     }
@@ -86,6 +89,7 @@ struct Json<'a> {
     planes: Vec<OnHost<'a, PlaneSummary>>,
     steps: Vec<OnHost<'a, StepSummary>>,
     counters: Vec<OnHost<'a, CounterSummary>>,
+    vitals: Vec<OnHost<'a, VitalSummary>>,
     threads: Vec<OnHost<'a, ThreadTime>>,
 }
 

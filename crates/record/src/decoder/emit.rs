@@ -5,8 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::descriptions::Descriptions;
 use super::timescale::Timescale;
+use super::tracks::Point;
 use super::{DeviceWork, Event, Findings, Sample, Sink, Window, text_form};
-use crate::internal::keys::PRODUCED_AFTER;
+use crate::internal::keys::{BEGAN_AT, PRODUCED_AFTER};
 use crate::layout::values::Values;
 use crate::layout::{Address, Head, Kind, NO_SITE, Word};
 use crate::thread::thread;
@@ -44,8 +45,6 @@ pub(super) struct Emitter {
     origin_nanos: u64,
     values: Values,
     last_activity_start: u64,
-    /// When the first round of samples after the stop was taken.
-    closing_round: Option<u64>,
 }
 
 impl Emitter {
@@ -65,7 +64,6 @@ impl Emitter {
             scale,
             values: Values::default(),
             last_activity_start: 0,
-            closing_round: None,
         }
     }
 
@@ -108,6 +106,7 @@ impl Emitter {
         if kind == Kind::TextSpan {
             text_form::expand(&mut self.values);
         }
+        let began_at = (kind == Kind::Activity).then(|| self.take_last_stamp(0, BEGAN_AT)).flatten();
         let own_values = self.values.len();
         let mut amendment_words = 0;
         for body in amendments {
@@ -118,7 +117,7 @@ impl Emitter {
         if kind == Kind::DeviceWork {
             self.emit_device_work(end.is_some(), sink);
         } else {
-            self.emit_event(record, end, self.values.len() > own_values, thread, sink);
+            self.emit_event(record, began_at, end, self.values.len() > own_values, thread, sink);
         }
     }
 
@@ -130,19 +129,25 @@ impl Emitter {
             return;
         };
         *words_so_far += Kind::Amendment.fixed_words() + words;
-        if let Some(key) = self.values.len().checked_sub(2).filter(|&key| key >= before)
-            && let Some(stamp) = self.values.uint(key + 1)
-            && self.values.text(key) == PRODUCED_AFTER
-        {
-            self.values.truncate(key + 1);
+        if let Some(stamp) = self.take_last_stamp(before, PRODUCED_AFTER) {
+            self.values.push(&PRODUCED_AFTER.into());
             self.values.push(&Value::Uint(self.scale.nanos(stamp).saturating_sub(self.scale.nanos(begin))));
         }
+    }
+
+    /// Takes out the last pair of the values from index `from` on, if it has this key and a stamp.
+    fn take_last_stamp(&mut self, from: usize, key: &str) -> Option<u64> {
+        let index = self.values.len().checked_sub(2).filter(|&index| index >= from)?;
+        let stamp = self.values.uint(index + 1).filter(|_| self.values.text(index) == key)?;
+        self.values.truncate(index);
+        Some(stamp)
     }
 
     #[inline]
     fn emit_event(
         &mut self,
         record: &Reading<'_>,
+        began_at: Option<u64>,
         end: Option<u64>,
         is_amended: bool,
         state: &mut ThreadState,
@@ -157,6 +162,7 @@ impl Emitter {
         if is_activity {
             self.last_activity_start = nanos.start.max(self.last_activity_start);
             nanos = self.last_activity_start..nanos.end.max(self.last_activity_start);
+            nanos.start = began_at.map_or(nanos.start, |stamp| self.nanos(stamp).min(nanos.start));
             let ender = end.map(|_| record.words[2].load(Relaxed)).filter(|&number| number != 0);
             thread = ender.and_then(|number| self.descriptions.threads.get(&number)).unwrap_or(thread);
         }
@@ -226,21 +232,20 @@ impl Emitter {
         });
     }
 
-    /// Counters are read once more for a snapshot, just after its moment, and that round is drawn at its end.
     fn emit_sample(&mut self, record: &Reading<'_>, sink: &mut impl Sink) {
-        let is_late = record.begin > self.window.stop.stamp;
-        if is_late && *self.closing_round.get_or_insert(record.begin) != record.begin {
-            return;
-        }
-        let nanos = self.nanos(record.begin);
+        let sample = Point { stamp: record.begin, value: f64::from_bits(record.second) };
         let count = self.values.uint(0).unwrap_or(0);
-        let point = self.descriptions.tracks.point(record.head.site(), f64::from_bits(record.second), count);
-        if let Some((track, value)) = point.filter(|_| record.begin >= self.origin) {
-            sink.sample(&Sample { track: &track.name, units: &track.units, nanos, value });
+        let point = self.descriptions.tracks.point(record.head.site(), sample, count, &self.window);
+        if let Some((track, point)) = point.filter(|_| record.begin >= self.origin) {
+            let nanos = self.scale.nanos(point.stamp).saturating_sub(self.origin_nanos);
+            sink.sample(&Sample::new(track, nanos, point.value));
         }
     }
 
     pub(super) fn finish(self, sink: &mut impl Sink) -> Findings {
+        for (track, point) in self.descriptions.tracks.last_points().filter(|(_, point)| point.stamp >= self.origin) {
+            sink.sample(&Sample::new(track, self.nanos(point.stamp), point.value));
+        }
         self.descriptions.cpu_times.into_iter().for_each(|time| sink.thread_cpu(time));
         self.findings
     }

@@ -4,20 +4,20 @@
 use std::ops::Range;
 
 use crate::layout::Address;
-use crate::layout::note::ThreadCpu;
+use crate::layout::note::{Subject, ThreadCpu, Track};
 use crate::layout::values::Values;
 use crate::{Thread, Value};
 
 /// Takes what a [`Decoder`](super::Decoder) finds. A closure is a sink that wants only the host's events.
 pub trait Sink {
     /// One thread's spans and instants come in order of start, with parents before their children.
-    /// Activities come in order of start over all threads.
+    /// Activities come in order of start over all threads, except the few that were written after they began.
     fn event(&mut self, event: &Event<'_>);
 
     /// Device work comes in order of launch.
     fn device_work(&mut self, _work: &DeviceWork<'_>) {}
 
-    /// Samples come in order of time.
+    /// The points of one track come in order of time.
     fn sample(&mut self, _sample: &Sample<'_>) {}
 
     /// These come last.
@@ -110,4 +110,12 @@ pub struct Sample<'a> {
     pub nanos: u64,
     /// What to draw.
     pub value: f64,
+    /// What the track measures.
+    pub subject: Subject,
+}
+
+impl<'a> Sample<'a> {
+    pub(super) fn new(track: &'a Track, nanos: u64, value: f64) -> Self {
+        Self { track: &track.name, units: &track.units, nanos, value, subject: track.subject }
+    }
 }

@@ -13,6 +13,18 @@ pub const OWN_NAME: &str = "name";
 /// The annotation stack at the launch of device work.
 pub const ANNOTATION: &str = "annotation";
 
+/// On the activity that is the lifetime of an async `tracing` span: an id for that span.
+pub const LIFETIME: &str = "_lifetime";
+/// On a slice of such a span: the id of its lifetime.
+pub const POLL_OF: &str = "_poll_of";
+/// On a lifetime: the id of the lifetime that it was made in.
+pub const PART_OF: &str = "_part_of";
+/// In a record only: the stamp at which an activity began, if it was written later. The decoder takes it out.
+pub const BEGAN_AT: &str = "_began_at";
+/// The keys under which programs give a request's id. The first names the event itself, and the others may also
+/// name the request that the event is a part of.
+pub const REQUEST_IDS: [&str; 5] = ["id", "request", "request_id", "req_id", "request.id"];
+
 /// What the kernel counted for a step's thread while the step ran.
 pub const USAGE: [&str; 6] =
     ["thread_cpu_ns", "kernel_cpu_ns", "minor_faults", "major_faults", "voluntary_switches", "involuntary_switches"];

@@ -53,6 +53,19 @@ pub struct Track {
     pub units: String,
     /// How its samples become points.
     pub drawing: Drawing,
+    /// What it measures, which decides where it goes in a profile.
+    pub subject: Subject,
+}
+
+/// What a track measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    /// One of the program's counters or statistics.
+    Counter = 0,
+    /// A vital of the process, its cgroup or the machine.
+    Process = 1,
+    /// A vital of one thread.
+    Thread = 2,
 }
 
 /// Samples are running totals or levels, so that leaving some out costs detail and nothing else.
@@ -67,6 +80,8 @@ pub enum Drawing {
         /// The running count before the first sample.
         count: u64,
     },
+    /// A point is the rise for each second from its own time to the next sample's.
+    Rate,
 }
 
 /// One moment on a device's clock and on the recorder's.
@@ -108,11 +123,13 @@ impl Note {
             Self::Thread(thread) => {
                 (THREAD, vec![uint(thread.number()), uint(thread.os_id().unwrap_or(0)), thread.name().into()])
             }
-            Self::Track(Track { id, name, units, drawing }) => {
-                let mut values = vec![uint((*id).into()), name.as_str().into(), units.as_str().into()];
+            Self::Track(Track { id, name, units, drawing, subject }) => {
+                let mut values =
+                    vec![uint((*id).into()), name.as_str().into(), units.as_str().into(), uint(*subject as u64)];
                 match *drawing {
                     Drawing::Above(base) => values.push(base.into()),
                     Drawing::Mean { sum, count } => values.extend([sum.into(), uint(count)]),
+                    Drawing::Rate => {}
                 }
                 (TRACK, values)
             }
@@ -142,9 +159,11 @@ impl Note {
                 id: id.try_into().ok()?,
                 name: values.text(1).into(),
                 units: values.text(2).into(),
-                drawing: match values.uint(4) {
-                    Some(count) => Drawing::Mean { sum: values.float(3)?, count },
-                    None => Drawing::Above(values.float(3)?),
+                subject: *[Subject::Counter, Subject::Process, Subject::Thread].get(values.uint(3)? as usize)?,
+                drawing: match (values.float(4), values.uint(5)) {
+                    (Some(sum), Some(count)) => Drawing::Mean { sum, count },
+                    (Some(base), None) => Drawing::Above(base),
+                    (None, _) => Drawing::Rate,
                 },
             }),
             DEVICE_ANCHOR => Self::DeviceAnchor(DeviceAnchor {

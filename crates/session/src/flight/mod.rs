@@ -18,7 +18,7 @@ pub use self::triggers::Triggers;
 use crate::save::folder::anchored;
 use crate::{Profile, SessionError};
 
-/// Records host spans and device work into a fixed ring, and samples counters, until it is dropped.
+/// Records host spans and device work into a fixed ring, and samples counters and vitals, until it is dropped.
 ///
 /// The newest spans push out the oldest, but each thread keeps a share.
 /// Sessions, local or remote, can run beside it.
@@ -91,6 +91,7 @@ pub struct FlightRecorderBuilder {
     options: ProfileOptions,
     max_age: Duration,
     counter_tracks: Option<CounterTracks>,
+    wants_vitals: bool,
     triggers: Option<Triggers>,
 }
 
@@ -102,6 +103,7 @@ impl Default for FlightRecorderBuilder {
             options,
             max_age: Duration::from_secs(5 * 60),
             counter_tracks: Some(CounterTracks::new()),
+            wants_vitals: true,
             triggers: None,
         }
     }
@@ -121,6 +123,14 @@ impl FlightRecorderBuilder {
     /// The samples take up to an eighth of the ring's size, beside it. When that is full, the older ones are thinned.
     pub fn counter_tracks(mut self, tracks: impl Into<Option<CounterTracks>>) -> Self {
         self.counter_tracks = tracks.into();
+        self
+    }
+
+    /// Whether to sample [vitals](crate::SessionBuilder::vitals). The default is `true`.
+    ///
+    /// The samples take up to a sixteenth of the ring's size, beside it. When that is full, the older ones are thinned.
+    pub fn vitals(mut self, are_wanted: bool) -> Self {
+        self.wants_vitals = are_wanted;
         self
     }
 
@@ -155,7 +165,7 @@ impl FlightRecorderBuilder {
             triggers.log_dir = anchored(&triggers.log_dir).map_err(SessionError::Folder)?;
         }
         let limits = self.triggers.as_ref().map(|triggers| triggers.limits.clone()).unwrap_or_default();
-        let source = Arc::new(Source::start(self.options, self.max_age, limits, self.counter_tracks.as_ref())?);
+        let source = Arc::new(Source::start(&self, limits)?);
         let saver = self.triggers.map(|triggers| Saver::start(Arc::clone(&source), triggers)).transpose()?;
         Ok(FlightRecorder { saver, source })
     }

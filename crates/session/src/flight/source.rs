@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use tracewright_controller::ProfileOptions;
-use tracewright_counter_tracks::CounterTracks;
 use tracewright_counter_tracks::internal::Sampling;
 use tracewright_record::internal::Address;
 use tracewright_traceme::internal::{Records, Ring, Thinning};
+use tracewright_vitals::internal::Vitals;
 use tracewright_xplane::SpaceBuilder;
 
+use super::FlightRecorderBuilder;
 use crate::device::DeviceClocks;
 use crate::{Profile, SessionError, recorded};
 
-/// Samples take up to 32 bytes each, so this gives them an eighth of the ring's size.
+/// This gives counters' samples, of up to 32 bytes, an eighth of the ring's size, and those of vitals a sixteenth.
 const RING_BYTES_FOR_EACH_SAMPLE: usize = 256;
 const MIN_SAMPLES: usize = 4096;
 
@@ -21,6 +22,7 @@ pub(super) struct Source {
     pub(super) ring: Ring,
     device_clocks: Option<DeviceClocks>,
     sampling: Option<Sampling>,
+    vitals: Option<Vitals>,
     options: ProfileOptions,
     limits: Vec<(String, Duration)>,
 }
@@ -35,21 +37,25 @@ pub(super) struct Snapshot {
 
 impl Source {
     pub(super) fn start(
-        options: ProfileOptions,
-        max_age: Duration,
+        builder: &FlightRecorderBuilder,
         limits: Vec<(String, Duration)>,
-        counter_tracks: Option<&CounterTracks>,
     ) -> Result<Self, SessionError> {
+        let options = builder.options.clone();
         let plan = recorded::plan(&options);
         let device_clocks = plan.takes_devices.then(DeviceClocks::watch);
-        let ring = Ring::start(plan, max_age, &limits);
+        let ring = Ring::start(plan, builder.max_age, &limits);
         let allowance = MIN_SAMPLES.max(plan.memory_budget / RING_BYTES_FOR_EACH_SAMPLE);
-        let sampling = counter_tracks.map(|tracks| Sampling::start(tracks, allowance, Thinning::OlderHalf));
-        Ok(Self { ring, device_clocks, sampling: sampling.transpose().map_err(SessionError::Thread)?, options, limits })
+        let sampling =
+            builder.counter_tracks.as_ref().map(|tracks| Sampling::start(tracks, allowance, Thinning::OlderHalf));
+        let sampling = sampling.transpose().map_err(SessionError::Thread)?;
+        let vitals = (builder.wants_vitals && options.level > 0).then(|| Vitals::start(allowance, Thinning::OlderHalf));
+        let vitals = vitals.transpose().map_err(SessionError::Thread)?;
+        Ok(Self { ring, device_clocks, sampling, vitals, options, limits })
     }
 
     /// `warnings` come first in the profile.
     pub(super) fn snapshot(&self, mut records: Records, mut warnings: Vec<String>) -> Snapshot {
+        self.vitals.as_ref().inspect(|vitals| vitals.add_to(&mut records));
         let of_counters = self.sampling.as_ref().map(|sampling| sampling.add_to(&mut records));
         self.device_clocks.as_ref().inspect(|clocks| clocks.add_to(&mut records));
         let (offender, missing_names) = self.look_for_watched_spans(&records);

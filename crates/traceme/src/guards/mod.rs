@@ -14,7 +14,7 @@ pub use self::step::Step;
 use crate::recorder::chunk::Position;
 use crate::recorder::draft::{Draft, Source};
 use crate::recorder::writer;
-use crate::{Link, ToValue, is_active};
+use crate::{Link, ToValue, clock, is_active};
 
 /// Each guard, and the field that has its record's position.
 macro_rules! shared_methods {
@@ -43,7 +43,11 @@ macro_rules! shared_methods {
             /// its wait counts from then. Copy the link for several consumers: XProf reads one link per span.
             #[inline]
             pub fn produce(&self) -> Link {
-                if self.is_recording() { Link::start_at(self.$($position).+) } else { Link::default() }
+                if self.is_recording() {
+                    Link::start_at(self.$($position).+, Some(clock::now()))
+                } else {
+                    Link::default()
+                }
             }
 
             /// Makes this the end of a [`Link`].

@@ -38,7 +38,8 @@ impl Identity {
     /// Called on the thread itself, whose CPU clock is about to go away.
     #[cfg_attr(tracewright_loom, allow(dead_code))]
     pub(super) fn note_exit(&self) {
-        self.cpu_nanos_at_exit.store(usage::own_cpu_time().map_or(0, |time| time.as_nanos() as u64), Relaxed);
+        self.cpu_nanos_at_exit
+            .store(usage::cpu_time(usage::Clock::Own).map_or(0, |time| time.as_nanos() as u64), Relaxed);
     }
 
     pub(crate) fn number(&self) -> u64 {

@@ -59,6 +59,13 @@ pub(crate) fn end_activity(position: Position) {
     }
 }
 
+/// Ends an activity that was written `unwritten_ticks` after it began. That time counts towards a ring's limits.
+pub(crate) fn end_backdated_activity(position: Position, unwritten_ticks: u64) {
+    end_activity(position);
+    let _busy = Busy::enter();
+    hub::check_limits(position, clock::now().saturating_add(unwritten_ticks));
+}
+
 /// Leaves the calling thread out of every recording. It is for Tracewright's own threads, as they start.
 pub fn mute_thread() {
     with_writer(|writer, _| writer.is_muted = true);

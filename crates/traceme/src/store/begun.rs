@@ -8,7 +8,7 @@ use crate::recorder::chunk::Position;
 use crate::recorder::draft::{Draft, Source};
 use crate::recorder::{gate, writer};
 use crate::site::Site;
-use crate::{Value, clock};
+use crate::{Link, Value, clock};
 
 /// A reading of the recorder's clock.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +34,11 @@ impl Begun {
     #[inline(always)]
     pub fn span(id: u32, level: u8, values: &[Value<'_>]) -> Self {
         Self(writer::write(Draft::new(Kind::Span, Source::Registered { id, level }, values)))
+    }
+
+    /// The same for an activity, which [`end_activity`](Self::end_activity) ends.
+    pub fn activity(id: u32, level: u8, values: &[Value<'_>]) -> Self {
+        Self(writer::write(Draft::new(Kind::Activity, Source::Registered { id, level }, values)))
     }
 
     /// Records a moment.
@@ -71,6 +76,31 @@ impl Begun {
     pub fn end_at(self, stamp: Stamp) {
         if self != Self::NONE {
             writer::end(self.0, stamp.0);
+        }
+    }
+
+    /// Ends an activity now. `unwritten_ticks` is how long it had lasted before its record was written.
+    pub fn end_activity(self, unwritten_ticks: u64) {
+        match unwritten_ticks {
+            _ if self == Self::NONE => {}
+            0 => writer::end_activity(self.0),
+            _ => writer::end_backdated_activity(self.0, unwritten_ticks),
+        }
+    }
+
+    /// Makes this the start of a link, even after its end. `handed_over` is when the work's wait began, if that
+    /// is known.
+    pub fn produce(self, handed_over: Option<Stamp>) -> Link {
+        if self == Self::NONE || !gate::is_open() {
+            return Link::default();
+        }
+        Link::start_at(self.0, handed_over.map(|stamp| stamp.0))
+    }
+
+    /// Makes this the end of a link, even after its end.
+    pub fn consume(self, link: Link) {
+        if self != Self::NONE && gate::is_open() {
+            link.end_at(self.0);
         }
     }
 

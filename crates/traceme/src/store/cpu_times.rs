@@ -1,15 +1,12 @@
 //! The CPU time that each thread of the process used during a capture, instrumented or not.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::time::Duration;
 
 use tracewright_record::internal::{Note, ThreadCpu};
 
 use super::Written;
-use crate::usage::{process_cpu_time, thread_cpu_time};
-
-const THREADS: &str = "/proc/self/task";
+use crate::usage::{Clock, cpu_time, thread_ids, thread_name};
 
 /// The running totals at one moment.
 #[derive(Debug)]
@@ -24,15 +21,11 @@ pub(super) struct Reading {
 impl Reading {
     /// `None` where the system does not say.
     pub(super) fn at_start() -> Option<Self> {
-        Some(Self { threads: live_threads(|_| String::new())?, process: process_cpu_time()? })
+        Some(Self { threads: live_threads(|_| String::new())?, process: cpu_time(Clock::Process)? })
     }
 
     pub(super) fn at_stop() -> Option<Self> {
-        let name = |id| {
-            let line = fs::read(format!("{THREADS}/{id}/comm")).unwrap_or_default();
-            String::from_utf8_lossy(line.trim_ascii_end()).into()
-        };
-        Some(Self { process: process_cpu_time()?, threads: live_threads(name)? })
+        Some(Self { process: cpu_time(Clock::Process)?, threads: live_threads(thread_name)? })
     }
 
     /// What each thread used between `start` and this reading. `chunks` say which threads recorded anything.
@@ -61,6 +54,5 @@ impl Reading {
 }
 
 fn live_threads(name: impl Fn(u64) -> String) -> Option<BTreeMap<u64, (Duration, String)>> {
-    let ids = fs::read_dir(THREADS).ok()?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    Some(ids.filter_map(|id| Some((id, (thread_cpu_time(id)?, name(id))))).collect())
+    Some(thread_ids()?.filter_map(|id| Some((id, (cpu_time(Clock::Thread(id))?, name(id))))).collect())
 }

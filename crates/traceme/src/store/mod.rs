@@ -3,7 +3,7 @@
 //! | to | use |
 //! |---|---|
 //! | write a span or device work without a guard | [`Begun`] |
-//! | write counter samples | [`Samples`] |
+//! | write samples of counters or vitals | [`Samples`] |
 //! | keep what is written, until a stop or for ever | [`Capture`], [`Ring`] |
 //! | read any of those | [`Records`], and its decoder |
 
@@ -20,6 +20,6 @@ pub use self::begun::{Begun, Stamp, add_device_anchor, device_epoch};
 pub use self::capture::Capture;
 pub use self::records::Records;
 pub use self::ring::{Alarm, Ring};
-pub use self::samples::{Samples, Thinning, TrackId};
+pub use self::samples::{Samples, Thinning, TrackId, sampling_moment};
 pub use crate::recorder::chunk::Written;
 pub use crate::recorder::losses::Lost;

@@ -1,14 +1,17 @@
-//! Counter samples, in an allowance of their own beside the memory budget.
+//! Samples of counters and vitals, in an allowance of their own beside the memory budget.
 //!
 //! A sample is a running total or a level, so leaving one out costs detail and nothing else. When the allowance
 //! is full, samples are therefore *thinned*, and never counted as lost.
 
-use tracewright_record::internal::{Anchor, Drawing, MAX_SITE, Note, Track};
+use tracewright_record::internal::{Anchor, Drawing, MAX_SITE, Note, Subject, Track};
 
 use super::{Records, Written};
 use crate::clock;
 use crate::recorder::ledger::Holdings;
 use crate::recorder::log::Log;
+
+/// Counters and vitals each have half of the ids that a record can name, since one snapshot holds both.
+const IDS_OF_A_SAMPLER: u32 = MAX_SITE.div_ceil(2);
 
 /// Names a track of one [`Samples`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,10 +29,13 @@ pub enum Thinning {
 /// The tracks of one sampler.
 #[derive(Debug)]
 pub struct Samples {
-    tracks: Log,
+    notes: Log,
     samples: Log,
-    /// By track, how many samples it has.
-    counts: Vec<usize>,
+    first_id: u32,
+    /// By track, from `first_id` on: its description, and how many samples it has.
+    tracks: Vec<(Track, usize)>,
+    /// The ids of tracks that have been forgotten.
+    free_ids: Vec<u32>,
     total: usize,
     allowance: usize,
     thinning: Thinning,
@@ -38,15 +44,22 @@ pub struct Samples {
     round: Anchor,
 }
 
+/// The time now, for [`Samples::add_at`].
+pub fn sampling_moment() -> Anchor {
+    clock::anchor()
+}
+
 impl Samples {
-    /// `allowance` is a number of samples, which take up to 32 bytes each.
+    /// For counters. `allowance` is a number of samples, which take up to 32 bytes each.
     pub fn new(allowance: usize, thinning: Thinning) -> Self {
         clock::select();
         let start = clock::anchor();
         Self {
-            tracks: Log::EMPTY,
+            notes: Log::EMPTY,
             samples: Log::EMPTY,
-            counts: Vec::new(),
+            first_id: 0,
+            tracks: Vec::new(),
+            free_ids: Vec::new(),
             total: 0,
             allowance,
             thinning,
@@ -55,54 +68,98 @@ impl Samples {
         }
     }
 
-    /// `None` once there are more tracks than a record can name.
-    pub fn add_track(&mut self, name: &str, units: &str, drawing: Drawing) -> Option<TrackId> {
-        let track = TrackId(u32::try_from(self.counts.len()).ok().filter(|&id| id <= MAX_SITE)?);
-        self.counts.push(0);
-        self.describe_track(track, name, units, drawing);
-        Some(track)
+    /// The same for vitals.
+    pub fn of_vitals(allowance: usize, thinning: Thinning) -> Self {
+        Self { first_id: IDS_OF_A_SAMPLER, ..Self::new(allowance, thinning) }
     }
 
-    /// Replaces what was said of a track, for its earlier samples too.
-    pub fn describe_track(&mut self, TrackId(id): TrackId, name: &str, units: &str, drawing: Drawing) {
-        self.tracks.add_note(&Note::Track(Track { id, name: name.into(), units: units.into(), drawing }));
+    /// Adds a counter's track. `None` once there are more tracks than a record can name.
+    pub fn add_track(&mut self, name: &str, units: &str, drawing: Drawing) -> Option<TrackId> {
+        self.add_track_of(Subject::Counter, name, units, drawing)
+    }
+
+    /// The same for any subject.
+    pub fn add_track_of(&mut self, subject: Subject, name: &str, units: &str, drawing: Drawing) -> Option<TrackId> {
+        let unused = u32::try_from(self.tracks.len()).ok().filter(|&count| count < IDS_OF_A_SAMPLER);
+        let id = self.free_ids.pop().or(unused.map(|count| self.first_id + count))?;
+        let track = Track { id, name: name.into(), units: units.into(), drawing, subject };
+        self.notes.add_note(&Note::Track(track.clone()));
+        match self.tracks.get_mut((id - self.first_id) as usize) {
+            Some(forgotten) => *forgotten = (track, 0),
+            None => self.tracks.push((track, 0)),
+        }
+        Some(TrackId(id))
+    }
+
+    /// Changes how a track is drawn, for its earlier samples too.
+    pub fn redraw_track(&mut self, TrackId(id): TrackId, drawing: Drawing) {
+        let (track, _) = &mut self.tracks[(id - self.first_id) as usize];
+        track.drawing = drawing;
+        self.notes.add_note(&Note::Track(track.clone()));
+    }
+
+    /// Removes tracks with their samples, and frees their ids. It rewrites all the others, so give it many at once.
+    pub fn forget_tracks(&mut self, forgotten: impl IntoIterator<Item = TrackId>) {
+        self.free_ids.extend(forgotten.into_iter().map(|TrackId(id)| id));
+        self.free_ids.sort_unstable();
+        let is_kept = |id| self.free_ids.binary_search(&id).is_err();
+        self.samples.retain_samples(is_kept);
+        self.notes = Log::EMPTY;
+        for (track, count) in &mut self.tracks {
+            if is_kept(track.id) {
+                self.notes.add_note(&Note::Track(track.clone()));
+            } else {
+                self.total -= std::mem::take(count);
+            }
+        }
     }
 
     /// Reads the clock for the samples that follow. Returns whether the earlier ones had to be thinned.
     pub fn begin_round(&mut self) -> bool {
-        let is_full = self.total > self.allowance;
-        if is_full {
-            self.thin();
-        }
+        let was_full = self.make_room();
         self.round = clock::anchor();
-        is_full
+        was_full
     }
 
     /// `count` is for a track of means: the number of values that `value` is the sum of.
-    pub fn add(&mut self, TrackId(id): TrackId, value: f64, count: Option<u64>) {
-        if self.samples.add_sample(id, self.round.stamp, self.round, value, count).is_some() {
-            self.counts[id as usize] += 1;
+    pub fn add(&mut self, track: TrackId, value: f64, count: Option<u64>) {
+        self.add_at(self.round, track, value, count);
+    }
+
+    /// The same for a sample from another moment than the round's. A track's samples must come in order of time.
+    pub fn add_at(&mut self, moment: Anchor, TrackId(id): TrackId, value: f64, count: Option<u64>) {
+        if self.samples.add_sample(id, moment.stamp, moment, value, count).is_some() {
+            self.tracks[(id - self.first_id) as usize].1 += 1;
             self.total += 1;
         }
     }
 
+    /// Thins the samples if the allowance is full. Returns whether it was.
+    pub fn make_room(&mut self) -> bool {
+        let is_full = self.total > self.allowance;
+        if is_full {
+            self.thin();
+        }
+        is_full
+    }
+
     fn thin(&mut self) {
         let mut candidates = if self.thinning == Thinning::Evenly { self.total } else { self.total / 2 };
-        let mut later = self.counts.clone();
+        let mut later: Vec<_> = self.tracks.iter().map(|&(_, count)| count).collect();
         self.samples.retain_samples(|id| {
-            let later = &mut later[id as usize];
-            *later -= 1;
+            let index = (id - self.first_id) as usize;
+            later[index] -= 1;
             // Counted from the track's end, so that its latest sample stays.
-            let is_dropped = candidates > 0 && *later % 2 == 1;
+            let is_dropped = candidates > 0 && later[index] % 2 == 1;
             candidates = candidates.saturating_sub(1);
-            self.counts[id as usize] -= usize::from(is_dropped);
+            self.tracks[index].1 -= usize::from(is_dropped);
             !is_dropped
         });
-        self.total = self.counts.iter().sum();
+        self.total = self.tracks.iter().map(|&(_, count)| count).sum();
     }
 
     pub(super) fn written(&self) -> impl Iterator<Item = Written> {
-        self.tracks.written().chain(self.samples.written())
+        self.notes.written().chain(self.samples.written())
     }
 
     /// All the samples, as a recording of their own.
@@ -146,5 +203,20 @@ mod tests {
         samples.into_records().into_decoder().0.decode(&mut points);
         let expected = [("t", 0.0), ("t'", 1.0), ("t", 8.0), ("t'", 4.0), ("t", 24.0), ("t'", 8.0)];
         assert_eq!(points.0, expected.map(|(name, value)| (name.to_owned(), value)));
+    }
+
+    #[test]
+    fn a_forgotten_track_leaves_no_sample_to_the_track_that_gets_its_id() {
+        let mut samples = Samples::of_vitals(99, Thinning::OlderHalf);
+        let [old, kept] = ["old", "kept"].map(|name| samples.add_track(name, "", Drawing::Above(0.0)).unwrap());
+        samples.add(old, 1.0, None);
+        samples.add(kept, 2.0, None);
+        samples.forget_tracks([old]);
+        let new = samples.add_track("new", "", Drawing::Above(0.0)).unwrap();
+        samples.add(new, 3.0, None);
+
+        let mut points = Points(Vec::new());
+        samples.into_records().into_decoder().0.decode(&mut points);
+        assert_eq!((new, points.0), (old, vec![("kept".into(), 2.0), ("new".into(), 3.0)]));
     }
 }

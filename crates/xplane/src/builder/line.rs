@@ -9,6 +9,7 @@ use super::blocks::{Blocks, FrozenBlocks, Piece};
 use super::lanes::Lanes;
 use super::names::Names;
 use crate::event::Head;
+use crate::role::Role;
 use crate::wire::{self, number};
 use crate::{Value, stat};
 
@@ -118,11 +119,23 @@ impl FinishedLane {
     }
 }
 
+/// A line whose lanes are each sorted and nested. In the file, each lane is a line.
+pub(super) struct FinishedLine {
+    pub(super) name: String,
+    /// The first lane's.
+    pub(super) role: Role,
+    pub(super) os_id: Option<u32>,
+    pub(super) may_hold_requests: bool,
+    pub(super) lanes: Vec<FinishedLane>,
+}
+
 #[derive(Debug)]
 pub(super) struct DraftLine {
     pub(super) name: String,
     /// The system's id of the thread that the line shows.
     pub(super) os_id: Option<u32>,
+    /// Whether it holds the recorder's activities, which may [move to a request's row](super::requests).
+    pub(super) may_hold_requests: bool,
     placement: Lanes,
     lanes: Vec<Lane>,
     /// The last start and end, until an event comes out of order.
@@ -131,7 +144,14 @@ pub(super) struct DraftLine {
 
 impl DraftLine {
     pub(super) fn new(name: String, nests: bool) -> Self {
-        Self { name, os_id: None, placement: Lanes::new(nests), lanes: Vec::new(), last: Some((0, u64::MAX)) }
+        Self {
+            name,
+            os_id: None,
+            may_hold_requests: false,
+            placement: Lanes::new(nests),
+            lanes: Vec::new(),
+            last: Some((0, u64::MAX)),
+        }
     }
 
     pub(super) fn nests(&self) -> bool {
@@ -173,21 +193,25 @@ impl DraftLine {
         self.lanes.push(Lane::default());
     }
 
-    /// The lanes, each sorted and nested.
-    pub(super) fn finish(self, blocks: &FrozenBlocks) -> Vec<FinishedLane> {
+    pub(super) fn finish(self, blocks: &FrozenBlocks) -> FinishedLine {
         let nests = self.nests();
         let finish = |Lane { pieces, buffer }| FinishedLane {
             pieces: pieces.into_iter().map(|piece| blocks.get(piece)).collect(),
             rest: buffer,
         };
-        let lanes: Vec<_> = self.lanes.into_iter().map(finish).collect();
-        if self.last.is_some() { lanes } else { sorted(&lanes, nests) }
+        let mut lanes: Vec<_> = self.lanes.into_iter().map(finish).collect();
+        if self.last.is_none() {
+            lanes = sorted(lanes.iter().flat_map(FinishedLane::events), nests);
+        }
+        let role = if nests { Role::Own } else { Role::Activities };
+        FinishedLine { name: self.name, role, os_id: self.os_id, may_hold_requests: self.may_hold_requests, lanes }
     }
 }
 
-fn sorted(lanes: &[FinishedLane], nests: bool) -> Vec<FinishedLane> {
+/// Lanes for events that come in any order.
+pub(super) fn sorted<'a>(fields: impl Iterator<Item = wire::Field<'a>>, nests: bool) -> Vec<FinishedLane> {
     let mut events = Vec::new();
-    for field in lanes.iter().flat_map(FinishedLane::events) {
+    for field in fields {
         let head = Head::decode(field.bytes(number::LINE_EVENT).unwrap_or_default());
         events.push((head.offset_ps as u64, (head.offset_ps + head.duration_ps) as u64, field.raw));
     }

@@ -3,15 +3,18 @@
 mod blocks;
 pub(crate) mod lanes;
 mod line;
+mod line_ids;
 mod names;
 pub(crate) mod op_name;
 pub(crate) mod plane;
 pub(crate) mod records;
+mod requests;
 
 use std::ops::Range;
 use std::time::{Instant, SystemTime};
 
 use tracewright_process::internal::TrimHeapOnDrop;
+use tracewright_record::internal::{Sample, Subject};
 
 pub use self::line::LineBuilder;
 pub use self::plane::PlaneBuilder;
@@ -20,6 +23,8 @@ use crate::environment::{self, Tally};
 use crate::proto::XSpace;
 
 const HOST_PLANE: &str = "/host:CPU";
+/// The plane of each thread's vitals. They would crowd a viewer, and XProf shows no plane of this name.
+pub const THREAD_VITALS_PLANE: &str = "Thread Vitals";
 /// Each line, and the thread behind it, leaves about a kilobyte of small pieces on the heap.
 const LINES_WORTH_A_TRIM: usize = 1024;
 /// XProf's trace viewer leaves out the events beyond these.
@@ -137,6 +142,7 @@ impl SpaceBuilder {
         self.warn_of_limits();
         // XProf needs a host plane, and it merges device planes whose ids are equal.
         self.host_plane();
+        self.planes.sort_by_key(|plane| plane.name() == THREAD_VITALS_PLANE);
         let mut planes: Vec<_> = self.planes.into_iter().zip(0..).map(|(plane, id)| plane.finish(id)).collect();
         planes.push(environment::plane(planes.len() as i64, ran, self.tally));
         let lines: usize = planes.iter().map(|plane| plane.lines.len()).sum();
@@ -175,6 +181,18 @@ impl SpaceBuilder {
 
 fn device_plane_name(device: &str) -> String {
     format!("/device:CUSTOM:{device}")
+}
+
+/// Adds a point of a vital, of the process or of a thread.
+pub fn add_vital(builder: &mut SpaceBuilder, sample: &Sample<'_>) {
+    let plane = if sample.subject == Subject::Thread { THREAD_VITALS_PLANE } else { HOST_PLANE };
+    builder.plane(plane).add_vital(sample.track, sample.nanos, sample.units, sample.value);
+}
+
+/// Says which of the system's threads a line shows.
+#[inline]
+pub fn set_thread_id(line: &mut LineBuilder<'_>, id: Option<u64>) {
+    line.line.os_id = id.and_then(|id| id.try_into().ok());
 }
 
 /// What a builder knows about its capture besides the events.

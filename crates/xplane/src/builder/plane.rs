@@ -3,12 +3,12 @@ use std::fmt::Display;
 use foldhash::{HashMap, HashSet};
 use prost::Message;
 
-use super::line::{DraftLine, FinishedLane, LineBuilder, Storage};
+use super::line::{DraftLine, FinishedLane, FinishedLine, LineBuilder, Storage};
+use super::line_ids::encode_lines;
 use super::names::Names;
-use super::op_name;
-use crate::line::EncodedLine;
+use super::{op_name, requests};
 use crate::proto::x_stat::Value as Stored;
-use crate::proto::{XLine, XPlane, XStat};
+use crate::proto::{XPlane, XStat};
 use crate::role::{self, Role};
 use crate::wire::{self, number};
 use crate::{Plane, Value};
@@ -31,6 +31,8 @@ pub struct PlaneBuilder {
     latest: Option<((u64, bool), usize)>,
     /// The index of the line of samples.
     counters: Option<usize>,
+    /// The samples of vitals. They have a line of their own, so that readers can tell them from the program's.
+    vitals: DraftLine,
     /// Tracks that are named like operations. The viewer would not draw one that had an operation's display name.
     not_operations: HashSet<String>,
     /// Those that were left out.
@@ -49,6 +51,7 @@ impl PlaneBuilder {
             storage: Storage::default(),
             latest: None,
             counters: None,
+            vitals: DraftLine::new(COUNTERS_LINE.into(), true),
             not_operations: HashSet::default(),
             unfit_samples: 0,
         }
@@ -87,6 +90,15 @@ impl PlaneBuilder {
         }
         let units = if units.is_empty() { "value" } else { units };
         self.line_at(index).add_event(track, nanos..nanos, [(units, Value::Float(value))]);
+    }
+
+    pub(super) fn add_vital(&mut self, track: &str, nanos: u64, units: &str, value: f64) {
+        self.vitals_line().add_event(track, nanos..nanos, [(units, Value::Float(value))]);
+    }
+
+    fn vitals_line(&mut self) -> LineBuilder<'_> {
+        let Self { vitals: line, event_names, stat_names, storage, .. } = self;
+        LineBuilder { line, event_names, stat_names, storage }
     }
 
     fn counters_line(&mut self) -> usize {
@@ -136,7 +148,7 @@ impl PlaneBuilder {
     /// differently, so they are encoded again.
     pub(super) fn merge(&mut self, other: Self) {
         self.unfit_samples += other.unfit_samples;
-        if self.lines.is_empty() {
+        if self.lines.is_empty() && self.vitals.is_empty() {
             *self = Self { keys: HashMap::default(), latest: None, unfit_samples: self.unfit_samples, ..other };
             return;
         }
@@ -154,76 +166,49 @@ impl PlaneBuilder {
                 self.counters_line()
             } else {
                 let mut copy = DraftLine::new(line.name.clone(), line.nests());
-                copy.os_id = line.os_id;
+                (copy.os_id, copy.may_hold_requests) = (line.os_id, line.may_hold_requests);
                 self.lines.push(copy);
                 self.lines.len() - 1
             };
-            let mut target = self.line_at(target);
-            for lane in line.finish(&blocks) {
-                for message in lane.events().filter_map(|field| field.bytes(number::LINE_EVENT)) {
-                    let event = crate::Event::new(&source, message);
-                    let start = event.offset_ps() as u64 / 1000;
-                    let duration = event.duration_ps() as u64 / 1000;
-                    target.add_event(event.name(), start..start + duration, event.arguments());
-                }
-            }
+            copy_events(&line.finish(&blocks), &source, self.line_at(target));
         }
+        copy_events(&other.vitals.finish(&blocks), &source, self.vitals_line());
     }
 
     pub(super) fn finish(mut self, id: i64) -> Plane {
         self.lines.sort_by(|a, b| a.name.cmp(&b.name));
         let blocks = self.storage.blocks.freeze();
-        let mut ids = LineIds::new(&self.lines);
-        let mut lines = Vec::with_capacity(self.lines.len());
-        for mut line in self.lines {
-            let name = std::mem::take(&mut line.name);
-            let nests = line.nests();
-            let mut os_id = line.os_id;
-            for (FinishedLane { mut pieces, mut rest }, lane) in line.finish(&blocks).into_iter().zip(1..) {
-                let name = if lane == 1 { name.clone() } else { format!("{name} ({lane})") };
-                let role = match (nests, lane) {
-                    (false, _) => Role::Activities,
-                    (true, 1) => Role::Own,
-                    (true, _) => Role::Sibling,
-                };
-                let description = XLine { id: ids.next(os_id.take()).into(), name: name.clone(), ..XLine::default() };
-                rest.reserve_exact(description.encoded_len());
-                rest.extend(description.encode_to_vec());
-                pieces.push(rest.into_boxed_slice().into());
-                lines.push(EncodedLine::sorted(name, role, pieces.into()));
-            }
-        }
-        let mut head = XPlane { id, name: self.name.clone(), ..XPlane::default() };
-        if lines.iter().any(|line| line.role != Role::Own) {
-            let letters = Stored::StrValue(lines.iter().map(|line| line.role.letter()).collect());
-            head.stats.push(XStat { metadata_id: self.stat_names.id(role::STAT) as i64, value: Some(letters) });
-        }
+        let mut lines: Vec<_> = self.lines.into_iter().map(|line| line.finish(&blocks)).collect();
+        lines.push(FinishedLine { role: Role::Vitals, ..self.vitals.finish(&blocks) });
+        lines.retain(|line| !line.lanes.is_empty());
+        let has_roles = lines.iter().any(|line| line.role != Role::Own || line.lanes.len() > 1);
+        let roles_id = has_roles.then(|| self.stat_names.id(role::STAT) as i64);
+        let has_requests = lines.iter().any(|line| line.may_hold_requests) && requests::could_be_in(&self.stat_names);
+
+        let head = XPlane { id, name: self.name.clone(), ..XPlane::default() };
         let may_be_operation = |name: &str| self.is_host && !self.not_operations.contains(name);
-        Plane::new(self.name, encode_tables(head, self.event_names, self.stat_names, may_be_operation), lines)
+        let mut tables = encode_tables(head, self.event_names, self.stat_names, may_be_operation);
+        if has_requests {
+            requests::give_rows(&mut lines, &Plane::new(String::new(), tables.clone(), Vec::new()));
+        }
+        let lines = encode_lines(lines);
+        if let Some(metadata_id) = roles_id {
+            let letters = Stored::StrValue(lines.iter().map(|line| line.role.letter()).collect());
+            let stats = vec![XStat { metadata_id, value: Some(letters) }];
+            tables.extend(XPlane { stats, ..XPlane::default() }.encode_to_vec());
+        }
+        Plane::new(self.name, tables, lines)
     }
 }
 
-/// XProf shows a line's id as its thread's id. It also orders rows by id, and merges rows whose ids are equal.
-struct LineIds {
-    os_ids_in_use: HashSet<u32>,
-    last_other: u32,
-}
-
-impl LineIds {
-    /// Linux's thread ids are below 2²², and the lines that are not a thread's own are numbered from above that.
-    const BEYOND_OS_IDS: u32 = 10_000_000;
-
-    fn new(lines: &[DraftLine]) -> Self {
-        let has_threads = lines.iter().any(|line| line.os_id.is_some());
-        Self { os_ids_in_use: HashSet::default(), last_other: if has_threads { Self::BEYOND_OS_IDS } else { 0 } }
-    }
-
-    /// The system reuses the ids of threads that have exited, so a line may find its own taken.
-    fn next(&mut self, os_id: Option<u32>) -> u32 {
-        os_id.filter(|&id| id < Self::BEYOND_OS_IDS && self.os_ids_in_use.insert(id)).unwrap_or_else(|| {
-            self.last_other += 1;
-            self.last_other
-        })
+/// `source` has the names that the events refer to.
+fn copy_events(line: &FinishedLine, source: &Plane, mut target: LineBuilder<'_>) {
+    let fields = line.lanes.iter().flat_map(FinishedLane::events);
+    for message in fields.filter_map(|field| field.bytes(number::LINE_EVENT)) {
+        let event = crate::Event::new(source, message);
+        let start = event.offset_ps() as u64 / 1000;
+        let duration = event.duration_ps() as u64 / 1000;
+        target.add_event(event.name(), start..start + duration, event.arguments());
     }
 }
 

@@ -1,4 +1,4 @@
-//! Puts what the decoder finds in a profile: the host's events, device work, counter tracks and CPU times.
+//! Puts what the decoder finds in a profile: the host's events, device work, counter tracks, vitals and CPU times.
 
 use std::collections::BTreeMap;
 use std::iter;
@@ -9,10 +9,10 @@ use foldhash::HashMap;
 use tracewright_record::internal::keys::{
     ANNOTATION, CORRELATION, OPEN_AT_STOP, OWN_NAME, PARTLY_OVERWRITTEN, TRIGGER,
 };
-use tracewright_record::internal::{Decoder, DeviceWork, Event, Findings, Sample, Sink, ThreadCpu, Word};
+use tracewright_record::internal::{Decoder, DeviceWork, Event, Findings, Sample, Sink, Subject, ThreadCpu, Word};
 
 use super::names::Names;
-use super::{HOST_PLANE, PlaneBuilder, SpaceBuilder, device_plane_name};
+use super::{HOST_PLANE, PlaneBuilder, SpaceBuilder, add_vital, device_plane_name, set_thread_id};
 use crate::Value;
 
 /// How many different names, and how many different keys, a plane takes from a program that makes them at run
@@ -99,10 +99,12 @@ fn add_host_event<'a>(
     const MARKS: [&str; 3] = [OPEN_AT_STOP, PARTLY_OVERWRITTEN, TRIGGER];
     let thread = event.thread;
     let mut line = if event.is_activity {
-        plane.activity_line(thread.number(), format_args!("{} (activities)", thread.name()))
+        let line = plane.activity_line(thread.number(), format_args!("{} (activities)", thread.name()));
+        line.line.may_hold_requests = true;
+        line
     } else {
-        let line = plane.line(thread.number(), thread.name());
-        line.line.os_id = thread.os_id().and_then(|id| id.try_into().ok());
+        let mut line = plane.line(thread.number(), thread.name());
+        set_thread_id(&mut line, thread.os_id());
         line
     };
     // A bit for each of `MARKS`.
@@ -182,7 +184,11 @@ impl Sink for Writer<'_> {
 
     fn sample(&mut self, sample: &Sample<'_>) {
         let nanos = sample.nanos.saturating_add(self.shift);
-        self.builder.planes[self.host].add_sample(sample.track, nanos, sample.units, sample.value);
+        if sample.subject == Subject::Counter {
+            self.builder.planes[self.host].add_sample(sample.track, nanos, sample.units, sample.value);
+        } else {
+            add_vital(self.builder, &Sample { nanos, ..*sample });
+        }
     }
 
     fn thread_cpu(&mut self, time: ThreadCpu) {

@@ -136,6 +136,10 @@ impl RingLedger {
         suspect
     }
 
+    pub(super) fn chunk_at(&mut self, address: Address) -> Option<Claim> {
+        entry_at(&mut self.entries, address).map(|(entry, _)| entry.chunk.clone())
+    }
+
     /// Keeps what the ring holds now, since a busy ring may turn over before anyone wakes to look. Returns
     /// whether the watch was armed.
     pub(crate) fn raise(&mut self, cause: Cause, trigger: Option<Address>) -> bool {

@@ -1,0 +1,74 @@
+//! Puts together all that is said of the slow steps.
+
+use tracewright_xplane::Space;
+
+use super::cause::{Case, Examined};
+use super::examine::Examination;
+use super::excess::grown_paths;
+use super::step::arguments_as_text;
+use super::typical::Comparison;
+use super::{Cause, Relation, SlowStep, Usage, suspects};
+use crate::question::Answers;
+use crate::timeline::{Owners, is_clipped};
+use crate::vitals::Vitals;
+
+pub(super) fn all(
+    slow: &[Comparison<'_>],
+    space: &Space,
+    owners: &Owners<'_>,
+    answers: Option<&Answers<'_>>,
+) -> Vec<SlowStep> {
+    let slow_steps: Vec<_> = slow.iter().map(|slow| slow.step).collect();
+    let mut steps: Vec<_> = slow.iter().flat_map(|slow| slow.peers).chain(&slow_steps).copied().collect();
+    steps.sort_unstable_by_key(|step| (step.start_ns, step.anchor));
+    steps.dedup_by_key(|step| step.anchor);
+    let mut examination = Examination::of(&steps, &slow_steps, owners);
+    let sightings = suspects::look(slow, &mut examination, owners);
+    let Examination { anatomies, paths, tied, .. } = examination;
+    let (path, vitals, survey) = (paths.finish(), Vitals::of(space), owners.survey);
+
+    let explain = |(comparison, sightings): (&Comparison<'_>, _)| {
+        let &Comparison { step, typical_ps, excess_ps, .. } = comparison;
+        let peers: Vec<_> = comparison
+            .peers
+            .iter()
+            .map(|&peer| Examined { step: peer, anatomy: &anatomies[&peer.anchor], scale: comparison.scale(peer) })
+            .collect();
+        let typical_usage = Usage::typical(peers.iter().map(|peer| Some(peer.anatomy.usage?.scaled(peer.scale))));
+        let slow = Examined { step, anatomy: &anatomies[&step.anchor], scale: 1.0 };
+        let suspects = comparison.rank_suspects(sightings, owners, &path);
+        let case = Case { slow, peers: &peers, excess_ps, typical_usage, suspects: &suspects, survey, tied: &tied };
+        let (verdict, is_computing_itself) = (case.judge(vitals.as_ref()), case.is_computing_itself());
+
+        let (anchor, least_ps) =
+            (&survey.anchors[step.anchor], if step.is_trigger { 0 } else { (excess_ps / 100).max(1) });
+        let may_have_waited = matches!(verdict.cause, None | Some(Cause::Waiting | Cause::OffCpu));
+        let mut explained = SlowStep {
+            name: anchor.event.name().into(),
+            group: answers.and_then(|answers| answers.group_name(step.answer.group)),
+            number: step.number,
+            thread: survey.threads[anchor.thread as usize].name().into(),
+            arguments: arguments_as_text(&[anchor.event]),
+            start_ns: step.start_ns,
+            duration_ps: step.duration_ps,
+            typical_ps,
+            excess_ps,
+            is_trigger: step.is_trigger,
+            is_clipped: is_clipped(&anchor.event),
+            is_partly_overwritten: step.is_partly_overwritten || slow.anatomy.has_partial_linked_work,
+            usage: slow.anatomy.usage,
+            typical_usage,
+            cause: verdict.cause,
+            evidence: verdict.evidence,
+            waited_for: if may_have_waited { suspects.all } else { Vec::new() },
+            culprit: None,
+            paths: Relation::ALL
+                .into_iter()
+                .flat_map(|relation| grown_paths(slow.anatomy, &peers, relation, least_ps, &path))
+                .collect(),
+        };
+        explained.culprit = explained.blamed(is_computing_itself).cloned();
+        explained
+    };
+    slow.iter().zip(sightings).map(explain).collect()
+}

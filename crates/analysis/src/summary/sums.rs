@@ -1,0 +1,91 @@
+//! What is added up for one row.
+
+use foldhash::HashSet;
+
+use super::steps::{Counts, SERIES};
+use super::{Row, Warmup, mean, rank};
+use crate::SpanPath;
+use crate::question::Answer;
+use crate::timeline::{Kind, Phase, Span, Step};
+
+#[derive(Default)]
+pub(super) struct Sums {
+    count: u64,
+    total_ps: u128,
+    pub(super) self_ps: u128,
+    durations: Vec<u64>,
+    calls_in_steps: u64,
+    /// A bit for each series of steps that has any of those calls.
+    series: u64,
+    warmup_count: u64,
+    warmup_ps: u128,
+    takes_thread_time: bool,
+    measured: Option<Box<Measured>>,
+}
+
+/// The calls that have an amount to divide their time by.
+#[derive(Default)]
+struct Measured {
+    total_ps: u128,
+    units: f64,
+    /// The spans whose amounts are in `units`.
+    sources: HashSet<u64>,
+}
+
+impl Sums {
+    #[inline]
+    pub(super) fn add(&mut self, span: &Span<'_>, phase: Phase, step: Option<&Step>) {
+        self.takes_thread_time |= span.kind != Kind::Activity;
+        let duration = u128::from(span.duration_ps);
+        if phase == Phase::Warmup {
+            self.warmup_count = self.warmup_count.saturating_add(span.calls());
+            self.warmup_ps += duration;
+        } else if phase == Phase::Steady {
+            self.count = self.count.saturating_add(span.calls());
+            self.total_ps += duration;
+            self.self_ps += if span.kind == Kind::Activity { 0 } else { duration };
+            if span.kind != Kind::Aggregate {
+                self.durations.push(span.duration_ps);
+                if let Some(step) = step {
+                    self.calls_in_steps += 1;
+                    self.series |= 1 << (step.series as usize).min(SERIES - 1);
+                }
+            }
+        }
+    }
+
+    pub(super) fn add_units(&mut self, span: &Span<'_>, answer: &Answer) {
+        if let Some(units) = answer.units {
+            let measured = self.measured.get_or_insert_default();
+            measured.total_ps += u128::from(span.duration_ps);
+            measured.units += if measured.sources.insert(units.source) { units.amount } else { 0.0 };
+        }
+    }
+
+    /// The share and the group's name are not filled in.
+    pub(super) fn into_row(mut self, path: SpanPath, group: u32, steps: &Counts, show_warmup: bool) -> Row {
+        let mut percentile = |percent| {
+            let len = self.durations.len();
+            (len > 0).then(|| *self.durations.select_nth_unstable(rank(len, percent)).1)
+        };
+        Row {
+            path,
+            group: None,
+            p50_ps: percentile(50),
+            p99_ps: percentile(99),
+            max_ps: percentile(100),
+            count: self.count,
+            total_ps: self.total_ps,
+            self_ps: self.self_ps,
+            share: 0.0,
+            mean_ps: mean(self.total_ps, self.count),
+            calls_per_step: (self.series != 0)
+                .then(|| self.calls_in_steps as f64 / steps.of_series(self.series, group) as f64),
+            per_unit_ps: self.measured.as_ref().map(|measured| measured.total_ps as f64 / measured.units),
+            units: self.measured.map(|measured| measured.units),
+            is_activity: !self.takes_thread_time,
+            warmup: Warmup::new(self.warmup_count, self.warmup_ps).filter(|_| show_warmup),
+            is_context: false,
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Serves SmolLM2-135M-Instruct with continuous batching, and keeps a flight recorder running.
+//!
+//! ```sh
+//! cargo run --release -p tracewright-demo-llm -- --port 8080
+//! curl -N localhost:8080/generate --json '{"prompt": "Why is the sky blue?", "max_tokens": 40}'
+//! ```
+
+mod engine;
+mod faults;
+mod files;
+mod model;
+mod recording;
+mod routes;
+
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Parser;
+use tokio::net::TcpListener;
+use tracewright::TracingBridge;
+
+use crate::faults::Faults;
+use crate::recording::Recording;
+use crate::routes::Server;
+
+#[derive(Parser)]
+#[command(about)]
+struct Options {
+    /// A folder with the model's config.json, tokenizer.json and model.safetensors, instead of downloading them
+    #[arg(long)]
+    model: Option<PathBuf>,
+    /// The port of 127.0.0.1 to serve on; 0 picks one
+    #[arg(long, default_value_t = 0)]
+    port: u16,
+    /// Where to save the snapshots of slow requests
+    #[arg(long, default_value = "logs")]
+    logdir: PathBuf,
+    /// How long a request may take before it is slow
+    #[arg(long, value_parser = humantime::parse_duration, default_value = "5s")]
+    slow: Duration,
+    /// Let clients plant faults and turn the recorder off, as the benchmark does
+    #[arg(long)]
+    experiments: bool,
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let options = Options::parse();
+    // Before the model is loaded, since that is when candle makes its spans.
+    TracingBridge::new().install()?;
+    let recording = Recording::start(options.logdir, options.slow)?;
+    let (tokenizer, model) = tokio::task::spawn_blocking(move || files::load(options.model.as_deref())).await??;
+    let faults = Arc::new(Faults::default());
+    let engine = engine::start(model, Arc::clone(&faults))?;
+
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port)).await?;
+    println!("serving on {}", listener.local_addr()?);
+    let server = Server::new(tokenizer, engine, faults, recording);
+    Ok(axum::serve(listener, server.routes(options.experiments)).await?)
+}

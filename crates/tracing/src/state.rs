@@ -1,0 +1,164 @@
+//! What is kept for a live span that has fields, or whose [life](Life) is followed.
+
+use std::collections::HashMap;
+
+use crossbeam_utils::CachePadded;
+use foldhash::fast::FixedState;
+use tracewright_process::internal::{Lock, Rank};
+use tracewright_record::internal::keys::{BEGAN_AT, LIFETIME, PART_OF, POLL_OF};
+use tracewright_traceme::internal::{Begun, Stamp};
+use tracewright_traceme::{Link, Value, is_active};
+
+use crate::entered::Slice;
+use crate::fields::Fields;
+use crate::life::Life;
+use crate::spans::SpanKey;
+
+const SHARDS: usize = 64;
+/// A span that follows from more spans than this before it is entered keeps the first ones.
+const MAX_WAITING_LINKS: usize = 4096;
+
+type Shard = HashMap<SpanKey, State, FixedState>;
+
+static TABLE: [CachePadded<Lock<Shard>>; SHARDS] =
+    [const { CachePadded::new(Lock::new(Rank::Source, Shard::with_hasher(FixedState::with_seed(0)))) }; SHARDS];
+
+pub(crate) struct State {
+    key: SpanKey,
+    handles: usize,
+    fields: Fields,
+    pub(crate) latest_slice: Slice,
+    life: Option<Box<Life>>,
+    lifetime: Option<Lifetime>,
+    /// The last link that left the span, and the slice that it left from.
+    produced: (Link, Begun),
+    /// The links that its next slice will take up.
+    waiting_links: Vec<Link>,
+}
+
+struct Lifetime {
+    activity: Slice,
+    /// How long the span had lived before the activity was written.
+    unwritten_ticks: u64,
+}
+
+/// No user's code runs under this lock: values are formatted before it is taken.
+fn with_shard<R>(key: SpanKey, action: impl FnOnce(&mut Shard) -> Option<R>) -> Option<R> {
+    action(&mut *TABLE[key.serial() as usize % SHARDS].lock()?)
+}
+
+/// `None` if the span has no state, or it is out of reach.
+pub(crate) fn with<R>(key: SpanKey, action: impl FnOnce(&mut State) -> R) -> Option<R> {
+    with_shard(key, |shard| shard.get_mut(&key).map(action))
+}
+
+pub(crate) fn create(key: SpanKey, pairs: Vec<Value<'static>>, life: Option<Life>) {
+    let mut state = State {
+        key,
+        handles: 1,
+        fields: Fields::new(pairs),
+        latest_slice: Slice::UNRECORDED,
+        life: life.map(Box::new),
+        lifetime: None,
+        produced: (Link::default(), Begun::NONE),
+        waiting_links: Vec::new(),
+    };
+    state.begin_lifetime_if_async(false);
+    with_shard(key, |shard| shard.insert(key, state));
+}
+
+/// Whether that was the last handle.
+pub(crate) fn release(key: SpanKey) -> bool {
+    let closed = with_shard(key, |shard| {
+        let state = shard.get_mut(&key)?;
+        state.handles -= 1;
+        if state.handles == 0 { shard.remove(&key) } else { None }
+    });
+    closed.map(State::close).is_some()
+}
+
+impl State {
+    pub(crate) fn retain(&mut self) {
+        self.handles += 1;
+    }
+
+    pub(crate) fn begin_slice(&mut self) -> Slice {
+        self.begin_lifetime_if_async(true);
+        let begun = Begun::span(self.key.site(), self.key.level(), self.fields.pairs());
+        self.latest_slice = Slice { begun, fields_version: self.fields.version() };
+        self.waiting_links.drain(..).for_each(|link| begun.consume(link));
+        if let Some(life) = &mut self.life {
+            life.entered(begun, self.key.habit(), self.lifetime.is_some());
+            self.lifetime.as_ref().inspect(|lifetime| life.link_to_parent(lifetime.activity.begun, self.key.habit()));
+        }
+        self.latest_slice
+    }
+
+    pub(crate) fn record(&mut self, pairs: Vec<Value<'static>>) {
+        let mut pairs = pairs.into_iter();
+        while let (Some(key), Some(value)) = (pairs.next(), pairs.next()) {
+            self.fields.set(key, value);
+        }
+        if let Some(Lifetime { activity, .. }) = &mut self.lifetime {
+            activity.fields_version = self.fields.catch_up(*activity);
+        }
+    }
+
+    /// Adds to `slice` the values that it lacks, and returns the version that it then has.
+    pub(crate) fn catch_up(&mut self, slice: Slice) -> u64 {
+        if slice.begun == self.latest_slice.begun {
+            self.latest_slice.fields_version = self.fields.version();
+        }
+        self.fields.catch_up(slice)
+    }
+
+    /// A link that leaves the span's latest slice, or its lifetime if it has not been entered. Those who follow
+    /// from one slice share a link, since XProf reads one for each span.
+    pub(crate) fn produce(&mut self) -> Link {
+        let lifetime = self.lifetime.as_ref().map_or(Begun::NONE, |lifetime| lifetime.activity.begun);
+        let from = Some(self.latest_slice.begun).filter(|&slice| slice != Begun::NONE).unwrap_or(lifetime);
+        if self.produced.1 != from {
+            self.produced = (from.produce(None), from);
+        }
+        self.produced.0
+    }
+
+    /// `open_slice` is the span's slice on this thread, if it is entered here.
+    pub(crate) fn consume(&mut self, link: Link, open_slice: Option<Begun>) {
+        match self.lifetime.as_ref().map(|lifetime| lifetime.activity.begun).or(open_slice) {
+            Some(consumer) => consumer.consume(link),
+            None if self.waiting_links.len() < MAX_WAITING_LINKS => self.waiting_links.push(link),
+            None => {}
+        }
+    }
+
+    /// `is_late` says that the span was made earlier.
+    fn begin_lifetime_if_async(&mut self, is_late: bool) {
+        let key = self.key;
+        let is_due = self.lifetime.is_none() && key.habit().is_async() && is_active(key.level());
+        let Some(life) = self.life.as_mut().filter(|_| is_due) else { return };
+        let mut values = self.fields.pairs().to_vec();
+        values.extend([LIFETIME.into(), key.serial().into()]);
+        values.extend(life.parent.into_iter().flat_map(|parent| [PART_OF.into(), parent.key.serial().into()]));
+        values.extend(is_late.then(|| [BEGAN_AT.into(), life.made.0.into()]).into_iter().flatten());
+        let begun = Begun::activity(key.site(), key.level(), &values);
+        let unwritten_ticks = if is_late { Stamp::now().0.saturating_sub(life.made.0) } else { 0 };
+        self.lifetime =
+            Some(Lifetime { activity: Slice { begun, fields_version: self.fields.version() }, unwritten_ticks });
+
+        let mark = [POLL_OF.into(), key.serial().into()];
+        std::mem::take(&mut life.early_slices).into_iter().for_each(|slice| slice.amend(&mark));
+        self.fields.add_for_later_slices(mark);
+        life.link_to_parent(begun, key.habit());
+    }
+
+    fn close(mut self) {
+        self.catch_up(self.latest_slice);
+        self.waiting_links.drain(..).for_each(|link| self.latest_slice.begun.consume(link));
+        if let Some(life) = self.life.as_mut().filter(|_| self.lifetime.is_none()) {
+            life.closed(self.key.habit());
+            self.begin_lifetime_if_async(true);
+        }
+        self.lifetime.inspect(|lifetime| lifetime.activity.begun.end_activity(lifetime.unwritten_ticks));
+    }
+}

@@ -1,0 +1,128 @@
+//! The sampler. There is one for the process, however many sessions and flight recorders are running.
+//!
+//! A [round](round) reads the kernel's running totals and lists those that have changed. Each recording has a
+//! [subscriber](subscriber), which writes the changes into its own allowance of samples. The [pace](pace) of the
+//! rounds keeps their cost under half a percent of one CPU.
+
+mod cgroup;
+mod change;
+mod files;
+mod machine;
+mod pace;
+mod round;
+mod subscriber;
+mod thread;
+mod threads;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::{io, mem, process};
+
+use tracewright_process::internal::{Background, Lock, Rank, StopRequest};
+use tracewright_traceme::internal::{Records, Samples, Thinning, mute_thread};
+
+use self::pace::Pace;
+use self::round::{Depth, Kernel};
+use self::subscriber::Subscriber;
+
+/// The sampler that is running, if any. The child of a `fork` has no thread of its parent's, and starts its own.
+static RUNNING: Lock<Weak<Sampler>> = Lock::reset_in_child(Rank::Source, Weak::new(), |running| {
+    mem::forget(mem::take(running));
+});
+
+/// Has vitals sampled for one recording until it is dropped.
+#[derive(Debug)]
+pub struct Vitals {
+    sampler: Arc<Sampler>,
+    subscriber: u64,
+}
+
+#[derive(Debug)]
+struct Sampler {
+    _thread: Background<()>,
+    state: Arc<Mutex<State>>,
+    process: u32,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    /// The first round opens the files, so that starting a session need not.
+    kernel: Option<Kernel>,
+    subscribers: BTreeMap<u64, Subscriber>,
+    last_subscriber: u64,
+}
+
+impl Vitals {
+    /// Keeps up to `allowance` samples, of 16 bytes each.
+    ///
+    /// # Errors
+    ///
+    /// If the system gives no thread.
+    pub fn start(allowance: usize, thinning: Thinning) -> io::Result<Self> {
+        let subscriber = Subscriber::new(Samples::of_vitals(allowance, thinning));
+        let running = RUNNING.lock().and_then(|running| running.upgrade());
+        let state = running.as_ref().map(|sampler| Arc::clone(&sampler.state)).unwrap_or_default();
+        let subscriber = locked(&state).subscribe(subscriber);
+        Ok(Self { sampler: running.map_or_else(|| Sampler::start(state), Ok)?, subscriber })
+    }
+
+    /// Reads everything once more, and adds the tracks to a stopped session's records or to a snapshot.
+    pub fn add_to(&self, records: &mut Records) {
+        if let Some(mut state) = self.state() {
+            state.take_round(Depth::Everything);
+            records.add_samples(state.subscribers[&self.subscriber].samples());
+        }
+    }
+
+    /// `None` in the child of a `fork`, where the parent's sampler may have left the lock taken.
+    fn state(&self) -> Option<MutexGuard<'_, State>> {
+        (self.sampler.process == process::id()).then(|| locked(&self.sampler.state))
+    }
+}
+
+impl Drop for Vitals {
+    fn drop(&mut self) {
+        if let Some(mut state) = self.state() {
+            state.subscribers.remove(&self.subscriber);
+        }
+    }
+}
+
+impl Sampler {
+    fn start(state: Arc<Mutex<State>>) -> io::Result<Arc<Self>> {
+        let shared = Arc::clone(&state);
+        let thread = Background::spawn("vitals", move |stop| sample_until_stopped(&shared, stop))?;
+        let sampler = Arc::new(Self { _thread: thread, state, process: process::id() });
+        if let Some(mut running) = RUNNING.lock() {
+            *running = Arc::downgrade(&sampler);
+        }
+        Ok(sampler)
+    }
+}
+
+fn sample_until_stopped(state: &Mutex<State>, stop: &StopRequest) {
+    // An allocator that records spans must not add this thread to the profile.
+    mute_thread();
+    locked(state).take_round(Depth::Everything);
+    let mut pace = Pace::start();
+    while !stop.comes_within(pace.next_pause()) {
+        locked(state).take_round(Depth::WhatIsDue { last_cost: pace.last_cost });
+    }
+}
+
+fn locked(state: &Mutex<State>) -> MutexGuard<'_, State> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl State {
+    fn subscribe(&mut self, subscriber: Subscriber) -> u64 {
+        self.last_subscriber += 1;
+        self.subscribers.insert(self.last_subscriber, subscriber);
+        self.last_subscriber
+    }
+
+    fn take_round(&mut self, depth: Depth) {
+        let round = self.kernel.get_or_insert_with(Kernel::open).read(depth);
+        self.subscribers.values_mut().for_each(|subscriber| subscriber.write(round));
+    }
+}

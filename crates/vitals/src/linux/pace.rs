@@ -1,0 +1,61 @@
+//! Keeps the sampler's cost within its share of one CPU.
+//!
+//! What a round costs depends on the machine and on the number of busy threads. So the sampler measures its own
+//! CPU time, and pauses for longer than its period whenever it has spent more than it has earned.
+
+use std::time::{Duration, Instant};
+
+use tracewright_traceme::internal::{Clock, cpu_time};
+
+pub(super) const PERIOD: Duration = Duration::from_millis(19);
+/// The sampler earns one second of CPU time for every so many that pass. That is 0.45%.
+const SECONDS_TO_EARN_ONE: u32 = 222;
+/// What it may save up while the process is quiet, so that a burst of work is sampled at the full rate.
+const MOST_SAVINGS: Duration = Duration::from_millis(2);
+/// A rare large cost, such as thinning the samples, is paid off over several pauses.
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
+pub(super) struct Pace {
+    /// When all that has been spent will have been earned. A moment in the past stands for savings.
+    paid_at: Instant,
+    cpu_time: Duration,
+    /// The CPU time of the last round, with the pause before it.
+    pub(super) last_cost: Duration,
+}
+
+impl Pace {
+    pub(super) fn start() -> Self {
+        Self { paid_at: Instant::now(), cpu_time: cpu_time(Clock::Own).unwrap_or_default(), last_cost: Duration::ZERO }
+    }
+
+    pub(super) fn next_pause(&mut self) -> Duration {
+        self.pause_at(Instant::now(), cpu_time(Clock::Own).unwrap_or_default())
+    }
+
+    fn pause_at(&mut self, now: Instant, cpu_time: Duration) -> Duration {
+        self.last_cost = cpu_time.saturating_sub(std::mem::replace(&mut self.cpu_time, cpu_time));
+        let oldest_savings = now.checked_sub(MOST_SAVINGS * SECONDS_TO_EARN_ONE).unwrap_or(now);
+        self.paid_at = self.paid_at.max(oldest_savings) + self.last_cost * SECONDS_TO_EARN_ONE;
+        // The debt is spread over several rounds, which keeps the samples evenly spaced.
+        (PERIOD + self.paid_at.saturating_duration_since(now + PERIOD) / 8).min(LONGEST_PAUSE)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cheap_rounds_keep_the_period_and_dear_ones_keep_the_cost() {
+        for micros in [30, 80, 150, 400] {
+            let (start, mut elapsed, mut spent) = (Instant::now(), Duration::ZERO, Duration::ZERO);
+            let mut pace = Pace { paid_at: start, cpu_time: spent, last_cost: spent };
+            for _ in 0..1000 {
+                spent += Duration::from_micros(micros);
+                elapsed += pace.pause_at(start + elapsed, spent);
+            }
+            assert!(spent.div_duration_f64(elapsed) < 0.005, "{micros} µs a round");
+            assert_eq!(elapsed == 1000 * PERIOD, micros <= 80);
+        }
+    }
+}

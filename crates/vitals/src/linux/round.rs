@@ -1,0 +1,111 @@
+//! One round of reading the kernel: the process every time, and the rest as often as it is worth its cost.
+
+use std::time::Duration;
+
+use tracewright_process::internal::page_bytes;
+use tracewright_record::internal::Anchor;
+use tracewright_record::internal::vitals::{CPU, KERNEL_CPU, MAJOR_FAULTS, MINOR_FAULTS, RESIDENT_MEMORY, THROTTLED};
+use tracewright_traceme::internal::{Clock, cpu_time, process_counts, sampling_moment};
+
+use super::cgroup::Cgroup;
+use super::change::{Round, Watched};
+use super::files::KernelFile;
+use super::machine::Machine;
+use super::pace::PERIOD;
+use super::threads::Threads;
+
+/// How often the machine's figures are read, and whether the process is still in its cgroup.
+const SLOW_PERIOD: Duration = Duration::from_millis(500);
+/// The kernel visits every thread to count faults, so they are counted one round less often for every so many.
+const THREADS_FOR_EACH_SKIPPED_ROUND: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Depth {
+    /// `last_cost` is the CPU time that the sampler has used since the round before.
+    WhatIsDue { last_cost: Duration },
+    /// For the start and the end of a recording, and for a snapshot.
+    Everything,
+}
+
+#[derive(Debug)]
+pub(super) struct Kernel {
+    threads: Threads,
+    cgroup: Cgroup,
+    machine: Machine,
+    memory: Option<KernelFile>,
+    cpu: Watched,
+    kernel_cpu: Watched,
+    minor_faults: Watched,
+    major_faults: Watched,
+    resident_memory: Watched,
+    throttled: Watched,
+    rounds_since_faults: usize,
+    last_slow_round: Anchor,
+    round: Round,
+}
+
+impl Kernel {
+    pub(super) fn open() -> Self {
+        let cgroup = Cgroup::find("/proc/self".as_ref());
+        Self {
+            threads: Threads::default(),
+            machine: Machine::open(cgroup.unified_folder()),
+            cgroup,
+            memory: KernelFile::open("/proc/self/statm"),
+            cpu: Watched::total(CPU, "CPUs"),
+            kernel_cpu: Watched::total(KERNEL_CPU, "CPUs"),
+            minor_faults: Watched::total(MINOR_FAULTS, "per second"),
+            major_faults: Watched::total(MAJOR_FAULTS, "per second"),
+            resident_memory: Watched::level(RESIDENT_MEMORY, "bytes"),
+            throttled: Watched::total(THROTTLED, "CPUs"),
+            rounds_since_faults: 0,
+            last_slow_round: Anchor::default(),
+            round: Round::default(),
+        }
+    }
+
+    pub(super) fn read(&mut self, depth: Depth) -> &Round {
+        let now = sampling_moment();
+        let since = |earlier: Anchor| Duration::from_nanos(now.nanos.saturating_sub(earlier.nanos));
+        let (pause, is_slow) =
+            (since(self.round.at), depth == Depth::Everything || since(self.last_slow_round) > SLOW_PERIOD);
+        self.round.at = now;
+        self.round.lists_all = depth == Depth::Everything;
+        self.round.changes.clear();
+        self.round.exited.clear();
+
+        // The threads come first, since reading a running thread's clock brings the process's up to date.
+        self.threads.read_busy(depth, &mut self.round);
+        if let Some(time) = cpu_time(Clock::Process) {
+            self.cpu.set(time.as_secs_f64(), &mut self.round);
+            self.threads.account_for(time, depth, &mut self.round);
+        }
+        self.read_memory(is_slow);
+        // A quota stops the sampler too, so a late round may be the first sign of a new one.
+        let throttled = if is_slow || pause > 3 * PERIOD { self.cgroup.review(pause) } else { self.cgroup.read() };
+        throttled.inspect(|time| self.throttled.add(time.as_secs_f64(), &mut self.round));
+        if is_slow {
+            self.machine.read(since(self.last_slow_round), &mut self.round);
+            self.last_slow_round = now;
+        }
+        &self.round
+    }
+
+    fn read_memory(&mut self, is_slow: bool) {
+        let round = &mut self.round;
+        self.rounds_since_faults += 1;
+        let mut has_faulted = false;
+        if (round.lists_all || self.rounds_since_faults > self.threads.count() / THREADS_FOR_EACH_SKIPPED_ROUND)
+            && let Some(counts) = process_counts()
+        {
+            self.rounds_since_faults = 0;
+            self.kernel_cpu.set(counts.kernel_time.as_secs_f64(), round);
+            has_faulted |= self.minor_faults.set(counts.minor_faults as f64, round);
+            has_faulted |= self.major_faults.set(counts.major_faults as f64, round);
+        }
+        // Memory becomes resident only by a fault.
+        if let Some(pages) = self.memory.as_ref().filter(|_| has_faulted || is_slow).and_then(|file| file.number(1)) {
+            self.resident_memory.set(pages as f64 * page_bytes() as f64, round);
+        }
+    }
+}

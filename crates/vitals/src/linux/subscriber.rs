@@ -1,0 +1,67 @@
+//! Writes rounds into one recording's samples.
+//!
+//! A total that stands still takes no samples. When it moves again, it gets two: one that closes the quiet
+//! stretch, and one with the new value. So the rise is never spread over the time before it.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use tracewright_record::internal::vitals::OF_THREADS;
+use tracewright_record::internal::{Drawing, Subject};
+use tracewright_traceme::internal::{Samples, TrackId};
+
+use super::change::{Change, Round, Series};
+
+/// Beyond this many tracks of threads that have exited, the older half is forgotten.
+const MAX_ENDED_TRACKS: usize = 3 * 1024;
+
+#[derive(Debug)]
+pub(super) struct Subscriber {
+    samples: Samples,
+    /// Each live series' track, and the stamp of its last sample.
+    tracks: BTreeMap<Series, (TrackId, u64)>,
+    /// Oldest first.
+    ended_tracks: VecDeque<TrackId>,
+}
+
+impl Subscriber {
+    pub(super) fn new(samples: Samples) -> Self {
+        Self { samples, tracks: BTreeMap::new(), ended_tracks: VecDeque::new() }
+    }
+
+    pub(super) fn samples(&self) -> &Samples {
+        &self.samples
+    }
+
+    pub(super) fn write(&mut self, round: &Round) {
+        self.samples.make_room();
+        for Change { series, before, value } in &round.changes {
+            if !self.tracks.contains_key(series) {
+                self.tracks.extend(add_track(&mut self.samples, series).map(|track| (series.clone(), (track, 0))));
+            }
+            let Some((track, last_stamp)) = self.tracks.get_mut(series) else { continue };
+            let is_level = matches!(series, Series::Level { .. });
+            if !is_level && (*last_stamp + 1..round.at.stamp).contains(&before.at.stamp) {
+                self.samples.add_at(before.at, *track, before.value, None);
+            }
+            self.samples.add_at(round.at, *track, *value, None);
+            *last_stamp = round.at.stamp;
+        }
+        for label in &round.exited {
+            let series = OF_THREADS.map(|measure| Series::Thread { label: label.clone(), measure });
+            self.ended_tracks.extend(series.iter().filter_map(|series| Some(self.tracks.remove(series)?.0)));
+        }
+        if self.ended_tracks.len() > MAX_ENDED_TRACKS {
+            self.samples.forget_tracks(self.ended_tracks.drain(..self.ended_tracks.len() - MAX_ENDED_TRACKS / 2));
+        }
+    }
+}
+
+fn add_track(samples: &mut Samples, series: &Series) -> Option<TrackId> {
+    match series {
+        Series::Total { name, units } => samples.add_track_of(Subject::Process, name, units, Drawing::Rate),
+        Series::Level { name, units } => samples.add_track_of(Subject::Process, name, units, Drawing::Above(0.0)),
+        Series::Thread { label, measure } => {
+            samples.add_track_of(Subject::Thread, &format!("{measure} {label}"), "CPUs", Drawing::Rate)
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Reading one thread's time on a CPU and time runnable.
+
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tracewright_record::internal::Anchor;
+use tracewright_record::internal::vitals::OF_THREADS;
+use tracewright_traceme::internal::{Clock, cpu_time, thread_name};
+
+use super::change::{Change, Reading, Round, Series};
+use super::files::KernelFile;
+
+/// A thread is busy if it has wanted a CPU for one part in so many of the time between two readings.
+const BUSY_FROM_ONE_PART_IN: u32 = 50;
+/// The files that stay open. Another thread's file is opened each time that it is read.
+const MAX_OPEN_FILES: usize = 40;
+
+/// What is added up over the threads.
+#[derive(Debug, Default)]
+pub(super) struct Tally {
+    pub(super) cpu_time: Duration,
+    /// Since the last round.
+    pub(super) runnable_time: Duration,
+    pub(super) open_files: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct Thread {
+    pub(super) id: u64,
+    /// Its id and name. The name is read once the thread has run, since a new thread names itself.
+    pub(super) label: Option<Arc<str>>,
+    pub(super) schedstat: Option<KernelFile>,
+    pub(super) read_at: Anchor,
+    pub(super) busy_at: Anchor,
+    /// In the order of [`OF_THREADS`]. The time runnable is `None` until it has been read.
+    totals: [Option<Duration>; 3],
+}
+
+impl Thread {
+    /// A thread that has started since the sampler last looked.
+    pub(super) fn born(id: u64, after: Anchor) -> Self {
+        let totals = [Some(Duration::ZERO); 3];
+        Self { id, label: None, schedstat: None, read_at: after, busy_at: Anchor::default(), totals }
+    }
+
+    /// A thread that was there before the sampler.
+    pub(super) fn found(id: u64, now: Anchor, tally: &mut Tally) -> Self {
+        let mut thread = Self::born(id, now);
+        thread.totals = [cpu_time(Clock::Thread(id)), cpu_time(Clock::ThreadInUserCode(id)), None];
+        tally.cpu_time += thread.totals[0].unwrap_or_default();
+        // With many threads, opening each one's file would hold up the first round.
+        if tally.open_files < MAX_OPEN_FILES {
+            thread.totals[2] = thread.time_runnable(tally);
+        }
+        thread
+    }
+
+    /// `None` if the thread has exited. A total that fell is that of a new thread with the same id.
+    pub(super) fn read(&mut self, tally: &mut Tally, round: &mut Round) -> Option<()> {
+        let cpu = cpu_time(Clock::Thread(self.id))?;
+        let ran = cpu.checked_sub(self.totals[0]?)?;
+        if self.read_at.stamp == round.at.stamp {
+            return Some(());
+        }
+        let since = mem::replace(&mut self.read_at, round.at);
+        // The kernel adds to the time runnable when the thread gets a CPU, so only if the thread has run.
+        if ran.is_zero() {
+            return Some(());
+        }
+        let totals = [Some(cpu), cpu_time(Clock::ThreadInUserCode(self.id)), self.time_runnable(tally)];
+        let waited = totals[2].zip(self.totals[2]).map_or(Duration::ZERO, |(now, before)| now.saturating_sub(before));
+        tally.cpu_time += ran;
+        tally.runnable_time += waited;
+        if (ran + waited) * BUSY_FROM_ONE_PART_IN >= between(since, round.at) {
+            self.busy_at = round.at;
+        }
+        let label = self.label.get_or_insert_with(|| format!("{} {}", self.id, thread_name(self.id)).into());
+        for ((measure, last), now) in OF_THREADS.into_iter().zip(&mut self.totals).zip(totals) {
+            if let Some((before, now)) = now.and_then(|now| Some((last.replace(now)?, now)))
+                && now > before
+            {
+                round.changes.push(Change {
+                    series: Series::Thread { label: Arc::clone(label), measure },
+                    before: Reading { at: since, value: before.as_secs_f64() },
+                    value: now.as_secs_f64(),
+                });
+            }
+        }
+        Some(())
+    }
+
+    fn time_runnable(&mut self, tally: &mut Tally) -> Option<Duration> {
+        let was_open = self.schedstat.is_some();
+        let file =
+            self.schedstat.take().or_else(|| KernelFile::open(format!("/proc/self/task/{}/schedstat", self.id)))?;
+        let nanos = file.number(1);
+        if was_open || tally.open_files < MAX_OPEN_FILES {
+            tally.open_files += usize::from(!was_open);
+            self.schedstat = Some(file);
+        }
+        nanos.map(Duration::from_nanos)
+    }
+}
+
+pub(super) fn between(earlier: Anchor, later: Anchor) -> Duration {
+    Duration::from_nanos(later.nanos.saturating_sub(earlier.nanos))
+}

@@ -1,0 +1,145 @@
+//! Which threads to read in a round.
+//!
+//! Reading every thread in every round would cost too much in a server with hundreds. So only *busy* threads are
+//! read in each round. The others are *swept* when the process has used CPU time that the busy ones do not account
+//! for, and until then they are known to have stood still.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
+
+use tracewright_record::internal::Anchor;
+use tracewright_record::internal::vitals::RUNNABLE;
+use tracewright_traceme::internal::thread_ids;
+
+use super::change::{Round, Watched};
+use super::round::Depth;
+use super::thread::{Tally, Thread, between};
+
+const STAYS_BUSY_FOR: Duration = Duration::from_secs(1);
+/// With more busy threads than this, they take turns.
+const MAX_BUSY_IN_A_ROUND: usize = 16;
+const MAX_SWEPT_IN_A_ROUND: usize = 128;
+/// The CPU time that starts a sweep, if no busy thread accounts for it.
+const UNACCOUNTED_TIME: Duration = Duration::from_millis(3);
+
+#[derive(Debug)]
+pub(super) struct Threads {
+    /// The next to be read is first.
+    busy: VecDeque<Thread>,
+    idle: Vec<Thread>,
+    /// The idle threads that the running sweep has yet to read. The next is last.
+    unswept: Vec<Thread>,
+    tally: Tally,
+    /// The process's CPU time that is not in the tally and needs no sweep: that of threads that have exited, and
+    /// the sampler's own.
+    accounted_time: Duration,
+    /// The last round up to which the idle threads are known to have stood still.
+    idle_until: Anchor,
+    /// Whether a thread has exited since the threads were listed, so that their number hides a new one.
+    is_list_stale: bool,
+    runnable: Watched,
+}
+
+impl Default for Threads {
+    fn default() -> Self {
+        Self {
+            busy: VecDeque::new(),
+            idle: Vec::new(),
+            unswept: Vec::new(),
+            tally: Tally::default(),
+            accounted_time: Duration::ZERO,
+            idle_until: Anchor::default(),
+            is_list_stale: true,
+            runnable: Watched::total(RUNNABLE, "threads"),
+        }
+    }
+}
+
+impl Threads {
+    pub(super) fn count(&self) -> usize {
+        self.busy.len() + self.idle.len() + self.unswept.len()
+    }
+
+    pub(super) fn read_busy(&mut self, depth: Depth, round: &mut Round) {
+        let most = if depth == Depth::Everything { usize::MAX } else { MAX_BUSY_IN_A_ROUND };
+        for _ in 0..self.busy.len().min(most) {
+            self.busy.pop_front().into_iter().for_each(|thread| self.read(thread, round));
+        }
+    }
+
+    /// Sweeps the idle threads if the process's CPU time says that one of them has run.
+    pub(super) fn account_for(&mut self, process_time: Duration, depth: Depth, round: &mut Round) {
+        if let Depth::WhatIsDue { last_cost } = depth {
+            self.accounted_time += last_cost;
+        }
+        // Busy threads that are waiting for their turn have run on since they were read.
+        let unread: Duration = self.busy.iter().map(|thread| between(thread.read_at, round.at)).sum();
+        let unaccounted = process_time.saturating_sub(self.tally.cpu_time + self.accounted_time);
+        let is_overdue = unaccounted > UNACCOUNTED_TIME && between(self.idle_until, round.at) > STAYS_BUSY_FOR;
+        let must_sweep = depth == Depth::Everything || unaccounted > UNACCOUNTED_TIME + unread || is_overdue;
+        if must_sweep && (self.unswept.is_empty() || depth == Depth::Everything) {
+            self.begin_sweep(round);
+            self.sweep(process_time, depth, round);
+        } else if !self.unswept.is_empty() {
+            self.sweep(process_time, depth, round);
+        } else if unaccounted <= UNACCOUNTED_TIME {
+            self.idle_until = round.at;
+        }
+        self.runnable.add(mem::take(&mut self.tally.runnable_time).as_secs_f64(), round);
+    }
+
+    /// Lines up the idle threads so that those which were busy most lately are read first.
+    fn begin_sweep(&mut self, round: &Round) {
+        self.unswept.append(&mut self.idle);
+        self.unswept.sort_by_key(|thread| thread.busy_at.nanos);
+        for thread in self.unswept.iter_mut().filter(|thread| thread.read_at.nanos < self.idle_until.nanos) {
+            thread.read_at = self.idle_until;
+        }
+        let mut known: Vec<_> = self.busy.iter().chain(&self.unswept).map(|thread| thread.id).collect();
+        if !mem::take(&mut self.is_list_stale) && Some(known.len()) == thread_count() {
+            return;
+        }
+        known.sort_unstable();
+        for id in thread_ids().into_iter().flatten().filter(|&id| known.binary_search(&id).is_err()) {
+            let thread = if self.idle_until.nanos == 0 {
+                Thread::found(id, round.at, &mut self.tally)
+            } else {
+                Thread::born(id, self.idle_until)
+            };
+            self.unswept.push(thread);
+        }
+    }
+
+    fn sweep(&mut self, process_time: Duration, depth: Depth, round: &mut Round) {
+        let most = if depth == Depth::Everything { usize::MAX } else { MAX_SWEPT_IN_A_ROUND };
+        for _ in 0..self.unswept.len().min(most) {
+            self.unswept.pop().into_iter().for_each(|thread| self.read(thread, round));
+        }
+        if self.unswept.is_empty() {
+            self.accounted_time = process_time.saturating_sub(self.tally.cpu_time);
+            self.idle_until = round.at;
+        }
+    }
+
+    /// Reads a thread, and puts it back among the busy or the idle ones unless it has exited.
+    fn read(&mut self, mut thread: Thread, round: &mut Round) {
+        let is_alive = thread.read(&mut self.tally, round).is_some();
+        let is_busy = is_alive && thread.busy_at.nanos > 0 && between(thread.busy_at, round.at) < STAYS_BUSY_FOR;
+        if !is_busy && thread.schedstat.take().is_some() {
+            self.tally.open_files -= 1;
+        }
+        self.is_list_stale |= !is_alive;
+        match (is_alive, is_busy) {
+            (false, _) => round.exited.extend(thread.label),
+            (true, true) => self.busy.push_back(thread),
+            (true, false) => self.idle.push(thread),
+        }
+    }
+}
+
+/// The folder of threads has a link for each, and two more. Asking for that is far cheaper than listing it.
+fn thread_count() -> Option<usize> {
+    usize::try_from(std::fs::metadata("/proc/self/task").ok()?.nlink()).ok()?.checked_sub(2)
+}

@@ -1,0 +1,23 @@
+//! Stands in for the sampler on systems whose kernels it cannot read.
+
+use std::io;
+
+use tracewright_traceme::internal::{Records, Thinning};
+
+/// Samples nothing.
+#[derive(Debug)]
+pub struct Vitals(());
+
+impl Vitals {
+    /// Starts no thread.
+    ///
+    /// # Errors
+    ///
+    /// Never on this system.
+    pub fn start(_allowance: usize, _thinning: Thinning) -> io::Result<Self> {
+        Ok(Self(()))
+    }
+
+    /// Adds no track.
+    pub fn add_to(&self, _records: &mut Records) {}
+}
