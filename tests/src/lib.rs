@@ -4,8 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tracewright::xplane::internal::holds_vitals;
-use tracewright::xplane::{Event, Line, Plane, Space, Value};
+use tracewright::xplane::{Space, Value};
 use tracewright::{Profile, Session};
 
 /// A process runs one session at a time, so the tests of one file take turns.
@@ -63,23 +62,13 @@ pub fn read(file: &Path) -> Space {
 
 /// The names of the host's spans, in the file's order.
 pub fn names(space: &Space) -> Vec<&str> {
-    host_events(space).map(|event| event.name()).collect()
+    space.planes()[0].lines().flat_map(|line| line.events()).map(|event| event.name()).collect()
 }
 
-/// The host's events in the file's order, without the samples of vitals.
-pub fn host_events(space: &Space) -> impl Iterator<Item = Event<'_>> {
-    program_lines(&space.planes()[0]).flat_map(|line| line.events())
-}
-
-/// A plane's lines, without the line of vitals.
-pub fn program_lines(plane: &Plane) -> impl Iterator<Item = Line<'_>> {
-    plane.lines().filter(|line| !holds_vitals(line))
-}
-
-/// Every event of the program as `line: name key=value`, in the file's order.
+/// Every event as `line: name key=value`, in the file's order.
 pub fn outline(space: &Space) -> Vec<String> {
     let mut outline = Vec::new();
-    for line in space.planes().iter().flat_map(program_lines) {
+    for line in space.planes().iter().flat_map(|plane| plane.lines()) {
         for event in line.events() {
             let stats: Vec<_> = event.arguments().map(|(key, stat)| format!(" {key}={}", typed(&stat))).collect();
             outline.push(format!("{}: {}{}", line.name(), event.name(), stats.concat()));

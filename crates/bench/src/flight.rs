@@ -103,7 +103,7 @@ fn endure(job: &Job<'_>, serve: fn(u64) -> f64) -> Result<Measurements> {
 /// Each span is inside one of the name before its own, and the quiet thread's event is there. Returns the events.
 fn check(snapshot: &Profile) -> Result<u64> {
     let (mut events, mut has_quiet) = (0, false);
-    for line in snapshot.space().planes()[0].lines().filter(|line| line.name() != "_counters_") {
+    for line in snapshot.space().planes()[0].lines() {
         ensure!(!line.is_sibling(), "spans overlap without nesting");
         let mut ends = Vec::new();
         for event in line.events() {

@@ -94,12 +94,11 @@ impl Worker {
         self.step("prefill", &mut [&mut job])?;
         prefill.stop();
         first_token.stop();
-        if !self.is_finished(&job) {
-            job.send_token(false);
+        let is_finished = self.is_finished(&job);
+        job.send_token(is_finished);
+        if !is_finished {
             let decode = activity!("decode", request = job.id);
             self.running.push(Running { next_token: activity!("next token", request = job.id), decode, job });
-        } else {
-            job.send_token(true);
         }
         Ok(())
     }

@@ -50,6 +50,8 @@ struct Entries {
     count: u32,
     was_entered_at_once: bool,
     last: Instant,
+    /// Whether a field has been recorded since the last entry began. Dropping a future records none.
+    has_new_field: bool,
 }
 
 /// What the way that a span closed says of it.
@@ -66,7 +68,7 @@ enum Ending {
 impl Life {
     pub(crate) fn begin(parent: Option<Parent>) -> Self {
         let now = Instant::now();
-        let entries = Entries { made: now, count: 0, was_entered_at_once: false, last: now };
+        let entries = Entries { made: now, count: 0, was_entered_at_once: false, last: now, has_new_field: false };
         Self { made: Stamp::now(), parent, has_moved: false, early_slices: Vec::new(), entries }
     }
 
@@ -85,6 +87,10 @@ impl Life {
         } else if self.entries.count >= ENTRIES_OF_A_REUSED_SPAN {
             habit.saw_reuse();
         }
+    }
+
+    pub(crate) fn recorded_field(&mut self) {
+        self.entries.has_new_field = true;
     }
 
     /// Links `work` to the parent, if the span ran away from it. Only the first call after an entry does anything.
@@ -111,7 +117,7 @@ impl Entries {
     fn add(&mut self, now: Instant) {
         self.was_entered_at_once |= self.count == 0 && now - self.made <= AT_ONCE;
         self.count = self.count.saturating_add(1);
-        self.last = now;
+        (self.last, self.has_new_field) = (now, false);
     }
 
     fn ending(&self, closed: Instant) -> Ending {
@@ -120,7 +126,7 @@ impl Entries {
         match self.count {
             0 => Ending::Unknown,
             1 => Ending::EnteredOnce,
-            _ if is_last_entry_empty() => Ending::Future,
+            _ if !self.has_new_field && is_last_entry_empty() => Ending::Future,
             _ if self.was_entered_at_once => Ending::Resumed,
             _ => Ending::Unknown,
         }
@@ -144,7 +150,7 @@ mod tests {
             ("a span that was never entered", &[], 1, Ending::Unknown),
         ] {
             let made = Instant::now();
-            let mut seen = Entries { made, count: 0, was_entered_at_once: false, last: made };
+            let mut seen = Entries { made, count: 0, was_entered_at_once: false, last: made, has_new_field: false };
             entries.iter().for_each(|&micros| seen.add(made + Duration::from_micros(micros)));
             assert_eq!(seen.ending(made + Duration::from_micros(closed)), expected, "{what}");
         }

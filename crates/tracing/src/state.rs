@@ -99,6 +99,7 @@ impl State {
         while let (Some(key), Some(value)) = (pairs.next(), pairs.next()) {
             self.fields.set(key, value);
         }
+        self.life.iter_mut().for_each(|life| life.recorded_field());
         if let Some(Lifetime { activity, .. }) = &mut self.lifetime {
             activity.fields_version = self.fields.catch_up(*activity);
         }

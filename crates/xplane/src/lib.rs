@@ -51,7 +51,7 @@ pub mod internal {
     pub use crate::environment::{Tally, counts_losses, has_environment, thread_cpu};
     pub use crate::event::visit_integers;
     pub use crate::line::{holds_vitals, line_id};
-    pub use crate::plane::stat_names;
+    pub use crate::plane::{stat_names, vitals_lines};
     pub use crate::wire::{put_bytes, put_fixed, put_integer, put_message};
 
     /// The types that prost generates from the schema.

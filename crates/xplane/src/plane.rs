@@ -91,10 +91,21 @@ impl Plane {
         &self.name
     }
 
-    /// The lines, in the file's order. Names may repeat.
+    /// The lines, in the file's order. Names may repeat. The samples of vitals are not among them, since they are
+    /// no events of the program's; a summary has those.
     pub fn lines(&self) -> impl ExactSizeIterator<Item = Line<'_>> {
-        self.lines.iter().map(|encoded| Line { plane: self, encoded })
+        self.lines[..self.first_of_vitals()].iter().map(|encoded| Line { plane: self, encoded })
     }
+
+    /// Lines of vitals come last.
+    fn first_of_vitals(&self) -> usize {
+        self.lines.iter().rposition(|line| line.role != Role::Vitals).map_or(0, |last| last + 1)
+    }
+}
+
+/// The lines that [`Plane::lines`] leaves out.
+pub fn vitals_lines(plane: &Plane) -> impl Iterator<Item = Line<'_>> {
+    plane.lines[plane.first_of_vitals()..].iter().map(move |encoded| Line { plane, encoded })
 }
 
 /// The ids for [`visit_integers`](crate::event::visit_integers), in no order.

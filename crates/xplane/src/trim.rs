@@ -6,9 +6,10 @@ use foldhash::HashMap;
 use prost::Message;
 
 use crate::event::Head;
+use crate::plane::vitals_lines;
 use crate::role::Role;
 use crate::wire::{self, number};
-use crate::{Plane, Space};
+use crate::{Event, Plane, Space};
 
 /// Room for the warning and the count that say what was done.
 const NOTE_BYTES: u64 = 512;
@@ -39,6 +40,10 @@ impl Space {
     }
 }
 
+fn all_events(plane: &Plane) -> impl Iterator<Item = Event<'_>> {
+    plane.lines().chain(vitals_lines(plane)).flat_map(|line| line.events())
+}
+
 /// Durations that agree in their top six bits, so within about 3%, are one class.
 fn class_of(duration_ps: i64) -> u64 {
     let duration = duration_ps.max(0) as u64;
@@ -56,7 +61,7 @@ struct Savings {
 impl Savings {
     fn in_plane(plane: &Plane) -> Self {
         let mut last = HashMap::<i64, (u64, usize)>::default();
-        for (index, event) in plane.lines().flat_map(|line| line.events()).enumerate() {
+        for (index, event) in all_events(plane).enumerate() {
             let last = last.entry(event.name_id()).or_default();
             *last = (class_of(event.duration_ps()), index).max(*last);
         }
@@ -87,7 +92,7 @@ impl Cut {
     fn to_free(planes: &[Plane], savings: &[Savings], mut bytes: u64) -> Self {
         let mut by_class = BTreeMap::<u64, u64>::new();
         for (plane, savings) in planes.iter().zip(savings) {
-            for (index, event) in plane.lines().flat_map(|line| line.events()).enumerate() {
+            for (index, event) in all_events(plane).enumerate() {
                 *by_class.entry(class_of(event.duration_ps())).or_default() +=
                     savings.of(index, event.name_id(), event.message);
             }

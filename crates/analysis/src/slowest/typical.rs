@@ -1,7 +1,7 @@
 //! Which steps stand for the typical one.
 
 use crate::summary::rank;
-use crate::timeline::{Owners, Step, is_clipped};
+use crate::timeline::{Owners, Step};
 
 /// The typical figures are medians over at most this many steps on each side of the median step.
 const REACH: usize = 50;
@@ -45,11 +45,6 @@ fn units(step: &Step) -> f64 {
 pub(super) fn peers<'s>(series: &[&'s Step], owners: &Owners<'_>) -> Vec<&'s Step> {
     let mut steps: Vec<_> =
         series.iter().copied().filter(|step| !step.is_trigger && !step.is_partly_overwritten).collect();
-    // A step that the end of the capture cut short is no measure, unless all are such.
-    let is_whole = |step: &&Step| !is_clipped(&owners.survey.anchors[step.anchor].event);
-    if steps.iter().any(is_whole) {
-        steps.retain(is_whole);
-    }
     if owners.survey.health.overwritten_events > 0 {
         let mut by_start = steps.clone();
         by_start.sort_unstable_by_key(|step| step.start_ns);

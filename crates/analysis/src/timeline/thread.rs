@@ -2,7 +2,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::rc::Rc;
 
-use tracewright_xplane::internal::{COUNTERS_LINE, THREAD_VITALS_PLANE, holds_vitals, line_id};
+use tracewright_xplane::internal::{COUNTERS_LINE, THREAD_VITALS_PLANE, holds_vitals, line_id, vitals_lines};
 use tracewright_xplane::{Event, Line, Plane, Space, Value};
 
 use super::marks::{self, Keys};
@@ -57,7 +57,7 @@ impl<'a> Thread<'a> {
         for (plane_index, plane) in
             space.planes().iter().enumerate().filter(|(_, plane)| plane.name() != THREAD_VITALS_PLANE)
         {
-            let (lines, keys) = (plane.lines().collect::<Vec<_>>(), Rc::new(Keys::of(plane)));
+            let (lines, keys) = (plane.lines().chain(vitals_lines(plane)).collect::<Vec<_>>(), Rc::new(Keys::of(plane)));
             for lines in lines.chunk_by(|line, next| next.is_sibling() && next.timestamp_ns() == line.timestamp_ns()) {
                 threads.push(Self {
                     index: threads.len(),

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use tracewright_record::internal::vitals::{CPU, OF_THREADS};
-use tracewright_xplane::internal::{THREAD_VITALS_PLANE, holds_vitals};
+use tracewright_xplane::internal::{THREAD_VITALS_PLANE, vitals_lines};
 use tracewright_xplane::{Plane, Space};
 
 pub(crate) use self::curve::{Curve, length};
@@ -64,7 +64,7 @@ pub(crate) fn process_tracks(space: &Space) -> BTreeMap<&str, Track<'_>> {
 
 fn tracks<'a>(planes: impl Iterator<Item = &'a Plane>) -> BTreeMap<&'a str, Track<'a>> {
     let mut tracks = BTreeMap::new();
-    for line in planes.flat_map(Plane::lines).filter(holds_vitals) {
+    for line in planes.flat_map(vitals_lines) {
         for event in line.events_by_start() {
             let Some((units, value)) = event.arguments().next() else { continue };
             let nanos = line.timestamp_ns().saturating_add(event.offset_ps() / 1000);

@@ -1,6 +1,7 @@
 //! What a round of sampling found, in the form that every subscriber takes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tracewright_record::internal::Anchor;
 
@@ -40,6 +41,8 @@ pub(super) struct Change {
 #[derive(Debug, Default)]
 pub(super) struct Round {
     pub(super) at: Anchor,
+    /// The time since the round before.
+    pub(super) pause: Duration,
     /// Whether the process's series are listed even if they have not changed, so that each has a track.
     pub(super) lists_all: bool,
     pub(super) changes: Vec<Change>,

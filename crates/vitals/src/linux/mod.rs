@@ -103,8 +103,8 @@ impl Sampler {
 fn sample_until_stopped(state: &Mutex<State>, stop: &StopRequest) {
     // An allocator that records spans must not add this thread to the profile.
     mute_thread();
-    locked(state).take_round(Depth::Everything);
     let mut pace = Pace::start();
+    locked(state).take_round(Depth::Everything);
     while !stop.comes_within(pace.next_pause()) {
         locked(state).take_round(Depth::WhatIsDue { last_cost: pace.last_cost });
     }

@@ -16,7 +16,8 @@ use super::threads::Threads;
 
 /// How often the machine's figures are read, and whether the process is still in its cgroup.
 const SLOW_PERIOD: Duration = Duration::from_millis(500);
-/// The kernel visits every thread to count faults, so they are counted one round less often for every so many.
+/// Faults are counted in every second round. The kernel visits every thread for that, so one more round is skipped
+/// for every so many threads.
 const THREADS_FOR_EACH_SKIPPED_ROUND: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +70,7 @@ impl Kernel {
         let since = |earlier: Anchor| Duration::from_nanos(now.nanos.saturating_sub(earlier.nanos));
         let (pause, is_slow) =
             (since(self.round.at), depth == Depth::Everything || since(self.last_slow_round) > SLOW_PERIOD);
-        self.round.at = now;
+        (self.round.at, self.round.pause) = (now, pause);
         self.round.lists_all = depth == Depth::Everything;
         self.round.changes.clear();
         self.round.exited.clear();
@@ -95,7 +96,7 @@ impl Kernel {
         let round = &mut self.round;
         self.rounds_since_faults += 1;
         let mut has_faulted = false;
-        if (round.lists_all || self.rounds_since_faults > self.threads.count() / THREADS_FOR_EACH_SKIPPED_ROUND)
+        if (round.lists_all || self.rounds_since_faults > 1 + self.threads.count() / THREADS_FOR_EACH_SKIPPED_ROUND)
             && let Some(counts) = process_counts()
         {
             self.rounds_since_faults = 0;

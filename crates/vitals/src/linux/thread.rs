@@ -20,7 +20,7 @@ const MAX_OPEN_FILES: usize = 40;
 #[derive(Debug, Default)]
 pub(super) struct Tally {
     pub(super) cpu_time: Duration,
-    /// Since the last round.
+    /// What has not been added to the process's track yet.
     pub(super) runnable_time: Duration,
     pub(super) open_files: usize,
 }

@@ -87,7 +87,10 @@ impl Threads {
         } else if unaccounted <= UNACCOUNTED_TIME {
             self.idle_until = round.at;
         }
-        self.runnable.add(mem::take(&mut self.tally.runnable_time).as_secs_f64(), round);
+        // A long wait is counted at its end, and would be drawn as more threads than there are.
+        let runnable_time = self.tally.runnable_time.min(round.pause.saturating_mul(self.busy.len().max(1) as u32));
+        self.tally.runnable_time -= runnable_time;
+        self.runnable.add(runnable_time.as_secs_f64(), round);
     }
 
     /// Lines up the idle threads so that those which were busy most lately are read first.

@@ -59,13 +59,16 @@ pub fn add_records<C: Deref<Target = [Word]>>(
 ) -> Added {
     let shift = builder.nanos(origin);
     let host = builder.plane_index(HOST_PLANE);
-    let mut writer = Writer { builder, host, shift, added: Added::default() };
+    let mut writer = Writer { vitals: SpaceBuilder::new(builder.origin()), builder, host, shift, added: Added::default() };
     let findings = decoder.decode(&mut writer);
+    writer.builder.merge(writer.vitals);
     Added { findings, ..writer.added }
 }
 
 struct Writer<'a> {
     builder: &'a mut SpaceBuilder,
+    /// They are added last, so that their names take no room from the program's.
+    vitals: SpaceBuilder,
     /// The index of the host's plane.
     host: usize,
     /// The nanoseconds from the builder's origin to the decoder's.
@@ -187,7 +190,7 @@ impl Sink for Writer<'_> {
         if sample.subject == Subject::Counter {
             self.builder.planes[self.host].add_sample(sample.track, nanos, sample.units, sample.value);
         } else {
-            add_vital(self.builder, &Sample { nanos, ..*sample });
+            add_vital(&mut self.vitals, &Sample { nanos, ..*sample });
         }
     }
 

@@ -31,7 +31,7 @@ impl Cgroup {
     }
 
     pub fn take_in(&self, process: u32) -> Result<()> {
-        fs::write(self.folder.join("cgroup.procs"), process.to_string()).context("cannot move the server")
+        fs::write(self.folder.join("cgroup.procs"), process.to_string()).context("cannot move a process into the cgroup")
     }
 
     /// `None` lifts the quota.

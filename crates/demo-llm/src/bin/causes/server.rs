@@ -14,10 +14,13 @@ use tempfile::TempDir;
 const SENTENCE: &str = "Tell me a long story about a river, a mill and a bridge. ";
 
 pub struct Server {
-    process: Child,
+    process: Process,
     address: SocketAddr,
     logdir: TempDir,
 }
+
+/// A child that is killed when this is dropped.
+pub struct Process(pub Child);
 
 pub struct Answer {
     pub request: u64,
@@ -30,15 +33,15 @@ impl Server {
         let mut command = Command::new(env::current_exe()?.with_file_name("tracewright-demo-llm"));
         command.args(["--experiments", "--slow", "1h", "--logdir"]).arg(logdir.path());
         command.args(model.iter().flat_map(|folder| ["--model".as_ref(), folder.as_os_str()]));
-        let mut process = command.stdout(Stdio::piped()).spawn()?;
+        let mut process = Process(command.stdout(Stdio::piped()).spawn()?);
         let mut line = String::new();
-        BufReader::new(process.stdout.as_mut().context("no pipe")?).read_line(&mut line)?;
+        BufReader::new(process.0.stdout.as_mut().context("no pipe")?).read_line(&mut line)?;
         let address = line.trim().trim_start_matches("serving on ").parse().context("the server did not start")?;
         Ok(Self { process, address, logdir })
     }
 
     pub fn id(&self) -> u32 {
-        self.process.id()
+        self.process.0.id()
     }
 
     /// The prompt is so many sentences of 14 tokens.
@@ -79,9 +82,9 @@ impl Server {
     }
 }
 
-impl Drop for Server {
+impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        let _ = self.0.kill();
+        let _ = self.0.wait();
     }
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::Options;
 use crate::cgroup::Cgroup;
 use crate::load::{ANSWER_TOKENS, Load};
-use crate::server::Server;
+use crate::server::{Process, Server};
 
 /// A request is slow at this many times the typical one's time, and a fault lasts for that many.
 const SLOW_FROM: f64 = 2.5;
@@ -98,7 +98,7 @@ impl Trials<'_> {
             }
             Fault::AllocationStorm => self.server.plant(&json!({"fault": "storm", "millis": millis}))?,
             Fault::SlowAwait => self.server.plant(&json!({"fault": "await", "millis": millis}))?,
-            Fault::NoisyNeighbour => spin_on_every_cpu(2 * lasts)?,
+            Fault::NoisyNeighbour => self.run_neighbours(2 * lasts)?,
             Fault::CpuQuota => {
                 let cgroup = self.cgroup.context("no cgroup")?;
                 cgroup.limit(Some(0.3))?;
@@ -116,13 +116,17 @@ impl Trials<'_> {
         }
         Ok(self.server.snapshots().into_iter().nth(earlier).map(|snapshot| (snapshot, blocker)))
     }
-}
 
-/// The threads are this process's, so to the server they are another program's.
-fn spin_on_every_cpu(time: Duration) -> Result<()> {
-    let (until, threads) = (Instant::now() + time, 4 * thread::available_parallelism()?.get());
-    thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(|| while Instant::now() < until {}))));
-    Ok(())
+    /// Other programs spin on every CPU. They join the server's cgroup, since the kernel is fair between cgroups first.
+    fn run_neighbours(&self, time: Duration) -> Result<()> {
+        let spin = |_| Command::new("sh").args(["-c", "while :; do :; done"]).spawn().map(Process);
+        let neighbours = (0..3 * thread::available_parallelism()?.get()).map(spin).collect::<Result<Vec<_>, _>>()?;
+        if let Some(cgroup) = self.cgroup {
+            neighbours.iter().try_for_each(|neighbour| cgroup.take_in(neighbour.0.id()))?;
+        }
+        thread::sleep(time);
+        Ok(())
+    }
 }
 
 fn first_verdict(command: &Path, snapshot: &Path) -> Result<Value> {
