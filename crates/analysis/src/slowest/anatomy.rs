@@ -25,6 +25,8 @@ pub(super) struct Anatomy<'a> {
     /// The names of its own spans, and of the untied spans that ran elsewhere within it.
     pub(super) own_names: HashSet<&'a str>,
     pub(super) concurrent_names: HashSet<&'a str>,
+    /// The threads that ran those untied spans.
+    pub(super) concurrent_threads: HashSet<usize>,
     /// The sums of its arguments that are numbers.
     pub(super) amounts: BTreeMap<AmountKey<'a>, f64>,
 }

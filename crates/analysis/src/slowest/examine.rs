@@ -148,7 +148,10 @@ impl<'a> Examination<'a> {
             anatomy.cost(part.relation, part.path).add(span.duration_ps);
         }
         match part.relation {
-            Relation::Concurrent => _ = anatomy.concurrent_names.insert(name),
+            Relation::Concurrent => {
+                anatomy.concurrent_names.insert(name);
+                anatomy.concurrent_threads.insert(stint.thread);
+            }
             Relation::QueuedBehind if was_work => anatomy.stolen.push(stint.clone()),
             Relation::Inside | Relation::Linked => {
                 if !was_work && span.kind == Kind::Nested {

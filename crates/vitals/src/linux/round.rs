@@ -82,8 +82,9 @@ impl Kernel {
             self.threads.account_for(time, depth, &mut self.round);
         }
         self.read_memory(is_slow);
-        // A quota stops the sampler too, so a late round may be the first sign of a new one.
-        let throttled = if is_slow || pause > 3 * PERIOD { self.cgroup.review(pause) } else { self.cgroup.read() };
+        // The first sign of a new quota is that it has stopped a thread for a while, perhaps the sampler's own.
+        let may_have_new_quota = pause > 3 * PERIOD || self.threads.longest_wait() > pause.max(PERIOD);
+        let throttled = if is_slow || may_have_new_quota { self.cgroup.review(pause) } else { self.cgroup.read() };
         throttled.inspect(|time| self.throttled.add(time.as_secs_f64(), &mut self.round));
         if is_slow {
             self.machine.read(since(self.last_slow_round), &mut self.round);

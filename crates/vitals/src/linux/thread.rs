@@ -23,6 +23,8 @@ pub(super) struct Tally {
     /// What has not been added to the process's track yet.
     pub(super) runnable_time: Duration,
     pub(super) open_files: usize,
+    /// The most time runnable that one thread has reported in this round.
+    pub(super) longest_wait: Duration,
 }
 
 #[derive(Debug)]
@@ -72,6 +74,7 @@ impl Thread {
         let waited = totals[2].zip(self.totals[2]).map_or(Duration::ZERO, |(now, before)| now.saturating_sub(before));
         tally.cpu_time += ran;
         tally.runnable_time += waited;
+        tally.longest_wait = tally.longest_wait.max(waited);
         if (ran + waited) * BUSY_FROM_ONE_PART_IN >= between(since, round.at) {
             self.busy_at = round.at;
         }

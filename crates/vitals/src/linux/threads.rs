@@ -62,7 +62,12 @@ impl Threads {
         self.busy.len() + self.idle.len() + self.unswept.len()
     }
 
+    pub(super) fn longest_wait(&self) -> Duration {
+        self.tally.longest_wait
+    }
+
     pub(super) fn read_busy(&mut self, depth: Depth, round: &mut Round) {
+        self.tally.longest_wait = Duration::ZERO;
         let most = if depth == Depth::Everything { usize::MAX } else { MAX_BUSY_IN_A_ROUND };
         for _ in 0..self.busy.len().min(most) {
             self.busy.pop_front().into_iter().for_each(|thread| self.read(thread, round));

@@ -179,9 +179,10 @@ impl PlaneBuilder {
         self.lines.sort_by(|a, b| a.name.cmp(&b.name));
         let blocks = self.storage.blocks.freeze();
         let mut lines: Vec<_> = self.lines.into_iter().map(|line| line.finish(&blocks)).collect();
-        lines.push(FinishedLine { role: Role::Vitals, ..self.vitals.finish(&blocks) });
         lines.retain(|line| !line.lanes.is_empty());
-        let has_roles = lines.iter().any(|line| line.role != Role::Own || line.lanes.len() > 1);
+        let vitals = Some(FinishedLine { role: Role::Vitals, ..self.vitals.finish(&blocks) });
+        let vitals = vitals.filter(|line| !line.lanes.is_empty());
+        let has_roles = lines.iter().chain(&vitals).any(|line| line.role != Role::Own || line.lanes.len() > 1);
         let roles_id = has_roles.then(|| self.stat_names.id(role::STAT) as i64);
         let has_requests = lines.iter().any(|line| line.may_hold_requests) && requests::could_be_in(&self.stat_names);
 
@@ -191,6 +192,8 @@ impl PlaneBuilder {
         if has_requests {
             requests::give_rows(&mut lines, &Plane::new(String::new(), tables.clone(), Vec::new()));
         }
+        // Readers look for vitals in the last line.
+        lines.extend(vitals);
         let lines = encode_lines(lines);
         if let Some(metadata_id) = roles_id {
             let letters = Stored::StrValue(lines.iter().map(|line| line.role.letter()).collect());

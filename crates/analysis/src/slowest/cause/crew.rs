@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use tracewright_record::internal::vitals::{CPU, KERNEL_CPU};
 
 use super::{Case, Examined};
@@ -59,7 +59,14 @@ impl Member<'_> {
 impl<'v> Crew<'v> {
     pub(super) fn of(case: &Case<'v>, vitals: &'v Vitals<'v>) -> Self {
         let with_spans = case.survey.threads.iter().filter(|thread| thread.is_host());
-        let tied: HashMap<_, _> = with_spans.map(|thread| (thread.os_id(), &*case.tied[thread.index])).collect();
+        let tied: HashMap<_, _> = with_spans.clone().map(|thread| (thread.os_id(), &*case.tied[thread.index])).collect();
+        // A worker that hands its work on to a pool uses little CPU time, and its spans show that it helps.
+        let has_spans_beside_most = |thread: usize| {
+            2 * case.peers.iter().filter(|peer| peer.anatomy.concurrent_threads.contains(&thread)).count()
+                > case.peers.len()
+        };
+        let unlinked_workers: HashSet<_> =
+            with_spans.filter(|thread| has_spans_beside_most(thread.index)).map(|thread| thread.os_id()).collect();
         let member = |(&os_id, vitals)| Member { os_id, vitals, tied: tied.get(&os_id).copied().unwrap_or_default() };
         let (windows, pauses) =
             (case.nearest_peers().iter().map(Examined::window).collect::<Vec<_>>(), pauses(case, vitals));
@@ -74,7 +81,7 @@ impl<'v> Crew<'v> {
             if windows.iter().any(|window| member.is_passing(window)) {
                 passing_ns += cpu_ns;
                 crew.others.push(member);
-            } else if cpu_ns < LEAST_HELP * typical_ns {
+            } else if cpu_ns < LEAST_HELP * typical_ns && !unlinked_workers.contains(&member.os_id) {
                 crew.others.push(member);
             } else if pauses.len() < 2 || !pauses.iter().all(keeps_pace) {
                 crew.helpers.push(member);

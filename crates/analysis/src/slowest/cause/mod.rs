@@ -113,7 +113,7 @@ impl Case<'_> {
         if verdict.cause == Some(Cause::Waiting) {
             verdict.evidence.extend(self.suspects.clause());
         }
-        if let Some(amount) = amount.filter(|_| verdict.cause != Some(Cause::Waiting) || self.suspects.is_empty()) {
+        if let Some(amount) = amount.filter(|_| verdict.cause != Some(Cause::Waiting) || self.suspects.all.is_empty()) {
             verdict.evidence += &format!("; it had {amount}");
         }
         verdict

@@ -83,7 +83,7 @@ pub(super) fn weigh(case: &Case<'_>, crew: &Crew<'_>, has_more_work: bool) -> Ex
             && own.threads.wanted() > 0.15 * case.excess_ns(),
         may_hide_starvation: !sees_runnable_time
             && (pressure.is_empty() || pressure.at_most(&window) >= length(&window) / 2.0),
-        has_suspects: !case.suspects.is_empty(),
+        has_suspects: case.suspects.has_outsider,
         has_more_work,
     }
 }

@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use tracewright_xplane::Event;
 
 pub(super) use self::sightings::look;
-use self::sightings::{Sighting, nanos_in};
+use self::sightings::{Sighting, Weight, nanos_in};
 use super::anatomy::Stint;
 use super::step::{Suspect, arguments_as_text};
 use super::typical::Comparison;
@@ -34,13 +34,11 @@ pub(super) struct Suspects {
     /// The stalls that are known to be waits for another thread's work, each with that thread. There are none
     /// unless they make up half of the excess.
     pub(super) held_up: Vec<Stint>,
+    /// Whether any of them is surely not the step's own work.
+    pub(super) has_outsider: bool,
 }
 
 impl Suspects {
-    pub(super) fn is_empty(&self) -> bool {
-        self.all.is_empty()
-    }
-
     /// The end of a sentence about the wait.
     pub(super) fn clause(&self) -> Option<String> {
         self.all.first().map(|suspect| format!(", until {} ended", suspect.path))
@@ -66,11 +64,13 @@ impl Comparison<'_> {
             .iter()
             .copied()
             .flatten()
-            .filter(|sighting| sighting.is_decisive)
+            .filter(|sighting| sighting.weight == Weight::Decisive)
             .map(|sighting| sighting.stall.clone())
             .collect();
         let stalls: BTreeMap<_, _> = held_up.iter().map(|stall| (stall.nanos.start, nanos_in(&stall.nanos))).collect();
         held_up.retain(|_| stalls.values().sum::<i64>() >= self.excess_ns() / 2);
+
+        let has_outsider = ranked.iter().copied().flatten().any(|sighting| sighting.weight != Weight::MayBeOwnWork);
 
         let (survey, mut all) = (owners.survey, Vec::<Suspect>::new());
         for same in ranked {
@@ -93,6 +93,6 @@ impl Comparison<'_> {
             }
         }
         all.truncate(MAX_SUSPECTS);
-        Suspects { all, held_up }
+        Suspects { all, held_up, has_outsider }
     }
 }

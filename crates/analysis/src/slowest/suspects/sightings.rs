@@ -26,12 +26,21 @@ pub(in crate::slowest) struct Sighting<'a> {
     pub(super) overlap_ns: i64,
     /// The anchor of the step that it belongs to, if that is elsewhere, with the number of that step's path.
     pub(super) request: Option<(u32, u32)>,
-    /// Whether it cannot have been work that the slow step had asked for, or was itself waiting for that step.
-    pub(super) is_decisive: bool,
+    pub(super) weight: Weight,
     /// Reasons for doubt, weightiest first: it ended late, it looks like the step's own waiting, it is an activity,
     /// and it began during the stall.
     pub(super) doubts: [bool; 4],
     pub(super) end_ns: i64,
+}
+
+/// How much a sighting says about the cause.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Weight {
+    /// Typical steps have such a span beside them too, so it may be work that the step asked for without a link.
+    MayBeOwnWork,
+    /// It began or ended so late that it may itself have been waiting, for the step or for the same thing.
+    MayHaveWaitedToo,
+    Decisive,
 }
 
 /// For each slow step, the spans that its stalls point to.
@@ -68,7 +77,7 @@ pub(in crate::slowest) fn look<'a>(
                 let Some(mut sighting) = comparison.sight(&seen, stall, examination, owners) else { continue };
                 let key = (index, sighting.chain[0].offset_ps());
                 // The innermost span is named, and the outermost says whose work it was.
-                sighting.is_decisive = sightings.get(&key).map_or(sighting.is_decisive, |outer| outer.is_decisive);
+                sighting.weight = sightings.get(&key).map_or(sighting.weight, |outer| outer.weight);
                 sightings.insert(key, sighting);
             }
         });
@@ -143,6 +152,12 @@ impl Comparison<'_> {
             request.is_none() && began_during && 2 * self.peers.iter().filter(has_it).count() >= self.peers.len();
         let outlasts_it =
             !is_open && !began_during && request.is_some_and(|step| step.duration_ps > self.step.duration_ps);
+        let weight = match (may_be_asked_for, is_late || (began_during && request.is_some())) {
+            _ if is_stolen || outlasts_it => Weight::Decisive,
+            (true, _) => Weight::MayBeOwnWork,
+            (false, true) => Weight::MayHaveWaitedToo,
+            (false, false) => Weight::Decisive,
+        };
         let doubts = [is_late, anatomy.own_names.contains(name), span.kind != Kind::Nested, began_during]
             .map(|doubt| doubt && !is_stolen);
 
@@ -159,7 +174,7 @@ impl Comparison<'_> {
                 .filter(|step| !is_in_chain(step))
                 .map(|step| (step.anchor, paths.child(ROOT, anchors[step.anchor].event.name(), 0))),
             stall: Stint { thread: thread.index, nanos: if is_stolen { nanos.clone() } else { stall } },
-            is_decisive: is_stolen || outlasts_it || !(is_late || may_be_asked_for),
+            weight,
             end_ns: nanos.end,
             chain,
             overlap_ns,
