@@ -46,6 +46,20 @@ pub fn status_of_child(work: impl FnOnce() -> bool) -> i32 {
     }
 }
 
+/// Runs until this thread has used that much more CPU time.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+pub fn compute(time: std::time::Duration) {
+    let used = || {
+        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the pointer is to a live `timespec`.
+        assert_eq!(unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut now) }, 0);
+        std::time::Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
+    };
+    let until = used() + time;
+    while used() < until {}
+}
+
 /// The file of each run under a log folder, oldest first.
 pub fn saved_files(log_dir: &Path) -> Vec<PathBuf> {
     let entries =

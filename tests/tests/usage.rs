@@ -10,22 +10,9 @@ use std::time::Duration;
 use tracewright::analysis::Slowest;
 use tracewright::xplane::Value;
 use tracewright::{step, trace_me};
-use tracewright_tests::{capture, on_thread, turn};
+use tracewright_tests::{capture, compute, on_thread, turn};
 
 const WORK: Duration = Duration::from_millis(20);
-
-/// Runs until this thread has used that much more CPU time.
-#[allow(unsafe_code)]
-fn compute(time: Duration) {
-    let used = || {
-        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: the pointer is to a live `timespec`.
-        assert_eq!(unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut now) }, 0);
-        Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
-    };
-    let until = used() + time;
-    while used() < until {}
-}
 
 #[test]
 fn a_step_carries_what_its_thread_did() {

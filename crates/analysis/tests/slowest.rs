@@ -4,16 +4,9 @@ mod common;
 
 use common::*;
 use tracewright_analysis::slowest::Relation::{Concurrent, Inside, Linked, QueueWait, QueuedBehind};
-use tracewright_analysis::slowest::{Cause, PathExcess, SlowestOptions};
+use tracewright_analysis::slowest::{Cause, SlowestOptions};
 use tracewright_analysis::{SelectionError, Slowest};
 use tracewright_xplane::{Space, Value};
-
-const MILLI: u64 = 1_000_000;
-
-fn outline<'a>(paths: impl IntoIterator<Item = &'a PathExcess>) -> Vec<String> {
-    let millis = |picos| picos / 1000 / MILLI;
-    paths.into_iter().map(|path| format!("{} +{} ×{}", path.path, millis(path.excess_ps), path.count)).collect()
-}
 
 /// Nine requests of 10 ms. Number 3 is descheduled in `encode`, and number 6 waits for a slow `gemm` on a worker.
 fn requests() -> Space {
@@ -61,7 +54,7 @@ fn each_slow_step_has_its_excess_paths_and_cause() {
     let expected = r"
 request 3: 40.0 ms, which is 30.0 ms over the typical 10.0 ms
 on main; user = a\nb
-its thread was descheduled: something else had the CPU
+descheduled: its thread was off the CPU for 30.0 ms of the 30.0 ms excess, with 0 more voluntary and 3039 more involuntary switches than usual
  on CPU  off CPU  faults  major  voluntary  involuntary  switches
 5.00 ms  35.0 ms       0      0          1         3039  this step
 5.00 ms  5.00 ms       0      0          1            0  typical
@@ -163,6 +156,7 @@ fn a_snapshot_leads_with_its_trigger_even_if_another_was_slower() {
 request 33: 49.0 ms, which is 40.0 ms over the typical 9.00 ms
 grew most: batch > layer, by 40.0 ms
 on handler; over the flight recorder's limit
+the evidence does not decide: the profile has no vitals for its time, and only `step!` on Linux has counts of its own
   excess   of it     self  typical  calls  linked work
 +40.0 ms  100.0%  44.0 ms  4.00 ms      1  batch > layer
 ";

@@ -101,6 +101,21 @@ fn flags_reach_the_analysis() {
 }
 
 #[test]
+fn questions_by_argument_reach_each_command() {
+    let folder = Folder::with(&[("f", &profile("op", 100))]);
+    let summary =
+        folder.json(&["summary", "f", "--where", "step_num>0", "--where", "step_num!=1", "--per", "step_num"]);
+    let row = &summary["planes"][0]["rows"][1];
+    assert_eq!(json!([row["name"], row["count"], row["per_unit_ps"]]), json!(["op", 1, 6000.0]));
+    assert_eq!(summary["vitals"], json!([]));
+    assert_eq!(folder.json(&["slowest", "f", "--group-by", "step_num"])["steps"][0]["group"], "2");
+    let slow = &folder.json(&["slowest", "f"])["slowest"][0];
+    assert!(slow["cause"].is_null() && slow["evidence"].is_string() && slow["waited_for"] == json!([]), "{slow}");
+    assert_eq!(folder.json(&["diff", "f", "f", "--group-by", "step_num"])["rows"].as_array().unwrap().len(), 6);
+    assert!(folder.refusal(&["summary", "f", "--per", "tokens"]).contains("\"tokens\""));
+}
+
+#[test]
 fn files_work_as_people_have_them() {
     let (old, new) = (profile("old", 100), profile("new", 100));
     let folder = Folder::with(&[

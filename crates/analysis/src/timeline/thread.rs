@@ -57,7 +57,8 @@ impl<'a> Thread<'a> {
         for (plane_index, plane) in
             space.planes().iter().enumerate().filter(|(_, plane)| plane.name() != THREAD_VITALS_PLANE)
         {
-            let (lines, keys) = (plane.lines().chain(vitals_lines(plane)).collect::<Vec<_>>(), Rc::new(Keys::of(plane)));
+            let (lines, keys) =
+                (plane.lines().chain(vitals_lines(plane)).collect::<Vec<_>>(), Rc::new(Keys::of(plane)));
             for lines in lines.chunk_by(|line, next| next.is_sibling() && next.timestamp_ns() == line.timestamp_ns()) {
                 threads.push(Self {
                     index: threads.len(),

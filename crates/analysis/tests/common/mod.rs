@@ -1,13 +1,23 @@
 //! Profiles whose times are known.
 #![allow(dead_code)]
 
+use std::ops::Range;
 use std::time::Instant;
 
 use prost::Message;
+use tracewright_analysis::Summary;
+use tracewright_analysis::slowest::PathExcess;
 use tracewright_xplane::internal::proto::{
     XEvent, XEventMetadata, XLine, XPlane, XSpace, XStat, XStatMetadata, x_event, x_stat,
 };
 use tracewright_xplane::{Space, SpaceBuilder, Value};
+
+pub const MILLI: u64 = 1_000_000;
+
+/// A stretch of milliseconds, in nanoseconds.
+pub fn millis(Range { start, end }: Range<u64>) -> Range<u64> {
+    start * MILLI..end * MILLI
+}
 
 pub fn build(fill: impl FnOnce(&mut SpaceBuilder)) -> Space {
     let mut builder = SpaceBuilder::new(Instant::now());
@@ -25,6 +35,25 @@ pub fn produces(id: u64) -> [(&'static str, Value<'static>); 2] {
 
 pub fn consumes(id: u64) -> [(&'static str, Value<'static>); 2] {
     [("_ct", Value::Int(0)), ("_c", Value::Int(id as i64))]
+}
+
+pub fn lifetime(id: u64) -> [(&'static str, Value<'static>); 1] {
+    [("_lifetime", Value::Uint(id))]
+}
+
+pub fn poll_of(id: u64) -> [(&'static str, Value<'static>); 1] {
+    [("_poll_of", Value::Uint(id))]
+}
+
+/// Each path with its excess in milliseconds and its calls.
+pub fn outline<'a>(paths: impl IntoIterator<Item = &'a PathExcess>) -> Vec<String> {
+    paths.into_iter().map(|path| format!("{} +{} ×{}", path.path, path.excess_ps / 1000 / MILLI, path.count)).collect()
+}
+
+/// Each row of the host with its calls and its total in milliseconds.
+pub fn rows(summary: &Summary) -> Vec<String> {
+    let rows = summary.planes[0].rows.iter();
+    rows.map(|row| format!("{} ×{} {}", row.path, row.count, row.total_ps / 1000 / u128::from(MILLI))).collect()
 }
 
 /// The names of a foreign file. Event `n` has the id `-n`.

@@ -59,7 +59,8 @@ pub fn add_records<C: Deref<Target = [Word]>>(
 ) -> Added {
     let shift = builder.nanos(origin);
     let host = builder.plane_index(HOST_PLANE);
-    let mut writer = Writer { vitals: SpaceBuilder::new(builder.origin()), builder, host, shift, added: Added::default() };
+    let mut writer =
+        Writer { vitals: SpaceBuilder::new(builder.origin()), builder, host, shift, added: Added::default() };
     let findings = decoder.decode(&mut writer);
     writer.builder.merge(writer.vitals);
     Added { findings, ..writer.added }

@@ -59,7 +59,8 @@ impl Member<'_> {
 impl<'v> Crew<'v> {
     pub(super) fn of(case: &Case<'v>, vitals: &'v Vitals<'v>) -> Self {
         let with_spans = case.survey.threads.iter().filter(|thread| thread.is_host());
-        let tied: HashMap<_, _> = with_spans.clone().map(|thread| (thread.os_id(), &*case.tied[thread.index])).collect();
+        let tied: HashMap<_, _> =
+            with_spans.clone().map(|thread| (thread.os_id(), &*case.tied[thread.index])).collect();
         // A worker that hands its work on to a pool uses little CPU time, and its spans show that it helps.
         let has_spans_beside_most = |thread: usize| {
             2 * case.peers.iter().filter(|peer| peer.anatomy.concurrent_threads.contains(&thread)).count()
@@ -78,12 +79,16 @@ impl<'v> Crew<'v> {
             let cpu_ns = windows.iter().map(|window| member.free_cpu_ns(window)).sum::<f64>();
             let keeps_pace =
                 |pause| member.vitals.cpu.during(pause) / length(pause) >= PACE_OF_OWN_WORK * cpu_ns / typical_ns;
+            // Samples that have been thinned spread a request's work over the pauses beside it.
+            let is_in_focus = |pause: &&Range<i64>| {
+                length(&member.vitals.cpu.between_samples(pause)) <= length(pause) + 2.0 * BLUR_NS as f64
+            };
             if windows.iter().any(|window| member.is_passing(window)) {
                 passing_ns += cpu_ns;
                 crew.others.push(member);
             } else if cpu_ns < LEAST_HELP * typical_ns && !unlinked_workers.contains(&member.os_id) {
                 crew.others.push(member);
-            } else if pauses.len() < 2 || !pauses.iter().all(keeps_pace) {
+            } else if pauses.iter().filter(is_in_focus).count() < 2 || !pauses.iter().all(keeps_pace) {
                 crew.helpers.push(member);
             }
         }

@@ -31,7 +31,8 @@ impl Cgroup {
     }
 
     pub fn take_in(&self, process: u32) -> Result<()> {
-        fs::write(self.folder.join("cgroup.procs"), process.to_string()).context("cannot move a process into the cgroup")
+        fs::write(self.folder.join("cgroup.procs"), process.to_string())
+            .context("cannot move a process into the cgroup")
     }
 
     /// `None` lifts the quota.

@@ -1,0 +1,144 @@
+//! Async `tracing` spans, and the spans that must not be taken for them.
+//!
+//! A span is known to be async by its timing, which a busy machine can spoil once. So each case has many tries.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::mpsc;
+use std::task::{Context, Poll, Waker};
+use std::thread;
+use std::time::Duration;
+
+use tempfile::tempdir;
+use tracewright::analysis::Slowest;
+use tracewright::analysis::slowest::{Relation, SlowestOptions};
+use tracewright::xplane::{Event, Space, Value};
+use tracewright::{FlightRecorder, TracingBridge, Triggers};
+use tracewright_tests::{capture, on_thread, read, turn};
+use tracing::dispatcher::with_default;
+use tracing::field::Empty;
+use tracing::{Dispatch, Span, info_span, instrument, trace_span};
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::registry;
+
+const TRIES: u64 = 10;
+const WAIT: Duration = Duration::from_millis(3);
+
+fn both_ways(case: impl Fn() + Sync) {
+    let (_turn, bridge) = (turn(), TracingBridge::new());
+    for dispatch in [Dispatch::new(bridge.clone().subscriber()), Dispatch::new(registry().with(bridge.layer()))] {
+        on_thread("t", || with_default(&dispatch, &case));
+    }
+}
+
+/// Polls a future to its end, and sleeps whenever it is pending.
+fn run(future: impl Future<Output = ()>, wait: Duration) {
+    let mut future = pin!(future);
+    while future.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
+        thread::sleep(wait);
+    }
+}
+
+async fn pend_once() {
+    let mut has_pended = false;
+    poll_fn(|_| if std::mem::replace(&mut has_pended, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+}
+
+#[instrument(fields(tokens = Empty))]
+async fn request(id: u64) {
+    fetch().await;
+    Span::current().record("tokens", 5);
+}
+
+#[instrument(skip_all)]
+async fn fetch() {
+    pend_once().await;
+}
+
+fn argument<'a>(event: &Event<'a>, wanted: &str) -> Option<Value<'a>> {
+    event.arguments().find(|&(key, _)| key == wanted).map(|(_, value)| value)
+}
+
+/// The events of this name that have this key.
+fn marked<'a>(space: &'a Space, name: &str, key: &str) -> Vec<Event<'a>> {
+    let events = space.planes()[0].lines().flat_map(|line| line.events());
+    events.filter(|event| event.name() == name && argument(event, key).is_some()).collect()
+}
+
+#[test]
+fn an_instrumented_function_has_a_lifetime_with_its_fields_polls_and_children() {
+    both_ways(|| {
+        let profile = capture(|| (0..=TRIES).for_each(|id| run(request(id), WAIT)));
+        let (space, last) = (profile.space(), Some(Value::Uint(TRIES)));
+        let lifetimes = marked(space, "request", "_lifetime");
+        assert!(lifetimes.iter().all(|lifetime| lifetime.duration_ps() as u128 >= 1000 * WAIT.as_nanos()));
+        let lifetime = lifetimes.iter().find(|lifetime| argument(lifetime, "id") == last).unwrap();
+        assert_eq!(argument(lifetime, "tokens"), Some(Value::Int(5)));
+
+        let count = |name, key| {
+            let is_its_own = |event: &&Event<'_>| argument(event, key) == argument(lifetime, "_lifetime");
+            marked(space, name, key).iter().filter(is_its_own).count()
+        };
+        // The third slice is the one in which the future is dropped.
+        assert_eq!((count("request", "_poll_of"), count("fetch", "_part_of")), (3, 1));
+        assert!(space.planes()[0].lines().any(|line| line.name() == format!("request {TRIES}")));
+    });
+}
+
+#[test]
+fn a_request_that_only_awaits_triggers_a_snapshot_that_names_the_await() {
+    both_ways(|| {
+        drop(capture(|| (0..TRIES).for_each(|id| run(request(id), WAIT))));
+        let (logs, (tell, saved)) = (tempdir().unwrap(), mpsc::channel());
+        let triggers = Triggers::saving_in(&logs).slow_span("request", Duration::from_millis(200));
+        let triggers = triggers.on_save(move |path| drop(tell.send(path.unwrap().to_owned())));
+        let _recorder = FlightRecorder::builder().triggers(triggers).start().unwrap();
+        run(request(77), Duration::from_millis(300));
+
+        let space = read(&saved.recv_timeout(Duration::from_secs(60)).unwrap());
+        let slow = Slowest::of(&space).unwrap().slowest.remove(0);
+        assert!(slow.is_trigger && slow.arguments.contains(&("id".into(), "77".into())), "{slow:?}");
+        assert_eq!(slow.culprit.unwrap().path.to_string(), "request > fetch");
+    });
+}
+
+#[test]
+fn a_span_that_is_made_once_and_entered_on_every_pass_stays_slices() {
+    both_ways(|| {
+        let (recorder, mut kept) = (FlightRecorder::builder().start().unwrap(), Vec::new());
+        for _ in 0..TRIES {
+            let layers = [trace_span!("layer"), trace_span!("layer", index = 1)];
+            thread::sleep(WAIT);
+            (0..3).for_each(|_| layers.iter().for_each(|layer| layer.in_scope(|| thread::sleep(WAIT / 10))));
+            // The model before this one is unloaded.
+            kept = layers.into();
+        }
+        let snapshot = recorder.snapshot().unwrap();
+        let summary = snapshot.summary();
+        let rows: Vec<_> = summary.planes[0].rows.iter().map(|row| (row.path.name(), row.count)).collect();
+        assert_eq!((rows, snapshot.clipped_spans(), kept.len()), (vec![("layer", 6 * TRIES)], 0, 2));
+    });
+}
+
+#[test]
+fn follows_from_is_a_link_that_slowest_follows() {
+    both_ways(|| {
+        let dispatch = tracing::dispatcher::get_default(Dispatch::clone);
+        let profile = capture(|| {
+            for wait in [Duration::ZERO, 10 * WAIT] {
+                let order = info_span!("order").entered();
+                let batch = info_span!(parent: None, "batch");
+                batch.follows_from(&*order);
+                on_thread("engine", || with_default(&dispatch, || batch.in_scope(|| thread::sleep(wait))));
+            }
+        });
+        let ends = |name, key| marked(profile.space(), name, key).len();
+        assert_eq!((ends("order", "_p"), ends("batch", "_c")), (2, 2));
+
+        let mut options = SlowestOptions::default();
+        options.root = Some("order".into());
+        let slow = Slowest::with_options(profile.space(), &options).unwrap().slowest.remove(0);
+        // Which order was slower is up to the machine, and only the second has a batch that grew.
+        assert_eq!(slow.paths_with(Relation::Linked).any(|path| path.path.name() == "batch"), slow.number == 1);
+    });
+}
