@@ -20,13 +20,13 @@
 //! |---|---|
 //! | mark a scope, a step or a moment | [`trace_me!`], [`step!`], [`instant!`] |
 //! | follow work across threads | [`activity!`], [`Link`], [`TracePolls`] |
-//! | take the spans of `tracing`, such as candle's | [`TracingBridge`] |
+//! | take the spans of `tracing`, such as candle's or an instrumented `async fn`'s | [`TracingBridge`] |
 //! | capture from code | [`Session`] |
 //! | capture some steps | [`SessionBuilder::capture_steps`] |
 //! | record for ever, and keep the slow request | [`FlightRecorder`], [`Triggers`] |
 //! | capture a whole run when `TRACEWRIGHT_DIR` is set | [`init`] |
 //! | show a backend's asynchronous work | [`DeviceTimeline`], [`annotated_trace_me!`] |
-//! | say where the time went, why a step was slow or what changed | [`analysis`] |
+//! | say where the time went, why a request was slow or what changed | [`analysis`] |
 //! | count things, and see them in a profile | [`counters`], [`stats`], [`CounterTracks`] |
 //! | add a source of your own | [`Profiler`] |
 //!
