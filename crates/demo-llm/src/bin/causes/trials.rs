@@ -106,7 +106,7 @@ impl Trials<'_> {
                 cgroup.limit(None)?;
             }
             // With one token to give, it ends before the requests that it has held up.
-            Fault::LongPrompt => drop(self.server.generate(LONG_PROMPT_SENTENCES, 1)?),
+            Fault::LongPrompt => _ = self.server.generate(LONG_PROMPT_SENTENCES, 1)?,
             // With more to give, it ends after them.
             Fault::Queueing => blocker = Some(self.server.generate(LONG_PROMPT_SENTENCES, 4 * ANSWER_TOKENS)?.request),
         }
