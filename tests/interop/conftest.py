@@ -35,6 +35,10 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("foreign_name", [file.name.removesuffix(".xplane.pb") for file in files])
 
 
+def is_vital(name):
+    return name.startswith("vitals/")
+
+
 class Run:
     """The one run in a log folder."""
 
@@ -46,8 +50,9 @@ class Run:
         return {plane.name: plane for plane in ProfileData.from_file(str(self.file)).planes}
 
     def jax_events(self, plane="/host:CPU"):
-        """Pairs of line name and event."""
-        return [(line.name, event) for line in self.jax_planes()[plane].lines for event in line.events]
+        """Pairs of line name and event, without the samples of vitals."""
+        lines = self.jax_planes()[plane].lines
+        return [(line.name, event) for line in lines for event in line.events if not is_vital(event.name)]
 
     def tool(self, name, **options):
         data, _ = raw_to_tool_data.xspace_to_tool_data([str(self.file)], name, {"use_saved_result": False, **options})
@@ -64,14 +69,14 @@ class Run:
         return [
             {**event, "process": names[event["pid"], None], "thread": names[event["pid"], event["tid"]]}
             for event in events
-            if event.get("ph") in ("X", "i")
+            if event.get("ph") in ("X", "i") and not is_vital(event["name"])
         ]
 
-    def counters(self):
-        """The values that the viewer draws, by track."""
+    def counters(self, vitals=False):
+        """The values that the viewer draws, by track: the program's own, or those of vitals."""
         tracks = {}
         for event in self.tool("trace_viewer@", trace_viewer_options={"resolution": 0})["traceEvents"]:
-            if event.get("ph") == "C":
+            if event.get("ph") == "C" and is_vital(event["name"]) == vitals:
                 tracks.setdefault(event["name"], []).extend(value for _, value in event["entries"])
         return tracks
 

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from xml.etree import ElementTree
 
 import pytest
+from conftest import is_vital
 from google.protobuf.unknown_fields import UnknownFieldSet
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TracePacket, TrackEvent
 
-OURS = ["forms", "text", "timeline", "quickstart", "device_queue", "bert"]
+OURS = ["forms", "text", "timeline", "requests", "quickstart", "device_queue", "bert"]
 FOREIGN = ["jax_mlp_small", "jax_mlp_compile", "tpu_inference"]
 
 
@@ -158,7 +159,24 @@ def test_flows_fan_out_fan_in_and_reach_a_span_that_was_waiting(read):
 
 def test_every_counter_sample_comes_back(read):
     expected = [("queue depth", n * 10**6, n * n) for n in range(4)] + [("load", n * 10**6, n / 4) for n in range(4)]
-    assert sorted(read("timeline")[2]) == sorted(expected)
+    assert sorted(sample for sample in read("timeline")[2] if not is_vital(sample[0])) == sorted(expected)
+
+
+def test_the_processs_vitals_are_the_tracks_that_xprof_draws(run, read):
+    tracks = defaultdict(list)
+    for name, _, value in sorted(read("quickstart")[2]):
+        tracks[name].append(value)
+    assert tracks == {name: pytest.approx(values) for name, values in run("quickstart").counters(vitals=True).items()}
+    assert max(tracks["vitals/cpu"]) > 0
+
+
+def test_a_requests_parts_nest_in_its_own_track(run):
+    slices = read_perfetto(run("requests").converted("perfetto"))[0]
+    assert sorted((each.track, each.name, each.parent and each.parent.name) for each in slices) == [
+        (f"request {id}", name, None if name == "request" else "request")
+        for id in (7, 8)
+        for name in ("decode", "prefill", "queue", "request")
+    ]
 
 
 def test_nesting_is_exact_for_equal_times_and_no_length(run):

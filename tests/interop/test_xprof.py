@@ -111,6 +111,13 @@ def test_every_key_is_drawn_as_a_track_of_its_own(run):
     assert last == dict.fromkeys(texts + like_operations, -(2**53)) | {"small": 1.25e-9}
 
 
+def test_a_request_is_one_row_with_its_parts(run):
+    drawn = sorted((each["thread"], each["ts"], each["name"]) for each in run("requests").slices())
+    assert [(row, name) for row, _, name in drawn] == [
+        (f"request {id}", name) for id in (7, 8) for name in ("request", "queue", "prefill", "decode")
+    ]
+
+
 def test_threads_have_the_systems_ids(run):
     threads = json.loads(run("quickstart").ours("summary", "--json"))["threads"]
     drawn = {each["thread"]: each["tid"] for each in run("quickstart").slices()}

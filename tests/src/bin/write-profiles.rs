@@ -18,6 +18,7 @@ fn main() -> Result<()> {
     capture(every_form).save(root.join("forms"))?;
     capture(awkward_text).save(root.join("text"))?;
     capture(operations).save(root.join("operations"))?;
+    capture(requests).save(root.join("requests"))?;
     capture(|| ()).save(root.join("empty"))?;
     awkward_tracks()?.save(root.join("tracks"))?;
     timeline()?.save(root.join("timeline"))?;
@@ -78,6 +79,16 @@ fn awkward_text() {
     }
     drop(trace_me!("numbers", nan = f64::NAN, infinite = f64::NEG_INFINITY));
     on_thread("thread \"🦀\"", || instant!("named"));
+}
+
+/// Two requests at once, whose parts end on other threads than they do.
+fn requests() {
+    let requests = [7, 8].map(|id| (id, activity!("request", request = id)));
+    for part in ["queue", "prefill", "decode"] {
+        let parts = requests.each_ref().map(|&(id, _)| activity!(name: part, request = id));
+        work();
+        on_thread(part, || drop(parts));
+    }
 }
 
 fn operations() {
