@@ -89,6 +89,8 @@ fn an_argument_that_explains_the_spread_is_pointed_to() {
         [hint(|n| 3 * n), hint(|n| 1 + n * n % 11 * 9), hint(|_| 5)],
         [Some(Hint::Per("tokens".into())), None, None]
     );
+    let with_stall = hint(|n| if n == 8 { 900 } else { 4 + n % 2 * 4 });
+    assert_eq!(with_stall, Some(Hint::GroupBy("shard".into())));
 }
 
 #[test]

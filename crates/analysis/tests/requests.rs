@@ -62,15 +62,16 @@ fn activities_that_name_a_request_are_its_parts() {
         for n in 0..5 {
             let (start, served) = (20 * n, 20 * n + if n == 2 { 90 } else { 10 });
             let mut line = builder.host_plane().activity_line(0, "handler");
-            line.add_event("request", millis(start..served + 30), [("id", Value::Uint(n))]);
+            line.add_event("request", millis(start..served + 30), [("id", Value::Uint(70 + n))]);
             let mut line = builder.host_plane().activity_line(1, "engine");
-            line.add_event("queue", millis(start..served), [("request", Value::Uint(n))]);
-            line.add_event("decode", millis(served..served + 30), [("request", Value::Uint(n))]);
+            line.add_event("queue", millis(start..served), [("request", Value::Uint(70 + n))]);
+            line.add_event("decode", millis(served..served + 30), [("request", Value::Uint(70 + n))]);
         }
     });
     let slowest = slowest_requests(&space);
     let [slow] = &*slowest.slowest else { panic!("{slowest}") };
     assert_eq!((slow.number, outline(&slow.paths)), (2, vec!["request > queue +80 ×1".into()]));
+    assert!(slowest.to_string().contains("request 2 (id 72): 120 ms"), "{slowest}");
 }
 
 /// Each request joins a job of 10 ms on thread 2. While request 4 waits in `join`, it runs request 5's job of 50 ms.

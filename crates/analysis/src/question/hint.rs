@@ -12,6 +12,8 @@ use crate::timeline::{Step, Survey, program_arguments};
 const MIN_STEPS: usize = 8;
 /// More steps than this are sampled evenly.
 const MAX_STEPS: usize = 2000;
+/// One step in so many may be a stall that no argument explains.
+const STEPS_FOR_EACH_STALL: usize = 20;
 const MAX_GROUPS: usize = 8;
 /// Smaller groups explain nothing: any argument that is new each time fits them.
 const MIN_GROUP_STEPS: usize = 3;
@@ -33,16 +35,23 @@ pub enum Hint {
 
 impl Hint {
     pub(crate) fn for_steps(steps: &[&Step], survey: &Survey<'_>) -> Option<Self> {
-        let sample = || steps.iter().step_by(steps.len().div_ceil(MAX_STEPS).max(1));
+        let mut sample: Vec<_> = steps.iter().copied().step_by(steps.len().div_ceil(MAX_STEPS).max(1)).collect();
+        sample.sort_by_key(|step| step.duration_ps);
+        // A few stalls can outweigh the rest of the spread, and the hint is most needed when there are some.
+        let without_stalls = &sample[..sample.len() - sample.len().div_ceil(STEPS_FOR_EACH_STALL)];
+        Self::for_sample(&sample, survey).or_else(|| Self::for_sample(without_stalls, survey))
+    }
+
+    fn for_sample(sample: &[&Step], survey: &Survey<'_>) -> Option<Self> {
         let log_time = |step: &Step| (step.duration_ps.max(1) as f64).ln();
-        let (count, times) = (sample().count(), sample().map(|step| log_time(step)).collect::<Vec<_>>());
+        let (count, times) = (sample.len(), sample.iter().map(|step| log_time(step)).collect::<Vec<_>>());
         let centre = middle(times.clone())?;
         let spread = squared_distances(&times, centre);
         if count < MIN_STEPS || spread < LEAST_SPREAD * count as f64 {
             return None;
         }
         let mut by_key = BTreeMap::<_, Vec<_>>::new();
-        for step in sample() {
+        for step in sample {
             let arguments: BTreeMap<_, _> = program_arguments(&survey.anchors[step.anchor].event).collect();
             arguments.into_iter().for_each(|(key, value)| by_key.entry(key).or_default().push((value, log_time(step))));
         }

@@ -1,3 +1,5 @@
+use tracewright_record::internal::keys::REQUEST_IDS;
+
 use super::{Cause, PathExcess, Relation, SlowStep, Slowest, Suspect, Usage};
 use crate::Question;
 use crate::summary::{StepSummary, ThreadTime};
@@ -28,14 +30,14 @@ impl Slowest {
 
 impl SlowStep {
     fn write(&self, question: &Question, page: &mut Page) {
-        let Self { name, number, thread, .. } = self;
+        let thread = &self.thread;
         let [duration, excess] = [self.duration_ps, self.excess_ps].map(time);
         let comparison = match (self.typical_ps.map(time), self.excess_ps) {
             (None, _) => "with no other to compare".into(),
             (Some(typical), 0) => format!("which is no more than the typical {typical}"),
             (Some(typical), _) => format!("which is {excess} over the typical {typical}"),
         };
-        let title = in_group(&format!("{name} {number}"), self.group.as_deref(), question);
+        let title = in_group(&self.title(), self.group.as_deref(), question);
         let basis = question.per.as_ref().map(|key| format!(" for its {key}")).unwrap_or_default();
         page.paragraph(text::HEADING, &format!("{title}: {duration}, {comparison}{basis}"));
         let mut relations = Relation::ALL;
@@ -87,6 +89,18 @@ impl SlowStep {
             write_usage([("this step", self.duration_ps, usage), ("typical", typical_ps, typical)], page);
         }
         relations.into_iter().for_each(|relation| self.write_paths(relation, page));
+    }
+
+    /// The number of a request is often only its place in the file, and a reader would take that for its id.
+    fn title(&self) -> String {
+        let Self { name, number, .. } = self;
+        // On a span of another name, the other keys name the request that it is a part of.
+        let keys = if name == "request" { &REQUEST_IDS } else { &REQUEST_IDS[..1] };
+        let id = self.arguments.iter().find(|(key, _)| keys.contains(&key.as_str()));
+        match id.filter(|(_, id)| *id != number.to_string()) {
+            Some((_, id)) => format!("{name} {number} (id {})", shortened(id, MAX_ARGUMENT_CHARS)),
+            None => format!("{name} {number}"),
+        }
     }
 
     fn write_paths(&self, relation: Relation, page: &mut Page) {
