@@ -258,6 +258,29 @@ fn a_request_in_a_queue_waited_for_the_one_that_had_the_engine() {
 }
 
 #[test]
+fn requests_that_wait_for_one_stalled_batch_do_not_suspect_each_other() {
+    let space = build(|builder| {
+        for n in 0..REQUESTS {
+            let (start, end) = (1000 * n, 1000 * n + if n == SLOW { 500 } else { 100 });
+            // The third request of each round comes too late for the first batch.
+            for (handler, answered) in [(0, end + 1), (1, end + 2), (2, end + 12)] {
+                let mut line = thread(builder, 400 + handler, "handler");
+                line.add_event("request", millis(start..answered), []);
+                line.add_event("enqueue", millis(start..start + 1), produces(3 * n + handler));
+                line.add_event("await reply", millis(start + 1..answered), []);
+            }
+            let mut engine = thread(builder, ENGINE, "engine");
+            engine.add_event("batch", millis(start + 2..end), [consumes(3 * n), consumes(3 * n + 1)].concat());
+            engine.add_event("batch", millis(end..end + 10), consumes(3 * n + 2));
+        }
+    });
+    let slowest = slowest(&space);
+    let first_suspects = slowest.slowest.iter().map(|slow| slow.waited_for.first().map(|first| first.path.to_string()));
+    assert_eq!(first_suspects.collect::<Vec<_>>(), [Some("batch".into()), None, None], "{slowest}");
+    assert!(!slowest.to_string().contains("suspect: request > await reply"), "{slowest}");
+}
+
+#[test]
 fn a_summary_lists_the_vitals_of_the_process_apart_from_counters() {
     let summary = tracewright_analysis::Summary::of(&server(Shape::ActivityWithLink, Fault::Quota, Some(10)));
     let vitals: Vec<_> = summary.vitals.iter().map(|vital| (&*vital.name, vital.max)).collect();

@@ -69,6 +69,12 @@ impl Cost {
 }
 
 impl Anatomy<'_> {
+    /// Whether its linked work was on another thread than `own`, or waiting for one, during this stretch.
+    pub(super) fn has_work_elsewhere(&self, own: usize, stretch: &Range<i64>) -> bool {
+        let linked = self.stints.iter().filter(|stint| self.has_linked_stints && stint.thread != own);
+        linked.chain(&self.queued).any(|stint| stint.nanos.contains(&stretch.start.midpoint(stretch.end)))
+    }
+
     pub(super) fn costs(&self, relation: Relation) -> &HashMap<u32, Cost> {
         &self.costs[relation as usize]
     }
