@@ -54,6 +54,7 @@ impl Sums {
         }
     }
 
+    #[inline]
     pub(super) fn add_units(&mut self, span: &Span<'_>, answer: &Answer) {
         if let Some(units) = answer.units {
             let measured = self.measured.get_or_insert_default();

@@ -113,10 +113,12 @@ impl<'a> Thread<'a> {
     #[inline(always)]
     fn walk_over(&self, events: impl Iterator<Item = Event<'a>>, each: &mut impl FnMut(&Span<'a>)) {
         let (holds_activities, has_counters) = (self.holds_activities(), self.lines[0].name() == COUNTERS_LINE);
-        for (index, event) in events.enumerate() {
+        let mut index = 0_u32;
+        // `enumerate` is not reliably inlined here, and each event would then be passed through memory.
+        for event in events {
             let (start, duration) = (event.offset_ps(), event.duration_ps().max(0));
             let (end, duration_ps) = (start.saturating_add(duration), duration as u64);
-            let mut span = Span { event, kind: Kind::Nested, index: index as u32, start, end, duration_ps };
+            let mut span = Span { event, kind: Kind::Nested, index, start, end, duration_ps };
             if event.occurrences().is_some() {
                 span.kind = Kind::Aggregate;
             } else if has_counters && span.sample().is_some() {
@@ -125,6 +127,7 @@ impl<'a> Thread<'a> {
                 span.kind = Kind::Activity;
             }
             each(&span);
+            index = index.wrapping_add(1);
         }
     }
 

@@ -103,6 +103,8 @@ impl Sampler {
 fn sample_until_stopped(state: &Mutex<State>, stop: &StopRequest) {
     // An allocator that records spans must not add this thread to the profile.
     mute_thread();
+    // A new thread often takes its maker's CPU, and the first round would then hold up the start of the session.
+    std::thread::yield_now();
     let mut pace = Pace::start();
     locked(state).take_round(Depth::Everything);
     while !stop.comes_within(pace.next_pause()) {
