@@ -11,10 +11,10 @@ from xprof.convert import raw_to_tool_data
 
 
 def iterate(file: Path) -> Callable[[], int]:
-    """The least that a summary needs: each event's name and duration, and no nesting or percentiles."""
+    """The least that a summary needs: each span's name and duration, and no nesting or percentiles."""
     events = 0
     for plane in ProfileData.from_file(str(file)).planes:
-        for line in plane.lines:
+        for line in (line for line in plane.lines if line.name != "_counters_"):
             for event in line.events:
                 _ = event.name, event.duration_ns
                 events += 1
@@ -24,7 +24,12 @@ def iterate(file: Path) -> Callable[[], int]:
 def trace_viewer(file: Path) -> Callable[[], int]:
     """The JSON stays in memory, where ours is written to a file."""
     trace, _ = raw_to_tool_data.xspace_to_tool_data([str(file)], "trace_viewer", {"use_saved_result": False})
-    return lambda: sum(event.get("ph") in ("X", "i") for event in json.loads(trace)["traceEvents"])
+    return lambda: sum(is_span(event) for event in json.loads(trace)["traceEvents"])
+
+
+def is_span(event: dict[str, object]) -> bool:
+    """This converter writes the samples of vitals as instants."""
+    return event.get("ph") in ("X", "i") and not str(event["name"]).startswith("vitals/")
 
 
 def main() -> None:
