@@ -168,7 +168,7 @@ impl Comparison<'_> {
             anchors[step.anchor].thread as usize == thread.index
                 && chain.iter().any(|event| thread.nanos(event.offset_ps()) == step.start_ns)
         };
-        // While the step's work is with another thread, a request that is where the step is has only been waiting too.
+        // If the step is waiting for a worker, another request in a span of the same name has only been waiting too.
         let is_fellow_waiter =
             is_late && !is_stolen && anatomy.own_names.contains(name) && request.as_ref().is_some_and(is_in_chain);
         if is_fellow_waiter && anatomy.has_work_elsewhere(anchors[self.step.anchor].thread as usize, &stall) {
