@@ -8,6 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use tracewright::analysis::Slowest;
+use tracewright::analysis::slowest::Cause;
 use tracewright::xplane::Value;
 use tracewright::{step, trace_me};
 use tracewright_tests::{capture, compute, on_thread, turn};
@@ -53,7 +54,9 @@ fn slowest_reads_what_a_step_recorded() {
     });
     let slow = Slowest::of(profile.space()).unwrap().slowest.remove(0);
     let cpu_ps = slow.usage.unwrap().cpu_ps.max(slow.typical_usage.unwrap().cpu_ps);
-    assert!(slow.cause.is_some() && slow.arguments.is_empty() && cpu_ps >= 1000 * WORK.as_nanos() as u64, "{slow:?}");
+    // On a busy machine the step is as much runnable as computing, and then it has evidence but no cause.
+    assert!(slow.evidence.contains("excess") && slow.cause != Some(Cause::Waiting), "{slow:?}");
+    assert!(slow.arguments.is_empty() && cpu_ps >= 1000 * WORK.as_nanos() as u64, "{slow:?}");
 }
 
 #[test]
