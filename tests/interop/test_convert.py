@@ -162,7 +162,7 @@ def test_every_counter_sample_comes_back(read):
     assert sorted(sample for sample in read("timeline")[2] if not is_vital(sample[0])) == sorted(expected)
 
 
-def test_the_processs_vitals_are_the_tracks_that_xprof_draws(run, read):
+def test_the_vitals_of_the_process_are_the_tracks_that_xprof_draws(run, read):
     tracks = defaultdict(list)
     for name, _, value in sorted(read("quickstart")[2]):
         tracks[name].append(value)
