@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use crate::command::Tool::{self, Convert, Python, Summary};
-use crate::measure::{self, Job, Measurements};
+use crate::measure::{Job, Measurements};
 use crate::statistics::{self, Ours};
 use crate::statistics_peers::{Metrics, PrometheusClient};
 use crate::workloads::Workload::{self, Arguments, Plain};
-use crate::{arm, flight, ours, peers};
+use crate::{arm, bridge, flight, ours, peers, ring, stalls, step};
 
 pub struct Case {
     pub name: &'static str,
@@ -69,16 +69,32 @@ const fn reader(name: &'static str, millions: u64, tool: Tool, workload: Workloa
 pub const PEERS: [&str; 5] = ["micromegas", "puffin", "fastrace", "tracing-chrome", "TensorFlow"];
 
 pub const CASES: &[Case] = &[
-    rust("floor", 1, measure::floor),
     rust("off", 100, ours::off),
     rust("plain", 1, ours::plain),
-    rust("plain, 10M", 10, ours::plain_once),
+    rust("plain, 10M", 10, ours::plain),
+    rust("plain, recycled", 1, ours::recycled),
+    rust("plain, one core", 1, ours::plain_on_one_core),
     rust("arguments", 1, ours::arguments),
-    rust("step", 1, ours::step),
+    rust("arguments, one core", 1, ours::arguments_on_one_core),
+    rust("ring, plain", 20, ring::plain),
+    rust("ring, arguments", 20, ring::arguments),
+    rust("ring, shape", 20, ring::shape),
+    rust("ring, mixed", 20, ring::mixed),
+    rust("ring, threads", 40, ring::threads),
+    rust("stalls, floor", 1, stalls::floor),
+    rust("stalls, plain", 1, stalls::plain),
+    rust("stalls, arguments", 1, stalls::arguments),
+    rust("stalls, one core", 1, stalls::on_one_core),
+    rust("stalls, ring", 1, stalls::in_a_ring),
+    rust("step", 1, step::step),
     rust("threads", 1, ours::threads),
     rust("annotation", 10, ours::annotation),
-    rust("bridge", 1, ours::bridge),
-    rust("bridge, guards held", 1, ours::guards_held),
+    rust("tracing, reused", 1, bridge::reused),
+    rust("tracing, fields", 1, bridge::fields),
+    rust("tracing, fields, off", 5, bridge::fields_while_off),
+    rust("tracing, guards held", 1, bridge::guards_held),
+    rust("idle subscriber, reused", 5, bridge::reused_with_idle_subscriber),
+    rust("idle subscriber, fields", 5, bridge::fields_with_idle_subscriber),
     rust("beside a ring", 1, ours::beside_a_ring),
     rust("micromegas plain", 1, peers::micromegas::<false>),
     rust("micromegas arguments", 1, peers::micromegas::<true>),
@@ -110,7 +126,6 @@ pub const CASES: &[Case] = &[
     counters("prometheus-client", 5, statistics::by_key::<PrometheusClient>),
     counters("100M values", 100, statistics::unscraped),
     counters("Arm timeline", 1, arm::timeline),
-    flight("flight", 20, flight::spans),
     flight("flight, 1B", 1000, flight::one_thread),
     flight("flight, short threads", 200, flight::short_threads),
 ];

@@ -1,48 +1,17 @@
-//! The flight recorder, with a 16 MiB ring and a trigger that watches the very spans that are timed.
+//! Long runs of the flight recorder, with snapshots that are checked all along.
 
-use std::hint::black_box;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use tracewright::{FlightRecorder, Profile, Triggers, instant, trace_me};
+use tracewright::{Profile, instant, trace_me};
 
-use crate::measure::{
-    Job, Measurements, TEXT, mean_over_threads, measurements, memory, millis_since, nanos_each, two_clock_reads,
-};
+use crate::measure::{Job, Measurements, measurements, memory, millis_since, nanos_each, two_clock_reads};
+use crate::ring::start;
 
 const NAMES: [&str; 3] = ["request", "layer", "matmul"];
 const SPANS_IN_A_REQUEST: u64 = 1 + 9 * (1 + 110);
 const PAUSE: Duration = Duration::from_millis(200);
-
-fn start(job: &Job<'_>) -> Result<FlightRecorder> {
-    let triggers = Triggers::saving_in(job.scratch).slow_span("matmul", Duration::from_secs(60)).on_save(|_| ());
-    Ok(FlightRecorder::builder().memory_budget(16 << 20).triggers(triggers).start()?)
-}
-
-/// From the recorder's start, so the first lap's page faults are in it.
-pub fn spans(job: &Job<'_>) -> Result<Measurements> {
-    let (recorder, text) = (start(job)?, black_box(TEXT));
-    let plain = || nanos_each(job.spans, |_| drop(trace_me!("matmul")));
-    let (one, floor) = (plain(), two_clock_reads(job.spans));
-    let arguments = nanos_each(job.spans, |index| drop(trace_me!("matmul", m = index, n = 512, path = text)));
-    let two = mean_over_threads(2, plain);
-
-    let snapshot = recorder.snapshot()?;
-    let counted = snapshot.summary().health.events + snapshot.overwritten_events();
-    ensure!(counted == 4 * job.spans && snapshot.lost_events() == 0, "{counted} spans are kept or overwritten");
-    // The calling thread takes the snapshot's share of the ring, which is all that the recorder's lock is held for.
-    let (triggering, is_triggered) = (Instant::now(), recorder.trigger("benchmark"));
-    let trigger_us = millis_since(triggering) * 1e3;
-    ensure!(is_triggered, "the trigger was refused");
-    Ok(measurements([
-        ("ns", one),
-        ("floor ns", floor),
-        ("arguments ns", arguments),
-        ("two threads ns", two),
-        ("trigger µs", trigger_us),
-    ]))
-}
 
 fn request(_: u64) {
     let _request = trace_me!("request");

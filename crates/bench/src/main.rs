@@ -4,6 +4,7 @@
 //! round runs every case once, and the figures are means over the rounds.
 
 mod arm;
+mod bridge;
 mod cases;
 mod command;
 mod flight;
@@ -11,8 +12,11 @@ mod measure;
 mod ours;
 mod peers;
 mod report;
+mod ring;
+mod stalls;
 mod statistics;
 mod statistics_peers;
+mod step;
 mod workloads;
 
 use std::env;

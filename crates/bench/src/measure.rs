@@ -9,6 +9,7 @@ use std::thread;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use rustix::time::{ClockId, clock_gettime};
 
 /// The string of the case with arguments: 15 bytes.
 pub const TEXT: &str = "encoder.layer.3";
@@ -42,6 +43,40 @@ pub fn nanos_each(count: u64, mut body: impl FnMut(u64)) -> f64 {
     start.elapsed().as_nanos() as f64 / count as f64
 }
 
+/// The CPU time that the thread or the process has used.
+pub fn cpu_nanos(clock: ClockId) -> f64 {
+    let time = clock_gettime(clock);
+    time.tv_sec as f64 * 1e9 + time.tv_nsec as f64
+}
+
+/// Times `count` spans, with the floor just before and just after them, since the machine's speed drifts. The
+/// process's CPU time shows what other threads did for this one.
+pub fn beside_floor(count: u64, span: impl FnMut(u64)) -> Measurements {
+    const FLOOR_READS: u64 = 500_000;
+    let cpu = || [ClockId::ThreadCPUTime, ClockId::ProcessCPUTime].map(cpu_nanos);
+    let floor_before = two_clock_reads(FLOOR_READS);
+    let (cpu_before, each, cpu_after) = (cpu(), nanos_each(count, span), cpu());
+    measurements([
+        ("ns", each),
+        ("floor ns", (floor_before + two_clock_reads(FLOOR_READS)) / 2.0),
+        ("thread's CPU ns", (cpu_after[0] - cpu_before[0]) / count as f64),
+        ("process's CPU ns", (cpu_after[1] - cpu_before[1]) / count as f64),
+    ])
+}
+
+/// Confines this thread, and those that it starts from now on, to the core that it is on.
+#[cfg(target_os = "linux")]
+pub fn use_one_core() -> Result<()> {
+    let mut cores = rustix::thread::CpuSet::new();
+    cores.set(rustix::thread::sched_getcpu());
+    Ok(rustix::thread::sched_setaffinity(None, &cores)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn use_one_core() -> Result<()> {
+    anyhow::bail!("the benchmark needs Linux to confine a thread to one core")
+}
+
 pub fn mean_over_threads(count: usize, measure: impl Fn() -> f64 + Sync) -> f64 {
     let together = Barrier::new(count);
     let run = || {
@@ -63,10 +98,6 @@ pub fn memory(field: &str) -> Result<f64> {
     let status = std::fs::read_to_string("/proc/self/status").context("the benchmark needs Linux's /proc")?;
     let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.strip_suffix("kB"));
     Ok(value.with_context(|| format!("no {field} in /proc/self/status"))?.trim().parse::<f64>()? * 1024.0)
-}
-
-pub fn floor(job: &Job<'_>) -> Result<Measurements> {
-    Ok(measurements([("ns", two_clock_reads(job.spans))]))
 }
 
 pub fn two_clock_reads(count: u64) -> f64 {

@@ -1,20 +1,29 @@
 //! Tracewright's cases, through the API that users have.
 
-use std::collections::VecDeque;
 use std::fs;
 use std::hint::black_box;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use tracewright::xplane::Space;
-use tracewright::{FlightRecorder, ScopedAnnotation, Session, TracingBridge, annotation_stack, trace_me};
+use tracewright::{FlightRecorder, ScopedAnnotation, Session, annotation_stack, trace_me};
 
 use crate::measure::{
-    Job, Measurements, TEXT, mean_over_threads, measurements, memory, millis_since, nanos_each, two_clock_reads,
+    Job, Measurements, TEXT, beside_floor, mean_over_threads, measurements, memory, millis_since, nanos_each,
+    two_clock_reads, use_one_core,
 };
 
-fn plain_span(_: u64) {
+#[inline(always)]
+pub fn plain_span(_: u64) {
     let _span = trace_me!("matmul");
+}
+
+/// A span with two integers and a string, whose length the compiler does not know.
+pub fn span_with_arguments() -> impl Fn(u64) + Sync {
+    let text = black_box(TEXT);
+    move |index| {
+        let _span = trace_me!("matmul", m = index, n = 512, path = text);
+    }
 }
 
 pub fn off(job: &Job<'_>) -> Result<Measurements> {
@@ -24,61 +33,30 @@ pub fn off(job: &Job<'_>) -> Result<Measurements> {
     Ok(measurements([("ns", span), ("empty loop ns", nanos_each(job.spans, |_| ()))]))
 }
 
-pub fn plain_once(job: &Job<'_>) -> Result<Measurements> {
+pub fn plain(job: &Job<'_>) -> Result<Measurements> {
     first_capture(job, 0, plain_span)
 }
 
-pub fn plain(job: &Job<'_>) -> Result<Measurements> {
-    let mut measured = plain_once(job)?;
-    let session = Session::start()?;
-    measured.insert("recycled ns".into(), nanos_each(job.spans, plain_span));
-    verify(session.stop()?.space(), job.spans, 0)?;
-    Ok(measured)
-}
-
 pub fn arguments(job: &Job<'_>) -> Result<Measurements> {
-    let text = black_box(TEXT);
-    first_capture(job, 3, |index| {
-        let _span = trace_me!("matmul", m = index, n = 512, path = text);
-    })
+    first_capture(job, 3, span_with_arguments())
 }
 
-/// Its arguments are two of its own and six from the kernel.
-pub fn step(job: &Job<'_>) -> Result<Measurements> {
-    let session = Session::builder().memory_budget(usize::MAX).start()?;
-    let before = memory("RssAnon")?;
-    let each = nanos_each(job.spans, |index| drop(tracewright::step!("matmul", index)));
-    let recorded = memory("RssAnon")? - before;
-    verify(session.stop()?.space(), job.spans, 8)?;
-    Ok(measurements([("ns", each), ("bytes a span", recorded / job.spans as f64)]))
+pub fn plain_on_one_core(job: &Job<'_>) -> Result<Measurements> {
+    use_one_core().and_then(|()| plain(job))
 }
 
-pub fn bridge(job: &Job<'_>) -> Result<Measurements> {
-    TracingBridge::new().install()?;
-    let span = tracing::trace_span!("matmul");
-    first_capture(job, 0, |_| {
-        let _entered = span.enter();
-    })
+pub fn arguments_on_one_core(job: &Job<'_>) -> Result<Measurements> {
+    use_one_core().and_then(|()| arguments(job))
 }
 
-/// As tasks do that hold a guard across `.await`: so many spans stay entered, and the oldest is left first.
-pub fn guards_held(job: &Job<'_>) -> Result<Measurements> {
-    TracingBridge::new().install()?;
-    let mut measured = Measurements::new();
-    for tasks in [10, 100, 1000, 10_000] {
+/// The second capture of a process, which has the first one's memory.
+pub fn recycled(job: &Job<'_>) -> Result<Measurements> {
+    let capture = || {
         let session = Session::start()?;
-        let mut guards = VecDeque::new();
-        let each = nanos_each(job.spans / 5, |_| {
-            guards.push_back(tracing::trace_span!("matmul").entered());
-            if guards.len() > tasks {
-                guards.pop_front();
-            }
-        });
-        drop(guards);
-        verify(session.stop()?.space(), job.spans / 5, 0)?;
-        measured.insert(format!("{tasks} held, ns"), each);
-    }
-    Ok(measured)
+        let measured = beside_floor(job.spans, plain_span);
+        verify(session.stop()?.space(), job.spans, 0).map(|()| measured)
+    };
+    capture().and_then(|_| capture())
 }
 
 /// A session beside a flight recorder of the same level, and then of another, which splits the spans into streams.
@@ -93,13 +71,13 @@ pub fn beside_a_ring(job: &Job<'_>) -> Result<Measurements> {
     Ok(measured)
 }
 
-fn first_capture(job: &Job<'_>, arguments: usize, span: impl FnMut(u64)) -> Result<Measurements> {
+pub fn first_capture(job: &Job<'_>, arguments: usize, span: impl FnMut(u64)) -> Result<Measurements> {
     let starting = Instant::now();
     let session = Session::start()?;
     let start = millis_since(starting);
 
     let before = memory("RssAnon")?;
-    let each = nanos_each(job.spans, span);
+    let mut measured = beside_floor(job.spans, span);
     let (recorded, resident) = (memory("RssAnon")? - before, memory("VmRSS")?);
 
     let stopping = Instant::now();
@@ -108,13 +86,13 @@ fn first_capture(job: &Job<'_>, arguments: usize, span: impl FnMut(u64)) -> Resu
     let added = memory("VmHWM")? - resident;
 
     verify(&Space::decode(fs::read(file)?)?, job.spans, arguments)?;
-    Ok(measurements([
-        ("ns", each),
+    measured.extend(measurements([
         ("start ms", start),
         ("stop and save ms", stop_and_save),
         ("bytes a span", recorded / job.spans as f64),
         ("added by stop and save, × recorded", added / recorded),
-    ]))
+    ]));
+    Ok(measured)
 }
 
 /// All in one capture, so that one thread and two both write to fresh memory.
@@ -141,7 +119,7 @@ pub fn annotation(job: &Job<'_>) -> Result<Measurements> {
     Ok(measurements([("ns", each)]))
 }
 
-fn verify(space: &Space, spans: u64, arguments: usize) -> Result<()> {
+pub fn verify(space: &Space, spans: u64, arguments: usize) -> Result<()> {
     let events = space.planes().iter().flat_map(|plane| plane.lines()).flat_map(|line| line.events());
     let found =
         events.filter(|event| event.name() == "matmul" && event.arguments().count() == arguments).count() as u64;
