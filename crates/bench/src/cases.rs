@@ -66,7 +66,7 @@ const fn reader(name: &'static str, millions: u64, tool: Tool, workload: Workloa
     Case { name, spans: millions * MILLION, runner: Runner::Reader(tool, workload) }
 }
 
-pub const PEERS: [&str; 5] = ["micromegas", "puffin", "fastrace", "tracing-chrome", "TensorFlow"];
+pub const PEERS: [&str; 7] = ["micromegas", "puffin", "fastrace", "tracing-chrome", "Tracy", "dial9", "TensorFlow"];
 
 pub const CASES: &[Case] = &[
     rust("off", 100, ours::off),
@@ -96,14 +96,22 @@ pub const CASES: &[Case] = &[
     rust("idle subscriber, reused", 5, bridge::reused_with_idle_subscriber),
     rust("idle subscriber, fields", 5, bridge::fields_with_idle_subscriber),
     rust("beside a ring", 1, ours::beside_a_ring),
-    rust("micromegas plain", 1, peers::micromegas::<false>),
-    rust("micromegas arguments", 1, peers::micromegas::<true>),
-    rust("puffin plain", 1, peers::puffin::<false>),
-    rust("puffin arguments", 1, peers::puffin::<true>),
-    rust("fastrace plain", 1, peers::fastrace::<false>),
-    rust("fastrace arguments", 1, peers::fastrace::<true>),
-    rust("tracing-chrome plain", 1, peers::tracing_chrome::<false>),
-    rust("tracing-chrome arguments", 1, peers::tracing_chrome::<true>),
+    rust("micromegas plain", 1, peers::micromegas::spans::<false>),
+    rust("micromegas arguments", 1, peers::micromegas::spans::<true>),
+    rust("micromegas tracing", 1, peers::micromegas::layer),
+    rust("puffin plain", 1, peers::puffin::spans::<false>),
+    rust("puffin arguments", 1, peers::puffin::spans::<true>),
+    rust("fastrace plain", 1, peers::fastrace::spans::<false>),
+    rust("fastrace arguments", 1, peers::fastrace::spans::<true>),
+    rust("fastrace tracing", 1, peers::fastrace::layer),
+    rust("tracing-chrome plain", 1, peers::chrome::plain),
+    rust("tracing-chrome tracing", 1, peers::chrome::layer),
+    rust("Tracy plain", 1, peers::tracy::spans::<false>),
+    rust("Tracy arguments", 1, peers::tracy::spans::<true>),
+    rust("Tracy tracing", 1, peers::tracy::layer),
+    rust("dial9 plain", 1, peers::dial9::spans::<false>),
+    rust("dial9 arguments", 1, peers::dial9::spans::<true>),
+    rust("dial9 tracing", 1, peers::dial9::layer),
     tensorflow("TensorFlow plain", 1, "plain"),
     tensorflow("TensorFlow arguments", 1, "arguments"),
     tensorflow("TensorFlow annotation", 10, "annotation"),
