@@ -77,7 +77,8 @@ pub fn threads(job: &Job<'_>) -> Result<Measurements> {
         let each = cpu_nanos_each(threads, job.spans, |count| nanos_each(count, plain_span));
         verify(&recorder, job.spans)?;
         let floor = cpu_nanos_each(threads, job.spans / 4, two_clock_reads);
-        measured.extend(measurements([(&format!("{threads}, CPU ns"), each), (&format!("{threads}, floor ns"), floor)]));
+        measured
+            .extend(measurements([(&format!("{threads}, CPU ns"), each), (&format!("{threads}, floor ns"), floor)]));
     }
     Ok(measured)
 }

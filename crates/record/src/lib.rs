@@ -16,6 +16,7 @@
 
 mod decoder;
 mod filter;
+mod integers;
 mod layout;
 mod thread;
 mod value;
@@ -29,12 +30,18 @@ pub mod internal {
     pub mod keys;
     pub mod vitals;
 
-    pub use crate::decoder::{Decoder, DeviceWork, Event, Findings, Sample, Sink, Window, name_of};
+    pub use crate::decoder::{
+        Decoder, DeviceWork, Event, Findings, PlainSpan, PlainSpans, Sample, Sink, Window, name_of,
+    };
     pub use crate::filter::{DEFAULT_DEVICE_LEVEL, DEFAULT_MEMORY_BUDGET, Filter};
-    pub use crate::layout::body::{body_words, write_body};
+    pub use crate::integers::Integers;
+    pub use crate::layout::body::{Body, BodyWriter, EncodedBody};
     pub use crate::layout::header::{Anchor, Header};
     pub use crate::layout::note::{DeviceAnchor, Drawing, Note, SiteNote, Subject, ThreadCpu, Track};
-    pub use crate::layout::{Address, Head, Kind, MAX_SITE, NO_SITE, OFFSET_BITS, Record, SITE_BITS, Word, records};
+    pub use crate::layout::values::owned_values;
+    pub use crate::layout::{
+        Address, Head, Kind, MAX_SITE, NO_SITE, OFFSET_BITS, Record, SITE_BITS, Word, records, split_ended_span,
+    };
     pub use crate::level_and_mask_options;
     pub use crate::thread::thread;
     pub use crate::value::value_as_text;

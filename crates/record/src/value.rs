@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::integers::Integers;
+
 /// The value of an argument, in a span and in a file. Numbers, `bool` and text convert to one with `into`.
 ///
 /// XProf reads most of its own arguments as 0 if they have the wrong one of the two integer types.
@@ -20,6 +22,12 @@ pub enum Value<'a> {
     Text(Cow<'a, str>),
     /// Raw bytes.
     Bytes(&'a [u8]),
+    /// A list of integers on its way into a record. It comes out as text, so a program never meets one.
+    #[doc(hidden)]
+    Integers(Integers<'a>),
+    /// Holds the place of a `tracing` field that has no value. It does not come out at all.
+    #[doc(hidden)]
+    Absent,
 }
 
 macro_rules! from_numbers {
@@ -45,6 +53,7 @@ impl<'a> From<&'a str> for Value<'a> {
 }
 
 impl From<String> for Value<'_> {
+    #[inline]
     fn from(text: String) -> Self {
         Self::Text(text.into())
     }
@@ -57,6 +66,6 @@ pub fn value_as_text(value: Value<'_>) -> Option<Cow<'_, str>> {
         Value::Uint(number) => Some(number.to_string().into()),
         Value::Float(number) => Some(number.to_string().into()),
         Value::Text(text) => Some(text),
-        Value::Bytes(_) => None,
+        Value::Bytes(_) | Value::Integers(_) | Value::Absent => None,
     }
 }

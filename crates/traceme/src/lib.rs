@@ -35,6 +35,7 @@
 mod clock;
 mod future;
 mod guards;
+mod integers;
 mod link;
 mod macros;
 mod observer;

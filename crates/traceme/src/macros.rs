@@ -138,13 +138,25 @@ macro_rules! __record {
             static __SITE: $crate::__private::Site =
                 $crate::__private::Site::new($literal, &[$($key),*], $level, $mask);
             match $crate::__private::name(&$name) {
-                $bound => $crate::__private::$form::begin(
-                    &__SITE,
-                    &[$($crate::ToValue::to_value($dynamic),)? $($crate::ToValue::to_value(&$value)),*],
-                ),
+                $bound => $crate::__begin!($form &__SITE, $($dynamic,)? $(&$value,)*),
             }
         } else {
             $crate::__private::NOT_BEGUN
         })
+    };
+}
+
+/// Writes the record, given a reference to each value. The first rule takes nine values or more.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __begin {
+    ($form:ident $site:expr, $a:expr, $b:expr, $c:expr, $d:expr, $e:expr, $f:expr, $g:expr, $h:expr, $($more:expr,)+) => {
+        $crate::__begin!(@many $form $site, $a, $b, $c, $d, $e, $f, $g, $h, $($more,)+)
+    };
+    ($form:ident $site:expr, $($value:expr,)*) => {
+        $crate::__private::$form::begin($site, ($($crate::__private::argument($value),)*))
+    };
+    (@many $form:ident $site:expr, $($value:expr,)+) => {
+        $crate::__private::$form::begin_with_many($site, &[$($crate::ToValue::__to_argument($value)),+])
     };
 }

@@ -35,9 +35,9 @@ impl Site {
         Self { id: AtomicU32::new(NO_SITE), name, keys, filter: Filter::of_span(level, mask), has_unique_keys: false }
     }
 
-    /// A site whose values are all pairs, and where a key that is added later replaces the one that a span began with.
-    pub const fn with_unique_keys(name: &'static str, level: u8) -> Self {
-        Self { has_unique_keys: true, ..Self::new(Some(name), &[], level, 0) }
+    /// A site where a key that is added later replaces the one that a span began with.
+    pub const fn with_unique_keys(name: &'static str, keys: &'static [&'static str], level: u8) -> Self {
+        Self { has_unique_keys: true, ..Self::new(Some(name), keys, level, 0) }
     }
 
     /// Whether a recording wants this site's spans.

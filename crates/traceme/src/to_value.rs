@@ -5,10 +5,13 @@ use std::fmt::{self, Debug, Write};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::Value;
+use crate::{Value, integers};
 
 /// What can be an argument: numbers, `bool`, text, a list such as a tensor's shape (as its
 /// `Debug` text), and `format_args!` for anything else with `Display` or `Debug`.
+///
+/// A list of integers is recorded as numbers, and becomes that text only in the profile. Other lists and
+/// `format_args!` are formatted as the span begins, which costs several times as much.
 ///
 /// ```
 /// use tracewright_traceme::{ToValue, Value, trace_me};
@@ -30,6 +33,13 @@ use crate::Value;
 pub trait ToValue {
     /// Called only when the argument will be recorded.
     fn to_value(&self) -> Value<'_>;
+
+    /// What the macros record. It is not public API.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn __to_argument(&self) -> Value<'_> {
+        self.to_value()
+    }
 }
 
 macro_rules! numbers {
@@ -59,14 +69,24 @@ macro_rules! texts {
 texts!(str, String, Cow<'_, str>);
 
 impl ToValue for fmt::Arguments<'_> {
+    #[inline]
     fn to_value(&self) -> Value<'_> {
-        formatted(*self)
+        formatted(*self).into()
     }
 }
 
 impl<T: Debug> ToValue for [T] {
+    #[inline]
     fn to_value(&self) -> Value<'_> {
-        formatted(format_args!("{self:?}"))
+        formatted(format_args!("{self:?}")).into()
+    }
+
+    #[inline(always)]
+    fn __to_argument(&self) -> Value<'_> {
+        match integers::of(self) {
+            Some(list) => Value::Integers(list),
+            None => self.to_value(),
+        }
     }
 }
 
@@ -74,23 +94,33 @@ impl<T: Debug, const N: usize> ToValue for [T; N] {
     fn to_value(&self) -> Value<'_> {
         self[..].to_value()
     }
+
+    #[inline(always)]
+    fn __to_argument(&self) -> Value<'_> {
+        self[..].__to_argument()
+    }
 }
 
 impl<T: Debug> ToValue for Vec<T> {
     fn to_value(&self) -> Value<'_> {
         self[..].to_value()
     }
+
+    #[inline(always)]
+    fn __to_argument(&self) -> Value<'_> {
+        self[..].__to_argument()
+    }
 }
 
-fn formatted(arguments: fmt::Arguments<'_>) -> Value<'static> {
+fn formatted(arguments: fmt::Arguments<'_>) -> String {
     // `to_string` would panic on a `Display` that fails; keep what it wrote.
     let mut text = String::new();
     let _ = text.write_fmt(arguments);
-    Value::Text(text.into())
+    text
 }
 
 impl ToValue for Value<'_> {
-    #[inline]
+    #[inline(always)]
     fn to_value(&self) -> Value<'_> {
         match self {
             Self::Text(text) => text.to_value(),
@@ -105,6 +135,11 @@ macro_rules! pointers {
             #[inline]
             fn to_value(&self) -> Value<'_> {
                 (**self).to_value()
+            }
+
+            #[inline(always)]
+            fn __to_argument(&self) -> Value<'_> {
+                (**self).__to_argument()
             }
         }
     )+};

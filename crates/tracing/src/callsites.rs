@@ -2,15 +2,22 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::ptr;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use foldhash::fast::FixedState;
 use tracewright_process::internal::{Lock, Rank};
-use tracewright_record::internal::NO_SITE;
+use tracewright_record::internal::{MAX_SITE, NO_SITE, SITE_BITS};
 use tracewright_traceme::internal::Site;
 use tracing_core::callsite::Identifier;
 use tracing_core::{Level, Metadata};
 
 static ALL: Lock<Callsites> = Lock::new(Rank::Source, Callsites::new());
+
+/// Spares most spans the hash table. An entry has the address of a call site's metadata above the id of its site. It
+/// is written once, so that two sites which want the same entry do not take it from each other.
+static BY_ADDRESS: [AtomicU64; 1 << 13] = [const { AtomicU64::new(0) }; 1 << 13];
 
 thread_local! {
     /// The part of `ALL` that this thread has used, which keeps it off the lock.
@@ -41,15 +48,35 @@ impl Callsites {
     }
 }
 
+#[inline]
 pub(crate) fn recorder_level(metadata: &Metadata<'_>) -> u8 {
     if *metadata.level() <= Level::INFO { 1 } else { 2 }
 }
 
 /// The id of the call site's recorder site. [`NO_SITE`] for a new one that is first
 /// reached from inside the bridge, or when the recorder has no ids left.
+#[inline]
 pub(crate) fn site_of(metadata: &'static Metadata<'static>) -> u32 {
+    let address = ptr::from_ref(metadata).addr();
+    let entry = &BY_ADDRESS[address / size_of::<Metadata<'_>>() % BY_ADDRESS.len()];
+    let address = (address / align_of::<Metadata<'_>>()) as u64;
+    match entry.load(Acquire) {
+        known if known >> SITE_BITS == address => known as u32 & MAX_SITE,
+        known => {
+            let site = look_up(metadata);
+            if known == 0 && site != NO_SITE && address.leading_zeros() >= SITE_BITS {
+                let _ = entry.compare_exchange(0, address << SITE_BITS | u64::from(site), Release, Relaxed);
+            }
+            site
+        }
+    }
+}
+
+#[inline(never)]
+fn look_up(metadata: &'static Metadata<'static>) -> u32 {
     let register = || {
-        let site = Site::with_unique_keys(metadata.name(), recorder_level(metadata));
+        let keys = Vec::from_iter(metadata.fields().iter().map(|field| field.name())).leak();
+        let site = Site::with_unique_keys(metadata.name(), keys, recorder_level(metadata));
         // A refusal is remembered too, or every span would leak another site.
         Some((Box::leak(Box::new(site)).register().unwrap_or(NO_SITE), metadata))
     };

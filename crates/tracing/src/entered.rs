@@ -13,8 +13,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use tracewright_traceme::internal::Begun;
 
+use crate::key::SpanKey;
 use crate::parked::{self, StackId};
-use crate::spans::SpanKey;
 
 const SLOTS: usize = 32;
 const VACANT: u64 = 0;
@@ -34,7 +34,13 @@ pub(crate) struct Slice {
 }
 
 impl Slice {
-    pub(crate) const UNRECORDED: Self = Self { begun: Begun::NONE, fields_version: 0 };
+    pub(crate) const UNRECORDED: Self = Self::first(Begun::NONE);
+
+    /// A slice with the values that its span was made with.
+    #[inline]
+    pub(crate) const fn first(begun: Begun) -> Self {
+        Self { begun, fields_version: 0 }
+    }
 }
 
 /// `None` where there is no stack, in a thread's last destructors.
@@ -53,6 +59,11 @@ pub(crate) enum Removal {
 /// Takes this thread's latest slice of `key`.
 #[inline]
 pub(crate) fn remove(key: SpanKey) -> Removal {
+    with_stack(|stack| stack.pop(key)).map_or_else(|| remove_out_of_order(key), Removal::Own)
+}
+
+#[inline(never)]
+fn remove_out_of_order(key: SpanKey) -> Removal {
     with_stack(|stack| {
         Some(stack.remove(key).or_else(|| stack.unpark(key)).map_or(Removal::NotEnteredHere, Removal::Own))
     })
@@ -160,15 +171,21 @@ impl Stack {
         Some(())
     }
 
+    /// `None` unless the span is the one that was entered last.
     #[inline]
-    fn remove(&mut self, key: SpanKey) -> Option<Slice> {
-        let (index, slot) = self.used().iter().enumerate().rfind(|(_, slot)| slot.holds(key))?;
+    fn pop(&mut self, key: SpanKey) -> Option<Slice> {
+        let top = self.depth.wrapping_sub(1);
+        let slot = self.slots().get(top).filter(|slot| slot.holds(key))?;
         slot.key.store(VACANT, Relaxed);
         let slice = slot.slice();
-        if index + 1 == self.depth {
-            self.depth = index;
-        }
+        self.depth = top;
         Some(slice)
+    }
+
+    fn remove(&self, key: SpanKey) -> Option<Slice> {
+        let slot = self.used().iter().rfind(|slot| slot.holds(key))?;
+        slot.key.store(VACANT, Relaxed);
+        Some(slot.slice())
     }
 
     fn id_if_parked(&self) -> Option<StackId> {

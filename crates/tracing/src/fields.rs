@@ -1,28 +1,33 @@
-//! The fields of a live span.
+//! The fields of a live span that has [state](crate::state).
 //!
 //! A slice starts with the values that its span has at that moment. A value
 //! recorded later is added to the slices that are open; one recorded between
 //! slices waits for the next, or goes to the last when the span closes.
 
 use tracewright_traceme::Value;
+use tracing_core::{Field, Metadata};
 
 use crate::entered::Slice;
 
 pub(crate) struct Fields {
-    /// Keys and values in turn, oldest first.
-    pairs: Vec<Value<'static>>,
-    /// For each of the last pairs, the version that set it. Those before them
-    /// are as the span was created.
+    /// A value for each of the call site's fields, as the span was made with it. One that was empty, or that has
+    /// been recorded since, is absent. Then come keys and values in turn, oldest first.
+    values: Vec<Value<'static>>,
+    first_pair: usize,
+    /// For each of the last pairs, the version that set it.
     versions: Vec<u64>,
 }
 
 impl Fields {
-    pub(crate) fn new(pairs: Vec<Value<'static>>) -> Self {
-        Self { pairs, versions: Vec::new() }
+    /// `first_values` are in the order of the call site's fields.
+    pub(crate) fn new(mut first_values: Vec<Value<'static>>, callsite: &Metadata<'_>) -> Self {
+        first_values.resize(callsite.fields().len(), Value::Absent);
+        Self { first_pair: first_values.len(), values: first_values, versions: Vec::new() }
     }
 
-    pub(crate) fn pairs(&self) -> &[Value<'static>] {
-        &self.pairs
+    /// The body of a record of the span's site.
+    pub(crate) fn values(&self) -> &[Value<'static>] {
+        &self.values
     }
 
     pub(crate) fn version(&self) -> u64 {
@@ -32,24 +37,27 @@ impl Fields {
     /// Adds to `slice` the values that it lacks, and returns the version that it then has.
     pub(crate) fn catch_up(&self, slice: Slice) -> u64 {
         let newer = self.versions.iter().filter(|&&version| version > slice.fields_version).count();
-        slice.begun.amend(&self.pairs[self.pairs.len() - 2 * newer..]);
+        slice.begun.amend(&self.values[self.values.len() - 2 * newer..]);
         self.version()
     }
 
-    pub(crate) fn set(&mut self, key: Value<'static>, value: Value<'static>) {
-        let version = self.version() + 1;
-        if let Some(index) = self.pairs.iter().step_by(2).position(|known| *known == key) {
-            if let Some(index) = index.checked_sub(self.pairs.len() / 2 - self.versions.len()) {
-                self.versions.remove(index);
-            }
-            self.pairs.drain(2 * index..2 * index + 2);
+    pub(crate) fn set(&mut self, field: &Field, value: Value<'static>) {
+        // A site's own keys lose this prefix too.
+        let key = Value::from(field.name().strip_prefix("r#").unwrap_or(field.name()));
+        let (version, first_set) = (self.version() + 1, self.values.len() - 2 * self.versions.len());
+        if let Some(first_value) = self.values[..self.first_pair].get_mut(field.index()) {
+            *first_value = Value::Absent;
         }
-        self.pairs.extend([key, value]);
+        if let Some(index) = self.values[first_set..].iter().step_by(2).position(|known| *known == key) {
+            self.versions.remove(index);
+            self.values.drain(first_set + 2 * index..first_set + 2 * index + 2);
+        }
+        self.values.extend([key, value]);
         self.versions.push(version);
     }
 
     /// Adds a pair for the slices that begin from now on, and for no earlier one.
     pub(crate) fn add_for_later_slices(&mut self, pair: [Value<'static>; 2]) {
-        self.pairs.splice(..0, pair);
+        self.values.splice(self.first_pair..self.first_pair, pair);
     }
 }

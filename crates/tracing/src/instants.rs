@@ -16,13 +16,11 @@ pub(crate) fn record(event: &Event<'_>) {
     if !site.is_active() {
         return;
     }
-    let mut values = visit::pairs(|visitor| event.record(visitor));
-    let is_message = |pair: &[Value<'_>]| matches!(pair, [Value::Text(key), Value::Text(_)] if key == "message");
-    let name = match values.chunks(2).position(is_message) {
-        Some(index) => values.drain(2 * index..2 * index + 2).next_back(),
-        None => None,
-    };
-    values.insert(0, name.unwrap_or(metadata.name().to_value()));
+    let mut fields = visit::fields(|visitor| event.record(visitor));
+    let message = fields.iter().position(|(field, value)| field.name() == "message" && matches!(value, Value::Text(_)));
+    let mut values = Vec::with_capacity(2 * fields.len() + 5);
+    values.push(message.map_or(metadata.name().to_value(), |index| fields.remove(index).1));
+    values.extend(fields.into_iter().flat_map(|(field, value)| [field.name().into(), value]));
     values.extend(["level", metadata.level().as_str(), "target", metadata.target()].map(str::to_value));
     Begun::instant(site, &values);
 }

@@ -7,7 +7,7 @@ use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::spans::SpanKey;
+use crate::key::SpanKey;
 use crate::{TracingBridge, hidden_spans, instants};
 
 impl TracingBridge {

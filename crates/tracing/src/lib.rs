@@ -26,15 +26,19 @@ mod bridge;
 mod callsites;
 mod entered;
 mod fields;
+mod first_values;
 mod habits;
 #[cfg(feature = "layer")]
 mod hidden_spans;
 mod instants;
+mod key;
 #[cfg(feature = "layer")]
 mod layer;
 mod life;
 mod logs;
 mod parked;
+mod shelves;
+mod slot;
 mod spans;
 mod state;
 mod subscriber;

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 use tracewright_traceme::internal::{Begun, Stamp};
 
 use crate::habits::Habit;
-use crate::spans::SpanKey;
+use crate::key::SpanKey;
 
 /// Two things happen "at once" if they are no further apart than this.
 const AT_ONCE: Duration = Duration::from_micros(100);

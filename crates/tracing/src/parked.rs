@@ -17,7 +17,7 @@ use tracewright_process::internal::{Guard, Lock, Rank};
 use tracewright_traceme::internal::Stamp;
 
 use crate::entered::{Slice, Slots};
-use crate::spans::SpanKey;
+use crate::key::SpanKey;
 
 /// Beyond this many on one thread, the oldest slices are taken for forgotten guards and let go.
 const MAX_PARKED: usize = 1 << 16;

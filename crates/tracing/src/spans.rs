@@ -1,54 +1,52 @@
 //! A span's life, for the subscriber and the layer alike.
 
-use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
-use tracewright_record::internal::{NO_SITE, SITE_BITS};
+use tracewright_record::internal::{EncodedBody, NO_SITE};
 use tracewright_traceme::internal::{Begun, Stamp};
 use tracewright_traceme::{ToValue, Value, is_active};
-use tracing_core::span::{Attributes, Id, Record};
-use tracing_core::{Level, Metadata};
+use tracing_core::Metadata;
+use tracing_core::span::{Attributes, Record};
 
 use crate::entered::{self, Removal, Slice};
-use crate::habits::Habit;
+use crate::fields::Fields;
+use crate::key::SpanKey;
 use crate::life::{Life, Parent};
+use crate::slot::Slot;
 use crate::state::{self, State};
-use crate::{callsites, parked, visit};
-
-/// A serial number, whether the span is ignored, followed or has fields, its level and its recorder site.
-///
-/// That is all there is to most spans without fields: they have no [state](State) to allocate,
-/// count references to, share between threads or look up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct SpanKey(pub(crate) u64);
-
-const IS_LEVEL_2: u64 = 1 << SITE_BITS;
-const HAS_FIELDS: u64 = 1 << (SITE_BITS + 1);
-const IS_IGNORED: u64 = 1 << (SITE_BITS + 2);
-const IS_FOLLOWED: u64 = 1 << (SITE_BITS + 3);
-const SERIAL_SHIFT: u32 = SITE_BITS + 4;
-/// Keeps a key nonzero, whatever its serial number has wrapped to.
-const PRESENT: u64 = 1 << 63;
+use crate::{first_values, parked, shelves, visit};
 
 impl SpanKey {
-    /// Fields are formatted even while idle, since the span may be entered in a later capture.
+    /// Fields are kept even while idle, since the span may be entered in a later capture.
     ///
     /// `given_parent` is the one that the program named, if it did.
+    #[inline]
     pub(crate) fn create(attributes: &Attributes<'_>, given_parent: Option<Self>) -> Self {
-        let metadata = attributes.metadata();
-        let mut key = Self::new(metadata, if metadata.fields().is_empty() { 0 } else { HAS_FIELDS });
-        let is_recorded = is_active(key.level()) && key.site() != NO_SITE;
-        let is_followed = is_recorded && (given_parent.is_some() || key.habit().needs_following());
-        key.0 |= if is_followed { IS_FOLLOWED } else { 0 };
-        if key.has_state() {
-            let pairs = visit::pairs(|visitor| attributes.record(visitor));
-            let life = is_followed.then(|| {
-                key.habit().saw_new_span();
-                let parent = if attributes.is_contextual() { entered::innermost() } else { given_parent };
-                Life::begin(parent.map(Self::as_parent))
-            });
-            state::create(key, pairs, life);
+        let callsite = Self::of_callsite(attributes.metadata());
+        let is_recorded = is_active(callsite.level()) && callsite.site() != NO_SITE;
+        if is_recorded && (given_parent.is_some() || callsite.habit().needs_following()) {
+            return callsite.create_followed(attributes, given_parent);
         }
+        if !callsite.has_fields() {
+            return callsite.numbered();
+        }
+        let in_slot = match shelves::take_slot(callsite) {
+            Some((key, slot)) => first_values::put_in_slot(attributes, slot).map(|()| key),
+            None => Err(first_values::on_heap(attributes)),
+        };
+        in_slot.unwrap_or_else(|values| callsite.create_with_state(attributes, values, None))
+    }
+
+    #[inline(never)]
+    fn create_followed(self, attributes: &Attributes<'_>, given_parent: Option<Self>) -> Self {
+        let values = first_values::on_heap(attributes);
+        self.habit().saw_new_span();
+        let parent = if attributes.is_contextual() { entered::innermost() } else { given_parent };
+        self.followed().create_with_state(attributes, values, Some(Life::begin(parent.map(Self::as_parent))))
+    }
+
+    #[inline(never)]
+    fn create_with_state(self, attributes: &Attributes<'_>, values: Vec<Value<'static>>, life: Option<Life>) -> Self {
+        let key = self.numbered();
+        state::create(key, Fields::new(values, attributes.metadata()), life);
         key
     }
 
@@ -58,20 +56,6 @@ impl SpanKey {
             state::with(self, |state| state.latest_slice.begun).unwrap_or(Begun::NONE)
         };
         Parent { key: self, slice: entered::slice_of(self).unwrap_or_else(on_another_thread) }
-    }
-
-    /// A span that is never recorded, and exists only for the program's logs.
-    pub(crate) fn ignored(metadata: &'static Metadata<'static>) -> Self {
-        Self::new(metadata, IS_IGNORED)
-    }
-
-    fn new(metadata: &'static Metadata<'static>, flags: u64) -> Self {
-        let level = if callsites::recorder_level(metadata) == 2 { IS_LEVEL_2 } else { 0 };
-        Self(PRESENT | next_serial() << SERIAL_SHIFT | flags | level | u64::from(callsites::site_of(metadata)))
-    }
-
-    pub(crate) fn metadata(self) -> Option<&'static Metadata<'static>> {
-        callsites::metadata_of(self.site())
     }
 
     /// The span that this thread entered last and has not left.
@@ -91,24 +75,33 @@ impl SpanKey {
 
     #[inline(always)]
     fn begin_slice(self) -> Slice {
-        if !is_active(self.level()) || self.0 & IS_IGNORED != 0 {
+        if !is_active(self.level()) || self.is_ignored() {
             Slice::UNRECORDED
-        } else if self.has_fields() || self.site() == NO_SITE || (self.has_state() && !self.habit().is_reused()) {
+        } else if self.site() == NO_SITE || self.has_fields() || !(self.is_bare() || self.habit().is_reused()) {
             self.begin_slice_with_values()
         } else {
-            Slice { begun: Begun::span(self.site(), self.level(), &[]), fields_version: 0 }
+            Slice::first(Begun::encoded_span(self.site(), self.level(), EncodedBody(&[])))
         }
     }
 
     #[inline(never)]
     fn begin_slice_with_values(self) -> Slice {
-        let bare =
-            |values: &[Value<'_>]| Slice { begun: Begun::span(self.site(), self.level(), values), fields_version: 0 };
+        let Some(slot) = shelves::slot_of(self).filter(|slot| !slot.has_state() && self.site() != NO_SITE) else {
+            return self.begin_slice_from_state();
+        };
+        let begun = Begun::encoded_span(self.site(), self.level(), slot.body());
+        slot.set_latest_slice(begun);
+        Slice::first(begun)
+    }
+
+    #[inline(never)]
+    fn begin_slice_from_state(self) -> Slice {
+        let without_state = |values: &[Value<'_>]| Slice::first(Begun::span(self.site(), self.level(), values));
         if self.site() == NO_SITE {
             // A record without a site starts with its name.
-            return bare(&["(unknown call site)".to_value()]);
+            return without_state(&["(unknown call site)".to_value()]);
         }
-        state::with(self, State::begin_slice).unwrap_or_else(|| bare(&[]))
+        state::with(self, State::begin_slice).unwrap_or_else(|| without_state(&[]))
     }
 
     #[inline]
@@ -134,12 +127,14 @@ impl SpanKey {
     /// Gives a slice that has ended what other threads recorded in the meantime.
     #[inline]
     fn catch_up(self, slice: Slice) {
-        if self.has_fields() {
+        let may_have_changed = || shelves::slot_of(self).is_none_or(Slot::has_state);
+        if self.has_fields() && slice.begun != Begun::NONE && may_have_changed() {
             self.catch_up_fields(slice);
         }
     }
 
     /// Returns the version of the fields that the slice then has.
+    #[inline(never)]
     fn catch_up_fields(self, slice: Slice) -> u64 {
         let caught_up = (slice.begun != Begun::NONE).then(|| state::with(self, |state| state.catch_up(slice)));
         caught_up.flatten().unwrap_or(slice.fields_version)
@@ -149,8 +144,8 @@ impl SpanKey {
         if !self.has_fields() {
             return;
         }
-        let pairs = visit::pairs(|visitor| values.record(visitor));
-        state::with(self, |state| state.record(pairs));
+        let fields = visit::fields(|visitor| values.record(visitor));
+        state::with(self, |state| state.record(fields));
         entered::update(self, |slice| self.catch_up_fields(slice));
     }
 
@@ -169,75 +164,25 @@ impl SpanKey {
     }
 
     pub(crate) fn retain(self) {
-        if self.has_state() {
-            state::with(self, State::retain);
+        match shelves::slot_of(self) {
+            Some(slot) => slot.retain(),
+            None if self.is_bare() => {}
+            None => _ = state::with(self, State::retain),
         }
     }
 
     /// Whether the span is known to have no handle left.
+    #[inline]
     pub(crate) fn release(self) -> bool {
-        self.has_state() && state::release(self)
+        let Some(slot) = shelves::slot_of(self) else { return !self.is_bare() && state::release(self) };
+        let is_closed = slot.release();
+        if is_closed {
+            let has_state = slot.has_state();
+            slot.vacate();
+            if has_state {
+                state::release(self);
+            }
+        }
+        is_closed
     }
-
-    /// The span's level in `tracing` is this or a more verbose one. Unlike its metadata, that takes no lookup.
-    #[inline]
-    pub(crate) fn most_severe_level(self) -> Level {
-        if self.level() == 1 { Level::ERROR } else { Level::DEBUG }
-    }
-
-    /// Differs between spans that were made one after another.
-    pub(crate) fn serial(self) -> u64 {
-        (self.0 & !PRESENT) >> SERIAL_SHIFT
-    }
-
-    #[inline]
-    pub(crate) fn habit(self) -> Habit {
-        Habit::of(self.site())
-    }
-
-    #[inline]
-    fn has_state(self) -> bool {
-        self.0 & (HAS_FIELDS | IS_FOLLOWED) != 0
-    }
-
-    #[inline]
-    fn has_fields(self) -> bool {
-        self.0 & HAS_FIELDS != 0
-    }
-
-    #[inline]
-    pub(crate) fn level(self) -> u8 {
-        1 + u8::from(self.0 & IS_LEVEL_2 != 0)
-    }
-
-    #[inline]
-    pub(crate) fn site(self) -> u32 {
-        (self.0 & (IS_LEVEL_2 - 1)) as u32
-    }
-}
-
-impl From<&Id> for SpanKey {
-    #[inline]
-    fn from(id: &Id) -> Self {
-        Self(id.into_u64())
-    }
-}
-
-impl From<SpanKey> for Id {
-    fn from(key: SpanKey) -> Self {
-        Self::from_u64(key.0)
-    }
-}
-
-/// Threads take serial numbers in blocks, so that making a span touches nothing shared.
-fn next_serial() -> u64 {
-    const BLOCK: u64 = 1024;
-    static NEXT_BLOCK: AtomicU64 = AtomicU64::new(0);
-    thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
-
-    let serial = Some(NEXT.get())
-        .filter(|next| !next.is_multiple_of(BLOCK))
-        .unwrap_or_else(|| NEXT_BLOCK.fetch_add(BLOCK, Relaxed));
-    NEXT.set(serial + 1);
-    serial
 }

@@ -1,18 +1,23 @@
-//! What is kept for a live span that has fields, or whose [life](Life) is followed.
+//! What is kept for a live span that needs more than a [slot](crate::slot): its [life](Life) is followed, it has
+//! links, or its fields are long or have changed.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use crossbeam_utils::CachePadded;
 use foldhash::fast::FixedState;
 use tracewright_process::internal::{Lock, Rank};
 use tracewright_record::internal::keys::{BEGAN_AT, LIFETIME, PART_OF, POLL_OF};
+use tracewright_record::internal::owned_values;
 use tracewright_traceme::internal::{Begun, Stamp};
 use tracewright_traceme::{Link, Value, is_active};
+use tracing_core::Field;
 
 use crate::entered::Slice;
 use crate::fields::Fields;
+use crate::key::SpanKey;
 use crate::life::Life;
-use crate::spans::SpanKey;
+use crate::shelves;
 
 const SHARDS: usize = 64;
 /// A span that follows from more spans than this before it is entered keeps the first ones.
@@ -25,6 +30,7 @@ static TABLE: [CachePadded<Lock<Shard>>; SHARDS] =
 
 pub(crate) struct State {
     key: SpanKey,
+    /// A span that has a slot counts its handles there, and all of them are one here.
     handles: usize,
     fields: Fields,
     pub(crate) latest_slice: Slice,
@@ -47,27 +53,29 @@ fn with_shard<R>(key: SpanKey, action: impl FnOnce(&mut Shard) -> Option<R>) -> 
     action(&mut *TABLE[key.serial() as usize % SHARDS].lock()?)
 }
 
-/// `None` if the span has no state, or it is out of reach.
+/// A span that has only a slot is given its state now. `None` if the span has neither, or they are out of reach.
 pub(crate) fn with<R>(key: SpanKey, action: impl FnOnce(&mut State) -> R) -> Option<R> {
-    with_shard(key, |shard| shard.get_mut(&key).map(action))
+    // Finding the call site may take a lock of the shards' rank.
+    let without_state = shelves::slot_of(key).filter(|slot| !slot.has_state());
+    let first = without_state.and_then(|slot| Some((slot, Fields::new(owned_values(slot.body().0), key.metadata()?))));
+    with_shard(key, |shard| match (shard.entry(key), first) {
+        (Entry::Occupied(state), _) => Some(action(state.into_mut())),
+        (Entry::Vacant(entry), Some((slot, fields))) => {
+            let latest_slice = Slice::first(slot.hand_over_to_state());
+            Some(action(entry.insert(State { latest_slice, ..State::new(key, fields) })))
+        }
+        (Entry::Vacant(_), None) => None,
+    })
 }
 
-pub(crate) fn create(key: SpanKey, pairs: Vec<Value<'static>>, life: Option<Life>) {
-    let mut state = State {
-        key,
-        handles: 1,
-        fields: Fields::new(pairs),
-        latest_slice: Slice::UNRECORDED,
-        life: life.map(Box::new),
-        lifetime: None,
-        produced: (Link::default(), Begun::NONE),
-        waiting_links: Vec::new(),
-    };
+pub(crate) fn create(key: SpanKey, fields: Fields, life: Option<Life>) {
+    let mut state = State { life: life.map(Box::new), ..State::new(key, fields) };
     state.begin_lifetime_if_async(false);
     with_shard(key, |shard| shard.insert(key, state));
 }
 
 /// Whether that was the last handle.
+#[inline(never)]
 pub(crate) fn release(key: SpanKey) -> bool {
     let closed = with_shard(key, |shard| {
         let state = shard.get_mut(&key)?;
@@ -78,13 +86,26 @@ pub(crate) fn release(key: SpanKey) -> bool {
 }
 
 impl State {
+    fn new(key: SpanKey, fields: Fields) -> Self {
+        Self {
+            key,
+            handles: 1,
+            fields,
+            latest_slice: Slice::UNRECORDED,
+            life: None,
+            lifetime: None,
+            produced: (Link::default(), Begun::NONE),
+            waiting_links: Vec::new(),
+        }
+    }
+
     pub(crate) fn retain(&mut self) {
         self.handles += 1;
     }
 
     pub(crate) fn begin_slice(&mut self) -> Slice {
         self.begin_lifetime_if_async(true);
-        let begun = Begun::span(self.key.site(), self.key.level(), self.fields.pairs());
+        let begun = Begun::span(self.key.site(), self.key.level(), self.fields.values());
         self.latest_slice = Slice { begun, fields_version: self.fields.version() };
         self.waiting_links.drain(..).for_each(|link| begun.consume(link));
         if let Some(life) = &mut self.life {
@@ -94,11 +115,8 @@ impl State {
         self.latest_slice
     }
 
-    pub(crate) fn record(&mut self, pairs: Vec<Value<'static>>) {
-        let mut pairs = pairs.into_iter();
-        while let (Some(key), Some(value)) = (pairs.next(), pairs.next()) {
-            self.fields.set(key, value);
-        }
+    pub(crate) fn record(&mut self, fields: Vec<(Field, Value<'static>)>) {
+        fields.into_iter().for_each(|(field, value)| self.fields.set(&field, value));
         self.life.iter_mut().for_each(|life| life.recorded_field());
         if let Some(Lifetime { activity, .. }) = &mut self.lifetime {
             activity.fields_version = self.fields.catch_up(*activity);
@@ -138,7 +156,7 @@ impl State {
         let key = self.key;
         let is_due = self.lifetime.is_none() && key.habit().is_async() && is_active(key.level());
         let Some(life) = self.life.as_mut().filter(|_| is_due) else { return };
-        let mut values = self.fields.pairs().to_vec();
+        let mut values = self.fields.values().to_vec();
         values.extend([LIFETIME.into(), key.serial().into()]);
         values.extend(life.parent.into_iter().flat_map(|parent| [PART_OF.into(), parent.key.serial().into()]));
         values.extend(is_late.then(|| [BEGAN_AT.into(), life.made.0.into()]).into_iter().flatten());

@@ -4,8 +4,8 @@ use tracing_core::span::{Attributes, Current, Id, Record};
 use tracing_core::{Event, Interest, LevelFilter, Metadata, Subscriber};
 
 use crate::bridge::is_from_log;
+use crate::key::SpanKey;
 use crate::logs::{self, Change};
-use crate::spans::SpanKey;
 use crate::{TracingBridge, instants};
 
 /// A span's id is its key, so entering one looks nothing up by id.
@@ -26,8 +26,12 @@ impl BridgeSubscriber {
 
     #[inline]
     fn log_change(&self, key: SpanKey, change: Change) {
-        if self.keeps_logs && logs::wants(&key.most_severe_level()) {
+        #[inline(never)]
+        fn log(key: SpanKey, change: Change) {
             key.metadata().inspect(|metadata| logs::span_change(metadata, change));
+        }
+        if self.keeps_logs && logs::wants(&key.most_severe_level()) {
+            log(key, change);
         }
     }
 }
@@ -53,12 +57,13 @@ impl Subscriber for BridgeSubscriber {
 
     fn new_span(&self, attributes: &Attributes<'_>) -> Id {
         let metadata = attributes.metadata();
-        let create = || SpanKey::create(attributes, attributes.parent().map(SpanKey::from));
-        if !self.keeps_logs {
-            return create().into();
+        if self.keeps_logs {
+            logs::span_values(metadata, attributes.is_empty(), &|visitor| attributes.record(visitor));
+            if !self.bridge.takes(metadata) {
+                return SpanKey::ignored(metadata).into();
+            }
         }
-        logs::span_values(metadata, attributes.is_empty(), &|visitor| attributes.record(visitor));
-        if self.bridge.takes(metadata) { create() } else { SpanKey::ignored(metadata) }.into()
+        SpanKey::create(attributes, attributes.parent().map(SpanKey::from)).into()
     }
 
     fn record(&self, id: &Id, values: &Record<'_>) {

@@ -1,49 +1,80 @@
 //! `tracing`'s field values as the recorder's.
 
-use std::fmt;
+use std::cell::Cell;
+use std::fmt::{self, Write};
 
 use tracewright_traceme::{ToValue, Value};
 use tracing_core::field::{Field, Visit};
 
-/// Keys and values in turn, of whatever `record` shows the visitor.
-pub(crate) fn pairs(record: impl FnOnce(&mut dyn Visit)) -> Vec<Value<'static>> {
-    let mut pairs = Pairs(Vec::new());
-    record(&mut pairs);
-    pairs.0
+/// A thread keeps a buffer of this size for formatting.
+const KEPT_TEXT_BYTES: usize = 256;
+
+thread_local!(static TEXT: Cell<String> = const { Cell::new(String::new()) });
+
+/// What a [`Visitor`] gives the values to.
+pub(crate) trait TakeValue {
+    fn take_value(&mut self, field: &Field, value: Value<'_>);
 }
 
-struct Pairs(Vec<Value<'static>>);
-
-impl Pairs {
-    fn add(&mut self, field: &Field, value: Value<'static>) {
-        self.0.extend([Value::Text(field.name().into()), value]);
+impl TakeValue for Vec<(Field, Value<'static>)> {
+    fn take_value(&mut self, field: &Field, value: Value<'_>) {
+        self.push((field.clone(), owned(value)));
     }
 }
 
-impl Visit for Pairs {
+/// Each field that `record` shows the visitor, with its value.
+pub(crate) fn fields(record: impl FnOnce(&mut dyn Visit)) -> Vec<(Field, Value<'static>)> {
+    let mut visitor = Visitor(Vec::new());
+    record(&mut visitor);
+    visitor.0
+}
+
+/// A [`Visitor`] gives only numbers and text.
+#[inline]
+pub(crate) fn owned(value: Value<'_>) -> Value<'static> {
+    match value {
+        Value::Int(number) => number.into(),
+        Value::Uint(number) => number.into(),
+        Value::Float(number) => number.into(),
+        Value::Text(text) => text.into_owned().into(),
+        _ => Value::Absent,
+    }
+}
+
+pub(crate) struct Visitor<T>(pub(crate) T);
+
+impl<T: TakeValue> Visit for Visitor<T> {
     fn record_i64(&mut self, field: &Field, value: i64) {
-        self.add(field, Value::Int(value));
+        self.0.take_value(field, value.into());
     }
 
     fn record_u64(&mut self, field: &Field, value: u64) {
-        self.add(field, Value::Uint(value));
+        self.0.take_value(field, value.into());
     }
 
     fn record_f64(&mut self, field: &Field, value: f64) {
-        self.add(field, Value::Float(value));
+        self.0.take_value(field, value.into());
     }
 
     fn record_bool(&mut self, field: &Field, value: bool) {
-        self.add(field, Value::Int(value.into()));
+        self.0.take_value(field, value.into());
     }
 
     fn record_str(&mut self, field: &Field, value: &str) {
-        self.add(field, Value::Text(value.to_owned().into()));
+        self.0.take_value(field, value.into());
     }
 
+    /// The buffer is out of its cell meanwhile, since a `Debug` may make spans of its own.
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        if let Value::Text(text) = format_args!("{value:?}").to_value() {
-            self.add(field, Value::Text(text.into_owned().into()));
+        let mut text = TEXT.try_with(Cell::take).unwrap_or_default();
+        text.clear();
+        text.reserve_exact(KEPT_TEXT_BYTES);
+        // What a failing `Debug` has written is kept.
+        let _ = write!(text, "{value:?}");
+        if text.capacity() > KEPT_TEXT_BYTES {
+            return self.0.take_value(field, text.into());
         }
+        self.0.take_value(field, text.to_value());
+        let _ = TEXT.try_with(|kept| kept.set(text));
     }
 }

@@ -118,7 +118,16 @@ impl<C: Deref<Target = [Word]>> Chunks<C> {
         self.amendments.partition_point(|amendment| amendment.target < address)
     }
 
-    /// Hands out the next amendment of the record at `target`, as words that start with its body. `next` comes
+    /// The first record from `from` on that has an amendment. `next` is as for [`next_amendment`](Self::next_amendment).
+    #[inline]
+    pub(super) fn next_amended(&self, from: Address, next: &mut usize) -> Option<Address> {
+        while self.amendments.get(*next)?.target < from {
+            *next += 1;
+        }
+        Some(self.amendments[*next].target)
+    }
+
+    /// Hands out the next amendment of the record at `target`, as words that start with its head. `next` comes
     /// from [`first_amendment_from`](Self::first_amendment_from), and `target` must not fall from call to call.
     #[inline]
     pub(super) fn next_amendment(&self, target: Address, next: &mut usize) -> Option<&[Word]> {
@@ -139,7 +148,7 @@ impl<C: Deref<Target = [Word]>> Chunks<C> {
             spent.push(amendment.chunk);
             self.spent.set(spent);
         }
-        chunk.words().get(amendment.at as usize + Kind::Amendment.fixed_words()..)
+        chunk.words().get(amendment.at as usize..)
     }
 
     /// Lets go of a chunk whose events have been decoded, and of any that only its events were waiting for.

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::devices::Devices;
 use super::tracks::Tracks;
 use crate::Thread;
-use crate::layout::MAX_SITE;
 use crate::layout::header::{Anchor, Header};
 use crate::layout::note::{Note, SiteNote, ThreadCpu};
+use crate::layout::{MAX_SITE, NO_SITE};
 use crate::thread::thread;
 
 #[derive(Debug, Default)]
@@ -46,5 +46,14 @@ impl Descriptions {
     #[inline]
     pub(super) fn site(&self, id: u32) -> Option<&SiteNote> {
         self.sites.get(id as usize)?.as_ref()
+    }
+
+    /// `None` if each of the site's records holds its own name.
+    #[inline]
+    pub(super) fn literal_name(&self, id: u32) -> Option<&str> {
+        match self.site(id) {
+            Some(site) => site.name.as_deref(),
+            None => (id != NO_SITE).then_some("(unknown call site)"),
+        }
     }
 }

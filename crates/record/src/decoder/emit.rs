@@ -1,20 +1,23 @@
 //! Turns one record, with its amendments, into what a [`Sink`] takes.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::descriptions::Descriptions;
+use super::sink::PlainSpan;
 use super::timescale::Timescale;
 use super::tracks::Point;
-use super::{DeviceWork, Event, Findings, Sample, Sink, Window, text_form};
+use super::{DeviceWork, Event, Findings, PlainSpans, Sample, Sink, Window, text_form};
 use crate::internal::keys::{BEGAN_AT, PRODUCED_AFTER};
 use crate::layout::values::Values;
-use crate::layout::{Address, Head, Kind, NO_SITE, Word};
+use crate::layout::{Address, Head, Kind, Word};
 use crate::thread::thread;
 use crate::{Thread, Value};
 
 /// 4 MiB. Amendments of one event beyond this are dropped, since an event is held in memory whole.
 const MAX_AMENDMENT_WORDS: usize = 1 << 19;
+/// Plain spans go to the sink this many at a time, so that they stay in the fastest cache.
+const MAX_PLAIN_SPANS: usize = 256;
 
 /// A record whose fixed words have been read.
 pub(super) struct Reading<'a> {
@@ -44,6 +47,7 @@ pub(super) struct Emitter {
     origin: u64,
     origin_nanos: u64,
     values: Values,
+    plain_spans: Vec<PlainSpan>,
     last_activity_start: u64,
 }
 
@@ -63,6 +67,7 @@ impl Emitter {
             origin_nanos: scale.nanos(origin),
             scale,
             values: Values::default(),
+            plain_spans: Vec::with_capacity(MAX_PLAIN_SPANS),
             last_activity_start: 0,
         }
     }
@@ -75,6 +80,41 @@ impl Emitter {
             last_begin: self.window.start.stamp,
             last_nanos: 0..u64::MAX,
         }
+    }
+
+    /// Emits the plain spans at the start of `words` that begin before `before` and need no mark, and returns how
+    /// many words they take. None of the records in `words` has an amendment. `first` is the address of the first.
+    #[inline(never)]
+    pub(super) fn emit_plain_spans(
+        &mut self,
+        words: &[Word],
+        (first, base): (Address, u64),
+        before: u64,
+        thread: &mut ThreadState,
+        sink: &mut impl Sink,
+    ) -> usize {
+        let before_trigger = self.window.trigger.and_then(|trigger| trigger.0.checked_sub(first.0));
+        let most = before_trigger.map_or(MAX_PLAIN_SPANS, |words| (words / 2).min(MAX_PLAIN_SPANS as u64) as usize);
+        let earliest = thread.horizon.max(self.window.not_before.unwrap_or(0)).max(1);
+        let mut spans = std::mem::take(&mut self.plain_spans);
+        spans.clear();
+        for [head, end] in words.as_chunks().0.iter().take(most) {
+            let (head, end) = (Head(head.load(Relaxed)), end.load(Acquire));
+            let begin = base.saturating_add(head.offset());
+            let is_whole = earliest <= begin && begin <= end && end <= self.window.stop.stamp;
+            if !head.is_plain_span() || !is_whole || begin >= before {
+                break;
+            }
+            spans.push(PlainSpan { site: head.site(), nanos: self.place(begin, end, thread) });
+        }
+        self.findings.events += spans.len() as u64;
+        if !spans.is_empty() {
+            self.values.clear();
+            let (descriptions, no_values) = (&self.descriptions, &self.values);
+            sink.plain_spans(&PlainSpans { thread: &thread.thread, spans: &spans, first, descriptions, no_values });
+        }
+        self.plain_spans = spans;
+        2 * self.plain_spans.len()
     }
 
     /// Reads the record's own values, and returns its length. `None` if it is damaged, or there is no memory.
@@ -107,21 +147,28 @@ impl Emitter {
             text_form::expand(&mut self.values);
         }
         let began_at = (kind == Kind::Activity).then(|| self.take_last_stamp(0, BEGAN_AT)).flatten();
-        let own_values = self.values.len();
         let mut amendment_words = 0;
-        for body in amendments {
-            self.amend(record.begin, body, &mut amendment_words);
+        for amendment in amendments {
+            self.fill_site_keys(record.head);
+            self.amend(record.begin, amendment, &mut amendment_words);
         }
         // A thread may still fill in an end, and that end is later than the stop.
         let end = Some(record.second).filter(|&end| end != 0 && end <= self.window.stop.stamp);
         if kind == Kind::DeviceWork {
             self.emit_device_work(end.is_some(), sink);
         } else {
-            self.emit_event(record, began_at, end, self.values.len() > own_values, thread, sink);
+            self.emit_event(record, began_at, end, amendment_words > 0, thread, sink);
         }
     }
 
-    fn amend(&mut self, begin: u64, body: &[Word], words_so_far: &mut usize) {
+    /// A record may leave out its last values, and an amendment's pairs must not be taken for those.
+    fn fill_site_keys(&mut self, head: Head) {
+        let wanted = self.descriptions.site(head.site()).map(|site| site.keys.len() + usize::from(site.name.is_none()));
+        (self.values.len()..wanted.unwrap_or(0)).for_each(|_| self.values.push(&Value::Absent));
+    }
+
+    fn amend(&mut self, begin: u64, amendment: &[Word], words_so_far: &mut usize) {
+        let [head, _target, body @ ..] = amendment else { return };
         let before = self.values.len();
         let Some(words) = (*words_so_far < MAX_AMENDMENT_WORDS).then(|| self.values.read_body(body)).flatten() else {
             self.values.truncate(before);
@@ -129,6 +176,9 @@ impl Emitter {
             return;
         };
         *words_so_far += Kind::Amendment.fixed_words() + words;
+        if let Some(site) = self.descriptions.site(Head(head.load(Relaxed)).site()) {
+            self.values.insert_keys(before, &site.keys);
+        }
         if let Some(stamp) = self.take_last_stamp(before, PRODUCED_AFTER) {
             self.values.push(&PRODUCED_AFTER.into());
             self.values.push(&Value::Uint(self.scale.nanos(stamp).saturating_sub(self.scale.nanos(begin))));
@@ -168,13 +218,10 @@ impl Emitter {
         }
 
         let site = self.descriptions.site(record.head.site());
-        if is_amended && site.is_some_and(|site| site.has_unique_keys) {
-            self.values.drop_replaced_pairs();
+        if let Some(site) = site.filter(|site| is_amended && site.has_unique_keys) {
+            self.values.drop_replaced(&site.keys);
         }
-        let literal_name = match site {
-            Some(site) => site.name.as_deref(),
-            None => (record.head.site() != NO_SITE).then_some("(unknown call site)"),
-        };
+        let literal_name = self.descriptions.literal_name(record.head.site());
         self.findings.events += 1;
         self.findings.clipped_spans += u64::from(is_clipped);
         sink.event(&Event {
@@ -193,7 +240,7 @@ impl Emitter {
     }
 
     /// Gives an event times that keep the order in which things really happened, whatever the clock did.
-    #[inline]
+    #[inline(always)]
     fn place(&mut self, begin: u64, end: u64, thread: &mut ThreadState) -> Range<u64> {
         self.findings.backward_stamps += u64::from(begin < thread.last_begin) + u64::from(end < begin);
         let mut start = self.nanos(begin).max(thread.last_nanos.start);

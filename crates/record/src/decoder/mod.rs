@@ -22,7 +22,7 @@ use std::time::Duration;
 use self::chunks::Chunks;
 use self::descriptions::Descriptions;
 use self::emit::Emitter;
-pub use self::sink::{DeviceWork, Event, Sample, Sink};
+pub use self::sink::{DeviceWork, Event, PlainSpan, PlainSpans, Sample, Sink};
 use self::timescale::Timescale;
 pub use self::window::Window;
 use crate::layout::values::Values;

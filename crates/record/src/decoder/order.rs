@@ -144,6 +144,18 @@ impl Stream<'_> {
                 self.at = Record::at(words, self.at)?.range().end;
                 continue;
             }
+            if head.is_plain_span() {
+                let first = chunk.address_of(self.at);
+                let amended = chunks.next_amended(first, &mut self.next_amendment);
+                let rest = &words[self.at..];
+                let unamended = amended.and_then(|address| rest.get(..usize::try_from(address.0 - first.0).ok()?));
+                let len =
+                    emitter.emit_plain_spans(unamended.unwrap_or(rest), (first, chunk.base), limit.0, thread, sink);
+                if len > 0 {
+                    self.at += len;
+                    continue;
+                }
+            }
             let begin = chunk.base.saturating_add(head.offset());
             let second = second.load(Acquire);
             if key(begin, second) > limit && self.at != peeked {
@@ -160,10 +172,11 @@ impl Stream<'_> {
                         std::iter::from_fn(|| chunks.next_amendment(reading.address, &mut self.next_amendment));
                     emitter.emit(&reading, amendments, thread, sink);
                 }
-                // A damaged record is left for `peek` to find. A whole one had no memory to be read into.
+                // A whole record had no memory to be read into. After a damaged one, `peek` finds no more.
                 None => {
-                    self.at = Record::at(words, self.at)?.range().end;
-                    emitter.findings.unread_events += 1;
+                    let whole = Record::at(words, self.at).filter(Record::is_well_formed);
+                    self.at = whole.map_or(usize::MAX, |record| record.range().end);
+                    emitter.findings.unread_events += u64::from(whole.is_some());
                 }
             }
         }

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use super::descriptions::Descriptions;
 use crate::layout::Address;
 use crate::layout::note::{Subject, ThreadCpu, Track};
 use crate::layout::values::Values;
@@ -13,6 +14,13 @@ pub trait Sink {
     /// One thread's spans and instants come in order of start, with parents before their children.
     /// Activities come in order of start over all threads, except the few that were written after they began.
     fn event(&mut self, event: &Event<'_>);
+
+    /// Takes the place of [`event`](Self::event) for a run of the commonest events, which a sink can then handle
+    /// in a tight loop.
+    #[inline]
+    fn plain_spans(&mut self, run: &PlainSpans<'_>) {
+        (0..run.spans.len()).for_each(|index| self.event(&run.event(index)));
+    }
 
     /// Device work comes in order of launch.
     fn device_work(&mut self, _work: &DeviceWork<'_>) {}
@@ -65,10 +73,15 @@ impl<'a> Event<'a> {
         let mut keys = self.keys.iter();
         let mut indices = usize::from(!self.has_literal_name)..values.len();
         std::iter::from_fn(move || {
-            let index = indices.next()?;
-            match keys.next() {
-                Some(key) => Some((&**key, values.get(index)?)),
-                None => Some((values.text(index), values.get(indices.next()?)?)),
+            loop {
+                let index = indices.next()?;
+                let (key, value) = match keys.next() {
+                    Some(key) => (&**key, values.get(index)?),
+                    None => (values.text(index), values.get(indices.next()?)?),
+                };
+                if !matches!(value, Value::Absent) {
+                    return Some((key, value));
+                }
             }
         })
     }
@@ -77,6 +90,53 @@ impl<'a> Event<'a> {
     #[inline]
     pub fn size_bound(&self) -> usize {
         self.values.content_bytes() + 24 * self.values.len()
+    }
+}
+
+/// Spans in a row on one thread, which have ended and have neither arguments nor marks.
+#[derive(Debug)]
+pub struct PlainSpans<'a> {
+    /// The thread that ran them.
+    pub thread: &'a Thread,
+    /// In order of start.
+    pub spans: &'a [PlainSpan],
+    pub(super) first: Address,
+    pub(super) descriptions: &'a Descriptions,
+    pub(super) no_values: &'a Values,
+}
+
+/// One of [`PlainSpans`].
+#[derive(Debug)]
+pub struct PlainSpan {
+    /// The id of its call site, which has its name.
+    pub site: u32,
+    /// Its start and its end.
+    pub nanos: Range<u64>,
+}
+
+impl<'a> PlainSpans<'a> {
+    /// The name of a site's spans.
+    #[inline]
+    pub fn name(&self, site: u32) -> &'a str {
+        self.descriptions.literal_name(site).unwrap_or_default()
+    }
+
+    #[inline]
+    fn event(&self, index: usize) -> Event<'a> {
+        let span = &self.spans[index];
+        Event {
+            name: self.name(span.site),
+            has_literal_name: true,
+            thread: self.thread,
+            nanos: span.nanos.clone(),
+            address: Address(self.first.0.wrapping_add(2 * index as u64)),
+            is_activity: false,
+            is_clipped: false,
+            is_partly_overwritten: false,
+            is_trigger: false,
+            keys: &[],
+            values: self.no_values,
+        }
     }
 }
 

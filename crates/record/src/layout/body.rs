@@ -1,11 +1,15 @@
 //! How a record's values are laid out.
 //!
 //! ```text
-//! | tags of 8 values, a byte each | those values | tags | values | ...   until a zero tag
+//! | length, tags of 7 values | those values | tags of 8 values | those values | ...   until a zero tag
 //! ```
 //!
-//! A number is one word. Short text has its length in its tag, and other text in a word before it. Every
-//! value takes at least one word, which keeps a profile within twice the size of its records.
+//! The length and each tag are a byte, from the word's low end. The length counts the body's words, so that a
+//! record can be stepped over without reading its values. It is 0 in a body of more than 255.
+//!
+//! A number is one word. Short text has its length in its tag. Other text, bytes and lists of integers have their
+//! length in bytes in a word before them, and a list has a word for each integer. Every value that goes in a
+//! profile takes at least one word, which keeps a profile within twice the size of its records.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -15,177 +19,259 @@ use crate::Value;
 pub(super) const INT: u8 = 1;
 pub(super) const UINT: u8 = 2;
 pub(super) const FLOAT: u8 = 3;
-pub(super) const BYTES: u8 = 4;
-const LONG_TEXT: u8 = 5;
+pub(super) const ABSENT: u8 = 4;
+pub(super) const INTS: u8 = 5;
+pub(super) const UINTS: u8 = 6;
+pub(super) const BYTES: u8 = 7;
+const LONG_TEXT: u8 = 8;
 /// Each tag above [`LONG_TEXT`] is text of as many bytes as it is above.
 const MAX_SHORT_TEXT: usize = (u8::MAX - LONG_TEXT) as usize;
 
-/// A number's tag and bits.
-#[inline(always)]
-fn as_number(value: &Value<'_>) -> Option<(u8, u64)> {
-    let bits = match *value {
-        Value::Int(number) => number as u64,
-        Value::Uint(number) => number,
-        Value::Float(number) => number.to_bits(),
-        _ => return None,
-    };
-    // Apart from the bits, the tag compiles to arithmetic instead of a jump.
-    Some((INT + u8::from(!matches!(value, Value::Int(_))) + u8::from(matches!(value, Value::Float(_))), bits))
+/// What can follow a record's fixed words.
+pub trait Body {
+    /// The words that it takes. No values take none.
+    fn words(&self) -> usize;
+
+    /// Fills the first [`words`](Self::words) of `to`, which must be at least one.
+    fn write(&self, to: &[Word]);
 }
 
-#[inline(always)]
-fn as_short_text<'a>(value: &'a Value<'_>) -> Option<&'a str> {
-    let Value::Text(text) = value else { return None };
-    (1..=MAX_SHORT_TEXT).contains(&text.len()).then_some(text)
+impl Body for [Value<'_>] {
+    #[inline]
+    fn words(&self) -> usize {
+        tag_words(self.len()) + self.iter().map(value_words).sum::<usize>()
+    }
+
+    #[inline]
+    fn write(&self, to: &[Word]) {
+        let mut writer = BodyWriter::new(to);
+        for value in self {
+            writer.add(value);
+        }
+        writer.finish();
+    }
 }
 
-/// Calls `$step` for each value and its index. The compiler does not unroll a loop this large by itself, and a span
-/// with three arguments would take half as many instructions again.
+/// Runs `$step` for each value. The compiler does not unroll a loop this large by itself, and only once it is
+/// unrolled do the tests of the values' types fold away.
 macro_rules! for_each_unrolled {
-    ($values:expr, |$index:ident, $value:ident| $step:expr) => {
-        for_each_unrolled!(@ $values, $index, $value, $step, 0 1 2 3);
-        for ($index, $value) in $values.iter().enumerate().skip(4) {
+    ($values:expr, |$value:ident| $step:expr) => {
+        for_each_unrolled!(@ $values, $value, $step, 0 1 2 3 4 5 6 7);
+        for $value in $values.get(8..).unwrap_or_default() {
             $step;
         }
     };
-    (@ $values:expr, $index:ident, $value:ident, $step:expr, $($first:literal)+) => {$(
-        if let ($index, Some($value)) = ($first, $values.get($first)) {
+    (@ $values:expr, $value:ident, $step:expr, $($index:literal)+) => {$(
+        if const { $index < N } && let Some($value) = $values.get($index) {
             $step;
         }
     )+};
 }
 
-/// The words that these values take. No values take none.
-#[inline(always)]
-pub fn body_words(values: &[Value<'_>]) -> usize {
-    if values.is_empty() {
-        return 0;
+/// For values whose types the compiler knows, this comes down to a store for each word.
+impl<const N: usize> Body for [Value<'_>; N] {
+    #[inline(always)]
+    fn words(&self) -> usize {
+        let mut words = tag_words(N);
+        for_each_unrolled!(self, |value| words += value_words(value));
+        words
     }
-    let mut words = values.len() / 8 + 1;
-    for_each_unrolled!(values, |_index, value| words += value_words(value));
-    words
+
+    #[inline(always)]
+    fn write(&self, to: &[Word]) {
+        let mut writer = BodyWriter::new(to);
+        for_each_unrolled!(self, |value| writer.add(value));
+        writer.finish();
+    }
+}
+
+/// A body that was written earlier, to be copied as it is.
+#[derive(Clone, Copy, Debug)]
+pub struct EncodedBody<'a>(pub &'a [Word]);
+
+impl Body for EncodedBody<'_> {
+    #[inline(always)]
+    fn words(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    fn write(&self, to: &[Word]) {
+        self.0.iter().zip(to).for_each(|(from, to)| to.store(from.load(Relaxed), Relaxed));
+    }
+}
+
+/// The words for the length, the tags of so many values, and the zero tag.
+#[inline(always)]
+fn tag_words(values: usize) -> usize {
+    if values == 0 { 0 } else { (values + 1) / 8 + 1 }
+}
+
+#[inline(always)]
+fn is_short(text: &str) -> bool {
+    (1..=MAX_SHORT_TEXT).contains(&text.len())
 }
 
 #[inline(always)]
 fn value_words(value: &Value<'_>) -> usize {
-    if as_number(value).is_some() {
-        1
-    } else if let Some(text) = as_short_text(value) {
-        text.len().div_ceil(8)
-    } else {
-        long_value_words(value)
+    match value {
+        Value::Int(_) | Value::Uint(_) | Value::Float(_) => 1,
+        Value::Text(text) => usize::from(!is_short(text)) + text.len().div_ceil(8),
+        Value::Bytes(bytes) => 1 + bytes.len().div_ceil(8),
+        Value::Integers(list) => 1 + list.count(),
+        Value::Absent => 0,
     }
 }
 
-/// Fills `body`, which is [`body_words`] long, with at least one value.
-#[inline(always)]
-pub fn write_body(body: &[Word], values: &[Value<'_>]) {
-    let mut writer = BodyWriter { body, tags: 0, tags_at: 0, next: 1 };
-    for_each_unrolled!(values, |index, value| writer.add(index, value));
-    body[writer.tags_at].store(writer.tags, Relaxed);
-}
-
-struct BodyWriter<'a> {
+/// Writes a body one value at a time.
+#[derive(Clone, Copy, Debug)]
+pub struct BodyWriter<'a> {
     body: &'a [Word],
-    /// The tags of the current eight values, and the word that was left for them.
+    next: usize,
+    /// The current word of tags, the index that was left for it, and how many of its bytes are taken.
     tags: u64,
     tags_at: usize,
-    next: usize,
+    tags_taken: u32,
 }
 
-impl BodyWriter<'_> {
+impl<'a> BodyWriter<'a> {
+    /// `body` has at least one word.
     #[inline(always)]
-    fn add(&mut self, index: usize, value: &Value<'_>) {
-        let tag = if let Some((tag, bits)) = as_number(value) {
-            self.body[self.next].store(bits, Relaxed);
-            self.next += 1;
-            tag
-        } else if let Some(text) = as_short_text(value) {
-            self.next += write_bytes(&self.body[self.next..], text.as_bytes());
-            LONG_TEXT + text.len() as u8
-        } else {
-            let (tag, words) = write_long_value(&self.body[self.next..], value);
-            self.next += words;
-            tag
+    pub fn new(body: &'a [Word]) -> Self {
+        Self { body, next: 1, tags: 0, tags_at: 0, tags_taken: 1 }
+    }
+
+    /// Whether [`add`](Self::add) can take this value, even if a word of tags has to follow it.
+    #[inline(always)]
+    pub fn has_room_for(&self, value: &Value<'_>) -> bool {
+        self.next + value_words(value) < self.body.len()
+    }
+
+    /// Panics if there is no room.
+    #[inline(always)]
+    pub fn add(&mut self, value: &Value<'_>) {
+        let tag = match *value {
+            Value::Int(number) => self.put_word(INT, number as u64),
+            Value::Uint(number) => self.put_word(UINT, number),
+            Value::Float(number) => self.put_word(FLOAT, number.to_bits()),
+            Value::Text(ref text) => {
+                let len = text.len();
+                let tag = if is_short(text) { LONG_TEXT + len as u8 } else { self.put_word(LONG_TEXT, len as u64) };
+                write_bytes(self.take(len.div_ceil(8)), text.as_bytes());
+                tag
+            }
+            Value::Bytes(bytes) => {
+                let tag = self.put_word(BYTES, bytes.len() as u64);
+                write_bytes(self.take(bytes.len().div_ceil(8)), bytes);
+                tag
+            }
+            Value::Integers(list) => {
+                let tag = self.put_word(if list.is_signed { INTS } else { UINTS }, 8 * list.count() as u64);
+                list.widen_into(self.take(list.count()));
+                tag
+            }
+            Value::Absent => ABSENT,
         };
-        self.tags |= u64::from(tag) << (index % 8 * 8);
-        if index % 8 == 7 {
+        self.tags |= u64::from(tag) << (8 * self.tags_taken);
+        self.tags_taken += 1;
+        if self.tags_taken == 8 {
             self.body[self.tags_at].store(self.tags, Relaxed);
-            self.tags = 0;
-            self.tags_at = self.next;
+            (self.tags, self.tags_at, self.tags_taken) = (0, self.next, 0);
             self.next += 1;
         }
     }
-}
 
-// Values that have their length in a word are handled out of line, which keeps the hot path small.
+    /// Completes the body, and returns its words.
+    #[inline(always)]
+    pub fn finish(self) -> &'a [Word] {
+        let len = u64::from(u8::try_from(self.next).unwrap_or(0));
+        if self.tags_at == 0 {
+            self.body[0].store(self.tags | len, Relaxed);
+        } else {
+            self.body[self.tags_at].store(self.tags, Relaxed);
+            self.body[0].store(self.body[0].load(Relaxed) | len, Relaxed);
+        }
+        &self.body[..self.next]
+    }
 
-fn tag_and_content<'a>(long: &'a Value<'_>) -> (u8, &'a [u8]) {
-    match long {
-        Value::Text(text) => (LONG_TEXT, text.as_bytes()),
-        Value::Bytes(bytes) => (BYTES, bytes),
-        Value::Int(_) | Value::Uint(_) | Value::Float(_) => (BYTES, &[]),
+    /// Passes `tag` through.
+    #[inline(always)]
+    fn put_word(&mut self, tag: u8, word: u64) -> u8 {
+        self.body[self.next].store(word, Relaxed);
+        self.next += 1;
+        tag
+    }
+
+    #[inline(always)]
+    fn take(&mut self, words: usize) -> &'a [Word] {
+        self.next += words;
+        &self.body[self.next - words..][..words]
     }
 }
 
-#[cold]
-#[inline(never)]
-fn long_value_words(long: &Value<'_>) -> usize {
-    1 + tag_and_content(long).1.len().div_ceil(8)
-}
-
-/// Returns its tag, and the words written.
-#[cold]
-#[inline(never)]
-fn write_long_value(words: &[Word], long: &Value<'_>) -> (u8, usize) {
-    let (tag, content) = tag_and_content(long);
-    words[0].store(content.len() as u64, Relaxed);
-    (tag, 1 + write_bytes(&words[1..], content))
-}
-
-/// Returns the words written.
+/// `words` is just long enough. Loads that overlap take the place of a loop over the last bytes.
 #[inline(always)]
-fn write_bytes(words: &[Word], bytes: &[u8]) -> usize {
-    let (whole, tail) = bytes.as_chunks::<8>();
-    for (index, eight) in whole.iter().enumerate() {
-        words[index].store(u64::from_le_bytes(*eight), Relaxed);
-    }
-    if tail.is_empty() {
-        return whole.len();
-    }
-    // One overlapping load, where the text is long enough, beats a byte loop.
-    let last = match bytes.last_chunk::<8>() {
-        Some(last) => u64::from_le_bytes(*last) >> (64 - 8 * tail.len()),
-        None => tail.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+fn write_bytes(words: &[Word], bytes: &[u8]) {
+    let Some((last_word, whole_words)) = words.split_last() else { return };
+    let len = bytes.len();
+    let last = if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        words[0].store(u64::from_le_bytes(*first), Relaxed);
+        if len > 16 {
+            let middle = whole_words.iter().zip(bytes.as_chunks().0).skip(1);
+            middle.for_each(|(word, eight)| word.store(u64::from_le_bytes(*eight), Relaxed));
+        }
+        u64::from_le_bytes(*last) >> (8 * (len.wrapping_neg() % 8))
+    } else if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        u64::from(u32::from_le_bytes(*first)) | u64::from(u32::from_le_bytes(*last)) << (8 * (len - 4))
+    } else {
+        let byte_in_place = |at: usize| u64::from(bytes[at]) << (8 * at);
+        byte_in_place(0) | byte_in_place(len / 2) | byte_in_place(len - 1)
     };
-    words[whole.len()].store(last, Relaxed);
-    whole.len() + 1
+    last_word.store(last, Relaxed);
+}
+
+/// The length of the body at the start of `words`, which may be more than there are if it is damaged.
+#[inline(always)]
+pub(super) fn len(words: &[Word]) -> Option<usize> {
+    #[cold]
+    fn of_long_body(words: &[Word]) -> Option<usize> {
+        walk(words, |_, _, _| Some(()))
+    }
+    stated_len(words).or_else(|| of_long_body(words))
+}
+
+/// `None` if the body is too long to state its length.
+#[inline(always)]
+pub(super) fn stated_len(words: &[Word]) -> Option<usize> {
+    Some(usize::from(words.first()?.load(Relaxed) as u8)).filter(|&len| len > 0)
 }
 
 /// Walks the body at the start of `words`, and returns its length. `each` gets a tag, the value's words
-/// and its length in bytes. `None` if the body runs past the end of `words`, or `each` gives up.
+/// and its length in bytes. `None` if the body is damaged, or `each` gives up.
 #[inline(always)]
 pub(super) fn walk(words: &[Word], mut each: impl FnMut(u8, &[Word], usize) -> Option<()>) -> Option<usize> {
-    let mut next = 0;
+    let first = words.first()?.load(Relaxed);
+    let (mut tags, mut tags_left, mut next) = (first >> 8, 7, 1);
     loop {
-        let mut tags = words.get(next)?.load(Relaxed);
-        next += 1;
-        for _ in 0..8 {
-            let tag = tags as u8;
-            tags >>= 8;
-            let bytes = match tag {
-                0 => return Some(next),
-                INT | UINT | FLOAT => 8,
-                BYTES | LONG_TEXT => {
-                    next += 1;
-                    usize::try_from(words.get(next - 1)?.load(Relaxed)).ok()?
-                }
-                _ => usize::from(tag - LONG_TEXT),
-            };
-            let end = next + bytes.div_ceil(8);
-            each(tag, words.get(next..end)?, bytes)?;
-            next = end;
+        if tags_left == 0 {
+            (tags, tags_left) = (words.get(next)?.load(Relaxed), 8);
+            next += 1;
         }
+        let tag = tags as u8;
+        (tags, tags_left) = (tags >> 8, tags_left - 1);
+        let bytes = match tag {
+            0 => return (first as u8 == u8::try_from(next).unwrap_or(0)).then_some(next),
+            INT | UINT | FLOAT => 8,
+            ABSENT => 0,
+            INTS | UINTS | BYTES | LONG_TEXT => {
+                next += 1;
+                usize::try_from(words.get(next - 1)?.load(Relaxed)).ok()?
+            }
+            _ => usize::from(tag - LONG_TEXT),
+        };
+        let end = next + bytes.div_ceil(8);
+        each(tag, words.get(next..end)?, bytes)?;
+        next = end;
     }
 }
 
@@ -200,10 +286,11 @@ mod tests {
 
     fn any_value() -> impl Strategy<Value = Value<'static>> {
         prop_oneof![
+            Just(Value::Absent),
             any::<i64>().prop_map(Value::Int),
             any::<u64>().prop_map(Value::Uint),
             any::<f64>().prop_map(Value::Float),
-            "(?s).{0,20}|[a-z]{248,253}".prop_map(|text| Value::Text(text.into())),
+            "(?s).{0,20}|[a-z]{245,250}|[a-z]{2020,2040}".prop_map(|text| Value::Text(text.into())),
             (0..20_usize).prop_map(|len| Value::Bytes(&[0xff; 20][..len])),
         ]
     }
@@ -213,8 +300,9 @@ mod tests {
 
         #[test]
         fn a_body_reads_back_from_dirty_memory(values in prop::collection::vec(any_value(), 1..20)) {
-            let words: Vec<_> = (0..body_words(&values)).map(|_| Word::new(u64::MAX)).collect();
-            write_body(&words, &values);
+            let words: Vec<_> = (0..values.words()).map(|_| Word::new(u64::MAX)).collect();
+            values.write(&words);
+            prop_assert_eq!(len(&words), Some(words.len()));
             let mut read = Values::default();
             prop_assert_eq!(read.read_body(&words), Some(words.len()));
             prop_assert_eq!((0..read.len()).filter_map(|index| read.get(index)).collect::<Vec<_>>(), values);
@@ -224,6 +312,6 @@ mod tests {
     #[test]
     fn two_integers_and_a_short_string_take_seven_words() {
         let values = [Value::Int(1), Value::Int(2), Value::Text("fifteen bytes..".into())];
-        assert_eq!(Kind::Span.fixed_words() + body_words(&values), 7);
+        assert_eq!(Kind::Span.fixed_words() + values.words(), 7);
     }
 }

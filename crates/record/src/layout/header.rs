@@ -5,7 +5,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::body::{body_words, write_body};
+use super::body::Body;
 use super::values::Values;
 use super::{Address, Head, Kind, Record, Word};
 use crate::Value;
@@ -52,7 +52,7 @@ impl<'a> Header<'a> {
 
     /// The header's length.
     pub fn words(&self) -> usize {
-        Kind::Note.fixed_words() + body_words(&self.values())
+        Kind::Note.fixed_words() + self.values().words()
     }
 
     /// Fills the first [`words`](Self::words) of `chunk`.
@@ -60,7 +60,7 @@ impl<'a> Header<'a> {
         // The head's offset has no other use here, and holds the stream.
         chunk[0].store(Head::new(Kind::Note, true, HEADER, self.stream.into()).0, Relaxed);
         chunk[1].store(0, Relaxed);
-        write_body(&chunk[2..], &self.values());
+        self.values().write(&chunk[2..]);
     }
 
     /// Says, before it is published, that `chunk` has an amendment or a note. The decoder must know those

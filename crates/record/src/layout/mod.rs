@@ -57,7 +57,8 @@ pub enum Kind {
     Activity = 2,
     /// A span whose name is in the `name#k=v#` form.
     TextSpan = 3,
-    /// Values that were added to an earlier record. The second word is that record's address.
+    /// Values that were added to an earlier record. The second word is that record's address. With a site, the
+    /// values go with that site's keys, and without one they are pairs of key and value.
     Amendment = 4,
     /// A span from the launch of device work to its report. Its values are the device's id, the work's
     /// name, its annotation and its correlation id. An amendment adds the stream and the two device times.
@@ -159,8 +160,8 @@ impl<'a> Record<'a> {
         let head = Head(rest.first()?.load(Relaxed));
         let fixed = head.kind().fixed_words();
         let after_fixed = rest.get(fixed..)?;
-        let body = if head.has_body() { body::walk(after_fixed, |_, _, _| Some(()))? } else { 0 };
-        Some(Self { at, head, words: &rest[..fixed + body] })
+        let body = if head.has_body() { body::len(after_fixed)? } else { 0 };
+        Some(Self { at, head, words: rest.get(..fixed + body)? })
     }
 
     /// Its second word. A reader who sees a span's end here also sees the ends of that span's children.
@@ -174,6 +175,11 @@ impl<'a> Record<'a> {
         self.at..self.at + self.words.len()
     }
 
+    /// Whether its values fill it exactly, which [`at`](Self::at) does not check.
+    pub(crate) fn is_well_formed(&self) -> bool {
+        !self.head.has_body() || body::walk(self.body(), |_, _, _| Some(())).is_some()
+    }
+
     /// Empty if it has no body.
     pub(crate) fn body(&self) -> &'a [Word] {
         &self.words[self.head.kind().fixed_words()..]
@@ -183,6 +189,23 @@ impl<'a> Record<'a> {
 /// The records of a chunk from index `from` on, up to its end or to the first that is damaged.
 pub fn records(chunk: &[Word], from: usize) -> impl Iterator<Item = Record<'_>> {
     std::iter::successors(Record::at(chunk, from), |record| Record::at(chunk, record.range().end))
+}
+
+/// If `words` start with a span that has ended and is not very long: its end, and the words after it. This is the
+/// quickest way through a chunk.
+#[inline(always)]
+pub fn split_ended_span(words: &[Word]) -> Option<(u64, &[Word])> {
+    let ([head, end], rest) = words.split_first_chunk()?;
+    let (head, end) = (Head(head.load(Relaxed)), end.load(Relaxed));
+    if end == 0 {
+        None
+    } else if head.is_plain_span() {
+        Some((end, rest))
+    } else if head.kind() == Kind::Span {
+        Some((end, rest.get(body::stated_len(rest)?..)?))
+    } else {
+        None
+    }
 }
 
 #[cfg(test)]

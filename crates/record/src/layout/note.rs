@@ -36,7 +36,7 @@ pub struct SiteNote {
     pub id: u32,
     /// Without a name here, each record's first value is its name.
     pub name: Option<Box<str>>,
-    /// The keys of a record's first values. Further values are pairs of key and value.
+    /// The keys of a record's first values, some of which may be absent. Further values are pairs of key and value.
     pub keys: Vec<Box<str>>,
     /// Whether a key that is added later replaces the one that a span began with.
     pub has_unique_keys: bool,

@@ -5,9 +5,23 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::body::{self, BYTES, FLOAT, INT, UINT};
+use super::body::{self, ABSENT, BYTES, FLOAT, INT, INTS, UINT, UINTS};
 use super::{Record, Word};
-use crate::Value;
+use crate::{Value, integers};
+
+/// The numbers, texts and absent values of a body. Bytes are absent too, since nothing can own them.
+pub fn owned_values(body: &[Word]) -> Vec<Value<'static>> {
+    let mut values = Values::default();
+    values.read_body(body);
+    let own = |(index, slot): (usize, &Slot)| match *slot {
+        Slot::Int(number) => Value::Int(number),
+        Slot::Uint(number) => Value::Uint(number),
+        Slot::Float(number) => Value::Float(number),
+        Slot::Text(_) => values.text(index).to_owned().into(),
+        Slot::Bytes(_) | Slot::Absent => Value::Absent,
+    };
+    values.slots.iter().enumerate().map(own).collect()
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Values {
@@ -23,6 +37,7 @@ enum Slot {
     Float(f64),
     Text(Range<usize>),
     Bytes(Range<usize>),
+    Absent,
 }
 
 impl Values {
@@ -47,15 +62,29 @@ impl Values {
             Value::Float(number) => Slot::Float(*number),
             Value::Text(text) => Slot::Text(keep(text.as_bytes())),
             Value::Bytes(bytes) => Slot::Bytes(keep(bytes)),
+            Value::Integers(_) | Value::Absent => Slot::Absent,
         });
     }
 
-    /// Reading the values as pairs, keeps only the last for each key.
-    pub(crate) fn drop_replaced_pairs(&mut self) {
+    /// Keeps only the last value for each key. The first values go with `keys`, and the others are pairs.
+    pub(crate) fn drop_replaced(&mut self, keys: &[Box<str>]) {
+        let first_pair = keys.len().min(self.len());
         let mut seen = HashSet::new();
-        let is_kept: Vec<_> = (0..self.len()).step_by(2).rev().map(|key| seen.insert(self.text(key))).collect();
-        let mut is_kept = is_kept.into_iter().rev().flat_map(|pair| [pair; 2]);
-        self.slots.retain(|_| is_kept.next() == Some(true));
+        let pairs = (first_pair..self.len()).step_by(2).map(|key| (self.text(key), key + 1));
+        let all = keys[..first_pair].iter().map(|key| &**key).zip(0..).chain(pairs);
+        let all: Vec<_> =
+            all.filter(|&(_, index)| !matches!(self.slots.get(index), None | Some(Slot::Absent))).collect();
+        let replaced: Vec<_> =
+            all.into_iter().rev().filter_map(|(key, index)| (!seen.insert(key)).then_some(index)).collect();
+        replaced.into_iter().for_each(|index| self.slots[index] = Slot::Absent);
+    }
+
+    /// Makes pairs of the values from index `from` on, by putting one of `keys` before each.
+    pub(crate) fn insert_keys(&mut self, from: usize, keys: &[Box<str>]) {
+        for (key, index) in keys.iter().take(self.len() - from).zip((from..).step_by(2)) {
+            self.push(&Value::from(&**key));
+            self.slots[index..].rotate_right(1);
+        }
     }
 
     /// Replaces the values with those of `record`. `None` if there is no memory for them.
@@ -72,6 +101,12 @@ impl Values {
                 INT => Slot::Int(words[0].load(Relaxed) as i64),
                 UINT => Slot::Uint(words[0].load(Relaxed)),
                 FLOAT => Slot::Float(f64::from_bits(words[0].load(Relaxed))),
+                ABSENT => Slot::Absent,
+                INTS | UINTS => {
+                    let start = self.content.len();
+                    integers::write_text(words, tag == INTS, &mut self.content)?;
+                    Slot::Text(start..self.content.len())
+                }
                 _ => {
                     let range = self.content.len()..self.content.len() + bytes;
                     self.content.try_reserve(8 * words.len()).ok()?;
@@ -106,6 +141,7 @@ impl Values {
             Slot::Float(number) => Value::Float(*number),
             Slot::Text(_) => Value::Text(Cow::Borrowed(self.text(index))),
             Slot::Bytes(range) => Value::Bytes(&self.content[range.clone()]),
+            Slot::Absent => Value::Absent,
         })
     }
 

@@ -28,7 +28,20 @@ pub(crate) fn select() -> &'static str {
 /// The time, in ticks of the selected clock. Never zero, which marks an open span.
 #[inline(always)]
 pub(crate) fn now() -> u64 {
-    let ticks = if USE_COUNTER.load(Relaxed) { counter::read() } else { os_ticks() };
+    counter().map_or_else(|| skewed(os_ticks()), |now| now())
+}
+
+/// Does what [`now`] does without a test or a call. `None` if the selected clock is the system's.
+#[inline(always)]
+pub(crate) fn counter() -> Option<impl Fn() -> u64> {
+    USE_COUNTER.load(Relaxed).then_some(
+        #[inline(always)]
+        || skewed(counter::read()),
+    )
+}
+
+#[inline(always)]
+fn skewed(ticks: u64) -> u64 {
     #[cfg(test)]
     let ticks = ticks.wrapping_add_signed(SKEW.get());
     ticks

@@ -12,7 +12,7 @@ pub use self::annotated::AnnotatedTraceMe;
 pub use self::span::TraceMe;
 pub use self::step::Step;
 use crate::recorder::chunk::Position;
-use crate::recorder::draft::{Draft, Source};
+use crate::recorder::draft::Source;
 use crate::recorder::writer;
 use crate::{Link, ToValue, clock, is_active};
 
@@ -35,7 +35,7 @@ macro_rules! shared_methods {
             #[inline]
             pub fn append<V: ToValue>(&self, key: &str, value: impl FnOnce() -> V) {
                 if self.is_recording() {
-                    writer::amend(self.$($position).+, &[key.to_value(), value().to_value()]);
+                    writer::amend(self.$($position).+, &[key.to_value(), value().__to_argument()]);
                 }
             }
 
@@ -71,7 +71,7 @@ shared_methods! {
 #[inline]
 fn begin_named<N: AsRef<str>>(kind: Kind, level: u8, name: impl FnOnce() -> N) -> Position {
     fn begin(kind: Kind, level: u8, name: &str) -> Position {
-        writer::write(Draft::new(kind, Source::Level(level), &[name.to_value()]))
+        writer::write_typed(kind, Source::Level(level), &[name.to_value()])
     }
     if is_active(level) { begin(kind, level, name().as_ref()) } else { Position::NONE }
 }

@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 use tracewright_record::internal::Kind;
 
 use super::begin_named;
-use crate::clock;
 use crate::recorder::chunk::Position;
 use crate::recorder::writer;
 
@@ -62,5 +61,5 @@ impl Drop for TraceMe {
 
 #[inline(never)]
 fn end_span(position: Position) {
-    writer::end(position, clock::now());
+    writer::end(position);
 }

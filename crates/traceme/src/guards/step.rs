@@ -4,10 +4,13 @@ use std::array;
 
 use tracewright_record::internal::keys::USAGE;
 
+use crate::TraceMe;
 use crate::observer::Observed;
 use crate::recorder::writer;
+use crate::site::Site;
 use crate::usage::{self, Usage};
-use crate::{ToValue, TraceMe, Value};
+
+static USAGE_KEYS: Site = Site::new(None, &USAGE, 1, 0);
 
 /// The span of one inference or iteration, from [`step!`](crate::step).
 ///
@@ -34,11 +37,8 @@ impl Step {
         if self.span.is_recording()
             && let Some(Usage(now)) = usage::own_usage()
         {
-            let pairs: [_; 2 * USAGE.len()] = array::from_fn(|at| match (at / 2, at % 2) {
-                (index, 0) => USAGE[index].to_value(),
-                (index, _) => Value::Uint(now[index].saturating_sub(at_start[index])),
-            });
-            writer::amend(self.span.position, &pairs);
+            let grown: [_; USAGE.len()] = array::from_fn(|index| now[index].saturating_sub(at_start[index]).into());
+            writer::amend_with_keys(self.span.position, &USAGE_KEYS, &grown);
         }
     }
 }

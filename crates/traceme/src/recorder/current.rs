@@ -10,13 +10,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::compiler_fence;
 
-use tracewright_record::internal::{Head, Header, Kind, OFFSET_BITS, write_body};
+use tracewright_record::internal::{Body, Head, Header, Kind, OFFSET_BITS};
 
 use super::chunk::{Chunk, Position};
 use super::draft::{Draft, Source};
 use super::gate;
 use super::stream::Topic;
-use crate::clock;
 use crate::sync::per_thread;
 
 struct Current {
@@ -84,18 +83,18 @@ fn point_at(chunk: *const Chunk) {
     compiler_fence(SeqCst);
 }
 
-/// `None` if the record cannot go in the hot chunk.
+/// `None` if the record cannot go in the hot chunk. `now` reads the selected clock.
 #[inline(always)]
-pub(super) fn append(draft: Draft<'_>) -> Option<Position> {
+pub(super) fn append<B: Body + ?Sized>(draft: &Draft<'_, B>, now: impl Fn() -> u64) -> Option<Position> {
     let busy = Busy::enter()?;
     let chunk = busy.hot_chunk()?;
     let belongs = match (draft.topic(), draft.source) {
         (Topic::Devices, _) => false,
         _ if !gate::is_split(chunk.epoch) => true,
-        (_, Source::Amends(target)) => target.stream() == chunk.word_zero.stream(),
+        (_, Source::Amends(target, _)) => target.stream() == chunk.word_zero.stream(),
         (topic, _) => topic == chunk.topic,
     };
-    if belongs { append_to(chunk, draft) } else { None }
+    if belongs { append_to(chunk, draft, now) } else { None }
 }
 
 /// `None` if the span did not begin in the hot chunk, or may be slow.
@@ -114,24 +113,29 @@ pub(super) fn end_in(chunk: &Chunk, position: Position, stamp: u64) -> Option<()
 
 /// `None` if the chunk is full or stale, or the record's site has no id yet.
 #[inline(always)]
-pub(super) fn append_to(chunk: &Chunk, draft: Draft<'_>) -> Option<Position> {
+pub(super) fn append_to<B: Body + ?Sized>(
+    chunk: &Chunk,
+    draft: &Draft<'_, B>,
+    now: impl Fn() -> u64,
+) -> Option<Position> {
     let site = draft.site_id()?;
     if chunk.epoch != gate::epoch() {
         return None;
     }
-    let start = chunk.len.load(Relaxed);
+    // A chunk is far shorter than a `u32` can say, and knowing that spares the compiler a test for overflow.
+    let start = chunk.len.load(Relaxed) as u32 as usize;
     let end = start + draft.words();
     let record = chunk.words.get(start..end)?;
-    let has_body = !draft.values.is_empty();
+    let has_body = draft.body_words > 0;
     if has_body {
-        write_body(&record[draft.kind.fixed_words()..], draft.values);
+        draft.body.write(&record[draft.kind.fixed_words()..]);
     }
 
     let (offset, second_word) = match draft.source {
-        Source::Amends(target) => (0, target.address().0),
+        Source::Amends(target, _) => (0, target.address().0),
         _ => {
             // Last, so that the span does not include the cost of its arguments.
-            let stamp = clock::now();
+            let stamp = now();
             (stamp.wrapping_sub(chunk.base), if draft.kind == Kind::Instant { stamp } else { 0 })
         }
     };

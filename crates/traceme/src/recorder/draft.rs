@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use tracewright_record::internal::{Filter, Kind, NO_SITE, body_words};
+use tracewright_record::internal::{Body, EncodedBody, Filter, Kind, NO_SITE, Word};
 
 use super::chunk::Position;
 use super::stream::{StreamId, Topic};
@@ -14,12 +14,36 @@ const MAX_NAME_BYTES: usize = 256 << 10;
 /// Longer text in an argument is cut, since decoding holds a few copies of an event.
 const MAX_TEXT_BYTES: usize = 16 << 20;
 
-#[derive(Clone, Copy)]
-pub(crate) struct Draft<'a> {
+/// The hot path is compiled for each type of body `B`, and the rest of the recorder only for [`AnyBody`].
+pub(crate) struct Draft<'a, B: ?Sized = AnyBody<'a>> {
     pub(super) kind: Kind,
     pub(super) source: Source,
-    pub(super) values: &'a [Value<'a>],
-    body_words: usize,
+    pub(super) body: &'a B,
+    pub(super) body_words: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum AnyBody<'a> {
+    Values(&'a [Value<'a>]),
+    Encoded(EncodedBody<'a>),
+}
+
+impl Body for AnyBody<'_> {
+    #[inline]
+    fn words(&self) -> usize {
+        match self {
+            Self::Values(values) => values.words(),
+            Self::Encoded(encoded) => encoded.words(),
+        }
+    }
+
+    #[inline]
+    fn write(&self, to: &[Word]) {
+        match self {
+            Self::Values(values) => values.write(to),
+            Self::Encoded(encoded) => encoded.write(to),
+        }
+    }
 }
 
 /// Where a record comes from, which gives its site and decides its stream.
@@ -35,20 +59,14 @@ pub(crate) enum Source {
     Level(u8),
     /// Device work or a note about a device, with this in the place of a site.
     Device(u32),
-    /// An amendment of the record at this position.
-    Amends(Position),
+    /// An amendment of the record at this position. Its keys are those of this site, unless that is [`NO_SITE`].
+    Amends(Position, u32),
 }
 
-impl<'a> Draft<'a> {
+impl<'a, B: Body + ?Sized> Draft<'a, B> {
     #[inline(always)]
-    pub(crate) fn new(kind: Kind, source: Source, values: &'a [Value<'a>]) -> Self {
-        Self::measured(kind, source, values, body_words(values))
-    }
-
-    /// For a caller that has the values' [`body_words`] already.
-    #[inline(always)]
-    pub(crate) fn measured(kind: Kind, source: Source, values: &'a [Value<'a>], body_words: usize) -> Self {
-        Self { kind, source, values, body_words: if values.is_empty() { 0 } else { body_words } }
+    pub(super) fn new(kind: Kind, source: Source, body: &'a B) -> Self {
+        Self { kind, source, body, body_words: body.words() }
     }
 
     #[inline(always)]
@@ -61,8 +79,8 @@ impl<'a> Draft<'a> {
     pub(super) fn site_id(&self) -> Option<u32> {
         match self.source {
             Source::Site(site) => Some(site.id()).filter(|&id| id != NO_SITE),
-            Source::Registered { id, .. } | Source::Device(id) => Some(id),
-            Source::Level(_) | Source::Amends(_) => Some(NO_SITE),
+            Source::Registered { id, .. } | Source::Device(id) | Source::Amends(_, id) => Some(id),
+            Source::Level(_) => Some(NO_SITE),
         }
     }
 
@@ -71,13 +89,16 @@ impl<'a> Draft<'a> {
         match self.source {
             Source::Site(site) => Topic::Spans(site.filter),
             Source::Registered { level, .. } | Source::Level(level) => Topic::Spans(Filter::of_span(level, 0)),
-            Source::Amends(target) if target.stream() != StreamId::DEVICES => Topic::ANY_SPAN,
-            Source::Amends(_) | Source::Device(_) => Topic::Devices,
+            Source::Amends(target, _) if target.stream() != StreamId::DEVICES => Topic::ANY_SPAN,
+            Source::Amends(..) | Source::Device(_) => Topic::Devices,
         }
     }
+}
 
+impl<'a> Draft<'a> {
     /// The values with over-long text cut short. `None` if they are all within the limits.
     pub(super) fn cut_values(&self) -> Option<Vec<Value<'a>>> {
+        let AnyBody::Values(values) = *self.body else { return None };
         let name_index = match self.source {
             Source::Site(site) if site.name.is_none() => Some(0),
             Source::Level(_) | Source::Registered { id: NO_SITE, .. } => Some(0),
@@ -92,7 +113,7 @@ impl<'a> Draft<'a> {
                 _ => None,
             }
         };
-        let values = self.values.iter().enumerate();
+        let values = values.iter().enumerate();
         values.clone().find_map(cut)?;
         Some(values.map(|(index, value)| cut((index, value)).unwrap_or_else(|| value.to_value())).collect())
     }

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use tracewright_record::internal::{Anchor, Head, Header, Kind, Note, OFFSET_BITS, Word, body_words, write_body};
+use tracewright_record::internal::{Anchor, Body, Head, Header, Kind, Note, OFFSET_BITS, Word};
 
 use super::buffer::{Buffer, FULL_WORDS, MIN_WORDS};
 use super::chunk::{Chunk, Claim, Written, copy_words};
@@ -23,7 +23,7 @@ impl Log {
 
     pub(crate) fn add_note(&mut self, note: &Note) -> Option<()> {
         let (id, values) = note.encode();
-        let chunk = self.chunk_with_room(Kind::Note.fixed_words() + body_words(&values), None, Anchor::default())?;
+        let chunk = self.chunk_with_room(Kind::Note.fixed_words() + values.words(), None, Anchor::default())?;
         Header::mark_for_search(&chunk.words);
         append(chunk, Head::new(Kind::Note, true, id, 0), 0, &values);
         Some(())
@@ -40,8 +40,7 @@ impl Log {
         count: Option<u64>,
     ) -> Option<()> {
         let count = count.map(Value::Uint);
-        let chunk =
-            self.chunk_with_room(Kind::Sample.fixed_words() + body_words(count.as_slice()), Some(stamp), anchor)?;
+        let chunk = self.chunk_with_room(Kind::Sample.fixed_words() + count.as_slice().words(), Some(stamp), anchor)?;
         let head = Head::new(Kind::Sample, count.is_some(), track, stamp - chunk.base);
         append(chunk, head, value.to_bits(), count.as_slice());
         Some(())
@@ -92,11 +91,11 @@ fn fits(chunk: &Chunk, words: usize, stamp: Option<u64>) -> bool {
 
 fn append(chunk: &Chunk, head: Head, second_word: u64, values: &[Value<'_>]) {
     let start = chunk.len.load(Relaxed);
-    let record = &chunk.words[start..start + head.kind().fixed_words() + body_words(values)];
+    let record = &chunk.words[start..start + head.kind().fixed_words() + values.words()];
     record[0].store(head.0, Relaxed);
     record[1].store(second_word, Relaxed);
     if head.has_body() {
-        write_body(&record[2..], values);
+        values.write(&record[2..]);
     }
     chunk.len.store(start + record.len(), Release);
 }

@@ -42,8 +42,8 @@ impl Outlet {
 
     /// [`Position::NONE`] if the record was counted as lost, and `None` if it needs a new chunk.
     #[inline]
-    pub(super) fn write_or_count(&mut self, draft: Draft<'_>) -> Option<Position> {
-        if let Some(position) = self.chunk.as_ref().and_then(|chunk| current::append_to(chunk, draft)) {
+    pub(super) fn write_or_count(&mut self, draft: &Draft<'_>) -> Option<Position> {
+        if let Some(position) = self.chunk.as_ref().and_then(|chunk| current::append_to(chunk, draft, clock::now)) {
             return Some(position);
         }
         let refusal =

@@ -5,7 +5,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tracewright_record::internal::{Address, Head, Kind, Record, Word};
+use tracewright_record::internal::{Address, Kind, Record, Word, split_ended_span};
 
 use super::chunk::Chunk;
 use super::ring::{self, Limit};
@@ -34,30 +34,24 @@ impl Survey {
     pub(super) fn of(chunk: &Chunk) -> Self {
         let words = &chunk.words[..chunk.len.load(Relaxed)];
         let mut survey = Self::default();
-        let mut at = survey.skip_plain_spans(words, chunk.first_index());
+        let mut at = survey.skip_ended_spans(words, chunk.first_index());
         while let Some(record) = Record::at(words, at) {
             survey.add(chunk, &record);
-            at = survey.skip_plain_spans(words, record.range().end);
+            at = survey.skip_ended_spans(words, record.range().end);
         }
         survey
     }
 
-    /// Most records are spans without arguments that have ended, and this loop is all that they need.
+    /// Most records are spans that have ended, and this loop is all that they need.
     #[inline]
-    fn skip_plain_spans(&mut self, words: &[Word], from: usize) -> usize {
-        let mut count = 0;
-        let mut last_end = self.last_end;
-        for [head, end] in words[from..].as_chunks::<2>().0 {
-            let end = end.load(Relaxed);
-            if !Head(head.load(Relaxed)).is_plain_span() || end == 0 {
-                break;
-            }
-            count += 1;
-            last_end = last_end.max(end);
+    fn skip_ended_spans(&mut self, words: &[Word], from: usize) -> usize {
+        let (mut rest, mut count, mut last_end) = (&words[from..], 0, self.last_end);
+        while let Some((end, after)) = split_ended_span(rest) {
+            (rest, count, last_end) = (after, count + 1, last_end.max(end));
         }
-        self.events += count as u64;
+        self.events += count;
         self.last_end = last_end;
-        from + 2 * count
+        words.len() - rest.len()
     }
 
     #[inline]

@@ -4,21 +4,23 @@
 //! that is one. The chunk that got the thread's last span is the hot one.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tracewright_record::internal::{Filter, Kind};
+use tracewright_record::internal::{Body, EncodedBody, Filter, Kind, NO_SITE};
 
 use super::buffer::FULL_WORDS;
 use super::chunk::Position;
 use super::current::{self, Busy, HotChunk};
-use super::draft::{Draft, Source};
+use super::draft::{AnyBody, Draft, Source};
 use super::identity::Identity;
 use super::outlet::Outlet;
 use super::stream::{StreamId, Topic};
 use super::{gate, hub, losses};
+use crate::site::Site;
 use crate::sync::per_thread;
-use crate::{Value, clock};
+use crate::{ToValue, Value, clock};
 
 /// A write starts over only if a recording starts or stops, the clock jumps or another thread takes the room,
 /// just as its chunk is being made.
@@ -30,22 +32,68 @@ per_thread! {
 
 /// Writes a record, or counts it as lost and returns [`Position::NONE`].
 #[inline(always)]
-pub(crate) fn write(draft: Draft<'_>) -> Position {
-    match current::append(draft) {
-        Some(position) => position,
-        // The parts go separately, so that the hot path need not build the whole in memory.
-        None => write_slowly(draft.kind, draft.source, draft.values),
+pub(crate) fn write(kind: Kind, source: Source, values: &[Value<'_>]) -> Position {
+    write_any(kind, source, AnyBody::Values(values))
+}
+
+/// The same, compiled in place for the types that these values have.
+#[inline(always)]
+pub(crate) fn write_typed<const N: usize>(kind: Kind, source: Source, values: &[Value<'_>; N]) -> Position {
+    if let Some(position) = append_without_calls(kind, source, values) {
+        return position;
+    }
+    // Only copies go to the call, so that the values themselves can stay in registers.
+    write(kind, source, &*ManuallyDrop::new(values.each_ref().map(Value::to_value)))
+}
+
+/// The same for values that have been encoded already.
+#[inline(always)]
+pub(crate) fn write_encoded(kind: Kind, source: Source, body: EncodedBody<'_>) -> Position {
+    append_without_calls(kind, source, &body).unwrap_or_else(|| write_any(kind, source, AnyBody::Encoded(body)))
+}
+
+/// Reading the system's clock is a call, around which every span would have to save its registers. So that clock
+/// is left to [`write_any`].
+#[inline(always)]
+fn append_without_calls(kind: Kind, source: Source, body: &impl Body) -> Option<Position> {
+    current::append(&Draft::new(kind, source, body), clock::counter()?)
+}
+
+#[inline(never)]
+fn write_any(kind: Kind, source: Source, body: AnyBody<'_>) -> Position {
+    let draft = Draft::new(kind, source, &body);
+    current::append(&draft, clock::now).unwrap_or_else(|| write_slowly(&draft))
+}
+
+/// Adds pairs of key and value to the record at `position`.
+pub(crate) fn amend(position: Position, pairs: &[Value<'_>]) {
+    write(Kind::Amendment, Source::Amends(position, NO_SITE), pairs);
+}
+
+/// Adds values that go with the keys of `site`, which then take no room in the record.
+#[inline]
+pub(crate) fn amend_with_keys<const N: usize>(position: Position, site: &'static Site, values: &[Value<'_>; N]) {
+    match site.register() {
+        Some(id) => _ = write_typed(Kind::Amendment, Source::Amends(position, id), values),
+        None => losses::count_stray(Kind::Amendment, Topic::ANY_SPAN),
     }
 }
 
-/// Adds values to the record at `position`.
-pub(crate) fn amend(position: Position, values: &[Value<'_>]) {
-    write(Draft::new(Kind::Amendment, Source::Amends(position), values));
+/// Ends a span now. It stays on the thread that began it.
+#[inline(always)]
+pub(crate) fn end(position: Position) {
+    #[inline(never)]
+    fn by_system_clock(position: Position) {
+        end_at(position, clock::now());
+    }
+    match clock::counter() {
+        Some(now) => end_at(position, now()),
+        None => by_system_clock(position),
+    }
 }
 
-/// Ends a span, which stays on the thread that began it.
 #[inline(always)]
-pub(crate) fn end(position: Position, stamp: u64) {
+pub(crate) fn end_at(position: Position, stamp: u64) {
     if current::end(position, stamp).is_none() {
         end_slowly(position, stamp, false);
     }
@@ -79,15 +127,15 @@ fn with_writer<R>(action: impl FnOnce(&mut Writer, &mut Busy) -> R) -> Option<R>
 
 #[cold]
 #[inline(never)]
-fn write_slowly(kind: Kind, source: Source, values: &[Value<'_>]) -> Position {
-    let draft = Draft::new(kind, source, values);
+fn write_slowly(draft: &Draft<'_>) -> Position {
     with_writer(|writer, busy| writer.write(draft, busy)).flatten().unwrap_or_else(|| {
-        losses::count_stray(kind, draft.topic());
+        losses::count_stray(draft.kind, draft.topic());
         Position::NONE
     })
 }
 
 #[cold]
+#[inline(never)]
 fn end_slowly(position: Position, stamp: u64, is_activity: bool) {
     if !gate::is_open() || with_writer(|writer, _| writer.end(position, stamp)).flatten().is_some() {
         return;
@@ -124,7 +172,7 @@ impl Writer {
     }
 
     /// `None` if the record was neither written nor counted.
-    fn write(&mut self, draft: Draft<'_>, busy: &mut Busy) -> Option<Position> {
+    fn write(&mut self, draft: &Draft<'_>, busy: &mut Busy) -> Option<Position> {
         if self.is_muted {
             return Some(Position::NONE);
         }
@@ -132,11 +180,12 @@ impl Writer {
             site.register()?;
         }
         let cut_values = (draft.words() > FULL_WORDS).then(|| draft.cut_values()).flatten();
-        let draft = cut_values.as_deref().map_or(draft, |values| Draft::new(draft.kind, draft.source, values));
+        let body = cut_values.as_deref().map_or(*draft.body, AnyBody::Values);
+        let draft = &Draft::new(draft.kind, draft.source, &body);
 
         for _ in 0..MAX_ATTEMPTS {
             self.enter_epoch(busy);
-            let index = self.outlet_for(&draft)?;
+            let index = self.outlet_for(draft)?;
             let outlet = &mut self.outlets[index];
             if let Some(position) = outlet.write_or_count(draft) {
                 if outlet.stream != StreamId::DEVICES {
@@ -184,7 +233,7 @@ impl Writer {
         let stream = match (draft.topic(), draft.source) {
             (Topic::Devices, _) => StreamId::DEVICES,
             _ if !gate::is_split(self.epoch) => StreamId::ALL_SPANS,
-            (_, Source::Amends(target)) => target.stream(),
+            (_, Source::Amends(target, _)) => target.stream(),
             (Topic::Spans(span), _) => self.stream_for(span)?,
         };
         self.outlets.iter().position(|outlet| outlet.stream == stream).or_else(|| {

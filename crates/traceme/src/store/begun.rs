@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use tracewright_record::internal::{DeviceAnchor, Kind, NO_SITE, Note};
+use tracewright_record::internal::{DeviceAnchor, EncodedBody, Kind, NO_SITE, Note};
 
 use crate::recorder::chunk::Position;
-use crate::recorder::draft::{Draft, Source};
+use crate::recorder::draft::Source;
 use crate::recorder::{gate, writer};
 use crate::site::Site;
 use crate::{Link, Value, clock};
@@ -31,25 +31,30 @@ impl Begun {
     pub const NONE: Self = Self(Position::NONE);
 
     /// Begins a span of the site that has this [id](Site::register) and level, without reading the site.
-    #[inline(always)]
     pub fn span(id: u32, level: u8, values: &[Value<'_>]) -> Self {
-        Self(writer::write(Draft::new(Kind::Span, Source::Registered { id, level }, values)))
+        Self(writer::write(Kind::Span, Source::Registered { id, level }, values))
+    }
+
+    /// The same for values that were encoded earlier, or for none. It is compiled in place.
+    #[inline(always)]
+    pub fn encoded_span(id: u32, level: u8, body: EncodedBody<'_>) -> Self {
+        Self(writer::write_encoded(Kind::Span, Source::Registered { id, level }, body))
     }
 
     /// The same for an activity, which [`end_activity`](Self::end_activity) ends.
     pub fn activity(id: u32, level: u8, values: &[Value<'_>]) -> Self {
-        Self(writer::write(Draft::new(Kind::Activity, Source::Registered { id, level }, values)))
+        Self(writer::write(Kind::Activity, Source::Registered { id, level }, values))
     }
 
     /// Records a moment.
     pub fn instant(site: &'static Site, values: &[Value<'_>]) {
-        writer::write(Draft::new(Kind::Instant, Source::Site(site), values));
+        writer::write(Kind::Instant, Source::Site(site), values);
     }
 
     /// Records a launch on a device. [`report`](Self::report) ends it.
     pub fn device_work(device: u64, name: &str, annotation: &str, correlation_id: u64) -> Self {
         let values = &[device.into(), name.into(), annotation.into(), correlation_id.into()];
-        Self(writer::write(Draft::new(Kind::DeviceWork, Source::Device(NO_SITE), values)))
+        Self(writer::write(Kind::DeviceWork, Source::Device(NO_SITE), values))
     }
 
     /// For keeping it in an atomic.
@@ -68,14 +73,14 @@ impl Begun {
     #[inline(always)]
     pub fn end(self) {
         if self != Self::NONE {
-            writer::end(self.0, clock::now());
+            writer::end(self.0);
         }
     }
 
     /// Ends the span at an earlier moment.
     pub fn end_at(self, stamp: Stamp) {
         if self != Self::NONE {
-            writer::end(self.0, stamp.0);
+            writer::end_at(self.0, stamp.0);
         }
     }
 
@@ -130,5 +135,5 @@ pub fn device_epoch() -> Option<u64> {
 pub fn add_device_anchor(anchor: DeviceAnchor) {
     let note = Note::DeviceAnchor(anchor);
     let (id, values) = note.encode();
-    writer::write(Draft::new(Kind::Note, Source::Device(id), &values));
+    writer::write(Kind::Note, Source::Device(id), &values);
 }

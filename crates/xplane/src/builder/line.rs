@@ -52,15 +52,16 @@ impl LineBuilder<'_> {
         nanos: Range<u64>,
         arguments: impl IntoIterator<Item = (&'s str, Value<'s>)>,
     ) {
-        self.add_sized_event(name, nanos, 0, arguments);
+        let name_id = self.event_names.id(name);
+        self.add_event_by_id(name_id, nanos, 0, arguments);
     }
 
-    /// The same for arguments that take at most `size_bound` bytes. If that is large and the system does not have
-    /// it, the event is counted as lost.
+    /// The same for a name that has an id, and arguments that take at most `size_bound` bytes. If that is large and
+    /// the system does not have it, the event is counted as lost.
     #[inline(always)]
-    pub(super) fn add_sized_event<'s>(
+    pub(super) fn add_event_by_id<'s>(
         &mut self,
-        name: &str,
+        name_id: u64,
         nanos: Range<u64>,
         size_bound: usize,
         arguments: impl IntoIterator<Item = (&'s str, Value<'s>)>,
@@ -68,7 +69,6 @@ impl LineBuilder<'_> {
         let picos = |nanos: u64| nanos.min(i64::MAX as u64 / 1000) * 1000;
         let start = picos(nanos.start);
         let end = picos(nanos.end.max(nanos.start));
-        let name_id = self.event_names.id(name);
         let lane = self.line.lane_for(start, end, self.storage);
         self.storage.events += 1;
         if size_bound > PIECE_BYTES && lane.buffer.try_reserve_exact(size_bound + PIECE_BYTES).is_err() {

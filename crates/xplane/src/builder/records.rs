@@ -9,7 +9,9 @@ use foldhash::HashMap;
 use tracewright_record::internal::keys::{
     ANNOTATION, CORRELATION, OPEN_AT_STOP, OWN_NAME, PARTLY_OVERWRITTEN, TRIGGER,
 };
-use tracewright_record::internal::{Decoder, DeviceWork, Event, Findings, Sample, Sink, Subject, ThreadCpu, Word};
+use tracewright_record::internal::{
+    Decoder, DeviceWork, Event, Findings, PlainSpans, Sample, Sink, Subject, ThreadCpu, Word,
+};
 
 use super::names::Names;
 use super::{HOST_PLANE, PlaneBuilder, SpaceBuilder, add_vital, device_plane_name, set_thread_id};
@@ -59,8 +61,14 @@ pub fn add_records<C: Deref<Target = [Word]>>(
 ) -> Added {
     let shift = builder.nanos(origin);
     let host = builder.plane_index(HOST_PLANE);
-    let mut writer =
-        Writer { vitals: SpaceBuilder::new(builder.origin()), builder, host, shift, added: Added::default() };
+    let mut writer = Writer {
+        vitals: SpaceBuilder::new(builder.origin()),
+        builder,
+        host,
+        shift,
+        name_ids: Vec::new(),
+        added: Added::default(),
+    };
     let findings = decoder.decode(&mut writer);
     writer.builder.merge(writer.vitals);
     Added { findings, ..writer.added }
@@ -74,7 +82,16 @@ struct Writer<'a> {
     host: usize,
     /// The nanoseconds from the builder's origin to the decoder's.
     shift: u64,
+    /// By site, the id of its name in the host's plane, or 0.
+    name_ids: Vec<u64>,
     added: Added,
+}
+
+#[cold]
+fn learn_name(name_ids: &mut Vec<u64>, site: u32, id: u64) -> u64 {
+    name_ids.resize(name_ids.len().max(site as usize + 1), 0);
+    name_ids[site as usize] = id;
+    id
 }
 
 #[inline]
@@ -119,7 +136,8 @@ fn add_host_event<'a>(
         marks &= marks - 1;
         Some((*key, Value::Int(1)))
     });
-    line.add_sized_event(name, shifted(&event.nanos, shift), event.size_bound(), arguments.chain(marks));
+    let name_id = line.event_names.id(name);
+    line.add_event_by_id(name_id, shifted(&event.nanos, shift), event.size_bound(), arguments.chain(marks));
 }
 
 impl Writer<'_> {
@@ -150,6 +168,19 @@ impl Sink for Writer<'_> {
             return add_host_event(plane, event, event.name, self.shift, iter::empty());
         }
         add_host_event(plane, event, event.name, self.shift, event.arguments());
+    }
+
+    fn plain_spans(&mut self, run: &PlainSpans<'_>) {
+        let plane = &mut self.builder.planes[self.host];
+        let mut line = plane.line(run.thread.number(), run.thread.name());
+        set_thread_id(&mut line, run.thread.os_id());
+        for span in run.spans {
+            let name_id = match self.name_ids.get(span.site as usize) {
+                Some(&id) if id > 0 => id,
+                _ => learn_name(&mut self.name_ids, span.site, line.event_names.id(run.name(span.site))),
+            };
+            line.add_event_by_id(name_id, shifted(&span.nanos, self.shift), 0, []);
+        }
     }
 
     fn device_work(&mut self, work: &DeviceWork<'_>) {

@@ -1,0 +1,95 @@
+//! Takes the values that a span is made with, in the order of its call site's fields.
+//!
+//! They go into a [slot](crate::slot) for as long as they fit there, and otherwise to the heap. Either way each is
+//! visited once.
+
+use std::mem;
+
+use tracewright_record::internal::{BodyWriter, owned_values};
+use tracewright_traceme::Value;
+use tracing_core::field::Field;
+use tracing_core::span::Attributes;
+
+use crate::slot::Slot;
+use crate::visit::{self, TakeValue, Visitor};
+
+/// Fills a slot that has just been taken. If the values do not fit, it vacates the slot and returns them instead.
+#[inline]
+pub(crate) fn put_in_slot(attributes: &Attributes<'_>, slot: &Slot) -> Result<(), Vec<Value<'static>>> {
+    let vacancy = VacateOnDrop(slot);
+    let mut visitor = Visitor(Filling { writer: slot.begin_body(), next_field: 0, overflow: Vec::new() });
+    attributes.record(&mut visitor);
+    let Filling { writer, next_field, overflow } = visitor.0;
+    if next_field == OVERFLOWED {
+        return Err(overflow);
+    }
+    slot.finish_body(writer);
+    mem::forget(vacancy);
+    Ok(())
+}
+
+pub(crate) fn on_heap(attributes: &Attributes<'_>) -> Vec<Value<'static>> {
+    let mut visitor = Visitor(Vec::with_capacity(attributes.metadata().fields().len()));
+    attributes.record(&mut visitor);
+    visitor.0
+}
+
+impl TakeValue for Vec<Value<'static>> {
+    fn take_value(&mut self, field: &Field, value: Value<'_>) {
+        self.resize(self.len().max(field.index() + 1), Value::Absent);
+        self[field.index()] = visit::owned(value);
+    }
+}
+
+/// The slot is given up on a panic in a field's `Debug`, too.
+struct VacateOnDrop<'a>(&'a Slot);
+
+impl Drop for VacateOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.vacate();
+    }
+}
+
+/// In the place of the next field's index, once the values are on the heap.
+const OVERFLOWED: usize = usize::MAX;
+
+struct Filling<'a> {
+    writer: BodyWriter<'a>,
+    next_field: usize,
+    overflow: Vec<Value<'static>>,
+}
+
+impl TakeValue for Filling<'_> {
+    #[inline(always)]
+    fn take_value(&mut self, field: &Field, value: Value<'_>) {
+        if field.index() != self.next_field || !self.try_add(&value) {
+            self.take_out_of_turn(field, value);
+        }
+    }
+}
+
+impl Filling<'_> {
+    #[inline(always)]
+    fn try_add(&mut self, value: &Value<'_>) -> bool {
+        let has_room = self.writer.has_room_for(value);
+        if has_room {
+            self.writer.add(value);
+            self.next_field += 1;
+        }
+        has_room
+    }
+
+    /// For a value that comes after empty fields or out of order, or that does not fit.
+    #[cold]
+    #[inline(never)]
+    fn take_out_of_turn(&mut self, field: &Field, value: Value<'_>) {
+        while self.next_field < field.index() && self.try_add(&Value::Absent) {}
+        if self.next_field == field.index() && self.try_add(&value) {
+            return;
+        }
+        if mem::replace(&mut self.next_field, OVERFLOWED) != OVERFLOWED {
+            self.overflow = owned_values(self.writer.finish());
+        }
+        self.overflow.take_value(field, value);
+    }
+}
