@@ -15,6 +15,7 @@ mod fork;
 mod listener;
 mod lock;
 mod pages;
+mod scheduling;
 mod shared;
 mod signals;
 
@@ -26,7 +27,8 @@ pub mod internal {
     pub use crate::background::{Background, StopRequest};
     pub use crate::listener::{bind, listener};
     pub use crate::lock::{Guard, Lock, Rank};
-    pub use crate::pages::{Pages, Slab, TrimHeapOnDrop, Zeroable, page_bytes};
+    pub use crate::pages::{Pages, Slab, TrimHeapOnDrop, Zeroable, page_bytes, prefetch};
+    pub use crate::scheduling::{cores_allowed, never_preempt};
     pub use crate::shared::{ReadGuard, Shared, WriteGuard};
     pub use crate::signals::{HostSignals, with_host_signals, without_file_size_signal};
 }

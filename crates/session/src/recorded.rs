@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tracewright_controller::{ProfileOptions, Profiler, ProfilerError};
 use tracewright_record::internal::Filter;
-use tracewright_traceme::internal::{Capture, Lost, Plan, Records, Thinning, advice};
+use tracewright_traceme::internal::{Capture, Lost, Plan, Records, Stocker, Thinning, advice};
 use tracewright_vitals::internal::Vitals;
 use tracewright_xplane::SpaceBuilder;
 use tracewright_xplane::internal::{Added, MAX_DISTINCT_NAMES, add_records, tally};
@@ -21,12 +21,13 @@ pub(crate) struct Recorder {
     running: Option<(Capture, Option<DeviceClocks>)>,
     wants_vitals: bool,
     vitals: Option<io::Result<Vitals>>,
+    stocker: Option<Stocker>,
     stopped: Option<Records>,
 }
 
 impl Recorder {
     pub(crate) fn new(options: &ProfileOptions, wants_vitals: bool) -> Self {
-        Self { options: options.clone(), running: None, wants_vitals, vitals: None, stopped: None }
+        Self { options: options.clone(), running: None, wants_vitals, vitals: None, stocker: None, stopped: None }
     }
 }
 
@@ -38,6 +39,7 @@ impl Profiler for Recorder {
     fn start(&mut self) -> Result<(), ProfilerError> {
         let plan = plan(&self.options);
         self.vitals = (self.wants_vitals && plan.filter.level > 0).then(|| Vitals::start(MAX_VITALS, Thinning::Evenly));
+        self.stocker = (plan.filter.level > 0).then(Stocker::start).flatten();
         let clocks = plan.takes_devices.then(DeviceClocks::watch);
         let capture = if plan.filter.level > 0 { Capture::start_with_cpu_times(plan) } else { Capture::start(plan) };
         self.running = Some((capture, clocks));
@@ -51,6 +53,7 @@ impl Profiler for Recorder {
         if let Some(Ok(vitals)) = self.vitals.take_if(|vitals| vitals.is_ok()) {
             vitals.add_to(&mut records);
         }
+        self.stocker = None;
         self.stopped = Some(records);
         Ok(())
     }

@@ -32,6 +32,7 @@
 //! | each poll of a future | [`TracePolls`] |
 //! | a scope that also labels device work | [`annotated_trace_me!`] |
 
+mod arguments;
 mod clock;
 mod future;
 mod guards;

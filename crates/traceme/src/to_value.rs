@@ -122,9 +122,14 @@ fn formatted(arguments: fmt::Arguments<'_>) -> String {
 impl ToValue for Value<'_> {
     #[inline(always)]
     fn to_value(&self) -> Value<'_> {
-        match self {
-            Self::Text(text) => text.to_value(),
-            other => other.clone(),
+        match *self {
+            Self::Int(number) => Value::Int(number),
+            Self::Uint(number) => Value::Uint(number),
+            Self::Float(number) => Value::Float(number),
+            Self::Text(ref text) => Value::Text(Cow::Borrowed(text)),
+            Self::Integers(list) => Value::Integers(list),
+            Self::Bytes(bytes) => Value::Bytes(bytes),
+            _ => Value::Absent,
         }
     }
 }

@@ -50,6 +50,7 @@ impl TracingBridge {
     /// # Errors
     ///
     /// If the process has a subscriber without a bridge. With one, this succeeds and that bridge's choices stay.
+    #[inline]
     pub fn install(self) -> Result<(), BridgeError> {
         let is_new = dispatcher::set_global_default(Dispatch::new(self.subscriber())).is_ok();
         if is_new || Self::is_installed() { Ok(()) } else { Err(BridgeError) }

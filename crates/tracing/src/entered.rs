@@ -6,10 +6,10 @@
 //! Tasks that hold a guard across `.await` leave any number of spans entered, and exit them in any order. When the
 //! stack is full, its older half is therefore [parked](crate::parked), and no search here is ever long.
 
-use std::cell::RefCell;
+use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU64, compiler_fence};
 
 use tracewright_traceme::internal::Begun;
 
@@ -22,7 +22,7 @@ const VACANT: u64 = 0;
 pub(crate) type Slots = [Slot; SLOTS];
 
 thread_local! {
-    static STACK: RefCell<Stack> = const { RefCell::new(Stack { slots: None, depth: 0, has_parked: false }) };
+    static STACK: Stack = const { Stack { slots: OnceCell::new(), depth: Cell::new(0), has_parked: Cell::new(false) } };
 }
 
 /// One stay inside a span.
@@ -43,10 +43,21 @@ impl Slice {
     }
 }
 
-/// `None` where there is no stack, in a thread's last destructors.
-#[inline]
-pub(crate) fn push(key: SpanKey, slice: Slice) -> Option<()> {
+/// `None` if the stack has no room yet.
+#[inline(always)]
+pub(crate) fn try_push(key: SpanKey, slice: Slice) -> Option<()> {
     with_stack(|stack| stack.push(key, slice))
+}
+
+/// Makes room first. `None` where there can be no stack, as in a thread's last destructors.
+pub(crate) fn push(key: SpanKey, slice: Slice) -> Option<()> {
+    with_stack(|stack| stack.make_room().and_then(|()| stack.push(key, slice)))
+}
+
+/// `None` unless the span is the one that this thread entered last.
+#[inline(always)]
+pub(crate) fn pop(key: SpanKey) -> Option<Slice> {
+    with_stack(|stack| stack.pop(key))
 }
 
 pub(crate) enum Removal {
@@ -57,13 +68,7 @@ pub(crate) enum Removal {
 }
 
 /// Takes this thread's latest slice of `key`.
-#[inline]
 pub(crate) fn remove(key: SpanKey) -> Removal {
-    with_stack(|stack| stack.pop(key)).map_or_else(|| remove_out_of_order(key), Removal::Own)
-}
-
-#[inline(never)]
-fn remove_out_of_order(key: SpanKey) -> Removal {
     with_stack(|stack| {
         Some(stack.remove(key).or_else(|| stack.unpark(key)).map_or(Removal::NotEnteredHere, Removal::Own))
     })
@@ -97,9 +102,9 @@ pub(crate) fn update(key: SpanKey, catch_up: impl Fn(Slice) -> u64) {
     });
 }
 
-#[inline]
-fn with_stack<R>(action: impl FnOnce(&mut Stack) -> Option<R>) -> Option<R> {
-    STACK.try_with(|stack| action(&mut *stack.try_borrow_mut().ok()?)).ok()?
+#[inline(always)]
+fn with_stack<R>(action: impl FnOnce(&Stack) -> Option<R>) -> Option<R> {
+    STACK.try_with(action).ok()?
 }
 
 #[derive(Default)]
@@ -127,6 +132,13 @@ impl Slot {
         self.key.load(Acquire) == key.0
     }
 
+    /// For the slot's own thread.
+    #[inline]
+    fn vacate(&self) -> Slice {
+        self.key.store(VACANT, Relaxed);
+        self.slice()
+    }
+
     /// For a thread other than the slot's own.
     pub(crate) fn take(&self, key: SpanKey) -> Option<Slice> {
         let slice = self.holds(key).then(|| self.slice())?;
@@ -140,88 +152,88 @@ impl Slot {
     }
 }
 
+/// A signal handler or an allocator may enter and leave spans in the middle of any of its methods. They then use
+/// the slots above `depth`, and are refused the lock of the parked slices if this thread has it.
 struct Stack {
     /// Made at the thread's first span.
-    slots: Option<(StackId, Arc<Slots>)>,
+    slots: OnceCell<(StackId, Arc<Slots>)>,
     /// Slots from here up are vacant. So may some below be, after exits out of order.
-    depth: usize,
+    depth: Cell<usize>,
     /// False only if the thread has no parked slice.
-    has_parked: bool,
+    has_parked: Cell<bool>,
 }
 
 impl Stack {
-    #[inline]
-    fn slots(&self) -> &[Slot] {
-        self.slots.as_ref().map_or(&[], |(_, slots)| &slots[..])
+    #[inline(always)]
+    fn slot(&self, index: usize) -> Option<&Slot> {
+        self.slots.get()?.1.get(index)
     }
 
-    #[inline]
     fn used(&self) -> &[Slot] {
-        &self.slots()[..self.depth]
+        self.slots.get().map_or(&[], |(_, slots)| &slots[..self.depth.get()])
     }
 
-    #[inline]
-    fn push(&mut self, key: SpanKey, slice: Slice) -> Option<()> {
-        match self.slots().get(self.depth) {
-            Some(slot) => slot,
-            None => self.make_room()?,
-        }
-        .fill(key.0, slice);
-        self.depth += 1;
+    #[inline(always)]
+    fn push(&self, key: SpanKey, slice: Slice) -> Option<()> {
+        let depth = self.depth.get();
+        let slot = self.slot(depth)?;
+        self.depth.set(depth + 1);
+        compiler_fence(SeqCst);
+        slot.fill(key.0, slice);
         Some(())
     }
 
-    /// `None` unless the span is the one that was entered last.
-    #[inline]
-    fn pop(&mut self, key: SpanKey) -> Option<Slice> {
-        let top = self.depth.wrapping_sub(1);
-        let slot = self.slots().get(top).filter(|slot| slot.holds(key))?;
-        slot.key.store(VACANT, Relaxed);
-        let slice = slot.slice();
-        self.depth = top;
+    #[inline(always)]
+    fn pop(&self, key: SpanKey) -> Option<Slice> {
+        let top = self.depth.get().wrapping_sub(1);
+        let slice = self.slot(top).filter(|slot| slot.holds(key))?.vacate();
+        compiler_fence(SeqCst);
+        self.depth.set(top);
         Some(slice)
     }
 
     fn remove(&self, key: SpanKey) -> Option<Slice> {
-        let slot = self.used().iter().rfind(|slot| slot.holds(key))?;
-        slot.key.store(VACANT, Relaxed);
-        Some(slot.slice())
+        self.used().iter().rfind(|slot| slot.holds(key)).map(Slot::vacate)
     }
 
     fn id_if_parked(&self) -> Option<StackId> {
-        self.slots.as_ref().filter(|_| self.has_parked).map(|&(id, _)| id)
+        self.slots.get().filter(|_| self.has_parked.get()).map(|&(id, _)| id)
     }
 
     #[cold]
-    fn unpark(&mut self, key: SpanKey) -> Option<Slice> {
+    fn unpark(&self, key: SpanKey) -> Option<Slice> {
         let id = self.id_if_parked()?;
         let mut parked = parked::lock()?;
         let slice = parked.take_latest(key, id);
-        self.has_parked = parked.latest(id).is_some();
+        self.has_parked.set(parked.latest(id).is_some());
         slice
     }
 
-    /// Moves the newer slices to the bottom of the stack, parks those that would leave it over half full, and
-    /// returns the first vacant slot.
+    /// Moves the newer slices to the bottom of the stack, and parks those that would leave it over half full.
     #[cold]
-    fn make_room(&mut self) -> Option<&Slot> {
+    fn make_room(&self) -> Option<()> {
         let mut parked = parked::lock()?;
-        let (id, slots) = self.slots.get_or_insert_with(|| parked.add_stack());
+        let (id, slots) = self.slots.get_or_init(|| {
+            // The stack looks full until the end, so that a span from the allocator does not use it meanwhile.
+            self.depth.set(SLOTS);
+            parked.add_stack()
+        });
         let mut entered: Vec<_> = slots.iter().filter_map(Slot::drain).collect();
         for (key, slice) in entered.drain(..entered.len().saturating_sub(SLOTS / 2)) {
             parked.park(key, *id, slice);
-            self.has_parked = true;
+            self.has_parked.set(true);
         }
         slots.iter().zip(&entered).for_each(|(slot, &(key, slice))| slot.fill(key.0, slice));
-        self.depth = entered.len();
-        slots.get(self.depth)
+        compiler_fence(SeqCst);
+        self.depth.set(entered.len());
+        Some(())
     }
 }
 
 impl Drop for Stack {
     /// A slice cannot outlast the thread that it is on.
     fn drop(&mut self) {
-        let Some((id, slots)) = &self.slots else { return };
+        let Some((id, slots)) = self.slots.get() else { return };
         let Some(mut parked) = parked::lock() else { return };
         slots.iter().filter_map(Slot::drain).for_each(|(key, slice)| parked.park(key, *id, slice));
         parked.remove_stack(*id);

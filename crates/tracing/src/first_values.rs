@@ -3,7 +3,7 @@
 //! They go into a [slot](crate::slot) for as long as they fit there, and otherwise to the heap. Either way each is
 //! visited once.
 
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 
 use tracewright_record::internal::{BodyWriter, owned_values};
 use tracewright_traceme::Value;
@@ -14,7 +14,7 @@ use crate::slot::Slot;
 use crate::visit::{self, TakeValue, Visitor};
 
 /// Fills a slot that has just been taken. If the values do not fit, it vacates the slot and returns them instead.
-#[inline]
+#[inline(always)]
 pub(crate) fn put_in_slot(attributes: &Attributes<'_>, slot: &Slot) -> Result<(), Vec<Value<'static>>> {
     let vacancy = VacateOnDrop(slot);
     let mut visitor = Visitor(Filling { writer: slot.begin_body(), next_field: 0, overflow: Vec::new() });
@@ -35,9 +35,9 @@ pub(crate) fn on_heap(attributes: &Attributes<'_>) -> Vec<Value<'static>> {
 }
 
 impl TakeValue for Vec<Value<'static>> {
-    fn take_value(&mut self, field: &Field, value: Value<'_>) {
+    fn take_value<'v>(&mut self, field: &Field, value: impl Into<Value<'v>> + Copy) {
         self.resize(self.len().max(field.index() + 1), Value::Absent);
-        self[field.index()] = visit::owned(value);
+        self[field.index()] = visit::owned(value.into());
     }
 }
 
@@ -61,8 +61,9 @@ struct Filling<'a> {
 
 impl TakeValue for Filling<'_> {
     #[inline(always)]
-    fn take_value(&mut self, field: &Field, value: Value<'_>) {
-        if field.index() != self.next_field || !self.try_add(&value) {
+    fn take_value<'v>(&mut self, field: &Field, value: impl Into<Value<'v>> + Copy) {
+        // The value owns nothing, and without a destructor it stays in registers.
+        if field.index() != self.next_field || !self.try_add(&ManuallyDrop::new(value.into())) {
             self.take_out_of_turn(field, value);
         }
     }
@@ -82,9 +83,9 @@ impl Filling<'_> {
     /// For a value that comes after empty fields or out of order, or that does not fit.
     #[cold]
     #[inline(never)]
-    fn take_out_of_turn(&mut self, field: &Field, value: Value<'_>) {
+    fn take_out_of_turn<'v>(&mut self, field: &Field, value: impl Into<Value<'v>> + Copy) {
         while self.next_field < field.index() && self.try_add(&Value::Absent) {}
-        if self.next_field == field.index() && self.try_add(&value) {
+        if self.next_field == field.index() && self.try_add(&value.into()) {
             return;
         }
         if mem::replace(&mut self.next_field, OVERFLOWED) != OVERFLOWED {

@@ -18,7 +18,7 @@ impl SpanKey {
     /// Fields are kept even while idle, since the span may be entered in a later capture.
     ///
     /// `given_parent` is the one that the program named, if it did.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn create(attributes: &Attributes<'_>, given_parent: Option<Self>) -> Self {
         let callsite = Self::of_callsite(attributes.metadata());
         let is_recorded = is_active(callsite.level()) && callsite.site() != NO_SITE;
@@ -64,58 +64,99 @@ impl SpanKey {
         Some((key, key.metadata()?))
     }
 
-    #[inline]
+    /// The common ways through this and [`exit`](Self::exit) make no call, and the others end in one. That spares
+    /// them saving registers, which would cost as much as their own work.
+    #[inline(always)]
     pub(crate) fn enter(self) {
-        let slice = self.begin_slice();
-        if entered::push(self, slice).is_none() {
-            // No exit could find it.
-            slice.begun.end();
+        if !is_active(self.level()) || self.is_ignored() {
+            return self.push(Slice::UNRECORDED);
+        }
+        match self.try_begin_slice() {
+            Some(begun) => self.push(Slice::first(begun)),
+            None => self.enter_slowly(),
         }
     }
 
     #[inline(always)]
-    fn begin_slice(self) -> Slice {
-        if !is_active(self.level()) || self.is_ignored() {
-            Slice::UNRECORDED
-        } else if self.site() == NO_SITE || self.has_fields() || !(self.is_bare() || self.habit().is_reused()) {
-            self.begin_slice_with_values()
-        } else {
-            Slice::first(Begun::encoded_span(self.site(), self.level(), EncodedBody(&[])))
-        }
-    }
-
-    #[inline(never)]
-    fn begin_slice_with_values(self) -> Slice {
-        let Some(slot) = shelves::slot_of(self).filter(|slot| !slot.has_state() && self.site() != NO_SITE) else {
-            return self.begin_slice_from_state();
-        };
-        let begun = Begun::encoded_span(self.site(), self.level(), slot.body());
-        slot.set_latest_slice(begun);
-        Slice::first(begun)
-    }
-
-    #[inline(never)]
-    fn begin_slice_from_state(self) -> Slice {
-        let without_state = |values: &[Value<'_>]| Slice::first(Begun::span(self.site(), self.level(), values));
+    fn try_begin_slice(self) -> Option<Begun> {
         if self.site() == NO_SITE {
-            // A record without a site starts with its name.
-            return without_state(&["(unknown call site)".to_value()]);
+            None
+        } else if self.has_fields() {
+            let slot = self.slot_without_state()?;
+            Begun::try_encoded_span(self.site(), self.level(), slot.body())
+                .inspect(|&begun| slot.set_latest_slice(begun))
+        } else if self.needs_no_state() {
+            Begun::try_encoded_span(self.site(), self.level(), EncodedBody(&[]))
+        } else {
+            None
         }
-        state::with(self, State::begin_slice).unwrap_or_else(|| without_state(&[]))
     }
 
-    #[inline]
-    pub(crate) fn exit(self) {
-        match entered::remove(self) {
-            Removal::Own(slice) => {
+    #[inline(never)]
+    fn enter_slowly(self) {
+        let with = |values: &[Value<'_>]| Slice::first(Begun::span(self.site(), self.level(), values));
+        self.push(if self.site() == NO_SITE {
+            // A record without a site starts with its name.
+            with(&["(unknown call site)".to_value()])
+        } else if let Some(slot) = self.slot_without_state() {
+            let begun = Begun::encoded_span(self.site(), self.level(), slot.body());
+            slot.set_latest_slice(begun);
+            Slice::first(begun)
+        } else if !self.has_fields() && self.needs_no_state() {
+            with(&[])
+        } else {
+            state::with(self, State::begin_slice).unwrap_or_else(|| with(&[]))
+        });
+    }
+
+    /// Whether an entry into a span without fields can pass its state by.
+    #[inline(always)]
+    fn needs_no_state(self) -> bool {
+        self.is_bare() || self.habit().is_reused()
+    }
+
+    #[inline(always)]
+    pub(crate) fn slot_without_state(self) -> Option<&'static Slot> {
+        shelves::slot_of(self).filter(|slot| !slot.has_state())
+    }
+
+    #[inline(always)]
+    fn push(self, slice: Slice) {
+        #[inline(never)]
+        fn push_slowly(key: SpanKey, slice: Slice) {
+            if entered::push(key, slice).is_none() {
+                // No exit could find it.
                 slice.begun.end();
-                self.catch_up(slice);
-                if parked::may_be_waiting(self) {
-                    self.settle(None);
-                }
             }
+        }
+        entered::try_push(self, slice).unwrap_or_else(|| push_slowly(self, slice));
+    }
+
+    #[inline(always)]
+    pub(crate) fn exit(self) {
+        let Some(slice) = entered::pop(self) else { return self.exit_out_of_order() };
+        if self.may_lack_fields(slice) || parked::may_be_waiting(self) {
+            self.end_slice(slice);
+        } else {
+            slice.begun.end();
+        }
+    }
+
+    #[inline(never)]
+    fn exit_out_of_order(self) {
+        match entered::remove(self) {
+            Removal::Own(slice) => self.end_slice(slice),
             Removal::NotEnteredHere => self.settle(Some(Stamp::now())),
             Removal::NoStack => {}
+        }
+    }
+
+    #[inline(never)]
+    fn end_slice(self, slice: Slice) {
+        slice.begun.end();
+        self.catch_up(slice);
+        if parked::may_be_waiting(self) {
+            self.settle(None);
         }
     }
 
@@ -125,16 +166,18 @@ impl SpanKey {
     }
 
     /// Gives a slice that has ended what other threads recorded in the meantime.
-    #[inline]
     fn catch_up(self, slice: Slice) {
-        let may_have_changed = || shelves::slot_of(self).is_none_or(Slot::has_state);
-        if self.has_fields() && slice.begun != Begun::NONE && may_have_changed() {
+        if self.may_lack_fields(slice) {
             self.catch_up_fields(slice);
         }
     }
 
+    #[inline(always)]
+    fn may_lack_fields(self, slice: Slice) -> bool {
+        self.has_fields() && slice.begun != Begun::NONE && self.slot_without_state().is_none()
+    }
+
     /// Returns the version of the fields that the slice then has.
-    #[inline(never)]
     fn catch_up_fields(self, slice: Slice) -> u64 {
         let caught_up = (slice.begun != Begun::NONE).then(|| state::with(self, |state| state.catch_up(slice)));
         caught_up.flatten().unwrap_or(slice.fields_version)
@@ -172,17 +215,13 @@ impl SpanKey {
     }
 
     /// Whether the span is known to have no handle left.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn release(self) -> bool {
         let Some(slot) = shelves::slot_of(self) else { return !self.is_bare() && state::release(self) };
-        let is_closed = slot.release();
-        if is_closed {
+        slot.release() && {
             let has_state = slot.has_state();
             slot.vacate();
-            if has_state {
-                state::release(self);
-            }
+            !has_state || state::release(self)
         }
-        is_closed
     }
 }

@@ -17,7 +17,6 @@ use crate::entered::Slice;
 use crate::fields::Fields;
 use crate::key::SpanKey;
 use crate::life::Life;
-use crate::shelves;
 
 const SHARDS: usize = 64;
 /// A span that follows from more spans than this before it is entered keeps the first ones.
@@ -56,7 +55,7 @@ fn with_shard<R>(key: SpanKey, action: impl FnOnce(&mut Shard) -> Option<R>) -> 
 /// A span that has only a slot is given its state now. `None` if the span has neither, or they are out of reach.
 pub(crate) fn with<R>(key: SpanKey, action: impl FnOnce(&mut State) -> R) -> Option<R> {
     // Finding the call site may take a lock of the shards' rank.
-    let without_state = shelves::slot_of(key).filter(|slot| !slot.has_state());
+    let without_state = key.slot_without_state();
     let first = without_state.and_then(|slot| Some((slot, Fields::new(owned_values(slot.body().0), key.metadata()?))));
     with_shard(key, |shard| match (shard.entry(key), first) {
         (Entry::Occupied(state), _) => Some(action(state.into_mut())),

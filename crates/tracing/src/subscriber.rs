@@ -24,18 +24,46 @@ impl BridgeSubscriber {
         self.keeps_logs && !is_from_log(metadata)
     }
 
-    #[inline]
-    fn log_change(&self, key: SpanKey, change: Change) {
-        #[inline(never)]
-        fn log(key: SpanKey, change: Change) {
-            key.metadata().inspect(|metadata| logs::span_change(metadata, change));
+    #[inline(always)]
+    fn logs_changes_of(&self, key: SpanKey) -> bool {
+        self.keeps_logs && logs::wants(&key.most_severe_level())
+    }
+
+    /// Writes the line for a new span, and returns its key if the span exists only for that.
+    #[inline(never)]
+    fn log_new_span(&self, attributes: &Attributes<'_>) -> Option<SpanKey> {
+        let metadata = attributes.metadata();
+        if logs::wants(metadata.level()) {
+            logs::span_values(metadata, attributes.is_empty(), &|visitor| attributes.record(visitor));
         }
-        if self.keeps_logs && logs::wants(&key.most_severe_level()) {
-            log(key, change);
-        }
+        (!self.bridge.takes(metadata)).then(|| SpanKey::ignored(metadata))
     }
 }
 
+#[inline(never)]
+fn log_and_enter(key: SpanKey) {
+    log_change(key, Change::Entered);
+    key.enter();
+}
+
+#[inline(never)]
+fn exit_and_log(key: SpanKey) {
+    key.exit();
+    log_change(key, Change::Left);
+}
+
+#[inline(never)]
+fn log_and_release(key: SpanKey) -> bool {
+    log_change(key, Change::Dropped);
+    key.release()
+}
+
+fn log_change(key: SpanKey, change: Change) {
+    key.metadata().inspect(|metadata| logs::span_change(metadata, change));
+}
+
+// The methods that every span calls are `inline`, so that they are compiled in the crate that installs the bridge.
+// In a program's own crate, that saves a call to find the thread's storage.
 impl Subscriber for BridgeSubscriber {
     /// `tracing` caches this for each call site, so it must not depend on whether anyone is recording just now,
     /// nor on the logger's level.
@@ -55,13 +83,10 @@ impl Subscriber for BridgeSubscriber {
         Some(LevelFilter::TRACE)
     }
 
+    #[inline]
     fn new_span(&self, attributes: &Attributes<'_>) -> Id {
-        let metadata = attributes.metadata();
-        if self.keeps_logs {
-            logs::span_values(metadata, attributes.is_empty(), &|visitor| attributes.record(visitor));
-            if !self.bridge.takes(metadata) {
-                return SpanKey::ignored(metadata).into();
-            }
+        if let Some(ignored) = self.keeps_logs.then(|| self.log_new_span(attributes)).flatten() {
+            return ignored.into();
         }
         SpanKey::create(attributes, attributes.parent().map(SpanKey::from)).into()
     }
@@ -87,14 +112,16 @@ impl Subscriber for BridgeSubscriber {
         }
     }
 
+    #[inline]
     fn enter(&self, id: &Id) {
-        self.log_change(id.into(), Change::Entered);
-        SpanKey::from(id).enter();
+        let key = SpanKey::from(id);
+        if self.logs_changes_of(key) { log_and_enter(key) } else { key.enter() }
     }
 
+    #[inline]
     fn exit(&self, id: &Id) {
-        SpanKey::from(id).exit();
-        self.log_change(id.into(), Change::Left);
+        let key = SpanKey::from(id);
+        if self.logs_changes_of(key) { exit_and_log(key) } else { key.exit() }
     }
 
     fn clone_span(&self, id: &Id) -> Id {
@@ -102,9 +129,10 @@ impl Subscriber for BridgeSubscriber {
         id.clone()
     }
 
+    #[inline]
     fn try_close(&self, id: Id) -> bool {
-        self.log_change((&id).into(), Change::Dropped);
-        SpanKey::from(&id).release()
+        let key = SpanKey::from(&id);
+        if self.logs_changes_of(key) { log_and_release(key) } else { key.release() }
     }
 
     fn current_span(&self) -> Current {

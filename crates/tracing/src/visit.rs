@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::fmt::{self, Write};
 
-use tracewright_traceme::{ToValue, Value};
+use tracewright_traceme::Value;
 use tracing_core::field::{Field, Visit};
 
 /// A thread keeps a buffer of this size for formatting.
@@ -13,12 +13,12 @@ thread_local!(static TEXT: Cell<String> = const { Cell::new(String::new()) });
 
 /// What a [`Visitor`] gives the values to.
 pub(crate) trait TakeValue {
-    fn take_value(&mut self, field: &Field, value: Value<'_>);
+    fn take_value<'v>(&mut self, field: &Field, value: impl Into<Value<'v>> + Copy);
 }
 
 impl TakeValue for Vec<(Field, Value<'static>)> {
-    fn take_value(&mut self, field: &Field, value: Value<'_>) {
-        self.push((field.clone(), owned(value)));
+    fn take_value<'v>(&mut self, field: &Field, value: impl Into<Value<'v>> + Copy) {
+        self.push((field.clone(), owned(value.into())));
     }
 }
 
@@ -45,23 +45,23 @@ pub(crate) struct Visitor<T>(pub(crate) T);
 
 impl<T: TakeValue> Visit for Visitor<T> {
     fn record_i64(&mut self, field: &Field, value: i64) {
-        self.0.take_value(field, value.into());
+        self.0.take_value(field, value);
     }
 
     fn record_u64(&mut self, field: &Field, value: u64) {
-        self.0.take_value(field, value.into());
+        self.0.take_value(field, value);
     }
 
     fn record_f64(&mut self, field: &Field, value: f64) {
-        self.0.take_value(field, value.into());
+        self.0.take_value(field, value);
     }
 
     fn record_bool(&mut self, field: &Field, value: bool) {
-        self.0.take_value(field, value.into());
+        self.0.take_value(field, value);
     }
 
     fn record_str(&mut self, field: &Field, value: &str) {
-        self.0.take_value(field, value.into());
+        self.0.take_value(field, value);
     }
 
     /// The buffer is out of its cell meanwhile, since a `Debug` may make spans of its own.
@@ -71,10 +71,9 @@ impl<T: TakeValue> Visit for Visitor<T> {
         text.reserve_exact(KEPT_TEXT_BYTES);
         // What a failing `Debug` has written is kept.
         let _ = write!(text, "{value:?}");
-        if text.capacity() > KEPT_TEXT_BYTES {
-            return self.0.take_value(field, text.into());
+        self.0.take_value(field, text.as_str());
+        if text.capacity() <= KEPT_TEXT_BYTES {
+            let _ = TEXT.try_with(|kept| kept.set(text));
         }
-        self.0.take_value(field, text.to_value());
-        let _ = TEXT.try_with(|kept| kept.set(text));
     }
 }

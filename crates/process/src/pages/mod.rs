@@ -37,6 +37,17 @@ impl AsRef<[u8]> for Pages<u8> {
     }
 }
 
+/// Asks the CPU to start fetching the cache line at any address, even one that is not mapped. Only x86-64 does.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn prefetch<T>(_address: *const T) {
+    // SAFETY: every x86-64 CPU has the instruction, which is only a hint and never faults.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::_MM_HINT_T0)
+    };
+}
+
 /// When it is dropped, the C library gives the system what is free inside its heaps, where it can. That holds up
 /// other threads' allocations for a moment, so it is for after a great many small buffers have been freed.
 #[derive(Clone, Debug)]

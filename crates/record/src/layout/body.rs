@@ -34,6 +34,12 @@ pub trait Body {
 
     /// Fills the first [`words`](Self::words) of `to`, which must be at least one.
     fn write(&self, to: &[Word]);
+
+    /// False if it has text that is empty or long. Code that has ruled that out writes text in far fewer steps.
+    #[inline(always)]
+    fn has_only_short_text(&self) -> bool {
+        true
+    }
 }
 
 impl Body for [Value<'_>] {
@@ -83,6 +89,14 @@ impl<const N: usize> Body for [Value<'_>; N] {
         for_each_unrolled!(self, |value| writer.add(value));
         writer.finish();
     }
+
+    #[inline(always)]
+    fn has_only_short_text(&self) -> bool {
+        for_each_unrolled!(self, |value| if matches!(value, Value::Text(text) if !is_short(text)) {
+            return false;
+        });
+        true
+    }
 }
 
 /// A body that was written earlier, to be copied as it is.
@@ -107,6 +121,12 @@ fn tag_words(values: usize) -> usize {
     if values == 0 { 0 } else { (values + 1) / 8 + 1 }
 }
 
+/// A slice's length cannot overflow here, and this takes fewer steps than `div_ceil`.
+#[inline(always)]
+fn words_for(bytes: usize) -> usize {
+    bytes.wrapping_add(7) / 8
+}
+
 #[inline(always)]
 fn is_short(text: &str) -> bool {
     (1..=MAX_SHORT_TEXT).contains(&text.len())
@@ -116,8 +136,8 @@ fn is_short(text: &str) -> bool {
 fn value_words(value: &Value<'_>) -> usize {
     match value {
         Value::Int(_) | Value::Uint(_) | Value::Float(_) => 1,
-        Value::Text(text) => usize::from(!is_short(text)) + text.len().div_ceil(8),
-        Value::Bytes(bytes) => 1 + bytes.len().div_ceil(8),
+        Value::Text(text) => usize::from(!is_short(text)) + words_for(text.len()),
+        Value::Bytes(bytes) => 1 + words_for(bytes.len()),
         Value::Integers(list) => 1 + list.count(),
         Value::Absent => 0,
     }
@@ -157,12 +177,12 @@ impl<'a> BodyWriter<'a> {
             Value::Text(ref text) => {
                 let len = text.len();
                 let tag = if is_short(text) { LONG_TEXT + len as u8 } else { self.put_word(LONG_TEXT, len as u64) };
-                write_bytes(self.take(len.div_ceil(8)), text.as_bytes());
+                write_bytes(self.take(words_for(len)), text.as_bytes());
                 tag
             }
             Value::Bytes(bytes) => {
                 let tag = self.put_word(BYTES, bytes.len() as u64);
-                write_bytes(self.take(bytes.len().div_ceil(8)), bytes);
+                write_bytes(self.take(words_for(bytes.len())), bytes);
                 tag
             }
             Value::Integers(list) => {
@@ -217,8 +237,9 @@ fn write_bytes(words: &[Word], bytes: &[u8]) {
     let last = if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
         words[0].store(u64::from_le_bytes(*first), Relaxed);
         if len > 16 {
-            let middle = whole_words.iter().zip(bytes.as_chunks().0).skip(1);
-            middle.for_each(|(word, eight)| word.store(u64::from_le_bytes(*eight), Relaxed));
+            for index in 1..whole_words.len() {
+                whole_words[index].store(u64::from_le_bytes(bytes.as_chunks().0[index]), Relaxed);
+            }
         }
         u64::from_le_bytes(*last) >> (8 * (len.wrapping_neg() % 8))
     } else if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {

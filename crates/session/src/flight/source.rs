@@ -5,7 +5,7 @@ use std::time::Duration;
 use tracewright_controller::ProfileOptions;
 use tracewright_counter_tracks::internal::Sampling;
 use tracewright_record::internal::Address;
-use tracewright_traceme::internal::{Records, Ring, Thinning};
+use tracewright_traceme::internal::{Records, Ring, Stocker, Thinning};
 use tracewright_vitals::internal::Vitals;
 use tracewright_xplane::SpaceBuilder;
 
@@ -23,6 +23,7 @@ pub(super) struct Source {
     device_clocks: Option<DeviceClocks>,
     sampling: Option<Sampling>,
     vitals: Option<Vitals>,
+    _stocker: Option<Stocker>,
     options: ProfileOptions,
     limits: Vec<(String, Duration)>,
 }
@@ -50,7 +51,7 @@ impl Source {
         let sampling = sampling.transpose().map_err(SessionError::Thread)?;
         let vitals = (builder.wants_vitals && options.level > 0).then(|| Vitals::start(allowance, Thinning::OlderHalf));
         let vitals = vitals.transpose().map_err(SessionError::Thread)?;
-        Ok(Self { ring, device_clocks, sampling, vitals, options, limits })
+        Ok(Self { ring, device_clocks, sampling, vitals, _stocker: Stocker::start(), options, limits })
     }
 
     /// `warnings` come first in the profile.

@@ -25,26 +25,35 @@ pub(crate) fn select() -> &'static str {
     if is_trusted { counter::NAME } else { "os" }
 }
 
+/// Whether the selected clock is the CPU's counter.
+#[inline(always)]
+pub(crate) fn is_counter() -> bool {
+    USE_COUNTER.load(Relaxed)
+}
+
 /// The time, in ticks of the selected clock. Never zero, which marks an open span.
 #[inline(always)]
 pub(crate) fn now() -> u64 {
-    counter().map_or_else(|| skewed(os_ticks()), |now| now())
+    Clock::Selected.now()
 }
 
-/// Does what [`now`] does without a test or a call. `None` if the selected clock is the system's.
-#[inline(always)]
-pub(crate) fn counter() -> Option<impl Fn() -> u64> {
-    USE_COUNTER.load(Relaxed).then_some(
-        #[inline(always)]
-        || skewed(counter::read()),
-    )
+/// What a caller knows of the clock.
+#[derive(Clone, Copy)]
+pub(crate) enum Clock {
+    /// It is the CPU's counter, which is then read without a test.
+    Counter,
+    /// It may be either.
+    Selected,
 }
 
-#[inline(always)]
-fn skewed(ticks: u64) -> u64 {
-    #[cfg(test)]
-    let ticks = ticks.wrapping_add_signed(SKEW.get());
-    ticks
+impl Clock {
+    #[inline(always)]
+    pub(crate) fn now(self) -> u64 {
+        let ticks = if matches!(self, Self::Counter) || is_counter() { counter::read() } else { os_ticks() };
+        #[cfg(test)]
+        let ticks = ticks.wrapping_add_signed(SKEW.get());
+        ticks
+    }
 }
 
 #[cfg(test)]

@@ -71,7 +71,9 @@ shared_methods! {
 #[inline]
 fn begin_named<N: AsRef<str>>(kind: Kind, level: u8, name: impl FnOnce() -> N) -> Position {
     fn begin(kind: Kind, level: u8, name: &str) -> Position {
-        writer::write_typed(kind, Source::Level(level), &[name.to_value()])
+        let values = [name.to_value()];
+        writer::try_write(kind, Source::Level(level), &values)
+            .unwrap_or_else(|| writer::write(kind, Source::Level(level), &values))
     }
     if is_active(level) { begin(kind, level, name().as_ref()) } else { Position::NONE }
 }

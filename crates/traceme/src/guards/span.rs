@@ -54,12 +54,14 @@ impl Drop for TraceMe {
     #[inline(always)]
     fn drop(&mut self) {
         if self.position != Position::NONE {
-            end_span(self.position);
+            end_span::<()>(self.position);
         }
     }
 }
 
+/// Being generic, it is compiled in the crate that uses it. In a program's own crate, that saves a call to find the
+/// thread's storage.
 #[inline(never)]
-fn end_span(position: Position) {
+fn end_span<Unused>(position: Position) {
     writer::end(position);
 }

@@ -10,23 +10,31 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::compiler_fence;
 
+use tracewright_process::internal::prefetch;
 use tracewright_record::internal::{Body, Head, Header, Kind, OFFSET_BITS};
 
 use super::chunk::{Chunk, Position};
 use super::draft::{Draft, Source};
 use super::gate;
 use super::stream::Topic;
+use crate::clock::{self, Clock};
 use crate::sync::per_thread;
+
+/// A chunk is seldom in this core's cache, so each record asks for the memory this far ahead of it.
+const PREFETCH_WORDS: usize = 96;
 
 struct Current {
     /// Null, or the chunk that a [`HotChunk`] on this thread holds.
     chunk: Cell<*const Chunk>,
+    /// The same if the clock is the CPU's counter, and otherwise null. Reading the system's clock is a call, around
+    /// which every span would have to save its registers, so the quickest path tests this in place of the clock.
+    chunk_by_counter: Cell<*const Chunk>,
     is_busy: Cell<bool>,
 }
 
 per_thread! {
     /// Having no destructor and no borrow flag, it is read with a single load.
-    static CURRENT: Current = Current { chunk: Cell::new(ptr::null()), is_busy: Cell::new(false) };
+    static CURRENT: Current = Current { chunk: Cell::new(ptr::null()), chunk_by_counter: Cell::new(ptr::null()), is_busy: Cell::new(false) };
 }
 
 /// Proof that this thread has come into the recorder once, and not again on top of that.
@@ -43,10 +51,14 @@ impl Busy {
 
     #[inline(always)]
     #[allow(unsafe_code)]
-    fn hot_chunk(&self) -> Option<&Chunk> {
+    fn hot_chunk(&self, clock: Clock) -> Option<&Chunk> {
+        let pointer = |current: &Current| match clock {
+            Clock::Counter => current.chunk_by_counter.get(),
+            Clock::Selected => current.chunk.get(),
+        };
         // SAFETY: `HotChunk` repoints `CURRENT` before it lets a chunk go. That happens only on this thread,
         // either under an exclusive borrow of its one `Busy`, or in its destructors.
-        unsafe { CURRENT.try_with(|current| current.chunk.get()).ok()?.as_ref() }
+        unsafe { CURRENT.try_with(pointer).ok()?.as_ref() }
     }
 }
 
@@ -79,28 +91,48 @@ impl Drop for HotChunk {
 }
 
 fn point_at(chunk: *const Chunk) {
-    let _ = CURRENT.try_with(|current| current.chunk.set(chunk));
+    let _ = CURRENT.try_with(|current| {
+        current.chunk.set(chunk);
+        current.chunk_by_counter.set(if clock::is_counter() { chunk } else { ptr::null() });
+    });
     compiler_fence(SeqCst);
 }
 
-/// `None` if the record cannot go in the hot chunk. `now` reads the selected clock.
+/// `None` if the record cannot go in the hot chunk.
 #[inline(always)]
-pub(super) fn append<B: Body + ?Sized>(draft: &Draft<'_, B>, now: impl Fn() -> u64) -> Option<Position> {
+pub(super) fn append<B: Body + ?Sized>(draft: &Draft<'_, B>, clock: Clock) -> Option<Position> {
     let busy = Busy::enter()?;
-    let chunk = busy.hot_chunk()?;
+    let chunk = busy.hot_chunk(clock)?;
     let belongs = match (draft.topic(), draft.source) {
         (Topic::Devices, _) => false,
         _ if !gate::is_split(chunk.epoch) => true,
         (_, Source::Amends(target, _)) => target.stream() == chunk.word_zero.stream(),
         (topic, _) => topic == chunk.topic,
     };
-    if belongs { append_to(chunk, draft, now) } else { None }
+    if belongs { append_to(chunk, draft, clock) } else { None }
+}
+
+pub(super) enum Ending {
+    Done,
+    /// The span has this end, and its chunk is old enough for it to be slow.
+    MayBeSlow(u64),
+}
+
+/// Ends a span now. `None` unless the clock is the counter and the span began in the hot chunk.
+#[inline(always)]
+pub(super) fn end_by_counter(position: Position) -> Option<Ending> {
+    let busy = Busy::enter()?;
+    let chunk = busy.hot_chunk(Clock::Counter)?;
+    let end = chunk.words.get(usize::try_from(position.0.wrapping_sub(chunk.word_zero.0).wrapping_add(1)).ok()?)?;
+    let stamp = Clock::Counter.now();
+    end.store(stamp, Release);
+    Some(if stamp <= chunk.calm_until { Ending::Done } else { Ending::MayBeSlow(stamp) })
 }
 
 /// `None` if the span did not begin in the hot chunk, or may be slow.
 #[inline(always)]
 pub(super) fn end(position: Position, stamp: u64) -> Option<()> {
-    end_in(Busy::enter()?.hot_chunk()?, position, stamp)
+    end_in(Busy::enter()?.hot_chunk(Clock::Selected)?, position, stamp)
 }
 
 /// `None` if the hub must hear of it: the span did not begin in this chunk, or may be slow.
@@ -113,11 +145,7 @@ pub(super) fn end_in(chunk: &Chunk, position: Position, stamp: u64) -> Option<()
 
 /// `None` if the chunk is full or stale, or the record's site has no id yet.
 #[inline(always)]
-pub(super) fn append_to<B: Body + ?Sized>(
-    chunk: &Chunk,
-    draft: &Draft<'_, B>,
-    now: impl Fn() -> u64,
-) -> Option<Position> {
+pub(super) fn append_to<B: Body + ?Sized>(chunk: &Chunk, draft: &Draft<'_, B>, clock: Clock) -> Option<Position> {
     let site = draft.site_id()?;
     if chunk.epoch != gate::epoch() {
         return None;
@@ -126,6 +154,7 @@ pub(super) fn append_to<B: Body + ?Sized>(
     let start = chunk.len.load(Relaxed) as u32 as usize;
     let end = start + draft.words();
     let record = chunk.words.get(start..end)?;
+    prefetch(record.as_ptr().wrapping_add(PREFETCH_WORDS));
     let has_body = draft.body_words > 0;
     if has_body {
         draft.body.write(&record[draft.kind.fixed_words()..]);
@@ -135,7 +164,7 @@ pub(super) fn append_to<B: Body + ?Sized>(
         Source::Amends(target, _) => (0, target.address().0),
         _ => {
             // Last, so that the span does not include the cost of its arguments.
-            let stamp = now();
+            let stamp = clock.now();
             (stamp.wrapping_sub(chunk.base), if draft.kind == Kind::Instant { stamp } else { 0 })
         }
     };

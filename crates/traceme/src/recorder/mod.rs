@@ -21,7 +21,7 @@ pub(crate) mod log;
 pub(crate) mod losses;
 mod outlet;
 #[cfg(not(tracewright_loom))]
-mod pool;
+pub(crate) mod pool;
 pub(crate) mod ring;
 pub(crate) mod stream;
 mod survey;

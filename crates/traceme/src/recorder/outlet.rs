@@ -12,7 +12,7 @@ use super::identity::Identity;
 use super::losses::Counts;
 use super::stream::StreamId;
 use super::{current, gate, hub};
-use crate::clock;
+use crate::clock::{self, Clock};
 
 /// A ring gets room back, so a thread that it refused asks again after this many records.
 const RECORDS_BEFORE_ASKING_A_RING: u64 = 64;
@@ -43,7 +43,8 @@ impl Outlet {
     /// [`Position::NONE`] if the record was counted as lost, and `None` if it needs a new chunk.
     #[inline]
     pub(super) fn write_or_count(&mut self, draft: &Draft<'_>) -> Option<Position> {
-        if let Some(position) = self.chunk.as_ref().and_then(|chunk| current::append_to(chunk, draft, clock::now)) {
+        if let Some(position) = self.chunk.as_ref().and_then(|chunk| current::append_to(chunk, draft, Clock::Selected))
+        {
             return Some(position);
         }
         let refusal =

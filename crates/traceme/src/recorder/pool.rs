@@ -1,13 +1,14 @@
 //! Where chunks get their memory, and where it goes afterwards.
 //!
-//! Page faults are most of what a span costs beyond the clock. So fresh buffers are faulted in at once, and
-//! used ones are kept in a pool for the next chunk of their size. Buffers of a page or more bypass `malloc`,
+//! Page faults are most of what a span costs beyond the clock. So fresh buffers are faulted in at once, by a
+//! stocker if there is one, and used ones are kept in a pool for the next chunk of their size. Buffers of a page or more bypass `malloc`,
 //! which would keep them resident, so the pool is all that stays when a recording is over.
 
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::{Thread, ThreadId};
 
-use tracewright_process::internal::{Lock, Pages, Rank, Slab, page_bytes};
+use tracewright_process::internal::{Guard, Lock, Pages, Rank, Slab, page_bytes};
 use tracewright_record::internal::Word;
 
 use super::buffer::{FULL_WORDS, MIN_WORDS, from_heap};
@@ -22,7 +23,15 @@ const HEADROOM_BYTES: usize = 32 << 20;
 /// Buffers are pooled if their size is a power of two from `MIN_WORDS` to `FULL_WORDS`.
 const SIZES: usize = (FULL_WORDS / MIN_WORDS).ilog2() as usize + 1;
 
-static POOL: Lock<Pool> = Lock::new(Rank::Pool, Pool::EMPTY);
+const FULL_SIZE: usize = SIZES - 1;
+/// A stocker is woken when this few full-sized buffers are left, which last until it is awake.
+const LOW_STOCK: usize = 5;
+/// It then adds buffers until there are this many.
+const FULL_STOCK: usize = 10;
+
+static POOL: Lock<Pool> = Lock::reset_in_child(Rank::Pool, Pool::EMPTY, |pool| {
+    mem::forget(mem::take(&mut pool.sleeping_stockers));
+});
 
 struct Pool {
     /// By size, the buffers that are ready for use.
@@ -33,6 +42,28 @@ struct Pool {
     cold: [Vec<Pages<Word>>; SIZES],
     small_slab: Slab<Word>,
     full_slab: Slab<Word>,
+    sleeping_stockers: Vec<Thread>,
+}
+
+/// Has a stocker unparked, once, when the full-sized buffers run low.
+pub(crate) fn wake_when_low(stocker: Thread) {
+    if let Some(mut pool) = POOL.lock() {
+        pool.sleeping_stockers.push(stocker);
+    }
+}
+
+pub(crate) fn stop_waking(stocker: ThreadId) {
+    if let Some(mut pool) = POOL.lock() {
+        pool.sleeping_stockers.retain(|thread| thread.id() != stocker);
+    }
+}
+
+/// Adds a fresh full-sized buffer. `None` if there are enough, or there is no memory.
+pub(crate) fn add_to_stock() -> Option<()> {
+    let pool = POOL.lock().filter(|pool| pool.warm[FULL_SIZE].len() < FULL_STOCK)?;
+    let memory = Memory::fresh(pool, FULL_SIZE)?;
+    POOL.lock()?.add_warm(FULL_SIZE, memory);
+    Some(())
 }
 
 #[derive(Debug)]
@@ -53,17 +84,12 @@ impl Buffer {
     pub(super) fn new(words: usize) -> Option<Self> {
         let Some(size) = size_of_pooled(words) else { return Self::unpooled(words) };
         let mut pool = POOL.lock()?;
-        if let Some(memory) = pool.take_warm(size) {
-            return Some(Self { memory, is_pooled: true.into() });
-        }
-        let surplus = pool.take_surplus(words * 8);
-        let pages = if words * 8 >= page_bytes() { Some(pool.take_pages(size, words)?) } else { None };
+        let warm = pool.take_warm(size);
+        let is_low = size == FULL_SIZE && pool.warm[size].len() <= LOW_STOCK;
+        let stocker = is_low.then(|| pool.sleeping_stockers.pop()).flatten();
         drop(pool);
-        surplus.into_iter().for_each(Memory::free);
-        let memory = match pages.inspect(Pages::fault_in) {
-            Some(pages) => Memory::Mapped(pages),
-            None => Memory::Heap(from_heap(words)?),
-        };
+        stocker.inspect(Thread::unpark);
+        let memory = warm.or_else(|| Memory::fresh(POOL.lock()?, size))?;
         Some(Self { memory, is_pooled: true.into() })
     }
 
@@ -104,8 +130,7 @@ impl Drop for Buffer {
             && pool.warm_bytes + bytes <= MAX_POOL_BYTES
             && (matches!(memory, Memory::Mapped(_)) || pool.warm[size].len() < MAX_HEAP_BUFFERS)
         {
-            pool.warm_bytes += bytes;
-            pool.warm[size].push(memory);
+            pool.add_warm(size, memory);
         } else {
             memory.free();
         }
@@ -113,6 +138,19 @@ impl Drop for Buffer {
 }
 
 impl Memory {
+    /// New memory with its pages faulted in, which happens away from the lock.
+    fn fresh(mut pool: Guard<Pool>, size: usize) -> Option<Self> {
+        let words = MIN_WORDS << size;
+        let surplus = pool.take_surplus(words * 8);
+        let pages = if words * 8 >= page_bytes() { Some(pool.take_pages(size, words)?) } else { None };
+        drop(pool);
+        surplus.into_iter().for_each(Self::free);
+        match pages.inspect(Pages::fault_in) {
+            Some(pages) => Some(Self::Mapped(pages)),
+            None => from_heap(words).map(Self::Heap),
+        }
+    }
+
     #[inline(always)]
     fn words(&self) -> &[Word] {
         match self {
@@ -139,7 +177,13 @@ impl Pool {
         cold: [const { Vec::new() }; SIZES],
         small_slab: Slab::EMPTY,
         full_slab: Slab::EMPTY,
+        sleeping_stockers: Vec::new(),
     };
+
+    fn add_warm(&mut self, size: usize, memory: Memory) {
+        self.warm_bytes += size_of_val(memory.words());
+        self.warm[size].push(memory);
+    }
 
     fn take_warm(&mut self, size: usize) -> Option<Memory> {
         self.warm[size].pop().inspect(|memory| self.warm_bytes -= size_of_val(memory.words()))

@@ -4,23 +4,23 @@
 //! that is one. The chunk that got the thread's last span is the hot one.
 
 use std::cell::RefCell;
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tracewright_record::internal::{Body, EncodedBody, Filter, Kind, NO_SITE};
+use tracewright_record::internal::{Body, Filter, Kind, NO_SITE};
 
 use super::buffer::FULL_WORDS;
 use super::chunk::Position;
-use super::current::{self, Busy, HotChunk};
+use super::current::{self, Busy, Ending, HotChunk};
 use super::draft::{AnyBody, Draft, Source};
 use super::identity::Identity;
 use super::outlet::Outlet;
 use super::stream::{StreamId, Topic};
 use super::{gate, hub, losses};
+use crate::Value;
+use crate::clock::{self, Clock};
 use crate::site::Site;
 use crate::sync::per_thread;
-use crate::{ToValue, Value, clock};
 
 /// A write starts over only if a recording starts or stops, the clock jumps or another thread takes the room,
 /// just as its chunk is being made.
@@ -30,39 +30,28 @@ per_thread! {
     static WRITER: RefCell<Writer> = RefCell::new(Writer::NEW);
 }
 
+/// The quickest way to write a record, which is compiled in place and makes no call. On `None`, use [`write`].
+#[inline(always)]
+pub(crate) fn try_write(kind: Kind, source: Source, body: &impl Body) -> Option<Position> {
+    if body.has_only_short_text() { current::append(&Draft::new(kind, source, body), Clock::Counter) } else { None }
+}
+
 /// Writes a record, or counts it as lost and returns [`Position::NONE`].
 #[inline(always)]
 pub(crate) fn write(kind: Kind, source: Source, values: &[Value<'_>]) -> Position {
     write_any(kind, source, AnyBody::Values(values))
 }
 
-/// The same, compiled in place for the types that these values have.
-#[inline(always)]
-pub(crate) fn write_typed<const N: usize>(kind: Kind, source: Source, values: &[Value<'_>; N]) -> Position {
-    if let Some(position) = append_without_calls(kind, source, values) {
-        return position;
-    }
-    // Only copies go to the call, so that the values themselves can stay in registers.
-    write(kind, source, &*ManuallyDrop::new(values.each_ref().map(Value::to_value)))
-}
-
-/// The same for values that have been encoded already.
-#[inline(always)]
-pub(crate) fn write_encoded(kind: Kind, source: Source, body: EncodedBody<'_>) -> Position {
-    append_without_calls(kind, source, &body).unwrap_or_else(|| write_any(kind, source, AnyBody::Encoded(body)))
-}
-
-/// Reading the system's clock is a call, around which every span would have to save its registers. So that clock
-/// is left to [`write_any`].
-#[inline(always)]
-fn append_without_calls(kind: Kind, source: Source, body: &impl Body) -> Option<Position> {
-    current::append(&Draft::new(kind, source, body), clock::counter()?)
+/// The same in a form whose arguments all go in registers.
+#[inline(never)]
+pub(crate) fn write_at_site(kind: Kind, site: &'static Site, values: &[Value<'_>]) -> Position {
+    write(kind, Source::Site(site), values)
 }
 
 #[inline(never)]
-fn write_any(kind: Kind, source: Source, body: AnyBody<'_>) -> Position {
+pub(crate) fn write_any(kind: Kind, source: Source, body: AnyBody<'_>) -> Position {
     let draft = Draft::new(kind, source, &body);
-    current::append(&draft, clock::now).unwrap_or_else(|| write_slowly(&draft))
+    current::append(&draft, Clock::Selected).unwrap_or_else(|| write_slowly(&draft))
 }
 
 /// Adds pairs of key and value to the record at `position`.
@@ -71,10 +60,9 @@ pub(crate) fn amend(position: Position, pairs: &[Value<'_>]) {
 }
 
 /// Adds values that go with the keys of `site`, which then take no room in the record.
-#[inline]
-pub(crate) fn amend_with_keys<const N: usize>(position: Position, site: &'static Site, values: &[Value<'_>; N]) {
+pub(crate) fn amend_with_keys(position: Position, site: &'static Site, values: &[Value<'_>]) {
     match site.register() {
-        Some(id) => _ = write_typed(Kind::Amendment, Source::Amends(position, id), values),
+        Some(id) => _ = write(Kind::Amendment, Source::Amends(position, id), values),
         None => losses::count_stray(Kind::Amendment, Topic::ANY_SPAN),
     }
 }
@@ -83,16 +71,17 @@ pub(crate) fn amend_with_keys<const N: usize>(position: Position, site: &'static
 #[inline(always)]
 pub(crate) fn end(position: Position) {
     #[inline(never)]
-    fn by_system_clock(position: Position) {
+    fn by_any_clock(position: Position) {
         end_at(position, clock::now());
     }
-    match clock::counter() {
-        Some(now) => end_at(position, now()),
-        None => by_system_clock(position),
+    match current::end_by_counter(position) {
+        Some(Ending::Done) => {}
+        Some(Ending::MayBeSlow(stamp)) => end_at(position, stamp),
+        None => by_any_clock(position),
     }
 }
 
-#[inline(always)]
+#[inline(never)]
 pub(crate) fn end_at(position: Position, stamp: u64) {
     if current::end(position, stamp).is_none() {
         end_slowly(position, stamp, false);

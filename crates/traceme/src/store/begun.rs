@@ -5,7 +5,7 @@ use std::ops::Range;
 use tracewright_record::internal::{DeviceAnchor, EncodedBody, Kind, NO_SITE, Note};
 
 use crate::recorder::chunk::Position;
-use crate::recorder::draft::Source;
+use crate::recorder::draft::{AnyBody, Source};
 use crate::recorder::{gate, writer};
 use crate::site::Site;
 use crate::{Link, Value, clock};
@@ -35,13 +35,18 @@ impl Begun {
         Self(writer::write(Kind::Span, Source::Registered { id, level }, values))
     }
 
-    /// The same for values that were encoded earlier, or for none. It is compiled in place.
-    #[inline(always)]
+    /// The same for values that were encoded earlier, or for none.
     pub fn encoded_span(id: u32, level: u8, body: EncodedBody<'_>) -> Self {
-        Self(writer::write_encoded(Kind::Span, Source::Registered { id, level }, body))
+        Self(writer::write_any(Kind::Span, Source::Registered { id, level }, AnyBody::Encoded(body)))
     }
 
-    /// The same for an activity, which [`end_activity`](Self::end_activity) ends.
+    /// Does that in place and without a call, if it can.
+    #[inline(always)]
+    pub fn try_encoded_span(id: u32, level: u8, body: EncodedBody<'_>) -> Option<Self> {
+        writer::try_write(Kind::Span, Source::Registered { id, level }, &body).map(Self)
+    }
+
+    /// Like [`span`](Self::span) for an activity, which [`end_activity`](Self::end_activity) ends.
     pub fn activity(id: u32, level: u8, values: &[Value<'_>]) -> Self {
         Self(writer::write(Kind::Activity, Source::Registered { id, level }, values))
     }

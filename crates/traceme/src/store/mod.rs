@@ -5,6 +5,7 @@
 //! | write a span or device work without a guard | [`Begun`] |
 //! | write samples of counters or vitals | [`Samples`] |
 //! | keep what is written, until a stop or for ever | [`Capture`], [`Ring`] |
+//! | have memory ready for those | `Stocker` |
 //! | read any of those | [`Records`], and its decoder |
 
 mod advice;
@@ -14,6 +15,8 @@ mod cpu_times;
 mod records;
 mod ring;
 mod samples;
+#[cfg(not(tracewright_loom))]
+mod stocker;
 
 pub use self::advice::{add_adviser, advice};
 pub use self::begun::{Begun, Stamp, add_device_anchor, device_epoch};
@@ -21,5 +24,7 @@ pub use self::capture::Capture;
 pub use self::records::Records;
 pub use self::ring::{Alarm, Ring};
 pub use self::samples::{Samples, Thinning, TrackId, sampling_moment};
+#[cfg(not(tracewright_loom))]
+pub use self::stocker::Stocker;
 pub use crate::recorder::chunk::Written;
 pub use crate::recorder::losses::Lost;

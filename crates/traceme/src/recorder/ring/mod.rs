@@ -90,12 +90,14 @@ impl RingLedger {
         self.budget().saturating_sub(self.bytes.in_use).min(self.budget() / 4).saturating_sub(Entry::OVERHEAD)
     }
 
-    /// Chunks in use share about a quarter of the ring, so they get smaller as threads multiply. An idle
-    /// thread cannot give its chunk back, so the others are owed a part even once that quarter is taken.
+    /// A larger chunk spreads the cost of its hand-off over more spans, but an idle thread cannot give its chunk
+    /// back. So the chunks in use get smaller as they take up more of the ring, in three stages.
     pub(super) fn fair_chunk_words(&self) -> usize {
-        let part_of_what_is_left = (self.budget() / 4).saturating_sub(self.bytes.in_use) / 8;
-        let owed = self.budget() / 16 / (self.chunks_in_use + 1);
-        part_of_what_is_left.max(owed) / size_of::<u64>()
+        let left_of = |eighths: usize| (self.budget() / 8 * eighths).saturating_sub(self.bytes.in_use);
+        let among_dozens = left_of(2) / 8;
+        let among_hundreds = (left_of(5) / 16).min(self.budget() / 1024);
+        let among_thousands = self.budget() / 16 / (self.chunks_in_use + 1);
+        among_dozens.max(among_hundreds).max(among_thousands) / size_of::<u64>()
     }
 
     pub(super) fn enter(&mut self, chunk: &Claim) {

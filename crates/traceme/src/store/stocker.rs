@@ -1,0 +1,42 @@
+//! A thread that takes the page faults of fresh chunks, on another core than the threads that record.
+//!
+//! It only keeps the pool stocked. A recording thread never waits for it, and faults its own chunk in if the pool is
+//! empty. It sleeps until a thread takes a full-sized chunk and leaves few behind, so it costs a quiet program, a
+//! recycled capture and a full ring nothing.
+
+use std::thread;
+
+use tracewright_process::internal::{Background, StopRequest, cores_allowed, never_preempt};
+
+use crate::recorder::pool;
+use crate::recorder::writer::mute_thread;
+
+/// Keeps fresh memory ready until it is dropped.
+#[derive(Debug)]
+pub struct Stocker {
+    _thread: Background<()>,
+}
+
+impl Stocker {
+    /// `None` where it would not help: on one core, outside Linux, or if the system gives no thread.
+    pub fn start() -> Option<Self> {
+        cores_allowed().filter(|&cores| cores > 1)?;
+        Background::spawn("span-memory", stock_until_stopped).ok().map(|thread| Self { _thread: thread })
+    }
+}
+
+fn stock_until_stopped(stop: &StopRequest) {
+    // An allocator that records spans must not add this thread to the profile.
+    mute_thread();
+    never_preempt();
+    // A cgroup's quota may leave one core of several. Reading it takes too long for the start of a session.
+    if thread::available_parallelism().is_ok_and(|cores| cores.get() == 1) {
+        return;
+    }
+    while !stop.is_made() {
+        pool::wake_when_low(thread::current());
+        thread::park();
+        pool::stop_waking(thread::current().id());
+        while !stop.is_made() && pool::add_to_stock().is_some() {}
+    }
+}
