@@ -34,6 +34,48 @@ fn fields_keep_their_types() {
     });
 }
 
+/// A span's fields start in a slot of 29 words, and move to the heap at the first one that does not fit.
+#[test]
+fn fields_of_any_size_are_whole_around_empty_ones() {
+    both_ways(TracingBridge::new(), || {
+        let text: String = ('a'..='z').cycle().take(1000).collect();
+        let texts: Vec<_> = (0..20).chain(180..260).chain([1000]).map(|len| &text[..len]).collect();
+        let events = recorded(|| {
+            for text in &texts {
+                trace_span!("op", a = Empty, b = 1, text, c = Empty, d = Empty, e = 2, f = Empty, g = 3, h = %text.len())
+                    .in_scope(|| ());
+            }
+        });
+        let expected = texts.iter().map(|text| format!("t: op b=1 text={text:?} e=2 g=3 h=\"{}\"", text.len()));
+        assert_eq!(events, Vec::from_iter(expected));
+    });
+}
+
+/// There are 65,536 slots.
+#[test]
+fn more_spans_than_slots_keep_their_fields_until_their_last_handle_closes_on_any_thread() {
+    both_ways(TracingBridge::new(), || {
+        let originals: Vec<_> = (0..70_000).map(|n| trace_span!("many", n)).collect();
+        let clones = originals.clone();
+        on_thread("closer", || drop(originals));
+        let reusing: Vec<_> = (0..100).map(|n| trace_span!("other", n)).collect();
+        let events = recorded(|| clones.iter().chain(&reusing).for_each(|span| span.in_scope(|| ())));
+        let expected = (0..70_000).map(|n| format!("t: many n={n}")).chain((0..100).map(|n| format!("t: other n={n}")));
+        assert!(events.into_iter().eq(expected));
+    });
+}
+
+#[test]
+fn a_span_outlives_the_thread_that_made_it() {
+    both_ways(TracingBridge::new(), || {
+        let dispatch = get_default(Dispatch::clone);
+        let make = |n: i32| on_thread("maker", || with_default(&dispatch, || trace_span!("made", n)));
+        let spans: Vec<_> = (0..40).map(make).collect();
+        let events = recorded(|| spans.iter().for_each(|span| span.in_scope(|| ())));
+        assert_eq!(events, Vec::from_iter((0..40).map(|n| format!("t: made n={n}"))));
+    });
+}
+
 #[test]
 fn a_span_made_while_idle_records_in_every_capture_on_every_thread() {
     both_ways(TracingBridge::new(), || {

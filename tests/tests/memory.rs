@@ -47,6 +47,7 @@ fn a_full_budget_of_plain_spans_peaks_at_a_quarter_more() {
 #[test]
 fn a_full_budget_of_any_text_or_arguments_peaks_at_twice() {
     check(&["text", "huge-text", "arguments", "later-arguments", "keys", "names", "long-names", "steps"], 2.0);
+    check(&["lists", "lists-of-hashes"], 2.0);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use std::time::Duration;
 use tracewright::analysis::Slowest;
 use tracewright::analysis::slowest::Cause;
 use tracewright::xplane::Value;
-use tracewright::{step, trace_me};
+use tracewright::{Session, step, trace_me};
 use tracewright_tests::{capture, compute, on_thread, turn};
 
 const WORK: Duration = Duration::from_millis(20);
@@ -41,6 +41,16 @@ fn a_step_carries_what_its_thread_did() {
     assert!(counts[&("sleep", "voluntary_switches")] >= 1, "{counts:?}");
     // At least one for each huge page.
     assert!(counts[&("touch", "minor_faults")] >= 30, "{counts:?}");
+}
+
+#[test]
+fn a_budget_holds_a_step_for_each_128_bytes() {
+    let _turn = turn();
+    let session = Session::builder().memory_budget(128 * 20_000).start().unwrap();
+    (0..20_000).for_each(|number| drop(step!("step", number)));
+    let profile = session.stop().unwrap();
+    let events = profile.space().planes()[0].lines().flat_map(|line| line.events());
+    assert_eq!(events.filter(|event| event.arguments().count() == 8).count(), 20_000);
 }
 
 #[test]

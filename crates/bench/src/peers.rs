@@ -11,13 +11,12 @@ pub mod puffin;
 pub mod tracy;
 mod tracy_reader;
 
-use std::hint::black_box;
-
 use anyhow::{Result, ensure};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{Layer, Registry};
 
-use crate::measure::{Job, Measurements, TEXT, measurements, nanos_each};
+use crate::bridge::span_with_fields;
+use crate::measure::{Job, Measurements, measurements, nanos_each};
 
 fn verified(job: &Job<'_>, each: f64, found: usize) -> Result<Measurements> {
     ensure!(found as u64 == job.spans, "{found} of {} spans are in the output", job.spans);
@@ -31,8 +30,5 @@ fn install(layer: impl Layer<Registry> + Send + Sync) -> Result<()> {
 /// The nanoseconds that it takes to make, enter, leave and close a `tracing` span.
 fn time_layer(job: &Job<'_>, layer: impl Layer<Registry> + Send + Sync) -> Result<f64> {
     install(layer)?;
-    let text = black_box(TEXT);
-    Ok(nanos_each(job.spans, |index| {
-        let _entered = tracing::trace_span!("matmul", m = index, n = 512, path = text).entered();
-    }))
+    Ok(nanos_each(job.spans, span_with_fields()))
 }

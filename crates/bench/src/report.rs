@@ -53,11 +53,12 @@ impl Results {
         use Bound::{AtLeast, AtMost};
         let of = |case: &str, name: &str| self.0.get(case)?.get(name).map(|values| mean(values));
         let ratio = |a: Option<f64>, b: Option<f64>| Some(a? / b?);
-        let by_floor = |case, name| ratio(of(case, name), of("floor", "ns"));
+        let within = |case, a, b| ratio(of(case, a), of(case, b));
+        let by_floor = |case| within(case, "ns", "floor ns");
         let lead = |case, name| ratio(of(&format!("TensorFlow {case}"), name), of(case, name));
-        let lead_on_best_peer = |case| {
+        let lead_on_best_peer = |case, ours| {
             let best = PEERS.iter().filter_map(|peer| of(&format!("{peer} {case}"), "ns")).reduce(f64::min);
-            ratio(best, of(case, "ns"))
+            ratio(best, of(ours, "ns"))
         };
         let times = |slow, fast| ratio(of(slow, "ms"), of(fast, "ms"));
         let (peak, billion) = ("peak memory, × file", "flight, 1B");
@@ -65,20 +66,29 @@ impl Results {
         let over_empty_loop = |case| Some(of(case, "ns")? - of(case, "empty loop ns")?);
         let fixed = [
             ("off, ns over the empty loop", over_empty_loop("off"), AtMost(0.5)),
-            ("plain span, first capture, × floor", by_floor("plain", "ns"), AtMost(1.5)),
-            ("plain span, × faster than the best peer", lead_on_best_peer("plain"), AtLeast(1.0)),
-            ("plain span, recycled memory, × floor", by_floor("plain", "recycled ns"), AtMost(1.2)),
-            ("with arguments, first capture, × floor", by_floor("arguments", "ns"), AtMost(2.3)),
+            ("plain span, first capture, × floor", by_floor("plain"), AtMost(1.2)),
+            ("plain span, recycled memory, × floor", by_floor("plain, recycled"), AtMost(1.1)),
+            ("plain span, ring, × floor", by_floor("ring, plain"), AtMost(1.1)),
+            ("plain span, × faster than the best peer", lead_on_best_peer("plain", "plain"), AtLeast(1.0)),
+            ("with arguments, first capture, × floor", by_floor("arguments"), AtMost(1.6)),
+            ("with arguments, ring, × floor", by_floor("ring, arguments"), AtMost(1.3)),
             ("with arguments, × faster than TensorFlow", lead("arguments", "ns"), AtLeast(3.5)),
-            ("with arguments, × faster than the best peer", lead_on_best_peer("arguments"), Bound::None),
-            ("two threads, × one thread", ratio(of("threads", "two ns"), of("threads", "one ns")), AtMost(1.1)),
+            ("with arguments, × faster than the best peer", lead_on_best_peer("arguments", "arguments"), AtLeast(1.0)),
+            ("with a shape, ring, × floor", by_floor("ring, shape"), AtMost(1.5)),
+            ("two threads, × one thread", within("threads", "two ns", "one ns"), AtMost(1.1)),
+            ("ring, 400 threads, × one thread", within("ring, threads", "400, CPU ns", "1, CPU ns"), AtMost(1.2)),
             ("annotation, × faster than TensorFlow", lead("annotation", "ns"), AtLeast(4.0)),
-            ("tracing span, × floor", by_floor("bridge", "ns"), AtMost(1.7)),
+            ("tracing span, reused, × floor", by_floor("tracing, reused"), AtMost(1.3)),
+            ("tracing span with fields, off, × floor", by_floor("tracing, fields, off"), AtMost(2.5)),
+            ("tracing span with fields, × floor", by_floor("tracing, fields"), AtMost(4.0)),
+            ("the same, × faster than the best peer", lead_on_best_peer("tracing", "tracing, fields"), AtLeast(1.0)),
+            ("step, × its system calls", within("step", "ns", "system calls ns"), AtMost(1.15)),
+            ("bytes for a step", of("step", "bytes a span"), AtMost(128.0)),
             ("bytes for a plain span", of("plain", "bytes a span"), AtMost(17.0)),
             ("memory added by stop and save, × recorded", of("plain", added), AtMost(2.0)),
-            ("stop and save 1M, × faster than TensorFlow", lead("plain", save), AtLeast(6.0)),
+            ("stop and save 1M, × faster than TensorFlow", lead("plain", save), AtLeast(12.0)),
             ("the same with arguments", lead("arguments", save), Bound::None),
-            ("stop and save 10M, × 1M", ratio(of("plain, 10M", save), of("plain", save)), Bound::None),
+            ("stop and save 10M, × 1M", ratio(of("plain, 10M", save), of("plain", save)), AtMost(11.0)),
             ("Session::start, ms", of("plain", "start ms"), AtMost(1.0)),
             ("summary 1M, × faster than JAX", times("JAX", "summary"), AtLeast(3.0)),
             ("the same with arguments", times("JAX, arguments", "summary, arguments"), AtLeast(3.0)),
@@ -88,18 +98,13 @@ impl Results {
             ("the same with arguments", times("XProf, arguments", "chrome, arguments"), AtLeast(10.0)),
             ("convert to Chrome 10M, × 1M", times("chrome, 10M", "chrome"), Bound::None),
             ("convert to Chrome 10M, memory × file", of("chrome, 10M", peak), AtMost(3.0)),
-            (
-                "counter handle, × fetch_add",
-                ratio(of("counter handle", "ns"), of("counter handle", "fetch_add ns")),
-                AtMost(1.1),
-            ),
+            ("counter handle, × fetch_add", within("counter handle", "ns", "fetch_add ns"), AtMost(1.1)),
             ("statistic with no exporter, ns over the empty loop", over_empty_loop("statistic off"), Bound::None),
             ("memory growth over 100M values, bytes", of("100M values", "growth in bytes"), AtMost(0.0)),
-            ("flight recorder's span, × floor", ratio(of("flight", "ns"), of("flight", "floor ns")), AtMost(1.2)),
-            ("the same, nested and beside snapshots", ratio(of(billion, "ns"), of(billion, "floor ns")), AtMost(1.2)),
+            ("nested spans in a ring, beside snapshots, × floor", by_floor(billion), AtMost(1.2)),
             (
                 "resident memory over 1B spans, last tenth × second",
-                ratio(of(billion, "resident MiB, last tenth"), of(billion, "resident MiB, second tenth")),
+                within(billion, "resident MiB, last tenth", "resident MiB, second tenth"),
                 AtMost(1.05),
             ),
         ];

@@ -31,9 +31,9 @@ impl Chunk {
 
     fn add(mut self, head: Head, second: u64, values: &[Value<'_>]) -> Self {
         let start = self.words.len();
-        self.words.extend([head.0, second].into_iter().chain(vec![0; body_words(values)]).map(Word::new));
+        self.words.extend([head.0, second].into_iter().chain(vec![0; values.words()]).map(Word::new));
         if !values.is_empty() {
-            write_body(&self.words[start + 2..], values);
+            values.write(&self.words[start + 2..]);
         }
         self
     }
@@ -86,6 +86,17 @@ fn a_chunk_that_is_cut_short_is_read_as_far_as_it_goes_and_counted() {
     chunks[0].pop();
     let (events, findings) = decode(chunks, (100, 100));
     assert_eq!((events.len(), findings.damaged_chunks), (2, 1));
+}
+
+#[test]
+fn a_body_that_states_a_wrong_length_ends_its_chunk_and_is_counted() {
+    for length in [0, 1, 3, 255] {
+        let chunks = three_chunks();
+        let tags = &chunks[0][chunks[0].len() - 2];
+        tags.store(tags.load(Relaxed) & !0xff | length, Relaxed);
+        let (events, findings) = decode(chunks, (100, 100));
+        assert_eq!((events.len(), findings.damaged_chunks), (2, 1), "{length}");
+    }
 }
 
 /// The counter runs 0.1% fast for a day, and then 0.1% slow. One line from start to stop would be 86 seconds out.

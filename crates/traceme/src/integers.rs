@@ -15,7 +15,8 @@ use tracewright_record::internal::Integers;
 /// A longer list is formatted at once, so that the limit on text applies to it.
 const MAX_INTEGERS: usize = 1 << 16;
 
-/// `None` unless the items are integers of up to 64 bits. The tests of their type fold to a constant.
+/// `None` for a list that has to be formatted at once, as any list of other items than integers of up to 64 bits
+/// does. The tests of the type fold to a constant.
 #[inline(always)]
 pub(crate) fn of<T>(items: &[T]) -> Option<Integers<'_>> {
     macro_rules! is_one_of {
@@ -27,7 +28,7 @@ pub(crate) fn of<T>(items: &[T]) -> Option<Integers<'_>> {
     }
     // SAFETY: the items are integers, so all of their bytes are initialised and none can change while borrowed.
     let bytes = unsafe { slice::from_raw_parts(items.as_ptr().cast(), size_of_val(items)) };
-    Some(Integers { bytes, width: size_of::<T>() as u8, is_signed })
+    Some(Integers { bytes, width: size_of::<T>() as u8, is_signed }).filter(|list| list.has_short_text())
 }
 
 /// `TypeId::of` for a type that may borrow. It ignores lifetimes, which no integer type has.

@@ -60,6 +60,62 @@ fn shapes_and_pointers_are_arguments() {
 }
 
 #[test]
+fn lists_of_integers_read_as_their_debug_text() {
+    fn check<T: std::fmt::Debug + Copy>(items: &[T]) {
+        // These lengths fit any chunk, need a new one, need one of their own, and are past the limit on integers.
+        for len in [0, 1, items.len(), 100, 10_000, 70_000] {
+            let list: Vec<T> = items.iter().copied().cycle().take(len).collect();
+            let shared = std::sync::Arc::<[T]>::from(&*list);
+            let events = record(|| trace_me!("op", a = list, b = &&list[..], c = shared).append("d", || &list));
+            let text = format!("Text(\"{list:?}\")");
+            assert!(events == [format!("op a={text} b={text} c={text} d={text}")], "{len} of {items:?}");
+        }
+    }
+    macro_rules! check_each {
+        ($($type:ty),+) => {$(
+            check::<$type>(&[0, 1, 127]);
+            check(&[<$type>::MIN, <$type>::MAX, (0 as $type).wrapping_sub(1), 0]);
+        )+};
+    }
+    let _turn = turn();
+    check_each!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize);
+    check(&[0.5_f32, -1.0]);
+    check(&[&1, &2]);
+    check(&[std::num::Wrapping(1_u64)]);
+    check(&[[1_u32, 2]]);
+}
+
+#[test]
+fn a_values_type_may_be_inferred_after_its_span() {
+    let _turn = turn();
+    let events = record(|| {
+        let (count, mut dims) = ("3".parse().unwrap(), Vec::new());
+        instant!("op", count = count, dims = dims);
+        dims.push(usize::pow(count, 2));
+    });
+    assert_eq!(events, [r#"op count=Uint(3) dims=Text("[]")"#]);
+}
+
+#[test]
+fn a_span_takes_any_number_of_values_and_text_of_any_length() {
+    let _turn = turn();
+    let text: String = ('a'..='z').cycle().take(300).collect();
+    for len in (0..20).chain(245..251) {
+        let text = &text[..len];
+        let events = record(|| {
+            instant!("few", s = text);
+            instant!("seven", a = 1, b = 2, c = 3, d = 4, e = 5, f = 6, s = text);
+            instant!("eight", a = 1, b = 2, c = 3, d = 4, e = 5, f = 6, s = text, h = [8]);
+            instant!("nine", a = 1, b = 2, c = 3, d = 4, e = 5, f = 6, s = text, h = [8], i = 9);
+        });
+        let seven = format!("a=Int(1) b=Int(2) c=Int(3) d=Int(4) e=Int(5) f=Int(6) s=Text({text:?})");
+        let eight = format!("{seven} h=Text(\"[8]\")");
+        let expected = [format!("few s=Text({text:?})"), format!("seven {seven}"), format!("eight {eight}")];
+        assert_eq!(events, [&expected[..], &[format!("nine {eight} i=Int(9)")]].concat());
+    }
+}
+
+#[test]
 fn every_guard_can_be_added_to_and_stopped() {
     let _turn = turn();
     let recording = Recording::start();

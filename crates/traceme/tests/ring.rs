@@ -162,6 +162,24 @@ fn a_busy_thread_keeps_a_good_part_beside_many_idle_ones() {
     );
 }
 
+/// The chunks that threads are writing cannot be overwritten, so they must leave room for history.
+#[test]
+fn hundreds_of_busy_threads_lose_nothing_and_each_keep_their_newest_spans() {
+    let _turn = turn();
+    let (budget, crowd, each) = (16 << 20, 400, 8000);
+    let (ring, barrier) = (ring_with(budget, Duration::MAX, &[]), Barrier::new(crowd + 1));
+    let trace = thread::scope(|scope| {
+        (0..crowd).for_each(|_| drop(scope.spawn(|| (churn(each), barrier.wait(), barrier.wait()))));
+        barrier.wait();
+        (ring.snapshot().unwrap(), barrier.wait()).0
+    });
+    assert_accounts_for(&trace, crowd as u64 * each, budget);
+    let mut kept = HashMap::<_, usize>::new();
+    trace.visit(|event| *kept.entry(event.thread.number()).or_default() += 1);
+    assert_eq!((lost(&trace), kept.len()), (0, crowd));
+    assert!(kept.values().sum::<usize>() * 16 > budget / 3, "{kept:?}");
+}
+
 #[test]
 fn an_open_span_that_finds_no_room_is_lost_but_still_raises_the_alarm() {
     let _turn = turn();

@@ -50,7 +50,9 @@ fn fill(case: &str, budget: usize) -> Result<usize> {
         "keys" => times(56, 1, &|n| trace_me!("keyed").append(&n.to_string(), || n)),
         "names" => times(32, 1, &|n| instant!(name: n.to_string())),
         "long-names" => times(1000, 1, &|n| instant!(name: format!("{n:01000}"))),
-        "steps" => times(200, 1, &|n| drop(step!("step", n))),
+        "lists" => times(832, 1, &|_| instant!("list", numbers = [-9_999_999_999_999_i64; 100])),
+        "lists-of-hashes" => times(64, 1, &|_| instant!("list", few = [u64::MAX; 4])),
+        "steps" => times(112, 1, &|n| drop(step!("step", n))),
         "forgotten" => times(16, 1, &|_| mem::forget(trace_me!("forgotten"))),
         "open-activities" => times(24, 1, &|_| mem::forget(activity!("open"))),
         "handed-over" => times(48_000, 2000, &|_| {

@@ -34,7 +34,11 @@ struct Current {
 
 per_thread! {
     /// Having no destructor and no borrow flag, it is read with a single load.
-    static CURRENT: Current = Current { chunk: Cell::new(ptr::null()), chunk_by_counter: Cell::new(ptr::null()), is_busy: Cell::new(false) };
+    static CURRENT: Current = Current {
+        chunk: Cell::new(ptr::null()),
+        chunk_by_counter: Cell::new(ptr::null()),
+        is_busy: Cell::new(false),
+    };
 }
 
 /// Proof that this thread has come into the recorder once, and not again on top of that.

@@ -1,8 +1,9 @@
 //! Where chunks get their memory, and where it goes afterwards.
 //!
 //! Page faults are most of what a span costs beyond the clock. So fresh buffers are faulted in at once, by a
-//! stocker if there is one, and used ones are kept in a pool for the next chunk of their size. Buffers of a page or more bypass `malloc`,
-//! which would keep them resident, so the pool is all that stays when a recording is over.
+//! [stocker](crate::store::Stocker) if there is one, and used ones are kept in a pool for the next chunk of their
+//! size. Buffers of a page or more bypass `malloc`, which would keep them resident, so the pool is all that stays
+//! when a recording is over.
 
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
