@@ -132,7 +132,8 @@ fn the_facade_and_the_first_command_stay_small() {
     assert!(of_quickstart.len() < 70, "{of_quickstart:?}");
 }
 
-/// A crate shares with its siblings through one module, `internal`. Only what macros expand to may be hidden besides.
+/// A crate shares with its siblings through one module, `internal`. Only what macros expand to may be hidden besides,
+/// and the two kinds of `Value` that go into a record and never come out.
 #[test]
 fn hidden_items_are_in_one_module_of_each_crate() {
     fn sources(folder: &Path) -> Vec<PathBuf> {
@@ -146,7 +147,8 @@ fn hidden_items_are_in_one_module_of_each_crate() {
             assert!(short_name(&package) == "traceme" || !source.contains("__private"), "{}", file.display());
             for item in source.split("#[doc(hidden)]\n").skip(1) {
                 let allowed = ["pub mod internal", "#[macro_export]", "#[path = \"expansion.rs\"]"];
-                assert!(allowed.iter().any(|start| item.starts_with(start)), "{}", file.display());
+                let members = ["    #[inline(always)]\n    fn __to_argument(", "    Integers(", "    Absent,"];
+                assert!(allowed.iter().chain(&members).any(|start| item.starts_with(start)), "{}", file.display());
                 hidden += 1;
             }
         }

@@ -25,18 +25,18 @@ impl Integers<'_> {
         self.bytes.len() >> self.width.trailing_zeros()
     }
 
-    /// Whether its text is at most twice the size of its record, which the memory that saving takes relies on. A
+    /// Whether its text is under twice the size of its record, which the memory that saving takes relies on. A
     /// few integers always pass, since the record's fixed words make up for them.
     #[inline(always)]
     pub fn has_short_text(self) -> bool {
-        const MOST_WITH_13_DIGITS: u64 = 9_999_999_999_999;
+        const MOST_WITH_11_DIGITS: u64 = 99_999_999_999;
         let size = |bytes: &[u8; 8]| match self.is_signed {
             true => i64::from_ne_bytes(*bytes).unsigned_abs(),
             false => u64::from_ne_bytes(*bytes),
         };
         self.width < 8
             || self.count() <= 4
-            || self.bytes.as_chunks().0.iter().all(|bytes| size(bytes) <= MOST_WITH_13_DIGITS)
+            || self.bytes.as_chunks().0.iter().all(|bytes| size(bytes) <= MOST_WITH_11_DIGITS)
     }
 
     /// Stores each integer in a word.

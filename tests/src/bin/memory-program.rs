@@ -50,7 +50,7 @@ fn fill(case: &str, budget: usize) -> Result<usize> {
         "keys" => times(56, 1, &|n| trace_me!("keyed").append(&n.to_string(), || n)),
         "names" => times(32, 1, &|n| instant!(name: n.to_string())),
         "long-names" => times(1000, 1, &|n| instant!(name: format!("{n:01000}"))),
-        "lists" => times(832, 1, &|_| instant!("list", numbers = [-9_999_999_999_999_i64; 100])),
+        "lists" => times(832, 1, &|_| instant!("list", numbers = [-99_999_999_999_i64; 100])),
         "lists-of-hashes" => times(64, 1, &|_| instant!("list", few = [u64::MAX; 4])),
         "steps" => times(112, 1, &|n| drop(step!("step", n))),
         "forgotten" => times(16, 1, &|_| mem::forget(trace_me!("forgotten"))),

@@ -11,6 +11,11 @@ pub fn page_bytes() -> usize {
     4096
 }
 
+/// This system does not say.
+pub fn is_address_space_limited() -> bool {
+    false
+}
+
 /// A buffer that starts as zeros.
 #[derive(Debug)]
 pub struct Pages<T>(Box<[T]>);

@@ -12,9 +12,9 @@ mod mapped;
 use std::sync::atomic::AtomicU64;
 
 #[cfg(not(all(target_os = "linux", not(tracewright_portable))))]
-pub use self::heap::{Pages, Slab, page_bytes};
+pub use self::heap::{Pages, Slab, is_address_space_limited, page_bytes};
 #[cfg(all(target_os = "linux", not(tracewright_portable)))]
-pub use self::mapped::{Pages, Slab, page_bytes};
+pub use self::mapped::{Pages, Slab, is_address_space_limited, page_bytes};
 
 /// What [`Pages`] can hold.
 ///

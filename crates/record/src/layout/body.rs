@@ -167,8 +167,8 @@ impl<'a> BodyWriter<'a> {
         self.next + value_words(value) < self.body.len()
     }
 
-    /// Panics if there is no room.
-    #[inline(always)]
+    /// Panics if there is no room. Without optimisation, each inlined copy would take kilobytes of the host's stack.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn add(&mut self, value: &Value<'_>) {
         let tag = match *value {
             Value::Int(number) => self.put_word(INT, number as u64),

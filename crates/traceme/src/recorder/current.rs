@@ -20,8 +20,8 @@ use super::stream::Topic;
 use crate::clock::{self, Clock};
 use crate::sync::per_thread;
 
-/// A chunk is seldom in this core's cache, so each record asks for the memory this far ahead of it.
-const PREFETCH_WORDS: usize = 96;
+/// A chunk is seldom in this core's fastest cache, so each record asks for the memory this far ahead of it.
+pub(super) const PREFETCH_WORDS: usize = 96;
 
 struct Current {
     /// Null, or the chunk that a [`HotChunk`] on this thread holds.

@@ -5,9 +5,11 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+use tracewright_process::internal::prefetch;
 use tracewright_record::internal::{Address, Kind, Record, Word, split_ended_span};
 
 use super::chunk::Chunk;
+use super::current::PREFETCH_WORDS;
 use super::ring::{self, Limit};
 
 #[derive(Debug, Default)]
@@ -47,6 +49,7 @@ impl Survey {
     fn skip_ended_spans(&mut self, words: &[Word], from: usize) -> usize {
         let (mut rest, mut count, mut last_end) = (&words[from..], 0, self.last_end);
         while let Some((end, after)) = split_ended_span(rest) {
+            prefetch(after.as_ptr().wrapping_add(PREFETCH_WORDS));
             (rest, count, last_end) = (after, count + 1, last_end.max(end));
         }
         self.events += count;

@@ -1,12 +1,12 @@
 //! A thread that takes the page faults of fresh chunks, on another core than the threads that record.
 //!
 //! It only keeps the pool stocked. A recording thread never waits for it, and faults its own chunk in if the pool is
-//! empty. It sleeps until a thread takes a full-sized chunk and leaves few behind, so it costs a quiet program, a
-//! recycled capture and a full ring nothing.
+//! empty. It sleeps until a thread takes a full-sized chunk and leaves few behind, so it never runs for a quiet
+//! program, and stops running once a ring is full or the pool has an earlier capture's memory.
 
 use std::thread;
 
-use tracewright_process::internal::{Background, StopRequest, cores_allowed, never_preempt};
+use tracewright_process::internal::{Background, StopRequest, cores_allowed, is_address_space_limited, never_preempt};
 
 use crate::recorder::pool;
 use crate::recorder::writer::mute_thread;
@@ -18,9 +18,10 @@ pub struct Stocker {
 }
 
 impl Stocker {
-    /// `None` where it would not help: on one core, outside Linux, or if the system gives no thread.
+    /// `None` where it would not help: on one core, outside Linux, or under a limit on address space, of which a
+    /// thread takes megabytes. Also `None` if the system gives no thread.
     pub fn start() -> Option<Self> {
-        cores_allowed().filter(|&cores| cores > 1)?;
+        cores_allowed().filter(|&cores| cores > 1 && !is_address_space_limited())?;
         Background::spawn("span-memory", stock_until_stopped).ok().map(|thread| Self { _thread: thread })
     }
 }
