@@ -5,6 +5,7 @@
 //! thread with the oldest chunk gives way, so busy threads all reach back equally far. Threads that have exited
 //! count as a single thread, or a stream of short threads would crowd out the rest.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use crate::recorder::chunk::ChunkId;
@@ -20,7 +21,7 @@ type Age = (u64, ThreadNumber);
 pub(super) struct Histories {
     by_thread: BTreeMap<ThreadNumber, History>,
     // These sets order the threads that have a finished chunk. A thread that is writing no chunk counts as exited.
-    living_by_bytes: BTreeSet<(usize, ThreadNumber)>,
+    living_by_bytes: BTreeSet<(usize, Reverse<Age>)>,
     living_by_age: BTreeSet<Age>,
     exited_by_age: BTreeSet<Age>,
     exited_bytes: usize,
@@ -35,6 +36,14 @@ struct History {
     in_use: Vec<ChunkId>,
     /// The last end among the thread's spans that have been overwritten, or 0.
     horizon: u64,
+}
+
+impl History {
+    /// The bytes and the age of its finished chunks, if it has any and whether it is living is as given.
+    fn standing(&self, thread: ThreadNumber, is_living: bool) -> Option<(usize, Age)> {
+        let oldest = self.finished.front().filter(|_| self.in_use.is_empty() != is_living)?;
+        Some((self.finished_bytes, (oldest.finished_at, thread)))
+    }
 }
 
 struct Finished {
@@ -60,10 +69,9 @@ impl Histories {
     /// first, since no snapshot would show it.
     pub(super) fn take_least_wanted(&mut self, budget: usize, stale_before: u64) -> Option<ChunkId> {
         let share = budget / 2 / (self.living_by_bytes.len() + 1);
-        let age_of = |thread| Some((self.by_thread.get(&thread)?.finished.front()?.finished_at, thread));
         let oldest_exited = self.exited_by_age.first().copied();
         let largest_living = self.living_by_bytes.iter().rev().take(CANDIDATES);
-        let candidates = largest_living.filter_map(|&(bytes, thread)| Some((bytes, age_of(thread)?)));
+        let candidates = largest_living.map(|&(bytes, Reverse(age))| (bytes, age));
         let candidates = candidates.chain(oldest_exited.map(|age| (self.exited_bytes, age)));
 
         let mut oldest = oldest_exited.into_iter().chain(self.living_by_age.first().copied());
@@ -104,27 +112,26 @@ impl Histories {
     /// Changes a thread's history, and keeps the ordered sets up to date.
     fn change<R>(&mut self, thread: ThreadNumber, change: impl FnOnce(&mut History) -> R) -> R {
         let history = self.by_thread.entry(thread).or_default();
-        if let Some(oldest) = history.finished.front() {
-            if self.exited_by_age.remove(&(oldest.finished_at, thread)) {
-                self.exited_bytes -= history.finished_bytes;
-            }
-            self.living_by_age.remove(&(oldest.finished_at, thread));
-            self.living_by_bytes.remove(&(history.finished_bytes, thread));
+        let standings = |history: &History| [true, false].map(|is_living| history.standing(thread, is_living));
+        let (before, result, after) = (standings(history), change(history), standings(history));
+        if history.finished.is_empty() && history.in_use.is_empty() {
+            self.by_thread.remove(&thread);
         }
-        let result = change(history);
-        let is_living = !history.in_use.is_empty();
-        match history.finished.front() {
-            Some(oldest) if is_living => {
-                self.living_by_age.insert((oldest.finished_at, thread));
-                self.living_by_bytes.insert((history.finished_bytes, thread));
-            }
-            Some(oldest) => {
-                self.exited_by_age.insert((oldest.finished_at, thread));
-                self.exited_bytes += history.finished_bytes;
-            }
-            None if is_living => {}
-            None => drop(self.by_thread.remove(&thread)),
-        }
+        let (living, exited) = ([before[0], after[0]], [before[1], after[1]]);
+        replace(&mut self.living_by_bytes, living, |(bytes, age)| (bytes, Reverse(age)));
+        replace(&mut self.living_by_age, living, |(_, age)| age);
+        replace(&mut self.exited_by_age, exited, |(_, age)| age);
+        let [bytes_before, bytes_after] = exited.map(|standing| standing.map_or(0, |(bytes, _)| bytes));
+        self.exited_bytes = self.exited_bytes - bytes_before + bytes_after;
         result
+    }
+}
+
+/// Moves a history from its old place in a set to its new one. Most changes leave most sets as they are.
+fn replace<K: Ord>(set: &mut BTreeSet<K>, standings: [Option<(usize, Age)>; 2], key: impl Fn((usize, Age)) -> K) {
+    let [old, new] = standings.map(|standing| standing.map(&key));
+    if old != new {
+        old.inspect(|old| _ = set.remove(old));
+        set.extend(new);
     }
 }
