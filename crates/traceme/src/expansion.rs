@@ -7,7 +7,7 @@ pub use tracewright_record::internal::keys::{IS_STEP, STEP_NUMBER};
 use tracewright_record::internal::{Filter, Kind};
 
 use crate::Value;
-pub use crate::arguments::{Arguments, argument};
+pub use crate::arguments::{Argument, Arguments, argument};
 pub use crate::guards::annotated::{annotate, annotated, unannotated};
 pub use crate::guards::step::step;
 pub use crate::observer::{Observed, begin_step};

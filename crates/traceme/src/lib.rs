@@ -36,7 +36,6 @@ mod arguments;
 mod clock;
 mod future;
 mod guards;
-mod integers;
 mod link;
 mod macros;
 mod observer;
@@ -46,6 +45,7 @@ mod site;
 mod store;
 mod sync;
 mod to_value;
+mod type_test;
 mod usage;
 
 /// What the macros expand to. It is not public API.

@@ -5,7 +5,12 @@ use std::fmt::{self, Debug, Write};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::{Value, integers};
+use tracewright_record::internal::Integers;
+
+use crate::{Value, type_test};
+
+/// A longer list is formatted at once, so that the limit on text applies to it.
+const MAX_INTEGERS: usize = 1 << 16;
 
 /// What can be an argument: numbers, `bool`, text, a list such as a tensor's shape (as its
 /// `Debug` text), and `format_args!` for anything else with `Display` or `Debug`.
@@ -83,11 +88,24 @@ impl<T: Debug> ToValue for [T] {
 
     #[inline(always)]
     fn __to_argument(&self) -> Value<'_> {
-        match integers::of(self) {
+        match as_integers(self) {
             Some(list) => Value::Integers(list),
             None => self.to_value(),
         }
     }
+}
+
+/// `None` for a list that has to be formatted at once.
+#[inline(always)]
+#[allow(unsafe_code)]
+fn as_integers<T>(items: &[T]) -> Option<Integers<'_>> {
+    let is_signed = type_test::is_signed::<T>();
+    if !(is_signed || type_test::is_unsigned::<T>()) || items.len() > MAX_INTEGERS {
+        return None;
+    }
+    // SAFETY: the items are integers, so all of their bytes are initialised and none can change while borrowed.
+    let bytes = unsafe { std::slice::from_raw_parts(items.as_ptr().cast(), size_of_val(items)) };
+    Some(Integers { bytes, width: size_of::<T>() as u8, is_signed }).filter(|list| list.has_short_text())
 }
 
 impl<T: Debug, const N: usize> ToValue for [T; N] {
