@@ -237,8 +237,8 @@ fn write_bytes(words: &[Word], bytes: &[u8]) {
     let last = if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
         words[0].store(u64::from_le_bytes(*first), Relaxed);
         if len > 16 {
-            for index in 1..whole_words.len() {
-                whole_words[index].store(u64::from_le_bytes(bytes.as_chunks().0[index]), Relaxed);
+            for (index, word) in (1..).zip(&whole_words[1..]) {
+                word.store(u64::from_le_bytes(bytes.as_chunks().0[index]), Relaxed);
             }
         }
         u64::from_le_bytes(*last) >> (8 * (len.wrapping_neg() % 8))

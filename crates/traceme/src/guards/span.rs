@@ -62,6 +62,7 @@ impl Drop for TraceMe {
 /// Being generic, it is compiled in the crate that uses it. In a program's own crate, that saves a call to find the
 /// thread's storage.
 #[inline(never)]
+#[allow(clippy::extra_unused_type_parameters)]
 fn end_span<Unused>(position: Position) {
     writer::end(position);
 }
