@@ -1,5 +1,6 @@
 //! The `tracing` bridge. Each case runs through the subscriber and through the layer.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Barrier};
 use std::{fmt, mem, thread};
@@ -71,6 +72,8 @@ fn a_span_outlives_the_thread_that_made_it() {
         let dispatch = get_default(Dispatch::clone);
         let make = |n: i32| on_thread("maker", || with_default(&dispatch, || trace_span!("made", n)));
         let spans: Vec<_> = (0..40).map(make).collect();
+        let ids_of_closed_spans: HashSet<_> = (0..40).map(|n| make(n).id()).collect();
+        assert_eq!(ids_of_closed_spans.len(), 40);
         let events = recorded(|| spans.iter().for_each(|span| span.in_scope(|| ())));
         assert_eq!(events, Vec::from_iter((0..40).map(|n| format!("t: made n={n}"))));
     });

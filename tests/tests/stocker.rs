@@ -1,4 +1,4 @@
-//! The thread that takes a first capture's page faults. A file of its own, so that the pool starts empty.
+//! The thread that takes a first capture's page faults. A file of its own, so that the pool stays far from full.
 
 #![cfg(all(target_os = "linux", not(tracewright_portable)))]
 #![allow(unsafe_code)]
@@ -41,6 +41,21 @@ fn it_takes_page_faults_where_there_is_a_second_core_and_ends_with_the_session()
     wait_until(|| stocker_faults().is_none());
 }
 
+/// A full pool frees a buffer for each fresh one, which must not be the one that the stocker has just added.
+#[test]
+fn it_comes_to_rest_beside_a_pool_of_small_buffers() {
+    let _turn = turn();
+    capture(|| (0..40).for_each(|_| _ = on_thread("short", || (0..4000).map(|_| drop(trace_me!("op"))).count())));
+    capture(|| {
+        (0..200).for_each(|_| _ = record_a_chunk());
+        wait_until(|| {
+            let before = stocker_faults();
+            thread::sleep(Duration::from_millis(100));
+            stocker_faults() == before
+        });
+    });
+}
+
 #[test]
 fn one_core_records_without_it() {
     let _turn = turn();
@@ -53,7 +68,7 @@ fn one_core_records_without_it() {
         }
         let profile = capture(|| {
             (0..20).for_each(|_| _ = record_a_chunk());
-            assert_eq!(stocker_faults(), None);
+            wait_until(|| stocker_faults().is_none());
         });
         assert_eq!(names(profile.space()).len(), 20 * 4096);
     });

@@ -147,7 +147,7 @@ fn hidden_items_are_in_one_module_of_each_crate() {
             assert!(short_name(&package) == "traceme" || !source.contains("__private"), "{}", file.display());
             for item in source.split("#[doc(hidden)]\n").skip(1) {
                 let allowed = ["pub mod internal", "#[macro_export]", "#[path = \"expansion.rs\"]"];
-                let members = ["    #[inline(always)]\n    fn __to_argument(", "    Integers(", "    Absent,"];
+                let members = ["    #[inline(always)]\n    fn __integers(", "    Integers(", "    Absent,"];
                 assert!(allowed.iter().chain(&members).any(|start| item.starts_with(start)), "{}", file.display());
                 hidden += 1;
             }

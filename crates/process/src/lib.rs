@@ -11,11 +11,11 @@
 //! ```
 
 mod background;
+mod cores;
 mod fork;
 mod listener;
 mod lock;
 mod pages;
-mod scheduling;
 mod shared;
 mod signals;
 
@@ -25,10 +25,10 @@ pub use listener::Listener;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::background::{Background, StopRequest};
+    pub use crate::cores::cores_allowed;
     pub use crate::listener::{bind, listener};
     pub use crate::lock::{Guard, Lock, Rank};
     pub use crate::pages::{Pages, Slab, TrimHeapOnDrop, Zeroable, is_address_space_limited, page_bytes, prefetch};
-    pub use crate::scheduling::{cores_allowed, never_preempt};
     pub use crate::shared::{ReadGuard, Shared, WriteGuard};
     pub use crate::signals::{HostSignals, with_host_signals, without_file_size_signal};
 }

@@ -7,6 +7,8 @@ use crate::layout::Word;
 
 /// The text of an integer is at most this long, with its sign and the comma and space after it.
 const MAX_TEXT_BYTES: usize = 22;
+/// A longer list is formatted at once, so that the limit on text applies to it.
+const MAX_INTEGERS: usize = 1 << 16;
 
 /// A slice of any integer type of up to 64 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,8 +27,8 @@ impl Integers<'_> {
         self.bytes.len() >> self.width.trailing_zeros()
     }
 
-    /// Whether its text is under twice the size of its record, which the memory that saving takes relies on. A
-    /// few integers always pass, since the record's fixed words make up for them.
+    /// Whether it can be recorded as integers. Its text has to be under twice the size of its record, which the memory
+    /// that saving takes relies on. With only a few integers, the record's fixed words see to that.
     #[inline(always)]
     pub fn has_short_text(self) -> bool {
         const MOST_WITH_11_DIGITS: u64 = 99_999_999_999;
@@ -34,9 +36,9 @@ impl Integers<'_> {
             true => i64::from_ne_bytes(*bytes).unsigned_abs(),
             false => u64::from_ne_bytes(*bytes),
         };
-        self.width < 8
-            || self.count() <= 4
-            || self.bytes.as_chunks().0.iter().all(|bytes| size(bytes) <= MOST_WITH_11_DIGITS)
+        let are_small =
+            || self.width < 8 || self.bytes.as_chunks().0.iter().all(|bytes| size(bytes) <= MOST_WITH_11_DIGITS);
+        self.count() <= 4 || self.count() <= MAX_INTEGERS && are_small()
     }
 
     /// Stores each integer in a word.

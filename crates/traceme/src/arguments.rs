@@ -1,7 +1,7 @@
 //! Writes a span with code that is compiled for the types of its values.
 //!
-//! Once the compiler knows which variant each [`Value`] is, writing it is a store or two. That holds only while the
-//! values stay in registers, so here their address never reaches a call or a destructor.
+//! Once the compiler knows which variant each [`Value`] is, writing it is a store or two. A call site knows, but has
+//! only room for a call. So the types go along with the values, and call sites with the same types share their code.
 
 use std::borrow::Cow;
 use std::mem::ManuallyDrop;
@@ -12,54 +12,71 @@ use crate::recorder::draft::Source;
 use crate::recorder::writer;
 use crate::site::Site;
 use crate::store::Begun;
-use crate::type_test::{is_borrowed_text, is_float, is_signed, is_unsigned};
+use crate::to_value::{as_short_integers, to_argument};
+use crate::type_test::{gives_float, gives_int, gives_text, gives_uint};
 use crate::{ToValue, Value};
 
-/// A value on its way from a call site to the code that writes it.
+/// A value of type `T`, on its way from a call site to the code that writes it.
 ///
-/// A variable whose address goes to a call has to be kept in memory, even while nothing records. So the values that
-/// a program usually has in registers are copied. `T` decides the field, which spares the tests of an enum's tag.
-#[allow(missing_debug_implementations)]
-pub union Argument<'a, T: ?Sized> {
-    signed: i64,
-    unsigned: u64,
-    float: f64,
-    text: &'a str,
-    other: &'a T,
+/// Numbers and text are copied. A variable whose address went to a call would have to be kept in memory, even while
+/// nothing records.
+#[derive(Debug)]
+pub struct Argument<'a, T: ?Sized> {
+    /// The bits of a number. `T` says which kind.
+    number: u64,
+    other: Other<'a, T>,
 }
 
-/// Being a function, it also gives the error for a value that is not [`ToValue`] the place of that value.
+#[derive(Debug)]
+enum Other<'a, T: ?Sized> {
+    Nothing,
+    Text(&'a str),
+    /// A list of integers stays a `T`, which tells the compiler their width, and for an array their count.
+    List(&'a T),
+    Converted(Value<'a>),
+}
+
+// SAFETY: the only `T` in it is a list of integers, perhaps behind pointers, and reading one changes nothing. A task
+// holds an argument across an `.await` in a later one's expression, and must not need `T: Sync` for that.
+#[allow(unsafe_code)]
+unsafe impl<T: ?Sized> Send for Argument<'_, T> {}
+
+/// A program's own `to_value` runs here, before the next value's expression can lock or change what it reads.
 #[inline(always)]
 pub fn argument<T: ToValue + ?Sized>(value: &T) -> Argument<'_, T> {
-    if !(is_signed::<T>() || is_unsigned::<T>() || is_float::<T>() || is_borrowed_text::<T>()) {
-        return Argument { other: value };
+    if value.__integers().is_some() {
+        return Argument { number: 0, other: Other::List(value) };
     }
-    match *ManuallyDrop::new(value.to_value()) {
-        Value::Int(signed) if is_signed::<T>() => Argument { signed },
-        Value::Uint(unsigned) if is_unsigned::<T>() => Argument { unsigned },
-        Value::Float(float) if is_float::<T>() => Argument { float },
-        Value::Text(Cow::Borrowed(text)) if is_borrowed_text::<T>() => Argument { text },
-        _ => unreachable!("this crate implements `ToValue` for these types"),
-    }
+    let (number, other) = match value.to_value() {
+        Value::Int(number) if gives_int::<T>() => (number as u64, Other::Nothing),
+        Value::Uint(number) if gives_uint::<T>() => (number, Other::Nothing),
+        Value::Float(number) if gives_float::<T>() => (number.to_bits(), Other::Nothing),
+        Value::Text(Cow::Borrowed(text)) if gives_text::<T>() => (0, Other::Text(text)),
+        converted => (0, Other::Converted(converted)),
+    };
+    Argument { number, other }
 }
 
-impl<'a, T: ToValue + ?Sized> Argument<'a, T> {
+impl<T: ToValue + ?Sized> Argument<'_, T> {
+    /// The value, if it owns nothing and the compiler knows its variant from `T`.
     #[inline(always)]
-    #[allow(unsafe_code)]
-    fn into_value(self) -> Value<'a> {
-        // SAFETY: only `argument` makes one, and it chooses the field by the same tests of `T`.
-        unsafe {
-            if is_signed::<T>() {
-                Value::Int(self.signed)
-            } else if is_unsigned::<T>() {
-                Value::Uint(self.unsigned)
-            } else if is_float::<T>() {
-                Value::Float(self.float)
-            } else if is_borrowed_text::<T>() {
-                Value::Text(Cow::Borrowed(self.text))
-            } else {
-                self.other.__to_argument()
-            }
+    fn known_value(&self) -> Option<ManuallyDrop<Value<'_>>> {
+        Some(ManuallyDrop::new(match self.other {
+            _ if gives_int::<T>() => Value::Int(self.number as i64),
+            _ if gives_uint::<T>() => Value::Uint(self.number),
+            _ if gives_float::<T>() => Value::Float(f64::from_bits(self.number)),
+            Other::Text(text) if gives_text::<T>() => text.into(),
+            Other::List(list) => Value::Integers(as_short_integers(list)?),
+            _ => return None,
+        }))
+    }
+
+    #[inline]
+    fn value(&self) -> Value<'_> {
+        match self.other {
+            Other::List(list) => to_argument(list),
+            Other::Converted(ref value) => value.to_value(),
+            _ => self.known_value().map_or(Value::Absent, ManuallyDrop::into_inner),
         }
     }
 }
@@ -67,26 +84,23 @@ impl<'a, T: ToValue + ?Sized> Argument<'a, T> {
 /// A tuple that has an [`Argument`] for each of a span's values.
 pub trait Arguments {
     /// Writes a record that has them.
-    fn write(self, kind: Kind, site: &'static Site) -> Begun;
+    fn write(&self, kind: Kind, site: &'static Site) -> Begun;
 }
 
 macro_rules! tuples {
     ($($count:literal: ($($value:ident: $type:ident),*);)+) => {$(
         impl<$($type: ToValue + ?Sized),*> Arguments for ($(Argument<'_, $type>,)*) {
             #[inline(always)]
-            fn write(self, kind: Kind, site: &'static Site) -> Begun {
+            fn write(&self, kind: Kind, site: &'static Site) -> Begun {
                 let ($($value,)*) = self;
-                // A program's own `to_value` may record spans, so it runs before the recorder is entered.
-                $(let $value = $value.into_value();)*
-                $(let $value = ManuallyDrop::new($value);)*
-                let quick = ManuallyDrop::<[Value<'_>; $count]>::new([$($value.to_value()),*]);
-                let position = match writer::try_write(kind, Source::Site(site), &*quick) {
-                    Some(position) => position,
-                    // The call gets copies of its own, which are made only here.
-                    None => writer::write_at_site(kind, site, &*ManuallyDrop::new([$($value.to_value()),*])),
-                };
-                $(drop(ManuallyDrop::into_inner($value));)*
-                Begun(position)
+                // These values stay in registers, since no call or destructor gets their address.
+                if let ($(Some($value),)*) = ($($value.known_value(),)*)
+                    && let values = ManuallyDrop::<[Value<'_>; $count]>::new([$(ManuallyDrop::into_inner($value)),*])
+                    && let Some(position) = writer::try_write(kind, Source::Site(site), &*values)
+                {
+                    return Begun(position);
+                }
+                Begun(writer::write_at_site(kind, site, &[$($value.value()),*]))
             }
         }
     )+};

@@ -14,6 +14,7 @@ pub use crate::observer::{Observed, begin_step};
 use crate::recorder::{gate, writer};
 pub use crate::site::Site;
 use crate::store::Begun;
+pub use crate::to_value::to_argument;
 
 pub const NOT_BEGUN: Begun = Begun::NONE;
 
@@ -41,7 +42,7 @@ macro_rules! form {
             use super::*;
 
             #[inline(never)]
-            pub fn begin(site: &'static Site, arguments: impl Arguments) -> Begun {
+            pub fn begin(site: &'static Site, arguments: &impl Arguments) -> Begun {
                 arguments.write($kind, site)
             }
 

@@ -154,9 +154,9 @@ macro_rules! __begin {
         $crate::__begin!(@many $form $site, $a, $b, $c, $d, $e, $f, $g, $h, $($more,)+)
     };
     ($form:ident $site:expr, $($value:expr,)*) => {
-        $crate::__private::$form::begin($site, ($($crate::__private::argument($value),)*))
+        $crate::__private::$form::begin($site, &($($crate::__private::argument($value),)*))
     };
     (@many $form:ident $site:expr, $($value:expr,)+) => {
-        $crate::__private::$form::begin_with_many($site, &[$($crate::ToValue::__to_argument($value)),+])
+        $crate::__private::$form::begin_with_many($site, &[$($crate::__private::to_argument($value)),+])
     };
 }

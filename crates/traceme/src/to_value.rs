@@ -9,9 +9,6 @@ use tracewright_record::internal::Integers;
 
 use crate::{Value, type_test};
 
-/// A longer list is formatted at once, so that the limit on text applies to it.
-const MAX_INTEGERS: usize = 1 << 16;
-
 /// What can be an argument: numbers, `bool`, text, a list such as a tensor's shape (as its
 /// `Debug` text), and `format_args!` for anything else with `Display` or `Debug`.
 ///
@@ -39,12 +36,24 @@ pub trait ToValue {
     /// Called only when the argument will be recorded.
     fn to_value(&self) -> Value<'_>;
 
-    /// What the macros record. It is not public API.
+    /// The value, if it is a list of integers. It is not public API.
     #[doc(hidden)]
     #[inline(always)]
-    fn __to_argument(&self) -> Value<'_> {
-        self.to_value()
+    fn __integers(&self) -> Option<Integers<'_>> {
+        None
     }
+}
+
+/// What is recorded for a value.
+#[inline]
+pub fn to_argument<T: ToValue + ?Sized>(value: &T) -> Value<'_> {
+    as_short_integers(value).map_or_else(|| value.to_value(), Value::Integers)
+}
+
+/// `None` unless the value is a list that can be recorded as integers.
+#[inline(always)]
+pub(crate) fn as_short_integers<T: ToValue + ?Sized>(value: &T) -> Option<Integers<'_>> {
+    value.__integers().filter(|list| list.has_short_text())
 }
 
 macro_rules! numbers {
@@ -87,25 +96,15 @@ impl<T: Debug> ToValue for [T] {
     }
 
     #[inline(always)]
-    fn __to_argument(&self) -> Value<'_> {
-        match as_integers(self) {
-            Some(list) => Value::Integers(list),
-            None => self.to_value(),
-        }
+    #[allow(unsafe_code)]
+    fn __integers(&self) -> Option<Integers<'_>> {
+        let is_signed = type_test::is_signed::<T>();
+        (is_signed || type_test::is_unsigned::<T>()).then(|| {
+            // SAFETY: the items are integers, so all of their bytes are initialised and none can change while borrowed.
+            let bytes = unsafe { std::slice::from_raw_parts(self.as_ptr().cast(), size_of_val(self)) };
+            Integers { bytes, width: size_of::<T>() as u8, is_signed }
+        })
     }
-}
-
-/// `None` for a list that has to be formatted at once.
-#[inline(always)]
-#[allow(unsafe_code)]
-fn as_integers<T>(items: &[T]) -> Option<Integers<'_>> {
-    let is_signed = type_test::is_signed::<T>();
-    if !(is_signed || type_test::is_unsigned::<T>()) || items.len() > MAX_INTEGERS {
-        return None;
-    }
-    // SAFETY: the items are integers, so all of their bytes are initialised and none can change while borrowed.
-    let bytes = unsafe { std::slice::from_raw_parts(items.as_ptr().cast(), size_of_val(items)) };
-    Some(Integers { bytes, width: size_of::<T>() as u8, is_signed }).filter(|list| list.has_short_text())
 }
 
 impl<T: Debug, const N: usize> ToValue for [T; N] {
@@ -114,8 +113,8 @@ impl<T: Debug, const N: usize> ToValue for [T; N] {
     }
 
     #[inline(always)]
-    fn __to_argument(&self) -> Value<'_> {
-        self[..].__to_argument()
+    fn __integers(&self) -> Option<Integers<'_>> {
+        self[..].__integers()
     }
 }
 
@@ -125,8 +124,8 @@ impl<T: Debug> ToValue for Vec<T> {
     }
 
     #[inline(always)]
-    fn __to_argument(&self) -> Value<'_> {
-        self[..].__to_argument()
+    fn __integers(&self) -> Option<Integers<'_>> {
+        self[..].__integers()
     }
 }
 
@@ -161,8 +160,8 @@ macro_rules! pointers {
             }
 
             #[inline(always)]
-            fn __to_argument(&self) -> Value<'_> {
-                (**self).__to_argument()
+            fn __integers(&self) -> Option<Integers<'_>> {
+                (**self).__integers()
             }
         }
     )+};

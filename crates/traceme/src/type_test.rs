@@ -5,8 +5,10 @@
 //! may be, the lookup would guess, and the program would no longer compile.
 
 use std::any::TypeId;
+use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::mem;
+use std::sync::Arc;
 
 macro_rules! is_one_of {
     ($($type:ty),+) => { $(type_id::<T>() == TypeId::of::<$type>())||+ };
@@ -24,15 +26,25 @@ pub(crate) fn is_unsigned<T: ?Sized>() -> bool {
     is_one_of!(u8, u16, u32, u64, usize)
 }
 
+/// Whether `T` is one of the usual types that become a `Value::Int`. The next three are for the other variants.
 #[inline]
-pub(crate) fn is_float<T: ?Sized>() -> bool {
-    is_one_of!(f32, f64)
+pub(crate) fn gives_int<T: ?Sized>() -> bool {
+    is_signed::<T>() || is_one_of!(bool, &i32, &i64)
 }
 
-/// Whether `T` is a `&str` of any lifetime.
 #[inline]
-pub(crate) fn is_borrowed_text<T: ?Sized>() -> bool {
-    is_one_of!(&str)
+pub(crate) fn gives_uint<T: ?Sized>() -> bool {
+    is_unsigned::<T>() || is_one_of!(&u32, &u64, &usize)
+}
+
+#[inline]
+pub(crate) fn gives_float<T: ?Sized>() -> bool {
+    is_one_of!(f32, f64, &f32, &f64)
+}
+
+#[inline]
+pub(crate) fn gives_text<T: ?Sized>() -> bool {
+    is_one_of!(str, &str, &&str, String, &String, Cow<'_, str>, Box<str>, Arc<str>)
 }
 
 /// `TypeId::of` for a type that may borrow. It ignores lifetimes.

@@ -97,6 +97,24 @@ fn a_values_type_may_be_inferred_after_its_span() {
 }
 
 #[test]
+fn each_value_is_converted_before_the_next_expression_runs() {
+    let (_turn, count) = (turn(), Cell::new(1));
+    let events = record(|| instant!("op", before = format_args!("{count:?}"), old = count.replace(2)));
+    assert_eq!(events, [r#"op before=Text("Cell { value: 1 }") old=Int(1)"#]);
+}
+
+#[test]
+fn a_task_that_awaits_among_values_that_are_not_sync_stays_send() {
+    fn run(task: impl Future + Send) {
+        assert!(pin!(task).poll(&mut Context::from_waker(Waker::noop())).is_ready());
+    }
+    let _turn = turn();
+    let dims: Box<dyn tracewright_traceme::ToValue + Send> = Box::new(vec![8, 128]);
+    let events = record(|| run(async move { instant!("op", dims = dims, n = async { 1 }.await) }));
+    assert_eq!(events, [r#"op dims=Text("[8, 128]") n=Int(1)"#]);
+}
+
+#[test]
 fn a_span_takes_any_number_of_values_and_text_of_any_length() {
     let _turn = turn();
     let text: String = ('a'..='z').cycle().take(300).collect();

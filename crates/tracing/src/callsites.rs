@@ -15,8 +15,8 @@ use tracing_core::{Level, Metadata};
 
 static ALL: Lock<Callsites> = Lock::new(Rank::Source, Callsites::new());
 
-/// Spares most spans the hash table. An entry has the address of a call site's metadata above the id of its site. It
-/// is written once, so that two sites which want the same entry do not take it from each other.
+/// Spares most spans the hash table. An entry has the address of a call site's metadata, divided by its size, above the
+/// id of its site. It is written once, so that two sites which want the same entry do not take it from each other.
 static BY_ADDRESS: [AtomicU64; 1 << 13] = [const { AtomicU64::new(0) }; 1 << 13];
 
 thread_local! {
@@ -57,15 +57,14 @@ pub(crate) fn recorder_level(metadata: &Metadata<'_>) -> u8 {
 /// reached from inside the bridge, or when the recorder has no ids left.
 #[inline]
 pub(crate) fn site_of(metadata: &'static Metadata<'static>) -> u32 {
-    let address = ptr::from_ref(metadata).addr();
-    let entry = &BY_ADDRESS[address / size_of::<Metadata<'_>>() % BY_ADDRESS.len()];
-    let address = (address / align_of::<Metadata<'_>>()) as u64;
+    let place = ptr::from_ref(metadata).addr() / size_of::<Metadata<'_>>();
+    let (entry, place) = (&BY_ADDRESS[place % BY_ADDRESS.len()], place as u64);
     match entry.load(Acquire) {
-        known if known >> SITE_BITS == address => known as u32 & MAX_SITE,
+        known if known >> SITE_BITS == place => known as u32 & MAX_SITE,
         known => {
             let site = look_up(metadata);
-            if known == 0 && site != NO_SITE && address.leading_zeros() >= SITE_BITS {
-                let _ = entry.compare_exchange(0, address << SITE_BITS | u64::from(site), Release, Relaxed);
+            if known == 0 && site != NO_SITE && place.leading_zeros() >= SITE_BITS {
+                let _ = entry.compare_exchange(0, place << SITE_BITS | u64::from(site), Release, Relaxed);
             }
             site
         }

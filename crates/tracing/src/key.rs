@@ -26,7 +26,7 @@ const SERIAL_SHIFT: u32 = SITE_BITS + 4;
 /// The serial number's top bit. With it, the number starts with the index of a [slot](crate::slot).
 const HAS_SLOT: u64 = 1 << 62;
 /// Keeps a key nonzero, whatever its serial number has wrapped to.
-const PRESENT: u64 = 1 << 63;
+pub(crate) const PRESENT: u64 = 1 << 63;
 
 impl SpanKey {
     /// What the spans of one call site share. It has no serial number yet.
@@ -51,10 +51,10 @@ impl SpanKey {
         self.with_serial(next_serial())
     }
 
-    /// `tenancy` tells the span from the slot's earlier ones.
+    /// The rest of the serial number tells the span from the slot's earlier ones.
     #[inline]
-    pub(crate) fn in_slot(self, index: usize, tenancy: u32) -> Self {
-        Self(self.with_serial(u64::from(tenancy) << SLOT_BITS | index as u64).0 | HAS_SLOT)
+    pub(crate) fn in_slot(self, index: usize) -> Self {
+        Self(self.with_serial(next_serial() << SLOT_BITS | index as u64).0 | HAS_SLOT)
     }
 
     #[inline]

@@ -26,14 +26,25 @@ static SHELVES: [OnceBox<Shelf>; MAX_SHELVES] = [const { OnceBox::new() }; MAX_S
 static STORE: Lock<Store> = Lock::new(Rank::Source, Store { spare: VecDeque::new(), made: 0 });
 
 thread_local! {
-    static OWN: OwnShelf = const { OwnShelf { shelf: Cell::new(None), next: Cell::new(0), tenancy: Cell::new(0) } };
+    static OWN: OwnShelf = const { OwnShelf { shelf: Cell::new(None), next: Cell::new(0) } };
 }
 
 /// The slot of a live span that has one.
 #[inline]
 pub(crate) fn slot_of(key: SpanKey) -> Option<&'static Slot> {
+    slot_named_by(key).filter(|slot| slot.holds(key))
+}
+
+/// The same unless the span has state too, which then has its fields.
+#[inline]
+pub(crate) fn slot_without_state(key: SpanKey) -> Option<&'static Slot> {
+    slot_named_by(key).filter(|slot| slot.holds_without_state(key))
+}
+
+#[inline]
+fn slot_named_by(key: SpanKey) -> Option<&'static Slot> {
     let index = key.slot_index()?;
-    Some(&SHELVES[index / SLOTS_ON_A_SHELF].get()?[index % SLOTS_ON_A_SHELF]).filter(|slot| slot.holds(key))
+    Some(&SHELVES[index / SLOTS_ON_A_SHELF].get()?[index % SLOTS_ON_A_SHELF])
 }
 
 /// Gives a slot to a new span of this call site, and returns the span's key. `None` if there is none to be had.
@@ -50,7 +61,6 @@ struct OwnShelf {
     shelf: Cell<Option<NumberedShelf>>,
     /// The slot that was taken last. Its span has usually closed by the time that the next is made.
     next: Cell<usize>,
-    tenancy: Cell<u32>,
 }
 
 impl OwnShelf {
@@ -58,8 +68,7 @@ impl OwnShelf {
     fn take_next(&self, callsite: SpanKey) -> Option<(SpanKey, &'static Slot)> {
         let (NumberedShelf(shelf, number), at) = (self.shelf.get()?, self.next.get() % SLOTS_ON_A_SHELF);
         let slot = Some(&shelf[at]).filter(|slot| slot.is_vacant())?;
-        let key = callsite.in_slot(number * SLOTS_ON_A_SHELF + at, self.tenancy.get());
-        self.tenancy.update(|tenancy| tenancy.wrapping_add(1));
+        let key = callsite.in_slot(number * SLOTS_ON_A_SHELF + at);
         slot.occupy(key);
         Some((key, slot))
     }

@@ -7,12 +7,12 @@
 //! Every part is an atomic, so a program that uses an id after its span has closed can at worst mix up fields.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 use tracewright_record::internal::{BodyWriter, EncodedBody, Word};
 use tracewright_traceme::internal::Begun;
 
-use crate::key::SpanKey;
+use crate::key::{PRESENT, SpanKey};
 
 /// This makes a slot 256 bytes.
 const BODY_WORDS: usize = 29;
@@ -21,10 +21,10 @@ const VACANT: u64 = 0;
 #[derive(Default)]
 #[repr(C, align(64))]
 pub(crate) struct Slot {
+    /// The span's key, whose [`PRESENT`] bit is cleared once the span has state.
     key: AtomicU64,
     latest_slice: AtomicU64,
     handles: AtomicU32,
-    has_state: AtomicBool,
     body_words: AtomicU8,
     body: [Word; BODY_WORDS],
 }
@@ -37,6 +37,11 @@ impl Slot {
 
     #[inline]
     pub(crate) fn holds(&self, key: SpanKey) -> bool {
+        self.key.load(Relaxed) | PRESENT == key.0
+    }
+
+    #[inline]
+    pub(crate) fn holds_without_state(&self, key: SpanKey) -> bool {
         self.key.load(Relaxed) == key.0
     }
 
@@ -46,7 +51,6 @@ impl Slot {
         self.key.store(key.0, Relaxed);
         self.latest_slice.store(Begun::NONE.to_bits(), Relaxed);
         self.handles.store(1, Relaxed);
-        self.has_state.store(false, Relaxed);
     }
 
     /// Any thread may call this.
@@ -75,15 +79,11 @@ impl Slot {
         self.latest_slice.store(slice.to_bits(), Relaxed);
     }
 
-    #[inline]
-    pub(crate) fn has_state(&self) -> bool {
-        self.has_state.load(Relaxed)
-    }
-
-    /// Notes that the span has state from now on, and returns its latest slice for that to start with.
-    pub(crate) fn hand_over_to_state(&self) -> Begun {
-        self.has_state.store(true, Relaxed);
-        Begun::from_bits(self.latest_slice.load(Relaxed))
+    /// Notes that the span has state from now on, and returns its latest slice for that to start with. `None` if the
+    /// span has closed, as it may when the caller has only its id.
+    pub(crate) fn hand_over_to_state(&self, key: SpanKey) -> Option<Begun> {
+        self.key.compare_exchange(key.0, key.0 & !PRESENT, Relaxed, Relaxed).ok()?;
+        Some(Begun::from_bits(self.latest_slice.load(Relaxed)))
     }
 
     pub(crate) fn retain(&self) {

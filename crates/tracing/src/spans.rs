@@ -10,7 +10,6 @@ use crate::entered::{self, Removal, Slice};
 use crate::fields::Fields;
 use crate::key::SpanKey;
 use crate::life::{Life, Parent};
-use crate::slot::Slot;
 use crate::state::{self, State};
 use crate::{first_values, parked, shelves, visit};
 
@@ -82,7 +81,7 @@ impl SpanKey {
         if self.site() == NO_SITE {
             None
         } else if self.has_fields() {
-            let slot = self.slot_without_state()?;
+            let slot = shelves::slot_without_state(self)?;
             Begun::try_encoded_span(self.site(), self.level(), slot.body())
                 .inspect(|&begun| slot.set_latest_slice(begun))
         } else if self.needs_no_state() {
@@ -98,7 +97,7 @@ impl SpanKey {
         self.push(if self.site() == NO_SITE {
             // A record without a site starts with its name.
             with(&["(unknown call site)".to_value()])
-        } else if let Some(slot) = self.slot_without_state() {
+        } else if let Some(slot) = shelves::slot_without_state(self) {
             let begun = Begun::encoded_span(self.site(), self.level(), slot.body());
             slot.set_latest_slice(begun);
             Slice::first(begun)
@@ -113,11 +112,6 @@ impl SpanKey {
     #[inline(always)]
     fn needs_no_state(self) -> bool {
         self.is_bare() || self.habit().is_reused()
-    }
-
-    #[inline(always)]
-    pub(crate) fn slot_without_state(self) -> Option<&'static Slot> {
-        shelves::slot_of(self).filter(|slot| !slot.has_state())
     }
 
     #[inline(always)]
@@ -174,7 +168,7 @@ impl SpanKey {
 
     #[inline(always)]
     fn may_lack_fields(self, slice: Slice) -> bool {
-        self.has_fields() && slice.begun != Begun::NONE && self.slot_without_state().is_none()
+        self.has_fields() && slice.begun != Begun::NONE && shelves::slot_without_state(self).is_none()
     }
 
     /// Returns the version of the fields that the slice then has.
@@ -219,7 +213,7 @@ impl SpanKey {
     pub(crate) fn release(self) -> bool {
         let Some(slot) = shelves::slot_of(self) else { return !self.is_bare() && state::release(self) };
         slot.release() && {
-            let has_state = slot.has_state();
+            let has_state = !slot.holds_without_state(self);
             slot.vacate();
             !has_state || state::release(self)
         }

@@ -17,6 +17,7 @@ use crate::entered::Slice;
 use crate::fields::Fields;
 use crate::key::SpanKey;
 use crate::life::Life;
+use crate::shelves;
 
 const SHARDS: usize = 64;
 /// A span that follows from more spans than this before it is entered keeps the first ones.
@@ -55,12 +56,12 @@ fn with_shard<R>(key: SpanKey, action: impl FnOnce(&mut Shard) -> Option<R>) -> 
 /// A span that has only a slot is given its state now. `None` if the span has neither, or they are out of reach.
 pub(crate) fn with<R>(key: SpanKey, action: impl FnOnce(&mut State) -> R) -> Option<R> {
     // Finding the call site may take a lock of the shards' rank.
-    let without_state = key.slot_without_state();
+    let without_state = shelves::slot_without_state(key);
     let first = without_state.and_then(|slot| Some((slot, Fields::new(owned_values(slot.body().0), key.metadata()?))));
     with_shard(key, |shard| match (shard.entry(key), first) {
         (Entry::Occupied(state), _) => Some(action(state.into_mut())),
         (Entry::Vacant(entry), Some((slot, fields))) => {
-            let latest_slice = Slice::first(slot.hand_over_to_state());
+            let latest_slice = Slice::first(slot.hand_over_to_state(key)?);
             Some(action(entry.insert(State { latest_slice, ..State::new(key, fields) })))
         }
         (Entry::Vacant(_), None) => None,

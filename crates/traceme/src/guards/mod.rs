@@ -14,6 +14,7 @@ pub use self::step::Step;
 use crate::recorder::chunk::Position;
 use crate::recorder::draft::Source;
 use crate::recorder::writer;
+use crate::to_value::to_argument;
 use crate::{Link, ToValue, clock, is_active};
 
 /// Each guard, and the field that has its record's position.
@@ -35,7 +36,7 @@ macro_rules! shared_methods {
             #[inline]
             pub fn append<V: ToValue>(&self, key: &str, value: impl FnOnce() -> V) {
                 if self.is_recording() {
-                    writer::amend(self.$($position).+, &[key.to_value(), value().__to_argument()]);
+                    writer::amend(self.$($position).+, &[key.to_value(), to_argument(&value())]);
                 }
             }
 

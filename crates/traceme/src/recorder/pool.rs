@@ -142,7 +142,7 @@ impl Memory {
     /// New memory with its pages faulted in, which happens away from the lock.
     fn fresh(mut pool: Guard<Pool>, size: usize) -> Option<Self> {
         let words = MIN_WORDS << size;
-        let surplus = pool.take_surplus(words * 8);
+        let surplus = pool.take_surplus(size);
         let pages = if words * 8 >= page_bytes() { Some(pool.take_pages(size, words)?) } else { None };
         drop(pool);
         surplus.into_iter().for_each(Self::free);
@@ -190,10 +190,12 @@ impl Pool {
         self.warm[size].pop().inspect(|memory| self.warm_bytes -= size_of_val(memory.words()))
     }
 
-    /// About `bytes` of buffers to free, from the size that has the most.
-    fn take_surplus(&mut self, bytes: usize) -> Vec<Memory> {
-        let fullest = (0..SIZES).max_by_key(|&size| self.warm[size].len() << size).unwrap_or(0);
-        let count = if self.warm_bytes > IDLE_POOL_BYTES { bytes.div_ceil((8 * MIN_WORDS) << fullest) } else { 0 };
+    /// Buffers to free in exchange for a fresh one of `size`, from the other size that has the most. A stocker that
+    /// freed the size that it adds would never be done.
+    fn take_surplus(&mut self, size: usize) -> Vec<Memory> {
+        let others = (0..SIZES).filter(|&other| other != size);
+        let fullest = others.max_by_key(|&other| self.warm[other].len() << other).unwrap_or(0);
+        let count = if self.warm_bytes > IDLE_POOL_BYTES { (1_usize << size).div_ceil(1 << fullest) } else { 0 };
         (0..count).map_while(|_| self.take_warm(fullest)).collect()
     }
 

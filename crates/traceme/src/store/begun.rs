@@ -40,7 +40,8 @@ impl Begun {
         Self(writer::write_any(Kind::Span, Source::Registered { id, level }, AnyBody::Encoded(body)))
     }
 
-    /// Does that in place and without a call, if it can.
+    /// Like [`encoded_span`](Self::encoded_span), but compiled into its caller with no call. `None` if the thread's
+    /// chunk cannot take the record as it is.
     #[inline(always)]
     pub fn try_encoded_span(id: u32, level: u8, body: EncodedBody<'_>) -> Option<Self> {
         writer::try_write(Kind::Span, Source::Registered { id, level }, &body).map(Self)

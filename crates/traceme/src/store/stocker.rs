@@ -1,12 +1,14 @@
 //! A thread that takes the page faults of fresh chunks, on another core than the threads that record.
 //!
-//! It only keeps the pool stocked. A recording thread never waits for it, and faults its own chunk in if the pool is
-//! empty. It sleeps until a thread takes a full-sized chunk and leaves few behind, so it never runs for a quiet
-//! program, and stops running once a ring is full or the pool has an earlier capture's memory.
+//! It only keeps the pool stocked, and a recording thread that finds the pool empty faults its own chunk in. It sleeps
+//! until a thread takes a full-sized chunk and leaves few behind. So it never runs for a quiet program, and stops
+//! running once a ring is full or the pool has an earlier capture's memory.
+//!
+//! It leaves its own priority alone, since a service's filter on system calls may kill a process that changes one.
 
 use std::thread;
 
-use tracewright_process::internal::{Background, StopRequest, cores_allowed, is_address_space_limited, never_preempt};
+use tracewright_process::internal::{Background, StopRequest, cores_allowed, is_address_space_limited};
 
 use crate::recorder::pool;
 use crate::recorder::writer::mute_thread;
@@ -29,7 +31,6 @@ impl Stocker {
 fn stock_until_stopped(stop: &StopRequest) {
     // An allocator that records spans must not add this thread to the profile.
     mute_thread();
-    never_preempt();
     // A cgroup's quota may leave one core of several. Reading it takes too long for the start of a session.
     if thread::available_parallelism().is_ok_and(|cores| cores.get() == 1) {
         return;

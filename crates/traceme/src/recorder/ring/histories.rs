@@ -16,6 +16,7 @@ const CANDIDATES: usize = 16;
 type ThreadNumber = u64;
 /// When a thread's oldest chunk was finished, and that thread.
 type Age = (u64, ThreadNumber);
+type Standing = (usize, Age);
 
 #[derive(Default)]
 pub(super) struct Histories {
@@ -39,10 +40,11 @@ struct History {
 }
 
 impl History {
-    /// The bytes and the age of its finished chunks, if it has any and whether it is living is as given.
-    fn standing(&self, thread: ThreadNumber, is_living: bool) -> Option<(usize, Age)> {
-        let oldest = self.finished.front().filter(|_| self.in_use.is_empty() != is_living)?;
-        Some((self.finished_bytes, (oldest.finished_at, thread)))
+    /// The bytes and the age of its finished chunks, as a pair: for the living threads' sets, and for the exited
+    /// threads'. A history is in one or the other, and in neither while it has no finished chunk.
+    fn standings(&self, thread: ThreadNumber) -> (Option<Standing>, Option<Standing>) {
+        let standing = self.finished.front().map(|oldest| (self.finished_bytes, (oldest.finished_at, thread)));
+        if self.in_use.is_empty() { (None, standing) } else { (standing, None) }
     }
 }
 
@@ -112,12 +114,11 @@ impl Histories {
     /// Changes a thread's history, and keeps the ordered sets up to date.
     fn change<R>(&mut self, thread: ThreadNumber, change: impl FnOnce(&mut History) -> R) -> R {
         let history = self.by_thread.entry(thread).or_default();
-        let standings = |history: &History| [true, false].map(|is_living| history.standing(thread, is_living));
-        let (before, result, after) = (standings(history), change(history), standings(history));
+        let (before, result, after) = (history.standings(thread), change(history), history.standings(thread));
         if history.finished.is_empty() && history.in_use.is_empty() {
             self.by_thread.remove(&thread);
         }
-        let (living, exited) = ([before[0], after[0]], [before[1], after[1]]);
+        let (living, exited) = ([before.0, after.0], [before.1, after.1]);
         replace(&mut self.living_by_bytes, living, |(bytes, age)| (bytes, Reverse(age)));
         replace(&mut self.living_by_age, living, |(_, age)| age);
         replace(&mut self.exited_by_age, exited, |(_, age)| age);
@@ -128,7 +129,7 @@ impl Histories {
 }
 
 /// Moves a history from its old place in a set to its new one. Most changes leave most sets as they are.
-fn replace<K: Ord>(set: &mut BTreeSet<K>, standings: [Option<(usize, Age)>; 2], key: impl Fn((usize, Age)) -> K) {
+fn replace<K: Ord>(set: &mut BTreeSet<K>, standings: [Option<Standing>; 2], key: impl Fn(Standing) -> K) {
     let [old, new] = standings.map(|standing| standing.map(&key));
     if old != new {
         old.inspect(|old| _ = set.remove(old));

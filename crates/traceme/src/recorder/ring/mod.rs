@@ -91,7 +91,8 @@ impl RingLedger {
     }
 
     /// A larger chunk spreads the cost of its hand-off over more spans, but an idle thread cannot give its chunk
-    /// back. So the chunks in use get smaller as they take up more of the ring, in three stages.
+    /// back. So chunks get smaller as those in use take up more of the ring. The first dozens of threads share a
+    /// quarter of it. The next hundreds get a thousandth each, until five eighths are taken. Any more share a sixteenth.
     pub(super) fn fair_chunk_words(&self) -> usize {
         let left_of = |eighths: usize| (self.budget() / 8 * eighths).saturating_sub(self.bytes.in_use);
         let among_dozens = left_of(2) / 8;
