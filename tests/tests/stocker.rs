@@ -45,8 +45,8 @@ fn it_takes_page_faults_where_there_is_a_second_core_and_ends_with_the_session()
 #[test]
 fn it_comes_to_rest_beside_a_pool_of_small_buffers() {
     let _turn = turn();
-    capture(|| (0..40).for_each(|_| _ = on_thread("short", || (0..4000).map(|_| drop(trace_me!("op"))).count())));
-    capture(|| {
+    _ = capture(|| (0..40).for_each(|_| _ = on_thread("short", || (0..4000).map(|_| drop(trace_me!("op"))).count())));
+    _ = capture(|| {
         (0..200).for_each(|_| _ = record_a_chunk());
         wait_until(|| {
             let before = stocker_faults();
