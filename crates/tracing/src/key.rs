@@ -136,9 +136,10 @@ fn next_serial() -> u64 {
     static NEXT_BLOCK: AtomicU64 = AtomicU64::new(0);
     thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
 
-    let serial = Some(NEXT.get())
-        .filter(|next| !next.is_multiple_of(BLOCK))
-        .unwrap_or_else(|| NEXT_BLOCK.fetch_add(BLOCK, Relaxed));
-    NEXT.set(serial + 1);
-    serial
+    NEXT.with(|next| {
+        let in_block = Some(next.get()).filter(|serial| !serial.is_multiple_of(BLOCK));
+        let serial = in_block.unwrap_or_else(|| NEXT_BLOCK.fetch_add(BLOCK, Relaxed));
+        next.set(serial + 1);
+        serial
+    })
 }

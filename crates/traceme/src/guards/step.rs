@@ -37,8 +37,8 @@ impl Step {
         if self.span.is_recording()
             && let Some(Usage(now)) = usage::own_usage()
         {
-            let grown: [_; USAGE.len()] = array::from_fn(|index| now[index].saturating_sub(at_start[index]).into());
-            writer::amend_with_keys(self.span.position, &USAGE_KEYS, &grown);
+            let grown: [_; USAGE.len()] = array::from_fn(|index| now[index].saturating_sub(at_start[index]));
+            writer::amend_with_keys(self.span.position, &USAGE_KEYS, grown);
         }
     }
 }

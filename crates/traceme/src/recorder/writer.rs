@@ -4,6 +4,7 @@
 //! that is one. The chunk that got the thread's last span is the hot one.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -59,11 +60,13 @@ pub(crate) fn amend(position: Position, pairs: &[Value<'_>]) {
     write(Kind::Amendment, Source::Amends(position, NO_SITE), pairs);
 }
 
-/// Adds values that go with the keys of `site`, which then take no room in the record.
-pub(crate) fn amend_with_keys(position: Position, site: &'static Site, values: &[Value<'_>]) {
-    match site.register() {
-        Some(id) => _ = write(Kind::Amendment, Source::Amends(position, id), values),
-        None => losses::count_stray(Kind::Amendment, Topic::ANY_SPAN),
+/// Adds numbers that go with the keys of `site`, which then take no room in the record.
+#[inline(always)]
+pub(crate) fn amend_with_keys<const N: usize>(position: Position, site: &'static Site, numbers: [u64; N]) {
+    let Some(id) = site.register() else { return losses::count_stray(Kind::Amendment, Topic::ANY_SPAN) };
+    let (source, values) = (Source::Amends(position, id), || ManuallyDrop::new(numbers.map(Value::Uint)));
+    if try_write(Kind::Amendment, source, &*values()).is_none() {
+        write(Kind::Amendment, source, &*values());
     }
 }
 
