@@ -94,13 +94,15 @@ macro_rules! tuples {
             fn write(&self, kind: Kind, site: &'static Site) -> Begun {
                 let ($($value,)*) = self;
                 // These values stay in registers, since no call or destructor gets their address.
-                if let ($(Some($value),)*) = ($($value.known_value(),)*)
-                    && let values = ManuallyDrop::<[Value<'_>; $count]>::new([$(ManuallyDrop::into_inner($value)),*])
-                    && let Some(position) = writer::try_write(kind, Source::Site(site), &*values)
-                {
-                    return Begun(position);
-                }
-                Begun(writer::write_at_site(kind, site, &[$($value.value()),*]))
+                let quickly = || {
+                    $(let $value = $value.known_value()?;)*
+                    let values = ManuallyDrop::<[Value<'_>; $count]>::new([$(ManuallyDrop::into_inner($value)),*]);
+                    writer::try_write(kind, Source::Site(site), &*values)
+                };
+                Begun(match quickly() {
+                    Some(position) => position,
+                    None => writer::write_at_site(kind, site, &[$($value.value()),*]),
+                })
             }
         }
     )+};
