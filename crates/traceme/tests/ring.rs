@@ -164,7 +164,7 @@ fn a_busy_thread_keeps_a_good_part_beside_many_idle_ones() {
 
 /// The chunks that threads are writing cannot be overwritten, so they must leave room for history.
 #[test]
-fn hundreds_of_busy_threads_lose_nothing_and_each_keep_their_newest_spans() {
+fn hundreds_of_busy_threads_lose_nothing_and_each_keep_a_history() {
     let _turn = turn();
     let (budget, crowd, each) = (16 << 20, 400, 8000);
     let (ring, barrier) = (ring_with(budget, Duration::MAX, &[]), Barrier::new(crowd + 1));

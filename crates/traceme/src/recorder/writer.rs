@@ -64,6 +64,7 @@ pub(crate) fn amend(position: Position, pairs: &[Value<'_>]) {
 #[inline(always)]
 pub(crate) fn amend_with_keys<const N: usize>(position: Position, site: &'static Site, numbers: [u64; N]) {
     let Some(id) = site.register() else { return losses::count_stray(Kind::Amendment, Topic::ANY_SPAN) };
+    // Each path makes its own values, so that those of the quick one stay in registers.
     let (source, values) = (Source::Amends(position, id), || ManuallyDrop::new(numbers.map(Value::Uint)));
     if try_write(Kind::Amendment, source, &*values()).is_none() {
         write(Kind::Amendment, source, &*values());

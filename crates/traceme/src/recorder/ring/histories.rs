@@ -16,6 +16,7 @@ const CANDIDATES: usize = 16;
 type ThreadNumber = u64;
 /// When a thread's oldest chunk was finished, and that thread.
 type Age = (u64, ThreadNumber);
+/// The bytes of a thread's finished chunks, and their age.
 type Standing = (usize, Age);
 
 #[derive(Default)]
