@@ -21,6 +21,7 @@ def pytest_addoption(parser):
     parser.addoption("--arm", type=Path, required=True, help="real Arm NN connections, each with its expected.json")
     parser.addoption("--example", type=Path, required=True, help="the example `runtime`")
     parser.addoption("--server-example", type=Path, required=True, help="the example `server`")
+    parser.addoption("--ring-program", type=Path, required=True, help="the test program `ring-program`")
     parser.addoption("--armnn-program", type=Path, required=True, help="armnn_program.cc, built")
 
 

@@ -5,11 +5,13 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 
 import pytest
 from conftest import Run
 from jax.profiler import ProfileData
+from xprof.api import continuous_profiling_snapshot as continuous
 from xprof.convert import _pywrap_profiler_plugin as xprof_client
 
 JAX_PROGRAM = """
@@ -93,6 +95,47 @@ def test_xprof_captures_two_processes_at_once(serve, tmp_path):
     assert max(starts) < min(stops)
 
 
+def test_xprofs_continuous_profiling_fetches_the_programs_ring_and_leaves_it_running(serve, command, tmp_path):
+    address = serve()
+    time.sleep(0.5)
+    asked = time.time()
+    continuous.start_continuous_profiling(address, {})
+    continuous.get_snapshot(address, str(tmp_path / "first"))
+    continuous.stop_continuous_profiling(address)
+    continuous.get_snapshot(address, str(tmp_path / "second"))
+    for name in ("first", "second"):
+        run = Run(tmp_path / name, command)
+        assert seconds(run.file)[0] < asked - 0.25
+        assert {("batcher", "matmul"), ("handler 0", "request")} <= {(e["thread"], e["name"]) for e in run.slices()}
+
+
+def test_xprofs_continuous_profiling_starts_and_stops_a_ring_where_there_is_none(option, start, tmp_path):
+    program = start("env", "TRACEWRIGHT_LISTEN=0", option("--ring-program"), "loop")
+    address = re.fullmatch(r"tracewright: waiting for captures on (\S+)\n", program.stderr.readline())[1]
+    continuous.start_continuous_profiling(address, {})
+    time.sleep(0.5)
+    continuous.get_snapshot(address, str(tmp_path))
+    (file,) = hosts(tmp_path).values()
+    assert "request" in names(file)
+    continuous.stop_continuous_profiling(address)
+    with pytest.raises(RuntimeError, match="no flight recorder running"):
+        continuous.get_snapshot(address, str(tmp_path))
+
+
+def test_xprof_draws_a_recovered_ring(option, start, command, tmp_path):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as rings:
+        program = start("env", f"TRACEWRIGHT_RING={rings}", option("--ring-program"), "loop")
+        assert program.stdout.readline() == "ready\n"
+        time.sleep(0.5)
+        program.kill()
+        program.wait()
+        subprocess.run([command, "recover", rings, "-o", tmp_path], check=True)
+    run = Run(tmp_path, command)
+    assert {("blocked", "blocked"), ("main", "request")} <= {(e["thread"], e["name"]) for e in run.slices()}
+    assert run.counters()["requests"][-1] > 0
+    assert "request" in names(run.file)
+
+
 def test_jax_collect_profile_captures_and_converts(serve, tmp_path):
     port = serve().split(":")[1]
     flags = ["--log_dir", tmp_path, "--no_perfetto_link"]
@@ -122,6 +165,18 @@ def test_our_command_captures_jax_beside_our_server_and_a_dead_host(serve, jax_a
     assert "request" in names(files[file_stem(ours)])
     starts, stops = zip(*map(seconds, files.values()), strict=True)
     assert max(starts) < min(stops)
+
+
+@pytest.mark.own_network
+def test_our_command_takes_a_snapshot_of_jax_once_it_profiles_continuously(jax_address, command, tmp_path):
+    arguments = [command, "snapshot", jax_address, "-o", tmp_path]
+    refused = subprocess.run(arguments, capture_output=True, text=True, check=False)
+    assert refused.returncode == 2
+    assert f"error: {jax_address}: the host refused: " in refused.stderr
+    continuous.start_continuous_profiling(jax_address, {"host_tracer_level": 2})
+    time.sleep(0.2)
+    subprocess.run(arguments, check=True)
+    assert "jax request" in names(hosts(tmp_path)[file_stem(jax_address)])
 
 
 @pytest.mark.own_network

@@ -6,6 +6,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tracewright::xplane::{Space, Value};
 use tracewright::{Profile, Session};
+use tracewright_ring_file::internal::DeadRing;
+use tracewright_session::internal::Recovered;
+
+/// The threads of `load-program` that serve requests.
+pub const WORKERS: usize = 4;
+/// The layers in each of those requests.
+pub const LAYERS: u64 = 3;
 
 /// A process runs one session at a time, so the tests of one file take turns.
 pub fn turn() -> MutexGuard<'static, ()> {
@@ -60,13 +67,31 @@ pub fn compute(time: std::time::Duration) {
     while used() < until {}
 }
 
-/// The file of each run under a log folder, oldest first.
-pub fn saved_files(log_dir: &Path) -> Vec<PathBuf> {
-    let entries =
-        |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().map(|entry| entry.expect("an entry").path());
-    let mut files: Vec<_> = entries(log_dir.join("plugins/profile")).flat_map(entries).collect();
+/// What a folder holds, by name. One that does not exist holds nothing.
+pub fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let mut files: Vec<_> =
+        fs::read_dir(folder).into_iter().flatten().map(|entry| entry.expect("an entry").path()).collect();
     files.sort();
     files
+}
+
+/// The file of each run under a log folder, oldest first.
+pub fn saved_files(log_dir: &Path) -> Vec<PathBuf> {
+    files_in(&log_dir.join("plugins/profile")).iter().flat_map(|run| files_in(run)).collect()
+}
+
+/// A new folder on Linux's tmpfs.
+pub fn ring_folder() -> tempfile::TempDir {
+    tempfile::tempdir_in("/dev/shm").expect("a folder in /dev/shm")
+}
+
+/// Reads and removes the one ring in a folder, whose process must have ended.
+pub fn recover_only_ring(folder: &Path) -> Recovered {
+    let [file] = &files_in(folder)[..] else { panic!("{:?} is not one ring", files_in(folder)) };
+    let ring = DeadRing::claim(file).expect("a dead ring");
+    let recovered = Recovered::read(&ring).expect("a readable file");
+    ring.remove().expect("a writable folder");
+    recovered
 }
 
 /// A file that must be a whole profile.

@@ -97,7 +97,7 @@ fn what_does_nothing_is_pointed_out() {
     let idle = run("", &[("TRACEWRIGHT_LEVEL", "3"), ("TRACEWRIGHT_EMPTY", "")]);
     assert_eq!(
         idle.stderr,
-        "tracewright: TRACEWRIGHT_LEVEL has no effect without TRACEWRIGHT_DIR or TRACEWRIGHT_LISTEN\n"
+        "tracewright: TRACEWRIGHT_LEVEL has no effect without TRACEWRIGHT_DIR, TRACEWRIGHT_RING or TRACEWRIGHT_LISTEN\n"
     );
     let variable = run("", &[("TRACEWRIGHT_LOGDIR", "logs")]);
     assert!(variable.succeeded && variable.stderr.contains("TRACEWRIGHT_LOGDIR is unknown"), "{}", variable.stderr);

@@ -8,7 +8,7 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
-use tracewright_tests::{names, read, saved_files};
+use tracewright_tests::{files_in, names, read, ring_folder, saved_files};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_ending-program");
 
@@ -59,4 +59,36 @@ fn on_a_full_disk_the_newest_snapshot_wins() {
     let [last] = &saved_files(copy.path())[..] else { panic!("{:?}", saved_files(copy.path())) };
     let last = read(last);
     assert!(last.lost_events() > 0 && names(&last).len() as u64 + last.lost_events() == 225_000);
+}
+
+/// Each line of the script's output is the number of rings in a tmpfs that has room for one.
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_full_tmpfs_gets_an_ordinary_ring_unless_a_dead_ring_can_make_way() {
+    let (rings, logs) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let script = r#"mount -t tmpfs -o size=3m tmpfs "$TRACEWRIGHT_RING" || exit
+        for log_dir in "" "" "$1"; do TRACEWRIGHT_DIR=$log_dir "$0" abort; ls -A "$TRACEWRIGHT_RING" | wc -l; done"#;
+    let mut unshare = Command::new("unshare");
+    unshare
+        .args(["--map-root-user", "--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_ring-program")])
+        .arg(logs.path());
+    let output =
+        unshare.env("TRACEWRIGHT_RING", rings.path()).env("TRACEWRIGHT_MEMORY_BUDGET_MIB", "1").output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "1\n1\n1\n", "{stderr}");
+    assert_eq!(stderr.matches("No space left on device").count(), 1, "{stderr}");
+    assert!(read(&saved_files(logs.path())[0]).is_recovered(), "{stderr}");
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn the_ring_of_a_dead_first_process_is_recovered_by_the_next_with_the_same_id() {
+    let (rings, logs) = (ring_folder(), tempfile::tempdir().unwrap());
+    for way in ["_exit", "return"] {
+        let mut unshare = Command::new("unshare");
+        unshare.args(["--map-root-user", "--pid", "--fork", env!("CARGO_BIN_EXE_ring-program"), way]);
+        unshare.env("TRACEWRIGHT_RING", rings.path()).env("TRACEWRIGHT_DIR", logs.path()).output().unwrap();
+    }
+    assert!(read(&saved_files(logs.path())[0]).warnings()[0].contains("ring-program (process 1)"));
+    assert!(files_in(rings.path()).is_empty());
 }

@@ -17,6 +17,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("counters", &["process"]),
     ("stats-export", &["process"]),
     ("xplane", &["process", "record"]),
+    ("ring-file", &["process", "record"]),
     ("traceme", &["annotation-stack", "process", "record"]),
     ("controller", &["process", "record", "xplane"]),
     ("analysis", &["record", "xplane"]),
@@ -36,6 +37,7 @@ const LAYERS: &[(&str, &[&str])] = &[
             "counter-tracks",
             "process",
             "record",
+            "ring-file",
             "traceme",
             "vitals",
             "xplane",
@@ -44,7 +46,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("remote", &["process", "record", "session", "traceme", "xplane"]),
     ("setup", &["controller", "counter-tracks", "process", "remote", "session", "tracing"]),
     ("tracewright", ALL_LIBRARIES),
-    ("cli", &["xplane", "analysis", "arm-pipe", "arm-import", "session", "remote"]),
+    ("cli", &["xplane", "analysis", "arm-pipe", "arm-import", "ring-file", "session", "remote"]),
 ];
 
 fn cargo(arguments: &str) -> String {

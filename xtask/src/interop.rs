@@ -42,7 +42,14 @@ pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
 
     // One build, since each choice of packages has features of its own and would build the crates again.
     let packages = ["-p", "tracewright", "-p", "tracewright-cli", "-p", "tracewright-tests"];
-    let programs = ["--bin=tracewright", "--bin=read-foreign", "--bin=read-arm", "--bin=write-profiles", "--examples"];
+    let programs = [
+        "--bin=tracewright",
+        "--bin=read-foreign",
+        "--bin=read-arm",
+        "--bin=write-profiles",
+        "--bin=ring-program",
+        "--examples",
+    ];
     cmd!(shell, "cargo build --quiet --release --target-dir target {packages...} {programs...}").run()?;
     let built = shell.current_dir().join("target/release");
     cmd!(shell, "{built}/read-foreign {foreign}").run()?;
@@ -68,7 +75,7 @@ pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
             shell,
             "env {prefix...} {python} -m pytest -q -p no:cacheprovider tests/interop -m {tests} {selection...} --profiles={profiles}
              --foreign={foreign} --arm={arm} --command={command} --example={example}
-             --server-example={server} --armnn-program={armnn_program}"
+             --server-example={server} --ring-program={built}/ring-program --armnn-program={armnn_program}"
         )
         .env("JAX_PLATFORMS", "cpu")
         .env("NO_GCE_CHECK", "true")

@@ -19,6 +19,8 @@ pub struct Health {
     pub overwritten_events: u64,
     /// Spans that were still open at stop.
     pub clipped_spans: u64,
+    /// Whether it was recovered from the ring of a process that had died.
+    pub is_recovered: bool,
     /// The clock behind the host's spans, if the file says.
     pub clock: Option<String>,
     /// What failed during the capture.
@@ -59,6 +61,7 @@ impl Health {
             lost_events: space.lost_events(),
             overwritten_events: space.overwritten_events(),
             clipped_spans: space.clipped_spans(),
+            is_recovered: space.is_recovered(),
             clock: space.clock().map(String::from),
             errors: space.errors().to_vec(),
             warnings: space.warnings().iter().cloned().chain(may_be_cut).chain(said).collect(),

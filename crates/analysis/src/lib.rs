@@ -32,6 +32,7 @@ pub mod convert;
 pub mod diff;
 mod error;
 mod health;
+mod open;
 mod path;
 mod question;
 pub mod slowest;
@@ -43,6 +44,7 @@ mod vitals;
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::open::LastMoments;
     pub use crate::text::Inert;
 }
 

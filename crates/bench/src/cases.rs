@@ -7,7 +7,7 @@ use crate::measure::{Job, Measurements};
 use crate::statistics::{self, Ours};
 use crate::statistics_peers::{Metrics, PrometheusClient};
 use crate::workloads::Workload::{self, Arguments, Plain};
-use crate::{arm, bridge, flight, ours, peers, ring, stalls, step};
+use crate::{arm, bridge, flight, ours, peers, ring, ring_file, stalls, step};
 
 pub struct Case {
     pub name: &'static str,
@@ -31,6 +31,7 @@ pub enum Part {
     Diff,
     Counters,
     Flight,
+    RingFile,
 }
 
 impl Case {
@@ -56,6 +57,10 @@ const fn counters(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result
 
 const fn flight(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<Measurements>) -> Case {
     Case { name, spans: millions * MILLION, runner: Runner::Rust(Part::Flight, run) }
+}
+
+const fn in_file(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<Measurements>) -> Case {
+    Case { name, spans: millions * MILLION, runner: Runner::Rust(Part::RingFile, run) }
 }
 
 const fn tensorflow(name: &'static str, millions: u64, case: &'static str) -> Case {
@@ -136,4 +141,6 @@ pub const CASES: &[Case] = &[
     counters("Arm timeline", 1, arm::timeline),
     flight("flight, 1B", 1000, flight::one_thread),
     flight("flight, short threads", 200, flight::short_threads),
+    in_file("ring file, plain", 24, ring_file::plain),
+    in_file("ring file, arguments", 24, ring_file::arguments),
 ];

@@ -13,6 +13,7 @@ mod ours;
 mod peers;
 mod report;
 mod ring;
+mod ring_file;
 mod stalls;
 mod statistics;
 mod statistics_peers;

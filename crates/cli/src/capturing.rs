@@ -1,14 +1,16 @@
-//! What `capture` and `listen` share.
+//! What the commands that save runs share.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use tracewright_analysis::internal::Inert;
+use tracewright_remote::CaptureError;
 use tracewright_xplane::Space;
 
 use crate::terminal;
@@ -21,6 +23,36 @@ pub fn positive_duration(text: &str) -> Result<Duration> {
 pub fn check_writable(log_dir: &Path) -> Result<()> {
     tracewright_session::internal::check_writable(log_dir)
         .with_context(|| format!("no profile can be saved in {}", log_dir.display()))
+}
+
+/// Each address once, in the order given.
+pub fn distinct(addresses: &[String]) -> Vec<&str> {
+    let mut seen = HashSet::new();
+    addresses
+        .iter()
+        .map(|address| address.trim())
+        .filter(|address| !address.is_empty() && seen.insert(*address))
+        .collect()
+}
+
+/// Reports the hosts that failed, and saves the others as one run. It is an error if any failed.
+pub fn save_those_that_answered(
+    addresses: &[&str],
+    outcomes: Vec<Result<Space, CaptureError>>,
+    log_dir: &Path,
+) -> Result<()> {
+    let mut hosts = Vec::new();
+    for (address, outcome) in addresses.iter().zip(outcomes) {
+        match outcome {
+            Ok(space) => hosts.push(space),
+            Err(error) => terminal::tell(&format!("error: {address}: {error}")),
+        }
+    }
+    ensure!(!hosts.is_empty(), "no host gave a profile, so nothing was saved");
+    hosts.iter_mut().for_each(|space| _ = space.drop_shortest_events(Space::MAX_FILE_BYTES));
+    save(&hosts, log_dir)?;
+    ensure!(hosts.len() == addresses.len(), "the run has only {} of the {} hosts", hosts.len(), addresses.len());
+    Ok(())
 }
 
 /// Saves one run, and prints its files.

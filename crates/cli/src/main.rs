@@ -13,7 +13,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::commands::{capture, convert, diff, listen, slowest, summary};
+use crate::commands::{capture, convert, diff, listen, recover, slowest, snapshot, summary};
 
 /// Answers from profiles: Tracewright's, JAX's, TensorFlow's, TPUs' and Arm NN's.
 #[derive(Parser)]
@@ -30,6 +30,10 @@ enum Command {
     Convert(convert::Arguments),
     /// Capture running programs, Tracewright's or JAX's, at the same moment
     Capture(capture::Arguments),
+    /// Fetch the recent past from running programs' flight recorders
+    Snapshot(snapshot::Arguments),
+    /// Save the rings of programs that crashed or were killed, and say what they were doing
+    Recover(recover::Arguments),
     /// Capture programs that speak Arm NN's profiling protocol
     Listen(listen::Arguments),
 }
@@ -41,6 +45,8 @@ fn main() -> ExitCode {
         Command::Diff(arguments) => diff::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Capture(arguments) => capture::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Snapshot(arguments) => snapshot::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Recover(arguments) => recover::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Listen(arguments) => listen::run(&arguments).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tracewright_controller::{Profiler, ProfilerError, SpaceBuilder};
 use tracewright_counters::CounterRegistry;
 use tracewright_stats_export::Aggregator;
-use tracewright_traceme::internal::{Records, Thinning};
+use tracewright_traceme::internal::{Allowance, Records};
 use tracewright_xplane::internal::add_records;
 
 use crate::sampling::Sampling;
@@ -71,7 +71,7 @@ impl Profiler for CounterTracks {
     }
 
     fn start(&mut self) -> Result<(), ProfilerError> {
-        self.running = Some(Sampling::start(self, MAX_SAMPLES, Thinning::Evenly)?);
+        self.running = Some(Sampling::start(self, Allowance::of_session(MAX_SAMPLES))?);
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tracewright_process::internal::Background;
-use tracewright_traceme::internal::{Records, Samples, Thinning};
+use tracewright_traceme::internal::{Allowance, Records, Samples, Thinning};
 
 use crate::CounterTracks;
 use crate::sources::Sources;
@@ -29,18 +29,18 @@ struct State {
 }
 
 impl Sampling {
-    /// Takes the first round of samples now, and keeps up to `allowance` of them.
+    /// Takes the first round of samples now.
     ///
     /// # Errors
     ///
     /// If the system gives no thread.
-    pub fn start(options: &CounterTracks, allowance: usize, thinning: Thinning) -> io::Result<Self> {
+    pub fn start(options: &CounterTracks, allowance: Allowance) -> io::Result<Self> {
         let statistics = Statistics::new(options.aggregator.clone());
         let mut state = State {
             sources: Sources::new(options.counters.sampler(), statistics.aggregator.clone()),
             statistics,
-            samples: Samples::new(allowance, thinning),
-            thinning,
+            thinning: allowance.thinning,
+            samples: Samples::new(allowance),
             asked_period: options.period,
             period: options.period,
         };

@@ -28,7 +28,9 @@ pub mod internal {
     pub use crate::cores::cores_allowed;
     pub use crate::listener::{bind, listener};
     pub use crate::lock::{Guard, Lock, Rank};
-    pub use crate::pages::{Pages, Slab, TrimHeapOnDrop, Zeroable, is_address_space_limited, page_bytes, prefetch};
+    pub use crate::pages::{
+        Pages, SharedPages, Slab, TrimHeapOnDrop, Zeroable, is_address_space_limited, page_bytes, prefetch,
+    };
     pub use crate::shared::{ReadGuard, Shared, WriteGuard};
     pub use crate::signals::{HostSignals, with_host_signals, without_file_size_signal};
 }

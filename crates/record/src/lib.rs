@@ -35,6 +35,7 @@ pub mod internal {
     };
     pub use crate::filter::{DEFAULT_DEVICE_LEVEL, DEFAULT_MEMORY_BUDGET, Filter};
     pub use crate::integers::Integers;
+    pub use crate::layout::block::{LINE_WORDS, Prefix, Tally, checksum};
     pub use crate::layout::body::{Body, BodyWriter, EncodedBody};
     pub use crate::layout::header::{Anchor, Header};
     pub use crate::layout::note::{DeviceAnchor, Drawing, Note, SiteNote, Subject, ThreadCpu, Track};

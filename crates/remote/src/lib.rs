@@ -1,7 +1,8 @@
 //! Captures a running program from outside, by XProf's gRPC protocol.
 //!
 //! A [`CaptureService`] answers XProf's Capture Profile button, `python -m jax.collect_profile` and
-//! `tracewright capture`. A [`Capture`] is that last client, for our servers and for JAX's. Each runs on a
+//! `tracewright capture`. It also hands out snapshots of a flight recorder, to XProf and to `tracewright snapshot`.
+//! A [`Capture`] is the client behind `tracewright capture`, for our servers and for JAX's. Each runs on a
 //! thread of its own, so it works whether or not the program has an async runtime.
 //!
 //! ```
@@ -24,6 +25,12 @@ mod client;
 #[rustfmt::skip]
 mod proto;
 mod server;
+
+/// The interface for Tracewright's other crates. It is not public API, and may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::client::snapshots;
+}
 
 pub use client::{Capture, CaptureError};
 pub use server::CaptureService;

@@ -121,13 +121,11 @@ async fn xprof_gets_the_entry_that_it_saves_and_other_methods_are_unimplemented(
     assert_eq!((&*reply.tool_data[0].name, reply.xspace.len()), ("xplane.pb", 0));
     assert_eq!(names(&Space::decode(reply.tool_data[0].data.clone()).unwrap()).len(), 3);
 
-    for method in ["Monitor", "StartContinuousProfiling", "StopContinuousProfiling", "GetSnapshot"] {
-        let mut client = tonic::client::Grpc::new(served.channel().await);
-        client.ready().await.unwrap();
-        let path = format!("/tensorflow.ProfilerService/{method}").parse().unwrap();
-        let reply = client.unary::<(), (), _>(tonic::Request::new(()), path, tonic_prost::ProstCodec::default()).await;
-        assert_eq!(reply.unwrap_err().code(), Code::Unimplemented);
-    }
+    let mut client = tonic::client::Grpc::new(served.channel().await);
+    client.ready().await.unwrap();
+    let path = "/tensorflow.ProfilerService/Monitor".parse().unwrap();
+    let reply = client.unary::<(), (), _>(tonic::Request::new(()), path, tonic_prost::ProstCodec::default()).await;
+    assert_eq!(reply.unwrap_err().code(), Code::Unimplemented);
     // The blocking client works inside a runtime too.
     assert!(served.capture(Capture::lasting(SHORT)).is_ok());
 }

@@ -3,8 +3,9 @@
 use tracewright_controller::{ProfileOptions, Profiler, ProfilerController, ProfilerLock};
 use tracewright_record::internal::level_and_mask_options;
 
+use crate::flight::DEFAULT_RING_BYTES;
 use crate::recorded::Recorder;
-use crate::{Session, SessionError};
+use crate::{FlightRecorder, FlightRecorderBuilder, Session, SessionError};
 
 /// The options of a [`Session`].
 #[derive(Debug, Default)]
@@ -12,6 +13,7 @@ use crate::{Session, SessionError};
 pub struct SessionBuilder {
     options: ProfileOptions,
     omits_vitals: bool,
+    adopts_open_spans: bool,
     profilers: Vec<ProfilerController>,
 }
 
@@ -54,7 +56,19 @@ impl SessionBuilder {
     }
 
     pub(crate) fn start_under(self, lock: ProfilerLock) -> Session {
-        let recorder = Recorder::new(&self.options, !self.omits_vitals);
+        let recorder = Recorder::new(&self.options, !self.omits_vitals, self.adopts_open_spans);
         Session::of(self.options, recorder, self.profilers, lock)
     }
+}
+
+/// Has the session also show the spans that are open in a flight recorder when it starts.
+pub fn with_open_spans(session: SessionBuilder) -> SessionBuilder {
+    SessionBuilder { adopts_open_spans: true, ..session }
+}
+
+/// A flight recorder that records no more than this session would, in no more memory.
+pub fn flight_recorder_like(session: &SessionBuilder) -> FlightRecorderBuilder {
+    let &ProfileOptions { level, mask, device_level, memory_budget, .. } = &session.options;
+    let recorder = FlightRecorder::builder().level(level).mask(mask).device_level(device_level);
+    recorder.memory_budget(memory_budget.min(DEFAULT_RING_BYTES)).vitals(!session.omits_vitals)
 }

@@ -24,7 +24,7 @@ pub enum SessionError {
     /// The system would not start the thread that saves, or the one that samples counters.
     #[error("cannot start a thread to save profiles or sample counters: {0}; raise the limit on threads or memory")]
     Thread(io::Error),
-    /// What was named as the folder to save in is not one, such as a URL.
+    /// What was named as the folder to save in, or for a ring file, is not one, such as a URL.
     #[error("cannot save profiles there: {0}")]
     Folder(io::Error),
 }

@@ -25,6 +25,7 @@ mod error;
 mod flight;
 mod profile;
 mod recorded;
+mod recovered;
 mod report;
 mod save;
 mod session;
@@ -33,7 +34,9 @@ mod window;
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::flight::save_last_snapshot;
+    pub use crate::builder::{flight_recorder_like, with_open_spans};
+    pub use crate::flight::{Ending, end_flight, is_ring_running, snapshot_of_running_ring};
+    pub use crate::recovered::Recovered;
     pub use crate::report::{save_and_tell, tell};
     pub use crate::save::folder::{anchored, check_writable, local_path};
 }
@@ -41,7 +44,7 @@ pub mod internal {
 pub use builder::SessionBuilder;
 pub use device::{DeviceTimeline, Launch};
 pub use error::SessionError;
-pub use flight::{FlightRecorder, FlightRecorderBuilder, Triggers};
+pub use flight::{FlightRecorder, FlightRecorderBuilder, TriggerHandle, Triggers};
 pub use profile::Profile;
 pub use save::{SaveError, save_run};
 pub use session::Session;

@@ -17,6 +17,10 @@ pub struct Profile {
 }
 
 impl Profile {
+    pub(crate) fn of(space: Space) -> Self {
+        Self { space }
+    }
+
     pub(crate) fn finish(mut data: SpaceBuilder, stopped: Instant, options: &ProfileOptions) -> Self {
         if data.is_empty() {
             data.add_warning(why_empty(stopped.duration_since(data.origin()), options));
@@ -88,12 +92,12 @@ impl Profile {
 }
 
 #[cfg(unix)]
-fn host_name() -> String {
+pub(crate) fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into()
 }
 
 #[cfg(not(unix))]
-fn host_name() -> String {
+pub(crate) fn host_name() -> String {
     gethostname::gethostname().to_string_lossy().into()
 }
 

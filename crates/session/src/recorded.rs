@@ -1,11 +1,12 @@
 //! From the store to a profile: the profiler that records a session, and the writing that snapshots share with it.
 
 use std::io;
+use std::ops::Deref;
 use std::time::{Duration, Instant};
 
 use tracewright_controller::{ProfileOptions, Profiler, ProfilerError};
-use tracewright_record::internal::Filter;
-use tracewright_traceme::internal::{Capture, Lost, Plan, Records, Stocker, Thinning, advice};
+use tracewright_record::internal::{Decoder, Filter, Word};
+use tracewright_traceme::internal::{Allowance, Capture, Lost, Plan, Records, Stocker, advice};
 use tracewright_vitals::internal::Vitals;
 use tracewright_xplane::SpaceBuilder;
 use tracewright_xplane::internal::{Added, MAX_DISTINCT_NAMES, add_records, tally};
@@ -20,14 +21,23 @@ pub(crate) struct Recorder {
     options: ProfileOptions,
     running: Option<(Capture, Option<DeviceClocks>)>,
     wants_vitals: bool,
+    adopts_open_spans: bool,
     vitals: Option<io::Result<Vitals>>,
     stocker: Option<Stocker>,
     stopped: Option<Records>,
 }
 
 impl Recorder {
-    pub(crate) fn new(options: &ProfileOptions, wants_vitals: bool) -> Self {
-        Self { options: options.clone(), running: None, wants_vitals, vitals: None, stocker: None, stopped: None }
+    pub(crate) fn new(options: &ProfileOptions, wants_vitals: bool, adopts_open_spans: bool) -> Self {
+        Self {
+            options: options.clone(),
+            running: None,
+            wants_vitals,
+            adopts_open_spans,
+            vitals: None,
+            stocker: None,
+            stopped: None,
+        }
     }
 }
 
@@ -38,10 +48,15 @@ impl Profiler for Recorder {
 
     fn start(&mut self) -> Result<(), ProfilerError> {
         let plan = plan(&self.options);
-        self.vitals = (self.wants_vitals && plan.filter.level > 0).then(|| Vitals::start(MAX_VITALS, Thinning::Evenly));
+        self.vitals =
+            (self.wants_vitals && plan.filter.level > 0).then(|| Vitals::start(Allowance::of_session(MAX_VITALS)));
         self.stocker = (plan.filter.level > 0).then(Stocker::start).flatten();
         let clocks = plan.takes_devices.then(DeviceClocks::watch);
-        let capture = if plan.filter.level > 0 { Capture::start_with_cpu_times(plan) } else { Capture::start(plan) };
+        let capture = if plan.filter.level > 0 {
+            Capture::start_with_cpu_times(plan, self.adopts_open_spans)
+        } else {
+            Capture::start(plan)
+        };
         self.running = Some((capture, clocks));
         Ok(())
     }
@@ -49,7 +64,7 @@ impl Profiler for Recorder {
     fn stop(&mut self) -> Result<(), ProfilerError> {
         let Some((capture, clocks)) = self.running.take() else { return Ok(()) };
         let mut records = capture.stop();
-        clocks.inspect(|clocks| clocks.add_to(&mut records));
+        clocks.inspect(|clocks| records.add_notes(clocks.anchors()));
         if let Some(Ok(vitals)) = self.vitals.take_if(|vitals| vitals.is_ok()) {
             vitals.add_to(&mut records);
         }
@@ -92,26 +107,43 @@ pub(crate) fn write(
     } else {
         remedy
     };
-    let overwritten_before = records.overwritten_events;
+    let losses = Losses { lost, overwritten_events: records.overwritten_events, remedy };
     let clock = (options.level > 0).then(|| records.clock().into());
     let (decoder, origin) = records.into_decoder();
     let mut data = begin(origin);
-    let added = add_records(&mut data, decoder, origin);
+    decode_into(&mut data, decoder, origin, &losses);
+    tally(&mut data).clock = clock;
+    if options.level > 0 {
+        advice().into_iter().for_each(|warning| data.add_warning(warning));
+    }
+    data
+}
 
+/// What is missing from a recording's chunks.
+pub(crate) struct Losses<'a> {
+    pub(crate) lost: Lost,
+    pub(crate) overwritten_events: u64,
+    /// The advice for events that found no room.
+    pub(crate) remedy: &'a str,
+}
+
+/// Adds the events, with the counts and the warnings about them. `origin` is the moment that their times count from.
+pub(crate) fn decode_into<C: Deref<Target = [Word]>>(
+    data: &mut SpaceBuilder,
+    decoder: Decoder<C>,
+    origin: Instant,
+    Losses { lost, overwritten_events, remedy }: &Losses<'_>,
+) {
+    let added = add_records(data, decoder, origin);
     let unreported: u64 = added.devices.values().map(|device| device.unreported).sum();
-    let overwritten = overwritten_before + added.findings.hidden_events;
+    let overwritten = overwritten_events + added.findings.hidden_events;
     data.add_lost_events(lost.events + lost.stray_events + added.findings.unread_events + unreported);
     data.add_clipped_spans(added.findings.clipped_spans);
-    let tally = tally(&mut data);
-    tally.clock = clock;
+    let tally = tally(data);
     tally.overwritten_events = overwritten;
     tally.slept = added.findings.slept;
-
-    let advice = if options.level > 0 { advice() } else { Vec::new() };
-    let warnings =
-        counted_warnings(&lost, overwritten, &added, remedy).into_iter().chain(clock_warnings(&added)).chain(advice);
+    let warnings = counted_warnings(lost, overwritten, &added, remedy).into_iter().chain(clock_warnings(&added));
     warnings.for_each(|warning| data.add_warning(warning));
-    data
 }
 
 fn counted_warnings(lost: &Lost, overwritten: u64, added: &Added, remedy: &str) -> Vec<String> {
@@ -158,6 +190,11 @@ fn counted_warnings(lost: &Lost, overwritten: u64, added: &Added, remedy: &str) 
         "Events from before this snapshot's history",
         "A busy thread's history starts later than a quiet one's, and a span that reaches back beyond it is marked \
          partly_overwritten.",
+    );
+    warn(
+        findings.adopted_spans,
+        "Spans that were open before the start, from the flight recorder",
+        "They begin at the start, and open_before_start_ns says how long they had been open.",
     );
     warn(findings.clipped_spans, "Spans still open at stop", "They end there, and are marked open_at_stop.");
     warn(findings.backward_stamps, "Times that the clock went back", "The order is right, but not the durations.");

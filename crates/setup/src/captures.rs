@@ -4,13 +4,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use tracewright_counter_tracks::CounterTracks;
-use tracewright_session::internal::{anchored, check_writable, save_and_tell, save_last_snapshot, tell};
+use tracewright_session::internal::{Ending, anchored, check_writable, end_flight, save_and_tell, tell};
 use tracewright_session::{
-    FlightRecorder, FlightRecorderBuilder, Session, SessionBuilder, SessionError, StepWindow, Triggers,
+    FlightRecorder, FlightRecorderBuilder, Session, SessionBuilder, SessionError, StepWindow, TriggerHandle, Triggers,
 };
 
 use crate::InitError;
-use crate::variables::{Asked, DIR};
+use crate::variables::{Asked, DIR, RING};
 
 #[derive(Default)]
 pub(crate) struct Captures {
@@ -23,12 +23,23 @@ pub(crate) struct Captures {
 
 impl Captures {
     pub(crate) fn start(asked: &Asked) -> Result<Self, InitError> {
-        let listener = asked.address.as_deref().map(|address| listen(address, asked.memory_budget)).transpose()?;
-        let mut captures = Self { listener, ..Self::default() };
-        if let Some(log_dir) = asked.log_dir.as_deref().and_then(writable) {
+        let mut captures = Self::default();
+        let log_dir = asked.log_dir.as_deref().and_then(writable);
+        if asked.ring_folder.is_some() || (log_dir.is_some() && !asked.slow_spans.is_empty()) {
+            let name = if asked.ring_folder.is_some() { RING } else { DIR };
+            let started = flight_recorder(log_dir.as_deref(), asked).start();
+            captures.flight_recorder = Some(started.map_err(|cause| InitError::Session { name, cause })?);
+        }
+        // After the flight recorder, so that the first client finds it running.
+        captures.listener = asked.address.as_deref().map(|address| listen(address, asked.memory_budget)).transpose()?;
+        if let Some(log_dir) = log_dir {
             captures.start_saving_in(log_dir, asked).map_err(|cause| InitError::Session { name: DIR, cause })?;
         }
         Ok(captures)
+    }
+
+    pub(crate) fn trigger_handle(&self) -> TriggerHandle {
+        self.flight_recorder.as_ref().map(FlightRecorder::trigger_handle).unwrap_or_default()
     }
 
     fn start_saving_in(&mut self, log_dir: PathBuf, asked: &Asked) -> Result<(), SessionError> {
@@ -39,9 +50,6 @@ impl Captures {
         if let Some((skip, count)) = asked.steps {
             self.window = Some(session().capture_steps(skip, count, &log_dir)?);
         }
-        if !asked.slow_spans.is_empty() {
-            self.flight_recorder = Some(flight_recorder(&log_dir, asked).start()?);
-        }
         if asked.is_whole_run() {
             self.whole_run = Some((session().start()?, log_dir));
         }
@@ -49,13 +57,13 @@ impl Captures {
     }
 
     /// Each outcome is told on standard error.
-    pub(crate) fn save(self) {
+    pub(crate) fn save(self, ending: Ending) {
         if let Some((session, log_dir)) = self.whole_run
             && let Ok(profile) = session.stop()
         {
             let _ = save_and_tell(profile, &log_dir);
         }
-        self.flight_recorder.into_iter().for_each(save_last_snapshot);
+        self.flight_recorder.into_iter().for_each(|recorder| end_flight(recorder, ending));
         drop(self.window);
         drop(self.listener);
     }
@@ -68,10 +76,15 @@ fn configured(mut session: SessionBuilder, memory_budget: Option<usize>) -> Sess
     session.profiler(CounterTracks::new())
 }
 
-fn flight_recorder(log_dir: &Path, asked: &Asked) -> FlightRecorderBuilder {
-    let watch = |triggers: Triggers, (name, limit): &(String, _)| triggers.slow_span(name, *limit);
-    let mut recorder =
-        FlightRecorder::builder().triggers(asked.slow_spans.iter().fold(Triggers::saving_in(log_dir), watch));
+fn flight_recorder(log_dir: Option<&Path>, asked: &Asked) -> FlightRecorderBuilder {
+    let mut recorder = FlightRecorder::builder();
+    if let Some(log_dir) = log_dir {
+        let watch = |triggers: Triggers, (name, limit): &(String, _)| triggers.slow_span(name, *limit);
+        recorder = recorder.triggers(asked.slow_spans.iter().fold(Triggers::saving_in(log_dir), watch));
+    }
+    if let Some(folder) = &asked.ring_folder {
+        recorder = recorder.ring_file_in(folder);
+    }
     if let Some(level) = asked.level {
         recorder = recorder.level(level);
     }

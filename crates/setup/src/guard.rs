@@ -1,4 +1,7 @@
-use std::process;
+use std::{process, thread};
+
+use tracewright_session::TriggerHandle;
+use tracewright_session::internal::Ending;
 
 use crate::{InitError, endings};
 
@@ -9,15 +12,29 @@ use crate::{InitError, endings};
 pub struct InitGuard {
     /// `None` if nothing was started.
     process: Option<u32>,
+    trigger: TriggerHandle,
 }
 
 impl InitGuard {
     pub(crate) fn idle() -> Self {
-        Self { process: None }
+        Self { process: None, trigger: TriggerHandle::default() }
     }
 
-    pub(crate) fn active() -> Self {
-        Self { process: Some(process::id()) }
+    pub(crate) fn active(trigger: TriggerHandle) -> Self {
+        Self { process: Some(process::id()), trigger }
+    }
+
+    /// Has the flight recorder save a snapshot of this moment in the background, with `reason` among its warnings.
+    ///
+    /// `false` if it will not: the last snapshot was too recent, or no flight recorder saves any. One does with
+    /// `TRACEWRIGHT_DIR` and either `TRACEWRIGHT_RING` or `TRACEWRIGHT_SLOW`.
+    pub fn trigger(&self, reason: &str) -> bool {
+        self.trigger.trigger(reason)
+    }
+
+    /// A handle with which other threads, such as a watchdog's, can [`trigger`](Self::trigger).
+    pub fn trigger_handle(&self) -> TriggerHandle {
+        self.trigger.clone()
     }
 
     /// Also saves on Ctrl-C and SIGTERM, as `TRACEWRIGHT_SIGNALS=1` does. The process then dies of the signal,
@@ -40,7 +57,7 @@ impl InitGuard {
 impl Drop for InitGuard {
     fn drop(&mut self) {
         if self.process == Some(process::id()) {
-            endings::end();
+            endings::end(if thread::panicking() { Ending::Abrupt } else { Ending::Return });
         }
     }
 }

@@ -19,6 +19,7 @@ mod variables;
 
 use tracewright_controller::ProfilerLock;
 use tracewright_session::SessionError;
+pub use tracewright_session::TriggerHandle;
 use tracewright_session::internal::tell;
 use tracewright_tracing::TracingBridge;
 
@@ -37,7 +38,8 @@ use crate::variables::Asked;
 /// |---|---|
 /// | `TRACEWRIGHT_DIR=logs` | Captures the whole run's spans, counters and statistics, and saves them in this folder. |
 /// | with `TRACEWRIGHT_SKIP_STEPS=10`, `TRACEWRIGHT_STEPS=5` | Captures only those steps. |
-/// | with `TRACEWRIGHT_SLOW=request=250ms` | Runs a flight recorder instead of capturing the whole run, and saves when such a span takes longer. |
+/// | with `TRACEWRIGHT_SLOW=request=250ms` | Runs a flight recorder instead of capturing the whole run, and saves when such a span takes longer, or hangs. |
+/// | `TRACEWRIGHT_RING=/dev/shm/myapp` | Runs a flight recorder whose ring is in a file in this folder, and outlives a crash. With `TRACEWRIGHT_DIR`, snapshots and the rings of dead processes are saved there. |
 /// | `TRACEWRIGHT_LISTEN=127.0.0.1:9012` | Waits for XProf's captures. It needs the feature `remote`. |
 /// | `TRACEWRIGHT_LEVEL=3` | Records spans up to this level, instead of 2. A remote request has its own. |
 /// | `TRACEWRIGHT_MEMORY_BUDGET_MIB=64` | Bounds recording memory, instead of 256 MiB, or 16 MiB for a flight recorder. |
@@ -70,6 +72,8 @@ pub fn init() -> Result<InitGuard, InitError> {
     if !TracingBridge::is_installed() {
         TracingBridge::new().install().map_err(|cause| InitError::Bridge { name, cause })?;
     }
-    endings::adopt(Captures::start(&asked)?);
-    if asked.saves_on_signals { InitGuard::active().save_on_signals() } else { Ok(InitGuard::active()) }
+    let captures = Captures::start(&asked)?;
+    let guard = InitGuard::active(captures.trigger_handle());
+    endings::adopt(captures);
+    if asked.saves_on_signals { guard.save_on_signals() } else { Ok(guard) }
 }

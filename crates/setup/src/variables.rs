@@ -9,6 +9,7 @@ use tracewright_session::internal::{local_path, tell};
 use crate::InitError;
 
 pub(crate) const DIR: &str = "TRACEWRIGHT_DIR";
+pub(crate) const RING: &str = "TRACEWRIGHT_RING";
 const LISTEN: &str = "TRACEWRIGHT_LISTEN";
 const SKIP_STEPS: &str = "TRACEWRIGHT_SKIP_STEPS";
 const STEPS: &str = "TRACEWRIGHT_STEPS";
@@ -18,10 +19,11 @@ const MEMORY_BUDGET: &str = "TRACEWRIGHT_MEMORY_BUDGET_MIB";
 const SIGNALS: &str = "TRACEWRIGHT_SIGNALS";
 /// The controller reads it.
 const DISABLE: &str = "TRACEWRIGHT_DISABLE";
-const ALL: [&str; 9] = [DIR, LISTEN, SKIP_STEPS, STEPS, SLOW, LEVEL, MEMORY_BUDGET, SIGNALS, DISABLE];
+const ALL: [&str; 10] = [DIR, RING, LISTEN, SKIP_STEPS, STEPS, SLOW, LEVEL, MEMORY_BUDGET, SIGNALS, DISABLE];
 
 pub(crate) struct Asked {
     pub(crate) log_dir: Option<PathBuf>,
+    pub(crate) ring_folder: Option<PathBuf>,
     /// As `host:port`.
     pub(crate) address: Option<String>,
     /// How many to skip, and how many to capture.
@@ -39,7 +41,11 @@ impl Asked {
         let count =
             parsed(STEPS, "give a number of steps, from 1", |text| text.parse().ok().filter(|&count| count > 0))?;
         let asked = Self {
-            log_dir: log_dir()?,
+            log_dir: folder(
+                DIR,
+                "profiles cannot be saved at a URL; name a local or mounted folder, and copy them from there",
+            )?,
+            ring_folder: folder(RING, "a ring cannot be kept at a URL; name a local folder, such as /dev/shm/myapp")?,
             address: parsed(LISTEN, "give a port, or an address such as 127.0.0.1:9012", address)?,
             steps: skip.or(count).map(|_| (skip.unwrap_or(0), count.unwrap_or(u64::MAX))),
             slow_spans: parsed(SLOW, "give names and durations, such as request=250ms,batch=1s", limits)?
@@ -56,7 +62,7 @@ impl Asked {
             return Err(refusal(
                 LISTEN,
                 "TRACEWRIGHT_DIR alone captures the whole run, and a process runs one session at a time; \
-                 unset one of them, or add TRACEWRIGHT_SLOW or TRACEWRIGHT_STEPS",
+                 unset one of them, or add TRACEWRIGHT_RING, TRACEWRIGHT_SLOW or TRACEWRIGHT_STEPS",
             ));
         }
         if asked.address.is_some() && skip.is_some() && count.is_none() {
@@ -71,35 +77,37 @@ impl Asked {
 
     /// The variable that asks for a capture, if any does.
     pub(crate) fn variable(&self) -> Option<&'static str> {
-        self.log_dir.as_ref().map(|_| DIR).or(self.address.as_ref().map(|_| LISTEN))
+        let asking =
+            [(DIR, self.log_dir.is_some()), (RING, self.ring_folder.is_some()), (LISTEN, self.address.is_some())];
+        asking.into_iter().find(|&(_, is_set)| is_set).map(|(name, _)| name)
     }
 
     pub(crate) fn is_whole_run(&self) -> bool {
-        self.log_dir.is_some() && self.steps.is_none() && self.slow_spans.is_empty()
+        self.log_dir.is_some() && self.steps.is_none() && self.slow_spans.is_empty() && self.ring_folder.is_none()
     }
 }
 
 /// Says which variables do nothing: those that are misspelt, and those that only tune a capture when there is none.
 pub(crate) fn report_ineffective() {
-    let is_capturing = text(DIR).or(text(LISTEN)).is_some();
+    let is_capturing = text(DIR).or(text(RING)).or(text(LISTEN)).is_some();
     let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     for name in names.filter(|name| name.starts_with("TRACEWRIGHT_") && text(name).is_some()) {
         if !ALL.contains(&name.as_str()) {
             tell(format_args!("{name} is unknown, and is ignored; the variables are {}", ALL.join(", ")));
         } else if !is_capturing && [LEVEL, MEMORY_BUDGET, SIGNALS].contains(&name.as_str()) {
-            tell(format_args!("{name} has no effect without {DIR} or {LISTEN}"));
+            tell(format_args!("{name} has no effect without {DIR}, {RING} or {LISTEN}"));
         }
     }
 }
 
-fn log_dir() -> Result<Option<PathBuf>, InitError> {
-    let Some(value) = env::var_os(DIR).filter(|value| !value.is_empty()).map(PathBuf::from) else { return Ok(None) };
+fn folder(name: &'static str, remedy_for_url: &'static str) -> Result<Option<PathBuf>, InitError> {
+    let Some(value) = env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from) else { return Ok(None) };
     let remedy = if value.starts_with("~") {
         "there is no home folder for ~ to stand for; set HOME or give the full path"
     } else {
-        "profiles cannot be saved at a URL; name a local or mounted folder, and copy them from there"
+        remedy_for_url
     };
-    local_path(&value).map(Some).map_err(|_| refusal(DIR, remedy))
+    local_path(&value).map(Some).map_err(|_| refusal(name, remedy))
 }
 
 fn text(name: &str) -> Option<String> {

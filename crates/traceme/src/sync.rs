@@ -3,12 +3,12 @@
 #[cfg(not(tracewright_loom))]
 pub(crate) use {
     std::sync::atomic::{AtomicU64, AtomicUsize},
-    tracewright_process::internal::{Guard, Lock},
+    tracewright_process::internal::{Guard, Lock, SharedPages},
 };
 
 #[cfg(tracewright_loom)]
 pub(crate) use {
-    self::model::{Guard, Lock},
+    self::model::{Guard, Lock, SharedPages},
     loom::sync::atomic::{AtomicU64, AtomicUsize},
 };
 
@@ -18,6 +18,23 @@ mod model {
     use tracewright_process::internal::Rank;
 
     pub(crate) type Guard<T> = loom::sync::MutexGuard<'static, T>;
+
+    /// Loom's words cannot live in a file, so a model never has one of these.
+    #[derive(Debug)]
+    #[allow(unnameable_types)]
+    pub enum SharedPages {}
+
+    impl SharedPages {
+        pub(crate) fn release_memory(&self, _: std::ops::Range<usize>) {}
+    }
+
+    impl std::ops::Deref for SharedPages {
+        type Target = [loom::sync::atomic::AtomicU64];
+
+        fn deref(&self) -> &Self::Target {
+            match *self {}
+        }
+    }
 
     pub(crate) struct Lock<T>(loom::sync::Mutex<T>);
 

@@ -114,7 +114,7 @@ fn threads_racing_for_the_last_room_lose_nothing_uncounted() {
 
 /// It holds four chunks, of one [`filler`] each.
 fn small_ring(limits: &[(String, Duration)]) -> Ring {
-    Ring::start(Plan { memory_budget: 5600, ..Plan::default() }, Duration::MAX, limits)
+    Ring::start(Plan { memory_budget: 5600, ..Plan::default() }, Duration::MAX, limits, None)
 }
 
 fn filler(name: &str) {

@@ -23,7 +23,7 @@ const MANY: u64 = 100_000;
 
 fn ring_with(bytes: usize, max_age: Duration, limits: &[(&str, Duration)]) -> Ring {
     let limits: Vec<_> = limits.iter().map(|&(name, limit)| (name.into(), limit)).collect();
-    Ring::start(Plan { memory_budget: bytes, ..Plan::default() }, max_age, &limits)
+    Ring::start(Plan { memory_budget: bytes, ..Plan::default() }, max_age, &limits, None)
 }
 
 fn ring() -> Ring {
@@ -296,7 +296,7 @@ fn any_kind_of_span_over_its_limit_raises_the_alarm_once_and_is_marked() {
         slow();
         // The ring turns over before anyone looks, and a second cause comes.
         churn(MANY);
-        assert!(!ring.raise("too soon".into()));
+        assert!(!ring.handle().raise("too soon".into()));
 
         let (alarm, mut culprits) = (ring.take_alarm().unwrap(), Vec::new());
         alarm

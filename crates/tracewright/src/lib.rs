@@ -24,6 +24,7 @@
 //! | capture from code | [`Session`] |
 //! | capture some steps | [`SessionBuilder::capture_steps`] |
 //! | record for ever, and keep the slow request | [`FlightRecorder`], [`Triggers`] |
+//! | keep what a server was doing when it crashed or was killed | [`FlightRecorderBuilder::ring_file_in`] |
 //! | capture a whole run when `TRACEWRIGHT_DIR` is set | [`init`] |
 //! | show a backend's asynchronous work | [`DeviceTimeline`], [`annotated_trace_me!`] |
 //! | say where the time went, why a request was slow or what changed | [`analysis`] |
@@ -73,7 +74,7 @@ pub use tracewright_controller::{Profiler, ProfilerError, SpaceBuilder};
 pub use tracewright_counter_tracks::CounterTracks;
 pub use tracewright_session::{
     DeviceTimeline, FlightRecorder, FlightRecorderBuilder, Launch, Profile, SaveError, Session, SessionBuilder,
-    SessionError, StepWindow, Triggers, save_run,
+    SessionError, StepWindow, TriggerHandle, Triggers, save_run,
 };
 pub use tracewright_setup::{InitError, InitGuard, init};
 pub use tracewright_stats_export::stats;

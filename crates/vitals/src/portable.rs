@@ -2,7 +2,7 @@
 
 use std::io;
 
-use tracewright_traceme::internal::{Records, Thinning};
+use tracewright_traceme::internal::{Allowance, Records};
 
 /// Samples nothing.
 #[derive(Debug)]
@@ -14,7 +14,7 @@ impl Vitals {
     /// # Errors
     ///
     /// Never on this system.
-    pub fn start(_allowance: usize, _thinning: Thinning) -> io::Result<Self> {
+    pub fn start(_allowance: Allowance) -> io::Result<Self> {
         Ok(Self(()))
     }
 

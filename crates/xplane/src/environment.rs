@@ -17,6 +17,7 @@ const LOST_EVENTS: &str = "tracewright_lost_events";
 const OVERWRITTEN_EVENTS: &str = "tracewright_overwritten_events";
 const CLIPPED_SPANS: &str = "tracewright_clipped_spans";
 const CLOCK: &str = "tracewright_clock";
+const RECOVERED: &str = "tracewright_recovered";
 /// Followed by `<id>:<1 if it has spans, else 0>:<name>`.
 const THREAD_CPU: &str = "tracewright_thread_cpu_ns:";
 
@@ -36,6 +37,8 @@ pub struct Tally {
     pub threads: Vec<ThreadCpu>,
     /// Time within the capture that [`Instant`](std::time::Instant) did not count.
     pub slept: Duration,
+    /// Whether it was read from the ring file of a process that had died.
+    pub is_recovered: bool,
 }
 
 pub(crate) fn plane(id: i64, ran: Option<Range<SystemTime>>, tally: Tally) -> Plane {
@@ -44,7 +47,7 @@ pub(crate) fn plane(id: i64, ran: Option<Range<SystemTime>>, tally: Tally) -> Pl
     let times = ran.into_iter().flat_map(|ran| [(START, unix_nanos(ran.start)), (STOP, unix_nanos(ran.end))]);
     let counts = [(FORMAT, FORMAT_VERSION), (LOST_EVENTS, tally.lost_events), (CLIPPED_SPANS, tally.clipped_spans)];
     let overwritten = (tally.overwritten_events > 0).then_some((OVERWRITTEN_EVENTS, tally.overwritten_events));
-    for (name, value) in times.chain(counts).chain(overwritten) {
+    for (name, value) in times.chain(counts).chain(overwritten).chain(tally.is_recovered.then_some((RECOVERED, 1))) {
         add(&mut tables, name.into(), Stored::Uint64Value(value));
     }
     if let Some(clock) = tally.clock {
@@ -98,6 +101,11 @@ impl Space {
     /// Spans that were still open when the capture stopped.
     pub fn clipped_spans(&self) -> u64 {
         self.environment_number(CLIPPED_SPANS).unwrap_or(0)
+    }
+
+    /// Whether it was recovered from the ring file of a process that had died. Its stop is then that process's end.
+    pub fn is_recovered(&self) -> bool {
+        self.environment_number(RECOVERED) == Some(1)
     }
 
     /// The clock behind the host's spans, if the file says: `tsc`, `cntvct` or `os`.

@@ -5,11 +5,10 @@ use tracewright_xplane::Space;
 use super::cause::{Case, Examined};
 use super::examine::Examination;
 use super::excess::grown_paths;
-use super::step::arguments_as_text;
 use super::typical::Comparison;
 use super::{Cause, Relation, SlowStep, Usage, suspects};
 use crate::question::Answers;
-use crate::timeline::{Owners, is_clipped};
+use crate::timeline::{Owners, arguments_as_text, is_clipped};
 use crate::vitals::Vitals;
 
 pub(super) fn all(

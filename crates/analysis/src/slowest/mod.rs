@@ -25,6 +25,7 @@ pub use self::cause::Cause;
 pub use self::step::{PathExcess, Relation, SlowStep, Suspect};
 use self::typical::Comparison;
 pub use self::usage::Usage;
+pub use crate::open::{OpenSpan, ThreadState};
 use crate::question::Answers;
 use crate::summary::{StepSummary, ThreadTime};
 use crate::timeline::{Owners, Phase, Step, StepFilter, Survey};
@@ -62,6 +63,8 @@ pub struct Slowest {
     pub steps: Vec<StepSummary>,
     /// A snapshot's trigger, and then by excess. No other step is here unless it is longer than the typical one.
     pub slowest: Vec<SlowStep>,
+    /// Where each thread was at the end. It is empty if the first of [`slowest`](Self::slowest) had ended by then.
+    pub open_spans: Vec<OpenSpan>,
     /// The whole capture's CPU time, busiest first. Only our captures on Linux have it.
     pub threads: Vec<ThreadTime>,
     #[cfg_attr(feature = "serde", serde(skip))]
@@ -116,10 +119,14 @@ impl Slowest {
         let trigger = steps.all.iter().filter(is_measured).find(|step| step.is_trigger && step.answer.is_matched);
         let slow: Vec<_> = trigger.map(compare).into_iter().chain(slow).take(options.top).collect();
 
+        let slowest = explain::all(&slow, space, &owners, answers.as_ref());
+        let may_be_hung = space.clipped_spans() > 0 && slowest.first().is_none_or(|step| step.is_clipped);
+
         Ok(Self {
             health: owners.survey.health.clone(),
             steps: StepSummary::of(owners.survey, answers.as_ref(), false),
-            slowest: explain::all(&slow, space, &owners, answers.as_ref()),
+            slowest,
+            open_spans: if may_be_hung { OpenSpan::all(&owners.survey.threads, space) } else { Vec::new() },
             threads: ThreadTime::of(space),
             question: options.question.clone(),
         })

@@ -1,11 +1,7 @@
 //! What is said of one slow step.
 
-use tracewright_record::internal::value_as_text;
-use tracewright_xplane::Event;
-
 use super::{Cause, Usage};
 use crate::SpanPath;
-use crate::timeline::program_arguments;
 
 /// One step, set against the typical one.
 #[derive(Clone, Debug)]
@@ -68,11 +64,6 @@ pub struct Suspect {
     pub arguments: Vec<(String, String)>,
     /// How much of the wait it was open for.
     pub overlap_ps: u64,
-}
-
-pub(super) fn arguments_as_text(events: &[Event<'_>]) -> Vec<(String, String)> {
-    let arguments = events.iter().flat_map(program_arguments);
-    arguments.filter_map(|(key, value)| Some((key.into(), value_as_text(value)?.into()))).collect()
 }
 
 /// One path's part in a slow step.

@@ -1,9 +1,11 @@
 use tracewright_record::internal::keys::REQUEST_IDS;
 
-use super::{Cause, PathExcess, Relation, SlowStep, Slowest, Suspect, Usage};
+use super::{Cause, OpenSpan, PathExcess, Relation, SlowStep, Slowest, Suspect, Usage};
 use crate::Question;
 use crate::summary::{StepSummary, ThreadTime};
-use crate::text::{self, Label, MAX_ARGUMENT_CHARS, Page, Table, as_text, in_group, percent, shortened, time};
+use crate::text::{
+    self, Label, MAX_ARGUMENT_CHARS, Page, Table, as_text, in_group, listed_arguments, percent, shortened, time,
+};
 
 as_text!(Slowest);
 
@@ -12,11 +14,20 @@ impl Slowest {
         // The span that a snapshot was saved for comes before everything else.
         let (trigger, rest) = self.slowest.split_at(self.slowest.first().map_or(0, |step| step.is_trigger.into()));
         for step in trigger {
-            step.write(&self.question, page);
+            step.write_verdict(&self.question, page);
+            self.write_open_spans(page);
+            step.write_details(page);
             page.line(text::PLAIN, "");
         }
         self.health.write(page);
-        rest.iter().for_each(|step| step.write(&self.question, page));
+        if trigger.is_empty() && !self.open_spans.is_empty() {
+            page.line(text::PLAIN, "");
+            self.write_open_spans(page);
+        }
+        for step in rest {
+            step.write_verdict(&self.question, page);
+            step.write_details(page);
+        }
         if self.steps.iter().all(|times| times.count == 1) {
             page.paragraph(text::PLAIN, "No two steps have the same name, so there is no typical one to compare with.");
         } else if self.slowest.is_empty() {
@@ -26,10 +37,17 @@ impl Slowest {
         StepSummary::write_hints(&self.steps, page);
         ThreadTime::write_all(&self.threads, page);
     }
+
+    fn write_open_spans(&self, page: &mut Page) {
+        if !self.open_spans.is_empty() {
+            page.line(text::HEADING, "still open at the end");
+            OpenSpan::write_all(&self.open_spans, page);
+        }
+    }
 }
 
 impl SlowStep {
-    fn write(&self, question: &Question, page: &mut Page) {
+    fn write_verdict(&self, question: &Question, page: &mut Page) {
         let thread = &self.thread;
         let [duration, excess] = [self.duration_ps, self.excess_ps].map(time);
         let comparison = match (self.typical_ps.map(time), self.excess_ps) {
@@ -40,10 +58,7 @@ impl SlowStep {
         let title = in_group(&self.title(), self.group.as_deref(), question);
         let basis = question.per.as_ref().map(|key| format!(" for its {key}")).unwrap_or_default();
         page.paragraph(text::HEADING, &format!("{title}: {duration}, {comparison}{basis}"));
-        let mut relations = Relation::ALL;
-        if let Some(culprit @ &PathExcess { relation: blamed, .. }) = self.culprit.as_ref()
-            && (blamed != Relation::Inside || self.is_trigger)
-        {
+        if let Some(culprit @ &PathExcess { relation: blamed, .. }) = self.named_culprit() {
             let lead = match blamed {
                 Relation::QueueWait => "the queue wait before ",
                 Relation::QueuedBehind => "the queue wait behind ",
@@ -59,14 +74,11 @@ impl SlowStep {
                 beside.map(|other| format!("; meanwhile, elsewhere: {}, by {}", other.path, time(other.excess_ps)));
             let (path, excess) = (&culprit.path, time(culprit.excess_ps));
             page.line(text::WARNING, &format!("grew most: {lead}{path}, by {excess}{}", beside.unwrap_or_default()));
-            let is_about_queues = |relation| matches!(relation, Relation::QueueWait | Relation::QueuedBehind);
-            relations
-                .sort_by_key(|&relation| relation != blamed && !(is_about_queues(relation) && is_about_queues(blamed)));
         }
         let notes =
             [(self.is_trigger, "; over the flight recorder's limit"), (self.is_clipped, "; still open at stop")];
         let notes: String = notes.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note).collect();
-        page.line(text::PLAIN, &format!("on {thread}{notes}{}", list(&self.arguments)));
+        page.line(text::PLAIN, &format!("on {thread}{notes}{}", listed_arguments(&self.arguments)));
         if self.is_partly_overwritten {
             page.line(
                 text::WARNING,
@@ -82,8 +94,22 @@ impl SlowStep {
             let overlap = time(*overlap_ps);
             page.line(
                 text::PLAIN,
-                &format!("suspect: {path}, open for {overlap} of the wait, on {thread}{}", list(arguments)),
+                &format!("suspect: {path}, open for {overlap} of the wait, on {thread}{}", listed_arguments(arguments)),
             );
+        }
+    }
+
+    fn named_culprit(&self) -> Option<&PathExcess> {
+        self.culprit.as_ref().filter(|culprit| culprit.relation != Relation::Inside || self.is_trigger)
+    }
+
+    /// The tables, with the culprit's first.
+    fn write_details(&self, page: &mut Page) {
+        let mut relations = Relation::ALL;
+        if let Some(&PathExcess { relation: blamed, .. }) = self.named_culprit() {
+            let is_about_queues = |relation| matches!(relation, Relation::QueueWait | Relation::QueuedBehind);
+            relations
+                .sort_by_key(|&relation| relation != blamed && !(is_about_queues(relation) && is_about_queues(blamed)));
         }
         if let (Some(usage), Some((typical_ps, typical))) = (self.usage, self.typical_ps.zip(self.typical_usage)) {
             write_usage([("this step", self.duration_ps, usage), ("typical", typical_ps, typical)], page);
@@ -132,10 +158,6 @@ impl SlowStep {
         }
         table.write(page);
     }
-}
-
-fn list(arguments: &[(String, String)]) -> String {
-    arguments.iter().map(|(key, value)| format!("; {key} = {}", shortened(value, MAX_ARGUMENT_CHARS))).collect()
 }
 
 fn word(cause: Cause) -> &'static str {

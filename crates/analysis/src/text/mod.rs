@@ -38,6 +38,11 @@ pub(crate) fn shortened(text: &str, max_chars: usize) -> String {
     format!("{text:.max_chars$}{}", text.chars().nth(max_chars).map_or("", |_| "…"))
 }
 
+/// Arguments to go at the end of a line, each after a semicolon.
+pub(crate) fn listed_arguments(arguments: &[(String, String)]) -> String {
+    arguments.iter().map(|(key, value)| format!("; {key} = {}", shortened(value, MAX_ARGUMENT_CHARS))).collect()
+}
+
 /// A name, with its group if the question makes groups.
 pub(crate) fn in_group(name: &str, group: Option<&str>, question: &Question) -> String {
     match (&question.group_by, group) {

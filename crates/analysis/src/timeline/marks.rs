@@ -176,8 +176,15 @@ impl Marks {
 
 /// The arguments that an event's program gave it.
 pub(crate) fn program_arguments<'a>(event: &Event<'a>) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
-    const MARKS: [&str; 4] = [keys::STEP_NUMBER, keys::OPEN_AT_STOP, keys::PARTLY_OVERWRITTEN, keys::TRIGGER];
+    const MARKS: [&str; 5] =
+        [keys::STEP_NUMBER, keys::OPEN_AT_STOP, keys::OPEN_BEFORE_START, keys::PARTLY_OVERWRITTEN, keys::TRIGGER];
     event.arguments().filter(|(key, _)| !(key.starts_with('_') || MARKS.contains(key) || keys::USAGE.contains(key)))
+}
+
+/// The same for several events, as text.
+pub(crate) fn arguments_as_text(events: &[Event<'_>]) -> Vec<(String, String)> {
+    let arguments = events.iter().flat_map(program_arguments);
+    arguments.filter_map(|(key, value)| Some((key.into(), value_as_text(value)?.into()))).collect()
 }
 
 /// An argument's value, if it is a number.

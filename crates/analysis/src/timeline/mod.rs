@@ -14,7 +14,7 @@ mod ties;
 
 pub(crate) use self::anchors::{Role, is_clipped};
 pub(crate) use self::links::Link;
-pub(crate) use self::marks::{number, program_arguments};
+pub(crate) use self::marks::{arguments_as_text, number, program_arguments};
 pub(crate) use self::nesting::{Coverage, Nesting};
 pub(crate) use self::owners::{Owners, Ownership, Trail};
 pub(crate) use self::steps::{Phase, Step, StepFilter, StepKind, Steps};

@@ -52,7 +52,7 @@ impl<'a> Span<'a> {
 }
 
 impl<'a> Thread<'a> {
-    pub(super) fn all(space: &'a Space) -> Vec<Self> {
+    pub(crate) fn all(space: &'a Space) -> Vec<Self> {
         let mut threads = Vec::new();
         for (plane_index, plane) in
             space.planes().iter().enumerate().filter(|(_, plane)| plane.name() != THREAD_VITALS_PLANE)

@@ -1,14 +1,11 @@
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use tracewright_remote::Capture;
-use tracewright_xplane::Space;
 
-use crate::capturing::{check_writable, ending_on_signals, positive_duration, save};
+use crate::capturing::{check_writable, distinct, ending_on_signals, positive_duration, save_those_that_answered};
 use crate::progress::Progress;
-use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(after_help = "A program waits for captures if it was started with TRACEWRIGHT_LISTEN, or has called \
@@ -44,9 +41,7 @@ fn bits(text: &str) -> Result<u64> {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     check_writable(&arguments.output)?;
-    let mut seen = HashSet::new();
-    let addresses = arguments.addresses.iter().map(|address| address.trim());
-    let addresses: Vec<_> = addresses.filter(|address| !address.is_empty() && seen.insert(*address)).collect();
+    let addresses = distinct(&arguments.addresses);
     let capture = Capture::lasting(arguments.duration).delay(arguments.delay).end_when(ending_on_signals()?);
 
     let progress = Progress::start();
@@ -54,17 +49,5 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let outcomes =
         capture.level(arguments.level).mask(arguments.mask).device_level(arguments.device_level).run(&addresses);
     drop(progress);
-
-    let mut hosts = Vec::new();
-    for (address, outcome) in addresses.iter().zip(outcomes) {
-        match outcome {
-            Ok(space) => hosts.push(space),
-            Err(error) => terminal::tell(&format!("error: {address}: {error}")),
-        }
-    }
-    ensure!(!hosts.is_empty(), "no host gave a profile, so nothing was saved");
-    hosts.iter_mut().for_each(|space| _ = space.drop_shortest_events(Space::MAX_FILE_BYTES));
-    save(&hosts, &arguments.output)?;
-    ensure!(hosts.len() == addresses.len(), "the run has only {} of the {} hosts", hosts.len(), addresses.len());
-    Ok(())
+    save_those_that_answered(&addresses, outcomes, &arguments.output)
 }

@@ -2,7 +2,9 @@ pub mod capture;
 pub mod convert;
 pub mod diff;
 pub mod listen;
+pub mod recover;
 pub mod slowest;
+pub mod snapshot;
 pub mod summary;
 
 use std::path::PathBuf;

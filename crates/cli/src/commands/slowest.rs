@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use tracewright_analysis::slowest::{SlowStep, SlowestOptions};
+use tracewright_analysis::slowest::{OpenSpan, SlowStep, SlowestOptions};
 use tracewright_analysis::summary::{StepSummary, ThreadTime};
 use tracewright_analysis::{Health, Slowest};
 
@@ -31,6 +31,7 @@ struct Json<'a> {
     run: String,
     hosts: Vec<OnHost<'a, Health>>,
     slowest: Vec<OnHost<'a, SlowStep>>,
+    open_spans: Vec<OnHost<'a, OpenSpan>>,
     steps: Vec<OnHost<'a, StepSummary>>,
     threads: Vec<OnHost<'a, ThreadTime>>,
 }
@@ -59,6 +60,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             run: run.path.display().to_string(),
             hosts: by_host(each(), |result| std::slice::from_ref(&result.health)),
             slowest: by_host(each(), |result| &result.slowest),
+            open_spans: by_host(each(), |result| &result.open_spans),
             steps: by_host(each(), |result| &result.steps),
             threads: by_host(each(), |result| &result.threads),
         });

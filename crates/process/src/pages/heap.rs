@@ -1,7 +1,8 @@
 //! The portable stand-in for mapped pages: buffers from the heap.
 
+use std::convert::Infallible;
 use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::sync::atomic::AtomicU64;
 
 use super::Zeroable;
@@ -65,5 +66,24 @@ impl<T: Zeroable> Slab<T> {
     /// A buffer of `len` items.
     pub fn cut(&mut self, len: usize, headroom_bytes: usize) -> Option<Pages<T>> {
         Pages::new(len, headroom_bytes)
+    }
+}
+
+/// This system maps no file, so there is never one of these.
+#[derive(Debug)]
+pub struct SharedPages(Infallible);
+
+impl SharedPages {
+    /// Cannot be called.
+    pub fn release_memory(&self, _words: Range<usize>) {
+        match self.0 {}
+    }
+}
+
+impl Deref for SharedPages {
+    type Target = [AtomicU64];
+
+    fn deref(&self) -> &[AtomicU64] {
+        match self.0 {}
     }
 }

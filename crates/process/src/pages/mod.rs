@@ -8,13 +8,18 @@
 mod heap;
 #[cfg(all(target_os = "linux", not(tracewright_portable)))]
 mod mapped;
+#[cfg(all(target_os = "linux", not(tracewright_portable)))]
+mod shared;
 
 use std::sync::atomic::AtomicU64;
 
 #[cfg(not(all(target_os = "linux", not(tracewright_portable))))]
-pub use self::heap::{Pages, Slab, is_address_space_limited, page_bytes};
+pub use self::heap::{Pages, SharedPages, Slab, is_address_space_limited, page_bytes};
 #[cfg(all(target_os = "linux", not(tracewright_portable)))]
-pub use self::mapped::{Pages, Slab, is_address_space_limited, page_bytes};
+pub use self::{
+    mapped::{Pages, Slab, is_address_space_limited, page_bytes},
+    shared::SharedPages,
+};
 
 /// What [`Pages`] can hold.
 ///

@@ -32,6 +32,16 @@ impl Devices {
         }
     }
 
+    /// Gives each device an anchor at `stamp`, as if its clock had kept its mean rate since its last anchor.
+    pub(super) fn extend_to(&mut self, stamp: u64) {
+        for Device { anchors, .. } in self.0.values_mut() {
+            let ((first_stamp, first_ticks), (last_stamp, last_ticks)) = (anchors[0], anchors[anchors.len() - 1]);
+            let scaled = u128::from(last_ticks - first_ticks) * u128::from(stamp.saturating_sub(last_stamp));
+            let ticks = scaled.checked_div((last_stamp - first_stamp).into()).and_then(|ticks| ticks.try_into().ok());
+            anchors.extend(ticks.map(|ticks| (stamp.max(last_stamp), last_ticks.saturating_add(ticks))));
+        }
+    }
+
     pub(super) fn get(&self, id: u64) -> Option<&Device> {
         self.0.get(&id)
     }

@@ -8,7 +8,7 @@ use super::sink::PlainSpan;
 use super::timescale::Timescale;
 use super::tracks::Point;
 use super::{DeviceWork, Event, Findings, PlainSpans, Sample, Sink, Window, text_form};
-use crate::internal::keys::{BEGAN_AT, PRODUCED_AFTER};
+use crate::internal::keys::{BEGAN_AT, OPEN_BEFORE_START, PRODUCED_AFTER};
 use crate::layout::values::Values;
 use crate::layout::{Address, Head, Kind, Word};
 use crate::thread::thread;
@@ -93,6 +93,9 @@ impl Emitter {
         thread: &mut ThreadState,
         sink: &mut impl Sink,
     ) -> usize {
+        if first < self.window.first_own_address {
+            return 0;
+        }
         let before_trigger = self.window.trigger.and_then(|trigger| trigger.0.checked_sub(first.0));
         let most = before_trigger.map_or(MAX_PLAIN_SPANS, |words| (words / 2).min(MAX_PLAIN_SPANS as u64) as usize);
         let earliest = thread.horizon.max(self.window.not_before.unwrap_or(0)).max(1);
@@ -139,6 +142,10 @@ impl Emitter {
         if kind == Kind::Sample {
             return self.emit_sample(record, sink);
         }
+        let is_adopted = record.address < self.window.first_own_address;
+        if is_adopted && (1..=self.window.start.stamp).contains(&record.second) {
+            return;
+        }
         if self.window.hides(kind, record.second, thread.horizon) {
             self.findings.hidden_events += 1;
             return;
@@ -156,9 +163,23 @@ impl Emitter {
         let end = Some(record.second).filter(|&end| end != 0 && end <= self.window.stop.stamp);
         if kind == Kind::DeviceWork {
             self.emit_device_work(end.is_some(), sink);
+        } else if is_adopted && record.begin < self.window.start.stamp {
+            let at_start = self.clip_at_start(record, began_at);
+            self.emit_event(&at_start, None, end, amendment_words > 0, thread, sink);
         } else {
             self.emit_event(record, began_at, end, amendment_words > 0, thread, sink);
         }
+    }
+
+    /// Moves an adopted span's begin to the start, and adds an argument that says how much earlier it really was.
+    #[cold]
+    fn clip_at_start<'a>(&mut self, record: &Reading<'a>, began_at: Option<u64>) -> Reading<'a> {
+        let ticks = self.window.start.stamp.saturating_sub(began_at.unwrap_or(record.begin));
+        self.fill_site_keys(record.head);
+        self.findings.adopted_spans += 1;
+        self.values.push(&OPEN_BEFORE_START.into());
+        self.values.push(&Value::Uint((ticks as f64 * self.window.nanos_per_tick) as u64));
+        Reading { begin: self.window.start.stamp, ..*record }
     }
 
     /// A record may leave out its last values, and an amendment's pairs must not be taken for those.

@@ -38,6 +38,8 @@ pub struct Findings {
     pub events: u64,
     /// Spans that were still open at stop.
     pub clipped_spans: u64,
+    /// Spans that were open before the start.
+    pub adopted_spans: u64,
     /// Times at which the clock had gone back.
     pub backward_stamps: u64,
     /// Events that are left out for being older than a ring's history.
@@ -68,6 +70,9 @@ impl<C: Deref<Target = [Word]>> Decoder<C> {
         let mut findings = Findings::default();
         let chunks = Chunks::new(chunks, &mut descriptions, &mut findings);
         descriptions.devices.sort();
+        if window.is_recovered {
+            descriptions.devices.extend_to(window.stop.stamp);
+        }
 
         let anchors = std::mem::take(&mut descriptions.anchors);
         let scale = Timescale::new(window.start, window.stop, anchors, window.nanos_per_tick);

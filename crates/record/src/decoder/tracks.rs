@@ -19,8 +19,8 @@ pub(super) struct Tracks {
 struct Progress {
     track: Track,
     has_points: bool,
-    /// For a track of rates: its last sample, and the rate that led up to that sample.
     last_sample: Option<Point>,
+    /// For a track of rates, the rate that led up to its last sample.
     last_rate: Option<f64>,
 }
 
@@ -40,6 +40,10 @@ impl Tracks {
     /// Everything is sampled once more for a snapshot, just after its moment, and that round is drawn at its end.
     pub(super) fn point(&mut self, id: u32, sample: Point, count: u64, window: &Window) -> Option<(&Track, Point)> {
         let progress = self.by_id.get_mut(&id)?;
+        // A process that dies while its samples are being thinned leaves some of them twice.
+        if progress.last_sample.is_some_and(|last| sample.stamp < last.stamp) {
+            return None;
+        }
         let closing_round = &mut self.closing_rounds[usize::from(progress.track.subject != Subject::Counter)];
         let is_late = sample.stamp > window.stop.stamp;
         let point = match &mut progress.track.drawing {
@@ -52,6 +56,7 @@ impl Tracks {
                 Point { value: added / count.wrapping_sub(mem::replace(last_count, count)) as f64, ..sample }
             }
         };
+        progress.last_sample = Some(sample);
         if !mem::replace(&mut progress.has_points, true) {
             // The viewer would draw tracks of one name as one.
             while !self.names_in_use.insert(progress.track.name.clone()) {

@@ -24,6 +24,11 @@ pub struct Window {
     pub horizons: BTreeMap<u64, u64>,
     /// The event that the snapshot is about.
     pub trigger: Option<Address>,
+    /// Records below this address are *adopted*: a ring had them before the recording started. Only those that were
+    /// open at the start are shown.
+    pub first_own_address: Address,
+    /// Whether the process has died, so that nobody could read its devices' clocks at the stop.
+    pub is_recovered: bool,
 }
 
 impl Window {

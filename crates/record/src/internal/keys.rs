@@ -2,6 +2,8 @@
 
 /// The capture's end stands in for the span's own.
 pub const OPEN_AT_STOP: &str = "open_at_stop";
+/// The span began this many nanoseconds before the capture, whose start stands in for the span's own.
+pub const OPEN_BEFORE_START: &str = "open_before_start_ns";
 /// A ring had overwritten some of the events inside the span.
 pub const PARTLY_OVERWRITTEN: &str = "partly_overwritten";
 /// The span is the one over a flight recorder's limit that this snapshot is about.

@@ -24,3 +24,6 @@ pub const PRESSURES: [&str; 3] = ["vitals/cpu_pressure", "vitals/memory_pressure
 /// A thread's time on a CPU, the part of that time outside the kernel, and its time runnable. The name of a
 /// thread's track is one of these, the system's id of the thread and the thread's name, with spaces between.
 pub const OF_THREADS: [&str; 3] = ["cpu", "user", "runnable"];
+
+/// With more busy threads than this, they take turns at being sampled.
+pub const MAX_BUSY_IN_A_ROUND: usize = 16;

@@ -2,16 +2,22 @@
 //!
 //! It names the chunk's thread and holds a reading of both clocks. A recording that runs for days thereby
 //! anchors its clock again with every chunk, and a ring lets old anchors and threads go with old chunks.
+//!
+//! Its second word is the chunk's length, which is published after each record, so a reader needs nothing else to know
+//! how far the chunk of a dead process had been written.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::body::Body;
 use super::values::Values;
-use super::{Address, Head, Kind, Record, Word};
+use super::{Address, Head, Kind, OFFSET_BITS, Record, Word};
 use crate::Value;
 
 /// The id among notes that a header has.
 const HEADER: u32 = 0;
+/// The head's offset has no other use here. Its low byte holds the stream, and this bit of the head comes next.
+const SEARCH_MARK: u64 = 1 << (64 - OFFSET_BITS + u8::BITS);
+const LENGTH: usize = 1;
 /// The index of a header's first value, after its two fixed words and its tags.
 const FIRST_VALUE: usize = 3;
 /// A chunk's base lies this far before its anchor, so that a core whose counter is slightly behind does not
@@ -57,17 +63,29 @@ impl<'a> Header<'a> {
 
     /// Fills the first [`words`](Self::words) of `chunk`.
     pub fn write(&self, chunk: &[Word]) {
-        // The head's offset has no other use here, and holds the stream.
         chunk[0].store(Head::new(Kind::Note, true, HEADER, self.stream.into()).0, Relaxed);
-        chunk[1].store(0, Relaxed);
         self.values().write(&chunk[2..]);
+        Self::publish_len(chunk, self.words());
+    }
+
+    /// Says how many words of `chunk` hold its header and whole records.
+    #[inline(always)]
+    pub fn publish_len(chunk: &[Word], len: usize) {
+        if let Some(word) = chunk.get(LENGTH) {
+            word.store(len as u64, Release);
+        }
+    }
+
+    /// The length that was last published. `None` if `chunk` is too short to have one.
+    pub fn published_len(chunk: &[Word]) -> Option<u64> {
+        chunk.get(LENGTH).map(|word| word.load(Relaxed))
     }
 
     /// Says, before it is published, that `chunk` has an amendment or a note. The decoder must know those
-    /// before any event, and it searches only the chunks that are marked.
+    /// before any event, and it searches only the chunks that are marked. Only the chunk's writer calls this.
     #[inline]
     pub fn mark_for_search(chunk: &[Word]) {
-        chunk[1].store(1, Relaxed);
+        chunk[0].store(chunk[0].load(Relaxed) | SEARCH_MARK, Relaxed);
     }
 
     /// Changes the `first` address in a header that has been written.
@@ -81,7 +99,17 @@ impl<'a> Header<'a> {
     }
 
     pub(crate) fn is_marked_for_search(chunk: &[Word]) -> bool {
-        chunk[1].load(Relaxed) != 0
+        chunk[0].load(Relaxed) & SEARCH_MARK != 0
+    }
+
+    /// The words of a header that stay as they are while its chunk is written. `None` if it is damaged.
+    pub(crate) fn constant_words(chunk: &[Word]) -> Option<&[Word]> {
+        Record::at(chunk, 0).map(|record| record.body())
+    }
+
+    /// Passes the header of `chunk` and its length to `action`. `None` if it is damaged.
+    pub fn inspect<R>(chunk: &[Word], action: impl FnOnce(&Header<'_>, usize) -> R) -> Option<R> {
+        Header::read(chunk, &mut Values::default()).map(|(header, len)| action(&header, len))
     }
 
     fn values(&self) -> [Value<'a>; 6] {
@@ -105,7 +133,7 @@ impl<'a> Header<'a> {
         let header = Self {
             first: Address(values.uint(0)?),
             anchor: Anchor { stamp: values.uint(1)?, nanos: values.uint(2)? },
-            stream: record.head.offset().try_into().ok()?,
+            stream: Head(record.head.0 & !SEARCH_MARK).offset().try_into().ok()?,
             thread_number: values.uint(3)?,
             thread_os_id: values.uint(4)?,
             thread_name: values.text(5),

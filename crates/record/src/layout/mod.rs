@@ -15,7 +15,11 @@
 //!
 //! A plain span is the first two words. Its end is reserved with its begin and filled in later, so the
 //! end needs no room of its own, records are already in order of start, and nothing has to be paired.
+//!
+//! A ring file holds chunks as they are, in [blocks](block). So this layout is stored data: a change to it needs a new
+//! version of that file, and a reader for the old one.
 
+pub(crate) mod block;
 pub(crate) mod body;
 pub(crate) mod header;
 pub(crate) mod note;
@@ -66,7 +70,7 @@ pub enum Kind {
     /// One value of the counter track that the head's site names. The second word is a double. In a track
     /// of means, that is a running sum, and the body has the running count.
     Sample = 6,
-    /// A description. The head's site says of what, and the second word is unused.
+    /// A description. The head's site says of what, and only a chunk's header uses the second word.
     Note = 7,
 }
 
@@ -176,7 +180,7 @@ impl<'a> Record<'a> {
     }
 
     /// Whether its values fill it exactly, which [`at`](Self::at) does not check.
-    pub(crate) fn is_well_formed(&self) -> bool {
+    pub fn is_well_formed(&self) -> bool {
         !self.head.has_body() || body::walk(self.body(), |_, _, _| Some(())).is_some()
     }
 

@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 
 use tokio::time::{sleep, timeout};
 use tonic::transport::{Channel, Endpoint};
+use tonic::{Code, Response, Status};
 use tracewright_xplane::Space;
 
 use super::CaptureError;
 use crate::PROFILE_ENTRY;
 use crate::proto::profiler_service_client::ProfilerServiceClient;
-use crate::proto::{ProfileRequest, TerminateRequest};
+use crate::proto::{GetSnapshotRequest, ProfileRequest, ProfileResponse, TerminateRequest};
 
 const ANSWER_TIME: Duration = Duration::from_secs(3);
 /// For collecting and sending a profile. A longer capture gets its own length again, as from XProf.
@@ -45,29 +46,51 @@ impl Host {
 
     /// `expected` is the time from now to the capture's end.
     pub(super) async fn capture(
-        mut self,
+        self,
         request: ProfileRequest,
         expected: Duration,
         is_ending: &AtomicBool,
     ) -> Result<Space, CaptureError> {
-        let (mut second, ending) = (self.client.clone(), TerminateRequest { session_id: request.session_id.clone() });
-        let (began, grace) = (Instant::now(), REPLY_TIME.max(Duration::from_millis(request.duration_ms)));
+        let ending = TerminateRequest { session_id: request.session_id.clone() };
+        let grace = REPLY_TIME.max(Duration::from_millis(request.duration_ms));
+        let mut client = self.client.clone();
+        self.wait_for(client.profile(request), expected, grace, || is_ending.load(Relaxed).then(|| ending.clone()))
+            .await
+    }
+
+    pub(super) async fn snapshot(self) -> Result<Space, CaptureError> {
+        let mut client = self.client.clone();
+        let call = async {
+            client.get_snapshot(GetSnapshotRequest {}).await.map_err(|status| match status.code() {
+                Code::Unimplemented => Status::unimplemented("its release has no snapshots; use `tracewright capture`"),
+                _ => status,
+            })
+        };
+        self.wait_for(call, Duration::ZERO, REPLY_TIME, || None).await
+    }
+
+    /// The reply is due after `expected`, and may take `grace` longer. `early_ending` gives a call that hastens it.
+    async fn wait_for(
+        mut self,
+        reply: impl Future<Output = Result<Response<ProfileResponse>, Status>>,
+        expected: Duration,
+        grace: Duration,
+        early_ending: impl Fn() -> Option<TerminateRequest>,
+    ) -> Result<Space, CaptureError> {
+        let began = Instant::now();
         // Again and again, since the first could overtake the request, and the host may freeze at any time.
         let until_silent = async {
             loop {
                 sleep(POLL).await;
-                let call = match is_ending.load(Relaxed) {
-                    true => ending.clone(),
-                    false if began.elapsed() > expected => probe(),
-                    false => continue,
-                };
-                if timeout(FROZEN_TIME, second.terminate(call)).await.is_err() {
+                if let Some(call) = early_ending().or_else(|| (began.elapsed() > expected).then(probe))
+                    && timeout(FROZEN_TIME, self.client.terminate(call)).await.is_err()
+                {
                     break;
                 }
             }
         };
         let reply = tokio::select! {
-            reply = timeout(expected.saturating_add(grace), self.client.profile(request)) => reply,
+            reply = timeout(expected.saturating_add(grace), reply) => reply,
             () = until_silent => return Err(CaptureError::Lost(format!("the host was silent for {FROZEN_TIME:?}"))),
         };
         let reply = reply.map_err(|_| CaptureError::TimedOut(grace))?;

@@ -82,24 +82,11 @@ impl Capture {
     /// waiting. A profile's host is named after its address. Each host starts by its own wall clock.
     pub fn run(&self, addresses: &[impl AsRef<str>]) -> Vec<Result<Space, CaptureError>> {
         let addresses: Vec<_> = addresses.iter().map(AsRef::as_ref).collect();
-        let capture = || {
-            mute_thread();
-            let runtime = crate::runtime()?;
-            let outcomes = runtime.block_on(self.capture_all(&addresses));
-            // A name that is still being looked up must not hold up the rest.
-            runtime.shutdown_background();
-            Ok(outcomes)
-        };
-        // A thread of its own, since the caller's may belong to another runtime.
-        let outcomes: io::Result<_> = thread::scope(|scope| {
-            let thread = thread::Builder::new().name("capture".into()).spawn_scoped(scope, capture)?;
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        });
-        outcomes.unwrap_or_else(|error| addresses.iter().map(|_| Err(CaptureError::unreachable(&error))).collect())
+        on_own_thread(addresses.len(), self.capture_all(&addresses))
     }
 
     async fn capture_all(&self, addresses: &[&str]) -> Vec<Result<Space, CaptureError>> {
-        let hosts = all(addresses.iter().map(|&address| tokio::spawn(Host::reach(address.into())))).await;
+        let hosts = reach_all(addresses).await;
         let (request, expected) = (self.request(), LEAD.saturating_add(self.delay).saturating_add(self.duration));
         let capture = |host: Result<Host, _>| {
             let (request, is_ending) = (request.clone(), Arc::clone(&self.is_ending));
@@ -123,6 +110,38 @@ impl Capture {
         let session_id = format!("tracewright_{}_{}", process::id(), now.as_nanos());
         ProfileRequest { duration_ms, opts: Some(options), session_id, emit_xspace: true }
     }
+}
+
+/// Reaches every `host:port`, and then asks them all at once what their flight recorders hold.
+pub fn snapshots(addresses: &[&str]) -> Vec<Result<Space, CaptureError>> {
+    on_own_thread(addresses.len(), async {
+        let snapshot = |host: Result<Host, _>| tokio::spawn(async move { host?.snapshot().await });
+        all(reach_all(addresses).await.into_iter().map(snapshot)).await
+    })
+}
+
+/// Runs the conversations with so many hosts. The caller's thread may belong to another runtime.
+fn on_own_thread(
+    hosts: usize,
+    conversations: impl Future<Output = Vec<Result<Space, CaptureError>>> + Send,
+) -> Vec<Result<Space, CaptureError>> {
+    let converse = || {
+        mute_thread();
+        let runtime = crate::runtime()?;
+        let outcomes = runtime.block_on(conversations);
+        // A name that is still being looked up must not hold up the rest.
+        runtime.shutdown_background();
+        Ok(outcomes)
+    };
+    let outcomes: io::Result<_> = thread::scope(|scope| {
+        let thread = thread::Builder::new().name("capture".into()).spawn_scoped(scope, converse)?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    });
+    outcomes.unwrap_or_else(|error| vec![Err(CaptureError::unreachable(&error)); hosts])
+}
+
+async fn reach_all(addresses: &[&str]) -> Vec<Result<Host, CaptureError>> {
+    all(addresses.iter().map(|&address| tokio::spawn(Host::reach(address.into())))).await
 }
 
 /// Starts every task before it waits for any.

@@ -1,4 +1,5 @@
-//! The two calls that the service answers: `Profile`, which runs a capture, and `Terminate`, which ends one early.
+//! The calls that the service answers. `Profile` runs a capture, `Terminate` ends one early, and the others are about
+//! a [flight recorder](super::rings).
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
@@ -13,18 +14,26 @@ use tracewright_session::{Profile, SessionError};
 use tracewright_xplane::Space;
 
 use super::Configure;
-use super::plan::Plan;
+use super::plan::{Plan, options_of_ring};
+use super::rings::Rings;
 use crate::PROFILE_ENTRY;
 use crate::proto::profiler_service_server::ProfilerService;
-use crate::proto::{ProfileRequest, ProfileResponse, ProfileToolData, TerminateRequest, TerminateResponse};
+use crate::proto::{
+    ContinuousProfilingResponse, GetSnapshotRequest, ProfileRequest, ProfileResponse, ProfileToolData,
+    StopContinuousProfilingRequest, StopContinuousProfilingResponse, TerminateRequest, TerminateResponse,
+};
 
 /// XProf retries at once, so a capture whose client has just hung up gets this long to clear away.
 const TURN_WAIT: Duration = Duration::from_millis(250);
+const ENDING: &str = "the program is ending";
 
 /// What all connections share.
 pub(super) struct Desk {
     configure: Arc<Configure>,
     turn: Arc<Semaphore>,
+    rings: Rings,
+    /// Calls about the flight recorder wait for each other, so that only one snapshot is being encoded at a time.
+    ring_turn: Arc<Semaphore>,
     /// The latest capture's id, and the way to end it.
     latest: Mutex<Option<(String, mpsc::Sender<Ending>)>>,
     last_capturer: AtomicU64,
@@ -42,6 +51,8 @@ impl Desk {
         Self {
             configure,
             turn: Arc::new(Semaphore::new(1)),
+            rings: Rings::default(),
+            ring_turn: Arc::new(Semaphore::new(1)),
             latest: Mutex::default(),
             last_capturer: AtomicU64::default(),
             is_closed: watch::Sender::default(),
@@ -56,6 +67,7 @@ impl Desk {
     pub(super) fn close(&self) {
         self.is_closed.send_replace(true);
         self.turn.close();
+        self.ring_turn.close();
         self.end_early(|_| true);
     }
 
@@ -73,9 +85,18 @@ impl Desk {
         self.latest.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    async fn with_rings<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T, Status> + Send + 'static,
+    ) -> Result<T, Status> {
+        let turn = Arc::clone(&self.ring_turn).acquire_owned().await.map_err(|_| Status::unavailable(ENDING))?;
+        let desk = Arc::clone(self);
+        blocking(turn, move || work(&desk)).await
+    }
+
     async fn take_turn(&self) -> Result<OwnedSemaphorePermit, Status> {
         match timeout(TURN_WAIT, Arc::clone(&self.turn).acquire_owned()).await {
-            Ok(turn) => turn.map_err(|_| Status::unavailable("the program is ending")),
+            Ok(turn) => turn.map_err(|_| Status::unavailable(ENDING)),
             Err(_) => Err(Status::internal("another capture is running in this process; try again when it has ended")),
         }
     }
@@ -107,15 +128,8 @@ impl ProfilerService for Caller {
         *self.desk.latest() = Some((request.session_id, end));
         self.desk.last_capturer.store(self.connection, Relaxed);
 
-        // Profilers are the program's code, and may block.
         let configure = Arc::clone(&self.desk.configure);
-        let host_signals = HostSignals::current();
-        let file = spawn_blocking(move || {
-            let _turn = turn;
-            host_signals.remember();
-            encode(capture(plan, &*configure, &ending)?)
-        });
-        let file = file.await.map_err(|panic| Status::internal(panic.to_string()))??;
+        let file = blocking(turn, move || encode(capture(plan, &*configure, &ending)?)).await?;
         Ok(Response::new(if request.emit_xspace {
             ProfileResponse { xspace: file, ..ProfileResponse::default() }
         } else {
@@ -128,6 +142,42 @@ impl ProfilerService for Caller {
         self.desk.end_early(|id| id == request.get_ref().session_id);
         Ok(Response::new(TerminateResponse {}))
     }
+
+    async fn start_continuous_profiling(
+        &self,
+        request: Request<ProfileRequest>,
+    ) -> Result<Response<ContinuousProfilingResponse>, Status> {
+        let options = options_of_ring(request.get_ref());
+        self.desk.with_rings(|desk| desk.rings.start(&with_host_signals(|| (desk.configure)(options)))).await?;
+        Ok(Response::new(ContinuousProfilingResponse {}))
+    }
+
+    async fn stop_continuous_profiling(
+        &self,
+        _: Request<StopContinuousProfilingRequest>,
+    ) -> Result<Response<StopContinuousProfilingResponse>, Status> {
+        self.desk.with_rings(|desk| desk.rings.stop()).await?;
+        Ok(Response::new(StopContinuousProfilingResponse {}))
+    }
+
+    async fn get_snapshot(&self, _: Request<GetSnapshotRequest>) -> Result<Response<ProfileResponse>, Status> {
+        let xspace = self.desk.with_rings(|desk| encode(desk.rings.snapshot()?)).await?;
+        Ok(Response::new(ProfileResponse { xspace, ..ProfileResponse::default() }))
+    }
+}
+
+/// Runs `work` on a thread that may block, as the program's profilers may. It keeps `turn` even if its client hangs up.
+async fn blocking<T: Send + 'static>(
+    turn: OwnedSemaphorePermit,
+    work: impl FnOnce() -> Result<T, Status> + Send + 'static,
+) -> Result<T, Status> {
+    let host_signals = HostSignals::current();
+    let outcome = spawn_blocking(move || {
+        let _turn = turn;
+        host_signals.remember();
+        work()
+    });
+    outcome.await.map_err(|panic| Status::internal(panic.to_string()))?
 }
 
 fn capture(plan: Plan, configure: &Configure, ending: &mpsc::Receiver<Ending>) -> Result<Profile, Status> {

@@ -4,6 +4,7 @@ mod calls;
 mod connections;
 mod plan;
 mod replies;
+mod rings;
 
 use std::net::{Ipv4Addr, ToSocketAddrs};
 use std::sync::{Arc, mpsc};
@@ -21,6 +22,9 @@ type Configure = dyn Fn(SessionBuilder) -> SessionBuilder + Send + Sync;
 ///
 /// A request sets the levels, the mask, the start time and the duration. It may have 64 KiB, last 10 minutes
 /// and start 10 minutes ahead. A client that hangs up ends its capture.
+///
+/// If the program has a flight recorder, a client may also fetch a snapshot of it, and a capture includes the spans
+/// that were open before it began. Otherwise a client may start one, with the options that a capture would have.
 #[must_use = "call `listen` to start the service"]
 pub struct CaptureService {
     configure: Arc<Configure>,

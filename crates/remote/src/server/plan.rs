@@ -1,6 +1,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tonic::Status;
+use tracewright_session::internal::with_open_spans;
 use tracewright_session::{Session, SessionBuilder};
 
 use crate::proto::{ProfileOptions, ProfileRequest};
@@ -33,8 +34,15 @@ impl Plan {
                  shorten the delay, or set the two clocks alike"
             )));
         }
-        Ok(Self { delay, duration, session: session_for(options) })
+        Ok(Self { delay, duration, session: with_open_spans(session_for(options)) })
     }
+}
+
+/// The options for continuous profiling. XProf's client sends a host level of 0 unless its user names one, and a ring
+/// that records no span is of no use.
+pub(super) fn options_of_ring(request: &ProfileRequest) -> SessionBuilder {
+    let options = request.opts.unwrap_or_default();
+    session_for(ProfileOptions { version: if options.host_tracer_level == 0 { 0 } else { options.version }, ..options })
 }
 
 fn session_for(options: ProfileOptions) -> SessionBuilder {

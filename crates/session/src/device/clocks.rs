@@ -11,7 +11,7 @@ use std::{mem, process};
 use tracewright_annotation_stack as annotations;
 use tracewright_process::internal::{Lock, Rank};
 use tracewright_record::internal::{DeviceAnchor, Note};
-use tracewright_traceme::internal::{Records, Stamp, add_device_anchor};
+use tracewright_traceme::internal::{Stamp, add_device_anchor};
 
 /// Devices that the program has dropped are kept for their last anchor, but only this many.
 const MAX_DROPPED_DEVICES: usize = 1024;
@@ -127,12 +127,15 @@ impl DeviceClocks {
         Self { process: process::id() }
     }
 
-    /// Gives `records` the first anchor of each device, and one from now.
-    pub(crate) fn add_to(&self, records: &mut Records) {
+    /// How many devices have launched.
+    pub(crate) fn count(&self) -> usize {
+        WATCHED.lock().map_or(0, |watched| watched.devices.len())
+    }
+
+    /// The first anchor of each device, and one from now.
+    pub(crate) fn anchors(&self) -> Vec<Note> {
         let devices = WATCHED.lock().map(|watched| watched.devices.clone()).unwrap_or_default();
-        records.add_notes(
-            devices.into_iter().flat_map(|(device, first)| [first, device.anchor()]).map(Note::DeviceAnchor),
-        );
+        devices.into_iter().flat_map(|(device, first)| [first, device.anchor()]).map(Note::DeviceAnchor).collect()
     }
 }
 

@@ -1,28 +1,27 @@
-//! Keeps a log folder's snapshots within a size, and within their disk. The newest snapshot always wins.
+//! Keeps a log folder's snapshots, and the runs recovered from rings, within a size and within their disk.
+//! The newest snapshot always wins.
 
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use tracewright_xplane::Space;
 
-use crate::save::{new_run, run_name, runs_folder};
+use crate::save::{new_run, runs_folder};
 use crate::{Profile, SaveError};
 
-/// A snapshot's run, with each digit as 0. Nothing else is ever deleted.
-const SHAPE: &str = "0000_00_00_00_00_00_000_snapshot";
+/// The runs that may be deleted, with each digit as 0.
+const SHAPES: [&str; 2] = ["0000_00_00_00_00_00_000_snapshot", "0000_00_00_00_00_00_000_recovered"];
 
-pub(super) fn save(mut profile: Profile, log_dir: &Path, max_bytes: u64) -> Result<PathBuf, SaveError> {
+pub(super) fn save(mut profile: Profile, log_dir: &Path, name: &str, max_bytes: u64) -> Result<PathBuf, SaveError> {
     let limit = max_bytes.min(Space::MAX_FILE_BYTES);
     profile.drop_shortest_events(limit);
     let mut older = snapshots_newest_first(&runs_folder(log_dir));
     if let Some(room) = max_bytes.checked_sub(profile.space().encoded_len()) {
         delete_beyond(&mut older, room);
     }
-    let name = run_name(humantime::format_rfc3339_millis(SystemTime::now())) + "_snapshot";
     loop {
-        let saved = new_run(&[profile.space()], log_dir, &name, limit).map(|mut paths| paths.remove(0));
+        let saved = new_run(&[profile.space()], log_dir, name, limit).map(|mut paths| paths.remove(0));
         if !saved.as_ref().is_err_and(is_for_lack_of_room) || !make_room(&mut older, &mut profile) {
             return saved;
         }
@@ -71,5 +70,5 @@ fn delete_beyond(snapshots: &mut Vec<(PathBuf, u64)>, room: u64) {
 
 fn is_snapshot(run: &fs::DirEntry) -> bool {
     let shape = run.file_name().to_string_lossy().replace(|character: char| character.is_ascii_digit(), "0");
-    shape.strip_prefix(SHAPE).is_some_and(|number| ["", "_0000"].contains(&number))
+    SHAPES.iter().filter_map(|known| shape.strip_prefix(known)).any(|number| ["", "_0000"].contains(&number))
 }

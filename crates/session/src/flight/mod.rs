@@ -1,22 +1,34 @@
 //! Recording for ever, and keeping the recent past.
 
 mod folder;
+mod hangs;
+mod predecessors;
+mod pulse;
+mod ring_file;
+mod running;
 mod saver;
 mod source;
 mod triggers;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use tracewright_controller::{ProfileOptions, ProfilerLock};
 use tracewright_counter_tracks::CounterTracks;
+use tracewright_process::internal::Background;
 use tracewright_record::internal::level_and_mask_options;
 
+use self::predecessors::Predecessors;
+use self::ring_file::RingFile;
+pub use self::running::{is_ring_running, snapshot_of_running_ring};
 use self::saver::Saver;
 use self::source::Source;
-pub use self::triggers::Triggers;
+pub use self::triggers::{TriggerHandle, Triggers};
 use crate::save::folder::anchored;
 use crate::{Profile, SessionError};
+
+pub(crate) const DEFAULT_RING_BYTES: usize = 16 << 20;
 
 /// Records host spans and device work into a fixed ring, and samples counters and vitals, until it is dropped.
 ///
@@ -39,7 +51,11 @@ use crate::{Profile, SessionError};
 #[derive(Debug)]
 #[must_use = "recording stops when this is dropped; bind it with `let _recorder = ...`"]
 pub struct FlightRecorder {
+    // In this order, so that the file has the ring for as long as anything is being saved.
     saver: Option<Saver>,
+    _predecessors: Option<Predecessors>,
+    file: Option<RingFile>,
+    _pulse: Option<Background<()>>,
     source: Arc<Source>,
 }
 
@@ -64,8 +80,7 @@ impl FlightRecorder {
     ///
     /// In the child of a `fork`.
     pub fn snapshot(&self) -> Result<Profile, SessionError> {
-        let records = self.source.ring.snapshot().ok_or(SessionError::Forked)?;
-        Ok(self.source.snapshot(records, Vec::new()).profile)
+        self.source.snapshot_now().ok_or(SessionError::Forked)
     }
 
     /// Has a snapshot of this moment saved in the background, with `reason` among its warnings.
@@ -73,14 +88,31 @@ impl FlightRecorder {
     /// `false` if it will not be: there are no [`Triggers`], or the last snapshot was too recent.
     /// To end the process afterwards, drop the recorder first, which waits for the file.
     pub fn trigger(&self, reason: &str) -> bool {
-        self.saver.is_some() && self.source.ring.raise(reason.into())
+        self.trigger_handle().trigger(reason)
+    }
+
+    /// A handle with which other threads can [`trigger`](Self::trigger).
+    pub fn trigger_handle(&self) -> TriggerHandle {
+        TriggerHandle(self.source.ring.handle())
     }
 }
 
-/// Stops the recorder, and saves one more snapshot as its triggers would, however recent the last.
-pub fn save_last_snapshot(recorder: FlightRecorder) {
-    if let (Some(records), Some(saver)) = (recorder.source.ring.snapshot(), recorder.saver) {
-        saver.finish(records);
+/// How a program is ending.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// `main` is returning.
+    Return,
+    /// By a panic, an `exit` or a signal.
+    Abrupt,
+}
+
+/// Stops the recorder, and saves one more snapshot as its triggers would, however recent the last. Its ring file goes
+/// once that snapshot is saved. Without triggers, the file goes only if `main` is returning.
+pub fn end_flight(mut recorder: FlightRecorder, ending: Ending) {
+    let save = |saver: Saver| recorder.source.ring.snapshot().is_some_and(|records| saver.finish(records));
+    let is_file_spare = recorder.saver.take().map_or(ending == Ending::Return, save);
+    if let Some(file) = &mut recorder.file {
+        if is_file_spare { file.remove() } else { file.keep() }
     }
 }
 
@@ -93,18 +125,20 @@ pub struct FlightRecorderBuilder {
     counter_tracks: Option<CounterTracks>,
     wants_vitals: bool,
     triggers: Option<Triggers>,
+    ring_folder: Option<PathBuf>,
 }
 
 impl Default for FlightRecorderBuilder {
     fn default() -> Self {
         let mut options = ProfileOptions::default();
-        options.memory_budget = 16 << 20;
+        options.memory_budget = DEFAULT_RING_BYTES;
         Self {
             options,
             max_age: Duration::from_secs(5 * 60),
             counter_tracks: Some(CounterTracks::new()),
             wants_vitals: true,
             triggers: None,
+            ring_folder: None,
         }
     }
 }
@@ -152,11 +186,22 @@ impl FlightRecorderBuilder {
         self
     }
 
+    /// Keeps the ring in a file in `folder`, so that `tracewright recover` can read it however the process ends. The
+    /// folder should be on a tmpfs, such as `/dev/shm/myapp`. With [`Triggers`], the rings that dead processes have left
+    /// there are saved beside the snapshots.
+    ///
+    /// Dropping the recorder removes the file, except during a panic. Where there can be no file, as outside Linux or
+    /// without room, standard error says so and the ring is an ordinary one.
+    pub fn ring_file_in(mut self, folder: impl AsRef<Path>) -> Self {
+        self.ring_folder = Some(folder.as_ref().into());
+        self
+    }
+
     /// Starts recording.
     ///
     /// # Errors
     ///
-    /// If profiling is disabled, the triggers' folder is a URL, or a thread cannot start.
+    /// If profiling is disabled, a folder is a URL, or a thread cannot start.
     pub fn start(mut self) -> Result<FlightRecorder, SessionError> {
         if ProfilerLock::is_disabled() {
             return Err(SessionError::Disabled);
@@ -164,9 +209,17 @@ impl FlightRecorderBuilder {
         if let Some(triggers) = &mut self.triggers {
             triggers.log_dir = anchored(&triggers.log_dir).map_err(SessionError::Folder)?;
         }
-        let limits = self.triggers.as_ref().map(|triggers| triggers.limits.clone()).unwrap_or_default();
-        let source = Arc::new(Source::start(&self, limits)?);
+        let ring_folder = self.ring_folder.as_deref().map(anchored).transpose().map_err(SessionError::Folder)?;
+        let recover = |(folder, triggers)| Predecessors::recover(folder, triggers);
+        let mut predecessors = ring_folder.as_deref().zip(self.triggers.as_ref()).and_then(recover);
+        let file_bytes = source::bytes_in_file(self.options.memory_budget);
+        let file = ring_folder.and_then(|folder| RingFile::create(&folder, file_bytes, predecessors.as_mut()));
+
+        let source = Arc::new(Source::start(&self, file.as_ref().map(|file| Arc::clone(&file.arena)))?);
+        let pulse =
+            file.as_ref().map(|_| pulse::start(Arc::clone(&source))).transpose().map_err(SessionError::Thread)?;
         let saver = self.triggers.map(|triggers| Saver::start(Arc::clone(&source), triggers)).transpose()?;
-        Ok(FlightRecorder { saver, source })
+        running::add(&source);
+        Ok(FlightRecorder { saver, _predecessors: predecessors, file, _pulse: pulse, source })
     }
 }

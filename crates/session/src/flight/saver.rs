@@ -1,16 +1,19 @@
-//! The thread that turns alarms into files.
+//! The thread that turns alarms and hangs into files.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::thread;
+use std::time::{Duration, Instant, SystemTime};
 
 use tracewright_process::internal::{Background, StopRequest, with_host_signals};
 use tracewright_traceme::internal::{Alarm, Cause, Records};
 
+use super::hangs::Hangs;
 use super::source::Snapshot;
 use super::{Source, Triggers, folder};
 use crate::SessionError;
 use crate::report::{quoted, tell};
+use crate::save::run_name;
 
 const END: &str = "the program ended";
 
@@ -20,19 +23,21 @@ pub(super) struct Saver(Background<Worker>);
 
 impl Saver {
     pub(super) fn start(source: Arc<Source>, triggers: Triggers) -> Result<Self, SessionError> {
-        let worker = Worker { source: Arc::clone(&source), triggers, is_failing: false };
+        let hangs = Hangs::watch(&source.ring, &triggers);
+        let worker = Worker { source: Arc::clone(&source), triggers, hangs, disarmed_at: None, is_failing: false };
         let thread =
             Background::spawn("flight-recorder", move |stop| worker.run(stop)).map_err(SessionError::Thread)?;
         thread.thread().into_iter().for_each(|waiter| source.ring.arm(waiter.clone()));
         Ok(Self(thread))
     }
 
-    pub(super) fn finish(mut self, last: Records) {
-        if let Some(mut worker) = self.0.stop() {
-            let snapshot = worker.snapshot(last, END, 0);
-            snapshot.missing_names.iter().for_each(tell);
-            worker.save(snapshot, END);
-        }
+    /// Returns whether `last` has been saved.
+    pub(super) fn finish(mut self, last: Records) -> bool {
+        let Some(mut worker) = self.0.stop() else { return false };
+        let snapshot = worker.snapshot(last, END, 0);
+        snapshot.missing_names.iter().for_each(tell);
+        worker.save(snapshot, END);
+        !worker.is_failing
     }
 }
 
@@ -40,41 +45,63 @@ impl Saver {
 struct Worker {
     source: Arc<Source>,
     triggers: Triggers,
+    hangs: Option<Hangs>,
+    /// When the last alarm was raised, until the ring is armed again. A hang leaves the ring as it is, so that the
+    /// span's end can still raise an alarm.
+    disarmed_at: Option<Instant>,
     /// Whether the last save failed, so that standard error hears of a series of failures only once.
     is_failing: bool,
 }
 
 impl Worker {
     fn run(mut self, stop: &StopRequest) -> Self {
-        while let Some(Alarm { records, cause, passed_over }) = self.next_alarm(stop) {
-            let reason = match cause {
-                Cause::Slow(index) => {
-                    let (name, limit) = &self.triggers.limits[index];
-                    format!("{name} took more than {limit:?}")
-                }
-                Cause::Call(reason) => format!("the program asked: {reason}"),
-            };
-            let raised = records.stopped();
-            self.save(self.snapshot(records, &reason, passed_over), &reason);
-            if stop.comes_within(self.triggers.min_interval.saturating_sub(raised.elapsed())) {
-                // An alarm cannot be waiting, since the ring has not been armed again.
-                break;
-            }
-            self.source.ring.arm(thread::current());
-        }
-        self
-    }
-
-    fn next_alarm(&self, stop: &StopRequest) -> Option<Alarm> {
         loop {
             // Read first, so that an alarm from before the stop is still saved.
             let is_stopping = stop.is_made();
-            let alarm = self.source.ring.take_alarm();
-            if is_stopping || alarm.is_some() {
-                return alarm;
+            if let Some(alarm) = self.source.ring.take_alarm() {
+                self.save_alarm(alarm);
             }
-            thread::park();
+            if is_stopping {
+                return self;
+            }
+            if self.time_until_armed() == Some(Duration::ZERO) {
+                self.disarmed_at = None;
+                self.source.ring.arm(thread::current());
+            }
+            // A callback may have used up this thread's wake-up, so it sleeps only after a turn without one.
+            if self.save_hang().is_none() && !stop.is_made() {
+                let waits = [self.time_until_armed(), self.hangs.as_ref().map(Hangs::time_until_look)];
+                waits.into_iter().flatten().min().map_or_else(thread::park, thread::park_timeout);
+            }
         }
+    }
+
+    fn time_until_armed(&self) -> Option<Duration> {
+        self.disarmed_at.map(|raised| self.triggers.min_interval.saturating_sub(raised.elapsed()))
+    }
+
+    fn save_alarm(&mut self, Alarm { records, cause, passed_over }: Alarm) {
+        let reason = match cause {
+            Cause::Slow(index) => {
+                let (name, limit) = &self.triggers.limits[index];
+                format!("{name} took more than {limit:?}")
+            }
+            Cause::Call(reason) => format!("the program asked: {reason}"),
+        };
+        self.disarmed_at = Some(records.stopped());
+        self.save(self.snapshot(records, &reason, passed_over), &reason);
+    }
+
+    /// `None` if no span has become hung.
+    fn save_hang(&mut self) -> Option<()> {
+        let hangs = self.hangs.as_mut()?;
+        let hang = hangs.look_if_due()?;
+        let (name, _) = &self.triggers.limits[hang.limit];
+        let reason = format!("{name} was still open after {:?}", hangs.times[hang.limit]);
+        let mut records = self.source.ring.snapshot()?;
+        records.set_trigger(Some(hang.span));
+        self.save(self.snapshot(records, &reason, 0), &reason);
+        Some(())
     }
 
     fn snapshot(&self, records: Records, reason: &str, passed_over: u64) -> Snapshot {
@@ -86,7 +113,8 @@ impl Worker {
     }
 
     fn save(&mut self, Snapshot { profile, has_offender, .. }: Snapshot, reason: &str) {
-        let saved = folder::save(profile, &self.triggers.log_dir, self.triggers.max_disk_bytes);
+        let name = run_name(humantime::format_rfc3339_millis(SystemTime::now())) + "_snapshot";
+        let saved = folder::save(profile, &self.triggers.log_dir, &name, self.triggers.max_disk_bytes);
         let command = if has_offender { "slowest" } else { "summary" };
         match (&mut self.triggers.on_save, &saved) {
             // A callback that panics must not end the saving.

@@ -1,11 +1,12 @@
 //! What a flight recorder keeps running, and how a snapshot of it becomes a profile.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tracewright_controller::ProfileOptions;
 use tracewright_counter_tracks::internal::Sampling;
 use tracewright_record::internal::Address;
-use tracewright_traceme::internal::{Records, Ring, Stocker, Thinning};
+use tracewright_traceme::internal::{Allowance, Arena, Records, Ring, Stocker, Thinning, arena_bytes};
 use tracewright_vitals::internal::Vitals;
 use tracewright_xplane::SpaceBuilder;
 
@@ -16,11 +17,22 @@ use crate::{Profile, SessionError, recorded};
 /// This gives counters' samples, of up to 32 bytes, an eighth of the ring's size, and those of vitals a sixteenth.
 const RING_BYTES_FOR_EACH_SAMPLE: usize = 256;
 const MIN_SAMPLES: usize = 4096;
+/// A counter's sample and a vital's together.
+const BYTES_OF_BOTH_SAMPLES: usize = 32 + 16;
+
+fn samples_allowed(memory_budget: usize) -> usize {
+    MIN_SAMPLES.max(memory_budget / RING_BYTES_FOR_EACH_SAMPLE)
+}
+
+/// What a ring of this budget and its samples take of a file.
+pub(super) fn bytes_in_file(memory_budget: usize) -> usize {
+    arena_bytes(memory_budget).saturating_add(samples_allowed(memory_budget) * BYTES_OF_BOTH_SAMPLES)
+}
 
 #[derive(Debug)]
 pub(super) struct Source {
     pub(super) ring: Ring,
-    device_clocks: Option<DeviceClocks>,
+    pub(super) device_clocks: Option<DeviceClocks>,
     sampling: Option<Sampling>,
     vitals: Option<Vitals>,
     _stocker: Option<Stocker>,
@@ -37,28 +49,40 @@ pub(super) struct Snapshot {
 }
 
 impl Source {
-    pub(super) fn start(
-        builder: &FlightRecorderBuilder,
-        limits: Vec<(String, Duration)>,
-    ) -> Result<Self, SessionError> {
+    pub(super) fn start(builder: &FlightRecorderBuilder, file: Option<Arc<Arena>>) -> Result<Self, SessionError> {
         let options = builder.options.clone();
+        let limits = builder.triggers.as_ref().map(|triggers| triggers.limits.clone()).unwrap_or_default();
         let plan = recorded::plan(&options);
         let device_clocks = plan.takes_devices.then(DeviceClocks::watch);
-        let ring = Ring::start(plan, builder.max_age, &limits);
-        let allowance = MIN_SAMPLES.max(plan.memory_budget / RING_BYTES_FOR_EACH_SAMPLE);
-        let sampling =
-            builder.counter_tracks.as_ref().map(|tracks| Sampling::start(tracks, allowance, Thinning::OlderHalf));
+        let ring = Ring::start(plan, builder.max_age, &limits, file.clone());
+        // A file's pages have been faulted in already.
+        let needs_stocker = file.is_none();
+        let allowance = Allowance { samples: samples_allowed(plan.memory_budget), thinning: Thinning::OlderHalf, file };
+        let sampling = builder.counter_tracks.as_ref().map(|tracks| Sampling::start(tracks, allowance.clone()));
         let sampling = sampling.transpose().map_err(SessionError::Thread)?;
-        let vitals = (builder.wants_vitals && options.level > 0).then(|| Vitals::start(allowance, Thinning::OlderHalf));
+        let vitals = (builder.wants_vitals && options.level > 0).then(|| Vitals::start(allowance));
         let vitals = vitals.transpose().map_err(SessionError::Thread)?;
-        Ok(Self { ring, device_clocks, sampling, vitals, _stocker: Stocker::start(), options, limits })
+        Ok(Self {
+            ring,
+            device_clocks,
+            sampling,
+            vitals,
+            _stocker: needs_stocker.then(Stocker::start).flatten(),
+            options,
+            limits,
+        })
+    }
+
+    /// `None` in the child of a `fork`.
+    pub(super) fn snapshot_now(&self) -> Option<Profile> {
+        Some(self.snapshot(self.ring.snapshot()?, Vec::new()).profile)
     }
 
     /// `warnings` come first in the profile.
     pub(super) fn snapshot(&self, mut records: Records, mut warnings: Vec<String>) -> Snapshot {
         self.vitals.as_ref().inspect(|vitals| vitals.add_to(&mut records));
         let of_counters = self.sampling.as_ref().map(|sampling| sampling.add_to(&mut records));
-        self.device_clocks.as_ref().inspect(|clocks| clocks.add_to(&mut records));
+        self.device_clocks.as_ref().inspect(|clocks| records.add_notes(clocks.anchors()));
         let (offender, missing_names) = self.look_for_watched_spans(&records);
         records.set_trigger(offender);
         warnings.extend(missing_names.iter().cloned().chain(of_counters.into_iter().flatten()));

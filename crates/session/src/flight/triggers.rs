@@ -1,8 +1,10 @@
-//! The options for the snapshots that a flight recorder saves by itself.
+//! The options for the snapshots that a flight recorder saves by itself, and the handle that asks for one.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use tracewright_traceme::internal::RingHandle;
 
 use crate::SaveError;
 use crate::save::folder::anchored;
@@ -17,6 +19,7 @@ type Callback = dyn FnMut(Result<&Path, &SaveError>) + Send;
 pub struct Triggers {
     pub(super) log_dir: PathBuf,
     pub(super) limits: Vec<(String, Duration)>,
+    pub(super) hang_factor: u32,
     pub(super) min_interval: Duration,
     pub(super) max_disk_bytes: u64,
     pub(super) on_save: Option<Box<Callback>>,
@@ -30,6 +33,7 @@ impl Triggers {
         Self {
             log_dir,
             limits: Vec::new(),
+            hang_factor: 10,
             min_interval: Duration::from_secs(30),
             max_disk_bytes: 1 << 30,
             on_save: None,
@@ -37,21 +41,28 @@ impl Triggers {
     }
 
     /// Also saves when a span, step or activity of this name ends after more than `limit`.
-    /// `tracewright slowest` leads with that one.
+    /// `tracewright slowest` leads with that one. If it [hangs](Self::hang_factor), it also saves before its end.
     pub fn slow_span(mut self, name: impl Into<String>, limit: Duration) -> Self {
         self.limits.push((name.into(), limit));
         self
     }
 
-    /// The least time between two snapshots. Triggers within it are counted in the next one.
-    /// The default is 30 seconds.
+    /// A watched span that is still open at this many times its limit, and after at least 10 ms, is hung. That saves
+    /// one snapshot, besides any at the span's end. The default is 10; 0 looks for no hangs.
+    pub fn hang_factor(mut self, factor: u32) -> Self {
+        self.hang_factor = factor;
+        self
+    }
+
+    /// The least time between two snapshots. Triggers within it are counted in the next one. Snapshots of hangs keep
+    /// this interval only among themselves. The default is 30 seconds.
     pub fn min_interval(mut self, interval: Duration) -> Self {
         self.min_interval = interval;
         self
     }
 
-    /// Keeps the folder's `<time>_snapshot` runs within this size, whichever process saved them, by
-    /// deleting the oldest, as a full disk also does. A larger snapshot loses its shortest spans. The default is 1 GiB.
+    /// Keeps the folder's `<time>_snapshot` and `<time>_recovered` runs within this size, whichever process saved them,
+    /// by deleting the oldest, as a full disk also does. A larger snapshot loses its shortest spans. The default is 1 GiB.
     pub fn max_disk_bytes(mut self, bytes: u64) -> Self {
         self.max_disk_bytes = bytes;
         self
@@ -67,5 +78,20 @@ impl Triggers {
 impl fmt::Debug for Triggers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Triggers").field("log_dir", &self.log_dir).field("limits", &self.limits).finish_non_exhaustive()
+    }
+}
+
+/// Lets any thread, such as a watchdog's, ask a flight recorder for a snapshot. It does not keep the recorder running.
+///
+/// The default handle belongs to no recorder.
+#[derive(Clone, Debug, Default)]
+pub struct TriggerHandle(pub(super) RingHandle);
+
+impl TriggerHandle {
+    /// Has a snapshot of this moment saved in the background, with `reason` among its warnings.
+    ///
+    /// `false` if it will not be: the recorder has stopped or has no [`Triggers`], or its last snapshot was too recent.
+    pub fn trigger(&self, reason: &str) -> bool {
+        self.0.raise(reason.into())
     }
 }

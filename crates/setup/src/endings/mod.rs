@@ -24,6 +24,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::{panic, process};
 
 use tracewright_process::internal::{Lock, Rank};
+use tracewright_session::internal::Ending;
 
 pub(crate) use self::system::save_on_signals;
 use crate::captures::Captures;
@@ -59,24 +60,24 @@ pub(crate) fn adopt(captures: Captures) {
                 IS_ABORTING.store(true, SeqCst);
                 previous(info);
                 // A hook that was set later may still have work to do, so this one does not abort.
-                save_once();
+                save_once(Ending::Abrupt);
             }));
         }
     }
 }
 
-fn save_once() {
+fn save_once(ending: Ending) {
     if is_running() && !IS_SAVING.replace(true) {
         let running = RUNNING.lock().and_then(|running| running.clone()).unwrap_or_default();
         let mut captures = running.lock().unwrap_or_else(PoisonError::into_inner);
-        captures.take().into_iter().for_each(Captures::save);
+        captures.take().into_iter().for_each(|captures| captures.save(ending));
         OWNER.store(0, SeqCst);
         IS_SAVING.set(false);
     }
 }
 
-pub(crate) fn end() {
-    save_once();
+pub(crate) fn end(ending: Ending) {
+    save_once(ending);
     // The program may reach its own end while the profile is being saved, and must not report success.
     if IS_ABORTING.load(SeqCst) {
         process::abort();

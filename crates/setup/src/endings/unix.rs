@@ -13,6 +13,7 @@ use std::time::Duration;
 use std::{mem, panic, process, ptr};
 
 use tracewright_process::internal::{Background, StopRequest};
+use tracewright_session::internal::Ending;
 
 /// `timeout` and process groups deliver one request twice. A later signal gives up the profile.
 const REPEAT_TIME: Duration = Duration::from_secs(1);
@@ -26,7 +27,7 @@ static PENDING_SINCE_MS: AtomicU64 = AtomicU64::new(0);
 
 pub(super) fn save_at_exit() {
     extern "C" fn at_exit() {
-        let _ = panic::catch_unwind(super::end);
+        let _ = panic::catch_unwind(|| super::end(Ending::Abrupt));
     }
     // SAFETY: the function does not unwind, and the C library forgets it if this code is unloaded.
     unsafe { libc::atexit(at_exit) };
@@ -40,7 +41,7 @@ pub(crate) fn save_on_signals() -> io::Result<()> {
     let (mut reader, writer) = io::pipe()?;
     let watch = move |_: &StopRequest| {
         if reader.read_exact(&mut [0]).is_ok() {
-            let _ = panic::catch_unwind(super::end);
+            let _ = panic::catch_unwind(|| super::end(Ending::Abrupt));
             obey_pending_signal();
         }
     };

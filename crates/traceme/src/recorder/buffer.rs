@@ -27,6 +27,14 @@ impl Buffer {
         Self::new(words)
     }
 
+    pub(super) fn in_block(_: super::file::Block) -> Option<Self> {
+        None
+    }
+
+    pub(super) fn block(&self) -> Option<&super::file::Block> {
+        None
+    }
+
     pub(super) fn words(&self) -> &[Word] {
         &self.0
     }

@@ -43,7 +43,7 @@ impl Position {
 
 /// A chunk goes by the address of its first record, so later chunks have higher ids.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct ChunkId(pub(super) Address);
+pub(crate) struct ChunkId(pub(crate) Address);
 
 /// `len` lies in the middle, so that no other thread's data shares its cache line. Asking for alignment instead
 /// would leave `malloc` with a sliver beside every chunk.
@@ -81,7 +81,7 @@ impl Chunk {
         words * 8 + Self::OVERHEAD
     }
 
-    /// A chunk with only its header, which no ring watches.
+    /// A chunk with only its header, which no ring watches. A file does not have it until it is [listed](Self::list).
     pub(super) fn new(words: Buffer, header: &Header<'_>, thread: Option<Arc<Identity>>) -> Self {
         header.write(&words);
         let header_words = header.words();
@@ -102,20 +102,51 @@ impl Chunk {
         }
     }
 
-    /// A finished chunk that holds one of this chunk's records, at the same address.
-    pub(super) fn excerpt(&self, record: Range<usize>) -> Option<Self> {
+    /// A finished chunk that holds one of this chunk's records, at the same address. `allocate` supplies its words.
+    pub(super) fn excerpt(&self, record: Range<usize>, allocate: impl FnOnce(usize) -> Option<Buffer>) -> Option<Self> {
         let header = &self.words[..self.first_index()];
-        let words = Buffer::unpooled(header.len() + record.len())?;
+        let words = allocate(header.len() + record.len())?;
         copy_words(header.iter().chain(&self.words[record.clone()]), &words);
         Header::set_first(&words, self.address_of(record.start));
-        Some(Self {
-            len: AtomicUsize::new(words.len()),
-            words,
-            word_zero: Position(self.word_zero.0 + (record.start - header.len()) as u64),
-            limits: self.limits.clone(),
-            thread: self.thread.clone(),
-            ..*self
-        })
+        let word_zero = Position(self.word_zero.0 + (record.start - header.len()) as u64);
+        let excerpt = Self { word_zero, ..self.with_words(words) };
+        excerpt.publish(excerpt.words.len());
+        excerpt.list(0);
+        Some(excerpt)
+    }
+
+    /// The first `len` words of this chunk, in ordinary memory of the same size.
+    fn copy(&self, len: usize) -> Option<Self> {
+        let copy = self.with_words(Buffer::new(self.words.len())?);
+        copy_words(self.words[..len].iter(), &copy.words);
+        copy.publish(len);
+        Some(copy)
+    }
+
+    fn with_words(&self, words: Buffer) -> Self {
+        Self { words, len: AtomicUsize::new(0), limits: self.limits.clone(), thread: self.thread.clone(), ..*self }
+    }
+
+    /// Says that `len` words hold the header and whole records. The header's own length is for a reader who has only
+    /// the words, and storing it always costs less than asking whether the chunk is in a file.
+    #[inline(always)]
+    pub(super) fn publish(&self, len: usize) {
+        Header::publish_len(&self.words, len);
+        self.len.store(len, Release);
+    }
+
+    /// If the chunk is in a file, has the file list it with this [rank](tracewright_record::internal::Prefix::rank).
+    pub(super) fn list(&self, rank: u64) {
+        self.words.block().inspect(|block| block.list(rank));
+    }
+
+    pub(super) fn is_in_file(&self) -> bool {
+        self.words.block().is_some()
+    }
+
+    /// Whether the event at index `at` has no end yet.
+    pub(super) fn is_open_at(&self, at: usize) -> bool {
+        self.words[at + 1].load(Relaxed) == 0
     }
 
     /// The index of the first record.
@@ -123,7 +154,7 @@ impl Chunk {
         self.header_words as usize
     }
 
-    pub(super) fn id(&self) -> ChunkId {
+    pub(crate) fn id(&self) -> ChunkId {
         ChunkId(self.address_of(self.first_index()))
     }
 
@@ -157,8 +188,9 @@ impl Chunk {
     }
 }
 
+/// A copy that has a span's end also has the ends of that span's children, which come after it.
 pub(super) fn copy_words<'a>(from: impl Iterator<Item = &'a Word>, to: &[Word]) {
-    from.zip(to).for_each(|(from, to)| to.store(from.load(Relaxed), Relaxed));
+    from.zip(to).for_each(|(from, to)| to.store(from.load(Acquire), Relaxed));
 }
 
 /// The right to read a chunk.
@@ -177,6 +209,18 @@ impl Claim {
     /// The chunk as far as it has been written now.
     pub(super) fn written(&self) -> Written {
         Written { len: self.len.load(Acquire), claim: self.clone() }
+    }
+
+    /// Whether anyone else has the right too.
+    pub(super) fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
+    /// Becomes a claim on `copy`, if it is one on `original`.
+    pub(super) fn replace(&mut self, original: &Self, copy: &Self) {
+        if Arc::ptr_eq(&self.0, &original.0) {
+            *self = copy.clone();
+        }
     }
 }
 
@@ -206,6 +250,20 @@ pub struct Written {
 }
 
 impl Written {
+    /// The same records in ordinary memory, so that a ring's file can have its room back. Without memory for a copy,
+    /// they stay where they are.
+    pub(super) fn out_of_file(self) -> Self {
+        let copy = self.claim.is_in_file().then(|| self.claim.copy(self.len)).flatten();
+        copy.map_or(self, |copy| Claim::new(Arc::new(copy)).written())
+    }
+
+    /// Puts `copy` in the place of `original` among chunks that are in order of id.
+    pub(super) fn replace_in(chunks: &mut [Self], original: &Claim, copy: &Claim) {
+        if let Ok(index) = chunks.binary_search_by_key(&original.id(), |chunk| chunk.claim.id()) {
+            chunks[index].claim.replace(original, copy);
+        }
+    }
+
     pub(crate) fn records(&self) -> impl Iterator<Item = Record<'_>> {
         records(self, self.claim.first_index())
     }

@@ -182,6 +182,6 @@ pub(super) fn append_to<B: Body + ?Sized>(chunk: &Chunk, draft: &Draft<'_, B>, c
         Kind::Amendment | Kind::Note => Header::mark_for_search(&chunk.words),
         _ => {}
     }
-    chunk.len.store(end, Release);
+    chunk.publish(end);
     Some(Position(chunk.word_zero.0 + start as u64))
 }

@@ -8,6 +8,7 @@ use tracewright_record::internal::{Address, DEFAULT_MEMORY_BUDGET, Filter};
 use super::chunk::{Chunk, Claim, Written};
 use super::identity::Identity;
 use super::losses::{Losses, Unsettled};
+use super::ring::RingLedger;
 use super::stream::Topic;
 
 /// A recording with more chunks than this probably has as many threads, and each of those needs a line in the
@@ -54,6 +55,9 @@ pub(super) struct Ledger {
     chunks: Vec<Claim>,
     /// By number, the threads that ended an activity.
     enders: BTreeMap<u64, Arc<Identity>>,
+    /// Amendments of the spans that it has adopted from a ring.
+    adopted_amendments: Vec<Written>,
+    first_own_address: Address,
 }
 
 /// What a recording or a ring held at one moment. Taking it copies no record.
@@ -65,6 +69,8 @@ pub(crate) struct Holdings {
     pub(crate) lost: Unsettled,
     /// How much of the budget is used.
     pub(crate) bytes: usize,
+    /// The records below this address were adopted from a ring.
+    pub(crate) first_own_address: Address,
 }
 
 impl Ledger {
@@ -76,6 +82,21 @@ impl Ledger {
             unspent: plan.memory_budget,
             chunks: Vec::new(),
             enders: BTreeMap::new(),
+            adopted_amendments: Vec::new(),
+            first_own_address: Address::default(),
+        }
+    }
+
+    /// Begins with the chunks of a ring's open spans. The ring has paid for them, so they take none of the budget.
+    pub(super) fn adopt_open_spans(&mut self, ring: &RingLedger, first_own_address: Address) {
+        (self.chunks, self.adopted_amendments) = ring.chunks_of_open_spans();
+        self.first_own_address = first_own_address;
+    }
+
+    /// Puts `copy` in the place of `original`, if it has that chunk.
+    pub(super) fn replace(&mut self, original: &Claim, copy: &Claim) {
+        if let Ok(index) = self.chunks.binary_search_by_key(&original.id(), |chunk| chunk.id()) {
+            self.chunks[index].replace(original, copy);
         }
     }
 
@@ -111,10 +132,11 @@ impl Ledger {
 
     pub(super) fn into_holdings(self) -> Holdings {
         Holdings {
-            chunks: self.chunks.iter().map(Claim::written).collect(),
+            chunks: self.adopted_amendments.into_iter().chain(self.chunks.iter().map(Claim::written)).collect(),
             enders: self.enders.into_values().collect(),
             lost: self.losses.so_far(&self.plan),
             bytes: self.plan.memory_budget - self.unspent,
+            first_own_address: self.first_own_address,
         }
     }
 }

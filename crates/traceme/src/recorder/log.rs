@@ -4,22 +4,40 @@
 //! never amended, so they need no addresses.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
 use tracewright_record::internal::{Anchor, Body, Head, Header, Kind, Note, OFFSET_BITS, Word};
 
 use super::buffer::{Buffer, FULL_WORDS, MIN_WORDS};
 use super::chunk::{Chunk, Claim, Written, copy_words};
+use super::file::Arena;
 use crate::Value;
 
+/// The high half of a rank falls each time that a log is rewritten, and the low half counts its chunks. So if the
+/// process dies halfway, the rewritten samples are read before the rest of the old ones.
+const FIRST_RANK: u64 = 1 << 63;
+const RANKS_OF_A_REWRITING: u64 = 1 << 32;
+
 /// Each method that writes returns `None` if there was no memory.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Log {
     chunks: Vec<Claim>,
+    /// The ring file that its chunks go in.
+    file: Option<Arc<Arena>>,
+    next_rank: u64,
 }
 
 impl Log {
-    pub(crate) const EMPTY: Self = Self { chunks: Vec::new() };
+    pub(crate) const EMPTY: Self = Self::new(None);
+
+    pub(crate) const fn new(file: Option<Arc<Arena>>) -> Self {
+        Self { chunks: Vec::new(), file, next_rank: FIRST_RANK }
+    }
+
+    /// Begins an empty log with a chunk that says no more than what time it is.
+    pub(crate) fn add_anchor(&mut self, anchor: Anchor) -> Option<()> {
+        self.chunk_with_room(0, None, anchor).map(drop)
+    }
 
     pub(crate) fn add_note(&mut self, note: &Note) -> Option<()> {
         let (id, values) = note.encode();
@@ -52,12 +70,13 @@ impl Log {
         Header::mark_for_search(&chunk.words);
         let start = chunk.len.load(Relaxed);
         copy_words(record.iter(), &chunk.words[start..]);
-        chunk.len.store(start + record.len(), Release);
+        chunk.publish(start + record.len());
         Some(())
     }
 
     /// Rewrites a log of samples, with only those for which `keep` is true of the track. Readers keep the old chunks.
     pub(crate) fn retain_samples(&mut self, mut keep: impl FnMut(u32) -> bool) {
+        self.next_rank = (self.next_rank / RANKS_OF_A_REWRITING - 1) * RANKS_OF_A_REWRITING;
         for old in std::mem::take(&mut self.chunks).into_iter().map(|chunk| chunk.written()) {
             let anchor = Header::anchor_of(&old);
             for record in old.records().filter(|record| keep(record.head.site())) {
@@ -70,17 +89,28 @@ impl Log {
     }
 
     pub(crate) fn written(&self) -> impl Iterator<Item = Written> {
-        self.chunks.iter().map(Claim::written)
+        self.chunks.iter().map(|chunk| chunk.written().out_of_file())
     }
 
     fn chunk_with_room(&mut self, words: usize, stamp: Option<u64>, anchor: Anchor) -> Option<&Chunk> {
         if !self.chunks.last().is_some_and(|chunk| fits(chunk, words, stamp)) {
             let header = Header { anchor, ..Header::default() };
             let doubled = self.chunks.last().map_or(MIN_WORDS, |chunk| 2 * chunk.len.load(Relaxed).next_power_of_two());
-            let buffer = Buffer::unpooled(doubled.min(FULL_WORDS).max(header.words() + words))?;
-            self.chunks.push(Claim::new(Arc::new(Chunk::new(buffer, &header, None))));
+            let needed = header.words() + words;
+            let chunk = Chunk::new(self.buffer(needed, doubled.min(FULL_WORDS).max(needed))?, &header, None);
+            chunk.list(self.next_rank);
+            self.next_rank += 1;
+            self.chunks.push(Claim::new(Arc::new(chunk)));
         }
         self.chunks.last().map(|chunk| &**chunk)
+    }
+
+    fn buffer(&self, needed: usize, wanted: usize) -> Option<Buffer> {
+        let Some(file) = &self.file else { return Buffer::unpooled(wanted) };
+        file.take(needed..=wanted, 0).and_then(Buffer::in_block).or_else(|| {
+            file.count_unfiled_chunk();
+            Buffer::unpooled(wanted)
+        })
     }
 }
 
@@ -97,5 +127,5 @@ fn append(chunk: &Chunk, head: Head, second_word: u64, values: &[Value<'_>]) {
     if head.has_body() {
         values.write(&record[2..]);
     }
-    chunk.len.store(start + record.len(), Release);
+    chunk.publish(start + record.len());
 }

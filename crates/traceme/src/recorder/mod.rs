@@ -8,11 +8,13 @@
 //!
 //! The hub's lock is held for bookkeeping only. Whatever has to be known about a chunk's records is
 //! worked out beforehand, in a [survey](survey), by the thread that wrote them.
+//! The one exception is a chunk in a ring's [file](file), which the hub may have to copy.
 
 mod buffer;
 pub(crate) mod chunk;
 mod current;
 pub(crate) mod draft;
+pub(crate) mod file;
 pub(crate) mod gate;
 pub(crate) mod hub;
 pub(crate) mod identity;

@@ -8,6 +8,7 @@ use tracewright_record::internal::Header;
 use super::buffer::{Buffer, FULL_WORDS, MIN_WORDS};
 use super::chunk::{Chunk, Position};
 use super::draft::Draft;
+use super::hub::Supply;
 use super::identity::Identity;
 use super::losses::Counts;
 use super::stream::StreamId;
@@ -72,7 +73,11 @@ impl Outlet {
             let retry = if offer.fair_words.is_some() { RECORDS_BEFORE_ASKING_A_RING } else { u64::MAX };
             return self.refuse((affordable + 1).saturating_sub(header.words()), retry, epoch);
         }
-        let Some(buffer) = Buffer::new(self.next_size(needed, affordable, offer.fair_words)) else {
+        let wanted = self.next_size(needed, affordable, offer.fair_words);
+        let is_for_file = Chunk::cost(wanted) <= offer.room_in_file;
+        let supply =
+            if is_for_file { Some(Supply::File { needed, wanted }) } else { Buffer::new(wanted).map(Supply::Own) };
+        let Some(supply) = supply else {
             hub::lock()?
                 .loss_counts(self.stream)
                 .iter()
@@ -82,7 +87,7 @@ impl Outlet {
         };
 
         header.anchor = clock::anchor();
-        let Some(chunk) = hub::lock()?.admit(buffer, header, &thread, epoch) else { return Some(None) };
+        let Some(chunk) = hub::lock()?.admit(supply, header, &thread, epoch) else { return Some(None) };
         self.refusal = None;
         Some(self.chunk.replace(chunk))
     }

@@ -6,6 +6,7 @@
 //! when a recording is over.
 
 use std::mem;
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{Thread, ThreadId};
 
@@ -13,6 +14,7 @@ use tracewright_process::internal::{Guard, Lock, Pages, Rank, Slab, page_bytes};
 use tracewright_record::internal::Word;
 
 use super::buffer::{FULL_WORDS, MIN_WORDS, from_heap};
+use super::file::Block;
 
 const MAX_POOL_BYTES: usize = 32 << 20;
 /// Of each size below a page. Each such buffer keeps `malloc` from giving back the page around it.
@@ -69,16 +71,27 @@ pub(crate) fn add_to_stock() -> Option<()> {
 
 #[derive(Debug)]
 enum Memory {
-    Heap(Box<[Word]>),
+    Heap(Vec<Word>),
     Mapped(Pages<Word>),
+    /// It never goes to the pool.
+    InFile(Box<Block>),
 }
 
-/// Words that go back to the pool when they are dropped. They may start with any content.
+/// Words that go back to the pool, or to their ring's file, when they are dropped. They may start with any content.
 #[derive(Debug)]
 pub(super) struct Buffer {
+    /// The words of `memory`, so that a span reaches them without asking what kind of memory that is.
+    words: NonNull<[Word]>,
     memory: Memory,
     is_pooled: AtomicBool,
 }
+
+// SAFETY: the pointer is only a shared borrow of `memory`, which is `Send` and `Sync`.
+#[allow(unsafe_code)]
+unsafe impl Send for Buffer {}
+// SAFETY: the same.
+#[allow(unsafe_code)]
+unsafe impl Sync for Buffer {}
 
 impl Buffer {
     /// `None` when the system is out of memory.
@@ -91,7 +104,7 @@ impl Buffer {
         drop(pool);
         stocker.inspect(Thread::unpark);
         let memory = warm.or_else(|| Memory::fresh(POOL.lock()?, size))?;
-        Some(Self { memory, is_pooled: true.into() })
+        Some(Self::of(memory, true))
     }
 
     /// A buffer that takes no lock, and is freed when it is dropped.
@@ -99,14 +112,29 @@ impl Buffer {
         let memory = if words >= FULL_WORDS {
             Memory::Mapped(Pages::new(words, HEADROOM_BYTES)?)
         } else {
-            Memory::Heap(from_heap(words)?)
+            Memory::Heap(from_heap(words)?.into())
         };
-        Some(Self { memory, is_pooled: false.into() })
+        Some(Self::of(memory, false))
+    }
+
+    /// Room in a ring's file. It is `None` only in loom's model.
+    pub(super) fn in_block(block: Block) -> Option<Self> {
+        Some(Self::of(Memory::InFile(block.into()), false))
+    }
+
+    fn of(memory: Memory, is_pooled: bool) -> Self {
+        Self { words: memory.words().into(), memory, is_pooled: is_pooled.into() }
     }
 
     #[inline(always)]
+    #[allow(unsafe_code)]
     pub(super) fn words(&self) -> &[Word] {
-        self.memory.words()
+        // SAFETY: no kind of memory has its words inside itself, so they stay where they are until `drop` takes it.
+        unsafe { self.words.as_ref() }
+    }
+
+    pub(super) fn block(&self) -> Option<&Block> {
+        if let Memory::InFile(block) = &self.memory { Some(block) } else { None }
     }
 
     pub(super) fn keep_out_of_pool(&self) {
@@ -124,7 +152,7 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let memory = mem::replace(&mut self.memory, Memory::Heap(Box::default()));
+        let memory = mem::replace(&mut self.memory, Memory::Heap(Vec::new()));
         let bytes = size_of_val(memory.words());
         if let Some(size) = size_of_pooled(bytes / 8).filter(|_| *self.is_pooled.get_mut())
             && let Some(mut pool) = POOL.lock()
@@ -148,15 +176,15 @@ impl Memory {
         surplus.into_iter().for_each(Self::free);
         match pages.inspect(Pages::fault_in) {
             Some(pages) => Some(Self::Mapped(pages)),
-            None => from_heap(words).map(Self::Heap),
+            None => from_heap(words).map(|words| Self::Heap(words.into())),
         }
     }
 
-    #[inline(always)]
     fn words(&self) -> &[Word] {
         match self {
             Self::Heap(words) => words,
             Self::Mapped(pages) => pages,
+            Self::InFile(block) => block.chunk(),
         }
     }
 

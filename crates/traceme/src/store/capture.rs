@@ -21,27 +21,35 @@ pub struct Capture {
 impl Capture {
     /// Starts recording.
     pub fn start(plan: Plan) -> Self {
+        Self::start_with(plan, false, None)
+    }
+
+    /// Starts a recording that also ends with the CPU time of every thread in the process. With `adopts_open_spans`,
+    /// it also has the spans that are open in a ring now.
+    pub fn start_with_cpu_times(plan: Plan, adopts_open_spans: bool) -> Self {
+        Self::start_with(plan, adopts_open_spans, Reading::at_start())
+    }
+
+    fn start_with(plan: Plan, adopts_open_spans: bool, cpu_at_start: Option<Reading>) -> Self {
         identity::learn_about_runtime();
         clock::select();
         let start = clock::anchor();
-        Self { id: hub::lock().map(|mut hub| hub.start(plan)), plan, start, cpu_at_start: None }
-    }
-
-    /// Starts a recording that also ends with the CPU time of every thread in the process.
-    pub fn start_with_cpu_times(plan: Plan) -> Self {
-        let cpu_at_start = Reading::at_start();
-        let mut capture = Self::start(plan);
-        capture.cpu_at_start = cpu_at_start;
-        capture
+        Self { id: hub::lock().map(|mut hub| hub.start(plan, adopts_open_spans)), plan, start, cpu_at_start }
     }
 
     /// Stops recording, and waits for no other thread. In the child of a `fork`, the parent's records are not there.
     pub fn stop(mut self) -> Records {
-        let holdings = self.id.take().and_then(|id| hub::lock()?.stop(id)).unwrap_or_default();
-        // After the recording has ended, so that everything in it began before this moment.
-        let stop = clock::anchor();
-        let cpu_times =
-            self.cpu_at_start.take().and_then(|start| Some(Reading::at_stop()?.since(&start, &holdings.chunks)));
+        let cpu_at_start = self.cpu_at_start.take();
+        let mut stop = None;
+        let stop_in = |hub: &mut hub::Hub| {
+            let holdings = hub.stop(self.id.take()?);
+            // After the recording has ended, so that everything in it began before this moment.
+            stop = Some(clock::anchor());
+            holdings
+        };
+        let holdings = hub::take_out(stop_in, |holdings| holdings).unwrap_or_default();
+        let stop = stop.unwrap_or_else(clock::anchor);
+        let cpu_times = cpu_at_start.and_then(|start| Some(Reading::at_stop()?.since(&start, &holdings)));
         let mut records = Records::new(holdings, self.start, stop);
         records.add_notes(cpu_times.into_iter().flatten());
         records.limit_pooling(self.plan.memory_budget);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tracewright_record::internal::{Note, ThreadCpu};
 
-use super::Written;
+use crate::recorder::ledger::Holdings;
 use crate::usage::{Clock, cpu_time, thread_ids, thread_name};
 
 /// The running totals at one moment.
@@ -28,8 +28,8 @@ impl Reading {
         Some(Self { process: cpu_time(Clock::Process)?, threads: live_threads(thread_name)? })
     }
 
-    /// What each thread used between `start` and this reading. `chunks` say which threads recorded anything.
-    pub(super) fn since(self, start: &Self, chunks: &[Written]) -> impl Iterator<Item = Note> + use<> {
+    /// What each thread used between `start` and this reading. `holdings` say which threads recorded anything.
+    pub(super) fn since(self, start: &Self, holdings: &Holdings) -> impl Iterator<Item = Note> + use<> {
         let entry = |id, total: Duration, name: &str, has_spans| {
             let before = start.threads.get(&id).map_or(Duration::ZERO, |&(time, _)| time);
             // A total that fell is that of a new thread with the same id.
@@ -37,7 +37,11 @@ impl Reading {
         };
         let mut live = self.threads;
         let mut threads = Vec::new();
-        let writers = chunks.iter().filter_map(|chunk| chunk.claim.thread.as_ref());
+        let writers = holdings.chunks.iter().filter_map(|chunk| {
+            // The thread of an adopted chunk may have exited long before the start.
+            let is_adopted = chunk.claim.id().0 < holdings.first_own_address;
+            chunk.claim.thread.as_ref().filter(|thread| !is_adopted || thread.cpu_time_at_exit().is_none())
+        });
         let writers: BTreeMap<_, _> = writers.map(|thread| (thread.number(), thread)).collect();
         // Latest first, since only the latest to have an id can still have it.
         for traced in writers.into_values().rev() {

@@ -28,7 +28,13 @@ impl Records {
     pub(super) fn new(holdings: Holdings, start: Anchor, stop: Anchor) -> Self {
         let mut records = Self {
             chunks: holdings.chunks,
-            window: Window { start, stop, nanos_per_tick: clock::nanos_per_tick(), ..Window::default() },
+            window: Window {
+                start,
+                stop,
+                nanos_per_tick: clock::nanos_per_tick(),
+                first_own_address: holdings.first_own_address,
+                ..Window::default()
+            },
             poolable_bytes: usize::MAX,
             lost: holdings.lost.settle(),
             overwritten_events: 0,

@@ -3,9 +3,11 @@
 //! A sample is a running total or a level, so leaving one out costs detail and nothing else. When the allowance
 //! is full, samples are therefore *thinned*, and never counted as lost.
 
+use std::sync::Arc;
+
 use tracewright_record::internal::{Anchor, Drawing, MAX_SITE, Note, Subject, Track};
 
-use super::{Records, Written};
+use super::{Arena, Records, Written};
 use crate::clock;
 use crate::recorder::ledger::Holdings;
 use crate::recorder::log::Log;
@@ -26,6 +28,24 @@ pub enum Thinning {
     OlderHalf,
 }
 
+/// How many samples a sampler keeps, and where.
+#[derive(Clone, Debug)]
+pub struct Allowance {
+    /// A counter's sample takes up to 32 bytes, and a vital's 16.
+    pub samples: usize,
+    /// What happens beyond that many.
+    pub thinning: Thinning,
+    /// The ring file that they go in, if any.
+    pub file: Option<Arc<Arena>>,
+}
+
+impl Allowance {
+    /// So many samples in ordinary memory, thinned evenly.
+    pub fn of_session(samples: usize) -> Self {
+        Self { samples, thinning: Thinning::Evenly, file: None }
+    }
+}
+
 /// The tracks of one sampler.
 #[derive(Debug)]
 pub struct Samples {
@@ -37,8 +57,7 @@ pub struct Samples {
     /// The ids of tracks that have been forgotten.
     free_ids: Vec<u32>,
     total: usize,
-    allowance: usize,
-    thinning: Thinning,
+    allowance: Allowance,
     start: Anchor,
     /// When the running round of sampling began.
     round: Anchor,
@@ -50,27 +69,26 @@ pub fn sampling_moment() -> Anchor {
 }
 
 impl Samples {
-    /// For counters. `allowance` is a number of samples, which take up to 32 bytes each.
-    pub fn new(allowance: usize, thinning: Thinning) -> Self {
+    /// For counters.
+    pub fn new(allowance: Allowance) -> Self {
         clock::select();
         let start = clock::anchor();
         Self {
-            notes: Log::EMPTY,
-            samples: Log::EMPTY,
+            notes: Log::new(allowance.file.clone()),
+            samples: Log::new(allowance.file.clone()),
             first_id: 0,
             tracks: Vec::new(),
             free_ids: Vec::new(),
             total: 0,
             allowance,
-            thinning,
             start,
             round: start,
         }
     }
 
     /// The same for vitals.
-    pub fn of_vitals(allowance: usize, thinning: Thinning) -> Self {
-        Self { first_id: IDS_OF_A_SAMPLER, ..Self::new(allowance, thinning) }
+    pub fn of_vitals(allowance: Allowance) -> Self {
+        Self { first_id: IDS_OF_A_SAMPLER, ..Self::new(allowance) }
     }
 
     /// Adds a counter's track. `None` once there are more tracks than a record can name.
@@ -104,7 +122,8 @@ impl Samples {
         self.free_ids.sort_unstable();
         let is_kept = |id| self.free_ids.binary_search(&id).is_err();
         self.samples.retain_samples(is_kept);
-        self.notes = Log::EMPTY;
+        // A ring's file keeps the old notes until it has the new ones.
+        let _old_notes = std::mem::replace(&mut self.notes, Log::new(self.allowance.file.clone()));
         for (track, count) in &mut self.tracks {
             if is_kept(track.id) {
                 self.notes.add_note(&Note::Track(track.clone()));
@@ -136,7 +155,7 @@ impl Samples {
 
     /// Thins the samples if the allowance is full. Returns whether it was.
     pub fn make_room(&mut self) -> bool {
-        let is_full = self.total > self.allowance;
+        let is_full = self.total > self.allowance.samples;
         if is_full {
             self.thin();
         }
@@ -144,7 +163,7 @@ impl Samples {
     }
 
     fn thin(&mut self) {
-        let mut candidates = if self.thinning == Thinning::Evenly { self.total } else { self.total / 2 };
+        let mut candidates = if self.allowance.thinning == Thinning::Evenly { self.total } else { self.total / 2 };
         let mut later: Vec<_> = self.tracks.iter().map(|&(_, count)| count).collect();
         self.samples.retain_samples(|id| {
             let index = (id - self.first_id) as usize;
@@ -189,7 +208,7 @@ mod tests {
 
     #[test]
     fn thinning_evenly_keeps_the_last_total_and_merges_means() {
-        let mut samples = Samples::new(9, Thinning::Evenly);
+        let mut samples = Samples::new(Allowance::of_session(9));
         let total = samples.add_track("t", "", Drawing::Above(1.0)).unwrap();
         let mean = samples.add_track("t", "", Drawing::Mean { sum: 0.0, count: 0 }).unwrap();
         for n in 1..=5 {
@@ -207,7 +226,7 @@ mod tests {
 
     #[test]
     fn a_forgotten_track_leaves_no_sample_to_the_track_that_gets_its_id() {
-        let mut samples = Samples::of_vitals(99, Thinning::OlderHalf);
+        let mut samples = Samples::of_vitals(Allowance::of_session(99));
         let [old, kept] = ["old", "kept"].map(|name| samples.add_track(name, "", Drawing::Above(0.0)).unwrap());
         samples.add(old, 1.0, None);
         samples.add(kept, 2.0, None);

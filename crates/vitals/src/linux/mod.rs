@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::{io, mem, process};
 
 use tracewright_process::internal::{Background, Lock, Rank, StopRequest};
-use tracewright_traceme::internal::{Records, Samples, Thinning, mute_thread};
+use tracewright_traceme::internal::{Allowance, Records, Samples, mute_thread};
 
 use self::pace::Pace;
 use self::round::{Depth, Kernel};
@@ -53,13 +53,13 @@ struct State {
 }
 
 impl Vitals {
-    /// Keeps up to `allowance` samples, of 16 bytes each.
+    /// Joins the running sampler, or starts one.
     ///
     /// # Errors
     ///
     /// If the system gives no thread.
-    pub fn start(allowance: usize, thinning: Thinning) -> io::Result<Self> {
-        let subscriber = Subscriber::new(Samples::of_vitals(allowance, thinning));
+    pub fn start(allowance: Allowance) -> io::Result<Self> {
+        let subscriber = Subscriber::new(Samples::of_vitals(allowance));
         let running = RUNNING.lock().and_then(|running| running.upgrade());
         let state = running.as_ref().map(|sampler| Arc::clone(&sampler.state)).unwrap_or_default();
         let subscriber = locked(&state).subscribe(subscriber);

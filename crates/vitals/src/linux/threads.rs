@@ -10,7 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use tracewright_record::internal::Anchor;
-use tracewright_record::internal::vitals::RUNNABLE;
+use tracewright_record::internal::vitals::{MAX_BUSY_IN_A_ROUND, RUNNABLE};
 use tracewright_traceme::internal::thread_ids;
 
 use super::change::{Round, Watched};
@@ -18,8 +18,6 @@ use super::round::Depth;
 use super::thread::{Tally, Thread, between};
 
 const STAYS_BUSY_FOR: Duration = Duration::from_secs(1);
-/// With more busy threads than this, they take turns.
-const MAX_BUSY_IN_A_ROUND: usize = 16;
 const MAX_SWEPT_IN_A_ROUND: usize = 128;
 /// The CPU time that starts a sweep, if no busy thread accounts for it.
 const UNACCOUNTED_TIME: Duration = Duration::from_millis(3);

@@ -18,10 +18,10 @@ use tracewright_xplane::Event;
 pub(super) use self::sightings::look;
 use self::sightings::{Sighting, Weight, nanos_in};
 use super::anatomy::Stint;
-use super::step::{Suspect, arguments_as_text};
+use super::step::Suspect;
 use super::typical::Comparison;
 use crate::SpanPath;
-use crate::timeline::Owners;
+use crate::timeline::{Owners, arguments_as_text};
 
 /// A suspect's stalls together are at least one part in so many of the excess.
 const LEAST_SUSPECT_PARTS: i64 = 5;

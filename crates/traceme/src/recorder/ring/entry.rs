@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tracewright_record::internal::{Kind, Word};
 
 use super::Limit;
+use crate::recorder::buffer::Buffer;
 use crate::recorder::chunk::{Chunk, Claim};
 use crate::recorder::identity::Identity;
 use crate::recorder::survey::{OpenEvent, Survey};
@@ -15,6 +16,7 @@ pub(super) struct Entry {
     pub(super) chunk: Claim,
     /// Known once the chunk's thread has finished with it. A copy has none.
     pub(super) survey: Option<Arc<Survey>>,
+    is_copy: bool,
     /// In a copy, this ring's limit for the span's name.
     pub(super) limit: Option<Limit>,
     /// In a copy, whether the span nests with its thread's others.
@@ -22,8 +24,14 @@ pub(super) struct Entry {
     /// By number, the other threads that ended its activities.
     pub(super) enders: BTreeMap<u64, Arc<Identity>>,
     /// Amendments of its records, from chunks that have been overwritten.
-    pub(super) moved_amendments: Vec<Box<[Word]>>,
+    pub(super) moved_amendments: Vec<MovedAmendment>,
     pub(super) moved_bytes: usize,
+}
+
+pub(super) struct MovedAmendment {
+    pub(super) words: Box<[Word]>,
+    /// The same record in the ring's file, for as long as this is kept.
+    pub(super) _in_file: Option<Box<Buffer>>,
 }
 
 impl Entry {
@@ -34,6 +42,7 @@ impl Entry {
         Self {
             chunk,
             survey: None,
+            is_copy: false,
             limit: None,
             nests: false,
             enders: BTreeMap::new(),
@@ -60,15 +69,32 @@ impl Entry {
         new.map_or(0, |thread| thread.bytes())
     }
 
-    /// An entry that holds only this event. `None` if there is no memory.
-    pub(super) fn copy_of(&self, event: &OpenEvent, limit: Option<Limit>) -> Option<Self> {
-        let chunk = Claim::new(Arc::new(self.chunk.excerpt(event.words.clone())?));
-        let mut copy = Self { limit, nests: event.kind.nests(), ..Self::new(chunk) };
+    /// An entry for `excerpt`, which holds only this event.
+    pub(super) fn copy_of(&self, event: &OpenEvent, excerpt: Chunk, limit: Option<Limit>) -> Self {
+        let mut copy =
+            Self { limit, nests: event.kind.nests(), is_copy: true, ..Self::new(Claim::new(Arc::new(excerpt))) };
         if event.kind == Kind::Activity {
             let number = self.chunk.words[event.words.start + 2].load(Relaxed);
             copy.enders.extend(self.enders.get(&number).map(|ender| (number, Arc::clone(ender))));
         }
-        Some(copy)
+        copy
+    }
+
+    /// A chunk that is still being written may hold anything.
+    pub(super) fn may_hold_open_event(&self) -> bool {
+        match &self.survey {
+            Some(survey) => survey.open.iter().any(|event| self.chunk.is_open_at(event.words.start)),
+            None => !self.is_copy || self.end_of_copy() == 0,
+        }
+    }
+
+    pub(super) fn may_hold_open_watched_span(&self) -> bool {
+        let is_open_and_watched =
+            |event: &OpenEvent| !event.limits.is_empty() && self.chunk.is_open_at(event.words.start);
+        match &self.survey {
+            Some(survey) => survey.open.iter().any(is_open_and_watched),
+            None => !self.is_copy || (self.limit.is_some() && self.end_of_copy() == 0),
+        }
     }
 
     /// In a copy, the span's end, or 0 while it is open.

@@ -93,11 +93,11 @@ impl Histories {
         })
     }
 
-    /// Hears that a span of this thread, which ended at `end`, has been overwritten.
-    pub(super) fn raise_horizon(&mut self, thread: ThreadNumber, end: u64) {
-        if let Some(history) = self.by_thread.get_mut(&thread) {
-            history.horizon = history.horizon.max(end);
-        }
+    /// Hears that a span of this thread, which ended at `end`, has been overwritten. Returns the thread's horizon.
+    pub(super) fn raise_horizon(&mut self, thread: ThreadNumber, end: u64) -> u64 {
+        let Some(history) = self.by_thread.get_mut(&thread) else { return 0 };
+        history.horizon = history.horizon.max(end);
+        history.horizon
     }
 
     pub(super) fn horizons(&self) -> BTreeMap<ThreadNumber, u64> {

@@ -2,10 +2,14 @@
 //!
 //! The ring is not one block of memory. It is a budget over ordinary chunks, each of which is an
 //! [entry](entry). The threads' [histories](histories) choose which chunk is [overwritten](overwrite) next,
-//! and a [watch](watch) keeps the ring's contents when a span takes too long.
+//! and a [watch](watch) keeps the ring's contents when a span takes too long. Spans that never end are found by
+//! looking for [hangs](hangs). A ring may also [keep its chunks in a file](filing).
 
 mod entry;
+mod filing;
+mod hangs;
 mod histories;
+mod open_spans;
 mod overwrite;
 mod watch;
 
@@ -15,12 +19,17 @@ use std::sync::Arc;
 use tracewright_record::internal::{Address, Anchor};
 
 use self::entry::Entry;
+use self::filing::Filing;
+pub use self::filing::arena_bytes;
+pub use self::hangs::Hang;
+pub(crate) use self::hangs::Lookout;
 use self::histories::Histories;
 use self::overwrite::Retention;
 pub use self::watch::Cause;
 pub(crate) use self::watch::{Limit, Limits, RaisedAlarm, Watch};
 pub(super) use self::watch::{exceeded_limits, limits_for};
-use super::chunk::{Chunk, ChunkId, Claim};
+use super::chunk::{Chunk, ChunkId, Claim, Written};
+use super::file::Arena;
 use super::identity::Identity;
 use super::ledger::{Holdings, Plan, RecordingId};
 use super::log::Log;
@@ -30,8 +39,8 @@ use crate::clock;
 
 pub(crate) struct RingLedger {
     pub(super) id: RecordingId,
-    pub(super) plan: Plan,
-    pub(super) losses: Losses,
+    pub(crate) plan: Plan,
+    pub(crate) losses: Losses,
     pub(crate) watch: Watch,
     max_age_ticks: u64,
     /// Threads' chunks, and the copies of spans that have outlived theirs.
@@ -39,6 +48,9 @@ pub(crate) struct RingLedger {
     histories: Histories,
     /// The copies, in the order in which they would be let go.
     copies: BTreeSet<(Retention, ChunkId)>,
+    /// Includes every entry that holds a watched span which is open.
+    watched: BTreeSet<ChunkId>,
+    filing: Option<Filing>,
     bytes: Bytes,
     chunks_in_use: usize,
     overwritten_events: u64,
@@ -65,7 +77,7 @@ pub(crate) struct RingSnapshot {
 }
 
 impl RingLedger {
-    pub(crate) fn new(id: RecordingId, plan: Plan, max_age_ticks: u64, watch: Watch) -> Self {
+    pub(crate) fn new(id: RecordingId, plan: Plan, max_age_ticks: u64, watch: Watch, file: Option<Arc<Arena>>) -> Self {
         Self {
             id,
             plan,
@@ -75,6 +87,8 @@ impl RingLedger {
             entries: BTreeMap::new(),
             histories: Histories::default(),
             copies: BTreeSet::new(),
+            watched: BTreeSet::new(),
+            filing: file.map(Filing::new),
             bytes: Bytes::default(),
             chunks_in_use: 0,
             overwritten_events: 0,
@@ -109,9 +123,26 @@ impl RingLedger {
         self.bytes.all += entry.bytes();
         self.bytes.in_use += entry.chunk_bytes();
         self.chunks_in_use += 1;
-        self.entries.insert(chunk.id(), entry);
+        self.insert_entry(entry);
         self.histories.begin(chunk.thread_number(), chunk.id());
         self.make_room();
+    }
+
+    fn insert_entry(&mut self, entry: Entry) {
+        if self.watch.limits.is_some() && entry.may_hold_open_watched_span() {
+            self.watched.insert(entry.chunk.id());
+        }
+        self.entries.insert(entry.chunk.id(), entry);
+    }
+
+    /// Puts `copy` in the place of `original`, wherever this ring holds that chunk.
+    pub(super) fn replace(&mut self, original: &Claim, copy: &Claim) {
+        if let Some(entry) = self.entries.get_mut(&original.id()) {
+            entry.chunk.replace(original, copy);
+        }
+        if let Some(alarm) = &mut self.watch.alarm {
+            Written::replace_in(&mut alarm.snapshot.holdings.chunks, original, copy);
+        }
     }
 
     /// Hears that a chunk will get no more records.
@@ -122,6 +153,9 @@ impl RingLedger {
             self.chunks_in_use -= 1;
             entry.survey = Some(Arc::clone(survey));
             self.histories.finish(entry.chunk.thread_number(), id, entry.chunk_bytes(), clock::now());
+            if !entry.may_hold_open_watched_span() {
+                self.watched.remove(&id);
+            }
         }
     }
 
@@ -154,8 +188,8 @@ impl RingLedger {
 
     pub(crate) fn snapshot(&self) -> RingSnapshot {
         let mut moved_amendments = Log::EMPTY;
-        for record in self.entries.values().flat_map(|entry| &entry.moved_amendments) {
-            moved_amendments.add_amendment(record);
+        for moved in self.entries.values().flat_map(|entry| &entry.moved_amendments) {
+            moved_amendments.add_amendment(&moved.words);
         }
         let holdings = Holdings {
             chunks: moved_amendments
@@ -165,6 +199,7 @@ impl RingLedger {
             enders: self.entries.values().flat_map(|entry| entry.enders.values().cloned()).collect(),
             lost: self.losses.so_far(&self.plan),
             bytes: self.bytes.all,
+            first_own_address: Address::default(),
         };
         // The moment is taken under the lock, so that a span's end is never seen without those of its children.
         let at = clock::anchor();

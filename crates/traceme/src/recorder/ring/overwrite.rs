@@ -11,18 +11,20 @@
 //!
 //! Nothing here parses a chunk: its [survey](crate::recorder::survey) says where the records to keep are.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tracewright_record::internal::{Address, Kind, Word};
 
-use super::entry::Entry;
+use super::entry::{Entry, MovedAmendment};
 use super::{Cause, RingLedger, entry_at};
 use crate::clock;
-use crate::recorder::chunk::ChunkId;
+use crate::recorder::buffer::Buffer;
+use crate::recorder::chunk::{Chunk, ChunkId};
 use crate::recorder::survey::OpenEvent;
 
 /// What it costs to keep an amendment by itself, beyond its words.
-const AMENDMENT_OVERHEAD: usize = 32;
+const AMENDMENT_OVERHEAD: usize = 40;
 
 /// How long a copy is kept. When the copies outgrow their half of the ring, they are let go in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,17 +39,13 @@ pub(super) enum Retention {
 impl RingLedger {
     pub(super) fn make_room(&mut self) {
         while self.bytes.all > self.budget() || self.bytes.copies > self.budget() / 2 {
-            let stale_before = clock::now().saturating_sub(self.max_age_ticks);
-            if self.bytes.copies <= self.budget() / 2
-                && let Some(id) = self.histories.take_least_wanted(self.budget(), stale_before)
-            {
-                self.overwrite(id);
+            if self.bytes.copies <= self.budget() / 2 && self.overwrite_least_wanted() {
                 continue;
             }
             match self.copies.first().copied() {
                 Some(ended @ (Retention::AsLongAs(_), _)) => {
-                    self.remove_copy(ended);
                     self.overwritten_events += 1;
+                    self.remove_copy(ended);
                 }
                 Some(open) => self.give_up(open),
                 None => break,
@@ -55,33 +53,50 @@ impl RingLedger {
         }
     }
 
+    /// Returns whether there was a chunk to overwrite.
+    pub(super) fn overwrite_least_wanted(&mut self) -> bool {
+        let stale_before = clock::now().saturating_sub(self.max_age_ticks);
+        self.histories.take_least_wanted(self.budget(), stale_before).map(|id| self.overwrite(id)).is_some()
+    }
+
+    /// A ring's [file](super::filing) depends on the order of these steps.
     fn overwrite(&mut self, id: ChunkId) {
-        let Some(entry) = self.remove_entry(id) else { return };
+        let Some(mut entry) = self.remove_entry(id) else { return };
         let survey = entry.survey.clone().unwrap_or_default();
-        self.overwritten_events += survey.events - survey.open.len() as u64;
-        self.histories.raise_horizon(entry.chunk.thread_number(), survey.last_end);
         for event in &survey.open {
             self.copy_out(&entry, event);
         }
-        let own_amendments = survey.outward_amendments.iter().map(|words| &entry.chunk.words[words.clone()]);
-        for amendment in entry.moved_amendments.iter().map(|words| &**words).chain(own_amendments) {
-            self.move_amendment(amendment);
+        for moved in entry.moved_amendments.drain(..) {
+            if let Some(target) = self.pay_for_amendment(&moved.words) {
+                target.moved_amendments.push(moved);
+            }
         }
+        for words in &survey.outward_amendments {
+            self.move_amendment(&entry.chunk, words.clone());
+        }
+        self.overwritten_events += survey.events - survey.open.len() as u64;
+        self.raise_horizon(entry.chunk.thread_number(), survey.last_end);
+        self.unfile(entry.chunk);
 
         let retention = Retention::AsLongAs(id);
-        while let Some(&copy) =
+        while let Some(&copy @ (_, id)) =
             self.copies.range((retention, ChunkId::default())..).next().filter(|copy| copy.0 == retention)
         {
             self.overwritten_events += 1;
-            if let Some(copy) = self.remove_copy(copy).filter(|copy| copy.nests) {
-                self.histories.raise_horizon(copy.chunk.thread_number(), copy.end_of_copy());
+            if let Some(entry) = self.entries.get(&id).filter(|entry| entry.nests) {
+                self.raise_horizon(entry.chunk.thread_number(), entry.end_of_copy());
             }
+            self.remove_copy(copy);
         }
     }
 
     fn copy_out(&mut self, from: &Entry, event: &OpenEvent) {
         let limit = event.limits.iter().filter(|limit| limit.ring == self.id).min_by_key(|limit| limit.ticks);
-        let Some(copy) = from.copy_of(event, limit.copied()) else { return self.losses.counts.add(event.kind, 0) };
+        let in_file = self.excerpt_in_file(&from.chunk, event.words.clone());
+        let Some(excerpt) = in_file.or_else(|| from.chunk.excerpt(event.words.clone(), Buffer::unpooled)) else {
+            return self.losses.counts.add(event.kind, 0);
+        };
+        let copy = from.copy_of(event, excerpt, limit.copied());
         let owner = copy.chunk.thread_number();
         let retention = match copy.end_of_copy() {
             0 if limit.is_some() => Retention::OpenAndWatched,
@@ -91,7 +106,7 @@ impl RingLedger {
         self.bytes.all += copy.bytes();
         self.bytes.copies += copy.chunk_bytes();
         self.copies.insert((retention, copy.chunk.id()));
-        self.entries.insert(copy.chunk.id(), copy);
+        self.insert_entry(copy);
     }
 
     /// For a span that thread `owner` began, and that thread `ender` ended at `end`.
@@ -112,30 +127,46 @@ impl RingLedger {
         self.losses.counts.add(Kind::Span, 0);
     }
 
-    fn remove_copy(&mut self, copy @ (_, id): (Retention, ChunkId)) -> Option<Entry> {
+    fn remove_copy(&mut self, copy @ (_, id): (Retention, ChunkId)) {
         self.copies.remove(&copy);
-        self.remove_entry(id).inspect(|entry| self.bytes.copies -= entry.chunk_bytes())
+        if let Some(entry) = self.remove_entry(id) {
+            self.bytes.copies -= entry.chunk_bytes();
+            self.unfile(entry.chunk);
+        }
     }
 
     fn remove_entry(&mut self, id: ChunkId) -> Option<Entry> {
         let entry = self.entries.remove(&id)?;
+        self.watched.remove(&id);
         self.bytes.all -= entry.bytes();
         self.bytes.moved_amendments -= entry.moved_bytes;
         Some(entry)
     }
 
-    /// Puts an amendment beside the record that it amends, if the ring still has that record.
-    fn move_amendment(&mut self, record: &[Word]) {
+    /// Puts one of a chunk's amendments beside the record that it amends, if the ring still has that record.
+    fn move_amendment(&mut self, chunk: &Chunk, words: Range<usize>) {
+        let record = &chunk.words[words.clone()];
+        let Some(target) = self.pay_for_amendment(record).map(|target| target.chunk.id()) else { return };
+        let moved = MovedAmendment {
+            words: record.iter().map(|word| Word::new(word.load(Relaxed))).collect(),
+            _in_file: self.excerpt_in_file(chunk, words).map(|excerpt| Box::new(excerpt.words)),
+        };
+        self.entries.entry(target).and_modify(|target| target.moved_amendments.push(moved));
+    }
+
+    /// The entry to keep an amendment in, which has been charged for it. `None` if the amendment is to go.
+    fn pay_for_amendment(&mut self, record: &[Word]) -> Option<&mut Entry> {
         let budget = self.budget();
-        let Some((target, _)) = entry_at(&mut self.entries, Address(record[1].load(Relaxed))) else { return };
+        let (target, _) = entry_at(&mut self.entries, Address(record[1].load(Relaxed)))?;
         let bytes = size_of_val(record) + AMENDMENT_OVERHEAD;
         // A span that is added to for ever must not take the ring over.
         if target.moved_bytes + bytes > budget / 32 || self.bytes.moved_amendments > budget / 4 {
-            return self.losses.counts.add(Kind::Amendment, 0);
+            self.losses.counts.add(Kind::Amendment, 0);
+            return None;
         }
-        target.moved_amendments.push(record.iter().map(|word| Word::new(word.load(Relaxed))).collect());
         target.moved_bytes += bytes;
         self.bytes.moved_amendments += bytes;
         self.bytes.all += bytes;
+        Some(target)
     }
 }

@@ -1,21 +1,28 @@
 //! Everything that threads share, behind the recorder's lock.
 //!
 //! The lock is held for bookkeeping only: never across I/O, a user's code, the allocation of a thread's
-//! chunk or the parsing of any.
+//! chunk or the parsing of any. Only a ring with a file takes room and copies chunks under it.
+
+mod ends;
+mod ring_file;
 
 use std::sync::Arc;
 
 use tracewright_process::internal::Rank;
 use tracewright_record::internal::{Address, Filter, Header, MAX_SITE, NO_SITE};
 
+pub(crate) use self::ends::check_limits;
+pub(super) use self::ends::end;
+pub(crate) use self::ring_file::take_out;
 use super::buffer::Buffer;
-use super::chunk::{Chunk, Claim, Position};
+use super::chunk::{Chunk, Claim};
+use super::file::Loans;
 use super::gate;
 use super::identity::Identity;
 use super::ledger::{Holdings, Ledger, Plan, RecordingId};
 use super::log::Log;
 use super::losses::{Counts, Losses};
-use super::ring::{self, Cause, RingLedger, RingSnapshot};
+use super::ring::RingLedger;
 use super::stream::{StreamId, Streams, Topic};
 use super::survey::Survey;
 use crate::site::Site;
@@ -28,6 +35,7 @@ shared! {
 pub(crate) struct Hub {
     ledgers: Vec<Ledger>,
     rings: Vec<RingLedger>,
+    loans: Loans,
     streams: Streams,
     /// A note for each call site. Every recording reads it.
     site_notes: Log,
@@ -47,21 +55,39 @@ pub(super) struct Offer {
     pub(super) room: usize,
     /// The size of chunk that suits every ring. `None` if no ring wants the stream.
     pub(super) fair_words: Option<usize>,
+    /// The most that a chunk may cost to be taken by a ring with a file, or 0.
+    pub(super) room_in_file: usize,
+}
+
+/// Where a new chunk's memory comes from.
+pub(super) enum Supply {
+    Own(Buffer),
+    /// The hub finds room for it in a ring's file. These are the least and the most words.
+    File {
+        needed: usize,
+        wanted: usize,
+    },
 }
 
 impl Hub {
     const NEW: Self = Self {
         ledgers: Vec::new(),
         rings: Vec::new(),
+        loans: Loans::NONE,
         streams: Streams::NONE,
         site_notes: Log::EMPTY,
         last_site: NO_SITE,
         next_address: 1,
     };
 
-    pub(crate) fn start(&mut self, plan: Plan) -> RecordingId {
-        let id = RecordingId(gate::epoch());
-        self.ledgers.push(Ledger::new(id, plan));
+    /// With `adopts_open_spans`, the recording also gets the spans that are open in the oldest ring.
+    pub(crate) fn start(&mut self, plan: Plan, adopts_open_spans: bool) -> RecordingId {
+        let mut ledger = Ledger::new(RecordingId(gate::epoch()), plan);
+        if let Some(ring) = self.rings.first().filter(|_| adopts_open_spans) {
+            ledger.adopt_open_spans(ring, Address(self.next_address));
+        }
+        let id = ledger.id;
+        self.ledgers.push(ledger);
         self.begin_epoch();
         id
     }
@@ -70,25 +96,23 @@ impl Hub {
     pub(crate) fn stop(&mut self, id: RecordingId) -> Option<Holdings> {
         let ledger = self.ledgers.remove(self.ledgers.iter().position(|ledger| ledger.id == id)?);
         self.begin_epoch();
-        let mut holdings = ledger.into_holdings();
-        holdings.chunks.extend(self.site_notes.written());
-        Some(holdings)
+        Some(ledger.into_holdings())
     }
 
     pub(crate) fn start_ring(&mut self, ring: impl FnOnce(RecordingId) -> RingLedger) -> RecordingId {
         let id = RecordingId(gate::epoch());
-        self.rings.push(ring(id));
+        let mut ring = ring(id);
+        if ring.arena().is_some() {
+            let sites = (1..=self.last_site).filter_map(|id| Some(Site::with_id(id)?.note(id)));
+            sites.for_each(|note| ring.add_site_note(&note));
+        }
+        self.rings.push(ring);
         self.begin_epoch();
         id
     }
 
     pub(crate) fn ring(&mut self, id: RecordingId) -> Option<&mut RingLedger> {
         self.rings.iter_mut().find(|ring| ring.id == id)
-    }
-
-    /// Call this last, so that the notes cover every site in the snapshot.
-    pub(crate) fn add_site_notes(&self, snapshot: &mut RingSnapshot) {
-        snapshot.holdings.chunks.extend(self.site_notes.written());
     }
 
     /// Returns the ring, to be dropped away from the lock.
@@ -102,6 +126,7 @@ impl Hub {
     fn abandon_recordings(&mut self) {
         std::mem::forget(std::mem::take(&mut self.ledgers));
         std::mem::forget(std::mem::take(&mut self.rings));
+        std::mem::forget(std::mem::replace(&mut self.loans, Loans::NONE));
         self.begin_epoch();
     }
 
@@ -118,7 +143,12 @@ impl Hub {
     /// Gives a site its id, unless it has one or there are more sites than a record can name.
     pub(crate) fn register(&mut self, site: &'static Site) {
         let id = self.last_site + 1;
-        if site.id() == NO_SITE && id <= MAX_SITE && self.site_notes.add_note(&site.note(id)).is_some() {
+        if site.id() != NO_SITE || id > MAX_SITE {
+            return;
+        }
+        let note = site.note(id);
+        if self.site_notes.add_note(&note).is_some() {
+            self.rings.iter_mut().for_each(|ring| ring.add_site_note(&note));
             self.last_site = id;
             site.assign(id);
         }
@@ -139,6 +169,7 @@ impl Hub {
         Offer {
             room: self.rooms(topic).max().unwrap_or(0),
             fair_words: self.rings_wanting(topic).map(RingLedger::fair_chunk_words).min(),
+            room_in_file: self.room_in_file(topic),
         }
     }
 
@@ -151,18 +182,25 @@ impl Hub {
         self.rings.iter().filter(move |ring| ring.plan.wants(topic))
     }
 
-    /// Makes `words` a chunk of the recordings that want its stream, if `epoch` still runs and one of them can
-    /// pay. It gives `header` its address.
+    /// Makes a chunk for the recordings that want its stream, if `epoch` still runs and one of them can pay. It gives
+    /// `header` its address.
     pub(super) fn admit(
         &mut self,
-        words: Buffer,
+        supply: Supply,
         mut header: Header<'_>,
         thread: &Arc<Identity>,
         epoch: u64,
     ) -> Option<Arc<Chunk>> {
         let topic = self.streams.topic(StreamId(header.stream));
+        let words = match supply {
+            _ if epoch != gate::epoch() => return None,
+            // The ring with the file has gained room since the offer.
+            Supply::Own(words) if Chunk::cost(words.len()) <= self.room_in_file(topic) => return None,
+            Supply::Own(words) => words,
+            Supply::File { needed, wanted } => self.buffer_from_file(topic, needed, wanted)?,
+        };
         let cost = Chunk::cost(words.len());
-        if epoch != gate::epoch() || self.rooms(topic).all(|room| room < cost) {
+        if self.rooms(topic).all(|room| room < cost) {
             return None;
         }
         header.first = Address(self.next_address + header.words() as u64);
@@ -177,10 +215,12 @@ impl Hub {
             chunk.least_limit = chunk.limits.iter().map(|limits| limits.least_ticks).min().unwrap_or(u64::MAX);
             chunk.calm_until = header.anchor.stamp.saturating_add(chunk.least_limit);
         }
+        chunk.list(0);
         let chunk = Arc::new(chunk);
         let claim = Claim::new(Arc::clone(&chunk));
         self.rings.iter_mut().filter(|ring| ring.plan.wants(topic)).for_each(|ring| ring.enter(&claim));
         self.ledgers.iter_mut().filter(|ledger| ledger.plan.wants(topic)).for_each(|ledger| ledger.enter(&claim));
+        self.copy_evicted_chunks();
         Some(chunk)
     }
 }
@@ -197,30 +237,4 @@ pub(super) fn retire(chunk: Arc<Chunk>) {
     let Some(mut hub) = lock() else { return };
     hub.ledgers.iter_mut().for_each(|ledger| ledger.losses.retire(id, &survey));
     hub.rings.iter_mut().for_each(|ring| ring.retire(id, &survey));
-}
-
-/// Ends a span that is not in one of this thread's chunks, or that may be slow. `ender` is the thread that ends an activity.
-pub(super) fn end(position: Position, stamp: u64, ender: Option<&Arc<Identity>>) {
-    let address = position.address();
-    let Some(mut hub) = lock() else { return };
-    hub.ledgers.iter_mut().for_each(|ledger| ledger.end(address, stamp, ender));
-    let suspect = hub.rings.iter_mut().fold(None, |suspect, ring| ring.end(address, stamp, ender).or(suspect));
-    drop(hub);
-    suspect.inspect(|chunk| raise_alarms(chunk, address, stamp));
-}
-
-/// Holds a span that has ended against the rings' limits, as if it had ended at `stamp`.
-pub(crate) fn check_limits(position: Position, stamp: u64) {
-    let address = position.address();
-    let chunk = lock().and_then(|mut hub| hub.rings.iter_mut().find_map(|ring| ring.chunk_at(address)));
-    chunk.inspect(|chunk| raise_alarms(chunk, address, stamp));
-}
-
-/// The span's name is read here, away from the lock.
-fn raise_alarms(chunk: &Chunk, address: Address, end: u64) {
-    for limit in ring::exceeded_limits(chunk, address, end) {
-        if let Some(ring) = lock().as_mut().and_then(|hub| hub.ring(limit.ring)) {
-            ring.raise(Cause::Slow(limit.index), Some(address));
-        }
-    }
 }

@@ -1,0 +1,105 @@
+//! How a process that has died spent its last moments.
+
+use std::cmp::Reverse;
+
+use tracewright_record::internal::vitals::{CPU, RESIDENT_MEMORY};
+use tracewright_xplane::Space;
+
+use super::OpenSpan;
+use crate::text::{self, Page, amount, as_text, time};
+use crate::timeline::{Kind, Thread, is_clipped};
+use crate::vitals::{Curve, length, process_tracks};
+
+/// Memory and CPU are given for so many seconds before the end, where the process had lived that long.
+const SECONDS_BACK: [i64; 4] = [600, 60, 10, 1];
+const SECOND_NS: i64 = 1_000_000_000;
+/// Most threads without an open span have exited.
+const MAX_THREADS_BETWEEN_SPANS: usize = 16;
+
+/// What each thread was doing at a profile's end, and how memory and CPU had moved.
+#[derive(Debug)]
+pub struct LastMoments {
+    open_spans: Vec<OpenSpan>,
+    /// The latest first: each thread with no open span, the last span that it ended, and the time since.
+    between_spans: Vec<(String, String, u64)>,
+    memory: Option<String>,
+    cpu: Option<String>,
+}
+
+as_text!(LastMoments);
+
+impl LastMoments {
+    /// Reads a recovered profile.
+    pub fn of(space: &Space) -> Self {
+        let threads = Thread::all(space);
+        let (mut end_ns, mut between_spans) = (i64::MIN, Vec::new());
+        for thread in &threads {
+            let (mut last, mut has_open_span) = (None, false);
+            thread.walk(|span| {
+                end_ns = end_ns.max(thread.nanos(span.end));
+                has_open_span |= is_clipped(&span.event);
+                if span.kind == Kind::Nested && last.is_none_or(|(end, _)| span.end > end) {
+                    last = Some((span.end, span.event.name()));
+                }
+            });
+            let last = last.filter(|_| thread.is_host() && !has_open_span);
+            between_spans.extend(last.map(|(end, name)| (thread.name(), name, thread.nanos(end))));
+        }
+        between_spans.sort_by_key(|&(.., ended_ns)| Reverse(ended_ns));
+        let since = |(thread, name, ended_ns): (&str, &str, i64)| {
+            (thread.into(), name.into(), end_ns.abs_diff(ended_ns).saturating_mul(1000))
+        };
+        let tracks = process_tracks(space);
+        Self {
+            open_spans: OpenSpan::all(&threads, space),
+            between_spans: between_spans.into_iter().map(since).collect(),
+            memory: tracks.get(RESIDENT_MEMORY).and_then(|track| memory(&track.points, end_ns)),
+            cpu: tracks.get(CPU).and_then(|track| cpu(&Curve::of_rates(&track.points))),
+        }
+    }
+
+    fn write(&self, page: &mut Page) {
+        page.line(text::HEADING, "at the end");
+        if self.open_spans.is_empty() && self.between_spans.is_empty() {
+            page.line(text::PLAIN, "The ring holds no span.");
+        }
+        OpenSpan::write_all(&self.open_spans, page);
+        for (thread, name, since_ps) in self.between_spans.iter().take(MAX_THREADS_BETWEEN_SPANS) {
+            page.line(text::PLAIN, &format!("{thread}: in no span for {}, since {name} ended", time(*since_ps)));
+        }
+        if let Some(more @ 1..) = self.between_spans.len().checked_sub(MAX_THREADS_BETWEEN_SPANS) {
+            page.line(text::FAINT, &format!("({more} more in no span)"));
+        }
+        let not_known = "not known, since the ring has too few samples of it";
+        page.paragraph(text::PLAIN, &format!("memory: {}", self.memory.as_deref().unwrap_or(not_known)));
+        page.line(text::PLAIN, &format!("CPU: {}", self.cpu.as_deref().unwrap_or(not_known)));
+    }
+}
+
+fn memory(points: &[(i64, f64)], end_ns: i64) -> Option<String> {
+    let mebibytes = |bytes: f64| format!("{} MiB", amount(bytes / f64::from(1 << 20)));
+    let (&(first_ns, first), &(_, last)) = points.first().zip(points.last())?;
+    let earlier = SECONDS_BACK.into_iter().filter_map(|seconds| {
+        let moment = end_ns.saturating_sub(seconds * SECOND_NS);
+        let &(_, bytes) = points[..points.partition_point(|&(nanos, _)| nanos <= moment)].last()?;
+        Some((format!("{seconds} s"), bytes))
+    });
+    let oldest = (time(u128::from(end_ns.abs_diff(first_ns)) * 1000), first);
+    let earlier = [oldest].into_iter().chain(earlier).filter(|_| points.len() > 1);
+    let earlier: String =
+        earlier.map(|(ago, bytes)| format!("{} at {ago} before the end, ", mebibytes(bytes))).collect();
+    let peak = mebibytes(points.iter().map(|&(_, bytes)| bytes).fold(last, f64::max));
+    let peak = if peak == mebibytes(last) { String::new() } else { format!("; the peak was {peak}") };
+    Some(format!("{earlier}{} at the end{peak}", mebibytes(last)))
+}
+
+fn cpu(total: &Curve) -> Option<String> {
+    let whole = Some(total.extent()).filter(|whole| !whole.is_empty())?;
+    let lately = SECONDS_BACK.into_iter().filter_map(|seconds| {
+        let stretch = whole.end.saturating_sub(seconds * SECOND_NS)..whole.end;
+        let mean = total.during(&stretch) / length(&stretch);
+        (stretch.start > whole.start).then(|| format!(", {mean:.2} in the last {seconds} s"))
+    });
+    let (mean, lasted) = (total.during(&whole) / length(&whole), time(length(&whole) as u128 * 1000));
+    Some(format!("{mean:.2} CPUs in the last {lasted}{}", lately.collect::<String>()))
+}

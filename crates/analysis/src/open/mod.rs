@@ -1,0 +1,9 @@
+//! What each thread was in the middle of when a profile ended.
+
+mod last_moments;
+mod span;
+mod state;
+
+pub use self::last_moments::LastMoments;
+pub use self::span::OpenSpan;
+pub use self::state::ThreadState;

@@ -1,0 +1,119 @@
+//! The spans that a profile's end cut off.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use tracewright_record::internal::keys::OPEN_BEFORE_START;
+use tracewright_xplane::{Event, Space};
+
+use super::state::{States, ThreadState};
+use crate::SpanPath;
+use crate::path::{Paths, ROOT};
+use crate::text::{self, Page, listed_arguments, percent, time};
+use crate::timeline::{Kind, Thread, arguments_as_text, is_clipped, number};
+
+/// Text lists only so many of those that have one path and one state, since a pool's threads all look alike.
+const MAX_ALIKE: usize = 8;
+/// A thread that is asleep and has used more of a CPU than this is said to be mostly asleep.
+const NOTABLE_CPU_SHARE: f64 = 0.05;
+
+/// The innermost span that one thread had open when the profile ended, or an activity that was open.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct OpenSpan {
+    /// From the outermost span on its thread.
+    #[cfg_attr(feature = "serde", serde(flatten))]
+    pub path: SpanPath,
+    /// The thread, or the line that shows an activity.
+    pub thread: String,
+    /// Its arguments and those of the spans around it, as text.
+    pub arguments: Vec<(String, String)>,
+    /// How long it had been open.
+    pub open_ps: u64,
+    /// Whether it is an activity, which no one thread works for.
+    pub is_activity: bool,
+    /// What its thread was doing in up to a second before the end. `None` if the vitals do not say.
+    pub state: Option<ThreadState>,
+    /// The part of that time for which the thread was on a CPU, from 0 to 1.
+    pub cpu_share: Option<f64>,
+}
+
+impl OpenSpan {
+    /// Threads come before activities, and each with the longest open first.
+    pub(crate) fn all(threads: &[Thread<'_>], space: &Space) -> Vec<Self> {
+        let (states, mut paths, mut found) = (States::of(space), Paths::default(), Vec::new());
+        for thread in threads.iter().filter(|thread| thread.is_host() && !thread.holds_vitals()) {
+            let (mut open, mut end_ns) = (Vec::new(), 0);
+            thread.walk(|span| {
+                if is_clipped(&span.event) && matches!(span.kind, Kind::Nested | Kind::Activity) {
+                    open.push(span.event);
+                    end_ns = thread.nanos(span.end);
+                }
+            });
+            // The open spans of a thread are all inside one another.
+            let depth = if thread.holds_activities() { 1 } else { open.len().max(1) };
+            for chain in open.chunks(depth) {
+                let path = chain.iter().fold(ROOT, |parent, event| paths.child(parent, event.name(), 0));
+                found.push((thread, path, arguments_as_text(chain), open_ps(&chain[depth - 1]), end_ns));
+            }
+        }
+        let path_of = paths.finish();
+        let describe = |(thread, path, arguments, open_ps, end_ns): (&Thread<'_>, _, _, _, _)| {
+            let is_activity = thread.holds_activities();
+            let states = states.as_ref().filter(|_| !is_activity);
+            let (state, cpu_share) = states.and_then(|states| states.before(end_ns, open_ps, thread)).unzip();
+            Self {
+                path: path_of(path),
+                thread: thread.name().into(),
+                arguments,
+                open_ps,
+                is_activity,
+                state,
+                cpu_share,
+            }
+        };
+        let mut all: Vec<_> = found.into_iter().map(describe).collect();
+        all.sort_by_key(|span| (span.is_activity, Reverse(span.open_ps)));
+        all
+    }
+
+    pub(crate) fn write_all(all: &[Self], page: &mut Page) {
+        let (mut totals, mut seen) = (HashMap::<_, usize>::default(), HashMap::<_, usize>::default());
+        all.iter().for_each(|span| *totals.entry(span.likeness()).or_default() += 1);
+        for span in all {
+            let seen = seen.entry(span.likeness()).or_default();
+            if *seen < MAX_ALIKE {
+                span.write(page);
+            } else if *seen == MAX_ALIKE {
+                page.line(text::FAINT, &format!("({} more in {})", totals[&span.likeness()] - MAX_ALIKE, span.path));
+            }
+            *seen += 1;
+        }
+    }
+
+    fn likeness(&self) -> (u32, bool, Option<ThreadState>) {
+        (self.path.index, self.is_activity, self.state)
+    }
+
+    fn write(&self, page: &mut Page) {
+        let Self { path, thread, .. } = self;
+        let what = if self.is_activity { format!("activity {path}: open") } else { format!("{thread}: in {path}") };
+        let state = match self.state.zip(self.cpu_share) {
+            Some((ThreadState::Computing, share)) => format!(", computing ({} of a CPU)", percent(share)),
+            Some((_, share)) if share > NOTABLE_CPU_SHARE => format!(", mostly asleep ({} of a CPU)", percent(share)),
+            Some(_) => ", asleep".into(),
+            None => String::new(),
+        };
+        page.line(
+            text::PLAIN,
+            &format!("{what} for {}{state}{}", time(self.open_ps), listed_arguments(&self.arguments)),
+        );
+    }
+}
+
+/// With the time for which it had been open before a remote capture began.
+fn open_ps(event: &Event<'_>) -> u64 {
+    let earlier_ns = event.arguments().find(|&(key, _)| key == OPEN_BEFORE_START).and_then(|(_, nanos)| number(&nanos));
+    (event.duration_ps().max(0) as u64).saturating_add((earlier_ns.unwrap_or(0.0) * 1e3) as u64)
+}

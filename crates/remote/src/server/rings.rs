@@ -1,0 +1,46 @@
+//! XProf's calls for continuous profiling, which a flight recorder answers.
+//!
+//! XProf's client starts continuous profiling, takes snapshots, and stops it. A program that has a flight recorder of
+//! its own is profiling continuously already, so there the start and the stop succeed and change nothing.
+
+use std::sync::{Mutex, PoisonError};
+
+use tonic::Status;
+use tracewright_session::internal::{flight_recorder_like, is_ring_running, snapshot_of_running_ring};
+use tracewright_session::{FlightRecorder, Profile, SessionBuilder};
+
+/// Each method may block.
+#[derive(Default)]
+pub(super) struct Rings {
+    started_by_a_call: Mutex<Option<FlightRecorder>>,
+}
+
+impl Rings {
+    pub(super) fn start(&self, options: &SessionBuilder) -> Result<(), Status> {
+        let mut started = self.started_by_a_call.lock().unwrap_or_else(PoisonError::into_inner);
+        if started.is_some() {
+            return Err(Status::already_exists("continuous profiling has been started already; stop it first"));
+        }
+        if !is_ring_running() {
+            *started =
+                Some(flight_recorder_like(options).start().map_err(|error| Status::internal(error.to_string()))?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn stop(&self) -> Result<(), Status> {
+        let stopped = self.started_by_a_call.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if stopped.is_some() || is_ring_running() { Ok(()) } else { Err(no_ring()) }
+    }
+
+    pub(super) fn snapshot(&self) -> Result<Profile, Status> {
+        snapshot_of_running_ring().ok_or_else(no_ring)
+    }
+}
+
+fn no_ring() -> Status {
+    Status::not_found(
+        "it has no flight recorder running; start the program with TRACEWRIGHT_RING or TRACEWRIGHT_SLOW, or capture \
+         the next seconds with `tracewright capture`",
+    )
+}

@@ -1,0 +1,152 @@
+//! Makes a dead process's blocks ready for the decoder: it checks them, and works out when the process ended.
+//!
+//! Records have no checksum, since that would cost every span. Damage is known by what a recorder never writes: a head
+//! of zeros, a body that does not add up, or a time at which the process did not run.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::ops::RangeInclusive;
+
+use tracewright_record::internal::{
+    Address, Anchor, Header as ChunkHeader, Kind, LINE_WORDS, OFFSET_BITS, Record, Tally, Window, Word, records,
+};
+
+use crate::blocks::{self, Block};
+use crate::header::{Header, Owner};
+
+/// How far one core's counter may seem to be behind another's.
+const SKEW_TICKS: u64 = 1 << 32;
+/// No begin can be further than this from its chunk's anchor, and the owner adds an anchor many times a second.
+const TICKS_AFTER_LAST_ANCHOR: u64 = 1 << OFFSET_BITS;
+/// A higher count is damage, and could overflow whatever it is added to.
+const MAX_COUNT: u64 = 1 << 56;
+
+/// What a ring file holds.
+#[derive(Debug)]
+pub struct Contents {
+    /// In the order that the decoder needs.
+    pub chunks: Vec<Vec<Word>>,
+    /// From the ring's start to the last moment at which its process is known to have run.
+    pub window: Window,
+    /// What could not be read.
+    pub damage: Damage,
+    tally: [u64; LINE_WORDS],
+}
+
+/// All zeros for an intact file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Damage {
+    /// By how much the file is shorter than it was made.
+    pub missing_bytes: u64,
+    /// Chunks that the file had, and of which nothing is left.
+    pub missing_chunks: u64,
+    /// Chunks that could be read only up to some point.
+    pub partial_chunks: u64,
+    /// Whether the file's counts are impossible, and have been left out.
+    pub has_lost_counts: bool,
+}
+
+struct Chunk {
+    block: Block,
+    first: Address,
+    anchor: Anchor,
+    base: u64,
+    thread: u64,
+    header_words: usize,
+}
+
+impl Contents {
+    pub(crate) fn read(file: &File, header: &Header) -> io::Result<Self> {
+        let (mut tally, blocks) = blocks::find(file, header)?;
+        let blocks_found = blocks.len() as u64;
+        let mut chunks: Vec<_> = blocks.into_iter().filter_map(Chunk::of).collect();
+        let has_lost_counts = std::mem::take(&mut tally[Tally::Key as usize]) != header.key
+            || tally.iter().any(|&count| count > MAX_COUNT);
+        if has_lost_counts {
+            tally = [0; LINE_WORDS];
+        }
+        let mut damage = Damage {
+            missing_bytes: header.file_bytes.saturating_sub(file.metadata()?.len()),
+            missing_chunks: tally[Tally::ListedBlocks as usize].max(blocks_found) - chunks.len() as u64,
+            partial_chunks: 0,
+            has_lost_counts,
+        };
+
+        let Owner { start, nanos_per_tick, .. } = header.owner;
+        let last_anchor = chunks.iter().map(|chunk| chunk.anchor).fold(start, Anchor::max);
+        let lifetime =
+            start.stamp.saturating_sub(SKEW_TICKS)..=last_anchor.stamp.saturating_add(TICKS_AFTER_LAST_ANCHOR);
+        let (mut last_stamp, mut horizons) = (last_anchor.stamp, BTreeMap::new());
+        for chunk in &mut chunks {
+            last_stamp = last_stamp.max(chunk.cut_at_damage(&lifetime));
+            damage.partial_chunks += u64::from(chunk.block.is_cut);
+        }
+        for chunk in chunks.iter().filter(|chunk| (1..=last_stamp).contains(&chunk.block.prefix.horizon)) {
+            let horizon = horizons.entry(chunk.thread).or_insert(0);
+            *horizon = chunk.block.prefix.horizon.max(*horizon);
+        }
+        let since_anchor = ((last_stamp - last_anchor.stamp) as f64 * nanos_per_tick) as u64;
+        let stop = Anchor { stamp: last_stamp, nanos: last_anchor.nanos.saturating_add(since_anchor) };
+        let window = Window { start, stop, nanos_per_tick, horizons, is_recovered: true, ..Window::default() };
+        Ok(Self { chunks: without_duplicates(chunks), window, damage, tally })
+    }
+
+    /// One of the file's counts.
+    pub fn count(&self, count: Tally) -> u64 {
+        self.tally[count as usize]
+    }
+}
+
+impl Chunk {
+    /// `None` if its header is damaged.
+    fn of(block: Block) -> Option<Self> {
+        let read =
+            |header: &ChunkHeader<'_>, len| (header.first, header.anchor, header.base(), header.thread_number, len);
+        let (first, anchor, base, thread, header_words) =
+            ChunkHeader::inspect(&block.chunk, read).filter(|_| block.prefix.vouches_for(&block.chunk))?;
+        Some(Self { block, first, anchor, base, thread, header_words })
+    }
+
+    /// Keeps the records before the first that cannot be right, and returns the latest stamp among them, or 0.
+    fn cut_at_damage(&mut self, lifetime: &RangeInclusive<u64>) -> u64 {
+        let (mut len, mut latest) = (self.header_words, 0);
+        for record in records(&self.block.chunk, self.header_words) {
+            let Some(stamp) = self.last_stamp_of(&record, lifetime) else { break };
+            (len, latest) = (record.range().end, latest.max(stamp));
+        }
+        self.block.is_cut |= len < self.block.chunk.len();
+        self.block.chunk.truncate(len);
+        latest
+    }
+
+    /// 0 for a record without a time, and `None` for one that cannot be right.
+    fn last_stamp_of(&self, record: &Record<'_>, lifetime: &RangeInclusive<u64>) -> Option<u64> {
+        let (kind, begin) = (record.head.kind(), self.base.saturating_add(record.head.offset()));
+        if record.head.0 == 0 || !record.is_well_formed() {
+            return None;
+        }
+        if matches!(kind, Kind::Amendment | Kind::Note) {
+            return Some(0);
+        }
+        let end = Some(record.second()).filter(|&end| kind.is_event() && end != 0).unwrap_or(begin);
+        let is_possible =
+            lifetime.contains(&begin) && lifetime.contains(&end) && begin.saturating_sub(end) < SKEW_TICKS;
+        is_possible.then_some(begin.max(end))
+    }
+}
+
+/// A process that dies while it overwrites a chunk leaves both that chunk and the excerpts from it.
+fn without_duplicates(mut chunks: Vec<Chunk>) -> Vec<Vec<Word>> {
+    chunks.sort_by_key(|chunk| (chunk.first, chunk.block.prefix.rank, std::cmp::Reverse(chunk.block.chunk.len())));
+    let mut covered_until = 0;
+    chunks.retain(|chunk| {
+        let has_addresses = chunk.first != Address::default();
+        let is_new = chunk.first.0 >= covered_until;
+        if has_addresses && is_new {
+            covered_until = chunk.first.0.saturating_add((chunk.block.chunk.len() - chunk.header_words) as u64);
+        }
+        is_new
+    });
+    chunks.into_iter().map(|chunk| chunk.block.chunk).collect()
+}

@@ -1,0 +1,94 @@
+//! Tells a dead process's ring from a live one's.
+//!
+//! The owner holds a `flock` on its file, which the system releases however the owner ends. An `exec` releases it too,
+//! a forked child lets go of its share at once, and no process id is ever consulted. Whoever recovers a ring takes the
+//! same lock, so two of them never save one ring twice.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::contents::Contents;
+use crate::error::ReadError;
+use crate::header::{HEADER_BYTES, Header, MAGIC, Owner};
+use crate::names::DRAFT_PREFIX;
+
+/// The ring of a process that has ended. Nobody else can claim it until this is dropped.
+#[derive(Debug)]
+pub struct DeadRing {
+    path: PathBuf,
+    file: File,
+    header: Header,
+}
+
+impl DeadRing {
+    /// Locks the file and reads its header. It never waits, and writes nothing.
+    ///
+    /// # Errors
+    ///
+    /// If the file is in use, or has no whole header.
+    pub fn claim(path: &Path) -> Result<Self, ReadError> {
+        let is_gone = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
+        let file = File::open(path).map_err(|error| if is_gone(&error) { ReadError::Gone } else { error.into() })?;
+        match lock(&file) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Err(ReadError::InUse),
+            locked => locked?,
+        }
+        if fs::metadata(path).is_err_and(|error| is_gone(&error)) {
+            return Err(ReadError::Gone);
+        }
+        let mut start = Vec::new();
+        (&file).take(HEADER_BYTES as u64).read_to_end(&mut start)?;
+        match Header::decode(&start) {
+            Ok(header) => Ok(Self { path: path.into(), file, header }),
+            // Its maker may be just about to lock it.
+            Err(_) if is_draft(path) => Err(ReadError::InUse),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The process that wrote it.
+    pub fn owner(&self) -> &Owner {
+        &self.header.owner
+    }
+
+    /// Reads as much of it as is intact, in one pass.
+    ///
+    /// # Errors
+    ///
+    /// If the system cannot read the file.
+    pub fn read(&self) -> Result<Contents, ReadError> {
+        Ok(Contents::read(&self.file, &self.header)?)
+    }
+
+    /// Deletes the file.
+    ///
+    /// # Errors
+    ///
+    /// If its folder cannot be written.
+    pub fn remove(self) -> io::Result<()> {
+        fs::remove_file(&self.path)
+    }
+}
+
+/// Whether a file of any name is a ring file. The process that uses the file must not call this, since closing a
+/// file takes away that process's `fcntl` locks on it.
+pub fn starts_like_a_ring(path: &Path) -> bool {
+    let mut start = [0; MAGIC.len()];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *MAGIC
+}
+
+fn is_draft(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DRAFT_PREFIX))
+}
+
+#[cfg(unix)]
+fn lock(file: &File) -> io::Result<()> {
+    Ok(rustix::fs::flock(file, rustix::fs::FlockOperation::NonBlockingLockExclusive)?)
+}
+
+/// No process on this system can own a ring file.
+#[cfg(not(unix))]
+fn lock(_: &File) -> io::Result<()> {
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! The file that keeps a flight recorder's ring after its process has died.
+//!
+//! This crate makes such a file, tells whether its owner still lives, and reads it back. The recorder writes the
+//! chunks in it. A flight recorder and `tracewright recover` do all of that by themselves, so a program needs at most
+//! to ask whether this system can have one:
+//!
+//! ```
+//! if !tracewright_ring_file::is_supported() {
+//!     println!("a crash will leave no profile here");
+//! }
+//! ```
+
+mod blocks;
+mod contents;
+#[cfg(all(target_os = "linux", not(tracewright_portable)))]
+mod create;
+mod dead;
+mod error;
+mod header;
+mod names;
+
+/// The interface for Tracewright's other crates. It is not public API, and may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::contents::{Contents, Damage};
+    #[cfg(all(target_os = "linux", not(tracewright_portable)))]
+    pub use crate::create::create;
+    pub use crate::dead::{DeadRing, starts_like_a_ring};
+    pub use crate::error::ReadError;
+    pub use crate::header::{HEADER_WORDS, Owner};
+    pub use crate::names::is_named_like_a_ring;
+
+    /// A file that has just been made for this process. It stays locked for as long as it is mapped.
+    #[derive(Debug)]
+    pub struct NewRing {
+        /// Where it is.
+        pub path: std::path::PathBuf,
+        /// All of its words. The arena begins after the first [`HEADER_WORDS`].
+        pub pages: tracewright_process::internal::SharedPages,
+        /// What its blocks are to be sealed with.
+        pub key: u64,
+        /// Whether its file system is not in memory, so that writing back can stall a span.
+        pub is_on_disk: bool,
+    }
+
+    /// Makes nothing on this system.
+    ///
+    /// # Errors
+    ///
+    /// Always.
+    #[cfg(not(all(target_os = "linux", not(tracewright_portable))))]
+    pub fn create(_folder: &std::path::Path, _arena_bytes: usize, _owner: Owner) -> std::io::Result<NewRing> {
+        Err(std::io::Error::new(std::io::ErrorKind::Unsupported, "only Linux has ring files"))
+    }
+}
+
+/// Whether a ring can be kept in a file on this kind of system. That needs Linux, and reading one back does not.
+pub const fn is_supported() -> bool {
+    cfg!(all(target_os = "linux", not(tracewright_portable)))
+}

@@ -1,0 +1,114 @@
+//! A flight recorder's file, from its making to its removal.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::time::SystemTime;
+use std::{env, fs, process, thread};
+
+use tracewright_ring_file::internal::{HEADER_WORDS, NewRing, Owner, create};
+use tracewright_traceme::internal::{Arena, ClockFacts};
+
+use super::predecessors::Predecessors;
+use crate::profile::host_name;
+use crate::report::tell;
+
+/// The id of this process while it has a ring file. A forked child has another id, and so may make its own.
+static PROCESS_WITH_FILE: AtomicU32 = AtomicU32::new(0);
+
+/// Dropping it removes the file, unless the thread is panicking: that is an ending worth recovering.
+#[derive(Debug)]
+pub(super) struct RingFile {
+    pub(super) arena: Arc<Arena>,
+    /// `None` once it has been decided what becomes of the file.
+    path: Option<PathBuf>,
+    process: u32,
+}
+
+impl RingFile {
+    /// `None`, with one notice on standard error, if there can be no file.
+    pub(super) fn create(folder: &Path, arena_bytes: usize, predecessors: Option<&mut Predecessors>) -> Option<Self> {
+        let process = process::id();
+        if PROCESS_WITH_FILE.swap(process, SeqCst) == process {
+            tell(format_args!("this process has a ring file already, so none is made in {}", folder.display()));
+            return None;
+        }
+        let mut made = create(folder, arena_bytes, owner());
+        // Dead rings may be what has taken the room.
+        if let Some(predecessors) = predecessors.filter(|_| made.as_ref().is_err_and(is_for_lack_of_room)) {
+            predecessors.wait();
+            made = create(folder, arena_bytes, owner());
+        }
+        let NewRing { path, pages, key, is_on_disk } = made
+            .inspect_err(|error| {
+                PROCESS_WITH_FILE.store(0, SeqCst);
+                tell_of_failure(folder, arena_bytes, error);
+            })
+            .ok()?;
+        if is_on_disk {
+            tell(format_args!(
+                "the ring file in {} is on a disk, where recording is slower and can stall; name a folder on a tmpfs, \
+                 such as one under /dev/shm",
+                folder.display()
+            ));
+        }
+        Some(Self { arena: Arena::new(pages, HEADER_WORDS, key), path: Some(path), process })
+    }
+
+    /// Leaves the file as it is now, to be recovered.
+    pub(super) fn keep(&mut self) {
+        if self.take_path().is_some() {
+            self.arena.freeze();
+        }
+    }
+
+    pub(super) fn remove(&mut self) {
+        if self.take_path().is_some_and(|path| fs::remove_file(path).is_ok()) {
+            self.arena.discard();
+        } else if self.process == process::id() {
+            self.arena.freeze();
+        }
+    }
+
+    /// The child of a `fork` leaves its parent's file alone.
+    fn take_path(&mut self) -> Option<PathBuf> {
+        let path = self.path.take().filter(|_| self.process == process::id())?;
+        PROCESS_WITH_FILE.store(0, SeqCst);
+        Some(path)
+    }
+}
+
+impl Drop for RingFile {
+    fn drop(&mut self) {
+        match self.path {
+            None => {}
+            Some(_) if thread::panicking() => self.keep(),
+            Some(_) => self.remove(),
+        }
+    }
+}
+
+fn owner() -> Owner {
+    let executable = env::current_exe().unwrap_or_default();
+    let (program, host) = (executable.file_name().unwrap_or_default().to_string_lossy().into(), host_name());
+    let ClockFacts { name, nanos_per_tick, now } = ClockFacts::read();
+    let started = SystemTime::now();
+    Owner { program, process: process::id(), host, clock: name.into(), nanos_per_tick, start: now, started }
+}
+
+fn is_for_lack_of_room(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+}
+
+fn tell_of_failure(folder: &Path, arena_bytes: usize, error: &io::Error) {
+    let remedy = if is_for_lack_of_room(error) || error.kind() == ErrorKind::FileTooLarge {
+        format!("it needs {} MiB, so make room there or lower the memory budget", arena_bytes.div_ceil(1 << 20))
+    } else {
+        "it needs a writable folder on a tmpfs, such as one under /dev/shm".into()
+    };
+    tell(format_args!(
+        "no ring file can be made in {}: {error}; {remedy}. The ring is in ordinary memory, and a crash loses it.",
+        folder.display()
+    ));
+}

@@ -1,0 +1,114 @@
+//! From a dead process's ring to a profile.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use tracewright_record::internal::{Decoder, Tally};
+use tracewright_ring_file::internal::{Contents, Damage, DeadRing, Owner, ReadError};
+use tracewright_traceme::internal::Lost;
+use tracewright_xplane::internal::tally;
+use tracewright_xplane::{Space, SpaceBuilder};
+
+use crate::recorded::{Losses, decode_into};
+use crate::save::{new_run, run_name};
+use crate::{Profile, SaveError};
+
+/// What a process had recorded when it died.
+#[derive(Debug)]
+pub struct Recovered {
+    /// It is marked as recovered, and its first warning says whose it is.
+    pub profile: Profile,
+    /// Warnings about what could not be read, which the profile has too. An intact ring has none.
+    pub gaps: Vec<String>,
+    /// The last moment at which the process is known to have run.
+    pub ended: SystemTime,
+    owner: Owner,
+}
+
+impl Recovered {
+    /// Reads as much of `ring` as is intact.
+    ///
+    /// # Errors
+    ///
+    /// If the system cannot read its file.
+    pub fn read(ring: &DeadRing) -> Result<Self, ReadError> {
+        let (contents, owner) = (ring.read()?, ring.owner().clone());
+        let (losses, gaps) = (losses(&contents), gaps(&contents));
+        let on_wall = |nanos: u64| owner.started + Duration::from_nanos(nanos.saturating_sub(owner.start.nanos));
+        let ended = on_wall(contents.window.stop.nanos);
+        let decoder = Decoder::new(contents.chunks, contents.window);
+        let began = on_wall(decoder.origin_nanos());
+
+        // No moment of another process is an `Instant`, and any will do for times that count from the origin.
+        let origin = Instant::now();
+        let mut data = SpaceBuilder::new(origin);
+        data.add_warning(format!(
+            "This profile was recovered from the ring of {}, which ended without saving it at about {}.",
+            who(&owner),
+            humantime::format_rfc3339_millis(ended)
+        ));
+        gaps.iter().for_each(|gap| data.add_warning(gap));
+        decode_into(&mut data, decoder, origin, &losses);
+        data.set_host_name(&owner.host);
+        let tally = tally(&mut data);
+        (tally.clock, tally.is_recovered) = (Some(owner.clock.clone()), true);
+        let ended = ended + tally.slept;
+        Ok(Self { profile: Profile::of(data.finish_imported(Some(began..ended))), gaps, ended, owner })
+    }
+
+    /// The program's name and the process's id, for a sentence.
+    pub fn who(&self) -> String {
+        who(&self.owner)
+    }
+
+    /// Saves as much as fits in a file, as a new run, and returns the file's path. It deletes no other run.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be written.
+    pub fn save(&mut self, log_dir: &Path) -> Result<PathBuf, SaveError> {
+        self.profile.drop_shortest_events(Space::MAX_FILE_BYTES);
+        let saved = new_run(&[self.profile.space()], log_dir, &self.run_name(), Space::MAX_FILE_BYTES);
+        saved.map(|mut paths| paths.remove(0))
+    }
+
+    /// A run goes by when its process ended, so runs are in the order of what happened.
+    pub(crate) fn run_name(&self) -> String {
+        run_name(humantime::format_rfc3339_millis(self.ended)) + "_recovered"
+    }
+}
+
+fn who(owner: &Owner) -> String {
+    format!("{} (process {})", owner.program, owner.process)
+}
+
+fn losses(contents: &Contents) -> Losses<'static> {
+    let lost = Lost {
+        events: contents.count(Tally::LostEvents),
+        stray_events: contents.count(Tally::StrayEvents),
+        arguments: contents.count(Tally::LostArguments),
+        cut_texts: contents.count(Tally::CutTexts),
+        was_out_of_memory: false,
+    };
+    Losses { lost, overwritten_events: contents.count(Tally::OverwrittenEvents), remedy: "Make the ring larger." }
+}
+
+fn gaps(contents: &Contents) -> Vec<String> {
+    let Damage { missing_bytes, missing_chunks, partial_chunks, has_lost_counts } = contents.damage;
+    let unfiled = contents.count(Tally::UnfiledChunks);
+    let gaps = [
+        (missing_bytes > 0, format!("the ring file is cut short by {missing_bytes} bytes")),
+        (
+            missing_chunks + partial_chunks > 0,
+            format!(
+                "the ring file is damaged. Chunks that are missing: {missing_chunks}; read in part: {partial_chunks}"
+            ),
+        ),
+        (has_lost_counts, "the ring file's counts are damaged, so it is not known what was lost or overwritten".into()),
+        (unfiled > 0, format!("the ring file had no room for some chunks: {unfiled}. Make the ring larger")),
+    ];
+    gaps.into_iter()
+        .filter(|&(applies, _)| applies)
+        .map(|(_, gap)| format!("This profile is partial: {gap}."))
+        .collect()
+}

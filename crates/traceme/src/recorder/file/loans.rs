@@ -1,0 +1,46 @@
+//! Chunks in a ring file that a snapshot or a stopped recording has yet to copy.
+//!
+//! Copying a whole ring takes milliseconds, and the thread that does it may be descheduled for far longer. Meanwhile
+//! the chunks stay with the hub, as a *loan*, and that thread takes them one at a time. If the ring needs the room of
+//! a chunk first, the hub makes that copy itself.
+
+use std::collections::VecDeque;
+
+use crate::recorder::chunk::{Claim, Written};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::recorder) struct LoanId(u64);
+
+pub(in crate::recorder) struct Loans {
+    /// The chunks of each are in order of id.
+    open: Vec<(LoanId, VecDeque<Written>)>,
+    last_id: u64,
+}
+
+impl Loans {
+    pub(in crate::recorder) const NONE: Self = Self { open: Vec::new(), last_id: 0 };
+
+    /// Takes those of `chunks` that are in a file. `None` if there are none.
+    pub(in crate::recorder) fn open(&mut self, chunks: &mut Vec<Written>) -> Option<LoanId> {
+        let lent: VecDeque<_> = chunks.extract_if(.., |chunk| chunk.claim.is_in_file()).collect();
+        lent.front()?;
+        self.last_id += 1;
+        self.open.push((LoanId(self.last_id), lent));
+        Some(LoanId(self.last_id))
+    }
+
+    /// The oldest chunk goes first, since the ring will want its room first. `None` closes the loan.
+    pub(in crate::recorder) fn take_next(&mut self, loan: LoanId) -> Option<Written> {
+        let index = self.open.iter().position(|&(id, _)| id == loan)?;
+        let next = self.open[index].1.pop_front();
+        if next.is_none() {
+            self.open.remove(index);
+        }
+        next
+    }
+
+    /// Puts `copy` in the place of `original` in every loan.
+    pub(in crate::recorder) fn replace(&mut self, original: &Claim, copy: &Claim) {
+        self.open.iter_mut().for_each(|(_, chunks)| Written::replace_in(chunks.make_contiguous(), original, copy));
+    }
+}
