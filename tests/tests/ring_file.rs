@@ -8,12 +8,14 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::{Barrier, RwLock};
 
 use tempfile::{TempDir, tempdir};
 use tracewright::analysis::internal::LastMoments;
 use tracewright::xplane::Space;
 use tracewright::{FlightRecorder, Summary, trace_me};
 use tracewright_ring_file::internal::{DeadRing, ReadError};
+use tracewright_session::internal::Recovered;
 use tracewright_tests::{files_in, outline, read, recover_only_ring, ring_folder, saved_files, turn};
 
 /// What `serve` in the program has recorded when its ending comes.
@@ -250,4 +252,67 @@ fn sessions_and_snapshots_keep_their_spans_while_the_ring_reuses_the_file() {
     drop((recorder, larger));
     let metadata = file.metadata().unwrap();
     assert!(metadata.nlink() == 0 && metadata.blocks() * 512 < 64 << 10, "{metadata:?}");
+}
+
+/// What recovery would find if this process died now. Nothing may be recording meanwhile.
+fn recover_a_copy(rings: &TempDir) -> Recovered {
+    let copies = ring_folder();
+    fs::copy(&files_in(rings.path())[0], copies.path().join("copy.ring")).unwrap();
+    recover_only_ring(copies.path())
+}
+
+fn quiet_recorder(rings: &TempDir) -> FlightRecorder {
+    let recorder = FlightRecorder::builder().memory_budget(4 << 20).vitals(false).counter_tracks(None);
+    recorder.ring_file_in(rings.path()).start().unwrap()
+}
+
+fn lacks_chunks(recovered: &Recovered) -> bool {
+    recovered.gaps.iter().any(|gap| gap.contains("had no room"))
+}
+
+#[test]
+fn a_record_that_fits_no_gap_costs_little_history_and_is_reported_only_while_the_ring_has_it() {
+    let (_turn, rings) = (turn(), ring_folder());
+    let recorder = quiet_recorder(&rings);
+    let churn = |spans| (0..spans).for_each(|_| drop(trace_me!("churn")));
+    let (done, is_done) = (Barrier::new(2), RwLock::new(()));
+    std::thread::scope(|scope| {
+        let _idle = is_done.write().unwrap();
+        // The chunks of idle threads cut the file into pieces.
+        for _ in 0..60 {
+            scope.spawn(|| drop((trace_me!("idle").produce(), done.wait(), is_done.read())));
+            done.wait();
+            churn(4000);
+        }
+        let kept = || recorder.snapshot().unwrap().summary().health.events;
+        churn(400_000);
+        let (before, huge) = (kept(), "x".repeat(1_000_000));
+        (0..2).for_each(|_| drop(trace_me!("huge", text = huge.as_str())));
+        assert!(kept() > before / 3, "{} of {before}", kept());
+        assert!(lacks_chunks(&recover_a_copy(&rings)));
+        churn(400_000);
+        assert!(!lacks_chunks(&recover_a_copy(&rings)));
+    });
+}
+
+#[test]
+fn spans_that_are_added_to_for_long_keep_in_the_file_what_they_keep_in_the_ring() {
+    let (_turn, rings) = (turn(), ring_folder());
+    let recorder = quiet_recorder(&rings);
+    let streams: Vec<_> = (0..16).map(|id| tracewright::activity!("stream", id = id)).collect();
+    for token in 0..20_000 {
+        streams.iter().for_each(|stream| stream.append("token", || token));
+    }
+    let (live, recovered) = (recorder.snapshot().unwrap(), recover_a_copy(&rings));
+    assert!(!lacks_chunks(&recovered) && spans(recovered.profile.space()) == spans(live.space()));
+}
+
+#[test]
+fn a_draft_that_never_got_its_header_is_removed_once_it_is_old() {
+    let rings = ring_folder();
+    let draft = rings.path().join(".tracewright-ring-a1B2c3");
+    let file = fs::File::create(&draft).unwrap();
+    assert!(matches!(DeadRing::claim(&draft), Err(ReadError::InUse)));
+    file.set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert!(matches!(DeadRing::claim(&draft), Err(ReadError::Gone)) && !draft.exists());
 }

@@ -47,9 +47,9 @@ logs/plugins/profile/2026_12_29_12_59_41_966_recovered/vm.xplane.pb
 
 at the end
 worker 3: in worker for 147 ms, computing (32.7% of a CPU); number = 3; warm = 1
-worker 0: in worker > request for 1.64 ms, computing (31.2% of a CPU); number = 0; warm = 1; tokens = 2116
-worker 1: in worker > request for 1.64 ms, computing (38.8% of a CPU); number = 1; warm = 1
-worker 2: in worker > request for 1.62 ms, computing (35.8% of a CPU); number = 2; warm = 1
+worker 0: in worker > request for 1.64 ms (worker for 147 ms), computing (31.2% of a CPU); number = 0; warm = 1; tokens = 2116
+worker 1: in worker > request for 1.64 ms (worker for 147 ms), computing (38.8% of a CPU); number = 1; warm = 1
+worker 2: in worker > request for 1.62 ms (worker for 146 ms), computing (35.8% of a CPU); number = 2; warm = 1
 main: in no span for 147 ms, since quiet ended
 ";
     assert!(text.replace('\\', "/").starts_with(expected), "{text}");

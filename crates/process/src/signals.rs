@@ -49,10 +49,10 @@ pub fn with_host_signals<R>(host_code: impl FnOnce() -> R) -> R {
     host_code()
 }
 
-/// Runs `spawn` so that the thread which it starts takes no signals.
-pub(crate) fn all_blocked<R>(spawn: impl FnOnce() -> R) -> R {
+/// Runs `work` so that no signal interrupts it, and a thread which it starts takes none.
+pub fn all_blocked<R>(work: impl FnOnce() -> R) -> R {
     let _restore = Restore(system::block_all_but_faults());
-    spawn()
+    work()
 }
 
 /// Runs `write` so that going over `ulimit -f` is an error, where it would otherwise kill the process.

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use rustix::fs::{FallocateFlags, FlockOperation, fallocate, flock, statfs};
 use rustix::io::retry_on_intr;
-use tracewright_process::internal::{SharedPages, page_bytes, without_file_size_signal};
+use tracewright_process::internal::{SharedPages, all_blocked, page_bytes, without_file_size_signal};
 use tracewright_record::internal::Tally;
 
 use crate::header::{HEADER_BYTES, Header, Owner};
@@ -41,7 +41,8 @@ pub fn create(folder: &Path, arena_bytes: usize, owner: Owner) -> io::Result<New
         retry_on_intr(|| flock(&draft, FlockOperation::LockExclusive))?;
         draft.as_file().set_len(file_bytes)?;
         draft.as_file_mut().write_all(&start_of_file)?;
-        retry_on_intr(|| fallocate(&draft, FallocateFlags::empty(), 0, file_bytes))?;
+        // Some kernels undo it at any signal, so beside a fast timer it would never finish.
+        all_blocked(|| retry_on_intr(|| fallocate(&draft, FallocateFlags::empty(), 0, file_bytes)))?;
         let file = draft.persist_noclobber(&path)?;
         has_its_name = true;
         Ok(file)

@@ -7,11 +7,15 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::contents::Contents;
 use crate::error::ReadError;
 use crate::header::{HEADER_BYTES, Header, MAGIC, Owner};
 use crate::names::DRAFT_PREFIX;
+
+/// A draft that has neither a lock nor a header after this long will never get them.
+const STALE_AGE: Duration = Duration::from_secs(60);
 
 /// The ring of a process that has ended. Nobody else can claim it until this is dropped.
 #[derive(Debug)]
@@ -22,7 +26,7 @@ pub struct DeadRing {
 }
 
 impl DeadRing {
-    /// Locks the file and reads its header. It never waits, and writes nothing.
+    /// Locks the file and reads its header. It never waits. It removes a draft that was abandoned without a header.
     ///
     /// # Errors
     ///
@@ -41,6 +45,10 @@ impl DeadRing {
         (&file).take(HEADER_BYTES as u64).read_to_end(&mut start)?;
         match Header::decode(&start) {
             Ok(header) => Ok(Self { path: path.into(), file, header }),
+            Err(_) if is_draft(path) && file.metadata()?.modified()?.elapsed().is_ok_and(|age| age > STALE_AGE) => {
+                fs::remove_file(path)?;
+                Err(ReadError::Gone)
+            }
             // Its maker may be just about to lock it.
             Err(_) if is_draft(path) => Err(ReadError::InUse),
             Err(error) => Err(error),
@@ -71,8 +79,8 @@ impl DeadRing {
     }
 }
 
-/// Whether a file of any name is a ring file. The process that uses the file must not call this, since closing a
-/// file takes away that process's `fcntl` locks on it.
+/// Whether a file of any name is a ring file. It is for the command alone: inside someone's program, opening and closing
+/// an unknown file could take away the `fcntl` locks that the program has on that file.
 pub fn starts_like_a_ring(path: &Path) -> bool {
     let mut start = [0; MAGIC.len()];
     File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *MAGIC

@@ -9,7 +9,7 @@ pub enum ReadError {
     #[error("its process is still running, or another is recovering it")]
     InUse,
     /// It was there a moment ago.
-    #[error("another process has recovered it")]
+    #[error("it has just been removed")]
     Gone,
     /// It does not start as a ring file does.
     #[error("this is not a ring file, or its start has been overwritten")]

@@ -105,7 +105,10 @@ fn gaps(contents: &Contents) -> Vec<String> {
             ),
         ),
         (has_lost_counts, "the ring file's counts are damaged, so it is not known what was lost or overwritten".into()),
-        (unfiled > 0, format!("the ring file had no room for some chunks: {unfiled}. Make the ring larger")),
+        (
+            unfiled > 0,
+            format!("the ring file had no room for some of the ring's chunks: {unfiled}. Make the ring larger"),
+        ),
     ];
     gaps.into_iter()
         .filter(|&(applies, _)| applies)

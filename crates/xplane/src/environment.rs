@@ -82,6 +82,11 @@ pub fn has_environment(space: &Space) -> bool {
     space.planes.iter().any(|plane| plane.name() == PLANE)
 }
 
+/// The nanoseconds from the capture's start to its stop, if the file says.
+pub fn lasted_nanos(space: &Space) -> Option<u64> {
+    space.environment_number(STOP)?.checked_sub(space.environment_number(START)?)
+}
+
 /// Whether the file says how many events were lost.
 pub fn counts_losses(space: &Space) -> bool {
     space.environment_number(LOST_EVENTS).is_some()

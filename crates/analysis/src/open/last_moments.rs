@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use tracewright_record::internal::vitals::{CPU, RESIDENT_MEMORY};
 use tracewright_xplane::Space;
+use tracewright_xplane::internal::lasted_nanos;
 
 use super::OpenSpan;
 use crate::text::{self, Page, amount, as_text, time};
@@ -32,11 +33,11 @@ impl LastMoments {
     /// Reads a recovered profile.
     pub fn of(space: &Space) -> Self {
         let threads = Thread::all(space);
-        let (mut end_ns, mut between_spans) = (i64::MIN, Vec::new());
+        let end_ns: i64 = lasted_nanos(space).and_then(|nanos| nanos.try_into().ok()).unwrap_or(0);
+        let mut between_spans = Vec::new();
         for thread in &threads {
             let (mut last, mut has_open_span) = (None, false);
             thread.walk(|span| {
-                end_ns = end_ns.max(thread.nanos(span.end));
                 has_open_span |= is_clipped(&span.event);
                 if span.kind == Kind::Nested && last.is_none_or(|(end, _)| span.end > end) {
                     last = Some((span.end, span.event.name()));
@@ -47,7 +48,7 @@ impl LastMoments {
         }
         between_spans.sort_by_key(|&(.., ended_ns)| Reverse(ended_ns));
         let since = |(thread, name, ended_ns): (&str, &str, i64)| {
-            (thread.into(), name.into(), end_ns.abs_diff(ended_ns).saturating_mul(1000))
+            (thread.into(), name.into(), end_ns.abs_diff(ended_ns.min(end_ns)).saturating_mul(1000))
         };
         let tracks = process_tracks(space);
         Self {

@@ -16,6 +16,8 @@ use crate::timeline::{Kind, Thread, arguments_as_text, is_clipped, number};
 const MAX_ALIKE: usize = 8;
 /// A thread that is asleep and has used more of a CPU than this is said to be mostly asleep.
 const NOTABLE_CPU_SHARE: f64 = 0.05;
+/// Text gives the age of an outer span from 100 ms on, if that is twice the age of the span inside it.
+const NOTABLE_AGE_PS: u64 = 100_000_000_000;
 
 /// The innermost span that one thread had open when the profile ended, or an activity that was open.
 #[derive(Clone, Debug)]
@@ -31,6 +33,8 @@ pub struct OpenSpan {
     pub arguments: Vec<(String, String)>,
     /// How long it had been open.
     pub open_ps: u64,
+    /// The same for the spans around it, from the outermost.
+    pub outer_open_ps: Vec<u64>,
     /// Whether it is an activity, which no one thread works for.
     pub is_activity: bool,
     /// What its thread was doing in up to a second before the end. `None` if the vitals do not say.
@@ -55,11 +59,12 @@ impl OpenSpan {
             let depth = if thread.holds_activities() { 1 } else { open.len().max(1) };
             for chain in open.chunks(depth) {
                 let path = chain.iter().fold(ROOT, |parent, event| paths.child(parent, event.name(), 0));
-                found.push((thread, path, arguments_as_text(chain), open_ps(&chain[depth - 1]), end_ns));
+                found.push((thread, path, arguments_as_text(chain), chain.iter().map(open_ps).collect(), end_ns));
             }
         }
         let path_of = paths.finish();
-        let describe = |(thread, path, arguments, open_ps, end_ns): (&Thread<'_>, _, _, _, _)| {
+        let describe = |(thread, path, arguments, mut outer_open_ps, end_ns): (&Thread<'_>, _, _, Vec<u64>, _)| {
+            let open_ps = outer_open_ps.pop().unwrap_or(0);
             let is_activity = thread.holds_activities();
             let states = states.as_ref().filter(|_| !is_activity);
             let (state, cpu_share) = states.and_then(|states| states.before(end_ns, open_ps, thread)).unzip();
@@ -68,6 +73,7 @@ impl OpenSpan {
                 thread: thread.name().into(),
                 arguments,
                 open_ps,
+                outer_open_ps,
                 is_activity,
                 state,
                 cpu_share,
@@ -92,6 +98,15 @@ impl OpenSpan {
         }
     }
 
+    /// A request that hangs in a loop of short spans shows only in the age of a span further out.
+    fn much_older_spans(&self) -> String {
+        let inner_ps = self.outer_open_ps.iter().skip(1).chain([&self.open_ps]);
+        let outer = self.path.names().into_iter().zip(&self.outer_open_ps).zip(inner_ps);
+        let older = outer.filter(|&((_, &ps), &inner_ps)| ps >= NOTABLE_AGE_PS && ps / 2 > inner_ps);
+        let older: Vec<_> = older.map(|((name, &ps), _)| format!("{name} for {}", time(ps))).collect();
+        if older.is_empty() { String::new() } else { format!(" ({})", older.join(", ")) }
+    }
+
     fn likeness(&self) -> (u32, bool, Option<ThreadState>) {
         (self.path.index, self.is_activity, self.state)
     }
@@ -107,7 +122,12 @@ impl OpenSpan {
         };
         page.line(
             text::PLAIN,
-            &format!("{what} for {}{state}{}", time(self.open_ps), listed_arguments(&self.arguments)),
+            &format!(
+                "{what} for {}{}{state}{}",
+                time(self.open_ps),
+                self.much_older_spans(),
+                listed_arguments(&self.arguments)
+            ),
         );
     }
 }

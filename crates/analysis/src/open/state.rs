@@ -9,6 +9,8 @@ use crate::vitals::{Vitals, length};
 /// A thread is judged over the time of its innermost open span, within these bounds. The shorter is two samples.
 const SHORTEST_NS: i64 = 40_000_000;
 const LONGEST_NS: i64 = 1_000_000_000;
+/// Among hundreds of busy threads, each is sampled at least this often.
+const LONGEST_TURN_NS: i64 = 5_000_000_000;
 
 /// What a thread mostly did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,11 +51,12 @@ impl<'a> States<'a> {
         let [cpu, runnable] = own.map_or([0.0; 2], |own| [&own.cpu, &own.runnable].map(|curve| curve.during(&stretch)));
         let [cpu, ready] = [cpu, cpu + runnable].map(|nanos| (nanos / length(&stretch)).min(1.0));
         if ready >= 0.5 {
-            Some((ThreadState::Computing, cpu))
-        } else {
-            // A thread that began its span only just now was awake then, and may not have been sampled since.
-            let least_ns = if self.is_sampled_in_turns { LONGEST_NS } else { SHORTEST_NS };
-            (end.saturating_sub(began) >= least_ns).then_some((ThreadState::Asleep, cpu))
+            return Some((ThreadState::Computing, cpu));
         }
+        // A thread that began its span only just now was awake then, and may not have been sampled since.
+        let awake_at =
+            if self.is_sampled_in_turns { own.map_or(began, |own| own.cpu.extent().end.max(began)) } else { began };
+        let least_ns = if self.is_sampled_in_turns { LONGEST_TURN_NS } else { SHORTEST_NS };
+        (end.saturating_sub(awake_at) >= least_ns).then_some((ThreadState::Asleep, cpu))
     }
 }

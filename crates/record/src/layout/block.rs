@@ -31,7 +31,7 @@ const HORIZON: usize = 4;
 pub enum Tally {
     /// It rises after a block is listed and falls before one is unlisted, so an intact file has at least this many.
     ListedBlocks,
-    /// Chunks that found no room in the file, and were kept in ordinary memory.
+    /// Chunks that the ring holds in ordinary memory, since they found no room in the file.
     UnfiledChunks,
     /// Events that the ring has overwritten.
     OverwrittenEvents,

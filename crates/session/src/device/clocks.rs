@@ -1,8 +1,10 @@
 //! Reads the devices' clocks, so that the decoder can place their work on the host's time axis.
 //!
 //! A device's clock is *anchored* by reading it together with the recorder's. That happens at its first launch in
-//! a recording, about once a second while it keeps launching, and once more for a stop or a snapshot.
+//! a recording, about once a second while it keeps launching, and once more for a stop or a snapshot. A process that
+//! dies has no last anchor, and its device's rate has to be known from the others. So the first few come sooner.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::time::Instant;
@@ -15,6 +17,8 @@ use tracewright_traceme::internal::{Stamp, add_device_anchor};
 
 /// Devices that the program has dropped are kept for their last anchor, but only this many.
 const MAX_DROPPED_DEVICES: usize = 1024;
+/// The time from one anchor to the next is the time since the first, within these bounds.
+const MICROS_BETWEEN_ANCHORS: RangeInclusive<u64> = 1000..=1_000_000;
 
 static WATCHED: Lock<Watched> = Lock::reset_in_child(Rank::Source, Watched::NOTHING, Watched::forget_captures);
 static LIVE_DEVICES: AtomicUsize = AtomicUsize::new(0);
@@ -24,9 +28,9 @@ struct Watched {
     captures: usize,
     /// Whether annotations are on for their sake.
     owns_annotations: bool,
-    /// The devices that have launched since the first of them started, each with its first anchor. A ring may
-    /// overwrite that anchor's record.
-    devices: Vec<(Arc<Device>, DeviceAnchor)>,
+    /// The devices that have launched since the first of them started, each with its first anchor and its latest.
+    /// A ring may overwrite those anchors' records.
+    devices: Vec<(Arc<Device>, [DeviceAnchor; 2])>,
 }
 
 impl Watched {
@@ -48,10 +52,14 @@ impl Watched {
 
     /// Returns a dropped device that had to make way.
     fn add(&mut self, device: &Arc<Device>, anchor: &DeviceAnchor) -> Option<Arc<Device>> {
-        if self.captures == 0 || self.devices.iter().any(|(known, _)| known.id == device.id) {
+        if let Some((_, [_, latest])) = self.devices.iter_mut().find(|(known, _)| known.id == device.id) {
+            *latest = anchor.clone();
             return None;
         }
-        self.devices.push((Arc::clone(device), anchor.clone()));
+        if self.captures == 0 {
+            return None;
+        }
+        self.devices.push((Arc::clone(device), [anchor.clone(), anchor.clone()]));
         let is_dropped = |(known, _): &(Arc<Device>, _)| Arc::strong_count(known) == 1;
         let oldest = self.devices.iter().position(is_dropped)?;
         (self.devices.iter().filter(|entry| is_dropped(entry)).count() > MAX_DROPPED_DEVICES)
@@ -64,9 +72,11 @@ pub(super) struct Device {
     pub(super) name: String,
     clock: Box<dyn Fn() -> u64 + Send + Sync>,
     created: Instant,
-    /// The recorder's epoch at the last anchor, and the whole seconds from `created` to then.
+    /// The recorder's epoch at the last anchor.
     anchored_epoch: AtomicU64,
-    anchored_second: AtomicU64,
+    /// The microseconds from `created` to that epoch's first anchor, and to when the next is due.
+    first_anchor_micros: AtomicU64,
+    next_anchor_micros: AtomicU64,
 }
 
 impl Device {
@@ -75,20 +85,32 @@ impl Device {
         LIVE_DEVICES.fetch_add(1, SeqCst);
         WATCHED.lock().into_iter().for_each(|mut watched| watched.enable_annotations_if_needed());
         let id = NEXT_ID.fetch_add(1, SeqCst);
-        Self { id, name, clock, created: Instant::now(), anchored_epoch: 0.into(), anchored_second: 0.into() }
+        Self {
+            id,
+            name,
+            clock,
+            created: Instant::now(),
+            anchored_epoch: 0.into(),
+            first_anchor_micros: 0.into(),
+            next_anchor_micros: 0.into(),
+        }
     }
 
     /// Call this before each launch.
     pub(super) fn anchor_if_due(self: &Arc<Self>, epoch: u64) {
-        let second = self.created.elapsed().as_secs();
-        if self.anchored_epoch.load(SeqCst) == epoch && self.anchored_second.load(SeqCst) == second {
+        let micros = self.created.elapsed().as_micros() as u64;
+        if self.anchored_epoch.load(SeqCst) != epoch {
+            self.first_anchor_micros.store(micros, SeqCst);
+        } else if micros < self.next_anchor_micros.load(SeqCst) {
             return;
         }
         let anchor = self.anchor();
         let displaced = WATCHED.lock().and_then(|mut watched| watched.add(self, &anchor));
         displaced.iter().map(|device| device.anchor()).chain([anchor]).for_each(add_device_anchor);
         // Last, so that no other thread's work can start before the anchor that it relies on.
-        self.anchored_second.store(second, SeqCst);
+        let since_first = micros.saturating_sub(self.first_anchor_micros.load(SeqCst));
+        let pause = since_first.clamp(*MICROS_BETWEEN_ANCHORS.start(), *MICROS_BETWEEN_ANCHORS.end());
+        self.next_anchor_micros.store(micros + pause, SeqCst);
         self.anchored_epoch.store(epoch, SeqCst);
     }
 
@@ -127,15 +149,16 @@ impl DeviceClocks {
         Self { process: process::id() }
     }
 
-    /// How many devices have launched.
-    pub(crate) fn count(&self) -> usize {
-        WATCHED.lock().map_or(0, |watched| watched.devices.len())
+    /// The first and the latest anchor of each device. It reads no device's clock.
+    pub(crate) fn known_anchors(&self) -> Vec<Note> {
+        let Some(watched) = WATCHED.lock() else { return Vec::new() };
+        watched.devices.iter().flat_map(|(_, anchors)| anchors.clone()).map(Note::DeviceAnchor).collect()
     }
 
     /// The first anchor of each device, and one from now.
     pub(crate) fn anchors(&self) -> Vec<Note> {
         let devices = WATCHED.lock().map(|watched| watched.devices.clone()).unwrap_or_default();
-        devices.into_iter().flat_map(|(device, first)| [first, device.anchor()]).map(Note::DeviceAnchor).collect()
+        devices.into_iter().flat_map(|(device, [first, _])| [first, device.anchor()]).map(Note::DeviceAnchor).collect()
     }
 }
 

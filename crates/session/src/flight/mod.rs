@@ -53,7 +53,7 @@ pub(crate) const DEFAULT_RING_BYTES: usize = 16 << 20;
 pub struct FlightRecorder {
     // In this order, so that the file has the ring for as long as anything is being saved.
     saver: Option<Saver>,
-    _predecessors: Option<Predecessors>,
+    _recovery: Option<Background<()>>,
     file: Option<RingFile>,
     _pulse: Option<Background<()>>,
     source: Arc<Source>,
@@ -210,8 +210,8 @@ impl FlightRecorderBuilder {
             triggers.log_dir = anchored(&triggers.log_dir).map_err(SessionError::Folder)?;
         }
         let ring_folder = self.ring_folder.as_deref().map(anchored).transpose().map_err(SessionError::Folder)?;
-        let recover = |(folder, triggers)| Predecessors::recover(folder, triggers);
-        let mut predecessors = ring_folder.as_deref().zip(self.triggers.as_ref()).and_then(recover);
+        let find = |(folder, triggers)| Predecessors::find(folder, triggers);
+        let mut predecessors = ring_folder.as_deref().zip(self.triggers.as_ref()).map(find);
         let file_bytes = source::bytes_in_file(self.options.memory_budget);
         let file = ring_folder.and_then(|folder| RingFile::create(&folder, file_bytes, predecessors.as_mut()));
 
@@ -220,6 +220,7 @@ impl FlightRecorderBuilder {
             file.as_ref().map(|_| pulse::start(Arc::clone(&source))).transpose().map_err(SessionError::Thread)?;
         let saver = self.triggers.map(|triggers| Saver::start(Arc::clone(&source), triggers)).transpose()?;
         running::add(&source);
-        Ok(FlightRecorder { saver, _predecessors: predecessors, file, _pulse: pulse, source })
+        let recovery = predecessors.and_then(Predecessors::recover_in_background);
+        Ok(FlightRecorder { saver, _recovery: recovery, file, _pulse: pulse, source })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use tracewright_process::internal::{Background, StopRequest};
 use tracewright_ring_file::internal::{DeadRing, ReadError, is_named_like_a_ring};
@@ -15,78 +16,85 @@ use crate::report::{quoted, tell};
 /// this in the folder, the start waits for [`RECOVERED_AT_START`] of them, and the folder cannot fill.
 const MAX_BACKLOG: usize = 3;
 const RECOVERED_AT_START: usize = 2;
+/// A program that is ending takes up further rings for this long. The rest wait for the next start.
+const TIME_AT_END: Duration = Duration::from_secs(3);
 
-/// Dropping it waits until they have all been saved.
+/// The dead rings that have yet to be saved.
 #[derive(Debug)]
-pub(super) struct Predecessors(Background<()>);
-
-impl Predecessors {
-    /// `None` if there is nothing left to do in the background.
-    pub(super) fn recover(ring_folder: &Path, triggers: &Triggers) -> Option<Self> {
-        let mut backlog = Backlog {
-            rings: dead_rings_newest_first(ring_folder),
-            log_dir: triggers.log_dir.clone(),
-            max_disk_bytes: triggers.max_disk_bytes,
-        };
-        if backlog.rings.len() > MAX_BACKLOG {
-            (0..RECOVERED_AT_START).try_for_each(|_| backlog.recover_oldest())?;
-        }
-        backlog.rings.first()?;
-        let recover_all = move |_: &StopRequest| {
-            // An allocator that records spans must not add this thread to the profile.
-            mute_thread();
-            while backlog.recover_oldest().is_some() {}
-        };
-        let thread = Background::spawn("ring-recovery", recover_all);
-        thread.inspect_err(|error| tell(format_args!("no thread to recover dead rings: {error}"))).ok().map(Self)
-    }
-
-    pub(super) fn wait(&mut self) {
-        self.0.stop();
-    }
-}
-
-struct Backlog {
+pub(super) struct Predecessors {
+    /// Newest first.
     rings: Vec<PathBuf>,
     log_dir: PathBuf,
     max_disk_bytes: u64,
 }
 
-impl Backlog {
-    /// `None` if there are no more, or if saving fails, as it would for the rest.
-    fn recover_oldest(&mut self) -> Option<()> {
-        let path = self.rings.pop()?;
-        let read = claim(&path)
-            .and_then(|ring| Some((Recovered::read(&ring).map_err(|error| report(&path, &error)).ok()?, ring)));
-        let Some((recovered, ring)) = read else { return Some(()) };
+impl Predecessors {
+    pub(super) fn find(ring_folder: &Path, triggers: &Triggers) -> Self {
+        let rings = dead_rings_newest_first(ring_folder);
+        let mut found = Self { rings, log_dir: triggers.log_dir.clone(), max_disk_bytes: triggers.max_disk_bytes };
+        if found.rings.len() > MAX_BACKLOG {
+            (0..RECOVERED_AT_START).for_each(|_| _ = found.recover_oldest());
+        }
+        found
+    }
+
+    /// `None` if there are no rings left, or no thread to be had.
+    pub(super) fn recover_in_background(mut self) -> Option<Background<()>> {
+        self.rings.first()?;
+        let recover_all = move |stop: &StopRequest| {
+            // An allocator that records spans must not add this thread to the profile.
+            mute_thread();
+            while !stop.is_made() && self.recover_oldest() {}
+            let ending = Instant::now();
+            while ending.elapsed() < TIME_AT_END && self.recover_oldest() {}
+        };
+        let thread = Background::spawn("ring-recovery", recover_all);
+        thread.inspect_err(|error| tell(format_args!("cannot start a thread to recover dead rings: {error}"))).ok()
+    }
+
+    /// Returns whether there was a ring to try.
+    pub(super) fn recover_oldest(&mut self) -> bool {
+        let Some(path) = self.rings.pop() else { return false };
+        if let Err(error) = DeadRing::claim(&path).and_then(|ring| self.save(ring, &path)) {
+            report(&path, &error);
+        }
+        true
+    }
+
+    fn save(&mut self, ring: DeadRing, path: &Path) -> Result<(), ReadError> {
+        let recovered = Recovered::read(&ring)?;
         let (name, who) = (recovered.run_name(), recovered.who());
         match folder::save(recovered.profile, &self.log_dir, &name, self.max_disk_bytes) {
-            Ok(file) => tell(format_args!(
-                "recovered the ring of {who}, which had ended without saving; see it with: tracewright summary {}",
-                quoted(&file)
-            )),
+            Ok(file) => {
+                let removed = ring.remove();
+                tell(format_args!(
+                    "recovered the ring of {who}, which had ended without saving; see it with: tracewright summary {}",
+                    quoted(&file)
+                ));
+                Ok(removed?)
+            }
             Err(error) => {
                 tell(format_args!("{error}; so the ring of {who} stays in {}", path.display()));
-                return None;
+                // Saving the others would fail too.
+                self.rings.clear();
+                Ok(())
             }
         }
-        let _ = ring.remove().inspect_err(|error| tell(format_args!("cannot remove {}: {error}", path.display())));
-        Some(())
     }
 }
 
-/// Only files with a ring's name are opened, since closing any other could cost the host its locks on that file.
+/// Only files with a ring's name are opened, since closing any other could cost the host its `fcntl` locks on that file.
 fn dead_rings_newest_first(ring_folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(ring_folder).into_iter().flatten().flatten();
     let files = entries.filter(|entry| entry.metadata().is_ok_and(|metadata| metadata.is_file() && is_ours(&metadata)));
     let rings = files.map(|entry| entry.path()).filter(|path| is_named_like_a_ring(path));
-    let mut dead: Vec<_> = rings.filter_map(|path| Some((claim(&path)?.owner().started, path))).collect();
+    let with_start = |path: PathBuf| {
+        let ring = DeadRing::claim(&path).inspect_err(|error| report(&path, error)).ok()?;
+        Some((ring.owner().started, path))
+    };
+    let mut dead: Vec<_> = rings.filter_map(with_start).collect();
     dead.sort_unstable_by(|a, b| b.cmp(a));
     dead.into_iter().map(|(_, path)| path).collect()
-}
-
-fn claim(path: &Path) -> Option<DeadRing> {
-    DeadRing::claim(path).map_err(|error| report(path, &error)).ok()
 }
 
 fn report(path: &Path, error: &ReadError) {

@@ -28,7 +28,11 @@ pub(super) struct RingFile {
 
 impl RingFile {
     /// `None`, with one notice on standard error, if there can be no file.
-    pub(super) fn create(folder: &Path, arena_bytes: usize, predecessors: Option<&mut Predecessors>) -> Option<Self> {
+    pub(super) fn create(
+        folder: &Path,
+        arena_bytes: usize,
+        mut predecessors: Option<&mut Predecessors>,
+    ) -> Option<Self> {
         let process = process::id();
         if PROCESS_WITH_FILE.swap(process, SeqCst) == process {
             tell(format_args!("this process has a ring file already, so none is made in {}", folder.display()));
@@ -36,8 +40,9 @@ impl RingFile {
         }
         let mut made = create(folder, arena_bytes, owner());
         // Dead rings may be what has taken the room.
-        if let Some(predecessors) = predecessors.filter(|_| made.as_ref().is_err_and(is_for_lack_of_room)) {
-            predecessors.wait();
+        while made.as_ref().is_err_and(is_for_lack_of_room)
+            && predecessors.as_mut().is_some_and(|dead| dead.recover_oldest())
+        {
             made = create(folder, arena_bytes, owner());
         }
         let NewRing { path, pages, key, is_on_disk } = made

@@ -31,6 +31,10 @@ impl Buffer {
         None
     }
 
+    pub(super) fn holding(self, _: super::file::Unfiled) -> Self {
+        self
+    }
+
     pub(super) fn block(&self) -> Option<&super::file::Block> {
         None
     }

@@ -129,7 +129,6 @@ impl Chunk {
 
     /// Says that `len` words hold the header and whole records. The header's own length is for a reader who has only
     /// the words, and storing it always costs less than asking whether the chunk is in a file.
-    #[inline(always)]
     pub(super) fn publish(&self, len: usize) {
         Header::publish_len(&self.words, len);
         self.len.store(len, Release);

@@ -157,7 +157,8 @@ pub(super) fn append_to<B: Body + ?Sized>(chunk: &Chunk, draft: &Draft<'_, B>, c
     // A chunk is far shorter than a `u32` can say, and knowing that spares the compiler a test for overflow.
     let start = chunk.len.load(Relaxed) as u32 as usize;
     let end = start + draft.words();
-    let record = chunk.words.get(start..end)?;
+    let words = &*chunk.words;
+    let record = words.get(start..end)?;
     prefetch(record.as_ptr().wrapping_add(PREFETCH_WORDS));
     let has_body = draft.body_words > 0;
     if has_body {
@@ -179,9 +180,11 @@ pub(super) fn append_to<B: Body + ?Sized>(chunk: &Chunk, draft: &Draft<'_, B>, c
     record[1].store(second_word, Relaxed);
     match draft.kind {
         Kind::Activity => record[2].store(0, Relaxed),
-        Kind::Amendment | Kind::Note => Header::mark_for_search(&chunk.words),
+        Kind::Amendment | Kind::Note => Header::mark_for_search(words),
         _ => {}
     }
-    chunk.publish(end);
+    // This is `Chunk::publish`, without its loading the words again.
+    Header::publish_len(words, end);
+    chunk.len.store(end, Release);
     Some(Position(chunk.word_zero.0 + start as u64))
 }

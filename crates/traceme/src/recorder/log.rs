@@ -106,11 +106,7 @@ impl Log {
     }
 
     fn buffer(&self, needed: usize, wanted: usize) -> Option<Buffer> {
-        let Some(file) = &self.file else { return Buffer::unpooled(wanted) };
-        file.take(needed..=wanted, 0).and_then(Buffer::in_block).or_else(|| {
-            file.count_unfiled_chunk();
-            Buffer::unpooled(wanted)
-        })
+        self.file.as_ref().map_or_else(|| Buffer::unpooled(wanted), |file| file.buffer(needed..=wanted))
     }
 }
 

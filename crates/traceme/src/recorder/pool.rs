@@ -14,7 +14,7 @@ use tracewright_process::internal::{Guard, Lock, Pages, Rank, Slab, page_bytes};
 use tracewright_record::internal::Word;
 
 use super::buffer::{FULL_WORDS, MIN_WORDS, from_heap};
-use super::file::Block;
+use super::file::{Block, Unfiled};
 
 const MAX_POOL_BYTES: usize = 32 << 20;
 /// Of each size below a page. Each such buffer keeps `malloc` from giving back the page around it.
@@ -83,6 +83,7 @@ pub(super) struct Buffer {
     /// The words of `memory`, so that a span reaches them without asking what kind of memory that is.
     words: NonNull<[Word]>,
     memory: Memory,
+    _unfiled: Option<Unfiled>,
     is_pooled: AtomicBool,
 }
 
@@ -123,7 +124,12 @@ impl Buffer {
     }
 
     fn of(memory: Memory, is_pooled: bool) -> Self {
-        Self { words: memory.words().into(), memory, is_pooled: is_pooled.into() }
+        Self { words: memory.words().into(), memory, _unfiled: None, is_pooled: is_pooled.into() }
+    }
+
+    pub(super) fn holding(mut self, unfiled: Unfiled) -> Self {
+        self._unfiled = Some(unfiled);
+        self
     }
 
     #[inline(always)]

@@ -9,6 +9,7 @@ use tracewright_process::internal::Rank;
 use tracewright_record::internal::{LINE_WORDS, Prefix, Tally, Word};
 
 use super::extents::Extents;
+use crate::recorder::buffer::Buffer;
 use crate::sync::{Lock, SharedPages, shared};
 
 /// A block that is freed can complete the pages on either side of it, which have at most this many words.
@@ -71,9 +72,17 @@ impl Arena {
         }
     }
 
-    /// Hears that a chunk which belongs here is in ordinary memory, for lack of room.
-    pub(crate) fn count_unfiled_chunk(&self) {
+    /// Like [`take`](Self::take) with nothing to spare, and ordinary memory if that fails.
+    pub(in crate::recorder) fn buffer(self: &Arc<Self>, words: RangeInclusive<usize>) -> Option<Buffer> {
+        let wanted = *words.end();
+        self.take(words, 0).and_then(Buffer::in_block).or_else(|| self.unfiled_buffer(wanted))
+    }
+
+    /// Ordinary memory for a chunk that has found no room here. The file says that it lacks a chunk until that is dropped.
+    pub(in crate::recorder) fn unfiled_buffer(self: &Arc<Self>, words: usize) -> Option<Buffer> {
+        let buffer = Buffer::unpooled(words)?;
         self.count(Tally::UnfiledChunks).fetch_add(self.is_open().into(), Relaxed);
+        Some(buffer.holding(Unfiled(Arc::clone(self))))
     }
 
     fn count(&self, count: Tally) -> &Word {
@@ -83,6 +92,16 @@ impl Arena {
     fn with_free<R>(&self, action: impl FnOnce(&mut Extents) -> R) -> Option<R> {
         let _arenas = ARENAS.lock()?;
         Some(action(&mut self.free.lock().unwrap_or_else(PoisonError::into_inner)))
+    }
+}
+
+/// Counts one chunk as missing from a file.
+#[derive(Debug)]
+pub(in crate::recorder) struct Unfiled(Arc<Arena>);
+
+impl Drop for Unfiled {
+    fn drop(&mut self) {
+        self.0.count(Tally::UnfiledChunks).fetch_sub(self.0.is_open().into(), Relaxed);
     }
 }
 

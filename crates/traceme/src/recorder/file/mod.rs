@@ -12,5 +12,5 @@ mod extents;
 mod loans;
 
 pub use self::arena::Arena;
-pub(super) use self::arena::Block;
+pub(super) use self::arena::{Block, Unfiled};
 pub(super) use self::loans::Loans;

@@ -194,7 +194,7 @@ impl Hub {
         let topic = self.streams.topic(StreamId(header.stream));
         let words = match supply {
             _ if epoch != gate::epoch() => return None,
-            // The ring with the file has gained room since the offer.
+            // The ring with the file has gained room since the offer, so the thread has to ask again.
             Supply::Own(words) if Chunk::cost(words.len()) <= self.room_in_file(topic) => return None,
             Supply::Own(words) => words,
             Supply::File { needed, wanted } => self.buffer_from_file(topic, needed, wanted)?,

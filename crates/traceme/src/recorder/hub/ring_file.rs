@@ -37,14 +37,14 @@ impl Hub {
     /// Room in the file for a chunk that its ring will take. If overwriting finds none, the chunk gets ordinary memory.
     pub(super) fn buffer_from_file(&mut self, topic: Topic, needed: usize, wanted: usize) -> Option<Buffer> {
         let index = self.ring_with_file(topic).filter(|&index| Chunk::cost(wanted) <= self.rings[index].room())?;
+        let least_bytes = self.rings[index].least_bytes_for(wanted);
         loop {
             let ring = &mut self.rings[index];
             if let Some(buffer) = ring.buffer_in_file(needed, wanted) {
                 return Some(buffer);
             }
-            if !ring.overwrite_early() {
-                ring.arena().inspect(|arena| arena.count_unfiled_chunk());
-                return Buffer::new(wanted);
+            if !ring.overwrite_early(least_bytes) {
+                return ring.arena()?.unfiled_buffer(wanted);
             }
             self.copy_evicted_chunks();
         }

@@ -58,24 +58,25 @@ impl RingLedger {
         Buffer::in_block(self.arena()?.take(needed.max(wanted / 8)..=wanted, SPARE_WORDS)?)
     }
 
-    /// Overwrites a chunk before the budget calls for that, since the file has no room. It gives up at half of the
-    /// ring, so that one huge record cannot wipe out the history.
-    pub(in crate::recorder) fn overwrite_early(&mut self) -> bool {
-        self.bytes.all > self.budget() / 2 && self.overwrite_least_wanted()
+    /// How far the ring may shrink, before the budget calls for it, to find room in the file for a chunk of this size.
+    /// A huge record may fit in no gap however much is overwritten, and must not cost the history in vain.
+    pub(in crate::recorder) fn least_bytes_for(&self, words: usize) -> usize {
+        self.bytes.all.saturating_sub((words + 2 * SPARE_WORDS) * size_of::<u64>()).max(self.budget() / 2)
+    }
+
+    /// Overwrites a chunk if the ring holds more than `least_bytes`. Returns whether it did.
+    pub(in crate::recorder) fn overwrite_early(&mut self, least_bytes: usize) -> bool {
+        self.bytes.all > least_bytes && self.overwrite_least_wanted()
     }
 
     pub(in crate::recorder) fn take_evicted(&mut self) -> Option<Claim> {
         self.filing.as_mut()?.evicted.pop()
     }
 
-    /// A chunk of one of `chunk`'s records, in the file. `None` if there is no file, or no room in it.
-    pub(super) fn excerpt_in_file(&self, chunk: &Chunk, record: Range<usize>) -> Option<Chunk> {
+    /// A chunk of one of `chunk`'s records, in the file if that has room. `None` if there is no file, or no memory.
+    pub(super) fn excerpt_for_file(&self, chunk: &Chunk, record: Range<usize>) -> Option<Chunk> {
         let arena = self.arena()?;
-        let excerpt = chunk.excerpt(record, |words| Buffer::in_block(arena.take(words..=words, 0)?));
-        if excerpt.is_none() {
-            arena.count_unfiled_chunk();
-        }
-        excerpt
+        chunk.excerpt(record, |words| arena.buffer(words..=words))
     }
 
     /// Hears that a span of this thread, which ended at `end`, is about to be overwritten. In the file, the thread's

@@ -11,6 +11,7 @@
 //!
 //! Nothing here parses a chunk: its [survey](crate::recorder::survey) says where the records to keep are.
 
+use std::mem;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -25,6 +26,8 @@ use crate::recorder::survey::OpenEvent;
 
 /// What it costs to keep an amendment by itself, beyond its words.
 const AMENDMENT_OVERHEAD: usize = 40;
+/// The same in a ring with a file, where it also has a block with a prefix and a header.
+const FILED_AMENDMENT_OVERHEAD: usize = 280;
 
 /// How long a copy is kept. When the copies outgrow their half of the ring, they are let go in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,10 +69,9 @@ impl RingLedger {
         for event in &survey.open {
             self.copy_out(&entry, event);
         }
-        for moved in entry.moved_amendments.drain(..) {
-            if let Some(target) = self.pay_for_amendment(&moved.words) {
-                target.moved_amendments.push(moved);
-            }
+        for moved in mem::take(&mut entry.moved_amendments) {
+            // An amendment of one of the chunk's own records stays in the file until that chunk has gone.
+            self.pay_for_amendment(&moved.words).unwrap_or(&mut entry).moved_amendments.push(moved);
         }
         for words in &survey.outward_amendments {
             self.move_amendment(&entry.chunk, words.clone());
@@ -92,7 +94,7 @@ impl RingLedger {
 
     fn copy_out(&mut self, from: &Entry, event: &OpenEvent) {
         let limit = event.limits.iter().filter(|limit| limit.ring == self.id).min_by_key(|limit| limit.ticks);
-        let in_file = self.excerpt_in_file(&from.chunk, event.words.clone());
+        let in_file = self.excerpt_for_file(&from.chunk, event.words.clone());
         let Some(excerpt) = in_file.or_else(|| from.chunk.excerpt(event.words.clone(), Buffer::unpooled)) else {
             return self.losses.counts.add(event.kind, 0);
         };
@@ -149,7 +151,7 @@ impl RingLedger {
         let Some(target) = self.pay_for_amendment(record).map(|target| target.chunk.id()) else { return };
         let moved = MovedAmendment {
             words: record.iter().map(|word| Word::new(word.load(Relaxed))).collect(),
-            _in_file: self.excerpt_in_file(chunk, words).map(|excerpt| Box::new(excerpt.words)),
+            _in_file: self.excerpt_for_file(chunk, words).map(|excerpt| Box::new(excerpt.words)),
         };
         self.entries.entry(target).and_modify(|target| target.moved_amendments.push(moved));
     }
@@ -158,9 +160,14 @@ impl RingLedger {
     fn pay_for_amendment(&mut self, record: &[Word]) -> Option<&mut Entry> {
         let budget = self.budget();
         let (target, _) = entry_at(&mut self.entries, Address(record[1].load(Relaxed)))?;
-        let bytes = size_of_val(record) + AMENDMENT_OVERHEAD;
-        // A span that is added to for ever must not take the ring over.
-        if target.moved_bytes + bytes > budget / 32 || self.bytes.moved_amendments > budget / 4 {
+        // A span that is added to for ever must not take the ring over. Its share holds about as many with a file.
+        let (overhead, share) = if self.filing.is_some() {
+            (FILED_AMENDMENT_OVERHEAD, budget / 8)
+        } else {
+            (AMENDMENT_OVERHEAD, budget / 32)
+        };
+        let bytes = size_of_val(record) + overhead;
+        if target.moved_bytes + bytes > share || self.bytes.moved_amendments > budget / 4 {
             self.losses.counts.add(Kind::Amendment, 0);
             return None;
         }
