@@ -132,6 +132,7 @@ fn typed(stat: &Value<'_>) -> String {
 #[doc = include_str!("../../docs/instrumenting.md")]
 #[doc = include_str!("../../docs/capturing.md")]
 #[doc = include_str!("../../docs/servers.md")]
+#[doc = include_str!("../../docs/crashes.md")]
 #[doc = include_str!("../../docs/requests.md")]
 #[doc = include_str!("../../docs/analysing.md")]
 #[doc = include_str!("../../docs/counters.md")]

@@ -169,7 +169,7 @@ fn a_recovered_profile_has_counters_vitals_and_device_work() {
     let device = space.planes().iter().find(|plane| plane.name().ends_with("npu")).unwrap();
     let copies: Vec<_> = device.lines().flat_map(|line| line.events()).map(|copy| copy.duration_ps()).collect();
     assert!(copies.len() == 12 && copies.iter().all(|&ps| ps.abs_diff(50_000_000_000) < 5_000_000_000), "{copies:?}");
-    let text = LastMoments::of(space).to_string();
+    let text = summary.to_string();
     assert!(text.contains("main: in no span for ") && text.contains(" MiB at 1 s before the end, "), "{text}");
 }
 

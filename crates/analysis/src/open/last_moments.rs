@@ -18,7 +18,7 @@ const SECOND_NS: i64 = 1_000_000_000;
 const MAX_THREADS_BETWEEN_SPANS: usize = 16;
 
 /// What each thread was doing at a profile's end, and how memory and CPU had moved.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct LastMoments {
     open_spans: Vec<OpenSpan>,
     /// The latest first: each thread with no open span, the last span that it ended, and the time since.
@@ -59,8 +59,8 @@ impl LastMoments {
         }
     }
 
-    fn write(&self, page: &mut Page) {
-        page.line(text::HEADING, "at the end");
+    pub(crate) fn write(&self, page: &mut Page) {
+        page.paragraph(text::HEADING, "at the end");
         if self.open_spans.is_empty() && self.between_spans.is_empty() {
             page.line(text::PLAIN, "The ring holds no span.");
         }

@@ -21,6 +21,7 @@ pub use self::run::{HostSummary, RunSummary, Straggler};
 pub use self::steps::{StepSummary, StepTime};
 pub use self::threads::ThreadTime;
 pub use self::vitals::VitalSummary;
+use crate::open::LastMoments;
 use crate::question::Answers;
 use crate::timeline::{Owners, StepFilter, Survey};
 use crate::{Health, SelectionError, SpanPath};
@@ -45,6 +46,9 @@ pub struct Summary {
     pub threads: Vec<ThreadTime>,
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) options: SummaryOptions,
+    /// Only a recovered profile has them.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    last_moments: Option<LastMoments>,
 }
 
 /// The rows of the host or of one device, over all its threads or streams.
@@ -170,7 +174,8 @@ impl Summary {
         }
         let steps = StepSummary::of(survey, answers.as_ref(), options.show_warmup);
         let (health, vitals, threads) = (survey.health.clone(), VitalSummary::of(space), ThreadTime::of(space));
-        Ok(Self { health, planes, steps, counters, vitals, threads, options: options.clone() })
+        let last_moments = space.is_recovered().then(|| LastMoments::of(space));
+        Ok(Self { health, planes, steps, counters, vitals, threads, options: options.clone(), last_moments })
     }
 }
 
