@@ -13,7 +13,7 @@ use tracewright::{FlightRecorder, TriggerHandle, Triggers, activity, trace_me};
 use tracewright_tests::{on_thread, outline, read, saved_files, turn};
 
 const PATIENCE: Duration = Duration::from_secs(60);
-const LIMIT: Duration = Duration::from_millis(2);
+const LIMIT: Duration = Duration::from_millis(20);
 
 fn start(triggers: Triggers) -> (FlightRecorder, Receiver<PathBuf>) {
     let (tell, files) = mpsc::channel();
@@ -34,7 +34,7 @@ fn a_hang_saves_once_and_does_not_suppress_the_snapshot_at_its_end() {
     let request = trace_me!("request", id = 1);
     let hang = files.recv_timeout(PATIENCE).unwrap();
     assert_eq!(trigger_in(&hang), "request id=1 open_at_stop=1");
-    assert_eq!(read(&hang).warnings()[0], "This snapshot was saved because request was still open after 20ms.");
+    assert_eq!(read(&hang).warnings()[0], "This snapshot was saved because request was still open after 200ms.");
     drop(request);
     drop(recorder);
     assert_eq!(files.iter().map(|file| trigger_in(&file)).collect::<Vec<_>>(), ["request id=1"]);
@@ -54,7 +54,7 @@ fn each_hang_is_found_once_wherever_the_ring_keeps_its_span() {
         assert_eq!(trigger_in(&files.recv_timeout(PATIENCE).unwrap()), format!("request id={id} open_at_stop=1"));
     }
     churn(100_000);
-    thread::sleep(50 * LIMIT);
+    thread::sleep(20 * LIMIT);
     drop(recorder);
     assert_eq!(files.iter().count(), 0);
 }
@@ -65,7 +65,7 @@ fn the_factor_is_an_option_and_zero_looks_for_no_hangs() {
     for factor in [0, u32::MAX] {
         let (recorder, files) = start(Triggers::saving_in(&logs).hang_factor(factor));
         let _request = trace_me!("request");
-        thread::sleep(50 * LIMIT);
+        thread::sleep(20 * LIMIT);
         drop(recorder);
         assert_eq!(files.iter().count(), 0);
     }

@@ -85,13 +85,17 @@ fn memory(points: &[(i64, f64)], end_ns: i64) -> Option<String> {
         let &(_, bytes) = points[..points.partition_point(|&(nanos, _)| nanos <= moment)].last()?;
         Some((format!("{seconds} s"), bytes))
     });
-    let oldest = (time(u128::from(end_ns.abs_diff(first_ns)) * 1000), first);
-    let earlier = [oldest].into_iter().chain(earlier).filter(|_| points.len() > 1);
+    let age = time(u128::from(end_ns.abs_diff(first_ns)) * 1000);
+    let values = || points.iter().map(|&(_, bytes)| bytes);
+    let [least, last, peak] = [values().fold(last, f64::min), last, values().fold(last, f64::max)].map(mebibytes);
+    if least == peak {
+        return Some(format!("{last} throughout the last {age}"));
+    }
+    let earlier = [(age, first)].into_iter().chain(earlier);
     let earlier: String =
         earlier.map(|(ago, bytes)| format!("{} at {ago} before the end, ", mebibytes(bytes))).collect();
-    let peak = mebibytes(points.iter().map(|&(_, bytes)| bytes).fold(last, f64::max));
-    let peak = if peak == mebibytes(last) { String::new() } else { format!("; the peak was {peak}") };
-    Some(format!("{earlier}{} at the end{peak}", mebibytes(last)))
+    let peak = if peak == last { String::new() } else { format!("; the peak was {peak}") };
+    Some(format!("{earlier}{last} at the end{peak}"))
 }
 
 fn cpu(total: &Curve) -> Option<String> {

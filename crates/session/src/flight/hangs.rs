@@ -6,8 +6,9 @@ use tracewright_traceme::internal::{Hang, HangWatch, Ring};
 
 use super::Triggers;
 
-/// A look comes ten times in the shortest time that a span may stay open, within these bounds.
-const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
+/// A shorter stall is no hang, whatever its span's limit, and the vitals could not tell what its threads were doing.
+const SHORTEST_HANG: Duration = Duration::from_millis(100);
+/// A look comes ten times in the shortest time that a span may stay open, and at least this often.
 const LONGEST_PERIOD: Duration = Duration::from_millis(250);
 
 #[derive(Debug)]
@@ -27,9 +28,9 @@ impl Hangs {
     /// `None` if no span can count as hung.
     pub(super) fn watch(ring: &Ring, triggers: &Triggers) -> Option<Self> {
         let factor = Some(triggers.hang_factor).filter(|&factor| factor > 0)?;
-        let time = |(_, limit): &(String, Duration)| limit.saturating_mul(factor).max(SHORTEST_PERIOD);
+        let time = |(_, limit): &(String, Duration)| limit.saturating_mul(factor).max(SHORTEST_HANG);
         let times: Vec<_> = triggers.limits.iter().map(time).collect();
-        let period = (*times.iter().min()? / 10).clamp(SHORTEST_PERIOD, LONGEST_PERIOD);
+        let period = (*times.iter().min()? / 10).min(LONGEST_PERIOD);
         let (watch, min_interval) = (ring.watch_for_hangs(&times)?, triggers.min_interval.max(period));
         Some(Self { watch, times, period, min_interval, last_look: Instant::now(), pause: period })
     }

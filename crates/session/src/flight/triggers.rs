@@ -47,7 +47,7 @@ impl Triggers {
         self
     }
 
-    /// A watched span that is still open at this many times its limit, and after at least 10 ms, is hung. That saves
+    /// A watched span that is still open at this many times its limit, and after at least 100 ms, is hung. That saves
     /// one snapshot, besides any at the span's end. The default is 10; 0 looks for no hangs.
     pub fn hang_factor(mut self, factor: u32) -> Self {
         self.hang_factor = factor;
