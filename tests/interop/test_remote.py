@@ -173,10 +173,12 @@ def test_our_command_takes_a_snapshot_of_jax_once_it_profiles_continuously(jax_a
     refused = subprocess.run(arguments, capture_output=True, text=True, check=False)
     assert refused.returncode == 2
     assert f"error: {jax_address}: the host refused: " in refused.stderr
-    continuous.start_continuous_profiling(jax_address, {"host_tracer_level": 2})
-    time.sleep(0.2)
+    asked = time.time()
+    continuous.start_continuous_profiling(jax_address, {})
     subprocess.run(arguments, check=True)
-    assert "jax request" in names(hosts(tmp_path)[file_stem(jax_address)])
+    # XProf's client has turned JAX's host spans off, so the profile has only its times.
+    started, stopped = seconds(hosts(tmp_path)[file_stem(jax_address)])
+    assert asked <= started <= stopped
 
 
 @pytest.mark.own_network

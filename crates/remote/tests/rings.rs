@@ -36,7 +36,7 @@ fn call<T>(
     reply.map(drop).map_err(|status| status.code())
 }
 
-/// As XProf's client calls by default, with a host level of 0.
+/// As XProf's client calls, with a host level of 0.
 fn start(listener: &Listener) -> Result<(), Code> {
     let opts = Some(ProfileOptions { version: 1, ..ProfileOptions::default() });
     let request = ProfileRequest { opts, ..ProfileRequest::default() };

@@ -88,6 +88,9 @@ fn memory(points: &[(i64, f64)], end_ns: i64) -> Option<String> {
     let age = time(u128::from(end_ns.abs_diff(first_ns)) * 1000);
     let values = || points.iter().map(|&(_, bytes)| bytes);
     let [least, last, peak] = [values().fold(last, f64::min), last, values().fold(last, f64::max)].map(mebibytes);
+    if points.len() == 1 {
+        return Some(format!("{last} at {age} before the end"));
+    }
     if least == peak {
         return Some(format!("{last} throughout the last {age}"));
     }

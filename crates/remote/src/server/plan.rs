@@ -1,6 +1,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tonic::Status;
+use tracewright_record::internal::Filter;
 use tracewright_session::internal::with_open_spans;
 use tracewright_session::{Session, SessionBuilder};
 
@@ -38,11 +39,12 @@ impl Plan {
     }
 }
 
-/// The options for continuous profiling. XProf's client sends a host level of 0 unless its user names one, and a ring
-/// that records no span is of no use.
+/// The options for continuous profiling. XProf's client always sends a host level of 0 for that, since it is meant for
+/// TPUs, and a ring that records no span is of no use here.
 pub(super) fn options_of_ring(request: &ProfileRequest) -> SessionBuilder {
     let options = request.opts.unwrap_or_default();
-    session_for(ProfileOptions { version: if options.host_tracer_level == 0 { 0 } else { options.version }, ..options })
+    let session = session_for(options);
+    if options.host_tracer_level == 0 { session.level(Filter::DEFAULT.level) } else { session }
 }
 
 fn session_for(options: ProfileOptions) -> SessionBuilder {

@@ -116,6 +116,7 @@ pub(crate) struct Block {
 
 impl Block {
     /// They may start with any content.
+    #[cfg_attr(tracewright_loom, allow(dead_code))]
     pub(crate) fn chunk(&self) -> &[Word] {
         &self.words()[LINE_WORDS..]
     }
