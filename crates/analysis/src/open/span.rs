@@ -14,6 +14,8 @@ use crate::timeline::{Kind, Thread, arguments_as_text, is_clipped, number};
 
 /// Text lists only so many of those that have one path and one state, since a pool's threads all look alike.
 const MAX_ALIKE: usize = 8;
+/// A span that streams may have thousands of arguments, so text has only so many of the first and of the last.
+const ARGUMENTS_AT_EACH_END: usize = 6;
 /// A thread that is asleep and has used more of a CPU than this is said to be mostly asleep.
 const NOTABLE_CPU_SHARE: f64 = 0.05;
 /// Text gives the age of an outer span from 100 ms on, if that is twice the age of the span inside it.
@@ -107,6 +109,16 @@ impl OpenSpan {
         if older.is_empty() { String::new() } else { format!(" ({})", older.join(", ")) }
     }
 
+    fn some_arguments(&self) -> String {
+        match self.arguments.len().checked_sub(2 * ARGUMENTS_AT_EACH_END) {
+            Some(left_out @ 1..) => {
+                let (first, rest) = self.arguments.split_at(ARGUMENTS_AT_EACH_END);
+                format!("{}; ({left_out} more){}", listed_arguments(first), listed_arguments(&rest[left_out..]))
+            }
+            _ => listed_arguments(&self.arguments),
+        }
+    }
+
     fn likeness(&self) -> (u32, bool, Option<ThreadState>) {
         (self.path.index, self.is_activity, self.state)
     }
@@ -122,12 +134,7 @@ impl OpenSpan {
         };
         page.line(
             text::PLAIN,
-            &format!(
-                "{what} for {}{}{state}{}",
-                time(self.open_ps),
-                self.much_older_spans(),
-                listed_arguments(&self.arguments)
-            ),
+            &format!("{what} for {}{}{state}{}", time(self.open_ps), self.much_older_spans(), self.some_arguments()),
         );
     }
 }
