@@ -16,7 +16,7 @@ pub struct Options {
     #[arg(long, default_value_t = 10)]
     rounds: u32,
     /// Run only this part. `causes` runs only when it is named, since it builds candle and downloads a model
-    #[arg(long, value_parser = ["recording", "reading", "diff", "counters", "flight", "causes"])]
+    #[arg(long, value_parser = ["recording", "reading", "diff", "counters", "flight", "ring-file", "causes"])]
     only: Option<String>,
     /// For `causes`: a folder with SmolLM2-135M-Instruct, instead of downloading it
     #[arg(long)]
