@@ -9,14 +9,16 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Barrier, RwLock};
+use std::time::Duration;
 
 use tempfile::{TempDir, tempdir};
 use tracewright::analysis::internal::LastMoments;
+use tracewright::remote::Capture;
 use tracewright::xplane::Space;
 use tracewright::{FlightRecorder, Summary, trace_me};
 use tracewright_ring_file::internal::{DeadRing, ReadError};
 use tracewright_session::internal::Recovered;
-use tracewright_tests::{files_in, outline, read, recover_only_ring, ring_folder, saved_files, turn};
+use tracewright_tests::{files_in, names, outline, read, recover_only_ring, ring_folder, saved_files, turn};
 
 /// What `serve` in the program has recorded when its ending comes.
 const SERVED: [&str; 6] = [
@@ -184,6 +186,19 @@ fn a_restarted_server_saves_its_predecessor_and_leaves_a_live_one_alone() {
     let is_recovered: Vec<_> = saved_files(logs.path()).iter().map(|file| read(file).is_recovered()).collect();
     assert_eq!((is_recovered, files_in(rings.path())), (vec![true, false], live_ring));
     kill(live);
+    assert_holds_what_was_served(&rings);
+}
+
+#[test]
+fn a_capture_of_a_hung_server_shows_where_it_hangs() {
+    let (rings, logs) = (ring_folder(), tempdir().unwrap());
+    let mut server = until_ready(program("wait", rings.path(), Some(logs.path())).env("TRACEWRIGHT_LISTEN", "0"));
+    let notice = BufReader::new(server.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+    let address = notice.strip_prefix("tracewright: waiting for captures on ").unwrap();
+    let space = Capture::lasting(Duration::from_millis(1)).run(&[address]).remove(0).unwrap();
+    kill(server);
+    assert_eq!(names(&space)[..4], ["serve", "blocked", "request", "decode"]);
+    assert!(space.clipped_spans() == 4 && !space.warnings().concat().contains("Nothing was recorded"));
     assert_holds_what_was_served(&rings);
 }
 
