@@ -12,7 +12,7 @@ use std::time::Duration;
 use crate::contents::Contents;
 use crate::error::ReadError;
 use crate::header::{HEADER_BYTES, Header, MAGIC, Owner};
-use crate::names::DRAFT_PREFIX;
+use crate::names::is_draft;
 
 /// A draft that has neither a lock nor a header after this long will never get them.
 const STALE_AGE: Duration = Duration::from_secs(60);
@@ -84,10 +84,6 @@ impl DeadRing {
 pub fn starts_like_a_ring(path: &Path) -> bool {
     let mut start = [0; MAGIC.len()];
     File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *MAGIC
-}
-
-fn is_draft(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DRAFT_PREFIX))
 }
 
 #[cfg(unix)]

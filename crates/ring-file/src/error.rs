@@ -27,3 +27,10 @@ pub enum ReadError {
     #[error("{0}")]
     Io(#[from] io::Error),
 }
+
+impl ReadError {
+    /// False if the file is only another process's to deal with.
+    pub fn is_fault(&self) -> bool {
+        !matches!(self, Self::InUse | Self::Gone)
+    }
+}

@@ -8,6 +8,9 @@ pub(crate) const DRAFT_PREFIX: &str = ".tracewright-ring-";
 
 /// Whether this is the name of a ring file, or of the draft of one.
 pub fn is_named_like_a_ring(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    path.extension().is_some_and(|extension| extension == EXTENSION) || name.starts_with(DRAFT_PREFIX)
+    path.extension().is_some_and(|extension| extension == EXTENSION) || is_draft(path)
+}
+
+pub(crate) fn is_draft(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DRAFT_PREFIX))
 }

@@ -9,7 +9,7 @@ use tracewright_xplane::internal::lasted_nanos;
 use super::OpenSpan;
 use crate::text::{self, Page, amount, as_text, time};
 use crate::timeline::{Kind, Thread, is_clipped};
-use crate::vitals::{Curve, length, process_tracks};
+use crate::vitals::{Curve, Vitals, length, process_tracks};
 
 /// Memory and CPU are given for so many seconds before the end, where the process had lived that long.
 const SECONDS_BACK: [i64; 4] = [600, 60, 10, 1];
@@ -50,12 +50,12 @@ impl LastMoments {
         let since = |(thread, name, ended_ns): (&str, &str, i64)| {
             (thread.into(), name.into(), end_ns.abs_diff(ended_ns.min(end_ns)).saturating_mul(1000))
         };
-        let tracks = process_tracks(space);
+        let (tracks, vitals) = (process_tracks(space), Vitals::of(space));
         Self {
-            open_spans: OpenSpan::all(&threads, space),
+            open_spans: OpenSpan::all(&threads, vitals.as_ref(), space.is_recovered()),
             between_spans: between_spans.into_iter().map(since).collect(),
             memory: tracks.get(RESIDENT_MEMORY).and_then(|track| memory(&track.points, end_ns)),
-            cpu: tracks.get(CPU).and_then(|track| cpu(&Curve::of_rates(&track.points))),
+            cpu: vitals.and_then(|vitals| cpu(vitals.process(CPU))),
         }
     }
 

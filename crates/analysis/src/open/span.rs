@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use tracewright_record::internal::keys::OPEN_BEFORE_START;
-use tracewright_xplane::{Event, Space};
+use tracewright_xplane::Event;
 
 use super::state::{States, ThreadState};
 use crate::SpanPath;
 use crate::path::{Paths, ROOT};
 use crate::text::{self, Page, listed_arguments, percent, time};
 use crate::timeline::{Kind, Thread, arguments_as_text, is_clipped, number};
+use crate::vitals::Vitals;
 
 /// Text lists only so many of those that have one path and one state, since a pool's threads all look alike.
 const MAX_ALIKE: usize = 8;
@@ -47,8 +48,9 @@ pub struct OpenSpan {
 
 impl OpenSpan {
     /// Threads come before activities, and each with the longest open first.
-    pub(crate) fn all(threads: &[Thread<'_>], space: &Space) -> Vec<Self> {
-        let (states, mut paths, mut found) = (States::of(space), Paths::default(), Vec::new());
+    pub(crate) fn all(threads: &[Thread<'_>], vitals: Option<&Vitals<'_>>, is_recovered: bool) -> Vec<Self> {
+        let states = vitals.map(|vitals| States::of(vitals, is_recovered));
+        let (mut paths, mut found) = (Paths::default(), Vec::new());
         for thread in threads.iter().filter(|thread| thread.is_host() && !thread.holds_vitals()) {
             let (mut open, mut end_ns) = (Vec::new(), 0);
             thread.walk(|span| {

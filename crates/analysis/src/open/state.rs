@@ -1,7 +1,6 @@
 //! Whether a thread was computing or asleep just before a profile's end.
 
 use tracewright_record::internal::vitals::{CPU, MAX_BUSY_IN_A_ROUND};
-use tracewright_xplane::Space;
 
 use crate::timeline::Thread;
 use crate::vitals::{Vitals, length};
@@ -24,19 +23,17 @@ pub enum ThreadState {
 }
 
 pub(super) struct States<'a> {
-    vitals: Vitals<'a>,
+    vitals: &'a Vitals<'a>,
     /// Whether a busy thread's last sample may be well before the end. The busy threads of a crowded process take
     /// turns, and a process that died had no last round for them all.
     is_sampled_in_turns: bool,
 }
 
 impl<'a> States<'a> {
-    /// `None` if the profile has no vitals.
-    pub(super) fn of(space: &'a Space) -> Option<Self> {
-        let vitals = Vitals::of(space)?;
+    pub(super) fn of(vitals: &'a Vitals<'a>, is_recovered: bool) -> Self {
         let lately = vitals.process(CPU).extent().end.saturating_sub(LONGEST_NS);
         let busy = vitals.threads.values().filter(|thread| thread.cpu.extent().end > lately).count();
-        Some(Self { is_sampled_in_turns: space.is_recovered() && busy > MAX_BUSY_IN_A_ROUND, vitals })
+        Self { is_sampled_in_turns: is_recovered && busy > MAX_BUSY_IN_A_ROUND, vitals }
     }
 
     /// The state of a thread whose innermost span had been open for `open_ps` at `end_ns`, and its share of a CPU.
@@ -54,9 +51,11 @@ impl<'a> States<'a> {
             return Some((ThreadState::Computing, cpu));
         }
         // A thread that began its span only just now was awake then, and may not have been sampled since.
-        let awake_at =
-            if self.is_sampled_in_turns { own.map_or(began, |own| own.cpu.extent().end.max(began)) } else { began };
-        let least_ns = if self.is_sampled_in_turns { LONGEST_TURN_NS } else { SHORTEST_NS };
+        let (awake_at, least_ns) = if self.is_sampled_in_turns {
+            (own.map_or(began, |own| own.cpu.extent().end.max(began)), LONGEST_TURN_NS)
+        } else {
+            (began, SHORTEST_NS)
+        };
         (end.saturating_sub(awake_at) >= least_ns).then_some((ThreadState::Asleep, cpu))
     }
 }

@@ -1,7 +1,5 @@
 //! Puts together all that is said of the slow steps.
 
-use tracewright_xplane::Space;
-
 use super::cause::{Case, Examined};
 use super::examine::Examination;
 use super::excess::grown_paths;
@@ -13,7 +11,7 @@ use crate::vitals::Vitals;
 
 pub(super) fn all(
     slow: &[Comparison<'_>],
-    space: &Space,
+    vitals: Option<&Vitals<'_>>,
     owners: &Owners<'_>,
     answers: Option<&Answers<'_>>,
 ) -> Vec<SlowStep> {
@@ -24,7 +22,7 @@ pub(super) fn all(
     let mut examination = Examination::of(&steps, &slow_steps, owners);
     let sightings = suspects::look(slow, &mut examination, owners);
     let Examination { anatomies, paths, tied, .. } = examination;
-    let (path, vitals, survey) = (paths.finish(), Vitals::of(space), owners.survey);
+    let (path, survey) = (paths.finish(), owners.survey);
 
     let explain = |(comparison, sightings): (&Comparison<'_>, _)| {
         let &Comparison { step, typical_ps, excess_ps, .. } = comparison;
@@ -37,7 +35,7 @@ pub(super) fn all(
         let slow = Examined { step, anatomy: &anatomies[&step.anchor], scale: 1.0 };
         let suspects = comparison.rank_suspects(sightings, owners, &path);
         let case = Case { slow, peers: &peers, excess_ps, typical_usage, suspects: &suspects, survey, tied: &tied };
-        let (verdict, is_computing_itself) = (case.judge(vitals.as_ref()), case.is_computing_itself());
+        let (verdict, is_computing_itself) = (case.judge(vitals), case.is_computing_itself());
 
         let (anchor, least_ps) =
             (&survey.anchors[step.anchor], if step.is_trigger { 0 } else { (excess_ps / 100).max(1) });

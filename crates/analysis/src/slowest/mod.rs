@@ -29,6 +29,7 @@ pub use crate::open::{OpenSpan, ThreadState};
 use crate::question::Answers;
 use crate::summary::{StepSummary, ThreadTime};
 use crate::timeline::{Owners, Phase, Step, StepFilter, Survey};
+use crate::vitals::Vitals;
 use crate::{Health, Question, SelectionError};
 
 /// Which steps [`Slowest`] explains.
@@ -119,14 +120,19 @@ impl Slowest {
         let trigger = steps.all.iter().filter(is_measured).find(|step| step.is_trigger && step.answer.is_matched);
         let slow: Vec<_> = trigger.map(compare).into_iter().chain(slow).take(options.top).collect();
 
-        let slowest = explain::all(&slow, space, &owners, answers.as_ref());
+        let vitals = Vitals::of(space);
+        let slowest = explain::all(&slow, vitals.as_ref(), &owners, answers.as_ref());
         let may_be_hung = space.clipped_spans() > 0 && slowest.first().is_none_or(|step| step.is_clipped);
 
         Ok(Self {
             health: owners.survey.health.clone(),
             steps: StepSummary::of(owners.survey, answers.as_ref(), false),
             slowest,
-            open_spans: if may_be_hung { OpenSpan::all(&owners.survey.threads, space) } else { Vec::new() },
+            open_spans: if may_be_hung {
+                OpenSpan::all(&owners.survey.threads, vitals.as_ref(), space.is_recovered())
+            } else {
+                Vec::new()
+            },
             threads: ThreadTime::of(space),
             question: options.question.clone(),
         })

@@ -2,7 +2,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tracewright_analysis::internal::LastMoments;
+use tracewright_analysis::internal::{Inert, LastMoments};
 use tracewright_ring_file::internal::{DeadRing, ReadError, is_named_like_a_ring, starts_like_a_ring};
 use tracewright_session::internal::Recovered;
 
@@ -31,7 +31,7 @@ pub fn run(Arguments { folder, output }: &Arguments) -> Result<()> {
     for file in &files {
         match recover(file, output, saved == 0) {
             Ok(()) => saved += 1,
-            Err(error) if matches!(error.downcast_ref(), Some(ReadError::InUse | ReadError::Gone)) => {
+            Err(error) if error.downcast_ref::<ReadError>().is_some_and(|error| !error.is_fault()) => {
                 terminal::tell(&format!("note: {} is left alone: {error}", file.display()));
             }
             Err(error) => {
@@ -80,7 +80,7 @@ fn recover(file: &Path, log_dir: &Path, is_first: bool) -> Result<()> {
 
     let ended = humantime::format_rfc3339_millis(recovered.ended);
     let title = terminal::prose(&format!("{} ended at about {ended}; recovered as", recovered.who()));
-    let path = tracewright_analysis::internal::Inert(&saved.display().to_string()).to_string();
+    let path = Inert(&saved.display().to_string()).to_string();
     terminal::print(&format!("{}{title}\n{path}", if is_first { "" } else { "\n" }))?;
     recovered.gaps.iter().for_each(|gap| terminal::tell(&format!("warning: {}: {gap}", file.display())));
     terminal::print(&format!("\n{}", LastMoments::of(recovered.profile.space()).to_text(terminal::style())))?;

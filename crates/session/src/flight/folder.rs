@@ -2,11 +2,11 @@
 //! The newest snapshot always wins.
 
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use tracewright_xplane::Space;
 
+use crate::save::folder::is_for_lack_of_room;
 use crate::save::{new_run, runs_folder};
 use crate::{Profile, SaveError};
 
@@ -22,14 +22,11 @@ pub(super) fn save(mut profile: Profile, log_dir: &Path, name: &str, max_bytes: 
     }
     loop {
         let saved = new_run(&[profile.space()], log_dir, name, limit).map(|mut paths| paths.remove(0));
-        if !saved.as_ref().is_err_and(is_for_lack_of_room) || !make_room(&mut older, &mut profile) {
+        let lacks_room = matches!(&saved, Err(SaveError::Io { cause, .. }) if is_for_lack_of_room(cause));
+        if !lacks_room || !make_room(&mut older, &mut profile) {
             return saved;
         }
     }
-}
-
-fn is_for_lack_of_room(error: &SaveError) -> bool {
-    matches!(error, SaveError::Io { cause, .. } if matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
 }
 
 /// Deletes the oldest snapshots, about a quarter of the new one's size at a time. Once there are none, it halves

@@ -98,7 +98,7 @@ fn dead_rings_newest_first(ring_folder: &Path) -> Vec<PathBuf> {
 }
 
 fn report(path: &Path, error: &ReadError) {
-    if !matches!(error, ReadError::InUse | ReadError::Gone) {
+    if error.is_fault() {
         tell(format_args!("{} is left as it is: {error}", path.display()));
     }
 }

@@ -13,6 +13,7 @@ use tracewright_traceme::internal::{Arena, ClockFacts};
 use super::predecessors::Predecessors;
 use crate::profile::host_name;
 use crate::report::tell;
+use crate::save::folder::is_for_lack_of_room;
 
 /// The id of this process while it has a ring file. A forked child has another id, and so may make its own.
 static PROCESS_WITH_FILE: AtomicU32 = AtomicU32::new(0);
@@ -69,14 +70,14 @@ impl RingFile {
     }
 
     pub(super) fn remove(&mut self) {
-        if self.take_path().is_some_and(|path| fs::remove_file(path).is_ok()) {
-            self.arena.discard();
-        } else if self.process == process::id() {
-            self.arena.freeze();
+        match self.take_path().map(fs::remove_file) {
+            Some(Ok(())) => self.arena.discard(),
+            Some(Err(_)) => self.arena.freeze(),
+            None => {}
         }
     }
 
-    /// The child of a `fork` leaves its parent's file alone.
+    /// Only the first call gets the path. The child of a `fork` never does, and so leaves its parent's file alone.
     fn take_path(&mut self) -> Option<PathBuf> {
         let path = self.path.take().filter(|_| self.process == process::id())?;
         PROCESS_WITH_FILE.store(0, SeqCst);
@@ -86,11 +87,7 @@ impl RingFile {
 
 impl Drop for RingFile {
     fn drop(&mut self) {
-        match self.path {
-            None => {}
-            Some(_) if thread::panicking() => self.keep(),
-            Some(_) => self.remove(),
-        }
+        if thread::panicking() { self.keep() } else { self.remove() }
     }
 }
 
@@ -100,10 +97,6 @@ fn owner() -> Owner {
     let ClockFacts { name, nanos_per_tick, now } = ClockFacts::read();
     let started = SystemTime::now();
     Owner { program, process: process::id(), host, clock: name.into(), nanos_per_tick, start: now, started }
-}
-
-fn is_for_lack_of_room(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
 }
 
 fn tell_of_failure(folder: &Path, arena_bytes: usize, error: &io::Error) {

@@ -56,6 +56,11 @@ pub fn check_writable(log_dir: &Path) -> io::Result<()> {
     }
 }
 
+/// Whether a disk or a quota is full, so that deleting something may help.
+pub(crate) fn is_for_lack_of_room(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

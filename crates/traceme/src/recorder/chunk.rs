@@ -128,7 +128,7 @@ impl Chunk {
     }
 
     /// Says that `len` words hold the header and whole records. The header's own length is for a reader who has only
-    /// the words, and storing it always costs less than asking whether the chunk is in a file.
+    /// the words. Every chunk has it, so that a span need not ask whether its chunk is in a file.
     pub(super) fn publish(&self, len: usize) {
         Header::publish_len(&self.words, len);
         self.len.store(len, Release);

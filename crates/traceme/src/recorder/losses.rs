@@ -74,7 +74,7 @@ impl Counts {
 }
 
 /// The hub's side of one recording's losses.
-pub(crate) struct Losses {
+pub(super) struct Losses {
     pub(super) counts: Arc<Counts>,
     /// Chunks that this recording refused, and that are still being written.
     refused: BTreeMap<ChunkId, Claim>,
@@ -98,7 +98,7 @@ impl Losses {
         }
     }
 
-    pub(crate) fn so_far(&self, plan: &Plan) -> Unsettled {
+    pub(super) fn so_far(&self, plan: &Plan) -> Unsettled {
         let strays = strays_so_far(plan);
         let counted = Lost {
             events: self.counts.events.iter().map(|shard| shard.load(Relaxed)).sum(),

@@ -5,7 +5,7 @@ use tracewright_record::internal::Anchor;
 use super::Records;
 use super::cpu_times::Reading;
 use crate::clock;
-use crate::recorder::ledger::{Plan, RecordingId};
+use crate::recorder::ledger::{Holdings, Plan, RecordingId};
 use crate::recorder::{hub, identity};
 
 /// Keeps the records that its plan asks for, from every thread, until it is stopped or dropped.
@@ -39,17 +39,11 @@ impl Capture {
 
     /// Stops recording, and waits for no other thread. In the child of a `fork`, the parent's records are not there.
     pub fn stop(mut self) -> Records {
-        let cpu_at_start = self.cpu_at_start.take();
-        let mut stop = None;
-        let stop_in = |hub: &mut hub::Hub| {
-            let holdings = hub.stop(self.id.take()?);
-            // After the recording has ended, so that everything in it began before this moment.
-            stop = Some(clock::anchor());
-            holdings
-        };
-        let holdings = hub::take_out(stop_in, |holdings| holdings).unwrap_or_default();
-        let stop = stop.unwrap_or_else(clock::anchor);
-        let cpu_times = cpu_at_start.and_then(|start| Some(Reading::at_stop()?.since(&start, &holdings)));
+        // The moment is read after the recording has ended, so that everything in it began before then.
+        let stop_in = |hub: &mut hub::Hub| Some((hub.stop(self.id.take()?)?, clock::anchor()));
+        let stopped = hub::take_out(stop_in, |(holdings, _)| holdings);
+        let (holdings, stop) = stopped.unwrap_or_else(|| (Holdings::default(), clock::anchor()));
+        let cpu_times = self.cpu_at_start.take().and_then(|start| Some(Reading::at_stop()?.since(&start, &holdings)));
         let mut records = Records::new(holdings, self.start, stop);
         records.add_notes(cpu_times.into_iter().flatten());
         records.limit_pooling(self.plan.memory_budget);

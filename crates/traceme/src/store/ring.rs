@@ -21,7 +21,6 @@ pub struct Ring {
     handle: RingHandle,
     start: Anchor,
     max_age_ticks: u64,
-    file: Option<Arc<Arena>>,
 }
 
 /// Names a ring without keeping it running. The default names none.
@@ -75,8 +74,8 @@ impl Ring {
         clock::select();
         let max_age_ticks = clock::ticks_in(max_age);
         let start = clock::anchor();
-        let ledger = |id| RingLedger::new(id, plan, max_age_ticks, Watch::new(id, limits), file.clone());
-        Self { handle: RingHandle(hub::lock().map(|mut hub| hub.start_ring(ledger))), start, max_age_ticks, file }
+        let ledger = |id| RingLedger::new(id, plan, max_age_ticks, Watch::new(id, limits), file);
+        Self { handle: RingHandle(hub::lock().map(|mut hub| hub.start_ring(ledger))), start, max_age_ticks }
     }
 
     /// What raises its alarms.
@@ -112,13 +111,13 @@ impl Ring {
 
     /// Writes the time, the counts of losses and `notes` into the ring's file. `None` if it has none.
     pub fn pulse(&self, notes: &[Note]) -> Option<Pulse> {
-        let file = self.file.as_ref()?;
-        let lost = self.handle.with(|ring| ring.losses.so_far(&ring.plan))?.settle();
+        let (file, lost) = self.handle.with(|ring| Some((Arc::clone(ring.arena()?), ring.losses_so_far())))??;
+        let lost = lost.settle();
         file.set(Tally::LostEvents, lost.events);
         file.set(Tally::StrayEvents, lost.stray_events);
         file.set(Tally::LostArguments, lost.arguments);
         file.set(Tally::CutTexts, lost.cut_texts);
-        let mut log = Log::new(Some(Arc::clone(file)));
+        let mut log = Log::new(Some(file));
         log.add_anchor(clock::anchor())?;
         notes.iter().try_for_each(|note| log.add_note(note))?;
         Some(Pulse { _log: log })

@@ -43,7 +43,7 @@ impl Filing {
 }
 
 impl RingLedger {
-    pub(in crate::recorder) fn arena(&self) -> Option<&Arc<Arena>> {
+    pub(crate) fn arena(&self) -> Option<&Arc<Arena>> {
         self.filing.as_ref().map(|filing| &filing.arena).filter(|arena| arena.is_open())
     }
 

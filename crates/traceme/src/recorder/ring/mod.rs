@@ -33,14 +33,14 @@ use super::file::Arena;
 use super::identity::Identity;
 use super::ledger::{Holdings, Plan, RecordingId};
 use super::log::Log;
-use super::losses::Losses;
+use super::losses::{Losses, Unsettled};
 use super::survey::Survey;
 use crate::clock;
 
 pub(crate) struct RingLedger {
     pub(super) id: RecordingId,
-    pub(crate) plan: Plan,
-    pub(crate) losses: Losses,
+    pub(super) plan: Plan,
+    pub(super) losses: Losses,
     pub(crate) watch: Watch,
     max_age_ticks: u64,
     /// Threads' chunks, and the copies of spans that have outlived theirs.
@@ -186,18 +186,17 @@ impl RingLedger {
         true
     }
 
+    pub(crate) fn losses_so_far(&self) -> Unsettled {
+        self.losses.so_far(&self.plan)
+    }
+
     pub(crate) fn snapshot(&self) -> RingSnapshot {
-        let mut moved_amendments = Log::EMPTY;
-        for moved in self.entries.values().flat_map(|entry| &entry.moved_amendments) {
-            moved_amendments.add_amendment(&moved.words);
-        }
+        let mut chunks = moved_amendments_of(self.entries.values());
+        chunks.extend(self.entries.values().map(|entry| entry.chunk.written()));
         let holdings = Holdings {
-            chunks: moved_amendments
-                .written()
-                .chain(self.entries.values().map(|entry| entry.chunk.written()))
-                .collect(),
+            chunks,
             enders: self.entries.values().flat_map(|entry| entry.enders.values().cloned()).collect(),
-            lost: self.losses.so_far(&self.plan),
+            lost: self.losses_so_far(),
             bytes: self.bytes.all,
             first_own_address: Address::default(),
         };
@@ -205,6 +204,13 @@ impl RingLedger {
         let at = clock::anchor();
         RingSnapshot { holdings, at, overwritten_events: self.overwritten_events, horizons: self.histories.horizons() }
     }
+}
+
+/// The amendments that have been moved beside these entries, as chunks.
+fn moved_amendments_of<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<Written> {
+    let mut log = Log::EMPTY;
+    entries.flat_map(|entry| &entry.moved_amendments).for_each(|moved| _ = log.add_amendment(&moved.words));
+    log.written().collect()
 }
 
 /// The entry that holds the record at `address`, and the record's index in its chunk.

@@ -7,10 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tracewright_record::internal::{Address, Word};
 
-use super::RingLedger;
 use super::entry::Entry;
+use super::{RingLedger, moved_amendments_of};
 use crate::recorder::chunk::{ChunkId, Claim, Written};
-use crate::recorder::log::Log;
 use crate::recorder::stream::Topic;
 
 impl RingLedger {
@@ -18,13 +17,9 @@ impl RingLedger {
     /// those spans whose own chunks have been overwritten.
     pub(in crate::recorder) fn chunks_of_open_spans(&self) -> (Vec<Claim>, Vec<Written>) {
         let is_wanted = |entry: &&Entry| entry.may_hold_open_event() || self.amends_open_event(entry);
-        let entries = self.entries.values().filter(|entry| entry.chunk.topic != Topic::Devices).filter(is_wanted);
-        let (mut chunks, mut amendments) = (Vec::new(), Log::EMPTY);
-        for entry in entries {
-            chunks.push(entry.chunk.clone());
-            entry.moved_amendments.iter().for_each(|moved| _ = amendments.add_amendment(&moved.words));
-        }
-        (chunks, amendments.written().collect())
+        let of_spans = self.entries.values().filter(|entry| entry.chunk.topic != Topic::Devices);
+        let wanted: Vec<_> = of_spans.filter(is_wanted).collect();
+        (wanted.iter().map(|entry| entry.chunk.clone()).collect(), moved_amendments_of(wanted.into_iter()))
     }
 
     fn amends_open_event(&self, entry: &Entry) -> bool {
