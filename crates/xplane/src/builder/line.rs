@@ -15,8 +15,9 @@ use crate::{Value, stat};
 
 /// A lane's events move to the plane's blocks once they take this much, which keeps its own buffer near 1 KiB.
 const PIECE_BYTES: usize = 896;
-/// The lanes that a plane may have beyond the first of each line. A lane costs far more than an event.
-const MAX_EXTRA_LANES: usize = 1 << 16;
+/// The lanes that a plane may have beyond the first of each line. A lane costs about 400 bytes, and these must fit
+/// beside a full budget's events, which take more room the longer the capture lasted.
+const MAX_EXTRA_LANES: usize = 40_000;
 
 /// Adds events to one thread or stream.
 #[derive(Debug)]
