@@ -61,6 +61,15 @@ pub enum SelectionError {
     /// Nothing that is selected meets a question's conditions and has its amount.
     #[error("nothing that is selected has arguments that fit the question; grouping by a key shows its values")]
     NothingMatches,
+    /// Functions were asked for, and stacks were not sampled.
+    #[error("it has no stack samples; build with the feature `stacks`, and record with TRACEWRIGHT_SAMPLE_HZ=199")]
+    NoStackSamples,
+    /// The name of the spans to look inside.
+    #[error("no selected span is called {0:?}; give a whole name, as a summary shows it")]
+    NoSuchSpan(String),
+    /// Memory was asked for, and allocations were not counted.
+    #[error("it has no samples of the heap; make tracewright::CountingAllocator the program's #[global_allocator]")]
+    NoHeapSamples,
 }
 
 /// `?` in `main` prints this form, so it has to carry the remedy too.

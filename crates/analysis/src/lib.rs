@@ -3,6 +3,7 @@
 //! | question | use |
 //! |---|---|
 //! | Where did the time go? | [`Summary`], and [`RunSummary`] for several hosts |
+//! | Which functions took it, and which spans hold the memory? | The same, with [options](summary::SummaryOptions) |
 //! | Why was that step or request slow? | [`Slowest`] |
 //! | Did a change make it slower? | [`Diff`] |
 //! | What does it look like? | [`convert`] |
@@ -35,6 +36,7 @@ mod health;
 mod open;
 mod path;
 mod question;
+mod sampled;
 pub mod slowest;
 pub mod summary;
 mod text;

@@ -69,7 +69,7 @@ pub(crate) fn install_handlers() {
 }
 
 extern "C" fn before() {
-    let Some(permit) = Permit::for_rank(Rank::Pool) else { return };
+    let Some(permit) = Permit::for_rank(Rank::Heap) else { return };
     // A thread that forks from inside a lock must leave out the ranks that it may hold.
     let held_before = permit.held_before;
     let mut everything = Everything { locks: Vec::new(), lists: Vec::new(), _permit: permit };

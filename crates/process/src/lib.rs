@@ -32,5 +32,5 @@ pub mod internal {
         Pages, SharedPages, Slab, TrimHeapOnDrop, Zeroable, is_address_space_limited, page_bytes, prefetch,
     };
     pub use crate::shared::{ReadGuard, Shared, WriteGuard};
-    pub use crate::signals::{HostSignals, all_blocked, with_host_signals, without_file_size_signal};
+    pub use crate::signals::{HostSignals, all_blocked, is_own_thread, with_host_signals, without_file_size_signal};
 }

@@ -24,10 +24,12 @@ pub enum Rank {
     Hub,
     /// The recorder's spare memory.
     Pool,
+    /// The counting allocator's tables. It is the innermost, since the holder of any other lock may free memory.
+    Heap,
 }
 
 impl Rank {
-    pub(crate) const ALL: [Self; 4] = [Self::Setup, Self::Source, Self::Hub, Self::Pool];
+    pub(crate) const ALL: [Self; 5] = [Self::Setup, Self::Source, Self::Hub, Self::Pool, Self::Heap];
 }
 
 thread_local! {

@@ -32,6 +32,11 @@ impl HostSignals {
     }
 }
 
+/// Whether Tracewright started the calling thread.
+pub fn is_own_thread() -> bool {
+    HOST_MASK.get().is_some()
+}
+
 /// Puts a mask back when it is dropped.
 struct Restore(Mask);
 

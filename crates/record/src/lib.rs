@@ -1,6 +1,6 @@
 //! The layout of everything that Tracewright records, and the decoder that turns it into events.
 //!
-//! Spans, device work, counter samples and threads' CPU times are all *records* in *chunks* of 64-bit
+//! Spans, device work, samples and threads' CPU times are all *records* in *chunks* of 64-bit
 //! words. So are the call sites, threads and clock readings that give them meaning, which is why the
 //! decoder needs the chunks and no running recorder.
 //!
@@ -18,7 +18,9 @@ mod decoder;
 mod filter;
 mod integers;
 mod layout;
+mod sampled;
 mod thread;
+mod tree;
 mod value;
 
 pub use thread::Thread;
@@ -39,11 +41,17 @@ pub mod internal {
     pub use crate::layout::body::{Body, BodyWriter, EncodedBody};
     pub use crate::layout::header::{Anchor, Header};
     pub use crate::layout::note::{DeviceAnchor, Drawing, Note, SiteNote, Subject, ThreadCpu, Track};
+    pub use crate::layout::sampled::{AllocationBatch, HolderNote, StackBatch};
     pub use crate::layout::values::owned_values;
     pub use crate::layout::{
         Address, Head, Kind, MAX_SITE, NO_SITE, OFFSET_BITS, Record, SITE_BITS, Word, records, split_ended_span,
     };
     pub use crate::level_and_mask_options;
+    pub use crate::sampled::{
+        Allocation, CUT_STACK, HEAP_TRACK, Heap, HeapTotals, Holder, Holding, MAX_STACK_DEPTH, OFFSET_MARK,
+        StackSample, Stacks,
+    };
     pub use crate::thread::thread;
+    pub use crate::tree::{Node, Tree};
     pub use crate::value::value_as_text;
 }

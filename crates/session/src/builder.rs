@@ -13,6 +13,7 @@ use crate::{FlightRecorder, FlightRecorderBuilder, Session, SessionError};
 pub struct SessionBuilder {
     options: ProfileOptions,
     omits_vitals: bool,
+    sample_hz: Option<u32>,
     adopts_open_spans: bool,
     profilers: Vec<ProfilerController>,
 }
@@ -40,6 +41,16 @@ impl SessionBuilder {
         self
     }
 
+    /// Samples each thread's stack so many times for each second of its CPU time, which names the functions inside spans.
+    /// 199 is a good rate, 1,000 is the most, and 0 samples none. The default is `TRACEWRIGHT_SAMPLE_HZ`, or else 0.
+    ///
+    /// It needs the feature `stacks`. Where stacks cannot be sampled, as outside Linux, the profile warns.
+    #[cfg(feature = "stacks")]
+    pub fn sample_hz(mut self, hz: u32) -> Self {
+        self.sample_hz = Some(hz);
+        self
+    }
+
     /// Adds a profiler of your own to this session.
     pub fn profiler(mut self, profiler: impl Profiler + 'static) -> Self {
         self.profilers.push(ProfilerController::new(profiler));
@@ -56,7 +67,7 @@ impl SessionBuilder {
     }
 
     pub(crate) fn start_under(self, lock: ProfilerLock) -> Session {
-        let recorder = Recorder::new(&self.options, !self.omits_vitals, self.adopts_open_spans);
+        let recorder = Recorder::new(&self.options, !self.omits_vitals, self.sample_hz, self.adopts_open_spans);
         Session::of(self.options, recorder, self.profilers, lock)
     }
 }
@@ -70,5 +81,7 @@ pub fn with_open_spans(session: SessionBuilder) -> SessionBuilder {
 pub fn flight_recorder_like(session: &SessionBuilder) -> FlightRecorderBuilder {
     let &ProfileOptions { level, mask, device_level, memory_budget, .. } = &session.options;
     let recorder = FlightRecorder::builder().level(level).mask(mask).device_level(device_level);
-    recorder.memory_budget(memory_budget.min(DEFAULT_RING_BYTES)).vitals(!session.omits_vitals)
+    let mut recorder = recorder.memory_budget(memory_budget.min(DEFAULT_RING_BYTES)).vitals(!session.omits_vitals);
+    recorder.sample_hz = session.sample_hz;
+    recorder
 }

@@ -27,6 +27,7 @@ mod profile;
 mod recorded;
 mod recovered;
 mod report;
+mod samplers;
 mod save;
 mod session;
 mod window;
@@ -38,6 +39,7 @@ pub mod internal {
     pub use crate::flight::{Ending, end_flight, is_ring_running, snapshot_of_running_ring};
     pub use crate::recovered::Recovered;
     pub use crate::report::{save_and_tell, tell};
+    pub use crate::samplers::{SAMPLE_HZ, sample_hz_of_environment};
     pub use crate::save::folder::{anchored, check_writable, local_path};
 }
 

@@ -12,28 +12,38 @@ use tracewright_xplane::SpaceBuilder;
 use tracewright_xplane::internal::{Added, MAX_DISTINCT_NAMES, add_records, tally};
 
 use crate::device::DeviceClocks;
+use crate::samplers::{SamplerPlan, Samplers};
 
 /// A session's allowance of samples of vitals, which take up to 8 MB.
 const MAX_VITALS: usize = 500_000;
 
-/// Records a session's host spans, device work, vitals and CPU times.
+/// Records a session's host spans, device work, samples and CPU times.
 pub(crate) struct Recorder {
     options: ProfileOptions,
     running: Option<(Capture, Option<DeviceClocks>)>,
     wants_vitals: bool,
+    sample_hz: Option<u32>,
     adopts_open_spans: bool,
+    samplers: Option<Samplers>,
     vitals: Option<io::Result<Vitals>>,
     stocker: Option<Stocker>,
     stopped: Option<Records>,
 }
 
 impl Recorder {
-    pub(crate) fn new(options: &ProfileOptions, wants_vitals: bool, adopts_open_spans: bool) -> Self {
+    pub(crate) fn new(
+        options: &ProfileOptions,
+        wants_vitals: bool,
+        sample_hz: Option<u32>,
+        adopts_open_spans: bool,
+    ) -> Self {
         Self {
             options: options.clone(),
             running: None,
             wants_vitals,
+            sample_hz,
             adopts_open_spans,
+            samplers: None,
             vitals: None,
             stocker: None,
             stopped: None,
@@ -48,10 +58,11 @@ impl Profiler for Recorder {
 
     fn start(&mut self) -> Result<(), ProfilerError> {
         let plan = plan(&self.options);
-        self.vitals =
-            (self.wants_vitals && plan.filter.level > 0).then(|| Vitals::start(Allowance::of_session(MAX_VITALS)));
+        let allowance = Allowance::of_session(MAX_VITALS);
+        self.vitals = (self.wants_vitals && plan.filter.level > 0).then(|| Vitals::start(allowance.clone()));
         self.stocker = (plan.filter.level > 0).then(Stocker::start).flatten();
         let clocks = plan.takes_devices.then(DeviceClocks::watch);
+        self.samplers = Some(Samplers::start(&SamplerPlan::of_session(self.sample_hz, plan.filter.level), &allowance));
         let capture = if plan.filter.level > 0 {
             Capture::start_with_cpu_times(plan, self.adopts_open_spans)
         } else {
@@ -64,6 +75,7 @@ impl Profiler for Recorder {
     fn stop(&mut self) -> Result<(), ProfilerError> {
         let Some((capture, clocks)) = self.running.take() else { return Ok(()) };
         let mut records = capture.stop();
+        self.samplers.take().inspect(|samplers| samplers.add_to(&mut records));
         clocks.inspect(|clocks| records.add_notes(clocks.anchors()));
         if let Some(Ok(vitals)) = self.vitals.take_if(|vitals| vitals.is_ok()) {
             vitals.add_to(&mut records);
@@ -143,7 +155,7 @@ pub(crate) fn decode_into<C: Deref<Target = [Word]>>(
     tally.overwritten_events = overwritten;
     tally.slept = added.findings.slept;
     let warnings = counted_warnings(lost, overwritten, &added, remedy).into_iter().chain(clock_warnings(&added));
-    warnings.for_each(|warning| data.add_warning(warning));
+    warnings.chain(added.warnings.iter().cloned()).for_each(|warning| data.add_warning(warning));
 }
 
 fn counted_warnings(lost: &Lost, overwritten: u64, added: &Added, remedy: &str) -> Vec<String> {
@@ -198,6 +210,12 @@ fn counted_warnings(lost: &Lost, overwritten: u64, added: &Added, remedy: &str) 
     );
     warn(findings.clipped_spans, "Spans still open at stop", "They end there, and are marked open_at_stop.");
     warn(findings.backward_stamps, "Times that the clock went back", "The order is right, but not the durations.");
+    warn(added.lost_stack_samples, "Stack samples lost", "The shares of functions are those of the rest.");
+    warn(
+        added.lost_heap_samples,
+        "Sampled allocations that there was no room to follow",
+        "They count as released at once, so live bytes are understated.",
+    );
     for device in added.devices.values() {
         let name = &device.name;
         warn(

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tracewright_session::internal::{local_path, tell};
+use tracewright_session::internal::{SAMPLE_HZ, local_path, sample_hz_of_environment, tell};
 
 use crate::InitError;
 
@@ -19,7 +19,7 @@ const MEMORY_BUDGET: &str = "TRACEWRIGHT_MEMORY_BUDGET_MIB";
 const SIGNALS: &str = "TRACEWRIGHT_SIGNALS";
 /// The controller reads it.
 const DISABLE: &str = "TRACEWRIGHT_DISABLE";
-const ALL: [&str; 10] = [DIR, RING, LISTEN, SKIP_STEPS, STEPS, SLOW, LEVEL, MEMORY_BUDGET, SIGNALS, DISABLE];
+const ALL: [&str; 11] = [DIR, RING, LISTEN, SKIP_STEPS, STEPS, SLOW, LEVEL, MEMORY_BUDGET, SAMPLE_HZ, SIGNALS, DISABLE];
 
 pub(crate) struct Asked {
     pub(crate) log_dir: Option<PathBuf>,
@@ -40,6 +40,8 @@ impl Asked {
         let skip = parsed(SKIP_STEPS, "give a number of steps", |text| text.parse().ok())?;
         let count =
             parsed(STEPS, "give a number of steps, from 1", |text| text.parse().ok().filter(|&count| count > 0))?;
+        // Each recording reads this one for itself, and can only warn.
+        sample_hz_of_environment().map_err(|remedy| refusal(SAMPLE_HZ, remedy))?;
         let asked = Self {
             log_dir: folder(
                 DIR,

@@ -62,7 +62,7 @@ pub mod internal {
     pub use crate::recorder::writer::mute_thread;
     pub use crate::site::Site;
     pub use crate::store::*;
-    pub use crate::usage::{Clock, Counts, cpu_time, process_counts, thread_ids, thread_name};
+    pub use crate::usage::{Clock, Counts, cpu_time, own_id, own_waits, process_counts, thread_ids, thread_name};
 }
 
 pub use future::{TracePolls, Traced};

@@ -34,8 +34,12 @@ pub enum Clock {
     ThreadInUserCode(u64),
 }
 
-pub(crate) use self::system::own_id;
-pub use self::system::{cpu_time, process_counts};
+pub use self::system::{cpu_time, own_id, process_counts};
+
+/// How many times the calling thread has gone to sleep. A signal handler may ask.
+pub fn own_waits() -> Option<u64> {
+    system::own_counts().map(|counts| counts.voluntary_switches)
+}
 
 pub(crate) fn own_usage() -> Option<Usage> {
     // The CPU time among the counts can be a scheduler tick old, and reading this clock brings it up to date.
@@ -75,7 +79,8 @@ mod system {
         })
     }
 
-    pub(crate) fn own_id() -> u64 {
+    /// The system's id of the calling thread.
+    pub fn own_id() -> u64 {
         // SAFETY: `gettid` takes no arguments and cannot fail.
         unsafe { libc::syscall(libc::SYS_gettid) as u64 }
     }
@@ -110,7 +115,8 @@ mod system {
         None
     }
 
-    pub(crate) fn own_id() -> u64 {
+    /// This system does not say.
+    pub fn own_id() -> u64 {
         0
     }
 

@@ -28,6 +28,8 @@
 //! | capture a whole run when `TRACEWRIGHT_DIR` is set | [`init`] |
 //! | show a backend's asynchronous work | [`DeviceTimeline`], [`annotated_trace_me!`] |
 //! | say where the time went, why a request was slow or what changed | [`analysis`] |
+//! | name the functions inside a span | the feature `stacks` |
+//! | see which spans hold the memory | [`CountingAllocator`] |
 //! | count things, and see them in a profile | [`counters`], [`stats`], [`CounterTracks`] |
 //! | add a source of your own | [`Profiler`] |
 //!
@@ -38,6 +40,7 @@
 //! |---|---|
 //! | `layer` | `TracingBridge::layer`, for programs that already have a `tracing-subscriber` stack |
 //! | `remote` | `remote`, the service behind XProf's Capture Profile button, and its client |
+//! | `stacks` | `sample_hz` on both builders, and `TRACEWRIGHT_SAMPLE_HZ`, which sample every thread's stack |
 //! | `prometheus` | `prometheus`, a scrape page of counters and statistics |
 //! | `metrics` | `stats_export::MetricsForwarder`, which reaches StatsD and OpenTelemetry |
 //! | `arm` | `arm`, the profiling service for Arm Streamline and `tracewright listen` |
@@ -72,6 +75,7 @@ pub use tracewright_analysis::Summary;
 pub use tracewright_annotation_stack::ScopedAnnotation;
 pub use tracewright_controller::{Profiler, ProfilerError, SpaceBuilder};
 pub use tracewright_counter_tracks::CounterTracks;
+pub use tracewright_heap::CountingAllocator;
 pub use tracewright_session::{
     DeviceTimeline, FlightRecorder, FlightRecorderBuilder, Launch, Profile, SaveError, Session, SessionBuilder,
     SessionError, StepWindow, TriggerHandle, Triggers, save_run,

@@ -35,6 +35,7 @@ mod plane;
 #[rustfmt::skip]
 mod proto;
 mod role;
+mod sampled;
 mod space;
 mod stat;
 mod trim;
@@ -52,7 +53,8 @@ pub mod internal {
     pub use crate::event::visit_integers;
     pub use crate::line::{holds_vitals, line_id};
     pub use crate::plane::{stat_names, vitals_lines};
-    pub use crate::wire::{put_bytes, put_fixed, put_integer, put_message};
+    pub use crate::sampled::{add_heap, add_stacks, heap, stacks};
+    pub use crate::wire::{put_bytes, put_fixed, put_integer, put_message, put_packed};
 
     /// The types that prost generates from the schema.
     pub mod proto {

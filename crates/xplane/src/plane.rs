@@ -91,21 +91,21 @@ impl Plane {
         &self.name
     }
 
-    /// The lines, in the file's order. Names may repeat. The samples of vitals are not among them, since they are
-    /// no events of the program's; a summary has those.
+    /// The lines, in the file's order. Names may repeat. Samples of vitals, stacks and the heap are not among them,
+    /// since they are no events of the program's; a summary has those.
     pub fn lines(&self) -> impl ExactSizeIterator<Item = Line<'_>> {
-        self.lines[..self.first_of_vitals()].iter().map(|encoded| Line { plane: self, encoded })
+        self.lines[..self.lines_of_program()].iter().map(|encoded| Line { plane: self, encoded })
     }
 
-    /// Lines of vitals come last.
-    fn first_of_vitals(&self) -> usize {
-        self.lines.iter().rposition(|line| line.role != Role::Vitals).map_or(0, |last| last + 1)
+    fn lines_of_program(&self) -> usize {
+        self.lines.iter().rposition(|line| line.role.is_programs()).map_or(0, |last| last + 1)
     }
 }
 
-/// The lines that [`Plane::lines`] leaves out.
+/// The lines of vitals, which [`Plane::lines`] leaves out.
 pub fn vitals_lines(plane: &Plane) -> impl Iterator<Item = Line<'_>> {
-    plane.lines[plane.first_of_vitals()..].iter().map(move |encoded| Line { plane, encoded })
+    let others = plane.lines[plane.lines_of_program()..].iter();
+    others.filter(|line| line.role == Role::Vitals).map(move |encoded| Line { plane, encoded })
 }
 
 /// The ids for [`visit_integers`](crate::event::visit_integers), in no order.

@@ -6,10 +6,8 @@ use foldhash::HashMap;
 use prost::Message;
 
 use crate::event::Head;
-use crate::plane::vitals_lines;
-use crate::role::Role;
 use crate::wire::{self, number};
-use crate::{Event, Plane, Space};
+use crate::{Event, Line, Plane, Space};
 
 /// Room for the warning and the count that say what was done.
 const NOTE_BYTES: u64 = 512;
@@ -41,7 +39,7 @@ impl Space {
 }
 
 fn all_events(plane: &Plane) -> impl Iterator<Item = Event<'_>> {
-    plane.lines().chain(vitals_lines(plane)).flat_map(|line| line.events())
+    plane.lines.iter().flat_map(move |encoded| Line { plane, encoded }.events())
 }
 
 /// Durations that agree in their top six bits, so within about 3%, are one class.
@@ -117,8 +115,7 @@ impl Cut {
                     let (head, index) = (Head::decode(event), next_index);
                     next_index += 1;
                     if self.takes(head, savings.of(index, head.name_id, event)) {
-                        // Samples of vitals are not among the events that the program emitted.
-                        self.dropped += u64::from(line.role != Role::Vitals);
+                        self.dropped += u64::from(line.role.is_programs());
                         if savings.name_freed(index, head.name_id).is_some() {
                             tables.event_metadata.remove(&head.name_id);
                         }

@@ -133,6 +133,11 @@ pub fn put_message(out: &mut Vec<u8>, number: u64, fields: impl FnOnce(&mut Vec<
     fill_in_length(out, length_at);
 }
 
+/// Writes a repeated field of integers in its packed form.
+pub fn put_packed(out: &mut Vec<u8>, number: u64, values: &[u64]) {
+    put_message(out, number, |out| values.iter().for_each(|&value| put_varint(out, value)));
+}
+
 #[inline(always)]
 fn fill_in_length(out: &mut Vec<u8>, at: usize) {
     match out.len() - at - 1 {

@@ -6,6 +6,7 @@ use inferno::flamegraph::color::{Color, StrokeColor};
 use inferno::flamegraph::{self, Options};
 use tracewright_xplane::Space;
 
+use super::flame_functions::Functions;
 use crate::Summary;
 use crate::summary::PlaneSummary;
 use crate::text::{Inert, shortened};
@@ -22,24 +23,34 @@ const LEAST_SHARE: f64 = 1e-4;
 /// What fits on one line.
 const SUBTITLE_CHARS: usize = 150;
 
-/// Writes an interactive SVG of self time by path, with a tower for each plane.
+/// Writes an interactive SVG of self time by path, with a tower for each plane. With stack samples, each span's own time
+/// goes on into its functions, and the samples in no span have a tower of their own.
 ///
 /// # Errors
 ///
 /// Those of `out`, and [`io::ErrorKind::InvalidInput`] if no span takes any time.
 pub fn flamegraph<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Write) -> io::Result<Vec<String>> {
     let (hosts, mut planes, mut notes) = (Vec::from_iter(hosts), Vec::new(), Vec::new());
+    let mut functions = Vec::new();
     for (prefix, space) in super::host_prefixes(&hosts).zip(&hosts) {
         let summary = Summary::of(space);
         notes.extend(super::notes(&prefix, &summary.health));
-        planes.extend(summary.planes.into_iter().map(|plane| (format!("{prefix}{}", plane.name), plane)));
+        planes.extend(summary.planes.into_iter().map(|plane| (functions.len(), plane)));
+        functions.push((prefix, Functions::of(space, MAX_DEPTH)));
     }
     let whole_ps: u128 = planes.iter().map(|(_, plane)| plane.self_ps).sum();
     // inferno adds up in 64 bits.
     let (unit_ps, unit) = if whole_ps / 1000 < 1 << 62 { (1000, "ns") } else { (1_000_000_000_000, "s") };
     let mut stacks =
         Stacks { lines: Vec::new(), unit_ps, least_ps: (whole_ps as f64 * LEAST_SHARE) as u128, is_cut: false };
-    planes.iter().for_each(|(name, plane)| stacks.add_plane(name, plane));
+    for (host, plane) in &planes {
+        let (prefix, functions) = &functions[*host];
+        let functions = Some(functions).filter(|functions| plane.name.starts_with("/host:") && !functions.is_empty());
+        stacks.add_plane(&format!("{prefix}{}", plane.name), plane, functions);
+    }
+    for (prefix, functions) in &functions {
+        stacks.add_functions(&[(frame(&format!("{prefix}CPU time in no span")), 0)], functions.above(None, u128::MAX));
+    }
     if stacks.lines.is_empty() {
         return Err(io::Error::new(
             io::ErrorKind::InvalidInput,
@@ -77,7 +88,7 @@ struct Stacks {
 }
 
 impl Stacks {
-    fn add_plane(&mut self, name: &str, plane: &PlaneSummary) {
+    fn add_plane(&mut self, name: &str, plane: &PlaneSummary, functions: Option<&Functions>) {
         // The frames down to the current row, each with its own time so far.
         let mut open = vec![(frame(name), 0)];
         for row in plane.rows.iter().filter(|row| !row.is_activity) {
@@ -90,13 +101,28 @@ impl Stacks {
                 self.is_cut |= depth == MAX_DEPTH;
                 open.extend((depth < MAX_DEPTH).then(|| (frame(row.path.name()), 0)));
             }
+            let above =
+                functions.filter(|_| open.len() == depth + 2).map(|all| all.above(Some(&row.path), row.self_ps));
+            let in_functions_ps = above.map_or(0, |above| self.add_functions(&open, above));
             if let Some((_, own_ps)) = open.last_mut() {
-                *own_ps += row.self_ps;
+                *own_ps += row.self_ps.saturating_sub(in_functions_ps);
             }
         }
         while !open.is_empty() {
             self.close(&mut open);
         }
+    }
+
+    /// Returns the time that they take.
+    fn add_functions(&mut self, open: &[(String, u128)], stacks: Vec<(Vec<&str>, u128)>) -> u128 {
+        let mut taken_ps = 0;
+        for (functions, picos) in stacks.into_iter().filter(|&(_, picos)| picos >= self.unit_ps) {
+            let frames: Vec<_> =
+                open.iter().map(|(span, _)| span.clone()).chain(functions.into_iter().map(frame)).collect();
+            self.lines.push(format!("{} {}", frames.join(";"), picos / self.unit_ps));
+            taken_ps += picos;
+        }
+        taken_ps
     }
 
     fn close(&mut self, open: &mut Vec<(String, u128)>) {

@@ -16,9 +16,12 @@
 mod arguments;
 mod chrome;
 #[cfg(feature = "flamegraph")]
+mod flame_functions;
+#[cfg(feature = "flamegraph")]
 mod flamegraph;
 mod layout;
 mod perfetto;
+mod pprof;
 mod tracks;
 
 use std::io::{self, Write};
@@ -27,6 +30,7 @@ use tracewright_xplane::Space;
 
 #[cfg(feature = "flamegraph")]
 pub use self::flamegraph::flamegraph;
+pub use self::pprof::pprof;
 use crate::Health;
 
 /// Writes Perfetto's native protobuf, with tracks, typed arguments, flows and counters.

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 
 use tracewright_record::internal::vitals::{CPU, RESIDENT_MEMORY};
 use tracewright_xplane::Space;
-use tracewright_xplane::internal::lasted_nanos;
+use tracewright_xplane::internal::{heap, lasted_nanos};
 
 use super::OpenSpan;
-use crate::text::{self, Page, amount, as_text, time};
+use crate::summary::HeldBytes;
+use crate::text::{self, Page, amount, as_text, bytes, time};
 use crate::timeline::{Kind, Thread, is_clipped};
 use crate::vitals::{Curve, Vitals, length, process_tracks};
 
@@ -25,6 +26,8 @@ pub struct LastMoments {
     between_spans: Vec<(String, String, u64)>,
     memory: Option<String>,
     cpu: Option<String>,
+    /// With a counting allocator: the heap's size, and who held it.
+    heap: Option<(u64, Vec<HeldBytes>)>,
 }
 
 as_text!(LastMoments);
@@ -56,6 +59,7 @@ impl LastMoments {
             between_spans: between_spans.into_iter().map(since).collect(),
             memory: tracks.get(RESIDENT_MEMORY).and_then(|track| memory(&track.points, end_ns)),
             cpu: vitals.and_then(|vitals| cpu(vitals.process(CPU))),
+            heap: heap(space).map(|heap| (heap.totals.live_bytes, HeldBytes::all(&heap, |holding| holding.live_bytes))),
         }
     }
 
@@ -74,6 +78,10 @@ impl LastMoments {
         let not_known = "not known, since the ring has too few samples of it";
         page.paragraph(text::PLAIN, &format!("memory: {}", self.memory.as_deref().unwrap_or(not_known)));
         page.line(text::PLAIN, &format!("CPU: {}", self.cpu.as_deref().unwrap_or(not_known)));
+        if let Some((live, holders)) = &self.heap {
+            page.paragraph(text::HEADING, &format!("live in the heap at the end: {}", bytes(*live)));
+            HeldBytes::write_all(holders, *live, page);
+        }
     }
 }
 

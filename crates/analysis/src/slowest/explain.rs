@@ -4,14 +4,16 @@ use super::cause::{Case, Examined};
 use super::examine::Examination;
 use super::excess::grown_paths;
 use super::typical::Comparison;
-use super::{Cause, Relation, SlowStep, Usage, suspects};
+use super::{Cause, Relation, SlowStep, Usage, growth, suspects};
 use crate::question::Answers;
+use crate::sampled::Samples;
 use crate::timeline::{Owners, arguments_as_text, is_clipped};
 use crate::vitals::Vitals;
 
 pub(super) fn all(
     slow: &[Comparison<'_>],
     vitals: Option<&Vitals<'_>>,
+    samples: Option<&Samples>,
     owners: &Owners<'_>,
     answers: Option<&Answers<'_>>,
 ) -> Vec<SlowStep> {
@@ -40,6 +42,10 @@ pub(super) fn all(
         let (anchor, least_ps) =
             (&survey.anchors[step.anchor], if step.is_trigger { 0 } else { (excess_ps / 100).max(1) });
         let may_have_waited = matches!(verdict.cause, None | Some(Cause::Waiting | Cause::OffCpu));
+        let may_have_computed = matches!(verdict.cause, None | Some(Cause::Computing | Cause::FaultingPages));
+        let samples = samples.filter(|_| excess_ps > 0);
+        let functions =
+            samples.filter(|_| may_have_computed).map(|samples| growth::functions(samples, &slow, &peers, excess_ps));
         let mut explained = SlowStep {
             name: anchor.event.name().into(),
             group: answers.and_then(|answers| answers.group_name(step.answer.group)),
@@ -58,6 +64,8 @@ pub(super) fn all(
             cause: verdict.cause,
             evidence: verdict.evidence,
             waited_for: if may_have_waited { suspects.all } else { Vec::new() },
+            functions: functions.unwrap_or_default(),
+            allocations: samples.map(|samples| growth::allocations(samples, &slow, &peers)).unwrap_or_default(),
             culprit: None,
             paths: Relation::ALL
                 .into_iter()

@@ -6,6 +6,7 @@ mod entries;
 mod examine;
 mod excess;
 mod explain;
+mod growth;
 mod intervals;
 mod queues;
 mod step;
@@ -22,11 +23,12 @@ use tracewright_xplane::Space;
 use tracewright_xplane::internal::stat_names;
 
 pub use self::cause::Cause;
-pub use self::step::{PathExcess, Relation, SlowStep, Suspect};
+pub use self::step::{AllocationExcess, FunctionExcess, PathExcess, Relation, SlowStep, Suspect};
 use self::typical::Comparison;
 pub use self::usage::Usage;
 pub use crate::open::{OpenSpan, ThreadState};
 use crate::question::Answers;
+use crate::sampled::Samples;
 use crate::summary::{StepSummary, ThreadTime};
 use crate::timeline::{Owners, Phase, Step, StepFilter, Survey};
 use crate::vitals::Vitals;
@@ -121,7 +123,8 @@ impl Slowest {
         let slow: Vec<_> = trigger.map(compare).into_iter().chain(slow).take(options.top).collect();
 
         let vitals = Vitals::of(space);
-        let slowest = explain::all(&slow, vitals.as_ref(), &owners, answers.as_ref());
+        let samples = Samples::of(space, owners.survey);
+        let slowest = explain::all(&slow, vitals.as_ref(), samples.as_ref(), &owners, answers.as_ref());
         let may_be_hung = space.clipped_spans() > 0 && slowest.first().is_none_or(|step| step.is_clipped);
 
         Ok(Self {

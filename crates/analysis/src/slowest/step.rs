@@ -43,6 +43,10 @@ pub struct SlowStep {
     pub evidence: String,
     /// If it waited: the spans elsewhere that were open during the wait and ended as the wait did, likeliest first.
     pub waited_for: Vec<Suspect>,
+    /// With stack samples, unless it waited or was kept from the CPU: the functions that grew, greatest first.
+    pub functions: Vec<FunctionExcess>,
+    /// With a counting allocator: the spans that allocated clearly more than usual, greatest first.
+    pub allocations: Vec<AllocationExcess>,
     /// The one of its paths to look at first.
     pub culprit: Option<PathExcess>,
     /// The paths whose self time grew most. For each [`Relation`] in turn there are up to 8, greatest first, each
@@ -64,6 +68,37 @@ pub struct Suspect {
     pub arguments: Vec<(String, String)>,
     /// How much of the wait it was open for.
     pub overlap_ps: u64,
+}
+
+/// One function's part in a slow step, estimated from stack samples.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct FunctionExcess {
+    /// As in its source, or else its module and offset.
+    pub name: String,
+    /// Its CPU time in this step, with that of the functions that it called.
+    pub cpu_ps: u64,
+    /// The same in the typical step.
+    pub typical_ps: u64,
+    /// The difference.
+    pub excess_ps: u64,
+}
+
+/// What the spans of one path allocated in a slow step, estimated from samples.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct AllocationExcess {
+    /// From the outermost span on its thread.
+    #[cfg_attr(feature = "serde", serde(flatten))]
+    pub path: SpanPath,
+    /// In this step, without their children's.
+    pub allocated_bytes: u64,
+    /// The same in the typical step.
+    pub typical_bytes: u64,
+    /// The difference.
+    pub excess_bytes: u64,
 }
 
 /// One path's part in a slow step.

@@ -4,7 +4,7 @@ use super::{Cause, OpenSpan, PathExcess, Relation, SlowStep, Slowest, Suspect, U
 use crate::Question;
 use crate::summary::{StepSummary, ThreadTime};
 use crate::text::{
-    self, Label, MAX_ARGUMENT_CHARS, Page, Table, as_text, in_group, listed_arguments, percent, shortened, time,
+    self, Label, MAX_ARGUMENT_CHARS, Page, Table, as_text, bytes, in_group, listed_arguments, percent, shortened, time,
 };
 
 as_text!(Slowest);
@@ -115,6 +115,27 @@ impl SlowStep {
             write_usage([("this step", self.duration_ps, usage), ("typical", typical_ps, typical)], page);
         }
         relations.into_iter().for_each(|relation| self.write_paths(relation, page));
+        self.write_growth(page);
+    }
+
+    fn write_growth(&self, page: &mut Page) {
+        if !self.functions.is_empty() {
+            let mut table = Table::new([("excess", 0), ("on CPU", 2), ("typical", 1)], "function that grew");
+            for function in &self.functions {
+                let [excess, own, typical] = [function.excess_ps, function.cpu_ps, function.typical_ps].map(time);
+                table.row(text::PLAIN, [format!("+{excess}"), own, typical], Label::name(&function.name));
+            }
+            table.write(page);
+        }
+        if !self.allocations.is_empty() {
+            let mut table = Table::new([("excess", 0), ("allocated", 2), ("typical", 1)], "allocations that grew");
+            for grown in &self.allocations {
+                let [excess, own, typical] =
+                    [grown.excess_bytes, grown.allocated_bytes, grown.typical_bytes].map(bytes);
+                table.row(text::PLAIN, [format!("+{excess}"), own, typical], Label::path(&grown.path));
+            }
+            table.write(page);
+        }
     }
 
     /// The number of a request is often only its place in the file, and a reader would take that for its id.

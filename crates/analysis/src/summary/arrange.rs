@@ -12,9 +12,10 @@ pub(super) fn plane(name: &str, groups: Vec<Vec<Row>>, options: &SummaryOptions)
     let waiting_ps = all().filter(|row| is_wait(row.path.name())).map(|row| row.self_ps).sum();
     let mut plane = PlaneSummary { name: name.into(), self_ps, omitted_rows: 0, rows: Vec::new(), waiting_ps };
     for mut rows in groups {
+        add_up_bytes(&mut rows);
         for row in &mut rows {
             row.share = row.self_ps as f64 / self_ps.max(1) as f64;
-            let is_selected = row.count > 0 || row.total_ps > 0 || row.warmup.is_some();
+            let is_selected = row.count > 0 || row.total_ps > 0 || row.warmup.is_some() || row.own_bytes() != [0; 2];
             row.is_context = !is_selected || !passes(&options.name, row.path.name());
         }
         let places = tree_places(&rows, options.sort);
@@ -25,6 +26,18 @@ pub(super) fn plane(name: &str, groups: Vec<Vec<Row>>, options: &SummaryOptions)
         plane.omitted_rows += omitted_rows;
     }
     plane
+}
+
+/// A parent's number is below its children's, so it comes after them here.
+fn add_up_bytes(rows: &mut [Row]) {
+    let sum = |a: [u64; 2], b: [u64; 2]| [a[0].saturating_add(b[0]), a[1].saturating_add(b[1])];
+    for index in (0..rows.len()).rev() {
+        let bytes = sum(rows[index].bytes_with_children, rows[index].own_bytes());
+        rows[index].bytes_with_children = bytes;
+        if let Some(parent) = rows[index].path.parent_index().map(|parent| &mut rows[parent as usize]) {
+            parent.bytes_with_children = sum(parent.bytes_with_children, bytes);
+        }
+    }
 }
 
 fn compare(a: &Row, b: &Row, sort: SortBy) -> Ordering {
@@ -38,6 +51,8 @@ fn compare(a: &Row, b: &Row, sort: SortBy) -> Ordering {
         SortBy::Max => b.max_ps.cmp(&a.max_ps),
         SortBy::Name => (a.path.name(), a.path.place()).cmp(&(b.path.name(), b.path.place())),
         SortBy::Order => Ordering::Equal,
+        SortBy::LiveBytes => b.bytes_with_children.cmp(&a.bytes_with_children),
+        SortBy::AllocatedBytes => b.bytes_with_children[1].cmp(&a.bytes_with_children[1]),
     };
     by_key.then(a.path.index.cmp(&b.path.index))
 }

@@ -1,9 +1,11 @@
 //! Adding up one plane's spans.
 
 use foldhash::HashMap;
+use tracewright_record::internal::Heap;
 
 use super::counters::Counters;
 use super::operations::as_operation;
+use super::sampled::{BySpan, Bytes};
 use super::steps::Counts;
 use super::sums::Sums;
 use super::{GroupBy, Row, SummaryOptions, passes};
@@ -22,12 +24,15 @@ struct Parent {
     group: u32,
     path: u32,
     is_counted: bool,
+    /// Whether it is, or is in, a span whose functions are asked for.
+    is_inside: bool,
     coverage: Coverage,
     children: Siblings,
 }
 
 /// Where the walk of one thread is.
 struct Walk {
+    thread: u32,
     nesting: Nesting<Parent>,
     /// The anchor of the last parentless span's step, and the parentless spans in that step.
     outermost: (Option<u32>, Siblings),
@@ -36,6 +41,7 @@ struct Walk {
 pub(super) struct Fold<'a> {
     options: &'a SummaryOptions,
     answers: Option<&'a Answers<'a>>,
+    samples: Option<&'a mut BySpan>,
     paths: Paths<'a>,
     /// Recent lookups by parent and the file's id for a name, which spare hashing the name.
     recent: Box<[Option<(u32, i64, u32)>; RECENT]>,
@@ -45,10 +51,15 @@ pub(super) struct Fold<'a> {
 }
 
 impl<'a> Fold<'a> {
-    pub(super) fn new(options: &'a SummaryOptions, answers: Option<&'a Answers<'a>>) -> Self {
+    pub(super) fn new(
+        options: &'a SummaryOptions,
+        answers: Option<&'a Answers<'a>>,
+        samples: Option<&'a mut BySpan>,
+    ) -> Self {
         Self {
             options,
             answers,
+            samples,
             paths: Paths::default(),
             recent: Box::new([None; RECENT]),
             sums: Vec::new(),
@@ -57,8 +68,10 @@ impl<'a> Fold<'a> {
     }
 
     pub(super) fn add_thread(&mut self, thread: &Thread<'a>, owners: &Owners<'_>) {
-        let (mut owner_of, mut walk) =
-            (owners.finder(thread), Walk { nesting: Nesting::new(), outermost: (None, None) });
+        let (mut owner_of, mut walk) = (
+            owners.finder(thread),
+            Walk { thread: thread.index as u32, nesting: Nesting::new(), outermost: (None, None) },
+        );
         let mut answer_of = self.answers.map(|answers| answers.finder(thread));
         thread.walk(|span| {
             let ownership = owner_of(span);
@@ -117,11 +130,34 @@ impl<'a> Fold<'a> {
         if phase == Phase::Steady {
             sums.add_units(span, answer);
         }
+        let mut is_inside = false;
+        if let Some(samples) = &mut self.samples {
+            is_inside = self.options.inside.as_deref() == Some(span.event.name())
+                || !is_stolen && parent.as_ref().is_some_and(|parent| parent.is_inside);
+            let bytes = (phase == Phase::Steady).then(|| samples.take(walk.thread, span.index, is_inside));
+            sums.bytes.add(bytes.flatten().unwrap_or_default());
+        }
         if let Some(parent) = parent.filter(|parent| parent.is_counted) {
             self.sums[parent.group as usize][parent.path as usize].self_ps -= u128::from(parent.coverage.add(span));
         }
         let (is_counted, coverage) = (phase == Phase::Steady, Coverage::of(span));
-        walk.nesting.enter(span, Parent { group: answer.group, path, is_counted, coverage, children: None });
+        walk.nesting.enter(span, Parent { group: answer.group, path, is_counted, is_inside, coverage, children: None });
+    }
+
+    /// Adds the bytes that are known only by path. A path whose spans are all gone gets a row without calls.
+    pub(super) fn add_holdings(&mut self, heap: &'a Heap) {
+        for holding in heap.holdings.iter().filter(|holding| holding.allocated_bytes > 0 || holding.live_bytes > 0) {
+            let (names, mut path) = (heap.paths.spelled(holding.holder.path), ROOT);
+            let first = if self.options.by == GroupBy::Name { names.len().saturating_sub(1) } else { 0 };
+            for &name in &names[first..] {
+                path = self.paths.child(path, name, 0);
+                slot(slot(&mut self.sums, 0), path).takes_thread_time = true;
+            }
+            if path != ROOT {
+                let bytes = Bytes::new(holding.allocated_bytes, holding.live_bytes, holding.holder.is_inferred);
+                self.sums[0][path as usize].bytes.add(bytes);
+            }
+        }
     }
 
     /// The path of a span that is the first of its name under its parent.
@@ -140,10 +176,8 @@ impl<'a> Fold<'a> {
         let path = self.paths.finish();
         let rows = |(sums, group): (Vec<Sums>, u32)| {
             let name = self.answers.and_then(|answers| answers.group_name(group));
-            let rows = sums
-                .into_iter()
-                .zip(0..)
-                .map(|(sums, index)| sums.into_row(path(index), group, steps, self.options.show_warmup));
+            let rows =
+                sums.into_iter().zip(0..).map(|(sums, index)| sums.into_row(path(index), group, steps, self.options));
             rows.map(|row| Row { group: name.clone(), ..row }).collect()
         };
         self.sums.into_iter().zip(0..).map(rows).collect()

@@ -3,9 +3,12 @@
 mod arrange;
 mod counters;
 mod fold;
+mod functions;
+mod memory;
 mod operations;
 mod options;
 mod run;
+mod sampled;
 mod steps;
 mod sums;
 mod text;
@@ -16,13 +19,17 @@ use tracewright_xplane::Space;
 
 pub use self::counters::CounterSummary;
 use self::fold::Fold;
+pub use self::functions::{FunctionShare, Inside};
+pub use self::memory::{HeldBytes, MemorySummary};
 pub use self::options::{GroupBy, SortBy, SummaryOptions};
 pub use self::run::{HostSummary, RunSummary, Straggler};
+use self::sampled::BySpan;
 pub use self::steps::{StepSummary, StepTime};
 pub use self::threads::ThreadTime;
 pub use self::vitals::VitalSummary;
 use crate::open::LastMoments;
 use crate::question::Answers;
+use crate::sampled::Samples;
 use crate::timeline::{Owners, StepFilter, Survey};
 use crate::{Health, SelectionError, SpanPath};
 
@@ -44,6 +51,12 @@ pub struct Summary {
     pub vitals: Vec<VitalSummary>,
     /// The whole capture's CPU time, busiest first. Only our captures on Linux have it.
     pub threads: Vec<ThreadTime>,
+    /// The stack samples inside the spans that were [asked about](SummaryOptions::inside).
+    pub inside: Option<Inside>,
+    /// Their functions, by self time and then by total.
+    pub functions: Vec<FunctionShare>,
+    /// The heap, if that was [asked for](SummaryOptions::memory).
+    pub memory: Option<MemorySummary>,
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) options: SummaryOptions,
     /// Only a recovered profile has them.
@@ -105,9 +118,29 @@ pub struct Row {
     pub is_activity: bool,
     /// If that was [asked for](SummaryOptions::show_warmup), and there were such calls.
     pub warmup: Option<Warmup>,
+    /// With [`memory`](SummaryOptions::memory): an estimate of what its calls allocated, without their children. In a ring
+    /// it goes back to the recorder's start, unless calls are selected.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub allocated_bytes: Option<u64>,
+    /// The part of that which was still held at the end.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub live_bytes: Option<u64>,
+    /// The part of its allocated bytes that is from threads without spans, and is inferred to be for its calls.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub inferred_bytes: Option<u64>,
+    /// Live and allocated.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    bytes_with_children: [u64; 2],
     /// It does not pass the name filter, and is here for a child that does.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) is_context: bool,
+}
+
+impl Row {
+    /// Live and allocated.
+    fn own_bytes(&self) -> [u64; 2] {
+        [self.live_bytes, self.allocated_bytes].map(Option::unwrap_or_default)
+    }
 }
 
 /// The calls or steps of the warm-up, which are in no other figure.
@@ -137,7 +170,7 @@ impl Summary {
     ///
     /// # Errors
     ///
-    /// If they select nothing.
+    /// If they select nothing, or ask for samples that the profile lacks.
     pub fn with_options(space: &Space, options: &SummaryOptions) -> Result<Self, SelectionError> {
         let root = options.root.as_deref();
         let mut survey = Survey::of(space, root);
@@ -152,11 +185,18 @@ impl Summary {
             return Err(SelectionError::NoSuchThread { wanted: wanted.clone(), examples });
         }
 
+        let needs_samples = options.inside.is_some() || options.memory;
+        let samples = needs_samples.then(|| Samples::of(space, survey)).flatten();
+        let mut by_span = needs_samples.then(|| BySpan::of(samples.as_ref(), options)).transpose()?;
+        let heap = samples.as_ref().and_then(|samples| samples.heap.as_ref()).filter(|_| options.memory);
+        let mut holdings = heap.filter(|_| options.selects_every_call());
+
         let (mut planes, mut counters) = (Vec::new(), Vec::new());
         let step_counts = steps::Counts::of(&survey.steps);
         for threads in threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
-            let mut fold = Fold::new(options, answers.as_ref());
+            let mut fold = Fold::new(options, answers.as_ref(), by_span.as_mut());
             threads.iter().for_each(|thread| fold.add_thread(thread, &owners));
+            holdings.take_if(|_| threads[0].is_host()).into_iter().for_each(|heap| fold.add_holdings(heap));
             let name = threads[0].plane.name();
             counters.extend(std::mem::take(&mut fold.counters).finish(name));
             planes.push(arrange::plane(name, fold.into_rows(&step_counts), options));
@@ -175,7 +215,21 @@ impl Summary {
         let steps = StepSummary::of(survey, answers.as_ref(), options.show_warmup);
         let (health, vitals, threads) = (survey.health.clone(), VitalSummary::of(space), ThreadTime::of(space));
         let last_moments = space.is_recovered().then(|| LastMoments::of(space));
-        Ok(Self { health, planes, steps, counters, vitals, threads, options: options.clone(), last_moments })
+        let stacks = samples.as_ref().and_then(|samples| Some((samples.stacks.as_ref()?, samples)));
+        let (inside, functions) = match options.inside.as_ref().zip(stacks) {
+            Some((name, (stacks, samples))) => {
+                let chosen =
+                    by_span.and_then(|by_span| by_span.inside).ok_or(SelectionError::NoSuchSpan(name.clone()))?;
+                let (inside, functions) = functions::of(name, &chosen, stacks, samples);
+                (Some(inside), functions)
+            }
+            None => (None, Vec::new()),
+        };
+        let memory = heap
+            .zip(samples.as_ref())
+            .map(|(heap, samples)| MemorySummary::of(heap, samples, options.selects_every_call()));
+        let options = options.clone();
+        Ok(Self { health, planes, steps, counters, vitals, threads, inside, functions, memory, options, last_moments })
     }
 }
 

@@ -33,6 +33,19 @@ pub struct SummaryOptions {
     pub show_warmup: bool,
     /// Selects, groups and divides by arguments.
     pub question: Question,
+    /// Lists the functions inside the selected spans of this name, from stack samples. Text then has those in place of
+    /// the rows.
+    pub inside: Option<String>,
+    /// Gives each row its bytes, from a counting allocator's samples. Text then has those in place of the times.
+    pub memory: bool,
+}
+
+impl SummaryOptions {
+    /// Whether a path alone says which row a call counts for.
+    pub(super) fn selects_every_call(&self) -> bool {
+        let asks_about_arguments = !self.question.conditions.is_empty() || self.question.group_by.is_some();
+        self.thread.is_none() && self.steps.is_none() && self.warmup == 0 && !self.operations && !asks_about_arguments
+    }
 }
 
 /// What makes a row.
@@ -69,4 +82,8 @@ pub enum SortBy {
     Name,
     /// As they first ran, thread by thread.
     Order,
+    /// Live bytes, with those of its children. It needs [`memory`](SummaryOptions::memory), as does the next.
+    LiveBytes,
+    /// Allocated bytes, with those of its children.
+    AllocatedBytes,
 }

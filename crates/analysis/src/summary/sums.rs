@@ -2,8 +2,9 @@
 
 use foldhash::HashSet;
 
+use super::sampled::Bytes;
 use super::steps::{Counts, SERIES};
-use super::{Row, Warmup, mean, rank};
+use super::{Row, SummaryOptions, Warmup, mean, rank};
 use crate::SpanPath;
 use crate::question::Answer;
 use crate::timeline::{Kind, Phase, Span, Step};
@@ -19,7 +20,8 @@ pub(super) struct Sums {
     series: u64,
     warmup_count: u64,
     warmup_ps: u128,
-    takes_thread_time: bool,
+    pub(super) takes_thread_time: bool,
+    pub(super) bytes: Bytes,
     measured: Option<Box<Measured>>,
 }
 
@@ -64,7 +66,7 @@ impl Sums {
     }
 
     /// The share and the group's name are not filled in.
-    pub(super) fn into_row(mut self, path: SpanPath, group: u32, steps: &Counts, show_warmup: bool) -> Row {
+    pub(super) fn into_row(mut self, path: SpanPath, group: u32, steps: &Counts, options: &SummaryOptions) -> Row {
         let mut percentile = |percent| {
             let len = self.durations.len();
             (len > 0).then(|| *self.durations.select_nth_unstable(rank(len, percent)).1)
@@ -85,7 +87,11 @@ impl Sums {
             per_unit_ps: self.measured.as_ref().map(|measured| measured.total_ps as f64 / measured.units),
             units: self.measured.map(|measured| measured.units),
             is_activity: !self.takes_thread_time,
-            warmup: Warmup::new(self.warmup_count, self.warmup_ps).filter(|_| show_warmup),
+            warmup: Warmup::new(self.warmup_count, self.warmup_ps).filter(|_| options.show_warmup),
+            allocated_bytes: options.memory.then_some(self.bytes.allocated),
+            live_bytes: options.memory.then_some(self.bytes.live),
+            inferred_bytes: options.memory.then_some(self.bytes.inferred),
+            bytes_with_children: [0; 2],
             is_context: false,
         }
     }

@@ -1,4 +1,4 @@
-use super::{GroupBy, Row, StepSummary, Summary, ThreadTime, VitalSummary, arrange, counters};
+use super::{GroupBy, MemorySummary, Row, StepSummary, Summary, ThreadTime, VitalSummary, arrange, counters};
 use crate::text::{self, Label, Page, Table, amount, as_text, in_group, percent, time};
 
 const DEFAULT_ROWS: usize = 100;
@@ -13,6 +13,10 @@ impl Summary {
             let fate = if self.options.show_warmup { "set beside the rest" } else { "left out" };
             page.line(text::PLAIN, &format!("warm-up steps: {}, {fate}", self.options.warmup));
         }
+        if self.inside.is_some() || self.memory.is_some() {
+            self.inside.iter().for_each(|inside| inside.write(&self.functions, self.options.top, page));
+            return self.memory.iter().for_each(|memory| self.write_memory(memory, page));
+        }
         for plane in &self.planes {
             let mut groups: Vec<_> = plane.rows.chunk_by(|a, b| a.group == b.group).collect();
             let last = groups.pop().unwrap_or_default();
@@ -25,6 +29,21 @@ impl Summary {
         counters::write(&self.counters, self.max_rows(), page);
         VitalSummary::write_all(&self.vitals, page);
         ThreadTime::write_all(&self.threads, page);
+    }
+
+    fn write_memory(&self, memory: &MemorySummary, page: &mut Page) {
+        memory.write_totals(page);
+        for plane in self.planes.iter().filter(|plane| plane.name.starts_with("/host:")) {
+            for rows in plane.rows.chunk_by(|a, b| a.group == b.group) {
+                page.paragraph(text::HEADING, &in_group(&plane.name, rows[0].group.as_deref(), &self.options.question));
+                MemorySummary::write_rows(rows, self.row_title(), self.options.sort, self.max_rows(), page);
+            }
+        }
+        memory.write_rest(page);
+    }
+
+    fn row_title(&self) -> &'static str {
+        if self.options.by == GroupBy::Path { "path" } else { "name" }
     }
 
     fn max_rows(&self) -> usize {
@@ -52,7 +71,7 @@ impl Summary {
             ("max", rank(Max, 10)),
             (&per_unit, 0),
         ];
-        let mut table = Table::new(columns, if self.options.by == GroupBy::Path { "path" } else { "name" });
+        let mut table = Table::new(columns, self.row_title());
         let (is_shown, hidden) = arrange::choose(rows, self.options.sort, self.max_rows());
         for (row, _) in rows.iter().zip(is_shown).filter(|&(_, is_shown)| is_shown) {
             let style = match row.share {

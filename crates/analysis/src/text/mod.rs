@@ -10,7 +10,7 @@ use anstyle::{AnsiColor, Color, Style};
 
 pub use self::inert::Inert;
 pub(crate) use self::table::{Label, Table};
-pub(crate) use self::units::{amount, percent, time};
+pub(crate) use self::units::{amount, bytes, percent, time};
 use crate::Question;
 
 pub(crate) const MAX_ARGUMENT_CHARS: usize = 60;

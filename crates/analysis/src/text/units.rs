@@ -11,6 +11,16 @@ pub(crate) fn time(picos: impl Into<u128>) -> String {
     }
 }
 
+pub(crate) fn bytes(count: u64) -> String {
+    let units =
+        [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")].map(|(bits, symbol)| ((1_u64 << bits) as f64, symbol));
+    // From where it would round up to a thousand of the unit below.
+    match units.into_iter().find(|&(unit, _)| count as f64 >= 999.5 / 1024.0 * unit) {
+        Some((unit, symbol)) => format!("{} {symbol}", three_digits(count as f64 / unit)),
+        None => format!("{count} B"),
+    }
+}
+
 pub(crate) fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
 }
@@ -36,6 +46,7 @@ mod tests {
     fn rounding_never_makes_a_fourth_digit() {
         let times = [0_u64, 999, 9_996, 99_960, 999_499, 999_600, 4_000_000_000_000_000].map(super::time);
         assert_eq!(times, ["0 ns", "999 ps", "10.0 ns", "100 ns", "999 ns", "1.00 µs", "4000 s"]);
+        assert_eq!([999, 1000, 1 << 20, 1_023_500].map(super::bytes), ["999 B", "0.98 KiB", "1.00 MiB", "0.98 MiB"]);
         assert_eq!(
             [36.0, -0.25, 0.02, 1e-9, 1e300].map(super::amount),
             ["36", "-0.25", "0.020", "1.00e-9", "1.00e300"]

@@ -3,6 +3,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use tracewright_analysis::convert;
 use tracewright_xplane::Space;
 
@@ -31,6 +33,8 @@ enum Format {
     /// An SVG, for a browser
     #[cfg(feature = "flamegraph")]
     Flamegraph,
+    /// Functions and memory, for Go's pprof
+    Pprof,
     /// One host's uncompressed XSpace, for XProf
     Xspace,
 }
@@ -67,6 +71,11 @@ fn write_as(format: Format, hosts: &[Space], out: impl Write) -> io::Result<Vec<
         Format::Chrome => convert::chrome(hosts, out),
         #[cfg(feature = "flamegraph")]
         Format::Flamegraph => convert::flamegraph(hosts, out),
+        Format::Pprof => {
+            let mut compressed = GzEncoder::new(out, Compression::default());
+            let notes = convert::pprof(hosts, &mut compressed)?;
+            compressed.finish()?.flush().map(|()| notes)
+        }
         Format::Xspace => hosts[0].write_to(BufWriter::new(out)).map(|()| Vec::new()),
     }
 }

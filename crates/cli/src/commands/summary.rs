@@ -3,7 +3,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 use tracewright_analysis::summary::{
-    CounterSummary, PlaneSummary, SortBy, StepSummary, Straggler, ThreadTime, VitalSummary,
+    CounterSummary, FunctionShare, Inside, MemorySummary, PlaneSummary, SortBy, StepSummary, Straggler, ThreadTime,
+    VitalSummary,
 };
 use tracewright_analysis::{Health, RunSummary, Summary};
 
@@ -21,8 +22,14 @@ pub struct Arguments {
     /// Set the warm-up's mean beside the steady figures
     #[arg(long, requires = "warmup")]
     show_warmup: bool,
-    /// The order of rows [default: total by path, self by name]
-    #[arg(long, value_enum)]
+    /// List the functions inside the spans of this name, from stack samples
+    #[arg(long, value_name = "NAME", conflicts_with = "ops")]
+    inside: Option<String>,
+    /// Show what each span allocated and still holds, and what was live at the peak
+    #[arg(long, conflicts_with = "ops")]
+    memory: bool,
+    /// The order of rows [default: total by path, self by name, live with --memory]
+    #[arg(long, value_enum, requires_ifs = [("live", "memory"), ("allocated", "memory")])]
     sort: Option<Sort>,
     /// Only a plane's first N rows, with their parents [default: 100, or all in JSON]
     #[arg(long, value_name = "N")]
@@ -44,12 +51,16 @@ enum Sort {
     Max,
     Name,
     Order,
+    Live,
+    Allocated,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut options = arguments.selection.options();
     (options.top, options.show_warmup) = (arguments.top, arguments.show_warmup);
+    (options.inside, options.memory) = (arguments.inside.clone(), arguments.memory);
     options.sort = match arguments.sort {
+        None if arguments.memory => SortBy::LiveBytes,
         None if arguments.selection.by == By::Name => SortBy::SelfTime,
         None | Some(Sort::Total) => SortBy::Total,
         Some(Sort::SelfTime) => SortBy::SelfTime,
@@ -60,6 +71,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Some(Sort::Max) => SortBy::Max,
         Some(Sort::Name) => SortBy::Name,
         Some(Sort::Order) => SortBy::Order,
+        Some(Sort::Live) => SortBy::LiveBytes,
+        Some(Sort::Allocated) => SortBy::AllocatedBytes,
     };
     let run = discover::newest_run(&arguments.path)?;
     let hosts = load::each_host(&run, &Progress::start(), |space| Summary::with_options(space, &options))?;
@@ -74,6 +87,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             counters: by_host(&summary, |summary| &summary.counters),
             vitals: by_host(&summary, |summary| &summary.vitals),
             threads: by_host(&summary, |summary| &summary.threads),
+            inside: by_host(&summary, |summary| summary.inside.as_slice()),
+            functions: by_host(&summary, |summary| &summary.functions),
+            memory: by_host(&summary, |summary| summary.memory.as_slice()),
         });
     }
     terminal::print(&terminal::prose(&run.path.display().to_string()))?;
@@ -91,6 +107,9 @@ struct Json<'a> {
     counters: Vec<OnHost<'a, CounterSummary>>,
     vitals: Vec<OnHost<'a, VitalSummary>>,
     threads: Vec<OnHost<'a, ThreadTime>>,
+    inside: Vec<OnHost<'a, Inside>>,
+    functions: Vec<OnHost<'a, FunctionShare>>,
+    memory: Vec<OnHost<'a, MemorySummary>>,
 }
 
 fn by_host<T>(run: &RunSummary, list: fn(&Summary) -> &[T]) -> Vec<OnHost<'_, T>> {

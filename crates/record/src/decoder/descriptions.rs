@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::devices::Devices;
+use super::sampled::Sampled;
 use super::tracks::Tracks;
 use crate::Thread;
 use crate::layout::header::{Anchor, Header};
@@ -19,6 +20,7 @@ pub(super) struct Descriptions {
     pub(super) devices: Devices,
     pub(super) tracks: Tracks,
     pub(super) cpu_times: Vec<ThreadCpu>,
+    pub(super) sampled: Sampled,
 }
 
 impl Descriptions {
@@ -40,6 +42,11 @@ impl Descriptions {
             Note::Track(track) => self.tracks.add(track),
             Note::DeviceAnchor(anchor) => self.devices.add(anchor),
             Note::ThreadCpu(time) => self.cpu_times.push(time),
+            Note::Stacks(batch) => self.sampled.stack_batches.push(batch),
+            Note::Allocations(batch) => self.sampled.allocation_batches.push(batch),
+            Note::Holder(holder) => self.sampled.holders.push(holder),
+            Note::HeapTotals(totals) => self.sampled.heap_totals = Some(totals),
+            Note::Warning(text) => _ = self.sampled.warnings.insert(text),
         }
     }
 

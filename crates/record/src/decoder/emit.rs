@@ -1,5 +1,6 @@
 //! Turns one record, with its amendments, into what a [`Sink`] takes.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
@@ -310,9 +311,29 @@ impl Emitter {
         }
     }
 
-    pub(super) fn finish(self, sink: &mut impl Sink) -> Findings {
+    fn emit_sampled(&mut self, sink: &mut impl Sink) {
+        let mut sampled = std::mem::take(&mut self.descriptions.sampled);
+        let with_spans = self.descriptions.threads.values();
+        let horizons: HashMap<_, _> =
+            with_spans.filter_map(|thread| Some((thread.os_id()?, self.window.horizon(thread.number())))).collect();
+        // A thread without spans may have worked for any other.
+        let latest_horizon = self.window.horizons.values().copied().max().unwrap_or(0);
+        let place = |thread: u32, stamp: u64| {
+            let horizon = horizons.get(&thread.into()).copied().unwrap_or(latest_horizon);
+            (horizon.max(self.origin)..=self.window.stop.stamp).contains(&stamp).then(|| self.nanos(stamp))
+        };
+        let signed_nanos = |stamp| (self.scale.nanos(stamp) as i64).wrapping_sub(self.origin_nanos as i64);
+        sampled.take_stacks(place).into_iter().for_each(|stacks| sink.stacks(stacks));
+        sampled.take_heap(place, signed_nanos).into_iter().for_each(|heap| sink.heap(heap));
+        sampled.warnings.into_iter().for_each(|text| sink.warning(text));
+    }
+
+    pub(super) fn finish(mut self, sink: &mut impl Sink) -> Findings {
         for (track, point) in self.descriptions.tracks.last_points().filter(|(_, point)| point.stamp >= self.origin) {
             sink.sample(&Sample::new(track, self.nanos(point.stamp), point.value));
+        }
+        if sink.wants_sampled() {
+            self.emit_sampled(sink);
         }
         self.descriptions.cpu_times.into_iter().for_each(|time| sink.thread_cpu(time));
         self.findings

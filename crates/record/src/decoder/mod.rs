@@ -9,6 +9,7 @@ mod descriptions;
 mod devices;
 mod emit;
 mod order;
+mod sampled;
 mod sink;
 mod text_form;
 mod timescale;

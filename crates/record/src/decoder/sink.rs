@@ -7,6 +7,7 @@ use super::descriptions::Descriptions;
 use crate::layout::Address;
 use crate::layout::note::{Subject, ThreadCpu, Track};
 use crate::layout::values::Values;
+use crate::sampled::{Heap, Stacks};
 use crate::{Thread, Value};
 
 /// Takes what a [`Decoder`](super::Decoder) finds. A closure is a sink that wants only the host's events.
@@ -27,6 +28,20 @@ pub trait Sink {
 
     /// The points of one track come in order of time.
     fn sample(&mut self, _sample: &Sample<'_>) {}
+
+    /// Whether it does anything with stacks and the heap, which take time to put together.
+    fn wants_sampled(&self) -> bool {
+        false
+    }
+
+    /// It comes after every event and every point, if stacks were sampled.
+    fn stacks(&mut self, _stacks: Stacks) {}
+
+    /// The same if the program has a counting allocator.
+    fn heap(&mut self, _heap: Heap) {}
+
+    /// What a sampler had to say.
+    fn warning(&mut self, _text: String) {}
 
     /// These come last.
     fn thread_cpu(&mut self, _time: ThreadCpu) {}

@@ -10,8 +10,8 @@ use crate::layout::note::{Drawing, Subject, Track};
 pub(super) struct Tracks {
     by_id: BTreeMap<u32, Progress>,
     names_in_use: HashSet<String>,
-    /// When the counters, and when the vitals, were first sampled after the stop.
-    closing_rounds: [Option<u64>; 2],
+    /// When the counters, the vitals and the heap were each first sampled after the stop.
+    closing_rounds: [Option<u64>; 3],
 }
 
 /// How far one track has been drawn.
@@ -44,7 +44,11 @@ impl Tracks {
         if progress.last_sample.is_some_and(|last| sample.stamp < last.stamp) {
             return None;
         }
-        let closing_round = &mut self.closing_rounds[usize::from(progress.track.subject != Subject::Counter)];
+        let closing_round = &mut self.closing_rounds[match progress.track.subject {
+            Subject::Counter => 0,
+            Subject::Process | Subject::Thread => 1,
+            Subject::Heap => 2,
+        }];
         let is_late = sample.stamp > window.stop.stamp;
         let point = match &mut progress.track.drawing {
             Drawing::Rate => progress.rate_until(sample, window)?,

@@ -23,6 +23,7 @@ pub(crate) mod block;
 pub(crate) mod body;
 pub(crate) mod header;
 pub(crate) mod note;
+pub(crate) mod sampled;
 pub(crate) mod values;
 
 use std::ops::Range;

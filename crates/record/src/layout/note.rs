@@ -1,9 +1,11 @@
-//! Records that describe what other records refer to by id, or the capture as a whole.
+//! Records that describe what other records refer to by id, or the capture as a whole, or that hold a batch of samples.
 
 use std::time::Duration;
 
 use super::Record;
+use super::sampled::{AllocationBatch, HolderNote, StackBatch};
 use super::values::Values;
+use crate::sampled::HeapTotals;
 use crate::thread::thread;
 use crate::{Thread, Value};
 
@@ -13,6 +15,11 @@ const THREAD: u32 = 2;
 const TRACK: u32 = 3;
 const DEVICE_ANCHOR: u32 = 4;
 const THREAD_CPU: u32 = 5;
+const STACKS: u32 = 6;
+const ALLOCATIONS: u32 = 7;
+const HOLDER: u32 = 8;
+const HEAP_TOTALS: u32 = 9;
+const WARNING: u32 = 10;
 
 /// A description.
 #[derive(Debug)]
@@ -27,6 +34,16 @@ pub enum Note {
     DeviceAnchor(DeviceAnchor),
     /// A thread's CPU time.
     ThreadCpu(ThreadCpu),
+    /// Some stack samples.
+    Stacks(StackBatch),
+    /// Some sampled allocations.
+    Allocations(AllocationBatch),
+    /// The sampled bytes of one path of spans.
+    Holder(HolderNote),
+    /// The heap's exact figures.
+    HeapTotals(HeapTotals),
+    /// What a sampler has to tell the profile's reader. Equal ones count as one.
+    Warning(String),
 }
 
 /// What is the same on every call of one macro.
@@ -66,6 +83,8 @@ pub enum Subject {
     Process = 1,
     /// A vital of one thread.
     Thread = 2,
+    /// The size of the heap, which is drawn among the counters.
+    Heap = 3,
 }
 
 /// Samples are running totals or levels, so that leaving some out costs detail and nothing else.
@@ -140,26 +159,32 @@ impl Note {
                 let nanos = time.as_nanos() as u64;
                 (THREAD_CPU, vec![uint(*id), name.as_str().into(), uint(nanos), uint((*has_spans).into())])
             }
+            Self::Stacks(batch) => (STACKS, batch.encode()),
+            Self::Allocations(batch) => (ALLOCATIONS, batch.encode()),
+            Self::Holder(holder) => (HOLDER, holder.encode()),
+            Self::HeapTotals(totals) => (HEAP_TOTALS, totals.numbers().map(uint).into()),
+            Self::Warning(text) => (WARNING, vec![text.as_str().into()]),
         }
     }
 
     /// `None` if the note is damaged, or of an unknown kind.
     pub(crate) fn decode(record: &Record<'_>, values: &mut Values) -> Option<Self> {
         values.read(record)?;
-        let id = values.uint(0)?;
+        let id = values.uint(0);
         Some(match record.head.site() {
             SITE => Self::Site(SiteNote {
-                id: id.try_into().ok()?,
+                id: id?.try_into().ok()?,
                 name: (values.uint(1)? & 1 != 0).then(|| values.text(2).into()),
                 keys: (3..values.len()).map(|index| values.text(index).into()).collect(),
                 has_unique_keys: values.uint(1)? & 2 != 0,
             }),
-            THREAD => Self::Thread(thread(id, values.uint(1)?, values.text(2))),
+            THREAD => Self::Thread(thread(id?, values.uint(1)?, values.text(2))),
             TRACK => Self::Track(Track {
-                id: id.try_into().ok()?,
+                id: id?.try_into().ok()?,
                 name: values.text(1).into(),
                 units: values.text(2).into(),
-                subject: *[Subject::Counter, Subject::Process, Subject::Thread].get(values.uint(3)? as usize)?,
+                subject: *[Subject::Counter, Subject::Process, Subject::Thread, Subject::Heap]
+                    .get(values.uint(3)? as usize)?,
                 drawing: match (values.float(4), values.uint(5)) {
                     (Some(sum), Some(count)) => Drawing::Mean { sum, count },
                     (Some(base), None) => Drawing::Above(base),
@@ -167,17 +192,22 @@ impl Note {
                 },
             }),
             DEVICE_ANCHOR => Self::DeviceAnchor(DeviceAnchor {
-                device: id,
+                device: id?,
                 name: values.text(1).into(),
                 ticks: values.uint(2)?,
                 stamp: values.uint(3)?,
             }),
             THREAD_CPU => Self::ThreadCpu(ThreadCpu {
-                id,
+                id: id?,
                 name: values.text(1).into(),
                 time: Duration::from_nanos(values.uint(2)?),
                 has_spans: values.uint(3)? != 0,
             }),
+            STACKS => Self::Stacks(StackBatch::decode(values)?),
+            ALLOCATIONS => Self::Allocations(AllocationBatch::decode(values)?),
+            HOLDER => Self::Holder(HolderNote::decode(values)?),
+            HEAP_TOTALS => Self::HeapTotals(HeapTotals::decode(values)?),
+            WARNING => Self::Warning(values.text(0).into()),
             _ => return None,
         })
     }

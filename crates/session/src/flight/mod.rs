@@ -25,6 +25,7 @@ pub use self::running::{is_ring_running, snapshot_of_running_ring};
 use self::saver::Saver;
 use self::source::Source;
 pub use self::triggers::{TriggerHandle, Triggers};
+use crate::samplers::SamplerPlan;
 use crate::save::folder::anchored;
 use crate::{Profile, SessionError};
 
@@ -124,6 +125,7 @@ pub struct FlightRecorderBuilder {
     max_age: Duration,
     counter_tracks: Option<CounterTracks>,
     wants_vitals: bool,
+    pub(crate) sample_hz: Option<u32>,
     triggers: Option<Triggers>,
     ring_folder: Option<PathBuf>,
 }
@@ -137,6 +139,7 @@ impl Default for FlightRecorderBuilder {
             max_age: Duration::from_secs(5 * 60),
             counter_tracks: Some(CounterTracks::new()),
             wants_vitals: true,
+            sample_hz: None,
             triggers: None,
             ring_folder: None,
         }
@@ -165,6 +168,15 @@ impl FlightRecorderBuilder {
     /// The samples take up to a sixteenth of the ring's size, beside it. When that is full, the older ones are thinned.
     pub fn vitals(mut self, are_wanted: bool) -> Self {
         self.wants_vitals = are_wanted;
+        self
+    }
+
+    /// How often to [sample stacks](crate::SessionBuilder::sample_hz). It needs the feature `stacks`.
+    ///
+    /// The samples take a quarter of the ring's size beside it, and at least 1 MiB. When that is full, the oldest go.
+    #[cfg(feature = "stacks")]
+    pub fn sample_hz(mut self, hz: u32) -> Self {
+        self.sample_hz = Some(hz);
         self
     }
 
@@ -212,10 +224,11 @@ impl FlightRecorderBuilder {
         let ring_folder = self.ring_folder.as_deref().map(anchored).transpose().map_err(SessionError::Folder)?;
         let find = |(folder, triggers)| Predecessors::find(folder, triggers);
         let mut predecessors = ring_folder.as_deref().zip(self.triggers.as_ref()).map(find);
-        let file_bytes = source::bytes_in_file(self.options.memory_budget);
+        let samplers = SamplerPlan::of_ring(self.sample_hz, self.options.level, self.options.memory_budget);
+        let file_bytes = source::bytes_in_file(self.options.memory_budget).saturating_add(samplers.bytes_in_file());
         let file = ring_folder.and_then(|folder| RingFile::create(&folder, file_bytes, predecessors.as_mut()));
 
-        let source = Arc::new(Source::start(&self, file.as_ref().map(|file| Arc::clone(&file.arena)))?);
+        let source = Arc::new(Source::start(&self, &samplers, file.as_ref().map(|file| Arc::clone(&file.arena)))?);
         let pulse =
             file.as_ref().map(|_| pulse::start(Arc::clone(&source))).transpose().map_err(SessionError::Thread)?;
         let saver = self.triggers.map(|triggers| Saver::start(Arc::clone(&source), triggers)).transpose()?;

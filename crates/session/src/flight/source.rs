@@ -12,6 +12,7 @@ use tracewright_xplane::SpaceBuilder;
 
 use super::FlightRecorderBuilder;
 use crate::device::DeviceClocks;
+use crate::samplers::{SamplerPlan, Samplers};
 use crate::{Profile, SessionError, recorded};
 
 /// This gives counters' samples, of up to 32 bytes, an eighth of the ring's size, and those of vitals a sixteenth.
@@ -35,6 +36,7 @@ pub(super) struct Source {
     pub(super) device_clocks: Option<DeviceClocks>,
     sampling: Option<Sampling>,
     vitals: Option<Vitals>,
+    samplers: Samplers,
     _stocker: Option<Stocker>,
     options: ProfileOptions,
     limits: Vec<(String, Duration)>,
@@ -49,15 +51,20 @@ pub(super) struct Snapshot {
 }
 
 impl Source {
-    pub(super) fn start(builder: &FlightRecorderBuilder, file: Option<Arc<Arena>>) -> Result<Self, SessionError> {
+    pub(super) fn start(
+        builder: &FlightRecorderBuilder,
+        samplers: &SamplerPlan,
+        file: Option<Arc<Arena>>,
+    ) -> Result<Self, SessionError> {
         let options = builder.options.clone();
         let limits = builder.triggers.as_ref().map(|triggers| triggers.limits.clone()).unwrap_or_default();
         let plan = recorded::plan(&options);
         let device_clocks = plan.takes_devices.then(DeviceClocks::watch);
-        let ring = Ring::start(plan, builder.max_age, &limits, file.clone());
         // A file's pages have been faulted in already.
         let needs_stocker = file.is_none();
         let allowance = Allowance { samples: samples_allowed(plan.memory_budget), thinning: Thinning::OlderHalf, file };
+        let samplers = Samplers::start(samplers, &allowance);
+        let ring = Ring::start(plan, builder.max_age, &limits, allowance.file.clone());
         let sampling = builder.counter_tracks.as_ref().map(|tracks| Sampling::start(tracks, allowance.clone()));
         let sampling = sampling.transpose().map_err(SessionError::Thread)?;
         let vitals = (builder.wants_vitals && options.level > 0).then(|| Vitals::start(allowance));
@@ -67,6 +74,7 @@ impl Source {
             device_clocks,
             sampling,
             vitals,
+            samplers,
             _stocker: needs_stocker.then(Stocker::start).flatten(),
             options,
             limits,
@@ -80,6 +88,7 @@ impl Source {
 
     /// `warnings` come first in the profile.
     pub(super) fn snapshot(&self, mut records: Records, mut warnings: Vec<String>) -> Snapshot {
+        self.samplers.add_to(&mut records);
         self.vitals.as_ref().inspect(|vitals| vitals.add_to(&mut records));
         let of_counters = self.sampling.as_ref().map(|sampling| sampling.add_to(&mut records));
         self.device_clocks.as_ref().inspect(|clocks| records.add_notes(clocks.anchors()));

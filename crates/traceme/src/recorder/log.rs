@@ -1,6 +1,6 @@
 //! Chunks that have a single owner, and are outside every budget.
 //!
-//! The notes about call sites, a capture's closing notes and counter samples are kept so. Their records are
+//! The notes about call sites, a capture's closing notes and samples are kept so. Their records are
 //! never amended, so they need no addresses.
 
 use std::sync::Arc;
@@ -45,6 +45,28 @@ impl Log {
         Header::mark_for_search(&chunk.words);
         append(chunk, Head::new(Kind::Note, true, id, 0), 0, &values);
         Some(())
+    }
+
+    /// Begins an empty log with a chunk that has room for so many words of notes.
+    pub(crate) fn reserve(&mut self, words: usize) -> Option<()> {
+        self.chunk_with_room(words, None, Anchor::default()).map(drop)
+    }
+
+    /// Adds a note to the last chunk if it fits there, which takes no lock. Returns the index of its head.
+    pub(crate) fn add_reserved_note(&mut self, note: &Note) -> Option<usize> {
+        let words = Kind::Note.fixed_words() + note.encode().1.words();
+        let at = self.chunks.last().filter(|chunk| fits(chunk, words, None))?.len.load(Relaxed);
+        self.add_note(note).map(|()| at)
+    }
+
+    /// The words of the last chunk.
+    pub(crate) fn last_words(&self) -> &[Word] {
+        self.chunks.last().map_or(&[], |chunk| &chunk.words)
+    }
+
+    /// The memory that its chunks take.
+    pub(crate) fn bytes(&self) -> usize {
+        self.chunks.iter().map(|chunk| size_of_val(&*chunk.words)).sum()
     }
 
     /// Adds a sample that was taken at `stamp`. If it needs a new chunk, that gets `anchor`, which must be

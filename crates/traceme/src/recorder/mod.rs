@@ -21,6 +21,7 @@ pub(crate) mod identity;
 pub(crate) mod ledger;
 pub(crate) mod log;
 pub(crate) mod losses;
+pub(crate) mod nesting;
 mod outlet;
 #[cfg(not(tracewright_loom))]
 pub(crate) mod pool;

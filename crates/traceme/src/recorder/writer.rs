@@ -15,6 +15,7 @@ use super::chunk::Position;
 use super::current::{self, Busy, Ending, HotChunk};
 use super::draft::{AnyBody, Draft, Source};
 use super::identity::Identity;
+use super::nesting::{self, Nesting};
 use super::outlet::Outlet;
 use super::stream::{StreamId, Topic};
 use super::{gate, hub, losses};
@@ -112,6 +113,11 @@ pub fn mute_thread() {
     with_writer(|writer, _| writer.is_muted = true);
 }
 
+/// `None` if this thread is inside the recorder.
+pub(super) fn with_nesting<R>(action: impl FnOnce(&Nesting) -> R) -> Option<R> {
+    with_writer(|writer, _| action(&writer.nesting))
+}
+
 /// `None` once the thread's storage is gone, or when an allocator or a signal handler has come back in.
 fn with_writer<R>(action: impl FnOnce(&mut Writer, &mut Busy) -> R) -> Option<R> {
     let mut busy = Busy::enter()?;
@@ -130,6 +136,9 @@ fn write_slowly(draft: &Draft<'_>) -> Position {
 #[cold]
 #[inline(never)]
 fn end_slowly(position: Position, stamp: u64, is_activity: bool) {
+    if !is_activity && nesting::is_followed() {
+        with_writer(|writer, _| writer.nesting.end(position));
+    }
     if !gate::is_open() || with_writer(|writer, _| writer.end(position, stamp)).flatten().is_some() {
         return;
     }
@@ -147,6 +156,7 @@ struct Writer {
     /// The part of the hub's table of streams that this thread has used.
     known_streams: Vec<(Filter, StreamId)>,
     identity: Option<Arc<Identity>>,
+    nesting: Nesting,
     is_muted: bool,
 }
 
@@ -157,6 +167,7 @@ impl Writer {
         outlets: Vec::new(),
         known_streams: Vec::new(),
         identity: None,
+        nesting: Nesting::NEW,
         is_muted: false,
     };
 
@@ -193,6 +204,7 @@ impl Writer {
                 return Some(position);
             }
             let finished = outlet.renew(draft.words(), self.epoch)?;
+            self.nesting.follow(&self.outlets);
             if let Some(finished) = finished {
                 self.hot_chunk.set(None, busy);
                 hub::retire(finished);
@@ -218,6 +230,7 @@ impl Writer {
 
     fn close_outlets(&mut self, busy: &mut Busy) {
         self.hot_chunk.set(None, busy);
+        self.nesting.follow(&[]);
         self.outlets.drain(..).filter_map(|outlet| outlet.chunk).for_each(hub::retire);
     }
 

@@ -4,6 +4,9 @@
 //! |---|---|
 //! | write a span or device work without a guard | [`Begun`] |
 //! | write samples of counters or vitals | [`Samples`] |
+//! | write samples of stacks or allocations | [`History`] |
+//! | keep numbers up to date in a ring's file | [`Board`] |
+//! | learn which spans are open now | [`with_open_spans`] |
 //! | keep what is written, until a stop or for ever | [`Capture`], [`Ring`] |
 //! | keep a ring and its samples in a file | [`Arena`] |
 //! | have memory ready for those | `Stocker` |
@@ -11,8 +14,10 @@
 
 mod advice;
 mod begun;
+mod board;
 mod capture;
 mod cpu_times;
+mod history;
 mod records;
 mod ring;
 mod samples;
@@ -21,13 +26,16 @@ mod stocker;
 
 pub use self::advice::{add_adviser, advice};
 pub use self::begun::{Begun, Stamp, add_device_anchor, device_epoch};
+pub use self::board::{Board, Place};
 pub use self::capture::Capture;
+pub use self::history::History;
 pub use self::records::Records;
 pub use self::ring::{Alarm, ClockFacts, HangWatch, Pulse, Ring, RingHandle};
-pub use self::samples::{Allowance, Samples, Thinning, TrackId, sampling_moment};
+pub use self::samples::{Allowance, Samples, Thinning, TrackId, sampling_moment, sampling_stamp};
 #[cfg(not(tracewright_loom))]
 pub use self::stocker::Stocker;
 pub use crate::recorder::chunk::Written;
 pub use crate::recorder::file::Arena;
 pub use crate::recorder::losses::Lost;
+pub use crate::recorder::nesting::{OpenSpan, follow_open_spans, with_open_spans};
 pub use crate::recorder::ring::{Hang, arena_bytes};

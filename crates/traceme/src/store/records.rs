@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use tracewright_record::internal::{Address, Anchor, Decoder, Event, Findings, Note, Window};
 
-use super::{Lost, Samples, Written};
+use super::{History, Lost, Samples, Written};
 use crate::clock;
 use crate::recorder::ledger::Holdings;
 use crate::recorder::log::Log;
@@ -54,6 +54,11 @@ impl Records {
     /// Adds the counter tracks as they are now. Those of their samples that lie in its time are decoded.
     pub fn add_samples(&mut self, samples: &Samples) {
         self.chunks.extend(samples.written());
+    }
+
+    /// The same for samples of stacks or allocations.
+    pub fn add_history(&mut self, history: &History) {
+        self.chunks.extend(history.written());
     }
 
     /// A profile takes about as much memory as its records. So that the profile and the pool together stay near

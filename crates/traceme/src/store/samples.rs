@@ -12,8 +12,9 @@ use crate::clock;
 use crate::recorder::ledger::Holdings;
 use crate::recorder::log::Log;
 
-/// Counters and vitals each have half of the ids that a record can name, since one snapshot holds both.
-const IDS_OF_A_SAMPLER: u32 = MAX_SITE.div_ceil(2);
+/// Counters and vitals each have half of the ids that a record can name, since one snapshot holds both. The last id
+/// is left for the heap's one track.
+const IDS_OF_A_SAMPLER: u32 = MAX_SITE / 2;
 
 /// Names a track of one [`Samples`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +69,12 @@ pub fn sampling_moment() -> Anchor {
     clock::anchor()
 }
 
+/// The recorder's clock alone. A signal handler may read it once a recording has started.
+#[inline]
+pub fn sampling_stamp() -> u64 {
+    clock::now()
+}
+
 impl Samples {
     /// For counters.
     pub fn new(allowance: Allowance) -> Self {
@@ -89,6 +96,11 @@ impl Samples {
     /// The same for vitals.
     pub fn of_vitals(allowance: Allowance) -> Self {
         Self { first_id: IDS_OF_A_SAMPLER, ..Self::new(allowance) }
+    }
+
+    /// The same for the heap, which may add one track.
+    pub fn of_heap(allowance: Allowance) -> Self {
+        Self { first_id: MAX_SITE, ..Self::new(allowance) }
     }
 
     /// Adds a counter's track. `None` once there are more tracks than a record can name.
@@ -146,8 +158,13 @@ impl Samples {
     }
 
     /// The same for a sample from another moment than the round's. A track's samples must come in order of time.
-    pub fn add_at(&mut self, moment: Anchor, TrackId(id): TrackId, value: f64, count: Option<u64>) {
-        if self.samples.add_sample(id, moment.stamp, moment, value, count).is_some() {
+    pub fn add_at(&mut self, moment: Anchor, track: TrackId, value: f64, count: Option<u64>) {
+        self.add_stamped(moment, moment.stamp, track, value, count);
+    }
+
+    /// The same for a moment of which only the stamp is known. It is a little later than `earlier`.
+    pub fn add_stamped(&mut self, earlier: Anchor, stamp: u64, TrackId(id): TrackId, value: f64, count: Option<u64>) {
+        if self.samples.add_sample(id, stamp, earlier, value, count).is_some() {
             self.tracks[(id - self.first_id) as usize].1 += 1;
             self.total += 1;
         }

@@ -68,7 +68,7 @@ impl SpaceBuilder {
         self.plane(&device_plane_name(name))
     }
 
-    fn plane(&mut self, name: &str) -> &mut PlaneBuilder {
+    pub(crate) fn plane(&mut self, name: &str) -> &mut PlaneBuilder {
         let index = self.plane_index(name);
         &mut self.planes[index]
     }
@@ -142,7 +142,8 @@ impl SpaceBuilder {
         self.warn_of_limits();
         // XProf needs a host plane, and it merges device planes whose ids are equal.
         self.host_plane();
-        self.planes.sort_by_key(|plane| plane.name() == THREAD_VITALS_PLANE);
+        // The names of timelines start with a slash, and the planes of samples follow them.
+        self.planes.sort_by_key(|plane| !plane.name().starts_with('/'));
         let mut planes: Vec<_> = self.planes.into_iter().zip(0..).map(|(plane, id)| plane.finish(id)).collect();
         planes.push(environment::plane(planes.len() as i64, ran, self.tally));
         let lines: usize = planes.iter().map(|plane| plane.lines.len()).sum();

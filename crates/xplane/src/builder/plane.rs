@@ -33,6 +33,8 @@ pub struct PlaneBuilder {
     counters: Option<usize>,
     /// The samples of vitals. They have a line of their own, so that readers can tell them from the program's.
     vitals: DraftLine,
+    /// The same for samples of stacks or of the heap.
+    sampled: DraftLine,
     /// Tracks that are named like operations. The viewer would not draw one that had an operation's display name.
     not_operations: HashSet<String>,
     /// Those that were left out.
@@ -52,6 +54,7 @@ impl PlaneBuilder {
             latest: None,
             counters: None,
             vitals: DraftLine::new(COUNTERS_LINE.into(), true),
+            sampled: DraftLine::new("samples".into(), true),
             not_operations: HashSet::default(),
             unfit_samples: 0,
         }
@@ -98,6 +101,11 @@ impl PlaneBuilder {
 
     fn vitals_line(&mut self) -> LineBuilder<'_> {
         let Self { vitals: line, event_names, stat_names, storage, .. } = self;
+        LineBuilder { line, event_names, stat_names, storage }
+    }
+
+    pub(crate) fn sampled_line(&mut self) -> LineBuilder<'_> {
+        let Self { sampled: line, event_names, stat_names, storage, .. } = self;
         LineBuilder { line, event_names, stat_names, storage }
     }
 
@@ -148,7 +156,7 @@ impl PlaneBuilder {
     /// differently, so they are encoded again.
     pub(super) fn merge(&mut self, other: Self) {
         self.unfit_samples += other.unfit_samples;
-        if self.lines.is_empty() && self.vitals.is_empty() {
+        if self.lines.is_empty() && self.vitals.is_empty() && self.sampled.is_empty() {
             *self = Self { keys: HashMap::default(), latest: None, unfit_samples: self.unfit_samples, ..other };
             return;
         }
@@ -173,6 +181,7 @@ impl PlaneBuilder {
             copy_events(&line.finish(&blocks), &source, self.line_at(target));
         }
         copy_events(&other.vitals.finish(&blocks), &source, self.vitals_line());
+        copy_events(&other.sampled.finish(&blocks), &source, self.sampled_line());
     }
 
     pub(super) fn finish(mut self, id: i64) -> Plane {
@@ -180,9 +189,11 @@ impl PlaneBuilder {
         let blocks = self.storage.blocks.freeze();
         let mut lines: Vec<_> = self.lines.into_iter().map(|line| line.finish(&blocks)).collect();
         lines.retain(|line| !line.lanes.is_empty());
-        let vitals = Some(FinishedLine { role: Role::Vitals, ..self.vitals.finish(&blocks) });
-        let vitals = vitals.filter(|line| !line.lanes.is_empty());
-        let has_roles = lines.iter().chain(&vitals).any(|line| line.role != Role::Own || line.lanes.len() > 1);
+        let of_profiler = [(Role::Sampled, self.sampled), (Role::Vitals, self.vitals)].into_iter();
+        let mut of_profiler: Vec<_> =
+            of_profiler.map(|(role, line)| FinishedLine { role, ..line.finish(&blocks) }).collect();
+        of_profiler.retain(|line| !line.lanes.is_empty());
+        let has_roles = lines.iter().chain(&of_profiler).any(|line| line.role != Role::Own || line.lanes.len() > 1);
         let roles_id = has_roles.then(|| self.stat_names.id(role::STAT) as i64);
         let has_requests = lines.iter().any(|line| line.may_hold_requests) && requests::could_be_in(&self.stat_names);
 
@@ -192,8 +203,8 @@ impl PlaneBuilder {
         if has_requests {
             requests::give_rows(&mut lines, &Plane::new(String::new(), tables.clone(), Vec::new()));
         }
-        // Readers look for vitals in the last line.
-        lines.extend(vitals);
+        // Readers take the lines before these as the program's.
+        lines.extend(of_profiler);
         let lines = encode_lines(lines);
         if let Some(metadata_id) = roles_id {
             let letters = Stored::StrValue(lines.iter().map(|line| line.role.letter()).collect());

@@ -1,4 +1,4 @@
-//! Puts what the decoder finds in a profile: the host's events, device work, counter tracks, vitals and CPU times.
+//! Puts what the decoder finds in a profile: the host's events, device work, counter tracks, samples and CPU times.
 
 use std::collections::BTreeMap;
 use std::iter;
@@ -10,12 +10,13 @@ use tracewright_record::internal::keys::{
     ANNOTATION, CORRELATION, OPEN_AT_STOP, OWN_NAME, PARTLY_OVERWRITTEN, TRIGGER,
 };
 use tracewright_record::internal::{
-    Decoder, DeviceWork, Event, Findings, PlainSpans, Sample, Sink, Subject, ThreadCpu, Word,
+    Decoder, DeviceWork, Event, Findings, Heap, PlainSpans, Sample, Sink, Stacks, Subject, ThreadCpu, Word,
 };
 
 use super::names::Names;
 use super::{HOST_PLANE, PlaneBuilder, SpaceBuilder, add_vital, device_plane_name, set_thread_id};
 use crate::Value;
+use crate::sampled::{add_heap, add_memory_page, add_stacks};
 
 /// How many different names, and how many different keys, a plane takes from a program that makes them at run
 /// time. Each costs every reader far more than an event does.
@@ -37,6 +38,12 @@ pub struct Added {
     pub arguments_with_new_keys: u64,
     /// By the id of its timeline, each device that had a launch.
     pub devices: BTreeMap<u64, DeviceTally>,
+    /// Stack samples that were due and are missing.
+    pub lost_stack_samples: u64,
+    /// Sampled allocations whose release could not be followed.
+    pub lost_heap_samples: u64,
+    /// What samplers had to say.
+    pub warnings: Vec<String>,
 }
 
 /// What went wrong with one device's work.
@@ -67,6 +74,7 @@ pub fn add_records<C: Deref<Target = [Word]>>(
         host,
         shift,
         name_ids: Vec::new(),
+        heap_track: Vec::new(),
         added: Added::default(),
     };
     let findings = decoder.decode(&mut writer);
@@ -84,6 +92,8 @@ struct Writer<'a> {
     shift: u64,
     /// By site, the id of its name in the host's plane, or 0.
     name_ids: Vec<u64>,
+    /// The heap's size by time.
+    heap_track: Vec<(u64, u64)>,
     added: Added,
 }
 
@@ -219,11 +229,33 @@ impl Sink for Writer<'_> {
 
     fn sample(&mut self, sample: &Sample<'_>) {
         let nanos = sample.nanos.saturating_add(self.shift);
-        if sample.subject == Subject::Counter {
+        if sample.subject == Subject::Heap {
+            self.heap_track.push((nanos, sample.value as u64));
+        }
+        if matches!(sample.subject, Subject::Counter | Subject::Heap) {
             self.builder.planes[self.host].add_sample(sample.track, nanos, sample.units, sample.value);
         } else {
             add_vital(&mut self.vitals, &Sample { nanos, ..*sample });
         }
+    }
+
+    fn wants_sampled(&self) -> bool {
+        true
+    }
+
+    fn stacks(&mut self, stacks: Stacks) {
+        self.added.lost_stack_samples = stacks.lost;
+        add_stacks(self.builder, &stacks, self.shift);
+    }
+
+    fn heap(&mut self, heap: Heap) {
+        self.added.lost_heap_samples = heap.totals.lost;
+        add_heap(self.builder, &heap, self.shift);
+        add_memory_page(self.builder, &heap, self.shift, &self.heap_track);
+    }
+
+    fn warning(&mut self, text: String) {
+        self.added.warnings.push(text);
     }
 
     fn thread_cpu(&mut self, time: ThreadCpu) {

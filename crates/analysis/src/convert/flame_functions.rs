@@ -1,0 +1,66 @@
+//! The functions that a flame graph draws above each span.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use tracewright_record::internal::Tree;
+use tracewright_xplane::Space;
+
+use crate::SpanPath;
+use crate::sampled::{Samples, is_programs_function};
+use crate::timeline::Survey;
+
+/// It stands between a span and the stacks of other threads that worked for it.
+const INFERRED: &str = "(other threads, inferred)";
+
+/// CPU time in picoseconds, by whether it is inferred and by stack.
+type Times = BTreeMap<(bool, u32), u128>;
+
+#[derive(Default)]
+pub(super) struct Functions {
+    frames: Tree,
+    /// By the names of a span's path. The empty path has what belongs to no span.
+    by_path: HashMap<Vec<String>, Times>,
+}
+
+impl Functions {
+    /// It is empty if the profile has no stack samples.
+    pub(super) fn of(space: &Space, max_depth: usize) -> Self {
+        let has_stacks = tracewright_xplane::internal::stacks(space).is_some();
+        let Some(mut samples) = has_stacks.then(|| Samples::of(space, &Survey::of(space, None))).flatten() else {
+            return Self::default();
+        };
+        let mut by_number = HashMap::<Option<u32>, Times>::default();
+        for (sample, charge) in samples.stacks.iter().flat_map(|stacks| &stacks.samples).zip(samples.stack_charges()) {
+            let times = by_number.entry(charge.map(|charge| charge.path)).or_default();
+            let key = (charge.is_some_and(|charge| charge.is_inferred), sample.stack);
+            *times.entry(key).or_default() += u128::from(sample.cpu_nanos) * 1000;
+        }
+        let paths = by_number.into_iter().map(|(number, times)| (number.map(|number| samples.path(number)), times));
+        let drawn = paths.filter(|(path, _)| path.as_ref().is_none_or(|path| path.depth() < max_depth));
+        let by_path = drawn.map(|(path, times)| (path.as_ref().map(names).unwrap_or_default(), times)).collect();
+        Self { by_path, frames: samples.stacks.take().unwrap_or_default().frames }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.by_path.is_empty()
+    }
+
+    /// The stacks of a span's own samples, or with `None` of those in no span, each with its width. Where a pool has used
+    /// more CPU time than `room_ps`, they are narrowed to fit. The frames that start every thread are left out.
+    pub(super) fn above(&self, path: Option<&SpanPath>, room_ps: u128) -> Vec<(Vec<&str>, u128)> {
+        let Some(times) = self.by_path.get(&path.map(names).unwrap_or_default()) else { return Vec::new() };
+        let scale = (room_ps as f64 / times.values().sum::<u128>().max(1) as f64).min(1.0);
+        let stack = |(&(is_inferred, stack), &picos): (&(bool, u32), &u128)| {
+            let frames = self.frames.spelled(stack);
+            let first = frames.iter().position(|name| is_programs_function(name)).unwrap_or(0);
+            let frames = is_inferred.then_some(INFERRED).into_iter().chain(frames.into_iter().skip(first));
+            (frames.collect(), (picos as f64 * scale) as u128)
+        };
+        times.iter().map(stack).collect()
+    }
+}
+
+fn names(path: &SpanPath) -> Vec<String> {
+    path.names().into_iter().map(String::from).collect()
+}

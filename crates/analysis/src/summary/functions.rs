@@ -1,0 +1,154 @@
+//! The functions that had the CPU inside the spans of one name.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use tracewright_record::internal::{CUT_STACK, OFFSET_MARK, StackSample, Stacks};
+
+use crate::sampled::{Charge, Samples};
+use crate::text::{self, Label, Page, Table, percent, time};
+
+const DEFAULT_FUNCTIONS: usize = 30;
+/// Functions without names get a hint if they have this share of the time.
+const NOTABLE_SHARE: f64 = 0.05;
+
+/// The stack samples inside the spans that were [asked about](super::SummaryOptions::inside).
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Inside {
+    /// The spans' name.
+    pub name: String,
+    /// The samples in those spans and their children.
+    pub samples: u64,
+    /// The CPU time that those stand for. With a pool's help it can be more than the spans' own time.
+    pub cpu_ps: u128,
+    /// The part of that time, from 0 to 1, which is from other threads and is inferred to be for these spans.
+    pub inferred_share: f64,
+    /// The part whose stacks could not be followed to their threads' starts.
+    pub cut_share: f64,
+    /// The samples of the whole profile that belong to no span.
+    pub unassigned_samples: u64,
+    /// The samples of the whole profile that were due and are missing.
+    pub lost_samples: u64,
+}
+
+/// One function's part in the CPU time [inside](Inside) some spans.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct FunctionShare {
+    /// As in its source, or else its module and offset. A function that was inlined counts as its caller.
+    pub name: String,
+    /// The part of the time, from 0 to 1, in which it was the innermost function.
+    pub self_share: f64,
+    /// The part in which it was anywhere on the stack.
+    pub total_share: f64,
+    /// The part of its total that is inferred.
+    pub inferred_share: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Nanos {
+    own: u64,
+    total: u64,
+    inferred: u64,
+    /// The last stack that has added to the total, so that a function which calls itself counts once.
+    last_stack: Option<(u32, bool)>,
+}
+
+/// `chosen` are indices of stack samples. The functions come by self time, and then by total.
+pub(super) fn of(name: &str, chosen: &[u32], stacks: &Stacks, samples: &Samples) -> (Inside, Vec<FunctionShare>) {
+    let mut by_stack = HashMap::<(u32, bool), u64>::default();
+    for &index in chosen {
+        let (StackSample { stack, cpu_nanos, .. }, charge) =
+            (stacks.samples[index as usize], samples.stack_charges()[index as usize]);
+        let nanos = by_stack.entry((stack, charge.is_some_and(|Charge { is_inferred, .. }| is_inferred))).or_default();
+        *nanos = nanos.saturating_add(cpu_nanos);
+    }
+    let (mut all, mut functions) = (Nanos::default(), vec![Nanos::default(); stacks.frames.names().len()]);
+    for (key @ (stack, _), nanos) in by_stack {
+        all.add(key, nanos, true);
+        for (node, depth) in stacks.frames.upwards(stack).zip(0..) {
+            functions[node.name as usize].add(key, nanos, depth == 0);
+        }
+    }
+    let mut functions: Vec<_> =
+        stacks.frames.names().iter().zip(functions).filter(|(_, nanos)| nanos.total > 0).collect();
+    functions.sort_unstable_by_key(|&(name, nanos)| (Reverse((nanos.own, nanos.total)), name));
+
+    let share = |part: u64, whole: u64| part as f64 / whole.max(1) as f64;
+    let cut = functions.iter().find(|(name, _)| &***name == CUT_STACK).map_or(0, |(_, nanos)| nanos.total);
+    let inside = Inside {
+        name: name.into(),
+        samples: chosen.len() as u64,
+        cpu_ps: u128::from(all.total) * 1000,
+        inferred_share: share(all.inferred, all.total),
+        cut_share: share(cut, all.total),
+        unassigned_samples: samples.stack_charges().iter().filter(|charge| charge.is_none()).count() as u64,
+        lost_samples: stacks.lost,
+    };
+    let functions = functions.into_iter().map(|(name, nanos)| FunctionShare {
+        name: name.to_string(),
+        self_share: share(nanos.own, all.total),
+        total_share: share(nanos.total, all.total),
+        inferred_share: share(nanos.inferred, nanos.total),
+    });
+    (inside, functions.collect())
+}
+
+impl Nanos {
+    fn add(&mut self, stack @ (_, is_inferred): (u32, bool), nanos: u64, is_innermost: bool) {
+        if self.last_stack.replace(stack) != Some(stack) {
+            self.own = self.own.saturating_add(if is_innermost { nanos } else { 0 });
+            self.total = self.total.saturating_add(nanos);
+            self.inferred = self.inferred.saturating_add(if is_inferred { nanos } else { 0 });
+        }
+    }
+}
+
+impl Inside {
+    pub(super) fn write(&self, functions: &[FunctionShare], top: Option<usize>, page: &mut Page) {
+        let Self { name, samples, unassigned_samples, .. } = self;
+        page.paragraph(
+            text::HEADING,
+            &format!("inside {name}: {} of CPU time, in {samples} samples", time(self.cpu_ps)),
+        );
+        if *samples == 0 {
+            page.line(
+                text::PLAIN,
+                "Its threads were asleep, or it is too short for the rate. An activity has no samples.",
+            );
+        }
+        if self.inferred_share > 0.0 {
+            let share = percent(self.inferred_share);
+            page.line(
+                text::PLAIN,
+                &format!("{share} of that is inferred: threads without spans worked while it waited"),
+            );
+        }
+        if *unassigned_samples > 0 {
+            page.line(text::PLAIN, &format!("samples in the profile that belong to no span: {unassigned_samples}"));
+        }
+        if functions.is_empty() {
+            return;
+        }
+        let mut table = Table::new([("self", 0), ("total", 1), ("inferred", 2)], "function");
+        let shown = top.unwrap_or(DEFAULT_FUNCTIONS).min(functions.len());
+        for function in &functions[..shown] {
+            let inferred = if function.inferred_share > 0.0 { percent(function.inferred_share) } else { String::new() };
+            let style = if function.self_share >= 0.1 { text::WARNING } else { text::PLAIN };
+            table.row(
+                style,
+                [percent(function.self_share), percent(function.total_share), inferred],
+                Label::name(&function.name),
+            );
+        }
+        table.more(functions.len() - shown);
+        table.write(page);
+        let unnamed = functions.iter().filter(|function| function.name.contains(OFFSET_MARK));
+        if unnamed.map(|function| function.self_share).sum::<f64>() >= NOTABLE_SHARE {
+            page.line(text::FAINT, "hint: a module and an offset stand for a function whose symbol has been stripped");
+        }
+    }
+}

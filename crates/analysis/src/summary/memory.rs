@@ -1,0 +1,163 @@
+//! The heap's figures beside a summary's rows, and both as text.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use tracewright_record::internal::{Heap, HeapTotals, Holding, Tree};
+
+use super::{Row, SortBy, arrange};
+use crate::SpanPath;
+use crate::path::{Paths, ROOT};
+use crate::sampled::Samples;
+use crate::text::{self, Label, Page, Table, bytes, percent, time};
+
+const MAX_HOLDERS_SHOWN: usize = 8;
+
+/// The heap of a program that has a counting allocator. The first five figures are exact, and the rest are estimates.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct MemorySummary {
+    /// What the process allocated since the recording started.
+    pub allocated_bytes: u64,
+    /// The heap's size at that start. No span is charged for it.
+    pub initial_bytes: u64,
+    /// Its size at the end.
+    pub live_bytes: u64,
+    /// The greatest size that was seen.
+    pub peak_bytes: u64,
+    /// When that was, on the file's time axis. In a ring it is negative if it was before the history.
+    pub peak_ns: i64,
+    /// Who held memory then, greatest first, whatever is selected.
+    pub at_peak: Vec<HeldBytes>,
+    /// What was allocated outside any span, or for one of several.
+    pub unassigned_allocated_bytes: u64,
+    /// The part of that which was still held at the end.
+    pub unassigned_live_bytes: u64,
+    /// Live bytes that the selection leaves out because only their spans' names are known, as after a crash.
+    pub unselectable_live_bytes: u64,
+}
+
+/// The memory that the spans of one path held at some moment.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct HeldBytes {
+    /// From the outermost span on its thread.
+    #[cfg_attr(feature = "serde", serde(flatten))]
+    pub path: SpanPath,
+    /// Without its children's.
+    pub bytes: u64,
+    /// The part of them that other threads allocated, and that is inferred to be for these spans.
+    pub inferred_bytes: u64,
+}
+
+impl HeldBytes {
+    /// The paths that have any of `figure`, greatest first.
+    pub(crate) fn all(heap: &Heap, figure: fn(&Holding) -> u64) -> Vec<Self> {
+        let (mut paths, mut sums) = (Paths::default(), BTreeMap::<u32, [u64; 2]>::new());
+        for holding in heap.holdings.iter().filter(|holding| holding.holder.path != Tree::ROOT && figure(holding) > 0) {
+            let names = heap.paths.spelled(holding.holder.path);
+            let sums = sums.entry(names.into_iter().fold(ROOT, |path, name| paths.child(path, name, 0))).or_default();
+            let counted = if holding.holder.is_inferred { 2 } else { 1 };
+            sums[..counted].iter_mut().for_each(|sum| *sum = sum.saturating_add(figure(holding)));
+        }
+        let path = paths.finish();
+        let held =
+            sums.into_iter().map(|(index, [bytes, inferred_bytes])| Self { path: path(index), bytes, inferred_bytes });
+        let mut held: Vec<_> = held.collect();
+        held.sort_by_key(|held| Reverse(held.bytes));
+        held
+    }
+
+    /// A table of the greatest, and of what they leave of `whole`.
+    pub(crate) fn write_all(all: &[Self], whole: u64, page: &mut Page) {
+        let mut table = Table::new([("held", 0), ("share", 1), ("inferred", 2)], "path");
+        let cells = |part: u64, inferred: u64| {
+            [bytes(part), percent((part as f64 / whole.max(1) as f64).min(1.0)), share_or_nothing(inferred, part)]
+        };
+        for held in all.iter().take(MAX_HOLDERS_SHOWN) {
+            table.row(text::PLAIN, cells(held.bytes, held.inferred_bytes), Label::path(&held.path));
+        }
+        table.more(all.len().saturating_sub(MAX_HOLDERS_SHOWN));
+        let rest = all.iter().fold(whole, |rest, held| rest.saturating_sub(held.bytes));
+        table.row(text::FAINT, cells(rest, 0), Label::name("(outside spans, or from before the recording)"));
+        table.write(page);
+    }
+}
+
+impl MemorySummary {
+    /// `has_holdings` says whether the rows have the bytes that are known only by path.
+    pub(super) fn of(heap: &Heap, samples: &Samples, has_holdings: bool) -> Self {
+        let sum = |figures: &mut dyn Iterator<Item = u64>| figures.fold(0, u64::saturating_add);
+        let unassigned = |is_held: bool, figure: fn(&Holding) -> u64| {
+            let sampled = heap.allocations.iter().zip(samples.heap_charges());
+            let sampled = sampled.filter(|(allocation, charge)| charge.is_none() && allocation.is_held == is_held);
+            let rest = heap.holdings.iter().filter(|holding| holding.holder.path == Tree::ROOT).map(figure);
+            sum(&mut sampled.map(|(allocation, _)| allocation.bytes).chain(rest))
+        };
+        let left_out = heap.holdings.iter().filter(|holding| !has_holdings && holding.holder.path != Tree::ROOT);
+        let HeapTotals { peak_time, peak_bytes, live_bytes, allocated_bytes, initial_bytes, .. } = heap.totals;
+        Self {
+            allocated_bytes,
+            initial_bytes,
+            live_bytes,
+            peak_bytes,
+            peak_ns: peak_time,
+            at_peak: HeldBytes::all(heap, |holding| holding.peak_bytes),
+            unassigned_allocated_bytes: unassigned(false, |holding| holding.allocated_bytes),
+            unassigned_live_bytes: unassigned(true, |holding| holding.live_bytes),
+            unselectable_live_bytes: sum(&mut left_out.map(|holding| holding.live_bytes)),
+        }
+    }
+
+    pub(super) fn write_totals(&self, page: &mut Page) {
+        let [initial, live, peak, allocated] =
+            [self.initial_bytes, self.live_bytes, self.peak_bytes, self.allocated_bytes].map(bytes);
+        page.paragraph(
+            text::HEADING,
+            &format!("heap: {initial} at the start, {live} at the end, {peak} at the peak; {allocated} allocated"),
+        );
+    }
+
+    /// The rows of one group that have any bytes, with their parents.
+    pub(super) fn write_rows(rows: &[Row], label: &'static str, sort: SortBy, max_rows: usize, page: &mut Page) {
+        let rows: Vec<_> = rows.iter().filter(|row| row.bytes_with_children != [0; 2]).cloned().collect();
+        if rows.is_empty() {
+            return page.line(text::PLAIN, "No sampled allocation belongs to these spans.");
+        }
+        let mut table = Table::new([("count", 3), ("allocated", 1), ("live", 0), ("inferred", 2)], label);
+        let (is_shown, hidden) = arrange::choose(&rows, sort, max_rows);
+        let most = rows.iter().filter_map(|row| row.live_bytes).max().filter(|&most| most > 0);
+        for (row, _) in rows.iter().zip(is_shown).filter(|&(_, is_shown)| is_shown) {
+            let [allocated, live, inferred] =
+                [row.allocated_bytes, row.live_bytes, row.inferred_bytes].map(Option::unwrap_or_default);
+            let cells = [row.count.to_string(), bytes(allocated), bytes(live), share_or_nothing(inferred, allocated)];
+            table.row(
+                if row.live_bytes == most { text::WARNING } else { text::PLAIN },
+                cells,
+                Label::in_tree(&row.path),
+            );
+        }
+        table.more(hidden);
+        table.write(page);
+    }
+
+    pub(super) fn write_rest(&self, page: &mut Page) {
+        let [allocated, live] = [self.unassigned_allocated_bytes, self.unassigned_live_bytes].map(bytes);
+        page.line(text::PLAIN, &format!("in no span: {allocated} allocated, {live} live"));
+        page.line(text::FAINT, "These are estimates from samples. A span's bytes leave out its children's.");
+        if self.unselectable_live_bytes > 0 {
+            let live = bytes(self.unselectable_live_bytes);
+            page.line(text::WARNING, &format!("The selection leaves out {live} that are live and known only by path."));
+        }
+        let when = time(u128::from(self.peak_ns.unsigned_abs()) * 1000);
+        let side = if self.peak_ns < 0 { "before the profile begins" } else { "into the profile" };
+        page.paragraph(text::HEADING, &format!("live at the peak of {}, {when} {side}", bytes(self.peak_bytes)));
+        HeldBytes::write_all(&self.at_peak, self.peak_bytes, page);
+    }
+}
+
+fn share_or_nothing(part: u64, whole: u64) -> String {
+    if part > 0 { percent(part as f64 / whole as f64) } else { String::new() }
+}

@@ -1,0 +1,77 @@
+//! Hands samples to a summary's rows, as the walk meets their spans.
+
+use foldhash::HashMap;
+
+use super::SummaryOptions;
+use crate::SelectionError;
+use crate::sampled::Samples;
+
+/// The sampled bytes of one span or row.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Bytes {
+    pub(super) allocated: u64,
+    pub(super) live: u64,
+    /// The part of `allocated` that is other threads'.
+    pub(super) inferred: u64,
+}
+
+impl Bytes {
+    pub(super) fn new(allocated: u64, live: u64, is_inferred: bool) -> Self {
+        Self { allocated, live, inferred: if is_inferred { allocated } else { 0 } }
+    }
+
+    pub(super) fn add(&mut self, other: Self) {
+        self.allocated = self.allocated.saturating_add(other.allocated);
+        self.live = self.live.saturating_add(other.live);
+        self.inferred = self.inferred.saturating_add(other.inferred);
+    }
+}
+
+#[derive(Default)]
+struct OfSpan {
+    /// Indices of stack samples.
+    stacks: Vec<u32>,
+    bytes: Bytes,
+}
+
+pub(super) struct BySpan {
+    /// By the index of the span's thread, and its place in that thread's walk.
+    spans: HashMap<(u32, u32), OfSpan>,
+    /// The stack samples inside the spans that were asked about, or `None` before the first such span.
+    pub(super) inside: Option<Vec<u32>>,
+}
+
+impl BySpan {
+    /// # Errors
+    ///
+    /// If the profile lacks a kind of sample that the options need.
+    pub(super) fn of(samples: Option<&Samples>, options: &SummaryOptions) -> Result<Self, SelectionError> {
+        let mut spans = HashMap::<_, OfSpan>::default();
+        if options.inside.is_some() {
+            let samples = samples.filter(|samples| samples.stacks.is_some()).ok_or(SelectionError::NoStackSamples)?;
+            for (charge, index) in samples.stack_charges().iter().zip(0..) {
+                charge.inspect(|charge| spans.entry((charge.thread, charge.place)).or_default().stacks.push(index));
+            }
+        }
+        if options.memory {
+            let with_heap = samples.and_then(|samples| Some((samples, samples.heap.as_ref()?)));
+            let (samples, heap) = with_heap.ok_or(SelectionError::NoHeapSamples)?;
+            for (allocation, charge) in heap.allocations.iter().zip(samples.heap_charges()) {
+                let Some(charge) = charge else { continue };
+                let (allocated, live) = if allocation.is_held { (0, allocation.bytes) } else { (allocation.bytes, 0) };
+                let span = spans.entry((charge.thread, charge.place)).or_default();
+                span.bytes.add(Bytes::new(allocated, live, charge.is_inferred));
+            }
+        }
+        Ok(Self { spans, inside: None })
+    }
+
+    /// Counts a selected span's stack samples if it `is_inside`, and returns its bytes.
+    pub(super) fn take(&mut self, thread: u32, place: u32, is_inside: bool) -> Option<Bytes> {
+        let own = self.spans.get(&(thread, place));
+        if is_inside {
+            self.inside.get_or_insert_default().extend(own.into_iter().flat_map(|own| &own.stacks));
+        }
+        own.map(|own| own.bytes)
+    }
+}

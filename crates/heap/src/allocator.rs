@@ -1,0 +1,76 @@
+//! The hot path: an addition and a comparison for an allocation, and an addition and one look at a byte for a release.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::ptr::NonNull;
+
+use crate::{account, marks, sampling, table};
+
+/// Wraps a global allocator, and counts what passes through it.
+///
+/// The totals are exact. While a session or a flight recorder runs, some allocations are also sampled, and are
+/// followed until they are released. Memory that bypasses Rust's global allocator is not seen, such as a mapped file's,
+/// a GPU's or a C library's.
+#[derive(Debug, Default)]
+pub struct CountingAllocator<A> {
+    inner: A,
+}
+
+impl<A> CountingAllocator<A> {
+    /// `inner` does the allocating, with the layouts that the program asks for.
+    pub const fn new(inner: A) -> Self {
+        Self { inner }
+    }
+}
+
+// SAFETY: every call goes to `inner` as it came, and its result is returned as it is. The counting never touches the
+// memory and does not unwind. It may allocate, and is then refused its own lock instead of going round again.
+unsafe impl<A: GlobalAlloc> GlobalAlloc for CountingAllocator<A> {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are those that `inner` needs.
+        counted(unsafe { self.inner.alloc(layout) }, layout.size())
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the same.
+        counted(unsafe { self.inner.alloc_zeroed(layout) }, layout.size())
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // This comes first, since another thread may be given the address as soon as it is free.
+        if marks::may_have(pointer.addr()) {
+            table::release(pointer.addr());
+        }
+        account::count_release(layout.size());
+        // SAFETY: the same.
+        unsafe { self.inner.dealloc(pointer, layout) };
+    }
+
+    /// It counts as a release and an allocation, so a buffer belongs to the span that last resized it.
+    #[inline]
+    unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        let released = marks::may_have(pointer.addr()).then(|| table::release(pointer.addr())).flatten();
+        // SAFETY: the same.
+        let moved = unsafe { self.inner.realloc(pointer, layout, new_size) };
+        if moved.is_null() {
+            released.into_iter().for_each(|sample| table::restore(pointer.addr(), sample));
+        } else {
+            account::count_release(layout.size());
+        }
+        counted(moved, new_size)
+    }
+}
+
+/// Counting comes after the allocation. So the inner allocator has set up its handlers for `fork` before ours, which
+/// allocate, and which therefore have to run first.
+#[inline(always)]
+fn counted(pointer: *mut u8, size: usize) -> *mut u8 {
+    if NonNull::new(pointer).is_some() && !account::count_quietly(size) {
+        sampling::count_and_sample(pointer.addr(), size);
+    }
+    pointer
+}

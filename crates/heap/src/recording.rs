@@ -1,0 +1,148 @@
+//! One recording's view of the heap. Its thread draws the heap's size, and moves samples into the store.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+use std::{io, mem, process};
+
+use tracewright_process::internal::Background;
+use tracewright_record::internal::{AllocationBatch, Anchor, Drawing, HEAP_TRACK, HeapTotals, Note, Subject};
+use tracewright_traceme::internal::{
+    Allowance, Board, History, Records, Samples, TrackId, follow_open_spans, mute_thread, sampling_moment,
+};
+
+use crate::table;
+use crate::tally::BOARD_BYTES;
+
+const PERIOD: Duration = Duration::from_millis(50);
+/// A batch of so many takes 24 KiB.
+const BATCH_SAMPLES: usize = 1024;
+/// The heap's track takes 16 bytes for each.
+const MAX_POINTS: usize = 16_384;
+
+/// Has allocations sampled for one recording until it is dropped.
+#[derive(Debug)]
+pub struct HeapRecording {
+    thread: Background<()>,
+    state: Arc<Mutex<State>>,
+    /// The stamp of its start, which names its tally.
+    start: u64,
+    process: u32,
+}
+
+#[derive(Debug)]
+struct State {
+    history: History,
+    sizes: Samples,
+    track: Option<TrackId>,
+    /// The last round's moment and totals, and whether the track has a point for it.
+    last: Option<(Anchor, HeapTotals, bool)>,
+}
+
+impl HeapRecording {
+    /// What a recording with such a history takes of a ring's file. Thinning holds the track twice for a moment.
+    pub const fn bytes_in_file(history_bytes: usize) -> usize {
+        History::bytes_in_file(history_bytes).saturating_add(BOARD_BYTES + 2 * 16 * MAX_POINTS)
+    }
+
+    /// Keeps `history_bytes` of single samples beside the sums. `allowance` says how and where the track is kept.
+    /// Call this before the recording of spans starts.
+    ///
+    /// # Errors
+    ///
+    /// If the system gives no thread.
+    pub fn start(history_bytes: usize, allowance: Allowance) -> io::Result<Self> {
+        follow_open_spans();
+        let file = allowance.file.clone();
+        let mut sizes = Samples::of_heap(Allowance { samples: MAX_POINTS, ..allowance });
+        let track = sizes.add_track_of(Subject::Heap, HEAP_TRACK, "bytes", Drawing::Above(0.0));
+        let history = History::new(history_bytes, file.clone());
+        let state = Arc::new(Mutex::new(State { history, sizes, track, last: None }));
+
+        let start =
+            table::subscribe(file.and_then(|file| Board::new(file, BOARD_BYTES))).ok_or(io::ErrorKind::Deadlock)?;
+        let shared = Arc::clone(&state);
+        let thread = Background::spawn("heap", move |stop| {
+            // An allocator that records spans must not add this thread to the profile.
+            mute_thread();
+            loop {
+                locked(&shared).take_round(start, false);
+                if stop.comes_within(PERIOD) {
+                    break;
+                }
+            }
+        });
+        Ok(Self { thread: thread.inspect_err(|_| table::unsubscribe(start))?, state, start, process: process::id() })
+    }
+
+    /// Adds what is known now to a stopped session's records or to a snapshot.
+    pub fn add_to(&self, records: &mut Records) {
+        // In the child of a `fork`, the parent's thread may have left the lock taken.
+        if self.process != process::id() {
+            return;
+        }
+        let mut state = locked(&self.state);
+        state.take_round(self.start, true);
+        let sums = table::with(|table| {
+            let tally = table.tally(self.start)?;
+            let notes: Vec<_> =
+                [Note::HeapTotals(tally.refresh_totals())].into_iter().chain(tally.holder_notes()).collect();
+            Some((notes, table.held_since(self.start)))
+        });
+        let Some((notes, held)) = sums.flatten() else { return };
+        records.add_notes(
+            notes.into_iter().chain(held.chunks(BATCH_SAMPLES).map(AllocationBatch::of).map(Note::Allocations)),
+        );
+        records.add_history(&state.history);
+        records.add_samples(&state.sizes);
+    }
+}
+
+impl Drop for HeapRecording {
+    fn drop(&mut self) {
+        self.thread.stop();
+        table::unsubscribe(self.start);
+    }
+}
+
+fn locked(state: &Mutex<State>) -> MutexGuard<'_, State> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl State {
+    fn take_round(&mut self, start: u64, is_closing: bool) {
+        let taken =
+            table::with(|table| table.tally(start).map(|tally| (tally.refresh_totals(), mem::take(&mut tally.recent))));
+        let Some((totals, recent)) = taken.flatten() else { return };
+        for batch in recent.chunks(BATCH_SAMPLES) {
+            self.history.make_room();
+            // A batch that finds no memory is still in the sums.
+            self.history.add(&Note::Allocations(AllocationBatch::of(batch)), batch.len() as u64);
+        }
+        self.draw(totals, is_closing);
+    }
+
+    /// A size that stands still takes no points. A peak between two rounds gets one of its own.
+    fn draw(&mut self, totals: HeapTotals, is_closing: bool) {
+        let (Some(track), now) = (self.track, sampling_moment()) else { return };
+        let is_new = |&(_, last, _): &(_, HeapTotals, _)| {
+            (last.live_bytes, last.peak_time) != (totals.live_bytes, totals.peak_time)
+        };
+        let is_drawn = is_closing || self.last.as_ref().is_none_or(is_new);
+        let last = self.last.replace((now, totals, is_drawn));
+        if !is_drawn {
+            return;
+        }
+        self.sizes.make_room();
+        if let Some((then, last, was_drawn)) = last {
+            if !was_drawn {
+                self.sizes.add_at(then, track, last.live_bytes as f64, None);
+            }
+            // After a long stop of the process, the last round's moment is too old to count a stamp from.
+            let is_recent = now.nanos - then.nanos < 1_000_000_000;
+            if is_recent && (then.stamp..now.stamp).contains(&(totals.peak_time as u64)) {
+                self.sizes.add_stamped(then, totals.peak_time as u64, track, totals.peak_bytes as f64, None);
+            }
+        }
+        self.sizes.add_at(now, track, totals.live_bytes as f64, None);
+    }
+}

@@ -1,0 +1,81 @@
+//! Paths of names that share their beginnings, such as call stacks and the nesting of spans.
+
+use std::collections::HashMap;
+use std::iter;
+use std::sync::Arc;
+
+/// Numbers each distinct path. A node's number is above its parent's, and [`ROOT`](Self::ROOT) is the empty path.
+#[derive(Clone, Debug, Default)]
+pub struct Tree {
+    names: Vec<Arc<str>>,
+    name_numbers: HashMap<Arc<str>, u32>,
+    /// From number 1 on.
+    nodes: Vec<Node>,
+    node_numbers: HashMap<Node, u32>,
+}
+
+/// The last step of a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    /// The number of the path without this step.
+    pub parent: u32,
+    /// An index into the tree's [names](Tree::names).
+    pub name: u32,
+}
+
+impl Tree {
+    /// The parent of the outermost names.
+    pub const ROOT: u32 = 0;
+
+    /// The path that has `name` after `parent`, which is added if it is new.
+    pub fn child(&mut self, parent: u32, name: &str) -> u32 {
+        let name = self.name_numbers.get(name).copied().unwrap_or_else(|| {
+            let (name, number) = (Arc::<str>::from(name), self.names.len() as u32);
+            self.names.push(Arc::clone(&name));
+            self.name_numbers.insert(name, number);
+            number
+        });
+        let node = Node { parent, name };
+        *self.node_numbers.entry(node).or_insert_with(|| {
+            self.nodes.push(node);
+            self.nodes.len() as u32
+        })
+    }
+
+    /// The same without adding it.
+    pub fn find(&self, parent: u32, name: &str) -> Option<u32> {
+        self.node_numbers.get(&Node { parent, name: *self.name_numbers.get(name)? }).copied()
+    }
+
+    /// Each distinct name, in the order of adding.
+    pub fn names(&self) -> &[Arc<str>] {
+        &self.names
+    }
+
+    /// The paths from number 1 on.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// `None` for the root.
+    pub fn node(&self, path: u32) -> Option<Node> {
+        self.nodes.get(path.checked_sub(1)? as usize).copied()
+    }
+
+    /// The name of one of this tree's nodes.
+    pub fn name(&self, node: Node) -> &str {
+        &self.names[node.name as usize]
+    }
+
+    /// A path's steps, from the last to the first.
+    pub fn upwards(&self, path: u32) -> impl Iterator<Item = Node> {
+        iter::successors(self.node(path), |node| self.node(node.parent))
+    }
+
+    /// A path's names, from the first to the last.
+    pub fn spelled(&self, path: u32) -> Vec<&str> {
+        let mut names: Vec<_> = self.upwards(path).map(|node| self.name(node)).collect();
+        names.reverse();
+        names
+    }
+}

@@ -1,0 +1,187 @@
+//! The sampler. There is one for the process, however many sessions and flight recorders want it.
+//!
+//! Each thread has a [timer](timers) on its own CPU clock. The timer's [signal](signal) copies the thread's registers and
+//! [stack](stack) into a [slot](slots), and does nothing else. In *rounds*, the sampler's thread looks for new threads,
+//! [unwinds](unwind) the copies, and gives each [subscriber](subscriber) the functions' names.
+
+mod elf;
+mod maps;
+mod registers;
+mod signal;
+mod slots;
+mod stack;
+mod subscriber;
+mod timers;
+mod unwind;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+use std::{io, mem, process};
+
+use tracewright_process::internal::{Background, Lock, Rank, StopRequest};
+use tracewright_record::internal::StackSample;
+use tracewright_traceme::internal::{Arena, Clock, Records, cpu_time, mute_thread};
+
+use self::subscriber::Subscriber;
+use self::timers::Timers;
+use self::unwind::Unwinder;
+
+pub(crate) const IS_SUPPORTED: bool = true;
+
+/// Waking up costs as much as dozens of samples do, so rounds are far apart.
+const USUAL_PAUSE: Duration = Duration::from_millis(100);
+/// A thread is sampled only once a round has found it. So the pause is this short at the start and after a round has
+/// found one, and grows by an eighth in each round that has not.
+const PAUSE_AMONG_NEW_THREADS: Duration = Duration::from_millis(8);
+const PAUSE_WHEN_SLOTS_FILL: Duration = Duration::from_millis(1);
+
+/// The sampler that is running, if any. The child of a `fork` has no thread or timer of its parent's.
+static RUNNING: Lock<Weak<Sampler>> = Lock::reset_in_child(Rank::Source, Weak::new(), |running| {
+    mem::forget(mem::take(running));
+});
+
+/// Has stacks sampled for one recording until it is dropped.
+#[derive(Debug)]
+pub struct StackSampling {
+    sampler: Arc<Sampler>,
+    subscriber: u64,
+}
+
+#[derive(Debug)]
+struct Sampler {
+    _thread: Background<()>,
+    state: Arc<Mutex<State>>,
+    process: u32,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    timers: Timers,
+    unwinder: Unwinder,
+    subscribers: BTreeMap<u64, Subscriber>,
+    last_subscriber: u64,
+    /// The CPU time of the sampler's thread, as of its last round.
+    own_cpu: Duration,
+}
+
+impl StackSampling {
+    /// Joins the running sampler, or starts one. The recording keeps `history_bytes` of samples, in `file` if it has one.
+    /// While several recordings run, all get the highest rate that any asked for.
+    ///
+    /// # Errors
+    ///
+    /// If the system gives no thread or memory, or the program has taken over the sampler's signal.
+    pub fn start(hz: u32, history_bytes: usize, file: Option<Arc<Arena>>) -> io::Result<Self> {
+        let sampler = Sampler::running()?;
+        let mut state = locked(&sampler.state);
+        state.last_subscriber += 1;
+        let (subscriber, own_cpu) = (state.last_subscriber, state.own_cpu);
+        state.subscribers.insert(subscriber, Subscriber::new(hz, history_bytes, file, own_cpu));
+        state.follow_rate();
+        state.timers.find_threads();
+        drop(state);
+        Ok(Self { sampler, subscriber })
+    }
+
+    /// Takes the samples that are waiting, and adds them all to a stopped session's records or to a ring's snapshot.
+    pub fn add_to(&self, records: &mut Records, is_ring: bool) {
+        if let Some(mut state) = self.state() {
+            state.take_samples();
+            state.subscribers[&self.subscriber].add_to(records, is_ring, state.own_cpu);
+        }
+    }
+
+    /// `None` in the child of a `fork`, where the parent's sampler may have left the lock taken.
+    fn state(&self) -> Option<MutexGuard<'_, State>> {
+        (self.sampler.process == process::id()).then(|| locked(&self.sampler.state))
+    }
+}
+
+impl Drop for StackSampling {
+    fn drop(&mut self) {
+        if let Some(mut state) = self.state() {
+            state.subscribers.remove(&self.subscriber);
+            state.follow_rate();
+        }
+    }
+}
+
+impl Sampler {
+    fn running() -> io::Result<Arc<Self>> {
+        let mut running = RUNNING.lock().ok_or(io::ErrorKind::Deadlock)?;
+        slots::prepare()?;
+        signal::install()?;
+        if let Some(sampler) = running.upgrade() {
+            return Ok(sampler);
+        }
+        slots::discard_all();
+        let state = Arc::<Mutex<State>>::default();
+        let shared = Arc::clone(&state);
+        let thread = Background::spawn("stacks", move |stop| sample_until_stopped(&shared, stop))?;
+        let sampler = Arc::new(Self { _thread: thread, state, process: process::id() });
+        *running = Arc::downgrade(&sampler);
+        Ok(sampler)
+    }
+}
+
+fn sample_until_stopped(state: &Mutex<State>, stop: &StopRequest) {
+    // An allocator that records spans must not add this thread to the profile.
+    mute_thread();
+    let mut pause = PAUSE_AMONG_NEW_THREADS;
+    while !stop.comes_within(pause) {
+        pause = locked(state).take_round(pause);
+    }
+}
+
+fn locked(state: &Mutex<State>) -> MutexGuard<'_, State> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl State {
+    fn follow_rate(&mut self) {
+        self.timers.set_rate(self.subscribers.values().map(Subscriber::hz).max());
+    }
+
+    /// Returns the pause before the next round.
+    fn take_round(&mut self, last_pause: Duration) -> Duration {
+        if !signal::is_installed() {
+            self.timers.set_rate(None);
+            self.subscribers.values_mut().for_each(|subscriber| subscriber.warn(signal::TAKEN_OVER));
+        }
+        let has_new_threads = self.timers.find_threads_if_affordable();
+        let samples = self.take_samples();
+        self.own_cpu = cpu_time(Clock::Own).unwrap_or_default();
+        if 2 * samples > slots::count() {
+            (last_pause / 2).max(PAUSE_WHEN_SLOTS_FILL)
+        } else if has_new_threads {
+            last_pause.min(PAUSE_AMONG_NEW_THREADS)
+        } else {
+            (last_pause + last_pause / 8).min(USUAL_PAUSE)
+        }
+    }
+
+    /// Returns how many there were.
+    fn take_samples(&mut self) -> usize {
+        let Self { timers, unwinder, subscribers, .. } = self;
+        subscribers.values_mut().for_each(Subscriber::begin_batch);
+        unwinder.begin_round();
+        let count = slots::drain(|taken, stack| {
+            let functions = unwinder.functions(taken.registers, stack);
+            let sample = StackSample {
+                time: taken.stamp,
+                thread: taken.thread,
+                stack: 0,
+                cpu_nanos: taken.periods * timers.period().as_nanos() as u64,
+                has_waited: timers.has_waited(taken.thread, taken.waits),
+            };
+            subscribers.values_mut().for_each(|subscriber| subscriber.add(sample, functions));
+        });
+        let lost = slots::take_lost();
+        for subscriber in subscribers.values_mut() {
+            unwinder.stripped_program().inspect(|hint| subscriber.warn(hint));
+            subscriber.end_batch(lost, timers.period());
+        }
+        count
+    }
+}

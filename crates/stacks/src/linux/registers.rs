@@ -1,0 +1,43 @@
+//! The registers that unwinding starts from, on each kind of CPU.
+
+use framehop::UnwindRegsNative;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Registers {
+    pub(super) instruction: u64,
+    pub(super) stack: u64,
+    pub(super) frame: u64,
+    /// The return address, on a CPU that keeps it in a register.
+    pub(super) link: u64,
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Registers {
+    /// A function may keep what it has saved this far below its stack pointer.
+    pub(super) const RED_ZONE_BYTES: usize = 128;
+
+    pub(super) fn of(context: &libc::mcontext_t) -> Self {
+        let [instruction, stack, frame] =
+            [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|index| context.gregs[index as usize] as u64);
+        Self { instruction, stack, frame, link: 0 }
+    }
+
+    pub(super) fn for_unwinding(self) -> UnwindRegsNative {
+        UnwindRegsNative::new(self.instruction, self.stack, self.frame)
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+impl Registers {
+    pub(super) const RED_ZONE_BYTES: usize = 0;
+
+    pub(super) fn of(context: &libc::mcontext_t) -> Self {
+        Self { instruction: context.pc, stack: context.sp, frame: context.regs[29], link: context.regs[30] }
+    }
+
+    /// The bits of a return address above the 48 of user space may hold a signature.
+    pub(super) fn for_unwinding(self) -> UnwindRegsNative {
+        let mask = framehop::aarch64::PtrAuthMask(u64::MAX >> 16);
+        UnwindRegsNative::new_with_ptr_auth_mask(mask, self.link, self.stack, self.frame)
+    }
+}

@@ -1,0 +1,126 @@
+//! The sampler's signal and its handler, which takes no lock, allocates nothing and does not unwind.
+//!
+//! The signal is SIGURG and not SIGPROF. A program's own profiler then keeps its signal, whenever it sets up. And by
+//! default SIGURG is ignored, so a stray one after an `exec` or a reset of all handlers cannot end the process.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::{io, mem, ptr};
+
+use tracewright_traceme::internal::{own_waits, sampling_stamp};
+
+use super::registers::Registers;
+use super::slots::{self, Taken};
+use super::stack;
+use crate::internal::SIGNAL_TAG;
+
+pub(super) const SIGNAL: c_int = libc::SIGURG;
+pub(super) const TAKEN_OVER: &str = "Stack samples stopped when the program set its own action for SIGURG, which is \
+                                     their signal. Set that action before the recording starts.";
+
+type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+
+/// The program's own action, which gets every signal that is not from a timer of ours.
+static EARLIER_HANDLER: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
+static EARLIER_TAKES_INFO: AtomicBool = AtomicBool::new(false);
+static WAS_INSTALLED: AtomicBool = AtomicBool::new(false);
+
+/// The handler stays for good, since a signal may still be on its way when sampling stops. Call this under a lock.
+pub(super) fn install() -> io::Result<()> {
+    if is_installed() {
+        return Ok(());
+    }
+    let earlier = current_action();
+    // A handler that has replaced ours may pass signals on to ours, and the two would then go round for ever.
+    if WAS_INSTALLED.swap(true, Release) && is_function(earlier.sa_sigaction) {
+        return Err(io::Error::other("the program has replaced the handler for SIGURG, which is their signal"));
+    }
+    stack::prepare();
+    EARLIER_TAKES_INFO.store(earlier.sa_flags & libc::SA_SIGINFO != 0, Release);
+    EARLIER_HANDLER.store(earlier.sa_sigaction, Release);
+
+    let mut action = earlier;
+    action.sa_sigaction = handle as Handler as usize;
+    // Rust's stacks for signals have little room beside the registers of a large CPU. A runtime whose own stacks are
+    // tiny, such as Go's, asks for them already.
+    action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | earlier.sa_flags & libc::SA_ONSTACK;
+    // SAFETY: the pointers are to a live action, whose handler keeps to what a handler may do.
+    let result = unsafe {
+        libc::sigfillset(&mut action.sa_mask);
+        libc::sigaction(SIGNAL, &action, ptr::null_mut())
+    };
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+pub(super) fn is_installed() -> bool {
+    current_action().sa_sigaction == handle as Handler as usize
+}
+
+fn current_action() -> libc::sigaction {
+    // SAFETY: the structure is plain data, and a null new action only asks.
+    unsafe {
+        let mut action = mem::zeroed();
+        libc::sigaction(SIGNAL, ptr::null(), &mut action);
+        action
+    }
+}
+
+fn is_function(handler: usize) -> bool {
+    handler != libc::SIG_DFL && handler != libc::SIG_IGN
+}
+
+/// The start of a `siginfo_t` from a timer, which the C library's binding does not spell out.
+#[repr(C)]
+struct TimerInfo {
+    _signal_and_error: [c_int; 2],
+    code: c_int,
+    _padding_and_timer: [c_int; 2],
+    overruns: c_int,
+    value: u64,
+}
+
+extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes a whole `siginfo_t` and a context. A later handler that passes a signal on may give null.
+    let (timer, interrupted) =
+        unsafe { (info.cast::<TimerInfo>().as_ref(), context.cast::<libc::ucontext_t>().as_ref()) };
+    let is_ours = |timer: &&TimerInfo| timer.code == libc::SI_TIMER && timer.value >> 32 == SIGNAL_TAG >> 32;
+    match timer.filter(is_ours).zip(interrupted) {
+        Some((timer, interrupted)) => keeping_errno(|| {
+            slots::fill(&Taken {
+                stamp: sampling_stamp(),
+                thread: timer.value as u32,
+                periods: 1 + timer.overruns.max(0) as u64,
+                waits: own_waits().unwrap_or(0),
+                registers: Registers::of(&interrupted.uc_mcontext),
+            });
+        }),
+        None => pass_on(signal, info, context),
+    }
+}
+
+fn keeping_errno(work: impl FnOnce()) {
+    // SAFETY: the C library returns the address of this thread's `errno`.
+    let errno = unsafe { libc::__errno_location() };
+    // SAFETY: the same.
+    let before = unsafe { errno.read() };
+    work();
+    // SAFETY: the same.
+    unsafe { errno.write(before) };
+}
+
+fn pass_on(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    let handler = EARLIER_HANDLER.load(Acquire);
+    if is_function(handler) {
+        // SAFETY: it is the function that the program gave to `sigaction`, of the type that its flags said.
+        unsafe {
+            if EARLIER_TAKES_INFO.load(Acquire) {
+                mem::transmute::<usize, Handler>(handler)(signal, info, context);
+            } else {
+                mem::transmute::<usize, extern "C" fn(c_int)>(handler)(signal);
+            }
+        }
+    }
+}

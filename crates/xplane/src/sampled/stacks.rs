@@ -1,0 +1,40 @@
+//! The plane of stack samples.
+
+use tracewright_record::internal::{MAX_STACK_DEPTH, StackSample, Stacks};
+
+use super::{TreeReader, add_numbers, add_tree, events_of, nanos, numbers};
+use crate::{Space, SpaceBuilder};
+
+const PLANE: &str = "Stack Samples";
+const TOTALS: [&str; 1] = ["lost"];
+const SAMPLE: [&str; 4] = ["thread", "stack", "cpu_ns", "waited"];
+/// An hour. A sample that claims more is damaged, and could overflow a sum.
+const MAX_CPU_NANOS: u64 = 3_600_000_000_000;
+
+/// Writes `stacks`, whose times are `shift` nanoseconds behind the builder's.
+pub fn add_stacks(builder: &mut SpaceBuilder, stacks: &Stacks, shift: u64) {
+    let mut line = builder.plane(PLANE).sampled_line();
+    add_numbers(&mut line, "totals", 0, TOTALS, [stacks.lost]);
+    add_tree(&mut line, &stacks.frames);
+    for &StackSample { time, thread, stack, cpu_nanos, has_waited } in &stacks.samples {
+        let numbers = [thread.into(), stack.into(), cpu_nanos, has_waited.into()];
+        add_numbers(&mut line, "sample", time.saturating_add(shift), SAMPLE, numbers);
+    }
+}
+
+/// `None` if stacks were not sampled.
+pub fn stacks(space: &Space) -> Option<Stacks> {
+    let (mut stacks, mut frames) = (Stacks::default(), TreeReader::default());
+    for event in events_of(space, PLANE)? {
+        if let Some([thread, stack, cpu_nanos, waited]) = numbers(&event, SAMPLE) {
+            let (time, thread, has_waited) = (nanos(&event), thread as u32, waited != 0);
+            match frames.path(stack).filter(|_| cpu_nanos <= MAX_CPU_NANOS) {
+                Some(stack) => stacks.samples.push(StackSample { time, thread, stack, cpu_nanos, has_waited }),
+                None => stacks.lost = stacks.lost.saturating_add(1),
+            }
+        } else if !frames.take(&event, MAX_STACK_DEPTH + 1) {
+            stacks.lost = stacks.lost.saturating_add(numbers(&event, TOTALS).map_or(0, |[lost]| lost));
+        }
+    }
+    Some(Stacks { frames: frames.tree, ..stacks })
+}

@@ -1,0 +1,108 @@
+//! Does work of a known shape under `init()`, with a counting allocator. `sampled-program CASE`.
+
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
+
+use std::alloc::System;
+use std::hint::black_box;
+use std::time::Duration;
+use std::{env, mem, thread};
+
+use anyhow::{Context, Result, bail};
+use tracewright::{CountingAllocator, step, trace_me};
+#[cfg(unix)]
+use tracewright_tests::compute;
+
+#[global_allocator]
+static HEAP: CountingAllocator<System> = CountingAllocator::new(System);
+
+const MIB: usize = 1 << 20;
+
+#[cfg(not(unix))]
+fn compute(_: Duration) {}
+
+#[inline(never)]
+fn three_parts() {
+    compute(black_box(Duration::from_millis(45)));
+    black_box(3);
+}
+
+#[inline(never)]
+fn one_part() {
+    compute(black_box(Duration::from_millis(15)));
+    black_box(1);
+}
+
+#[inline(never)]
+fn rebuild_cache() {
+    compute(black_box(Duration::from_millis(400)));
+    black_box(0);
+}
+
+/// Runs `work` on two threads without spans, and waits for them.
+fn on_pool(work: impl Fn() + Sync) {
+    thread::scope(|scope| (0..2).for_each(|_| _ = scope.spawn(&work)));
+}
+
+/// Leaks so many MiB in small pieces, beside a span that allocates five times as much and frees it.
+fn leak(mebibytes: usize, between: impl Fn()) {
+    const PIECE: usize = 4000;
+    for _ in 0..mebibytes * MIB / PIECE {
+        let _request = trace_me!("request");
+        {
+            let _span = trace_me!("scratch");
+            (0..5).for_each(|_| drop(black_box(Vec::<u8>::with_capacity(PIECE))));
+        }
+        {
+            let _span = trace_me!("cache");
+            mem::forget(black_box(Vec::<u8>::with_capacity(PIECE)));
+        }
+        between();
+    }
+}
+
+fn spike(mebibytes: usize) {
+    let _span = trace_me!("spike");
+    drop(black_box(Vec::<u8>::with_capacity(mebibytes * MIB)));
+}
+
+fn main() -> Result<()> {
+    let _guard = tracewright::init()?;
+    match env::args().nth(1).context("name a case")?.as_str() {
+        "pool" => {
+            let _span = trace_me!("forward");
+            on_pool(|| (0..20).for_each(|_| [three_parts, one_part].iter().for_each(|part| part())));
+        }
+        "slow-step" => {
+            for n in 0..12_u64 {
+                let _step = step!("infer", n);
+                one_part();
+                let _span = trace_me!("lookup");
+                black_box(Vec::<u8>::with_capacity(if n == 7 { 64 * MIB } else { MIB }));
+                if n == 7 {
+                    rebuild_cache();
+                }
+            }
+        }
+        "leak" => {
+            spike(1024);
+            leak(200, || ());
+            let _span = trace_me!("load");
+            on_pool(|| mem::forget(black_box(Vec::<u8>::with_capacity(20 * MIB))));
+        }
+        #[cfg(unix)]
+        "leak-until-killed" => {
+            {
+                let _span = trace_me!("load");
+                on_pool(|| mem::forget(black_box(Vec::<u8>::with_capacity(20 * MIB))));
+            }
+            leak(200, || drop(trace_me!("noise")));
+            (0..300_000).for_each(|_| drop(trace_me!("noise")));
+            let _span = trace_me!("last");
+            rebuild_cache();
+            mem::forget(black_box(Vec::<u8>::with_capacity(100 * MIB)));
+            signal_hook::low_level::raise(libc::SIGKILL)?;
+        }
+        case => bail!("there is no case named {case}"),
+    }
+    Ok(())
+}
