@@ -45,7 +45,8 @@ pub fn status_of_child(work: impl FnOnce() -> bool) -> i32 {
         let child = libc::fork();
         if child == 0 {
             libc::alarm(20);
-            libc::_exit((!work()).into());
+            let is_true = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or(false);
+            libc::_exit((!is_true).into());
         }
         let mut status = -1;
         libc::waitpid(child, &raw mut status, 0);
@@ -135,6 +136,7 @@ fn typed(stat: &Value<'_>) -> String {
 #[doc = include_str!("../../docs/crashes.md")]
 #[doc = include_str!("../../docs/requests.md")]
 #[doc = include_str!("../../docs/analysing.md")]
+#[doc = include_str!("../../docs/inside.md")]
 #[doc = include_str!("../../docs/counters.md")]
 #[doc = include_str!("../../docs/arm.md")]
 struct Manual;

@@ -15,17 +15,17 @@ pub struct Options {
     /// How often each contender runs
     #[arg(long, default_value_t = 10)]
     rounds: u32,
-    /// Run only this part. `causes` runs only when it is named, since it builds candle and downloads a model
-    #[arg(long, value_parser = ["recording", "reading", "diff", "counters", "flight", "ring-file", "causes"])]
+    /// Run only this part. `causes` and `functions` run only when they are named, since they build candle and download a model
+    #[arg(long, value_parser = ["recording", "reading", "diff", "counters", "flight", "ring-file", "samples", "causes", "functions"])]
     only: Option<String>,
-    /// For `causes`: a folder with SmolLM2-135M-Instruct, instead of downloading it
+    /// For those two: a folder with SmolLM2-135M-Instruct, instead of downloading it
     #[arg(long)]
     model: Option<PathBuf>,
 }
 
 pub fn run(shell: &Shell, options: &Options) -> Result<()> {
-    if options.only.as_deref() == Some("causes") {
-        return run_causes(shell, options);
+    if let Some(part @ ("causes" | "functions")) = options.only.as_deref() {
+        return run_on_demo(shell, part, options);
     }
     let contender = options.tensorflow.then(|| build_tensorflow_contender(shell)).transpose()?;
     let contender = contender.iter().flat_map(|program| ["--tensorflow".as_ref(), program.as_os_str()]);
@@ -41,11 +41,15 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn run_causes(shell: &Shell, options: &Options) -> Result<()> {
+fn run_on_demo(shell: &Shell, part: &str, options: &Options) -> Result<()> {
     let (rounds, command) = (options.rounds.to_string(), install::command(shell)?);
     let model = options.model.as_ref().map(std::path::absolute).transpose()?;
     let model = model.iter().flat_map(|folder| ["--model".as_ref(), folder.as_os_str()]);
     cmd!(shell, "cargo build --quiet --release --target-dir target -p tracewright-demo-llm").run()?;
+    if part == "functions" {
+        let server = "target/release/tracewright-demo-llm";
+        return Ok(cmd!(shell, "python3 crates/bench/python/functions.py {command} {server} {model...}").run()?);
+    }
     shell.remove_path("target/causes")?;
     cmd!(shell, "target/release/causes {rounds} --command {command} --keep target/causes {model...}").run()?;
     Ok(())

@@ -48,6 +48,7 @@ pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
         "--bin=read-arm",
         "--bin=write-profiles",
         "--bin=ring-program",
+        "--bin=sampled-program",
         "--examples",
     ];
     cmd!(shell, "cargo build --quiet --release --target-dir target {packages...} {programs...}").run()?;
@@ -57,6 +58,10 @@ pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
     cmd!(shell, "{built}/write-profiles {profiles}").run()?;
     for example in ["quickstart", "device_queue"] {
         cmd!(shell, "{built}/examples/{example} {profiles}/{example}").run()?;
+    }
+    for case in ["pool", "leak"] {
+        let program = cmd!(shell, "{built}/sampled-program {case}").env("TRACEWRIGHT_SAMPLE_HZ", "199");
+        program.env("TRACEWRIGHT_DIR", profiles.join(case)).run()?;
     }
     let [command, example, server] =
         ["tracewright", "examples/runtime", "examples/server"].map(|name| built.join(name));
@@ -90,6 +95,7 @@ fn build_armnn_program(shell: &Shell) -> Result<PathBuf> {
     cmd!(shell, "g++ -std=c++17 -Wall -Wextra -Werror tests/interop/armnn_program.cc -o {program} -larmnn")
         .run()
         .and_then(|()| cmd!(shell, "promtool --version").ignore_stdout().ignore_stderr().run())
-        .context("this needs Debian's g++, libarmnn-dev, libarmnn-cpuref-backend22 and prometheus")?;
+        .and_then(|()| cmd!(shell, "go version").ignore_stdout().run())
+        .context("this needs Debian's g++, golang-go, libarmnn-dev, libarmnn-cpuref-backend22 and prometheus")?;
     Ok(program)
 }

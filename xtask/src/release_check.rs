@@ -46,6 +46,8 @@ enum Part {
     Platforms,
     /// Fill the default memory budget with each kind of content
     Memory,
+    /// Take a million stack samples amid allocation, panics, new threads, forks and `dlopen`
+    Storm,
     /// Run the checks against other tools, with the BERT demo among the profiles
     Bert,
 }
@@ -61,6 +63,7 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
             Part::Portable => test_portable(shell),
             Part::Platforms => check_platforms(shell),
             Part::Memory => test_memory(shell),
+            Part::Storm => test_storm(shell),
             Part::Bert => interop::run(shell, &options.inputs, true),
         }
         .with_context(|| format!("the part {part:?} failed"))?;
@@ -148,8 +151,14 @@ fn check_platforms(shell: &Shell) -> Result<()> {
     let cargo = prefix.join("bin/cargo");
     cmd!(cross, "{cargo} check --quiet --locked --target {MACOS} -p tracewright -p tracewright-cli --all-features")
         .run()?;
+    cmd!(cross, "{cargo} check --quiet --locked --target {AARCH64} -p tracewright-stacks").run()?;
     cmd!(cross, "{cargo} test --quiet --locked --release --target {AARCH64} --no-fail-fast --tests -p tracewright-record -p tracewright-traceme").run()?;
     Ok(())
+}
+
+fn test_storm(shell: &Shell) -> Result<()> {
+    let test = cmd!(shell, "cargo test --quiet --release -p tracewright-tests --test stacks");
+    Ok(test.env("STORM_TEST_SAMPLES", "1000000").run()?)
 }
 
 fn test_memory(shell: &Shell) -> Result<()> {

@@ -7,7 +7,7 @@ use crate::measure::{Job, Measurements};
 use crate::statistics::{self, Ours};
 use crate::statistics_peers::{Metrics, PrometheusClient};
 use crate::workloads::Workload::{self, Arguments, Plain};
-use crate::{arm, bridge, flight, ours, peers, ring, ring_file, stalls, step};
+use crate::{allocator, arm, bridge, flight, ours, peers, ring, ring_file, stacks, stalls, step};
 
 pub struct Case {
     pub name: &'static str,
@@ -32,6 +32,7 @@ pub enum Part {
     Counters,
     Flight,
     RingFile,
+    Samples,
 }
 
 impl Case {
@@ -61,6 +62,10 @@ const fn flight(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<M
 
 const fn in_file(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<Measurements>) -> Case {
     Case { name, spans: millions * MILLION, runner: Runner::Rust(Part::RingFile, run) }
+}
+
+const fn samples(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<Measurements>) -> Case {
+    Case { name, spans: millions * MILLION, runner: Runner::Rust(Part::Samples, run) }
 }
 
 const fn tensorflow(name: &'static str, millions: u64, case: &'static str) -> Case {
@@ -143,4 +148,8 @@ pub const CASES: &[Case] = &[
     flight("flight, short threads", 200, flight::short_threads),
     in_file("ring file, plain", 24, ring_file::plain),
     in_file("ring file, arguments", 24, ring_file::arguments),
+    samples("stacks", 0, stacks::cost),
+    samples("allocator, small", 16, allocator::small),
+    samples("allocator, mixed", 16, allocator::mixed),
+    samples("allocator, large", 16, allocator::large),
 ];

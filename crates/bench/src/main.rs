@@ -3,6 +3,7 @@
 //! Each case runs in a fresh process, so that a first capture really is one. A
 //! round runs every case once, and the figures are means over the rounds.
 
+mod allocator;
 mod arm;
 mod bridge;
 mod cases;
@@ -14,6 +15,7 @@ mod peers;
 mod report;
 mod ring;
 mod ring_file;
+mod stacks;
 mod stalls;
 mod statistics;
 mod statistics_peers;

@@ -4,6 +4,8 @@
 //! cargo run --release -p tracewright-demo-llm -- --port 8080
 //! curl -N localhost:8080/generate --json '{"prompt": "Why is the sky blue?", "max_tokens": 40}'
 //! ```
+//!
+//! With `TRACEWRIGHT_SAMPLE_HZ=199`, its snapshots also name functions.
 
 mod engine;
 mod faults;
@@ -12,6 +14,7 @@ mod model;
 mod recording;
 mod routes;
 
+use std::alloc::System;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,11 +23,14 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Parser;
 use tokio::net::TcpListener;
-use tracewright::TracingBridge;
+use tracewright::{CountingAllocator, TracingBridge};
 
 use crate::faults::Faults;
 use crate::recording::Recording;
 use crate::routes::Server;
+
+#[global_allocator]
+static HEAP: CountingAllocator<System> = CountingAllocator::new(System);
 
 #[derive(Parser)]
 #[command(about)]

@@ -37,7 +37,8 @@ static CLAIMING: Lock<usize> = Lock::reset_in_child(Rank::Heap, 0, |_| {
 
 thread_local! {
     static OWN: Cell<Option<&'static Account>> = const { Cell::new(None) };
-    static WAS_REFUSED: Cell<bool> = const { Cell::new(false) };
+    /// Once there was no account for the thread, what it has allocated since.
+    static WITHOUT_ACCOUNT: Cell<Option<u64>> = const { Cell::new(None) };
 }
 
 impl Account {
@@ -62,34 +63,37 @@ pub fn is_counting() -> bool {
 
 /// Counts an allocation and returns `true`, unless it is one for the slow path.
 #[inline(always)]
-pub(crate) fn count_quietly(size: usize) -> bool {
+pub(crate) fn count_quickly(size: usize) -> bool {
     let Some(account) = OWN.get() else { return false };
     let allocated = account.allocated.load(Relaxed).wrapping_add(size as u64);
-    let is_quiet = allocated < account.due.load(Relaxed);
-    if is_quiet {
+    let is_quick = allocated < account.due.load(Relaxed);
+    if is_quick {
         account.allocated.store(allocated, Relaxed);
     }
-    is_quiet
+    is_quick
 }
 
+/// Counts a release and returns `true`, unless the thread has no account.
 #[inline(always)]
+pub(crate) fn count_release_quickly(size: usize) -> bool {
+    let add =
+        |account: &Account| account.released.store(account.released.load(Relaxed).wrapping_add(size as u64), Release);
+    OWN.get().map(add).is_some()
+}
+
+#[inline]
 pub(crate) fn count_release(size: usize) {
-    #[cold]
-    fn without_account(size: usize) {
-        own_or_new();
-        SHARED.released.fetch_add(size as u64, Relaxed);
-    }
-    match OWN.get() {
-        Some(account) => account.released.store(account.released.load(Relaxed).wrapping_add(size as u64), Release),
-        None => without_account(size),
+    if !count_release_quickly(size) {
+        own_or_new().unwrap_or(&SHARED).released.fetch_add(size as u64, Release);
     }
 }
 
-/// Counts an allocation on the slow path. Returns what the thread had allocated before it, unless it has no account.
+/// Counts an allocation on the slow path. Returns what the thread had allocated before it, unless that is not
+/// known yet.
 pub(crate) fn count(size: usize) -> Option<u64> {
     let own = own_or_new();
     let before = own.unwrap_or(&SHARED).allocated.fetch_add(size as u64, Relaxed);
-    own.map(|_| before)
+    own.map(|_| before).or_else(|| WITHOUT_ACCOUNT.replace(WITHOUT_ACCOUNT.get().map(|bytes| bytes + size as u64)))
 }
 
 /// Has this thread's allocations take the slow path again once they add up to `total`.
@@ -103,7 +107,7 @@ pub(crate) fn make_all_due() {
 }
 
 fn own_or_new() -> Option<&'static Account> {
-    if OWN.get().is_none() && !WAS_REFUSED.get() {
+    if OWN.get().is_none() && WITHOUT_ACCOUNT.get().is_none() {
         let mut next = CLAIMING.lock()?;
         let in_use = ACCOUNTS_IN_USE.load(Relaxed);
         let asked = if in_use < MAX_ACCOUNTS { in_use.min(OWNERS_TO_ASK_ABOUT) } else { MAX_ACCOUNTS };
@@ -118,7 +122,7 @@ fn own_or_new() -> Option<&'static Account> {
             account.due.store(0, Relaxed);
         }
         OWN.set(account);
-        WAS_REFUSED.set(account.is_none());
+        WITHOUT_ACCOUNT.set(account.is_none().then_some(0));
     }
     OWN.get()
 }

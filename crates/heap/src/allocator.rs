@@ -3,7 +3,6 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout};
-use std::ptr::NonNull;
 
 use crate::{account, marks, sampling, table};
 
@@ -24,6 +23,21 @@ impl<A> CountingAllocator<A> {
     }
 }
 
+impl<A: GlobalAlloc> CountingAllocator<A> {
+    /// # Safety
+    ///
+    /// As for `dealloc`.
+    #[cold]
+    #[inline(never)]
+    unsafe fn release_slowly(&self, pointer: *mut u8, layout: Layout) {
+        // This comes first, since another thread may be given the address as soon as it is free.
+        table::release(pointer.addr());
+        account::count_release(layout.size());
+        // SAFETY: the caller's promises are those that `inner` needs.
+        unsafe { self.inner.dealloc(pointer, layout) }
+    }
+}
+
 // SAFETY: every call goes to `inner` as it came, and its result is returned as it is. The counting never touches the
 // memory and does not unwind. It may allocate, and is then refused its own lock instead of going round again.
 unsafe impl<A: GlobalAlloc> GlobalAlloc for CountingAllocator<A> {
@@ -41,19 +55,19 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for CountingAllocator<A> {
 
     #[inline]
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // This comes first, since another thread may be given the address as soon as it is free.
-        if marks::may_have(pointer.addr()) {
-            table::release(pointer.addr());
+        // Both ways end in a call, so the quick one has no registers to save.
+        if marks::may_have(pointer.addr()) || !account::count_release_quickly(layout.size()) {
+            // SAFETY: the same.
+            return unsafe { self.release_slowly(pointer, layout) };
         }
-        account::count_release(layout.size());
         // SAFETY: the same.
-        unsafe { self.inner.dealloc(pointer, layout) };
+        unsafe { self.inner.dealloc(pointer, layout) }
     }
 
     /// It counts as a release and an allocation, so a buffer belongs to the span that last resized it.
     #[inline]
     unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
-        let released = marks::may_have(pointer.addr()).then(|| table::release(pointer.addr())).flatten();
+        let released = if marks::may_have(pointer.addr()) { table::release(pointer.addr()) } else { None };
         // SAFETY: the same.
         let moved = unsafe { self.inner.realloc(pointer, layout, new_size) };
         if moved.is_null() {
@@ -69,8 +83,5 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for CountingAllocator<A> {
 /// allocate, and which therefore have to run first.
 #[inline(always)]
 fn counted(pointer: *mut u8, size: usize) -> *mut u8 {
-    if NonNull::new(pointer).is_some() && !account::count_quietly(size) {
-        sampling::count_and_sample(pointer.addr(), size);
-    }
-    pointer
+    if pointer.is_null() || account::count_quickly(size) { pointer } else { sampling::count_and_sample(pointer, size) }
 }

@@ -12,7 +12,7 @@ static COUNTS: [AtomicU8; 1 << BITS] = [const { AtomicU8::new(0) }; 1 << BITS];
 
 #[inline(always)]
 fn near(address: usize) -> &'static AtomicU8 {
-    &COUNTS[(address >> 4 ^ address >> (4 + BITS)) % COUNTS.len()]
+    &COUNTS[(address >> 4) % COUNTS.len()]
 }
 
 fn scattered(address: usize) -> &'static AtomicU8 {
@@ -25,9 +25,9 @@ pub(crate) fn may_have(address: usize) -> bool {
     near(address).load(Relaxed) != 0
 }
 
-/// A second opinion, after [`may_have`].
+/// The same with both counts, which is seldom wrong.
 pub(crate) fn likely_has(address: usize) -> bool {
-    scattered(address).load(Relaxed) != 0
+    may_have(address) && scattered(address).load(Relaxed) != 0
 }
 
 /// Only the holder of the table's lock calls this, and [`remove`].

@@ -78,9 +78,15 @@ pub(crate) fn stop() {
     ERA.store(0, Relaxed);
 }
 
+/// Returns `pointer`, so that the hot path need not keep it.
 #[cold]
 #[inline(never)]
-pub(crate) fn count_and_sample(address: usize, size: usize) {
+pub(crate) fn count_and_sample(pointer: *mut u8, size: usize) -> *mut u8 {
+    take_slow_path(pointer.addr(), size);
+    pointer
+}
+
+fn take_slow_path(address: usize, size: usize) {
     let Some(before) = account::count(size) else { return };
     let (era, after) = (ERA.load(Relaxed), before + size as u64);
     if era == 0 || is_own_thread() {

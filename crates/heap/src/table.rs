@@ -105,6 +105,10 @@ pub(crate) fn unsubscribe(start: u64) {
 
 /// Charges a new sample to the spans that are open now.
 pub(crate) fn add(address: usize, bytes: u64, thread: u32) {
+    // Asking for the open spans takes locks whose holders may be waiting for the table.
+    if Rank::Heap.is_reached() {
+        return;
+    }
     let charge = |spans: &[OpenSpan], is_inferred: bool| {
         with(|table| {
             let allocation = Allocation { time: sampling_stamp(), thread, bytes, is_held: false };

@@ -30,6 +30,11 @@ pub enum Rank {
 
 impl Rank {
     pub(crate) const ALL: [Self; 5] = [Self::Setup, Self::Source, Self::Hub, Self::Pool, Self::Heap];
+
+    /// Whether the calling thread would be refused a lock of this rank.
+    pub fn is_reached(self) -> bool {
+        HIGHEST_HELD.get() >= Some(self)
+    }
 }
 
 thread_local! {

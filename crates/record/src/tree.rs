@@ -1,8 +1,9 @@
 //! Paths of names that share their beginnings, such as call stacks and the nesting of spans.
 
-use std::collections::HashMap;
 use std::iter;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 /// Numbers each distinct path. A node's number is above its parent's, and [`ROOT`](Self::ROOT) is the empty path.
 #[derive(Clone, Debug, Default)]

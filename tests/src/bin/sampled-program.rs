@@ -85,7 +85,7 @@ fn main() -> Result<()> {
         }
         "leak" => {
             spike(1024);
-            leak(200, || ());
+            leak(400, || ());
             let _span = trace_me!("load");
             on_pool(|| mem::forget(black_box(Vec::<u8>::with_capacity(20 * MIB))));
         }
@@ -95,12 +95,22 @@ fn main() -> Result<()> {
                 let _span = trace_me!("load");
                 on_pool(|| mem::forget(black_box(Vec::<u8>::with_capacity(20 * MIB))));
             }
-            leak(200, || drop(trace_me!("noise")));
+            leak(400, || drop(trace_me!("noise")));
             (0..300_000).for_each(|_| drop(trace_me!("noise")));
             let _span = trace_me!("last");
             rebuild_cache();
             mem::forget(black_box(Vec::<u8>::with_capacity(100 * MIB)));
             signal_hook::low_level::raise(libc::SIGKILL)?;
+        }
+        #[cfg(target_os = "linux")]
+        "own-handler" => {
+            let (reader, writer) = std::os::unix::net::UnixStream::pair()?;
+            signal_hook::low_level::pipe::register(libc::SIGURG, writer)?;
+            let session = tracewright::Session::builder().sample_hz(199).start()?;
+            rebuild_cache();
+            signal_hook::low_level::raise(libc::SIGURG)?;
+            let samples = tracewright::xplane::internal::stacks(session.stop()?.space()).context("no stacks")?.samples;
+            println!("signals: {}, sampled: {}", std::io::Read::read(&mut &reader, &mut [0; 99])?, !samples.is_empty());
         }
         case => bail!("there is no case named {case}"),
     }

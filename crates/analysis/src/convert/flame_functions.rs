@@ -1,6 +1,7 @@
 //! The functions that a flame graph draws above each span.
 
 use std::collections::BTreeMap;
+use std::iter;
 
 use foldhash::HashMap;
 use tracewright_record::internal::Tree;
@@ -47,17 +48,27 @@ impl Functions {
     }
 
     /// The stacks of a span's own samples, or with `None` of those in no span, each with its width. Where a pool has used
-    /// more CPU time than `room_ps`, they are narrowed to fit. The frames that start every thread are left out.
-    pub(super) fn above(&self, path: Option<&SpanPath>, room_ps: u128) -> Vec<(Vec<&str>, u128)> {
+    /// more CPU time than `room_ps`, they are narrowed to fit. The frames that start every thread are left out, and
+    /// so are those narrower than `least_ps`.
+    pub(super) fn above(&self, path: Option<&SpanPath>, room_ps: u128, least_ps: u128) -> Vec<(Vec<&str>, u128)> {
         let Some(times) = self.by_path.get(&path.map(names).unwrap_or_default()) else { return Vec::new() };
         let scale = (room_ps as f64 / times.values().sum::<u128>().max(1) as f64).min(1.0);
+        let outwards = |stack: u32| iter::once(stack).chain(self.frames.upwards(stack).map(|node| node.parent));
+        let (mut totals, mut wide) = (HashMap::<(bool, u32), u128>::default(), Times::new());
+        for (&(is_inferred, stack), &picos) in times {
+            outwards(stack).for_each(|frame| *totals.entry((is_inferred, frame)).or_default() += picos);
+        }
+        for (&(is_inferred, stack), &picos) in times {
+            let is_wide = |frame: &u32| totals[&(is_inferred, *frame)] as f64 * scale >= least_ps as f64;
+            *wide.entry((is_inferred, outwards(stack).find(is_wide).unwrap_or(Tree::ROOT))).or_default() += picos;
+        }
         let stack = |(&(is_inferred, stack), &picos): (&(bool, u32), &u128)| {
             let frames = self.frames.spelled(stack);
             let first = frames.iter().position(|name| is_programs_function(name)).unwrap_or(0);
             let frames = is_inferred.then_some(INFERRED).into_iter().chain(frames.into_iter().skip(first));
             (frames.collect(), (picos as f64 * scale) as u128)
         };
-        times.iter().map(stack).collect()
+        wide.iter().map(stack).collect()
     }
 }
 

@@ -49,7 +49,10 @@ pub fn flamegraph<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl 
         stacks.add_plane(&format!("{prefix}{}", plane.name), plane, functions);
     }
     for (prefix, functions) in &functions {
-        stacks.add_functions(&[(frame(&format!("{prefix}CPU time in no span")), 0)], functions.above(None, u128::MAX));
+        stacks.add_functions(
+            &[(frame(&format!("{prefix}CPU time in no span")), 0)],
+            functions.above(None, u128::MAX, stacks.least_ps),
+        );
     }
     if stacks.lines.is_empty() {
         return Err(io::Error::new(
@@ -101,8 +104,9 @@ impl Stacks {
                 self.is_cut |= depth == MAX_DEPTH;
                 open.extend((depth < MAX_DEPTH).then(|| (frame(row.path.name()), 0)));
             }
-            let above =
-                functions.filter(|_| open.len() == depth + 2).map(|all| all.above(Some(&row.path), row.self_ps));
+            let above = functions
+                .filter(|_| open.len() == depth + 2)
+                .map(|all| all.above(Some(&row.path), row.self_ps, self.least_ps));
             let in_functions_ps = above.map_or(0, |above| self.add_functions(&open, above));
             if let Some((_, own_ps)) = open.last_mut() {
                 *own_ps += row.self_ps.saturating_sub(in_functions_ps);

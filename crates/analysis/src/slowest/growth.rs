@@ -26,6 +26,8 @@ struct Kind<'s, T> {
     all: &'s [T],
     charges: &'s [Option<Charge>],
     time: fn(&T) -> u64,
+    /// A ring's samples may not reach as far back as its spans, and steps from before this time are no peers.
+    first: Option<&'s T>,
 }
 
 impl<T> Kind<'_, T> {
@@ -53,8 +55,7 @@ impl<T> Kind<'_, T> {
         let of_step = |step| self.of_step(step).flat_map(|(sample, charge)| amounts(sample, charge));
         let mut sums = HashMap::<K, (f64, f64)>::default();
         of_step(slow).for_each(|(key, amount)| sums.entry(key).or_default().0 += amount as f64);
-        // A ring's samples may not reach as far back as its spans.
-        let first = self.all.first().map_or(0, self.time) as i64;
+        let first = self.first.map_or(0, self.time) as i64;
         let peers: Vec<_> = peers.iter().filter(|peer| peer.step.end_ns() > first).collect();
         for peer in &peers {
             for (key, amount) in of_step(peer) {
@@ -83,7 +84,7 @@ pub(super) fn functions(
     excess_ps: u64,
 ) -> Vec<FunctionExcess> {
     let Some(Stacks { frames, samples: all, .. }) = &samples.stacks else { return Vec::new() };
-    let kind = Kind { all, charges: samples.stack_charges(), time: |sample| sample.time };
+    let kind = Kind { all, charges: samples.stack_charges(), time: |sample| sample.time, first: all.first() };
     let is_programs = |name: u32| is_programs_function(&frames.names()[name as usize]);
     // The key `None` has the time of all samples.
     let sums = kind.compare(slow, peers, |sample: &StackSample, _| {
@@ -133,7 +134,9 @@ pub(super) fn functions(
 
 pub(super) fn allocations(samples: &Samples, slow: &Examined<'_>, peers: &[Examined<'_>]) -> Vec<AllocationExcess> {
     let Some(heap) = &samples.heap else { return Vec::new() };
-    let kind = Kind { all: &heap.allocations, charges: samples.heap_charges(), time: |allocation| allocation.time };
+    let first = heap.allocations.iter().find(|allocation| !allocation.is_held);
+    let kind =
+        Kind { first, all: &heap.allocations, charges: samples.heap_charges(), time: |allocation| allocation.time };
     let sums = kind.compare(slow, peers, |allocation, charge| {
         Vec::from_iter((!allocation.is_held).then_some((charge.path, allocation.bytes)))
     });

@@ -126,13 +126,20 @@ impl MemorySummary {
         if rows.is_empty() {
             return page.line(text::PLAIN, "No sampled allocation belongs to these spans.");
         }
-        let mut table = Table::new([("count", 3), ("allocated", 1), ("live", 0), ("inferred", 2)], label);
+        let mut table =
+            Table::new([("count", 5), ("allocated", 1), ("inferred", 4), ("live", 0), ("inferred", 2)], label);
         let (is_shown, hidden) = arrange::choose(&rows, sort, max_rows);
         let most = rows.iter().filter_map(|row| row.live_bytes).max().filter(|&most| most > 0);
         for (row, _) in rows.iter().zip(is_shown).filter(|&(_, is_shown)| is_shown) {
-            let [allocated, live, inferred] =
-                [row.allocated_bytes, row.live_bytes, row.inferred_bytes].map(Option::unwrap_or_default);
-            let cells = [row.count.to_string(), bytes(allocated), bytes(live), share_or_nothing(inferred, allocated)];
+            let [live, allocated] = row.own_bytes();
+            let inferred = |part: Option<u64>, whole| share_or_nothing(part.unwrap_or(0), whole);
+            let cells = [
+                row.count.to_string(),
+                bytes(allocated),
+                inferred(row.inferred_allocated_bytes, allocated),
+                bytes(live),
+                inferred(row.inferred_live_bytes, live),
+            ];
             table.row(
                 if row.live_bytes == most { text::WARNING } else { text::PLAIN },
                 cells,

@@ -127,7 +127,10 @@ pub struct Row {
     pub live_bytes: Option<u64>,
     /// The part of its allocated bytes that is from threads without spans, and is inferred to be for its calls.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
-    pub inferred_bytes: Option<u64>,
+    pub inferred_allocated_bytes: Option<u64>,
+    /// The same for its live bytes.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub inferred_live_bytes: Option<u64>,
     /// Live and allocated.
     #[cfg_attr(feature = "serde", serde(skip))]
     bytes_with_children: [u64; 2],

@@ -11,19 +11,22 @@ use crate::sampled::Samples;
 pub(super) struct Bytes {
     pub(super) allocated: u64,
     pub(super) live: u64,
-    /// The part of `allocated` that is other threads'.
-    pub(super) inferred: u64,
+    /// The parts of those two that are other threads'.
+    pub(super) inferred_allocated: u64,
+    pub(super) inferred_live: u64,
 }
 
 impl Bytes {
     pub(super) fn new(allocated: u64, live: u64, is_inferred: bool) -> Self {
-        Self { allocated, live, inferred: if is_inferred { allocated } else { 0 } }
+        let (inferred_allocated, inferred_live) = if is_inferred { (allocated, live) } else { (0, 0) };
+        Self { allocated, live, inferred_allocated, inferred_live }
     }
 
     pub(super) fn add(&mut self, other: Self) {
         self.allocated = self.allocated.saturating_add(other.allocated);
         self.live = self.live.saturating_add(other.live);
-        self.inferred = self.inferred.saturating_add(other.inferred);
+        self.inferred_allocated = self.inferred_allocated.saturating_add(other.inferred_allocated);
+        self.inferred_live = self.inferred_live.saturating_add(other.inferred_live);
     }
 }
 

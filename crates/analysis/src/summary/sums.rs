@@ -90,7 +90,8 @@ impl Sums {
             warmup: Warmup::new(self.warmup_count, self.warmup_ps).filter(|_| options.show_warmup),
             allocated_bytes: options.memory.then_some(self.bytes.allocated),
             live_bytes: options.memory.then_some(self.bytes.live),
-            inferred_bytes: options.memory.then_some(self.bytes.inferred),
+            inferred_allocated_bytes: options.memory.then_some(self.bytes.inferred_allocated),
+            inferred_live_bytes: options.memory.then_some(self.bytes.inferred_live),
             bytes_with_children: [0; 2],
             is_context: false,
         }

@@ -1,18 +1,34 @@
 //! What one mapped file says of its code: how to unwind it, and what its functions are called.
 //!
-//! The tables are read and not mapped, since a file that is overwritten under a mapping ends the process.
+//! The tables are read and not mapped, since a file that is overwritten under a mapping ends the process. They
+//! bypass the allocator, so that they do not count as the program's heap.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use framehop::{ExplicitModuleSectionInfo, Module};
 use gimli::{BaseAddresses, EhFrame, EhFrameHdr, NativeEndian, UnwindSection};
 use object::read::elf::{ElfFile64, ProgramHeader, Sym};
 use object::{Endianness, Object, ObjectSection, ReadCache, ReadRef, elf};
+use tracewright_process::internal::Pages;
 
 use super::maps::Mapping;
 
-pub(super) type Table = Arc<[u8]>;
+/// Under a limit on address space, a table must leave the host this much.
+const HEADROOM_BYTES: usize = 32 << 20;
+
+/// One section of a file.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Table(Option<Arc<Pages<u8>>>);
+
+impl Deref for Table {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        self.0.as_deref().map_or(&[], |pages| pages)
+    }
+}
 
 /// The addresses here are the file's own. Adding `bias` gives those in the process.
 #[derive(Debug)]
@@ -23,7 +39,7 @@ pub(super) struct Image {
     frames: Option<(u64, Table)>,
     /// In order of address.
     symbols: Vec<Symbol>,
-    symbol_names: Table,
+    symbol_names: Option<Table>,
     /// Whether it has only the symbols that it exports.
     pub(super) is_stripped: bool,
 }
@@ -38,13 +54,21 @@ impl Image {
     /// `None` if the mapping is not of an ELF file that can be read.
     pub(super) fn of(mapping: &Mapping) -> Option<Self> {
         if mapping.is_vdso() {
-            Self::parse(vdso(mapping), mapping)
-        } else {
-            Self::parse(&ReadCache::new(mapping.open()?), mapping)
+            let code = vdso(mapping);
+            let copy =
+                |to: &mut [u8], at| code.read_bytes_at(at, to.len() as u64).ok().map(|from| to.copy_from_slice(from));
+            return Self::parse(code, copy, mapping);
         }
+        let file = mapping.open()?;
+        Self::parse(&ReadCache::new(&file), |to, at| file.read_exact_at(to, at).ok(), mapping)
     }
 
-    fn parse<'d>(data: impl ReadRef<'d>, mapping: &Mapping) -> Option<Self> {
+    /// `read` fills a buffer from an offset in `data`.
+    fn parse<'d>(
+        data: impl ReadRef<'d>,
+        read: impl Fn(&mut [u8], u64) -> Option<()>,
+        mapping: &Mapping,
+    ) -> Option<Self> {
         let file = ElfFile64::<Endianness, _>::parse(data).ok()?;
         let endian = file.endian();
         let mapped = mapping.file_offset..mapping.file_offset + (mapping.addresses.end - mapping.addresses.start);
@@ -65,15 +89,19 @@ impl Image {
             })
             .collect();
         symbols.sort_unstable_by_key(|symbol| symbol.addresses.start);
-        let names = file.section_by_index(table.string_section()).and_then(|section| section.data());
+        let load = |range: Option<(u64, u64)>| {
+            let (offset, len) = range?;
+            let mut pages = Pages::new(len.try_into().ok()?, HEADROOM_BYTES)?;
+            read(&mut pages, offset).map(|()| Table(Some(Arc::new(pages))))
+        };
         let section =
-            |name| file.section_by_name(name).and_then(|found| Some((found.address(), copied(found.data().ok()?)?)));
+            |name| file.section_by_name(name).and_then(|found| Some((found.address(), load(found.file_range())?)));
         Some(Self {
             bias: mapping.addresses.start.wrapping_sub(first_address),
             index: section(".eh_frame_hdr"),
             frames: section(".eh_frame"),
             symbols,
-            symbol_names: names.ok().and_then(copied).unwrap_or_default(),
+            symbol_names: load(file.section_by_index(table.string_section()).ok().and_then(|found| found.file_range())),
             is_stripped,
         })
     }
@@ -82,7 +110,7 @@ impl Image {
         let addresses = |section: &Option<(u64, Table)>| {
             section.as_ref().map(|(address, data)| *address..address.saturating_add(data.len() as u64))
         };
-        let data = |section: &Option<(u64, Table)>| section.as_ref().map(|(_, data)| Arc::clone(data));
+        let data = |section: &Option<(u64, Table)>| section.as_ref().map(|(_, data)| data.clone());
         let sections = ExplicitModuleSectionInfo {
             eh_frame_hdr_svma: addresses(&self.index),
             eh_frame_hdr: data(&self.index),
@@ -99,8 +127,9 @@ impl Image {
         let start = before.last().filter(|symbol| symbol.addresses.contains(&address))?.addresses.start;
         // Of several names for one function, such as `__libc_read` and `read`, the shortest is the one that people know.
         let aliases = before.iter().rev().take_while(|symbol| symbol.addresses.start == start);
-        let names =
-            aliases.filter_map(|symbol| self.symbol_names.get(symbol.name as usize..)?.split(|&byte| byte == 0).next());
+        let names = aliases.filter_map(|symbol| {
+            self.symbol_names.as_ref()?.get(symbol.name as usize..)?.split(|&byte| byte == 0).next()
+        });
         let name = names.filter(|name| !name.is_empty()).min_by_key(|name| (name.len(), *name))?;
         Some(demangled(&String::from_utf8_lossy(name)))
     }
@@ -114,11 +143,6 @@ impl Image {
         let entry = index.table()?.fde_for_address(&frames, &bases, address, EhFrame::cie_from_offset).ok()?;
         Some(entry.initial_address())
     }
-}
-
-/// `None` if there is no memory for it, which costs names and not the process.
-fn copied(data: &[u8]) -> Option<Table> {
-    Vec::<u8>::new().try_reserve_exact(data.len()).ok().map(|()| data.into())
 }
 
 /// The kernel's own small library, which is a whole ELF file in memory.

@@ -21,7 +21,7 @@ use std::{io, mem, process};
 
 use tracewright_process::internal::{Background, Lock, Rank, StopRequest};
 use tracewright_record::internal::StackSample;
-use tracewright_traceme::internal::{Arena, Clock, Records, cpu_time, mute_thread};
+use tracewright_traceme::internal::{Arena, Clock, ClockFacts, Records, cpu_time, mute_thread};
 
 use self::subscriber::Subscriber;
 use self::timers::Timers;
@@ -73,6 +73,8 @@ impl StackSampling {
     ///
     /// If the system gives no thread or memory, or the program has taken over the sampler's signal.
     pub fn start(hz: u32, history_bytes: usize, file: Option<Arc<Arena>>) -> io::Result<Self> {
+        // This chooses the clock that samples are stamped with, in case no recording has started yet.
+        ClockFacts::read();
         let sampler = Sampler::running()?;
         let mut state = locked(&sampler.state);
         state.last_subscriber += 1;

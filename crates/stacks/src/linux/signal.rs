@@ -46,7 +46,10 @@ pub(super) fn install() -> io::Result<()> {
     action.sa_sigaction = handle as Handler as usize;
     // Rust's stacks for signals have little room beside the registers of a large CPU. A runtime whose own stacks are
     // tiny, such as Go's, asks for them already.
-    action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | earlier.sa_flags & libc::SA_ONSTACK;
+    action.sa_flags = libc::SA_SIGINFO | earlier.sa_flags & libc::SA_ONSTACK;
+    // A program with a handler of its own may count on the signal to interrupt a call.
+    action.sa_flags |=
+        if is_function(earlier.sa_sigaction) { earlier.sa_flags & libc::SA_RESTART } else { libc::SA_RESTART };
     // SAFETY: the pointers are to a live action, whose handler keeps to what a handler may do.
     let result = unsafe {
         libc::sigfillset(&mut action.sa_mask);

@@ -77,7 +77,7 @@ pub(super) fn fill(taken: &Taken) {
     let (head, rest) = words.split_at(HEAD_WORDS);
     let &Taken { stamp, thread, periods, waits, registers } = taken;
     let Registers { instruction, stack, frame, link } = registers;
-    let len = stack::copy(registers, rest) as u64;
+    let len = stack::copy(thread, registers, rest) as u64;
     let values: [u64; HEAD_WORDS] = [stamp, thread.into(), periods, waits, instruction, stack, frame, link, len];
     head.iter().zip(values).for_each(|(word, value)| word.store(value, Relaxed));
     state.store(FULL, Release);

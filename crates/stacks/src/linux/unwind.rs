@@ -1,12 +1,12 @@
 //! Turns a copy of a stack into the names of its functions. A file is read when a sample first leads into it.
 
-use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use framehop::{CacheNative, FrameAddress, MayAllocateDuringUnwind, Unwinder as _, UnwinderNative};
 use tracewright_record::internal::{CUT_STACK, MAX_STACK_DEPTH, OFFSET_MARK};
 
@@ -24,8 +24,8 @@ const PAUSE_AFTER_VAIN_READING: Duration = Duration::from_millis(500);
 pub(super) struct Unwinder {
     tables: UnwinderNative<Table, MayAllocateDuringUnwind>,
     cache: CacheNative<MayAllocateDuringUnwind>,
-    /// By first address. One that has been unloaded stays until another takes its place, for the samples that wait.
-    modules: BTreeMap<u64, Module>,
+    /// In order of address. One that has been unloaded stays until another takes its place, for the samples that wait.
+    modules: Vec<Module>,
     round: u64,
     round_of_last_reading: u64,
     last_vain_reading: Option<Instant>,
@@ -107,7 +107,7 @@ impl Unwinder {
             if is_program && image.as_ref().is_some_and(|image| image.is_stripped) {
                 self.stripped_program = mapping.name().map(|name| stripped_hint(&name));
             }
-            Loaded { image, needs_confirming: !is_program && mapping.is_confirmed(), names: HashMap::new() }
+            Loaded { image, needs_confirming: !is_program && mapping.is_confirmed(), names: HashMap::default() }
         });
         // Code that is made at run time has no end of addresses, and only one name.
         let key = if image.is_some() { address } else { 0 };
@@ -118,21 +118,16 @@ impl Unwinder {
         self.round_of_last_reading = self.round;
         self.last_vain_reading = Some(Instant::now());
         for mapping in Mapping::all() {
-            let start = mapping.addresses.start;
-            if let Some(known) = self.modules.get_mut(&start).filter(|known| known.mapping.is_same_as(&mapping)) {
+            let first = self.modules.partition_point(|old| old.mapping.addresses.end <= mapping.addresses.start);
+            let end = self.modules.partition_point(|old| old.mapping.addresses.start < mapping.addresses.end);
+            if let Some(known) = self.modules.get_mut(first).filter(|known| known.mapping.is_same_as(&mapping)) {
                 known.mapping = mapping;
                 continue;
             }
-            while let Some((&old, _)) = self
-                .modules
-                .range(..mapping.addresses.end)
-                .next_back()
-                .filter(|(_, old)| old.mapping.addresses.end > start)
-            {
-                self.modules.remove(&old);
-                self.tables.remove_module(old);
-            }
-            self.modules.insert(start, Module { mapping, loaded: None, last_confirmed_round: self.round });
+            let new = Module { mapping, loaded: None, last_confirmed_round: self.round };
+            self.modules
+                .splice(first..end, [new])
+                .for_each(|old| self.tables.remove_module(old.mapping.addresses.start));
             self.last_vain_reading = None;
         }
     }
@@ -147,9 +142,9 @@ impl Module {
     }
 }
 
-fn module_at(modules: &mut BTreeMap<u64, Module>, address: u64) -> Option<&mut Module> {
-    let (_, module) = modules.range_mut(..=address).next_back()?;
-    module.mapping.addresses.contains(&address).then_some(module)
+fn module_at(modules: &mut [Module], address: u64) -> Option<&mut Module> {
+    let index = modules.partition_point(|module| module.mapping.addresses.end <= address);
+    modules.get_mut(index).filter(|module| module.mapping.addresses.contains(&address))
 }
 
 /// A function without a symbol goes by its module and the offset of its start.

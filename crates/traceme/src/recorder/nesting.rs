@@ -33,12 +33,15 @@ static IS_FOLLOWED: AtomicBool = AtomicBool::new(false);
 
 shared! {
     /// Only its holder locks another thread's stack, so none is locked by a second thread during a `fork`.
-    static THREADS: Lock<Vec<Arc<Mutex<Stack>>>> =
-        Lock::reset_in_child(Rank::Pool, Vec::new(), |threads| mem::forget(mem::take(threads)));
+    static THREADS: Lock<Vec<Arc<Mutex<Stack>>>> = Lock::reset_in_child(Rank::Pool, Vec::new(), |threads| {
+        mem::forget(mem::take(threads));
+        let _ = HAS_STACK.try_with(|has_stack| has_stack.set(false));
+    });
 }
 
 per_thread! {
-    /// It spares a thread without spans the setting up of its writer, which an allocator should not cause.
+    /// Whether the thread is in that list. It spares a thread without spans the setting up of its writer, which an
+    /// allocator should not cause.
     static HAS_STACK: Cell<bool> = Cell::new(false);
 }
 
@@ -80,10 +83,9 @@ impl Nesting {
 
     /// Call this when the thread's chunks have changed, before any of the old ones is retired.
     pub(super) fn follow(&mut self, outlets: &[Outlet]) {
-        if self.0.is_none() && is_followed() && !outlets.is_empty() {
-            let stack = Arc::default();
-            THREADS.lock().into_iter().for_each(|mut threads| threads.push(Arc::clone(&stack)));
-            self.0 = Some(stack);
+        if is_followed() && !outlets.is_empty() && HAS_STACK.try_with(Cell::get) == Ok(false) {
+            let stack = self.0.get_or_insert_default();
+            THREADS.lock().into_iter().for_each(|mut threads| threads.push(Arc::clone(stack)));
             let _ = HAS_STACK.try_with(|has_stack| has_stack.set(true));
         }
         let Some(mut stack) = self.0.as_deref().map(up_to_date) else { return };

@@ -3,12 +3,18 @@
 //! XProf draws the running total that each event carries. For its table it lists the allocations that are open at the
 //! peak. So each point of the track is a release of nothing, and at the peak each holder has one allocation.
 
-use tracewright_record::internal::{Heap, Holding};
+use std::cmp::Reverse;
 
+use tracewright_record::internal::{Heap, Holding, Tree};
+
+use super::MAX_NAME_CHARS;
 use crate::{LineBuilder, SpaceBuilder, Value};
 
 /// XProf keeps about this many points for its graph.
 const MAX_POINTS: usize = 1000;
+const MAX_HOLDERS: usize = 200;
+/// Of a deeper path, the table has the last names.
+const MAX_NAMES: usize = 16;
 const ALLOCATOR: &str = "heap";
 /// XProf's number for bytes without a type.
 const UINT8: i64 = 4;
@@ -29,15 +35,18 @@ pub(crate) fn add_memory_page(builder: &mut SpaceBuilder, heap: &Heap, shift: u6
     };
 
     add_points(&mut line, before);
-    let spans = |holding: &Holding| heap.paths.spelled(holding.holder.path).join(" > ");
-    let in_spans = heap.holdings.iter().filter(|holding| holding.peak_bytes > 0 && !spans(holding).is_empty());
-    let mut holders: Vec<_> = in_spans
-        .map(|holding| {
-            (spans(holding), if holding.holder.is_inferred { "inferred" } else { "span" }, holding.peak_bytes)
-        })
-        .collect();
+    let mut largest: Vec<_> =
+        heap.holdings.iter().filter(|holding| holding.peak_bytes > 0 && holding.holder.path != Tree::ROOT).collect();
+    largest.sort_by_key(|holding| Reverse(holding.peak_bytes));
+    let describe = |holding: &Holding| {
+        let names = heap.paths.spelled(holding.holder.path);
+        let last = names[names.len().saturating_sub(MAX_NAMES)..].iter().map(|name| format!("{name:.MAX_NAME_CHARS$}"));
+        let kind = if holding.holder.is_inferred { "inferred" } else { "span" };
+        (last.collect::<Vec<_>>().join(" > "), kind, holding.peak_bytes)
+    };
+    let mut holders: Vec<_> = largest.into_iter().take(MAX_HOLDERS).map(describe).collect();
     let rest = holders.iter().fold(peak_bytes, |rest, &(.., bytes)| rest.saturating_sub(bytes));
-    holders.push(("(outside spans, or from before the recording)".into(), "rest", rest));
+    holders.push(("(the rest)".into(), "rest", rest));
     for ((name, kind, bytes), address) in holders.into_iter().zip(1..) {
         let own = [
             ("requested_bytes", signed(bytes)),

@@ -16,6 +16,8 @@ pub use self::stacks::{add_stacks, stacks};
 use crate::role::Role;
 use crate::{Event, Line, LineBuilder, Space, Value};
 
+/// The samplers write no longer names. One that is longer is cut, since outputs repeat a name for each stack.
+const MAX_NAME_CHARS: usize = 512;
 /// The keys of a node's event, which has the node's name.
 const NODE: [&str; 2] = ["node", "parent"];
 
@@ -25,7 +27,7 @@ fn add_numbers<const N: usize>(line: &mut LineBuilder<'_>, name: &str, nanos: u6
 
 fn add_tree(line: &mut LineBuilder<'_>, tree: &Tree) {
     for (&node, number) in tree.nodes().iter().zip(1..) {
-        add_numbers(line, tree.name(node), 0, NODE, [number, node.parent.into()]);
+        add_numbers(line, &format!("{:.MAX_NAME_CHARS$}", tree.name(node)), 0, NODE, [number, node.parent.into()]);
     }
 }
 
@@ -64,7 +66,8 @@ impl TreeReader {
     fn take(&mut self, event: &Event<'_>, max_depth: usize) -> bool {
         let Some([number, parent]) = numbers(event, NODE) else { return false };
         if let Some((parent, depth)) = self.find(parent).filter(|&(_, depth)| depth < max_depth) {
-            self.known.insert(number, (self.tree.child(parent, event.name()), depth + 1));
+            let name = format!("{:.MAX_NAME_CHARS$}", event.name());
+            self.known.insert(number, (self.tree.child(parent, &name), depth + 1));
         }
         true
     }
