@@ -107,7 +107,7 @@ fn a_killed_process_leaves_named_samples_in_its_ring() {
 }
 
 #[test]
-fn a_stripped_program_gives_offsets_and_a_hint() {
+fn a_stripped_program_gives_offsets_and_a_hint_unless_its_debug_file_is_beside_it() {
     let _turn = turn();
     let folder = tempdir().unwrap();
     let stripped = folder.path().join("my server");
@@ -117,6 +117,13 @@ fn a_stripped_program_gives_offsets_and_a_hint() {
     let always_there = functions.iter().filter(|function| function.total_share > 0.9);
     assert!(always_there.filter(|function| function.name.starts_with("my server+0x")).count() > 3, "{functions:?}");
     assert!(inside.cut_share < 0.05 && space.warnings().concat().contains("my server is stripped"));
+
+    let objcopy = |arguments: &[&str]| Command::new("objcopy").args(arguments).current_dir(&folder).status().unwrap();
+    assert!(objcopy(&["--only-keep-debug", PROGRAM, "server.debug"]).success());
+    assert!(objcopy(&["--add-gnu-debuglink=server.debug", "my server"]).success());
+    let space = profile_of(&stripped, "slow-step", &[]);
+    assert!(total_share(&self::inside(&space, "lookup").1, "sampled_program::rebuild_cache") > 0.9);
+    assert!(!space.warnings().concat().contains("is stripped"));
 }
 
 #[test]

@@ -7,6 +7,7 @@ kernel, so each of perf's samples counts for its innermost function in user code
 import argparse
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -16,7 +17,7 @@ from collections import Counter
 from pathlib import Path
 
 HZ = 199
-REQUESTS = 8
+REQUESTS = 3
 UNNAMED = " (no symbol)"
 
 
@@ -28,7 +29,7 @@ def generate(address: str) -> None:
 
 
 def record(server_command: list[str], folder: Path) -> None:
-    """Every request is over the recorder's limit, so the last snapshot has them all."""
+    """Every request is over the recorder's limit, and they all fit in its ring, so the last snapshot has them all."""
     arguments = [*server_command, "--logdir", str(folder), "--slow", "500ms"]
     environment = {**os.environ, "TRACEWRIGHT_SAMPLE_HZ": str(HZ)}
     with subprocess.Popen(arguments, env=environment, stdout=subprocess.PIPE, text=True) as server:
@@ -50,6 +51,11 @@ def output(*arguments: str, given: str | None = None) -> str:
     return subprocess.run(arguments, input=given, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def plain(name: str) -> str:
+    """The C library has several names for a function, such as `open` and `__GI___libc_open`, and perf prefers another."""
+    return re.sub(r"^(__GI_)?_*(libc_)?|64$", "", name) if "::" not in name else name
+
+
 def shares_by_perf(folder: Path) -> Counter[str]:
     """Tracewright's own threads are left out, since it does not sample them."""
     script = output("perf", "script", "--no-demangle", "--fields=comm,ip,sym,dso", f"--input={folder}/perf.data")
@@ -62,7 +68,7 @@ def shares_by_perf(folder: Path) -> Counter[str]:
             names.append(Path(module.strip("()")).name + UNNAMED if symbol == "[unknown]" else symbol.split("@")[0])
     shares: Counter[str] = Counter()
     for name in output("c++filt", "--no-verbose", given="\n".join(names)).splitlines():
-        shares[name] += 1 / len(names)
+        shares[plain(name)] += 1 / len(names)
     return shares
 
 
@@ -79,7 +85,7 @@ def main() -> None:
     ours: Counter[str] = Counter()
     for function in summary["functions"]:
         module, is_unnamed, _ = function["name"].partition("+0x")
-        ours[module + UNNAMED if is_unnamed else module] += function["self_share"]
+        ours[module + UNNAMED if is_unnamed else plain(module)] += function["self_share"]
     largest = sorted(ours.keys() | theirs.keys(), key=lambda name: -max(ours[name], theirs[name]))[:10]
     print("| Tracewright | perf | function |\n|--:|--:|---|")
     for name in largest:

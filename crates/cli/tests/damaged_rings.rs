@@ -6,8 +6,8 @@
 mod stored_rings;
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex};
 use std::{fs, io};
 
 use proptest::prelude::*;
@@ -16,6 +16,7 @@ use proptest::test_runner::RngSeed;
 use stored_rings::stored_ring;
 use tracewright_analysis::Summary;
 use tracewright_analysis::internal::LastMoments;
+use tracewright_analysis::summary::SummaryOptions;
 use tracewright_ring_file::internal::{DeadRing, ReadError};
 use tracewright_session::internal::Recovered;
 
@@ -27,6 +28,8 @@ const SECTOR: usize = 512;
 
 struct PeakCounter;
 
+/// The tests measure one heap, so their cases take turns.
+static TURN: Mutex<()> = Mutex::new(());
 static HELD: AtomicUsize = AtomicUsize::new(0);
 static PEAK: AtomicUsize = AtomicUsize::new(0);
 
@@ -56,6 +59,13 @@ static RINGS: LazyLock<[(Vec<u8>, u64); 2]> = LazyLock::new(|| {
     })
 });
 
+/// The ring with samples, which is nearly empty, and the places of its words that are in use after the header.
+static SAMPLED: LazyLock<(Vec<u8>, Vec<usize>)> = LazyLock::new(|| {
+    let ring = stored_ring("sampled");
+    let used = (4096..ring.len()).step_by(8).filter(|&at| ring[at..at + 8] != [0; 8]).collect();
+    (ring, used)
+});
+
 /// The number of events, and whether the profile says that it is partial.
 fn recover(bytes: &[u8]) -> Result<(u64, bool), ReadError> {
     let file = tempfile::NamedTempFile::new()?;
@@ -64,6 +74,11 @@ fn recover(bytes: &[u8]) -> Result<(u64, bool), ReadError> {
     let space = recovered.profile.space();
     space.write_to(io::sink())?;
     assert!(LastMoments::of(space).to_string().starts_with("at the end\n"));
+    let mut options = SummaryOptions::default();
+    (options.inside, options.memory) = (Some("lookup".into()), true);
+    assert!(
+        Summary::with_options(space, &options).map_or(true, |summary| summary.to_string().contains("inside lookup"))
+    );
     let is_partial = space.warnings().iter().any(|warning| warning.starts_with("This profile is partial"));
     Ok((Summary::of(space).health.events, is_partial))
 }
@@ -122,6 +137,7 @@ proptest! {
 
     #[test]
     fn damage_gives_an_error_or_a_profile_that_says_it_is_partial(which in 0..2_usize, damage in any_damage()) {
+        let _turn = TURN.lock();
         let (mut ring, all_events) = RINGS[which].clone();
         damage.apply(&mut ring);
         PEAK.store(HELD.load(Relaxed), Relaxed);
@@ -135,6 +151,18 @@ proptest! {
                 Damage::Misplaced(..) | Damage::Words(_) => {}
             },
         }
+        prop_assert!(PEAK.load(Relaxed) < MAX_HEAP_BYTES, "{} bytes", PEAK.load(Relaxed));
+    }
+
+    #[test]
+    fn changed_samples_are_read_in_bounded_memory(changes in prop::collection::vec((any::<Index>(), any::<u64>(), 0..64_u32), 1..30)) {
+        let _turn = TURN.lock();
+        let (mut ring, used) = SAMPLED.clone();
+        for (at, word, shift) in changes {
+            ring[*at.get(&used)..][..8].copy_from_slice(&(word >> shift).to_le_bytes());
+        }
+        PEAK.store(HELD.load(Relaxed), Relaxed);
+        prop_assert!(recover(&ring).is_ok());
         prop_assert!(PEAK.load(Relaxed) < MAX_HEAP_BYTES, "{} bytes", PEAK.load(Relaxed));
     }
 }

@@ -74,6 +74,34 @@ CPU: 0.04 CPUs in the last 1.59 s, 0.04 in the last 1 s
 }
 
 #[test]
+fn a_ring_of_version_1_keeps_its_stacks_and_its_heap() {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("a.ring"), stored_ring("sampled")).unwrap();
+    assert!(run(folder.path(), "recover . -o logs").1.contains("live in the heap at the end: 601 KiB"));
+    let hints = run(folder.path(), "summary logs").1;
+    assert!(hints.contains("--inside NAME lists") && hints.contains("--memory says"), "{hints}");
+
+    let summary: Json =
+        serde_json::from_str(&run(folder.path(), "summary logs --inside lookup --memory --json").1).unwrap();
+    let (innermost, lookup) = (&summary["functions"][0], &summary["planes"][0]["rows"][1]);
+    assert_eq!(
+        json!([innermost["name"], innermost["self_share"], innermost["total_share"]]),
+        json!(["clock_gettime", 1.0, 1.0])
+    );
+    assert_eq!(
+        json!([lookup["name"], lookup["allocated_bytes"], lookup["live_bytes"]]),
+        json!(["lookup", 71 << 20, 0])
+    );
+    assert_eq!(
+        json!([summary["inside"][0]["samples"], summary["memory"][0]["at_peak"][0]["bytes"]]),
+        json!([61, 64 << 20])
+    );
+
+    let (status, _, stderr) = run(folder.path(), "summary logs --inside look");
+    assert!(status == 2 && stderr.contains("no selected span is called \"look\""), "{stderr}");
+}
+
+#[test]
 fn a_file_that_cannot_be_read_stays_and_costs_the_others_nothing() {
     let (folder, ring) = (tempdir().unwrap(), stored_ring("load"));
     let files: [(_, &[u8]); 5] = [

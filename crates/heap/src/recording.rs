@@ -34,8 +34,7 @@ struct State {
     history: History,
     sizes: Samples,
     track: Option<TrackId>,
-    /// The last round's moment and totals, and whether the track has a point for it.
-    last: Option<(Anchor, HeapTotals, bool)>,
+    last_round: Anchor,
 }
 
 impl HeapRecording {
@@ -56,7 +55,7 @@ impl HeapRecording {
         let mut sizes = Samples::of_heap(Allowance { samples: MAX_POINTS, ..allowance });
         let track = sizes.add_track_of(Subject::Heap, HEAP_TRACK, "bytes", Drawing::Above(0.0));
         let history = History::new(history_bytes, file.clone());
-        let state = Arc::new(Mutex::new(State { history, sizes, track, last: None }));
+        let state = Arc::new(Mutex::new(State { history, sizes, track, last_round: sampling_moment() }));
 
         let start =
             table::subscribe(file.and_then(|file| Board::new(file, BOARD_BYTES))).ok_or(io::ErrorKind::Deadlock)?;
@@ -65,7 +64,7 @@ impl HeapRecording {
             // An allocator that records spans must not add this thread to the profile.
             mute_thread();
             loop {
-                locked(&shared).take_round(start, false);
+                locked(&shared).take_round(start);
                 if stop.comes_within(PERIOD) {
                     break;
                 }
@@ -81,7 +80,7 @@ impl HeapRecording {
             return;
         }
         let mut state = locked(&self.state);
-        state.take_round(self.start, true);
+        state.take_round(self.start);
         let sums = table::with(|table| {
             let tally = table.tally(self.start)?;
             let notes: Vec<_> =
@@ -109,7 +108,7 @@ fn locked(state: &Mutex<State>) -> MutexGuard<'_, State> {
 }
 
 impl State {
-    fn take_round(&mut self, start: u64, is_closing: bool) {
+    fn take_round(&mut self, start: u64) {
         let taken =
             table::with(|table| table.tally(start).map(|tally| (tally.refresh_totals(), mem::take(&mut tally.recent))));
         let Some((totals, recent)) = taken.flatten() else { return };
@@ -118,30 +117,17 @@ impl State {
             // A batch that finds no memory is still in the sums.
             self.history.add(&Note::Allocations(AllocationBatch::of(batch)), batch.len() as u64);
         }
-        self.draw(totals, is_closing);
+        self.draw(totals);
     }
 
-    /// A size that stands still takes no points. A peak between two rounds gets one of its own.
-    fn draw(&mut self, totals: HeapTotals, is_closing: bool) {
+    /// A peak between two rounds gets a point of its own.
+    fn draw(&mut self, totals: HeapTotals) {
         let (Some(track), now) = (self.track, sampling_moment()) else { return };
-        let is_new = |&(_, last, _): &(_, HeapTotals, _)| {
-            (last.live_bytes, last.peak_time) != (totals.live_bytes, totals.peak_time)
-        };
-        let is_drawn = is_closing || self.last.as_ref().is_none_or(is_new);
-        let last = self.last.replace((now, totals, is_drawn));
-        if !is_drawn {
-            return;
-        }
+        let (then, peak) = (mem::replace(&mut self.last_round, now), totals.peak_time as u64);
         self.sizes.make_room();
-        if let Some((then, last, was_drawn)) = last {
-            if !was_drawn {
-                self.sizes.add_at(then, track, last.live_bytes as f64, None);
-            }
-            // After a long stop of the process, the last round's moment is too old to count a stamp from.
-            let is_recent = now.nanos - then.nanos < 1_000_000_000;
-            if is_recent && (then.stamp..now.stamp).contains(&(totals.peak_time as u64)) {
-                self.sizes.add_stamped(then, totals.peak_time as u64, track, totals.peak_bytes as f64, None);
-            }
+        // After a long stop of the process, the last round's moment is too old to count a stamp from.
+        if now.nanos - then.nanos < 1_000_000_000 && (then.stamp..now.stamp).contains(&peak) {
+            self.sizes.add_stamped(then, peak, track, totals.peak_bytes as f64, None);
         }
         self.sizes.add_at(now, track, totals.live_bytes as f64, None);
     }

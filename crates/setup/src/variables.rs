@@ -98,6 +98,10 @@ pub(crate) fn report_ineffective() {
             tell(format_args!("{name} is unknown, and is ignored; the variables are {}", ALL.join(", ")));
         } else if !is_capturing && [LEVEL, MEMORY_BUDGET, SIGNALS].contains(&name.as_str()) {
             tell(format_args!("{name} has no effect without {DIR}, {RING} or {LISTEN}"));
+        } else if !is_capturing && name == SAMPLE_HZ {
+            tell(format_args!(
+                "without {DIR}, {RING} or {LISTEN}, {name} applies only to what the program records itself"
+            ));
         }
     }
 }

@@ -6,6 +6,7 @@ use std::iter;
 use foldhash::HashMap;
 use tracewright_record::internal::Tree;
 use tracewright_xplane::Space;
+use tracewright_xplane::internal::has_stacks;
 
 use crate::SpanPath;
 use crate::sampled::{Samples, is_programs_function};
@@ -27,8 +28,8 @@ pub(super) struct Functions {
 impl Functions {
     /// It is empty if the profile has no stack samples.
     pub(super) fn of(space: &Space, max_depth: usize) -> Self {
-        let has_stacks = tracewright_xplane::internal::stacks(space).is_some();
-        let Some(mut samples) = has_stacks.then(|| Samples::of(space, &Survey::of(space, None))).flatten() else {
+        let Some(mut samples) = has_stacks(space).then(|| Samples::of(space, &Survey::of(space, None))).flatten()
+        else {
             return Self::default();
         };
         let mut by_number = HashMap::<Option<u32>, Times>::default();

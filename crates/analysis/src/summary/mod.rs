@@ -16,6 +16,7 @@ mod threads;
 mod vitals;
 
 use tracewright_xplane::Space;
+use tracewright_xplane::internal::{has_heap, has_stacks};
 
 pub use self::counters::CounterSummary;
 use self::fold::Fold;
@@ -62,6 +63,10 @@ pub struct Summary {
     /// Only a recovered profile has them.
     #[cfg_attr(feature = "serde", serde(skip))]
     last_moments: Option<LastMoments>,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    has_stacks: bool,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    has_heap: bool,
 }
 
 /// The rows of the host or of one device, over all its threads or streams.
@@ -232,7 +237,21 @@ impl Summary {
             .zip(samples.as_ref())
             .map(|(heap, samples)| MemorySummary::of(heap, samples, options.selects_every_call()));
         let options = options.clone();
-        Ok(Self { health, planes, steps, counters, vitals, threads, inside, functions, memory, options, last_moments })
+        Ok(Self {
+            health,
+            planes,
+            steps,
+            counters,
+            vitals,
+            threads,
+            inside,
+            functions,
+            memory,
+            options,
+            last_moments,
+            has_stacks: has_stacks(space),
+            has_heap: has_heap(space),
+        })
     }
 }
 

@@ -26,6 +26,12 @@ impl Summary {
         StepSummary::write_all(&self.steps, &self.options.question, page);
         StepSummary::write_slowest(&self.steps, page);
         StepSummary::write_hints(&self.steps, page);
+        if self.has_stacks {
+            page.line(text::FAINT, "hint: this profile has stack samples; --inside NAME lists the functions in a span");
+        }
+        if self.has_heap {
+            page.line(text::FAINT, "hint: this profile has the heap; --memory says which spans hold it");
+        }
         counters::write(&self.counters, self.max_rows(), page);
         VitalSummary::write_all(&self.vitals, page);
         ThreadTime::write_all(&self.threads, page);

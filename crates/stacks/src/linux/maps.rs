@@ -17,7 +17,7 @@ pub(super) struct Mapping {
     pub(super) file_offset: u64,
     inode: u64,
     /// A file's path, a name in brackets, or nothing.
-    path: PathBuf,
+    pub(super) path: PathBuf,
 }
 
 impl Mapping {

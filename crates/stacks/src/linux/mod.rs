@@ -7,10 +7,12 @@
 mod elf;
 mod maps;
 mod registers;
+mod section;
 mod signal;
 mod slots;
 mod stack;
 mod subscriber;
+mod symbols;
 mod timers;
 mod unwind;
 

@@ -10,9 +10,10 @@ use foldhash::HashMap;
 use framehop::{CacheNative, FrameAddress, MayAllocateDuringUnwind, Unwinder as _, UnwinderNative};
 use tracewright_record::internal::{CUT_STACK, MAX_STACK_DEPTH, OFFSET_MARK};
 
-use super::elf::{Image, Table};
+use super::elf::Image;
 use super::maps::Mapping;
 use super::registers::Registers;
+use super::section::Section;
 use super::stack;
 
 const MAX_NAME_CHARS: usize = 400;
@@ -22,7 +23,7 @@ const PAUSE_AFTER_VAIN_READING: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub(super) struct Unwinder {
-    tables: UnwinderNative<Table, MayAllocateDuringUnwind>,
+    tables: UnwinderNative<Section, MayAllocateDuringUnwind>,
     cache: CacheNative<MayAllocateDuringUnwind>,
     /// In order of address. One that has been unloaded stays until another takes its place, for the samples that wait.
     modules: Vec<Module>,
@@ -104,7 +105,7 @@ impl Unwinder {
         let Loaded { image, names, .. } = loaded.get_or_insert_with(|| {
             let (image, is_program) = (Image::of(mapping), mapping.is_program());
             image.as_ref().inspect(|image| self.tables.add_module(image.for_unwinding(mapping)));
-            if is_program && image.as_ref().is_some_and(|image| image.is_stripped) {
+            if is_program && image.as_ref().is_some_and(|image| image.symbols.is_stripped) {
                 self.stripped_program = mapping.name().map(|name| stripped_hint(&name));
             }
             Loaded { image, needs_confirming: !is_program && mapping.is_confirmed(), names: HashMap::default() }
@@ -152,7 +153,7 @@ fn function_name(mapping: &Mapping, image: Option<&Image>, address: u64) -> Stri
     let module = mapping.name().unwrap_or_else(|| "(generated code)".into());
     let Some(image) = image else { return module };
     let address = address.wrapping_sub(image.bias);
-    match image.function_at(address) {
+    match image.symbols.function_at(address) {
         Some(name) => format!("{name:.MAX_NAME_CHARS$}"),
         None if mapping.is_vdso() => module,
         None => format!("{module}{OFFSET_MARK}{:x}", image.function_start(address).unwrap_or(address)),

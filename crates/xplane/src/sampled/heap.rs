@@ -27,7 +27,12 @@ pub fn add_heap(builder: &mut SpaceBuilder, heap: &Heap, shift: u64) {
     }
 }
 
-/// `None` if the program had no counting allocator.
+/// Whether the program had a counting allocator.
+pub fn has_heap(space: &Space) -> bool {
+    events_of(space, PLANE).is_some()
+}
+
+/// `None` if it had not.
 pub fn heap(space: &Space) -> Option<Heap> {
     let (mut heap, mut paths) = (Heap::default(), TreeReader::default());
     for event in events_of(space, PLANE)? {

@@ -10,9 +10,9 @@ mod stacks;
 use foldhash::HashMap;
 use tracewright_record::internal::Tree;
 
-pub use self::heap::{add_heap, heap};
+pub use self::heap::{add_heap, has_heap, heap};
 pub(crate) use self::memory_page::add_memory_page;
-pub use self::stacks::{add_stacks, stacks};
+pub use self::stacks::{add_stacks, has_stacks, stacks};
 use crate::role::Role;
 use crate::{Event, Line, LineBuilder, Space, Value};
 

@@ -22,7 +22,12 @@ pub fn add_stacks(builder: &mut SpaceBuilder, stacks: &Stacks, shift: u64) {
     }
 }
 
-/// `None` if stacks were not sampled.
+/// Whether stacks were sampled.
+pub fn has_stacks(space: &Space) -> bool {
+    events_of(space, PLANE).is_some()
+}
+
+/// `None` if they were not.
 pub fn stacks(space: &Space) -> Option<Stacks> {
     let (mut stacks, mut frames) = (Stacks::default(), TreeReader::default());
     for event in events_of(space, PLANE)? {
