@@ -16,6 +16,7 @@ use crate::measure::{Job, Measurements, nanos_each};
 const PAIRS_IN_A_TURN: u64 = 2_000_000;
 /// dhat takes a backtrace for each allocation.
 const PAIRS_IN_A_TURN_OF_DHAT: u64 = 5_000;
+const BYTES_TO_SETTLE: u64 = 512 << 20;
 /// Each allocation is released after so many later ones.
 const HELD: usize = 256;
 
@@ -55,7 +56,11 @@ fn in_turns(job: &Job<'_>, size: fn(usize) -> usize) -> Result<Measurements> {
             let each = match contender {
                 Bare => churn(&System, pairs, size),
                 Counting => churn(&COUNTING, pairs, size),
-                Recording => while_recording(pairs, size)?,
+                Recording => {
+                    let [at_first, later] = while_recording(pairs, size)?;
+                    *measured.entry("at first, ns".into()).or_default() += at_first / turns as f64;
+                    later
+                }
                 Dhat => {
                     let _profiler = dhat::Profiler::builder().testing().build();
                     let each = churn(&dhat::Alloc, PAIRS_IN_A_TURN_OF_DHAT, size);
@@ -68,26 +73,29 @@ fn in_turns(job: &Job<'_>, size: fn(usize) -> usize) -> Result<Measurements> {
         contenders.rotate_left(1);
     }
     let bare = measured["bare, ns"];
-    for name in ["counting", "recording", "dhat"] {
+    for name in ["counting", "at first", "recording", "dhat"] {
         measured.insert(format!("{name}, ns more"), measured[&format!("{name}, ns")] - bare);
     }
     Ok(measured)
 }
 
+/// Times a turn at a session's start, when samples are closest, and another once they are as far apart as they get.
 /// It fails unless the total is exact, and the span's estimate is near it.
-fn while_recording(pairs: u64, size: fn(usize) -> usize) -> Result<f64> {
+fn while_recording(pairs: u64, size: fn(usize) -> usize) -> Result<[f64; 2]> {
     let session = Session::start()?;
     let span = trace_me!("churn");
-    let each = churn(&COUNTING, pairs, size);
+    let at_first = churn(&COUNTING, pairs, size);
+    churn(&COUNTING, BYTES_TO_SETTLE / 4096, |_| 4096);
+    let later = churn(&COUNTING, pairs, size);
     drop(span);
     let mut options = SummaryOptions::default();
     options.memory = true;
     let summary = Summary::with_options(session.stop()?.space(), &options)?;
-    let allocated: u64 = (0..pairs as usize).map(|index| size(index % HELD) as u64).sum();
+    let allocated = BYTES_TO_SETTLE + 2 * (0..pairs as usize).map(|index| size(index % HELD) as u64).sum::<u64>();
     let estimate = summary.planes[0].rows[0].allocated_bytes.context("no estimate")?;
     ensure!(summary.memory.context("no heap")?.allocated_bytes == allocated, "the total is not exact");
     ensure!(estimate.abs_diff(allocated) < allocated / 20, "{estimate} bytes were estimated, of {allocated}");
-    Ok(each)
+    Ok([at_first, later])
 }
 
 #[allow(unsafe_code)]
@@ -95,7 +103,7 @@ fn churn<A: GlobalAlloc>(allocator: &A, pairs: u64, size: fn(usize) -> usize) ->
     #[inline(never)]
     fn allocate<A: GlobalAlloc>(allocator: &A, layout: Layout) -> *mut u8 {
         // SAFETY: no size is 0.
-        black_box(unsafe { allocator.alloc(layout) })
+        unsafe { allocator.alloc(layout) }
     }
     #[inline(never)]
     fn release<A: GlobalAlloc>(allocator: &A, (pointer, layout): (*mut u8, Layout)) {
@@ -109,7 +117,7 @@ fn churn<A: GlobalAlloc>(allocator: &A, pairs: u64, size: fn(usize) -> usize) ->
     let each = nanos_each(pairs, |index| {
         let slot = &mut held[index as usize % HELD];
         release(allocator, *slot);
-        slot.0 = allocate(allocator, slot.1);
+        slot.0 = black_box(allocate(allocator, slot.1));
     });
     held.into_iter().for_each(|slot| release(allocator, slot));
     each

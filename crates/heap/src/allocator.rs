@@ -8,7 +8,7 @@ use crate::{account, marks, sampling, table};
 
 /// Wraps a global allocator, and counts what passes through it.
 ///
-/// The totals are exact. While a session or a flight recorder runs, some allocations are also sampled, and are
+/// The totals are exact, except that a refused allocation of under 512 KiB may count as made. While a session or a flight recorder runs, some allocations are also sampled, and are
 /// followed until they are released. Memory that bypasses Rust's global allocator is not seen, such as a mapped file's,
 /// a GPU's or a C library's.
 #[derive(Debug, Default)]
@@ -24,6 +24,24 @@ impl<A> CountingAllocator<A> {
 }
 
 impl<A: GlobalAlloc> CountingAllocator<A> {
+    /// Both ways end in a call, so the quick one has no registers to save. That halves its cost, and is why it counts an
+    /// allocation before it is made.
+    #[inline(always)]
+    fn allocate(&self, layout: Layout, allocate: impl FnOnce(&A, Layout) -> *mut u8) -> *mut u8 {
+        #[cold]
+        #[inline(never)]
+        fn slowly<A>(inner: &A, layout: Layout, allocate: impl FnOnce(&A, Layout) -> *mut u8) -> *mut u8 {
+            // The inner allocator goes first. So it has set up its handlers for `fork` before ours, which allocate, and
+            // which therefore have to run first.
+            sampling::count_and_sample(allocate(inner, layout), layout.size())
+        }
+        if account::count_quickly(layout.size()) {
+            allocate(&self.inner, layout)
+        } else {
+            slowly(&self.inner, layout, allocate)
+        }
+    }
+
     /// # Safety
     ///
     /// As for `dealloc`.
@@ -44,18 +62,17 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for CountingAllocator<A> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are those that `inner` needs.
-        counted(unsafe { self.inner.alloc(layout) }, layout.size())
+        self.allocate(layout, |inner, layout| unsafe { inner.alloc(layout) })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the same.
-        counted(unsafe { self.inner.alloc_zeroed(layout) }, layout.size())
+        self.allocate(layout, |inner, layout| unsafe { inner.alloc_zeroed(layout) })
     }
 
     #[inline]
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // Both ways end in a call, so the quick one has no registers to save.
         if marks::may_have(pointer.addr()) || !account::count_release_quickly(layout.size()) {
             // SAFETY: the same.
             return unsafe { self.release_slowly(pointer, layout) };
@@ -72,16 +89,9 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for CountingAllocator<A> {
         let moved = unsafe { self.inner.realloc(pointer, layout, new_size) };
         if moved.is_null() {
             released.into_iter().for_each(|sample| table::restore(pointer.addr(), sample));
-        } else {
-            account::count_release(layout.size());
+            return moved;
         }
-        counted(moved, new_size)
+        account::count_release(layout.size());
+        if account::count_quickly(new_size) { moved } else { sampling::count_and_sample(moved, new_size) }
     }
-}
-
-/// Counting comes after the allocation. So the inner allocator has set up its handlers for `fork` before ours, which
-/// allocate, and which therefore have to run first.
-#[inline(always)]
-fn counted(pointer: *mut u8, size: usize) -> *mut u8 {
-    if pointer.is_null() || account::count_quickly(size) { pointer } else { sampling::count_and_sample(pointer, size) }
 }

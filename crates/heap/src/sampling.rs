@@ -78,11 +78,13 @@ pub(crate) fn stop() {
     ERA.store(0, Relaxed);
 }
 
-/// Returns `pointer`, so that the hot path need not keep it.
+/// A null `pointer` counts for nothing. Returns `pointer`, so that the hot path need not keep it.
 #[cold]
 #[inline(never)]
 pub(crate) fn count_and_sample(pointer: *mut u8, size: usize) -> *mut u8 {
-    take_slow_path(pointer.addr(), size);
+    if !pointer.is_null() {
+        take_slow_path(pointer.addr(), size);
+    }
     pointer
 }
 

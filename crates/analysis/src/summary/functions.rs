@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 use tracewright_record::internal::{CUT_STACK, OFFSET_MARK, StackSample, Stacks};
 
-use crate::sampled::{Charge, Samples};
+use crate::sampled::{Charge, Samples, is_programs_function};
 use crate::text::{self, Label, Page, Table, percent, time};
 
 const DEFAULT_FUNCTIONS: usize = 30;
@@ -75,7 +75,8 @@ pub(super) fn of(name: &str, chosen: &[u32], stacks: &Stacks, samples: &Samples)
     }
     let mut functions: Vec<_> =
         stacks.frames.names().iter().zip(functions).filter(|(_, nanos)| nanos.total > 0).collect();
-    functions.sort_unstable_by_key(|&(name, nanos)| (Reverse((nanos.own, nanos.total)), name));
+    functions
+        .sort_unstable_by_key(|&(name, nanos)| (Reverse((nanos.own, nanos.total, is_programs_function(name))), name));
 
     let share = |part: u64, whole: u64| part as f64 / whole.max(1) as f64;
     let cut = functions.iter().find(|(name, _)| &***name == CUT_STACK).map_or(0, |(_, nanos)| nanos.total);
