@@ -108,7 +108,7 @@ fn slowest_names_what_grew_and_not_what_was_always_there() {
     let runs = [(1, "app::main;app::gemm", 0..200), (1, "app::main;app::reload;app::parse;read", 200..300)];
     let slowest = Slowest::of(&profile(&spans, &runs)).unwrap();
     let grown = slowest.slowest[0].functions.iter().map(|grown| (&*grown.name, grown.excess_ps / 1000 / MILLI));
-    assert_eq!(Vec::from_iter(grown), [("app::parse", 100), ("app::reload", 100), ("read", 100)]);
+    assert_eq!(Vec::from_iter(grown), [("app::parse", 100), ("read", 100), ("app::reload", 100)]);
 }
 
 #[cfg(feature = "flamegraph")]

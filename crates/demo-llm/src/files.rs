@@ -13,6 +13,7 @@ use crate::model::Model;
 
 /// From `folder`, or else from the Hugging Face hub.
 pub fn load(folder: Option<&Path>) -> Result<(Tokenizer, Model)> {
+    let _span = tracewright::trace_me!("load model");
     let read = |file: &str| {
         let download = || {
             HFClientSync::new()?.model("HuggingFaceTB", "SmolLM2-135M-Instruct").download_file().filename(file).send()

@@ -15,6 +15,10 @@ use self::open_spans::Finder;
 use crate::SpanPath;
 use crate::timeline::Survey;
 
+/// How the names of functions start that a program runs through, and does not choose.
+const RUNTIME_PATHS: [&str; 8] =
+    ["std::", "core::", "alloc::", "__rust", "rayon::", "rayon_core::", "tokio::", "tracewright_heap::"];
+
 /// A profile's samples, each with the span that it is charged to.
 pub(crate) struct Samples {
     pub(crate) stacks: Option<Stacks>,
@@ -96,9 +100,10 @@ impl Samples {
     }
 }
 
-/// Whether a function is likely the program's or a crate's, going by its name, and not Rust's own or the system's.
+/// Whether a function is likely the program's or a crate's, going by its name, and not Rust's own, a scheduler's or
+/// the system's.
 pub(crate) fn is_programs_function(name: &str) -> bool {
     let path = name.trim_start_matches(['<', '&']);
-    let is_rusts = ["std::", "core::", "alloc::", "__rust"].iter().any(|start| path.starts_with(start));
-    path.contains("::") && !is_rusts && !path.contains(" as core::ops::function::")
+    let is_runtimes = RUNTIME_PATHS.iter().any(|start| path.starts_with(start));
+    path.contains("::") && !is_runtimes && !path.contains(" as core::ops::function::")
 }

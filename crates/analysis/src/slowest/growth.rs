@@ -108,16 +108,16 @@ pub(super) fn functions(
     let excess = |name: u32| sums[&Some(name)].0 - sums[&Some(name)].1;
     // The second bound is three standard deviations of a count of samples.
     standings.retain(|&name, _| excess(name) >= least.max(3.0 * (sums[&Some(name)].1 * period).sqrt()));
-    let mut grown: Vec<_> = standings.into_iter().collect();
-    // Samples cannot tell apart two excesses within a tenth of the step's.
-    grown.sort_unstable_by_key(|&(name, standing)| {
-        (Reverse((10.0 * excess(name) / excess_ns).round() as u64), !is_programs(name), standing.distance, name)
-    });
     let is_always_there = |name: u32| sums[&None].1 > 0.0 && sums[&Some(name)].1 >= NEARLY_ALL * sums[&None].1;
-    let (mut innermost, mut callers) = (0..MAX_NAMED, 0..MAX_CALLERS);
-    grown.retain(|&(name, standing)| match standing.innermost_nanos >= least {
-        true => innermost.next().is_some(),
-        false => is_programs(name) && !is_always_there(name) && callers.next().is_some(),
+    let (mut innermost, mut callers): (Vec<_>, Vec<_>) =
+        standings.into_iter().partition(|(_, standing)| standing.innermost_nanos >= least);
+    innermost.sort_unstable_by_key(|&(name, standing)| {
+        (Reverse(standing.innermost_nanos.min(excess(name)) as u64), !is_programs(name), name)
+    });
+    callers.retain(|&(name, _)| is_programs(name) && !is_always_there(name));
+    // Samples cannot tell apart two excesses within a tenth of the step's.
+    callers.sort_unstable_by_key(|&(name, standing)| {
+        (Reverse((10.0 * excess(name) / excess_ns).round() as u64), standing.distance, name)
     });
     let describe = |(name, _): (u32, Standing)| {
         let (nanos, typical) = sums[&Some(name)];
@@ -129,7 +129,7 @@ pub(super) fn functions(
             excess_ps: cpu_ps - typical_ps,
         }
     };
-    grown.into_iter().map(describe).collect()
+    innermost.into_iter().take(MAX_NAMED).chain(callers.into_iter().take(MAX_CALLERS)).map(describe).collect()
 }
 
 pub(super) fn allocations(samples: &Samples, slow: &Examined<'_>, peers: &[Examined<'_>]) -> Vec<AllocationExcess> {

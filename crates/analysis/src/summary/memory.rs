@@ -81,7 +81,9 @@ impl HeldBytes {
         }
         table.more(all.len().saturating_sub(MAX_HOLDERS_SHOWN));
         let rest = all.iter().fold(whole, |rest, held| rest.saturating_sub(held.bytes));
-        table.row(text::FAINT, cells(rest, 0), Label::name("(outside spans, or from before the recording)"));
+        if rest > 0 {
+            table.row(text::FAINT, cells(rest, 0), Label::name("(outside spans, or from before the recording)"));
+        }
         table.write(page);
     }
 }

@@ -108,7 +108,9 @@ impl Unwinder {
             if is_program && image.as_ref().is_some_and(|image| image.symbols.is_stripped) {
                 self.stripped_program = mapping.name().map(|name| stripped_hint(&name));
             }
-            Loaded { image, needs_confirming: !is_program && mapping.is_confirmed(), names: HashMap::default() }
+            // The C library is in nearly every stack, and stays for as long as this code does.
+            let is_lasting = is_program || mapping.addresses.contains(&(libc::getpid as *const () as u64));
+            Loaded { image, needs_confirming: !is_lasting && mapping.is_confirmed(), names: HashMap::default() }
         });
         // Code that is made at run time has no end of addresses, and only one name.
         let key = if image.is_some() { address } else { 0 };
