@@ -13,7 +13,9 @@ use tracewright::analysis::internal::LastMoments;
 use tracewright::analysis::summary::{Row, SortBy, SummaryOptions};
 use tracewright::xplane::Space;
 use tracewright::{CountingAllocator, FlightRecorder, Session, Summary, TraceMe, step, trace_me};
-use tracewright_tests::{capture, on_thread, read, recover_only_ring, ring_folder, saved_files, status_of_child, turn};
+use tracewright_tests::{
+    capture, on_thread, read, recover_only_ring, ring_folder, saved_files, status_of_child_with_threads, turn,
+};
 
 #[global_allocator]
 static HEAP: CountingAllocator<System> = CountingAllocator::new(System);
@@ -76,6 +78,9 @@ fn a_leak_comes_first_beside_a_span_that_allocates_five_times_as_much() {
     let summary = memory(&read(&saved_files(logs.path())[0]));
     assert_finds_the_leak(&summary);
     let heap = summary.memory.as_ref().unwrap();
+    let first = memory_with(&read(&saved_files(logs.path())[0]), |options| options.top = Some(1));
+    assert_eq!(Vec::from_iter(first.planes[0].rows.iter().map(|row| row.path.name())), ["request", "cache"]);
+    assert!(first.to_string().contains("(3 more)"), "{first}");
     assert_eq!(
         (heap.peak_bytes / MIB, heap.at_peak[0].path.name(), heap.at_peak[0].bytes),
         (1024, "spike", 1024 * MIB)
@@ -180,7 +185,7 @@ fn endless_names_leave_room_for_those_in_the_source() {
 #[test]
 fn totals_are_exact_through_thousands_of_threads() {
     let _turn = turn();
-    let status = status_of_child(|| {
+    let status = status_of_child_with_threads(|| {
         let profile =
             capture(|| (0..5000).for_each(|_| mem::forget(on_thread("brief", || black_box(vec![0_u8; 1000])))));
         let heap = memory(profile.space()).memory.unwrap();
@@ -193,7 +198,7 @@ fn totals_are_exact_through_thousands_of_threads() {
 #[test]
 fn snapshots_inside_a_span_and_forks_never_meet_a_pools_allocation_in_a_deadlock() {
     let _turn = turn();
-    let status = status_of_child(|| {
+    let status = status_of_child_with_threads(|| {
         let (recorder, is_done) = (FlightRecorder::start().unwrap(), AtomicBool::new(false));
         let _span = trace_me!("watch");
         let _held: Vec<_> = (0..3000).map(|_| block(1)).collect();
@@ -205,7 +210,8 @@ fn snapshots_inside_a_span_and_forks_never_meet_a_pools_allocation_in_a_deadlock
             });
             let child_works =
                 || mebibytes(&memory(capture(|| drop((trace_me!("child"), block(6)))).space()), "child") == [6, 0];
-            let all_work = (0..8).all(|_| recorder.snapshot().is_ok() && status_of_child(child_works) == 0);
+            let all_work =
+                (0..8).all(|_| recorder.snapshot().is_ok() && status_of_child_with_threads(child_works) == 0);
             is_done.store(true, SeqCst);
             all_work
         })

@@ -13,7 +13,7 @@ import subprocess
 import tempfile
 import time
 import urllib.request
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 
 HZ = 199
@@ -56,7 +56,7 @@ def plain(name: str) -> str:
     return re.sub(r"^(__GI_)?_*(libc_)?|64$", "", name) if "::" not in name else name
 
 
-def shares_by_perf(folder: Path) -> Counter[str]:
+def shares_by_perf(folder: Path) -> defaultdict[str, float]:
     """Tracewright's own threads are left out, since it does not sample them."""
     script = output("perf", "script", "--no-demangle", "--fields=comm,ip,sym,dso", f"--input={folder}/perf.data")
     names = []
@@ -66,7 +66,7 @@ def shares_by_perf(folder: Path) -> Counter[str]:
         if in_user_code and thread.strip() not in ("stacks", "heap", "vitals", "counter-tracks", "flight-recorder"):
             _, symbol, module = in_user_code[0]
             names.append(Path(module.strip("()")).name + UNNAMED if symbol == "[unknown]" else symbol.split("@")[0])
-    shares: Counter[str] = Counter()
+    shares: defaultdict[str, float] = defaultdict(float)
     for name in output("c++filt", "--no-verbose", given="\n".join(names)).splitlines():
         shares[plain(name)] += 1 / len(names)
     return shares
@@ -82,7 +82,7 @@ def main() -> None:
         theirs = shares_by_perf(Path(folder))
         summary = json.loads(output(options.command, "summary", folder, "--inside", "step", "--json"))
 
-    ours: Counter[str] = Counter()
+    ours: defaultdict[str, float] = defaultdict(float)
     for function in summary["functions"]:
         module, is_unnamed, _ = function["name"].partition("+0x")
         ours[module + UNNAMED if is_unnamed else plain(module)] += function["self_share"]

@@ -11,7 +11,7 @@ use tracewright_traceme::internal::{
 };
 
 use crate::table;
-use crate::tally::BOARD_BYTES;
+use crate::tally::{BOARD_BYTES, Tally};
 
 const PERIOD: Duration = Duration::from_millis(50);
 /// A batch of so many takes 24 KiB.
@@ -109,20 +109,20 @@ fn locked(state: &Mutex<State>) -> MutexGuard<'_, State> {
 
 impl State {
     fn take_round(&mut self, start: u64) {
-        let taken =
-            table::with(|table| table.tally(start).map(|tally| (tally.refresh_totals(), mem::take(&mut tally.recent))));
-        let Some((totals, recent)) = taken.flatten() else { return };
+        // The moment is read under the lock, so that no peak falls between the totals and it.
+        let take = |tally: &mut Tally| (tally.refresh_totals(), mem::take(&mut tally.recent), sampling_moment());
+        let Some((totals, recent, now)) = table::with(|table| table.tally(start).map(take)).flatten() else { return };
         for batch in recent.chunks(BATCH_SAMPLES) {
             self.history.make_room();
             // A batch that finds no memory is still in the sums.
             self.history.add(&Note::Allocations(AllocationBatch::of(batch)), batch.len() as u64);
         }
-        self.draw(totals);
+        self.draw(totals, now);
     }
 
     /// A peak between two rounds gets a point of its own.
-    fn draw(&mut self, totals: HeapTotals) {
-        let (Some(track), now) = (self.track, sampling_moment()) else { return };
+    fn draw(&mut self, totals: HeapTotals, now: Anchor) {
+        let Some(track) = self.track else { return };
         let (then, peak) = (mem::replace(&mut self.last_round, now), totals.peak_time as u64);
         self.sizes.make_room();
         // After a long stop of the process, the last round's moment is too old to count a stamp from.

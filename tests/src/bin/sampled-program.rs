@@ -4,7 +4,7 @@
 
 use std::alloc::System;
 use std::hint::black_box;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, mem, thread};
 
 use anyhow::{Context, Result, bail};
@@ -20,14 +20,37 @@ const MIB: usize = 1 << 20;
 #[cfg(not(unix))]
 fn compute(_: Duration) {}
 
-#[inline(never)]
-fn three_parts() {
-    compute(black_box(Duration::from_millis(45)));
-    black_box(3);
+#[inline(always)]
+fn count_to(end: u64) {
+    let mut count = 0;
+    while black_box(count) < end {
+        count += 1;
+    }
 }
 
 #[inline(never)]
-fn one_part() {
+fn three_parts(size: u64) {
+    count_to(3 * size);
+}
+
+#[inline(never)]
+fn one_part(size: u64) {
+    count_to(size);
+}
+
+/// The size of a part that takes about 10 ms. The quickest of many tries is one that was not interrupted.
+fn size_of_a_part() -> u64 {
+    const SIZE: u64 = 20_000;
+    let time = || {
+        let start = Instant::now();
+        one_part(black_box(SIZE));
+        start.elapsed().as_nanos().max(1) as u64
+    };
+    SIZE * 10_000_000 / (0..50).map(|_| time()).min().unwrap_or(1)
+}
+
+#[inline(never)]
+fn usual_work() {
     compute(black_box(Duration::from_millis(15)));
     black_box(1);
 }
@@ -69,13 +92,17 @@ fn main() -> Result<()> {
     let _guard = tracewright::init()?;
     match env::args().nth(1).context("name a case")?.as_str() {
         "pool" => {
+            let size = size_of_a_part();
             let _span = trace_me!("forward");
-            on_pool(|| (0..20).for_each(|_| [three_parts, one_part].iter().for_each(|part| part())));
+            // Rounds of one length could keep in step with the kernel's tick.
+            on_pool(|| {
+                (0..20).for_each(|round| [three_parts, one_part].iter().for_each(|part| part(size + size * round / 19)))
+            });
         }
         "slow-step" => {
             for n in 0..12_u64 {
                 let _step = step!("infer", n);
-                one_part();
+                usual_work();
                 let _span = trace_me!("lookup");
                 black_box(Vec::<u8>::with_capacity(if n == 7 { 64 * MIB } else { MIB }));
                 if n == 7 {

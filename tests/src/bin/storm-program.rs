@@ -2,7 +2,7 @@
 //! how many samples it took. `storm-program SAMPLES`.
 //!
 //! A CPU timer fires at most once for each of the kernel's ticks, so each thread adds a timer of the same kind on the wall
-//! clock, which is a hundred times faster.
+//! clock, which fires far more often.
 
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
@@ -22,7 +22,10 @@ mod storm {
     #[global_allocator]
     static HEAP: CountingAllocator<System> = CountingAllocator::new(System);
 
-    const PERIOD_NANOS: i64 = 200_000;
+    /// An unoptimised handler must still take far less than this.
+    const PERIOD_NANOS: i64 = if cfg!(debug_assertions) { 2_000_000 } else { 200_000 };
+    /// A hang ends the program after this long.
+    const MAX_SECONDS: u32 = 600;
 
     struct FastTimer(libc::timer_t);
 
@@ -99,6 +102,8 @@ mod storm {
 
     pub fn main() -> Result<()> {
         let wanted: usize = env::args().nth(1).context("give a number of samples")?.parse()?;
+        // SAFETY: the call only sets a timer.
+        unsafe { libc::alarm(MAX_SECONDS) };
         // The handler has to be there before the first signal.
         drop(Session::builder().sample_hz(199).start()?);
         let (is_done, mut taken) = (AtomicBool::new(false), 0);

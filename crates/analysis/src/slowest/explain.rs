@@ -42,7 +42,7 @@ pub(super) fn all(
         let (anchor, least_ps) =
             (&survey.anchors[step.anchor], if step.is_trigger { 0 } else { (excess_ps / 100).max(1) });
         let may_have_waited = matches!(verdict.cause, None | Some(Cause::Waiting | Cause::OffCpu));
-        let may_have_computed = matches!(verdict.cause, None | Some(Cause::Computing | Cause::FaultingPages));
+        let may_have_computed = verdict.cause != Some(Cause::Waiting);
         let samples = samples.filter(|_| excess_ps > 0);
         let functions =
             samples.filter(|_| may_have_computed).map(|samples| growth::functions(samples, &slow, &peers, excess_ps));

@@ -43,7 +43,7 @@ pub struct SlowStep {
     pub evidence: String,
     /// If it waited: the spans elsewhere that were open during the wait and ended as the wait did, likeliest first.
     pub waited_for: Vec<Suspect>,
-    /// With stack samples, unless it waited or was kept from the CPU: the functions that grew. The innermost come
+    /// With stack samples, unless it waited: the functions that grew. The innermost come
     /// first, by their own time, and then up to two of their callers.
     pub functions: Vec<FunctionExcess>,
     /// With a counting allocator: the spans that allocated clearly more than usual, greatest first.

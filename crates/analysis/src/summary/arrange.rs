@@ -85,7 +85,15 @@ pub(super) fn choose(rows: &[Row], sort: SortBy, top: usize) -> (Vec<bool>, usiz
     let mut ranked: Vec<_> = (0..rows.len()).filter(|&index| !rows[index].is_context).collect();
     let top = top.min(ranked.len());
     if top < ranked.len() {
-        ranked.select_nth_unstable_by(top, |&a, &b| compare(&rows[a], &rows[b], sort));
+        // The rows that hold the bytes are wanted, and their parents come with them.
+        let own_bytes = |row: &Row| match sort {
+            SortBy::LiveBytes => row.own_bytes(),
+            SortBy::AllocatedBytes => [row.own_bytes()[1], 0],
+            _ => [0; 2],
+        };
+        ranked.select_nth_unstable_by(top, |&a, &b| {
+            own_bytes(&rows[b]).cmp(&own_bytes(&rows[a])).then_with(|| compare(&rows[a], &rows[b], sort))
+        });
     }
     let mut is_kept = vec![false; rows.len()];
     ranked[..top].iter().for_each(|&index| is_kept[index] = true);

@@ -118,7 +118,7 @@ impl Inside {
         if *samples == 0 {
             page.line(
                 text::PLAIN,
-                "Its threads were asleep, or it is too short for the rate. An activity has no samples.",
+                "It waited, or is too short for the rate. If spans on other threads do its work, ask about those.",
             );
         }
         if self.inferred_share > 0.0 {

@@ -13,7 +13,7 @@ use crate::text::{self, Label, Page, Table, bytes, percent, time};
 
 const MAX_HOLDERS_SHOWN: usize = 8;
 
-/// The heap of a program that has a counting allocator. The first five figures are exact, and the rest are estimates.
+/// The heap of a program that has a counting allocator. Its sizes are exact, and what spans hold is estimated.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
@@ -24,7 +24,7 @@ pub struct MemorySummary {
     pub initial_bytes: u64,
     /// Its size at the end.
     pub live_bytes: u64,
-    /// The greatest size that was seen.
+    /// The greatest size at any sample of an allocation, or any point of the heap's track.
     pub peak_bytes: u64,
     /// When that was, on the file's time axis. In a ring it is negative if it was before the history.
     pub peak_ns: i64,
@@ -123,7 +123,14 @@ impl MemorySummary {
     }
 
     /// The rows of one group that have any bytes, with their parents.
-    pub(super) fn write_rows(rows: &[Row], label: &'static str, sort: SortBy, max_rows: usize, page: &mut Page) {
+    pub(super) fn write_rows(
+        rows: &[Row],
+        label: &'static str,
+        sort: SortBy,
+        max_rows: usize,
+        omitted_rows: usize,
+        page: &mut Page,
+    ) {
         let rows: Vec<_> = rows.iter().filter(|row| row.bytes_with_children != [0; 2]).cloned().collect();
         if rows.is_empty() {
             return page.line(text::PLAIN, "No sampled allocation belongs to these spans.");
@@ -148,7 +155,7 @@ impl MemorySummary {
                 Label::in_tree(&row.path),
             );
         }
-        table.more(hidden);
+        table.more(hidden + omitted_rows);
         table.write(page);
     }
 

@@ -44,7 +44,12 @@ impl SummaryOptions {
     /// Whether a path alone says which row a call counts for.
     pub(super) fn selects_every_call(&self) -> bool {
         let asks_about_arguments = !self.question.conditions.is_empty() || self.question.group_by.is_some();
-        self.thread.is_none() && self.steps.is_none() && self.warmup == 0 && !self.operations && !asks_about_arguments
+        self.thread.is_none()
+            && self.steps.is_none()
+            && self.warmup == 0
+            && !self.operations
+            && !self.numbered
+            && !asks_about_arguments
     }
 }
 

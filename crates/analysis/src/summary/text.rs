@@ -40,9 +40,18 @@ impl Summary {
     fn write_memory(&self, memory: &MemorySummary, page: &mut Page) {
         memory.write_totals(page);
         for plane in self.planes.iter().filter(|plane| plane.name.starts_with("/host:")) {
-            for rows in plane.rows.chunk_by(|a, b| a.group == b.group) {
+            let mut groups = plane.rows.chunk_by(|a, b| a.group == b.group).peekable();
+            while let Some(rows) = groups.next() {
+                let omitted_rows = if groups.peek().is_none() { plane.omitted_rows } else { 0 };
                 page.paragraph(text::HEADING, &in_group(&plane.name, rows[0].group.as_deref(), &self.options.question));
-                MemorySummary::write_rows(rows, self.row_title(), self.options.sort, self.max_rows(), page);
+                MemorySummary::write_rows(
+                    rows,
+                    self.row_title(),
+                    self.options.sort,
+                    self.max_rows(),
+                    omitted_rows,
+                    page,
+                );
             }
         }
         memory.write_rest(page);
