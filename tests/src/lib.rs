@@ -54,8 +54,8 @@ pub fn status_of_child(work: impl FnOnce() -> bool) -> i32 {
     }
 }
 
-/// The same for a child that starts threads. Rust takes a lock while a thread starts or ends, and a child that inherits it
-/// hangs, so this first lets the threads of the test harness and of a new recorder settle.
+/// The same for a child that starts threads. Rust takes a lock while a thread starts or ends, and a child that inherits
+/// it hangs, so this first lets the threads of the test harness and of a new recorder settle.
 #[cfg(unix)]
 pub fn status_of_child_with_threads(work: impl FnOnce() -> bool) -> i32 {
     std::thread::sleep(std::time::Duration::from_millis(200));

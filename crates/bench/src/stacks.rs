@@ -2,7 +2,8 @@
 //!
 //! Half a percent is far below the machine's drift, so it is not read off a total time. The thread reads the clock in a
 //! loop, and adds up the gaps in which something else had its CPU. It blocks the sampler's signal in every other
-//! short turn, and the difference between the turns' gaps is the signals' cost. The sampler's own CPU time is added to that.
+//! short turn, and the difference between the turns' gaps is the signals' cost. The sampler's own CPU time is added to
+//! that.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};

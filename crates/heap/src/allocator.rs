@@ -8,9 +8,9 @@ use crate::{account, marks, sampling, table};
 
 /// Wraps a global allocator, and counts what passes through it.
 ///
-/// The totals are exact, except that a refused allocation of under 512 KiB may count as made. While a session or a flight recorder runs, some allocations are also sampled, and are
-/// followed until they are released. Memory that bypasses Rust's global allocator is not seen, such as a mapped file's,
-/// a GPU's or a C library's.
+/// The totals are exact, except that a refused allocation of under 512 KiB may count as made. While a session or a
+/// flight recorder runs, some allocations are also sampled, and are followed until they are released. Memory that
+/// bypasses Rust's global allocator is not seen, such as a mapped file's, a GPU's or a C library's.
 #[derive(Debug, Default)]
 pub struct CountingAllocator<A> {
     inner: A,
@@ -24,8 +24,8 @@ impl<A> CountingAllocator<A> {
 }
 
 impl<A: GlobalAlloc> CountingAllocator<A> {
-    /// Both ways end in a call, so the quick one has no registers to save. That halves its cost, and is why it counts an
-    /// allocation before it is made.
+    /// Both ways end in a call, so the quick one has no registers to save. That is much of its speed, and is why it
+    /// counts an allocation before it is made.
     #[inline(always)]
     fn allocate(&self, layout: Layout, allocate: impl FnOnce(&A, Layout) -> *mut u8) -> *mut u8 {
         #[cold]

@@ -1,7 +1,7 @@
 //! Tells a release, without a lock, that its address is not a sample's.
 //!
-//! It is a counting Bloom filter. Its first count follows the address, so neighbours share cache lines, and only that one
-//! is on the hot path. Its pages take no memory until a sample touches them.
+//! It is a counting Bloom filter. Its first count follows the address, so neighbours share cache lines, and only that
+//! one is on the hot path. Its pages take no memory until a sample touches them.
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;

@@ -1,8 +1,8 @@
 //! Chooses the allocations to sample.
 //!
-//! An allocation of at least the *interval* is always a sample, and stands for its own size. The smaller ones of a thread
-//! are laid end to end and cut into stretches of the interval. The one that holds a random byte of each stretch is a
-//! sample, and stands for that stretch. So no pattern of allocations can hide, and the estimates have no bias.
+//! An allocation of at least the *interval* is always a sample, and stands for its own size. The smaller ones of a
+//! thread are laid end to end and cut into stretches of the interval. The one that holds a random byte of each stretch
+//! is a sample, and stands for that stretch. So no pattern of allocations can hide, and the estimates have no bias.
 //!
 //! The interval is short when a recording starts and then grows, so that a brief capture has enough samples too.
 

@@ -1,7 +1,7 @@
 //! Samples of stacks and of the heap, as the decoder gives them and as a profile holds them.
 //!
-//! A sample names its thread and its moment, and not its span. So a span pays nothing for being sampled, and an analysis
-//! finds the span by the time. Times are in nanoseconds on the profile's axis.
+//! A sample names its thread and its moment, and not its span. So a span pays nothing for being sampled, and an
+//! analysis finds the span by the time. Times are in nanoseconds on the profile's axis.
 
 use crate::tree::Tree;
 

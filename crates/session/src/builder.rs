@@ -41,8 +41,9 @@ impl SessionBuilder {
         self
     }
 
-    /// Samples each thread's stack so many times for each second of its CPU time, which names the functions inside spans.
-    /// 199 is a good rate, 1,000 is the most, and 0 samples none. The default is `TRACEWRIGHT_SAMPLE_HZ`, or else 0.
+    /// Samples each thread's stack so many times for each second of its CPU time, which names the functions inside
+    /// spans. 199 is a good rate, 1,000 is the most, and 0 samples none. The default is `TRACEWRIGHT_SAMPLE_HZ`, or
+    /// else 0.
     ///
     /// It needs the feature `stacks`. Where stacks cannot be sampled, as outside Linux, the profile warns.
     #[cfg(feature = "stacks")]

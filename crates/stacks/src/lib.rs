@@ -1,7 +1,7 @@
 //! Samples the call stacks of every thread while it uses a CPU, so that a profile can name the functions inside a span.
 //!
-//! It needs no frame pointers and no privileges. A session or a flight recorder starts it when `TRACEWRIGHT_SAMPLE_HZ` or
-//! its builder asks, so a program needs at most to ask whether this system has it:
+//! It needs no frame pointers and no privileges. A session or a flight recorder starts it when `TRACEWRIGHT_SAMPLE_HZ`
+//! or its builder asks, so a program needs at most to ask whether this system has it:
 //!
 //! ```
 //! if !tracewright_stacks::is_supported() {

@@ -1,8 +1,8 @@
-//! Takes stack samples as fast as it can while it allocates, panics, starts threads, forks and loads libraries. It prints
-//! how many samples it took. `storm-program SAMPLES`.
+//! Takes stack samples as fast as it can while it allocates, panics, starts threads, forks and loads libraries. It
+//! prints how many samples it took. `storm-program SAMPLES`.
 //!
-//! A CPU timer fires at most once for each of the kernel's ticks, so each thread adds a timer of the same kind on the wall
-//! clock, which fires far more often.
+//! A CPU timer fires at most once for each of the kernel's ticks, so each thread adds a timer of the same kind on the
+//! wall clock, which fires far more often.
 
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]

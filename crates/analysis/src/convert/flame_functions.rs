@@ -48,9 +48,9 @@ impl Functions {
         self.by_path.is_empty()
     }
 
-    /// The stacks of a span's own samples, or with `None` of those in no span, each with its width. Where a pool has used
-    /// more CPU time than `room_ps`, they are narrowed to fit. The frames that start every thread are left out, and
-    /// so are those narrower than `least_ps`.
+    /// The stacks of a span's own samples, or with `None` of those in no span, each with its width. Where a pool has
+    /// used more CPU time than `room_ps`, they are narrowed to fit. The frames that start every thread are left out,
+    /// and so are those narrower than `least_ps`.
     pub(super) fn above(&self, path: Option<&SpanPath>, room_ps: u128, least_ps: u128) -> Vec<(Vec<&str>, u128)> {
         let Some(times) = self.by_path.get(&path.map(names).unwrap_or_default()) else { return Vec::new() };
         let scale = (room_ps as f64 / times.values().sum::<u128>().max(1) as f64).min(1.0);

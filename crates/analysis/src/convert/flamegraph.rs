@@ -23,8 +23,8 @@ const LEAST_SHARE: f64 = 1e-4;
 /// What fits on one line.
 const SUBTITLE_CHARS: usize = 150;
 
-/// Writes an interactive SVG of self time by path, with a tower for each plane. With stack samples, each span's own time
-/// goes on into its functions, and the samples in no span have a tower of their own.
+/// Writes an interactive SVG of self time by path, with a tower for each plane. With stack samples, each span's own
+/// time goes on into its functions, and the samples in no span have a tower of their own.
 ///
 /// # Errors
 ///

@@ -1,7 +1,7 @@
 //! The profile format of Go's `pprof`.
 //!
-//! CPU samples have functions as their frames, and their span as a label. Memory has spans as its frames, and so has the
-//! time of spans, which stands in for the CPU's where no host has stack samples.
+//! CPU samples have functions as their frames, and their span as a label. Memory has spans as its frames, and so has
+//! the time of spans, which stands in for the CPU's where no host has stack samples.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};

@@ -123,8 +123,8 @@ pub struct Row {
     pub is_activity: bool,
     /// If that was [asked for](SummaryOptions::show_warmup), and there were such calls.
     pub warmup: Option<Warmup>,
-    /// With [`memory`](SummaryOptions::memory): an estimate of what its calls allocated, without their children. In a ring
-    /// it goes back to the recorder's start, unless calls are selected.
+    /// With [`memory`](SummaryOptions::memory): an estimate of what its calls allocated, without their children. In a
+    /// ring it goes back to the recorder's start, unless calls are selected.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     pub allocated_bytes: Option<u64>,
     /// The part of that which was still held at the end.

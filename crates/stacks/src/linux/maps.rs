@@ -1,5 +1,5 @@
-//! Where code is mapped, by the kernel's account. The dynamic loader's own list has a lock, which a `dlopen` or a `fork`
-//! could find taken.
+//! Where code is mapped, by the kernel's account. The dynamic loader's own list has a lock, which a `dlopen` or a
+//! `fork` could find taken.
 
 use std::ffi::OsStr;
 use std::fs;

@@ -1,8 +1,8 @@
 //! The sampler. There is one for the process, however many sessions and flight recorders want it.
 //!
-//! Each thread has a [timer](timers) on its own CPU clock. The timer's [signal](signal) copies the thread's registers and
-//! [stack](stack) into a [slot](slots), and does nothing else. In *rounds*, the sampler's thread looks for new threads,
-//! [unwinds](unwind) the copies, and gives each [subscriber](subscriber) the functions' names.
+//! Each thread has a [timer](timers) on its own CPU clock. The timer's [signal](signal) copies the thread's registers
+//! and [stack](stack) into a [slot](slots), and does nothing else. In *rounds*, the sampler's thread looks for new
+//! threads, [unwinds](unwind) the copies, and gives each [subscriber](subscriber) the functions' names.
 
 mod elf;
 mod maps;
@@ -68,8 +68,8 @@ struct State {
 }
 
 impl StackSampling {
-    /// Joins the running sampler, or starts one. The recording keeps `history_bytes` of samples, in `file` if it has one.
-    /// While several recordings run, all get the highest rate that any asked for.
+    /// Joins the running sampler, or starts one. The recording keeps `history_bytes` of samples, in `file` if it has
+    /// one. While several recordings run, all get the highest rate that any asked for.
     ///
     /// # Errors
     ///

@@ -86,7 +86,8 @@ struct TimerInfo {
 }
 
 extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    // SAFETY: the kernel passes a whole `siginfo_t` and a context. A later handler that passes a signal on may give null.
+    // SAFETY: the kernel passes a whole `siginfo_t` and a context. A later handler that passes a signal on may give
+    // null.
     let (timer, interrupted) =
         unsafe { (info.cast::<TimerInfo>().as_ref(), context.cast::<libc::ucontext_t>().as_ref()) };
     let is_ours = |timer: &&TimerInfo| timer.code == libc::SI_TIMER && timer.value >> 32 == SIGNAL_TAG >> 32;

@@ -1,10 +1,10 @@
 //! Copies the stack of an interrupted thread, without ever reading memory that is not there.
 //!
-//! A handler cannot ask where its thread's stack is. But the C library puts a thread's descriptor at the top of its stack,
-//! and the kernel puts some random bytes at the top of the main thread's. A stack has a gap or a guard below it. So if
-//! every page from the stack pointer up to one of those two can be read, they are all the thread's own, and no other
-//! thread can unmap them. Otherwise the thread is on another stack, such as a coroutine's, and only its current page is
-//! known to be safe.
+//! A handler cannot ask where its thread's stack is. But the C library puts a thread's descriptor at the top of its
+//! stack, and the kernel puts some random bytes at the top of the main thread's. A stack has a gap or a guard below it.
+//! So if every page from the stack pointer up to one of those two can be read, they are all the thread's own, and no
+//! other thread can unmap them. Otherwise the thread is on another stack, such as a coroutine's, and only its current
+//! page is known to be safe.
 
 #![allow(unsafe_code)]
 
@@ -46,8 +46,8 @@ pub(super) fn copy(thread: u32, registers: Registers, to: &[AtomicU64]) -> usize
     let end_of_page = || pointer.checked_next_multiple_of(PAGE_BYTES).filter(|&end| are_readable(first, end));
     let Some(end) = top.filter(|&top| is_own_stack(thread, first, top)).or_else(end_of_page) else { return 0 };
     let len = to.len().min((end - first) / 8);
-    // SAFETY: the source is in pages that were just found readable, and that this thread keeps mapped. It is no object of
-    // this function's, so the C library reads it. The caller has the only access to `to`, whose words are in cells.
+    // SAFETY: the source is in pages that were just found readable, and that this thread keeps mapped. It is no object
+    // of this function's, so the C library reads it. The caller has the only access to `to`, whose words are in cells.
     unsafe { libc::memcpy(to.as_ptr().cast_mut().cast(), ptr::with_exposed_provenance(first), 8 * len) };
     len
 }
@@ -71,8 +71,8 @@ fn are_readable(first: usize, end: usize) -> bool {
     (first & !(PAGE_BYTES - 1)..end).step_by(PAGE_BYTES).all(is_readable)
 }
 
-/// The kernel reads a new signal mask before it looks at how to apply it. With a wrong "how", the call therefore changes
-/// nothing, and its error says whether the read worked. Every sandbox allows this call.
+/// The kernel reads a new signal mask before it looks at how to apply it. With a wrong "how", the call therefore
+/// changes nothing, and its error says whether the read worked. Every sandbox allows this call.
 fn is_readable(address: usize) -> bool {
     // SAFETY: the kernel checks the address, and nothing is written.
     address != 0

@@ -73,8 +73,8 @@ impl Symbols {
     pub(super) fn function_at(&self, address: u64) -> Option<String> {
         let before = &self.functions[..self.functions.partition_point(|(addresses, _)| addresses.start <= address)];
         let (found, _) = before.last().filter(|(addresses, _)| addresses.contains(&address))?;
-        // Of several names for one function, such as `__libc_read` and `read`, the shortest is the one that people know.
-        // A version may follow a name, after an `@`.
+        // Of several names for one function, such as `__libc_read` and `read`, the shortest is the one that people
+        // know. A version may follow a name, after an `@`.
         let aliases = before.iter().rev().take_while(|(addresses, _)| addresses.start == found.start);
         let names =
             aliases.filter_map(|&(_, at)| self.names.get(at as usize..)?.split(|byte| b"\0@".contains(byte)).next());

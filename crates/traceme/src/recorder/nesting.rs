@@ -63,8 +63,8 @@ pub(super) fn is_followed() -> bool {
     IS_FOLLOWED.load(Relaxed)
 }
 
-/// Passes the calling thread's open spans to `action`, outermost first. A thread that has never had a span gets those of
-/// the only thread that has any open, along with `true`. `None` if they are not known.
+/// Passes the calling thread's open spans to `action`, outermost first. A thread that has never had a span gets those
+/// of the only thread that has any open, along with `true`. `None` if they are not known.
 pub fn with_open_spans<R>(action: impl FnOnce(&[OpenSpan], bool) -> R) -> Option<R> {
     if HAS_STACK.try_with(Cell::get).ok()? {
         return writer::with_nesting(|nesting| Some(action(&up_to_date(nesting.0.as_ref()?).open, false)))?;
@@ -83,7 +83,7 @@ impl Nesting {
 
     /// Call this when the thread's chunks have changed, before any of the old ones is retired.
     pub(super) fn follow(&mut self, outlets: &[Outlet]) {
-        if is_followed() && !outlets.is_empty() && HAS_STACK.try_with(Cell::get) == Ok(false) {
+        if is_followed() && !outlets.is_empty() && HAS_STACK.try_with(Cell::get).is_ok_and(|has_stack| !has_stack) {
             let stack = self.0.get_or_insert_default();
             THREADS.lock().into_iter().for_each(|mut threads| threads.push(Arc::clone(stack)));
             let _ = HAS_STACK.try_with(|has_stack| has_stack.set(true));
