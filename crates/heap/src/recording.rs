@@ -1,10 +1,9 @@
 //! One recording's view of the heap. Its thread draws the heap's size, and moves samples into the store.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
-use std::{io, mem, process};
+use std::{io, mem};
 
-use tracewright_process::internal::Background;
+use tracewright_process::internal::Worker;
 use tracewright_record::internal::{AllocationBatch, Anchor, Drawing, HEAP_TRACK, HeapTotals, Note, Subject};
 use tracewright_traceme::internal::{
     Allowance, Board, History, Records, Samples, TrackId, follow_open_spans, mute_thread, sampling_moment,
@@ -22,11 +21,9 @@ const MAX_POINTS: usize = 16_384;
 /// Has allocations sampled for one recording until it is dropped.
 #[derive(Debug)]
 pub struct HeapRecording {
-    thread: Background<()>,
-    state: Arc<Mutex<State>>,
+    worker: Worker<State>,
     /// The stamp of its start, which names its tally.
     start: u64,
-    process: u32,
 }
 
 #[derive(Debug)]
@@ -55,31 +52,26 @@ impl HeapRecording {
         let mut sizes = Samples::of_heap(Allowance { samples: MAX_POINTS, ..allowance });
         let track = sizes.add_track_of(Subject::Heap, HEAP_TRACK, "bytes", Drawing::Above(0.0));
         let history = History::new(history_bytes, file.clone());
-        let state = Arc::new(Mutex::new(State { history, sizes, track, last_round: sampling_moment() }));
+        let state = State { history, sizes, track, last_round: sampling_moment() };
 
         let start =
             table::subscribe(file.and_then(|file| Board::new(file, BOARD_BYTES))).ok_or(io::ErrorKind::Deadlock)?;
-        let shared = Arc::clone(&state);
-        let thread = Background::spawn("heap", move |stop| {
+        let worker = Worker::spawn("heap", state, move |state, stop| {
             // An allocator that records spans must not add this thread to the profile.
             mute_thread();
             loop {
-                locked(&shared).take_round(start);
+                state.lock().take_round(start);
                 if stop.comes_within(PERIOD) {
                     break;
                 }
             }
         });
-        Ok(Self { thread: thread.inspect_err(|_| table::unsubscribe(start))?, state, start, process: process::id() })
+        Ok(Self { worker: worker.inspect_err(|_| table::unsubscribe(start))?, start })
     }
 
     /// Adds what is known now to a stopped session's records or to a snapshot.
     pub fn add_to(&self, records: &mut Records) {
-        // In the child of a `fork`, the parent's thread may have left the lock taken.
-        if self.process != process::id() {
-            return;
-        }
-        let mut state = locked(&self.state);
+        let Some(mut state) = self.worker.state() else { return };
         state.take_round(self.start);
         let sums = table::with(|table| {
             let tally = table.tally(self.start)?;
@@ -98,13 +90,8 @@ impl HeapRecording {
 
 impl Drop for HeapRecording {
     fn drop(&mut self) {
-        self.thread.stop();
         table::unsubscribe(self.start);
     }
-}
-
-fn locked(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl State {

@@ -18,6 +18,7 @@ mod lock;
 mod pages;
 mod shared;
 mod signals;
+mod worker;
 
 pub use listener::Listener;
 
@@ -33,4 +34,5 @@ pub mod internal {
     };
     pub use crate::shared::{ReadGuard, Shared, WriteGuard};
     pub use crate::signals::{HostSignals, all_blocked, is_own_thread, with_host_signals, without_file_size_signal};
+    pub use crate::worker::{Worker, WorkerState};
 }

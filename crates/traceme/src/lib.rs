@@ -62,6 +62,8 @@ pub mod internal {
     pub use crate::recorder::writer::mute_thread;
     pub use crate::site::Site;
     pub use crate::store::*;
+    #[cfg(all(target_os = "linux", not(tracewright_portable)))]
+    pub use crate::usage::clock_id;
     pub use crate::usage::{Clock, Counts, cpu_time, own_id, own_waits, process_counts, thread_ids, thread_name};
 }
 

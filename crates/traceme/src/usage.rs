@@ -34,6 +34,8 @@ pub enum Clock {
     ThreadInUserCode(u64),
 }
 
+#[cfg(all(target_os = "linux", not(tracewright_portable)))]
+pub use self::system::clock_id;
 pub use self::system::{cpu_time, own_id, process_counts};
 
 /// How many times the calling thread has gone to sleep. A signal handler may ask.
@@ -85,16 +87,21 @@ mod system {
         unsafe { libc::syscall(libc::SYS_gettid) as u64 }
     }
 
-    /// The running total of a clock.
-    pub fn cpu_time(clock: Clock) -> Option<Duration> {
+    /// The kernel's number for a clock.
+    pub fn clock_id(clock: Clock) -> Option<libc::clockid_t> {
         // How the kernel numbers a thread's clocks. `pthread_getcpuclockid` does the same, but needs a handle.
         let of_thread = |id, kind| Some(!libc::clockid_t::try_from(id).ok()? << 3 | kind);
-        let clock = match clock {
-            Clock::Own => libc::CLOCK_THREAD_CPUTIME_ID,
-            Clock::Process => libc::CLOCK_PROCESS_CPUTIME_ID,
-            Clock::Thread(id) => of_thread(id, 0b110)?,
-            Clock::ThreadInUserCode(id) => of_thread(id, 0b101)?,
-        };
+        match clock {
+            Clock::Own => Some(libc::CLOCK_THREAD_CPUTIME_ID),
+            Clock::Process => Some(libc::CLOCK_PROCESS_CPUTIME_ID),
+            Clock::Thread(id) => of_thread(id, 0b110),
+            Clock::ThreadInUserCode(id) => of_thread(id, 0b101),
+        }
+    }
+
+    /// The running total of a clock.
+    pub fn cpu_time(clock: Clock) -> Option<Duration> {
+        let clock = clock_id(clock)?;
         let mut time = MaybeUninit::uninit();
         // SAFETY: the pointer is to room for one `timespec`, which is filled in on success.
         let time = unsafe { (libc::clock_gettime(clock, time.as_mut_ptr()) == 0).then(|| time.assume_init()) }?;

@@ -6,11 +6,9 @@ use std::iter;
 use foldhash::HashMap;
 use tracewright_record::internal::Tree;
 use tracewright_xplane::Space;
-use tracewright_xplane::internal::has_stacks;
 
 use crate::SpanPath;
 use crate::sampled::{Samples, is_programs_function};
-use crate::timeline::Survey;
 
 /// It stands between a span and the stacks of other threads that worked for it.
 const INFERRED: &str = "(other threads, inferred)";
@@ -28,8 +26,7 @@ pub(super) struct Functions {
 impl Functions {
     /// It is empty if the profile has no stack samples.
     pub(super) fn of(space: &Space, max_depth: usize) -> Self {
-        let Some(mut samples) = has_stacks(space).then(|| Samples::of(space, &Survey::of(space, None))).flatten()
-        else {
+        let Some(mut samples) = Samples::with_stacks(space) else {
             return Self::default();
         };
         let mut by_number = HashMap::<Option<u32>, Times>::default();

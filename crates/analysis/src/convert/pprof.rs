@@ -9,12 +9,13 @@ use std::io::{self, Write};
 use foldhash::HashMap;
 use tracewright_record::internal::Stacks;
 use tracewright_xplane::Space;
-use tracewright_xplane::internal::{lasted_nanos, put_bytes, put_integer, put_message, put_packed, thread_cpu};
+use tracewright_xplane::internal::{
+    has_heap, has_stacks, lasted_nanos, put_bytes, put_integer, put_message, put_packed, thread_cpu,
+};
 
 use crate::sampled::Samples;
 use crate::summary::{Row, SummaryOptions};
 use crate::text::Inert;
-use crate::timeline::Survey;
 use crate::{SpanPath, Summary};
 
 /// Each sample spells out its frames, so depth costs its square.
@@ -45,7 +46,7 @@ mod field {
 }
 
 /// What a sample's values may measure.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Measure {
     Samples,
     Cpu,
@@ -76,25 +77,25 @@ impl Measure {
 /// Those of `out`, which needs no buffer.
 pub fn pprof<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Write) -> io::Result<Vec<String>> {
     let hosts = Vec::from_iter(hosts);
-    let samples: Vec<_> = hosts.iter().map(|space| Samples::of(space, &Survey::of(space, None))).collect();
-    let has_stacks = samples.iter().flatten().any(|samples| samples.stacks.is_some());
+    let has_stacks = hosts.iter().copied().any(has_stacks);
     let mut measures = if has_stacks { vec![Measure::Samples, Measure::Cpu] } else { vec![Measure::Wall] };
     let default = measures[measures.len() - 1];
-    if samples.iter().flatten().any(|samples| samples.heap.is_some()) {
+    if hosts.iter().copied().any(has_heap) {
         measures.extend([Measure::Allocated, Measure::Live]);
     }
 
     let (mut file, mut notes) = (File::new(measures), Vec::new());
-    for ((prefix, space), samples) in super::host_prefixes(&hosts).zip(&hosts).zip(&samples) {
-        let memory = samples.as_ref().is_some_and(|samples| samples.heap.is_some());
+    for (prefix, space) in super::host_prefixes(&hosts).zip(&hosts) {
+        let memory = has_heap(space);
         let summary = Summary::with_options(space, &SummaryOptions { memory, ..SummaryOptions::default() })
             .map_err(io::Error::other)?;
         notes.extend(super::notes(&prefix, &summary.health));
         let host = prefix.trim_end_matches(": ");
         file.add_spans(&summary, host);
-        if let Some((samples, stacks)) = samples.as_ref().and_then(|samples| Some((samples, samples.stacks.as_ref()?)))
+        if let Some(samples) = Samples::with_stacks(space)
+            && let Some(stacks) = &samples.stacks
         {
-            file.add_stacks(stacks, samples, space, host);
+            file.add_stacks(stacks, &samples, space, host);
         }
     }
     notes.extend(

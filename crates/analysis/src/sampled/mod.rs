@@ -9,7 +9,7 @@ mod waiting;
 use foldhash::HashMap;
 use tracewright_record::internal::{Heap, Stacks};
 use tracewright_xplane::Space;
-use tracewright_xplane::internal::{heap, stacks};
+use tracewright_xplane::internal::{has_stacks, heap, stacks};
 
 use self::open_spans::Finder;
 use crate::SpanPath;
@@ -82,6 +82,11 @@ impl Samples {
         }
         waiting::infer(&moments, stacks.as_ref(), &mut finder, &mut charges);
         Some(Self { stacks, heap, charges, path: Box::new(finder.paths.finish()) })
+    }
+
+    /// For a caller that has no survey. `None`, without reading any span, if the profile has no stack samples.
+    pub(crate) fn with_stacks(space: &Space) -> Option<Self> {
+        has_stacks(space).then(|| Self::of(space, &Survey::of(space, None)))?
     }
 
     /// In the order of the stack samples.

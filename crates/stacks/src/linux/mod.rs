@@ -17,11 +17,11 @@ mod timers;
 mod unwind;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
-use std::{io, mem, process};
+use std::{io, mem};
 
-use tracewright_process::internal::{Background, Lock, Rank, StopRequest};
+use tracewright_process::internal::{Lock, Rank, StopRequest, Worker, WorkerState};
 use tracewright_record::internal::StackSample;
 use tracewright_traceme::internal::{Arena, Clock, ClockFacts, Records, cpu_time, mute_thread};
 
@@ -39,22 +39,15 @@ const PAUSE_AMONG_NEW_THREADS: Duration = Duration::from_millis(8);
 const PAUSE_WHEN_SLOTS_FILL: Duration = Duration::from_millis(1);
 
 /// The sampler that is running, if any. The child of a `fork` has no thread or timer of its parent's.
-static RUNNING: Lock<Weak<Sampler>> = Lock::reset_in_child(Rank::Source, Weak::new(), |running| {
+static RUNNING: Lock<Weak<Worker<State>>> = Lock::reset_in_child(Rank::Source, Weak::new(), |running| {
     mem::forget(mem::take(running));
 });
 
 /// Has stacks sampled for one recording until it is dropped.
 #[derive(Debug)]
 pub struct StackSampling {
-    sampler: Arc<Sampler>,
+    sampler: Arc<Worker<State>>,
     subscriber: u64,
-}
-
-#[derive(Debug)]
-struct Sampler {
-    _thread: Background<()>,
-    state: Arc<Mutex<State>>,
-    process: u32,
 }
 
 #[derive(Debug, Default)]
@@ -77,8 +70,8 @@ impl StackSampling {
     pub fn start(hz: u32, history_bytes: usize, file: Option<Arc<Arena>>) -> io::Result<Self> {
         // This chooses the clock that samples are stamped with, in case no recording has started yet.
         ClockFacts::read();
-        let sampler = Sampler::running()?;
-        let mut state = locked(&sampler.state);
+        let sampler = running_sampler()?;
+        let mut state = sampler.state().ok_or(io::ErrorKind::Deadlock)?;
         state.last_subscriber += 1;
         let (subscriber, own_cpu) = (state.last_subscriber, state.own_cpu);
         state.subscribers.insert(subscriber, Subscriber::new(hz, history_bytes, file, own_cpu));
@@ -90,56 +83,42 @@ impl StackSampling {
 
     /// Takes the samples that are waiting, and adds them all to a stopped session's records or to a ring's snapshot.
     pub fn add_to(&self, records: &mut Records, is_ring: bool) {
-        if let Some(mut state) = self.state() {
+        if let Some(mut state) = self.sampler.state() {
             state.take_samples();
             state.subscribers[&self.subscriber].add_to(records, is_ring, state.own_cpu);
         }
-    }
-
-    /// `None` in the child of a `fork`, where the parent's sampler may have left the lock taken.
-    fn state(&self) -> Option<MutexGuard<'_, State>> {
-        (self.sampler.process == process::id()).then(|| locked(&self.sampler.state))
     }
 }
 
 impl Drop for StackSampling {
     fn drop(&mut self) {
-        if let Some(mut state) = self.state() {
+        if let Some(mut state) = self.sampler.state() {
             state.subscribers.remove(&self.subscriber);
             state.follow_rate();
         }
     }
 }
 
-impl Sampler {
-    fn running() -> io::Result<Arc<Self>> {
-        let mut running = RUNNING.lock().ok_or(io::ErrorKind::Deadlock)?;
-        slots::prepare()?;
-        signal::install()?;
-        if let Some(sampler) = running.upgrade() {
-            return Ok(sampler);
-        }
-        slots::discard_all();
-        let state = Arc::<Mutex<State>>::default();
-        let shared = Arc::clone(&state);
-        let thread = Background::spawn("stacks", move |stop| sample_until_stopped(&shared, stop))?;
-        let sampler = Arc::new(Self { _thread: thread, state, process: process::id() });
-        *running = Arc::downgrade(&sampler);
-        Ok(sampler)
+fn running_sampler() -> io::Result<Arc<Worker<State>>> {
+    let mut running = RUNNING.lock().ok_or(io::ErrorKind::Deadlock)?;
+    slots::prepare()?;
+    signal::install()?;
+    if let Some(sampler) = running.upgrade() {
+        return Ok(sampler);
     }
+    slots::discard_all();
+    let sampler = Arc::new(Worker::spawn("stacks", State::default(), sample_until_stopped)?);
+    *running = Arc::downgrade(&sampler);
+    Ok(sampler)
 }
 
-fn sample_until_stopped(state: &Mutex<State>, stop: &StopRequest) {
+fn sample_until_stopped(state: &WorkerState<State>, stop: &StopRequest) {
     // An allocator that records spans must not add this thread to the profile.
     mute_thread();
     let mut pause = PAUSE_AMONG_NEW_THREADS;
     while !stop.comes_within(pause) {
-        pause = locked(state).take_round(pause);
+        pause = state.lock().take_round(pause);
     }
-}
-
-fn locked(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl State {

@@ -11,7 +11,7 @@ use std::ffi::c_int;
 use std::time::{Duration, Instant};
 use std::{mem, process, ptr};
 
-use tracewright_traceme::internal::thread_ids;
+use tracewright_traceme::internal::{Clock, clock_id, thread_ids};
 
 use super::signal::SIGNAL;
 use crate::internal::SIGNAL_TAG;
@@ -92,8 +92,7 @@ struct Timer {
 impl Timer {
     /// `None` if the thread has exited, or the user may have no more timers.
     fn of_thread(thread: u32) -> Option<Self> {
-        // How the kernel numbers a thread's CPU clock.
-        let (clock, mut id) = (!(thread as libc::clockid_t) << 3 | 0b110, 0);
+        let (clock, mut id) = (clock_id(Clock::Thread(thread.into()))?, 0);
         // SAFETY: the event is plain data, and both pointers are to live values.
         let result = unsafe {
             let mut event: libc::sigevent = mem::zeroed();

@@ -15,10 +15,10 @@ mod thread;
 mod threads;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::{io, mem, process};
+use std::sync::{Arc, Weak};
+use std::{io, mem};
 
-use tracewright_process::internal::{Background, Lock, Rank, StopRequest};
+use tracewright_process::internal::{Lock, Rank, StopRequest, Worker, WorkerState};
 use tracewright_traceme::internal::{Allowance, Records, Samples, mute_thread};
 
 use self::pace::Pace;
@@ -26,22 +26,15 @@ use self::round::{Depth, Kernel};
 use self::subscriber::Subscriber;
 
 /// The sampler that is running, if any. The child of a `fork` has no thread of its parent's, and starts its own.
-static RUNNING: Lock<Weak<Sampler>> = Lock::reset_in_child(Rank::Source, Weak::new(), |running| {
+static RUNNING: Lock<Weak<Worker<State>>> = Lock::reset_in_child(Rank::Source, Weak::new(), |running| {
     mem::forget(mem::take(running));
 });
 
 /// Has vitals sampled for one recording until it is dropped.
 #[derive(Debug)]
 pub struct Vitals {
-    sampler: Arc<Sampler>,
+    sampler: Arc<Worker<State>>,
     subscriber: u64,
-}
-
-#[derive(Debug)]
-struct Sampler {
-    _thread: Background<()>,
-    state: Arc<Mutex<State>>,
-    process: u32,
 }
 
 #[derive(Debug, Default)]
@@ -61,59 +54,47 @@ impl Vitals {
     pub fn start(allowance: Allowance) -> io::Result<Self> {
         let subscriber = Subscriber::new(Samples::of_vitals(allowance));
         let running = RUNNING.lock().and_then(|running| running.upgrade());
-        let state = running.as_ref().map(|sampler| Arc::clone(&sampler.state)).unwrap_or_default();
-        let subscriber = locked(&state).subscribe(subscriber);
-        Ok(Self { sampler: running.map_or_else(|| Sampler::start(state), Ok)?, subscriber })
+        if let Some(sampler) = running {
+            let subscriber = sampler.state().ok_or(io::ErrorKind::Deadlock)?.subscribe(subscriber);
+            return Ok(Self { sampler, subscriber });
+        }
+        // The first round must find its subscriber.
+        let mut state = State::default();
+        let subscriber = state.subscribe(subscriber);
+        let sampler = Arc::new(Worker::spawn("vitals", state, sample_until_stopped)?);
+        if let Some(mut running) = RUNNING.lock() {
+            *running = Arc::downgrade(&sampler);
+        }
+        Ok(Self { sampler, subscriber })
     }
 
     /// Reads everything once more, and adds the tracks to a stopped session's records or to a snapshot.
     pub fn add_to(&self, records: &mut Records) {
-        if let Some(mut state) = self.state() {
+        if let Some(mut state) = self.sampler.state() {
             state.take_round(Depth::Everything);
             records.add_samples(state.subscribers[&self.subscriber].samples());
         }
-    }
-
-    /// `None` in the child of a `fork`, where the parent's sampler may have left the lock taken.
-    fn state(&self) -> Option<MutexGuard<'_, State>> {
-        (self.sampler.process == process::id()).then(|| locked(&self.sampler.state))
     }
 }
 
 impl Drop for Vitals {
     fn drop(&mut self) {
-        if let Some(mut state) = self.state() {
+        if let Some(mut state) = self.sampler.state() {
             state.subscribers.remove(&self.subscriber);
         }
     }
 }
 
-impl Sampler {
-    fn start(state: Arc<Mutex<State>>) -> io::Result<Arc<Self>> {
-        let shared = Arc::clone(&state);
-        let thread = Background::spawn("vitals", move |stop| sample_until_stopped(&shared, stop))?;
-        let sampler = Arc::new(Self { _thread: thread, state, process: process::id() });
-        if let Some(mut running) = RUNNING.lock() {
-            *running = Arc::downgrade(&sampler);
-        }
-        Ok(sampler)
-    }
-}
-
-fn sample_until_stopped(state: &Mutex<State>, stop: &StopRequest) {
+fn sample_until_stopped(state: &WorkerState<State>, stop: &StopRequest) {
     // An allocator that records spans must not add this thread to the profile.
     mute_thread();
     // A new thread often takes its maker's CPU, and the first round would then hold up the start of the session.
     std::thread::yield_now();
     let mut pace = Pace::start();
-    locked(state).take_round(Depth::Everything);
+    state.lock().take_round(Depth::Everything);
     while !stop.comes_within(pace.next_pause()) {
-        locked(state).take_round(Depth::WhatIsDue { last_cost: pace.last_cost });
+        state.lock().take_round(Depth::WhatIsDue { last_cost: pace.last_cost });
     }
-}
-
-fn locked(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl State {
