@@ -15,16 +15,16 @@ pub struct Options {
     /// How often each contender runs
     #[arg(long, default_value_t = 10)]
     rounds: u32,
-    /// Run only this part. `causes` and `functions` run only when they are named, since they build candle and download a model
-    #[arg(long, value_parser = ["recording", "reading", "diff", "counters", "flight", "ring-file", "samples", "causes", "functions"])]
+    /// Run only this part. `causes`, `functions` and `regressions` run only when they are named, since they build candle and download a model
+    #[arg(long, value_parser = ["recording", "reading", "counters", "flight", "ring-file", "samples", "causes", "functions", "regressions"])]
     only: Option<String>,
-    /// For those two: a folder with SmolLM2-135M-Instruct, instead of downloading it
+    /// For those three: a folder with SmolLM2-135M-Instruct, or for `regressions` all-MiniLM-L6-v2, instead of downloading it
     #[arg(long)]
     model: Option<PathBuf>,
 }
 
 pub fn run(shell: &Shell, options: &Options) -> Result<()> {
-    if let Some(part @ ("causes" | "functions")) = options.only.as_deref() {
+    if let Some(part @ ("causes" | "functions" | "regressions")) = options.only.as_deref() {
         return run_on_demo(shell, part, options);
     }
     let contender = options.tensorflow.then(|| build_tensorflow_contender(shell)).transpose()?;
@@ -45,6 +45,10 @@ fn run_on_demo(shell: &Shell, part: &str, options: &Options) -> Result<()> {
     let (rounds, command) = (options.rounds.to_string(), install::command(shell)?);
     let model = options.model.as_ref().map(std::path::absolute).transpose()?;
     let model = model.iter().flat_map(|folder| ["--model".as_ref(), folder.as_os_str()]);
+    if part == "regressions" {
+        cmd!(shell, "cargo build --quiet --release --target-dir target -p tracewright-demo-bert").run()?;
+        return Ok(cmd!(shell, "target/release/regressions {rounds} --command {command} {model...}").run()?);
+    }
     cmd!(shell, "cargo build --quiet --release --target-dir target -p tracewright-demo-llm").run()?;
     if part == "functions" {
         let server = "target/release/tracewright-demo-llm";

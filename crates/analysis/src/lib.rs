@@ -35,6 +35,7 @@ mod error;
 mod health;
 mod open;
 mod path;
+mod program;
 mod question;
 mod sampled;
 pub mod slowest;
@@ -46,8 +47,10 @@ mod vitals;
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::diff::gate::{Gate, GateError, Outcome};
+    pub use crate::diff::pairs::{PairedRun, Pairs};
     pub use crate::open::LastMoments;
-    pub use crate::text::Inert;
+    pub use crate::text::{Inert, prose};
 }
 
 #[doc(inline)]
@@ -55,6 +58,7 @@ pub use diff::Diff;
 pub use error::SelectionError;
 pub use health::Health;
 pub use path::SpanPath;
+pub use program::Program;
 pub use question::{Condition, ConditionError, Hint, Question};
 #[doc(inline)]
 pub use slowest::Slowest;

@@ -21,14 +21,12 @@ pub enum Runner {
     /// A case of the C++ program.
     TensorFlow(&'static str),
     Reader(Tool, Workload),
-    DiffTrial,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Part {
     Recording,
     Reading,
-    Diff,
     Counters,
     Flight,
     RingFile,
@@ -41,7 +39,6 @@ impl Case {
             Runner::Rust(part, _) => part,
             Runner::TensorFlow(_) => Part::Recording,
             Runner::Reader(..) => Part::Reading,
-            Runner::DiffTrial => Part::Diff,
         }
     }
 }
@@ -136,7 +133,6 @@ pub const CASES: &[Case] = &[
     reader("chrome, arguments", 1, Convert("chrome"), Arguments),
     reader("XProf, arguments", 1, Python("trace_viewer"), Arguments),
     reader("perfetto", 1, Convert("perfetto"), Plain),
-    Case { name: "diff", spans: 0, runner: Runner::DiffTrial },
     counters("counter handle", 50, statistics::handle),
     counters("statistic off", 100, statistics::off),
     counters("statistics", 5, statistics::by_key::<Ours>),

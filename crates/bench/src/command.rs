@@ -9,16 +9,10 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use serde_json::Value;
 use wait4::Wait4;
 
 use crate::measure::{Measurements, measurements, millis_since, reported};
-use crate::workloads::{PLANTED, SPANS_A_STEP, Workload};
-
-/// In each trial of `diff`.
-const RUNS_A_SIDE: usize = 7;
-const STEPS_A_RUN: u64 = 30;
-const GATE_PERCENT: &str = "10";
+use crate::workloads::{SPANS_A_STEP, Workload};
 
 #[derive(Clone, Copy)]
 pub enum Tool {
@@ -70,34 +64,6 @@ impl Tools {
         }
         let only_entry = |folder: &Path| anyhow::Ok(fs::read_dir(folder)?.next().context("nothing was saved")??.path());
         only_entry(&only_entry(&log_dir.join("plugins/profile"))?)
-    }
-
-    /// One trial on fresh captures. Each outcome is 0 or 100, so its mean is a percentage.
-    pub fn try_diff(&self) -> Result<Measurements> {
-        let scratch = tempfile::tempdir()?;
-        let side = |name: &str| scratch.path().join(name);
-        for _ in 0..RUNS_A_SIDE {
-            for (name, workload) in
-                [("base", Workload::Network), ("rerun", Workload::Network), ("slower", Workload::SlowerNetwork)]
-            {
-                capture(workload, STEPS_A_RUN, &side(name))?;
-            }
-        }
-        let diff = |new| {
-            let mut command = Command::new(&self.command);
-            let output = command
-                .arg("diff")
-                .args([side("base"), side(new)])
-                .args(["--fail-above", GATE_PERCENT, "--json"])
-                .output()?;
-            let json: Value = serde_json::from_slice(&output.stdout).with_context(|| format!("{output:?}"))?;
-            anyhow::Ok((output.status.code(), json["rows"][0]["name"] == PLANTED))
-        };
-        let percent = |outcome: bool| f64::from(100 * u8::from(outcome));
-        Ok(measurements([
-            ("reruns that pass, %", percent(diff("rerun")?.0 == Some(0))),
-            ("slowdowns named first, %", percent(diff("slower")? == (Some(1), true))),
-        ]))
     }
 }
 

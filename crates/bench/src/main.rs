@@ -109,6 +109,5 @@ fn run_in_child(case: &Case, tensorflow: Option<&Path>, tools: &Tools) -> Result
             reported(Command::new(program).args([name, &case.spans.to_string()]).arg(scratch.path()))
         }
         Runner::Reader(tool, workload) => tools.measure(tool, workload, case.spans),
-        Runner::DiffTrial => tools.try_diff(),
     }
 }

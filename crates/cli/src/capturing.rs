@@ -71,10 +71,15 @@ pub fn ending_on_signals() -> Result<Arc<AtomicBool>> {
     let (is_ending, was_interrupted) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(false)));
     flag::register_conditional_default(SIGINT, was_interrupted.clone())?;
     flag::register(SIGINT, was_interrupted)?;
-    for signal in [SIGINT, SIGTERM].into_iter().chain(hang_up()) {
+    for signal in ending_signals() {
         flag::register(signal, is_ending.clone())?;
     }
     Ok(is_ending)
+}
+
+/// The signals that ask a command to end.
+pub fn ending_signals() -> impl Iterator<Item = i32> {
+    [SIGINT, SIGTERM].into_iter().chain(hang_up())
 }
 
 /// Unless `nohup` has turned it off.

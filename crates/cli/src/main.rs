@@ -3,6 +3,8 @@
 mod capturing;
 mod commands;
 mod discover;
+mod format;
+mod judgement;
 mod load;
 mod progress;
 mod selection;
@@ -13,19 +15,21 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::commands::{capture, convert, diff, listen, recover, slowest, snapshot, summary};
+use crate::commands::{capture, compare, convert, diff, listen, recover, slowest, snapshot, summary};
 
 /// Answers from profiles: Tracewright's, JAX's, TensorFlow's, TPUs' and Arm NN's.
 #[derive(Parser)]
 #[command(name = "tracewright", version, max_term_width = 120)]
-#[command(after_help = "Exit status: 0 success, 1 a regression found by diff, 2 any error.")]
+#[command(after_help = "Exit status: 0 success, 1 a gate that diff or compare failed, 2 any error.")]
 enum Command {
     /// Say where the time went
     Summary(summary::Arguments),
     /// Say why the slowest steps or requests were slow
     Slowest(slowest::Arguments),
-    /// Say what a change made slower or faster
+    /// Say what a change made slower or faster, from saved runs
     Diff(diff::Arguments),
+    /// Run two programs in lockstep, and say what the second does slower or faster
+    Compare(compare::Arguments),
     /// Write a profile in another viewer's format
     Convert(convert::Arguments),
     /// Capture running programs, Tracewright's or JAX's, at the same moment
@@ -43,6 +47,7 @@ fn main() -> ExitCode {
         Command::Summary(arguments) => summary::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Slowest(arguments) => slowest::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Diff(arguments) => diff::run(&arguments),
+        Command::Compare(arguments) => compare::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Capture(arguments) => capture::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Snapshot(arguments) => snapshot::run(&arguments).map(|()| ExitCode::SUCCESS),

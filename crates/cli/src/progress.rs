@@ -47,6 +47,17 @@ impl Progress {
         self.stage("capturing", hosts, "");
     }
 
+    /// Shows how much of the time that a comparison may take has gone.
+    #[cfg(unix)]
+    pub fn comparing(&self, pair: usize, spent: Duration, limit: Duration) {
+        if self.bar.message().is_empty() {
+            self.bar.set_length(limit.as_millis() as u64);
+            self.stage("comparing", "", "{bar:24}");
+        }
+        self.bar.set_position(spent.as_millis() as u64);
+        self.bar.set_message(format!("pair {pair}, for up to {}", humantime::format_duration(limit)));
+    }
+
     pub fn analysing(&self, name: &str) {
         self.stage("analysing", name, "");
     }

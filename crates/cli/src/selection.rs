@@ -1,4 +1,4 @@
-//! The flags that `summary` and `diff` share.
+//! The flags that `summary`, `diff` and `compare` share.
 
 use std::ops::RangeInclusive;
 

@@ -19,8 +19,7 @@ pub fn style() -> TextStyle {
 
 /// A sentence of the command's own, fitted like the tables around it.
 pub fn prose(text: &str) -> String {
-    let options = textwrap::Options::new(style().width.unwrap_or(usize::MAX)).subsequent_indent("  ");
-    textwrap::fill(&Inert(text).to_string(), options)
+    tracewright_analysis::internal::prose(style(), text)
 }
 
 pub fn print(text: &str) -> Result<()> {

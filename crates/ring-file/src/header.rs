@@ -1,5 +1,6 @@
 //! The first 4 KiB of a ring file, which never change once they are written. The manual has their table.
 
+use std::iter;
 use std::ops::Range;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -19,6 +20,8 @@ pub(crate) const HEADER_BYTES: usize = HEADER_WORDS * 8;
 const CLOCK: Range<usize> = 240..256;
 const HOST: Range<usize> = 256..512;
 const PROGRAM: Range<usize> = 512..768;
+/// Keys and values in turn, with a zero after each.
+const DESCRIPTION: Range<usize> = 768..CHECKSUM;
 const CHECKSUM: usize = HEADER_BYTES - 8;
 
 /// The process that a ring belongs to.
@@ -26,6 +29,8 @@ const CHECKSUM: usize = HEADER_BYTES - 8;
 pub struct Owner {
     /// The name of its executable, without the folder.
     pub program: String,
+    /// The keys and values that describe the program. A file leaves out those that it has no room for.
+    pub description: Vec<(String, String)>,
     /// Its id. That is for people to read, since ids are reused.
     pub process: u32,
     /// The name of its machine.
@@ -50,7 +55,7 @@ pub(crate) struct Header {
 impl Header {
     #[cfg_attr(not(all(target_os = "linux", not(tracewright_portable))), allow(dead_code))]
     pub(crate) fn encode(&self) -> Vec<u8> {
-        let Owner { program, process, host, clock, nanos_per_tick, start, started } = &self.owner;
+        let Owner { program, description, process, host, clock, nanos_per_tick, start, started } = &self.owner;
         let unix_nanos = started.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
         let rate = nanos_per_tick.to_bits();
         let numbers =
@@ -59,6 +64,13 @@ impl Header {
         for (place, text) in [(CLOCK, clock), (HOST, host), (PROGRAM, program)] {
             bytes.resize(place.start, 0);
             bytes.extend(text.bytes().take(place.len()));
+        }
+        bytes.resize(DESCRIPTION.start, 0);
+        for (key, value) in description {
+            let entry = format!("{}\0{}\0", key.replace('\0', " "), value.replace('\0', " "));
+            if bytes.len() + entry.len() <= DESCRIPTION.end {
+                bytes.extend(entry.bytes());
+            }
         }
         bytes.resize(CHECKSUM, 0);
         bytes.extend(checksum(words(&bytes)).to_le_bytes());
@@ -87,8 +99,11 @@ impl Header {
             return Err(ReadError::DamagedHeader);
         }
         let text = |place: Range<usize>| String::from_utf8_lossy(&bytes[place]).trim_end_matches('\0').to_owned();
+        let description = String::from_utf8_lossy(&bytes[DESCRIPTION]);
+        let mut texts = description.split('\0').map(String::from);
         let owner = Owner {
             program: text(PROGRAM),
+            description: iter::from_fn(|| texts.next().filter(|key| !key.is_empty()).zip(texts.next())).collect(),
             process: process as u32,
             host: text(HOST),
             clock: text(CLOCK),
@@ -112,6 +127,7 @@ mod tests {
     fn header() -> Header {
         let owner = Owner {
             program: "sérveur".into(),
+            description: vec![("label:modèle".into(), "bert".into()), ("label:empty".into(), String::new())],
             process: 7,
             host: "h".repeat(HOST.len()),
             clock: "tsc".into(),
@@ -132,6 +148,13 @@ mod tests {
             assert!(Header::decode(&changed).is_err(), "{at}");
             assert!(matches!(Header::decode(&bytes[..at]), Err(ReadError::CutShort(len)) if len == at as u64));
         }
+    }
+
+    #[test]
+    fn a_description_keeps_the_entries_that_fit() {
+        let mut long = header();
+        long.owner.description.insert(1, ("command_line".into(), "x".repeat(DESCRIPTION.len())));
+        assert_eq!(Header::decode(&long.encode()).unwrap(), header());
     }
 
     #[test]

@@ -23,7 +23,9 @@ mod builder;
 mod device;
 mod error;
 mod flight;
+mod lockstep;
 mod profile;
+mod program;
 mod recorded;
 mod recovered;
 mod report;
@@ -37,10 +39,16 @@ mod window;
 pub mod internal {
     pub use crate::builder::{flight_recorder_like, with_open_spans};
     pub use crate::flight::{Ending, end_flight, is_ring_running, snapshot_of_running_ring};
+    pub use crate::program::{LABELS, RECORD_COMMAND_LINE, switch, wrong_description};
     pub use crate::recovered::Recovered;
     pub use crate::report::{save_and_tell, tell};
     pub use crate::samplers::{SAMPLE_HZ, sample_hz_of_environment};
     pub use crate::save::folder::{anchored, check_writable, local_path};
+
+    /// How a program takes turns with another.
+    pub mod lockstep {
+        pub use crate::lockstep::*;
+    }
 }
 
 pub use builder::SessionBuilder;
@@ -48,6 +56,7 @@ pub use device::{DeviceTimeline, Launch};
 pub use error::SessionError;
 pub use flight::{FlightRecorder, FlightRecorderBuilder, TriggerHandle, Triggers};
 pub use profile::Profile;
+pub use program::set_label;
 pub use save::{SaveError, save_run};
 pub use session::Session;
 pub use window::StepWindow;

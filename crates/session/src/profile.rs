@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use tracewright_analysis::Summary;
 use tracewright_controller::ProfileOptions;
+use tracewright_xplane::internal::tally;
 use tracewright_xplane::{Space, SpaceBuilder};
 
-use crate::{SaveError, save_run};
+use crate::{SaveError, program, save_run};
 
 /// What a [`Session`](crate::Session) captured, or a snapshot of a [`FlightRecorder`](crate::FlightRecorder).
 #[derive(Clone, Debug)]
@@ -25,6 +26,10 @@ impl Profile {
         if data.is_empty() {
             data.add_warning(why_empty(stopped.duration_since(data.origin()), options));
         }
+        if let Some((variable, remedy)) = program::wrong_description() {
+            data.add_warning(format!("{variable} is ignored; {remedy}."));
+        }
+        tally(&mut data).program = program::description();
         data.set_host_name(host_name());
         Self { space: data.finish(stopped) }
     }

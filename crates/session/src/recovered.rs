@@ -52,6 +52,7 @@ impl Recovered {
         data.set_host_name(&owner.host);
         let tally = tally(&mut data);
         (tally.clock, tally.is_recovered) = (Some(owner.clock.clone()), true);
+        tally.program = owner.description.clone();
         let ended = ended + tally.slept;
         Ok(Self { profile: Profile::of(data.finish_imported(Some(began..ended))), gaps, ended, owner })
     }

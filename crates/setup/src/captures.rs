@@ -10,6 +10,8 @@ use tracewright_session::{
 };
 
 use crate::InitError;
+#[cfg(unix)]
+use crate::comparison::Comparison;
 use crate::variables::{Asked, DIR, RING};
 
 #[derive(Default)]
@@ -19,11 +21,17 @@ pub(crate) struct Captures {
     window: Option<StepWindow>,
     flight_recorder: Option<FlightRecorder>,
     listener: Option<Box<dyn Send>>,
+    #[cfg(unix)]
+    comparison: Option<Comparison>,
 }
 
 impl Captures {
     pub(crate) fn start(asked: &Asked) -> Result<Self, InitError> {
         let mut captures = Self::default();
+        #[cfg(unix)]
+        if let Some(folder) = &asked.comparison {
+            captures.comparison = Comparison::join(folder, session(asked))?;
+        }
         let log_dir = asked.log_dir.as_deref().and_then(writable);
         if asked.ring_folder.is_some() || (log_dir.is_some() && !asked.slow_spans.is_empty()) {
             let name = if asked.ring_folder.is_some() { RING } else { DIR };
@@ -43,15 +51,11 @@ impl Captures {
     }
 
     fn start_saving_in(&mut self, log_dir: PathBuf, asked: &Asked) -> Result<(), SessionError> {
-        let session = || {
-            let session = configured(Session::builder(), asked.memory_budget);
-            if let Some(level) = asked.level { session.level(level) } else { session }
-        };
         if let Some((skip, count)) = asked.steps {
-            self.window = Some(session().capture_steps(skip, count, &log_dir)?);
+            self.window = Some(session(asked).capture_steps(skip, count, &log_dir)?);
         }
         if asked.is_whole_run() {
-            self.whole_run = Some((session().start()?, log_dir));
+            self.whole_run = Some((session(asked).start()?, log_dir));
         }
         Ok(())
     }
@@ -66,7 +70,14 @@ impl Captures {
         self.flight_recorder.into_iter().for_each(|recorder| end_flight(recorder, ending));
         drop(self.window);
         drop(self.listener);
+        #[cfg(unix)]
+        self.comparison.into_iter().for_each(Comparison::save);
     }
+}
+
+fn session(asked: &Asked) -> SessionBuilder {
+    let session = configured(Session::builder(), asked.memory_budget);
+    if let Some(level) = asked.level { session.level(level) } else { session }
 }
 
 fn configured(mut session: SessionBuilder, memory_budget: Option<usize>) -> SessionBuilder {

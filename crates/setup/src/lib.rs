@@ -12,6 +12,8 @@
 //! under `logs`. Without the variable, nothing is installed.
 
 mod captures;
+#[cfg(unix)]
+mod comparison;
 mod endings;
 mod error;
 mod guard;
@@ -44,8 +46,13 @@ use crate::variables::Asked;
 /// | `TRACEWRIGHT_LEVEL=3` | Records spans up to this level, instead of 2. A remote request has its own. |
 /// | `TRACEWRIGHT_MEMORY_BUDGET_MIB=64` | Bounds recording memory, instead of 256 MiB, or 16 MiB for a flight recorder. |
 /// | `TRACEWRIGHT_SAMPLE_HZ=199` | Samples stacks in every recording, which names the functions inside spans. It needs the feature `stacks`. |
+/// | `TRACEWRIGHT_LABELS=commit=3f2a,model=bert` | Labels every profile. |
+/// | `TRACEWRIGHT_COMMAND_LINE=1` | Puts the command line in every profile. It is left out otherwise, since it may hold secrets. |
 /// | `TRACEWRIGHT_SIGNALS=1` | Does what [`InitGuard::save_on_signals`] does. |
 /// | `TRACEWRIGHT_DISABLE=1` | Overrides the others, with a notice on standard error. |
+///
+/// Under `tracewright compare`, the program captures its whole run for that command, and waits for its turn before each
+/// step.
 ///
 /// An empty variable counts as unset, and one that is unknown or has no effect gets a notice. Any capture installs the `tracing` bridge. It is saved when the guard is
 /// dropped, on a panic that ends the process, and on Unix at `process::exit`. A folder that cannot be written

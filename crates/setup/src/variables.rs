@@ -4,7 +4,10 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tracewright_session::internal::{SAMPLE_HZ, local_path, sample_hz_of_environment, tell};
+use tracewright_session::internal::{
+    LABELS, RECORD_COMMAND_LINE, SAMPLE_HZ, local_path, lockstep, sample_hz_of_environment, switch, tell,
+    wrong_description,
+};
 
 use crate::InitError;
 
@@ -19,9 +22,26 @@ const MEMORY_BUDGET: &str = "TRACEWRIGHT_MEMORY_BUDGET_MIB";
 const SIGNALS: &str = "TRACEWRIGHT_SIGNALS";
 /// The controller reads it.
 const DISABLE: &str = "TRACEWRIGHT_DISABLE";
-const ALL: [&str; 11] = [DIR, RING, LISTEN, SKIP_STEPS, STEPS, SLOW, LEVEL, MEMORY_BUDGET, SAMPLE_HZ, SIGNALS, DISABLE];
+const ALL: [&str; 13] = [
+    DIR,
+    RING,
+    LISTEN,
+    SKIP_STEPS,
+    STEPS,
+    SLOW,
+    LEVEL,
+    MEMORY_BUDGET,
+    SAMPLE_HZ,
+    LABELS,
+    RECORD_COMMAND_LINE,
+    SIGNALS,
+    DISABLE,
+];
 
+#[derive(Default)]
 pub(crate) struct Asked {
+    /// The folder of the `tracewright compare` that runs this program.
+    pub(crate) comparison: Option<PathBuf>,
     pub(crate) log_dir: Option<PathBuf>,
     pub(crate) ring_folder: Option<PathBuf>,
     /// As `host:port`.
@@ -37,11 +57,22 @@ pub(crate) struct Asked {
 
 impl Asked {
     pub(crate) fn read() -> Result<Self, InitError> {
+        // Each recording reads these for itself, and can only warn.
+        sample_hz_of_environment().map_err(|remedy| refusal(SAMPLE_HZ, remedy))?;
+        wrong_description().map_or(Ok(()), |(name, remedy)| Err(refusal(name, remedy)))?;
+        let tuning = Self {
+            comparison: env::var_os(lockstep::FOLDER).filter(|folder| cfg!(unix) && !folder.is_empty()).map(Into::into),
+            level: parsed(LEVEL, "give a level from 0 to 255, such as 3", |text| text.parse().ok())?,
+            memory_budget: parsed(MEMORY_BUDGET, "give a number of MiB, from 1", mebibytes)?,
+            ..Self::default()
+        };
+        // A comparison decides for itself what is captured, and where that goes.
+        if tuning.comparison.is_some() {
+            return Ok(tuning);
+        }
         let skip = parsed(SKIP_STEPS, "give a number of steps", |text| text.parse().ok())?;
         let count =
             parsed(STEPS, "give a number of steps, from 1", |text| text.parse().ok().filter(|&count| count > 0))?;
-        // Each recording reads this one for itself, and can only warn.
-        sample_hz_of_environment().map_err(|remedy| refusal(SAMPLE_HZ, remedy))?;
         let asked = Self {
             log_dir: folder(
                 DIR,
@@ -52,9 +83,8 @@ impl Asked {
             steps: skip.or(count).map(|_| (skip.unwrap_or(0), count.unwrap_or(u64::MAX))),
             slow_spans: parsed(SLOW, "give names and durations, such as request=250ms,batch=1s", limits)?
                 .unwrap_or_default(),
-            level: parsed(LEVEL, "give a level from 0 to 255, such as 3", |text| text.parse().ok())?,
-            memory_budget: parsed(MEMORY_BUDGET, "give a number of MiB, from 1", mebibytes)?,
             saves_on_signals: parsed(SIGNALS, "give 1 or 0", switch)? == Some(true),
+            ..tuning
         };
         if asked.log_dir.is_none() && (asked.steps.is_some() || !asked.slow_spans.is_empty()) {
             let name = [SLOW, STEPS, SKIP_STEPS].into_iter().find(|name| text(name).is_some()).unwrap_or(SLOW);
@@ -79,8 +109,12 @@ impl Asked {
 
     /// The variable that asks for a capture, if any does.
     pub(crate) fn variable(&self) -> Option<&'static str> {
-        let asking =
-            [(DIR, self.log_dir.is_some()), (RING, self.ring_folder.is_some()), (LISTEN, self.address.is_some())];
+        let asking = [
+            (lockstep::FOLDER, self.comparison.is_some()),
+            (DIR, self.log_dir.is_some()),
+            (RING, self.ring_folder.is_some()),
+            (LISTEN, self.address.is_some()),
+        ];
         asking.into_iter().find(|&(_, is_set)| is_set).map(|(name, _)| name)
     }
 
@@ -91,10 +125,10 @@ impl Asked {
 
 /// Says which variables do nothing: those that are misspelt, and those that only tune a capture when there is none.
 pub(crate) fn report_ineffective() {
-    let is_capturing = text(DIR).or(text(RING)).or(text(LISTEN)).is_some();
+    let is_capturing = text(DIR).or(text(RING)).or(text(LISTEN)).or(text(lockstep::FOLDER)).is_some();
     let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     for name in names.filter(|name| name.starts_with("TRACEWRIGHT_") && text(name).is_some()) {
-        if !ALL.contains(&name.as_str()) {
+        if !ALL.contains(&name.as_str()) && ![lockstep::FOLDER, lockstep::ROOT].contains(&name.as_str()) {
             tell(format_args!("{name} is unknown, and is ignored; the variables are {}", ALL.join(", ")));
         } else if !is_capturing && [LEVEL, MEMORY_BUDGET, SIGNALS].contains(&name.as_str()) {
             tell(format_args!("{name} has no effect without {DIR}, {RING} or {LISTEN}"));
@@ -144,12 +178,4 @@ fn limits(text: &str) -> Option<Vec<(String, Duration)>> {
 
 fn mebibytes(text: &str) -> Option<usize> {
     text.parse::<usize>().ok().filter(|&count| count > 0)?.checked_mul(1 << 20)
-}
-
-fn switch(text: &str) -> Option<bool> {
-    match &*text.to_ascii_lowercase() {
-        "1" | "true" | "yes" | "on" => Some(true),
-        "0" | "false" | "no" | "off" => Some(false),
-        _ => None,
-    }
 }

@@ -1,4 +1,5 @@
-//! Tells a window of steps when each step begins and ends, so that it can start and stop its session.
+//! Says when each step begins and ends, so that a window of steps can start and stop its session, or a program in a
+//! comparison can wait for its turn.
 
 use std::fmt::Debug;
 use std::panic::RefUnwindSafe;

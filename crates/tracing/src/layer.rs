@@ -8,7 +8,7 @@ use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
 use crate::key::SpanKey;
-use crate::{TracingBridge, hidden_spans, instants};
+use crate::{TracingBridge, hidden_spans, instants, roots};
 
 impl TracingBridge {
     /// The bridge as one layer of a `tracing-subscriber` stack. Its choices hide
@@ -63,11 +63,11 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer {
     }
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        with_key(id, &context, SpanKey::enter);
+        with_key(id, &context, roots::enter);
     }
 
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
-        with_key(id, &context, SpanKey::exit);
+        with_key(id, &context, roots::exit);
     }
 
     fn on_close(&self, id: Id, context: Context<'_, S>) {

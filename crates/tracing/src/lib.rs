@@ -37,12 +37,19 @@ mod layer;
 mod life;
 mod logs;
 mod parked;
+mod roots;
 mod shelves;
 mod slot;
 mod spans;
 mod state;
 mod subscriber;
 mod visit;
+
+/// The interface for Tracewright's other crates. It is not public API, and may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::roots::observe_spans;
+}
 
 pub use bridge::{BridgeError, TracingBridge};
 pub use tracing_core::Level;

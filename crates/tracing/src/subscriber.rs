@@ -6,7 +6,7 @@ use tracing_core::{Event, Interest, LevelFilter, Metadata, Subscriber};
 use crate::bridge::is_from_log;
 use crate::key::SpanKey;
 use crate::logs::{self, Change};
-use crate::{TracingBridge, instants};
+use crate::{TracingBridge, instants, roots};
 
 /// A span's id is its key, so entering one looks nothing up by id.
 pub(crate) struct BridgeSubscriber {
@@ -17,7 +17,11 @@ pub(crate) struct BridgeSubscriber {
 
 impl BridgeSubscriber {
     pub(crate) fn new(bridge: TracingBridge) -> Self {
-        Self { bridge, keeps_logs: logs::were_being_written() }
+        let keeps_logs = logs::were_being_written();
+        if keeps_logs {
+            roots::allow_detours();
+        }
+        Self { bridge, keeps_logs }
     }
 
     fn may_log(&self, metadata: &Metadata<'_>) -> bool {
@@ -38,18 +42,27 @@ impl BridgeSubscriber {
         }
         (!self.bridge.takes(metadata)).then(|| SpanKey::ignored(metadata))
     }
-}
 
-#[inline(never)]
-fn log_and_enter(key: SpanKey) {
-    log_change(key, Change::Entered);
-    key.enter();
-}
+    #[inline(never)]
+    fn enter_by_detour(&self, key: SpanKey) {
+        if self.logs_changes_of(key) {
+            log_change(key, Change::Entered);
+        }
+        roots::enter(key);
+    }
 
-#[inline(never)]
-fn exit_and_log(key: SpanKey) {
-    key.exit();
-    log_change(key, Change::Left);
+    #[inline(never)]
+    fn exit_by_detour(&self, key: SpanKey) {
+        roots::exit(key);
+        if self.logs_changes_of(key) {
+            log_change(key, Change::Left);
+        }
+    }
+
+    #[inline(always)]
+    fn needs_detour(&self, key: SpanKey) -> bool {
+        roots::has_detours() && (self.logs_changes_of(key) || roots::are_observed())
+    }
 }
 
 #[inline(never)]
@@ -115,13 +128,13 @@ impl Subscriber for BridgeSubscriber {
     #[inline]
     fn enter(&self, id: &Id) {
         let key = SpanKey::from(id);
-        if self.logs_changes_of(key) { log_and_enter(key) } else { key.enter() }
+        if self.needs_detour(key) { self.enter_by_detour(key) } else { key.enter() }
     }
 
     #[inline]
     fn exit(&self, id: &Id) {
         let key = SpanKey::from(id);
-        if self.logs_changes_of(key) { exit_and_log(key) } else { key.exit() }
+        if self.needs_detour(key) { self.exit_by_detour(key) } else { key.exit() }
     }
 
     fn clone_span(&self, id: &Id) -> Id {

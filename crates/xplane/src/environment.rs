@@ -20,6 +20,8 @@ const CLOCK: &str = "tracewright_clock";
 const RECOVERED: &str = "tracewright_recovered";
 /// Followed by `<id>:<1 if it has spans, else 0>:<name>`.
 const THREAD_CPU: &str = "tracewright_thread_cpu_ns:";
+/// Followed by a key of the program's description.
+const PROGRAM: &str = "tracewright_program:";
 
 /// The version of our conventions within XSpace.
 const FORMAT_VERSION: u64 = 1;
@@ -39,6 +41,8 @@ pub struct Tally {
     pub slept: Duration,
     /// Whether it was read from the ring file of a process that had died.
     pub is_recovered: bool,
+    /// The description of the program, by [key](tracewright_record::internal::keys::program).
+    pub program: Vec<(String, String)>,
 }
 
 pub(crate) fn plane(id: i64, ran: Option<Range<SystemTime>>, tally: Tally) -> Plane {
@@ -52,6 +56,9 @@ pub(crate) fn plane(id: i64, ran: Option<Range<SystemTime>>, tally: Tally) -> Pl
     }
     if let Some(clock) = tally.clock {
         add(&mut tables, CLOCK.into(), Stored::StrValue(clock));
+    }
+    for (key, text) in tally.program {
+        add(&mut tables, format!("{PROGRAM}{key}"), Stored::StrValue(text));
     }
     for ThreadCpu { id, name, time, has_spans } in tally.threads {
         let name = format!("{THREAD_CPU}{id}:{}:{name}", u8::from(has_spans));
@@ -74,6 +81,14 @@ pub fn thread_cpu(space: &Space) -> impl Iterator<Item = ThreadCpu> {
         let mut parts = key.strip_prefix(THREAD_CPU)?.splitn(3, ':');
         let (id, has_spans, name) = (parts.next()?.parse().ok()?, parts.next()? == "1", parts.next()?.into());
         Some(ThreadCpu { id, name, time: Duration::from_nanos(nanos), has_spans })
+    })
+}
+
+/// The description of the program that was profiled. Only our captures have one.
+pub fn program(space: &Space) -> impl Iterator<Item = (&str, String)> {
+    space.environment().filter_map(|(key, stat)| {
+        let Value::Text(text) = stat else { return None };
+        Some((key.strip_prefix(PROGRAM)?, text.into_owned()))
     })
 }
 

@@ -49,7 +49,7 @@ pub mod internal {
     pub use crate::builder::plane::COUNTERS_LINE;
     pub use crate::builder::records::{Added, DeviceTally, MAX_DISTINCT_NAMES, add_records};
     pub use crate::builder::{THREAD_VITALS_PLANE, add_vital, set_thread_id, tally};
-    pub use crate::environment::{Tally, counts_losses, has_environment, lasted_nanos, thread_cpu};
+    pub use crate::environment::{Tally, counts_losses, has_environment, lasted_nanos, program, thread_cpu};
     pub use crate::event::visit_integers;
     pub use crate::line::{holds_vitals, line_id};
     pub use crate::plane::{stat_names, vitals_lines};

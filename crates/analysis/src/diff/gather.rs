@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use super::Measure;
 use crate::path::Paths;
-use crate::summary::Row;
+use crate::summary::{Row, StepKey};
 use crate::{RunSummary, SpanPath};
 
 /// One run's calls of one row, over all its hosts.
 #[derive(Default)]
-pub(super) struct Calls {
+pub(super) struct Calls<'a> {
+    /// The run's place among those of its side.
+    pub(super) run: usize,
     pub(super) count: u64,
     pub(super) total_ps: u128,
     /// What the time is divided by: the calls, or the units of an argument.
@@ -18,10 +20,18 @@ pub(super) struct Calls {
     measured_ps: f64,
     /// Each host's median, times its calls.
     weighted_p50_ps: f64,
+    /// The same for the 1st percentile. Sums of calls have none, and nor has the time for each unit.
+    weighted_p1_ps: Option<f64>,
+    /// The time of one call or unit in each step. Only a paired run has it, and that has one host.
+    pub(super) by_step: &'a [(StepKey, f32)],
 }
 
-impl Calls {
-    fn add(&mut self, row: &Row) {
+impl<'a> Calls<'a> {
+    fn add(&mut self, row: &'a Row) {
+        let so_far = if self.count == 0 { Some(0.0) } else { self.weighted_p1_ps };
+        let p1_ps = row.p1_ps.filter(|_| row.per_unit_ps.is_none());
+        self.weighted_p1_ps = so_far.zip(p1_ps).map(|(sum, picos)| sum + picos as f64 * row.count as f64);
+        self.by_step = &row.by_step;
         self.count = self.count.saturating_add(row.count);
         self.total_ps += row.total_ps;
         let units = row.units.unwrap_or(row.count as f64);
@@ -31,8 +41,13 @@ impl Calls {
         self.weighted_p50_ps += row.per_unit_ps.unwrap_or(row.p50_ps.or(row.mean_ps).unwrap_or(0) as f64) * units;
     }
 
-    pub(super) fn picos(&self, measure: Measure) -> f64 {
-        (if measure == Measure::Mean { self.measured_ps } else { self.weighted_p50_ps }) / self.units
+    pub(super) fn picos(&self, measure: Measure) -> Option<f64> {
+        let sum = match measure {
+            Measure::Mean => self.measured_ps,
+            Measure::P50 => self.weighted_p50_ps,
+            Measure::P1 => self.weighted_p1_ps?,
+        };
+        Some(sum / self.units)
     }
 }
 
@@ -40,16 +55,16 @@ pub(super) struct Matched<'a> {
     pub(super) plane: &'a str,
     pub(super) group: Option<&'a str>,
     pub(super) path: SpanPath,
-    /// For each run that has any.
-    pub(super) base: Vec<Calls>,
-    pub(super) new: Vec<Calls>,
+    /// For each run that has any, in order.
+    pub(super) base: Vec<Calls<'a>>,
+    pub(super) new: Vec<Calls<'a>>,
 }
 
 pub(super) fn rows<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Vec<Matched<'a>> {
-    let (mut paths, mut sides) = (Paths::default(), BTreeMap::<_, [Vec<Calls>; 2]>::new());
+    let (mut paths, mut sides) = (Paths::default(), BTreeMap::<_, [Vec<Calls<'_>>; 2]>::new());
     for (side, runs) in [base, new].into_iter().enumerate() {
-        for run in runs {
-            let mut of_run = BTreeMap::<_, Calls>::new();
+        for (place, run) in runs.iter().enumerate() {
+            let mut of_run = BTreeMap::<_, Calls<'_>>::new();
             let summaries = run.hosts.iter().map(|host| &host.summary);
             for (summary, plane) in
                 summaries.flat_map(|summary| summary.planes.iter().map(move |plane| (summary, plane)))
@@ -60,7 +75,7 @@ pub(super) fn rows<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Vec<Mat
                     for row in rows.iter().filter(|row| !row.is_context && row.count > 0 && is_measured(row)) {
                         of_run
                             .entry((&*plane.name, row.group.as_deref(), adopted[row.path.index as usize]))
-                            .or_default()
+                            .or_insert_with(|| Calls { run: place, ..Calls::default() })
                             .add(row);
                     }
                 }

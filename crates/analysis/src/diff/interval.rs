@@ -1,51 +1,84 @@
-//! How far the ratio of two sets of runs can be trusted.
+//! How far a ratio of times can be trusted.
 //!
-//! Each run gives one figure, since calls within a run share its luck. Noise
-//! scales with the figure, so the t-test is on logarithms.
+//! Each run, or each pair of runs, gives one figure, since the calls within a run share its luck. Noise scales with the
+//! figure, so the t-tests are on logarithms.
+//!
+//! A sample may leave out its extremes, which on a shared machine are mostly another program's doing. What is left
+//! looks steadier than it is, so the error then comes from the winsorized variance, as in Yuen's test.
 
 use distrs::StudentsT;
 
-/// The figures of one side's runs.
+/// Two builds of the same source differ by about this much in a row's time, since their code lies at other addresses.
+/// Every run of a build has the same luck, so no number of runs averages it out.
+const LUCK_OF_A_BUILD: f64 = 0.015;
+
+/// Logarithms, summed up.
 pub(super) struct Sample {
-    runs: f64,
-    mean_log: f64,
-    /// `None` for one run.
-    variance: Option<f64>,
+    /// How many are kept.
+    count: f64,
+    mean: f64,
+    /// The square of the mean's standard error. `None` for a sample of one.
+    squared_error: Option<f64>,
+}
+
+/// The logarithm of a ratio, and how far from it the truth may be.
+#[derive(Clone, Copy)]
+pub(super) struct Shift {
+    pub(super) log: f64,
+    pub(super) margin: Option<f64>,
+}
+
+impl Shift {
+    /// Widens the margin of a test that is sharp enough to take the luck of a build for a change.
+    pub(super) fn between_builds(self) -> Self {
+        Self { margin: self.margin.map(|margin| margin.hypot(LUCK_OF_A_BUILD)), ..self }
+    }
 }
 
 impl Sample {
-    pub(super) fn new(picos: impl Iterator<Item = f64>) -> Option<Self> {
-        let logs: Vec<_> = picos.map(f64::ln_1p).collect();
-        let (first, runs) = (*logs.first()?, logs.len() as f64);
+    /// Leaves out so many of the least and of the greatest. `None` if that leaves nothing.
+    pub(super) fn new(mut logs: Vec<f64>, [least, greatest]: [usize; 2]) -> Option<Self> {
+        logs.sort_unstable_by(f64::total_cmp);
+        let kept = logs.get(least..logs.len().checked_sub(greatest)?)?;
+        let (first, last, count) = (*kept.first()?, *kept.last()?, kept.len() as f64);
         // From the first, so that equal figures have exactly that mean and no variance.
-        let mean_log = first + logs.iter().map(|log| log - first).sum::<f64>() / runs;
-        let squares: f64 = logs.iter().map(|log| (log - mean_log).powi(2)).sum();
-        Some(Self { runs, mean_log, variance: (logs.len() > 1).then(|| squares / (runs - 1.0)) })
+        let mean_of = |logs: &[f64]| first + logs.iter().map(|log| log - first).sum::<f64>() / logs.len() as f64;
+        let winsorized: Vec<_> = logs.iter().map(|log| log.clamp(first, last)).collect();
+        let centre = mean_of(&winsorized);
+        let squares: f64 = winsorized.iter().map(|log| (log - centre).powi(2)).sum();
+        Some(Self { count, mean: mean_of(kept), squared_error: (count > 1.0).then(|| squares / count / (count - 1.0)) })
     }
 
-    /// The geometric mean.
+    /// The time that the mean stands for, if these are the `ln_1p` of picoseconds.
     pub(super) fn picos(&self) -> u64 {
-        self.mean_log.exp_m1().round() as u64
+        self.mean.exp_m1().round() as u64
     }
 
-    /// The change from `base` in percent, and an interval that misses the truth with chance `risk`.
-    pub(super) fn change_from(&self, base: &Self, risk: f64) -> (f64, Option<(f64, f64)>) {
-        let (percent, shift) = (|log: f64| 100.0 * log.exp_m1(), self.mean_log - base.mean_log);
-        let margin =
-            self.error_and_freedom(base).map(|(error, freedom)| error * StudentsT::ppf(1.0 - risk / 2.0, freedom));
-        (percent(shift), margin.map(|margin| (percent(shift - margin), percent(shift + margin).min(f64::MAX))))
+    /// For the logarithms of ratios. The margin misses the truth with chance `risk`.
+    pub(super) fn as_shift(&self, risk: f64) -> Shift {
+        Shift { log: self.mean, margin: self.squared_error.map(|square| margin(square, self.count - 1.0, risk)) }
+    }
+
+    /// For two independent samples.
+    pub(super) fn shift_from(&self, base: &Self, risk: f64) -> Shift {
+        let margin = self.error_and_freedom(base).map(|(square, freedom)| margin(square, freedom, risk));
+        Shift { log: self.mean - base.mean, margin }
     }
 
     fn error_and_freedom(&self, other: &Self) -> Option<(f64, f64)> {
-        // A single run is taken to be as noisy as the other side's.
-        let own = self.variance.or(other.variance)? / self.runs;
-        let theirs = other.variance.or(self.variance)? / other.runs;
+        // A single run is taken to be as noisy as one of the other side's.
+        let own = self.squared_error.or(other.squared_error.map(|square| square * other.count))?;
+        let theirs = other.squared_error.or(self.squared_error.map(|square| square * self.count))?;
         // Student's test holds for equal numbers of runs whatever their spreads. Otherwise it takes Welch's.
-        let freedom = if self.runs == other.runs || self.runs.min(other.runs) == 1.0 || own + theirs == 0.0 {
-            self.runs + other.runs - 2.0
+        let freedom = if self.count == other.count || self.count.min(other.count) == 1.0 || own + theirs == 0.0 {
+            self.count + other.count - 2.0
         } else {
-            (own + theirs).powi(2) / (own.powi(2) / (self.runs - 1.0) + theirs.powi(2) / (other.runs - 1.0))
+            (own + theirs).powi(2) / (own.powi(2) / (self.count - 1.0) + theirs.powi(2) / (other.count - 1.0))
         };
-        Some(((own + theirs).sqrt(), freedom.max(1.0)))
+        Some((own + theirs, freedom.max(1.0)))
     }
+}
+
+fn margin(squared_error: f64, freedom: f64, risk: f64) -> f64 {
+    squared_error.sqrt() * StudentsT::ppf(1.0 - risk / 2.0, freedom)
 }

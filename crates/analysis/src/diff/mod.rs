@@ -1,19 +1,30 @@
 //! What a change did to the time of each call.
 
+mod change;
+pub(crate) mod gate;
 mod gather;
 mod interval;
+mod paired;
+pub(crate) mod pairs;
 mod row;
+mod saved;
 mod text;
+mod warnings;
+
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
+use self::change::Changes;
+pub use self::change::{Change, Measure};
 use self::gather::Matched;
-pub use self::row::{Change, DiffRow, Measure, Verdict};
-use crate::{Question, RunSummary};
+use self::row::Whole;
+pub use self::row::{DiffRow, Verdict};
+use crate::{Program, Question, RunSummary, Summary};
 
-/// The chance that any interval of a diff misses the truth. It is shared out
-/// among them, or else one row in twenty would change by luck.
-const RISK: f64 = 0.05;
+/// The chance that any of a measure's intervals misses the truth. It is shared out
+/// among the rows, or else one in forty would change by luck.
+const RISK: f64 = 0.025;
 
 /// Two sets of runs, compared row by row.
 ///
@@ -28,6 +39,10 @@ pub struct Diff {
     pub base_runs: usize,
     /// How many after it.
     pub new_runs: usize,
+    /// The program before the change, as the first run describes it.
+    pub base_program: Option<Program>,
+    /// The program after it.
+    pub new_program: Option<Program>,
     /// The first of slower, faster and inconclusive that any row is. Otherwise unchanged, if any row is.
     pub verdict: Verdict,
     /// What may have skewed the comparison.
@@ -42,35 +57,58 @@ pub struct Diff {
 impl Diff {
     /// Compares repeats of a program before and after a change. The hosts of a run are added up.
     pub fn between(base: &[RunSummary], new: &[RunSummary]) -> Self {
-        let matched = gather::rows(base, new);
-        let shares = risk_shares(&matched);
-        let run_ps = base
-            .iter()
-            .flat_map(|run| &run.hosts)
-            .flat_map(|host| &host.summary.planes)
-            .map(|plane| plane.self_ps as f64);
-        let (run_ps, runs) = (run_ps.sum::<f64>() / base.len().max(1) as f64, [base.len(), new.len()]);
-        let compare = |(row, share): (_, f64)| DiffRow::new(row, RISK * share, runs, run_ps);
-        let rows = ranked(matched.iter().zip(shares).map(compare).collect());
-        let is_matched = |verdict: &Verdict| !matches!(verdict, Verdict::Added | Verdict::Removed);
-        let verdict = rows.iter().map(|row| row.verdict).find(is_matched).unwrap_or(Verdict::Inconclusive);
-        let first_host = base.iter().flat_map(|run| &run.hosts).next();
-        let question = first_host.map(|host| host.summary.options.question.clone()).unwrap_or_default();
-        Self {
-            base_runs: base.len(),
-            new_runs: new.len(),
-            verdict,
-            warnings: warnings(base, new, &rows),
-            rows,
-            question,
+        let mut diff = Self::by_test(saved::changes, [base, new], RISK);
+        if base.len().min(new.len()) < 3 {
+            diff.warnings.push(
+                "With so few runs, the noise between runs is not known well enough. \
+                 Save five or more a side into a log folder each, taking turns."
+                    .into(),
+            );
         }
+        diff
     }
 
     /// The rows that are slower by more than `percent`, and beyond the noise.
     pub fn regressions(&self, percent: f64) -> impl Iterator<Item = &DiffRow> {
-        let is_large = move |row: &DiffRow| row.change().is_some_and(|change| change.percent > percent);
-        self.rows.iter().filter(move |row| row.verdict == Verdict::Slower && is_large(row))
+        self.rows.iter().filter(move |row| row.is_regression(percent))
     }
+
+    /// `test` takes a row and its share of `risk`.
+    fn by_test(test: fn(&Matched<'_>, f64) -> Changes, sides @ [base, new]: [&[RunSummary]; 2], risk: f64) -> Self {
+        let (matched, plane_times) = (gather::rows(base, new), sides.map(plane_times));
+        let (runs, run_ps) = (sides.map(<[_]>::len), plane_times[0].values().sum());
+        let compare = |(row, share): (&Matched<'_>, f64)| {
+            let plane_ps = plane_times.each_ref().map(|times| times.get(row.plane).copied().unwrap_or(0.0));
+            DiffRow::new(row, test(row, risk * share), &Whole { runs, run_ps, plane_ps })
+        };
+        let rows = ranked(matched.iter().zip(risk_shares(&matched)).map(compare).collect());
+        let is_matched = |verdict: &Verdict| !matches!(verdict, Verdict::Added | Verdict::Removed);
+        let [base_program, new_program] = sides.map(|runs| summaries(runs).find_map(|host| host.program.clone()));
+        Self {
+            base_runs: base.len(),
+            new_runs: new.len(),
+            base_program,
+            new_program,
+            verdict: rows.iter().map(|row| row.verdict).find(is_matched).unwrap_or(Verdict::Inconclusive),
+            warnings: warnings::all(sides, &rows),
+            rows,
+            question: summaries(base).next().map(|host| host.options.question.clone()).unwrap_or_default(),
+        }
+    }
+}
+
+/// Those of every host of every run.
+fn summaries(runs: &[RunSummary]) -> impl Iterator<Item = &Summary> + Clone {
+    runs.iter().flat_map(|run| &run.hosts).map(|host| &host.summary)
+}
+
+/// Each plane's self time in a mean run.
+fn plane_times(runs: &[RunSummary]) -> BTreeMap<&str, f64> {
+    let mut times = BTreeMap::new();
+    for plane in summaries(runs).flat_map(|summary| &summary.planes) {
+        *times.entry(&*plane.name).or_default() += plane.self_ps as f64 / runs.len() as f64;
+    }
+    times
 }
 
 /// Half of the risk goes to the rows equally and half by their time, so that a
@@ -106,34 +144,4 @@ fn ranked(rows: Vec<DiffRow>) -> Vec<DiffRow> {
         (a.verdict as u8).cmp(&(b.verdict as u8)).then(b_weight.total_cmp(a_weight))
     });
     rows.into_iter().map(|(row, _)| row).collect()
-}
-
-fn warnings(base: &[RunSummary], new: &[RunSummary], rows: &[DiffRow]) -> Vec<String> {
-    let mut warnings = Vec::new();
-    for (side, runs) in [("base", base), ("new", new)] {
-        let healths = || runs.iter().flat_map(|run| &run.hosts).map(|host| &host.summary.health);
-        for (count, what) in [
-            (healths().map(|health| u128::from(health.lost_events)).sum::<u128>(), "Events lost"),
-            (healths().map(|health| u128::from(health.clipped_spans)).sum(), "Spans cut off by the stop"),
-            (healths().map(|health| health.errors.len() as u128).sum(), "Profilers that failed"),
-        ] {
-            warnings.extend((count > 0).then(|| format!("{what} in the {side} runs: {count}.")));
-        }
-    }
-    let is_recounted = |row: &&DiffRow| row.mean.is_some() && (row.new_calls / row.base_calls - 1.0).abs() > 0.05;
-    if let count @ 1.. = rows.iter().filter(is_recounted).count() {
-        warnings.push(format!("Rows whose number of calls changed: {count}. Their verdicts are still about one call."));
-    }
-    if let Some(hosts @ 2..) = base.iter().chain(new).map(|run| run.hosts.len()).max() {
-        warnings
-            .push(format!("The files in one folder are taken for the hosts of one run, up to {hosts}, and added up."));
-    }
-    if base.len().min(new.len()) < 3 {
-        warnings.push(
-            "With so few runs, the noise between runs is not known well enough. \
-             Save five or more a side into a log folder each, taking turns."
-                .into(),
-        );
-    }
-    warnings
 }

@@ -1,13 +1,11 @@
 //! The verdict on one row.
 
-use super::gather::{Calls, Matched};
-use super::interval::Sample;
+use super::change::{Change, Changes, Measure};
+use super::gather::Matched;
 use crate::SpanPath;
 
-/// A row is unchanged if its interval lies within this many percent.
-const NEGLIGIBLE_PERCENT: f64 = 5.0;
-/// It is too if a call changes by about the cost of recording it, and a run by next to nothing.
-const NEGLIGIBLE_CALL_PS: u64 = 100_000;
+/// A row is unchanged if a call changes by about the cost of recording it, and a run by next to nothing.
+const NEGLIGIBLE_CALL_PS: f64 = 100_000.0;
 const NEGLIGIBLE_SHARE: f64 = 0.001;
 
 /// What can be said about a row.
@@ -30,58 +28,6 @@ pub enum Verdict {
     Unchanged,
 }
 
-/// The figure that stands for a run's calls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
-#[non_exhaustive]
-pub enum Measure {
-    /// It sees a change in a few of the calls.
-    Mean,
-    /// It sees a change in most calls through the noise of a few.
-    P50,
-}
-
-/// How the time of one call, or for one unit of an argument, changed, children included.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize))]
-#[non_exhaustive]
-pub struct Change {
-    /// Before: the geometric mean over the runs that have any calls.
-    pub base_ps: u64,
-    /// After.
-    pub new_ps: u64,
-    /// From one to the other.
-    pub percent: f64,
-    /// Its confidence interval, unless there is one run a side. All of a diff's hold together with 95% confidence.
-    pub interval_percent: Option<(f64, f64)>,
-}
-
-impl Change {
-    fn of(row: &Matched<'_>, measure: Measure, risk: f64) -> Option<Self> {
-        let sample = |runs: &[Calls]| Sample::new(runs.iter().map(|calls| calls.picos(measure)));
-        let (base, new) = (sample(&row.base)?, sample(&row.new)?);
-        let (percent, interval_percent) = new.change_from(&base, risk);
-        Some(Self { base_ps: base.picos(), new_ps: new.picos(), percent, interval_percent })
-    }
-
-    fn verdict(&self) -> Verdict {
-        match self.interval_percent {
-            Some((low, _)) if low > 0.0 => Verdict::Slower,
-            Some((_, high)) if high < 0.0 => Verdict::Faster,
-            Some((low, high)) if high.max(-low) <= NEGLIGIBLE_PERCENT => Verdict::Unchanged,
-            _ => Verdict::Inconclusive,
-        }
-    }
-
-    /// The median decides only where the mean is too noisy to, and does not speak against it.
-    /// On its own, it can leap when a row mixes short calls with long ones.
-    fn yields_to(&self, p50: &Self) -> bool {
-        let allows_it = self.interval_percent.is_some_and(|(low, high)| (low..=high).contains(&p50.percent));
-        let finds_change = p50.verdict() == Verdict::Slower || (p50.verdict() == Verdict::Faster && self.percent < 0.0);
-        self.verdict() == Verdict::Inconclusive && allows_it && finds_change
-    }
-}
-
 /// One path on one plane.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
@@ -96,12 +42,14 @@ pub struct DiffRow {
     pub path: SpanPath,
     /// What can be said.
     pub verdict: Verdict,
-    /// Which of the next two the verdict rests on.
+    /// Which of the next three the verdict rests on.
     pub measure: Measure,
     /// Of the mean call. `None` for a row that was added or removed.
     pub mean: Option<Change>,
-    /// Of the median call.
+    /// Of the median call. For `tracewright compare`, of the median among the paired steps.
     pub p50: Option<Change>,
+    /// Of the 1st percentile. The time for each unit has none, and nor has `tracewright compare`.
+    pub p1: Option<Change>,
     /// The mean number of calls in a run before the change.
     pub base_calls: f64,
     /// The same after it.
@@ -110,44 +58,60 @@ pub struct DiffRow {
     pub base_total_ps: u128,
     /// The same after it.
     pub new_total_ps: u128,
+    /// That time over the self time of all the plane's rows, on the side where this is greater. It is from 0 to 1,
+    /// except for activities and recursive calls, which overlap.
+    pub total_share: f64,
+    /// Whether its interval is so near zero, in nanoseconds, that no percentage of it matters.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(super) is_negligible: bool,
     /// What one run's time is divided by, before and after the change: its calls, or the units of an argument.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(super) units: [f64; 2],
 }
 
+/// What a row is set against.
+pub(super) struct Whole {
+    /// The number of runs on each side.
+    pub(super) runs: [usize; 2],
+    /// The self time of a run before the change, over all its planes.
+    pub(super) run_ps: f64,
+    /// The self time of the row's plane in a run of each side.
+    pub(super) plane_ps: [f64; 2],
+}
+
 impl DiffRow {
-    /// `run_ps` is the self time of a whole run.
-    pub(super) fn new(row: &Matched<'_>, risk: f64, [base_runs, new_runs]: [usize; 2], run_ps: f64) -> Self {
-        let [mean, p50] = [Measure::Mean, Measure::P50].map(|measure| Change::of(row, measure, risk / 2.0));
-        let sides = [(&row.base, base_runs.max(1)), (&row.new, new_runs.max(1))];
+    pub(super) fn new(row: &Matched<'_>, Changes { measure, mean, p50, p1 }: Changes, whole: &Whole) -> Self {
+        let sides = [(&row.base, whole.runs[0].max(1)), (&row.new, whole.runs[1].max(1))];
         let [base_calls, new_calls] =
             sides.map(|(runs, of)| runs.iter().fold(0.0, |sum, calls| sum + calls.count as f64) / of as f64);
-        let [base_total_ps, new_total_ps] =
-            sides.map(|(runs, of)| runs.iter().map(|calls| calls.total_ps).sum::<u128>() / of as u128);
+        let totals = sides.map(|(runs, of)| runs.iter().map(|calls| calls.total_ps).sum::<u128>() / of as u128);
+        let [base_share, new_share] = [0, 1].map(|side| totals[side] as f64 / whole.plane_ps[side].max(1.0));
         let mut this = Self {
             plane: row.plane.into(),
             group: row.group.map(String::from),
             path: row.path.clone(),
             verdict: if row.base.is_empty() { Verdict::Added } else { Verdict::Removed },
-            measure: if mean.zip(p50).is_some_and(|(mean, p50)| mean.yields_to(&p50)) {
-                Measure::P50
-            } else {
-                Measure::Mean
-            },
+            measure,
             mean,
             p50,
+            p1,
             base_calls,
             new_calls,
-            base_total_ps,
-            new_total_ps,
+            base_total_ps: totals[0],
+            new_total_ps: totals[1],
+            total_share: base_share.max(new_share),
+            is_negligible: false,
             units: sides.map(|(runs, of)| runs.iter().fold(0.0, |sum, calls| sum + calls.units) / of as f64),
         };
         if let Some(change) = this.change() {
-            let is_negligible = change.interval_percent.is_some()
-                && change.new_ps.abs_diff(change.base_ps) < NEGLIGIBLE_CALL_PS
-                && this.added_ps().abs() < NEGLIGIBLE_SHARE * run_ps;
+            let is_negligible = |call_ps: f64| {
+                call_ps.abs() < NEGLIGIBLE_CALL_PS && call_ps.abs() * this.units[1] < NEGLIGIBLE_SHARE * whole.run_ps
+            };
+            let is_slight = is_negligible(change.new_ps as f64 - change.base_ps as f64);
+            let at_most = change.interval_percent.map(|(_, high)| change.base_ps as f64 * high / 100.0);
+            this.is_negligible = at_most.is_some_and(is_negligible);
             this.verdict = match change.verdict() {
-                Verdict::Slower | Verdict::Faster if is_negligible => Verdict::Unchanged,
+                Verdict::Slower | Verdict::Faster if is_slight => Verdict::Unchanged,
                 verdict => verdict,
             };
         }
@@ -156,10 +120,19 @@ impl DiffRow {
 
     /// The change that the verdict rests on.
     pub fn change(&self) -> Option<Change> {
-        if self.measure == Measure::P50 { self.p50 } else { self.mean }
+        match self.measure {
+            Measure::Mean => self.mean,
+            Measure::P50 => self.p50,
+            Measure::P1 => self.p1,
+        }
     }
 
-    /// What that adds to a run, or takes from it.
+    /// Whether it is slower by more than `percent`, and beyond the noise.
+    pub(super) fn is_regression(&self, percent: f64) -> bool {
+        self.verdict == Verdict::Slower && self.change().is_some_and(|change| change.percent > percent)
+    }
+
+    /// What the change adds to a run, or takes from it.
     pub(super) fn added_ps(&self) -> f64 {
         match self.change() {
             Some(change) => (change.new_ps as f64 - change.base_ps as f64) * self.units[1],

@@ -9,16 +9,25 @@ as_text!(Diff);
 
 impl Diff {
     fn write(&self, page: &mut Page) {
+        let by_verdict = || self.rows.chunk_by(|a, b| a.verdict == b.verdict);
+        let counts: Vec<_> = by_verdict().map(|rows| format!("{} {}", rows.len(), word(rows[0].verdict))).collect();
+        let conclusion = format!("verdict: {} ({})", word(self.verdict), counts.join(", "));
+        // A comment is read from its start, and a terminal from its end.
+        if page.is_markdown() {
+            page.paragraph(text::HEADING, &conclusion);
+        }
         let unit = self.question.per.as_ref().map_or("one call".into(), |key| format!("one unit of {key}"));
         page.line(text::PLAIN, &format!("runs: {} base, {} new; times are for {unit}", self.base_runs, self.new_runs));
+        for (side, program) in [("base", &self.base_program), ("new", &self.new_program)] {
+            program.iter().for_each(|program| page.line(text::PLAIN, &format!("{side}: {}", program.title())));
+        }
         self.warnings.iter().for_each(|warning| page.line(text::WARNING, &format!("warning: {warning}")));
         let has_planes = self.rows.iter().any(|row| row.plane != self.rows[0].plane);
-        let mut counts = Vec::new();
-        for rows in self.rows.chunk_by(|a, b| a.verdict == b.verdict) {
+        for rows in by_verdict() {
             let verdict = rows[0].verdict;
-            counts.push(format!("{} {}", rows.len(), word(verdict)));
             page.paragraph(text::HEADING, word(verdict));
-            let columns = [("base", 2), ("new", 3), ("change", 0), ("95% interval", 1), ("of", 4), ("calls", 5)];
+            let columns =
+                [("base", 2), ("new", 3), ("change", 0), ("95% interval", 1), ("of", 4), ("calls", 6), ("share", 5)];
             let mut table = Table::new(columns, "path");
             let (style, max_rows) = match verdict {
                 Verdict::Slower => (text::BAD, MAX_CHANGED_ROWS),
@@ -33,7 +42,9 @@ impl Diff {
             table.more(rows.len().saturating_sub(max_rows));
             table.write(page);
         }
-        page.paragraph(text::HEADING, &format!("verdict: {} ({})", word(self.verdict), counts.join(", ")));
+        if !page.is_markdown() {
+            page.paragraph(text::HEADING, &conclusion);
+        }
     }
 }
 
@@ -48,18 +59,23 @@ fn word(verdict: Verdict) -> &'static str {
     }
 }
 
-fn cells(row: &DiffRow) -> [String; 6] {
+fn cells(row: &DiffRow) -> [String; 7] {
     let mut calls = vec![amount(row.base_calls), amount(row.new_calls)];
     calls.dedup();
+    let (calls, share) = (calls.join(" → "), text::percent(row.total_share));
     let Some(Change { base_ps, new_ps, percent, interval_percent }) = row.change() else {
         let sides = [(row.base_total_ps, row.units[0]), (row.new_total_ps, row.units[1])];
         let [base, new] =
             sides.map(|(picos, calls)| if calls > 0.0 { time((picos as f64 / calls) as u128) } else { String::new() });
-        return [base, new, String::new(), String::new(), String::new(), calls.join(" → ")];
+        return [base, new, String::new(), String::new(), String::new(), calls, share];
     };
     let interval = interval_percent.map(|(low, high)| format!("{} to {}", change(low), change(high)));
-    let measure = if row.measure == Measure::Mean { "mean" } else { "p50" };
-    [time(base_ps), time(new_ps), change(percent), interval.unwrap_or_default(), measure.into(), calls.join(" → ")]
+    let measure = match row.measure {
+        Measure::Mean => "mean",
+        Measure::P50 => "p50",
+        Measure::P1 => "p1",
+    };
+    [time(base_ps), time(new_ps), change(percent), interval.unwrap_or_default(), measure.into(), calls, share]
 }
 
 fn change(percent: f64) -> String {

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use tracewright_record::internal::Heap;
 
+use super::by_step::StepKeys;
 use super::counters::Counters;
 use super::operations::as_operation;
 use super::sampled::{BySpan, Bytes};
@@ -129,6 +130,9 @@ impl<'a> Fold<'a> {
         sums.add(span, phase, step);
         if phase == Phase::Steady {
             sums.add_units(span, answer);
+            if let Some(step) = step.filter(|_| self.options.keeps_each_step) {
+                sums.by_step.get_or_insert_default().add(span, step, answer, self.options.question.per.is_some());
+            }
         }
         let mut is_inside = false;
         if let Some(samples) = &mut self.samples {
@@ -172,13 +176,16 @@ impl<'a> Fold<'a> {
     }
 
     /// For each group, a row for every path up to its last, in the order of their numbers. Shares are not filled in.
-    pub(super) fn into_rows(self, steps: &Counts) -> Vec<Vec<Row>> {
+    pub(super) fn into_rows(self, steps: &Counts, step_keys: Option<&StepKeys>) -> Vec<Vec<Row>> {
         let path = self.paths.finish();
         let rows = |(sums, group): (Vec<Sums>, u32)| {
             let name = self.answers.and_then(|answers| answers.group_name(group));
-            let rows =
-                sums.into_iter().zip(0..).map(|(sums, index)| sums.into_row(path(index), group, steps, self.options));
-            rows.map(|row| Row { group: name.clone(), ..row }).collect()
+            let row = |(mut sums, index): (Sums, u32)| {
+                let by_step = sums.by_step.take().zip(step_keys).map(|(sums, keys)| sums.finish(keys));
+                let row = sums.into_row(path(index), group, steps, self.options);
+                Row { group: name.clone(), by_step: by_step.unwrap_or_default(), ..row }
+            };
+            sums.into_iter().zip(0..).map(row).collect()
         };
         self.sums.into_iter().zip(0..).map(rows).collect()
     }

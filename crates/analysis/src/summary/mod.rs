@@ -1,6 +1,7 @@
 //! Where the time went.
 
 mod arrange;
+mod by_step;
 mod counters;
 mod fold;
 mod functions;
@@ -14,10 +15,13 @@ mod sums;
 mod text;
 mod threads;
 mod vitals;
+mod workload;
 
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::{has_heap, has_stacks};
 
+pub(crate) use self::by_step::StepKey;
+use self::by_step::StepKeys;
 pub use self::counters::CounterSummary;
 use self::fold::Fold;
 pub use self::functions::{FunctionShare, Inside};
@@ -28,11 +32,12 @@ use self::sampled::BySpan;
 pub use self::steps::{StepSummary, StepTime};
 pub use self::threads::ThreadTime;
 pub use self::vitals::VitalSummary;
+pub(crate) use self::workload::{Values, Workload};
 use crate::open::LastMoments;
 use crate::question::Answers;
 use crate::sampled::Samples;
 use crate::timeline::{Owners, StepFilter, Survey};
-use crate::{Health, SelectionError, SpanPath};
+use crate::{Health, Program, SelectionError, SpanPath};
 
 /// One host's time, by nesting path or by name. It displays as tables.
 #[derive(Clone, Debug)]
@@ -42,6 +47,8 @@ pub struct Summary {
     /// What to know before trusting the rest.
     #[cfg_attr(feature = "serde", serde(flatten))]
     pub health: Health,
+    /// The program that was profiled. Only our captures say, and not those of the first release.
+    pub program: Option<Program>,
     /// The planes that have rows, in the profile's order.
     pub planes: Vec<PlaneSummary>,
     /// One entry for each name and group of step, longest in total first.
@@ -60,6 +67,8 @@ pub struct Summary {
     pub memory: Option<MemorySummary>,
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) options: SummaryOptions,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) workload: Workload,
     /// Only a recovered profile has them.
     #[cfg_attr(feature = "serde", serde(skip))]
     last_moments: Option<LastMoments>,
@@ -136,6 +145,12 @@ pub struct Row {
     /// The same for its live bytes.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     pub inferred_live_bytes: Option<u64>,
+    /// The 1st percentile, by nearest rank.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) p1_ps: Option<u64>,
+    /// For a comparison of paired steps: the picoseconds of one call or unit in each step, in order of key.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) by_step: Vec<(StepKey, f32)>,
     /// Live and allocated.
     #[cfg_attr(feature = "serde", serde(skip))]
     bytes_with_children: [u64; 2],
@@ -201,13 +216,14 @@ impl Summary {
 
         let (mut planes, mut counters) = (Vec::new(), Vec::new());
         let step_counts = steps::Counts::of(&survey.steps);
+        let step_keys = options.keeps_each_step.then(|| StepKeys::of(&survey.steps));
         for threads in threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
             let mut fold = Fold::new(options, answers.as_ref(), by_span.as_mut());
             threads.iter().for_each(|thread| fold.add_thread(thread, &owners));
             holdings.take_if(|_| threads[0].is_host()).into_iter().for_each(|heap| fold.add_holdings(heap));
             let name = threads[0].plane.name();
             counters.extend(std::mem::take(&mut fold.counters).finish(name));
-            planes.push(arrange::plane(name, fold.into_rows(&step_counts), options));
+            planes.push(arrange::plane(name, fold.into_rows(&step_counts, step_keys.as_ref()), options));
         }
         planes.retain(|plane| !plane.rows.is_empty() || plane.omitted_rows > 0);
         if options.operations && planes.is_empty() {
@@ -239,6 +255,7 @@ impl Summary {
         let options = options.clone();
         Ok(Self {
             health,
+            program: Program::of(space),
             planes,
             steps,
             counters,
@@ -248,6 +265,7 @@ impl Summary {
             functions,
             memory,
             options,
+            workload: Workload::of(survey),
             last_moments,
             has_stacks: has_stacks(space),
             has_heap: has_heap(space),

@@ -38,6 +38,8 @@ pub struct SummaryOptions {
     pub inside: Option<String>,
     /// Gives each row its bytes, from a counting allocator's samples. Text then has those in place of the times.
     pub memory: bool,
+    /// Gives each row its time in each step, for a comparison of paired steps.
+    pub(crate) keeps_each_step: bool,
 }
 
 impl SummaryOptions {

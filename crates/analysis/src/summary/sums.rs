@@ -2,6 +2,7 @@
 
 use foldhash::HashSet;
 
+use super::by_step::StepSums;
 use super::sampled::Bytes;
 use super::steps::{Counts, SERIES};
 use super::{Row, SummaryOptions, Warmup, mean, rank};
@@ -22,6 +23,7 @@ pub(super) struct Sums {
     warmup_ps: u128,
     pub(super) takes_thread_time: bool,
     pub(super) bytes: Bytes,
+    pub(super) by_step: Option<Box<StepSums>>,
     measured: Option<Box<Measured>>,
 }
 
@@ -65,18 +67,24 @@ impl Sums {
         }
     }
 
-    /// The share and the group's name are not filled in.
+    /// The share, the group's name and the times by step are not filled in.
     pub(super) fn into_row(mut self, path: SpanPath, group: u32, steps: &Counts, options: &SummaryOptions) -> Row {
-        let mut percentile = |percent| {
-            let len = self.durations.len();
-            (len > 0).then(|| *self.durations.select_nth_unstable(rank(len, percent)).1)
-        };
+        // Each selection leaves the shorter calls before its own, so the next one searches only those.
+        let (len, mut searched) = (self.durations.len(), self.durations.len());
+        let [max_ps, p99_ps, p50_ps, p1_ps] = [100, 99, 50, 1].map(|percent| {
+            let place = (len > 0).then(|| rank(len, percent))?;
+            let picos = *self.durations[..searched].select_nth_unstable(place).1;
+            searched = place + 1;
+            Some(picos)
+        });
         Row {
             path,
             group: None,
-            p50_ps: percentile(50),
-            p99_ps: percentile(99),
-            max_ps: percentile(100),
+            p1_ps,
+            p50_ps,
+            p99_ps,
+            max_ps,
+            by_step: Vec::new(),
             count: self.count,
             total_ps: self.total_ps,
             self_ps: self.self_ps,

@@ -8,6 +8,7 @@ as_text!(Summary);
 impl Summary {
     pub(super) fn write(&self, page: &mut Page) {
         self.health.write(page);
+        self.program.iter().for_each(|program| program.write(page));
         self.last_moments.iter().for_each(|moments| moments.write(page));
         if self.options.warmup > 0 {
             let fate = if self.options.show_warmup { "set beside the rest" } else { "left out" };

@@ -1,6 +1,7 @@
-//! Text for a terminal. Everything passes through a [`Page`], which makes users' names harmless.
+//! Text for a terminal, or Markdown. Everything passes through a [`Page`], which makes users' names harmless.
 
 mod inert;
+mod markdown;
 mod table;
 mod units;
 
@@ -31,6 +32,13 @@ pub struct TextStyle {
     pub width: Option<usize>,
     /// Whether to use ANSI colours.
     pub colour: bool,
+    /// Whether to write GitHub's Markdown, as for a pull request's comment. The other two then do not apply.
+    pub markdown: bool,
+}
+
+/// A sentence by itself, laid out as those in a result are.
+pub fn prose(style: TextStyle, text: &str) -> String {
+    Page::of(style, |page| page.line(PLAIN, text))
 }
 
 /// The start of a text, with `…` if there is more.
@@ -73,16 +81,31 @@ impl Page {
 
     /// Prose, wrapped to the width.
     pub(crate) fn line(&mut self, style: Style, text: &str) {
+        if self.style.markdown {
+            return self.markdown_paragraph(style, text);
+        }
         let options = textwrap::Options::new(self.style.width.unwrap_or(usize::MAX)).subsequent_indent("  ");
         textwrap::wrap(&Inert(text).to_string(), options).iter().for_each(|line| self.push(style, line));
     }
 
     /// A line with a gap before it.
     pub(crate) fn paragraph(&mut self, style: Style, text: &str) {
-        if !self.text.is_empty() {
+        if !self.text.is_empty() && !self.style.markdown {
             self.text.push('\n');
         }
         self.line(style, text);
+    }
+
+    pub(crate) fn is_markdown(&self) -> bool {
+        self.style.markdown
+    }
+
+    /// Each paragraph and table has an empty line after it, so that pages can be joined.
+    fn markdown_paragraph(&mut self, style: Style, text: &str) {
+        let (text, mark) = (markdown::escaped(&Inert(text).to_string()), if style == HEADING { "#### " } else { "" });
+        if !text.is_empty() {
+            let _ = writeln!(self.text, "{mark}{text}\n");
+        }
     }
 
     fn push(&mut self, style: Style, inert_line: &str) {
@@ -95,7 +118,7 @@ impl Page {
 macro_rules! as_text {
     ($type:ty) => {
         impl $type {
-            /// The text that `Display` gives, fitted to a terminal.
+            /// The text that `Display` gives, fitted to a terminal or as Markdown.
             pub fn to_text(&self, style: $crate::TextStyle) -> String {
                 $crate::text::Page::of(style, |page| self.write(page))
             }

@@ -1,14 +1,18 @@
 //! Figures in columns. Names come last on each line, so that their width never shifts a column.
 
+use std::fmt::Write;
+
 use anstyle::Style;
 use textwrap::core::display_width;
 
-use super::{FAINT, Inert, Page};
+use super::{FAINT, Inert, Page, markdown};
 use crate::SpanPath;
 
 const GAP: &str = "  ";
 /// Columns are left out until names have this much room, or all that they need.
 const MIN_NAME_WIDTH: usize = 24;
+/// A comment on a pull request has limited room, and a kernel's name can have thousands of characters.
+const MARKDOWN_NAME_WIDTH: usize = 160;
 
 /// The last cell of a row.
 pub(crate) struct Label {
@@ -96,6 +100,9 @@ impl<'t, const N: usize> Table<'t, N> {
             .filter_map(|column| Some((column, widest(column).filter(|&width| width > 0)?)))
             .map(|(column, width)| (column, width.max(display_width(self.columns[column].0))))
             .collect();
+        if page.is_markdown() {
+            return self.write_markdown(&Vec::from_iter(shown.into_iter().map(|(column, _)| column)), page);
+        }
         let page_width = page.style.width.unwrap_or(usize::MAX);
         let room =
             |shown: &[(_, usize)]| page_width.saturating_sub(shown.iter().map(|(_, width)| width + GAP.len()).sum());
@@ -116,5 +123,21 @@ impl<'t, const N: usize> Table<'t, N> {
         if !left_out.is_empty() {
             page.line(FAINT, &format!("(no room for {})", left_out.join(", ")));
         }
+    }
+
+    fn write_markdown(&self, shown: &[usize], page: &mut Page) {
+        let mut add_line = |cells: Vec<String>| _ = writeln!(page.text, "| {} |", cells.join(" | "));
+        let titles = shown.iter().map(|&column| self.columns[column].0).chain([self.label_title]);
+        add_line(titles.map(markdown::escaped).collect());
+        add_line(shown.iter().map(|_| "--:").chain([":--"]).map(String::from).collect());
+        for (_, cells, label) in &self.rows {
+            // A figure would otherwise be wrapped away from its unit.
+            let figures = shown.iter().map(|&column| cells[column].replace(' ', "\u{a0}"));
+            let fitted = label.fit(MARKDOWN_NAME_WIDTH);
+            let name = if label.depth > 0 { fitted.trim_start_matches(' ') } else { &fitted };
+            let indent = "&emsp;".repeat((fitted.len() - name.len()) / 2);
+            add_line(figures.chain([indent + &markdown::escaped(name)]).collect());
+        }
+        page.text.push('\n');
     }
 }

@@ -84,6 +84,11 @@ impl<'a> Thread<'a> {
         self.lines[0].holds_activities()
     }
 
+    /// Whether it is one of the program's own threads, and not a line of activities, counters or samples.
+    pub(crate) fn holds_spans(&self) -> bool {
+        !self.holds_activities() && self.lines[0].name() != COUNTERS_LINE
+    }
+
     pub(crate) fn holds_vitals(&self) -> bool {
         holds_vitals(&self.lines[0])
     }

@@ -1,4 +1,5 @@
 pub mod capture;
+pub mod compare;
 pub mod convert;
 pub mod diff;
 pub mod listen;

@@ -7,6 +7,7 @@ use tracewright_analysis::summary::{StepSummary, ThreadTime};
 use tracewright_analysis::{Health, Slowest};
 
 use super::{OnHost, by_host};
+use crate::format::Format;
 use crate::progress::Progress;
 use crate::selection::Steps;
 use crate::{discover, load, terminal};
@@ -21,9 +22,8 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = SlowestOptions::default().top as u16)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     top: u16,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 #[derive(Serialize)]
@@ -55,7 +55,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         ));
     }
     let each = || hosts.iter().map(|(host, result)| (host, result));
-    if arguments.json {
+    if arguments.format.json {
         return terminal::print_json(&Json {
             run: run.path.display().to_string(),
             hosts: by_host(each(), |result| std::slice::from_ref(&result.health)),
@@ -65,12 +65,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             threads: by_host(each(), |result| &result.threads),
         });
     }
-    terminal::print(&terminal::prose(&run.path.display().to_string()))?;
+    arguments.format.say(&run.path.display().to_string())?;
     for (host, result) in &hosts {
         if run.files.len() > 1 {
-            terminal::print(&format!("\n{}", terminal::prose(&format!("host {host}"))))?;
+            terminal::print("")?;
+            arguments.format.say(&format!("host {host}"))?;
         }
-        terminal::print(&result.to_text(terminal::style()))?;
+        terminal::print(&result.to_text(arguments.format.style()))?;
     }
     Ok(())
 }

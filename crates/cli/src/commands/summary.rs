@@ -6,9 +6,10 @@ use tracewright_analysis::summary::{
     CounterSummary, FunctionShare, Inside, MemorySummary, PlaneSummary, SortBy, StepSummary, Straggler, ThreadTime,
     VitalSummary,
 };
-use tracewright_analysis::{Health, RunSummary, Summary};
+use tracewright_analysis::{Health, Program, RunSummary, Summary};
 
 use super::OnHost;
+use crate::format::Format;
 use crate::progress::Progress;
 use crate::selection::{By, Selection};
 use crate::{discover, load, terminal};
@@ -34,9 +35,8 @@ pub struct Arguments {
     /// Only a plane's first N rows, with their parents [default: 100, or all in JSON]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -77,10 +77,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let run = discover::newest_run(&arguments.path)?;
     let hosts = load::each_host(&run, &Progress::start(), |space| Summary::with_options(space, &options))?;
     let summary = RunSummary::new(hosts);
-    if arguments.json {
+    if arguments.format.json {
         return terminal::print_json(&Json {
             run: run.path.display().to_string(),
             hosts: by_host(&summary, |summary| std::slice::from_ref(&summary.health)),
+            programs: by_host(&summary, |summary| summary.program.as_slice()),
             straggler: summary.straggler.as_ref(),
             planes: by_host(&summary, |summary| &summary.planes),
             steps: by_host(&summary, |summary| &summary.steps),
@@ -92,8 +93,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             memory: by_host(&summary, |summary| summary.memory.as_slice()),
         });
     }
-    terminal::print(&terminal::prose(&run.path.display().to_string()))?;
-    terminal::print(&summary.to_text(terminal::style()))
+    arguments.format.say(&run.path.display().to_string())?;
+    terminal::print(&summary.to_text(arguments.format.style()))
 }
 
 /// The same shape for one host and for many: flat lists, whose entries name their host.
@@ -101,6 +102,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 struct Json<'a> {
     run: String,
     hosts: Vec<OnHost<'a, Health>>,
+    programs: Vec<OnHost<'a, Program>>,
     straggler: Option<&'a Straggler>,
     planes: Vec<OnHost<'a, PlaneSummary>>,
     steps: Vec<OnHost<'a, StepSummary>>,

@@ -76,7 +76,8 @@ impl<C: Deref<Target = [Word]>> Decoder<C> {
         }
 
         let anchors = std::mem::take(&mut descriptions.anchors);
-        let scale = Timescale::new(window.start, window.stop, anchors, window.nanos_per_tick);
+        let mut scale = Timescale::new(window.start, window.stop, anchors, window.nanos_per_tick);
+        scale.leave_out(&window.waits);
         let longest_ticks = (LONGEST_WINDOW.as_nanos() as f64 / window.nanos_per_tick) as u64;
         let origin = window.find_origin(&chunks.all).max(window.stop.stamp.saturating_sub(longest_ticks));
 

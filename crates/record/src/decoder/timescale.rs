@@ -6,8 +6,11 @@
 //! That fails where one of the clocks stood still, as the system's does while a laptop sleeps: the line
 //! would be too flat, and every duration on it too short. Such a stretch is drawn at the counter's known
 //! rate instead, and the time that the system's clock missed is reported.
+//!
+//! Time that is to be left out of the profile becomes a stretch of its own, whose line is level.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use crate::layout::header::Anchor;
 
@@ -82,6 +85,32 @@ impl Timescale {
         Self { latest: Cell::new(stretches[0]), stretches, stop: stop.stamp.max(start.stamp) }
     }
 
+    /// Takes these stamps out of the time axis, so that no span includes them. They are in order, and do not overlap.
+    pub(super) fn leave_out(&mut self, gaps: &[Range<u64>]) {
+        let (mut pieces, mut removed_nanos) = (Vec::new(), 0);
+        for stretch in &self.stretches {
+            let (start, end) = (stretch.from.stamp, stretch.from.stamp + stretch.ticks);
+            let within = gaps[gaps.partition_point(|gap| gap.end <= start)..].iter().take_while(|gap| gap.start < end);
+            let edges = within.flat_map(|gap| [(gap.start.max(start), false), (gap.end.min(end), true)]);
+            let mut from = start;
+            for (to, is_gap) in edges.chain([(end, false)]) {
+                let offset = stretch.nanos_after(from - start);
+                pieces.push(Stretch {
+                    from: Anchor { stamp: from, nanos: stretch.from.nanos.saturating_add(offset) },
+                    ticks: to - from,
+                    axis_nanos: stretch.axis_nanos.saturating_add(offset) - removed_nanos,
+                    nanos_per_tick: if is_gap { 0 } else { stretch.nanos_per_tick },
+                    pause_nanos: 0,
+                });
+                removed_nanos += if is_gap { stretch.nanos_after(to - start) - offset } else { 0 };
+                from = to;
+            }
+            pieces.last_mut().into_iter().for_each(|last| last.pause_nanos = stretch.pause_nanos);
+        }
+        self.latest.set(pieces[0]);
+        self.stretches = pieces;
+    }
+
     /// The nanoseconds since the start. A stamp outside the recording is moved to its nearer end.
     #[inline]
     pub(super) fn nanos(&self, stamp: u64) -> u64 {
@@ -119,5 +148,22 @@ impl Timescale {
             nanos @ 0.. => (of_system.saturating_add(nanos as u64), of_counter),
             nanos => (of_system, of_counter.saturating_add(nanos.unsigned_abs())),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_that_is_left_out_is_in_no_duration() {
+        const SECOND: u64 = 1_000_000_000;
+        let anchor = |seconds| Anchor { stamp: 2 * seconds * SECOND, nanos: seconds * SECOND };
+        let mut scale = Timescale::new(anchor(1), anchor(9), vec![anchor(5)], 0.5);
+        // The first began before the recording, and the last lies across an anchor.
+        scale.leave_out(&[0..4 * SECOND, 6 * SECOND..7 * SECOND, 8 * SECOND..12 * SECOND]);
+        let millis =
+            [2, 4, 6, 7, 8, 10, 12, 14, 18, 5].map(|half_seconds| scale.nanos(half_seconds * SECOND) / 1_000_000);
+        assert_eq!(millis, [0, 0, 1000, 1000, 1500, 1500, 1500, 2500, 4500, 500]);
     }
 }

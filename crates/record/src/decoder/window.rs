@@ -1,7 +1,7 @@
 //! The stretch of time that a profile shows: all of a stopped recording, or the recent past of a ring.
 
 use std::collections::BTreeMap;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use super::chunks::Chunk;
 use crate::layout::header::Anchor;
@@ -29,6 +29,8 @@ pub struct Window {
     pub first_own_address: Address,
     /// Whether the process has died, so that nobody could read its devices' clocks at the stop.
     pub is_recovered: bool,
+    /// The stamps between which the process waited for its turn in a comparison, in order. The time axis skips them.
+    pub waits: Vec<Range<u64>>,
 }
 
 impl Window {

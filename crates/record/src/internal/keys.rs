@@ -31,6 +31,22 @@ pub const REQUEST_IDS: [&str; 5] = ["id", "request", "request_id", "req_id", "re
 pub const USAGE: [&str; 6] =
     ["thread_cpu_ns", "kernel_cpu_ns", "minor_faults", "major_faults", "voluntary_switches", "involuntary_switches"];
 
+/// The keys of a program's description, which a profile and a ring file both hold as text.
+pub mod program {
+    /// The name of its executable, without the folder.
+    pub const NAME: &str = "name";
+    /// The model of its machine's CPU.
+    pub const CPU: &str = "cpu";
+    /// How many cores it could use.
+    pub const CORES: &str = "cores";
+    /// `true` if it was built with debug assertions, and otherwise `false`.
+    pub const IS_DEBUG_BUILD: &str = "debug";
+    /// Its command line, if that was asked for.
+    pub const COMMAND_LINE: &str = "command_line";
+    /// Followed by the key of a user's label.
+    pub const LABEL: &str = "label:";
+}
+
 // The rest are XProf's.
 
 /// Nonzero on a step.

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::SystemTime;
-use std::{env, fs, process, thread};
+use std::{fs, process, thread};
 
 use tracewright_ring_file::internal::{HEADER_WORDS, NewRing, Owner, create};
 use tracewright_traceme::internal::{Arena, ClockFacts};
 
 use super::predecessors::Predecessors;
 use crate::profile::host_name;
+use crate::program;
 use crate::report::tell;
 use crate::save::folder::is_for_lack_of_room;
 
@@ -92,11 +93,19 @@ impl Drop for RingFile {
 }
 
 fn owner() -> Owner {
-    let executable = env::current_exe().unwrap_or_default();
-    let (program, host) = (executable.file_name().unwrap_or_default().to_string_lossy().into(), host_name());
+    let (program, description, host) = (program::name(), program::description(), host_name());
     let ClockFacts { name, nanos_per_tick, now } = ClockFacts::read();
     let started = SystemTime::now();
-    Owner { program, process: process::id(), host, clock: name.into(), nanos_per_tick, start: now, started }
+    Owner {
+        program,
+        description,
+        process: process::id(),
+        host,
+        clock: name.into(),
+        nanos_per_tick,
+        start: now,
+        started,
+    }
 }
 
 fn tell_of_failure(folder: &Path, arena_bytes: usize, error: &io::Error) {

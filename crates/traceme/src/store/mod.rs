@@ -10,6 +10,7 @@
 //! | keep what is written, until a stop or for ever | [`Capture`], [`Ring`] |
 //! | keep a ring and its samples in a file | [`Arena`] |
 //! | have memory ready for those | `Stocker` |
+//! | leave a wait out of every recording | [`off_the_clock`] |
 //! | read any of those | [`Records`], and its decoder |
 
 mod advice;
@@ -23,6 +24,7 @@ mod ring;
 mod samples;
 #[cfg(not(tracewright_loom))]
 mod stocker;
+mod waits;
 
 pub use self::advice::{add_adviser, advice};
 pub use self::begun::{Begun, Stamp, add_device_anchor, device_epoch};
@@ -34,6 +36,7 @@ pub use self::ring::{Alarm, ClockFacts, HangWatch, Pulse, Ring, RingHandle};
 pub use self::samples::{Allowance, Samples, Thinning, TrackId, sampling_moment, sampling_stamp};
 #[cfg(not(tracewright_loom))]
 pub use self::stocker::Stocker;
+pub use self::waits::off_the_clock;
 pub use crate::recorder::chunk::Written;
 pub use crate::recorder::file::Arena;
 pub use crate::recorder::losses::Lost;

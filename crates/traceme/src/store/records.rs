@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use tracewright_record::internal::{Address, Anchor, Decoder, Event, Findings, Note, Window};
 
-use super::{History, Lost, Samples, Written};
+use super::{History, Lost, Samples, Written, waits};
 use crate::clock;
 use crate::recorder::ledger::Holdings;
 use crate::recorder::log::Log;
@@ -94,7 +94,8 @@ impl Records {
     }
 
     /// A decoder that releases each chunk as it is done with it, and the moment that its times count from.
-    pub fn into_decoder(self) -> (Decoder<Written>, Instant) {
+    pub fn into_decoder(mut self) -> (Decoder<Written>, Instant) {
+        self.window.waits = waits::so_far();
         let mut pooled_bytes = 0;
         for chunk in &self.chunks {
             pooled_bytes += chunk.capacity_bytes();

@@ -1,0 +1,76 @@
+//! How one figure of a row changed.
+
+use super::Verdict;
+use super::interval::Shift;
+
+/// A row is unchanged if its interval lies within this many percent.
+pub(super) const NEGLIGIBLE_PERCENT: f64 = 5.0;
+
+/// The figure that stands for a run's calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum Measure {
+    /// It sees a change in a few of the calls.
+    Mean,
+    /// It sees a change in most calls through the noise of a few.
+    P50,
+    /// The 1st percentile, without each side's slowest runs. It sees a change in all calls through the noise of most.
+    P1,
+}
+
+/// How the time of one call, or for one unit of an argument, changed, children included.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Change {
+    /// Before: the geometric mean over the runs that have any calls.
+    pub base_ps: u64,
+    /// After.
+    pub new_ps: u64,
+    /// From one to the other.
+    pub percent: f64,
+    /// Its confidence interval, unless there is one run a side. Those of a diff's means and of any one other measure
+    /// all hold together with 95% confidence.
+    pub interval_percent: Option<(f64, f64)>,
+}
+
+impl Change {
+    pub(super) fn new(base_ps: u64, new_ps: u64, Shift { log, margin }: Shift) -> Self {
+        let percent = |log: f64| (100.0 * log.exp_m1()).min(f64::MAX);
+        let interval_percent = margin.map(|margin| (percent(log - margin), percent(log + margin)));
+        Self { base_ps, new_ps, percent: percent(log), interval_percent }
+    }
+
+    pub(super) fn verdict(&self) -> Verdict {
+        match self.interval_percent {
+            Some((low, _)) if low > 0.0 => Verdict::Slower,
+            Some((_, high)) if high < 0.0 => Verdict::Faster,
+            Some((low, high)) if high.max(-low) <= NEGLIGIBLE_PERCENT => Verdict::Unchanged,
+            _ => Verdict::Inconclusive,
+        }
+    }
+
+    /// The ratio of its interval's ends, which does not depend on the size of the change.
+    pub(super) fn width(&self) -> f64 {
+        self.interval_percent.map_or(f64::INFINITY, |(low, high)| (100.0 + high) / (100.0 + low))
+    }
+
+    /// Whether its interval has room for a change of exactly this.
+    pub(super) fn allows(&self, percent: f64) -> bool {
+        self.interval_percent.is_some_and(|(low, high)| (low..=high).contains(&percent))
+    }
+
+    /// Whether the noise could hide a slowdown of more than this.
+    pub(super) fn may_exceed(&self, percent: f64) -> bool {
+        self.interval_percent.is_none_or(|(_, high)| high > percent)
+    }
+}
+
+/// A row's changes, and which of them its verdict rests on.
+pub(super) struct Changes {
+    pub(super) measure: Measure,
+    pub(super) mean: Option<Change>,
+    pub(super) p50: Option<Change>,
+    pub(super) p1: Option<Change>,
+}

@@ -1,0 +1,81 @@
+//! What work a run was given, in enough detail to notice that two runs were given different work.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
+use tracewright_record::internal::keys::REQUEST_IDS;
+use tracewright_record::internal::value_as_text;
+use tracewright_xplane::Value;
+
+use crate::text::{MAX_ARGUMENT_CHARS, shortened};
+use crate::timeline::{Phase, Survey, number, program_arguments};
+
+const MAX_ARGUMENTS: usize = 64;
+const MAX_VALUES: usize = 64;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Workload {
+    /// All the steps, whether they are selected or not.
+    pub(crate) steps: usize,
+    pub(crate) threads_with_spans: usize,
+    /// The selected steps' arguments, by the step's name and the key.
+    pub(crate) arguments: BTreeMap<(String, String), Values>,
+}
+
+/// The values that one argument has in the steps of one name.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Values {
+    /// By hash. Only those with the least hashes are kept, so the order of the steps does not decide which.
+    pub(crate) examples: BTreeMap<u64, String>,
+    sum: f64,
+    numbers: u64,
+}
+
+impl Workload {
+    pub(super) fn of(survey: &Survey<'_>) -> Self {
+        let mut arguments = BTreeMap::<_, Values>::new();
+        for step in survey.steps.all.iter().filter(|step| step.phase == Phase::Steady && step.answer.is_matched) {
+            let event = &survey.anchors[step.anchor].event;
+            // An id tells requests apart, and says nothing of their work.
+            for (key, value) in program_arguments(event).filter(|(key, _)| !REQUEST_IDS.contains(key)) {
+                if arguments.len() < MAX_ARGUMENTS || arguments.contains_key(&(event.name(), key)) {
+                    arguments.entry((event.name(), key)).or_default().add(value);
+                }
+            }
+        }
+        let threads = survey.threads.iter().filter(|thread| thread.is_host() && thread.holds_spans());
+        Self {
+            steps: survey.steps.all.len(),
+            threads_with_spans: threads.count(),
+            arguments: arguments.into_iter().map(|((name, key), values)| ((name.into(), key.into()), values)).collect(),
+        }
+    }
+}
+
+impl Values {
+    fn add(&mut self, value: Value<'_>) {
+        if let Some(number) = number(&value).filter(|number| number.is_finite()) {
+            (self.sum, self.numbers) = (self.sum + number, self.numbers + 1);
+        }
+        let Some(text) = value_as_text(value) else { return };
+        let hash = FixedState::default().hash_one(&text);
+        if self.examples.len() < MAX_VALUES || self.examples.last_key_value().is_some_and(|(&last, _)| hash < last) {
+            self.examples.entry(hash).or_insert_with(|| shortened(&text, MAX_ARGUMENT_CHARS));
+            if self.examples.len() > MAX_VALUES {
+                self.examples.pop_last();
+            }
+        }
+    }
+
+    /// Whether no step had the value with this hash. Beyond the examples, that is not known.
+    pub(crate) fn lacks(&self, hash: u64) -> bool {
+        let is_known = self.examples.len() < MAX_VALUES || self.examples.range(hash..).next().is_some();
+        is_known && !self.examples.contains_key(&hash)
+    }
+
+    /// `None` unless some of the values are numbers.
+    pub(crate) fn mean(&self) -> Option<f64> {
+        (self.numbers > 0).then(|| self.sum / self.numbers as f64)
+    }
+}

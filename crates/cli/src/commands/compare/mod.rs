@@ -1,0 +1,72 @@
+//! Runs two programs in lockstep, pair after pair, and judges them as `diff` does.
+
+#[cfg(unix)]
+mod group;
+#[cfg(unix)]
+mod pair;
+#[cfg(unix)]
+mod plan;
+#[cfg(unix)]
+mod program;
+#[cfg(unix)]
+mod series;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::format::Format;
+use crate::judgement::{self, GateFlags};
+use crate::selection::Selection;
+
+const MAX_TIME: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(clap::Args)]
+#[command(after_help = "Each program calls tracewright::init(), and has steps: `step!`, or the `tracing` spans that \
+    --root names. The two take turns step by step, so both meet the same noise.\n\n\
+    Example: tracewright compare 'old/bench --tokens 64' 'new/bench --tokens 64' --fail-above 3 --min-share 1")]
+#[cfg_attr(not(unix), allow(dead_code))]
+pub struct Arguments {
+    /// The shell command that runs the program before the change
+    base: String,
+    /// The command that runs it after the change
+    new: String,
+    /// Stop after this long, unless the answer is decisive sooner
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = time)]
+    time: Duration,
+    /// Keep the runs in DIR/base and DIR/new
+    #[arg(short, long, value_name = "DIR", value_parser = super::local_path())]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    gate: GateFlags,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let gate = arguments.gate.gate();
+    let diff = series::run(arguments, &gate)?;
+    judgement::report(&diff, &gate.judge(&diff).context(BOTH_PROGRAMS)?, &arguments.format)
+}
+
+/// What an error of the gate is about.
+const BOTH_PROGRAMS: &str = "the two programs";
+
+#[cfg(not(unix))]
+mod series {
+    pub(super) fn run(
+        _: &super::Arguments,
+        _: &tracewright_analysis::internal::Gate,
+    ) -> anyhow::Result<tracewright_analysis::Diff> {
+        anyhow::bail!("compare needs Unix; save runs with TRACEWRIGHT_DIR, and use diff")
+    }
+}
+
+fn time(text: &str) -> Result<Duration, &'static str> {
+    let time = humantime::parse_duration(text).ok().filter(|time| !time.is_zero() && *time <= MAX_TIME);
+    time.ok_or("expected a duration of up to a day, such as 30s or 2m")
+}

@@ -1,0 +1,67 @@
+//! The flags and the output that `diff` and `compare` share.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde::Serialize;
+use tracewright_analysis::Diff;
+use tracewright_analysis::diff::DiffRow;
+use tracewright_analysis::internal::{Gate, Outcome};
+
+use crate::format::Format;
+use crate::terminal;
+
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("failing").multiple(true)))]
+pub struct GateFlags {
+    /// Exit with status 1 if any row is slower by more than this, and beyond the noise
+    #[arg(long, value_name = "PERCENT", value_parser = percent, group = "failing")]
+    fail_above: Option<f64>,
+    /// Exit with status 1 if a row's noise could hide a change above --fail-above, or else above 5%
+    #[arg(long, group = "failing")]
+    require_verdict: bool,
+    /// Fail only on rows with this name, or whose path ends so, as 'mlp > linear'. Repeat it for more
+    #[arg(long = "gate", value_name = "NAME", requires = "failing")]
+    names: Vec<String>,
+    /// Fail only on rows that take at least this much of the time, with their children
+    #[arg(long, value_name = "PERCENT", value_parser = percent, requires = "failing")]
+    min_share: Option<f64>,
+}
+
+impl GateFlags {
+    pub fn gate(&self) -> Gate {
+        Gate {
+            fail_above: self.fail_above,
+            names: self.names.clone(),
+            min_share_percent: self.min_share.unwrap_or(0.0),
+            requires_verdict: self.require_verdict,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Json<'a> {
+    #[serde(flatten)]
+    diff: &'a Diff,
+    regressions: &'a [&'a DiffRow],
+    undecided: &'a [&'a DiffRow],
+}
+
+/// Prints the comparison, and gives the exit status.
+pub fn report(diff: &Diff, outcome: &Outcome<'_>, format: &Format) -> Result<ExitCode> {
+    let tables = || terminal::print(&diff.to_text(format.style()));
+    let answer = || outcome.sentence().map_or(Ok(()), |sentence| format.say(&sentence));
+    if format.json {
+        terminal::print_json(&Json { diff, regressions: &outcome.regressions, undecided: &outcome.undecided })?;
+    } else if format.markdown {
+        answer().and_then(|()| tables())?;
+    } else {
+        tables().and_then(|()| answer())?;
+    }
+    Ok(ExitCode::from(u8::from(outcome.fails())))
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.strip_suffix('%').unwrap_or(text).parse::<f64>().ok();
+    number.filter(|percent| (0.0..f64::INFINITY).contains(percent)).ok_or("expected a number from 0 up, such as 10")
+}
