@@ -5,6 +5,9 @@ use super::interval::Shift;
 
 /// A row is unchanged if its interval lies within this many percent.
 pub(super) const NEGLIGIBLE_PERCENT: f64 = 5.0;
+/// Two builds of the same source differ by up to about this many percent in a row's time, since their code lies at
+/// other addresses. Every run of a build has the same luck, so no number of runs averages it out.
+const LUCK_OF_A_BUILD_PERCENT: f64 = 2.0;
 
 /// The figure that stands for a run's calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,19 +36,27 @@ pub struct Change {
     /// Its confidence interval, unless there is one run a side. Those of a diff's means and of any one other measure
     /// all hold together with 95% confidence.
     pub interval_percent: Option<(f64, f64)>,
+    /// How far from zero the whole interval must be for this to count as a change.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    least_percent: f64,
 }
 
 impl Change {
     pub(super) fn new(base_ps: u64, new_ps: u64, Shift { log, margin }: Shift) -> Self {
         let percent = |log: f64| (100.0 * log.exp_m1()).min(f64::MAX);
         let interval_percent = margin.map(|margin| (percent(log - margin), percent(log + margin)));
-        Self { base_ps, new_ps, percent: percent(log), interval_percent }
+        Self { base_ps, new_ps, percent: percent(log), interval_percent, least_percent: 0.0 }
+    }
+
+    /// For a test that is sharp enough to take the luck of a build for a change.
+    pub(super) fn between_builds(self) -> Self {
+        Self { least_percent: LUCK_OF_A_BUILD_PERCENT, ..self }
     }
 
     pub(super) fn verdict(&self) -> Verdict {
         match self.interval_percent {
-            Some((low, _)) if low > 0.0 => Verdict::Slower,
-            Some((_, high)) if high < 0.0 => Verdict::Faster,
+            Some((low, _)) if low > self.least_percent => Verdict::Slower,
+            Some((_, high)) if high < -self.least_percent => Verdict::Faster,
             Some((low, high)) if high.max(-low) <= NEGLIGIBLE_PERCENT => Verdict::Unchanged,
             _ => Verdict::Inconclusive,
         }

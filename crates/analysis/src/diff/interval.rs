@@ -8,10 +8,6 @@
 
 use distrs::StudentsT;
 
-/// Two builds of the same source differ by about this much in a row's time, since their code lies at other addresses.
-/// Every run of a build has the same luck, so no number of runs averages it out.
-const LUCK_OF_A_BUILD: f64 = 0.015;
-
 /// Logarithms, summed up.
 pub(super) struct Sample {
     /// How many are kept.
@@ -26,13 +22,6 @@ pub(super) struct Sample {
 pub(super) struct Shift {
     pub(super) log: f64,
     pub(super) margin: Option<f64>,
-}
-
-impl Shift {
-    /// Widens the margin of a test that is sharp enough to take the luck of a build for a change.
-    pub(super) fn between_builds(self) -> Self {
-        Self { margin: self.margin.map(|margin| margin.hypot(LUCK_OF_A_BUILD)), ..self }
-    }
 }
 
 impl Sample {

@@ -45,10 +45,9 @@ fn of_median_step((base, new): (&Calls<'_>, &Calls<'_>)) -> Option<(f64, f64)> {
 fn change(pairs: impl Iterator<Item = (f64, f64)>, risk: f64) -> Option<Change> {
     let (bases, ratios): (Vec<_>, Vec<_>) = pairs.unzip();
     let extremes = [unlucky_pairs(ratios.len()); 2];
-    let (base_ps, shift) =
-        (Sample::new(bases, extremes)?.picos(), Sample::new(ratios, extremes)?.as_shift(risk).between_builds());
+    let (base_ps, shift) = (Sample::new(bases, extremes)?.picos(), Sample::new(ratios, extremes)?.as_shift(risk));
     let new_ps = ((base_ps as f64).ln_1p() + shift.log).exp_m1().round() as u64;
-    Some(Change::new(base_ps, new_ps, shift))
+    Some(Change::new(base_ps, new_ps, shift).between_builds())
 }
 
 /// So many are left out at each end: up to a fifth, and none of fewer than nine.

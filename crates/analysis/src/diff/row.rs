@@ -14,9 +14,10 @@ const NEGLIGIBLE_SHARE: f64 = 0.001;
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Verdict {
-    /// Its whole interval is above zero.
+    /// Its whole interval is above zero. For the 1st percentile and for paired steps it is above 2%, which is as much
+    /// as two builds of the same source can differ.
     Slower,
-    /// Its whole interval is below zero.
+    /// Its whole interval is below zero, or as far below.
     Faster,
     /// It is in no base run.
     Added,
@@ -24,7 +25,7 @@ pub enum Verdict {
     Removed,
     /// The noise could hide a change of more than 5%.
     Inconclusive,
-    /// Its interval holds zero and lies within 5% of it, or the change is under 100 ns a call and 0.1% of a run.
+    /// It is neither slower nor faster and its interval lies within 5% of zero, or the change is under 100 ns a call and 0.1% of a run.
     Unchanged,
 }
 

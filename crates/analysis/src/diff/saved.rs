@@ -45,7 +45,7 @@ fn of_undisturbed_runs(row: &Matched<'_>, risk: f64) -> Option<Change> {
             sample(runs, Measure::P1, (most * step).div_ceil(TRIMMING_STEPS))
         };
         let (base, new) = (trimmed(&row.base)?, trimmed(&row.new)?);
-        Some(Change::new(base.picos(), new.picos(), new.shift_from(&base, risk / COST_OF_CHOOSING).between_builds()))
+        Some(Change::new(base.picos(), new.picos(), new.shift_from(&base, risk / COST_OF_CHOOSING)).between_builds())
     };
     let narrowest = (0..=TRIMMING_STEPS).filter_map(change).min_by(|a, b| a.width().total_cmp(&b.width()));
     narrowest.filter(|_| base_calls.max(new_calls) <= MOST_UNLIKE_COUNTS * base_calls.min(new_calls))

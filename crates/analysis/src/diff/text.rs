@@ -63,7 +63,7 @@ fn cells(row: &DiffRow) -> [String; 7] {
     let mut calls = vec![amount(row.base_calls), amount(row.new_calls)];
     calls.dedup();
     let (calls, share) = (calls.join(" → "), text::percent(row.total_share));
-    let Some(Change { base_ps, new_ps, percent, interval_percent }) = row.change() else {
+    let Some(Change { base_ps, new_ps, percent, interval_percent, .. }) = row.change() else {
         let sides = [(row.base_total_ps, row.units[0]), (row.new_total_ps, row.units[1])];
         let [base, new] =
             sides.map(|(picos, calls)| if calls > 0.0 { time((picos as f64 / calls) as u128) } else { String::new() });

@@ -66,19 +66,25 @@ fn main() -> Result<()> {
         eprintln!("trial {trial} of {trials}");
         bench.trial("quiet", only.as_deref())?;
         neighbour::beside(trial, || bench.trial("neighbour", only.as_deref()))?;
-    }
-    println!(
-        "| command | machine | new binary | {} |\n|---|---|---|{}",
-        Score::TITLES.join(" | "),
-        "--:|".repeat(Score::TITLES.len())
-    );
-    for ((command, machine, binary), score) in &bench.scores {
-        println!("| {command} | {machine} | {binary} | {} |", score.cells().join(" | "));
+        if trial % 10 == 0 || trial == trials {
+            bench.print();
+        }
     }
     Ok(())
 }
 
 impl Bench {
+    fn print(&self) {
+        println!(
+            "| command | machine | new binary | {} |\n|---|---|---|{}",
+            Score::TITLES.join(" | "),
+            "--:|".repeat(Score::TITLES.len())
+        );
+        for ((command, machine, binary), score) in &self.scores {
+            println!("| {command} | {machine} | {binary} | {} |", score.cells().join(" | "));
+        }
+    }
+
     fn trial(&mut self, machine: &'static str, only: Option<&str>) -> Result<()> {
         if only != Some("diff") {
             for change in &CHANGES {
