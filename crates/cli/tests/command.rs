@@ -247,6 +247,28 @@ fn real_reruns_pass_and_a_planted_slowdown_is_named_first() {
 }
 
 #[test]
+fn flags_narrow_the_gate_and_can_demand_a_verdict() {
+    let status = |flags: &[&str]| gate("slower", "10").args(flags).output().unwrap().status.code().unwrap();
+    assert_eq!([["--gate", "softmax"], ["--gate", "tanh"], ["--gate", "soft"]].map(|flags| status(&flags)), [1, 0, 2]);
+    assert_eq!([["--min-share", "5"], ["--min-share", "30%"]].map(|flags| status(&flags)), [1, 0]);
+
+    let folder = Folder::with(&[("f", &profile("op", 100_000))]);
+    let one_run_a_side =
+        |flags: &[&str]| folder.command(&["diff", "f", "f"]).args(flags).output().unwrap().status.code();
+    let flags = [&["--fail-above", "5"][..], &["--fail-above", "5", "--require-verdict"], &["--gate", "op"]];
+    assert_eq!(flags.map(one_run_a_side), [0, 1, 2].map(Some));
+}
+
+#[test]
+fn markdown_leads_with_the_gate_and_keeps_its_status() {
+    let Output { status, stdout, .. } = gate("slower", "10").arg("--markdown").env("COLUMNS", "40").output().unwrap();
+    let text = String::from_utf8(stdout).unwrap();
+    assert_eq!(status.code(), Some(1));
+    assert!(text.starts_with("failed: rows slower by more than 10%: 1. The first is infer > layer > attention > softmax\n\n#### verdict: slower"), "{text}");
+    assert!(text.contains("\n\n| base | new | change | 95% interval | of | calls | share | path |\n| --: |"), "{text}");
+}
+
+#[test]
 fn a_closed_pipe_ends_it_quietly_with_the_status_it_would_have_had() {
     let folder = Folder::with(&[("f", &profile("op", 100))]);
     let quiet = [&["summary", "f"][..], &["slowest", "f", "--json"], &["convert", "f", "--to", "chrome", "-o", "-"]];

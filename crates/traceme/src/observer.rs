@@ -14,6 +14,10 @@ pub trait StepObserver: Debug + Send + Sync + RefUnwindSafe {
     fn begins(&self) -> bool;
     /// Called after its span has ended.
     fn ended(&self);
+    /// Called when an async step gives up its thread, and stays open.
+    fn suspended(&self) {}
+    /// Called before such a step ends on this thread.
+    fn resumed(&self) {}
 }
 
 static OBSERVER: Lock<Option<Arc<dyn StepObserver>>> = Lock::new(Rank::Source, None);

@@ -71,7 +71,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer {
     }
 
     fn on_close(&self, id: Id, context: Context<'_, S>) {
-        with_key(&id, &context, SpanKey::release);
+        with_key(&id, &context, roots::release);
     }
 }
 

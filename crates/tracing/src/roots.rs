@@ -1,17 +1,23 @@
 //! Tells an observer of steps about the `tracing` spans of one name, so that a comparison can take turns at them.
+//!
+//! Each entry is a step, except in a future. That is one step from its first poll to its closing, since what it awaits
+//! goes on between the polls.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use tracewright_process::internal::{Lock, Rank};
 use tracewright_traceme::internal::StepObserver;
 
 use crate::key::SpanKey;
 
 static ROOT: OnceLock<(String, Arc<dyn StepObserver>)> = OnceLock::new();
+static OPEN_FUTURES: Lock<BTreeSet<SpanKey>> = Lock::new(Rank::Source, BTreeSet::new());
 /// Observing shares this flag with writing logs, so that a span which needs neither tests only one.
 static HAS_DETOURS: AtomicBool = AtomicBool::new(false);
 
-/// Has `observer` hear of each entry into a span of this name, and of each exit. Only a process's first call counts.
+/// Has `observer` hear of the spans of this name. Only a process's first call counts.
 pub fn observe_spans(name: String, observer: Arc<dyn StepObserver>) {
     let _ = ROOT.set((name, observer));
     allow_detours();
@@ -33,13 +39,34 @@ pub(crate) fn are_observed() -> bool {
 }
 
 pub(crate) fn enter(key: SpanKey) {
-    observer_of(key).map(StepObserver::begins);
+    if let Some(observer) = observer_of(key).filter(|_| !is_open_future(key)) {
+        observer.begins();
+        // Only a span with state is known to close.
+        if key.habit().is_async() && !key.is_bare() && OPEN_FUTURES.lock().is_some_and(|mut open| open.insert(key)) {
+            observer.suspended();
+        }
+    }
     key.enter();
 }
 
 pub(crate) fn exit(key: SpanKey) {
     key.exit();
-    observer_of(key).inspect(|observer| observer.ended());
+    observer_of(key).filter(|_| !is_open_future(key)).inspect(|observer| observer.ended());
+}
+
+/// Whether the span is known to have no handle left.
+pub(crate) fn release(key: SpanKey) -> bool {
+    let is_closed = key.release();
+    let was_open_future = || OPEN_FUTURES.lock().is_some_and(|mut open| open.remove(&key));
+    if let Some(observer) = observer_of(key).filter(|_| is_closed && was_open_future()) {
+        observer.resumed();
+        observer.ended();
+    }
+    is_closed
+}
+
+fn is_open_future(key: SpanKey) -> bool {
+    OPEN_FUTURES.lock().is_some_and(|open| open.contains(&key))
 }
 
 #[inline]

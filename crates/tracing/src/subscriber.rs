@@ -59,16 +59,18 @@ impl BridgeSubscriber {
         }
     }
 
+    #[inline(never)]
+    fn release_by_detour(&self, key: SpanKey) -> bool {
+        if self.logs_changes_of(key) {
+            log_change(key, Change::Dropped);
+        }
+        roots::release(key)
+    }
+
     #[inline(always)]
     fn needs_detour(&self, key: SpanKey) -> bool {
         roots::has_detours() && (self.logs_changes_of(key) || roots::are_observed())
     }
-}
-
-#[inline(never)]
-fn log_and_release(key: SpanKey) -> bool {
-    log_change(key, Change::Dropped);
-    key.release()
 }
 
 fn log_change(key: SpanKey, change: Change) {
@@ -145,7 +147,7 @@ impl Subscriber for BridgeSubscriber {
     #[inline]
     fn try_close(&self, id: Id) -> bool {
         let key = SpanKey::from(&id);
-        if self.logs_changes_of(key) { log_and_release(key) } else { key.release() }
+        if self.needs_detour(key) { self.release_by_detour(key) } else { key.release() }
     }
 
     fn current_span(&self) -> Current {

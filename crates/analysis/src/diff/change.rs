@@ -7,7 +7,7 @@ use super::interval::Shift;
 pub(super) const NEGLIGIBLE_PERCENT: f64 = 5.0;
 /// Two builds of the same source differ by up to about this many percent in a row's time, since their code lies at
 /// other addresses. Every run of a build has the same luck, so no number of runs averages it out.
-const LUCK_OF_A_BUILD_PERCENT: f64 = 2.0;
+pub(super) const LUCK_OF_A_BUILD_PERCENT: f64 = 2.0;
 
 /// The figure that stands for a run's calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,9 +72,9 @@ impl Change {
         self.interval_percent.is_some_and(|(low, high)| (low..=high).contains(&percent))
     }
 
-    /// Whether the noise could hide a slowdown of more than this.
-    pub(super) fn may_exceed(&self, percent: f64) -> bool {
-        self.interval_percent.is_none_or(|(_, high)| high > percent)
+    /// The upper end of its interval, in percent.
+    pub(super) fn highest(&self) -> f64 {
+        self.interval_percent.map_or(f64::INFINITY, |(_, high)| high)
     }
 }
 
@@ -84,4 +84,6 @@ pub(super) struct Changes {
     pub(super) mean: Option<Change>,
     pub(super) p50: Option<Change>,
     pub(super) p1: Option<Change>,
+    /// Whether a few calls may be slower than a percentile shows, so that only the mean can rule out a slowdown.
+    pub(super) may_have_slow_calls: bool,
 }

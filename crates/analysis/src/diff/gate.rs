@@ -81,8 +81,7 @@ impl Gate {
         };
         let is_known = |row: &DiffRow| {
             let is_changed = self.fail_above.is_none() && matches!(row.verdict, Verdict::Slower | Verdict::Faster);
-            let is_mean_within = row.mean.is_some_and(|mean| !mean.may_exceed(self.limit()));
-            is_changed || row.is_negligible || (is_mean_within && !self.is_undecided(row))
+            is_changed || (row.most_hidden_in_mean_percent <= self.limit() && !self.is_undecided(row))
         };
         self.fail_above.is_some_and(|percent| self.covered(diff).any(|row| is_over(row, percent)))
             || self.covered(diff).all(is_known)
@@ -103,11 +102,8 @@ impl Gate {
     }
 
     fn is_undecided(&self, row: &DiffRow) -> bool {
-        let is_open = match self.fail_above {
-            Some(percent) => row.change().is_some_and(|change| change.may_exceed(percent)),
-            None => row.verdict == Verdict::Inconclusive,
-        };
-        is_open && !row.is_negligible
+        let has_answer = self.fail_above.is_none() && row.verdict != Verdict::Inconclusive;
+        !has_answer && row.most_hidden_percent > self.limit()
     }
 }
 
@@ -142,7 +138,9 @@ impl Outcome<'_> {
                 format!("failed, for lack of a verdict: {noise}. The first is {}", first.path)
             }
             (None, Some(_)) => format!("not failed, but inconclusive: {noise}."),
-            (None, None) if self.gate.fail_above.is_none() => format!("passed: every {rows} row has a verdict."),
+            (None, None) if self.gate.fail_above.is_none() => {
+                format!("passed: the noise hides no change above {percent}% in any {rows} row.")
+            }
             (None, None) => format!("passed: no {rows} row is slower by more than {percent}%."),
         };
         self.gate.can_fail().then_some(sentence)

@@ -25,7 +25,8 @@ pub(super) fn changes(row: &Matched<'_>, risk: f64) -> Changes {
     let p50 = change(pairs.iter().filter_map(median), risk);
     let measure =
         if mean.zip(p50).is_some_and(|(mean, p50)| median_decides(&mean, &p50)) { Measure::P50 } else { Measure::Mean };
-    Changes { measure, mean, p50, p1: None }
+    let may_have_slow_calls = mean.zip(p50).is_none_or(|(mean, p50)| hints_at_slower_steps(&mean, &p50));
+    Changes { measure, mean, p50, p1: None, may_have_slow_calls }
 }
 
 /// The logarithms of the base's time and of the ratio, each the median over the steps that both runs have the row in.
@@ -57,12 +58,14 @@ fn unlucky_pairs(pairs: usize) -> usize {
 
 /// The median step decides unless the mean speaks against it, as it does when only a few steps have changed.
 fn median_decides(mean: &Change, p50: &Change) -> bool {
-    let Some((low, high)) = mean.interval_percent else { return false };
-    // Half of the interval is about an ordinary 95% one. A hint of that strength withholds a pass.
-    let hints_at_slower_steps = p50.percent < mean.percent - (high - low) / 4.0;
     match (mean.verdict(), p50.verdict()) {
         (by_mean @ (Verdict::Slower | Verdict::Faster), by_median) if by_mean != by_median => false,
         (Verdict::Inconclusive | Verdict::Unchanged, Verdict::Slower) => mean.allows(p50.percent),
-        _ => mean.allows(p50.percent) && !hints_at_slower_steps,
+        _ => mean.allows(p50.percent) && !hints_at_slower_steps(mean, p50),
     }
+}
+
+/// Whether the mean exceeds the median by half of its margin, which is about that of an ordinary 95% interval.
+fn hints_at_slower_steps(mean: &Change, p50: &Change) -> bool {
+    mean.interval_percent.is_none_or(|(low, high)| p50.percent < mean.percent - (high - low) / 4.0)
 }

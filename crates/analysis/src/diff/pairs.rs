@@ -2,6 +2,7 @@
 
 use tracewright_xplane::Space;
 
+use super::change::LUCK_OF_A_BUILD_PERCENT;
 use super::gate::Gate;
 use super::{Diff, RISK, paired};
 use crate::summary::SummaryOptions;
@@ -70,11 +71,17 @@ impl Pairs {
         is_due && gate.is_settled(&Diff::by_test(paired::changes, [&self.base, &self.new], RISK_OF_A_LOOK))
     }
 
-    /// The comparison of all of them.
-    pub fn diff(&self) -> Diff {
+    /// The comparison of all of them, with a warning if the gate asks for more than it can give.
+    pub fn diff(&self, gate: &Gate) -> Diff {
         let mut diff = Diff::by_test(paired::changes, [&self.base, &self.new], RISK);
         if self.count() < FIRST_LOOK {
             diff.warnings.push("With so few pairs of runs, the noise is not known well enough. Raise --time.".into());
+        }
+        if gate.fail_above.is_some_and(|percent| percent < LUCK_OF_A_BUILD_PERCENT) {
+            diff.warnings.push(format!(
+                "A change of up to {LUCK_OF_A_BUILD_PERCENT}% does not fail the gate, since two builds of the same \
+                 source can differ by that much."
+            ));
         }
         diff
     }

@@ -62,9 +62,12 @@ pub struct DiffRow {
     /// That time over the self time of all the plane's rows, on the side where this is greater. It is from 0 to 1,
     /// except for activities and recursive calls, which overlap.
     pub total_share: f64,
-    /// Whether its interval is so near zero, in nanoseconds, that no percentage of it matters.
+    /// The greatest slowdown that its noise could hide, in percent. It is 0 if that is too few nanoseconds to matter.
     #[cfg_attr(feature = "serde", serde(skip))]
-    pub(super) is_negligible: bool,
+    pub(super) most_hidden_percent: f64,
+    /// The same for the mean alone, whichever measure the verdict rests on.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(super) most_hidden_in_mean_percent: f64,
     /// What one run's time is divided by, before and after the change: its calls, or the units of an argument.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(super) units: [f64; 2],
@@ -81,7 +84,8 @@ pub(super) struct Whole {
 }
 
 impl DiffRow {
-    pub(super) fn new(row: &Matched<'_>, Changes { measure, mean, p50, p1 }: Changes, whole: &Whole) -> Self {
+    pub(super) fn new(row: &Matched<'_>, changes: Changes, whole: &Whole) -> Self {
+        let Changes { measure, mean, p50, p1, may_have_slow_calls } = changes;
         let sides = [(&row.base, whole.runs[0].max(1)), (&row.new, whole.runs[1].max(1))];
         let [base_calls, new_calls] =
             sides.map(|(runs, of)| runs.iter().fold(0.0, |sum, calls| sum + calls.count as f64) / of as f64);
@@ -101,7 +105,8 @@ impl DiffRow {
             base_total_ps: totals[0],
             new_total_ps: totals[1],
             total_share: base_share.max(new_share),
-            is_negligible: false,
+            most_hidden_percent: 0.0,
+            most_hidden_in_mean_percent: 0.0,
             units: sides.map(|(runs, of)| runs.iter().fold(0.0, |sum, calls| sum + calls.units) / of as f64),
         };
         if let Some(change) = this.change() {
@@ -109,8 +114,13 @@ impl DiffRow {
                 call_ps.abs() < NEGLIGIBLE_CALL_PS && call_ps.abs() * this.units[1] < NEGLIGIBLE_SHARE * whole.run_ps
             };
             let is_slight = is_negligible(change.new_ps as f64 - change.base_ps as f64);
-            let at_most = change.interval_percent.map(|(_, high)| change.base_ps as f64 * high / 100.0);
-            this.is_negligible = at_most.is_some_and(is_negligible);
+            let most_hidden = |change: Change| {
+                let highest = change.highest().max(0.0);
+                if is_negligible(change.base_ps as f64 * highest / 100.0) { 0.0 } else { highest }
+            };
+            let (in_measure, in_mean) = (most_hidden(change), mean.map_or(0.0, most_hidden));
+            this.most_hidden_percent = if may_have_slow_calls { in_measure.max(in_mean) } else { in_measure };
+            this.most_hidden_in_mean_percent = in_mean;
             this.verdict = match change.verdict() {
                 Verdict::Slower | Verdict::Faster if is_slight => Verdict::Unchanged,
                 verdict => verdict,

@@ -16,12 +16,10 @@ const COST_OF_CHOOSING: f64 = 2.0;
 pub(super) fn changes(row: &Matched<'_>, risk: f64) -> Changes {
     let [mean, p50] = [Measure::Mean, Measure::P50].map(|measure| of_all_runs(row, measure, risk));
     let p1 = of_undisturbed_runs(row, risk);
-    let percentiles = [(Measure::P50, p50), (Measure::P1, p1)].into_iter();
-    let deciding = percentiles
-        .filter_map(|(measure, change)| Some((measure, change?)))
-        .filter(|(_, change)| mean.is_some_and(|mean| yields(&mean, change)));
-    let narrowest = deciding.min_by(|(_, a), (_, b)| a.width().total_cmp(&b.width()));
-    Changes { measure: narrowest.map_or(Measure::Mean, |(measure, _)| measure), mean, p50, p1 }
+    let decides = |percentile: Option<Change>| mean.zip(percentile).is_some_and(|(mean, other)| yields(&mean, &other));
+    let mut percentiles = [(Measure::P50, p50), (Measure::P1, p1)].into_iter();
+    let measure = percentiles.find(|&(_, change)| decides(change)).map_or(Measure::Mean, |(measure, _)| measure);
+    Changes { measure, mean, p50, p1, may_have_slow_calls: true }
 }
 
 fn sample(runs: &[Calls<'_>], measure: Measure, without_slowest: usize) -> Option<Sample> {

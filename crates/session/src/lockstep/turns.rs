@@ -17,7 +17,7 @@ use tracewright_traceme::internal::{StepObserver, observe_steps, off_the_clock};
 
 use super::{Order, SOCKET, VERSION, Waiting};
 
-/// A turn does not end while another thread is in a step, since that step's sleeps would run on unmeasured. Steps that
+/// A turn does not end while another thread or task is in a step, since that step's sleeps would run on unmeasured. Steps that
 /// always overlap would then never end it, so after this long it ends all the same.
 const LONGEST_TURN: Duration = Duration::from_millis(250);
 
@@ -98,14 +98,22 @@ impl StepObserver for Turns {
         }
         state.steps += 1;
         state.open_steps += 1;
-        OWN_OPEN_STEPS.set(OWN_OPEN_STEPS.get() + 1);
+        self.resumed();
         true
     }
 
     /// A `tracing` span may be left on another thread, or have been entered before there was an observer.
     fn ended(&self) {
-        OWN_OPEN_STEPS.set(OWN_OPEN_STEPS.get().saturating_sub(1));
+        self.suspended();
         self.state().into_iter().for_each(|mut state| state.open_steps = state.open_steps.saturating_sub(1));
+    }
+
+    fn suspended(&self) {
+        OWN_OPEN_STEPS.set(OWN_OPEN_STEPS.get().saturating_sub(1));
+    }
+
+    fn resumed(&self) {
+        OWN_OPEN_STEPS.set(OWN_OPEN_STEPS.get() + 1);
     }
 }
 

@@ -4,10 +4,12 @@ use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use rustix::process::{Pid, Signal, WaitOptions, getpgid, getpgrp, kill_process_group, waitpgid};
+
+use super::orphans::state_and_parent;
 
 /// Reads the groups to kill, and kills them once its input closes. That happens however this process ends.
 const KEEPER: &str = r#"while read -r group; do set -- "$@" "-$group"; done; kill -s KILL -- "$@""#;
@@ -24,9 +26,6 @@ pub struct Group {
 
 impl Group {
     pub fn spawn(shell: &mut Command) -> io::Result<Self> {
-        // Orphans then become this process's children, so it can wait until they are gone.
-        #[cfg(target_os = "linux")]
-        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         let mut keeper = Command::new("/bin/sh");
         keeper.args(["-c", KEEPER]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let keeper = keeper.process_group(0).spawn()?;
@@ -96,8 +95,5 @@ fn peer(_: &UnixStream) -> Option<Pid> {
 }
 
 fn is_running(process: Pid) -> bool {
-    let stat = fs::read(format!("/proc/{}/stat", process.as_raw_nonzero())).unwrap_or_default();
-    // The state follows the name, which is in brackets and may hold any byte.
-    let state = stat.iter().rposition(|&byte| byte == b')').and_then(|end| stat.get(end + 2));
-    state.is_some_and(|state| b"RSD".contains(state))
+    state_and_parent(process).is_some_and(|(state, _)| matches!(state, 'R' | 'S' | 'D'))
 }

@@ -3,6 +3,8 @@
 #[cfg(unix)]
 mod group;
 #[cfg(unix)]
+mod orphans;
+#[cfg(unix)]
 mod pair;
 #[cfg(unix)]
 mod plan;

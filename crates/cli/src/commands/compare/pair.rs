@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use tracewright_xplane::Space;
 
+use super::orphans::Orphans;
 use super::program::{Program, Terms};
 
 pub const SIDES: [&str; 2] = ["base", "new"];
@@ -16,8 +17,12 @@ pub struct Pair<'a> {
     pub start_up: Duration,
     /// Whether each was ended before its own end.
     pub is_cut: [bool; 2],
-    /// How many turns ended while another thread was in a step.
+    /// How many turns ended while another thread or task was in a step.
     pub interruptions: u64,
+    /// How many turns the two programs had together.
+    pub turns: u64,
+    /// It is dropped after the programs.
+    _orphans: Orphans,
 }
 
 struct Side<'a> {
@@ -53,6 +58,7 @@ impl<'a> Pair<'a> {
         terms: &'a Terms<'a>,
         is_enough: impl Fn(u64) -> bool,
     ) -> Result<Self> {
+        let (orphans, mut turns) = (Orphans::adopt()?, 0);
         let (began, follower) = (Instant::now(), 1 - leader);
         let start = |side: usize| Side::start(SIDES[side], commands[side], terms);
         let mut sides = [start(leader)?, start(follower)?];
@@ -72,13 +78,14 @@ impl<'a> Pair<'a> {
             {
                 break;
             }
+            turns += 1;
             interruptions += u64::from(waiting.interrupts_a_step);
             sides[side].attempt(|program| program.take_turn(cpu))?;
             cpu = sides[side].program.waiting.and_then(|waiting| waiting.cpu);
         }
         let is_cut = sides.each_ref().map(|side| side.program.waiting.is_some());
         sides.iter_mut().try_for_each(|side| side.attempt(Program::finish))?;
-        Ok(Self { sides, start_up, is_cut, interruptions })
+        Ok(Self { sides, start_up, is_cut, interruptions, turns, _orphans: orphans })
     }
 
     /// The steps at which both programs could take turns.

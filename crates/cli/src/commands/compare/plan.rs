@@ -18,6 +18,9 @@ pub struct Plan {
     warmup: u64,
     began: Instant,
     pair_began: Instant,
+    /// When the first pair has had its half of the time.
+    first_ends: Duration,
+    has_started_again: bool,
     /// How long the next pair is expected to take. `None` until the first has ended.
     expected: Option<Duration>,
     fewest_steps: u64,
@@ -35,6 +38,8 @@ impl Plan {
             warmup,
             began: now,
             pair_began: now,
+            first_ends: time / 2,
+            has_started_again: false,
             expected: None,
             fewest_steps,
             step_limit: None,
@@ -46,7 +51,10 @@ impl Plan {
     /// Whether there is time for another pair. There always is for the first.
     pub fn begin_pair(&mut self) -> bool {
         self.pair_began = Instant::now();
-        self.expected.is_none_or(|expected| self.began.elapsed() + expected <= self.time)
+        match self.expected {
+            Some(expected) => self.began.elapsed() + expected <= self.time,
+            None => !(self.has_started_again && self.is_time_up()),
+        }
     }
 
     pub fn is_time_up(&self) -> bool {
@@ -56,7 +64,7 @@ impl Plan {
     /// Whether to end the running pair after so many steps.
     pub fn is_enough(&self, steps: u64) -> bool {
         let has_had_its_share = match self.expected {
-            None => self.began.elapsed() >= self.time / 2,
+            None => self.began.elapsed() >= self.first_ends,
             Some(_) => self.step_limit.is_some_and(|limit| steps >= limit),
         };
         (has_had_its_share && steps >= self.fewest_steps) || (self.is_time_up() && steps > self.warmup)
@@ -69,12 +77,19 @@ impl Plan {
 
     pub fn end_pair(&mut self, steps: u64, start_up: Duration, is_cut: bool) {
         let took = self.pair_began.elapsed();
-        if self.expected.replace(took).is_some() {
+        if let Some(expected) = &mut self.expected {
+            *expected = took;
             self.shortened_pairs += usize::from(is_cut);
             return;
         }
         self.first = (steps, is_cut);
         let left = self.time.saturating_sub(self.began.elapsed());
+        // A slow first start may be a build or a cold cache, so the next pair is taken for the first.
+        if start_up > self.time / 8 && !self.has_started_again {
+            (self.has_started_again, self.first_ends) = (true, self.time - left / 2);
+            return;
+        }
+        self.expected = Some(took);
         self.step_limit = step_limit(steps, took, start_up, left).or(is_cut.then_some(steps));
         if let Some(limit) = self.step_limit {
             let share = limit.max(self.fewest_steps) as f64 / steps.max(1) as f64;

@@ -167,9 +167,14 @@ impl<'a> Program<'a> {
             bail!("it failed {when}, with {status}");
         }
         let patience = humantime::format_duration(self.terms.patience);
+        let mark = if self.socket.is_some() && self.steps == 0 {
+            "mark its steps with `step!` or --root NAME, and "
+        } else {
+            ""
+        };
         ensure!(
             since.elapsed() < self.terms.patience,
-            "it seems to hang {when}: {patience} passed {lack}; if it is only slow, raise --time"
+            "it seems to hang {when}: {patience} passed {lack}; {mark}if it is only slow, raise --time"
         );
         Ok(())
     }

@@ -68,14 +68,18 @@ fn run_pairs(arguments: &Arguments, gate: &Gate, terms: &Terms<'_>, pair_number:
             }
             Err((side, error)) => return Err(pair.blame(side, explained(&error, is_cut))),
         };
-        check_step_counts(&runs, pair.is_cut)?;
+        check_step_counts(&runs, &profiles, pair.is_cut)?;
         arguments.output.iter().try_for_each(|folder| keep(&profiles, folder))?;
         plan.end_pair(pair.steps(), pair.start_up, is_cut);
-        (interruptions, took_turns) = (interruptions + pair.interruptions, took_turns || pair.steps() > 0);
+        (interruptions, took_turns) =
+            (interruptions + pair.interruptions, took_turns || pair.turns > 2 || runs[0].steps() == 1);
         pairs.add(runs);
         if pairs.count() == 1 && !gate.names.is_empty() {
             // A misspelt name need not wait for the end.
-            gate.judge(&pairs.diff()).map(drop).context(BOTH_PROGRAMS)?;
+            let about =
+                if is_cut { "the two programs, which were ended early to fit in --time" } else { BOTH_PROGRAMS };
+            let by_name = Gate { min_share_percent: 0.0, ..gate.clone() };
+            by_name.judge(&pairs.diff(gate)).map(drop).context(about)?;
         }
         if pairs.settle(gate) {
             break;
@@ -83,7 +87,7 @@ fn run_pairs(arguments: &Arguments, gate: &Gate, terms: &Terms<'_>, pair_number:
         pair_number.set(pairs.count() + 1);
     }
     ensure!(pairs.count() > 0, "the time was up before a pair of runs had reached what is selected; raise --time");
-    let mut diff = pairs.diff();
+    let mut diff = pairs.diff(gate);
     diff.warnings.extend(plan.warning().into_iter().chain(turn_warning(took_turns, interruptions)));
     Ok(diff)
 }
@@ -102,13 +106,18 @@ fn explained(error: &SelectionError, is_cut: bool) -> anyhow::Error {
     }
 }
 
-/// Runs that were both ended early may differ by the steps that other threads had begun.
-fn check_step_counts(runs: &[PairedRun; 2], is_cut: [bool; 2]) -> Result<()> {
+/// A run that was ended early would have had more steps, so it is at fault only if it has too many already.
+fn check_step_counts(runs: &[PairedRun; 2], profiles: &[Space; 2], is_cut: [bool; 2]) -> Result<()> {
+    let has_too_many = |side: usize| !is_cut[1 - side] && runs[side].steps() > runs[1 - side].steps();
     let count = |side: usize| format!("{}{}", if is_cut[side] { "at least " } else { "" }, runs[side].steps());
+    let remedy = if profiles.iter().any(|profile| profile.lost_events() > 0) {
+        "events were lost, so raise TRACEWRIGHT_MEMORY_BUDGET_MIB or run fewer steps"
+    } else {
+        "give both the same work and number of steps, or save runs and use diff"
+    };
     ensure!(
-        is_cut == [true; 2] || runs[0].steps() == runs[1].steps(),
-        "the base program has {} steps and the new one has {}, so they cannot be paired; give both the same work and \
-         number of steps, or save runs and use diff",
+        !has_too_many(0) && !has_too_many(1),
+        "the base program has {} steps and the new one has {}, so they cannot be paired; {remedy}",
         count(0),
         count(1)
     );
@@ -119,14 +128,14 @@ fn turn_warning(took_turns: bool, interruptions: u64) -> Option<String> {
     if !took_turns {
         return Some(
             "The programs ran one after the other, and met different noise. Only `step!` and `tracing` spans can wait \
-             for a turn."
+             for a turn, and they do so when no other is open."
                 .into(),
         );
     }
     (interruptions > 0).then(|| {
         format!(
-            "Turns that ended in the middle of another thread's step: {interruptions}. What such a step was waiting \
-             for went on meanwhile, so the step may look shorter than it is."
+            "Turns that ended in the middle of a step on another thread or task: {interruptions}. What such a step was \
+             waiting for went on meanwhile, so the step may look shorter than it is."
         )
     })
 }
