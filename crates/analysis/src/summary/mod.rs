@@ -47,7 +47,7 @@ pub struct Summary {
     /// What to know before trusting the rest.
     #[cfg_attr(feature = "serde", serde(flatten))]
     pub health: Health,
-    /// The program that was profiled. Only our captures say, and not those of the first release.
+    /// The program that was profiled. Other producers' files do not say, and nor do our older ones.
     pub program: Option<Program>,
     /// The planes that have rows, in the profile's order.
     pub planes: Vec<PlaneSummary>,
