@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitOptions, getpgid, getpgrp, kill_process_group, waitpgid};
 
-use super::orphans::state_and_parent;
+use super::orphans::{is_descendant, state_and_parent};
 
 /// Reads the groups to kill, and kills them once its input closes. That happens however this process ends.
 const KEEPER: &str = r#"while read -r group; do set -- "$@" "-$group"; done; kill -s KILL -- "$@""#;
@@ -34,9 +34,10 @@ impl Group {
         Ok(group)
     }
 
-    /// Takes in the process at the other end of `socket`.
+    /// Takes in the process at the other end of `socket`, if the command started it. A program that some daemon runs
+    /// for the command shares its group with strangers, who must get no signal.
     pub fn adopt_peer(&mut self, socket: &UnixStream) -> io::Result<()> {
-        self.program = peer(socket);
+        self.program = peer(socket).filter(|&program| is_descendant(program));
         match self.program.and_then(|program| getpgid(Some(program)).ok()) {
             Some(group) if group != getpgrp() && !self.groups.contains(&group) => self.add(group),
             _ => Ok(()),

@@ -1,6 +1,6 @@
 //! The processes that a program leaves outside its process group, such as a daemon, or a wrapper's child.
 
-use std::{fs, io};
+use std::{fs, io, iter};
 
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, waitpid};
 
@@ -34,6 +34,11 @@ fn children() -> Vec<Pid> {
     let processes = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
     let own = getpid();
     processes.filter(|&process| state_and_parent(process).is_some_and(|(_, parent)| parent == own)).collect()
+}
+
+pub fn is_descendant(process: Pid) -> bool {
+    let parent = |&process: &Pid| state_and_parent(process).map(|(_, parent)| parent);
+    iter::successors(parent(&process), parent).any(|ancestor| ancestor == getpid())
 }
 
 /// What `/proc` says of a process. The state is a letter, as in `ps`.
