@@ -93,6 +93,18 @@ fn paired_steps_show_a_small_change_through_shared_noise() {
 }
 
 #[test]
+fn a_change_is_beyond_the_luck_of_a_build_if_its_ordinary_interval_is() {
+    let row = |percent: f64| {
+        let pair = |luck: f64| [steps_of([100.0]), steps_of([100.0 + percent + luck])];
+        let row = paired([-1.5, -1.5, 0.0, 0.0, 1.5, 1.5].map(pair)).diff(&above(2.0)).rows.remove(0);
+        let (low, _) = row.change().unwrap().interval_percent.unwrap();
+        assert!((0.0..2.0).contains(&low), "{low}");
+        row.verdict
+    };
+    assert_eq!([3.0, 3.6].map(row), [Verdict::Unchanged, Verdict::Slower]);
+}
+
+#[test]
 fn a_comparison_settles_no_sooner_than_its_fifth_pair() {
     let settles = |count| paired((0..count).map(|_| [steps_of([100.0]), steps_of([100.0])])).settle(&above(2.0));
     assert_eq!([1, 4, 5].map(settles), [false, false, true]);

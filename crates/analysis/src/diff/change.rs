@@ -36,27 +36,32 @@ pub struct Change {
     /// Its confidence interval, unless there is one run a side. Those of a diff's means and of any one other measure
     /// all hold together with 95% confidence.
     pub interval_percent: Option<(f64, f64)>,
-    /// How far from zero the whole interval must be for this to count as a change.
+    /// The least size of change that an ordinary 95% interval allows, in percent.
     #[cfg_attr(feature = "serde", serde(skip))]
-    least_percent: f64,
+    least_size_percent: f64,
+    /// Whether it may be no more than the luck of a build.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    may_be_luck: bool,
 }
 
 impl Change {
-    pub(super) fn new(base_ps: u64, new_ps: u64, Shift { log, margin }: Shift) -> Self {
+    pub(super) fn new(base_ps: u64, new_ps: u64, Shift { log, margin, ordinary_margin }: Shift) -> Self {
         let percent = |log: f64| (100.0 * log.exp_m1()).min(f64::MAX);
         let interval_percent = margin.map(|margin| (percent(log - margin), percent(log + margin)));
-        Self { base_ps, new_ps, percent: percent(log), interval_percent, least_percent: 0.0 }
+        let least_size_percent = ordinary_margin.map_or(0.0, |margin| percent(log.abs() - margin));
+        Self { base_ps, new_ps, percent: percent(log), interval_percent, least_size_percent, may_be_luck: false }
     }
 
-    /// For a test that is sharp enough to take the luck of a build for a change.
+    /// For a test that is sharp enough to take the luck of a build for a change. Few rows are near the limit of
+    /// that luck, so the interval that must be beyond it is not widened for the number of rows.
     pub(super) fn between_builds(self) -> Self {
-        Self { least_percent: LUCK_OF_A_BUILD_PERCENT, ..self }
+        Self { may_be_luck: self.least_size_percent <= LUCK_OF_A_BUILD_PERCENT, ..self }
     }
 
     pub(super) fn verdict(&self) -> Verdict {
         match self.interval_percent {
-            Some((low, _)) if low > self.least_percent => Verdict::Slower,
-            Some((_, high)) if high < -self.least_percent => Verdict::Faster,
+            Some((low, _)) if low > 0.0 && !self.may_be_luck => Verdict::Slower,
+            Some((_, high)) if high < 0.0 && !self.may_be_luck => Verdict::Faster,
             Some((low, high)) if high.max(-low) <= NEGLIGIBLE_PERCENT => Verdict::Unchanged,
             _ => Verdict::Inconclusive,
         }

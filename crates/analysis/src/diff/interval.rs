@@ -8,6 +8,9 @@
 
 use distrs::StudentsT;
 
+/// The chance that an ordinary interval, which is about one row alone, misses the truth.
+const ORDINARY_RISK: f64 = 0.05;
+
 /// Logarithms, summed up.
 pub(super) struct Sample {
     /// How many are kept.
@@ -22,6 +25,17 @@ pub(super) struct Sample {
 pub(super) struct Shift {
     pub(super) log: f64,
     pub(super) margin: Option<f64>,
+    /// The narrower margin of an ordinary 95% interval.
+    pub(super) ordinary_margin: Option<f64>,
+}
+
+impl Shift {
+    /// Takes the square of the standard error, with its degrees of freedom.
+    fn new(log: f64, error: Option<(f64, f64)>, risk: f64) -> Self {
+        let [margin, ordinary_margin] = [risk, ORDINARY_RISK]
+            .map(|risk| error.map(|(square, freedom)| square.sqrt() * StudentsT::ppf(1.0 - risk / 2.0, freedom)));
+        Self { log, margin, ordinary_margin }
+    }
 }
 
 impl Sample {
@@ -45,13 +59,12 @@ impl Sample {
 
     /// For the logarithms of ratios. The margin misses the truth with chance `risk`.
     pub(super) fn as_shift(&self, risk: f64) -> Shift {
-        Shift { log: self.mean, margin: self.squared_error.map(|square| margin(square, self.count - 1.0, risk)) }
+        Shift::new(self.mean, self.squared_error.map(|square| (square, self.count - 1.0)), risk)
     }
 
     /// For two independent samples.
     pub(super) fn shift_from(&self, base: &Self, risk: f64) -> Shift {
-        let margin = self.error_and_freedom(base).map(|(square, freedom)| margin(square, freedom, risk));
-        Shift { log: self.mean - base.mean, margin }
+        Shift::new(self.mean - base.mean, self.error_and_freedom(base), risk)
     }
 
     fn error_and_freedom(&self, other: &Self) -> Option<(f64, f64)> {
@@ -66,8 +79,4 @@ impl Sample {
         };
         Some((own + theirs, freedom.max(1.0)))
     }
-}
-
-fn margin(squared_error: f64, freedom: f64, risk: f64) -> f64 {
-    squared_error.sqrt() * StudentsT::ppf(1.0 - risk / 2.0, freedom)
 }

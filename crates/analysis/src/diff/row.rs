@@ -14,10 +14,10 @@ const NEGLIGIBLE_SHARE: f64 = 0.001;
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Verdict {
-    /// Its whole interval is above zero. For the 1st percentile and for paired steps it is above 2%, which is as much
-    /// as two builds of the same source can differ.
+    /// Its whole interval is above zero. For the 1st percentile and for paired steps, the change is also likely to
+    /// be above 2%, which is as much as two builds of the same source can differ.
     Slower,
-    /// Its whole interval is below zero, or as far below.
+    /// Its whole interval is below zero, with the same allowance.
     Faster,
     /// It is in no base run.
     Added,
