@@ -17,6 +17,7 @@ from xprof.convert import raw_to_tool_data
 def pytest_addoption(parser):
     parser.addoption("--profiles", type=Path, required=True, help="a folder of log folders")
     parser.addoption("--foreign", type=Path, required=True, help="other producers' files, each with its expected.json")
+    parser.addoption("--others", type=Path, required=True, help="GPU profiles and traces, each with its expected.json")
     parser.addoption("--command", type=Path, required=True, help="the tracewright binary")
     parser.addoption("--arm", type=Path, required=True, help="real Arm NN connections, each with its expected.json")
     parser.addoption("--example", type=Path, required=True, help="the example `runtime`")
@@ -34,6 +35,10 @@ def pytest_generate_tests(metafunc):
         files = sorted(metafunc.config.getoption("--foreign").glob("*.xplane.pb"))
         assert files, "the folder holds no .xplane.pb file"
         metafunc.parametrize("foreign_name", [file.name.removesuffix(".xplane.pb") for file in files])
+    if "expected_file" in metafunc.fixturenames:
+        files = sorted(metafunc.config.getoption("--others").glob("*.expected.json"))
+        assert files, "the folder holds no .expected.json file"
+        metafunc.parametrize("expected_file", files, ids=[file.name for file in files])
 
 
 def is_vital(name):

@@ -93,7 +93,7 @@ def read_chrome(data):
             assert slices[-1].start <= start <= slices[-1].end
             ends[event["id"]][event["ph"]] = slices[-1]
         elif event["ph"] == "C":
-            samples.append((event["name"], start, event["args"]["value"]))
+            samples.append((event["name"], start, *event["args"].values()))
     return slices, [(flow["s"], flow["f"]) for flow in ends.values()], samples
 
 
@@ -160,6 +160,11 @@ def test_flows_fan_out_fan_in_and_reach_a_span_that_was_waiting(read):
 def test_every_counter_sample_comes_back(read):
     expected = [("queue depth", n * 10**6, n * n) for n in range(4)] + [("load", n * 10**6, n / 4) for n in range(4)]
     assert sorted(sample for sample in read("timeline")[2] if not is_vital(sample[0])) == sorted(expected)
+
+
+def test_perfettos_counters_have_their_units(run):
+    tracks = [packet.track_descriptor for packet in Trace.FromString(run("quickstart").converted("perfetto")).packet]
+    assert [track.counter.unit_name for track in tracks if track.name == "vitals/resident_memory"] == ["bytes"]
 
 
 def test_the_vitals_of_the_process_are_the_tracks_that_xprof_draws(run, read):

@@ -21,6 +21,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("traceme", &["annotation-stack", "process", "record"]),
     ("controller", &["process", "record", "xplane"]),
     ("analysis", &["record", "xplane"]),
+    ("import", &["record", "xplane"]),
     ("arm-pipe", &["counters", "guid"]),
     ("prometheus", &["counters", "process", "stats-export"]),
     ("tracing", &["process", "record", "traceme"]),
@@ -50,7 +51,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("remote", &["process", "record", "session", "traceme", "xplane"]),
     ("setup", &["controller", "counter-tracks", "process", "remote", "session", "tracing"]),
     ("tracewright", ALL_LIBRARIES),
-    ("cli", &["xplane", "analysis", "arm-pipe", "arm-import", "ring-file", "session", "remote"]),
+    ("cli", &["xplane", "analysis", "arm-pipe", "arm-import", "import", "ring-file", "session", "remote"]),
 ];
 
 fn cargo(arguments: &str) -> String {

@@ -15,12 +15,15 @@ pub struct Options {
     /// How often each contender runs
     #[arg(long, default_value_t = 10)]
     rounds: u32,
-    /// Run only this part. `causes`, `functions` and `regressions` run only when they are named, since they build candle and download a model
-    #[arg(long, value_parser = ["recording", "reading", "counters", "flight", "ring-file", "samples", "causes", "functions", "regressions"])]
+    /// Run only this part. `causes`, `functions` and `regressions` run only when they are named, since they build candle and download a model, and so does `traces`
+    #[arg(long, value_parser = ["recording", "reading", "counters", "flight", "ring-file", "samples", "causes", "functions", "regressions", "traces"])]
     only: Option<String>,
     /// For those three: a folder with SmolLM2-135M-Instruct, or for `regressions` all-MiniLM-L6-v2, instead of downloading it
     #[arg(long)]
     model: Option<PathBuf>,
+    /// For `traces`: the folder of real files, which holds others/
+    #[arg(long, required_if_eq("only", "traces"))]
+    data: Option<PathBuf>,
 }
 
 pub fn run(shell: &Shell, options: &Options) -> Result<()> {
@@ -32,6 +35,10 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     let (rounds, only) = (options.rounds.to_string(), options.only.iter().flat_map(|part| ["--only", part]));
     let python = python::environment(shell, "interop", "tests/interop/requirements.txt")?;
     let command = install::command(shell)?;
+    if let Some(data) = options.data.as_ref().filter(|_| options.only.as_deref() == Some("traces")) {
+        let source = std::path::absolute(data)?.join("others/kineto_distributed_rank0.json.gz");
+        return Ok(cmd!(shell, "{python} crates/bench/python/traces.py measure {command} {source} {rounds}").run()?);
+    }
     cmd!(
         shell,
         "cargo run --quiet --release -p tracewright-bench -- rounds {rounds} --command {command} --python {python}

@@ -10,7 +10,7 @@ use crate::python;
 
 #[derive(clap::Args)]
 pub struct Inputs {
-    /// The folder of real files, which holds xspace/ and arm-pipe/
+    /// The folder of real files, which holds xspace/, others/ and arm-pipe/
     #[arg(long)]
     data: PathBuf,
     /// A folder with all-MiniLM-L6-v2 for the BERT demo. Without it, `interop` leaves the demo out and `release-check` downloads it
@@ -27,11 +27,11 @@ impl Inputs {
 /// Building candle for the BERT demo takes longer than all the rest.
 pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
     let data = absolute(&inputs.data)?;
-    let (foreign, arm) = (data.join("xspace"), data.join("arm-pipe"));
-    for folder in [&foreign, &arm] {
+    let [foreign, others, arm] = ["xspace", "others", "arm-pipe"].map(|name| data.join(name));
+    for folder in [&foreign, &others, &arm] {
         ensure!(
             folder.is_dir(),
-            "{} is not a folder: --data must name the one that holds xspace/ and arm-pipe/",
+            "{} is not a folder: --data must name the one that holds xspace/, others/ and arm-pipe/",
             folder.display()
         );
     }
@@ -79,7 +79,7 @@ pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
         cmd!(
             shell,
             "env {prefix...} {python} -m pytest -q -p no:cacheprovider tests/interop -m {tests} {selection...} --profiles={profiles}
-             --foreign={foreign} --arm={arm} --command={command} --example={example}
+             --foreign={foreign} --others={others} --arm={arm} --command={command} --example={example}
              --server-example={server} --ring-program={built}/ring-program --armnn-program={armnn_program}"
         )
         .env("JAX_PLATFORMS", "cpu")

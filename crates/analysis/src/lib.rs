@@ -27,16 +27,19 @@
 //! println!("{summary}");
 //! ```
 //!
-//! The feature `serde` makes the results `Serialize`, and `flamegraph` adds that conversion.
+//! The feature `serde` makes the results `Serialize`, `flamegraph` adds that conversion, and `demangle` makes text
+//! spell kernels' mangled names as their source does.
 
 pub mod convert;
 pub mod diff;
 mod error;
 mod health;
+mod names;
 mod open;
 mod path;
 mod program;
 mod question;
+mod rank;
 mod sampled;
 pub mod slowest;
 pub mod summary;
@@ -50,6 +53,7 @@ pub mod internal {
     pub use crate::diff::gate::{Gate, GateError, Outcome};
     pub use crate::diff::pairs::{PairedRun, Pairs};
     pub use crate::open::LastMoments;
+    pub use crate::rank::rank_of;
     pub use crate::text::{Inert, prose};
 }
 
@@ -60,6 +64,7 @@ pub use health::Health;
 pub use path::SpanPath;
 pub use program::Program;
 pub use question::{Condition, ConditionError, Hint, Question};
+pub use rank::Rank;
 #[doc(inline)]
 pub use slowest::Slowest;
 #[doc(inline)]

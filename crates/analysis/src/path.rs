@@ -6,6 +6,8 @@ use std::{fmt, iter};
 
 use foldhash::HashMap;
 
+use crate::names::{readable, shared_step_name};
+
 /// The parent of a thread's outermost spans.
 pub(crate) const ROOT: u32 = u32::MAX;
 /// The parent of spans that go on beside those, and whose paths are kept apart.
@@ -36,10 +38,17 @@ pub(crate) struct Paths<'a> {
 }
 
 impl<'a> Paths<'a> {
+    /// Steps that have their numbers in their names share a path.
     #[inline]
     pub(crate) fn child(&mut self, parent: u32, name: impl Into<Cow<'a, str>>, place: u32) -> u32 {
+        let name = name.into();
+        self.exact_child(parent, shared_step_name(&name).map_or(name, Cow::Borrowed), place)
+    }
+
+    #[inline]
+    pub(crate) fn exact_child(&mut self, parent: u32, name: Cow<'a, str>, place: u32) -> u32 {
         let (next_name, next_node) = (self.names.len() as u32, self.nodes.len() as u32);
-        let name = *self.names.entry(name.into()).or_insert(next_name);
+        let name = *self.names.entry(name).or_insert(next_name);
         *self.nodes.entry(Node { parent, name, place }).or_insert(next_node)
     }
 
@@ -79,7 +88,7 @@ pub struct SpanPath {
 }
 
 impl SpanPath {
-    /// The last name, exactly as in the file.
+    /// The last name, exactly as in the file, except that a path has `ProfilerStep` for each `ProfilerStep#N`.
     pub fn name(&self) -> &str {
         &self.table.names[self.node().0.name as usize]
     }
@@ -118,14 +127,20 @@ impl SpanPath {
 
     /// The last name with its place.
     pub(crate) fn label(&self) -> String {
-        match self.place() {
-            Some(place) => format!("{}[{place}]", self.name()),
-            None => self.name().into(),
-        }
+        self.with_place(self.name())
     }
 
-    fn labels(&self) -> Vec<String> {
-        let upwards = iter::successors(Some(self.clone()), Self::parent).take(MAX_SPELLED).map(|path| path.label());
+    /// The same for a person to read.
+    pub(crate) fn readable_label(&self) -> String {
+        self.with_place(&readable(self.name()))
+    }
+
+    fn with_place(&self, name: &str) -> String {
+        self.place().map_or_else(|| name.into(), |place| format!("{name}[{place}]"))
+    }
+
+    fn labels(&self, label: fn(&Self) -> String) -> Vec<String> {
+        let upwards = iter::successors(Some(self.clone()), Self::parent).take(MAX_SPELLED).map(|path| label(&path));
         let mut labels: Vec<_> = upwards.chain((self.depth() >= MAX_SPELLED).then(|| "…".into())).collect();
         labels.reverse();
         labels
@@ -138,13 +153,13 @@ impl SpanPath {
 
 impl fmt::Display for SpanPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.labels().join(" > "))
+        f.pad(&self.labels(Self::readable_label).join(" > "))
     }
 }
 
 impl fmt::Debug for SpanPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.labels().fmt(f)
+        self.labels(Self::label).fmt(f)
     }
 }
 
@@ -156,7 +171,7 @@ impl serde::Serialize for SpanPath {
         fields.serialize_field("name", self.name())?;
         fields.serialize_field("place", &self.place())?;
         fields.serialize_field("depth", &self.depth())?;
-        fields.serialize_field("path", &self.labels())?;
+        fields.serialize_field("path", &self.labels(Self::label))?;
         fields.end()
     }
 }

@@ -87,12 +87,29 @@ fn counters_sums_and_losses_are_kept_or_said() {
         builder.add_lost_events(4);
     });
     let (events, notes) = chrome(&[&counters]);
-    assert!(of_phase(&events, "CXi").map(|event| &event["args"]).eq([&json!({"value": 0.5})]));
+    assert!(of_phase(&events, "CXi").map(|event| &event["args"]).eq([&json!({"v": 0.5})]));
     assert_eq!(notes, ["Events lost: 4.", "Counter samples left out, since JSON has no NaN or infinity: 1."]);
 
     let (events, _) = chrome(&[&foreign(vec![vec![aggregated(0, 7, 5000), aggregated(1, 2, 3000)]])]);
     let sums = of_phase(&events, "X").map(|event| (nanos(&event["ts"]), event["args"]["num_occurrences"].as_i64()));
     assert!(sums.eq([(0, Some(7)), (5, Some(2))]));
+}
+
+#[test]
+fn a_thread_without_a_name_goes_by_its_id_and_a_counter_keeps_its_units() {
+    let space = build(|builder| {
+        let mut line = builder.host_plane().line(0, "");
+        tracewright_xplane::internal::set_thread_id(&mut line, Some(4711));
+        line.add_event("work", 0..1, []);
+        builder.host_plane().add_sample("queue", 0, "requests", 3.0);
+    });
+    let (events, mut perfetto) = (chrome(&[&space]).0, Vec::new());
+    assert_eq!(
+        Vec::from_iter(of_phase(&events, "MC").skip(1).map(|event| &event["args"])),
+        [&json!({"name": "4711"}), &json!({"requests": 3.0})]
+    );
+    convert::perfetto([&space], &mut perfetto).unwrap();
+    assert!(["4711", "requests"].iter().all(|text| String::from_utf8_lossy(&perfetto).contains(text)));
 }
 
 #[test]

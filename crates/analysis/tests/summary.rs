@@ -184,6 +184,21 @@ fn overlapping_siblings_keep_their_parent_and_activities_take_no_share() {
 }
 
 #[test]
+fn a_span_that_calls_itself_shows_the_time_that_passed() {
+    let space = build(|builder| {
+        for (thread, at) in [(0, 0), (0, 100), (1, 0)] {
+            (0..10).for_each(|depth| builder.host_plane().line(thread, "t").add_event("fib", at + depth..at + 100, []));
+        }
+        builder.host_plane().line(2, "t").add_event("flat", 0..500, []);
+    });
+    let summary = summarise(&space, |options| options.by = GroupBy::Name).unwrap();
+    let row = &summary.planes[0].rows[1];
+    assert_eq!((row.path.name(), row.count, row.total_ps, row.outermost_ps), ("fib", 30, 2_865_000, 300_000));
+    assert!(summary.to_string().contains("30  300 ns  300 ns"), "{summary}");
+    assert!(Summary::of(&space).planes[0].rows.iter().all(|row| row.outermost_ps == row.total_ps));
+}
+
+#[test]
 fn the_straggler_has_the_longest_steps_or_else_the_most_time() {
     let host = |name: &str, nanos: u64, has_steps: bool| {
         let stats = step(0).into_iter().filter(move |_| has_steps);

@@ -4,6 +4,7 @@ mod capturing;
 mod commands;
 mod discover;
 mod format;
+mod input;
 mod judgement;
 mod load;
 mod progress;
@@ -17,7 +18,7 @@ use clap::Parser;
 
 use crate::commands::{capture, compare, convert, diff, listen, recover, slowest, snapshot, summary};
 
-/// Answers from profiles: Tracewright's, JAX's, TensorFlow's, TPUs' and Arm NN's.
+/// Answers from profiles: Tracewright's, PyTorch's, JAX's, TensorFlow's, ONNX Runtime's, tracing-chrome's and Arm NN's.
 #[derive(Parser)]
 #[command(name = "tracewright", version, max_term_width = 120)]
 #[command(after_help = "Exit status: 0 success, 1 a gate that diff or compare failed, 2 any error.")]

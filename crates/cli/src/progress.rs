@@ -37,7 +37,13 @@ impl Progress {
         Self { bar, ticker }
     }
 
-    pub fn reading(&self, name: &str, bytes: u64, file: impl Read) -> impl Read {
+    /// For work that must not disturb another line of progress.
+    #[cfg(unix)]
+    pub fn hidden() -> Self {
+        Self { bar: ProgressBar::hidden(), ticker: None }
+    }
+
+    pub fn reading<R: Read>(&self, name: &str, bytes: u64, file: R) -> impl Read + use<R> {
         self.bar.set_length(bytes);
         self.stage("reading", name, "{percent}%");
         self.bar.wrap_read(file)

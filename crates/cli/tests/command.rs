@@ -1,16 +1,14 @@
 //! The command, run as a user runs it.
 
-use std::ffi::OsStr;
+mod folder;
+
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use folder::{Folder, gzip};
 use serde_json::{Value as Json, json};
-use tempfile::{TempDir, tempdir};
 use tracewright_xplane::{SpaceBuilder, Value};
 
 /// Three steps, each `nanos` or a little more, around one span of this name.
@@ -24,53 +22,6 @@ fn profile(name: &str, nanos: u64) -> Vec<u8> {
     let mut file = Vec::new();
     builder.finish(Instant::now()).write_to(&mut file).unwrap();
     file
-}
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
-
-struct Folder(TempDir);
-
-impl Folder {
-    fn with(files: &[(&str, &[u8])]) -> Self {
-        let folder = Self(tempdir().unwrap());
-        for (name, bytes) in files {
-            fs::create_dir_all(folder.path(name).parent().unwrap()).unwrap();
-            fs::write(folder.path(name), bytes).unwrap();
-        }
-        folder
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn command(&self, arguments: &[impl AsRef<OsStr>]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tracewright"));
-        command.args(arguments).current_dir(&self.0).env_remove("COLUMNS").env_remove("CLICOLOR_FORCE");
-        command
-    }
-
-    fn text(&self, arguments: &[&str]) -> String {
-        let Output { status, stdout, stderr } = self.command(arguments).output().unwrap();
-        assert!(status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&stderr));
-        String::from_utf8(stdout).unwrap()
-    }
-
-    fn json(&self, arguments: &[&str]) -> Json {
-        serde_json::from_str(&self.text(&[arguments, &["--json"]].concat())).unwrap()
-    }
-
-    /// The one line of a command that must fail with status 2 and print nothing else.
-    fn refusal(&self, arguments: &[&str]) -> String {
-        let Output { status, stdout, stderr } = self.command(arguments).output().unwrap();
-        let line = String::from_utf8(stderr).unwrap();
-        assert_eq!((status.code(), stdout.len(), line.lines().count()), (Some(2), 0, 1), "{arguments:?}: {line}");
-        line
-    }
 }
 
 #[test]

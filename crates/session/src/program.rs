@@ -8,6 +8,8 @@ use std::{env, thread};
 use tracewright_process::internal::{Lock, Rank};
 use tracewright_record::internal::keys::program::{COMMAND_LINE, CORES, CPU, IS_DEBUG_BUILD, LABEL, NAME};
 
+use crate::rank::{self, RANK};
+
 /// The variable that gives every profile labels.
 pub const LABELS: &str = "TRACEWRIGHT_LABELS";
 /// The variable that asks for the command line, which may hold secrets.
@@ -36,7 +38,8 @@ pub fn set_label(key: impl Into<String>, value: impl Into<String>) {
 pub fn wrong_description() -> Option<(&'static str, &'static str)> {
     let labels =
         labels_of_environment().is_none().then_some((LABELS, "give keys and values, such as commit=3f2a,model=bert"));
-    labels.or(wants_command_line().is_none().then_some((RECORD_COMMAND_LINE, "give 1 or 0")))
+    let rank = (!rank::is_valid(&variable(RANK))).then_some((RANK, "give a number from 0, or none"));
+    labels.or(rank).or(wants_command_line().is_none().then_some((RECORD_COMMAND_LINE, "give 1 or 0")))
 }
 
 /// Reads a variable's value that is on or off.
@@ -61,7 +64,7 @@ pub(crate) fn description() -> Vec<(String, String)> {
     let facts = facts.into_iter().filter_map(|(key, value)| Some((key.into(), value?)));
     let labels = labels.into_iter().map(|(key, value)| (format!("{LABEL}{key}"), value));
     let command_line = (wants_command_line() == Some(true)).then(|| (COMMAND_LINE.into(), command_line()));
-    facts.chain(labels).chain(command_line).collect()
+    facts.chain(rank::facts(variable)).chain(labels).chain(command_line).collect()
 }
 
 /// The name of the executable, without its folder.

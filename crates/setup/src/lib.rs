@@ -47,6 +47,7 @@ use crate::variables::Asked;
 /// | `TRACEWRIGHT_MEMORY_BUDGET_MIB=64` | Bounds recording memory, instead of 256 MiB, or 16 MiB for a flight recorder. |
 /// | `TRACEWRIGHT_SAMPLE_HZ=199` | Samples stacks in every recording, which names the functions inside spans. It needs the feature `stacks`. |
 /// | `TRACEWRIGHT_LABELS=commit=3f2a,model=bert` | Labels every profile. |
+/// | `TRACEWRIGHT_JOB=llama-tp4`, `TRACEWRIGHT_RANK=2` | Says which process of which job this is, so that the job's profiles are read as one run. The usual launchers' variables do the same. |
 /// | `TRACEWRIGHT_COMMAND_LINE=1` | Puts the command line in every profile. It is left out otherwise, since it may hold secrets. |
 /// | `TRACEWRIGHT_SIGNALS=1` | Does what [`InitGuard::save_on_signals`] does. |
 /// | `TRACEWRIGHT_DISABLE=1` | Overrides the others, with a notice on standard error. |

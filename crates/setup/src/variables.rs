@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tracewright_session::internal::{
-    LABELS, RECORD_COMMAND_LINE, SAMPLE_HZ, local_path, lockstep, sample_hz_of_environment, switch, tell,
+    JOB, LABELS, RANK, RECORD_COMMAND_LINE, SAMPLE_HZ, local_path, lockstep, sample_hz_of_environment, switch, tell,
     wrong_description,
 };
 
@@ -22,7 +22,7 @@ const MEMORY_BUDGET: &str = "TRACEWRIGHT_MEMORY_BUDGET_MIB";
 const SIGNALS: &str = "TRACEWRIGHT_SIGNALS";
 /// The controller reads it.
 const DISABLE: &str = "TRACEWRIGHT_DISABLE";
-const ALL: [&str; 13] = [
+const ALL: [&str; 15] = [
     DIR,
     RING,
     LISTEN,
@@ -33,6 +33,8 @@ const ALL: [&str; 13] = [
     MEMORY_BUDGET,
     SAMPLE_HZ,
     LABELS,
+    JOB,
+    RANK,
     RECORD_COMMAND_LINE,
     SIGNALS,
     DISABLE,

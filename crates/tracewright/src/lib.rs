@@ -29,6 +29,7 @@
 //! | show a backend's asynchronous work | [`DeviceTimeline`], [`annotated_trace_me!`] |
 //! | say where the time went, why a request was slow or what changed | [`analysis`] |
 //! | say which commit or model a profile is of | [`set_label`] |
+//! | have the profiles of a job's processes read as one run | [`set_rank`] |
 //! | name the functions inside a span | the feature `stacks` |
 //! | see which spans hold the memory | [`CountingAllocator`] |
 //! | count things, and see them in a profile | [`counters`], [`stats`], [`CounterTracks`] |
@@ -79,7 +80,7 @@ pub use tracewright_counter_tracks::CounterTracks;
 pub use tracewright_heap::CountingAllocator;
 pub use tracewright_session::{
     DeviceTimeline, FlightRecorder, FlightRecorderBuilder, Launch, Profile, SaveError, Session, SessionBuilder,
-    SessionError, StepWindow, TriggerHandle, Triggers, save_run, set_label,
+    SessionError, StepWindow, TriggerHandle, Triggers, save_run, set_label, set_rank,
 };
 pub use tracewright_setup::{InitError, InitGuard, init};
 pub use tracewright_stats_export::stats;

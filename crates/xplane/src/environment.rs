@@ -9,7 +9,7 @@ use crate::proto::x_stat::Value as Stored;
 use crate::proto::{XPlane, XStat, XStatMetadata};
 use crate::{Plane, Space, Value};
 
-const PLANE: &str = "Task Environment";
+pub(crate) const PLANE: &str = "Task Environment";
 const START: &str = "profile_start_time";
 const STOP: &str = "profile_stop_time";
 const FORMAT: &str = "tracewright_format";
@@ -30,6 +30,8 @@ const FORMAT_VERSION: u64 = 1;
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     pub(crate) lost_events: u64,
+    /// Whether it was imported from a format that does not count its losses.
+    pub are_losses_unknown: bool,
     /// Events that a ring had let go before this profile was taken from it.
     pub overwritten_events: u64,
     pub(crate) clipped_spans: u64,
@@ -50,6 +52,8 @@ pub(crate) fn plane(id: i64, ran: Option<Range<SystemTime>>, tally: Tally) -> Pl
     let mut tables = XPlane { id, name: PLANE.into(), ..XPlane::default() };
     let times = ran.into_iter().flat_map(|ran| [(START, unix_nanos(ran.start)), (STOP, unix_nanos(ran.end))]);
     let counts = [(FORMAT, FORMAT_VERSION), (LOST_EVENTS, tally.lost_events), (CLIPPED_SPANS, tally.clipped_spans)];
+    let is_unknown = |name| name == LOST_EVENTS && tally.are_losses_unknown && tally.lost_events == 0;
+    let counts = counts.into_iter().filter(|&(name, _)| !is_unknown(name));
     let overwritten = (tally.overwritten_events > 0).then_some((OVERWRITTEN_EVENTS, tally.overwritten_events));
     for (name, value) in times.chain(counts).chain(overwritten).chain(tally.is_recovered.then_some((RECOVERED, 1))) {
         add(&mut tables, name.into(), Stored::Uint64Value(value));
@@ -84,7 +88,7 @@ pub fn thread_cpu(space: &Space) -> impl Iterator<Item = ThreadCpu> {
     })
 }
 
-/// The description of the program that was profiled. Only our captures have one.
+/// The description of the program that was profiled. An imported trace has only its rank there.
 pub fn program(space: &Space) -> impl Iterator<Item = (&str, String)> {
     space.environment().filter_map(|(key, stat)| {
         let Value::Text(text) = stat else { return None };

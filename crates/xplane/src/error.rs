@@ -21,14 +21,22 @@ pub(crate) enum Cause {
     Empty,
     #[error("it ends in the middle of a field, so it may have been cut short; copy or save it again")]
     Truncated,
-    #[error("it is JSON, perhaps a Chrome trace; the profile is the .xplane.pb file")]
+    #[error("it is JSON, perhaps a Chrome trace, which the tracewright command and the crate tracewright-import read")]
     Json,
     #[error("it is not protobuf, or is damaged; the profile is the .xplane.pb file")]
     Malformed,
     #[error("it holds text that is not UTF-8, so it is damaged or in another format")]
     NotUtf8,
-    #[error("it has no planes, so it may be another kind of protobuf, such as a Perfetto trace")]
+    #[error("it has no planes, so it may be another kind of protobuf")]
     NoPlanes,
+    /// What it is, and a way out.
+    #[error("it is {0}")]
+    OtherFormat(&'static str),
+    #[error(
+        "it is several profiles joined into one file, each on a time axis of its own; keep them as separate files \
+         in one folder"
+    )]
+    Joined,
     #[error("its fields have the wrong types, so it is damaged or in another format")]
     WrongTypes,
     #[error("it is larger than the limit of {} bytes; capture for less time", Space::MAX_READ_BYTES)]

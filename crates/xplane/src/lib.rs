@@ -30,12 +30,14 @@ mod environment;
 mod error;
 mod event;
 mod line;
+mod other_formats;
 mod plane;
 #[allow(missing_docs)]
 #[rustfmt::skip]
 mod proto;
 mod role;
 mod sampled;
+mod skim;
 mod space;
 mod stat;
 mod trim;
@@ -47,6 +49,7 @@ pub mod internal {
     pub use crate::builder::lanes::Lanes;
     pub use crate::builder::op_name::display_name as operation_type;
     pub use crate::builder::plane::COUNTERS_LINE;
+    pub use crate::builder::prepared::{add_prepared, name_id, plane_at, plane_index, prepare_argument};
     pub use crate::builder::records::{Added, DeviceTally, MAX_DISTINCT_NAMES, add_records};
     pub use crate::builder::{THREAD_VITALS_PLANE, add_vital, set_thread_id, tally};
     pub use crate::environment::{Tally, counts_losses, has_environment, lasted_nanos, program, thread_cpu};
@@ -54,6 +57,7 @@ pub mod internal {
     pub use crate::line::{holds_vitals, line_id};
     pub use crate::plane::{stat_names, vitals_lines};
     pub use crate::sampled::{add_heap, add_stacks, has_heap, has_stacks, heap, stacks};
+    pub use crate::skim::skim;
     pub use crate::wire::{put_bytes, put_fixed, put_integer, put_message, put_packed};
 
     /// The types that prost generates from the schema.

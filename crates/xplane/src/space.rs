@@ -1,13 +1,14 @@
 use std::io::{self, Read, Write};
 
 use bytes::Bytes;
+use foldhash::HashSet;
 use prost::Message;
 use tracewright_process::internal::TrimHeapOnDrop;
 
 use crate::error::Cause;
 use crate::proto::XSpace;
 use crate::wire::{self, number};
-use crate::{DecodeError, Plane};
+use crate::{DecodeError, Plane, environment, other_formats};
 
 /// One host's profile, from a [`SpaceBuilder`](crate::SpaceBuilder) or from any producer's file.
 #[derive(Clone, Debug)]
@@ -32,9 +33,11 @@ impl Space {
     ///
     /// # Errors
     ///
-    /// If the bytes are empty, cut short, in another format or more than 2 GiB.
+    /// If the bytes are empty, cut short, in another format, several files joined or more than 2 GiB.
     pub fn decode(file: Vec<u8>) -> Result<Self, DecodeError> {
-        Self::decode_shared(&file.into()).map_err(DecodeError)
+        let file = Bytes::from(file);
+        let named = |cause| other_formats::describe(&file).map_or(cause, Cause::OtherFormat);
+        Self::decode_shared(&file).map_err(|cause| DecodeError(named(cause)))
     }
 
     /// Like [`decode`](Self::decode), but input that is wrong from its start, or
@@ -74,7 +77,20 @@ impl Space {
             }
             Ok(())
         })?;
-        if space.planes.is_empty() { Err(Cause::NoPlanes) } else { Ok(space) }
+        match space {
+            _ if space.planes.is_empty() => Err(Cause::NoPlanes),
+            _ if space.is_joined() => Err(Cause::Joined),
+            _ => Ok(space),
+        }
+    }
+
+    /// Protobuf reads files that `cat` has joined as one message, in which their planes repeat. One profile may have
+    /// several planes for its host, but has one for each device and one that says when it ran.
+    fn is_joined(&self) -> bool {
+        let has_hosts = self.notes.hostnames.len() > 1;
+        let is_unique = |name: &&str| has_hosts || *name == environment::PLANE || name.starts_with("/device:");
+        let mut seen = HashSet::default();
+        self.planes.iter().map(Plane::name).filter(is_unique).any(|name| !seen.insert(name))
     }
 
     /// The planes, in the file's order.

@@ -162,7 +162,12 @@ fn wrong_files_are_refused_with_their_cause() {
         (&b""[..], "it is empty"),
         (&good[..20], "cut short"),
         (b"{\"traceEvents\":[]}", "it is JSON"),
-        (b"\x0a\x04\x40\x01\x50\x01", "no planes"),
+        (b"\x0a\x02\x08\x01", "no planes"),
+        (b"\x0a\x04\x40\x01\x50\x01", "a Perfetto protobuf trace; convert it"),
+        (b"\x0a\x04\x08\x01\x10\x02", "a pprof profile"),
+        (b"PK\x03\x04", "unpack it"),
+        (b"\xff\xfe[\0", "UTF-16"),
+        (&good.repeat(2), "several profiles joined"),
         (b"\x08\x07", "wrong types"),
         (b"\x0a\xff\xff\xff\xff\xff\xff\xff\xff\x7f", "cut short"),
     ] {

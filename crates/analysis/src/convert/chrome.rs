@@ -1,5 +1,6 @@
 //! Chrome's trace-event JSON, an event to a line. A group is a process and a track is a thread.
 
+use tracewright_record::internal::keys::chrome_track::{HOLDS_ACTIVITIES, SIBLING_OF};
 use tracewright_xplane::Value;
 
 use super::arguments::Arguments;
@@ -83,10 +84,18 @@ impl<'a> Format<'a> for Chrome<'a> {
         self.open("M", Track { group: id, id }, "process_name").raw(r#","args":{"name":"#).text(name).raw("}}");
     }
 
-    fn track(&mut self, track: Track, name: &str, kind: TrackKind) {
-        if kind != TrackKind::Counter {
-            self.open("M", track, "thread_name").raw(r#","args":{"name":"#).text(name).raw("}}");
+    fn track(&mut self, track: Track, name: &str, kind: TrackKind<'_>) {
+        let role = match kind {
+            TrackKind::Counter(_) => return,
+            TrackKind::Activities => Some((HOLDS_ACTIVITIES, 1)),
+            TrackKind::SiblingOf(first) => Some((SIBLING_OF, first)),
+            TrackKind::Thread | TrackKind::Plain => None,
+        };
+        let json = self.open("M", track, "thread_name").raw(r#","args":{"name":"#).text(name);
+        if let Some((key, value)) = role {
+            json.raw(",").text(key).raw(":").integer(value);
         }
+        json.raw("}}");
     }
 
     #[inline]
@@ -114,12 +123,14 @@ impl<'a> Format<'a> for Chrome<'a> {
 
     fn end(&mut self, _track: Track, _end_ns: u64) {}
 
-    fn sample(&mut self, track: Track, name: &'a str, nanos: u64, value: &Value<'_>) {
+    fn sample(&mut self, track: Track, name: &'a str, nanos: u64, units: &str, value: &Value<'_>) {
         if matches!(value, Value::Float(value) if !value.is_finite()) {
             self.not_finite += 1;
             return;
         }
-        self.open("C", track, name).raw(r#","ts":"#).micros(nanos).raw(r#","args":{"value":"#).value(value).raw("}}");
+        // Viewers show a series' key after the counter's name.
+        let json = self.open("C", track, name).raw(r#","ts":"#).micros(nanos);
+        json.raw(r#","args":{"#).text(units).raw(":").value(value).raw("}}");
     }
 
     fn finish(&mut self, notes: &mut Vec<String>) {

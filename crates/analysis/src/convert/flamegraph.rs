@@ -8,6 +8,7 @@ use tracewright_xplane::Space;
 
 use super::flame_functions::Functions;
 use crate::Summary;
+use crate::names::readable;
 use crate::summary::PlaneSummary;
 use crate::text::{Inert, shortened};
 
@@ -38,7 +39,7 @@ pub fn flamegraph<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl 
         planes.extend(summary.planes.into_iter().map(|plane| (functions.len(), plane)));
         functions.push((prefix, Functions::of(space, MAX_DEPTH)));
     }
-    let whole_ps: u128 = planes.iter().map(|(_, plane)| plane.self_ps).sum();
+    let whole_ps: u128 = planes.iter().map(|(_, plane)| plane.program_ps).sum();
     // inferno adds up in 64 bits.
     let (unit_ps, unit) = if whole_ps / 1000 < 1 << 62 { (1000, "ns") } else { (1_000_000_000_000, "s") };
     let mut stacks =
@@ -66,6 +67,8 @@ pub fn flamegraph<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl 
     notes.extend(
         (activities > 0).then(|| format!("Activities, which take no thread's time and are not drawn: {activities}.")),
     );
+    let has_start_up = planes.iter().any(|(_, plane)| plane.program_ps < plane.self_ps);
+    notes.extend(has_start_up.then(|| "The profiler's own start and stop are not drawn.".into()));
     notes.extend(
         stacks.is_cut.then(|| format!("Spans more than {MAX_DEPTH} deep are drawn as their parents' own time.")),
     );
@@ -102,13 +105,13 @@ impl Stacks {
             // Below a frame that is not drawn, the time stays with the last one that is.
             if open.len() == depth + 1 && row.total_ps >= self.least_ps {
                 self.is_cut |= depth == MAX_DEPTH;
-                open.extend((depth < MAX_DEPTH).then(|| (frame(row.path.name()), 0)));
+                open.extend((depth < MAX_DEPTH).then(|| (frame(&readable(row.path.name())), 0)));
             }
             let above = functions
                 .filter(|_| open.len() == depth + 2)
                 .map(|all| all.above(Some(&row.path), row.self_ps, self.least_ps));
             let in_functions_ps = above.map_or(0, |above| self.add_functions(&open, above));
-            if let Some((_, own_ps)) = open.last_mut() {
+            if let Some((_, own_ps)) = open.last_mut().filter(|_| !row.is_profilers_own) {
                 *own_ps += row.self_ps.saturating_sub(in_functions_ps);
             }
         }

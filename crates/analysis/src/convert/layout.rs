@@ -84,14 +84,14 @@ impl<'a> Flows<'a> {
 /// The tracks for one kind of event on one thread.
 struct Shelf {
     name: String,
-    first_kind: TrackKind,
+    first_kind: TrackKind<'static>,
     lanes: Lanes,
     /// Each lane's track, and the ends of its open slices in picoseconds.
     tracks: Vec<(Track, Vec<i64>)>,
 }
 
 impl Shelf {
-    fn new(name: String, first_kind: TrackKind, nests: bool) -> Self {
+    fn new(name: String, first_kind: TrackKind<'static>, nests: bool) -> Self {
         Self { name, first_kind, lanes: Lanes::new(nests), tracks: Vec::new() }
     }
 }
@@ -114,7 +114,7 @@ impl<'a, F: Format<'a>> Layout<'a, '_, F> {
         let mut shelves = [
             Shelf::new(name.into(), own_kind, true),
             // On a line of activities, one lies inside another only in a request's row.
-            Shelf::new(activities, TrackKind::Plain, thread.holds_activities()),
+            Shelf::new(activities, TrackKind::Activities, thread.holds_activities()),
             Shelf::new(format!("{name} (sums)"), TrackKind::Plain, false),
         ];
         let mut anchor_of = survey.anchors.finder(thread);
@@ -163,9 +163,13 @@ impl<'a, F: Format<'a>> Layout<'a, '_, F> {
         let lane = shelf.lanes.place(start.abs_diff(i64::MIN), end.abs_diff(i64::MIN));
         if lane == shelf.tracks.len() {
             let track = Track { group, id: self.new_id() };
-            match lane {
-                0 => self.format.track(track, &shelf.name, shelf.first_kind),
-                _ => self.format.track(track, &format!("{} ({})", shelf.name, lane + 1), TrackKind::Plain),
+            match shelf.tracks.first() {
+                None => self.format.track(track, &shelf.name, shelf.first_kind),
+                Some((first, _)) => {
+                    let is_own = shelf.first_kind != TrackKind::Activities;
+                    let kind = if is_own { TrackKind::SiblingOf(first.id) } else { TrackKind::Activities };
+                    self.format.track(track, &format!("{} ({})", shelf.name, lane + 1), kind);
+                }
             }
             shelf.tracks.push((track, Vec::new()));
         }
@@ -183,16 +187,14 @@ impl<'a, F: Format<'a>> Layout<'a, '_, F> {
     }
 
     fn add_sample(&mut self, group: u64, thread: &Thread<'_>, span: &Span<'a>) {
-        let name = span.event.name();
+        let (name, Some((units, value))) = (span.event.name(), span.sample()) else { return };
         let track = self.counters.get(name).copied().unwrap_or_else(|| {
             let track = Track { group, id: self.new_id() };
-            self.format.track(track, name, TrackKind::Counter);
+            self.format.track(track, name, TrackKind::Counter(units));
             self.counters.insert(name, track);
             track
         });
-        if let Some(value) = span.sample() {
-            self.format.sample(track, name, self.shifted(thread.nanos(span.start)), &value);
-        }
+        self.format.sample(track, name, self.shifted(thread.nanos(span.start)), units, &value);
     }
 
     #[inline]

@@ -33,6 +33,7 @@ mod track {
     pub(super) const TID: u64 = 2;
     pub(super) const THREAD_NAME: u64 = 5;
     pub(super) const PROCESS_NAME: u64 = 6;
+    pub(super) const UNIT_NAME: u64 = 6;
 }
 mod event {
     pub(super) const ARGUMENT: u64 = 4;
@@ -148,7 +149,7 @@ impl<'a> Format<'a> for Perfetto<'a> {
         });
     }
 
-    fn track(&mut self, Track { group, id }: Track, name: &str, kind: TrackKind) {
+    fn track(&mut self, Track { group, id }: Track, name: &str, kind: TrackKind<'_>) {
         self.describe(id, |out| {
             put_integer(out, track::PARENT, group);
             if kind == TrackKind::Thread {
@@ -160,8 +161,12 @@ impl<'a> Format<'a> for Perfetto<'a> {
             } else {
                 put_bytes(out, track::NAME, name.as_bytes());
             }
-            if kind == TrackKind::Counter {
-                put_bytes(out, track::COUNTER, &[]);
+            if let TrackKind::Counter(units) = kind {
+                // A counter without units has the key `value`.
+                let units = Some(units).filter(|&units| units != "value");
+                put_message(out, track::COUNTER, |out| {
+                    units.into_iter().for_each(|units| put_bytes(out, track::UNIT_NAME, units.as_bytes()));
+                });
             }
         });
     }
@@ -200,7 +205,7 @@ impl<'a> Format<'a> for Perfetto<'a> {
         put_event(&mut self.buffer, track, end_ns, event::END, |_, _| ());
     }
 
-    fn sample(&mut self, track: Track, _name: &'a str, nanos: u64, value: &Value<'_>) {
+    fn sample(&mut self, track: Track, _name: &'a str, nanos: u64, _units: &str, value: &Value<'_>) {
         put_event(&mut self.buffer, track, nanos, event::SAMPLE, |out, _| match *value {
             Value::Int(value) => put_integer(out, event::INTEGER_SAMPLE, value as u64),
             Value::Uint(value) if i64::try_from(value).is_ok() => put_integer(out, event::INTEGER_SAMPLE, value),

@@ -3,12 +3,16 @@
 use tracewright_xplane::{Event, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum TrackKind {
+pub(super) enum TrackKind<'u> {
     /// A host thread's own track.
     Thread,
-    /// A device's stream, or what does not nest on a thread.
+    /// A device's stream, or events that have no start.
     Plain,
-    Counter,
+    Activities,
+    /// The spans that do not nest on the track with this id.
+    SiblingOf(u64),
+    /// With its units.
+    Counter(&'u str),
 }
 
 /// Groups and tracks are numbered together, from 1.
@@ -33,11 +37,11 @@ pub(super) struct Slice<'a, 's> {
 pub(super) trait Format<'a> {
     fn buffer(&mut self) -> &mut Vec<u8>;
     fn group(&mut self, id: u64, name: &str, is_host: bool);
-    fn track(&mut self, track: Track, name: &str, kind: TrackKind);
+    fn track(&mut self, track: Track, name: &str, kind: TrackKind<'_>);
     fn begin(&mut self, track: Track, slice: &Slice<'a, '_>);
     /// Ends the track's innermost open slice. Instants get no such call.
     fn end(&mut self, track: Track, end_ns: u64);
-    fn sample(&mut self, track: Track, name: &'a str, nanos: u64, value: &Value<'_>);
+    fn sample(&mut self, track: Track, name: &'a str, nanos: u64, units: &str, value: &Value<'_>);
     /// May add notes of its own.
     fn finish(&mut self, notes: &mut Vec<String>);
 }

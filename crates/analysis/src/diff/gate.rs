@@ -131,11 +131,11 @@ impl Outcome<'_> {
                 format!(
                     "failed: rows slower by more than {percent}%: {}. The first is {}",
                     self.regressions.len(),
-                    first.path
+                    first.title()
                 )
             }
             (None, Some(first)) if self.gate.requires_verdict => {
-                format!("failed, for lack of a verdict: {noise}. The first is {}", first.path)
+                format!("failed, for lack of a verdict: {noise}. The first is {}", first.title())
             }
             (None, Some(_)) => format!("not failed, but inconclusive: {noise}."),
             (None, None) if self.gate.fail_above.is_none() => {

@@ -1,13 +1,13 @@
 //! Matching the rows of many summaries.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::Measure;
+use super::{Measure, summaries};
 use crate::path::Paths;
 use crate::summary::{Row, StepKey};
-use crate::{RunSummary, SpanPath};
+use crate::{RunSummary, SpanPath, Summary};
 
-/// One run's calls of one row, over all its hosts.
+/// One run's calls of one row, over all its hosts or on one rank.
 #[derive(Default)]
 pub(super) struct Calls<'a> {
     /// The run's place among those of its side.
@@ -52,6 +52,8 @@ impl<'a> Calls<'a> {
 }
 
 pub(super) struct Matched<'a> {
+    /// The rank whose calls these are, or `None` if they are all hosts' together.
+    pub(super) rank: Option<u32>,
     pub(super) plane: &'a str,
     pub(super) group: Option<&'a str>,
     pub(super) path: SpanPath,
@@ -60,32 +62,56 @@ pub(super) struct Matched<'a> {
     pub(super) new: Vec<Calls<'a>>,
 }
 
+/// The ranks that a side's runs have.
+pub(super) fn ranks(runs: &[RunSummary]) -> BTreeSet<u32> {
+    summaries(runs).filter_map(|summary| Some(summary.rank.as_ref()?.rank)).collect()
+}
+
+/// The rows of all hosts together, and those of each rank that both sides have. One rank's slowdown is a small part of
+/// the sum, and may be hidden there by the others' shorter waits.
 pub(super) fn rows<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Vec<Matched<'a>> {
+    let has_hosts = base.iter().chain(new).any(|run| run.hosts.len() > 1);
+    let judged_ranks = if has_hosts { &ranks(base) & &ranks(new) } else { BTreeSet::new() };
     let (mut paths, mut sides) = (Paths::default(), BTreeMap::<_, [Vec<Calls<'_>>; 2]>::new());
     for (side, runs) in [base, new].into_iter().enumerate() {
         for (place, run) in runs.iter().enumerate() {
             let mut of_run = BTreeMap::<_, Calls<'_>>::new();
-            let summaries = run.hosts.iter().map(|host| &host.summary);
-            for (summary, plane) in
-                summaries.flat_map(|summary| summary.planes.iter().map(move |plane| (summary, plane)))
-            {
-                let is_measured = |row: &Row| summary.options.question.per.is_none() || row.units.is_some();
-                for rows in plane.rows.chunk_by(|a, b| a.path.shares_table(&b.path)) {
-                    let adopted = paths.adopt(&rows[0].path);
-                    for row in rows.iter().filter(|row| !row.is_context && row.count > 0 && is_measured(row)) {
-                        of_run
-                            .entry((&*plane.name, row.group.as_deref(), adopted[row.path.index as usize]))
-                            .or_insert_with(|| Calls { run: place, ..Calls::default() })
-                            .add(row);
+            for summary in run.hosts.iter().map(|host| &host.summary) {
+                let rank = summary.rank.as_ref().map(|rank| rank.rank).filter(|rank| judged_ranks.contains(rank));
+                each_row(summary, &mut paths, |plane, row, path| {
+                    for rank in [None].into_iter().chain(rank.map(Some)) {
+                        let calls = of_run.entry(((plane, row.group.as_deref(), path), rank));
+                        calls.or_insert_with(|| Calls { run: place, ..Calls::default() }).add(row);
                     }
-                }
+                });
             }
             of_run.into_iter().for_each(|(key, calls)| sides.entry(key).or_default()[side].push(calls));
         }
     }
-    let path = paths.finish();
-    sides
-        .into_iter()
-        .map(|((plane, group, index), [base, new])| Matched { plane, group, path: path(index), base, new })
-        .collect()
+    let (path, mut rows) = (paths.finish(), Vec::<Matched<'_>>::new());
+    for (((plane, group, index), rank), [base, new]) in sides {
+        let row = Matched { rank, plane, group, path: path(index), base, new };
+        // A row that only one rank has, as on its own GPU, is listed once.
+        rows.pop_if(|sum| rank.is_some() && sum.rank.is_none() && sum.counts() == row.counts());
+        rows.push(row);
+    }
+    rows
+}
+
+impl Matched<'_> {
+    fn counts(&self) -> [u128; 2] {
+        [&self.base, &self.new].map(|runs| runs.iter().map(|calls| u128::from(calls.count)).sum())
+    }
+}
+
+/// Visits the rows that can be compared, each with its plane's name and the number of its path in `paths`.
+fn each_row<'a>(summary: &'a Summary, paths: &mut Paths<'a>, mut each: impl FnMut(&'a str, &'a Row, u32)) {
+    let is_measured = |row: &Row| summary.options.question.per.is_none() || row.units.is_some();
+    let is_compared = |row: &&Row| !row.is_context && !row.is_profilers_own && row.count > 0 && is_measured(row);
+    for plane in &summary.planes {
+        for rows in plane.rows.chunk_by(|a, b| a.path.shares_table(&b.path)) {
+            let adopted = paths.adopt(&rows[0].path);
+            rows.iter().filter(is_compared).for_each(|row| each(&plane.name, row, adopted[row.path.index as usize]));
+        }
+    }
 }

@@ -55,7 +55,8 @@ pub struct Diff {
 }
 
 impl Diff {
-    /// Compares repeats of a program before and after a change. The hosts of a run are added up.
+    /// Compares repeats of a program before and after a change. The hosts of a run are added up, and those that
+    /// declare a rank are also compared one by one.
     pub fn between(base: &[RunSummary], new: &[RunSummary]) -> Self {
         let mut diff = Self::by_test(saved::changes, [base, new], RISK);
         if base.len().min(new.len()) < 3 {
@@ -76,9 +77,12 @@ impl Diff {
     /// `test` takes a row and its share of `risk`.
     fn by_test(test: fn(&Matched<'_>, f64) -> Changes, sides @ [base, new]: [&[RunSummary]; 2], risk: f64) -> Self {
         let (matched, plane_times) = (gather::rows(base, new), sides.map(plane_times));
-        let (runs, run_ps) = (sides.map(<[_]>::len), plane_times[0].values().sum());
+        let (runs, mut run_times) = (sides.map(<[_]>::len), BTreeMap::<_, f64>::new());
+        plane_times[0].iter().for_each(|(&(rank, _), picos)| *run_times.entry(rank).or_default() += picos);
         let compare = |(row, share): (&Matched<'_>, f64)| {
-            let plane_ps = plane_times.each_ref().map(|times| times.get(row.plane).copied().unwrap_or(0.0));
+            let plane_ps =
+                plane_times.each_ref().map(|times| times.get(&(row.rank, row.plane)).copied().unwrap_or(0.0));
+            let run_ps = run_times.get(&row.rank).copied().unwrap_or(0.0);
             DiffRow::new(row, test(row, risk * share), &Whole { runs, run_ps, plane_ps })
         };
         let rows = ranked(matched.iter().zip(risk_shares(&matched)).map(compare).collect());
@@ -102,11 +106,15 @@ fn summaries(runs: &[RunSummary]) -> impl Iterator<Item = &Summary> + Clone {
     runs.iter().flat_map(|run| &run.hosts).map(|host| &host.summary)
 }
 
-/// Each plane's self time in a mean run.
-fn plane_times(runs: &[RunSummary]) -> BTreeMap<&str, f64> {
+/// Each plane's self time in a mean run, on each rank and on all hosts together.
+fn plane_times(runs: &[RunSummary]) -> BTreeMap<(Option<u32>, &str), f64> {
     let mut times = BTreeMap::new();
-    for plane in summaries(runs).flat_map(|summary| &summary.planes) {
-        *times.entry(&*plane.name).or_default() += plane.self_ps as f64 / runs.len() as f64;
+    for summary in summaries(runs) {
+        for rank in [None].into_iter().chain(summary.rank.as_ref().map(|rank| Some(rank.rank))) {
+            for plane in &summary.planes {
+                *times.entry((rank, &*plane.name)).or_default() += plane.program_ps as f64 / runs.len() as f64;
+            }
+        }
     }
     times
 }
@@ -128,12 +136,12 @@ fn risk_shares(rows: &[Matched<'_>]) -> Vec<f64> {
 fn ranked(rows: Vec<DiffRow>) -> Vec<DiffRow> {
     let mut explained = HashMap::<_, f64>::default();
     for row in rows.iter().filter(|row| !matches!(row.verdict, Verdict::Inconclusive | Verdict::Unchanged)) {
-        *explained.entry((&row.plane, &row.group, row.path.parent_index())).or_default() += row.added_ps();
+        *explained.entry((row.rank, &row.plane, &row.group, row.path.parent_index())).or_default() += row.added_ps();
     }
     let weight = |row: &DiffRow| match row.verdict {
         Verdict::Slower | Verdict::Faster => {
-            let own_ps =
-                row.added_ps() - explained.get(&(&row.plane, &row.group, Some(row.path.index))).unwrap_or(&0.0);
+            let own_ps = row.added_ps()
+                - explained.get(&(row.rank, &row.plane, &row.group, Some(row.path.index))).unwrap_or(&0.0);
             own_ps * row.change().map_or(0.0, |change| change.percent)
         }
         _ => row.new_total_ps.abs_diff(row.base_total_ps) as f64,

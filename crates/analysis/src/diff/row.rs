@@ -34,6 +34,8 @@ pub enum Verdict {
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct DiffRow {
+    /// The rank that it is about, or `None` for all of a run's hosts together.
+    pub rank: Option<u32>,
     /// The plane's name.
     pub plane: String,
     /// The value that its calls have for the argument that they are [grouped by](crate::Question::group_by).
@@ -92,6 +94,7 @@ impl DiffRow {
         let totals = sides.map(|(runs, of)| runs.iter().map(|calls| calls.total_ps).sum::<u128>() / of as u128);
         let [base_share, new_share] = [0, 1].map(|side| totals[side] as f64 / whole.plane_ps[side].max(1.0));
         let mut this = Self {
+            rank: row.rank,
             plane: row.plane.into(),
             group: row.group.map(String::from),
             path: row.path.clone(),
@@ -136,6 +139,11 @@ impl DiffRow {
             Measure::P50 => self.p50,
             Measure::P1 => self.p1,
         }
+    }
+
+    /// Its path, and its rank if it has one.
+    pub(super) fn title(&self) -> String {
+        format!("{}{}", self.path, self.rank.map(|rank| format!(" on rank {rank}")).unwrap_or_default())
     }
 
     /// Whether it is slower by more than `percent`, and beyond the noise.

@@ -23,11 +23,20 @@ impl Diff {
         }
         self.warnings.iter().for_each(|warning| page.line(text::WARNING, &format!("warning: {warning}")));
         let has_planes = self.rows.iter().any(|row| row.plane != self.rows[0].plane);
+        let all_ranks = if self.rows.iter().any(|row| row.rank.is_some()) { "all" } else { "" };
         for rows in by_verdict() {
             let verdict = rows[0].verdict;
             page.paragraph(text::HEADING, word(verdict));
-            let columns =
-                [("base", 2), ("new", 3), ("change", 0), ("95% interval", 1), ("of", 4), ("calls", 6), ("share", 5)];
+            let columns = [
+                ("base", 2),
+                ("new", 3),
+                ("change", 0),
+                ("95% interval", 1),
+                ("of", 4),
+                ("calls", 6),
+                ("share", 5),
+                ("rank", 0),
+            ];
             let mut table = Table::new(columns, "path");
             let (style, max_rows) = match verdict {
                 Verdict::Slower => (text::BAD, MAX_CHANGED_ROWS),
@@ -37,7 +46,7 @@ impl Diff {
             };
             for row in rows.iter().take(max_rows) {
                 let label = Label::path(&row.path).before(&in_group("", row.group.as_deref(), &self.question));
-                table.row(style, cells(row), if has_planes { label.after(&row.plane) } else { label });
+                table.row(style, cells(row, all_ranks), if has_planes { label.after(&row.plane) } else { label });
             }
             table.more(rows.len().saturating_sub(max_rows));
             table.write(page);
@@ -59,7 +68,9 @@ fn word(verdict: Verdict) -> &'static str {
     }
 }
 
-fn cells(row: &DiffRow) -> [String; 7] {
+/// `all_ranks` is the word for a row of all hosts together.
+fn cells(row: &DiffRow, all_ranks: &str) -> [String; 8] {
+    let rank = row.rank.map_or(all_ranks.into(), |rank| rank.to_string());
     let mut calls = vec![amount(row.base_calls), amount(row.new_calls)];
     calls.dedup();
     let (calls, share) = (calls.join(" → "), text::percent(row.total_share));
@@ -67,7 +78,7 @@ fn cells(row: &DiffRow) -> [String; 7] {
         let sides = [(row.base_total_ps, row.units[0]), (row.new_total_ps, row.units[1])];
         let [base, new] =
             sides.map(|(picos, calls)| if calls > 0.0 { time((picos as f64 / calls) as u128) } else { String::new() });
-        return [base, new, String::new(), String::new(), String::new(), calls, share];
+        return [base, new, String::new(), String::new(), String::new(), calls, share, rank];
     };
     let interval = interval_percent.map(|(low, high)| format!("{} to {}", change(low), change(high)));
     let measure = match row.measure {
@@ -75,7 +86,7 @@ fn cells(row: &DiffRow) -> [String; 7] {
         Measure::P50 => "p50",
         Measure::P1 => "p1",
     };
-    [time(base_ps), time(new_ps), change(percent), interval.unwrap_or_default(), measure.into(), calls, share]
+    [time(base_ps), time(new_ps), change(percent), interval.unwrap_or_default(), measure.into(), calls, share, rank]
 }
 
 fn change(percent: f64) -> String {

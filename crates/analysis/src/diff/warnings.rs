@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use super::{DiffRow, summaries};
+use super::{DiffRow, gather, summaries};
 use crate::summary::Values;
 use crate::text::amount;
 use crate::{Program, RunSummary, Summary};
@@ -16,7 +16,7 @@ const MAX_NAMED_ARGUMENTS: usize = 5;
 type Sides<'a> = [&'a [RunSummary]; 2];
 
 pub(super) fn all(sides: Sides<'_>, rows: &[DiffRow]) -> Vec<String> {
-    let others = [calls(rows), hosts(sides), builds(sides), cpus(sides), cores(sides), threads(sides)];
+    let others = [calls(rows), hosts(sides), ranks(sides), builds(sides), cpus(sides), cores(sides), threads(sides)];
     losses(sides).chain(others.into_iter().flatten()).chain(arguments(sides)).collect()
 }
 
@@ -41,8 +41,17 @@ fn calls(rows: &[DiffRow]) -> Option<String> {
 }
 
 fn hosts(sides: Sides<'_>) -> Option<String> {
-    let hosts = sides.into_iter().flatten().map(|run| run.hosts.len()).max().filter(|&hosts| hosts > 1)?;
+    let without_ranks =
+        sides.into_iter().flatten().filter(|run| run.hosts.iter().any(|host| host.summary.rank.is_none()));
+    let hosts = without_ranks.map(|run| run.hosts.len()).max().filter(|&hosts| hosts > 1)?;
     Some(format!("The files in one folder are taken for the hosts of one run, up to {hosts}, and added up."))
+}
+
+fn ranks(sides: Sides<'_>) -> Option<String> {
+    let of_runs = sides.into_iter().flatten().map(|run| gather::ranks(std::slice::from_ref(run)));
+    let sets: BTreeSet<_> = of_runs.filter(|ranks| !ranks.is_empty()).collect();
+    let missing = sets.iter().flatten().find(|rank| sets.iter().any(|ranks| !ranks.contains(rank)))?;
+    Some(format!("The runs do not all have the same ranks: some lack rank {missing}."))
 }
 
 fn builds(sides: Sides<'_>) -> Option<String> {

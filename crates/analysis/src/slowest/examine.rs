@@ -8,12 +8,13 @@ use tracewright_xplane::Event;
 
 use super::anatomy::{AmountKey, Anatomy, Stint};
 use super::entries::{self, Entry, Place};
-use super::intervals::Intervals;
 use super::queues::{self, Trails};
 use super::{Relation, Usage};
 use crate::path::{Paths, ROOT};
 use crate::question::amount_of;
-use crate::timeline::{Coverage, Kind, Nesting, Owners, Ownership, Span, Step, Thread, program_arguments};
+use crate::timeline::{
+    Coverage, Duty, Intervals, Kind, Nesting, Owners, Ownership, Span, Step, Thread, program_arguments,
+};
 
 pub(super) struct Examination<'a> {
     /// Both are by the step's anchor.
@@ -75,6 +76,9 @@ impl<'a> Examination<'a> {
         let mut tied = Vec::<Range<i64>>::new();
         thread.walk(|span| {
             let Ownership { anchor, is_tied, is_stolen, .. } = owner_of(span);
+            if thread.duty == Duty::Derived && anchor.is_none() {
+                return;
+            }
             let stint = Stint { thread: thread.index, nanos: thread.nanos(span.start)..thread.nanos(span.end) };
             if is_tied && span.kind == Kind::Nested && tied.last().is_none_or(|last| last.end <= stint.nanos.start) {
                 tied.push(stint.nanos.clone());
@@ -104,7 +108,8 @@ impl<'a> Examination<'a> {
             }
             for part in &mut parts {
                 let was_work = above.iter().any(|parent| parent.step == part.step && parent.is_work());
-                self.count(part, was_work, anchor == Some(part.step), span, &stint);
+                let step_name = (anchor == Some(part.step)).then(|| thread.step_name(&span.event));
+                self.count(part, was_work, step_name, span, &stint);
             }
             if !parts.is_empty() {
                 nesting.enter(span, (parts, Coverage::of(span)));
@@ -137,9 +142,9 @@ impl<'a> Examination<'a> {
         parts.push(Part { step, path, relation, is_poll });
     }
 
-    /// `was_work` says that the span around this one was the step's work.
-    fn count(&mut self, part: &mut Part, was_work: bool, is_the_step: bool, span: &Span<'a>, stint: &Stint) {
-        let name = span.event.name();
+    /// `was_work` says that the span around this one was the step's work. The step itself has a `step_name`.
+    fn count(&mut self, part: &mut Part, was_work: bool, step_name: Option<&'a str>, span: &Span<'a>, stint: &Stint) {
+        let (name, is_the_step) = (step_name.unwrap_or_else(|| span.event.name()), step_name.is_some());
         if !part.is_poll {
             part.path = self.paths.child(part.path, name, 0);
         }

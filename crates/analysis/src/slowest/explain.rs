@@ -3,11 +3,11 @@
 use super::cause::{Case, Examined};
 use super::examine::Examination;
 use super::excess::grown_paths;
-use super::typical::Comparison;
+use super::typical::{Comparison, median};
 use super::{Cause, Relation, SlowStep, Usage, growth, suspects};
 use crate::question::Answers;
 use crate::sampled::Samples;
-use crate::timeline::{Owners, arguments_as_text, is_clipped};
+use crate::timeline::{Owners, Step, arguments_as_text, is_clipped};
 use crate::vitals::Vitals;
 
 pub(super) fn all(
@@ -46,8 +46,10 @@ pub(super) fn all(
         let samples = samples.filter(|_| excess_ps > 0);
         let functions =
             samples.filter(|_| may_have_computed).map(|samples| growth::functions(samples, &slow, &peers, excess_ps));
+        let device_ps = |step: &Step, scale: f64| owners.device_ps(step).map(|picos| (picos as f64 * scale) as u64);
+        let typical_device_ps = median(peers.iter().filter_map(|peer| device_ps(peer.step, peer.scale)));
         let mut explained = SlowStep {
-            name: anchor.event.name().into(),
+            name: survey.steps.names[step.series as usize].into(),
             group: answers.and_then(|answers| answers.group_name(step.answer.group)),
             number: step.number,
             thread: survey.threads[anchor.thread as usize].name().into(),
@@ -56,6 +58,8 @@ pub(super) fn all(
             duration_ps: step.duration_ps,
             typical_ps,
             excess_ps,
+            device_ps: device_ps(step, 1.0),
+            typical_device_ps: owners.device_ps(step).and(typical_ps).map(|_| typical_device_ps),
             is_trigger: step.is_trigger,
             is_clipped: is_clipped(&anchor.event),
             is_partly_overwritten: step.is_partly_overwritten || slow.anatomy.has_partial_linked_work,

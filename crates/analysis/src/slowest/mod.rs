@@ -7,7 +7,6 @@ mod examine;
 mod excess;
 mod explain;
 mod growth;
-mod intervals;
 mod queues;
 mod step;
 mod suspects;
@@ -129,7 +128,7 @@ impl Slowest {
 
         Ok(Self {
             health: owners.survey.health.clone(),
-            steps: StepSummary::of(owners.survey, answers.as_ref(), false),
+            steps: StepSummary::of(&owners, answers.as_ref(), false),
             slowest,
             open_spans: if may_be_hung {
                 OpenSpan::all(&owners.survey.threads, vitals.as_ref(), space.is_recovered())

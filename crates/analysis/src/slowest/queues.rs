@@ -12,9 +12,8 @@ use tracewright_xplane::Value;
 
 use super::Relation;
 use super::anatomy::{Anatomy, Stint};
-use super::intervals::Intervals;
 use crate::path::{Paths, ROOT};
-use crate::timeline::{Kind, Nesting, Owners, Survey, Trail};
+use crate::timeline::{Intervals, Kind, Nesting, Owners, Survey, Trail};
 
 /// By the step's anchor.
 pub(super) type Trails = HashMap<u32, Trail>;

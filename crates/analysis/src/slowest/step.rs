@@ -27,6 +27,10 @@ pub struct SlowStep {
     pub typical_ps: Option<u64>,
     /// The difference. Without a typical step, all of its time and of its paths' is excess.
     pub excess_ps: u64,
+    /// The time of the device work that it launched, added up over the streams. `None` if no step has any.
+    pub device_ps: Option<u64>,
+    /// The same for the typical step.
+    pub typical_device_ps: Option<u64>,
     /// Whether it is the span over a flight recorder's limit that this snapshot is about. Its paths then also have those that did not grow.
     pub is_trigger: bool,
     /// Whether it was still open at stop, and so took even longer.

@@ -79,6 +79,10 @@ impl SlowStep {
             [(self.is_trigger, "; over the flight recorder's limit"), (self.is_clipped, "; still open at stop")];
         let notes: String = notes.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note).collect();
         page.line(text::PLAIN, &format!("on {thread}{notes}{}", listed_arguments(&self.arguments)));
+        if let Some(device) = self.device_ps.map(time) {
+            let typical = self.typical_device_ps.map(|picos| format!(", against the typical {}", time(picos)));
+            page.line(text::PLAIN, &format!("device time: {device}{}", typical.unwrap_or_default()));
+        }
         if self.is_partly_overwritten {
             page.line(
                 text::WARNING,

@@ -2,21 +2,22 @@
 
 use std::cmp::Ordering;
 
-use super::run::is_wait;
 use super::{PlaneSummary, Row, SortBy, SummaryOptions, passes};
+use crate::names::readable;
 
 /// Each group's rows are in the order of their paths' numbers.
 pub(super) fn plane(name: &str, groups: Vec<Vec<Row>>, options: &SummaryOptions) -> PlaneSummary {
-    let all = || groups.iter().flatten();
-    let self_ps = all().map(|row| row.self_ps).sum::<u128>();
-    let waiting_ps = all().filter(|row| is_wait(row.path.name())).map(|row| row.self_ps).sum();
-    let mut plane = PlaneSummary { name: name.into(), self_ps, omitted_rows: 0, rows: Vec::new(), waiting_ps };
+    let sum = |counts: fn(&Row) -> bool| groups.iter().flatten().filter(|row| counts(row)).map(|row| row.self_ps).sum();
+    let (self_ps, program_ps): (u128, u128) = (sum(|_| true), sum(|row| !row.is_profilers_own));
+    let work_ps = sum(|row| !row.is_profilers_own && !row.is_wait);
+    let mut plane = PlaneSummary { name: name.into(), self_ps, omitted_rows: 0, rows: Vec::new(), program_ps, work_ps };
+    let is_named = |name: &str| passes(&options.name, name) || passes(&options.name, &readable(name));
     for mut rows in groups {
-        add_up_bytes(&mut rows);
+        add_children_to_parents(&mut rows);
         for row in &mut rows {
-            row.share = row.self_ps as f64 / self_ps.max(1) as f64;
+            row.share = if row.is_profilers_own { 0.0 } else { row.self_ps as f64 / program_ps.max(1) as f64 };
             let is_selected = row.count > 0 || row.total_ps > 0 || row.warmup.is_some() || row.own_bytes() != [0; 2];
-            row.is_context = !is_selected || !passes(&options.name, row.path.name());
+            row.is_context = !is_selected || !is_named(row.path.name());
         }
         let places = tree_places(&rows, options.sort);
         rows.sort_by_cached_key(|row| places[row.path.index as usize]);
@@ -29,20 +30,22 @@ pub(super) fn plane(name: &str, groups: Vec<Vec<Row>>, options: &SummaryOptions)
 }
 
 /// A parent's number is below its children's, so it comes after them here.
-fn add_up_bytes(rows: &mut [Row]) {
+fn add_children_to_parents(rows: &mut [Row]) {
     let sum = |a: [u64; 2], b: [u64; 2]| [a[0].saturating_add(b[0]), a[1].saturating_add(b[1])];
     for index in (0..rows.len()).rev() {
         let bytes = sum(rows[index].bytes_with_children, rows[index].own_bytes());
-        rows[index].bytes_with_children = bytes;
+        let profilers_ps = if rows[index].is_profilers_own { rows[index].total_ps } else { rows[index].profilers_ps };
+        (rows[index].bytes_with_children, rows[index].profilers_ps) = (bytes, profilers_ps);
         if let Some(parent) = rows[index].path.parent_index().map(|parent| &mut rows[parent as usize]) {
             parent.bytes_with_children = sum(parent.bytes_with_children, bytes);
+            parent.profilers_ps += profilers_ps;
         }
     }
 }
 
 fn compare(a: &Row, b: &Row, sort: SortBy) -> Ordering {
     let by_key = match sort {
-        SortBy::Total => b.total_ps.cmp(&a.total_ps),
+        SortBy::Total => b.outermost_ps.cmp(&a.outermost_ps),
         SortBy::SelfTime => b.self_ps.cmp(&a.self_ps),
         SortBy::Count => b.count.cmp(&a.count),
         SortBy::Mean => b.mean_ps.cmp(&a.mean_ps),
@@ -54,7 +57,9 @@ fn compare(a: &Row, b: &Row, sort: SortBy) -> Ordering {
         SortBy::LiveBytes => b.bytes_with_children.cmp(&a.bytes_with_children),
         SortBy::AllocatedBytes => b.bytes_with_children[1].cmp(&a.bytes_with_children[1]),
     };
-    by_key.then(a.path.index.cmp(&b.path.index))
+    // A profiler can take far longer to start than the program then runs.
+    let is_last = |row: &Row| !matches!(sort, SortBy::Name | SortBy::Order) && row.profilers_ps > row.total_ps / 2;
+    is_last(a).cmp(&is_last(b)).then(by_key).then(a.path.index.cmp(&b.path.index))
 }
 
 /// Each row's place when every row is followed by its sorted children. Without recursion, since nesting has no limit.

@@ -37,7 +37,7 @@ impl<'a> Counters<'a> {
     pub(super) fn add(&mut self, sample: &Span<'a>) {
         let samples = self.0.entry(sample.event.name()).or_default();
         samples.all += 1;
-        if let Some(value) = sample.sample().and_then(|value| number(&value)).filter(|value| value.is_finite()) {
+        if let Some(value) = sample.sample().and_then(|(_, value)| number(&value)).filter(|value| value.is_finite()) {
             samples.finite += 1;
             samples.sum += value;
             samples.range = Some(samples.range.map_or((value, value), |(min, max)| (min.min(value), max.max(value))));

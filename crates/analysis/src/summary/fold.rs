@@ -9,10 +9,10 @@ use super::operations::as_operation;
 use super::sampled::{BySpan, Bytes};
 use super::steps::Counts;
 use super::sums::Sums;
-use super::{GroupBy, Row, SummaryOptions, passes};
+use super::{Effort, GroupBy, Row, SummaryOptions, passes};
 use crate::path::{ASIDE, Paths, ROOT};
 use crate::question::{Answer, Answers};
-use crate::timeline::{Coverage, Kind, Nesting, Owners, Ownership, Phase, Role, Span, Thread};
+use crate::timeline::{Coverage, Kind, Launches, Nesting, Owners, Ownership, Phase, Role, Span, Thread};
 
 /// Enough for every path of a model.
 const RECENT: usize = 1024;
@@ -25,6 +25,8 @@ struct Parent {
     group: u32,
     path: u32,
     is_counted: bool,
+    /// The index of the step that its self time is work for.
+    works_for: Option<u32>,
     /// Whether it is, or is in, a span whose functions are asked for.
     is_inside: bool,
     coverage: Coverage,
@@ -35,6 +37,8 @@ struct Parent {
 struct Walk {
     thread: u32,
     nesting: Nesting<Parent>,
+    /// The device time that the current span and its children launched.
+    device_ps: u128,
     /// The anchor of the last parentless span's step, and the parentless spans in that step.
     outermost: (Option<u32>, Siblings),
 }
@@ -43,6 +47,9 @@ pub(super) struct Fold<'a> {
     options: &'a SummaryOptions,
     answers: Option<&'a Answers<'a>>,
     samples: Option<&'a mut BySpan>,
+    launches: Option<&'a Launches>,
+    /// By step.
+    efforts: &'a mut [Effort],
     paths: Paths<'a>,
     /// Recent lookups by parent and the file's id for a name, which spare hashing the name.
     recent: Box<[Option<(u32, i64, u32)>; RECENT]>,
@@ -56,11 +63,15 @@ impl<'a> Fold<'a> {
         options: &'a SummaryOptions,
         answers: Option<&'a Answers<'a>>,
         samples: Option<&'a mut BySpan>,
+        launches: Option<&'a Launches>,
+        efforts: &'a mut [Effort],
     ) -> Self {
         Self {
             options,
             answers,
             samples,
+            launches,
+            efforts,
             paths: Paths::default(),
             recent: Box::new([None; RECENT]),
             sums: Vec::new(),
@@ -71,11 +82,13 @@ impl<'a> Fold<'a> {
     pub(super) fn add_thread(&mut self, thread: &Thread<'a>, owners: &Owners<'_>) {
         let (mut owner_of, mut walk) = (
             owners.finder(thread),
-            Walk { thread: thread.index as u32, nesting: Nesting::new(), outermost: (None, None) },
+            Walk { thread: thread.index as u32, nesting: Nesting::new(), device_ps: 0, outermost: (None, None) },
         );
         let mut answer_of = self.answers.map(|answers| answers.finder(thread));
+        let mut launched_by = self.launches.map(|launches| launches.finder(thread));
         thread.walk(|span| {
             let ownership = owner_of(span);
+            walk.device_ps = launched_by.as_mut().map_or(0, |launched_by| launched_by(span));
             let answer = answer_of.as_mut().map_or(Answer::UNASKED, |answer_of| answer_of(span, &ownership));
             let is_lifetime =
                 ownership.anchor.is_some_and(|anchor| owners.survey.anchors[anchor].role == Role::Lifetime);
@@ -128,8 +141,15 @@ impl<'a> Fold<'a> {
         }
         let sums = slot(slot(&mut self.sums, answer.group), path);
         sums.add(span, phase, step);
+        let mut works_for = None;
         if phase == Phase::Steady {
+            sums.add_nesting(span, walk.thread, walk.device_ps);
             sums.add_units(span, answer);
+            if let Some(step) = step.filter(|_| span.kind == Kind::Nested) {
+                let is_wait = sums.is_wait(span);
+                self.efforts[step.index as usize].add(span.duration_ps, is_wait);
+                works_for = (!is_wait).then_some(step.index);
+            }
             if let Some(step) = step.filter(|_| self.options.keeps_each_step) {
                 sums.by_step.get_or_insert_default().add(span, step, answer, self.options.question.per.is_some());
             }
@@ -142,10 +162,15 @@ impl<'a> Fold<'a> {
             sums.bytes.add(bytes.flatten().unwrap_or_default());
         }
         if let Some(parent) = parent.filter(|parent| parent.is_counted) {
-            self.sums[parent.group as usize][parent.path as usize].self_ps -= u128::from(parent.coverage.add(span));
+            let taken_ps = parent.coverage.add(span);
+            self.sums[parent.group as usize][parent.path as usize].self_ps -= u128::from(taken_ps);
+            parent.works_for.into_iter().for_each(|step| self.efforts[step as usize].give_to_child(taken_ps));
         }
         let (is_counted, coverage) = (phase == Phase::Steady, Coverage::of(span));
-        walk.nesting.enter(span, Parent { group: answer.group, path, is_counted, is_inside, coverage, children: None });
+        walk.nesting.enter(
+            span,
+            Parent { group: answer.group, path, is_counted, works_for, is_inside, coverage, children: None },
+        );
     }
 
     /// Adds the bytes that are known only by path. A path whose spans are all gone gets a row without calls.
@@ -171,6 +196,9 @@ impl<'a> Fold<'a> {
         let recent = &mut self.recent[(above as usize).wrapping_mul(37).wrapping_add(id as usize) % RECENT];
         match *recent {
             Some((known_above, known_id, path)) if (known_above, known_id) == (above, id) => path,
+            _ if self.options.by == GroupBy::Name => {
+                recent.insert((above, id, self.paths.exact_child(above, span.event.name().into(), 0))).2
+            }
             _ => recent.insert((above, id, self.paths.child(above, span.event.name(), 0))).2,
         }
     }
@@ -183,7 +211,8 @@ impl<'a> Fold<'a> {
             let row = |(mut sums, index): (Sums, u32)| {
                 let by_step = sums.by_step.take().zip(step_keys).map(|(sums, keys)| sums.finish(keys));
                 let row = sums.into_row(path(index), group, steps, self.options);
-                Row { group: name.clone(), by_step: by_step.unwrap_or_default(), ..row }
+                let device_ps = row.device_ps.filter(|_| self.launches.is_some());
+                Row { group: name.clone(), by_step: by_step.unwrap_or_default(), device_ps, ..row }
             };
             sums.into_iter().zip(0..).map(row).collect()
         };

@@ -3,14 +3,17 @@
 mod arrange;
 mod by_step;
 mod counters;
+mod devices;
 mod fold;
 mod functions;
 mod memory;
 mod operations;
 mod options;
+mod row;
 mod run;
 mod sampled;
 mod steps;
+mod straggler;
 mod sums;
 mod text;
 mod threads;
@@ -23,21 +26,26 @@ use tracewright_xplane::internal::{has_heap, has_stacks};
 pub(crate) use self::by_step::StepKey;
 use self::by_step::StepKeys;
 pub use self::counters::CounterSummary;
+pub use self::devices::{DeviceGap, DeviceSummary, HostSpan};
 use self::fold::Fold;
 pub use self::functions::{FunctionShare, Inside};
 pub use self::memory::{HeldBytes, MemorySummary};
 pub use self::options::{GroupBy, SortBy, SummaryOptions};
-pub use self::run::{HostSummary, RunSummary, Straggler};
+pub use self::row::{Row, Warmup};
+pub use self::run::{HostSummary, RunSummary};
 use self::sampled::BySpan;
 pub use self::steps::{StepSummary, StepTime};
+pub use self::straggler::Straggler;
+use self::straggler::{Effort, Pace};
 pub use self::threads::ThreadTime;
 pub use self::vitals::VitalSummary;
 pub(crate) use self::workload::{Values, Workload};
 use crate::open::LastMoments;
 use crate::question::Answers;
+use crate::rank::rank_of;
 use crate::sampled::Samples;
-use crate::timeline::{Owners, StepFilter, Survey};
-use crate::{Health, Program, SelectionError, SpanPath};
+use crate::timeline::{Duty, Launches, Owners, StepFilter, Survey, Thread};
+use crate::{Health, Program, Rank, SelectionError};
 
 /// One host's time, by nesting path or by name. It displays as tables.
 #[derive(Clone, Debug)]
@@ -49,8 +57,12 @@ pub struct Summary {
     pub health: Health,
     /// The program that was profiled. Other producers' files do not say, and nor do our older ones.
     pub program: Option<Program>,
+    /// Its place in a job of several processes, if it declares one.
+    pub rank: Option<Rank>,
     /// The planes that have rows, in the profile's order.
     pub planes: Vec<PlaneSummary>,
+    /// The devices that have work in the selected steps, whatever the other filters.
+    pub devices: Vec<DeviceSummary>,
     /// One entry for each name and group of step, longest in total first.
     pub steps: Vec<StepSummary>,
     /// By plane and name.
@@ -69,6 +81,9 @@ pub struct Summary {
     pub(crate) options: SummaryOptions,
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) workload: Workload,
+    /// The selected steps, for setting against other hosts'.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    paces: Vec<Pace>,
     /// Only a recovered profile has them.
     #[cfg_attr(feature = "serde", serde(skip))]
     last_moments: Option<LastMoments>,
@@ -85,102 +100,18 @@ pub struct Summary {
 pub struct PlaneSummary {
     /// Such as `/host:CPU`.
     pub name: String,
-    /// The self time of all rows, even those that `name` and `top` leave out. Shares are of this.
+    /// The self time of all rows, even those that `name` and `top` leave out. Shares are of this, less a
+    /// profiler's own start and stop.
     pub self_ps: u128,
     /// How many rows `top` left out.
     pub omitted_rows: usize,
     /// Sorted. By path, each is followed by its children, and activities come last. Each group has a tree of its own.
     pub rows: Vec<Row>,
-    /// The part of its self time that is spent waiting for other hosts, going by names.
+    /// Its self time without the profiler's own, and that without the spans whose names say that they wait.
     #[cfg_attr(feature = "serde", serde(skip))]
-    waiting_ps: u128,
-}
-
-/// All calls of one path or name.
-#[derive(Clone, Debug)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize))]
-#[non_exhaustive]
-pub struct Row {
-    /// When grouped by name, a path of that one name.
-    #[cfg_attr(feature = "serde", serde(flatten))]
-    pub path: SpanPath,
-    /// The value that its calls have for the argument that they are [grouped by](crate::Question::group_by).
-    pub group: Option<String>,
-    /// It is 0 if only the row's children or its warm-up are selected.
-    pub count: u64,
-    /// Their time, children included.
-    pub total_ps: u128,
-    /// Their time outside any child. It is wall time, so it includes waiting. Activities have none.
-    pub self_ps: u128,
-    /// Their part of the plane's self time, from 0 to 1.
-    pub share: f64,
-    /// Of one call, children included, as are the next three.
-    pub mean_ps: Option<u64>,
-    /// The median, by nearest rank. `None` if the file has only sums of calls.
-    pub p50_ps: Option<u64>,
-    /// The 99th percentile, by nearest rank.
-    pub p99_ps: Option<u64>,
-    /// The longest.
-    pub max_ps: Option<u64>,
-    /// Its calls within steps, over the number of steps with those steps' names. `None` if there are none.
-    pub calls_per_step: Option<f64>,
-    /// Their time for each unit of the argument that it is [divided by](crate::Question::per), over the calls that have one.
-    pub per_unit_ps: Option<f64>,
-    /// The units of those calls. An amount that several of them inherit from one span counts once.
-    pub units: Option<f64>,
-    /// Whether all of these go on beside the threads' own work: our activities, or others' asynchronous events.
-    pub is_activity: bool,
-    /// If that was [asked for](SummaryOptions::show_warmup), and there were such calls.
-    pub warmup: Option<Warmup>,
-    /// With [`memory`](SummaryOptions::memory): an estimate of what its calls allocated, without their children. In a
-    /// ring it goes back to the recorder's start, unless calls are selected.
-    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
-    pub allocated_bytes: Option<u64>,
-    /// The part of that which was still held at the end.
-    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
-    pub live_bytes: Option<u64>,
-    /// The part of its allocated bytes that is from threads without spans, and is inferred to be for its calls.
-    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
-    pub inferred_allocated_bytes: Option<u64>,
-    /// The same for its live bytes.
-    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
-    pub inferred_live_bytes: Option<u64>,
-    /// The 1st percentile, by nearest rank.
+    pub(crate) program_ps: u128,
     #[cfg_attr(feature = "serde", serde(skip))]
-    pub(crate) p1_ps: Option<u64>,
-    /// For a comparison of paired steps: the picoseconds of one call or unit in each step, in order of key.
-    #[cfg_attr(feature = "serde", serde(skip))]
-    pub(crate) by_step: Vec<(StepKey, f32)>,
-    /// Live and allocated.
-    #[cfg_attr(feature = "serde", serde(skip))]
-    bytes_with_children: [u64; 2],
-    /// It does not pass the name filter, and is here for a child that does.
-    #[cfg_attr(feature = "serde", serde(skip))]
-    pub(crate) is_context: bool,
-}
-
-impl Row {
-    /// Live and allocated.
-    fn own_bytes(&self) -> [u64; 2] {
-        [self.live_bytes, self.allocated_bytes].map(Option::unwrap_or_default)
-    }
-}
-
-/// The calls or steps of the warm-up, which are in no other figure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize))]
-#[non_exhaustive]
-pub struct Warmup {
-    /// How many there were.
-    pub count: u64,
-    /// The time of one.
-    pub mean_ps: u64,
-}
-
-impl Warmup {
-    fn new(count: u64, total_ps: u128) -> Option<Self> {
-        Some(Self { count, mean_ps: mean(total_ps, count)? })
-    }
+    work_ps: u128,
 }
 
 impl Summary {
@@ -217,9 +148,11 @@ impl Summary {
         let (mut planes, mut counters) = (Vec::new(), Vec::new());
         let step_counts = steps::Counts::of(&survey.steps);
         let step_keys = options.keeps_each_step.then(|| StepKeys::of(&survey.steps));
+        let (launches, mut efforts) = (Launches::of(survey), vec![Effort::default(); survey.steps.all.len()]);
         for threads in threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
-            let mut fold = Fold::new(options, answers.as_ref(), by_span.as_mut());
-            threads.iter().for_each(|thread| fold.add_thread(thread, &owners));
+            let launches = launches.as_ref().filter(|_| threads[0].is_host());
+            let mut fold = Fold::new(options, answers.as_ref(), by_span.as_mut(), launches, &mut efforts);
+            counted_once(threads, options).for_each(|thread| fold.add_thread(thread, &owners));
             holdings.take_if(|_| threads[0].is_host()).into_iter().for_each(|heap| fold.add_holdings(heap));
             let name = threads[0].plane.name();
             counters.extend(std::mem::take(&mut fold.counters).finish(name));
@@ -236,7 +169,7 @@ impl Summary {
         if !options.question.conditions.is_empty() && planes.is_empty() {
             return Err(SelectionError::NothingMatches);
         }
-        let steps = StepSummary::of(survey, answers.as_ref(), options.show_warmup);
+        let steps = StepSummary::of(&owners, answers.as_ref(), options.show_warmup);
         let (health, vitals, threads) = (survey.health.clone(), VitalSummary::of(space), ThreadTime::of(space));
         let last_moments = space.is_recovered().then(|| LastMoments::of(space));
         let stacks = samples.as_ref().and_then(|samples| Some((samples.stacks.as_ref()?, samples)));
@@ -256,7 +189,10 @@ impl Summary {
         Ok(Self {
             health,
             program: Program::of(space),
+            rank: rank_of(space),
             planes,
+            devices: DeviceSummary::all(&owners),
+            paces: Pace::of(&steps, efforts, &owners),
             steps,
             counters,
             vitals,
@@ -271,6 +207,22 @@ impl Summary {
             has_heap: has_heap(space),
         })
     }
+}
+
+/// Those of a plane's selected lines that make its rows. Lines that are derived from streams repeat their time, so they
+/// count only in the streams' place: if nothing else is selected, or they have the operations that are asked for.
+fn counted_once<'t, 'a>(
+    threads: &'t [&'t Thread<'a>],
+    options: &SummaryOptions,
+) -> impl Iterator<Item = &'t Thread<'a>> {
+    let has_operations = |thread: &Thread<'_>| {
+        thread.duty == Duty::Derived && ["TensorFlow Ops", "Framework Ops"].contains(&thread.name())
+    };
+    let takes_operations = options.operations && threads.iter().any(|thread| has_operations(thread));
+    let are_all_derived = threads.iter().all(|thread| thread.duty == Duty::Derived);
+    threads.iter().copied().filter(move |thread| {
+        if takes_operations { has_operations(thread) } else { are_all_derived || thread.duty != Duty::Derived }
+    })
 }
 
 fn passes(filter: &Option<String>, name: &str) -> bool {

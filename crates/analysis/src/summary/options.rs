@@ -62,7 +62,8 @@ pub enum GroupBy {
     /// The names of a span and of those around it.
     #[default]
     Path,
-    /// A span's own name. One inside another of its name counts twice in the total, and once in self time.
+    /// A span's own name. One inside another of its name counts twice in the total, and once in the outermost and the
+    /// self time.
     Name,
 }
 
@@ -70,7 +71,7 @@ pub enum GroupBy {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SortBy {
-    /// Total time.
+    /// The time of the outermost calls, children included.
     #[default]
     Total,
     /// Self time, and so share.

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::{Warmup, mean, rank};
 use crate::question::Answers;
 use crate::text::{self, Label, Page, Table, in_group, time};
-use crate::timeline::{Phase, Step, StepKind, Steps, Survey};
+use crate::timeline::{Owners, Phase, Step, StepKind, Steps};
 use crate::{Hint, Question};
 
 const NAMED_SLOWEST: usize = 3;
@@ -34,6 +34,8 @@ pub struct StepSummary {
     pub p99_ps: u64,
     /// The longest.
     pub max_ps: u64,
+    /// The time of the device work that they launched together, added up over the streams. `None` if no step has any.
+    pub device_ps: Option<u128>,
     /// Their time for each unit of the argument that it is [divided by](Question::per), over those that have one.
     pub per_unit_ps: Option<u64>,
     /// The question to ask, if none was asked and one argument explains why their times differ.
@@ -56,7 +58,8 @@ pub struct StepTime {
 }
 
 impl StepSummary {
-    pub(crate) fn of(survey: &Survey<'_>, answers: Option<&Answers<'_>>, show_warmup: bool) -> Vec<Self> {
+    pub(crate) fn of(owners: &Owners<'_>, answers: Option<&Answers<'_>>, show_warmup: bool) -> Vec<Self> {
+        let survey = owners.survey;
         let total = |steps: &[&Step]| steps.iter().map(|step| u128::from(step.duration_ps)).sum();
         let (mut steady, warmups) =
             (Vec::from_iter(survey.steps.by_kind(Phase::Steady)), survey.steps.by_kind(Phase::Warmup));
@@ -79,6 +82,7 @@ impl StepSummary {
                 p50_ps,
                 p99_ps,
                 max_ps,
+                device_ps: steps.iter().map(|step| owners.device_ps(step)).sum(),
                 per_unit_ps: sums.map(|(picos, units)| (picos / units) as u64),
                 hint: (answers.is_none() && place < MAX_ROWS).then(|| Hint::for_steps(steps, survey)).flatten(),
                 slowest: slowest.map(|step| StepTime { number: step.number, duration_ps: step.duration_ps }).collect(),
@@ -94,13 +98,31 @@ impl StepSummary {
         }
         page.paragraph(text::HEADING, "steps");
         let per_unit = text::per(question);
-        let columns = [("count", 1), ("warm-up", 2), ("mean", 3), ("p50", 0), ("p99", 5), ("max", 4), (&per_unit, 1)];
+        let columns = [
+            ("count", 1),
+            ("warm-up", 2),
+            ("mean", 3),
+            ("p50", 0),
+            ("p99", 5),
+            ("max", 4),
+            ("mean device", 2),
+            (&per_unit, 1),
+        ];
         let mut table = Table::new(columns, "name");
         for times in all.iter().take(MAX_ROWS) {
             let warmup = times.warmup.map(|warmup| time(warmup.mean_ps)).unwrap_or_default();
             let [mean, p50, p99, max] = [times.mean_ps, times.p50_ps, times.p99_ps, times.max_ps].map(time);
-            let cells =
-                [times.count.to_string(), warmup, mean, p50, p99, max, times.per_unit_ps.map(time).unwrap_or_default()];
+            let device = times.device_ps.map(|picos| time(picos / u128::from(times.count))).unwrap_or_default();
+            let cells = [
+                times.count.to_string(),
+                warmup,
+                mean,
+                p50,
+                p99,
+                max,
+                device,
+                times.per_unit_ps.map(time).unwrap_or_default(),
+            ];
             table.row(text::PLAIN, cells, Label::name(&in_group(&times.name, times.group.as_deref(), question)));
         }
         table.more(all.len().saturating_sub(MAX_ROWS));

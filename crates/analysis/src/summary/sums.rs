@@ -7,6 +7,7 @@ use super::sampled::Bytes;
 use super::steps::{Counts, SERIES};
 use super::{Row, SummaryOptions, Warmup, mean, rank};
 use crate::SpanPath;
+use crate::names::{is_profilers_own, is_wait};
 use crate::question::Answer;
 use crate::timeline::{Kind, Phase, Span, Step};
 
@@ -14,7 +15,13 @@ use crate::timeline::{Kind, Phase, Span, Step};
 pub(super) struct Sums {
     count: u64,
     total_ps: u128,
+    /// The part of that in calls that are inside another of them.
+    inner_ps: u128,
+    /// The last outermost call: the index of its thread, and its end.
+    outermost: Option<(u32, i64)>,
     pub(super) self_ps: u128,
+    device_ps: u128,
+    is_wait: Option<bool>,
     durations: Vec<u64>,
     calls_in_steps: u64,
     /// A bit for each series of steps that has any of those calls.
@@ -58,6 +65,26 @@ impl Sums {
         }
     }
 
+    /// Takes a call that was counted, with the device time that it launched, and finds whether it is an inner one.
+    #[inline]
+    pub(super) fn add_nesting(&mut self, span: &Span<'_>, thread: u32, device_ps: u128) {
+        let can_nest = span.kind == Kind::Nested && !span.is_leaf;
+        match self.outermost {
+            Some((own, end)) if can_nest && own == thread && span.start < end && span.end <= end => {
+                self.inner_ps += u128::from(span.duration_ps)
+            }
+            _ => {
+                self.outermost = can_nest.then_some((thread, span.end)).or(self.outermost);
+                self.device_ps += device_ps;
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_wait(&mut self, span: &Span<'_>) -> bool {
+        *self.is_wait.get_or_insert_with(|| is_wait(span.event.name()))
+    }
+
     #[inline]
     pub(super) fn add_units(&mut self, span: &Span<'_>, answer: &Answer) {
         if let Some(units) = answer.units {
@@ -78,6 +105,9 @@ impl Sums {
             Some(picos)
         });
         Row {
+            is_profilers_own: is_profilers_own(path.name()),
+            is_wait: self.is_wait.unwrap_or_else(|| is_wait(path.name())),
+            profilers_ps: 0,
             path,
             group: None,
             p1_ps,
@@ -87,7 +117,9 @@ impl Sums {
             by_step: Vec::new(),
             count: self.count,
             total_ps: self.total_ps,
+            outermost_ps: self.total_ps - self.inner_ps,
             self_ps: self.self_ps,
+            device_ps: Some(self.device_ps).filter(|&picos| picos > 0 || self.takes_thread_time),
             share: 0.0,
             mean_ps: mean(self.total_ps, self.count),
             calls_per_step: (self.series != 0)

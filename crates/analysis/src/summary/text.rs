@@ -1,4 +1,6 @@
-use super::{GroupBy, MemorySummary, Row, StepSummary, Summary, ThreadTime, VitalSummary, arrange, counters};
+use super::{
+    DeviceSummary, GroupBy, MemorySummary, Row, StepSummary, Summary, ThreadTime, VitalSummary, arrange, counters,
+};
 use crate::text::{self, Label, Page, Table, amount, as_text, in_group, percent, time};
 
 const DEFAULT_ROWS: usize = 100;
@@ -24,6 +26,7 @@ impl Summary {
             groups.into_iter().for_each(|rows| self.write_rows(&plane.name, rows, 0, page));
             self.write_rows(&plane.name, last, plane.omitted_rows, page);
         }
+        DeviceSummary::write_all(&self.devices, page);
         StepSummary::write_all(&self.steps, &self.options.question, page);
         StepSummary::write_slowest(&self.steps, page);
         StepSummary::write_hints(&self.steps, page);
@@ -80,6 +83,7 @@ impl Summary {
             ("total", rank(Total, 2)),
             ("self", rank(SelfTime, 3)),
             ("share", 1),
+            ("device", 2),
             ("warm-up", 5),
             ("mean", rank(Mean, 6)),
             ("p50", rank(P50, 8)),
@@ -91,7 +95,7 @@ impl Summary {
         let (is_shown, hidden) = arrange::choose(rows, self.options.sort, self.max_rows());
         for (row, _) in rows.iter().zip(is_shown).filter(|&(_, is_shown)| is_shown) {
             let style = match row.share {
-                _ if row.is_context => text::FAINT,
+                _ if row.is_context || row.is_profilers_own => text::FAINT,
                 0.1.. => text::WARNING,
                 _ => text::PLAIN,
             };
@@ -102,13 +106,18 @@ impl Summary {
     }
 }
 
-fn cells(row: &Row) -> [String; 11] {
+fn cells(row: &Row) -> [String; 12] {
     let [warmup, mean, p50, p99, max] =
         [row.warmup.map(|warmup| warmup.mean_ps), row.mean_ps, row.p50_ps, row.p99_ps, row.max_ps]
             .map(|picos| picos.map(time).unwrap_or_default());
-    let (own, share) =
-        if row.is_activity { ("activity".into(), String::new()) } else { (time(row.self_ps), percent(row.share)) };
+    let own = if row.is_activity { "activity".into() } else { time(row.self_ps) };
+    let share = match row {
+        Row { is_profilers_own: true, .. } => "profiler".into(),
+        Row { is_activity: true, .. } => String::new(),
+        _ => percent(row.share),
+    };
+    let device = row.device_ps.filter(|&picos| picos > 0).map(time).unwrap_or_default();
     let per_unit = row.per_unit_ps.map(|picos| time(picos as u128)).unwrap_or_default();
     let per_step = row.calls_per_step.map(amount).unwrap_or_default();
-    [row.count.to_string(), per_step, time(row.total_ps), own, share, warmup, mean, p50, p99, max, per_unit]
+    [row.count.to_string(), per_step, time(row.outermost_ps), own, share, device, warmup, mean, p50, p99, max, per_unit]
 }

@@ -36,11 +36,11 @@ impl Workload {
     pub(super) fn of(survey: &Survey<'_>) -> Self {
         let mut arguments = BTreeMap::<_, Values>::new();
         for step in survey.steps.all.iter().filter(|step| step.phase == Phase::Steady && step.answer.is_matched) {
-            let event = &survey.anchors[step.anchor].event;
+            let (event, name) = (&survey.anchors[step.anchor].event, survey.steps.names[step.series as usize]);
             // An id tells requests apart, and says nothing of their work.
             for (key, value) in program_arguments(event).filter(|(key, _)| !REQUEST_IDS.contains(key)) {
-                if arguments.len() < MAX_ARGUMENTS || arguments.contains_key(&(event.name(), key)) {
-                    arguments.entry((event.name(), key)).or_default().add(value);
+                if arguments.len() < MAX_ARGUMENTS || arguments.contains_key(&(name, key)) {
+                    arguments.entry((name, key)).or_default().add(value);
                 }
             }
         }

@@ -29,7 +29,7 @@ impl Label {
 
     /// A path's last name, under its parent's row.
     pub(crate) fn in_tree(path: &SpanPath) -> Self {
-        Self { depth: path.depth(), ..Self::name(&path.label()) }
+        Self { depth: path.depth(), ..Self::name(&path.readable_label()) }
     }
 
     pub(crate) fn path(path: &SpanPath) -> Self {

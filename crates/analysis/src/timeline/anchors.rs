@@ -16,6 +16,8 @@ pub(crate) struct Anchor<'a> {
     pub(super) place: u32,
     /// The innermost anchor around it, or `NONE`.
     pub(super) parent: u32,
+    /// For device work, the anchor of its launch, or else `NONE`.
+    pub(super) launch: u32,
     pub(crate) role: Role,
     /// Whether it is another request's work, which its thread took up in the middle of a request's.
     pub(crate) is_stolen: bool,
@@ -38,6 +40,10 @@ impl Anchor<'_> {
 
     pub(crate) fn parent(&self) -> Option<u32> {
         Some(self.parent).filter(|&parent| parent != NONE)
+    }
+
+    pub(crate) fn launch(&self) -> Option<u32> {
+        Some(self.launch).filter(|&launch| launch != NONE)
     }
 
     pub(crate) fn is_activity(&self) -> bool {

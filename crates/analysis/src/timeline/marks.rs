@@ -1,5 +1,6 @@
 //! The arguments that have a meaning to XProf or to us.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
@@ -18,11 +19,13 @@ pub(super) struct LinkKey {
 
 const LAUNCH: i16 = -1;
 const FLOW: i16 = -2;
+const STEP_NAME: &str = "step_name";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Key {
     Root,
     StepNumber,
+    Group,
     Async,
     ProducerKind,
     ConsumerKind,
@@ -44,6 +47,7 @@ pub(super) struct Keys {
     sieve: u64,
     pub(super) has_async: bool,
     pub(super) has_lifetimes: bool,
+    pub(super) has_step_names: bool,
     /// Whether an event may have an id of its own, and whether one may name its request.
     has_ids: bool,
     names_requests: bool,
@@ -54,6 +58,7 @@ impl Keys {
         let key = |name| match name {
             keys::IS_STEP => Some(Key::Root),
             keys::STEP_NUMBER => Some(Key::StepNumber),
+            keys::GROUP => Some(Key::Group),
             "_a" => Some(Key::Async),
             keys::PRODUCER_KIND => Some(Key::ProducerKind),
             keys::CONSUMER_KIND => Some(Key::ConsumerKind),
@@ -73,7 +78,7 @@ impl Keys {
         let [has_async, has_lifetimes] = [Key::Async, Key::Lifetime].map(|key| by_id.values().any(|&has| has == key));
         let has_any = |wanted: &[&str]| stat_names(plane).any(|(_, name)| wanted.contains(&name));
         let (has_ids, names_requests) = (has_any(&keys::REQUEST_IDS), has_any(&keys::REQUEST_IDS[1..]));
-        Self { by_id, sieve, has_async, has_lifetimes, has_ids, names_requests }
+        Self { by_id, sieve, has_async, has_lifetimes, has_step_names: has_any(&[STEP_NAME]), has_ids, names_requests }
     }
 
     /// The id of the request that an event is, or is a part of. Only a step or an activity can be a request.
@@ -123,6 +128,7 @@ impl RequestId {
 pub(super) struct Marks {
     pub(super) is_step: bool,
     pub(super) step_number: Option<i64>,
+    pub(super) group: Option<u64>,
     pub(super) is_async: bool,
     pub(super) is_partly_overwritten: bool,
     pub(super) is_trigger: bool,
@@ -139,7 +145,7 @@ impl Marks {
     #[inline(always)]
     pub(super) fn read(&mut self, event: &Event<'_>, keys: &Keys, is_host: bool) {
         (self.is_step, self.step_number, self.is_async) = (false, None, false);
-        (self.is_partly_overwritten, self.is_trigger) = (false, false);
+        (self.is_partly_overwritten, self.is_trigger, self.group) = (false, false, None);
         (self.lifetime, self.poll_of, self.part_of) = (None, None, None);
         self.produces.clear();
         self.consumes.clear();
@@ -147,6 +153,7 @@ impl Marks {
         keys.visit(event, |key, value| match key {
             Key::Root => self.is_step = value != 0,
             Key::StepNumber => self.step_number = Some(value as i64),
+            Key::Group => self.group = Some(value),
             Key::Async => self.is_async = value != 0,
             Key::ProducerKind => producer_kind = value as i16 & i16::MAX,
             Key::ConsumerKind => consumer_kind = value as i16 & i16::MAX,
@@ -172,6 +179,11 @@ impl Marks {
             self.produces.extend((bits & 2 != 0).then_some(key));
         }
     }
+}
+
+/// What TensorFlow calls the step that an event stands for.
+pub(super) fn step_name<'a>(event: &Event<'a>) -> Option<Cow<'a, str>> {
+    event.arguments().find(|&(key, _)| key == STEP_NAME).and_then(|(_, name)| value_as_text(name))
 }
 
 /// The arguments that an event's program gave it.

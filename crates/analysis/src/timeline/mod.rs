@@ -2,6 +2,10 @@
 //! their nesting, and the steps and links among them.
 
 mod anchors;
+mod duty;
+mod groups;
+mod intervals;
+mod launches;
 mod links;
 mod marks;
 mod nesting;
@@ -13,6 +17,9 @@ mod thread;
 mod ties;
 
 pub(crate) use self::anchors::{Role, is_clipped};
+pub(crate) use self::duty::Duty;
+pub(crate) use self::intervals::Intervals;
+pub(crate) use self::launches::Launches;
 pub(crate) use self::links::Link;
 pub(crate) use self::marks::{arguments_as_text, number, program_arguments};
 pub(crate) use self::nesting::{Coverage, Nesting};

@@ -38,7 +38,7 @@ impl<T> Nesting<T> {
     /// Makes that span the parent of those inside it.
     #[inline]
     pub(crate) fn enter(&mut self, span: &Span<'_>, value: T) {
-        if span.kind == Kind::Nested {
+        if span.kind == Kind::Nested && !span.is_leaf {
             self.open.push((span.end, value));
         }
     }

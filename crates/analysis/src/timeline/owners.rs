@@ -1,5 +1,5 @@
 //! Which step a span belongs to: the innermost one around it, else the one that
-//! links or ties lead from, else one that was running when it began.
+//! links or ties lead from, else one that was running when it began, or for device work when its launch did.
 
 use std::collections::VecDeque;
 
@@ -20,6 +20,11 @@ pub(crate) struct Owners<'s> {
     asked_for: Vec<u32>,
     /// For each step: the one that ends last, of those that have started by then.
     running: Vec<u32>,
+    /// Ties from a step to the device work that other threads launched while it ran, in order of step. PyTorch's
+    /// backward pass has a thread of its own, with no link to the step.
+    adopted: Vec<Link>,
+    /// For each step, the time of its device work. It is empty if no step has any.
+    device_ps: Vec<u128>,
 }
 
 impl<'s> Owners<'s> {
@@ -49,9 +54,49 @@ impl<'s> Owners<'s> {
         let mut asked_for: Vec<_> = from_steps.map(|link| link.consumer).collect();
         asked_for.sort_unstable();
 
-        let mut this = Self { survey, children, asked_for, owners: Vec::new(), innermost, running };
+        let (owners, adopted, device_ps) = Default::default();
+        let mut this = Self { survey, children, asked_for, owners, innermost, running, adopted, device_ps };
         this.owners = this.spread();
+        this.adopt_launched_work();
+        this.add_up_device_work();
         Ok(this)
+    }
+
+    fn adopt_launched_work(&mut self) {
+        let anchors = &self.survey.anchors;
+        for (work, consumer) in anchors.all.iter().zip(0..) {
+            let launch = work.launch().filter(|_| self.owners[consumer as usize] == NONE);
+            if let Some(step) = launch.and_then(|launch| self.running_at(anchors[launch].start_ns)) {
+                self.adopted.push(Link { producer: step.anchor, consumer, produced_ns: step.start_ns });
+                self.owners[consumer as usize] = step.index;
+            }
+        }
+        self.adopted.sort_unstable();
+    }
+
+    fn add_up_device_work(&mut self) {
+        let mut device_ps = Vec::new();
+        for (work, picos) in self.survey.device_work().filter(|&(work, _)| self.owners[work] != NONE) {
+            device_ps.resize(self.survey.steps.all.len(), 0);
+            device_ps[self.owners[work] as usize] += u128::from(picos);
+        }
+        self.hand_outwards(&mut device_ps, |outer, inner| *outer += inner);
+        self.device_ps = device_ps;
+    }
+
+    /// The time of a step's device work, with that of the steps inside it. `None` if no step has any.
+    pub(crate) fn device_ps(&self, step: &Step) -> Option<u128> {
+        self.device_ps.get(step.index as usize).copied()
+    }
+
+    /// Adds each step's figure to that of the step around it, innermost first.
+    pub(crate) fn hand_outwards<T: Copy>(&self, figures: &mut [T], add: impl Fn(&mut T, T)) {
+        for step in self.survey.steps.all[..figures.len()].iter().rev() {
+            let outer =
+                self.survey.anchors[step.anchor].parent().map_or(NONE, |parent| self.innermost[parent as usize]);
+            let inner = figures[step.index as usize];
+            figures.get_mut(outer as usize).into_iter().for_each(|outer| add(outer, inner));
+        }
     }
 
     /// Hands owners on along links to anchors that have none, nearest first.
@@ -82,7 +127,9 @@ impl<'s> Owners<'s> {
     }
 
     fn parts_of(&self, anchor: u32) -> impl Iterator<Item = u32> {
-        Link::leaving(&self.survey.ties, anchor).map(|(_, tie)| tie.consumer)
+        Link::leaving(&self.survey.ties, anchor)
+            .chain(Link::leaving(&self.adopted, anchor))
+            .map(|(_, tie)| tie.consumer)
     }
 
     /// All that a step's work leads to. Steps may share work, but
@@ -136,8 +183,12 @@ impl<'s> Owners<'s> {
                 (owner, is_step) = (self.owners[anchor as usize], self.step_around(anchor) == Some(anchor));
                 nesting.enter(span, owner);
             }
-            // A sum has no start, so it is taken to be of the whole capture.
-            let start_ns = || if span.kind == Kind::Aggregate { i64::MAX } else { thread.nanos(span.start) };
+            let start_ns = || match anchor.and_then(|anchor| self.survey.anchors[anchor].launch()) {
+                Some(launch) => self.survey.anchors[launch].start_ns,
+                // A sum has no start, so it is taken to be of the whole capture.
+                None if span.kind == Kind::Aggregate => i64::MAX,
+                None => thread.nanos(span.start),
+            };
             let step = steps.all.get(owner as usize).or_else(|| self.running_at(start_ns()));
             let phase = step.map_or_else(|| steps.phase_outside(start_ns()), |step| step.phase);
             let is_stolen = anchor.is_some_and(|anchor| self.survey.anchors[anchor].is_stolen);
@@ -146,7 +197,7 @@ impl<'s> Owners<'s> {
     }
 
     #[inline]
-    fn running_at(&self, nanos: i64) -> Option<&Step> {
+    fn running_at(&self, nanos: i64) -> Option<&'s Step> {
         let steps = &self.survey.steps.all;
         let latest = steps.partition_point(|step| step.start_ns <= nanos).checked_sub(1)?;
         [&steps[latest], &steps[self.running[latest] as usize]].into_iter().find(|step| nanos < step.end_ns())

@@ -20,6 +20,8 @@ pub(crate) enum Phase {
 #[derive(Debug)]
 pub(crate) struct Step {
     pub(crate) anchor: u32,
+    /// Its place in the list of steps.
+    pub(crate) index: u32,
     /// Stands for its name. Only steps of one name are compared.
     pub(crate) series: u32,
     /// The file's, or else its place in its series.
@@ -50,6 +52,7 @@ impl Step {
         let (duration_ps, phase, answer) = (span.duration_ps, Phase::Steady, Answer::UNASKED);
         Self {
             anchor,
+            index: 0,
             series,
             number,
             start_ns,
@@ -92,7 +95,8 @@ impl<'a> Steps<'a> {
         all.sort_unstable_by_key(|step| (step.start_ns, step.anchor));
         let (mut names, mut counts) = (vec![""; series.len()], vec![0; series.len()]);
         series.into_iter().for_each(|(name, index)| names[index as usize] = name);
-        for step in &mut all {
+        for (step, index) in all.iter_mut().zip(0..) {
+            step.index = index;
             let count = &mut counts[step.series as usize];
             if !step.has_number {
                 step.number = *count;

@@ -4,11 +4,13 @@ use foldhash::HashMap;
 use tracewright_xplane::{Event, Space};
 
 use super::anchors::{Anchor, Anchors, NONE, Role};
+use super::groups::NamedGroups;
 use super::links::{Ends, Sources};
-use super::marks::{Marks, program_arguments};
+use super::marks::{Marks, program_arguments, step_name};
 use super::ties::Ties;
-use super::{Kind, Link, Nesting, Span, Step, Steps, Thread, stolen};
+use super::{Duty, Kind, Link, Nesting, Span, Step, Steps, Thread, launches, stolen};
 use crate::health::{Census, Health};
+use crate::names::{shared_step_name, split_step_name};
 
 pub(crate) struct Survey<'a> {
     pub(crate) health: Health,
@@ -36,10 +38,19 @@ struct Root<'r> {
 struct Around {
     anchor: u32,
     step: u32,
+    /// Whether it, or a span around it, has been tied to a step by its group.
+    is_grouped: bool,
+}
+
+impl Root<'_> {
+    fn names(&self, event: &Event<'_>) -> bool {
+        event.name() == self.name || shared_step_name(event.name()) == Some(self.name)
+    }
 }
 
 #[derive(Default)]
 struct Findings<'a> {
+    groups: NamedGroups,
     census: Census,
     anchors: Anchors<'a>,
     ends: Ends,
@@ -76,6 +87,7 @@ impl<'a> Survey<'a> {
             earliest_ns: found.earliest_ns,
         };
         stolen::find(&mut survey);
+        launches::find(&mut survey);
         survey
     }
 
@@ -87,7 +99,8 @@ impl<'a> Survey<'a> {
 
 impl<'a> Findings<'a> {
     fn in_threads(threads: &[Thread<'a>], root: Option<Root<'_>>) -> Self {
-        let mut found = Self::default();
+        let groups = if root.is_none() { NamedGroups::find(threads) } else { NamedGroups::default() };
+        let mut found = Self { groups, ..Self::default() };
         threads.iter().filter(|thread| !thread.holds_vitals()).for_each(|thread| found.add_thread(thread, root));
         found
     }
@@ -107,22 +120,44 @@ impl<'a> Findings<'a> {
             if matches!(span.kind, Kind::Aggregate | Kind::Sample) {
                 return;
             }
-            let mut around = nesting.parent_of(span).map_or(Around { anchor: NONE, step: NONE }, |up| *up);
+            let outside = Around { anchor: NONE, step: NONE, is_grouped: false };
+            let mut around = nesting.parent_of(span).map_or(outside, |up| *up);
+            let group = marks.group.and_then(|group| self.take_group(group, span, &mut marks, around, thread));
             let is_step = match root {
                 None => marks.is_step,
-                Some(root) => span.event.name() == root.name && self.is_root(span, &marks, around.step, thread, root),
+                Some(root) => root.names(&span.event) && self.is_root(span, &marks, around.step, thread, root),
             };
             let can_be_request = is_step || span.kind == Kind::Activity;
             let id = thread.keys.request_id(&span.event, can_be_request).filter(|_| marks.poll_of.is_none());
-            let is_tied = id.is_some() || marks.lifetime.is_some() || marks.poll_of.is_some();
+            let is_tied = id.is_some() || group.is_some() || marks.lifetime.is_some() || marks.poll_of.is_some();
             if is_step || is_tied || !marks.produces.is_empty() || !marks.consumes.is_empty() {
                 let anchor = self.add_anchor(span, &marks, around.anchor, thread, is_step);
                 self.ties.add(anchor, &marks, id, can_be_request);
-                around = Around { anchor, step: if is_step { anchor } else { around.step } };
+                group.into_iter().for_each(|group| self.ties.add_to_group(anchor, group, is_step));
+                let step = if is_step { anchor } else { around.step };
+                around = Around { anchor, step, is_grouped: around.is_grouped || group.is_some() };
             }
             nesting.enter(span, around);
         });
         self.census.overlapping += nesting.overlapping;
+    }
+
+    /// Marks the span as a step if it stands for its group. Gives the group if it does, or needs a tie to that step.
+    fn take_group(
+        &self,
+        group: u64,
+        span: &Span<'a>,
+        marks: &mut Marks,
+        around: Around,
+        thread: &Thread<'a>,
+    ) -> Option<u64> {
+        if self.groups.is_marker(group, thread, span)? {
+            let in_name = || split_step_name(&step_name(&span.event)?).1;
+            marks.step_number = marks.step_number.or_else(in_name).or((!marks.is_step).then_some(group as i64));
+            marks.is_step = true;
+            return Some(group);
+        }
+        (!marks.is_step && !around.is_grouped && thread.duty != Duty::Derived).then_some(group)
     }
 
     /// Whether a span of the root's name is a step. `outer` is the anchor of the step around it.
@@ -151,13 +186,22 @@ impl<'a> Findings<'a> {
             _ if marks.poll_of.is_some() => Role::Poll,
             _ => Role::Span,
         };
-        let (event, thread, place) = (span.event, thread.index as u32, span.index);
-        self.anchors.all.push(Anchor { event, start_ns, thread, place, parent, role, is_stolen: false });
+        let (event, place, launch) = (span.event, span.index, NONE);
+        self.anchors.all.push(Anchor {
+            event,
+            start_ns,
+            thread: thread.index as u32,
+            place,
+            parent,
+            launch,
+            role,
+            is_stolen: false,
+        });
         self.ends.add(anchor, start_ns, marks);
         self.polled_trigger = self.polled_trigger.or(marks.poll_of.filter(|_| marks.is_trigger));
         if is_step {
             let next_series = self.series.len() as u32;
-            let series = *self.series.entry(event.name()).or_insert(next_series);
+            let series = *self.series.entry(thread.step_name(&event)).or_insert(next_series);
             self.steps.push(Step::new(span, marks, anchor, series, start_ns));
         }
         anchor

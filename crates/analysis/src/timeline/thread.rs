@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::rc::Rc;
@@ -5,7 +6,9 @@ use std::rc::Rc;
 use tracewright_xplane::internal::{COUNTERS_LINE, THREAD_VITALS_PLANE, holds_vitals, line_id, vitals_lines};
 use tracewright_xplane::{Event, Line, Plane, Space, Value};
 
+use super::Duty;
 use super::marks::{self, Keys};
+use crate::names::{shared_step_name, split_step_name};
 
 /// A thread or a device's stream: a line with its siblings.
 pub(crate) struct Thread<'a> {
@@ -13,7 +16,9 @@ pub(crate) struct Thread<'a> {
     pub(crate) index: usize,
     pub(crate) plane_index: usize,
     pub(crate) plane: &'a Plane,
+    pub(crate) duty: Duty,
     pub(super) keys: Rc<Keys>,
+    name: Cow<'a, str>,
     lines: Vec<Line<'a>>,
 }
 
@@ -32,6 +37,8 @@ pub(crate) enum Kind {
 pub(crate) struct Span<'a> {
     pub(crate) event: Event<'a>,
     pub(crate) kind: Kind,
+    /// Whether it can have no children, even if its time contains another's.
+    pub(crate) is_leaf: bool,
     /// Its place in the walk.
     pub(crate) index: u32,
     /// Picoseconds on its thread's own axis.
@@ -45,9 +52,9 @@ impl<'a> Span<'a> {
         self.event.occurrences().map_or(1, |count| count.max(0) as u64)
     }
 
-    /// The value of a [`Kind::Sample`].
-    pub(crate) fn sample(&self) -> Option<Value<'a>> {
-        self.event.arguments().map(|(_, value)| value).find(|value| marks::number(value).is_some())
+    /// The units and the value of a [`Kind::Sample`].
+    pub(crate) fn sample(&self) -> Option<(&'a str, Value<'a>)> {
+        self.event.arguments().find(|(_, value)| marks::number(value).is_some())
     }
 }
 
@@ -59,12 +66,16 @@ impl<'a> Thread<'a> {
         {
             let (lines, keys) =
                 (plane.lines().chain(vitals_lines(plane)).collect::<Vec<_>>(), Rc::new(Keys::of(plane)));
+            let duty_of = Duty::in_plane(plane);
             for lines in lines.chunk_by(|line, next| next.is_sibling() && next.timestamp_ns() == line.timestamp_ns()) {
+                let name = Some(lines[0].display_name()).filter(|name| !name.is_empty());
                 threads.push(Self {
                     index: threads.len(),
                     plane_index,
                     plane,
+                    duty: duty_of(&lines[0]),
                     keys: Rc::clone(&keys),
+                    name: name.map_or_else(|| line_id(&lines[0]).to_string().into(), Cow::Borrowed),
                     lines: lines.to_vec(),
                 });
             }
@@ -72,8 +83,17 @@ impl<'a> Thread<'a> {
         threads
     }
 
-    pub(crate) fn name(&self) -> &'a str {
-        self.lines[0].display_name()
+    /// A line without a name goes by its id.
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What one of its steps is called without its number, which some producers put in the name.
+    pub(crate) fn step_name(&self, event: &Event<'a>) -> &'a str {
+        match event.name() {
+            name if self.lines[0].name() == "Steps" && !self.is_host() => split_step_name(name).0,
+            name => shared_step_name(name).unwrap_or(name),
+        }
     }
 
     pub(crate) fn is_host(&self) -> bool {
@@ -118,12 +138,12 @@ impl<'a> Thread<'a> {
     #[inline(always)]
     fn walk_over(&self, events: impl Iterator<Item = Event<'a>>, each: &mut impl FnMut(&Span<'a>)) {
         let (holds_activities, has_counters) = (self.holds_activities(), self.lines[0].name() == COUNTERS_LINE);
-        let mut index = 0_u32;
+        let (mut index, is_leaf) = (0_u32, self.duty == Duty::Stream);
         // `enumerate` is not reliably inlined here, and each event would then be passed through memory.
         for event in events {
             let (start, duration) = (event.offset_ps(), event.duration_ps().max(0));
             let (end, duration_ps) = (start.saturating_add(duration), duration as u64);
-            let mut span = Span { event, kind: Kind::Nested, index, start, end, duration_ps };
+            let mut span = Span { event, kind: Kind::Nested, is_leaf, index, start, end, duration_ps };
             if event.occurrences().is_some() {
                 span.kind = Kind::Aggregate;
             } else if has_counters && span.sample().is_some() {

@@ -1,7 +1,8 @@
 //! Ties from a request to its parts. Unlike a link, a tie has no arrow and no wait.
 //!
 //! An async span's lifetime is tied to its polls, and to the lifetimes that were made in it. A step or an activity
-//! with an id is tied to the events that begin while it is open and name that id.
+//! with an id is tied to the events that begin while it is open and name that id. One of TensorFlow's steps is
+//! tied to the events of its group.
 
 use std::cmp::Reverse;
 
@@ -18,6 +19,9 @@ pub(super) struct Ties {
     /// Each with the id of the lifetime that it is a poll or a part of.
     parts: Vec<(u32, u64)>,
     named: Vec<Named>,
+    /// The anchor of each group's step, and the other anchors with their groups.
+    group_steps: HashMap<u64, u32>,
+    grouped: Vec<(u32, u64)>,
 }
 
 struct Named {
@@ -33,6 +37,14 @@ impl Ties {
         self.named.extend(id.map(|id| Named { anchor, id, can_be_request }));
     }
 
+    pub(super) fn add_to_group(&mut self, anchor: u32, group: u64, is_step: bool) {
+        if is_step {
+            self.group_steps.insert(group, anchor);
+        } else {
+            self.grouped.push((anchor, group));
+        }
+    }
+
     pub(super) fn lifetime(&self, id: u64) -> Option<u32> {
         self.lifetimes.get(&id).copied()
     }
@@ -42,6 +54,7 @@ impl Ties {
         let tie = |whole: u32, part| Link { producer: whole, consumer: part, produced_ns: anchors[whole].start_ns };
         let of_lifetimes = self.parts.iter().filter_map(|&(part, whole)| Some(tie(self.lifetime(whole)?, part)));
         let mut ties: Vec<_> = of_lifetimes.filter(|tie| tie.producer != tie.consumer).collect();
+        ties.extend(self.grouped.iter().filter_map(|&(part, group)| Some(tie(*self.group_steps.get(&group)?, part))));
 
         let order =
             |named: &Named| (named.id.hash, anchors[named.anchor].start_ns, Reverse(anchors[named.anchor].end_ns()));

@@ -40,16 +40,21 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let (run, progress) = (discover::newest_run(&arguments.path)?, Progress::start());
+    let progress = Progress::start();
+    let run = discover::newest_run(&arguments.path, &progress)?;
     let (source, hosts) = (run.path.display(), run.files.len());
     ensure!(
         arguments.to != Format::Xspace || hosts == 1,
         "{source}: it has {hosts} hosts and an XSpace holds one; name a file"
     );
-    let mut spaces = run.files.values().map(|file| load::space(file, &progress)).collect::<Result<Vec<_>>>()?;
+    let mut spaces = run.files.iter().map(|(_, file)| load::space(file, &progress)).collect::<Result<Vec<_>>>()?;
     if hosts > 1 {
         // As in XProf, a host is named by its file.
-        run.files.keys().zip(&mut spaces).for_each(|(host, space)| space.set_host_name(host));
+        run.files.iter().zip(&mut spaces).for_each(|((host, _), space)| space.set_host_name(host));
+    }
+    if arguments.to == Format::Xspace {
+        // An imported trace can be larger than XProf opens.
+        spaces[0].drop_shortest_events(Space::MAX_FILE_BYTES);
     }
 
     let target = arguments.output.display().to_string();
@@ -76,7 +81,7 @@ fn write_as(format: Format, hosts: &[Space], out: impl Write) -> io::Result<Vec<
             let notes = convert::pprof(hosts, &mut compressed)?;
             compressed.finish()?.flush().map(|()| notes)
         }
-        Format::Xspace => hosts[0].write_to(BufWriter::new(out)).map(|()| Vec::new()),
+        Format::Xspace => hosts[0].write_to(BufWriter::new(out)).map(|()| hosts[0].warnings().into()),
     }
 }
 
@@ -87,7 +92,7 @@ fn write_file<T>(path: &Path, run: &Run, write: impl FnOnce(&mut dyn Write) -> i
         return write(&mut File::create(path)?);
     }
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    if run.files.values().any(|input| fs::canonicalize(input).is_ok_and(|input| input == path)) {
+    if run.files.iter().any(|(_, input)| fs::canonicalize(input).is_ok_and(|input| input == path)) {
         return Err(io::Error::other("that would overwrite the profile itself"));
     }
     let folder = path.parent().unwrap_or(&path);

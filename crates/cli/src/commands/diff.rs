@@ -15,7 +15,7 @@ use crate::{discover, load};
 #[command(after_help = "Save five or more runs a side, taking turns. With one run a side the noise is unknown, \
     every row is inconclusive, and --fail-above fails on none. On a noisy machine, `compare` finds far smaller changes.")]
 pub struct Arguments {
-    /// The runs before the change: a log folder, whose runs are repeats, or one run's folder or file
+    /// The runs before the change: a folder, whose runs or traces are repeats, or one run's folder or file
     #[arg(value_parser = super::local_path())]
     base: PathBuf,
     /// The runs after it
@@ -45,5 +45,5 @@ fn side(path: &Path, options: &SummaryOptions, progress: &Progress) -> Result<Ve
         ensure!(has_spans, "{}: it holds no spans to compare", run.path.display());
         Ok(summary)
     };
-    discover::runs(path)?.iter().map(summarise).collect()
+    discover::runs(path, progress)?.iter().map(summarise).collect()
 }

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
 const PATH_HELP: &str =
-    "An .xplane.pb file or an Arm capture file, gzipped or not, a run folder, or a log folder (its newest run)";
+    "An .xplane.pb file, a Chrome trace or an Arm capture file, gzipped or not, or a folder of runs (its newest)";
 
 /// An entry of a list in JSON.
 #[derive(serde::Serialize)]

@@ -41,17 +41,19 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     (options.root, options.warmup, options.top) =
         (arguments.steps.root.clone(), arguments.steps.warmup, arguments.top.into());
     options.question = arguments.steps.question();
-    let (run, earlier) = discover::newest_and_earlier(&arguments.path)?;
-    let mut hosts = load::each_host(&run, &Progress::start(), |space| Slowest::with_options(space, &options))?;
+    let progress = Progress::start();
+    let (run, earlier) = discover::newest_and_earlier(&arguments.path, &progress)?;
+    let mut hosts = load::each_host(&run, &progress, |space| Slowest::with_options(space, &options))?;
+    drop(progress);
     hosts.sort_by_key(|(_, result)| {
         std::cmp::Reverse(result.slowest.first().map(|step| (step.is_trigger, step.excess_ps)))
     });
     // The snapshot that a flight recorder saves at exit comes after those that slow spans triggered.
     let has_trigger = hosts.iter().any(|(_, result)| result.slowest.iter().any(|step| step.is_trigger));
-    if let Some(snapshot) = earlier.iter().rfind(|run| run.is_snapshot()).filter(|_| !has_trigger) {
+    if let Some(snapshot) = earlier.iter().rev().find_map(|run| run.snapshot_folder()).filter(|_| !has_trigger) {
         terminal::tell(&format!(
             "note: no slow span triggered the newest run; the snapshot before it is {}",
-            snapshot.path.display()
+            snapshot.display()
         ));
     }
     let each = || hosts.iter().map(|(host, result)| (host, result));

@@ -3,10 +3,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 use tracewright_analysis::summary::{
-    CounterSummary, FunctionShare, Inside, MemorySummary, PlaneSummary, SortBy, StepSummary, Straggler, ThreadTime,
-    VitalSummary,
+    CounterSummary, DeviceSummary, FunctionShare, Inside, MemorySummary, PlaneSummary, SortBy, StepSummary, Straggler,
+    ThreadTime, VitalSummary,
 };
-use tracewright_analysis::{Health, Program, RunSummary, Summary};
+use tracewright_analysis::{Health, Program, Rank, RunSummary, Summary};
 
 use super::OnHost;
 use crate::format::Format;
@@ -74,16 +74,19 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Some(Sort::Live) => SortBy::LiveBytes,
         Some(Sort::Allocated) => SortBy::AllocatedBytes,
     };
-    let run = discover::newest_run(&arguments.path)?;
-    let hosts = load::each_host(&run, &Progress::start(), |space| Summary::with_options(space, &options))?;
-    let summary = RunSummary::new(hosts);
+    let progress = Progress::start();
+    let run = discover::newest_run(&arguments.path, &progress)?;
+    let summary = RunSummary::new(load::each_host(&run, &progress, |space| Summary::with_options(space, &options))?);
+    drop(progress);
     if arguments.format.json {
         return terminal::print_json(&Json {
             run: run.path.display().to_string(),
             hosts: by_host(&summary, |summary| std::slice::from_ref(&summary.health)),
             programs: by_host(&summary, |summary| summary.program.as_slice()),
+            ranks: by_host(&summary, |summary| summary.rank.as_slice()),
             straggler: summary.straggler.as_ref(),
             planes: by_host(&summary, |summary| &summary.planes),
+            devices: by_host(&summary, |summary| &summary.devices),
             steps: by_host(&summary, |summary| &summary.steps),
             counters: by_host(&summary, |summary| &summary.counters),
             vitals: by_host(&summary, |summary| &summary.vitals),
@@ -103,8 +106,10 @@ struct Json<'a> {
     run: String,
     hosts: Vec<OnHost<'a, Health>>,
     programs: Vec<OnHost<'a, Program>>,
+    ranks: Vec<OnHost<'a, Rank>>,
     straggler: Option<&'a Straggler>,
     planes: Vec<OnHost<'a, PlaneSummary>>,
+    devices: Vec<OnHost<'a, DeviceSummary>>,
     steps: Vec<OnHost<'a, StepSummary>>,
     counters: Vec<OnHost<'a, CounterSummary>>,
     vitals: Vec<OnHost<'a, VitalSummary>>,

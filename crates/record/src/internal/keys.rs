@@ -43,8 +43,22 @@ pub mod program {
     pub const IS_DEBUG_BUILD: &str = "debug";
     /// Its command line, if that was asked for.
     pub const COMMAND_LINE: &str = "command_line";
+    /// The name of the job that it is one process of.
+    pub const JOB: &str = "job";
+    /// Its number among that job's processes.
+    pub const RANK: &str = "rank";
+    /// How many processes the job has.
+    pub const WORLD_SIZE: &str = "world_size";
     /// Followed by the key of a user's label.
     pub const LABEL: &str = "label:";
+}
+
+/// The keys that our Chrome traces add to a thread's name, so that the thread reads back as it was.
+pub mod chrome_track {
+    /// Present if the track's events are activities.
+    pub const HOLDS_ACTIVITIES: &str = "tracewright_activities";
+    /// The id of the track that this one has the overlapping spans of.
+    pub const SIBLING_OF: &str = "tracewright_sibling_of";
 }
 
 // The rest are XProf's.
@@ -63,3 +77,11 @@ pub const CONSUMER_KIND: &str = "_ct";
 pub const CONSUMER: &str = "_c";
 /// What device work shares with its launch, as an unsigned integer.
 pub const CORRELATION: &str = "correlation_id";
+/// What TensorFlow gives all the events of one step.
+pub const GROUP: &str = "group_id";
+/// On a kernel: its registers, shared memory, grid and block, as text.
+pub const KERNEL_DETAILS: &str = "kernel_details";
+/// On a device's copy: its size, as text.
+pub const COPY_DETAILS: &str = "memcpy_details";
+/// The same on a device's filling of memory.
+pub const FILL_DETAILS: &str = "memset_details";

@@ -67,6 +67,27 @@ impl LineBuilder<'_> {
         size_bound: usize,
         arguments: impl IntoIterator<Item = (&'s str, Value<'s>)>,
     ) {
+        self.add_event_with(
+            name_id,
+            nanos,
+            size_bound,
+            #[inline(always)]
+            |stat_names, out| {
+                for (key, value) in arguments {
+                    stat::encode(&value, stat_names.id(key), out);
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    pub(super) fn add_event_with(
+        &mut self,
+        name_id: u64,
+        nanos: Range<u64>,
+        size_bound: usize,
+        encode_arguments: impl FnOnce(&mut Names, &mut Vec<u8>),
+    ) {
         let picos = |nanos: u64| nanos.min(i64::MAX as u64 / 1000) * 1000;
         let start = picos(nanos.start);
         let end = picos(nanos.end.max(nanos.start));
@@ -79,9 +100,7 @@ impl LineBuilder<'_> {
         let head =
             [(number::EVENT_NAME_ID, name_id), (number::EVENT_OFFSET, start), (number::EVENT_DURATION, end - start)];
         wire::put_message_of_integers(&mut lane.buffer, number::LINE_EVENT, head, |out| {
-            for (key, value) in arguments {
-                stat::encode(&value, self.stat_names.id(key), out);
-            }
+            encode_arguments(self.stat_names, out);
         });
         if lane.buffer.len() >= PIECE_BYTES {
             lane.flush(self.storage);

@@ -7,6 +7,7 @@ mod line_ids;
 mod names;
 pub(crate) mod op_name;
 pub(crate) mod plane;
+pub(crate) mod prepared;
 pub(crate) mod records;
 mod requests;
 
@@ -144,7 +145,12 @@ impl SpaceBuilder {
         self.host_plane();
         // The names of timelines start with a slash, and the planes of samples follow them.
         self.planes.sort_by_key(|plane| !plane.name().starts_with('/'));
-        let mut planes: Vec<_> = self.planes.into_iter().zip(0..).map(|(plane, id)| plane.finish(id)).collect();
+        let finish = |(plane, place): (PlaneBuilder, i64)| {
+            // XProf takes a GPU's number from its plane's id.
+            let gpu = plane.name().strip_prefix("/device:GPU:").and_then(|number| number.parse().ok());
+            plane.finish(gpu.unwrap_or(place))
+        };
+        let mut planes: Vec<_> = self.planes.into_iter().zip(0..).map(finish).collect();
         planes.push(environment::plane(planes.len() as i64, ran, self.tally));
         let lines: usize = planes.iter().map(|plane| plane.lines.len()).sum();
         Space { planes, notes: self.notes, _trim_heap: (lines > LINES_WORTH_A_TRIM).then(|| TrimHeapOnDrop) }

@@ -105,7 +105,7 @@ fn learn_name(name_ids: &mut Vec<u64>, site: u32, id: u64) -> u64 {
 }
 
 #[inline]
-fn is_full(names: &Names) -> bool {
+pub(super) fn is_full(names: &Names) -> bool {
     names.has_reached(MAX_DISTINCT_NAMES, MAX_NAME_TABLE_BYTES)
 }
 

@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use tracewright_xplane::Event;
 
+use crate::names::is_profilers_own;
 use crate::path::ROOT;
 use crate::slowest::anatomy::Stint;
 use crate::slowest::examine::Examination;
-use crate::slowest::intervals::Intervals;
 use crate::slowest::typical::Comparison;
-use crate::timeline::{Kind, Nesting, Owners, Ownership, Role, Span, Step, Thread, is_clipped};
+use crate::timeline::{Duty, Intervals, Kind, Nesting, Owners, Ownership, Role, Span, Step, Thread, is_clipped};
 
 /// A stall is at least one part in so many of the excess.
 const LEAST_STALL_PARTS: i64 = 50;
@@ -58,14 +58,14 @@ pub(in crate::slowest) fn look<'a>(
         Intervals::new(stalls.iter().zip(0..).map(|((_, stall), index)| (stall.start, stall.end, index)).collect());
     let shortest_ns = stalls.iter().map(|(_, stall)| nanos_in(stall) / 2).min().unwrap_or(i64::MAX);
     let mut found: Vec<_> = slow.iter().map(|_| Vec::new()).collect();
-    for thread in owners.survey.threads.iter().filter(|_| !stalls.is_empty()) {
+    for thread in owners.survey.threads.iter().filter(|thread| !stalls.is_empty() && thread.duty != Duty::Derived) {
         let (mut owner_of, mut nesting, mut chain) = (owners.finder(thread), Nesting::<usize>::new(), Vec::new());
         // By stall, and by the start of the outermost span.
         let mut sightings = BTreeMap::<(u32, i64), Sighting<'a>>::new();
         thread.walk(|span| {
             let (ownership, nanos) = (owner_of(span), thread.nanos(span.start)..thread.nanos(span.end));
             let depth = nesting.parent_of(span).map_or(0, |depth| *depth + 1);
-            if nanos_in(&nanos) < shortest_ns && !ownership.is_stolen {
+            if (nanos_in(&nanos) < shortest_ns && !ownership.is_stolen) || is_profilers_own(span.event.name()) {
                 return;
             }
             chain.truncate(depth);

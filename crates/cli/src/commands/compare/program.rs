@@ -15,6 +15,7 @@ use tracewright_xplane::Space;
 
 use super::group::Group;
 use crate::discover;
+use crate::progress::Progress;
 
 const OUTPUT: &str = "output";
 /// How much of the end of a program's output an error quotes.
@@ -101,8 +102,8 @@ impl<'a> Program<'a> {
     }
 
     pub fn profile(&self) -> Result<Space> {
-        let run = discover::newest_run(self.folder.path()).ok();
-        let file = run.and_then(|run| run.files.into_values().next()).context("it ended without saving a profile")?;
+        let run = discover::newest_run(&self.folder.path().join("plugins"), &Progress::hidden()).ok();
+        let (_, file) = run.and_then(|mut run| run.files.pop()).context("it ended without saving a profile")?;
         Ok(Space::decode(fs::read(file)?)?)
     }
 

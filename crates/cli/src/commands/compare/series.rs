@@ -143,7 +143,7 @@ fn turn_warning(took_turns: bool, interruptions: u64) -> Option<String> {
 /// Finds out before anything has run whether the runs can be kept.
 fn prepare(folder: &Path, progress: &Progress) -> Result<()> {
     for side in SIDES.map(|side| folder.join(side)) {
-        if discover::runs(&side).is_ok() {
+        if discover::runs(&side, &Progress::hidden()).is_ok() {
             progress.tell(&format!("note: {} has runs already, which stay and are not compared here", side.display()));
         }
         check_writable(&side).with_context(|| format!("cannot keep the runs in {}", side.display()))?;

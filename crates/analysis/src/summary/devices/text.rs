@@ -1,0 +1,83 @@
+use super::DeviceSummary;
+use crate::text::{self, Label, Page, Table, percent, time};
+
+const MAX_ROWS: usize = 64;
+const MAX_DEVICES_WITH_GAPS: usize = 8;
+/// A gap is listed from this share of its device's window, and a wait for the host is pointed out from the other.
+const NOTABLE_GAP: f64 = 0.01;
+const NOTABLE_WAIT: f64 = 0.1;
+
+impl DeviceSummary {
+    pub(in crate::summary) fn write_all(all: &[Self], page: &mut Page) {
+        if all.is_empty() {
+            return;
+        }
+        page.paragraph(text::HEADING, "devices");
+        let columns = [
+            ("busy", 0),
+            ("of window", 1),
+            ("idle", 2),
+            ("for host", 7),
+            ("compute", 3),
+            ("copies", 6),
+            ("collectives", 4),
+            ("hidden", 5),
+        ];
+        let mut table = Table::new(columns, "device");
+        all.iter().take(MAX_ROWS).for_each(|device| table.row(text::PLAIN, device.cells(), Label::name(&device.name)));
+        table.more(all.len().saturating_sub(MAX_ROWS));
+        table.write(page);
+        all.iter().take(MAX_DEVICES_WITH_GAPS).for_each(|device| device.write_gaps(page));
+    }
+
+    fn share(&self, picos: u128) -> f64 {
+        picos as f64 / self.window_ps.max(1) as f64
+    }
+
+    fn cells(&self) -> [String; 8] {
+        let if_any = |picos: u128| if picos > 0 { time(picos) } else { String::new() };
+        let hidden = (self.collective_ps > 0).then(|| self.hidden_collective_ps as f64 / self.collective_ps as f64);
+        [
+            time(self.busy_ps),
+            percent(self.share(self.busy_ps)),
+            time(self.idle_ps),
+            self.waiting_for_host_ps.map(time).unwrap_or_default(),
+            if_any(self.compute_ps),
+            if_any(self.copy_ps),
+            if_any(self.collective_ps),
+            hidden.map(percent).unwrap_or_default(),
+        ]
+    }
+
+    fn write_gaps(&self, page: &mut Page) {
+        let name = &self.name;
+        let gaps: Vec<_> = self.gaps.iter().filter(|gap| self.share(gap.duration_ps) >= NOTABLE_GAP).collect();
+        match self.waiting_for_host_ps.filter(|&picos| self.share(picos) >= NOTABLE_WAIT) {
+            Some(picos) => {
+                let (waited, share) = (time(picos), percent(self.share(picos)));
+                page.paragraph(
+                    text::WARNING,
+                    &format!("{name} was waiting for the host for {waited}, {share} of its window."),
+                );
+            }
+            None if gaps.is_empty() => {}
+            None => page.paragraph(text::PLAIN, &format!("{name} had long gaps.")),
+        }
+        let mut table =
+            Table::new([("gap", 0), ("at", 2), ("for host", 3), ("overlap", 1)], "host span during the gap");
+        for gap in &gaps {
+            let at = u128::try_from(gap.start_ns).map(|nanos| time(1000 * nanos)).unwrap_or_default();
+            let mut figures = [time(gap.duration_ps), at, gap.waiting_for_host_ps.map(time).unwrap_or_default()];
+            let spans = gap.host_spans.iter().map(|span| (time(span.overlap_ps), Label::path(&span.path)));
+            for (overlap, label) in
+                spans.chain(gap.host_spans.is_empty().then(|| (String::new(), Label::name("(none for 5% of it)"))))
+            {
+                let [duration, at, waiting] = std::mem::take(&mut figures);
+                table.row(text::PLAIN, [duration, at, waiting, overlap], label);
+            }
+        }
+        if !gaps.is_empty() {
+            table.write(page);
+        }
+    }
+}

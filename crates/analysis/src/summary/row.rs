@@ -1,0 +1,104 @@
+//! One row of a summary.
+
+use super::{StepKey, mean};
+use crate::SpanPath;
+
+/// All calls of one path or name.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Row {
+    /// When grouped by name, a path of that one name.
+    #[cfg_attr(feature = "serde", serde(flatten))]
+    pub path: SpanPath,
+    /// The value that its calls have for the argument that they are [grouped by](crate::Question::group_by).
+    pub group: Option<String>,
+    /// It is 0 if only the row's children or its warm-up are selected.
+    pub count: u64,
+    /// Their time, children included.
+    pub total_ps: u128,
+    /// The same without the calls that are inside another of them, as a recursive function's are. Tables show this.
+    pub outermost_ps: u128,
+    /// Their time outside any child. It is wall time, so it includes waiting. Activities have none.
+    pub self_ps: u128,
+    /// Their part of the plane's self time, from 0 to 1. A profiler's own start and stop have none.
+    pub share: f64,
+    /// For a host's spans: the time of the device work that they and their children launched, whenever it ran. `None`
+    /// if no work in the profile has a launch.
+    pub device_ps: Option<u128>,
+    /// Of one call, children included, as are the next three.
+    pub mean_ps: Option<u64>,
+    /// The median, by nearest rank. `None` if the file has only sums of calls.
+    pub p50_ps: Option<u64>,
+    /// The 99th percentile, by nearest rank.
+    pub p99_ps: Option<u64>,
+    /// The longest.
+    pub max_ps: Option<u64>,
+    /// Its calls within steps, over the number of steps with those steps' names. `None` if there are none.
+    pub calls_per_step: Option<f64>,
+    /// Their time for each unit of the argument that it is [divided by](crate::Question::per), over the calls that have one.
+    pub per_unit_ps: Option<f64>,
+    /// The units of those calls. An amount that several of them inherit from one span counts once.
+    pub units: Option<f64>,
+    /// Whether all of these go on beside the threads' own work: our activities, or others' asynchronous events.
+    pub is_activity: bool,
+    /// If that was [asked for](super::SummaryOptions::show_warmup), and there were such calls.
+    pub warmup: Option<Warmup>,
+    /// With [`memory`](super::SummaryOptions::memory): an estimate of what its calls allocated, without their children. In a
+    /// ring it goes back to the recorder's start, unless calls are selected.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub allocated_bytes: Option<u64>,
+    /// The part of that which was still held at the end.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub live_bytes: Option<u64>,
+    /// The part of its allocated bytes that is from threads without spans, and is inferred to be for its calls.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub inferred_allocated_bytes: Option<u64>,
+    /// The same for its live bytes.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
+    pub inferred_live_bytes: Option<u64>,
+    /// The 1st percentile, by nearest rank.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) p1_ps: Option<u64>,
+    /// For a comparison of paired steps: the picoseconds of one call or unit in each step, in order of key.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) by_step: Vec<(StepKey, f32)>,
+    /// Live and allocated.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(super) bytes_with_children: [u64; 2],
+    /// Whether it is a profiler's own start, stop or whole capture, and how much of its time is, children included.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) is_profilers_own: bool,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(super) profilers_ps: u128,
+    /// Whether its name says that it waits.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(super) is_wait: bool,
+    /// It does not pass the name filter, and is here for a child that does.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) is_context: bool,
+}
+
+impl Row {
+    /// Live and allocated.
+    pub(super) fn own_bytes(&self) -> [u64; 2] {
+        [self.live_bytes, self.allocated_bytes].map(Option::unwrap_or_default)
+    }
+}
+
+/// The calls or steps of the warm-up, which are in no other figure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Warmup {
+    /// How many there were.
+    pub count: u64,
+    /// The time of one.
+    pub mean_ps: u64,
+}
+
+impl Warmup {
+    pub(super) fn new(count: u64, total_ps: u128) -> Option<Self> {
+        Some(Self { count, mean_ps: mean(total_ps, count)? })
+    }
+}

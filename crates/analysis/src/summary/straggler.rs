@@ -1,0 +1,170 @@
+//! Which host of a run is behind the others.
+//!
+//! Hosts that meet at a barrier are compared on the steps that all of them have, matched by number. The first of those
+//! is left out, since a host that started early spends it waiting for the last one to start:
+//!
+//! ```text
+//! early   [step 0  [barrier..........]] [step 1  [barrier]]
+//! late                [step 0  [barrier]] [step 1  [barrier]]
+//! ```
+
+use foldhash::HashMap;
+
+use super::{HostSummary, StepSummary, rank};
+use crate::timeline::{Owners, Phase};
+
+/// A host must be this many percent behind the others to be a straggler.
+pub(super) const LEAST_LAG_PERCENT: u128 = 2;
+/// Hosts that name every step anew have none in common, and a full search would be quadratic.
+const MAX_NAMES: usize = 100;
+
+/// The slowest host.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Straggler {
+    /// Its name.
+    pub host: String,
+    /// The step whose mean was compared, over the numbers that all hosts with steps have, without the first. If there
+    /// is none, or the hosts keep in step, their work was compared: self time outside collectives and waits.
+    pub step: Option<String>,
+    /// Its figure.
+    pub time_ps: u128,
+    /// The median of the other hosts' figures.
+    pub others_ps: u128,
+}
+
+/// What one step's spans add up to, on all threads and devices.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Effort {
+    /// Self time outside the spans whose names say that they wait.
+    work_ps: u64,
+    has_wait: bool,
+}
+
+impl Effort {
+    #[inline]
+    pub(super) fn add(&mut self, picos: u64, is_wait: bool) {
+        self.work_ps = self.work_ps.saturating_add(if is_wait { 0 } else { picos });
+        self.has_wait |= is_wait;
+    }
+
+    #[inline]
+    pub(super) fn give_to_child(&mut self, picos: u64) {
+        self.work_ps = self.work_ps.saturating_sub(picos);
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Lap {
+    number: i64,
+    duration_ps: u64,
+    effort: Effort,
+}
+
+/// One host's selected steps of one name, in order of start.
+#[derive(Clone, Debug)]
+pub(super) struct Pace {
+    name: String,
+    laps: Vec<Lap>,
+}
+
+impl Pace {
+    /// For the first names of `summaries`, in their order. `efforts` are by step.
+    pub(super) fn of(summaries: &[StepSummary], mut efforts: Vec<Effort>, owners: &Owners<'_>) -> Vec<Self> {
+        owners.hand_outwards(&mut efforts, |outer, inner| {
+            outer.add(inner.work_ps, false);
+            outer.has_wait |= inner.has_wait;
+        });
+        let names = || summaries.iter().take(MAX_NAMES).map(|summary| &*summary.name);
+        let (steps, mut laps) = (&owners.survey.steps, HashMap::from_iter(names().map(|name| (name, Vec::new()))));
+        for (step, effort) in steps.all.iter().zip(efforts) {
+            let laps = laps.get_mut(steps.names[step.series as usize]);
+            if let Some(laps) = laps.filter(|_| step.phase == Phase::Steady && step.answer.is_matched) {
+                laps.push(Lap { number: step.number, duration_ps: step.duration_ps, effort });
+            }
+        }
+        names().filter_map(|name| Some(Self { name: name.into(), laps: laps.remove(name)? })).collect()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Figures {
+    pub(super) mean_step_ps: Option<u128>,
+    pub(super) work_ps: Option<u128>,
+}
+
+/// The figures that hosts are compared by.
+pub(super) struct Standings<'a> {
+    /// The name of the steps, if their means can be compared.
+    step: Option<&'a str>,
+    /// By host.
+    pub(super) figures: Vec<Figures>,
+}
+
+impl<'a> Standings<'a> {
+    pub(super) fn of(hosts: &'a [HostSummary]) -> Self {
+        let Some(name) = common_step(hosts) else {
+            let work = |host: &HostSummary| host.summary.planes.iter().map(|plane| plane.work_ps).sum();
+            let figures = hosts.iter().map(|host| Figures { mean_step_ps: None, work_ps: Some(work(host)) });
+            return Self { step: None, figures: figures.collect() };
+        };
+        let mut laps = matched(hosts.iter().map(|host| host.laps(name)).collect());
+        let is_only_a_first_wait = laps.iter().any(|laps| matches!(laps[..], [only] if only.effort.has_wait));
+        laps.iter_mut().filter(|laps| laps.len() > 1).for_each(|laps| _ = laps.remove(0));
+        let figures = laps.iter().map(|laps| {
+            let sum = |picos: fn(&Lap) -> u64| laps.iter().map(|lap| u128::from(picos(lap))).sum::<u128>();
+            let mean_step_ps = sum(|lap| lap.duration_ps).checked_div(laps.len() as u128);
+            Figures { mean_step_ps, work_ps: mean_step_ps.map(|_| sum(|lap| lap.effort.work_ps)) }
+        });
+        Self { step: (!is_only_a_first_wait).then_some(name), figures: figures.collect() }
+    }
+
+    pub(super) fn straggler(&self, hosts: &[HostSummary]) -> Option<Straggler> {
+        let by = |step: Option<&str>, figure: fn(&Figures) -> Option<u128>| {
+            let figures = self.figures.iter().zip(hosts).filter_map(|(own, host)| Some((figure(own)?, &host.name)));
+            let mut figures: Vec<_> = figures.collect();
+            figures.sort();
+            let (time_ps, host) = figures.pop().filter(|_| !figures.is_empty())?;
+            let others_ps = figures[rank(figures.len(), 50)].0;
+            let lags = 100 * time_ps > (100 + LEAST_LAG_PERCENT) * others_ps;
+            lags.then(|| Straggler { host: host.clone(), step: step.map(String::from), time_ps, others_ps })
+        };
+        let by_step = self.step.and_then(|_| by(self.step, |figures| figures.mean_step_ps));
+        by_step.or_else(|| by(None, |figures| figures.work_ps))
+    }
+}
+
+impl HostSummary {
+    fn laps(&self, name: &str) -> &[Lap] {
+        self.summary.paces.iter().find(|pace| pace.name == name).map_or(&[], |pace| &pace.laps)
+    }
+}
+
+/// The name that is longest in total, of those that all hosts with steps have. One that repeats is preferred, since a
+/// step around all the others includes the first wait.
+fn common_step(hosts: &[HostSummary]) -> Option<&str> {
+    let stepping: Vec<_> = hosts.iter().filter(|host| !host.summary.paces.is_empty()).collect();
+    let [first, _, ..] = &*stepping else { return None };
+    let with_at_least = |count: usize| {
+        let mut names = first.summary.paces.iter().map(|pace| &*pace.name);
+        names.find(|name| stepping.iter().all(|host| host.laps(name).len() >= count))
+    };
+    with_at_least(2).or_else(|| with_at_least(1))
+}
+
+/// Keeps the numbers that all hosts with any laps have, unless there are none. A number that repeats is matched in order.
+fn matched(hosts: Vec<&[Lap]>) -> Vec<Vec<Lap>> {
+    let keyed = |laps: &[Lap]| {
+        let mut seen = HashMap::<i64, u32>::default();
+        let key = |lap: &Lap| (lap.number, *seen.entry(lap.number).and_modify(|count| *count += 1).or_default());
+        laps.iter().map(key).zip(laps.iter().copied()).collect::<Vec<_>>()
+    };
+    let (hosts, mut owners) = (Vec::from_iter(hosts.into_iter().map(keyed)), HashMap::<_, usize>::default());
+    hosts.iter().flatten().for_each(|&(key, _)| *owners.entry(key).or_default() += 1);
+    let stepping = hosts.iter().filter(|laps| !laps.is_empty()).count();
+    let has_shared = owners.values().any(|&count| count == stepping);
+    let shared =
+        |laps: Vec<((i64, u32), Lap)>| laps.into_iter().filter(|(key, _)| !has_shared || owners[key] == stepping);
+    hosts.into_iter().map(|laps| shared(laps).map(|(_, lap)| lap).collect()).collect()
+}

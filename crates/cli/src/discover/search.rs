@@ -1,0 +1,104 @@
+//! Looks through a folder for profiles, and failing those for Chrome traces.
+//!
+//! A trace beside a profile is as a rule a copy of it, such as JAX writes and `convert` does.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use tracewright_import::ImportError;
+use tracewright_import::internal::Depth;
+use walkdir::WalkDir;
+
+use super::{Run, host_of, plain_name, skim};
+use crate::progress::Progress;
+
+/// Deep enough for a folder of log folders: `<name>/plugins/profile/<run>/<file>`.
+const MAX_DEPTH: usize = 5;
+
+/// In order of path.
+pub fn runs(path: &Path, progress: &Progress) -> Result<Vec<Run>> {
+    for (folder, depth) in [(path.join("plugins/profile"), 2), (path.into(), 1), (path.into(), MAX_DEPTH)] {
+        let files = if folder.is_dir() { files_within(&folder, depth)? } else { Vec::new() };
+        let mut runs = profiles(&files);
+        if runs.len() > 1 {
+            runs.iter_mut().for_each(|run| skim::profiles(run, progress));
+        }
+        if !runs.is_empty() {
+            tell_of_unread_traces(&files, &runs, progress);
+            return Ok(runs);
+        }
+    }
+    let nearest = traces(files_within(path, 1)?, progress);
+    Ok(if nearest.is_empty() { traces(files_within(path, MAX_DEPTH)?, progress) } else { nearest })
+}
+
+fn files_within(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
+    let (mut files, mut seen) = (Vec::new(), HashSet::new());
+    let entries = WalkDir::new(folder).max_depth(depth).follow_links(true).sort_by_file_name().into_iter();
+    for entry in
+        entries.filter_entry(|entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"._"))
+    {
+        let file = match entry {
+            Ok(entry) if entry.file_type().is_dir() => continue,
+            Ok(entry) => entry.into_path(),
+            // A link that leads round in a circle or nowhere hides no run, and one named like a profile fails when read.
+            Err(error) if error.io_error().is_none_or(|error| error.kind() == ErrorKind::NotFound) => {
+                error.path().unwrap_or(folder).into()
+            }
+            Err(error) => anyhow::bail!("{error}"),
+        };
+        // A file comes before its compressed copy, which is not a second one.
+        if seen.insert(file.with_file_name(plain_name(&file))) {
+            files.push(file);
+        }
+    }
+    Ok(files)
+}
+
+/// The profiles in one folder are the hosts of one run.
+fn profiles(files: &[PathBuf]) -> Vec<Run> {
+    let mut runs = BTreeMap::<&Path, BTreeMap<_, _>>::new();
+    for file in files {
+        if let Some((host, folder)) = host_of(file).zip(file.parent()) {
+            runs.entry(folder).or_default().insert(host, file.clone());
+        }
+    }
+    runs.into_iter().map(|(folder, hosts)| Run::new(folder.into(), hosts.into_iter().collect())).collect()
+}
+
+/// Each trace is a run, until ranks are joined.
+fn traces(mut files: Vec<PathBuf>, progress: &Progress) -> Vec<Run> {
+    files.retain(|file| skim::holds_json(file));
+    let depth = if files.len() > 1 { Depth::StartAndRank } else { Depth::Format };
+    let run_of = |file: &PathBuf| {
+        let mut run = Run::of_file(file);
+        match skim::trace(&mut run, depth, progress) {
+            Ok(()) => return Some(run),
+            Err(error) if matches!(error.downcast_ref(), Some(ImportError::NotATrace { .. })) => {}
+            Err(error) if is_named_json(file) => progress.tell(&format!("left out: {}: {error:#}", file.display())),
+            Err(_) => {}
+        }
+        None
+    };
+    files.iter().filter_map(run_of).collect()
+}
+
+fn tell_of_unread_traces(files: &[PathBuf], runs: &[Run], progress: &Progress) {
+    let folders: HashSet<_> = runs.iter().map(|run| &*run.path).collect();
+    let is_beside_profile = |file: &Path| file.parent().is_some_and(|folder| folders.contains(folder));
+    let is_copy = |file: &Path| {
+        let name = plain_name(file);
+        name == "perfetto_trace.json" || (name.ends_with(".trace.json") && !name.ends_with(".pt.trace.json"))
+    };
+    let mut others = files.iter().filter(|file| is_named_json(file) && is_beside_profile(file) && !is_copy(file));
+    if let Some(file) = others.find(|file| skim::trace(&mut Run::of_file(file), Depth::Format, progress).is_ok()) {
+        let name = file.display();
+        progress.tell(&format!("note: Chrome traces beside .xplane.pb files are read only if named, such as {name}"));
+    }
+}
+
+fn is_named_json(file: &Path) -> bool {
+    plain_name(file).ends_with(".json")
+}

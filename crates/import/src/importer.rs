@@ -1,0 +1,212 @@
+//! Gives each event of a trace its place in the profile.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::ops::ControlFlow::Continue;
+use std::time::Instant;
+
+use foldhash::HashSet;
+use tracewright_record::internal::keys::OPEN_AT_STOP;
+use tracewright_xplane::internal::{name_id, plane_at, plane_index, prepare_argument};
+use tracewright_xplane::{Space, SpaceBuilder};
+
+use crate::category::{Category, is_known_arrow};
+use crate::counters::Counters;
+use crate::document::{self, Ending};
+use crate::event::TraceEvent;
+use crate::header::Header;
+use crate::json::{Json, Kind, Scanner};
+use crate::names::{HOST_PLANE, Names};
+use crate::time::{self, Axis};
+use crate::tracks::{Shelf, Staged, Tracks};
+use crate::unusable::{Reason, Unusable};
+use crate::{ImportError, arguments};
+
+/// An end looks for the begin of its name among so many of the innermost, since guards can be dropped out of order.
+const MAX_SEARCHED_BEGINS: usize = 64;
+
+/// Reads a whole trace. `input` needs no buffer.
+///
+/// # Errors
+///
+/// Those of `input`, or if it is not a trace, is damaged, has no event that can be used, or is past a limit.
+pub fn read(input: impl Read) -> Result<Space, ImportError> {
+    let (mut importer, mut header) = (Importer::new(), Header::default());
+    let ending = document::walk(input, &mut header, |scanner, _| {
+        let mut event = TraceEvent::default();
+        event.scan(scanner)?;
+        importer.add(&event).unwrap_or_else(|reason| importer.unusable.add(reason));
+        Ok(Continue(()))
+    })?;
+    importer.finish(header, ending)
+}
+
+/// What an end has in common with its begin.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Pairing {
+    /// The index of their track.
+    Thread(usize),
+    /// Their process and their id.
+    Async(Vec<u8>, Vec<u8>),
+}
+
+/// A span that has its place on its track, and waits for its end and its arguments.
+struct Begun {
+    track: usize,
+    place: usize,
+    name: Vec<u8>,
+    /// The begin's JSON, if it has arguments.
+    source: Vec<u8>,
+}
+
+struct Importer {
+    builder: SpaceBuilder,
+    /// The index of the host's plane.
+    host: usize,
+    names: Names,
+    tracks: Tracks,
+    counters: Counters,
+    /// The innermost is last.
+    begun: BTreeMap<Pairing, Vec<Begun>>,
+    unusable: Unusable,
+}
+
+impl Importer {
+    fn new() -> Self {
+        let mut builder = SpaceBuilder::new(Instant::now());
+        let host = plane_index(&mut builder, HOST_PLANE);
+        let (names, tracks, counters, begun, unusable) = Default::default();
+        Self { builder, host, names, tracks, counters, begun, unusable }
+    }
+
+    fn add(&mut self, event: &TraceEvent<'_>) -> Result<(), Reason> {
+        let nanos = || time::nanos(event.time.bytes).ok_or(Reason::NoTime);
+        match event.phase.bytes {
+            b"X" => {
+                let (start, duration) = (nanos()?, time::nanos(event.duration.bytes).filter(|&nanos| nanos >= 0));
+                self.add_whole(
+                    event,
+                    start,
+                    duration.and_then(|nanos| start.checked_add(nanos)).ok_or(Reason::NoDuration)?,
+                )
+            }
+            b"i" | b"I" | b"n" | b"R" => self.add_whole(event, nanos()?, nanos()?),
+            b"B" => self.begin(event, Shelf::Thread, nanos()?),
+            b"b" | b"S" => self.begin(event, Shelf::Async, nanos()?),
+            b"E" => self.end(event, Shelf::Thread, nanos()?),
+            b"e" | b"F" => self.end(event, Shelf::Async, nanos()?),
+            b"C" => {
+                let plane_of = |process: &str| self.tracks.plane(self.names.plane_of(process), &mut self.builder);
+                self.counters.add(event, nanos()?, plane_of)
+            }
+            b"M" => {
+                self.names.learn(event);
+                Ok(())
+            }
+            b"s" | b"t" | b"f" => is_known_arrow(event).then_some(()).ok_or(Reason::Arrow),
+            // Some writers put an empty object after the last comma.
+            b"" => (event.source == b"{}").then_some(()).ok_or(Reason::NoPhase),
+            _ => Err(Reason::UnknownPhase),
+        }
+    }
+
+    fn add_whole(&mut self, event: &TraceEvent<'_>, start: i64, end: i64) -> Result<(), Reason> {
+        let category = Category::of(event);
+        let (track, place) = self.stage(event, Shelf::of(category), start)?;
+        self.tracks.all[track].has_children_first |= category == Category::Onnx;
+        self.complete(track, place, end, event, category);
+        Ok(())
+    }
+
+    /// Gives the index of the event's track, and its place there.
+    #[inline]
+    fn stage(&mut self, event: &TraceEvent<'_>, shelf: Shelf, start: i64) -> Result<(usize, usize), Reason> {
+        if !event.name.is_present() {
+            return Err(Reason::NoName);
+        }
+        let index = self.tracks.find(event, shelf, &self.names, &mut self.builder)?;
+        let track = &mut self.tracks.all[index];
+        let name_id = name_id(plane_at(&mut self.builder, track.plane), &event.name.text());
+        track.events.push(Staged { nanos: start..start, name_id, arguments: 0..0 });
+        Ok((index, track.events.len() - 1))
+    }
+
+    #[inline]
+    fn complete(&mut self, track: usize, place: usize, end: i64, event: &TraceEvent<'_>, category: Category) {
+        let track = &mut self.tracks.all[track];
+        let (plane, first) = (plane_at(&mut self.builder, track.plane), track.arguments.len());
+        arguments::visit(event, category, track.plane == self.host, |key, value| {
+            prepare_argument(plane, key, value, &mut track.arguments)
+        });
+        let staged = &mut track.events[place];
+        (staged.nanos.end, staged.arguments) = (end.max(staged.nanos.start), first..track.arguments.len());
+    }
+
+    fn pairing(&mut self, event: &TraceEvent<'_>, shelf: Shelf) -> Result<Pairing, Reason> {
+        match shelf {
+            Shelf::Async => Ok(Pairing::Async(event.process.bytes.into(), event.id.bytes.into())),
+            _ => self.tracks.find(event, shelf, &self.names, &mut self.builder).map(Pairing::Thread),
+        }
+    }
+
+    fn begin(&mut self, event: &TraceEvent<'_>, shelf: Shelf, start: i64) -> Result<(), Reason> {
+        let (pairing, (track, place)) = (self.pairing(event, shelf)?, self.stage(event, shelf, start)?);
+        let source = if event.arguments.is_empty() { Vec::new() } else { event.source.into() };
+        self.begun.entry(pairing).or_default().push(Begun { track, place, name: event.name.bytes.into(), source });
+        Ok(())
+    }
+
+    fn end(&mut self, event: &TraceEvent<'_>, shelf: Shelf, end: i64) -> Result<(), Reason> {
+        let pairing = self.pairing(event, shelf)?;
+        let open = self.begun.get_mut(&pairing).filter(|open| !open.is_empty()).ok_or(Reason::NoBeginning)?;
+        let depth = open.iter().rev().take(MAX_SEARCHED_BEGINS).position(|begun| begun.name == event.name.bytes);
+        let begun = open.remove(open.len() - 1 - depth.unwrap_or(0));
+        if open.is_empty() && shelf == Shelf::Async {
+            self.begun.remove(&pairing);
+        }
+        self.close(&begun, end, &event.arguments);
+        Ok(())
+    }
+
+    /// An end's arguments replace those of its begin that have the same keys.
+    fn close(&mut self, begun: &Begun, end: i64, later: &[(Json<'_>, Json<'_>)]) {
+        let mut event = TraceEvent { name: Json { bytes: &begun.name, kind: Kind::String }, ..TraceEvent::default() };
+        // A source that is empty has nothing to scan, and any other has been scanned before.
+        let _ = event.scan(&mut Scanner::new(&begun.source));
+        let replaced: HashSet<_> = later.iter().map(|(key, _)| key.bytes).collect();
+        event.arguments.retain(|(key, _)| !replaced.contains(key.bytes));
+        event.arguments.extend(later);
+        self.complete(begun.track, begun.place, end, &event, Category::Unknown);
+    }
+
+    fn finish(mut self, header: Header, ending: Ending) -> Result<Space, ImportError> {
+        let cut = "The trace ends before its last bracket, so it was cut short. The events before that are here.";
+        let mut warnings = Vec::from_iter((ending == Ending::CutShort).then(|| cut.to_owned()));
+        let spans = self.tracks.all.iter().flat_map(|track| &track.events).map(|event| event.nanos.clone());
+        let times = spans.chain(self.counters.times());
+        if times.clone().next().is_none() {
+            let is_trace = header.has_event_list || (header.is_bare_array && !self.unusable.are_all_strangers());
+            warnings.extend(self.unusable.warning());
+            return Err(if is_trace { ImportError::NoEvents { warnings } } else { header.not_a_trace() });
+        }
+        let mut axis = Axis::around(times);
+        if !header.knows_wall_clock_at(axis.extent.start) {
+            axis.keep_small_times();
+        }
+
+        let open: Vec<_> = std::mem::take(&mut self.begun).into_values().flatten().collect();
+        let mark =
+            [(OPEN_AT_STOP, Kind::String), ("1", Kind::Word)].map(|(text, kind)| Json { bytes: text.as_bytes(), kind });
+        open.iter().for_each(|begun| self.close(begun, axis.extent.end, &[mark.into()]));
+        if !open.is_empty() {
+            self.builder.add_clipped_spans(open.len() as u64);
+            warnings.push(format!("Spans that never end: {}. They are cut off at the trace's last time.", open.len()));
+        }
+
+        let Self { mut builder, names, tracks, counters, mut unusable, .. } = self;
+        counters.finish(&axis, (&tracks, &names), &mut builder, &mut unusable);
+        tracks.finish(&axis, &names, &mut builder, &mut unusable);
+        warnings.into_iter().chain(unusable.warning()).for_each(|warning| builder.add_warning(warning));
+        Ok(header.finish(builder, axis.extent))
+    }
+}

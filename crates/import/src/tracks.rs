@@ -1,0 +1,197 @@
+//! Keeps each line's events until the trace has ended, and they can be sorted.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
+use tracewright_xplane::SpaceBuilder;
+use tracewright_xplane::internal::{add_prepared, plane_at, plane_index, set_thread_id};
+
+use crate::category::Category;
+use crate::event::TraceEvent;
+use crate::names::{HOST_PLANE, Id, Names};
+use crate::time::Axis;
+use crate::unusable::{Reason, Unusable};
+
+pub(crate) const MAX_TRACKS: usize = 250_000;
+const MAX_PLANES: usize = 1024;
+
+/// Which of the lines of a thread or a stream an event goes on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Shelf {
+    Thread,
+    Async,
+    Overhead,
+    Stream,
+    StreamAnnotations,
+    StreamWaits,
+}
+
+pub(crate) struct Staged {
+    pub(crate) nanos: Range<i64>,
+    pub(crate) name_id: u64,
+    /// Where they are in the track's.
+    pub(crate) arguments: Range<usize>,
+}
+
+pub(crate) struct Track {
+    pub(crate) plane: usize,
+    pub(crate) events: Vec<Staged>,
+    pub(crate) arguments: Vec<u8>,
+    /// Whether its producer writes children before their parents, which matters where their times are equal.
+    pub(crate) has_children_first: bool,
+    shelf: Shelf,
+    /// For a stream, these are its device's number and its own.
+    process: Id,
+    thread: Id,
+}
+
+#[derive(Default)]
+pub(crate) struct Tracks {
+    pub(crate) all: Vec<Track>,
+    /// By shelf, process and thread, joined into one key.
+    indices: HashMap<Vec<u8>, usize>,
+    key: Vec<u8>,
+    planes: HashSet<String>,
+}
+
+impl Shelf {
+    pub(crate) fn of(category: Category) -> Self {
+        match category {
+            Category::Kernel | Category::Copy | Category::Fill => Self::Stream,
+            Category::DeviceAnnotation => Self::StreamAnnotations,
+            Category::DeviceWait => Self::StreamWaits,
+            Category::Overhead => Self::Overhead,
+            Category::Operator | Category::Launch | Category::Onnx | Category::Unknown => Self::Thread,
+        }
+    }
+
+    fn is_of_stream(self) -> bool {
+        matches!(self, Self::Stream | Self::StreamAnnotations | Self::StreamWaits)
+    }
+}
+
+impl Tracks {
+    /// The index of an event's track.
+    #[inline]
+    pub(crate) fn find(
+        &mut self,
+        event: &TraceEvent<'_>,
+        shelf: Shelf,
+        names: &Names,
+        builder: &mut SpaceBuilder,
+    ) -> Result<usize, Reason> {
+        let [mut process, mut thread] = [event.process, event.thread];
+        if shelf.is_of_stream() {
+            process = event.argument("device").unwrap_or(process);
+            thread = event.argument("stream").unwrap_or(thread);
+        }
+        match self.indices.get(joined(&mut self.key, shelf, process.bytes, thread.bytes)) {
+            Some(&index) => Ok(index),
+            None => self.add(shelf, process.text(), thread.text(), names, builder),
+        }
+    }
+
+    #[cold]
+    fn add(
+        &mut self,
+        shelf: Shelf,
+        process: Cow<'_, str>,
+        thread: Cow<'_, str>,
+        names: &Names,
+        builder: &mut SpaceBuilder,
+    ) -> Result<usize, Reason> {
+        let first = names.thread(&process, &thread).and_then(|facts| facts.sibling_of.as_ref());
+        let mut key = Vec::new();
+        let shared =
+            first.and_then(|first| self.indices.get(joined(&mut key, shelf, process.as_bytes(), first.as_bytes())));
+        let index = shared.copied().unwrap_or(self.all.len());
+        if self.indices.len() == MAX_TRACKS {
+            return Err(Reason::TooManyTracks);
+        }
+        if index == self.all.len() {
+            let plane = match shelf {
+                Shelf::Stream | Shelf::StreamAnnotations => format!("/device:GPU:{}", process.parse().unwrap_or(0_u32)),
+                Shelf::StreamWaits => HOST_PLANE.into(),
+                Shelf::Thread | Shelf::Async | Shelf::Overhead => names.plane_of(&process),
+            };
+            let (plane, events, arguments) = (self.plane(plane, builder)?, Vec::new(), Vec::new());
+            let (process, thread) = (process.into(), thread.into());
+            self.all.push(Track { plane, events, arguments, has_children_first: false, shelf, process, thread });
+        }
+        self.indices.insert(self.key.clone(), index);
+        Ok(index)
+    }
+
+    pub(crate) fn plane(&mut self, name: String, builder: &mut SpaceBuilder) -> Result<usize, Reason> {
+        if self.planes.len() == MAX_PLANES && !self.planes.contains(&name) {
+            return Err(Reason::TooManyTracks);
+        }
+        let index = plane_index(builder, &name);
+        self.planes.insert(name);
+        Ok(index)
+    }
+
+    /// Whether the host's threads are of several processes. Kineto's own marks have words for a `pid`.
+    pub(crate) fn has_processes(&self, host: usize) -> bool {
+        let threads = self.all.iter().filter(|track| track.plane == host && track.shelf == Shelf::Thread);
+        let mut processes = threads.filter_map(|track| track.process.parse::<u64>().ok());
+        processes.next().is_some_and(|first| processes.any(|other| other != first))
+    }
+
+    /// Each track's memory is given back as its events move to the profile.
+    pub(crate) fn finish(self, axis: &Axis, names: &Names, builder: &mut SpaceBuilder, unusable: &mut Unusable) {
+        let host = plane_index(builder, HOST_PLANE);
+        let has_processes = self.has_processes(host);
+        for (mut track, key) in self.all.into_iter().zip(0..) {
+            if track.has_children_first {
+                track.events.reverse();
+            }
+            track.events.sort_by_key(|event| (event.nanos.start, Reverse(event.nanos.end)));
+            let (name, nests) = track.line(names, has_processes && track.plane == host);
+            let plane = plane_at(builder, track.plane);
+            let mut line = if nests { plane.line(key, name) } else { plane.activity_line(key, name) };
+            set_thread_id(&mut line, track.thread.parse().ok().filter(|_| nests && track.shelf == Shelf::Thread));
+            for Staged { nanos, name_id, arguments } in track.events {
+                match axis.place(&nanos) {
+                    Some(nanos) => add_prepared(&mut line, name_id, nanos, &track.arguments[arguments]),
+                    None => unusable.add(Reason::FarAway),
+                }
+            }
+        }
+    }
+}
+
+impl Track {
+    /// Its line's name, and whether its events nest or are activities.
+    fn line(&self, names: &Names, says_process: bool) -> (String, bool) {
+        let Self { process, thread, .. } = self;
+        let (facts, stream) = (names.thread(process, thread), thread.trim_start_matches("stream "));
+        let mut name = match facts.map(|facts| &facts.name).filter(|name| !name.is_empty()) {
+            Some(name) => name.clone(),
+            None if thread.is_empty() || thread.parse::<i64>().is_ok() => format!("thread {thread}").trim_end().into(),
+            None => thread.clone(),
+        };
+        if says_process {
+            name = format!("{}: {name}", names.process_title(process));
+        }
+        match self.shelf {
+            Shelf::Thread => (name, !facts.is_some_and(|facts| facts.holds_activities)),
+            Shelf::Async => (format!("{name} (async)"), false),
+            Shelf::Overhead => (format!("{name} (profiler)"), false),
+            Shelf::Stream => (format!("Stream #{stream}"), true),
+            Shelf::StreamAnnotations => (format!("Annotations of stream {stream}"), true),
+            Shelf::StreamWaits => (format!("Waits for stream {stream} of GPU {process}"), false),
+        }
+    }
+}
+
+#[inline]
+fn joined<'k>(key: &'k mut Vec<u8>, shelf: Shelf, process: &[u8], thread: &[u8]) -> &'k [u8] {
+    key.clear();
+    key.extend_from_slice(process);
+    key.extend_from_slice(&[0, shelf as u8]);
+    key.extend_from_slice(thread);
+    key
+}

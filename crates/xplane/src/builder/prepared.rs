@@ -1,0 +1,48 @@
+//! Events whose names and arguments are encoded before their times are known.
+//!
+//! Another format's events come in any order, and its time axis is known only at its end. An importer keeps them in
+//! this small form until then.
+
+use std::ops::Range;
+
+use super::records::is_full;
+use super::{LineBuilder, PlaneBuilder, SpaceBuilder};
+use crate::wire::{self, number};
+use crate::{Value, stat};
+
+/// Stands for the plane of this exact name, which is added if it is new.
+pub fn plane_index(builder: &mut SpaceBuilder, name: &str) -> usize {
+    builder.plane_index(name)
+}
+
+/// The plane that [`plane_index`] gave this index for.
+#[inline]
+pub fn plane_at(builder: &mut SpaceBuilder, index: usize) -> &mut PlaneBuilder {
+    &mut builder.planes[index]
+}
+
+/// Stands for an event's name within the plane.
+#[inline]
+pub fn name_id(plane: &mut PlaneBuilder, name: &str) -> u64 {
+    plane.event_names.id(name)
+}
+
+/// Appends an argument for an event of this plane. A text is stored once, since traces repeat shapes and call stacks.
+#[inline]
+pub fn prepare_argument(plane: &mut PlaneBuilder, key: &str, value: &Value<'_>, out: &mut Vec<u8>) {
+    let names = &mut plane.stat_names;
+    let key_id = names.id(key);
+    match value {
+        Value::Text(text) if !is_full(names) => {
+            let fields = [(number::STAT_NAME_ID, key_id), (number::STAT_INTERNED, names.id(text))];
+            wire::put_message_of_integers(out, number::EVENT_STAT, fields, |_| ());
+        }
+        _ => stat::encode(value, key_id, out),
+    }
+}
+
+/// Adds an event whose name and arguments were prepared for the line's plane.
+#[inline]
+pub fn add_prepared(line: &mut LineBuilder<'_>, name_id: u64, nanos: Range<u64>, arguments: &[u8]) {
+    line.add_event_with(name_id, nanos, 0, |_, out| out.extend_from_slice(arguments));
+}
