@@ -126,4 +126,6 @@ def test_xprof_shows_the_kernels_and_steps_of_a_pytorch_trace(summary, option, t
     columns = [column["id"] for column in statistics["cols"]]
     for row in statistics["rows"]:
         kernels[row["c"][columns.index("kernel_name")]["v"]] += row["c"][columns.index("occurrences")]["v"]
-    assert kernels == {row["name"]: row["count"] for row in work if not row["name"].startswith("Mem")}
+    # This trace has whole microseconds, and XProf's statistics leave out a kernel that took none.
+    events = json.loads(gzip.decompress(trace.read_bytes()))["traceEvents"]
+    assert kernels == Counter(event["name"] for event in events if event.get("cat") == "Kernel" and event["dur"])
