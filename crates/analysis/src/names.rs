@@ -3,22 +3,26 @@
 use std::borrow::Cow;
 
 const TORCH_STEP: &str = "ProfilerStep";
-/// Parts of names, in lower case and without punctuation. The first are of work that moves data between devices, and
-/// the second of other spans in which a host waits.
+/// Libraries that move data between devices. Their case matters, since `SrcClass` has the same letters as one.
+const COLLECTIVE_LIBRARIES: [&str; 7] = ["nccl", "Nccl", "NCCL", "rccl", "RCCL", "msccl", "nvshmem"];
+/// Parts of [simplified] names, of work that moves data between devices. The word "collective" does not suffice, since
+/// CUTLASS has it in the names of matrix products.
 const COLLECTIVES: [&str; 10] = [
     "allreduce",
     "allgather",
     "alltoall",
     "reducescatter",
-    "collective",
     "crossdevicereduce",
-    "nccl",
-    "rccl",
-    "msccl",
-    "nvshmem",
+    "collectivebcast",
+    "collectivebroadcast",
+    "collectivegather",
+    "collectivepermute",
+    "collectivereduce",
 ];
+/// The same for other spans in which a host waits.
 const WAITS: [&str; 3] = ["barrier", "wait", "sync"];
-const COPIES: [&str; 4] = ["memcpy", "memset", "amdrocclrcopy", "amdrocclrfill"];
+/// Starts of simplified names.
+const COPIES: [&str; 6] = ["memcpy", "memset", "amdrocclrcopy", "amdrocclrfill", "copystart", "copydone"];
 
 /// PyTorch puts a step's number in its name, which would give each step a tree of its own.
 #[inline]
@@ -39,13 +43,13 @@ pub(crate) fn is_profilers_own(name: &str) -> bool {
 }
 
 pub(crate) fn is_wait(name: &str) -> bool {
-    let name = simplified(name).replace("async", "");
-    COLLECTIVES.iter().chain(&WAITS).any(|part| name.contains(part))
+    let simple = simplified(name).replace("async", "");
+    is_collective(name) || WAITS.iter().any(|part| simple.contains(part))
 }
 
 pub(crate) fn is_collective(name: &str) -> bool {
-    let name = simplified(name);
-    COLLECTIVES.iter().any(|part| name.contains(part))
+    let (own, simple) = (String::from_iter(own_characters(name)), simplified(name));
+    COLLECTIVE_LIBRARIES.iter().any(|part| own.contains(part)) || COLLECTIVES.iter().any(|part| simple.contains(part))
 }
 
 pub(crate) fn is_copy(name: &str) -> bool {
@@ -53,13 +57,19 @@ pub(crate) fn is_copy(name: &str) -> bool {
     COPIES.iter().any(|start| name.starts_with(start))
 }
 
+/// In lower case and without punctuation.
 fn simplified(name: &str) -> String {
-    // An HLO instruction's name comes before its operands'.
-    let own = name.split(" = ").next().unwrap_or(name);
-    own.chars()
-        .filter(|character| !"-_ ".contains(*character))
-        .map(|character| character.to_ascii_lowercase())
-        .collect()
+    let kept = own_characters(name).filter(|character| !"%-_ ".contains(*character));
+    kept.map(|character| character.to_ascii_lowercase()).collect()
+}
+
+/// Leaves out an HLO instruction's operands and a template's arguments, which name other things.
+fn own_characters(name: &str) -> impl Iterator<Item = char> {
+    let mut depth = 0_usize;
+    name.split(" = ").next().unwrap_or(name).chars().filter(move |&character| {
+        depth = (depth + usize::from(character == '<')).saturating_sub(usize::from(character == '>'));
+        depth == 0
+    })
 }
 
 /// A kernel's mangled name as its source spells it, and any other name as it is.
@@ -88,4 +98,26 @@ pub(crate) fn readable(name: &str) -> Cow<'_, str> {
 #[cfg(not(feature = "demangle"))]
 pub(crate) fn readable(name: &str) -> Cow<'_, str> {
     name.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{is_collective, is_copy, is_wait};
+
+    #[test]
+    fn work_is_known_by_its_own_name() {
+        // Each with whether it is a collective, a wait and a copy.
+        for (name, expected) in [
+            ("ncclDevKernel_SendRecv(ncclDevComm*)", [true, true, false]),
+            ("void vllm::cross_device_reduce_1stage<half, 2>()", [true, true, false]),
+            ("%collective-permute-start.3 = f32[] collective-permute-start(%x)", [true, true, false]),
+            ("<Pool as Join>::wait", [false, true, false]),
+            ("%copy-done.7 = f32[] copy-done(%all-reduce.1)", [false, false, true]),
+            ("void cutlass::device_kernel<Gemm<collective::CollectiveMma<ClusterBarrier>>>(Params)", [false; 3]),
+            ("_ZN7cutlass13device_kernelIN5flash25CollectiveMainloopFwdSm90EEEvv", [false; 3]),
+            ("castSrcClass", [false; 3]),
+        ] {
+            assert_eq!([is_collective(name), is_wait(name), is_copy(name)], expected, "{name}");
+        }
+    }
 }

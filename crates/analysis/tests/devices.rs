@@ -178,3 +178,18 @@ fn a_profilers_start_comes_last_and_keeps_its_times() {
         ]
     );
 }
+
+#[test]
+fn a_step_that_is_slow_only_on_the_device_is_among_the_slowest() {
+    let space = build(|builder| {
+        for n in 0..6 {
+            let (at, mut main) = (1000 * n, builder.host_plane().line(0, "main"));
+            main.add_event("step", at..at + if n == 1 { 120 } else { 100 }, step(n));
+            main.add_event("launch", at..at + 10, launch(n + 1));
+            kernel(builder, 1, "gemm", at + 20..at + if n == 4 { 520 } else { 70 + n }, n + 1);
+        }
+    });
+    let slowest = Slowest::of(&space).unwrap().slowest;
+    assert_eq!(Vec::from_iter(slowest.iter().map(|slow| (slow.number, slow.excess_ps))), [(4, 0), (1, 20_000)]);
+    assert_eq!((slowest[0].device_ps, slowest[0].paths[0].path.name()), (Some(500_000), "gemm"));
+}

@@ -111,6 +111,13 @@ fn ranks_are_joined_by_job_and_by_launch() {
     assert_eq!(first_rows(&with(&files[..3]).json(&["summary", "."])), ["a at 1", "a at 3"]);
     assert_eq!(first_rows(&with(&files).json(&["summary", "."])), ["b at 51", "b at 50"]);
     assert_eq!(with(&files).json(&["diff", ".", "."])["base_runs"], 3);
+
+    // Each rank missed another launch.
+    let files = [saved(1, "c", "0"), saved(500, "c", "0"), saved(501, "c", "1"), saved(900, "c", "1")];
+    assert_eq!(first_rows(&with(&files).json(&["summary", "."])), ["c at 900"]);
+    // The clock of rank 1 is ahead by more than a launch.
+    let files = [saved(10, "d", "0"), saved(20, "d", "0"), saved(25, "d", "1"), saved(35, "d", "1")];
+    assert_eq!(first_rows(&with(&files).json(&["summary", "."])), ["d at 20", "d at 35"]);
 }
 
 #[test]
@@ -132,4 +139,28 @@ fn joined_files_are_refused_with_the_cause() {
     let folder = Folder::with(&[("profiles", &profiles.concat()), ("traces", &trace(0, None, "k", 1).repeat(2))]);
     assert!(folder.refusal(&["summary", "profiles"]).contains("several profiles joined"));
     assert!(folder.refusal(&["summary", "traces"]).contains("the end of the one trace"));
+}
+
+#[test]
+fn a_trace_that_a_profile_hides_is_named() {
+    let (trace, profile) = (trace(0, None, "k", 1), profile("a", [1, 2], &[]));
+    let folder = Folder::with(&[("new.json", &trace), ("xprof/plugins/profile/run/h.xplane.pb", &profile)]);
+    let notes = String::from_utf8(folder.command(&["summary", "."]).output().unwrap().stderr).unwrap();
+    assert!(notes.ends_with("read only if named, such as ./new.json\n"), "{notes}");
+}
+
+#[test]
+fn runs_on_one_gpu_are_compared_whatever_its_number() {
+    let on_gpu = |gpu: u64, run: u64| {
+        let file = String::from_utf8(trace(run, None, "gemm", 1000 + 500 * gpu + run)).unwrap();
+        (format!("{gpu}/{run}.json"), file.replace(r#""pid":0"#, &format!(r#""pid":{gpu}"#)).into_bytes())
+    };
+    let folder = with(&Vec::from_iter((0..10).map(|run| on_gpu(run % 2, run))));
+    let gate = folder.command(&["diff", "0", "1", "--fail-above", "10"]).output().unwrap();
+    let text = String::from_utf8(gate.stdout).unwrap();
+    assert_eq!(gate.status.code(), Some(1), "{text}");
+    assert!(
+        text.contains("The devices differ: /device:GPU:0 in the base runs, and /device:GPU:1 in the new."),
+        "{text}"
+    );
 }

@@ -30,10 +30,10 @@ pub(crate) struct Header {
     pub(crate) rank: Option<u32>,
     world_size: Option<u32>,
     /// What the events' times count from, in nanoseconds since 1970.
-    base_ns: i64,
+    pub(crate) base_ns: i64,
     host_name: Option<String>,
     /// The warnings of the profile that `convert` made this trace from.
-    notes: String,
+    pub(crate) notes: String,
     other_format: Option<&'static str>,
 }
 

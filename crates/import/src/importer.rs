@@ -112,19 +112,25 @@ impl Importer {
 
     fn add_whole(&mut self, event: &TraceEvent<'_>, start: i64, end: i64) -> Result<(), Reason> {
         let category = Category::of(event);
-        let (track, place) = self.stage(event, Shelf::of(category), start)?;
+        let (track, place) = self.stage(event, Shelf::of(category), None, start)?;
         self.tracks.all[track].has_children_first |= category == Category::Onnx;
         self.complete(track, place, end, event, category);
         Ok(())
     }
 
-    /// Gives the index of the event's track, and its place there.
+    /// Gives the index of the event's track, and its place there. An async span is given its parent's `track`.
     #[inline]
-    fn stage(&mut self, event: &TraceEvent<'_>, shelf: Shelf, start: i64) -> Result<(usize, usize), Reason> {
+    fn stage(
+        &mut self,
+        event: &TraceEvent<'_>,
+        shelf: Shelf,
+        track: Option<usize>,
+        start: i64,
+    ) -> Result<(usize, usize), Reason> {
         if !event.name.is_present() {
             return Err(Reason::NoName);
         }
-        let index = self.tracks.find(event, shelf, &self.names, &mut self.builder)?;
+        let index = track.map_or_else(|| self.tracks.find(event, shelf, &self.names, &mut self.builder), Ok)?;
         let track = &mut self.tracks.all[index];
         let name_id = name_id(plane_at(&mut self.builder, track.plane), &event.name.text());
         track.events.push(Staged { nanos: start..start, name_id, arguments: 0..0 });
@@ -150,7 +156,14 @@ impl Importer {
     }
 
     fn begin(&mut self, event: &TraceEvent<'_>, shelf: Shelf, start: i64) -> Result<(), Reason> {
-        let (pairing, (track, place)) = (self.pairing(event, shelf)?, self.stage(event, shelf, start)?);
+        let pairing = self.pairing(event, shelf)?;
+        let outermost = self.begun.get(&pairing).filter(|_| shelf == Shelf::Async).and_then(|open| open.first());
+        let family = outermost.map(|begun| (begun.track, self.tracks.all[begun.track].families[begun.place]));
+        let (track, place) = self.stage(event, shelf, family.map(|(track, _)| track), start)?;
+        if shelf == Shelf::Async {
+            self.tracks.all[track].families.push(family.map_or(place, |(_, first)| first));
+            self.tracks.has_async_trees |= family.is_some();
+        }
         let source = if event.arguments.is_empty() { Vec::new() } else { event.source.into() };
         self.begun.entry(pairing).or_default().push(Begun { track, place, name: event.name.bytes.into(), source });
         Ok(())
@@ -179,7 +192,7 @@ impl Importer {
         self.complete(begun.track, begun.place, end, &event, Category::Unknown);
     }
 
-    fn finish(mut self, header: Header, ending: Ending) -> Result<Space, ImportError> {
+    fn finish(mut self, mut header: Header, ending: Ending) -> Result<Space, ImportError> {
         let cut = "The trace ends before its last bracket, so it was cut short. The events before that are here.";
         let mut warnings = Vec::from_iter((ending == Ending::CutShort).then(|| cut.to_owned()));
         let spans = self.tracks.all.iter().flat_map(|track| &track.events).map(|event| event.nanos.clone());
@@ -189,7 +202,7 @@ impl Importer {
             warnings.extend(self.unusable.warning());
             return Err(if is_trace { ImportError::NoEvents { warnings } } else { header.not_a_trace() });
         }
-        let mut axis = Axis::around(times);
+        let mut axis = Axis::around(times, header.base_ns != 0);
         if !header.knows_wall_clock_at(axis.extent.start) {
             axis.keep_small_times();
         }
@@ -203,6 +216,9 @@ impl Importer {
             warnings.push(format!("Spans that never end: {}. They are cut off at the trace's last time.", open.len()));
         }
 
+        if !self.names.has_planes() {
+            header.notes.clear();
+        }
         let Self { mut builder, names, tracks, counters, mut unusable, .. } = self;
         counters.finish(&axis, (&tracks, &names), &mut builder, &mut unusable);
         tracks.finish(&axis, &names, &mut builder, &mut unusable);

@@ -12,7 +12,7 @@
 //! | in the trace | in the profile |
 //! |---|---|
 //! | a complete event, or a begin and its end | a span on its thread's line |
-//! | an asynchronous begin and its end | an activity |
+//! | an asynchronous begin and its end | an activity, or a span if those with one id nest |
 //! | an instant, a counter | an instant, a counter track |
 //! | a kernel, a copy or a memset | work on a stream of `/device:GPU:<n>`, linked to its launch |
 //! | `ProfilerStep#N`, `model_run` | a step |
@@ -30,6 +30,7 @@ mod event;
 mod header;
 mod importer;
 mod json;
+mod lanes;
 mod names;
 mod skim;
 mod stream;

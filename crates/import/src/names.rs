@@ -45,6 +45,11 @@ impl Names {
         self.threads.get(&(process.into(), thread.into()))
     }
 
+    /// Whether the trace was made from XSpaces, as ours are.
+    pub(crate) fn has_planes(&self) -> bool {
+        self.processes.values().any(|name| name.contains("/host:") || name.contains("/device:"))
+    }
+
     /// In a trace that was made from XSpaces, a process is a plane, and may have its host's name before it.
     pub(crate) fn plane_of(&self, process: &str) -> String {
         let name = self.processes.get(process).map_or("", String::as_str);

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 const DAY_NS: i64 = 86_400_000_000_000;
+const HOUR_NS: i64 = DAY_NS / 24;
 /// An XSpace counts picoseconds in 63 bits, which last a little longer than this.
 const LONGEST_NS: i64 = 100 * DAY_NS;
 
@@ -41,8 +42,12 @@ pub(crate) struct Axis {
 }
 
 impl Axis {
-    /// Profilers now and then give an event the time 0, or an end centuries away. Those are left off the axis.
-    pub(crate) fn around(events: impl Iterator<Item = Range<i64>> + Clone) -> Self {
+    /// Profilers now and then give an event the time 0, or an end centuries away. Those are left off the axis. Where
+    /// the times count from a base, 0 is only weeks away, and is known by the hour or more before the next start.
+    pub(crate) fn around(events: impl Iterator<Item = Range<i64>> + Clone, has_base: bool) -> Self {
+        let next_start = || events.clone().map(|event| event.start).filter(|&start| start != 0).min();
+        let is_zero_wrong = has_base && next_start() > Some(HOUR_NS);
+        let events = events.filter(move |event| event.start != 0 || !is_zero_wrong);
         let hull = |a: Range<i64>, b: Range<i64>| a.start.min(b.start)..a.end.max(b.end);
         let mut extent = events.clone().reduce(hull).unwrap_or_default();
         if extent.end.abs_diff(extent.start) > LONGEST_NS as u64 {

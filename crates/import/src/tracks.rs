@@ -10,6 +10,7 @@ use tracewright_xplane::internal::{add_prepared, plane_at, plane_index, set_thre
 
 use crate::category::Category;
 use crate::event::TraceEvent;
+use crate::lanes;
 use crate::names::{HOST_PLANE, Id, Names};
 use crate::time::Axis;
 use crate::unusable::{Reason, Unusable};
@@ -41,6 +42,8 @@ pub(crate) struct Track {
     pub(crate) arguments: Vec<u8>,
     /// Whether its producer writes children before their parents, which matters where their times are equal.
     pub(crate) has_children_first: bool,
+    /// For each async span, the place of the outermost one with its id.
+    pub(crate) families: Vec<usize>,
     shelf: Shelf,
     /// For a stream, these are its device's number and its own.
     process: Id,
@@ -50,6 +53,8 @@ pub(crate) struct Track {
 #[derive(Default)]
 pub(crate) struct Tracks {
     pub(crate) all: Vec<Track>,
+    /// Whether any async span is inside another. If none is, they are all activities.
+    pub(crate) has_async_trees: bool,
     /// By shelf, process and thread, joined into one key.
     indices: HashMap<Vec<u8>, usize>,
     key: Vec<u8>,
@@ -117,8 +122,17 @@ impl Tracks {
                 Shelf::Thread | Shelf::Async | Shelf::Overhead => names.plane_of(&process),
             };
             let (plane, events, arguments) = (self.plane(plane, builder)?, Vec::new(), Vec::new());
-            let (process, thread) = (process.into(), thread.into());
-            self.all.push(Track { plane, events, arguments, has_children_first: false, shelf, process, thread });
+            let (process, thread, families) = (process.into(), thread.into(), Vec::new());
+            self.all.push(Track {
+                plane,
+                events,
+                arguments,
+                has_children_first: false,
+                families,
+                shelf,
+                process,
+                thread,
+            });
         }
         self.indices.insert(self.key.clone(), index);
         Ok(index)
@@ -144,20 +158,28 @@ impl Tracks {
     pub(crate) fn finish(self, axis: &Axis, names: &Names, builder: &mut SpaceBuilder, unusable: &mut Unusable) {
         let host = plane_index(builder, HOST_PLANE);
         let has_processes = self.has_processes(host);
-        for (mut track, key) in self.all.into_iter().zip(0..) {
+        let mut key = 0;
+        for mut track in self.all {
             if track.has_children_first {
                 track.events.reverse();
             }
-            track.events.sort_by_key(|event| (event.nanos.start, Reverse(event.nanos.end)));
             let (name, nests) = track.line(names, has_processes && track.plane == host);
-            let plane = plane_at(builder, track.plane);
-            let mut line = if nests { plane.line(key, name) } else { plane.activity_line(key, name) };
-            set_thread_id(&mut line, track.thread.parse().ok().filter(|_| nests && track.shelf == Shelf::Thread));
-            for Staged { nanos, name_id, arguments } in track.events {
-                match axis.place(&nanos) {
-                    Some(nanos) => add_prepared(&mut line, name_id, nanos, &track.arguments[arguments]),
-                    None => unusable.add(Reason::FarAway),
+            let has_trees = self.has_async_trees && track.shelf == Shelf::Async;
+            let lanes = has_trees.then(|| lanes::spread(&mut track.events, &track.families)).flatten();
+            let nests = nests || lanes.is_some();
+            for (lane, mut events) in lanes.unwrap_or_else(|| vec![track.events]).into_iter().enumerate() {
+                events.sort_by_key(|event| (event.nanos.start, Reverse(event.nanos.end)));
+                let name = if lane == 0 { name.clone() } else { format!("{name} {}", lane + 1) };
+                let plane = plane_at(builder, track.plane);
+                let mut line = if nests { plane.line(key, name) } else { plane.activity_line(key, name) };
+                set_thread_id(&mut line, track.thread.parse().ok().filter(|_| nests && track.shelf == Shelf::Thread));
+                for Staged { nanos, name_id, arguments } in events {
+                    match axis.place(&nanos) {
+                        Some(nanos) => add_prepared(&mut line, name_id, nanos, &track.arguments[arguments]),
+                        None => unusable.add(Reason::FarAway),
+                    }
                 }
+                key += 1;
             }
         }
     }

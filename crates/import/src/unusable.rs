@@ -46,7 +46,7 @@ fn phrase(reason: Reason) -> &'static str {
         Reason::NoBeginning => "ending a span that never began",
         Reason::NoNumber => "of counters without a number",
         Reason::Arrow => "of arrows",
-        Reason::FarAway => "over 50 days from the rest",
+        Reason::FarAway => "at a time far from the rest",
         Reason::TooManyTracks => "past the limit on threads, streams, counters or devices",
     }
 }

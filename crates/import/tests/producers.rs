@@ -123,7 +123,7 @@ fn kinetos_old_names_and_times_since_1970_are_exact() {
             "/device:GPU:0 | Stream #7 | k 71000+2000"
         ]
     );
-    assert_eq!(space.warnings(), ["Events that could not be used: 1 (1 over 50 days from the rest)."]);
+    assert_eq!(space.warnings(), ["Events that could not be used: 1 (1 at a time far from the rest)."]);
     assert_eq!(Summary::of(&space).planes[0].rows[0].device_ps, Some(2_000_000));
 }
 
@@ -248,4 +248,44 @@ fn our_own_traces_come_back_with_the_same_rows() {
             assert_eq!(arguments(&back, name), arguments(&space, name));
         }
     }
+}
+
+#[test]
+fn async_spans_with_one_id_nest_and_others_do_not() {
+    let marks = [
+        ("b", "request", 1, 0, 0),
+        ("b", "request", 2, 0, 1),
+        ("b", "query", 2, 5, 2),
+        ("e", "query", 2, 5, 4),
+        ("e", "request", 2, 0, 5),
+        ("e", "request", 1, 0, 9),
+        ("b", "request", 1, 0, 9),
+        ("e", "request", 1, 0, 10),
+    ];
+    let events = marks.map(|(phase, name, id, thread, micros)| {
+        format!(r#"{{"ph":"{phase}","name":"{name}","id":{id},"pid":1,"tid":{thread},"ts":{micros}}}"#)
+    });
+    let space = imported(&format!("[{}]", events.join(",")));
+    assert_eq!(
+        rows(&space),
+        ["/host:CPU request 3 14000000 12000000 None", "/host:CPU request > query 1 2000000 2000000 None"]
+    );
+    assert_eq!(space.planes()[0].lines().count(), 2);
+}
+
+#[test]
+fn a_kernel_without_a_time_does_not_stretch_the_window() {
+    let kernel =
+        |micros: u64| format!(r#"{{"ph":"X","cat":"kernel","name":"k","pid":0,"tid":7,"ts":{micros},"dur":2}}"#);
+    for (later, window_ps, warnings) in [(5_000_000_000_000, 2_000_000, 1), (5, 7_000_000, 0)] {
+        let events = [kernel(0), kernel(later)].join(",");
+        let space = imported(&format!(r#"{{"traceEvents":[{events}],"baseTimeNanoseconds":1767225600000000000}}"#));
+        assert_eq!((Summary::of(&space).devices[0].window_ps, space.warnings().len()), (window_ps, warnings));
+    }
+}
+
+#[test]
+fn another_producers_notes_are_not_copied() {
+    let space = imported(r#"{"traceEvents":[{"ph":"i","name":"a","ts":1}],"otherData":{"notes":"secret"}}"#);
+    assert!(space.warnings().is_empty());
 }

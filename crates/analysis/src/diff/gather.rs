@@ -7,6 +7,8 @@ use crate::path::Paths;
 use crate::summary::{Row, StepKey};
 use crate::{RunSummary, SpanPath, Summary};
 
+const GPU: &str = "/device:GPU:";
+
 /// One run's calls of one row, over all its hosts or on one rank.
 #[derive(Default)]
 pub(super) struct Calls<'a> {
@@ -72,6 +74,7 @@ pub(super) fn ranks(runs: &[RunSummary]) -> BTreeSet<u32> {
 pub(super) fn rows<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Vec<Matched<'a>> {
     let has_hosts = base.iter().chain(new).any(|run| run.hosts.len() > 1);
     let judged_ranks = if has_hosts { &ranks(base) & &ranks(new) } else { BTreeSet::new() };
+    let only_gpu = only_gpu(base, new).filter(|_| !has_hosts);
     let (mut paths, mut sides) = (Paths::default(), BTreeMap::<_, [Vec<Calls<'_>>; 2]>::new());
     for (side, runs) in [base, new].into_iter().enumerate() {
         for (place, run) in runs.iter().enumerate() {
@@ -79,6 +82,7 @@ pub(super) fn rows<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Vec<Mat
             for summary in run.hosts.iter().map(|host| &host.summary) {
                 let rank = summary.rank.as_ref().map(|rank| rank.rank).filter(|rank| judged_ranks.contains(rank));
                 each_row(summary, &mut paths, |plane, row, path| {
+                    let plane = only_gpu.filter(|_| plane.starts_with(GPU)).unwrap_or(plane);
                     for rank in [None].into_iter().chain(rank.map(Some)) {
                         let calls = of_run.entry(((plane, row.group.as_deref(), path), rank));
                         calls.or_insert_with(|| Calls { run: place, ..Calls::default() }).add(row);
@@ -96,6 +100,14 @@ pub(super) fn rows<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Vec<Mat
         rows.push(row);
     }
     rows
+}
+
+/// If no run has two GPUs, the name for all of theirs. A shared machine gives a job whichever one is free.
+fn only_gpu<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Option<&'a str> {
+    let gpus =
+        |summary: &'a Summary| summary.devices.iter().map(|device| &*device.name).filter(|name| name.starts_with(GPU));
+    let all = || summaries(base).chain(summaries(new));
+    all().flat_map(gpus).next().filter(|_| all().all(|summary| gpus(summary).count() <= 1))
 }
 
 impl Matched<'_> {

@@ -16,8 +16,9 @@ const MAX_NAMED_ARGUMENTS: usize = 5;
 type Sides<'a> = [&'a [RunSummary]; 2];
 
 pub(super) fn all(sides: Sides<'_>, rows: &[DiffRow]) -> Vec<String> {
-    let others = [calls(rows), hosts(sides), ranks(sides), builds(sides), cpus(sides), cores(sides), threads(sides)];
-    losses(sides).chain(others.into_iter().flatten()).chain(arguments(sides)).collect()
+    let differences =
+        [hosts, ranks, devices, builds, cpus, cores, threads].into_iter().filter_map(|unlike| unlike(sides));
+    losses(sides).chain(calls(rows)).chain(differences).chain(arguments(sides)).collect()
 }
 
 fn losses(sides: Sides<'_>) -> impl Iterator<Item = String> {
@@ -54,6 +55,11 @@ fn ranks(sides: Sides<'_>) -> Option<String> {
     Some(format!("The runs do not all have the same ranks: some lack rank {missing}."))
 }
 
+fn devices(sides: Sides<'_>) -> Option<String> {
+    let names = sides.map(|runs| summaries(runs).flat_map(|host| &host.devices).map(|device| &device.name).collect());
+    unlike_sets(names).map(|both| format!("The devices differ: {both}."))
+}
+
 fn builds(sides: Sides<'_>) -> Option<String> {
     let build = |program: &Program| Some(if program.is_debug_build { "debug" } else { "release" });
     let has_debug =
@@ -73,8 +79,10 @@ fn cores(sides: Sides<'_>) -> Option<String> {
 
 /// Words what each side has of one fact, if both say and they differ.
 fn unlike_programs<T: Ord + Display>(sides: Sides<'_>, fact: impl Fn(&Program) -> Option<T>) -> Option<String> {
-    let [base, new] =
-        sides.map(|runs| BTreeSet::from_iter(summaries(runs).filter_map(|host| fact(host.program.as_ref()?))));
+    unlike_sets(sides.map(|runs| summaries(runs).filter_map(|host| fact(host.program.as_ref()?)).collect()))
+}
+
+fn unlike_sets<T: Ord + Display>([base, new]: [BTreeSet<T>; 2]) -> Option<String> {
     let listed = |facts: &BTreeSet<T>| Vec::from_iter(facts.iter().map(T::to_string)).join(" and ");
     (!base.is_empty() && !new.is_empty() && base != new).then(|| on_each_side(listed(&base), listed(&new)))
 }

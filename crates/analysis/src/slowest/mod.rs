@@ -64,6 +64,7 @@ pub struct Slowest {
     /// One entry for each name and group of step, longest in total first.
     pub steps: Vec<StepSummary>,
     /// A snapshot's trigger, and then by excess. No other step is here unless it is longer than the typical one.
+    /// A step with over a quarter more device time than is typical is ranked by that excess, if it is the greater.
     pub slowest: Vec<SlowStep>,
     /// Where each thread was at the end. It is empty if the first of [`slowest`](Self::slowest) had ended by then.
     pub open_spans: Vec<OpenSpan>,
@@ -116,8 +117,13 @@ impl Slowest {
             .filter(|step| !step.is_trigger)
             .map(compare)
             .collect();
-        slow.retain(|slow| slow.typical_ps.is_some() && slow.excess_ps > 0);
-        slow.sort_by_key(|slow| Reverse(slow.excess_ps));
+        let device_costs: BTreeMap<_, _> =
+            peers.iter().map(|(&kind, peers)| (kind, typical::device_cost(peers, &owners))).collect();
+        let excess_ps = |slow: &Comparison<'_>| {
+            slow.excess_ps.max(typical::device_excess_ps(slow.step, device_costs[&slow.step.kind()], &owners))
+        };
+        slow.retain(|slow| slow.typical_ps.is_some() && excess_ps(slow) > 0);
+        slow.sort_by_cached_key(|slow| Reverse(excess_ps(slow)));
         let trigger = steps.all.iter().filter(is_measured).find(|step| step.is_trigger && step.answer.is_matched);
         let slow: Vec<_> = trigger.map(compare).into_iter().chain(slow).take(options.top).collect();
 

@@ -174,7 +174,8 @@ impl SlowStep {
                 format!("{}{}", typical_count.map(|typical| format!("{typical} → ")).unwrap_or_default(), path.count);
             let cells = [
                 excess,
-                if share.is_finite() { percent(share) } else { String::new() },
+                // Work that the step did not wait for is no part of its excess.
+                if share < 10.0 { percent(share) } else { String::new() },
                 time(path.self_ps),
                 time(path.typical_ps),
                 calls,

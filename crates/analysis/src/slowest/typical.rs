@@ -5,6 +5,7 @@ use crate::timeline::{Owners, Step};
 
 /// The typical figures are medians over at most this many steps on each side of the median step.
 const REACH: usize = 50;
+const CLEARLY_MORE: f64 = 1.25;
 
 /// A step, set against the typical one.
 pub(super) struct Comparison<'s> {
@@ -27,6 +28,18 @@ impl<'s> Comparison<'s> {
     pub(super) fn scale(&self, peer: &Step) -> f64 {
         units(self.step) / units(peer)
     }
+}
+
+/// The typical device time for each unit, among a kind's peers.
+pub(super) fn device_cost(peers: &[&Step], owners: &Owners<'_>) -> u64 {
+    median(peers.iter().filter_map(|peer| Some((owners.device_ps(peer)? as f64 / units(peer)) as u64)))
+}
+
+/// How much more device time a step has than the typical one, or 0 if that is not clearly more. A host that does
+/// not wait for its device takes no longer for such a step.
+pub(super) fn device_excess_ps(step: &Step, device_cost: u64, owners: &Owners<'_>) -> u64 {
+    let (own, typical) = (owners.device_ps(step).unwrap_or(0) as f64, device_cost as f64 * units(step));
+    if own > CLEARLY_MORE * typical { (own - typical) as u64 } else { 0 }
 }
 
 /// A step's picoseconds for each unit of the argument that time is divided by.

@@ -34,10 +34,14 @@ pub fn join(runs: Vec<Run>) -> Vec<Run> {
     placed.into_iter().map(|(_, run)| run).collect()
 }
 
-fn launches(members: Vec<Member>) -> Vec<Vec<Member>> {
+fn launches(mut members: Vec<Member>) -> Vec<Vec<Member>> {
     let mut counts = HashMap::<u32, usize>::new();
     members.iter().for_each(|member| *counts.entry(member.rank).or_default() += 1);
-    if counts.values().min() == counts.values().max() { by_turn(members) } else { by_pauses(members) }
+    let starts = starts_by_pauses(&members);
+    if counts.values().min() == counts.values().max() && !stand_well_apart(&members, &starts) {
+        return by_turn(members);
+    }
+    starts.into_iter().rev().map(|start| members.split_off(start)).collect()
 }
 
 /// If no rank has missed a launch, each one's first file is of the first launch, and so on.
@@ -51,22 +55,26 @@ fn by_turn(members: Vec<Member>) -> Vec<Vec<Member>> {
     launches
 }
 
-/// Between two files of one rank, the next launch begins after the longest pause.
-fn by_pauses(members: Vec<Member>) -> Vec<Vec<Member>> {
-    let (mut launches, mut current) = (Vec::new(), Vec::<Member>::new());
-    for member in members {
-        let earlier = current.iter().position(|other| other.rank == member.rank);
-        current.push(member);
-        let pause_before = |&at: &usize| {
-            let times = current[at].time.zip(current[at - 1].time);
-            times.and_then(|(time, before)| time.duration_since(before).ok()).unwrap_or(Duration::ZERO)
-        };
-        if let Some(first) = earlier.and_then(|earlier| (earlier + 1..current.len()).max_by_key(pause_before)) {
-            launches.push(current.drain(..first).collect());
-        }
+/// The place of each launch's first member. Between two files of one rank, the next launch begins after the longest pause.
+fn starts_by_pauses(members: &[Member]) -> Vec<usize> {
+    let (mut starts, mut latest) = (vec![0], HashMap::new());
+    for (at, member) in members.iter().enumerate() {
+        let earlier = latest.insert(member.rank, at).filter(|earlier| Some(earlier) >= starts.last());
+        starts.extend(earlier.and_then(|earlier| (earlier + 1..=at).max_by_key(|&at| pause_before(members, at))));
     }
-    launches.push(current);
-    launches
+    starts
+}
+
+/// Whether the times leave no doubt about these launches, even if different ranks have missed different ones.
+fn stand_well_apart(members: &[Member], starts: &[usize]) -> bool {
+    let (between, within): (Vec<_>, Vec<_>) = (1..members.len()).partition(|at| starts.binary_search(at).is_ok());
+    let pause = |at| pause_before(members, at);
+    between.into_iter().map(pause).min().map(|least| least / 10) > within.into_iter().map(pause).max()
+}
+
+fn pause_before(members: &[Member], at: usize) -> Duration {
+    let times = members[at].time.zip(members[at - 1].time);
+    times.and_then(|(time, before)| time.duration_since(before).ok()).unwrap_or(Duration::ZERO)
 }
 
 fn as_one_run(mut members: Vec<Member>) -> Option<(usize, Run)> {

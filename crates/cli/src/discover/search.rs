@@ -26,7 +26,7 @@ pub fn runs(path: &Path, progress: &Progress) -> Result<Vec<Run>> {
             runs.iter_mut().for_each(|run| skim::profiles(run, progress));
         }
         if !runs.is_empty() {
-            tell_of_unread_traces(&files, &runs, progress);
+            tell_of_unread_traces(path, &files, &runs, progress);
             return Ok(runs);
         }
     }
@@ -85,17 +85,20 @@ fn traces(mut files: Vec<PathBuf>, progress: &Progress) -> Vec<Run> {
     files.iter().filter_map(run_of).collect()
 }
 
-fn tell_of_unread_traces(files: &[PathBuf], runs: &[Run], progress: &Progress) {
-    let folders: HashSet<_> = runs.iter().map(|run| &*run.path).collect();
+fn tell_of_unread_traces(path: &Path, files: &[PathBuf], runs: &[Run], progress: &Progress) {
+    let outermost = files_within(path, 1).unwrap_or_default();
+    let folders: HashSet<_> = runs.iter().map(|run| &*run.path).chain([path]).collect();
     let is_beside_profile = |file: &Path| file.parent().is_some_and(|folder| folders.contains(folder));
     let is_copy = |file: &Path| {
         let name = plain_name(file);
         name == "perfetto_trace.json" || (name.ends_with(".trace.json") && !name.ends_with(".pt.trace.json"))
     };
-    let mut others = files.iter().filter(|file| is_named_json(file) && is_beside_profile(file) && !is_copy(file));
+    let is_candidate = |file: &&PathBuf| is_named_json(file) && is_beside_profile(file) && !is_copy(file);
+    let mut others = files.iter().chain(&outermost).filter(is_candidate);
     if let Some(file) = others.find(|file| skim::trace(&mut Run::of_file(file), Depth::Format, progress).is_ok()) {
         let name = file.display();
-        progress.tell(&format!("note: Chrome traces beside .xplane.pb files are read only if named, such as {name}"));
+        progress
+            .tell(&format!("note: in a folder with profiles, a Chrome trace is read only if named, such as {name}"));
     }
 }
 
