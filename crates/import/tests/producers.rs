@@ -275,8 +275,9 @@ fn async_spans_with_one_id_nest_and_others_do_not() {
 
 #[test]
 fn a_kernel_without_a_time_does_not_stretch_the_window() {
-    let kernel =
-        |micros: u64| format!(r#"{{"ph":"X","cat":"kernel","name":"k","pid":0,"tid":7,"ts":{micros},"dur":2}}"#);
+    let kernel = |micros: u64| {
+        format!(r#"{{"ph":"X","cat":"kernel","name":"k","ts":{micros},"dur":2,"args":{{"device":0,"stream":7}}}}"#)
+    };
     for (later, window_ps, warnings) in [(5_000_000_000_000, 2_000_000, 1), (5, 7_000_000, 0)] {
         let events = [kernel(0), kernel(later)].join(",");
         let space = imported(&format!(r#"{{"traceEvents":[{events}],"baseTimeNanoseconds":1767225600000000000}}"#));
