@@ -88,7 +88,7 @@ def test_a_real_trace_without_its_end_keeps_its_spans(summary, option, tmp_path)
 
 def test_perfettos_protobuf_is_named_with_a_way_out(option):
     arguments = [option("--command"), "summary", option("--others") / "perfetto_tokio.pftrace.gz"]
-    refusal = subprocess.run(arguments, capture_output=True, text=True)
+    refusal = subprocess.run(arguments, check=False, capture_output=True, text=True)
     assert refusal.returncode == 2 and "Perfetto protobuf trace; convert it with" in refusal.stderr
 
 

@@ -27,7 +27,7 @@ def as_kineto_writes(event: dict[str, Any]) -> str:
     def fields(values: dict[str, Any]) -> str:
         return json.dumps(values)[1:-1]
 
-    times = {key: event[key] for key in ("ts", "dur") if key in event}
+    times: dict[str, Any] = {key: event[key] for key in ("ts", "dur") if key in event}
     head = {key: value for key, value in event.items() if key not in times and key != "args"}
     arguments = fields(event.get("args", {}))
     return f'  {{\n    {fields(head)},\n    {fields(times)},\n    "args": {{\n      {arguments}\n    }}\n  }}'
