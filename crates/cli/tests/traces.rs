@@ -159,6 +159,7 @@ fn runs_on_one_gpu_are_compared_whatever_its_number() {
     let gate = folder.command(&["diff", "0", "1", "--fail-above", "10"]).output().unwrap();
     let text = String::from_utf8(gate.stdout).unwrap();
     assert_eq!(gate.status.code(), Some(1), "{text}");
+    assert_eq!(folder.json(&["diff", "0", "1"])["rows"][0]["total_share"].as_f64().map(f64::round), Some(1.0));
     assert!(
         text.contains("The devices differ: /device:GPU:0 in the base runs, and /device:GPU:1 in the new."),
         "{text}"

@@ -74,7 +74,7 @@ pub(super) fn ranks(runs: &[RunSummary]) -> BTreeSet<u32> {
 pub(super) fn rows<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Vec<Matched<'a>> {
     let has_hosts = base.iter().chain(new).any(|run| run.hosts.len() > 1);
     let judged_ranks = if has_hosts { &ranks(base) & &ranks(new) } else { BTreeSet::new() };
-    let only_gpu = only_gpu(base, new).filter(|_| !has_hosts);
+    let matched_name = plane_names([base, new]);
     let (mut paths, mut sides) = (Paths::default(), BTreeMap::<_, [Vec<Calls<'_>>; 2]>::new());
     for (side, runs) in [base, new].into_iter().enumerate() {
         for (place, run) in runs.iter().enumerate() {
@@ -82,9 +82,8 @@ pub(super) fn rows<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Vec<Mat
             for summary in run.hosts.iter().map(|host| &host.summary) {
                 let rank = summary.rank.as_ref().map(|rank| rank.rank).filter(|rank| judged_ranks.contains(rank));
                 each_row(summary, &mut paths, |plane, row, path| {
-                    let plane = only_gpu.filter(|_| plane.starts_with(GPU)).unwrap_or(plane);
                     for rank in [None].into_iter().chain(rank.map(Some)) {
-                        let calls = of_run.entry(((plane, row.group.as_deref(), path), rank));
+                        let calls = of_run.entry(((matched_name(plane), row.group.as_deref(), path), rank));
                         calls.or_insert_with(|| Calls { run: place, ..Calls::default() }).add(row);
                     }
                 });
@@ -102,12 +101,16 @@ pub(super) fn rows<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Vec<Mat
     rows
 }
 
-/// If no run has two GPUs, the name for all of theirs. A shared machine gives a job whichever one is free.
-fn only_gpu<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Option<&'a str> {
-    let gpus =
-        |summary: &'a Summary| summary.devices.iter().map(|device| &*device.name).filter(|name| name.starts_with(GPU));
-    let all = || summaries(base).chain(summaries(new));
-    all().flat_map(gpus).next().filter(|_| all().all(|summary| gpus(summary).count() <= 1))
+/// Gives the name that a plane is matched by. If no run has two GPUs, all GPUs go by the first one's, since a shared
+/// machine gives a job whichever one is free.
+pub(super) fn plane_names<'a>(sides: [&'a [RunSummary]; 2]) -> impl Fn(&'a str) -> &'a str {
+    let gpus = |run: &'a RunSummary| {
+        let devices = run.hosts.iter().flat_map(|host| &host.summary.devices);
+        devices.map(|device| &*device.name).filter(|name| name.starts_with(GPU))
+    };
+    let runs = || sides.into_iter().flatten();
+    let only_gpu = runs().flat_map(gpus).next().filter(|_| runs().all(|run| gpus(run).count() <= 1));
+    move |plane| only_gpu.filter(|_| plane.starts_with(GPU)).unwrap_or(plane)
 }
 
 impl Matched<'_> {

@@ -76,7 +76,8 @@ impl Diff {
 
     /// `test` takes a row and its share of `risk`.
     fn by_test(test: fn(&Matched<'_>, f64) -> Changes, sides @ [base, new]: [&[RunSummary]; 2], risk: f64) -> Self {
-        let (matched, plane_times) = (gather::rows(base, new), sides.map(plane_times));
+        let (matched, matched_name) = (gather::rows(base, new), gather::plane_names(sides));
+        let plane_times = sides.map(|runs| plane_times(runs, &matched_name));
         let (runs, mut run_times) = (sides.map(<[_]>::len), BTreeMap::<_, f64>::new());
         plane_times[0].iter().for_each(|(&(rank, _), picos)| *run_times.entry(rank).or_default() += picos);
         let compare = |(row, share): (&Matched<'_>, f64)| {
@@ -107,12 +108,16 @@ fn summaries(runs: &[RunSummary]) -> impl Iterator<Item = &Summary> + Clone {
 }
 
 /// Each plane's self time in a mean run, on each rank and on all hosts together.
-fn plane_times(runs: &[RunSummary]) -> BTreeMap<(Option<u32>, &str), f64> {
+fn plane_times<'a>(
+    runs: &'a [RunSummary],
+    matched_name: impl Fn(&'a str) -> &'a str,
+) -> BTreeMap<(Option<u32>, &'a str), f64> {
     let mut times = BTreeMap::new();
     for summary in summaries(runs) {
         for rank in [None].into_iter().chain(summary.rank.as_ref().map(|rank| Some(rank.rank))) {
             for plane in &summary.planes {
-                *times.entry((rank, &*plane.name)).or_default() += plane.program_ps as f64 / runs.len() as f64;
+                *times.entry((rank, matched_name(&plane.name))).or_default() +=
+                    plane.program_ps as f64 / runs.len() as f64;
             }
         }
     }
