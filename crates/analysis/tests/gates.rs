@@ -105,6 +105,23 @@ fn a_change_is_beyond_the_luck_of_a_build_if_its_ordinary_interval_is() {
 }
 
 #[test]
+fn a_small_row_may_have_more_luck() {
+    let verdict = |(rest_nanos, percent): (u64, u64)| {
+        let run = |nanos: u64| {
+            build(|builder| {
+                let mut line = builder.host_plane().line(0, "main");
+                line.add_event("pass", 0..nanos + rest_nanos, step(0));
+                line.add_event("softmax", 0..nanos, []);
+            })
+        };
+        let diff = paired((0..6).map(|_| [run(100_000), run(100_000 + 1000 * percent)])).diff(&above(2.0));
+        diff.rows.iter().find(|row| row.path.name() == "softmax").unwrap().verdict
+    };
+    let cases = [(2_000_000, 7), (10_000_000, 7), (900_000_000, 12)];
+    assert_eq!(cases.map(verdict), [Verdict::Slower, Verdict::Inconclusive, Verdict::Slower]);
+}
+
+#[test]
 fn a_comparison_settles_no_sooner_than_its_fifth_pair() {
     let settles = |count| paired((0..count).map(|_| [steps_of([100.0]), steps_of([100.0])])).settle(&above(2.0));
     assert_eq!([1, 4, 5].map(settles), [false, false, true]);

@@ -8,6 +8,10 @@ pub(super) const NEGLIGIBLE_PERCENT: f64 = 5.0;
 /// Two builds of the same source differ by up to about this many percent in a row's time, since their code lies at
 /// other addresses. Every run of a build has the same luck, so no number of runs averages it out.
 pub(super) const LUCK_OF_A_BUILD_PERCENT: f64 = 2.0;
+/// A small row's time is that of a loop or two, so it can have this much of such luck. The allowance for a row grows
+/// towards that as long as it stays within the second figure, in percent of the plane's time.
+const LUCK_OF_A_SMALL_ROW_PERCENT: f64 = 10.0;
+const LUCK_IN_A_PLANE_PERCENT: f64 = 0.1;
 
 /// The figure that stands for a run's calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,9 +43,9 @@ pub struct Change {
     /// The least size of change that an ordinary 95% interval allows, in percent.
     #[cfg_attr(feature = "serde", serde(skip))]
     least_size_percent: f64,
-    /// Whether it may be no more than the luck of a build.
+    /// How many percent are put down to the luck of a build, if any are.
     #[cfg_attr(feature = "serde", serde(skip))]
-    may_be_luck: bool,
+    luck_percent: Option<f64>,
 }
 
 impl Change {
@@ -49,19 +53,26 @@ impl Change {
         let percent = |log: f64| (100.0 * log.exp_m1()).min(f64::MAX);
         let interval_percent = margin.map(|margin| (percent(log - margin), percent(log + margin)));
         let least_size_percent = ordinary_margin.map_or(0.0, |margin| percent(log.abs() - margin));
-        Self { base_ps, new_ps, percent: percent(log), interval_percent, least_size_percent, may_be_luck: false }
+        Self { base_ps, new_ps, percent: percent(log), interval_percent, least_size_percent, luck_percent: None }
     }
 
     /// For a test that is sharp enough to take the luck of a build for a change. Few rows are near the limit of
     /// that luck, so the interval that must be beyond it is not widened for the number of rows.
     pub(super) fn between_builds(self) -> Self {
-        Self { may_be_luck: self.least_size_percent <= LUCK_OF_A_BUILD_PERCENT, ..self }
+        Self { luck_percent: Some(LUCK_OF_A_BUILD_PERCENT), ..self }
+    }
+
+    /// Widens that allowance for a row with a small share, which is from 0 to 1.
+    pub(super) fn of_share(self, share: f64) -> Self {
+        let widened = |least: f64| (LUCK_IN_A_PLANE_PERCENT / share).clamp(least, LUCK_OF_A_SMALL_ROW_PERCENT);
+        Self { luck_percent: self.luck_percent.map(widened), ..self }
     }
 
     pub(super) fn verdict(&self) -> Verdict {
+        let may_be_luck = self.luck_percent.is_some_and(|luck| self.least_size_percent <= luck);
         match self.interval_percent {
-            Some((low, _)) if low > 0.0 && !self.may_be_luck => Verdict::Slower,
-            Some((_, high)) if high < 0.0 && !self.may_be_luck => Verdict::Faster,
+            Some((low, _)) if low > 0.0 && !may_be_luck => Verdict::Slower,
+            Some((_, high)) if high < 0.0 && !may_be_luck => Verdict::Faster,
             Some((low, high)) if high.max(-low) <= NEGLIGIBLE_PERCENT => Verdict::Unchanged,
             _ => Verdict::Inconclusive,
         }

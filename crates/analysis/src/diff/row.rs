@@ -15,7 +15,7 @@ const NEGLIGIBLE_SHARE: f64 = 0.001;
 #[non_exhaustive]
 pub enum Verdict {
     /// Its whole interval is above zero. For the 1st percentile and for paired steps, the change is also likely to
-    /// be above 2%, which is as much as two builds of the same source can differ.
+    /// be above what two builds of the same source can differ by: 2%, and up to 10% in a small row.
     Slower,
     /// Its whole interval is below zero, with the same allowance.
     Faster,
@@ -124,7 +124,7 @@ impl DiffRow {
             let (in_measure, in_mean) = (most_hidden(change), mean.map_or(0.0, most_hidden));
             this.most_hidden_percent = if may_have_slow_calls { in_measure.max(in_mean) } else { in_measure };
             this.most_hidden_in_mean_percent = in_mean;
-            this.verdict = match change.verdict() {
+            this.verdict = match change.of_share(this.total_share).verdict() {
                 Verdict::Slower | Verdict::Faster if is_slight => Verdict::Unchanged,
                 verdict => verdict,
             };

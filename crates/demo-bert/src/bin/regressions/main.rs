@@ -17,7 +17,6 @@ use hf_hub::HFClientSync;
 use crate::score::Score;
 
 const RUNS_A_SIDE: usize = 7;
-const PASSES: &str = "12";
 
 /// A binary to set against `passes-base`, and the gate to try it at.
 struct Change {
@@ -44,24 +43,28 @@ struct Options {
     /// Try only this command
     #[arg(long, value_parser = ["compare", "diff"])]
     only: Option<String>,
+    /// How many passes a run has
+    #[arg(long, default_value_t = 12)]
+    passes: u32,
 }
 
 struct Bench {
     command: PathBuf,
     weights: PathBuf,
+    passes: String,
     /// By command, machine and binary.
     scores: BTreeMap<(&'static str, &'static str, &'static str), Score>,
 }
 
 fn main() -> Result<()> {
-    let Options { trials, command, model, only } = Options::parse();
+    let Options { trials, command, model, only, passes } = Options::parse();
     let download = || {
         let hub = HFClientSync::new()?;
         hub.model("sentence-transformers", "all-MiniLM-L6-v2").download_file().filename("model.safetensors").send()
     };
     let weights = model.map_or_else(download, |folder| Ok(folder.join("model.safetensors")));
     let weights = weights.context("cannot download the model; pass --model FOLDER to use a local copy")?;
-    let mut bench = Bench { command, weights, scores: BTreeMap::new() };
+    let mut bench = Bench { command, weights, passes: passes.to_string(), scores: BTreeMap::new() };
     for trial in 1..=trials {
         eprintln!("trial {trial} of {trials}");
         bench.trial("quiet", only.as_deref())?;
@@ -109,12 +112,12 @@ impl Bench {
 
     fn shell_command(&self, binary: &str) -> Result<String> {
         let program = env::current_exe()?.with_file_name(binary);
-        Ok(shlex::try_join([&*program.to_string_lossy(), &*self.weights.to_string_lossy(), PASSES])?)
+        Ok(shlex::try_join([&*program.to_string_lossy(), &*self.weights.to_string_lossy(), &self.passes])?)
     }
 
     fn save_run(&self, binary: &str, log_dir: &Path) -> Result<()> {
         let mut program = Command::new(env::current_exe()?.with_file_name(binary));
-        let output = program.arg(&self.weights).arg(PASSES).env("TRACEWRIGHT_DIR", log_dir).output()?;
+        let output = program.arg(&self.weights).arg(&self.passes).env("TRACEWRIGHT_DIR", log_dir).output()?;
         ensure!(output.status.success(), "{program:?}: {output:?}");
         Ok(())
     }
