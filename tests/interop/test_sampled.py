@@ -38,9 +38,8 @@ def test_pprof_has_the_live_bytes_of_spans(run, tmp_path):
     theirs = top(pprof(run("leak"), tmp_path, "-top", "-nodefraction=0", "-sample_index=inuse_space", "-unit=B"))
     ours = run("leak").our_rows("--memory")["/host:CPU"]
     assert theirs["cache"][0] == ours["cache"]["live_bytes"] > 300 * MIB
-    # Allocations are sampled at random, so in some runs `request` has a few bytes of its own.
-    own = ours["request"].get("live_bytes", 0) if "request" in ours else 0
-    assert theirs["request"][2] == ours["cache"]["live_bytes"] + own
+    # Allocations are sampled at random, so in some runs `request` has live bytes of its own.
+    assert theirs["request"][2] == ours["cache"]["live_bytes"] + ours["request"]["live_bytes"]
 
 
 def test_pprof_has_the_time_of_spans_in_a_profile_without_samples(run, tmp_path):
