@@ -35,6 +35,7 @@
 mod backend;
 mod builder;
 mod connection;
+mod distinct_names;
 mod error;
 mod lifecycle;
 mod meter;

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use tracewright_arm_pipe::{ClientPacket, CounterCapture, Selection};
 
 use crate::connection::Encoded;
+use crate::distinct_names;
 use crate::shared::Shared;
 
 /// Sends counter packets by hand, beside those that the service sends itself.
@@ -19,7 +20,8 @@ impl CounterSender {
 
     /// The registry's directory.
     pub fn send_directory(&self) -> bool {
-        !self.0.is_inherited() && self.send(&ClientPacket::CounterDirectory(self.0.host.counters.directory()))
+        !self.0.is_inherited()
+            && self.send(&ClientPacket::CounterDirectory(distinct_names::directory(&self.0.host.counters)))
     }
 
     /// Values by global uid, as they are.

@@ -12,7 +12,7 @@ use super::backends::BackendCalls;
 use super::timeline::Timeline;
 use crate::connection::Connection;
 use crate::shared::lock;
-use crate::{CaptureData, State, now_ns};
+use crate::{CaptureData, State, distinct_names, now_ns};
 
 const SHORTEST_PERIOD_US: u32 = 10_000;
 /// How often unanswered metadata is sent again, and the registry is checked for news.
@@ -152,7 +152,7 @@ impl<'a> Conversation<'a> {
 
     fn send_directory(&mut self, even_if_unchanged: bool) {
         let counters = &self.worker.shared.host.counters;
-        let (revision, directory) = (counters.revision(), counters.directory());
+        let (revision, directory) = (counters.revision(), distinct_names::directory(counters));
         let is_new = directory != self.directory.0;
         self.directory = (directory, revision);
         if is_new || even_if_unchanged {
