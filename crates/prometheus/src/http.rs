@@ -35,11 +35,18 @@ pub(crate) fn answer(stream: &TcpStream, page: &ScrapePage) -> io::Result<()> {
 }
 
 fn route(request: &Request<'_, '_>, page: &ScrapePage) -> (&'static str, String) {
-    match (request.method, request.path.and_then(|path| path.split('?').next())) {
+    match (request.method, request.path.map(path_of)) {
         (Some("GET" | "HEAD"), Some("/metrics")) => ("200 OK", page.render()),
         (Some("GET" | "HEAD"), _) => ("404 Not Found", "The page is at /metrics.\n".into()),
         _ => ("405 Method Not Allowed", "Use GET.\n".into()),
     }
+}
+
+/// A proxy sends the target in absolute form, as `http://host/metrics`.
+fn path_of(target: &str) -> &str {
+    let target = target.split_once('?').map_or(target, |(target, _query)| target);
+    let after_scheme = target.split_once("://").filter(|_| !target.starts_with('/')).map(|(_, rest)| rest);
+    after_scheme.map_or(target, |rest| rest.find('/').map_or("/", |start| &rest[start..]))
 }
 
 /// A timeout on each call would let a client that trickles keep its place for ever.

@@ -131,6 +131,9 @@ fn the_listener_answers_on_loopback_past_a_silent_client_and_frees_its_port() {
     let endless = format!("GET /{}", "x".repeat(8192 - 5));
     for (request, status) in [
         ("GET / HTTP/1.1\r\n\r\n", "404"),
+        ("GET http://host:9464/metrics?a=b HTTP/1.1\r\n\r\n", "200"),
+        ("GET http://metrics HTTP/1.1\r\n\r\n", "404"),
+        ("GET /to/http://host/metrics HTTP/1.1\r\n\r\n", "404"),
         ("PUT /metrics HTTP/1.1\r\n\r\n", "405"),
         ("\0\r\n", "400"),
         (&endless, "431"),

@@ -15,7 +15,7 @@ pub struct ProfileRequest {
     #[prost(bool, tag = "9")]
     pub emit_xspace: bool,
 }
-#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ProfileOptions {
     #[prost(uint32, tag = "2")]
     pub host_tracer_level: u32,
@@ -34,6 +34,9 @@ pub struct ProfileOptions {
     pub duration_ms: u64,
     #[prost(message, optional, tag = "11")]
     pub trace_options: ::core::option::Option<TraceOptions>,
+    /// If it is set, the profile has this host name in place of the machine's.
+    #[prost(string, tag = "15")]
+    pub override_hostname: ::prost::alloc::string::String,
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct TraceOptions {

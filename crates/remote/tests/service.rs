@@ -298,3 +298,12 @@ async fn replies_that_are_not_read_make_way_for_newer_ones() {
     }
     assert_eq!(is_whole, [true, true, false, false, false]);
 }
+
+#[tokio::test]
+async fn the_client_may_name_the_host() {
+    let served = serve();
+    let mut client = ProfilerServiceClient::new(served.channel().await);
+    let opts = Some(ProfileOptions { override_hostname: "../worker-3".into(), ..Default::default() });
+    let reply = client.profile(ProfileRequest { opts, ..request(SHORT) }).await.unwrap().into_inner();
+    assert_eq!(Space::decode(reply.tool_data[0].data.clone()).unwrap().host_name(), Some("../worker-3"));
+}

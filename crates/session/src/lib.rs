@@ -40,6 +40,7 @@ mod window;
 pub mod internal {
     pub use crate::builder::{flight_recorder_like, with_open_spans};
     pub use crate::flight::{Ending, end_flight, is_ring_running, snapshot_of_running_ring};
+    pub use crate::profile::into_space;
     pub use crate::program::{LABELS, RECORD_COMMAND_LINE, switch, wrong_description};
     pub use crate::rank::{JOB, RANK};
     pub use crate::recovered::Recovered;

@@ -96,6 +96,11 @@ impl Profile {
     }
 }
 
+/// The events themselves, to be changed.
+pub fn into_space(profile: Profile) -> Space {
+    profile.space
+}
+
 #[cfg(unix)]
 pub(crate) fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into()

@@ -106,6 +106,7 @@ impl Capture {
             start_timestamp_ns: (now + LEAD).saturating_add(self.delay).as_nanos().try_into().unwrap_or(u64::MAX),
             duration_ms,
             trace_options: (self.mask != 0).then_some(TraceOptions { host_traceme_filter_mask: self.mask }),
+            override_hostname: String::new(),
         };
         let session_id = format!("tracewright_{}_{}", process::id(), now.as_nanos());
         ProfileRequest { duration_ms, opts: Some(options), session_id, emit_xspace: true }

@@ -10,11 +10,12 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tonic::{Request, Response, Status};
 use tracewright_process::internal::{HostSignals, with_host_signals};
+use tracewright_session::internal::into_space;
 use tracewright_session::{Profile, SessionError};
 use tracewright_xplane::Space;
 
 use super::Configure;
-use super::plan::{Plan, options_of_ring};
+use super::plan::{Plan, host_name_for, options_of_ring};
 use super::rings::Rings;
 use crate::PROFILE_ENTRY;
 use crate::proto::profiler_service_server::ProfilerService;
@@ -121,7 +122,7 @@ impl Drop for HangUp {
 impl ProfilerService for Caller {
     async fn profile(&self, request: Request<ProfileRequest>) -> Result<Response<ProfileResponse>, Status> {
         let request = request.into_inner();
-        let plan = Plan::of(&request)?;
+        let (plan, host_name) = (Plan::of(&request)?, host_name_for(&request));
         let turn = self.desk.take_turn().await?;
         let (end, ending) = mpsc::channel();
         let _hang_up = HangUp(end.clone());
@@ -129,7 +130,7 @@ impl ProfilerService for Caller {
         self.desk.last_capturer.store(self.connection, Relaxed);
 
         let configure = Arc::clone(&self.desk.configure);
-        let file = blocking(turn, move || encode(capture(plan, &*configure, &ending)?)).await?;
+        let file = blocking(turn, move || encode(capture(plan, &*configure, &ending)?, host_name)).await?;
         Ok(Response::new(if request.emit_xspace {
             ProfileResponse { xspace: file, ..ProfileResponse::default() }
         } else {
@@ -147,8 +148,9 @@ impl ProfilerService for Caller {
         &self,
         request: Request<ProfileRequest>,
     ) -> Result<Response<ContinuousProfilingResponse>, Status> {
-        let options = options_of_ring(request.get_ref());
-        self.desk.with_rings(|desk| desk.rings.start(&with_host_signals(|| (desk.configure)(options)))).await?;
+        let (options, host_name) = (options_of_ring(request.get_ref()), host_name_for(request.get_ref()));
+        let start = |desk: &Desk| desk.rings.start(&with_host_signals(|| (desk.configure)(options)), host_name);
+        self.desk.with_rings(start).await?;
         Ok(Response::new(ContinuousProfilingResponse {}))
     }
 
@@ -161,7 +163,7 @@ impl ProfilerService for Caller {
     }
 
     async fn get_snapshot(&self, _: Request<GetSnapshotRequest>) -> Result<Response<ProfileResponse>, Status> {
-        let xspace = self.desk.with_rings(|desk| encode(desk.rings.snapshot()?)).await?;
+        let xspace = self.desk.with_rings(|desk| encode(desk.rings.snapshot()?, desk.rings.host_name())).await?;
         Ok(Response::new(ProfileResponse { xspace, ..ProfileResponse::default() }))
     }
 }
@@ -197,9 +199,11 @@ fn capture(plan: Plan, configure: &Configure, ending: &mpsc::Receiver<Ending>) -
     session.stop().map_err(refusal)
 }
 
-fn encode(mut profile: Profile) -> Result<Vec<u8>, Status> {
-    profile.drop_shortest_events(Space::MAX_FILE_BYTES);
-    let mut file = Vec::with_capacity(profile.space().encoded_len() as usize);
-    profile.space().write_to(&mut file)?;
+fn encode(profile: Profile, host_name: Option<String>) -> Result<Vec<u8>, Status> {
+    let mut space = into_space(profile);
+    host_name.into_iter().for_each(|name| space.set_host_name(name));
+    space.drop_shortest_events(Space::MAX_FILE_BYTES);
+    let mut file = Vec::with_capacity(space.encoded_len() as usize);
+    space.write_to(&mut file)?;
     Ok(file)
 }

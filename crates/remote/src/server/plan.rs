@@ -19,7 +19,7 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn of(request: &ProfileRequest) -> Result<Self, Status> {
-        let options = request.opts.unwrap_or_default();
+        let options = request.opts.clone().unwrap_or_default();
         let duration =
             Duration::from_millis(if options.duration_ms > 0 { options.duration_ms } else { request.duration_ms });
         if duration.is_zero() || duration > MAX_DURATION {
@@ -35,19 +35,24 @@ impl Plan {
                  shorten the delay, or set the two clocks alike"
             )));
         }
-        Ok(Self { delay, duration, session: with_open_spans(session_for(options)) })
+        Ok(Self { delay, duration, session: with_open_spans(session_for(&options)) })
     }
 }
 
 /// The options for continuous profiling. XProf's client always sends a host level of 0 for that, since it is meant for
 /// TPUs, and a ring that records no span is of no use here.
 pub(super) fn options_of_ring(request: &ProfileRequest) -> SessionBuilder {
-    let options = request.opts.unwrap_or_default();
-    let session = session_for(options);
+    let options = request.opts.clone().unwrap_or_default();
+    let session = session_for(&options);
     if options.host_tracer_level == 0 { session.level(Filter::DEFAULT.level) } else { session }
 }
 
-fn session_for(options: ProfileOptions) -> SessionBuilder {
+/// The host name that the client wants its profile to have, if any.
+pub(super) fn host_name_for(request: &ProfileRequest) -> Option<String> {
+    request.opts.as_ref().map(|options| options.override_hostname.clone()).filter(|name| !name.is_empty())
+}
+
+fn session_for(options: &ProfileOptions) -> SessionBuilder {
     let session = Session::builder().mask(options.trace_options.map_or(0, |trace| trace.host_traceme_filter_mask));
     let level = |level: u32| u8::try_from(level).unwrap_or(u8::MAX);
     match options.version {

@@ -3,7 +3,7 @@
 //! XProf's client starts continuous profiling, takes snapshots, and stops it. A program that has a flight recorder of
 //! its own is profiling continuously already, so there the start and the stop succeed and change nothing.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tonic::Status;
 use tracewright_session::internal::{flight_recorder_like, is_ring_running, snapshot_of_running_ring};
@@ -13,11 +13,13 @@ use tracewright_session::{FlightRecorder, Profile, SessionBuilder};
 #[derive(Default)]
 pub(super) struct Rings {
     started_by_a_call: Mutex<Option<FlightRecorder>>,
+    /// What the last start asked its snapshots' host to be called.
+    host_name: Mutex<Option<String>>,
 }
 
 impl Rings {
-    pub(super) fn start(&self, options: &SessionBuilder) -> Result<(), Status> {
-        let mut started = self.started_by_a_call.lock().unwrap_or_else(PoisonError::into_inner);
+    pub(super) fn start(&self, options: &SessionBuilder, host_name: Option<String>) -> Result<(), Status> {
+        let mut started = locked(&self.started_by_a_call);
         if started.is_some() {
             return Err(Status::already_exists("continuous profiling has been started already; stop it first"));
         }
@@ -25,17 +27,27 @@ impl Rings {
             *started =
                 Some(flight_recorder_like(options).start().map_err(|error| Status::internal(error.to_string()))?);
         }
+        *locked(&self.host_name) = host_name;
         Ok(())
     }
 
+    pub(super) fn host_name(&self) -> Option<String> {
+        locked(&self.host_name).clone()
+    }
+
     pub(super) fn stop(&self) -> Result<(), Status> {
-        let stopped = self.started_by_a_call.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let stopped = locked(&self.started_by_a_call).take();
+        *locked(&self.host_name) = None;
         if stopped.is_some() || is_ring_running() { Ok(()) } else { Err(no_ring()) }
     }
 
     pub(super) fn snapshot(&self) -> Result<Profile, Status> {
         snapshot_of_running_ring().ok_or_else(no_ring)
     }
+}
+
+fn locked<T>(value: &Mutex<T>) -> MutexGuard<'_, T> {
+    value.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn no_ring() -> Status {
