@@ -120,3 +120,17 @@ fn impossible_times_are_cut_to_the_capture_with_a_warning() {
     assert!(kernels.len() == 2 && kernels.iter().all(|kernel| kernel.offset_ps() + kernel.duration_ps() <= elapsed_ps));
     assert!(profile.warnings()[0].contains("by its clock: 2."), "{:?}", profile.warnings());
 }
+
+#[test]
+fn frames_that_look_like_two_read_back_as_one() {
+    let _turn = turn();
+    let timeline = DeviceTimeline::new("npu", device_clock());
+    let stacks = [&["my_crate::attn"][..], &["my_crate", "attn"], &["layer#3#", "", "\"quoted\""]];
+    let profile = capture(|| {
+        for frames in stacks {
+            let _guards = Vec::from_iter(frames.iter().map(|&name| annotation_stack::ScopedAnnotation::new(|| name)));
+            timeline.launch("gemm").report("stream 0", 0..0);
+        }
+    });
+    assert_eq!(Vec::from_iter(events(profile.space(), "gemm").iter().map(Event::annotation)), stacks);
+}

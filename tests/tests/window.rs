@@ -68,5 +68,5 @@ fn a_profiler_may_run_steps_of_its_own() {
     let window = Session::builder().profiler(Stepping).capture_steps(1, 1, &logs).unwrap();
     (0..3).for_each(|n| drop(step!("infer", n)));
     let events = outline(&read(&window.stop().unwrap().unwrap()));
-    assert!(events.len() == 2 && events[1].contains("infer _r=1 step_num=1 "), "{events:?}");
+    assert!(events.len() == 2 && events[1].contains("infer _r=-1 step_num=1 "), "{events:?}");
 }

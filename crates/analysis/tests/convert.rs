@@ -139,3 +139,16 @@ proptest! {
         prop_assert_eq!(found, expected);
     }
 }
+
+#[test]
+fn spans_too_deep_for_perfetto_get_a_warning() {
+    for (depth, warnings) in [(512, 0), (515, 1)] {
+        let space = build(|builder| {
+            (0..depth).for_each(|at| builder.host_plane().line(0, "main").add_event("deep", at..2000 - at, []));
+        });
+        let notes = convert::perfetto([&space], io::sink()).unwrap();
+        assert_eq!(notes, chrome(&[&space]).1);
+        assert_eq!(notes.iter().filter(|note| note.ends_with("Perfetto will not show: 3.")).count(), warnings);
+        assert_eq!(notes.len(), warnings);
+    }
+}

@@ -7,7 +7,7 @@ use std::ops::Range;
 use common::{build, step};
 use tracewright_analysis::summary::SummaryOptions;
 use tracewright_analysis::{Slowest, Summary};
-use tracewright_xplane::internal::{plane_at, plane_index};
+use tracewright_xplane::internal::{add_prepared, name_id, plane_at, plane_index, prepare_argument};
 use tracewright_xplane::{PlaneBuilder, Space, SpaceBuilder, Value};
 
 fn plane<'a>(builder: &'a mut SpaceBuilder, name: &str) -> &'a mut PlaneBuilder {
@@ -140,18 +140,25 @@ fn kernels_belong_to_what_launched_them_and_not_to_when_they_ran() {
     assert_eq!(grown, ["ProfilerStep Inside 300000", "backward Linked 300000"]);
 }
 
+/// Adds an event as an importer does, which leaves TensorFlow's keys their meaning.
+fn import(plane: &mut PlaneBuilder, line: &str, name: &str, nanos: Range<u64>, arguments: &[(&str, Value<'_>)]) {
+    let (name, mut encoded) = (name_id(plane, name), Vec::new());
+    arguments.iter().for_each(|(key, value)| prepare_argument(plane, key, value, &mut encoded));
+    add_prepared(&mut plane.line(line.len() as u64, line), name, nanos, &encoded);
+}
+
 #[test]
 fn a_group_with_a_step_name_is_one_step_however_many_markers_it_has() {
     let group = |id: i64| ("group_id", Value::Int(id));
     let named = |id, name: &'static str| [group(id), ("step_name", name.into())];
     let summary = Summary::of(&build(|builder| {
         for (gpu, at) in [("/device:GPU:0", 100), ("/device:GPU:1", 300)] {
-            plane(builder, gpu).line(0, "Stream #1").add_event("gemm", at..at + 10, [group(0)]);
-            plane(builder, gpu).line(1, "Steps").add_event("12", at..2 * at, named(0, "12"));
-            plane(builder, gpu).line(1, "Steps").add_event("train 5", 1000..1900, named(2, "train 5"));
+            import(plane(builder, gpu), "Stream #1", "gemm", at..at + 10, &[group(0)]);
+            import(plane(builder, gpu), "Steps", "12", at..2 * at, &named(0, "12"));
+            import(plane(builder, gpu), "Steps", "train 5", 1000..1900, &named(2, "train 5"));
         }
-        builder.host_plane().line(0, "main").add_event("unnamed", 0..10, [group(1)]);
-        builder.host_plane().line(0, "main").add_event("train", 1000..1050, named(2, "train 5"));
+        import(builder.host_plane(), "main", "unnamed", 0..10, &[group(1)]);
+        import(builder.host_plane(), "main", "train", 1000..1050, &named(2, "train 5"));
     }));
     let steps = summary
         .steps

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use tracewright_arm_pipe::Guid;
 use tracewright_arm_pipe::well_known::{INFERENCE, NETWORK, WORKLOAD_EXECUTION};
 use tracewright_record::internal::keys::{
-    CONSUMER, CONSUMER_KIND, IS_STEP, OPEN_AT_STOP, PRODUCER, PRODUCER_KIND, STEP_NUMBER,
+    CONSUMER, CONSUMER_KIND, INFERENCE_STEP, IS_STEP, OPEN_AT_STOP, PRODUCER, PRODUCER_KIND, STEP_NUMBER,
 };
 use tracewright_xplane::{SpaceBuilder, Value};
 
@@ -81,7 +81,7 @@ impl<'a> Writer<'a> {
             let (name, mut arguments) = (self.name_of(entity), Vec::new());
             if entity.is(INFERENCE) {
                 let number = steps.entry(name).and_modify(|number| *number += 1).or_insert(0);
-                arguments.extend([(IS_STEP, Value::Int(1)), (STEP_NUMBER, Value::Int(*number))]);
+                arguments.extend([(IS_STEP, Value::Int(INFERENCE_STEP)), (STEP_NUMBER, Value::Int(*number))]);
             }
             let backend = self.entities.get(entity.execution_of).and_then(|workload| workload.backend);
             arguments.extend(backend.or(entity.backend).map(|backend| ("backend", Value::Text(backend.into()))));

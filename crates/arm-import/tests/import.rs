@@ -125,11 +125,11 @@ fn two_inferences(lists_all_under_each: bool) -> Timeline {
 #[test]
 fn inferences_are_steps_and_executions_have_their_layers_names() {
     let expected = [
-        "main 7: inference 0+50 _r=1 step_num=0",
+        "main 7: inference 0+50 _r=-1 step_num=0",
         "main 7: conv 0+10 backend=CpuRef",
         "main 7: layer 2 10+10 backend=CpuRef",
         "main 7: β 20+10 backend=CpuRef",
-        "main 7: inference 100+50 _r=1 step_num=1 _pt=0 _p=1100",
+        "main 7: inference 100+50 _r=-1 step_num=1 _pt=0 _p=1100",
         "main 7: conv 100+10 backend=CpuRef",
         "thread 8: layer 2 110+10 backend=CpuRef _ct=0 _c=1100",
     ];
@@ -156,7 +156,7 @@ fn what_is_unfinished_is_clipped_or_counted_and_the_rest_is_shown() {
     let space = read(&[timeline.bytes(), vec![0x0b, 0xad, 0, 0, 0, 0, 0, 0, 1, 2, 3]].concat()[..]).unwrap();
     let expected = [
         "main 7: load 0+0 network=mlp",
-        "main 7: mlp 10+10 _r=1 step_num=0 open_at_stop=1",
+        "main 7: mlp 10+10 _r=-1 step_num=0 open_at_stop=1",
         "main 7: conv 10+10 backend=CpuRef",
         "main 7: upload 200+10",
         "main 7: stall 205+0 of=upload",
@@ -173,7 +173,7 @@ fn a_load_from_long_before_does_not_stretch_the_profile() {
     let mut timeline = Timeline::network(&[], false);
     timeline.event(100, "start_of_life", 0, PID);
     timeline.inference(86_400_000_000_000, &[], true);
-    let expected = ["main 7: inference 0+50 _r=1 step_num=0", "main 7: load 0+0 seconds_earlier=86400"];
+    let expected = ["main 7: inference 0+50 _r=-1 step_num=0", "main 7: load 0+0 seconds_earlier=86400"];
     assert_eq!(outline(&read(&timeline.bytes()[..]).unwrap()), expected);
 }
 

@@ -1,8 +1,8 @@
 //! An event's arguments, with the keys and types that XProf and our analyses look for.
 
 use tracewright_record::internal::keys::{
-    COPY_DETAILS, CORRELATION, FILL_DETAILS, GROUP, IS_STEP, KERNEL_DETAILS, OPEN_BEFORE_START, PRODUCED_AFTER,
-    STEP_NUMBER, USAGE,
+    COPY_DETAILS, CORRELATION, FILL_DETAILS, GROUP, INFERENCE_STEP, IS_STEP, KERNEL_DETAILS, OPEN_BEFORE_START,
+    PRODUCED_AFTER, STEP_NUMBER, USAGE,
 };
 use tracewright_xplane::Value;
 
@@ -40,10 +40,10 @@ pub(crate) fn visit(event: &TraceEvent<'_>, category: Category, is_host: bool, m
         Category::Copy => each(COPY_DETAILS, &size()),
         Category::Fill => each(FILL_DETAILS, &size()),
         _ if !is_host => {}
-        Category::Onnx if event.name.bytes == b"model_run" => each(IS_STEP, &Value::Int(1)),
+        Category::Onnx if event.name.bytes == b"model_run" => each(IS_STEP, &Value::Int(INFERENCE_STEP)),
         _ => {
             if let Some(number) = step_number(event) {
-                each(IS_STEP, &Value::Int(1));
+                each(IS_STEP, &Value::Int(INFERENCE_STEP));
                 each(STEP_NUMBER, &Value::Int(number));
             }
         }

@@ -29,6 +29,7 @@ pub use value::Value;
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub mod frames;
     pub mod keys;
     pub mod vitals;
 

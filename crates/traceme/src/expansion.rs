@@ -3,7 +3,7 @@
 #![allow(missing_docs)]
 
 pub use tracewright_annotation_stack::is_enabled as is_annotating;
-pub use tracewright_record::internal::keys::{IS_STEP, STEP_NUMBER};
+pub use tracewright_record::internal::keys::{INFERENCE_STEP, IS_STEP, STEP_NUMBER};
 use tracewright_record::internal::{Filter, Kind};
 
 use crate::Value;

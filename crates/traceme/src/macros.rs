@@ -90,7 +90,7 @@ macro_rules! __step {
             $crate::__private::begin_step(),
             $crate::__record!(
                 span 1, 0, $literal, $bound $dynamic $name,
-                $crate::__private::IS_STEP => 1,
+                $crate::__private::IS_STEP => $crate::__private::INFERENCE_STEP,
                 $crate::__private::STEP_NUMBER => $crate::__private::step_number($number)
                 $(, ::core::stringify!($key) => $value)*
             ),

@@ -41,8 +41,8 @@ fn arguments_keep_their_types() {
         events.iter().map(|event| event.split(" thread_cpu_ns=").next().unwrap()).collect::<Vec<_>>(),
         [
             r#"op i=Int(-1) u=Uint(2) f=Float(0.5) b=Int(1) text=Text("7") type=Text("[1]")"#,
-            "infer _r=Int(1) step_num=Int(3) batch=Int(8)",
-            "7 _r=Int(1) step_num=Int(4)"
+            "infer _r=Int(-1) step_num=Int(3) batch=Int(8)",
+            "7 _r=Int(-1) step_num=Int(4)"
         ]
     );
 }

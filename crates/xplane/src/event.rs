@@ -1,6 +1,8 @@
 use std::cmp::Reverse;
 use std::fmt;
 
+use tracewright_record::internal::{frames, keys};
+
 use crate::error::Cause;
 use crate::wire::{self, Field, Payload, number};
 use crate::{Plane, Value, stat};
@@ -124,6 +126,14 @@ impl<'a> Event<'a> {
     pub fn arguments(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
         let (plane, message) = (self.plane, if self.head.has(number::EVENT_STAT) { self.message } else { &[] });
         wire::repeated(message, number::EVENT_STAT).filter_map(move |message| stat::decode(message, plane.catalog()))
+    }
+
+    /// For a `DeviceTimeline`'s work: the names on the annotation stack at its launch, outermost first.
+    pub fn annotation(&self) -> Vec<String> {
+        match self.arguments().find(|&(key, _)| key == keys::ANNOTATION) {
+            Some((_, Value::Text(text))) => frames::split(&text),
+            _ => Vec::new(),
+        }
     }
 
     /// The arguments that the file gives once for all events of this name, such as an operation's source line.

@@ -35,6 +35,7 @@ mod plane;
 #[allow(missing_docs)]
 #[rustfmt::skip]
 mod proto;
+mod reserved;
 mod role;
 mod sampled;
 mod skim;

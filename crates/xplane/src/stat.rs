@@ -2,6 +2,7 @@
 
 use crate::Value;
 use crate::catalog::Catalog;
+use crate::reserved::as_given;
 use crate::wire::{self, Payload, number};
 
 /// Writes an event's `XStat`.
@@ -45,5 +46,5 @@ pub(crate) fn decode<'a>(message: &'a [u8], catalog: &'a Catalog) -> Option<(&'a
             _ => {}
         }
     }
-    Some((name(name_id), value?))
+    Some((as_given(name(name_id)), value?))
 }

@@ -11,12 +11,15 @@ use super::tracks::{Format, Slice, Track, TrackKind};
 use crate::timeline::{Kind, Link, Span, Survey, Thread};
 
 const FLUSH_BYTES: usize = 1 << 16;
+/// Perfetto's trace processor drops a slice that has this many around it, whichever of the two formats it reads.
+const PERFETTOS_DEPTH: usize = 512;
 /// A profile that starts later than this, about 12 days, counts from 1970 and not from its own start.
 const ABSOLUTE_FROM_NS: i128 = 1_000_000_000_000_000;
 
 pub(super) fn write<'a>(hosts: &[&'a Space], format: impl Format<'a>, out: &mut dyn Write) -> io::Result<Vec<String>> {
     let surveys: Vec<_> = hosts.iter().map(|space| Survey::of(space, None)).collect();
-    let mut layout = Layout { format, out, written: Ok(()), next_id: 1, shift_ns: 0, counters: HashMap::default() };
+    let mut layout =
+        Layout { format, out, written: Ok(()), next_id: 1, shift_ns: 0, counters: HashMap::default(), too_deep: 0 };
     let (mut notes, mut first_flow) = (Vec::new(), 1);
     for ((prefix, survey), shift_ns) in super::host_prefixes(hosts).zip(&surveys).zip(shifts(hosts, &surveys)) {
         notes.extend(super::notes(&prefix, &survey.health));
@@ -29,6 +32,11 @@ pub(super) fn write<'a>(hosts: &[&'a Space], format: impl Format<'a>, out: &mut 
             layout.counters.clear();
             threads.iter().for_each(|thread| layout.add_thread(group, thread, survey, &flows));
         }
+    }
+    if let count @ 1.. = layout.too_deep {
+        notes.push(format!(
+            "Spans more than {PERFETTOS_DEPTH} deep, which are in the file and which Perfetto will not show: {count}."
+        ));
     }
     layout.format.finish(&mut notes);
     layout.flush();
@@ -105,6 +113,7 @@ struct Layout<'a, 'o, F> {
     shift_ns: i128,
     /// Those of the current plane.
     counters: HashMap<&'a str, Track>,
+    too_deep: u64,
 }
 
 impl<'a, F: Format<'a>> Layout<'a, '_, F> {
@@ -175,6 +184,7 @@ impl<'a, F: Format<'a>> Layout<'a, '_, F> {
         }
         let (track, open) = &mut shelf.tracks[lane];
         self.close(thread, *track, open, start);
+        self.too_deep += u64::from(open.len() >= PERFETTOS_DEPTH);
         open.extend((end > start).then_some(end));
         *track
     }

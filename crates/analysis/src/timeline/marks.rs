@@ -19,7 +19,6 @@ pub(super) struct LinkKey {
 
 const LAUNCH: i16 = -1;
 const FLOW: i16 = -2;
-const STEP_NAME: &str = "step_name";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Key {
@@ -78,7 +77,15 @@ impl Keys {
         let [has_async, has_lifetimes] = [Key::Async, Key::Lifetime].map(|key| by_id.values().any(|&has| has == key));
         let has_any = |wanted: &[&str]| stat_names(plane).any(|(_, name)| wanted.contains(&name));
         let (has_ids, names_requests) = (has_any(&keys::REQUEST_IDS), has_any(&keys::REQUEST_IDS[1..]));
-        Self { by_id, sieve, has_async, has_lifetimes, has_step_names: has_any(&[STEP_NAME]), has_ids, names_requests }
+        Self {
+            by_id,
+            sieve,
+            has_async,
+            has_lifetimes,
+            has_step_names: has_any(&[keys::STEP_NAME]),
+            has_ids,
+            names_requests,
+        }
     }
 
     /// The id of the request that an event is, or is a part of. Only a step or an activity can be a request.
@@ -183,7 +190,7 @@ impl Marks {
 
 /// What TensorFlow calls the step that an event stands for.
 pub(super) fn step_name<'a>(event: &Event<'a>) -> Option<Cow<'a, str>> {
-    event.arguments().find(|&(key, _)| key == STEP_NAME).and_then(|(_, name)| value_as_text(name))
+    event.arguments().find(|&(key, _)| key == keys::STEP_NAME).and_then(|(_, name)| value_as_text(name))
 }
 
 /// The arguments that an event's program gave it.

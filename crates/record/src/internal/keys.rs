@@ -12,7 +12,7 @@ pub const TRIGGER: &str = "tracewright_trigger";
 pub const PRODUCED_AFTER: &str = "_produced_after_ns";
 /// The name of an event that came after the limit on distinct names.
 pub const OWN_NAME: &str = "name";
-/// The annotation stack at the launch of device work.
+/// The annotation stack at the launch of device work, as [one text](super::frames).
 pub const ANNOTATION: &str = "annotation";
 
 /// On the activity that is the lifetime of an async `tracing` span: an id for that span.
@@ -65,6 +65,8 @@ pub mod chrome_track {
 
 /// Nonzero on a step.
 pub const IS_STEP: &str = "_r";
+/// What our steps have for that. XProf's overview shows the latency only of steps with this value.
+pub const INFERENCE_STEP: i64 = -1;
 /// A step's number, as a signed integer.
 pub const STEP_NUMBER: &str = "step_num";
 /// The kind of link that starts at a span.
@@ -79,6 +81,8 @@ pub const CONSUMER: &str = "_c";
 pub const CORRELATION: &str = "correlation_id";
 /// What TensorFlow gives all the events of one step.
 pub const GROUP: &str = "group_id";
+/// What TensorFlow calls the step that an event stands for.
+pub const STEP_NAME: &str = "step_name";
 /// On a kernel: its registers, shared memory, grid and block, as text.
 pub const KERNEL_DETAILS: &str = "kernel_details";
 /// On a device's copy: its size, as text.

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fmt, mem};
 
 use tracewright_annotation_stack as annotations;
+use tracewright_record::internal::frames;
 use tracewright_traceme::internal::{Begun, device_epoch};
 use tracewright_traceme::trace_me;
 
@@ -62,11 +63,12 @@ impl DeviceTimeline {
     }
 
     fn launch_in(&self, epoch: u64, name: &str) -> Begun {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
+        // Programs give their own spans a `correlation_id` too, and a small one must not pass for a launch's.
+        static NEXT: AtomicU64 = AtomicU64::new(0xC000_0000);
         let correlation_id = NEXT.fetch_add(1, Relaxed);
         let _span = trace_me!("launch", work = name, correlation_id = correlation_id);
         self.0.anchor_if_due(epoch);
-        Begun::device_work(self.0.id, name, &annotations::get().to_string(), correlation_id)
+        Begun::device_work(self.0.id, name, &frames::join(annotations::get().names()), correlation_id)
     }
 }
 

@@ -6,12 +6,13 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::blocks::{Blocks, FrozenBlocks, Piece};
+use super::keys::Keys;
 use super::lanes::Lanes;
 use super::names::Names;
+use crate::Value;
 use crate::event::Head;
 use crate::role::Role;
 use crate::wire::{self, number};
-use crate::{Value, stat};
 
 /// A lane's events move to the plane's blocks once they take this much, which keeps its own buffer near 1 KiB.
 const PIECE_BYTES: usize = 896;
@@ -24,7 +25,7 @@ const MAX_EXTRA_LANES: usize = 40_000;
 pub struct LineBuilder<'a> {
     pub(super) line: &'a mut DraftLine,
     pub(super) event_names: &'a mut Names,
-    pub(super) stat_names: &'a mut Names,
+    pub(super) keys: &'a mut Keys,
     pub(super) storage: &'a mut Storage,
 }
 
@@ -45,7 +46,8 @@ impl LineBuilder<'_> {
     /// builder's [`origin`](crate::SpaceBuilder::origin).
     ///
     /// Any order will do, but order of start with parents first needs no sorting.
-    /// An event that overlaps another without nesting goes on a sibling line.
+    /// An event that overlaps another without nesting goes on a sibling line. A number under a key
+    /// that XProf reads, such as `bytes_allocated`, gets the type that XProf expects.
     #[inline]
     pub fn add_event<'s>(
         &mut self,
@@ -72,9 +74,9 @@ impl LineBuilder<'_> {
             nanos,
             size_bound,
             #[inline(always)]
-            |stat_names, out| {
+            |keys, out| {
                 for (key, value) in arguments {
-                    stat::encode(&value, stat_names.id(key), out);
+                    keys.encode(key, &value, out);
                 }
             },
         );
@@ -86,7 +88,7 @@ impl LineBuilder<'_> {
         name_id: u64,
         nanos: Range<u64>,
         size_bound: usize,
-        encode_arguments: impl FnOnce(&mut Names, &mut Vec<u8>),
+        encode_arguments: impl FnOnce(&mut Keys, &mut Vec<u8>),
     ) {
         let picos = |nanos: u64| nanos.min(i64::MAX as u64 / 1000) * 1000;
         let start = picos(nanos.start);
@@ -100,7 +102,7 @@ impl LineBuilder<'_> {
         let head =
             [(number::EVENT_NAME_ID, name_id), (number::EVENT_OFFSET, start), (number::EVENT_DURATION, end - start)];
         wire::put_message_of_integers(&mut lane.buffer, number::LINE_EVENT, head, |out| {
-            encode_arguments(self.stat_names, out);
+            encode_arguments(self.keys, out);
         });
         if lane.buffer.len() >= PIECE_BYTES {
             lane.flush(self.storage);

@@ -1,6 +1,7 @@
 //! Building a profile, encoding each event as it comes.
 
 mod blocks;
+mod keys;
 pub(crate) mod lanes;
 mod line;
 mod line_ids;

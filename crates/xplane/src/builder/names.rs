@@ -73,6 +73,14 @@ impl Names {
         *table.insert_unique(hash, ranges.len() - 1, |&index| hasher.hash_one(&text[ranges[index].clone()])).get()
     }
 
+    /// Changes how one name is written. It cannot be looked up afterwards.
+    pub(super) fn respell(&mut self, id: u64, spell: fn(&str) -> String) {
+        let range = &mut self.ranges[id as usize - 1];
+        let name = spell(&self.text[range.clone()]);
+        *range = self.text.len()..self.text.len() + name.len();
+        self.text.push_str(&name);
+    }
+
     /// Writes the names as the map in field `field` of a plane. `more` may add
     /// fields to a name's metadata.
     pub(super) fn encode(self, field: u64, out: &mut Vec<u8>, more: impl Fn(&str, &mut Vec<u8>)) {

@@ -3,6 +3,7 @@ use std::fmt::Display;
 use foldhash::{HashMap, HashSet};
 use prost::Message;
 
+use super::keys::Keys;
 use super::line::{DraftLine, FinishedLane, FinishedLine, LineBuilder, Storage};
 use super::line_ids::encode_lines;
 use super::names::Names;
@@ -22,12 +23,12 @@ pub struct PlaneBuilder {
     name: String,
     is_host: bool,
     pub(super) event_names: Names,
-    pub(super) stat_names: Names,
+    pub(super) keys: Keys,
     lines: Vec<DraftLine>,
     /// Indices into `lines`, by the caller's key and whether the line nests.
-    keys: HashMap<(u64, bool), usize>,
+    by_key: HashMap<(u64, bool), usize>,
     pub(super) storage: Storage,
-    /// The entry of `keys` that was used last, and most likely is next.
+    /// The entry of `by_key` that was used last, and most likely is next.
     latest: Option<((u64, bool), usize)>,
     /// The index of the line of samples.
     counters: Option<usize>,
@@ -47,9 +48,9 @@ impl PlaneBuilder {
             name: name.into(),
             is_host,
             event_names: Names::default(),
-            stat_names: Names::default(),
+            keys: Keys::default(),
             lines: Vec::new(),
-            keys: HashMap::default(),
+            by_key: HashMap::default(),
             storage: Storage::default(),
             latest: None,
             counters: None,
@@ -100,13 +101,13 @@ impl PlaneBuilder {
     }
 
     fn vitals_line(&mut self) -> LineBuilder<'_> {
-        let Self { vitals: line, event_names, stat_names, storage, .. } = self;
-        LineBuilder { line, event_names, stat_names, storage }
+        let Self { vitals: line, event_names, keys, storage, .. } = self;
+        LineBuilder { line, event_names, keys, storage }
     }
 
     pub(crate) fn sampled_line(&mut self) -> LineBuilder<'_> {
-        let Self { sampled: line, event_names, stat_names, storage, .. } = self;
-        LineBuilder { line, event_names, stat_names, storage }
+        let Self { sampled: line, event_names, keys, storage, .. } = self;
+        LineBuilder { line, event_names, keys, storage }
     }
 
     fn counters_line(&mut self) -> usize {
@@ -126,7 +127,7 @@ impl PlaneBuilder {
     }
 
     fn switch_line(&mut self, key: u64, nests: bool, name: &dyn Display) -> usize {
-        let index = *self.keys.entry((key, nests)).or_insert_with(|| {
+        let index = *self.by_key.entry((key, nests)).or_insert_with(|| {
             self.lines.push(DraftLine::new(name.to_string(), nests));
             self.lines.len() - 1
         });
@@ -139,7 +140,7 @@ impl PlaneBuilder {
         LineBuilder {
             line: &mut self.lines[index],
             event_names: &mut self.event_names,
-            stat_names: &mut self.stat_names,
+            keys: &mut self.keys,
             storage: &mut self.storage,
         }
     }
@@ -157,13 +158,13 @@ impl PlaneBuilder {
     pub(super) fn merge(&mut self, other: Self) {
         self.unfit_samples += other.unfit_samples;
         if self.lines.is_empty() && self.vitals.is_empty() && self.sampled.is_empty() {
-            *self = Self { keys: HashMap::default(), latest: None, unfit_samples: self.unfit_samples, ..other };
+            *self = Self { by_key: HashMap::default(), latest: None, unfit_samples: self.unfit_samples, ..other };
             return;
         }
         self.not_operations.extend(other.not_operations);
         let source = Plane::new(
             String::new(),
-            encode_tables(XPlane::default(), other.event_names, other.stat_names, |_| false),
+            encode_tables(XPlane::default(), other.event_names, other.keys, |_| false),
             Vec::new(),
         );
         let blocks = other.storage.blocks.freeze();
@@ -194,12 +195,12 @@ impl PlaneBuilder {
             of_profiler.map(|(role, line)| FinishedLine { role, ..line.finish(&blocks) }).collect();
         of_profiler.retain(|line| !line.lanes.is_empty());
         let has_roles = lines.iter().chain(&of_profiler).any(|line| line.role != Role::Own || line.lanes.len() > 1);
-        let roles_id = has_roles.then(|| self.stat_names.id(role::STAT) as i64);
-        let has_requests = lines.iter().any(|line| line.may_hold_requests) && requests::could_be_in(&self.stat_names);
+        let roles_id = has_roles.then(|| self.keys.names.id(role::STAT) as i64);
+        let has_requests = lines.iter().any(|line| line.may_hold_requests) && requests::could_be_in(&self.keys.names);
 
         let head = XPlane { id, name: self.name.clone(), ..XPlane::default() };
         let may_be_operation = |name: &str| self.is_host && !self.not_operations.contains(name);
-        let mut tables = encode_tables(head, self.event_names, self.stat_names, may_be_operation);
+        let mut tables = encode_tables(head, self.event_names, self.keys, may_be_operation);
         if has_requests {
             requests::give_rows(&mut lines, &Plane::new(String::new(), tables.clone(), Vec::new()));
         }
@@ -226,18 +227,13 @@ fn copy_events(line: &FinishedLine, source: &Plane, mut target: LineBuilder<'_>)
     }
 }
 
-fn encode_tables(
-    head: XPlane,
-    event_names: Names,
-    stat_names: Names,
-    may_be_operation: impl Fn(&str) -> bool,
-) -> Vec<u8> {
+fn encode_tables(head: XPlane, event_names: Names, keys: Keys, may_be_operation: impl Fn(&str) -> bool) -> Vec<u8> {
     let mut tables = head.encode_to_vec();
     event_names.encode(number::PLANE_EVENT_METADATA, &mut tables, |name, out| {
         if let Some(shown) = op_name::display_name(name).filter(|_| may_be_operation(name)) {
             wire::put_bytes(out, number::METADATA_DISPLAY_NAME, shown.as_bytes());
         }
     });
-    stat_names.encode(number::PLANE_STAT_METADATA, &mut tables, |_, _| ());
+    keys.finish().encode(number::PLANE_STAT_METADATA, &mut tables, |_, _| ());
     tables
 }

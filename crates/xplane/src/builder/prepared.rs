@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use tracewright_record::internal::keys::GROUP;
+
 use super::records::is_full;
 use super::{LineBuilder, PlaneBuilder, SpaceBuilder};
 use crate::wire::{self, number};
@@ -30,10 +32,11 @@ pub fn name_id(plane: &mut PlaneBuilder, name: &str) -> u64 {
 /// Appends an argument for an event of this plane. A text is stored once, since traces repeat shapes and call stacks.
 #[inline]
 pub fn prepare_argument(plane: &mut PlaneBuilder, key: &str, value: &Value<'_>, out: &mut Vec<u8>) {
-    let names = &mut plane.stat_names;
+    let names = &mut plane.keys.names;
     let key_id = names.id(key);
     match value {
-        Value::Text(text) if !is_full(names) => {
+        // A stored text is listed among the keys, where XProf would take that one for a sign of TensorFlow's steps.
+        Value::Text(text) if !is_full(names) && text != GROUP => {
             let fields = [(number::STAT_NAME_ID, key_id), (number::STAT_INTERNED, names.id(text))];
             wire::put_message_of_integers(out, number::EVENT_STAT, fields, |_| ());
         }

@@ -146,6 +146,13 @@ fn add_host_event<'a>(
         marks &= marks - 1;
         Some((*key, Value::Int(1)))
     });
+    // A program's own argument must not pass for a mark.
+    let arguments = arguments.map(|(key, value)| match key {
+        OPEN_AT_STOP => ("open_at_stop ", value),
+        PARTLY_OVERWRITTEN => ("partly_overwritten ", value),
+        TRIGGER => ("tracewright_trigger ", value),
+        _ => (key, value),
+    });
     let name_id = line.event_names.id(name);
     line.add_event_by_id(name_id, shifted(&event.nanos, shift), event.size_bound(), arguments.chain(marks));
 }
@@ -158,7 +165,7 @@ impl Writer<'_> {
         let own_name = (!keeps_name).then(|| (OWN_NAME, event.name.into()));
         let mut arguments: Vec<_> = event.arguments().collect();
         let all = arguments.len();
-        arguments.retain(|(key, _)| has_room_for(&plane.stat_names, key));
+        arguments.retain(|(key, _)| has_room_for(&plane.keys.names, key));
         self.added.renamed_events += u64::from(!keeps_name);
         self.added.arguments_with_new_keys += (all - arguments.len()) as u64;
         let name = if keeps_name { event.name } else { OTHER_NAMES };
@@ -170,7 +177,7 @@ impl Sink for Writer<'_> {
     #[inline]
     fn event(&mut self, event: &Event<'_>) {
         let plane = &mut self.builder.planes[self.host];
-        if is_full(&plane.event_names) || is_full(&plane.stat_names) {
+        if is_full(&plane.event_names) || is_full(&plane.keys.names) {
             return self.add_event_beyond_limits(event);
         }
         if event.size_bound() == 0 {
