@@ -1,9 +1,10 @@
 //! `init` in a child process, since it reads the environment and installs a subscriber.
 
 use std::fs;
-use std::net::TcpListener;
+use std::io::{BufRead, BufReader, Write, read_to_string};
+use std::net::{TcpListener, TcpStream};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use tracewright::xplane::Space;
 use tracewright_tests::outline;
@@ -58,6 +59,9 @@ fn what_cannot_be_honoured_is_reported_with_its_remedy() {
     for (mode, variables, remedy) in [
         ("own-subscriber", &[DIR][..], "TracingBridge::new().layer()"),
         ("", &[("TRACEWRIGHT_LISTEN", &*taken)], "give a free port"),
+        ("", &[("TRACEWRIGHT_METRICS", &*taken)], "give a free port"),
+        ("", &[("TRACEWRIGHT_METRICS", "yes")], "give a port"),
+        ("", &[("TRACEWRIGHT_METRICS_SPANS", ","), ("TRACEWRIGHT_METRICS", "0")], "give spans' names"),
         ("", &[("TRACEWRIGHT_LISTEN", "localhost")], "give a port"),
         ("", &[("TRACEWRIGHT_LISTEN", "0"), DIR], "one session at a time"),
         ("", &[("TRACEWRIGHT_LISTEN", "0"), ("TRACEWRIGHT_SKIP_STEPS", "1"), DIR], "add TRACEWRIGHT_STEPS"),
@@ -155,4 +159,29 @@ fn a_url_is_refused_and_a_tilde_is_the_home_folder() {
     let home = tempfile::tempdir().unwrap();
     assert!(run("", &[("TRACEWRIGHT_DIR", "~/x"), ("HOME", home.path().to_str().unwrap())]).succeeded);
     assert_eq!(tracewright_tests::saved_files(&home.path().join("x")).len(), 1);
+}
+
+#[test]
+fn two_variables_serve_the_histograms_of_spans() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_init-program"));
+    command.arg("serve").env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.env("TRACEWRIGHT_METRICS", "127.0.0.1:0").env("TRACEWRIGHT_METRICS_SPANS", "native, bridged,verbose");
+    let mut program = command.env("TRACEWRIGHT_LEVEL", "3").spawn().unwrap();
+    let notice = BufReader::new(program.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    let address = notice.strip_prefix("tracewright: serving http://").and_then(|url| url.strip_suffix("/metrics"));
+    BufReader::new(program.stdout.as_mut().unwrap()).lines().find(|line| line.as_ref().unwrap() == "ready");
+
+    let mut connection = TcpStream::connect(address.expect(&notice)).unwrap();
+    connection.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();
+    let page = read_to_string(connection).unwrap();
+    let counts = Vec::from_iter(page.lines().filter_map(|line| line.strip_prefix("tracewright_span_seconds_count")));
+    assert_eq!(counts, [r#"{span="bridged"} 3"#, r#"{span="native"} 3"#, r#"{span="verbose"} 1"#]);
+    assert!(program.wait().unwrap().success());
+}
+
+#[test]
+fn a_page_without_spans_leaves_tracing_alone_and_spans_without_a_page_get_a_notice() {
+    assert_eq!(run("", &[("TRACEWRIGHT_METRICS", "0")]).stdout, "subscriber: false\n");
+    let run = run("", &[("TRACEWRIGHT_METRICS_SPANS", "request")]);
+    assert!(run.succeeded && run.stderr.contains("has no effect without TRACEWRIGHT_METRICS"), "{}", run.stderr);
 }

@@ -23,7 +23,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("analysis", &["record", "xplane"]),
     ("import", &["record", "xplane"]),
     ("arm-pipe", &["counters", "guid"]),
-    ("prometheus", &["counters", "process", "stats-export"]),
+    ("prometheus", &["counters", "process", "record", "stats-export", "traceme"]),
     ("tracing", &["process", "record", "traceme"]),
     ("vitals", &["process", "record", "traceme"]),
     ("heap", &["process", "record", "traceme"]),
@@ -49,7 +49,7 @@ const LAYERS: &[(&str, &[&str])] = &[
         ],
     ),
     ("remote", &["process", "record", "session", "traceme", "xplane"]),
-    ("setup", &["controller", "counter-tracks", "process", "remote", "session", "tracing"]),
+    ("setup", &["controller", "counter-tracks", "process", "prometheus", "remote", "session", "tracing"]),
     ("tracewright", ALL_LIBRARIES),
     ("cli", &["xplane", "analysis", "arm-pipe", "arm-import", "import", "ring-file", "session", "remote"]),
 ];

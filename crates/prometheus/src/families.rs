@@ -14,6 +14,13 @@ pub(crate) struct Identity {
     pub(crate) help: String,
 }
 
+impl Identity {
+    /// One of Tracewright's own series.
+    pub(crate) fn own(stem: &str, (label, value): (&'static str, &str), help: &str) -> Self {
+        Self { stem: stem.into(), labels: vec![(label, value.into())], help: help.into() }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Families(BTreeMap<String, MetricFamily>);
 

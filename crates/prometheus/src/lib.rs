@@ -1,4 +1,4 @@
-//! Counters and statistics as a page for Prometheus to scrape.
+//! Counters, statistics and the latency of spans, as a page for Prometheus to scrape.
 //!
 //! ```
 //! use tracewright_prometheus::ScrapePage;
@@ -20,6 +20,7 @@
 //! | a statistic's positive increments, or a delta counter's rises | the counter `NAME_total`, which never falls |
 //! | a statistic that has been set or lowered, an absolute counter, or a delta counter that has fallen | the gauge `NAME` |
 //! | a time series | the histogram `NAME` |
+//! | the spans that are [chosen](ScrapePage::spans) | the histogram `tracewright_span_seconds`, by `span` |
 //!
 //! `NAME` is the key, or the category and name, in lower case with `_` for all that is not a letter or
 //! a digit. Labels keep apart those that come out alike: `key` wherever the name is not the key
@@ -30,6 +31,7 @@ mod http;
 mod listener;
 mod names;
 mod page;
+mod spans;
 
 pub use page::ScrapePage;
 pub use tracewright_process::Listener;

@@ -6,18 +6,23 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tracewright_counters::{Counter, CounterClass, CounterRegistry, Sampler};
 use tracewright_process::internal::{Lock, Rank};
+use tracewright_record::internal::Filter;
 use tracewright_stats_export::{Aggregator, Registration, stats};
+use tracewright_traceme::internal::Timer;
 
 use crate::families::{Families, Identity};
-use crate::{Listener, listener, names};
+use crate::{Listener, listener, names, spans};
 
-/// The current counters and statistics, in Prometheus's text format. Keep one for as long as it is scraped.
+/// The current counters, statistics and spans' latency, in Prometheus's text format. Keep one for as long as it is scraped.
 #[derive(Debug)]
 pub struct ScrapePage {
     aggregator: Arc<Aggregator>,
     _registration: Option<Registration<'static>>,
     totals: Mutex<Totals>,
     fine_range: Option<RangeInclusive<f64>>,
+    /// `None` unless spans are chosen, so that nothing is recorded.
+    timer: Option<Timer>,
+    level: u8,
 }
 
 /// A delta counter may be lowered or set, so the page adds up the rises that it sees.
@@ -47,7 +52,8 @@ impl ScrapePage {
     pub fn new() -> Self {
         let aggregator = Arc::new(Aggregator::new());
         let _registration = Some(stats().register_scoped(aggregator.clone()));
-        Self { aggregator, _registration, totals: Totals::of(CounterRegistry::global()), fine_range: None }
+        let totals = Totals::of(CounterRegistry::global());
+        Self { aggregator, _registration, totals, fine_range: None, timer: None, level: Filter::DEFAULT.level }
     }
 
     /// Shows this registry instead.
@@ -62,10 +68,30 @@ impl ScrapePage {
         Self { aggregator, _registration: None, ..self }
     }
 
+    /// Adds the histogram `tracewright_span_seconds{span="NAME"}` for the spans, steps and activities of each name that
+    /// begin from now on. Those of `tracing` also need its bridge. A later call replaces the names, and starts from 0.
+    ///
+    /// ```
+    /// let page = tracewright_prometheus::ScrapePage::new().spans(["request", "decode"]);
+    /// drop(tracewright_traceme::trace_me!("request"));
+    /// assert!(page.render().contains("\ntracewright_span_seconds_count{span=\"request\"} 1\n"));
+    /// ```
+    #[must_use]
+    pub fn spans(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { timer: spans::start_timer(self.level, names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Counts the chosen [spans](Self::spans) up to this level. The default is 2.
+    #[must_use]
+    pub fn level(self, level: u8) -> Self {
+        let names = self.timer.as_ref().map_or(Vec::new(), |timer| timer.names().to_vec());
+        Self { level, ..self }.spans(names)
+    }
+
     /// Gives histograms four buckets for each doubling in this range, and none outside it.
     ///
-    /// The default is one for each power of two from 2⁻²⁴ to 2⁴⁰. Either way the
-    /// bounds do not depend on the values, so that hosts can be added up.
+    /// The default is one for each power of two from 2⁻²⁴ to 2⁴⁰, and for spans two for each doubling from a
+    /// microsecond to 1,024 seconds. Either way the bounds do not depend on the values, so that hosts can be added up.
     #[must_use]
     pub fn histogram_range(mut self, range: RangeInclusive<f64>) -> Self {
         self.fine_range = Some(range);
@@ -99,6 +125,8 @@ impl ScrapePage {
         self.add_counter_statistics(&mut families);
         self.add_registry(&mut families);
         self.add_losses(&mut families);
+        self.timer.iter().for_each(|timer| spans::add_histograms(timer, self.fine_range.as_ref(), &mut families));
+        spans::add_incidents(&mut families);
         families.encode()
     }
 
@@ -157,13 +185,9 @@ impl ScrapePage {
     fn add_losses(&self, families: &mut Families) {
         let (refused, not_finite) = (self.aggregator.refused_calls(), self.aggregator.non_finite_values());
         for (reason, count) in [("key", refused), ("not_finite", not_finite)] {
-            let identity = Identity {
-                stem: "tracewright_statistics_dropped".into(),
-                labels: vec![("reason", reason.into())],
-                help: "Statistics dropped for a key that is too long or beyond the cap, or a value that is not finite"
-                    .into(),
-            };
-            families.add_counter(&identity, count as f64);
+            let help = "Statistics dropped for a key that is too long or beyond the cap, or a value that is not finite";
+            families
+                .add_counter(&Identity::own("tracewright_statistics_dropped", ("reason", reason), help), count as f64);
         }
     }
 }

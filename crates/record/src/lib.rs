@@ -34,7 +34,7 @@ pub mod internal {
     pub mod vitals;
 
     pub use crate::decoder::{
-        Decoder, DeviceWork, Event, Findings, PlainSpan, PlainSpans, Sample, Sink, Window, name_of,
+        Decoder, DeviceWork, Event, Findings, PlainSpan, PlainSpans, RecordReader, Sample, Sink, Window, name_outline,
     };
     pub use crate::filter::{DEFAULT_DEVICE_LEVEL, DEFAULT_MEMORY_BUDGET, Filter};
     pub use crate::integers::Integers;
@@ -46,6 +46,7 @@ pub mod internal {
     pub use crate::layout::values::owned_values;
     pub use crate::layout::{
         Address, Head, Kind, MAX_SITE, NO_SITE, OFFSET_BITS, Record, SITE_BITS, Word, records, split_ended_span,
+        split_span,
     };
     pub use crate::level_and_mask_options;
     pub use crate::sampled::{

@@ -12,6 +12,7 @@ use tracewright_session::{
 use crate::InitError;
 #[cfg(unix)]
 use crate::comparison::Comparison;
+use crate::listeners::{self, Listener};
 use crate::variables::{Asked, DIR, RING};
 
 #[derive(Default)]
@@ -20,7 +21,7 @@ pub(crate) struct Captures {
     whole_run: Option<(Session, PathBuf)>,
     window: Option<StepWindow>,
     flight_recorder: Option<FlightRecorder>,
-    listener: Option<Box<dyn Send>>,
+    listeners: Vec<Listener>,
     #[cfg(unix)]
     comparison: Option<Comparison>,
 }
@@ -39,7 +40,12 @@ impl Captures {
             captures.flight_recorder = Some(started.map_err(|cause| InitError::Session { name, cause })?);
         }
         // After the flight recorder, so that the first client finds it running.
-        captures.listener = asked.address.as_deref().map(|address| listen(address, asked.memory_budget)).transpose()?;
+        if let Some(address) = &asked.address {
+            captures.listeners.push(listeners::for_captures(address, asked)?);
+        }
+        if let Some(address) = &asked.metrics_address {
+            captures.listeners.push(listeners::for_metrics(address, asked)?);
+        }
         if let Some(log_dir) = log_dir {
             captures.start_saving_in(log_dir, asked).map_err(|cause| InitError::Session { name: DIR, cause })?;
         }
@@ -69,7 +75,7 @@ impl Captures {
         }
         self.flight_recorder.into_iter().for_each(|recorder| end_flight(recorder, ending));
         drop(self.window);
-        drop(self.listener);
+        drop(self.listeners);
         #[cfg(unix)]
         self.comparison.into_iter().for_each(Comparison::save);
     }
@@ -80,7 +86,7 @@ fn session(asked: &Asked) -> SessionBuilder {
     if let Some(level) = asked.level { session.level(level) } else { session }
 }
 
-fn configured(mut session: SessionBuilder, memory_budget: Option<usize>) -> SessionBuilder {
+pub(crate) fn configured(mut session: SessionBuilder, memory_budget: Option<usize>) -> SessionBuilder {
     if let Some(bytes) = memory_budget {
         session = session.memory_budget(bytes);
     }
@@ -114,19 +120,4 @@ fn writable(folder: &Path) -> Option<PathBuf> {
         ));
     };
     check_writable(folder).and_then(|()| anchored(folder)).inspect_err(complain).ok()
-}
-
-#[cfg(feature = "remote")]
-fn listen(address: &str, memory_budget: Option<usize>) -> Result<Box<dyn Send>, InitError> {
-    let service = tracewright_remote::CaptureService::new().session(move |session| configured(session, memory_budget));
-    let listener = service.listen_on(address).map_err(InitError::Listen)?;
-    let address = listener.address();
-    let caution = if address.ip().is_loopback() { "" } else { ", from anyone who can reach it" };
-    tell(format_args!("waiting for captures on {address}{caution}"));
-    Ok(Box::new(listener))
-}
-
-#[cfg(not(feature = "remote"))]
-fn listen(_: &str, _: Option<usize>) -> Result<Box<dyn Send>, InitError> {
-    Err(InitError::ListenUnavailable)
 }

@@ -26,6 +26,9 @@ pub enum InitError {
     /// The address in `TRACEWRIGHT_LISTEN` cannot be bound.
     #[error("TRACEWRIGHT_LISTEN is set, but the program {0}")]
     Listen(io::Error),
+    /// The address in `TRACEWRIGHT_METRICS` cannot be bound.
+    #[error("TRACEWRIGHT_METRICS is set, but the program {0}")]
+    Metrics(io::Error),
     /// A `tracing` subscriber without the bridge is in place.
     #[error("{name} is set, but {cause}, then call `init`")]
     #[non_exhaustive]

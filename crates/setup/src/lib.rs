@@ -17,6 +17,7 @@ mod comparison;
 mod endings;
 mod error;
 mod guard;
+mod listeners;
 mod variables;
 
 use tracewright_controller::ProfilerLock;
@@ -43,6 +44,8 @@ use crate::variables::Asked;
 /// | with `TRACEWRIGHT_SLOW=request=250ms` | Runs a flight recorder instead of capturing the whole run, and saves when such a span takes longer, or hangs. |
 /// | `TRACEWRIGHT_RING=/dev/shm/myapp` | Runs a flight recorder whose ring is in a file in this folder, and outlives a crash. With `TRACEWRIGHT_DIR`, snapshots and the rings of dead processes are saved there. |
 /// | `TRACEWRIGHT_LISTEN=127.0.0.1:9012` | Waits for XProf's captures. It needs the feature `remote`. |
+/// | `TRACEWRIGHT_METRICS=127.0.0.1:9464` | Serves a page for Prometheus. It needs the feature `prometheus`. |
+/// | with `TRACEWRIGHT_METRICS_SPANS=request,decode` | Adds a histogram of how long the spans of each name take. |
 /// | `TRACEWRIGHT_LEVEL=3` | Records spans up to this level, instead of 2. A remote request has its own. |
 /// | `TRACEWRIGHT_MEMORY_BUDGET_MIB=64` | Bounds recording memory, instead of 256 MiB, or 16 MiB for a flight recorder. |
 /// | `TRACEWRIGHT_SAMPLE_HZ=199` | Samples stacks in every recording, which names the functions inside spans. It needs the feature `stacks`. |
@@ -66,7 +69,7 @@ use crate::variables::Asked;
 pub fn init() -> Result<InitGuard, InitError> {
     variables::report_ineffective();
     let asked = Asked::read();
-    if asked.as_ref().is_ok_and(|asked| asked.variable().is_none()) {
+    if asked.as_ref().is_ok_and(|asked| !asked.is_anything()) {
         return Ok(InitGuard::idle());
     }
     if ProfilerLock::is_disabled() {
@@ -74,11 +77,12 @@ pub fn init() -> Result<InitGuard, InitError> {
         return Ok(InitGuard::idle());
     }
     let asked = asked?;
-    let name = asked.variable().unwrap_or_default();
+    let recording = asked.variable_that_records();
     if endings::is_running() {
+        let name = recording.unwrap_or(variables::METRICS);
         return Err(InitError::Session { name, cause: SessionError::AlreadyRunning });
     }
-    if !TracingBridge::is_installed() {
+    if let Some(name) = recording.filter(|_| !TracingBridge::is_installed()) {
         TracingBridge::new().install().map_err(|cause| InitError::Bridge { name, cause })?;
     }
     let captures = Captures::start(&asked)?;

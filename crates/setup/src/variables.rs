@@ -14,6 +14,8 @@ use crate::InitError;
 pub(crate) const DIR: &str = "TRACEWRIGHT_DIR";
 pub(crate) const RING: &str = "TRACEWRIGHT_RING";
 const LISTEN: &str = "TRACEWRIGHT_LISTEN";
+pub(crate) const METRICS: &str = "TRACEWRIGHT_METRICS";
+pub(crate) const METRICS_SPANS: &str = "TRACEWRIGHT_METRICS_SPANS";
 const SKIP_STEPS: &str = "TRACEWRIGHT_SKIP_STEPS";
 const STEPS: &str = "TRACEWRIGHT_STEPS";
 const SLOW: &str = "TRACEWRIGHT_SLOW";
@@ -22,10 +24,12 @@ const MEMORY_BUDGET: &str = "TRACEWRIGHT_MEMORY_BUDGET_MIB";
 const SIGNALS: &str = "TRACEWRIGHT_SIGNALS";
 /// The controller reads it.
 const DISABLE: &str = "TRACEWRIGHT_DISABLE";
-const ALL: [&str; 15] = [
+const ALL: [&str; 17] = [
     DIR,
     RING,
     LISTEN,
+    METRICS,
+    METRICS_SPANS,
     SKIP_STEPS,
     STEPS,
     SLOW,
@@ -48,6 +52,9 @@ pub(crate) struct Asked {
     pub(crate) ring_folder: Option<PathBuf>,
     /// As `host:port`.
     pub(crate) address: Option<String>,
+    /// Where to serve the scrape page, in the same form, and the spans that it has histograms of.
+    pub(crate) metrics_address: Option<String>,
+    pub(crate) timed_spans: Vec<String>,
     /// How many to skip, and how many to capture.
     pub(crate) steps: Option<(u64, u64)>,
     pub(crate) slow_spans: Vec<(String, Duration)>,
@@ -82,6 +89,8 @@ impl Asked {
             )?,
             ring_folder: folder(RING, "a ring cannot be kept at a URL; name a local folder, such as /dev/shm/myapp")?,
             address: parsed(LISTEN, "give a port, or an address such as 127.0.0.1:9012", address)?,
+            metrics_address: parsed(METRICS, "give a port, or an address such as 127.0.0.1:9464", address)?,
+            timed_spans: parsed(METRICS_SPANS, "give spans' names, such as request,decode", names)?.unwrap_or_default(),
             steps: skip.or(count).map(|_| (skip.unwrap_or(0), count.unwrap_or(u64::MAX))),
             slow_spans: parsed(SLOW, "give names and durations, such as request=250ms,batch=1s", limits)?
                 .unwrap_or_default(),
@@ -109,13 +118,18 @@ impl Asked {
         Ok(asked)
     }
 
-    /// The variable that asks for a capture, if any does.
-    pub(crate) fn variable(&self) -> Option<&'static str> {
+    pub(crate) fn is_anything(&self) -> bool {
+        self.variable_that_records().is_some() || self.metrics_address.is_some()
+    }
+
+    /// The variable that asks for spans to be recorded, if any does.
+    pub(crate) fn variable_that_records(&self) -> Option<&'static str> {
         let asking = [
             (lockstep::FOLDER, self.comparison.is_some()),
             (DIR, self.log_dir.is_some()),
             (RING, self.ring_folder.is_some()),
             (LISTEN, self.address.is_some()),
+            (METRICS_SPANS, self.metrics_address.is_some() && !self.timed_spans.is_empty()),
         ];
         asking.into_iter().find(|&(_, is_set)| is_set).map(|(name, _)| name)
     }
@@ -128,11 +142,14 @@ impl Asked {
 /// Says which variables do nothing: those that are misspelt, and those that only tune a capture when there is none.
 pub(crate) fn report_ineffective() {
     let is_capturing = text(DIR).or(text(RING)).or(text(LISTEN)).or(text(lockstep::FOLDER)).is_some();
+    let is_timing = text(METRICS).and(text(METRICS_SPANS)).is_some();
     let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     for name in names.filter(|name| name.starts_with("TRACEWRIGHT_") && text(name).is_some()) {
         if !ALL.contains(&name.as_str()) && ![lockstep::FOLDER, lockstep::ROOT].contains(&name.as_str()) {
             tell(format_args!("{name} is unknown, and is ignored; the variables are {}", ALL.join(", ")));
-        } else if !is_capturing && [LEVEL, MEMORY_BUDGET, SIGNALS].contains(&name.as_str()) {
+        } else if name == METRICS_SPANS && text(METRICS).is_none() {
+            tell(format_args!("{name} has no effect without {METRICS}"));
+        } else if !is_capturing && ([MEMORY_BUDGET, SIGNALS].contains(&name.as_str()) || name == LEVEL && !is_timing) {
             tell(format_args!("{name} has no effect without {DIR}, {RING} or {LISTEN}"));
         } else if !is_capturing && name == SAMPLE_HZ {
             tell(format_args!(
@@ -160,7 +177,7 @@ fn parsed<T>(name: &'static str, remedy: &'static str, parse: fn(&str) -> Option
     text(name).map(|value| parse(&value).ok_or_else(|| refusal(name, remedy))).transpose()
 }
 
-fn refusal(name: &'static str, remedy: &'static str) -> InitError {
+pub(crate) fn refusal(name: &'static str, remedy: &'static str) -> InitError {
     InitError::Variable { name, value: text(name).unwrap_or_default(), remedy }
 }
 
@@ -168,6 +185,11 @@ fn refusal(name: &'static str, remedy: &'static str) -> InitError {
 fn address(text: &str) -> Option<String> {
     let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
     Some(format!("{}:{}", if host.is_empty() { "127.0.0.1" } else { host }, port.parse::<u16>().ok()?))
+}
+
+fn names(text: &str) -> Option<Vec<String>> {
+    let names: Vec<_> = text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect();
+    (!names.is_empty()).then_some(names)
 }
 
 fn limits(text: &str) -> Option<Vec<(String, Duration)>> {

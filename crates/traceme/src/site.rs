@@ -40,6 +40,11 @@ impl Site {
         Self { has_unique_keys: true, ..Self::new(Some(name), keys, level, 0) }
     }
 
+    /// Only the bridge's sites have unique keys.
+    pub(crate) fn is_tracings(&self) -> bool {
+        self.has_unique_keys
+    }
+
     /// Whether a recording wants this site's spans.
     #[inline]
     pub fn is_active(&self) -> bool {

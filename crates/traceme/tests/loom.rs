@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use loom::thread;
-use tracewright_traceme::internal::{Capture, Plan, Records, Ring};
+use tracewright_traceme::internal::{Capture, Plan, Records, Ring, Timer};
 use tracewright_traceme::{Activity, TraceMe};
 
 /// Runs `model` in every interleaving. Its outcomes must be exactly `expected`,
@@ -186,5 +186,18 @@ fn an_activity_that_ends_while_its_chunk_is_overwritten_keeps_its_end_and_raises
         ender.join().unwrap();
         assert_eq!(ring.take_alarm().unwrap().passed_over, 0);
         describe(&ring.snapshot().unwrap())
+    });
+}
+
+#[test]
+fn a_timer_counts_an_activity_once_that_ends_while_its_chunk_is_retired() {
+    check(&["0 then 1", "1 then 1"], || {
+        let timer = Timer::start(1, vec!["activity".into()], std::iter::empty());
+        let activity = Activity::new(1, || "activity");
+        let ender = thread::spawn(move || drop(activity));
+        ["a", "b"].into_iter().for_each(filler);
+        let meanwhile = timer.read()[0].counts[0];
+        ender.join().unwrap();
+        format!("{meanwhile} then {}", timer.read()[0].counts[0])
     });
 }

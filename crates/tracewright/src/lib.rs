@@ -43,7 +43,7 @@
 //! | `layer` | `TracingBridge::layer`, for programs that already have a `tracing-subscriber` stack |
 //! | `remote` | `remote`, the service behind XProf's Capture Profile button, and its client |
 //! | `stacks` | `sample_hz` on both builders, and `TRACEWRIGHT_SAMPLE_HZ`, which sample every thread's stack |
-//! | `prometheus` | `prometheus`, a scrape page of counters and statistics |
+//! | `prometheus` | `prometheus`, a scrape page of counters, statistics and spans' latency, and `TRACEWRIGHT_METRICS` |
 //! | `metrics` | `stats_export::MetricsForwarder`, which reaches StatsD and OpenTelemetry |
 //! | `arm` | `arm`, the profiling service for Arm Streamline and `tracewright listen` |
 //! | `serde` | `Serialize` for the results of `analysis` |

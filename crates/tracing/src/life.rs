@@ -89,6 +89,10 @@ impl Life {
         }
     }
 
+    pub(crate) fn entry_count(&self) -> u32 {
+        self.entries.count
+    }
+
     pub(crate) fn recorded_field(&mut self) {
         self.entries.has_new_field = true;
     }

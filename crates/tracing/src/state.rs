@@ -9,7 +9,7 @@ use foldhash::fast::FixedState;
 use tracewright_process::internal::{Lock, Rank};
 use tracewright_record::internal::keys::{BEGAN_AT, LIFETIME, PART_OF, POLL_OF};
 use tracewright_record::internal::owned_values;
-use tracewright_traceme::internal::{Begun, Stamp};
+use tracewright_traceme::internal::{Begun, Stamp, closed_without_lifetime};
 use tracewright_traceme::{Link, Value, is_active};
 use tracing_core::Field;
 
@@ -178,6 +178,10 @@ impl State {
             life.closed(self.key.habit());
             self.begin_lifetime_if_async(true);
         }
-        self.lifetime.inspect(|lifetime| lifetime.activity.begun.end_activity(lifetime.unwritten_ticks));
+        match (self.lifetime, self.life) {
+            (Some(lifetime), _) => lifetime.activity.begun.end_activity(lifetime.unwritten_ticks),
+            (None, Some(life)) => closed_without_lifetime(self.key.site(), life.made, life.entry_count()),
+            (None, None) => {}
+        }
     }
 }

@@ -37,6 +37,12 @@ fn main() -> Result<(), InitError> {
     if mode == "flood" {
         (0..100_000).for_each(|_| trace_me!(level: 3, "verbose").stop());
     }
+    if mode == "serve" {
+        (0..3).for_each(|_| drop((trace_me!("native"), tracing::trace_span!("bridged").entered())));
+        trace_me!(level: 3, "verbose").stop();
+        println!("ready");
+        std::io::stdin().lines().next();
+    }
     let _native = trace_me!("native");
     let _bridged = tracing::trace_span!("bridged").entered();
     assert_ne!(mode, "panic");

@@ -9,6 +9,7 @@ mod descriptions;
 mod devices;
 mod emit;
 mod order;
+mod reader;
 mod sampled;
 mod sink;
 mod text_form;
@@ -23,11 +24,11 @@ use std::time::Duration;
 use self::chunks::Chunks;
 use self::descriptions::Descriptions;
 use self::emit::Emitter;
+pub use self::reader::{RecordReader, name_outline};
 pub use self::sink::{DeviceWork, Event, PlainSpan, PlainSpans, Sample, Sink};
 use self::timescale::Timescale;
 pub use self::window::Window;
-use crate::layout::values::Values;
-use crate::layout::{Kind, Record, Word};
+use crate::layout::Word;
 
 /// A file counts picoseconds in 63 bits, which is 106 days.
 const LONGEST_WINDOW: Duration = Duration::from_secs(100 * 24 * 3600);
@@ -105,14 +106,4 @@ impl<C> fmt::Debug for Decoder<C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Decoder").field("chunks", &self.chunks.all.len()).finish_non_exhaustive()
     }
-}
-
-/// The name of a span whose site has none, so that the record holds it.
-pub fn name_of(record: &Record<'_>) -> Option<String> {
-    let mut values = Values::default();
-    values.read(record)?;
-    if record.head.kind() == Kind::TextSpan {
-        text_form::expand(&mut values);
-    }
-    Some(values.text(0).into())
 }

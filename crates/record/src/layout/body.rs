@@ -267,6 +267,14 @@ pub(super) fn stated_len(words: &[Word]) -> Option<usize> {
     Some(usize::from(words.first()?.load(Relaxed) as u8)).filter(|&len| len > 0)
 }
 
+/// The first byte and the length of a body's first value, if that is short text.
+#[inline]
+pub(crate) fn outline_of_first_text(words: &[Word]) -> Option<(u8, usize)> {
+    let [tags, text] = words.first_chunk()?;
+    let len = ((tags.load(Relaxed) >> 8) as u8).checked_sub(LONG_TEXT).filter(|&len| len > 0)?;
+    Some((text.load(Relaxed) as u8, len.into()))
+}
+
 /// Walks the body at the start of `words`, and returns its length. `each` gets a tag, the value's words
 /// and its length in bytes. `None` if the body is damaged, or `each` gives up.
 #[inline(always)]

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use tracewright_process::internal::{Background, StopRequest, with_host_signals};
-use tracewright_traceme::internal::{Alarm, Cause, Records};
+use tracewright_traceme::internal::{Alarm, Cause, Incident, Records};
 
 use super::hangs::Hangs;
 use super::source::Snapshot;
@@ -115,6 +115,7 @@ impl Worker {
     fn save(&mut self, Snapshot { profile, has_offender, .. }: Snapshot, reason: &str) {
         let name = run_name(humantime::format_rfc3339_millis(SystemTime::now())) + "_snapshot";
         let saved = folder::save(profile, &self.triggers.log_dir, &name, self.triggers.max_disk_bytes);
+        saved.as_ref().map_or(Incident::NotSaved, |_| Incident::Saved).count(1);
         let command = if has_offender { "slowest" } else { "summary" };
         match (&mut self.triggers.on_save, &saved) {
             // A callback that panics must not end the saving.

@@ -70,6 +70,8 @@ pub(crate) struct Chunk {
     header_words: u32,
     /// Whether a ring holds it, or a recording had no room for it and has to count what it missed.
     pub(super) needs_survey: bool,
+    /// Whether a timer holds it.
+    pub(super) is_timed: bool,
 }
 
 impl Chunk {
@@ -99,6 +101,7 @@ impl Chunk {
             thread,
             header_words: header_words as u32,
             needs_survey: false,
+            is_timed: false,
         }
     }
 

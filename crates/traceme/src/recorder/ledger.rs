@@ -7,6 +7,7 @@ use tracewright_record::internal::{Address, DEFAULT_MEMORY_BUDGET, Filter};
 
 use super::chunk::{Chunk, Claim, Written};
 use super::identity::Identity;
+use super::incidents::Incident;
 use super::losses::{Losses, Unsettled};
 use super::ring::RingLedger;
 use super::stream::Topic;
@@ -78,7 +79,7 @@ impl Ledger {
         Self {
             id,
             plan,
-            losses: Losses::new(&plan),
+            losses: Losses::new(&plan, Incident::LostInCapture),
             unspent: plan.memory_budget,
             chunks: Vec::new(),
             enders: BTreeMap::new(),

@@ -12,6 +12,8 @@ use crossbeam_utils::CachePadded;
 use tracewright_record::internal::Kind;
 
 use super::chunk::{ChunkId, Claim, Written};
+use super::hub;
+use super::incidents::Incident;
 use super::ledger::Plan;
 use super::stream::Topic;
 use super::survey::Survey;
@@ -59,6 +61,8 @@ pub struct Lost {
 pub(super) struct Counts {
     events: [CachePadded<AtomicU64>; SHARDS],
     amendments: AtomicU64,
+    /// How many events the process's [total](Incident) has had from this recording.
+    published: AtomicU64,
     pub(super) cut_texts: AtomicU64,
     pub(super) was_out_of_memory: AtomicBool,
 }
@@ -79,11 +83,16 @@ pub(super) struct Losses {
     /// Chunks that this recording refused, and that are still being written.
     refused: BTreeMap<ChunkId, Claim>,
     strays_at_start: Lost,
+    total: Incident,
 }
 
 impl Losses {
-    pub(super) fn new(plan: &Plan) -> Self {
-        Self { counts: Arc::default(), refused: BTreeMap::new(), strays_at_start: strays_so_far(plan) }
+    pub(super) fn new(plan: &Plan, total: Incident) -> Self {
+        Self { counts: Arc::default(), refused: BTreeMap::new(), strays_at_start: strays_so_far(plan), total }
+    }
+
+    pub(super) fn count_one(&self) {
+        self.counts.events[0].fetch_add(1, Relaxed);
     }
 
     pub(super) fn refuse(&mut self, chunk: &Claim) {
@@ -107,7 +116,8 @@ impl Losses {
             cut_texts: self.counts.cut_texts.load(Relaxed),
             was_out_of_memory: self.counts.was_out_of_memory.load(Relaxed),
         };
-        Unsettled { counted, refused: self.refused.values().map(Claim::written).collect() }
+        let refused = self.refused.values().map(Claim::written).collect();
+        Unsettled { counted, refused, total: Some((self.total, Arc::clone(&self.counts))) }
     }
 }
 
@@ -116,14 +126,27 @@ impl Losses {
 pub(crate) struct Unsettled {
     counted: Lost,
     refused: Vec<Written>,
+    total: Option<(Incident, Arc<Counts>)>,
 }
 
 impl Unsettled {
+    /// Also brings the process's total up to date.
     pub(crate) fn settle(self) -> Lost {
-        self.refused.iter().map(Written::count).fold(self.counted, |lost, (events, amendments)| Lost {
+        let lost = self.refused.iter().map(Written::count).fold(self.counted, |lost, (events, amendments)| Lost {
             events: lost.events + events,
             arguments: lost.arguments + amendments,
             ..lost
-        })
+        });
+        if let Some((total, counts)) = self.total {
+            let events = lost.events + lost.stray_events;
+            total.count(events.saturating_sub(counts.published.fetch_max(events, Relaxed)));
+        }
+        lost
     }
+}
+
+/// Brings the process's [totals](Incident) up to date with what the running recordings have lost.
+pub fn settle_losses() {
+    let unsettled = hub::lock().map(|hub| hub.losses_so_far());
+    unsettled.into_iter().flatten().for_each(|losses| _ = losses.settle());
 }

@@ -4,7 +4,7 @@
 //! It goes to the [hub](hub), which has the recorder's lock, for its next chunk. There the chunk is entered
 //! in the [ledger](ledger) of each running recording that wants it, before its first record. Stopping
 //! therefore asks nothing of the threads, whether they are busy, blocked or gone, and nor does a snapshot
-//! of a [ring](ring).
+//! of a [ring](ring) or the reading of a [timer](timer).
 //!
 //! The hub's lock is held for bookkeeping only. Whatever has to be known about a chunk's records is
 //! worked out beforehand, in a [survey](survey), by the thread that wrote them.
@@ -18,6 +18,7 @@ pub(crate) mod file;
 pub(crate) mod gate;
 pub(crate) mod hub;
 pub(crate) mod identity;
+pub(crate) mod incidents;
 pub(crate) mod ledger;
 pub(crate) mod log;
 pub(crate) mod losses;
@@ -28,4 +29,5 @@ pub(crate) mod pool;
 pub(crate) mod ring;
 pub(crate) mod stream;
 mod survey;
+pub(crate) mod timer;
 pub(crate) mod writer;

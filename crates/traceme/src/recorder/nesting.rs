@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tracewright_process::internal::Rank;
-use tracewright_record::internal::{Record, name_of, split_ended_span};
+use tracewright_record::internal::{Record, RecordReader, split_ended_span};
 
 use super::chunk::{Chunk, Position};
 use super::current::Busy;
@@ -150,7 +150,8 @@ fn add_open_spans(chunk: &Chunk, from: usize, open: &mut Vec<OpenSpan>) -> usize
         let Some(record) = Record::at(words, words.len() - rest.len()) else { return words.len() };
         rest = &rest[record.words.len()..];
         if record.head.kind().nests() && is_open(chunk, record.at) && open.len() < MAX_DEPTH {
-            let own_name = || prefix(&name_of(&record).unwrap_or_default(), MAX_NAME_BYTES).to_owned().into();
+            let own_name =
+                || prefix(RecordReader::default().name(&record).unwrap_or_default(), MAX_NAME_BYTES).to_owned().into();
             open.push(OpenSpan {
                 name: Site::with_id(record.head.site()).and_then(|site| site.name).map_or_else(own_name, Cow::Borrowed),
                 position: Position(chunk.word_zero.0 + record.at as u64),

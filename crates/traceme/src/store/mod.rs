@@ -8,6 +8,7 @@
 //! | keep numbers up to date in a ring's file | [`Board`] |
 //! | learn which spans are open now | [`with_open_spans`] |
 //! | keep what is written, until a stop or for ever | [`Capture`], [`Ring`] |
+//! | keep only how long some spans took | [`Timer`] |
 //! | keep a ring and its samples in a file | [`Arena`] |
 //! | have memory ready for those | `Stocker` |
 //! | leave a wait out of every recording | [`off_the_clock`] |
@@ -24,6 +25,7 @@ mod ring;
 mod samples;
 #[cfg(not(tracewright_loom))]
 mod stocker;
+mod timer;
 mod waits;
 
 pub use self::advice::{add_adviser, advice};
@@ -36,9 +38,12 @@ pub use self::ring::{Alarm, ClockFacts, HangWatch, Pulse, Ring, RingHandle};
 pub use self::samples::{Allowance, Samples, Thinning, TrackId, sampling_moment, sampling_stamp};
 #[cfg(not(tracewright_loom))]
 pub use self::stocker::Stocker;
+pub use self::timer::{Timer, closed_without_lifetime};
 pub use self::waits::off_the_clock;
 pub use crate::recorder::chunk::Written;
 pub use crate::recorder::file::Arena;
-pub use crate::recorder::losses::Lost;
+pub use crate::recorder::incidents::Incident;
+pub use crate::recorder::losses::{Lost, settle_losses};
 pub use crate::recorder::nesting::{OpenSpan, follow_open_spans, with_open_spans};
 pub use crate::recorder::ring::{Hang, arena_bytes};
+pub use crate::recorder::timer::Durations;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tracewright_record::internal::{Anchor, Note, Tally};
 
-use super::{Arena, Hang, Records};
+use super::{Arena, Hang, Incident, Records};
 use crate::clock;
 use crate::recorder::ledger::{Plan, RecordingId};
 use crate::recorder::log::Log;
@@ -134,6 +134,7 @@ impl Ring {
 
 impl Drop for Ring {
     fn drop(&mut self) {
+        super::settle_losses();
         let ledger = self.handle.0.and_then(|id| hub::lock()?.stop_ring(id));
         drop(ledger);
     }
@@ -157,6 +158,6 @@ impl HangWatch {
         let Self(ring, lookout) = self;
         let now = clock::now();
         let chunks = ring.with(|ring| ring.watched_chunks_from_before(now.saturating_sub(lookout.least_ticks())))?;
-        lookout.look(&chunks, now)
+        lookout.look(&chunks, now).inspect(|_| Incident::Hang.count(1))
     }
 }

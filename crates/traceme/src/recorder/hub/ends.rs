@@ -15,6 +15,7 @@ pub(in crate::recorder) fn end(position: Position, stamp: u64, ender: Option<&Ar
     let Some(mut hub) = lock() else { return };
     hub.ledgers.iter_mut().for_each(|ledger| ledger.end(address, stamp, ender));
     let suspect = hub.rings.iter_mut().fold(None, |suspect, ring| ring.end(address, stamp, ender).or(suspect));
+    hub.timers.iter_mut().for_each(|timer| timer.end(address, stamp));
     drop(hub);
     suspect.inspect(|chunk| raise_alarms(chunk, address, stamp));
 }

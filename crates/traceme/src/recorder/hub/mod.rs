@@ -5,6 +5,7 @@
 
 mod ends;
 mod ring_file;
+mod timers;
 
 use std::sync::Arc;
 
@@ -21,10 +22,11 @@ use super::gate;
 use super::identity::Identity;
 use super::ledger::{Holdings, Ledger, Plan, RecordingId};
 use super::log::Log;
-use super::losses::{Counts, Losses};
+use super::losses::{Counts, Losses, Unsettled};
 use super::ring::RingLedger;
 use super::stream::{StreamId, Streams, Topic};
 use super::survey::Survey;
+use super::timer::TimerLedger;
 use crate::site::Site;
 use crate::sync::{Guard, Lock, shared};
 
@@ -35,6 +37,7 @@ shared! {
 pub(crate) struct Hub {
     ledgers: Vec<Ledger>,
     rings: Vec<RingLedger>,
+    timers: Vec<TimerLedger>,
     loans: Loans,
     streams: Streams,
     /// A note for each call site. Every recording reads it.
@@ -73,6 +76,7 @@ impl Hub {
     const NEW: Self = Self {
         ledgers: Vec::new(),
         rings: Vec::new(),
+        timers: Vec::new(),
         loans: Loans::NONE,
         streams: Streams::NONE,
         site_notes: Log::EMPTY,
@@ -126,6 +130,7 @@ impl Hub {
     fn abandon_recordings(&mut self) {
         std::mem::forget(std::mem::take(&mut self.ledgers));
         std::mem::forget(std::mem::take(&mut self.rings));
+        std::mem::forget(std::mem::take(&mut self.timers));
         std::mem::forget(std::mem::replace(&mut self.loans, Loans::NONE));
         self.begin_epoch();
     }
@@ -137,7 +142,12 @@ impl Hub {
 
     fn recordings(&self) -> impl Iterator<Item = (&Plan, &Losses)> + Clone {
         let of_ledgers = self.ledgers.iter().map(|ledger| (&ledger.plan, &ledger.losses));
-        of_ledgers.chain(self.rings.iter().map(|ring| (&ring.plan, &ring.losses)))
+        let of_timers = self.timers.iter().map(|timer| (&timer.plan, &timer.losses));
+        of_ledgers.chain(self.rings.iter().map(|ring| (&ring.plan, &ring.losses))).chain(of_timers)
+    }
+
+    pub(crate) fn losses_so_far(&self) -> Vec<Unsettled> {
+        self.recordings().map(|(plan, losses)| losses.so_far(plan)).collect()
     }
 
     /// Gives a site its id, unless it has one or there are more sites than a record can name.
@@ -149,6 +159,7 @@ impl Hub {
         let note = site.note(id);
         if self.site_notes.add_note(&note).is_some() {
             self.rings.iter_mut().for_each(|ring| ring.add_site_note(&note));
+            self.timers.iter().for_each(|timer| timer.choice.learn_site(id, site));
             self.last_site = id;
             site.assign(id);
         }
@@ -175,7 +186,9 @@ impl Hub {
 
     fn rooms(&self, topic: Topic) -> impl Iterator<Item = usize> {
         let of_ledgers = self.ledgers.iter().filter(move |ledger| ledger.plan.wants(topic)).map(Ledger::room);
-        of_ledgers.chain(self.rings_wanting(topic).map(RingLedger::room))
+        // A timer has no budget, since it holds only the chunks that threads are writing.
+        let of_timers = self.timers.iter().filter(move |timer| timer.plan.wants(topic)).map(|_| usize::MAX);
+        of_ledgers.chain(self.rings_wanting(topic).map(RingLedger::room)).chain(of_timers)
     }
 
     fn rings_wanting(&self, topic: Topic) -> impl Iterator<Item = &RingLedger> {
@@ -210,6 +223,7 @@ impl Hub {
         chunk.epoch = epoch;
         chunk.topic = topic;
         chunk.needs_survey = self.rings_wanting(topic).next().is_some() || self.rooms(topic).any(|room| room < cost);
+        chunk.is_timed = self.timers.iter().any(|timer| timer.plan.wants(topic));
         if topic != Topic::Devices {
             chunk.limits = self.rings_wanting(topic).filter_map(|ring| ring.watch.limits.clone()).collect();
             chunk.least_limit = chunk.limits.iter().map(|limits| limits.least_ticks).min().unwrap_or(u64::MAX);
@@ -220,6 +234,7 @@ impl Hub {
         let claim = Claim::new(Arc::clone(&chunk));
         self.rings.iter_mut().filter(|ring| ring.plan.wants(topic)).for_each(|ring| ring.enter(&claim));
         self.ledgers.iter_mut().filter(|ledger| ledger.plan.wants(topic)).for_each(|ledger| ledger.enter(&claim));
+        self.timers.iter_mut().filter(|timer| timer.plan.wants(topic)).for_each(|timer| timer.enter(&claim));
         self.copy_evicted_chunks();
         Some(chunk)
     }
@@ -227,14 +242,20 @@ impl Hub {
 
 /// Takes back a chunk that this thread has finished with.
 pub(super) fn retire(chunk: Arc<Chunk>) {
-    if !chunk.needs_survey {
+    if !chunk.needs_survey && !chunk.is_timed {
         return;
     }
-    let survey = Arc::new(Survey::of(&chunk));
+    let (survey, scans) = (chunk.needs_survey.then(|| Arc::new(Survey::of(&chunk))), timers::scans_of(&chunk));
     let id = chunk.id();
     // First, so that whoever drops the last claim finds the chunk free to be pooled.
     drop(chunk);
     let Some(mut hub) = lock() else { return };
+    for (timer, scan) in scans {
+        if let Some(timer) = hub.timer(timer) {
+            timer.retire(id, scan);
+        }
+    }
+    let Some(survey) = survey else { return };
     hub.ledgers.iter_mut().for_each(|ledger| ledger.losses.retire(id, &survey));
     hub.rings.iter_mut().for_each(|ring| ring.retire(id, &survey));
 }

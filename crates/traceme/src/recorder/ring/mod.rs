@@ -31,6 +31,7 @@ pub(super) use self::watch::{exceeded_limits, limits_for};
 use super::chunk::{Chunk, ChunkId, Claim, Written};
 use super::file::Arena;
 use super::identity::Identity;
+use super::incidents::Incident;
 use super::ledger::{Holdings, Plan, RecordingId};
 use super::log::Log;
 use super::losses::{Losses, Unsettled};
@@ -81,7 +82,7 @@ impl RingLedger {
         Self {
             id,
             plan,
-            losses: Losses::new(&plan),
+            losses: Losses::new(&plan, Incident::LostInRing),
             watch,
             max_age_ticks,
             entries: BTreeMap::new(),
@@ -180,6 +181,8 @@ impl RingLedger {
     /// Keeps what the ring holds now, since a busy ring may turn over before anyone wakes to look. Returns
     /// whether the watch was armed.
     pub(crate) fn raise(&mut self, cause: Cause, trigger: Option<Address>) -> bool {
+        let incident = if matches!(cause, Cause::Slow(_)) { Incident::SlowSpan } else { Incident::Call };
+        incident.count(1);
         let Some(passed_over) = self.watch.take_turn() else { return false };
         let snapshot = self.snapshot();
         self.watch.sound(RaisedAlarm { snapshot, cause, trigger, passed_over });

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Acquire;
 use std::thread::Thread;
 use std::time::Duration;
 
-use tracewright_record::internal::{Address, Record, name_of};
+use tracewright_record::internal::{Address, Record, RecordReader};
 
 use super::RingSnapshot;
 use crate::clock;
@@ -92,8 +92,8 @@ pub(in crate::recorder) fn limits_for(chunk: &Chunk, record: &Record<'_>) -> Vec
         return Vec::new();
     }
     let literal = Site::with_id(record.head.site()).and_then(|site| site.name);
-    let own = literal.is_none().then(|| name_of(record)).flatten();
-    let name = literal.or(own.as_deref());
+    let mut reader = RecordReader::default();
+    let name = literal.or_else(|| reader.name(record));
     let all = chunk.limits.iter().flat_map(|limits| &limits.by_name);
     all.filter(|(watched, _)| Some(watched.as_str()) == name).map(|&(_, limit)| limit).collect()
 }

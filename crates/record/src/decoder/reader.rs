@@ -1,0 +1,34 @@
+//! Reads a few facts from single records, for a recorder that watches spans as they are written.
+
+use super::text_form;
+use crate::internal::keys::BEGAN_AT;
+use crate::layout::values::Values;
+use crate::layout::{Kind, Record, body};
+
+/// Keeps its buffers from one record to the next.
+#[derive(Debug, Default)]
+pub struct RecordReader(Values);
+
+impl RecordReader {
+    /// The name of a span whose site has none, so that the record holds it.
+    pub fn name(&mut self, record: &Record<'_>) -> Option<&str> {
+        self.0.read(record)?;
+        if record.head.kind() == Kind::TextSpan {
+            text_form::expand(&mut self.0);
+        }
+        Some(self.0.text(0))
+    }
+
+    /// The stamp at which an activity began, if it was written later.
+    pub fn began_at(&mut self, record: &Record<'_>) -> Option<u64> {
+        self.0.read(record)?;
+        let key = self.0.len().checked_sub(2)?;
+        self.0.uint(key + 1).filter(|_| self.0.text(key) == BEGAN_AT)
+    }
+}
+
+/// The first byte and the length of the name that a record holds, without reading it. `None` if it is empty or long.
+#[inline]
+pub fn name_outline(record: &Record<'_>) -> Option<(u8, usize)> {
+    body::outline_of_first_text(record.body())
+}
