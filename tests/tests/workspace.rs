@@ -25,6 +25,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("arm-pipe", &["counters", "guid"]),
     ("prometheus", &["counters", "process", "record", "stats-export", "traceme"]),
     ("tracing", &["process", "record", "traceme"]),
+    ("report", &["analysis"]),
     ("vitals", &["process", "record", "traceme"]),
     ("heap", &["process", "record", "traceme"]),
     ("stacks", &["process", "record", "traceme"]),
@@ -51,7 +52,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("remote", &["process", "record", "session", "traceme", "xplane"]),
     ("setup", &["controller", "counter-tracks", "process", "prometheus", "remote", "session", "tracing"]),
     ("tracewright", ALL_LIBRARIES),
-    ("cli", &["xplane", "analysis", "arm-pipe", "arm-import", "import", "ring-file", "session", "remote"]),
+    ("cli", &["xplane", "analysis", "arm-pipe", "arm-import", "import", "ring-file", "session", "remote", "report"]),
 ];
 
 fn cargo(arguments: &str) -> String {

@@ -28,7 +28,7 @@ pub struct Health {
     /// The file's own warnings, then what could not be nested.
     pub warnings: Vec<String>,
     #[cfg_attr(feature = "serde", serde(skip))]
-    are_losses_known: bool,
+    pub(crate) are_losses_known: bool,
 }
 
 /// How many events there are, and how many of them are irregular.
@@ -70,6 +70,12 @@ impl Health {
     }
 
     pub(crate) fn write(&self, page: &mut Page) {
+        self.write_counts(page);
+        self.errors.iter().for_each(|error| page.line(text::BAD, &format!("error: {error}")));
+        self.warnings.iter().for_each(|warning| page.line(text::WARNING, &format!("warning: {warning}")));
+    }
+
+    pub(crate) fn write_counts(&self, page: &mut Page) {
         let Self { events, lost_events, clipped_spans, .. } = self;
         let clock = self.clock.as_ref().map(|clock| format!("; clock: {clock}")).unwrap_or_default();
         let style = if *lost_events > 0 { text::WARNING } else { text::PLAIN };
@@ -79,7 +85,5 @@ impl Health {
             "lost and clipped not known".into()
         };
         page.line(style, &format!("events: {events} kept, {losses}{clock}"));
-        self.errors.iter().for_each(|error| page.line(text::BAD, &format!("error: {error}")));
-        self.warnings.iter().for_each(|warning| page.line(text::WARNING, &format!("warning: {warning}")));
     }
 }

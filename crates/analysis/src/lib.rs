@@ -32,7 +32,9 @@
 
 pub mod convert;
 pub mod diff;
+mod digest;
 mod error;
+mod flame;
 mod health;
 mod names;
 mod open;
@@ -40,6 +42,7 @@ mod path;
 mod program;
 mod question;
 mod rank;
+mod reading;
 mod sampled;
 pub mod slowest;
 pub mod summary;
@@ -52,9 +55,13 @@ mod vitals;
 pub mod internal {
     pub use crate::diff::gate::{Gate, GateError, Outcome};
     pub use crate::diff::pairs::{PairedRun, Pairs};
+    pub use crate::digest::*;
     pub use crate::open::LastMoments;
     pub use crate::rank::rank_of;
-    pub use crate::text::{Inert, prose};
+    pub use crate::slowest::waterfall::{Calls, Waterfall, WaterfallRow};
+    pub use crate::text::{
+        Block, Grid, GridRow, Inert, Tone, amount, bytes, label, label_of_path, percent, prose, time,
+    };
 }
 
 #[doc(inline)]

@@ -8,6 +8,8 @@ use tracewright_xplane::internal::program;
 
 use crate::text::{self, MAX_ARGUMENT_CHARS, Page, shortened};
 
+pub(crate) const DEBUG_BUILD: &str = "This is a debug build, whose times say little. Build with --release.";
+
 /// The program that was profiled, and the machine that it ran on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
@@ -56,7 +58,7 @@ impl Program {
         page.line(text::PLAIN, &format!("program: {}{cpu}{cores}", self.title()));
         self.command_line.iter().for_each(|line| page.line(text::PLAIN, &format!("command line: {line}")));
         if self.is_debug_build {
-            page.line(text::WARNING, "warning: This is a debug build, whose times say little. Build with --release.");
+            page.line(text::WARNING, &format!("warning: {DEBUG_BUILD}"));
         }
     }
 }

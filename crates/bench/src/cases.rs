@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use crate::command::Tool::{self, Convert, Python, Summary};
+use crate::command::Tool::{self, Convert, Python, Report, Summary};
 use crate::measure::{Job, Measurements};
 use crate::statistics::{self, Ours};
 use crate::statistics_peers::{Metrics, PrometheusClient};
-use crate::workloads::Workload::{self, Arguments, Plain};
-use crate::{allocator, arm, bridge, flight, ours, peers, ring, ring_file, stacks, stalls, step};
+use crate::workloads::Workload::{self, Arguments, Plain, Requests};
+use crate::{allocator, arm, bridge, flight, ours, peers, ring, ring_file, span_seconds, stacks, stalls, step};
 
 pub struct Case {
     pub name: &'static str,
@@ -31,6 +31,8 @@ pub enum Part {
     Flight,
     RingFile,
     Samples,
+    Histograms,
+    Report,
 }
 
 impl Case {
@@ -38,6 +40,7 @@ impl Case {
         match self.runner {
             Runner::Rust(part, _) => part,
             Runner::TensorFlow(_) => Part::Recording,
+            Runner::Reader(Tool::Report, _) => Part::Report,
             Runner::Reader(..) => Part::Reading,
         }
     }
@@ -63,6 +66,10 @@ const fn in_file(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<
 
 const fn samples(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<Measurements>) -> Case {
     Case { name, spans: millions * MILLION, runner: Runner::Rust(Part::Samples, run) }
+}
+
+const fn histograms(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<Measurements>) -> Case {
+    Case { name, spans: millions * MILLION, runner: Runner::Rust(Part::Histograms, run) }
 }
 
 const fn tensorflow(name: &'static str, millions: u64, case: &'static str) -> Case {
@@ -133,6 +140,12 @@ pub const CASES: &[Case] = &[
     reader("chrome, arguments", 1, Convert("chrome"), Arguments),
     reader("XProf, arguments", 1, Python("trace_viewer"), Arguments),
     reader("perfetto", 1, Convert("perfetto"), Plain),
+    reader("report, 10M", 10, Report, Plain),
+    reader("report, 10M with arguments", 10, Report, Arguments),
+    reader("report, 10M in requests", 10, Report, Requests),
+    histograms("histograms, plain", 128, span_seconds::plain),
+    histograms("histograms, arguments", 128, span_seconds::arguments),
+    histograms("histograms, run-time name", 128, span_seconds::named_at_run_time),
     counters("counter handle", 50, statistics::handle),
     counters("statistic off", 100, statistics::off),
     counters("statistics", 5, statistics::by_key::<Ours>),

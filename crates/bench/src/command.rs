@@ -4,7 +4,7 @@ use std::env;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -17,6 +17,8 @@ use crate::workloads::{SPANS_A_STEP, Workload};
 #[derive(Clone, Copy)]
 pub enum Tool {
     Summary,
+    /// It is measured right after a summary of the same file.
+    Report,
     /// To this format.
     Convert(&'static str),
     /// A function of `python/contenders.py`.
@@ -36,6 +38,7 @@ impl Tools {
         let (output, mut command) = (scratch.path().join("output"), Command::new(&self.command));
         match tool {
             Tool::Summary => command.arg("summary").arg(&file).stdout(File::create(&output)?),
+            Tool::Report => command.arg("report").arg(&file).arg("-o").arg(&output).stderr(Stdio::null()),
             Tool::Convert(format) => command.arg("convert").arg(&file).args(["--to", format, "-o"]).arg(&output),
             Tool::Python(contender) => {
                 let mut python = Command::new(&self.python);
@@ -44,17 +47,25 @@ impl Tools {
                 return reported(python.arg(contender).arg(&file).arg(spans.to_string()));
             }
         };
+        let summary = matches!(tool, Tool::Report).then(|| self.measure(Tool::Summary, workload, spans)).transpose()?;
         let start = Instant::now();
         let usage = command.spawn()?.wait4()?;
         let millis = millis_since(start);
         ensure!(usage.status.success(), "{command:?}: {}", usage.status);
         verify(tool, &output, spans)?;
         let bytes = file.metadata()?.len() as f64;
-        Ok(measurements([
+        let mut measured = measurements([
             ("ms", millis),
             ("file MB", bytes / 1e6),
             ("peak memory, × file", usage.rusage.maxrss as f64 / bytes),
-        ]))
+        ]);
+        if let Some(summary) = summary {
+            measured.extend(measurements([
+                ("summary ms", summary["ms"]),
+                ("page MB", output.metadata()?.len() as f64 / 1e6),
+            ]));
+        }
+        Ok(measured)
     }
 
     fn file(&self, workload: Workload, spans: u64) -> Result<PathBuf> {
@@ -83,6 +94,7 @@ fn verify(tool: Tool, output: &Path, spans: u64) -> Result<()> {
     let mut lines = BufReader::new(File::open(output)?).lines().map_while(Result::ok);
     let is_whole = match tool {
         Tool::Summary => lines.any(|line| line.starts_with(&format!("events: {spans} kept"))),
+        Tool::Report => lines.any(|line| line.contains(&format!("events: {spans} kept"))),
         Tool::Convert("chrome") => {
             lines.filter(|line| matches!(line.get(..9), Some(r#"{"ph":"X""# | r#"{"ph":"i""#))).count() as u64 == spans
         }

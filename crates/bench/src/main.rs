@@ -15,6 +15,7 @@ mod peers;
 mod report;
 mod ring;
 mod ring_file;
+mod span_seconds;
 mod stacks;
 mod stalls;
 mod statistics;

@@ -64,6 +64,7 @@ impl Results {
         let (peak, billion) = ("peak memory, × file", "flight, 1B");
         let (save, added) = ("stop and save ms", "added by stop and save, × recorded");
         let over_empty_loop = |case| Some(of(case, "ns")? - of(case, "empty loop ns")?);
+        let not_chosen = |case| within(case, "not chosen ns", "ring ns");
         let fixed = [
             ("off, ns over the empty loop", over_empty_loop("off"), AtMost(0.5)),
             ("plain span, first capture, × floor", by_floor("plain"), AtMost(1.2)),
@@ -106,6 +107,13 @@ impl Results {
             ("the same with arguments", times("XProf, arguments", "chrome, arguments"), AtLeast(10.0)),
             ("convert to Chrome 10M, × 1M", times("chrome, 10M", "chrome"), Bound::None),
             ("convert to Chrome 10M, memory × file", of("chrome, 10M", peak), AtMost(3.0)),
+            ("report 10M, × summary", within("report, 10M", "ms", "summary ms"), AtMost(2.0)),
+            ("the same with arguments", within("report, 10M with arguments", "ms", "summary ms"), AtMost(2.0)),
+            ("the same in requests", within("report, 10M in requests", "ms", "summary ms"), AtMost(2.0)),
+            ("report 10M in requests, MB", of("report, 10M in requests", "page MB"), AtMost(5.0)),
+            ("a span without a histogram, × in a ring", not_chosen("histograms, plain"), AtMost(1.0)),
+            ("the same with arguments", not_chosen("histograms, arguments"), AtMost(1.0)),
+            ("the same with a run-time name", not_chosen("histograms, run-time name"), AtMost(1.0)),
             ("counter handle, × fetch_add", within("counter handle", "ns", "fetch_add ns"), AtMost(1.1)),
             ("statistic with no exporter, ns over the empty loop", over_empty_loop("statistic off"), Bound::None),
             ("memory growth over 100M values, bytes", of("100M values", "growth in bytes"), AtMost(0.0)),

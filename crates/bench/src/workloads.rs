@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use tracewright::{Session, step, trace_me};
+use tracewright::{Session, activity, step, trace_me};
 
 use crate::measure::TEXT;
 
@@ -13,15 +13,23 @@ pub enum Workload {
     Plain,
     /// The same, with three arguments on each innermost span
     Arguments,
+    /// Requests with an argument, each of which waits in a queue and is linked to such a step
+    Requests,
 }
 
 pub const SPANS_A_STEP: u64 = 100;
+/// Each has 11 spans, which with their step make [`SPANS_A_STEP`].
+const LAYERS: u64 = 9;
 
 pub fn capture(workload: Workload, steps: u64, log_dir: &Path) -> Result<()> {
     let session = Session::builder().memory_budget(usize::MAX).start()?;
     for n in 0..steps {
-        let _step = step!("infer", n);
-        empty_pass(workload == Workload::Arguments);
+        if workload == Workload::Requests {
+            request(n);
+        } else {
+            let _step = step!("infer", n);
+            empty_pass(workload == Workload::Arguments, LAYERS);
+        }
     }
     let profile = session.stop()?;
     ensure!(profile.lost_events() == 0, "events were lost");
@@ -29,9 +37,19 @@ pub fn capture(workload: Workload, steps: u64, log_dir: &Path) -> Result<()> {
     Ok(())
 }
 
-/// 9 layers of 11 spans, which with their step make [`SPANS_A_STEP`].
-fn empty_pass(has_arguments: bool) {
-    for layer in 0..9 {
+/// Its own spans take the place of one layer.
+fn request(id: u64) {
+    let request = activity!("request", request = id, tokens = id % 50 + 1);
+    let link = request.produce();
+    drop(activity!("queue", request = id));
+    let step = step!("infer", id);
+    step.consume(link);
+    empty_pass(false, LAYERS - 1);
+    (0..9).for_each(|_| trace_me!("sample").stop());
+}
+
+fn empty_pass(has_arguments: bool, layers: u64) {
+    for layer in 0..layers {
         let _layer = trace_me!("layer");
         for block in ["attention", "feed-forward"] {
             let _block = trace_me!(name: block);

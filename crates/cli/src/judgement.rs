@@ -1,15 +1,18 @@
 //! The flags and the output that `diff` and `compare` share.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 use tracewright_analysis::Diff;
 use tracewright_analysis::diff::DiffRow;
 use tracewright_analysis::internal::{Gate, Outcome};
+use tracewright_report::internal::of_comparison;
 
+use crate::discover::Run;
 use crate::format::Format;
-use crate::terminal;
+use crate::{output, terminal};
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("failing").multiple(true)))]
@@ -39,6 +42,15 @@ impl GateFlags {
     }
 }
 
+#[derive(clap::Args)]
+pub struct Outputs {
+    #[command(flatten)]
+    format: Format,
+    /// Also write a page to share, with each row's change and its interval
+    #[arg(long, value_name = "FILE", value_parser = page_path)]
+    html: Option<PathBuf>,
+}
+
 #[derive(Serialize)]
 struct Json<'a> {
     #[serde(flatten)]
@@ -47,8 +59,9 @@ struct Json<'a> {
     undecided: &'a [&'a DiffRow],
 }
 
-/// Prints the comparison, and gives the exit status.
-pub fn report(diff: &Diff, outcome: &Outcome<'_>, format: &Format) -> Result<ExitCode> {
+/// Prints the comparison, and gives the exit status. `sides` says what was compared, and `inputs` are its files.
+pub fn report(diff: &Diff, outcome: &Outcome<'_>, outputs: &Outputs, sides: &str, inputs: &[Run]) -> Result<ExitCode> {
+    let format = &outputs.format;
     let tables = || terminal::print(&diff.to_text(format.style()));
     let answer = || outcome.sentence().map_or(Ok(()), |sentence| format.say(&sentence));
     if format.json {
@@ -58,10 +71,23 @@ pub fn report(diff: &Diff, outcome: &Outcome<'_>, format: &Format) -> Result<Exi
     } else {
         tables().and_then(|()| answer())?;
     }
+    if let Some(path) = &outputs.html {
+        output::write_page(path, inputs, &of_comparison(sides, diff, outcome))?;
+    }
     Ok(ExitCode::from(u8::from(outcome.fails())))
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {
     let number = text.strip_suffix('%').unwrap_or(text).parse::<f64>().ok();
     number.filter(|percent| (0.0..f64::INFINITY).contains(percent)).ok_or("expected a number from 0 up, such as 10")
+}
+
+/// A comparison can take long, so a page that could not be written afterwards is refused first.
+fn page_path(text: &str) -> Result<PathBuf> {
+    ensure!(text != output::STANDARD_OUTPUT, "standard output has the comparison's text, so name a file");
+    let path = tracewright_session::internal::local_path(Path::new(text))?;
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    ensure!(folder.is_dir(), "there is no folder {}", folder.display());
+    ensure!(!path.is_dir(), "that is a folder; name a file in it");
+    Ok(path)
 }

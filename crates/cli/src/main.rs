@@ -7,6 +7,7 @@ mod format;
 mod input;
 mod judgement;
 mod load;
+mod output;
 mod progress;
 mod selection;
 mod terminal;
@@ -16,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::commands::{capture, compare, convert, diff, listen, recover, slowest, snapshot, summary};
+use crate::commands::{capture, compare, convert, diff, listen, recover, report, slowest, snapshot, summary};
 
 /// Answers from profiles: Tracewright's, PyTorch's, JAX's, TensorFlow's, ONNX Runtime's, tracing-chrome's and Arm NN's.
 #[derive(Parser)]
@@ -27,6 +28,8 @@ enum Command {
     Summary(summary::Arguments),
     /// Say why the slowest steps or requests were slow
     Slowest(slowest::Arguments),
+    /// Write one page to share, with the findings and charts of both
+    Report(report::Arguments),
     /// Say what a change made slower or faster, from saved runs
     Diff(diff::Arguments),
     /// Run two programs in lockstep, and say what the second does slower or faster
@@ -47,6 +50,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Summary(arguments) => summary::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Slowest(arguments) => slowest::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Report(arguments) => report::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Diff(arguments) => diff::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments).map(|()| ExitCode::SUCCESS),

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use tracewright_analysis::slowest::SlowestOptions;
 use tracewright_analysis::summary::{GroupBy, SummaryOptions};
 use tracewright_analysis::{Condition, Question};
 
@@ -37,7 +38,7 @@ pub struct Selection {
     steps: Steps,
 }
 
-/// The flags that `slowest` has too.
+/// The flags that `slowest` and `report` have too.
 #[derive(clap::Args)]
 pub struct Steps {
     /// Leave out the first N steps of each name, and what came before them
@@ -58,7 +59,14 @@ pub struct Steps {
 }
 
 impl Steps {
-    pub fn question(&self) -> Question {
+    pub fn slowest_options(&self, top: u16) -> SlowestOptions {
+        let mut options = SlowestOptions::default();
+        (options.root, options.warmup, options.top) = (self.root.clone(), self.warmup, top.into());
+        options.question = self.question();
+        options
+    }
+
+    fn question(&self) -> Question {
         let mut question = Question::default();
         (question.conditions, question.group_by, question.per) =
             (self.conditions.clone(), self.group_by.clone(), self.per.clone());

@@ -34,12 +34,12 @@ pub mod internal {
     pub mod vitals;
 
     pub use crate::decoder::{
-        Decoder, DeviceWork, Event, Findings, PlainSpan, PlainSpans, RecordReader, Sample, Sink, Window, name_outline,
+        Decoder, DeviceWork, Event, Findings, PlainSpan, PlainSpans, RecordReader, Sample, Sink, Window,
     };
     pub use crate::filter::{DEFAULT_DEVICE_LEVEL, DEFAULT_MEMORY_BUDGET, Filter};
     pub use crate::integers::Integers;
     pub use crate::layout::block::{LINE_WORDS, Prefix, Tally, checksum};
-    pub use crate::layout::body::{Body, BodyWriter, EncodedBody};
+    pub use crate::layout::body::{Body, BodyWriter, EncodedBody, outline_of_first_text};
     pub use crate::layout::header::{Anchor, Header};
     pub use crate::layout::note::{DeviceAnchor, Drawing, Note, SiteNote, Subject, ThreadCpu, Track};
     pub use crate::layout::sampled::{AllocationBatch, HolderNote, StackBatch};

@@ -51,6 +51,10 @@ impl Catalog {
         self.stat_names.get(&id).map_or("", |range| &self.text[range.clone()])
     }
 
+    pub(crate) fn has_event_name(&self, name: &str) -> bool {
+        self.event_names.values().any(|range| self.text[range.clone()] == *name)
+    }
+
     pub(crate) fn stat_names(&self) -> impl Iterator<Item = (i64, &str)> {
         self.stat_names.iter().map(|(&id, range)| (id, &self.text[range.clone()]))
     }

@@ -56,7 +56,7 @@ pub mod internal {
     pub use crate::environment::{Tally, counts_losses, has_environment, lasted_nanos, program, thread_cpu};
     pub use crate::event::visit_integers;
     pub use crate::line::{holds_vitals, line_id};
-    pub use crate::plane::{stat_names, vitals_lines};
+    pub use crate::plane::{has_event_named, stat_names, vitals_lines};
     pub use crate::sampled::{add_heap, add_stacks, has_heap, has_stacks, heap, stacks};
     pub use crate::skim::skim;
     pub use crate::wire::{put_bytes, put_fixed, put_integer, put_message, put_packed};

@@ -113,6 +113,11 @@ pub fn stat_names(plane: &Plane) -> impl Iterator<Item = (i64, &str)> {
     plane.catalog().stat_names()
 }
 
+/// Whether the plane's table of names has this one. It reads no event.
+pub fn has_event_named(plane: &Plane, name: &str) -> bool {
+    plane.catalog().has_event_name(name)
+}
+
 fn write_prefix(out: &mut dyn Write, number: u64, len: usize) -> io::Result<()> {
     let mut prefix = Vec::new();
     wire::put_prefix(&mut prefix, number, len);

@@ -16,8 +16,6 @@
 mod arguments;
 mod chrome;
 #[cfg(feature = "flamegraph")]
-mod flame_functions;
-#[cfg(feature = "flamegraph")]
 mod flamegraph;
 mod layout;
 mod perfetto;

@@ -8,7 +8,7 @@ mod paired;
 pub(crate) mod pairs;
 mod row;
 mod saved;
-mod text;
+pub(crate) mod text;
 mod warnings;
 
 use std::collections::BTreeMap;
@@ -51,7 +51,7 @@ pub struct Diff {
     /// the faster, a cause comes before the rows that it carries along.
     pub rows: Vec<DiffRow>,
     #[cfg_attr(feature = "serde", serde(skip))]
-    question: Question,
+    pub(crate) question: Question,
 }
 
 impl Diff {

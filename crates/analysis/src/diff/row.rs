@@ -142,7 +142,7 @@ impl DiffRow {
     }
 
     /// Its path, and its rank if it has one.
-    pub(super) fn title(&self) -> String {
+    pub(crate) fn title(&self) -> String {
         format!("{}{}", self.path, self.rank.map(|rank| format!(" on rank {rank}")).unwrap_or_default())
     }
 

@@ -4,6 +4,8 @@ use crate::text::{self, Label, Page, Table, amount, as_text, in_group, time};
 /// For each verdict that names a change, and for each that does not.
 const MAX_CHANGED_ROWS: usize = 50;
 const MAX_OTHER_ROWS: usize = 15;
+pub(crate) const COLUMNS: [(&str, u8); 8] =
+    [("base", 2), ("new", 3), ("change", 0), ("95% interval", 1), ("of", 4), ("calls", 6), ("share", 5), ("rank", 0)];
 
 as_text!(Diff);
 
@@ -16,28 +18,13 @@ impl Diff {
         if page.is_markdown() {
             page.paragraph(text::HEADING, &conclusion);
         }
-        let unit = self.question.per.as_ref().map_or("one call".into(), |key| format!("one unit of {key}"));
-        page.line(text::PLAIN, &format!("runs: {} base, {} new; times are for {unit}", self.base_runs, self.new_runs));
-        for (side, program) in [("base", &self.base_program), ("new", &self.new_program)] {
-            program.iter().for_each(|program| page.line(text::PLAIN, &format!("{side}: {}", program.title())));
-        }
+        self.write_sides(page);
         self.warnings.iter().for_each(|warning| page.line(text::WARNING, &format!("warning: {warning}")));
-        let has_planes = self.rows.iter().any(|row| row.plane != self.rows[0].plane);
-        let all_ranks = if self.rows.iter().any(|row| row.rank.is_some()) { "all" } else { "" };
+        let (has_planes, all_ranks) = (self.has_several_planes(), self.word_for_all_ranks());
         for rows in by_verdict() {
             let verdict = rows[0].verdict;
             page.paragraph(text::HEADING, word(verdict));
-            let columns = [
-                ("base", 2),
-                ("new", 3),
-                ("change", 0),
-                ("95% interval", 1),
-                ("of", 4),
-                ("calls", 6),
-                ("share", 5),
-                ("rank", 0),
-            ];
-            let mut table = Table::new(columns, "path");
+            let mut table = Table::new(COLUMNS, "path");
             let (style, max_rows) = match verdict {
                 Verdict::Slower => (text::BAD, MAX_CHANGED_ROWS),
                 Verdict::Faster => (text::GOOD, MAX_CHANGED_ROWS),
@@ -55,9 +42,26 @@ impl Diff {
             page.paragraph(text::HEADING, &conclusion);
         }
     }
+
+    pub(crate) fn write_sides(&self, page: &mut Page) {
+        let unit = self.question.per.as_ref().map_or("one call".into(), |key| format!("one unit of {key}"));
+        page.line(text::PLAIN, &format!("runs: {} base, {} new; times are for {unit}", self.base_runs, self.new_runs));
+        for (side, program) in [("base", &self.base_program), ("new", &self.new_program)] {
+            program.iter().for_each(|program| page.line(text::PLAIN, &format!("{side}: {}", program.title())));
+        }
+    }
+
+    pub(crate) fn has_several_planes(&self) -> bool {
+        self.rows.iter().any(|row| row.plane != self.rows[0].plane)
+    }
+
+    /// It is empty if no row is about one rank.
+    pub(crate) fn word_for_all_ranks(&self) -> &'static str {
+        if self.rows.iter().any(|row| row.rank.is_some()) { "all" } else { "" }
+    }
 }
 
-fn word(verdict: Verdict) -> &'static str {
+pub(crate) fn word(verdict: Verdict) -> &'static str {
     match verdict {
         Verdict::Slower => "slower",
         Verdict::Faster => "faster",
@@ -69,7 +73,7 @@ fn word(verdict: Verdict) -> &'static str {
 }
 
 /// `all_ranks` is the word for a row of all hosts together.
-fn cells(row: &DiffRow, all_ranks: &str) -> [String; 8] {
+pub(crate) fn cells(row: &DiffRow, all_ranks: &str) -> [String; 8] {
     let rank = row.rank.map_or(all_ranks.into(), |rank| rank.to_string());
     let mut calls = vec![amount(row.base_calls), amount(row.new_calls)];
     calls.dedup();
@@ -89,7 +93,7 @@ fn cells(row: &DiffRow, all_ranks: &str) -> [String; 8] {
     [time(base_ps), time(new_ps), change(percent), interval.unwrap_or_default(), measure.into(), calls, share, rank]
 }
 
-fn change(percent: f64) -> String {
+pub(crate) fn change(percent: f64) -> String {
     match percent.abs() {
         ..100.0 => format!("{percent:+.1}%"),
         ..1e5 => format!("{percent:+.0}%"),

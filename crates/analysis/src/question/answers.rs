@@ -5,7 +5,7 @@
 //! such as a batch, inherits only the values that they agree on.
 
 use std::borrow::Cow;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use tracewright_record::internal::value_as_text;
@@ -41,7 +41,7 @@ impl Answer {
 }
 
 /// For each key of the question, its value and the span that has it.
-type Values<'a> = Rc<[Option<(Value<'a>, u64)>]>;
+type Values<'a> = Arc<[Option<(Value<'a>, u64)>]>;
 
 pub(crate) struct Answers<'a> {
     question: &'a Question,
@@ -89,7 +89,7 @@ impl<'a> Answers<'a> {
         move |span, ownership| {
             let around = nesting.parent_of(span).map_or(&self.none, |values| values);
             let values = match ownership.anchor {
-                Some(anchor) => Rc::clone(&self.by_anchor[anchor as usize]),
+                Some(anchor) => Arc::clone(&self.by_anchor[anchor as usize]),
                 None => self.with_own_values(span, thread, around),
             };
             // An activity that merely began during a step is none of that step's work.
@@ -119,7 +119,7 @@ impl<'a> Answers<'a> {
                     self.group_names.push(name.clone());
                     self.groups.insert(name, 0);
                 }
-                self.by_anchor.extend(anchor.map(|_| Rc::clone(&values)));
+                self.by_anchor.extend(anchor.map(|_| Arc::clone(&values)));
                 nesting.enter(span, values);
             });
         }
@@ -155,12 +155,12 @@ impl<'a> Answers<'a> {
     }
 
     fn with_own_values(&self, span: &Span<'a>, thread: &Thread<'_>, around: &Values<'a>) -> Values<'a> {
-        let (mut values, source) = (Rc::clone(around), (thread.index as u64) << 32 | u64::from(span.index));
+        let (mut values, source) = (Arc::clone(around), (thread.index as u64) << 32 | u64::from(span.index));
         for (key, value) in
             span.event.shared_arguments().chain(span.event.arguments()).filter(|_| span.kind != Kind::Sample)
         {
             for (index, _) in self.keys.iter().enumerate().filter(|&(_, &wanted)| wanted == key) {
-                Rc::make_mut(&mut values)[index] = Some((value.clone(), source));
+                Arc::make_mut(&mut values)[index] = Some((value.clone(), source));
             }
         }
         values
@@ -193,7 +193,7 @@ impl<'a> Answers<'a> {
 fn filled<'a>(values: &Values<'a>, fallback: &Values<'a>) -> Values<'a> {
     let pairs = || values.iter().zip(&**fallback);
     if pairs().all(|(own, other)| own.is_some() || other.is_none()) {
-        return Rc::clone(values);
+        return Arc::clone(values);
     }
     pairs().map(|(own, other)| own.as_ref().or(other.as_ref()).cloned()).collect()
 }

@@ -25,7 +25,7 @@ pub(crate) struct Samples {
     pub(crate) heap: Option<Heap>,
     /// For each stack sample, and then for each allocation.
     charges: Vec<Option<Charge>>,
-    path: Box<dyn Fn(u32) -> SpanPath>,
+    path: Box<dyn Fn(u32) -> SpanPath + Send + Sync>,
 }
 
 /// The span that a sample belongs to.

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
+use super::bars::Bars;
 use super::{Relation, Usage};
 
 #[derive(Default)]
@@ -22,6 +23,8 @@ pub(super) struct Anatomy<'a> {
     pub(super) queued: Vec<Stint>,
     /// For a slow step: every moment at which one of its spans began or ended.
     pub(super) progress_ns: Option<Vec<i64>>,
+    /// For a slow step and for the typical one beside it.
+    pub(super) bars: Option<Bars>,
     /// The names of its own spans, and of the untied spans that ran elsewhere within it.
     pub(super) own_names: HashSet<&'a str>,
     pub(super) concurrent_names: HashSet<&'a str>,
@@ -49,16 +52,12 @@ pub(super) struct AmountKey<'a> {
 /// Spans are met in any order, so a parent's time and its children's are added up apart.
 #[derive(Default)]
 pub(super) struct Cost {
-    total_ps: u64,
+    pub(super) total_ps: u64,
     children_ps: u64,
     pub(super) count: u64,
 }
 
 impl Cost {
-    pub(super) fn add(&mut self, picos: u64) {
-        (self.total_ps, self.count) = (self.total_ps.saturating_add(picos), self.count + 1);
-    }
-
     pub(super) fn give_to_child(&mut self, picos: u64) {
         self.children_ps = self.children_ps.saturating_add(picos);
     }
@@ -73,6 +72,12 @@ impl Anatomy<'_> {
     pub(super) fn has_work_elsewhere(&self, own: usize, stretch: &Range<i64>) -> bool {
         let linked = self.stints.iter().filter(|stint| self.has_linked_stints && stint.thread != own);
         linked.chain(&self.queued).any(|stint| stint.nanos.contains(&stretch.start.midpoint(stretch.end)))
+    }
+
+    pub(super) fn add_call(&mut self, relation: Relation, path: u32, nanos: &Range<i64>, picos: u64) {
+        let cost = self.cost(relation, path);
+        (cost.total_ps, cost.count) = (cost.total_ps.saturating_add(picos), cost.count + 1);
+        self.bars.iter_mut().for_each(|bars| bars.add(relation, path, nanos));
     }
 
     pub(super) fn costs(&self, relation: Relation) -> &HashMap<u32, Cost> {

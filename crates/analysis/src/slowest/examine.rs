@@ -7,8 +7,10 @@ use tracewright_record::internal::keys::{PARTLY_OVERWRITTEN, REQUEST_IDS};
 use tracewright_xplane::Event;
 
 use super::anatomy::{AmountKey, Anatomy, Stint};
+use super::bars::Bars;
 use super::entries::{self, Entry, Place};
 use super::queues::{self, Trails};
+use super::typical::Comparison;
 use super::{Relation, Usage};
 use crate::path::{Paths, ROOT};
 use crate::question::amount_of;
@@ -43,8 +45,8 @@ impl Part {
 }
 
 impl<'a> Examination<'a> {
-    /// No step is given twice. `slow` are among `steps`.
-    pub(super) fn of(steps: &[&Step], slow: &[&Step], owners: &Owners<'a>) -> Self {
+    /// No step is given twice. The slow ones and their peers are among `steps`.
+    pub(super) fn of(steps: &[&Step], slow: &[Comparison<'_>], owners: &Owners<'a>) -> Self {
         let survey = owners.survey;
         let mut this = Self {
             anatomies: HashMap::default(),
@@ -58,7 +60,12 @@ impl<'a> Examination<'a> {
             entries::add(&mut entries, step, trail, survey, &mut this.paths);
             this.anatomy(step.anchor).usage = Usage::of(&survey.anchors[step.anchor].event);
         }
-        slow.iter().for_each(|step| this.anatomy(step.anchor).progress_ns = Some(Vec::new()));
+        for comparison in slow {
+            this.anatomy(comparison.step.anchor).progress_ns = Some(Vec::new());
+            for step in comparison.median_peer().into_iter().chain([comparison.step]) {
+                this.anatomy(step.anchor).bars = Some(Bars::of(step));
+            }
+        }
         let windows = Intervals::new(steps.iter().map(|step| (step.start_ns, step.end_ns(), step.anchor)).collect());
         survey.threads.iter().for_each(|thread| this.add_thread(thread, owners, &entries, &windows));
         queues::examine(&this.trails, owners, &mut this.anatomies, &mut this.paths);
@@ -150,7 +157,7 @@ impl<'a> Examination<'a> {
         }
         let anatomy = self.anatomy(part.step);
         if !part.is_poll {
-            anatomy.cost(part.relation, part.path).add(span.duration_ps);
+            anatomy.add_call(part.relation, part.path, &stint.nanos, span.duration_ps);
         }
         match part.relation {
             Relation::Concurrent => {

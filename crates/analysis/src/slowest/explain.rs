@@ -4,6 +4,7 @@ use super::cause::{Case, Examined};
 use super::examine::Examination;
 use super::excess::grown_paths;
 use super::typical::{Comparison, median};
+use super::waterfall::Waterfall;
 use super::{Cause, Relation, SlowStep, Usage, growth, suspects};
 use crate::question::Answers;
 use crate::sampled::Samples;
@@ -16,12 +17,12 @@ pub(super) fn all(
     samples: Option<&Samples>,
     owners: &Owners<'_>,
     answers: Option<&Answers<'_>>,
-) -> Vec<SlowStep> {
+) -> Vec<(SlowStep, Waterfall)> {
     let slow_steps: Vec<_> = slow.iter().map(|slow| slow.step).collect();
     let mut steps: Vec<_> = slow.iter().flat_map(|slow| slow.peers).chain(&slow_steps).copied().collect();
     steps.sort_unstable_by_key(|step| (step.start_ns, step.anchor));
     steps.dedup_by_key(|step| step.anchor);
-    let mut examination = Examination::of(&steps, &slow_steps, owners);
+    let mut examination = Examination::of(&steps, slow, owners);
     let sightings = suspects::look(slow, &mut examination, owners);
     let Examination { anatomies, paths, tied, .. } = examination;
     let (path, survey) = (paths.finish(), owners.survey);
@@ -77,7 +78,9 @@ pub(super) fn all(
                 .collect(),
         };
         explained.culprit = explained.blamed(is_computing_itself).cloned();
-        explained
+        let typical = comparison.median_peer().map(|peer| (&anatomies[&peer.anchor], peer.duration_ps));
+        let waterfall = Waterfall::of(&explained, slow.anatomy, typical, &path);
+        (explained, waterfall)
     };
     slow.iter().zip(sightings).map(explain).collect()
 }

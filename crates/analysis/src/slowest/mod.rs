@@ -1,6 +1,7 @@
 //! Why the slowest steps were slow.
 
 mod anatomy;
+mod bars;
 mod cause;
 mod entries;
 mod examine;
@@ -13,6 +14,7 @@ mod suspects;
 mod text;
 mod typical;
 mod usage;
+pub(crate) mod waterfall;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -25,11 +27,12 @@ pub use self::cause::Cause;
 pub use self::step::{AllocationExcess, FunctionExcess, PathExcess, Relation, SlowStep, Suspect};
 use self::typical::Comparison;
 pub use self::usage::Usage;
+use self::waterfall::Waterfall;
 pub use crate::open::{OpenSpan, ThreadState};
-use crate::question::Answers;
+use crate::reading::Reading;
 use crate::sampled::Samples;
 use crate::summary::{StepSummary, ThreadTime};
-use crate::timeline::{Owners, Phase, Step, StepFilter, Survey};
+use crate::timeline::{Phase, Step, StepFilter};
 use crate::vitals::Vitals;
 use crate::{Health, Question, SelectionError};
 
@@ -92,9 +95,20 @@ impl Slowest {
     /// If it has no steps, or the options select none.
     pub fn with_options(space: &Space, options: &SlowestOptions) -> Result<Self, SelectionError> {
         let root = options.root.as_deref().or_else(|| trigger_name(space));
-        let mut survey = Survey::of(space, root);
-        let answers = Answers::find(&mut survey, &options.question)?;
-        let owners = Owners::new(&mut survey, &StepFilter { root, warmup: options.warmup, numbers: None })?;
+        Reading::with(
+            space,
+            &StepFilter { root, warmup: options.warmup, numbers: None },
+            &options.question,
+            |reading| Ok(Self::of_reading(reading, reading.samples().as_ref(), options)?.0),
+        )
+    }
+
+    /// Also gives a waterfall for each slow step.
+    pub(crate) fn of_reading(
+        &Reading { space, owners, answers }: &Reading<'_>,
+        samples: Option<&Samples>,
+        options: &SlowestOptions,
+    ) -> Result<(Self, Vec<Waterfall>), SelectionError> {
         let steps = &owners.survey.steps;
         if steps.all.is_empty() {
             return Err(SelectionError::NoSteps);
@@ -109,7 +123,7 @@ impl Slowest {
         if kinds.values().all(Vec::is_empty) {
             return Err(SelectionError::NothingMatches);
         }
-        let peers: BTreeMap<_, _> = kinds.iter().map(|(&kind, steps)| (kind, typical::peers(steps, &owners))).collect();
+        let peers: BTreeMap<_, _> = kinds.iter().map(|(&kind, steps)| (kind, typical::peers(steps, owners))).collect();
         let compare = |step| Comparison::new(step, peers.get(&Step::kind(step)).map_or(&[], Vec::as_slice));
         let mut slow: Vec<_> = kinds
             .values()
@@ -118,9 +132,9 @@ impl Slowest {
             .map(compare)
             .collect();
         let device_costs: BTreeMap<_, _> =
-            peers.iter().map(|(&kind, peers)| (kind, typical::device_cost(peers, &owners))).collect();
+            peers.iter().map(|(&kind, peers)| (kind, typical::device_cost(peers, owners))).collect();
         let excess_ps = |slow: &Comparison<'_>| {
-            slow.excess_ps.max(typical::device_excess_ps(slow.step, device_costs[&slow.step.kind()], &owners))
+            slow.excess_ps.max(typical::device_excess_ps(slow.step, device_costs[&slow.step.kind()], owners))
         };
         slow.retain(|slow| slow.typical_ps.is_some() && excess_ps(slow) > 0);
         slow.sort_by_cached_key(|slow| Reverse(excess_ps(slow)));
@@ -128,13 +142,13 @@ impl Slowest {
         let slow: Vec<_> = trigger.map(compare).into_iter().chain(slow).take(options.top).collect();
 
         let vitals = Vitals::of(space);
-        let samples = Samples::of(space, owners.survey);
-        let slowest = explain::all(&slow, vitals.as_ref(), samples.as_ref(), &owners, answers.as_ref());
+        let (slowest, waterfalls): (Vec<_>, _) =
+            explain::all(&slow, vitals.as_ref(), samples, owners, answers).into_iter().unzip();
         let may_be_hung = space.clipped_spans() > 0 && slowest.first().is_none_or(|step| step.is_clipped);
 
-        Ok(Self {
+        let this = Self {
             health: owners.survey.health.clone(),
-            steps: StepSummary::of(&owners, answers.as_ref(), false),
+            steps: StepSummary::of(owners, answers, false),
             slowest,
             open_spans: if may_be_hung {
                 OpenSpan::all(&owners.survey.threads, vitals.as_ref(), space.is_recovered())
@@ -143,11 +157,12 @@ impl Slowest {
             },
             threads: ThreadTime::of(space),
             question: options.question.clone(),
-        })
+        };
+        Ok((this, waterfalls))
     }
 }
 
-fn trigger_name(space: &Space) -> Option<&str> {
+pub(crate) fn trigger_name(space: &Space) -> Option<&str> {
     let planes = space.planes().iter().filter(|plane| stat_names(plane).any(|(_, name)| name == TRIGGER));
     let mut events = planes.flat_map(|plane| plane.lines()).flat_map(|line| line.events());
     events.find(|event| event.arguments().any(|(key, _)| key == TRIGGER)).map(|event| event.name())

@@ -58,7 +58,7 @@ pub(super) fn examine<'a>(
             if from < consumer.start_ns {
                 let path = paths.child(ROOT, consumer.name, 0);
                 let anatomy = anatomies.entry(step).or_default();
-                anatomy.cost(Relation::QueueWait, path).add(picos(from, consumer.start_ns));
+                anatomy.add_call(Relation::QueueWait, path, &(from..consumer.start_ns), picos(from, consumer.start_ns));
                 anatomy
                     .queued
                     .extend((!is_own).then_some(Stint { thread: consumer.thread, nanos: from..consumer.start_ns }));
@@ -78,7 +78,7 @@ pub(super) fn examine<'a>(
                 let (anatomy, shared) = (anatomies.entry(step).or_default(), picos(from.max(start_ns), to.min(end_ns)));
                 if shared > 0 {
                     let path = *own.get_or_insert_with(|| paths.child(parent.unwrap_or(ROOT), span.event.name(), 0));
-                    anatomy.cost(Relation::QueuedBehind, path).add(shared);
+                    anatomy.add_call(Relation::QueuedBehind, path, &(from.max(start_ns)..to.min(end_ns)), shared);
                     parent
                         .into_iter()
                         .for_each(|parent| anatomy.cost(Relation::QueuedBehind, parent).give_to_child(shared));

@@ -38,7 +38,7 @@ impl Slowest {
         ThreadTime::write_all(&self.threads, page);
     }
 
-    fn write_open_spans(&self, page: &mut Page) {
+    pub(crate) fn write_open_spans(&self, page: &mut Page) {
         if !self.open_spans.is_empty() {
             page.line(text::HEADING, "still open at the end");
             OpenSpan::write_all(&self.open_spans, page);
@@ -48,7 +48,6 @@ impl Slowest {
 
 impl SlowStep {
     fn write_verdict(&self, question: &Question, page: &mut Page) {
-        let thread = &self.thread;
         let [duration, excess] = [self.duration_ps, self.excess_ps].map(time);
         let comparison = match (self.typical_ps.map(time), self.excess_ps) {
             (None, _) => "with no other to compare".into(),
@@ -75,6 +74,12 @@ impl SlowStep {
             let (path, excess) = (&culprit.path, time(culprit.excess_ps));
             page.line(text::WARNING, &format!("grew most: {lead}{path}, by {excess}{}", beside.unwrap_or_default()));
         }
+        self.write_circumstances(page);
+    }
+
+    /// Its thread and arguments, its cause and its suspects.
+    pub(crate) fn write_circumstances(&self, page: &mut Page) {
+        let thread = &self.thread;
         let notes =
             [(self.is_trigger, "; over the flight recorder's limit"), (self.is_clipped, "; still open at stop")];
         let notes: String = notes.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note).collect();
@@ -90,7 +95,7 @@ impl SlowStep {
             );
         }
         match self.cause {
-            Some(cause) => page.line(text::WARNING, &format!("{}: {}", word(cause), self.evidence)),
+            Some(cause) => page.line(text::WARNING, &format!("{}: {}", cause.word(), self.evidence)),
             None if self.excess_ps > 0 => page.line(text::PLAIN, &self.evidence),
             None => {}
         }
@@ -108,7 +113,7 @@ impl SlowStep {
     }
 
     /// The tables, with the culprit's first.
-    fn write_details(&self, page: &mut Page) {
+    pub(crate) fn write_details(&self, page: &mut Page) {
         let mut relations = Relation::ALL;
         if let Some(&PathExcess { relation: blamed, .. }) = self.named_culprit() {
             let is_about_queues = |relation| matches!(relation, Relation::QueueWait | Relation::QueuedBehind);
@@ -143,7 +148,7 @@ impl SlowStep {
     }
 
     /// The number of a request is often only its place in the file, and a reader would take that for its id.
-    fn title(&self) -> String {
+    pub(crate) fn title(&self) -> String {
         let Self { name, number, .. } = self;
         // On a span of another name, the other keys name the request that it is a part of.
         let keys = if name == "request" { &REQUEST_IDS } else { &REQUEST_IDS[..1] };
@@ -186,14 +191,16 @@ impl SlowStep {
     }
 }
 
-fn word(cause: Cause) -> &'static str {
-    match cause {
-        Cause::Computing => "computing",
-        Cause::FaultingPages => "faulting pages",
-        Cause::Descheduled => "descheduled",
-        Cause::Throttled => "throttled",
-        Cause::Waiting => "waiting",
-        Cause::OffCpu => "off the CPU",
+impl Cause {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Computing => "computing",
+            Self::FaultingPages => "faulting pages",
+            Self::Descheduled => "descheduled",
+            Self::Throttled => "throttled",
+            Self::Waiting => "waiting",
+            Self::OffCpu => "off the CPU",
+        }
     }
 }
 

@@ -24,6 +24,10 @@ impl<'s> Comparison<'s> {
         Self { step, peers, typical_ps, excess_ps: step.duration_ps.saturating_sub(typical_ps.unwrap_or(0)) }
     }
 
+    pub(super) fn median_peer(&self) -> Option<&'s Step> {
+        self.peers.get(self.peers.len() / 2).copied()
+    }
+
     /// What to multiply a peer's figures by, to stand for the step's amount of work.
     pub(super) fn scale(&self, peer: &Step) -> f64 {
         units(self.step) / units(peer)

@@ -52,7 +52,7 @@ impl<'a> Counters<'a> {
     }
 }
 
-pub(super) fn write(counters: &[CounterSummary], max_rows: usize, page: &mut Page) {
+pub(crate) fn write(counters: &[CounterSummary], max_rows: usize, page: &mut Page) {
     for counters in counters.chunk_by(|a, b| a.plane == b.plane) {
         page.paragraph(text::HEADING, &format!("counters of {}", counters[0].plane));
         let mut table = Table::new([("samples", 3), ("min", 2), ("mean", 0), ("max", 1)], "name");

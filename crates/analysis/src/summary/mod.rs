@@ -26,6 +26,7 @@ use tracewright_xplane::internal::{has_heap, has_stacks};
 pub(crate) use self::by_step::StepKey;
 use self::by_step::StepKeys;
 pub use self::counters::CounterSummary;
+pub(crate) use self::counters::write as write_counters;
 pub use self::devices::{DeviceGap, DeviceSummary, HostSpan};
 use self::fold::Fold;
 pub use self::functions::{FunctionShare, Inside};
@@ -41,10 +42,10 @@ pub use self::threads::ThreadTime;
 pub use self::vitals::VitalSummary;
 pub(crate) use self::workload::{Values, Workload};
 use crate::open::LastMoments;
-use crate::question::Answers;
 use crate::rank::rank_of;
+use crate::reading::Reading;
 use crate::sampled::Samples;
-use crate::timeline::{Duty, Launches, Owners, StepFilter, Survey, Thread};
+use crate::timeline::{Duty, Launches, StepFilter, Thread};
 use crate::{Health, Program, Rank, SelectionError};
 
 /// One host's time, by nesting path or by name. It displays as tables.
@@ -86,7 +87,7 @@ pub struct Summary {
     paces: Vec<Pace>,
     /// Only a recovered profile has them.
     #[cfg_attr(feature = "serde", serde(skip))]
-    last_moments: Option<LastMoments>,
+    pub(crate) last_moments: Option<LastMoments>,
     #[cfg_attr(feature = "serde", serde(skip))]
     has_stacks: bool,
     #[cfg_attr(feature = "serde", serde(skip))]
@@ -126,11 +127,18 @@ impl Summary {
     ///
     /// If they select nothing, or ask for samples that the profile lacks.
     pub fn with_options(space: &Space, options: &SummaryOptions) -> Result<Self, SelectionError> {
-        let root = options.root.as_deref();
-        let mut survey = Survey::of(space, root);
-        let answers = Answers::find(&mut survey, &options.question)?;
-        let owners =
-            Owners::new(&mut survey, &StepFilter { root, warmup: options.warmup, numbers: options.steps.as_ref() })?;
+        let filter =
+            StepFilter { root: options.root.as_deref(), warmup: options.warmup, numbers: options.steps.as_ref() };
+        Reading::with(space, &filter, &options.question, |reading| {
+            Self::of_reading(reading, options.needs_samples().then(|| reading.samples()).flatten().as_ref(), options)
+        })
+    }
+
+    pub(crate) fn of_reading(
+        &Reading { space, owners, answers }: &Reading<'_>,
+        samples: Option<&Samples>,
+        options: &SummaryOptions,
+    ) -> Result<Self, SelectionError> {
         let survey = owners.survey;
         let of_program = || survey.threads.iter().filter(|thread| !thread.holds_vitals());
         let threads: Vec<_> = of_program().filter(|thread| passes(&options.thread, thread.name())).collect();
@@ -139,10 +147,8 @@ impl Summary {
             return Err(SelectionError::NoSuchThread { wanted: wanted.clone(), examples });
         }
 
-        let needs_samples = options.inside.is_some() || options.memory;
-        let samples = needs_samples.then(|| Samples::of(space, survey)).flatten();
-        let mut by_span = needs_samples.then(|| BySpan::of(samples.as_ref(), options)).transpose()?;
-        let heap = samples.as_ref().and_then(|samples| samples.heap.as_ref()).filter(|_| options.memory);
+        let mut by_span = options.needs_samples().then(|| BySpan::of(samples, options)).transpose()?;
+        let heap = samples.and_then(|samples| samples.heap.as_ref()).filter(|_| options.memory);
         let mut holdings = heap.filter(|_| options.selects_every_call());
 
         let (mut planes, mut counters) = (Vec::new(), Vec::new());
@@ -151,8 +157,8 @@ impl Summary {
         let (launches, mut efforts) = (Launches::of(survey), vec![Effort::default(); survey.steps.all.len()]);
         for threads in threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
             let launches = launches.as_ref().filter(|_| threads[0].is_host());
-            let mut fold = Fold::new(options, answers.as_ref(), by_span.as_mut(), launches, &mut efforts);
-            counted_once(threads, options).for_each(|thread| fold.add_thread(thread, &owners));
+            let mut fold = Fold::new(options, answers, by_span.as_mut(), launches, &mut efforts);
+            counted_once(threads, options).for_each(|thread| fold.add_thread(thread, owners));
             holdings.take_if(|_| threads[0].is_host()).into_iter().for_each(|heap| fold.add_holdings(heap));
             let name = threads[0].plane.name();
             counters.extend(std::mem::take(&mut fold.counters).finish(name));
@@ -169,10 +175,10 @@ impl Summary {
         if !options.question.conditions.is_empty() && planes.is_empty() {
             return Err(SelectionError::NothingMatches);
         }
-        let steps = StepSummary::of(&owners, answers.as_ref(), options.show_warmup);
+        let steps = StepSummary::of(owners, answers, options.show_warmup);
         let (health, vitals, threads) = (survey.health.clone(), VitalSummary::of(space), ThreadTime::of(space));
         let last_moments = space.is_recovered().then(|| LastMoments::of(space));
-        let stacks = samples.as_ref().and_then(|samples| Some((samples.stacks.as_ref()?, samples)));
+        let stacks = samples.and_then(|samples| Some((samples.stacks.as_ref()?, samples)));
         let (inside, functions) = match options.inside.as_ref().zip(stacks) {
             Some((name, (stacks, samples))) => {
                 let chosen =
@@ -182,17 +188,16 @@ impl Summary {
             }
             None => (None, Vec::new()),
         };
-        let memory = heap
-            .zip(samples.as_ref())
-            .map(|(heap, samples)| MemorySummary::of(heap, samples, options.selects_every_call()));
+        let memory =
+            heap.zip(samples).map(|(heap, samples)| MemorySummary::of(heap, samples, options.selects_every_call()));
         let options = options.clone();
         Ok(Self {
             health,
             program: Program::of(space),
             rank: rank_of(space),
             planes,
-            devices: DeviceSummary::all(&owners),
-            paces: Pace::of(&steps, efforts, &owners),
+            devices: DeviceSummary::all(owners),
+            paces: Pace::of(&steps, efforts, owners),
             steps,
             counters,
             vitals,

@@ -43,8 +43,12 @@ pub struct SummaryOptions {
 }
 
 impl SummaryOptions {
+    pub(super) fn needs_samples(&self) -> bool {
+        self.inside.is_some() || self.memory
+    }
+
     /// Whether a path alone says which row a call counts for.
-    pub(super) fn selects_every_call(&self) -> bool {
+    pub(crate) fn selects_every_call(&self) -> bool {
         let asks_about_arguments = !self.question.conditions.is_empty() || self.question.group_by.is_some();
         self.thread.is_none()
             && self.steps.is_none()

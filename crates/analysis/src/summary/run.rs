@@ -42,6 +42,10 @@ impl RunSummary {
             }
             host.summary.write(page);
         }
+        self.write_hosts(page);
+    }
+
+    pub(crate) fn write_hosts(&self, page: &mut Page) {
         if self.hosts.len() > 1 {
             self.write_standings(page);
         }

@@ -18,7 +18,7 @@ impl Summary {
         }
         if self.inside.is_some() || self.memory.is_some() {
             self.inside.iter().for_each(|inside| inside.write(&self.functions, self.options.top, page));
-            return self.memory.iter().for_each(|memory| self.write_memory(memory, page));
+            return self.memory.iter().for_each(|memory| self.write_memory(memory, self.max_rows(), page));
         }
         for plane in &self.planes {
             let mut groups: Vec<_> = plane.rows.chunk_by(|a, b| a.group == b.group).collect();
@@ -41,21 +41,14 @@ impl Summary {
         ThreadTime::write_all(&self.threads, page);
     }
 
-    fn write_memory(&self, memory: &MemorySummary, page: &mut Page) {
+    pub(crate) fn write_memory(&self, memory: &MemorySummary, max_rows: usize, page: &mut Page) {
         memory.write_totals(page);
         for plane in self.planes.iter().filter(|plane| plane.name.starts_with("/host:")) {
             let mut groups = plane.rows.chunk_by(|a, b| a.group == b.group).peekable();
             while let Some(rows) = groups.next() {
                 let omitted_rows = if groups.peek().is_none() { plane.omitted_rows } else { 0 };
                 page.paragraph(text::HEADING, &in_group(&plane.name, rows[0].group.as_deref(), &self.options.question));
-                MemorySummary::write_rows(
-                    rows,
-                    self.row_title(),
-                    self.options.sort,
-                    self.max_rows(),
-                    omitted_rows,
-                    page,
-                );
+                MemorySummary::write_rows(rows, self.row_title(), self.options.sort, max_rows, omitted_rows, page);
             }
         }
         memory.write_rest(page);

@@ -38,7 +38,7 @@ impl VitalSummary {
     }
 
     /// Those that stayed at 0 are left out.
-    pub(super) fn write_all(all: &[Self], page: &mut Page) {
+    pub(crate) fn write_all(all: &[Self], page: &mut Page) {
         if all.iter().all(|vital| vital.max == 0.0) {
             return;
         }

@@ -1,5 +1,6 @@
-//! Text for a terminal, or Markdown. Everything passes through a [`Page`], which makes users' names harmless.
+//! Text for a terminal, Markdown, or blocks for a report. Everything passes through a [`Page`], which makes users' names harmless.
 
+mod blocks;
 mod inert;
 mod markdown;
 mod table;
@@ -9,13 +10,18 @@ use std::fmt::Write;
 
 use anstyle::{AnsiColor, Color, Style};
 
+pub use self::blocks::{Block, Grid, GridRow, Tone};
 pub use self::inert::Inert;
 pub(crate) use self::table::{Label, Table};
-pub(crate) use self::units::{amount, bytes, percent, time};
-use crate::Question;
+pub use self::units::{amount, bytes, percent, time};
+use crate::{Question, SpanPath};
 
 pub(crate) const MAX_ARGUMENT_CHARS: usize = 60;
 const MAX_TITLE_CHARS: usize = 16;
+/// These bound the size of a report, whatever its profile holds.
+const MAX_LABEL_CHARS: usize = 100;
+const MAX_BLOCK_CHARS: usize = 600;
+const MAX_BLOCKS: usize = 100;
 
 pub(crate) const PLAIN: Style = Style::new();
 pub(crate) const HEADING: Style = Style::new().bold();
@@ -46,6 +52,24 @@ pub(crate) fn shortened(text: &str, max_chars: usize) -> String {
     format!("{text:.max_chars$}{}", text.chars().nth(max_chars).map_or("", |_| "…"))
 }
 
+/// A user's text for a report: inert, and without its middle if it is long.
+pub fn label(text: &str) -> String {
+    let inert = Inert(text).to_string();
+    match inert.chars().count() {
+        0 => "\"\"".into(),
+        ..=MAX_LABEL_CHARS => inert,
+        count => {
+            let end: String = inert.chars().skip(count - MAX_LABEL_CHARS / 2).collect();
+            format!("{inert:.half$}…{end}", half = MAX_LABEL_CHARS / 2)
+        }
+    }
+}
+
+/// The same for the spans around a path's last, if there are any, and for that last.
+pub fn label_of_path(path: &SpanPath) -> (Option<String>, String) {
+    (path.parent().map(|parent| label(&parent.to_string())), label(&path.readable_label()))
+}
+
 /// Arguments to go at the end of a line, each after a semicolon.
 pub(crate) fn listed_arguments(arguments: &[(String, String)]) -> String {
     arguments.iter().map(|(key, value)| format!("; {key} = {}", shortened(value, MAX_ARGUMENT_CHARS))).collect()
@@ -68,19 +92,35 @@ pub(crate) fn per(question: &Question) -> String {
 pub(crate) struct Page {
     text: String,
     style: TextStyle,
+    /// If it has these, it has no text.
+    blocks: Option<Vec<Block>>,
 }
 
 impl Page {
     /// The text that `write` puts on a page, without its last newline.
     pub(crate) fn of(style: TextStyle, write: impl FnOnce(&mut Self)) -> String {
-        let mut page = Self { text: String::new(), style };
+        let mut page = Self { text: String::new(), style, blocks: None };
         write(&mut page);
         page.text.pop();
         page.text
     }
 
+    /// The lines and tables that `write` puts on a page.
+    pub(crate) fn blocks(write: impl FnOnce(&mut Self)) -> Vec<Block> {
+        let mut page = Self { text: String::new(), style: TextStyle::default(), blocks: Some(Vec::new()) };
+        write(&mut page);
+        let mut blocks = page.blocks.unwrap_or_default();
+        if blocks.len() > MAX_BLOCKS {
+            blocks.splice(MAX_BLOCKS.., [Block::Line(Tone::Faint, "(the command's text has more)".into())]);
+        }
+        blocks
+    }
+
     /// Prose, wrapped to the width.
     pub(crate) fn line(&mut self, style: Style, text: &str) {
+        if let Some(blocks) = &mut self.blocks {
+            return blocks.push(Block::Line(style.into(), shortened(&Inert(text).to_string(), MAX_BLOCK_CHARS)));
+        }
         if self.style.markdown {
             return self.markdown_paragraph(style, text);
         }

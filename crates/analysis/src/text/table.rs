@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anstyle::Style;
 use textwrap::core::display_width;
 
-use super::{FAINT, Inert, Page, markdown};
+use super::{Block, FAINT, Grid, GridRow, Inert, Page, label, markdown};
 use crate::SpanPath;
 
 const GAP: &str = "  ";
@@ -13,6 +13,7 @@ const GAP: &str = "  ";
 const MIN_NAME_WIDTH: usize = 24;
 /// A comment on a pull request has limited room, and a kernel's name can have thousands of characters.
 const MARKDOWN_NAME_WIDTH: usize = 160;
+const MAX_GRID_ROWS: usize = 128;
 
 /// The last cell of a row.
 pub(crate) struct Label {
@@ -90,8 +91,12 @@ impl<'t, const N: usize> Table<'t, N> {
     /// Says how many rows are not shown, if any.
     pub(crate) fn more(&mut self, rows: usize) {
         if rows > 0 {
-            self.row(FAINT, [const { String::new() }; N], Label::name(&format!("({rows} more)")));
+            self.rows.push(Self::row_of_more(rows));
         }
+    }
+
+    fn row_of_more(rows: usize) -> (Style, [String; N], Label) {
+        (FAINT, [const { String::new() }; N], Label::name(&format!("({rows} more)")))
     }
 
     pub(crate) fn write(self, page: &mut Page) {
@@ -100,8 +105,12 @@ impl<'t, const N: usize> Table<'t, N> {
             .filter_map(|column| Some((column, widest(column).filter(|&width| width > 0)?)))
             .map(|(column, width)| (column, width.max(display_width(self.columns[column].0))))
             .collect();
+        let columns = || Vec::from_iter(shown.iter().map(|&(column, _)| column));
+        if let Some(blocks) = &mut page.blocks {
+            return blocks.push(Block::Grid(self.grid(&columns())));
+        }
         if page.is_markdown() {
-            return self.write_markdown(&Vec::from_iter(shown.into_iter().map(|(column, _)| column)), page);
+            return self.write_markdown(&columns(), page);
         }
         let page_width = page.style.width.unwrap_or(usize::MAX);
         let room =
@@ -123,6 +132,21 @@ impl<'t, const N: usize> Table<'t, N> {
         if !left_out.is_empty() {
             page.line(FAINT, &format!("(no room for {})", left_out.join(", ")));
         }
+    }
+
+    fn grid(&self, shown: &[usize]) -> Grid {
+        let row = |(style, cells, name): &(Style, [String; N], Label)| GridRow {
+            tone: (*style).into(),
+            label: label(&name.text),
+            depth: name.depth,
+            figures: shown.iter().map(|&column| cells[column].clone()).collect(),
+        };
+        let mut rows: Vec<_> = self.rows.iter().take(MAX_GRID_ROWS).map(row).collect();
+        if let more @ 1.. = self.rows.len() - rows.len() {
+            rows.push(row(&Self::row_of_more(more)));
+        }
+        let titles = shown.iter().map(|&column| self.columns[column].0.into()).collect();
+        Grid { label_title: self.label_title, titles, rows }
     }
 
     fn write_markdown(&self, shown: &[usize], page: &mut Page) {

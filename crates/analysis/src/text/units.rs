@@ -1,6 +1,7 @@
 //! Figures, to three digits.
 
-pub(crate) fn time(picos: impl Into<u128>) -> String {
+/// Such as `1.25 ms`.
+pub fn time(picos: impl Into<u128>) -> String {
     let picos = picos.into() as f64;
     let units = [(1e12, "s"), (1e9, "ms"), (1e6, "µs"), (1e3, "ns")];
     // From where it would round up to a thousand of the unit below.
@@ -11,7 +12,8 @@ pub(crate) fn time(picos: impl Into<u128>) -> String {
     }
 }
 
-pub(crate) fn bytes(count: u64) -> String {
+/// Such as `1.25 MiB`.
+pub fn bytes(count: u64) -> String {
     let units =
         [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")].map(|(bits, symbol)| ((1_u64 << bits) as f64, symbol));
     // From where it would round up to a thousand of the unit below.
@@ -21,12 +23,13 @@ pub(crate) fn bytes(count: u64) -> String {
     }
 }
 
-pub(crate) fn percent(share: f64) -> String {
+/// A share from 0 to 1.
+pub fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
 }
 
 /// A counter's value or a mean count. Whole numbers are exact.
-pub(crate) fn amount(value: f64) -> String {
+pub fn amount(value: f64) -> String {
     match value.abs() {
         ..1e15 if value.fract() == 0.0 => format!("{value}"),
         0.1..1e15 => three_digits(value),

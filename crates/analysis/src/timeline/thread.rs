@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use tracewright_xplane::internal::{COUNTERS_LINE, THREAD_VITALS_PLANE, holds_vitals, line_id, vitals_lines};
 use tracewright_xplane::{Event, Line, Plane, Space, Value};
@@ -17,7 +17,7 @@ pub(crate) struct Thread<'a> {
     pub(crate) plane_index: usize,
     pub(crate) plane: &'a Plane,
     pub(crate) duty: Duty,
-    pub(super) keys: Rc<Keys>,
+    pub(super) keys: Arc<Keys>,
     name: Cow<'a, str>,
     lines: Vec<Line<'a>>,
 }
@@ -65,7 +65,7 @@ impl<'a> Thread<'a> {
             space.planes().iter().enumerate().filter(|(_, plane)| plane.name() != THREAD_VITALS_PLANE)
         {
             let (lines, keys) =
-                (plane.lines().chain(vitals_lines(plane)).collect::<Vec<_>>(), Rc::new(Keys::of(plane)));
+                (plane.lines().chain(vitals_lines(plane)).collect::<Vec<_>>(), Arc::new(Keys::of(plane)));
             let duty_of = Duty::in_plane(plane);
             for lines in lines.chunk_by(|line, next| next.is_sibling() && next.timestamp_ns() == line.timestamp_ns()) {
                 let name = Some(lines[0].display_name()).filter(|name| !name.is_empty());
@@ -74,7 +74,7 @@ impl<'a> Thread<'a> {
                     plane_index,
                     plane,
                     duty: duty_of(&lines[0]),
-                    keys: Rc::clone(&keys),
+                    keys: Arc::clone(&keys),
                     name: name.map_or_else(|| line_id(&lines[0]).to_string().into(), Cow::Borrowed),
                     lines: lines.to_vec(),
                 });
@@ -106,7 +106,11 @@ impl<'a> Thread<'a> {
 
     /// Whether it is one of the program's own threads, and not a line of activities, counters or samples.
     pub(crate) fn holds_spans(&self) -> bool {
-        !self.holds_activities() && self.lines[0].name() != COUNTERS_LINE
+        !self.holds_activities() && !self.holds_samples()
+    }
+
+    pub(crate) fn holds_samples(&self) -> bool {
+        self.lines[0].name() == COUNTERS_LINE
     }
 
     pub(crate) fn holds_vitals(&self) -> bool {
@@ -137,7 +141,7 @@ impl<'a> Thread<'a> {
 
     #[inline(always)]
     fn walk_over(&self, events: impl Iterator<Item = Event<'a>>, each: &mut impl FnMut(&Span<'a>)) {
-        let (holds_activities, has_counters) = (self.holds_activities(), self.lines[0].name() == COUNTERS_LINE);
+        let (holds_activities, has_counters) = (self.holds_activities(), self.holds_samples());
         let (mut index, is_leaf) = (0_u32, self.duty == Duty::Stream);
         // `enumerate` is not reliably inlined here, and each event would then be passed through memory.
         for event in events {

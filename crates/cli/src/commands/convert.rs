@@ -1,6 +1,5 @@
-use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
@@ -8,9 +7,8 @@ use flate2::write::GzEncoder;
 use tracewright_analysis::convert;
 use tracewright_xplane::Space;
 
-use crate::discover::Run;
 use crate::progress::Progress;
-use crate::{discover, load, terminal};
+use crate::{discover, load, output, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -59,8 +57,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let target = arguments.output.display().to_string();
     let write = |out: &mut dyn Write| write_as(arguments.to, &spaces, progress.writing(&target, out));
-    let notes =
-        if target == "-" { write(&mut io::stdout().lock()) } else { write_file(&arguments.output, &run, write) };
+    let notes = output::write(&arguments.output, std::slice::from_ref(&run), write);
     let notes = notes.with_context(|| format!("cannot convert {source} to {target}"))?;
     drop(progress);
     notes.iter().for_each(|note| terminal::tell(&format!("warning: {note}")));
@@ -83,22 +80,4 @@ fn write_as(format: Format, hosts: &[Space], out: impl Write) -> io::Result<Vec<
         }
         Format::Xspace => hosts[0].write_to(BufWriter::new(out)).map(|()| hosts[0].warnings().into()),
     }
-}
-
-/// The file appears whole or not at all, so a failure leaves an older one as it was.
-fn write_file<T>(path: &Path, run: &Run, write: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<T> {
-    // A device or a pipe is written to, and never replaced.
-    if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
-        return write(&mut File::create(path)?);
-    }
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    if run.files.iter().any(|(_, input)| fs::canonicalize(input).is_ok_and(|input| input == path)) {
-        return Err(io::Error::other("that would overwrite the profile itself"));
-    }
-    let folder = path.parent().unwrap_or(&path);
-    // Opened by hand to get the usual permissions, rather than a private file's.
-    let mut draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
-    let result = write(draft.as_file_mut())?;
-    draft.persist(&path)?;
-    Ok(result)
 }

@@ -1,12 +1,12 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use tracewright_analysis::summary::SummaryOptions;
 use tracewright_analysis::{Diff, RunSummary, Summary};
 
-use crate::format::Format;
-use crate::judgement::{self, GateFlags};
+use crate::discover::Run;
+use crate::judgement::{self, GateFlags, Outputs};
 use crate::progress::Progress;
 use crate::selection::Selection;
 use crate::{discover, load};
@@ -26,18 +26,22 @@ pub struct Arguments {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    format: Format,
+    outputs: Outputs,
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (options, progress) = (arguments.selection.options(), Progress::start());
-    let diff = Diff::between(&side(&arguments.base, &options, &progress)?, &side(&arguments.new, &options, &progress)?);
+    let (mut runs, new_runs) =
+        (discover::runs(&arguments.base, &progress)?, discover::runs(&arguments.new, &progress)?);
+    let diff = Diff::between(&side(&runs, &options, &progress)?, &side(&new_runs, &options, &progress)?);
+    runs.extend(new_runs);
     drop(progress);
-    let sides = || format!("{} and {}", arguments.base.display(), arguments.new.display());
-    judgement::report(&diff, &arguments.gate.gate().judge(&diff).with_context(sides)?, &arguments.format)
+    let sides = format!("{} and {}", arguments.base.display(), arguments.new.display());
+    let gate = arguments.gate.gate();
+    judgement::report(&diff, &gate.judge(&diff).context(sides.clone())?, &arguments.outputs, &sides, &runs)
 }
 
-fn side(path: &Path, options: &SummaryOptions, progress: &Progress) -> Result<Vec<RunSummary>> {
+fn side(runs: &[Run], options: &SummaryOptions, progress: &Progress) -> Result<Vec<RunSummary>> {
     let summarise = |run| {
         let summary = RunSummary::new(load::each_host(run, progress, |space| Summary::with_options(space, options))?);
         // An empty capture would pass any gate.
@@ -45,5 +49,5 @@ fn side(path: &Path, options: &SummaryOptions, progress: &Progress) -> Result<Ve
         ensure!(has_spans, "{}: it holds no spans to compare", run.path.display());
         Ok(summary)
     };
-    discover::runs(path, progress)?.iter().map(summarise).collect()
+    runs.iter().map(summarise).collect()
 }

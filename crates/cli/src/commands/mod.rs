@@ -4,6 +4,7 @@ pub mod convert;
 pub mod diff;
 pub mod listen;
 pub mod recover;
+pub mod report;
 pub mod slowest;
 pub mod snapshot;
 pub mod summary;

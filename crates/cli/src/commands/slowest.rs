@@ -37,11 +37,7 @@ struct Json<'a> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let mut options = SlowestOptions::default();
-    (options.root, options.warmup, options.top) =
-        (arguments.steps.root.clone(), arguments.steps.warmup, arguments.top.into());
-    options.question = arguments.steps.question();
-    let progress = Progress::start();
+    let (options, progress) = (arguments.steps.slowest_options(arguments.top), Progress::start());
     let (run, earlier) = discover::newest_and_earlier(&arguments.path, &progress)?;
     let mut hosts = load::each_host(&run, &progress, |space| Slowest::with_options(space, &options))?;
     drop(progress);

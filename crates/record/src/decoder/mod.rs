@@ -24,7 +24,7 @@ use std::time::Duration;
 use self::chunks::Chunks;
 use self::descriptions::Descriptions;
 use self::emit::Emitter;
-pub use self::reader::{RecordReader, name_outline};
+pub use self::reader::RecordReader;
 pub use self::sink::{DeviceWork, Event, PlainSpan, PlainSpans, Sample, Sink};
 use self::timescale::Timescale;
 pub use self::window::Window;

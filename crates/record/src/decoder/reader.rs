@@ -3,7 +3,7 @@
 use super::text_form;
 use crate::internal::keys::BEGAN_AT;
 use crate::layout::values::Values;
-use crate::layout::{Kind, Record, body};
+use crate::layout::{Kind, Record};
 
 /// Keeps its buffers from one record to the next.
 #[derive(Debug, Default)]
@@ -25,10 +25,4 @@ impl RecordReader {
         let key = self.0.len().checked_sub(2)?;
         self.0.uint(key + 1).filter(|_| self.0.text(key) == BEGAN_AT)
     }
-}
-
-/// The first byte and the length of the name that a record holds, without reading it. `None` if it is empty or long.
-#[inline]
-pub fn name_outline(record: &Record<'_>) -> Option<(u8, usize)> {
-    body::outline_of_first_text(record.body())
 }

@@ -268,8 +268,8 @@ pub(super) fn stated_len(words: &[Word]) -> Option<usize> {
 }
 
 /// The first byte and the length of a body's first value, if that is short text.
-#[inline]
-pub(crate) fn outline_of_first_text(words: &[Word]) -> Option<(u8, usize)> {
+#[inline(always)]
+pub fn outline_of_first_text(words: &[Word]) -> Option<(u8, usize)> {
     let [tags, text] = words.first_chunk()?;
     let len = ((tags.load(Relaxed) >> 8) as u8).checked_sub(LONG_TEXT).filter(|&len| len > 0)?;
     Some((text.load(Relaxed) as u8, len.into()))

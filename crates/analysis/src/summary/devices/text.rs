@@ -8,7 +8,7 @@ const NOTABLE_GAP: f64 = 0.01;
 const NOTABLE_WAIT: f64 = 0.1;
 
 impl DeviceSummary {
-    pub(in crate::summary) fn write_all(all: &[Self], page: &mut Page) {
+    pub(crate) fn write_all(all: &[Self], page: &mut Page) {
         if all.is_empty() {
             return;
         }

@@ -19,8 +19,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::format::Format;
-use crate::judgement::{self, GateFlags};
+use crate::judgement::{self, GateFlags, Outputs};
 use crate::selection::Selection;
 
 const MAX_TIME: Duration = Duration::from_secs(24 * 3600);
@@ -46,13 +45,20 @@ pub struct Arguments {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    format: Format,
+    outputs: Outputs,
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let gate = arguments.gate.gate();
     let diff = series::run(arguments, &gate)?;
-    judgement::report(&diff, &gate.judge(&diff).context(BOTH_PROGRAMS)?, &arguments.format)
+    // The commands are left out of a page, since they may hold secrets.
+    judgement::report(
+        &diff,
+        &gate.judge(&diff).context(BOTH_PROGRAMS)?,
+        &arguments.outputs,
+        "Two programs in lockstep",
+        &[],
+    )
 }
 
 /// What an error of the gate is about.

@@ -1,21 +1,30 @@
 //! Which spans a timer wants, and quick ways to rule out the others.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use tracewright_record::internal::{Kind, NO_SITE, Record, name_outline};
+use tracewright_record::internal::{Head, Kind, NO_SITE, Word, outline_of_first_text};
 
 use crate::site::Site;
 
 const SIEVE_SITES: usize = 4096;
 
-/// By a site's id modulo its length: whether a timer may want that site's spans. It is never cleared, since a needless
+/// The bits of an entry in the sieve: a site there has a chosen name, or makes its names at run time.
+const IS_CHOSEN: u8 = 1;
+const IS_NAMED_AT_RUN_TIME: u8 = 2;
+
+/// By a site's id modulo its length: why a timer may want that site's spans. It is never cleared, since a needless
 /// entry costs only a look at the name.
-static SIEVE: [AtomicBool; SIEVE_SITES] = [const { AtomicBool::new(false) }; SIEVE_SITES];
+static SIEVE: [AtomicU8; SIEVE_SITES] = [const { AtomicU8::new(0) }; SIEVE_SITES];
+
+#[inline(always)]
+fn entry(site: u32) -> &'static AtomicU8 {
+    &SIEVE[site as usize % SIEVE_SITES]
+}
 
 /// False if no timer wants the spans of the site that has this id.
 #[inline(always)]
 pub(crate) fn may_be_chosen(site: u32) -> bool {
-    SIEVE[site as usize % SIEVE_SITES].load(Relaxed)
+    entry(site).load(Relaxed) != 0
 }
 
 /// It never changes, so threads read it without the hub's lock.
@@ -37,7 +46,7 @@ impl Choice {
         for name in &names {
             outlines[usize::from(name.bytes().next().unwrap_or(0))] |= 1 << (name.len() % 64);
         }
-        SIEVE[NO_SITE as usize].store(true, Relaxed);
+        entry(NO_SITE).fetch_or(IS_NAMED_AT_RUN_TIME, Relaxed);
         Self { names, outlines, bounds }
     }
 
@@ -51,17 +60,26 @@ impl Choice {
 
     /// Lets a site through the sieve if its name is chosen, or is made at run time.
     pub(in crate::recorder) fn learn_site(&self, id: u32, site: &Site) {
-        if site.name.is_none_or(|name| self.index_of(name).is_some()) {
-            SIEVE[id as usize % SIEVE_SITES].store(true, Relaxed);
+        let bits = site.name.map_or(IS_NAMED_AT_RUN_TIME, |name| self.index_of(name).map_or(0, |_| IS_CHOSEN));
+        entry(id).fetch_or(bits, Relaxed);
+    }
+
+    /// Whether the [`Kind::Span`] at the start of `words` is surely not chosen.
+    #[inline(always)]
+    pub(super) fn passes_over(&self, words: &[Word]) -> bool {
+        match entry(Head(words[0].load(Relaxed)).site()).load(Relaxed) {
+            0 => true,
+            IS_NAMED_AT_RUN_TIME => !self.may_have_name_in(Kind::Span, &words[Kind::Span.fixed_words()..]),
+            _ => false,
         }
     }
 
-    /// False if the name that a record holds is surely not chosen.
-    #[inline]
-    pub(super) fn may_have_name_of(&self, record: &Record<'_>) -> bool {
-        let Some((first_byte, len)) = name_outline(record) else { return true };
+    /// False if the name at the start of a record's body is surely not chosen.
+    #[inline(always)]
+    pub(super) fn may_have_name_in(&self, kind: Kind, body: &[Word]) -> bool {
+        let Some((first_byte, len)) = outline_of_first_text(body) else { return true };
         let lengths = self.outlines[usize::from(first_byte)];
-        match record.head.kind() {
+        match kind {
             // Its name is only the start of its text, and is trimmed.
             Kind::TextSpan => lengths != 0 || first_byte.is_ascii_whitespace(),
             _ => lengths >> (len % 64) & 1 == 1,

@@ -1,9 +1,7 @@
 //! Finds a timer's spans in one chunk, away from the hub's lock.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use tracewright_process::internal::prefetch;
-use tracewright_record::internal::{Head, Kind, Record, RecordReader, Word, split_span};
+use tracewright_record::internal::{Kind, Record, RecordReader, Word, split_span};
 
 use super::{Choice, Origin, Series, Sums, may_be_chosen};
 use crate::recorder::chunk::Chunk;
@@ -27,12 +25,12 @@ impl Scan {
     /// `words` are those of the chunk that hold its header and whole records.
     pub(crate) fn of(chunk: &Chunk, words: &[Word], choice: &Choice) -> Self {
         let (mut scan, mut reader) = (Self::default(), RecordReader::default());
-        let mut at = skip_other_spans(words, chunk.first_index());
+        let mut at = skip_other_spans(words, chunk.first_index(), choice);
         while let Some(record) = Record::at(words, at) {
             if let Some(span) = chosen(&record, chunk, choice, &mut reader) {
                 scan.add(&record, span, choice);
             }
-            at = skip_other_spans(words, record.range().end);
+            at = skip_other_spans(words, record.range().end, choice);
         }
         scan
     }
@@ -50,9 +48,9 @@ impl Scan {
 
 /// Most records are spans that are not chosen, and this loop is all that they cost.
 #[inline]
-fn skip_other_spans(words: &[Word], from: usize) -> usize {
+fn skip_other_spans(words: &[Word], from: usize, choice: &Choice) -> usize {
     let mut rest = &words[from..];
-    while let Some(after) = split_span(rest).filter(|_| !may_be_chosen(Head(rest[0].load(Relaxed)).site())) {
+    while let Some(after) = split_span(rest).filter(|_| choice.passes_over(rest)) {
         prefetch(after.as_ptr().wrapping_add(PREFETCH_WORDS));
         rest = after;
     }
@@ -68,7 +66,9 @@ fn chosen(record: &Record<'_>, chunk: &Chunk, choice: &Choice, reader: &mut Reco
     let site = Site::with_id(id);
     let name = match site.and_then(|site| site.name) {
         Some(literal) => choice.index_of(literal)?,
-        None if choice.may_have_name_of(record) => choice.index_of(reader.name(record)?)?,
+        None if choice.may_have_name_in(kind, &record.words[kind.fixed_words()..]) => {
+            choice.index_of(reader.name(record)?)?
+        }
         None => return None,
     };
     let written_at = chunk.base + record.head.offset();

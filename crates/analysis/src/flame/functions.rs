@@ -5,7 +5,6 @@ use std::iter;
 
 use foldhash::HashMap;
 use tracewright_record::internal::Tree;
-use tracewright_xplane::Space;
 
 use crate::SpanPath;
 use crate::sampled::{Samples, is_programs_function};
@@ -17,20 +16,20 @@ const INFERRED: &str = "(other threads, inferred)";
 type Times = BTreeMap<(bool, u32), u128>;
 
 #[derive(Default)]
-pub(super) struct Functions {
-    frames: Tree,
+pub(crate) struct Functions<'a> {
+    frames: Option<&'a Tree>,
     /// By the names of a span's path. The empty path has what belongs to no span.
     by_path: HashMap<Vec<String>, Times>,
 }
 
-impl Functions {
+impl<'a> Functions<'a> {
     /// It is empty if the profile has no stack samples.
-    pub(super) fn of(space: &Space, max_depth: usize) -> Self {
-        let Some(mut samples) = Samples::with_stacks(space) else {
+    pub(crate) fn of(samples: Option<&'a Samples>, max_depth: usize) -> Self {
+        let Some((samples, stacks)) = samples.and_then(|samples| Some((samples, samples.stacks.as_ref()?))) else {
             return Self::default();
         };
         let mut by_number = HashMap::<Option<u32>, Times>::default();
-        for (sample, charge) in samples.stacks.iter().flat_map(|stacks| &stacks.samples).zip(samples.stack_charges()) {
+        for (sample, charge) in stacks.samples.iter().zip(samples.stack_charges()) {
             let times = by_number.entry(charge.map(|charge| charge.path)).or_default();
             let key = (charge.is_some_and(|charge| charge.is_inferred), sample.stack);
             *times.entry(key).or_default() += u128::from(sample.cpu_nanos) * 1000;
@@ -38,7 +37,7 @@ impl Functions {
         let paths = by_number.into_iter().map(|(number, times)| (number.map(|number| samples.path(number)), times));
         let drawn = paths.filter(|(path, _)| path.as_ref().is_none_or(|path| path.depth() < max_depth));
         let by_path = drawn.map(|(path, times)| (path.as_ref().map(names).unwrap_or_default(), times)).collect();
-        Self { by_path, frames: samples.stacks.take().unwrap_or_default().frames }
+        Self { by_path, frames: Some(&stacks.frames) }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -49,9 +48,11 @@ impl Functions {
     /// used more CPU time than `room_ps`, they are narrowed to fit. The frames that start every thread are left out,
     /// and so are those narrower than `least_ps`.
     pub(super) fn above(&self, path: Option<&SpanPath>, room_ps: u128, least_ps: u128) -> Vec<(Vec<&str>, u128)> {
-        let Some(times) = self.by_path.get(&path.map(names).unwrap_or_default()) else { return Vec::new() };
+        let Some((times, tree)) = self.by_path.get(&path.map(names).unwrap_or_default()).zip(self.frames) else {
+            return Vec::new();
+        };
         let scale = (room_ps as f64 / times.values().sum::<u128>().max(1) as f64).min(1.0);
-        let outwards = |stack: u32| iter::once(stack).chain(self.frames.upwards(stack).map(|node| node.parent));
+        let outwards = |stack: u32| iter::once(stack).chain(tree.upwards(stack).map(|node| node.parent));
         let (mut totals, mut wide) = (HashMap::<(bool, u32), u128>::default(), Times::new());
         for (&(is_inferred, stack), &picos) in times {
             outwards(stack).for_each(|frame| *totals.entry((is_inferred, frame)).or_default() += picos);
@@ -61,7 +62,7 @@ impl Functions {
             *wide.entry((is_inferred, outwards(stack).find(is_wide).unwrap_or(Tree::ROOT))).or_default() += picos;
         }
         let stack = |(&(is_inferred, stack), &picos): (&(bool, u32), &u128)| {
-            let frames = self.frames.spelled(stack);
+            let frames = tree.spelled(stack);
             let first = frames.iter().position(|name| is_programs_function(name)).unwrap_or(0);
             let frames = is_inferred.then_some(INFERRED).into_iter().chain(frames.into_iter().skip(first));
             (frames.collect(), (picos as f64 * scale) as u128)

@@ -1,0 +1,189 @@
+//! What one profile shows, in sentences.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::sentence::{Finding, Topic, counted, listed, name, quoted};
+use super::{Digest, Latencies};
+use crate::Question;
+use crate::names::{is_wait, readable};
+use crate::slowest::{Relation, SlowStep};
+use crate::summary::{DeviceSummary, PlaneSummary};
+use crate::text::{Tone, bytes, in_group, percent, time};
+
+const NAMED_SPANS: usize = 3;
+const NAMED_PLANES: usize = 2;
+const NAMED_WARNINGS: usize = 6;
+/// A share of the time is worth a mention from here, and an argument is said to explain the spread from the other.
+const NOTABLE_SHARE: f64 = 0.1;
+const NOTABLE_ARGUMENT: f64 = 0.3;
+
+impl Digest {
+    /// Where the time went, the slowest steps and why, and what was lost.
+    pub fn findings(&self) -> Vec<Finding> {
+        let summary = &self.summary;
+        let mut all = Vec::from_iter(self.death());
+        all.extend(self.time());
+        all.extend(summary.devices.iter().take(NAMED_PLANES).map(device));
+        all.extend(self.latencies.iter().map(|latencies| self.latency(latencies)));
+        all.extend(self.slow_steps().iter().zip(1..).map(|(step, place)| slow(step, place, &summary.options.question)));
+        all.extend(self.memory());
+        all.push(self.losses());
+        all.extend(self.cautions());
+        all
+    }
+
+    fn death(&self) -> Option<Finding> {
+        let text = "This profile was recovered from the ring of a process that had died.";
+        self.summary.health.is_recovered.then(|| Finding::new(Topic::Death, Tone::Warning, text.into()))
+    }
+
+    fn time(&self) -> Vec<Finding> {
+        let planes = self.summary.planes.iter().filter(|plane| plane.program_ps > 0);
+        let mut sentences: Vec<_> = planes.take(NAMED_PLANES).map(shares).collect();
+        let unseen: f64 =
+            self.summary.threads.iter().filter(|thread| !thread.has_spans).map(|thread| thread.share).sum();
+        match sentences.first_mut() {
+            None => sentences.push("No span in this profile takes any of a thread's time.".into()),
+            Some(first) if unseen >= NOTABLE_SHARE => {
+                *first += &format!(" Threads without spans had {} of the CPU time.", percent(unseen));
+            }
+            Some(_) => {}
+        }
+        sentences.into_iter().map(|text| Finding::new(Topic::Time, Tone::Plain, text)).collect()
+    }
+
+    fn latency(&self, latencies: &Latencies) -> Finding {
+        let [p50, p99, max] = [50, 99, 100].map(|percent| time(latencies.percentile_ps(percent)));
+        let (title, count) = (name(&latencies.title), latencies.steps.len() as u64);
+        let mut text = match count {
+            1 => format!("{title} ran once and took {p50}, so there is no typical one to compare with."),
+            // The 99th percentile of fewer is their longest.
+            ..100 => format!("{title} ran {count} times, and took {p50} at the median and {max} at most."),
+            _ => format!(
+                "{title} ran {}, and took {p50} at the median, {p99} at p99 and {max} at most.",
+                counted(count, "time")
+            ),
+        };
+        if let Some(argument) = latencies.argument.as_ref().filter(|argument| argument.explained >= NOTABLE_ARGUMENT) {
+            let scope = if argument.leaves_out_stalls { ", apart from the slowest few" } else { "" };
+            text +=
+                &format!(" {} explains {:.0}% of the spread{scope}.", name(&argument.key), 100.0 * argument.explained);
+        }
+        if self.stand_in.is_some() {
+            text += " The profile has no steps, so this span stands in for them; --root names another.";
+        }
+        Finding::new(Topic::Latency, Tone::Plain, text)
+    }
+
+    fn memory(&self) -> Option<Finding> {
+        let memory = self.summary.memory.as_ref()?;
+        let [initial, live, peak] = [memory.initial_bytes, memory.live_bytes, memory.peak_bytes].map(bytes);
+        let mut text = format!("The heap went from {initial} to {live}, with a peak of {peak}.");
+        let rows = self.summary.planes.iter().flat_map(|plane| &plane.rows);
+        if let Some((row, held @ 1..)) =
+            rows.filter_map(|row| Some((row, row.live_bytes?))).max_by_key(|&(_, held)| held)
+        {
+            text += &format!(" At the end, {} held the most: about {}.", name(&row.path), bytes(held));
+        }
+        Some(Finding::new(Topic::Memory, Tone::Plain, text))
+    }
+
+    pub(super) fn losses(&self) -> Finding {
+        let health = &self.summary.health;
+        let kept = counted(health.events, "event");
+        let mut text = match health.lost_events {
+            0 if health.are_losses_known => format!("The profile has {kept}, and none was lost."),
+            0 => format!("The profile has {kept}. Its producer does not say whether any were lost."),
+            lost => {
+                format!("The profile has {kept} and lacks {}, so its figures are too low.", counted(lost, "lost event"))
+            }
+        };
+        if health.clipped_spans > 0 {
+            text += &format!(" The end of the capture cut off {}.", counted(health.clipped_spans, "open span"));
+        }
+        if health.overwritten_events > 0 {
+            text += &format!(" The ring had overwritten {}.", counted(health.overwritten_events, "older event"));
+        }
+        Finding::new(Topic::Losses, if health.lost_events > 0 { Tone::Bad } else { Tone::Plain }, text)
+    }
+
+    fn cautions(&self) -> Vec<Finding> {
+        let (health, program) = (&self.summary.health, self.summary.program.as_ref());
+        let debug = program.filter(|program| program.is_debug_build).map(|_| crate::program::DEBUG_BUILD);
+        let warnings = debug.into_iter().chain(health.warnings.iter().map(String::as_str));
+        let errors = health.errors.iter().map(|error| (Tone::Bad, error.as_str()));
+        cautions(errors.chain(warnings.map(|warning| (Tone::Warning, warning))).collect())
+    }
+}
+
+/// The first few.
+pub(super) fn cautions(all: Vec<(Tone, &str)>) -> Vec<Finding> {
+    let more = all.len().checked_sub(NAMED_WARNINGS).filter(|&more| more > 0);
+    let more =
+        more.map(|more| (Tone::Plain, format!("The command's text has {}.", counted(more as u64, "more warning"))));
+    let named = all.into_iter().take(NAMED_WARNINGS).map(|(tone, text)| (tone, quoted(text)));
+    named.chain(more).map(|(tone, text)| Finding::new(Topic::Caution, tone, text)).collect()
+}
+
+/// Spans are added up by name, since one operation's time is spread over many paths.
+fn shares(plane: &PlaneSummary) -> String {
+    let mut by_name = BTreeMap::<_, u128>::new();
+    for row in plane.rows.iter().filter(|row| !row.is_profilers_own && row.self_ps > 0) {
+        *by_name.entry(row.path.name()).or_default() += row.self_ps;
+    }
+    let mut by_name = Vec::from_iter(by_name);
+    by_name.sort_by_key(|&(_, picos)| Reverse(picos));
+    let share = |&(span, picos): &(&str, u128)| {
+        let aside = if is_wait(span) { " (a wait)" } else { "" };
+        format!("{} to {}{aside}", percent(picos as f64 / plane.program_ps as f64), name(readable(span)))
+    };
+    let named = listed(by_name.iter().take(NAMED_SPANS).map(share).collect()).replacen(" to ", " went to ", 1);
+    let place = if plane.name.starts_with("/host:") {
+        "in the host's spans".into()
+    } else {
+        format!("on {}", name(&plane.name))
+    };
+    format!("Of the {} {place}, {named}.", time(plane.program_ps))
+}
+
+fn device(device: &DeviceSummary) -> Finding {
+    let share = |picos: u128| picos as f64 / device.window_ps.max(1) as f64;
+    let (busy, window) = (percent(share(device.busy_ps)), time(device.window_ps));
+    let waited = device.waiting_for_host_ps.map(share).filter(|&waited| waited >= NOTABLE_SHARE);
+    let clause = waited.map(|waited| format!(", and waited for the host for {}", percent(waited)));
+    let text = format!("{} was busy for {busy} of {window}{}.", name(&device.name), clause.unwrap_or_default());
+    Finding::new(Topic::Devices, Tone::Plain, text)
+}
+
+pub(super) fn slow(step: &SlowStep, place: usize, question: &Question) -> Finding {
+    let title = name(in_group(&step.title(), step.group.as_deref(), question));
+    let took = format!("{} {}", if step.is_clipped { "was still open after" } else { "took" }, time(step.duration_ps));
+    let basis = question.per.as_ref().map(|key| format!(" for its {}", name(key))).unwrap_or_default();
+    let mut text = match (step.typical_ps.map(time), step.excess_ps) {
+        (None, _) => format!("{title} {took}, with no other to compare."),
+        (Some(typical), 0) => format!("{title} {took}, no more than the typical {typical}{basis}."),
+        (Some(typical), excess) => {
+            format!("{title} {took}, which is {} over the typical {typical}{basis}.", time(excess))
+        }
+    };
+    if let Some((own, typical)) =
+        step.device_ps.zip(step.typical_device_ps).filter(|&(own, typical)| own / 5 > typical / 4)
+    {
+        text += &format!(" Its device time was {}, against {}.", time(own), time(typical));
+    }
+    match step.cause {
+        Some(cause) => text += &format!(" {}", quoted(&format!("it was {}: {}", cause.word(), step.evidence))),
+        None if step.excess_ps > 0 => text += &format!(" {}", quoted(&step.evidence)),
+        None => {}
+    }
+    if let Some(culprit) = &step.culprit {
+        let what = match culprit.relation {
+            Relation::QueueWait => "The queue wait before ",
+            Relation::QueuedBehind => "The queue wait behind ",
+            _ => "",
+        };
+        text += &format!(" {what}{} grew most, by {}.", name(&culprit.path), time(culprit.excess_ps));
+    }
+    Finding::new(Topic::Slow(place), Tone::Plain, text)
+}

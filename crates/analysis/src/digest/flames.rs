@@ -1,0 +1,77 @@
+//! Flame graphs as trees, small enough for a page.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use crate::Summary;
+use crate::flame::{Functions, Stack, Stacks};
+use crate::text::label;
+
+pub(super) const MAX_DEPTH: usize = 60;
+const MAX_PLANES: usize = 3;
+/// For each tree. The widest are kept.
+const MAX_FRAMES: usize = 400;
+/// A frame of less than one part in so many of its plane is too thin to see.
+const LEAST_PARTS: u128 = 1000;
+
+/// A plane, a span or a function, with what ran inside it.
+#[derive(Debug)]
+pub struct Frame {
+    /// Its name.
+    pub name: String,
+    /// Its time, children included.
+    pub total_ps: u128,
+    /// Widest first.
+    pub children: Vec<Frame>,
+}
+
+pub(super) fn of(summary: &Summary, functions: &Functions<'_>) -> Vec<Frame> {
+    let mut trees = Vec::new();
+    for (plane, place) in summary.planes.iter().take(MAX_PLANES).zip(0..) {
+        let mut stacks = Stacks::new(plane.program_ps / LEAST_PARTS, MAX_DEPTH);
+        stacks.add_plane(&plane.name, plane, functions);
+        if place == 0 {
+            stacks.add_unassigned("CPU time in no span", functions);
+        }
+        trees.extend(frames(stacks.all.iter().collect(), 0));
+    }
+    trees.retain(|tree| tree.total_ps > 0);
+    trees.iter_mut().for_each(Frame::prune);
+    trees
+}
+
+/// The frames at this depth, of stacks that are alike above it.
+fn frames(stacks: Vec<&Stack>, depth: usize) -> Vec<Frame> {
+    let mut by_name = BTreeMap::<_, Vec<_>>::new();
+    for stack in stacks.into_iter().filter(|(names, _)| depth < names.len().min(MAX_DEPTH)) {
+        by_name.entry(&stack.0[depth]).or_default().push(stack);
+    }
+    let frame = |(name, stacks): (&String, Vec<&Stack>)| Frame {
+        name: label(name),
+        total_ps: stacks.iter().map(|(_, picos)| picos).sum(),
+        children: frames(stacks, depth + 1),
+    };
+    let mut frames: Vec<_> = by_name.into_iter().map(frame).collect();
+    frames.sort_by_key(|frame| Reverse(frame.total_ps));
+    frames
+}
+
+impl Frame {
+    fn prune(&mut self) {
+        let mut widths = Vec::new();
+        self.add_widths(0, &mut widths);
+        widths.sort_unstable_by_key(|&width| Reverse(width));
+        widths.get(MAX_FRAMES).into_iter().for_each(|&too_thin| self.keep_wider_than(too_thin, 0));
+    }
+
+    /// Of two frames that are equally wide, the outer one counts as wider.
+    fn add_widths(&self, depth: usize, widths: &mut Vec<(u128, Reverse<usize>)>) {
+        widths.push((self.total_ps, Reverse(depth)));
+        self.children.iter().for_each(|child| child.add_widths(depth + 1, widths));
+    }
+
+    fn keep_wider_than(&mut self, too_thin: (u128, Reverse<usize>), depth: usize) {
+        self.children.retain(|child| (child.total_ps, Reverse(depth + 1)) > too_thin);
+        self.children.iter_mut().for_each(|child| child.keep_wider_than(too_thin, depth + 1));
+    }
+}

@@ -1,0 +1,74 @@
+//! When each step ran and how long it took.
+
+use std::cmp::Reverse;
+
+use super::Argument;
+use crate::Question;
+use crate::reading::Reading;
+use crate::slowest::SlowStep;
+use crate::summary::rank;
+use crate::text::{in_group, label};
+use crate::timeline::{Phase, Step};
+
+const MAX_KINDS: usize = 3;
+
+/// The steps of one name and group.
+#[derive(Debug)]
+pub struct Latencies {
+    /// Their name, with their group.
+    pub title: String,
+    /// Shortest first. There is at least one.
+    pub steps: Vec<Timing>,
+    /// The slow steps among them, each with its place in the list of those, from 1.
+    pub slow: Vec<(usize, Timing)>,
+    /// The argument that best explains their times, if any varies.
+    pub argument: Option<Argument>,
+}
+
+/// One step's start on the file's time axis, and its length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Timing {
+    pub start_ns: i64,
+    pub duration_ps: u64,
+}
+
+impl Timing {
+    fn of(step: &Step) -> Self {
+        Self { start_ns: step.start_ns, duration_ps: step.duration_ps }
+    }
+}
+
+impl Latencies {
+    /// The kinds that have slow steps come first, and then those that take longest together.
+    pub(super) fn of(reading: &Reading<'_>, slow: &[SlowStep], question: &Question) -> Vec<Self> {
+        let survey = reading.owners.survey;
+        let describe = |(kind, steps): (crate::timeline::StepKind, Vec<_>)| {
+            let name = survey.steps.names[kind.series as usize];
+            let group = reading.answers.and_then(|answers| answers.group_name(kind.group));
+            let own = slow.iter().zip(1..).filter(|(slow, _)| slow.name == name && slow.group == group);
+            let marks = own.filter_map(|(slow, place)| {
+                let is_it = |step: &&&Step| (step.start_ns, step.number) == (slow.start_ns, slow.number);
+                Some((place, *steps.iter().rfind(is_it)?))
+            });
+            (label(&in_group(name, group.as_deref(), question)), marks.collect::<Vec<_>>(), steps)
+        };
+        let mut kinds: Vec<_> = survey.steps.by_kind(Phase::Steady).into_iter().map(describe).collect();
+        kinds.sort_by_cached_key(|(_, marks, steps)| {
+            let total_ps: u128 = steps.iter().map(|step| u128::from(step.duration_ps)).sum();
+            (marks.first().map_or(usize::MAX, |&(place, _)| place), Reverse(total_ps))
+        });
+        let finish = |(title, marks, steps): (String, Vec<(usize, &Step)>, Vec<&Step>)| Self {
+            title,
+            argument: Argument::best(&steps, &marks, survey, question.per.as_deref()),
+            steps: steps.iter().map(|step| Timing::of(step)).collect(),
+            slow: marks.into_iter().map(|(place, step)| (place, Timing::of(step))).collect(),
+        };
+        kinds.into_iter().take(MAX_KINDS).map(finish).collect()
+    }
+
+    /// By nearest rank.
+    pub fn percentile_ps(&self, percent: usize) -> u64 {
+        self.steps[rank(self.steps.len(), percent)].duration_ps
+    }
+}

@@ -1,0 +1,37 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use tracewright_analysis::internal::Digest;
+use tracewright_analysis::slowest::SlowestOptions;
+use tracewright_report::internal::{MAX_SLOW_STEPS, of_run};
+
+use crate::progress::Progress;
+use crate::selection::Steps;
+use crate::{discover, load, output};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example: tracewright report logs -o report.html")]
+pub struct Arguments {
+    #[arg(help = super::PATH_HELP, value_parser = super::local_path())]
+    path: PathBuf,
+    /// The page to write, or - for standard output
+    #[arg(short, long, value_name = "FILE", default_value = "report.html", value_parser = super::local_path())]
+    output: PathBuf,
+    #[command(flatten)]
+    steps: Steps,
+    /// How many slow steps to explain for each host
+    #[arg(long, value_name = "N", default_value_t = SlowestOptions::default().top as u16)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_SLOW_STEPS)))]
+    top: u16,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let (options, progress) = (arguments.steps.slowest_options(arguments.top), Progress::start());
+    let run = discover::newest_run(&arguments.path, &progress)?;
+    let hosts = load::each_host(&run, &progress, |space| Digest::of(space, &options))?;
+    // A page is shared, and the folders above a run say more about its author's machine than about the run.
+    let source = run.path.file_name().unwrap_or(run.path.as_os_str()).to_string_lossy();
+    let page = of_run(&source, &hosts);
+    drop(progress);
+    output::write_page(&arguments.output, &[run], &page)
+}

@@ -1,0 +1,87 @@
+//! The page of one run.
+
+use maud::{Markup, html};
+use tracewright_analysis::internal::{Digest, Hosts, SlowSection, label};
+
+use crate::blocks::{blocks, without_heading};
+use crate::page::{Section, findings_list, mark, page, sentence};
+use crate::{MAX_BYTES, charts, flame, rows, waterfall};
+
+/// The most slow steps that a page has room to explain for one host.
+pub const MAX_SLOW_STEPS: u16 = 10;
+/// The room that is kept for the frame, and for the findings and tables about all hosts.
+const FRAME_BYTES: usize = 400_000;
+const MAX_OTHER_HOSTS: usize = 16;
+
+/// `hosts` are the run's, by name, and `source` says where they were read from.
+pub fn of_run(source: &str, hosts: &[(String, Digest)]) -> String {
+    let Hosts { order, mut findings, standings } = Hosts::of(hosts);
+    let Some((&first, others)) = order.split_first() else { return page("No profile", source, &[], &[]) };
+    let digest = &hosts[first].1;
+    findings.extend(digest.findings());
+    let mut sections = sections(digest, true);
+    let room = (MAX_BYTES - FRAME_BYTES).saturating_sub(sections.iter().map(|section| section.body.0.len()).sum());
+    let others = other_hosts(others.iter().map(|&index| &hosts[index]), room);
+    sections.extend(Section::new("Hosts", html! { (without_heading(&standings)) (others) }));
+    let program = digest.summary.program.as_ref().map(|program| format!("Profile of {}", program.name));
+    page(program.as_deref().unwrap_or("Profile"), source, &findings, &sections)
+}
+
+/// Only the page's first host `has_anchors`, since those must be unique.
+fn sections(digest: &Digest, has_anchors: bool) -> Vec<Section> {
+    let over_time = if digest.latencies.is_empty() { "Vitals and counters" } else { "Latency over time" };
+    let slow = digest.slow_sections();
+    let spread = html! {
+        @for latencies in &digest.latencies { (charts::spread(latencies)) }
+        (without_heading(&digest.steps()))
+    };
+    let sections = [
+        Section::new("At the end", without_heading(&digest.ending())),
+        Section::new(over_time, charts::over_time(&digest.latencies, &digest.tracks)),
+        Section::new("Distribution", spread),
+        Section::new(
+            "Slowest",
+            html! { @for (section, place) in slow.iter().zip(1..) { (slow_step(section, place, has_anchors)) } },
+        ),
+        Section::new("Flame graph", flame::graphs(&digest.flames)),
+        Section::new("Spans", rows::table(&digest.summary)),
+        Section::new("Devices", without_heading(&digest.devices())),
+        Section::new("Memory", blocks(&digest.memory_by_span())),
+        Section::new("The capture", blocks(&digest.capture())),
+    ];
+    sections.into_iter().flatten().collect()
+}
+
+fn slow_step(section: &SlowSection<'_>, place: usize, has_anchor: bool) -> Markup {
+    html! {
+        article id=[has_anchor.then(|| format!("slow-{place}"))] {
+            h3 { (mark(place)) " " (section.title) }
+            p { (sentence(&section.finding)) }
+            (waterfall::chart(section.waterfall, section.step.duration_ps))
+            details { summary { "Its arguments, and all that grew" } (blocks(&section.details)) }
+        }
+    }
+}
+
+/// As many as fit in `room` bytes.
+fn other_hosts<'a>(hosts: impl ExactSizeIterator<Item = &'a (String, Digest)>, mut room: usize) -> Markup {
+    let count = hosts.len();
+    let host = |(name, digest): &(String, Digest)| {
+        let part = html! {
+            details.host {
+                summary { "Host " code { (label(name)) } }
+                (findings_list(&digest.findings(), false))
+                @for section in sections(digest, false) { h2 { (section.title) } (section.body) }
+            }
+        };
+        room = room.checked_sub(part.0.len())?;
+        Some(part)
+    };
+    let shown: Vec<_> = hosts.take(MAX_OTHER_HOSTS).map_while(host).collect();
+    html! {
+        @for part in &shown { (part) }
+        @if shown.len() < count {
+            p.faint { "Hosts that this page has no room for: " (count - shown.len()) ". Name one's file for a report of its own." }
+        }
+    }
+}
