@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from jax.profiler import ProfileData
+from playwright.sync_api import sync_playwright
 from xprof.convert import raw_to_tool_data
 
 
@@ -23,6 +24,7 @@ def pytest_addoption(parser):
     parser.addoption("--example", type=Path, required=True, help="the example `runtime`")
     parser.addoption("--server-example", type=Path, required=True, help="the example `server`")
     parser.addoption("--ring-program", type=Path, required=True, help="the test program `ring-program`")
+    parser.addoption("--init-program", type=Path, required=True, help="the test program `init-program`")
     parser.addoption("--armnn-program", type=Path, required=True, help="armnn_program.cc, built")
 
 
@@ -123,14 +125,22 @@ def own_network(request):
             fcntl.ioctl(handle, set_interface_flags, struct.pack("16sH22x", b"lo", up_and_running))
 
 
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium, for tests that have their own network."""
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--no-proxy-server"]
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+
+
 @pytest.fixture
 def start():
     """Starts programs with pipes, and ends those that are left."""
     started = []
 
-    def start_program(*arguments):
+    def start_program(*arguments, **options):
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        started.append(subprocess.Popen(arguments, text=True, **pipes))
+        started.append(subprocess.Popen(arguments, text=True, **pipes, **options))
         return started[-1]
 
     yield start_program

@@ -7,12 +7,14 @@ import struct
 import subprocess
 import time
 from collections import Counter
+from contextlib import contextmanager
 
 import pytest
 
 INFERENCES = 5
 LAYERS = ["a", "b", "add", "relu", "layer 5", "out"]
 ACK, ACTIVATE = (struct.pack("<II", header, 0) for header in (0x10000, 0x60000))
+SELECT = 0x40000
 
 
 def advance(program, stage):
@@ -21,6 +23,20 @@ def advance(program, stage):
     time.sleep(0.5)
     program.stdin.write("\n")
     program.stdin.flush()
+
+
+@contextmanager
+def connected_tool(option, start):
+    """An Arm NN program, and the socket of a tool that has been sent its first packet."""
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(b"\0gatord_namespace".ljust(108, b"\0"))
+        listener.listen()
+        listener.settimeout(60)
+        program = start(option("--armnn-program"), str(INFERENCES), "off")
+        tool, _ = listener.accept()
+    with tool:
+        tool.recv(1, socket.MSG_PEEK)
+        yield program, tool
 
 
 def converted(option, run, capture, tmp_path):
@@ -76,14 +92,7 @@ def test_a_program_outlives_the_capture(option, start, run, tmp_path):
 
 @pytest.mark.own_network
 def test_workloads_find_their_layers_when_the_timeline_is_activated_late(option, start, run, tmp_path):
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(b"\0gatord_namespace".ljust(108, b"\0"))
-        listener.listen()
-        listener.settimeout(60)
-        program = start(option("--armnn-program"), str(INFERENCES), "off")
-        tool, _ = listener.accept()
-    with tool:
-        tool.recv(1, socket.MSG_PEEK)
+    with connected_tool(option, start) as (program, tool):
         tool.sendall(ACK)
         assert program.stdout.readline() == "loaded\n"
         tool.sendall(ACTIVATE)
@@ -136,3 +145,19 @@ def test_the_examples_counters_are_the_same_in_its_session_and_through_listen(op
         assert Counter(each["name"] for each in profile.slices())["hidden"] == 200
     assert own.counters()["requests.processed"][-1] == 200
     assert all(0 < seconds < 60 for seconds in own.counters()["request.duration.seconds"])
+
+
+@pytest.mark.own_network
+def test_arm_nns_first_sample_has_what_it_counted_before_the_selection(option, start, run, tmp_path):
+    """Our service does the same."""
+    inferences_run = 4
+    with connected_tool(option, start) as (program, tool):
+        tool.sendall(ACK)
+        advance(program, "loaded")
+        assert program.stdout.readline() == "done\n"
+        tool.sendall(struct.pack("<IIIH", SELECT, 6, 10_000, inferences_run))
+        time.sleep(0.5)
+        program.communicate("\n", timeout=60)
+        (tmp_path / "capture").write_bytes(tool.makefile("rb").read())
+    totals = converted(option, run, tmp_path / "capture", tmp_path).counters()["ArmNN_Runtime/Inferences run"]
+    assert totals[0] == INFERENCES

@@ -123,3 +123,29 @@ def test_threads_have_the_systems_ids(run):
     drawn = {each["thread"]: each["tid"] for each in run("quickstart").slices()}
     assert len(drawn) == 3
     assert drawn == {thread["name"]: thread["id"] for thread in threads if thread["has_spans"]}
+
+
+def test_the_overview_has_the_latency_of_steps(run):
+    shown = {row["percentile"]: row["totalTimeMs"] for row in run("quickstart").table("overview_page", "percentile")}
+    (steps,) = json.loads(run("quickstart").ours("summary", "--json"))["steps"]
+    assert shown["Avg"] == pytest.approx(steps["mean_ps"] / 1e9, abs=0.002)
+
+
+def test_arguments_with_xprofs_own_keys_do_no_harm_and_those_on_purpose_work(run):
+    profile, steps = run("reserved"), [f"infer {number}" for number in range(4)]
+    assert [row["stepnum"] for row in profile.table("overview_page", "stepnum")] == steps
+    drawn = profile.slices("trace_viewer")
+    assert [each["name"] for each in drawn] == [name for step in steps for name in (step, "work")]
+    assert (drawn[1]["args"]["group_id "], drawn[1]["args"]["correlation_id "]) == ("a", "abc")
+    assert not any(each.get("flow_out") for each in profile.slices())
+    operations = profile.table("framework_op_stats", "occurrences")
+    assert [(row["type"], row["occurrences"]) for row in operations if row["type"] != "IDLE"] == [("MatMul", 4)]
+    peak = profile.tool("memory_profile")["memoryProfilePerAllocator"]["pool"]["profileSummary"]["peakStats"]
+    assert int(peak["heapAllocatedBytes"]) == 4 * 4096
+
+
+def test_a_small_span_for_each_link_gives_a_batch_an_arrow_from_each_request(run):
+    drawn = run("batch").slices()
+    sources = {each["bind_id"]: each["name"] for each in drawn if each.get("flow_out")}
+    reached = [sources[each["bind_id"]] for each in drawn if each["name"] == "take" and each.get("flow_in")]
+    assert reached == ["request 0", "request 1", "request 2"]

@@ -146,5 +146,6 @@ fn typed(stat: &Value<'_>) -> String {
 #[doc = include_str!("../../docs/analysing.md")]
 #[doc = include_str!("../../docs/inside.md")]
 #[doc = include_str!("../../docs/counters.md")]
+#[doc = include_str!("../../docs/prometheus.md")]
 #[doc = include_str!("../../docs/arm.md")]
 struct Manual;

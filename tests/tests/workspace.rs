@@ -97,12 +97,14 @@ fn no_published_crate_has_a_build_script() {
 }
 
 #[test]
-fn each_library_has_an_example_that_runs_on_its_front_page() {
+fn each_library_with_public_items_has_an_example_that_runs_on_its_front_page() {
     for package in published() {
         for library in package["targets"].as_array().unwrap().iter().filter(|target| target["kind"][0] == "lib") {
             let source = std::fs::read_to_string(library["src_path"].as_str().unwrap()).unwrap();
             let first_fence = source.lines().find(|line| line.starts_with("//! ```"));
-            assert_eq!(first_fence, Some("//! ```"), "{}", package["name"]);
+            let has_items =
+                source.lines().any(|line| line.starts_with("pub ") && !line.starts_with("pub mod internal"));
+            assert_eq!(first_fence, has_items.then_some("//! ```"), "{}", package["name"]);
         }
     }
 }

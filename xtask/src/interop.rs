@@ -47,6 +47,7 @@ pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
         "--bin=read-foreign",
         "--bin=read-arm",
         "--bin=write-profiles",
+        "--bin=init-program",
         "--bin=ring-program",
         "--bin=sampled-program",
         "--examples",
@@ -72,15 +73,16 @@ pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
     }
     let selection: &[&str] = if with_bert { &[] } else { &["-k", "not bert"] };
 
-    // Arm NN connects only to gatord's socket name, and JAX listens on every interface, so their tests get a
-    // network namespace of their own.
+    // Arm NN connects only to gatord's socket name, JAX and XProf listen on every interface, and a browser must
+    // reach nothing, so their tests get a network namespace of their own.
     let alone = ["unshare", "--map-root-user", "--net"];
     for (prefix, tests) in [(&[][..], "not own_network"), (&alone, "own_network")] {
         cmd!(
             shell,
             "env {prefix...} {python} -m pytest -q -p no:cacheprovider tests/interop -m {tests} {selection...} --profiles={profiles}
              --foreign={foreign} --others={others} --arm={arm} --command={command} --example={example}
-             --server-example={server} --ring-program={built}/ring-program --armnn-program={armnn_program}"
+             --server-example={server} --ring-program={built}/ring-program --init-program={built}/init-program
+             --armnn-program={armnn_program}"
         )
         .env("JAX_PLATFORMS", "cpu")
         .env("NO_GCE_CHECK", "true")
@@ -96,6 +98,9 @@ fn build_armnn_program(shell: &Shell) -> Result<PathBuf> {
         .run()
         .and_then(|()| cmd!(shell, "promtool --version").ignore_stdout().ignore_stderr().run())
         .and_then(|()| cmd!(shell, "go version").ignore_stdout().run())
-        .context("this needs Debian's g++, golang-go, libarmnn-dev, libarmnn-cpuref-backend22 and prometheus")?;
+        .and_then(|()| cmd!(shell, "chromium --version").ignore_stdout().ignore_stderr().run())
+        .context(
+            "this needs Debian's chromium, g++, golang-go, libarmnn-dev, libarmnn-cpuref-backend22 and prometheus",
+        )?;
     Ok(program)
 }

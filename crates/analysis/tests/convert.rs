@@ -148,7 +148,10 @@ fn spans_too_deep_for_perfetto_get_a_warning() {
         });
         let notes = convert::perfetto([&space], io::sink()).unwrap();
         assert_eq!(notes, chrome(&[&space]).1);
-        assert_eq!(notes.iter().filter(|note| note.ends_with("Perfetto will not show: 3.")).count(), warnings);
+        assert_eq!(
+            notes.iter().filter(|note| note.ends_with("Perfetto will not show in their place: 3.")).count(),
+            warnings
+        );
         assert_eq!(notes.len(), warnings);
     }
 }

@@ -6,6 +6,7 @@ use std::io;
 
 use common::*;
 use proptest::prelude::*;
+use tracewright_analysis::internal::Digest;
 use tracewright_analysis::slowest::SlowestOptions;
 use tracewright_analysis::summary::SummaryOptions;
 use tracewright_analysis::{Diff, RunSummary, Slowest, Summary, convert};
@@ -30,6 +31,8 @@ fn analyse(space: &Space, root: &str) -> Summary {
         (selected.root, slowest.root) = (root.clone(), root);
         texts.extend(Summary::with_options(space, &selected).map(|summary| summary.to_string()));
         texts.extend(Slowest::with_options(space, &slowest).map(|slowest| slowest.to_string()));
+        let findings = Digest::of(space, &slowest).map(|digest| digest.findings()).unwrap_or_default();
+        texts.extend(findings.iter().flat_map(|finding| finding.pieces()).map(|(text, _)| text.to_owned()));
     }
     assert!(texts.iter().all(|text| !text.replace('\n', "").contains(char::is_control)));
 

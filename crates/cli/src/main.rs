@@ -28,7 +28,7 @@ enum Command {
     Summary(summary::Arguments),
     /// Say why the slowest steps or requests were slow
     Slowest(slowest::Arguments),
-    /// Write one page to share, with the findings and charts of both
+    /// Write a page to share, with findings and charts
     Report(report::Arguments),
     /// Say what a change made slower or faster, from saved runs
     Diff(diff::Arguments),

@@ -220,6 +220,31 @@ fn markdown_leads_with_the_gate_and_keeps_its_status() {
 }
 
 #[test]
+fn report_writes_one_page_and_keeps_its_input() {
+    let folder = Folder::with(&[("f", &profile("op", 100))]);
+    assert_eq!(folder.text(&["report", "f"]), "");
+    let page = fs::read_to_string(folder.path("report.html")).unwrap();
+    assert!(page.starts_with("<!DOCTYPE html>") && page.contains("<code>infer</code> ran 3 times"), "{page}");
+    assert!(
+        folder.text(&["report", "f", "--root", "op", "--warmup", "1", "-o", "-"]).contains("op</code> ran 2 times")
+    );
+    assert!(folder.refusal(&["report", "f", "-o", "f"]).contains("would overwrite the profile"));
+    assert!(folder.refusal(&["report", "f", "--root", "absent"]).contains("\"absent\""));
+    assert_eq!(fs::read_to_string(folder.path("report.html")).unwrap(), page);
+}
+
+#[test]
+fn a_comparisons_page_is_written_beside_its_text_and_keeps_its_status() {
+    let folder = Folder::with(&[]);
+    let output = gate("slower", "10").arg("--html").arg(folder.path("page.html")).output().unwrap();
+    assert_eq!((output.status.code(), output.stdout), (Some(1), gate("slower", "10").output().unwrap().stdout));
+    assert!(fs::read_to_string(folder.path("page.html")).unwrap().contains("The new program is slower."));
+
+    let refused = gate("slower", "10").arg("--html").arg(folder.path("absent/page.html")).output().unwrap();
+    assert_eq!((refused.status.code(), refused.stdout.len()), (Some(2), 0));
+}
+
+#[test]
 fn a_closed_pipe_ends_it_quietly_with_the_status_it_would_have_had() {
     let folder = Folder::with(&[("f", &profile("op", 100))]);
     let quiet = [&["summary", "f"][..], &["slowest", "f", "--json"], &["convert", "f", "--to", "chrome", "-o", "-"]];

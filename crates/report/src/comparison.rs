@@ -18,29 +18,31 @@ const REACHES: [f64; 6] = [1.1, 1.25, 1.5, 2.0, 4.0, 10.0];
 pub fn of_comparison(source: &str, diff: &Diff, outcome: &Outcome<'_>) -> String {
     let Comparison { findings, sides, rows } = Comparison::of(diff, outcome);
     let sections = [Section::new("Changes", table(&rows)), Section::new("The runs", blocks(&sides))];
-    let program = diff.new_program.as_ref().map(|program| format!("Comparison of {}", program.name));
+    let names = diff.base_program.as_ref().zip(diff.new_program.as_ref()).map(|(base, new)| (&base.name, &new.name));
+    let program = names
+        .map(|(base, new)| if base == new { format!("Comparison of {new}") } else { format!("{new} against {base}") });
     page(program.as_deref().unwrap_or("Comparison"), source, &findings, &Vec::from_iter(sections.into_iter().flatten()))
 }
 
 fn table(all: &[ComparedRow<'_>]) -> Markup {
     let (rows, reach) = (&all[..all.len().min(MAX_ROWS)], reach(all));
-    // The change and its interval come first, beside their drawing.
-    let mut columns: Vec<_> =
-        (0..Comparison::COLUMNS.len()).filter(|&at| rows.iter().any(|row| !row.cells[at].is_empty())).collect();
-    columns.sort_by_key(|&at| !["change", "95% interval"].contains(&Comparison::COLUMNS[at].0));
+    // The change comes first, beside its drawing.
+    let titles = Comparison::titles().filter(|&title| title != "change");
+    let mut columns: Vec<_> = titles.filter(|title| rows.iter().any(|row| !row.cell(title).is_empty())).collect();
+    columns.sort_by_key(|&title| title != "95% interval");
     let signed = |ratio: f64| format!("{:+.0}%", 100.0 * (ratio - 1.0));
     html! {
         @if !rows.is_empty() {
             p.faint {
-                "A mark is a row's change, and its line the 95% interval. An interval that crosses the middle allows no change at all."
+                "A mark is a row's change, and its line the 95% interval. A filled mark is a change beyond the noise."
             }
-            div.scrolls.long tabindex="0" {
+            div.scrolls tabindex="0" {
                 table.sortable.changes {
                     thead { tr {
                         th { "span" }
                         th.scale { span { span { (signed(1.0 / reach)) } span { "0" } span { (signed(reach)) } } }
-                        th { "verdict" }
-                        @for &at in &columns { th { (Comparison::COLUMNS[at].0) } }
+                        th { "change" } th { "verdict" }
+                        @for title in &columns { th { (title) } }
                     } }
                     tbody { @for row in rows { (table_row(row, &columns, reach)) } }
                 }
@@ -50,7 +52,7 @@ fn table(all: &[ComparedRow<'_>]) -> Markup {
     }
 }
 
-fn table_row(compared: &ComparedRow<'_>, columns: &[usize], reach: f64) -> Markup {
+fn table_row(compared: &ComparedRow<'_>, columns: &[&str], reach: f64) -> Markup {
     let (row, change) = (compared.row, compared.row.change());
     let (class, symbol) = match row.verdict {
         Verdict::Slower => (Some("bad"), "▲ "),
@@ -59,7 +61,6 @@ fn table_row(compared: &ComparedRow<'_>, columns: &[usize], reach: f64) -> Marku
     };
     let percent = change.map(|change| change.percent);
     let value = |title: &str| match title {
-        "change" => percent,
         "95% interval" => change?.interval_percent.map(|(low, _)| low),
         "base" => change.map(|change| change.base_ps as f64),
         "new" => change.map(|change| change.new_ps as f64),
@@ -73,8 +74,9 @@ fn table_row(compared: &ComparedRow<'_>, columns: &[usize], reach: f64) -> Marku
         tr {
             (name_cell(&row.path, compared.detail.trim()))
             td class=[class] data-value=[sortable(percent)] { @if let Some(change) = change { (interval(change, class.is_some(), reach)) } }
+            td class=[class] data-value=[sortable(percent)] { (compared.cell("change")) }
             td class=[class] { (symbol) (compared.verdict) }
-            @for &at in columns { td data-value=[sortable(value(Comparison::COLUMNS[at].0))] { (compared.cells[at]) } }
+            @for title in columns { td data-value=[sortable(value(title))] { (compared.cell(title)) } }
         }
     }
 }

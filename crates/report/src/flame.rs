@@ -22,7 +22,7 @@ fn frame(frame: &Frame, parent_ps: u128, whole_ps: u128) -> Markup {
     let (took, share) = (time(frame.total_ps), percent(part_of(whole_ps)));
     html! {
         div style={ "width:" (width) "%" } {
-            span class={ "hue" (hue(&frame.name)) } title={ (frame.name) ": " (took) ", " (share) } { (frame.name) " " i { (share) } }
+            span class={ "hue" (hue(&frame.name)) } title={ (frame.name) ": " (took) ", " (share) } { (frame.name) " " i { @if frame.total_ps == whole_ps { (took) } @else { (share) } } }
             @for child in &frame.children { (self::frame(child, frame.total_ps, whole_ps)) }
         }
     }

@@ -1,11 +1,7 @@
 //! The pages that `tracewright report` writes, and that `diff` and `compare` write with `--html`.
 //!
 //! A page is one file. Its findings and charts are HTML and inline SVG, and its one script only sorts, searches and
-//! zooms. Programs get a page by running the command, so the only public item here is the limit on its size:
-//!
-//! ```
-//! assert!(tracewright_report::MAX_BYTES <= 5_000_000);
-//! ```
+//! zooms. Programs get a page by running the command, so this crate has no public items.
 
 mod blocks;
 mod charts;
@@ -20,8 +16,5 @@ mod waterfall;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::comparison::of_comparison;
-    pub use crate::run::{MAX_SLOW_STEPS, of_run};
+    pub use crate::run::{MAX_BYTES, MAX_SLOW_STEPS, of_run};
 }
-
-/// No page is larger, whatever its profile holds.
-pub const MAX_BYTES: usize = 5_000_000;

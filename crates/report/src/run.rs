@@ -5,8 +5,10 @@ use tracewright_analysis::internal::{Digest, Hosts, SlowSection, label};
 
 use crate::blocks::{blocks, without_heading};
 use crate::page::{Section, findings_list, mark, page, sentence};
-use crate::{MAX_BYTES, charts, flame, rows, waterfall};
+use crate::{charts, flame, rows, waterfall};
 
+/// No page is larger, whatever its profile holds.
+pub const MAX_BYTES: usize = 5_000_000;
 /// The most slow steps that a page has room to explain for one host.
 pub const MAX_SLOW_STEPS: u16 = 10;
 /// The room that is kept for the frame, and for the findings and tables about all hosts.
@@ -30,7 +32,6 @@ pub fn of_run(source: &str, hosts: &[(String, Digest)]) -> String {
 /// Only the page's first host `has_anchors`, since those must be unique.
 fn sections(digest: &Digest, has_anchors: bool) -> Vec<Section> {
     let over_time = if digest.latencies.is_empty() { "Vitals and counters" } else { "Latency over time" };
-    let slow = digest.slow_sections();
     let spread = html! {
         @for latencies in &digest.latencies { (charts::spread(latencies)) }
         (without_heading(&digest.steps()))
@@ -39,10 +40,7 @@ fn sections(digest: &Digest, has_anchors: bool) -> Vec<Section> {
         Section::new("At the end", without_heading(&digest.ending())),
         Section::new(over_time, charts::over_time(&digest.latencies, &digest.tracks)),
         Section::new("Distribution", spread),
-        Section::new(
-            "Slowest",
-            html! { @for (section, place) in slow.iter().zip(1..) { (slow_step(section, place, has_anchors)) } },
-        ),
+        Section::new("Slowest", slow_steps(&digest.slow_sections(), has_anchors)),
         Section::new("Flame graph", flame::graphs(&digest.flames)),
         Section::new("Spans", rows::table(&digest.summary)),
         Section::new("Devices", without_heading(&digest.devices())),
@@ -50,6 +48,18 @@ fn sections(digest: &Digest, has_anchors: bool) -> Vec<Section> {
         Section::new("The capture", blocks(&digest.capture())),
     ];
     sections.into_iter().flatten().collect()
+}
+
+fn slow_steps(slow: &[SlowSection<'_>], has_anchors: bool) -> Markup {
+    html! {
+        @if !slow.is_empty() {
+            p.faint {
+                "Each waterfall has the longest paths and those that grew. "
+                "Calls that are close together make one bar, and the figures are their sums."
+            }
+        }
+        @for (section, place) in slow.iter().zip(1..) { (slow_step(section, place, has_anchors)) }
+    }
 }
 
 fn slow_step(section: &SlowSection<'_>, place: usize, has_anchor: bool) -> Markup {

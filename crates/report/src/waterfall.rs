@@ -21,8 +21,8 @@ pub(crate) fn chart(waterfall: &Waterfall, duration_ps: u64) -> Markup {
         @if !waterfall.rows.is_empty() {
             figure.waterfall {
                 figcaption {
-                    span.key.slow {} "this one, " (time(duration_ps))
-                    @if let Some(picos) = waterfall.typical_ps { span.key.typical {} "a typical one, " (time(picos)) }
+                    span { span.key.slow {} "this one, " (time(duration_ps)) } " "
+                    @if let Some(picos) = waterfall.typical_ps { span { span.key.typical {} "a typical one, " (time(picos)) } }
                 }
                 div.lane.ticks { (ticks(end_ns * 1000.0)) }
                 @for rows in waterfall.rows.chunk_by(|a, b| a.relation == b.relation) {
@@ -56,7 +56,7 @@ fn lane(row: &WaterfallRow, end_ns: f64, has_typical: bool) -> Markup {
     html! {
         div.lane.culprit[row.is_culprit] {
             span style=[indent(row.depth)] title=(label(&row.path.to_string())) {
-                (label_of_path(&row.path).1) @if row.is_culprit { em { " ◀ grew most" } }
+                span { (label_of_path(&row.path).1) } @if row.is_culprit { em { " ◀ grew most" } }
             }
             svg viewBox={ "0 0 " (WIDTH) " 22" } preserveAspectRatio="none" aria-hidden="true" {
                 path.slow d=(outline(&row.slow.bars, end_ns, "2", 10)) {}

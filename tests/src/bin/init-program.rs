@@ -37,6 +37,15 @@ fn main() -> Result<(), InitError> {
     if mode == "flood" {
         (0..100_000).for_each(|_| trace_me!(level: 3, "verbose").stop());
     }
+    if mode == "requests" {
+        // One in fifty is slow, so the 99th percentile is far from the median.
+        for n in 0..500_u64 {
+            let _request = tracewright::step!("request", n);
+            std::thread::sleep(std::time::Duration::from_millis(if n % 50 == 0 { 20 + n / 50 } else { 1 }));
+        }
+        println!("ready");
+        std::io::stdin().lines().next();
+    }
     if mode == "serve" {
         (0..3).for_each(|_| drop((trace_me!("native"), tracing::trace_span!("bridged").entered())));
         trace_me!(level: 3, "verbose").stop();

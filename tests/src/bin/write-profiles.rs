@@ -19,6 +19,10 @@ fn main() -> Result<()> {
     capture(awkward_text).save(root.join("text"))?;
     capture(operations).save(root.join("operations"))?;
     capture(requests).save(root.join("requests"))?;
+    capture(reserved_keys).save(root.join("reserved"))?;
+    capture(batch_of_requests).save(root.join("batch"))?;
+    capture(|| nest(520)).save(root.join("deep"))?;
+    markup(&root)?;
     capture(|| ()).save(root.join("empty"))?;
     awkward_tracks()?.save(root.join("tracks"))?;
     timeline()?.save(root.join("timeline"))?;
@@ -101,6 +105,59 @@ fn operations() {
             work();
         }
     }
+}
+
+/// The steps of `operations`, with arguments whose keys mean something to XProf.
+fn reserved_keys() {
+    for n in 0..4_u64 {
+        let _step = step!("infer", n, group_id = 7, iter_num = 99, graph_type = "cuda");
+        let _span =
+            trace_me!("work", group_id = "a", step_name = "other", correlation_id = "abc", tf_op = "dense:MatMul");
+        instant!(
+            "MemoryAllocation",
+            allocator_name = "pool",
+            bytes_allocated = 4096 * (n + 1),
+            allocation_bytes = 4096_usize
+        );
+        work();
+    }
+}
+
+/// A batch that serves three requests, in the form that the manual gives for XProf.
+fn batch_of_requests() {
+    let links = [0, 1, 2].map(|n| on_thread("handler", || step!("request", n).produce()));
+    let batch = step!("batch", 0);
+    for link in links {
+        batch.consume(link);
+        trace_me!("take").consume(link);
+    }
+    work();
+}
+
+fn nest(depth: u32) {
+    let _span = trace_me!("level");
+    if depth > 1 { nest(depth - 1) } else { work() }
+}
+
+/// Markup wherever a program has a say, in three runs a side for a comparison.
+fn markup(root: &Path) -> Result<()> {
+    const MARKUP: &str = "</script><b>";
+    const MORE: &str = "\"'><img src=x onerror=alert(1)></style></svg><!--";
+    tracewright::set_label(MARKUP, MORE);
+    for (side, repeats) in [("markup", 1), ("markup-slower", 4)].into_iter().cycle().take(6) {
+        let session = Session::builder().profiler(CounterTracks::new()).start()?;
+        on_thread(MARKUP, || {
+            for n in 0..12_u64 {
+                let step = step!(name: MARKUP, n);
+                step.append(MARKUP, || if n % 2 == 0 { MARKUP } else { MORE });
+                stats().set_counter(MARKUP, n as i64);
+                let _span = trace_me!(name: MORE);
+                (0..repeats * (1 + 4 * (n % 2))).for_each(|_| work());
+            }
+        });
+        session.stop()?.save(root.join(side))?;
+    }
+    Ok(())
 }
 
 /// Events whose times a clock would rarely give: equal starts and ends, and no length.

@@ -11,7 +11,7 @@ use super::tracks::{Format, Slice, Track, TrackKind};
 use crate::timeline::{Kind, Link, Span, Survey, Thread};
 
 const FLUSH_BYTES: usize = 1 << 16;
-/// Perfetto's trace processor drops a slice that has this many around it, whichever of the two formats it reads.
+/// Perfetto's trace processor takes a slice that has this many around it out of its place, in both formats.
 const PERFETTOS_DEPTH: usize = 512;
 /// A profile that starts later than this, about 12 days, counts from 1970 and not from its own start.
 const ABSOLUTE_FROM_NS: i128 = 1_000_000_000_000_000;
@@ -35,7 +35,7 @@ pub(super) fn write<'a>(hosts: &[&'a Space], format: impl Format<'a>, out: &mut 
     }
     if let count @ 1.. = layout.too_deep {
         notes.push(format!(
-            "Spans more than {PERFETTOS_DEPTH} deep, which are in the file and which Perfetto will not show: {count}."
+            "Spans more than {PERFETTOS_DEPTH} deep, which are in the file and which Perfetto will not show in their place: {count}."
         ));
     }
     layout.format.finish(&mut notes);

@@ -30,13 +30,21 @@ pub struct ComparedRow<'a> {
     pub verdict: &'static str,
     /// Its group, and its plane if the comparison has several. It is not shortened or inert.
     pub detail: String,
-    /// Its figures as text, under [`Comparison::COLUMNS`].
-    pub cells: [String; COLUMNS.len()],
+    cells: [String; COLUMNS.len()],
+}
+
+impl ComparedRow<'_> {
+    /// Its figure under one of the [titles](Comparison::titles), as text. It is empty if the row has none.
+    pub fn cell(&self, title: &str) -> &str {
+        Comparison::titles().zip(&self.cells).find(|&(own, _)| own == title).map_or("", |(_, cell)| cell)
+    }
 }
 
 impl<'a> Comparison<'a> {
     /// The titles of a row's cells.
-    pub const COLUMNS: [(&'static str, u8); COLUMNS.len()] = COLUMNS;
+    pub fn titles() -> impl Iterator<Item = &'static str> {
+        COLUMNS.into_iter().map(|(title, _)| title)
+    }
 
     /// `outcome` is what a gate made of `diff`.
     pub fn of(diff: &'a Diff, outcome: &Outcome<'_>) -> Self {
@@ -75,7 +83,7 @@ fn verdict(diff: &Diff) -> Finding {
         .chunk_by(|a, b| a.verdict == b.verdict)
         .map(|rows| format!("{} {}", rows.len(), word(rows[0].verdict)));
     let rows = counted(diff.rows.len() as u64, "row");
-    Finding::new(Topic::Verdict, tone, format!("{lead} It has {rows}: {}.", listed(counts.collect())))
+    Finding::new(Topic::Verdict, tone, format!("{lead} The comparison has {rows}: {}.", listed(counts.collect())))
 }
 
 fn changed(row: &DiffRow, diff: &Diff) -> Option<Finding> {

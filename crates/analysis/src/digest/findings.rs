@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::sentence::{Finding, Topic, counted, listed, name, quoted};
 use super::{Digest, Latencies};
-use crate::Question;
+use crate::Summary;
 use crate::names::{is_wait, readable};
 use crate::slowest::{Relation, SlowStep};
 use crate::summary::{DeviceSummary, PlaneSummary};
@@ -17,6 +17,8 @@ const NAMED_WARNINGS: usize = 6;
 /// A share of the time is worth a mention from here, and an argument is said to explain the spread from the other.
 const NOTABLE_SHARE: f64 = 0.1;
 const NOTABLE_ARGUMENT: f64 = 0.3;
+const NO_VITALS: &str =
+    "The profile has no vitals, so it cannot say whether a slow step computed, waited or lacked a CPU.";
 
 impl Digest {
     /// Where the time went, the slowest steps and why, and what was lost.
@@ -26,7 +28,7 @@ impl Digest {
         all.extend(self.time());
         all.extend(summary.devices.iter().take(NAMED_PLANES).map(device));
         all.extend(self.latencies.iter().map(|latencies| self.latency(latencies)));
-        all.extend(self.slow_steps().iter().zip(1..).map(|(step, place)| slow(step, place, &summary.options.question)));
+        all.extend(self.slow_steps().iter().zip(1..).map(|(step, place)| slow(step, place, summary)));
         all.extend(self.memory());
         all.push(self.losses());
         all.extend(self.cautions());
@@ -111,7 +113,11 @@ impl Digest {
     fn cautions(&self) -> Vec<Finding> {
         let (health, program) = (&self.summary.health, self.summary.program.as_ref());
         let debug = program.filter(|program| program.is_debug_build).map(|_| crate::program::DEBUG_BUILD);
-        let warnings = debug.into_iter().chain(health.warnings.iter().map(String::as_str));
+        let is_undecided = self.summary.vitals.is_empty() && self.slow_steps().iter().any(|step| step.cause.is_none());
+        let warnings = debug
+            .into_iter()
+            .chain(is_undecided.then_some(NO_VITALS))
+            .chain(health.warnings.iter().map(String::as_str));
         let errors = health.errors.iter().map(|error| (Tone::Bad, error.as_str()));
         cautions(errors.chain(warnings.map(|warning| (Tone::Warning, warning))).collect())
     }
@@ -128,23 +134,29 @@ pub(super) fn cautions(all: Vec<(Tone, &str)>) -> Vec<Finding> {
 
 /// Spans are added up by name, since one operation's time is spread over many paths.
 fn shares(plane: &PlaneSummary) -> String {
-    let mut by_name = BTreeMap::<_, u128>::new();
+    let (mut by_name, is_host) = (BTreeMap::<String, u128>::new(), plane.name.starts_with("/host:"));
     for row in plane.rows.iter().filter(|row| !row.is_profilers_own && row.self_ps > 0) {
-        *by_name.entry(row.path.name()).or_default() += row.self_ps;
+        let name = readable(row.path.name());
+        *by_name.entry(if is_host { name.into() } else { without_signature(&name) }).or_default() += row.self_ps;
     }
     let mut by_name = Vec::from_iter(by_name);
     by_name.sort_by_key(|&(_, picos)| Reverse(picos));
-    let share = |&(span, picos): &(&str, u128)| {
+    let share = |&(ref span, picos): &(String, u128)| {
         let aside = if is_wait(span) { " (a wait)" } else { "" };
-        format!("{} to {}{aside}", percent(picos as f64 / plane.program_ps as f64), name(readable(span)))
+        format!("{} to {}{aside}", percent(picos as f64 / plane.program_ps as f64), name(span))
     };
     let named = listed(by_name.iter().take(NAMED_SPANS).map(share).collect()).replacen(" to ", " went to ", 1);
-    let place = if plane.name.starts_with("/host:") {
-        "in the host's spans".into()
-    } else {
-        format!("on {}", name(&plane.name))
-    };
+    let place = if is_host { "in the host's spans".into() } else { format!("on {}", name(&plane.name)) };
     format!("Of the {} {place}, {named}.", time(plane.program_ps))
+}
+
+/// A kernel's template arguments and parameters would fill several lines of a sentence.
+fn without_signature(name: &str) -> String {
+    let name = name.strip_prefix("void ").unwrap_or(name);
+    let follows_a_name =
+        |&(at, _): &(usize, &str)| name[..at].ends_with(|last: char| last.is_alphanumeric() || last == '_');
+    let signature = name.match_indices(['<', '(']).find(follows_a_name).filter(|_| name.ends_with(')'));
+    signature.map_or(name, |(at, _)| &name[..at]).into()
 }
 
 fn device(device: &DeviceSummary) -> Finding {
@@ -156,7 +168,8 @@ fn device(device: &DeviceSummary) -> Finding {
     Finding::new(Topic::Devices, Tone::Plain, text)
 }
 
-pub(super) fn slow(step: &SlowStep, place: usize, question: &Question) -> Finding {
+pub(super) fn slow(step: &SlowStep, place: usize, summary: &Summary) -> Finding {
+    let question = &summary.options.question;
     let title = name(in_group(&step.title(), step.group.as_deref(), question));
     let took = format!("{} {}", if step.is_clipped { "was still open after" } else { "took" }, time(step.duration_ps));
     let basis = question.per.as_ref().map(|key| format!(" for its {}", name(key))).unwrap_or_default();
@@ -174,14 +187,15 @@ pub(super) fn slow(step: &SlowStep, place: usize, question: &Question) -> Findin
     }
     match step.cause {
         Some(cause) => text += &format!(" {}", quoted(&format!("it was {}: {}", cause.word(), step.evidence))),
-        None if step.excess_ps > 0 => text += &format!(" {}", quoted(&step.evidence)),
+        // Without vitals it is the same for every step, and one note says it.
+        None if step.excess_ps > 0 && !summary.vitals.is_empty() => text += &format!(" {}", quoted(&step.evidence)),
         None => {}
     }
     if let Some(culprit) = &step.culprit {
         let what = match culprit.relation {
             Relation::QueueWait => "The queue wait before ",
             Relation::QueuedBehind => "The queue wait behind ",
-            _ => "",
+            _ => "The self time of ",
         };
         text += &format!(" {what}{} grew most, by {}.", name(&culprit.path), time(culprit.excess_ps));
     }

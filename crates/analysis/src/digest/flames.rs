@@ -13,6 +13,8 @@ const MAX_PLANES: usize = 3;
 const MAX_FRAMES: usize = 400;
 /// A frame of less than one part in so many of its plane is too thin to see.
 const LEAST_PARTS: u128 = 1000;
+/// Each tree gets the whole width, which would make too much of a few samples in no span.
+const LEAST_UNASSIGNED_PARTS: u128 = 50;
 
 /// A plane, a span or a function, with what ran inside it.
 #[derive(Debug)]
@@ -27,14 +29,16 @@ pub struct Frame {
 
 pub(super) fn of(summary: &Summary, functions: &Functions<'_>) -> Vec<Frame> {
     let mut trees = Vec::new();
-    for (plane, place) in summary.planes.iter().take(MAX_PLANES).zip(0..) {
+    for plane in summary.planes.iter().take(MAX_PLANES) {
         let mut stacks = Stacks::new(plane.program_ps / LEAST_PARTS, MAX_DEPTH);
         stacks.add_plane(&plane.name, plane, functions);
-        if place == 0 {
-            stacks.add_unassigned("CPU time in no span", functions);
-        }
         trees.extend(frames(stacks.all.iter().collect(), 0));
     }
+    let in_spans_ps = trees.first().map_or(0, |tree| tree.total_ps);
+    let mut stacks = Stacks::new(in_spans_ps / LEAST_PARTS, MAX_DEPTH);
+    stacks.add_unassigned("CPU time in no span", functions);
+    let unassigned = frames(stacks.all.iter().collect(), 0).into_iter();
+    trees.extend(unassigned.filter(|tree| tree.total_ps >= in_spans_ps / LEAST_UNASSIGNED_PARTS));
     trees.retain(|tree| tree.total_ps > 0);
     trees.iter_mut().for_each(Frame::prune);
     trees

@@ -26,7 +26,7 @@ use crate::reading::Reading;
 use crate::sampled::Samples;
 use crate::slowest::waterfall::Waterfall;
 use crate::slowest::{SlowestOptions, trigger_name};
-use crate::summary::SummaryOptions;
+use crate::summary::{SortBy, SummaryOptions};
 use crate::timeline::StepFilter;
 use crate::{SelectionError, Slowest, Summary};
 
@@ -81,6 +81,8 @@ impl Digest {
             warmup,
             question,
             memory: has_heap(space),
+            // Only the table of memory keeps this order.
+            sort: SortBy::LiveBytes,
             ..Default::default()
         };
         Reading::with(space, &StepFilter { root, warmup, numbers: None }, &options.question, |reading| {

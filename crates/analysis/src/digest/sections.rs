@@ -38,7 +38,7 @@ impl Digest {
         let steps = self.slowest.iter().flat_map(|(slowest, waterfalls)| slowest.slowest.iter().zip(waterfalls));
         let sections = steps.zip(1..).map(|((step, waterfall), place)| SlowSection {
             title: label(&in_group(&step.title(), step.group.as_deref(), question)),
-            finding: slow(step, place, question),
+            finding: slow(step, place, &self.summary),
             step,
             waterfall,
             details: Page::blocks(|page| {
@@ -124,13 +124,14 @@ impl Hosts {
                     .map_or("work outside collectives and waits".into(), |step| format!("mean {}", name(step)));
                 let [own, others] = [*time_ps, *others_ps].map(time);
                 format!(
-                    "Of {count} hosts, {first} is the straggler: its {what} takes {own}, against {others} on the others."
+                    "Of {count} hosts, {first} is the straggler: its {what} takes {own}, against {others} on the others. The findings below are its own."
                 )
             }
-            None => format!("None of the {count} hosts lags behind the others."),
+            None => {
+                format!("None of the {count} hosts lags behind the others. The findings below are those of {first}.")
+            }
         };
-        let mut findings =
-            vec![Finding::new(Topic::Hosts, Tone::Plain, format!("{text} What follows is about {first}."))];
+        let mut findings = vec![Finding::new(Topic::Hosts, Tone::Plain, text)];
         let lost =
             order[1..].iter().map(|&index| hosts[index].1.summary.health.lost_events).fold(0, u64::saturating_add);
         if lost > 0 {

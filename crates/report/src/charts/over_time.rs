@@ -40,7 +40,7 @@ pub(crate) fn over_time(kinds: &[Latencies], (tracks, left_out): &(Vec<Track>, u
             @if let Ok(nanos @ ..1_000_000_000_000_000) = u128::try_from(window.nanos.start) {
                 "Time counts from " (time(1000 * nanos)) " into the profile. "
             }
-            @if !window.slow.is_empty() && !tracks.is_empty() { "The shaded stretches are the slow steps. " }
+            @if !window.slow.is_empty() { "The shaded stretches are the slow steps. " }
             @if *left_out > 0 { "Counters that are not drawn: " (left_out) "." }
         }
     }

@@ -46,20 +46,20 @@ fn histogram(latencies: &Latencies) -> Markup {
             bar
         };
         chart.draw_series(counts.iter().enumerate().filter(|&(_, &count)| count > 0).map(bar))?;
-        for (name, picos, side, offset) in [("p50", p50 as f64, HPos::Right, -3), ("p99", p99 as f64, HPos::Left, 3)] {
-            let (top, style) = ((picos, y.value_at(1.0)), FONT.into_font().color(&INK).pos(Pos::new(side, VPos::Top)));
+        for (name, picos, drop) in [("p50", p50 as f64, 0), ("p99", p99 as f64, 14)] {
+            let (top, style) =
+                ((picos, y.value_at(1.0)), FONT.into_font().color(&INK).pos(Pos::new(HPos::Left, VPos::Top)));
             chart.draw_series(DashedLineSeries::new([(picos, 0.0), top], 4, 4, INK.into()))?;
-            chart.draw_series([EmptyElement::at(top) + Text::new(name, (offset, 0), style)])?;
+            chart.draw_series([EmptyElement::at(top) + Text::new(name, (3, drop), style)])?;
         }
-        mark_slow(
-            chart,
-            latencies.slow.iter().map(|(place, step)| (*place, (step.duration_ps as f64, y.value_at(0.22)))),
-        )
+        // Slow steps often take nearly the same time, so each mark is at a height of its own.
+        let height = |place: usize| y.value_at(0.12 + 0.1 * ((place - 1) % 7) as f64);
+        mark_slow(chart, latencies.slow.iter().map(|&(place, step)| (place, (step.duration_ps as f64, height(place)))))
     });
     html! {
         figure {
             figcaption {
-                "How many " code { (latencies.title) } " took each time "
+                "The times of " code { (latencies.title) } " "
                 span.faint { "p50 " (time(p50)) ", p99 " (time(p99)) (x.note()) }
             }
             (chart)
@@ -90,7 +90,7 @@ fn scatter(latencies: &Latencies, argument: &Argument) -> Markup {
             figcaption {
                 "Its time against " code { (argument.key) } " "
                 span.faint {
-                    "which explains " (format!("{:.0}%", 100.0 * argument.explained)) " of the spread"
+                    "it explains " (format!("{:.0}%", 100.0 * argument.explained)) " of the spread"
                     @if argument.leaves_out_stalls { ", apart from the slowest few" }
                 }
             }

@@ -1,0 +1,183 @@
+//! What the page of a run says, and that it stays small and inert whatever the profile holds.
+
+use std::time::Instant;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use tracewright_analysis::internal::{Digest, Gate};
+use tracewright_analysis::slowest::SlowestOptions;
+use tracewright_analysis::{Diff, RunSummary, Summary};
+use tracewright_report::internal::{MAX_BYTES, MAX_SLOW_STEPS, of_comparison, of_run};
+use tracewright_xplane::{Space, SpaceBuilder, Value};
+
+const MILLI: u64 = 1_000_000;
+
+fn build(fill: impl FnOnce(&mut SpaceBuilder)) -> Space {
+    let mut builder = SpaceBuilder::new(Instant::now());
+    fill(&mut builder);
+    builder.finish(Instant::now())
+}
+
+fn step(number: u64) -> [(&'static str, Value<'static>); 2] {
+    [("_r", Value::Int(-1)), ("step_num", Value::Int(number as i64))]
+}
+
+fn digest(space: &Space) -> Digest {
+    let mut options = SlowestOptions::default();
+    options.top = MAX_SLOW_STEPS.into();
+    Digest::of(space, &options).unwrap()
+}
+
+fn page(space: &Space) -> String {
+    of_run("run", &[("host".into(), digest(space))])
+}
+
+fn comparison(space: &Space) -> String {
+    let runs = [RunSummary::from(Summary::of(space)), Summary::of(space).into()];
+    let (diff, gate) = (Diff::between(&runs, &runs), Gate::default());
+    of_comparison("a against b", &diff, &gate.judge(&diff).unwrap())
+}
+
+fn without_tags(markup: &str) -> String {
+    markup.split('<').map(|piece| piece.split_once('>').map_or(piece, |(_, text)| text)).collect()
+}
+
+/// Steps take 1 ms for each token. Step 30 also waits 500 ms for a lock. `noise` explains nothing.
+fn server() -> Space {
+    build(|builder| {
+        let mut line = builder.host_plane().line(0, "main");
+        for n in 0..100 {
+            let (start, tokens, wait) = (n * 1000 * MILLI, 10 + n % 20, if n == 30 { 500 * MILLI } else { 0 });
+            let numbers = [("tokens", Value::Uint(tokens)), ("noise", Value::Uint(1 + n * 37 % 11))];
+            line.add_event("infer", start..start + wait + tokens * MILLI, step(n).into_iter().chain(numbers));
+            line.add_event("lock", start..start + wait, []);
+            line.add_event("matmul", start + wait..start + wait + tokens * MILLI, []);
+        }
+    })
+}
+
+#[test]
+fn the_findings_say_where_the_time_went_which_step_was_slow_and_what_was_lost() {
+    let page = page(&server());
+    let findings = without_tags(page.split_once("<nav>").unwrap().0.split_once("<main>").unwrap().1);
+    for sentence in [
+        "Of the 2.45 s in the host's spans, 79.6% went to matmul and 20.4% to lock",
+        "infer ran 100 times, and took 19.0 ms at the median, 29.0 ms at p99 and 520 ms at most.",
+        "tokens explains 100% of the spread, apart from the slowest few.",
+        "infer 30 took 520 ms, which is 501 ms over the typical 19.0 ms.",
+        "The self time of infer &gt; lock grew most, by 500 ms.",
+        "The profile has 300 events",
+    ] {
+        assert!(findings.contains(sentence), "{sentence}\n{findings}");
+    }
+}
+
+#[test]
+fn a_waterfall_sets_the_slow_steps_calls_beside_a_typical_steps() {
+    let digest = digest(&server());
+    let rows = &digest.slow_sections()[0].waterfall.rows;
+    let row = |name: &str| rows.iter().find(|row| row.path.name() == name).unwrap();
+    let (lock, matmul) = (row("lock"), row("matmul"));
+    let millis = |bar: &std::ops::Range<i64>| (bar.start / MILLI as i64, bar.end / MILLI as i64);
+    assert_eq!((lock.is_culprit, millis(&lock.slow.bars[0]), lock.typical.total_ps), (true, (0, 500), 0));
+    assert_eq!((millis(&matmul.slow.bars[0]), millis(&matmul.typical.bars[0])), ((500, 520), (0, 19)));
+}
+
+#[test]
+fn without_steps_the_longest_span_that_repeats_stands_in_for_them() {
+    let space = build(|builder| {
+        let mut line = builder.host_plane().line(0, "main");
+        line.add_event("main", 0..100 * MILLI, []);
+        (0..5).for_each(|n| line.add_event("pass", n * 20 * MILLI..(n * 21 + 10) * MILLI, []));
+    });
+    let text = without_tags(&page(&space));
+    assert!(text.contains("pass ran 5 times") && text.contains("this span stands in for them"), "{text}");
+}
+
+#[test]
+fn an_empty_profile_says_so_and_has_no_chart() {
+    let page = page(&build(|_| {}));
+    assert!(page.contains("No span in this profile takes any") && !page.contains("<svg"), "{page}");
+}
+
+/// Every name is long and grows when it is escaped, and there is more of everything than a page shows.
+fn crowded() -> Space {
+    let name = |kind: &str, number: u64| format!("{kind}{number}{}{number}", "\"&".repeat(100));
+    build(|builder| {
+        for n in 0..60 {
+            let (mut line, start) = (builder.host_plane().line(0, "main"), n * 1000 * MILLI);
+            let argument = name("key", 0);
+            let arguments = step(n).into_iter().chain([(&*argument, Value::Text(name("value", n % 7).into()))]);
+            line.add_event(&name("step", n % 4), start..start + (500 + n * n / 8) * MILLI, arguments);
+            for child in 0..40 {
+                let at = start + child * 12 * MILLI;
+                for depth in 0..6 {
+                    line.add_event(&name("span", child + depth), at + depth..at + (5 + n % 7) * MILLI - depth, []);
+                }
+            }
+        }
+        for device in 0..4 {
+            let mut line = builder.device_plane(&name("device", device)).line(0, "stream");
+            (0..500).for_each(|n| line.add_event(&name("kernel", n), n * 9 * MILLI..(n * 9 + 5) * MILLI, []));
+        }
+        let mut line = builder.host_plane().line(1, "_counters_");
+        let counters = Vec::from_iter((0..12).map(|n| name("counter", n)));
+        for n in 0..24_000 {
+            let (at, value) = (n * 2 * MILLI, Value::Float((n * 7919 % 1009) as f64));
+            line.add_event(&counters[n as usize % 12], at..at, [("value", value)]);
+        }
+    })
+}
+
+#[test]
+fn crowded_hosts_fit_the_limit_and_the_page_counts_those_left_out() {
+    let space = crowded();
+    let hosts: Vec<_> = (0..4).map(|host| (format!("host {host}"), digest(&space))).collect();
+    let run = of_run("run", &hosts);
+    assert!(run.contains("Hosts that this page has no room for") && run.contains("Smaller rows that are left out"));
+    for page in [run, comparison(&space)] {
+        assert!((MAX_BYTES / 10..=MAX_BYTES).contains(&page.len()), "{}", page.len());
+    }
+}
+
+#[test]
+fn nesting_100_000_deep_needs_no_stack() {
+    let space = build(|builder| {
+        let mut line = builder.host_plane().line(0, "main");
+        line.add_event("step", 0..1, step(0));
+        line.add_event("step", 1..300_000, step(1));
+        (1..100_000).for_each(|depth| line.add_event("f", depth + 1..300_000 - depth, []));
+    });
+    assert!(page(&space).len() <= MAX_BYTES);
+}
+
+fn extreme() -> impl Strategy<Value = u64> {
+    prop_oneof![0..9_u64, Just(MILLI), 0..1_u64 << 52]
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn any_times_and_values_are_drawn_and_names_stay_text(
+        events in prop::collection::vec((0..4_u8, extreme(), extreme(), prop::num::f64::ANY), 0..16),
+    ) {
+        const NAME: &str = "</script><b>\"'\u{1b}";
+        let space = build(|builder| {
+            for (&(kind, start, length, number), n) in events.iter().zip(0..) {
+                let (times, value) = (start..start + length, [(NAME, Value::Float(number))]);
+                match kind {
+                    0 => builder.host_plane().line(1, "_counters_").add_event(NAME, start..start, value),
+                    1 => builder.device_plane(NAME).line(0, NAME).add_event(NAME, times, value),
+                    _ => builder.host_plane().line(0, NAME).add_event(NAME, times, step(n).into_iter().chain(value)),
+                }
+            }
+        });
+        for page in [of_run(NAME, &[(NAME.into(), digest(&space))]), comparison(&space)] {
+            prop_assert_eq!((page.matches("</script>").count(), page.find("<b>"), page.find('\u{1b}')), (1, None, None));
+            // A value that is not a number may be a label, and must never be a position.
+            let is_broken = |word: &&str| !word.starts_with("title=") && ["NaN%", "\"NaN", "inf%"].iter().any(|bad| word.contains(bad));
+            prop_assert_eq!(page.split(' ').find(is_broken), None);
+        }
+    }
+}
