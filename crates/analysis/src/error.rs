@@ -1,7 +1,8 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use crate::question::MAX_GROUPS;
+/// The most values that an argument may have if spans are grouped by it.
+pub(crate) const MAX_GROUPS: usize = 1000;
 
 /// Options that select nothing in this profile.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]

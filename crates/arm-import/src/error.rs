@@ -2,7 +2,8 @@ use std::{fmt, io};
 
 use tracewright_arm_pipe::DecodeError;
 
-use crate::MAX_STREAM_BYTES;
+/// The most that is imported of one stream: 1 GiB, or nearly four million executions.
+pub const MAX_STREAM_BYTES: u64 = 1 << 30;
 
 /// Why a stream gave no profile, or no more of one.
 #[derive(thiserror::Error)]

@@ -5,12 +5,10 @@ use std::time::{Duration, Instant, SystemTime};
 use tracewright_arm_pipe::{ByteOrder, ClientDecoder, ClientPacket, DecodeError, Message, Metadata, unescape};
 use tracewright_xplane::{Space, SpaceBuilder};
 
+use crate::MAX_STREAM_BYTES;
 use crate::graph::Graph;
 use crate::tracks::Tracks;
 use crate::{ImportError, spans};
-
-/// The most that is imported of one stream: 1 GiB, or nearly four million executions.
-pub const MAX_STREAM_BYTES: u64 = 1 << 30;
 
 /// A server may have loaded its networks days ago. The profile reaches back to a load only this far.
 const LONGEST_LEAD_NS: u64 = 1_000_000_000;

@@ -36,8 +36,8 @@ mod layers;
 mod spans;
 mod tracks;
 
-pub use error::ImportError;
-pub use importer::{Importer, MAX_STREAM_BYTES, read};
+pub use error::{ImportError, MAX_STREAM_BYTES};
+pub use importer::{Importer, read};
 
 /// Texts are copied for each event or core that has them, so a peer's are cut to 1 KiB.
 fn shorten(text: &mut String) {

@@ -47,6 +47,7 @@
 //! `Session::builder().profiler(..)`, or give every session one with [`register_factory`].
 //! [`ProfilerCollection`] runs several as one, and [`ProfilerLock`] keeps sessions apart.
 
+mod call;
 mod collection;
 mod controller;
 mod error;
@@ -54,10 +55,11 @@ mod factory;
 mod lock;
 mod profiler;
 
+pub use call::Call;
 pub use collection::ProfilerCollection;
 pub use controller::ProfilerController;
 pub use error::ProfilerError;
 pub use factory::{ProfileOptions, create_profilers, register_factory};
 pub use lock::{LockError, ProfilerLock};
-pub use profiler::{Call, Profiler};
+pub use profiler::Profiler;
 pub use tracewright_xplane::{LineBuilder, PlaneBuilder, Space, SpaceBuilder, Value};

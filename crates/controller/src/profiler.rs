@@ -1,5 +1,3 @@
-use std::fmt;
-
 use crate::{ProfilerError, SpaceBuilder};
 
 /// A source of events for a profile.
@@ -48,27 +46,5 @@ impl<P: Profiler + ?Sized> Profiler for Box<P> {
 
     fn collect_data(&mut self, data: &mut SpaceBuilder) -> Result<(), ProfilerError> {
         (**self).collect_data(data)
-    }
-}
-
-/// One of the calls of a [`Profiler`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Call {
-    /// [`Profiler::start`].
-    Start,
-    /// [`Profiler::stop`].
-    Stop,
-    /// [`Profiler::collect_data`].
-    CollectData,
-}
-
-impl fmt::Display for Call {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Start => "start",
-            Self::Stop => "stop",
-            Self::CollectData => "collect_data",
-        })
     }
 }

@@ -32,6 +32,7 @@ mod statistics;
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::profiler::start_sampling;
     pub use crate::sampling::Sampling;
 }
 

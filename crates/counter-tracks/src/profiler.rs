@@ -1,5 +1,6 @@
 //! The options of sampling, and the profiler that samples for one session.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use tracewright_stats_export::Aggregator;
 use tracewright_traceme::internal::{Allowance, Records};
 use tracewright_xplane::internal::add_records;
 
-use crate::sampling::Sampling;
+use crate::sampling::{Options, Sampling};
 
 /// A session's allowance of samples, which take up to 16 MB.
 const MAX_SAMPLES: usize = 500_000;
@@ -21,9 +22,7 @@ const SHORTEST_PERIOD: Duration = Duration::from_micros(100);
 /// often, so that the tracks always cover the whole session; the profile says so.
 #[derive(Debug)]
 pub struct CounterTracks {
-    pub(crate) counters: CounterRegistry,
-    pub(crate) aggregator: Option<Arc<Aggregator>>,
-    pub(crate) period: Duration,
+    options: Options,
     running: Option<Sampling>,
     /// The samples, and the warnings about them.
     finished: Option<(Records, Vec<String>)>,
@@ -34,29 +33,39 @@ impl CounterTracks {
     /// during the session, every 10 ms.
     pub fn new() -> Self {
         let counters = CounterRegistry::global().clone();
-        Self { counters, aggregator: None, period: Duration::from_millis(10), running: None, finished: None }
+        let options = Options { counters, aggregator: None, period: Duration::from_millis(10) };
+        Self { options, running: None, finished: None }
     }
 
     /// Samples this registry instead.
     #[must_use]
     pub fn counters(mut self, registry: &CounterRegistry) -> Self {
-        self.counters = registry.clone();
+        self.options.counters = registry.clone();
         self
     }
 
     /// Samples an aggregator that you have registered, which also knows the levels from before the session.
     #[must_use]
     pub fn statistics(mut self, aggregator: Arc<Aggregator>) -> Self {
-        self.aggregator = Some(aggregator);
+        self.options.aggregator = Some(aggregator);
         self
     }
 
     /// The pause between samples, at least 100 µs.
     #[must_use]
     pub fn period(mut self, period: Duration) -> Self {
-        self.period = period.max(SHORTEST_PERIOD);
+        self.options.period = period.max(SHORTEST_PERIOD);
         self
     }
+}
+
+/// Samples what `tracks` asks for, and takes the first round of samples now.
+///
+/// # Errors
+///
+/// If the system gives no thread.
+pub fn start_sampling(tracks: &CounterTracks, allowance: Allowance) -> io::Result<Sampling> {
+    Sampling::start(&tracks.options, allowance)
 }
 
 impl Default for CounterTracks {
@@ -71,7 +80,7 @@ impl Profiler for CounterTracks {
     }
 
     fn start(&mut self) -> Result<(), ProfilerError> {
-        self.running = Some(Sampling::start(self, Allowance::of_session(MAX_SAMPLES))?);
+        self.running = Some(start_sampling(self, Allowance::of_session(MAX_SAMPLES))?);
         Ok(())
     }
 

@@ -4,12 +4,21 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use tracewright_counters::CounterRegistry;
 use tracewright_process::internal::Background;
+use tracewright_stats_export::Aggregator;
 use tracewright_traceme::internal::{Allowance, Records, Samples, Thinning};
 
-use crate::CounterTracks;
 use crate::sources::Sources;
 use crate::statistics::Statistics;
+
+/// What to sample, and how often.
+#[derive(Debug)]
+pub(crate) struct Options {
+    pub(crate) counters: CounterRegistry,
+    pub(crate) aggregator: Option<Arc<Aggregator>>,
+    pub(crate) period: Duration,
+}
 
 /// Samples until it is stopped or dropped.
 #[derive(Debug)]
@@ -29,12 +38,7 @@ struct State {
 }
 
 impl Sampling {
-    /// Takes the first round of samples now.
-    ///
-    /// # Errors
-    ///
-    /// If the system gives no thread.
-    pub fn start(options: &CounterTracks, allowance: Allowance) -> io::Result<Self> {
+    pub(crate) fn start(options: &Options, allowance: Allowance) -> io::Result<Self> {
         let statistics = Statistics::new(options.aggregator.clone());
         let mut state = State {
             sources: Sources::new(options.counters.sampler(), statistics.aggregator.clone()),

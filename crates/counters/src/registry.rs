@@ -6,7 +6,7 @@ use once_cell::race::OnceBox;
 use tracewright_process::internal::{ReadGuard, Shared};
 
 use crate::catalog::{Catalog, Owner};
-use crate::{Counter, CounterError, CounterInfo, CounterSet, CounterSpec, Device, Directory, Sampler};
+use crate::{Counter, CounterError, CounterInfo, CounterSet, CounterSpec, Device, Directory};
 
 /// Counters with their categories, devices and sets. Its clones are the same registry.
 ///
@@ -144,11 +144,6 @@ impl CounterRegistry {
     /// A number that grows whenever something is registered, initialised or removed.
     pub fn revision(&self) -> u64 {
         self.shared.revision.load(Ordering::Acquire)
-    }
-
-    /// A reader of changes, which takes nothing from any other.
-    pub fn sampler(&self) -> Sampler {
-        Sampler::new(self.clone())
     }
 
     /// The handle for a uid.

@@ -33,11 +33,14 @@ pub struct Reading<'a> {
     pub is_first: bool,
 }
 
-impl Sampler {
-    pub(crate) fn new(registry: CounterRegistry) -> Self {
-        Self { registry, revision: None, cursors: BTreeMap::new() }
+impl CounterRegistry {
+    /// A reader of changes, which takes nothing from any other.
+    pub fn sampler(&self) -> Sampler {
+        Sampler { registry: self.clone(), revision: None, cursors: BTreeMap::new() }
     }
+}
 
+impl Sampler {
     /// The delta read: the change since this sampler last read the counter.
     ///
     /// # Errors

@@ -14,6 +14,7 @@
 
 mod account;
 mod allocator;
+mod era;
 mod marks;
 mod paths;
 mod recording;

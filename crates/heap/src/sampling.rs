@@ -7,23 +7,18 @@
 //! The interval is short when a recording starts and then grows, so that a brief capture has enough samples too.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tracewright_process::internal::is_own_thread;
 use tracewright_traceme::internal::{own_id, sampling_stamp};
 
+use crate::era::{ERA, SAMPLES_TAKEN};
 use crate::{account, table};
 
 const FIRST_INTERVAL: u64 = 16 << 10;
 const DOUBLINGS: u64 = 5;
 const LAST_INTERVAL: u64 = FIRST_INTERVAL << DOUBLINGS;
 const SAMPLES_FOR_EACH_DOUBLING: u64 = 1024;
-
-/// The stamp of the last start of a recording, or 0 while none runs.
-static ERA: AtomicU64 = AtomicU64::new(0);
-/// The samples of small allocations since the last start.
-static SAMPLES_TAKEN: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     static STRETCH: Cell<Stretch> = const { Cell::new(Stretch { era: 0, thread: 0, end: 0, len: 0, chosen: 0 }) };
@@ -65,17 +60,6 @@ impl Stretch {
         }
         bytes
     }
-}
-
-/// Has sampling begin afresh, for a recording that starts at `stamp`.
-pub(crate) fn restart(stamp: u64) {
-    SAMPLES_TAKEN.store(0, Relaxed);
-    ERA.store(stamp, Relaxed);
-    account::make_all_due();
-}
-
-pub(crate) fn stop() {
-    ERA.store(0, Relaxed);
 }
 
 /// A null `pointer` counts for nothing. Returns `pointer`, so that the hot path need not keep it.

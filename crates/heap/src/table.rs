@@ -12,23 +12,17 @@ use tracewright_record::internal::{Allocation, Holder};
 use tracewright_traceme::internal::{Board, OpenSpan, sampling_stamp, with_open_spans};
 
 use crate::paths::Paths;
-use crate::tally::Tally;
-use crate::{marks, sampling};
+use crate::tally::{Sample, Tally};
+use crate::{era, marks};
 
 /// They stand for nearly 100 GiB or more once the interval has grown, and take about 10 MB.
 const MAX_LIVE_SAMPLES: usize = 200_000;
 
 /// `None` while nothing records. In the child of a `fork`, the parent's marks stay, and only cost a look at the table.
 static TABLE: Lock<Option<Table>> = Lock::reset_in_child(Rank::Heap, None, |table| {
-    sampling::stop();
+    era::stop();
     mem::forget(table.take());
 });
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Sample {
-    pub(crate) allocation: Allocation,
-    pub(crate) holder: Holder,
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct Table {
@@ -88,7 +82,7 @@ pub(crate) fn subscribe(board: Option<Board>) -> Option<u64> {
     let tallies = &mut table.get_or_insert_default().tallies;
     let start = sampling_stamp().max(tallies.keys().next_back().map_or(0, |last| last + 1));
     tallies.insert(start, Tally::new(start, board));
-    sampling::restart(start);
+    era::restart(start);
     Some(start)
 }
 
@@ -96,7 +90,7 @@ pub(crate) fn unsubscribe(start: u64) {
     let Some(mut table) = TABLE.lock() else { return };
     let tally = table.as_mut().and_then(|table| table.tallies.remove(&start));
     if let Some(unused) = table.take_if(|table| table.tallies.is_empty()) {
-        sampling::stop();
+        era::stop();
         unused.live.into_keys().for_each(marks::remove);
     }
     drop(table);

@@ -9,12 +9,17 @@ use tracewright_traceme::internal::{Board, Place, sampling_stamp};
 
 use crate::account::Totals;
 use crate::paths::{MAX_NAME_BYTES, MAX_PATHS};
-use crate::table::Sample;
 
 /// Each path may have two holders, whose notes take up to 96 bytes beside their names.
 pub(crate) const BOARD_BYTES: usize = 2 * (MAX_PATHS + 2) * 96 + MAX_NAME_BYTES;
 /// Samples that wait for the recording's thread. Further ones are only in the sums.
 const MAX_RECENT: usize = 8192;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sample {
+    pub(crate) allocation: Allocation,
+    pub(crate) holder: Holder,
+}
 
 #[derive(Debug)]
 pub(crate) struct Tally {

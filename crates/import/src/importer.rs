@@ -17,8 +17,9 @@ use crate::event::TraceEvent;
 use crate::header::Header;
 use crate::json::{Json, Kind, Scanner};
 use crate::names::{HOST_PLANE, Names};
+use crate::staged::Staged;
 use crate::time::{self, Axis};
-use crate::tracks::{Shelf, Staged, Tracks};
+use crate::tracks::{Shelf, Tracks};
 use crate::unusable::{Reason, Unusable};
 use crate::{ImportError, arguments};
 

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::mem;
 
-use crate::tracks::Staged;
+use crate::staged::Staged;
 
 const MAX_LANES: usize = 10_000;
 

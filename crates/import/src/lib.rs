@@ -33,6 +33,7 @@ mod json;
 mod lanes;
 mod names;
 mod skim;
+mod staged;
 mod stream;
 mod time;
 mod tracks;

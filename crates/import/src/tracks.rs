@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 use tracewright_xplane::SpaceBuilder;
@@ -12,6 +11,7 @@ use crate::category::Category;
 use crate::event::TraceEvent;
 use crate::lanes;
 use crate::names::{HOST_PLANE, Id, Names};
+use crate::staged::Staged;
 use crate::time::Axis;
 use crate::unusable::{Reason, Unusable};
 
@@ -27,13 +27,6 @@ pub(crate) enum Shelf {
     Stream,
     StreamAnnotations,
     StreamWaits,
-}
-
-pub(crate) struct Staged {
-    pub(crate) nanos: Range<i64>,
-    pub(crate) name_id: u64,
-    /// Where they are in the track's.
-    pub(crate) arguments: Range<usize>,
 }
 
 pub(crate) struct Track {

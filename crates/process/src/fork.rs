@@ -10,9 +10,9 @@ use std::any::Any;
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 
-use crate::lock::{Permit, Rank};
+use crate::rank::{Permit, Rank};
 
 pub(crate) trait HeldAcrossFork: Sync {
     /// Takes the lock, and returns its guard.
@@ -20,6 +20,15 @@ pub(crate) trait HeldAcrossFork: Sync {
 
     /// Runs in the child, with the guard that `hold` returned.
     fn enter_child(&'static self, _held: &mut dyn Any) {}
+}
+
+/// The one lock behind every [`Shared`](crate::shared::Shared) value.
+pub(crate) static ALL_VALUES: RwLock<()> = RwLock::new(());
+
+impl HeldAcrossFork for RwLock<()> {
+    fn hold(&'static self) -> Box<dyn Any> {
+        Box::new(self.write())
+    }
 }
 
 type List = Vec<&'static dyn HeldAcrossFork>;
@@ -78,7 +87,7 @@ extern "C" fn before() {
         everything.locks.extend(list.iter().map(|&lock| (lock, lock.hold())));
         everything.lists.push(list);
         if rank == Rank::Setup {
-            everything.locks.push((&crate::shared::ALL_VALUES, crate::shared::ALL_VALUES.hold()));
+            everything.locks.push((&ALL_VALUES, ALL_VALUES.hold()));
         }
     }
     ACROSS_FORK.set(ManuallyDrop::new(Some(everything)));

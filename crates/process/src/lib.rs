@@ -16,6 +16,7 @@ mod fork;
 mod listener;
 mod lock;
 mod pages;
+mod rank;
 mod shared;
 mod signals;
 mod worker;
@@ -28,10 +29,11 @@ pub mod internal {
     pub use crate::background::{Background, StopRequest};
     pub use crate::cores::cores_allowed;
     pub use crate::listener::{bind, listener};
-    pub use crate::lock::{Guard, Lock, Rank};
+    pub use crate::lock::{Guard, Lock};
     pub use crate::pages::{
         Pages, SharedPages, Slab, TrimHeapOnDrop, Zeroable, is_address_space_limited, page_bytes, prefetch,
     };
+    pub use crate::rank::Rank;
     pub use crate::shared::{ReadGuard, Shared, WriteGuard};
     pub use crate::signals::{HostSignals, all_blocked, is_own_thread, with_host_signals, without_file_size_signal};
     pub use crate::worker::{Worker, WorkerState};

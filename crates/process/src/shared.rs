@@ -5,21 +5,12 @@
 
 #![allow(unsafe_code)]
 
-use std::any::Any;
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::panic::RefUnwindSafe;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{PoisonError, RwLockReadGuard, RwLockWriteGuard};
 
-use crate::fork::{self, HeldAcrossFork};
-
-pub(crate) static ALL_VALUES: RwLock<()> = RwLock::new(());
-
-impl HeldAcrossFork for RwLock<()> {
-    fn hold(&'static self) -> Box<dyn Any> {
-        Box::new(self.write())
-    }
-}
+use crate::fork::{self, ALL_VALUES};
 
 /// A value that threads read together and change alone. A thread may hold only one guard at a time, over
 /// all such values.

@@ -15,11 +15,29 @@ const MAX_CLIENTS: usize = 16;
 /// After a failure to accept, such as running out of file descriptors.
 const PAUSE: Duration = Duration::from_millis(50);
 
-pub(crate) fn start(address: impl ToSocketAddrs, page: ScrapePage) -> io::Result<Listener> {
-    let socket = bind(address, "serve metrics")?;
-    let address = socket.local_addr()?;
-    let thread = Background::spawn("metrics", move |stop| accept(&socket, page, stop))?;
-    Ok(listener(address, thread, move || wake(address)))
+impl ScrapePage {
+    /// Serves the page at `/metrics` on a port of 127.0.0.1, until the listener is dropped.
+    ///
+    /// It takes 16 clients at once and closes on any more. Each has 10 seconds, and a request of 8 KiB.
+    ///
+    /// # Errors
+    ///
+    /// If the port cannot be bound.
+    pub fn listen(self, port: u16) -> io::Result<Listener> {
+        self.listen_on((Ipv4Addr::LOCALHOST, port))
+    }
+
+    /// Serves the page on any address. Whoever can reach it can read it.
+    ///
+    /// # Errors
+    ///
+    /// If the address cannot be bound.
+    pub fn listen_on(self, address: impl ToSocketAddrs) -> io::Result<Listener> {
+        let socket = bind(address, "serve metrics")?;
+        let address = socket.local_addr()?;
+        let thread = Background::spawn("metrics", move |stop| accept(&socket, self, stop))?;
+        Ok(listener(address, thread, move || wake(address)))
+    }
 }
 
 fn accept(socket: &TcpListener, page: ScrapePage, stop: &StopRequest) {

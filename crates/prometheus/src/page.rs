@@ -1,6 +1,4 @@
 use std::collections::HashMap;
-use std::io;
-use std::net::{Ipv4Addr, ToSocketAddrs};
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -11,7 +9,7 @@ use tracewright_stats_export::{Aggregator, Registration, stats};
 use tracewright_traceme::internal::Timer;
 
 use crate::families::{Families, Identity};
-use crate::{Listener, listener, names, spans};
+use crate::{names, spans};
 
 /// The current counters, statistics and spans' latency, in Prometheus's text format. Keep one for as long as it is scraped.
 #[derive(Debug)]
@@ -96,26 +94,6 @@ impl ScrapePage {
     pub fn histogram_range(mut self, range: RangeInclusive<f64>) -> Self {
         self.fine_range = Some(range);
         self
-    }
-
-    /// Serves the page at `/metrics` on a port of 127.0.0.1, until the listener is dropped.
-    ///
-    /// It takes 16 clients at once and closes on any more. Each has 10 seconds, and a request of 8 KiB.
-    ///
-    /// # Errors
-    ///
-    /// If the port cannot be bound.
-    pub fn listen(self, port: u16) -> io::Result<Listener> {
-        self.listen_on((Ipv4Addr::LOCALHOST, port))
-    }
-
-    /// Serves the page on any address. Whoever can reach it can read it.
-    ///
-    /// # Errors
-    ///
-    /// If the address cannot be bound.
-    pub fn listen_on(self, address: impl ToSocketAddrs) -> io::Result<Listener> {
-        listener::start(address, self)
     }
 
     /// The page as it is now.

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::layout::Word;
+use crate::word::Word;
 
 /// The text of an integer is at most this long, with its sign and the comma and space after it.
 const MAX_TEXT_BYTES: usize = 22;

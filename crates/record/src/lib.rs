@@ -22,6 +22,7 @@ mod sampled;
 mod thread;
 mod tree;
 mod value;
+mod word;
 
 pub use thread::Thread;
 pub use value::Value;

@@ -1,7 +1,5 @@
 use std::io;
 
-use crate::header::VERSION;
-
 /// Why a file gave no ring. Each message follows the file's name.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -14,9 +12,9 @@ pub enum ReadError {
     /// It does not start as a ring file does.
     #[error("this is not a ring file, or its start has been overwritten")]
     NotARing,
-    /// A later release wrote it.
-    #[error("this ring file has version {0}, and this release reads version {VERSION}; use a later tracewright")]
-    UnknownVersion(u64),
+    /// A later release wrote it. It holds the file's version, and the last one that this release reads.
+    #[error("this ring file has version {0}, and this release reads version {1}; use a later tracewright")]
+    UnknownVersion(u64, u64),
     /// It has this many bytes, which is less than a header.
     #[error("this ring file is cut short: its {0} bytes do not hold its header, without which nothing can be read")]
     CutShort(u64),

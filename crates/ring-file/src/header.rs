@@ -90,7 +90,7 @@ impl Header {
             // No release will have a version this high, so it is damage.
             0 | 1000.. => return Err(ReadError::DamagedHeader),
             VERSION => {}
-            later => return Err(ReadError::UnknownVersion(later)),
+            later => return Err(ReadError::UnknownVersion(later, VERSION)),
         }
         if bytes.len() < HEADER_BYTES {
             return Err(ReadError::CutShort(bytes.len() as u64));

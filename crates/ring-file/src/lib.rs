@@ -1,14 +1,8 @@
 //! The file that keeps a flight recorder's ring after its process has died.
 //!
 //! This crate makes such a file, tells whether its owner still lives, and reads it back. The recorder writes the
-//! chunks in it. A flight recorder and `tracewright recover` do all of that by themselves, so a program needs at most
-//! to ask whether this system can have one:
-//!
-//! ```
-//! if !tracewright_ring_file::is_supported() {
-//!     println!("a crash will leave no profile here");
-//! }
-//! ```
+//! chunks in it. A flight recorder and `tracewright recover` do all of that by themselves, so this crate has no public
+//! items.
 
 mod blocks;
 mod contents;
@@ -52,9 +46,4 @@ pub mod internal {
     pub fn create(_folder: &std::path::Path, _arena_bytes: usize, _owner: Owner) -> std::io::Result<NewRing> {
         Err(std::io::Error::new(std::io::ErrorKind::Unsupported, "only Linux has ring files"))
     }
-}
-
-/// Whether a ring can be kept in a file on this kind of system. That needs Linux, and reading one back does not.
-pub const fn is_supported() -> bool {
-    cfg!(all(target_os = "linux", not(tracewright_portable)))
 }

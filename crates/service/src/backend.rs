@@ -4,8 +4,8 @@ use std::time::Duration;
 use tracewright_arm_pipe::{ClientPacket, CounterCapture};
 use tracewright_counters::{CounterClass, CounterError, CounterRegistry, CounterSpec, Item};
 
-use crate::connection::Encoded;
-use crate::shared::{Shared, lock};
+use crate::mutex::lock;
+use crate::shared::Shared;
 use crate::{HostError, State, TimelineWriter};
 
 /// A backend that keeps its counters' values itself, such as in hardware, and reads them only when a tool asks.
@@ -112,10 +112,10 @@ impl Backend {
     ///
     /// If it breaks a rule of the registry.
     pub fn register_counter(&self, id: u16, spec: CounterSpec) -> Result<u16, CounterError> {
-        let info = self.counters.declare_counter(spec.uid_from(self.shared.host.max_host_uid.saturating_add(1)))?;
+        let info = self.counters.declare_counter(spec.uid_from(self.shared.host.max_uid.saturating_add(1)))?;
         let last = id.checked_add(info.max_uid - info.uid).ok_or(CounterError::UidOverflow(Item::Counter))?;
-        let mut backends = lock(&self.shared.backends);
-        info.uids().zip(id..=last).for_each(|(uid, id)| backends.ids.register(uid, &self.id, id));
+        let mut ids = lock(&self.shared.backend_ids);
+        info.uids().zip(id..=last).for_each(|(uid, id)| ids.register(uid, &self.id, id));
         Ok(info.uid)
     }
 
@@ -131,9 +131,7 @@ impl Backend {
         let is_active = self.shared.read(|status| status.state == State::Active);
         let (captures, result) = self.record(samples, is_active);
         let packets = captures.into_iter().map(ClientPacket::PeriodicCapture);
-        packets
-            .filter_map(|packet| Encoded::new(&packet, &self.shared))
-            .for_each(|packet| _ = self.shared.offer(packet));
+        packets.filter_map(|packet| self.shared.encode(&packet)).for_each(|packet| _ = self.shared.offer(packet));
         result
     }
 
@@ -195,12 +193,12 @@ impl Backend {
 
     /// Removes all that it registered.
     pub(crate) fn unregister(&self) {
-        lock(&self.shared.backends).ids.remove_backend(&self.id);
+        lock(&self.shared.backend_ids).remove_backend(&self.id);
         self.counters.unregister_scope();
     }
 
     fn uid_of(&self, id: u16) -> Result<u16, CounterError> {
-        lock(&self.shared.backends).ids.global_uid(&self.id, id)
+        lock(&self.shared.backend_ids).global_uid(&self.id, id)
     }
 
     fn selection(&self) -> (Duration, Vec<u16>) {

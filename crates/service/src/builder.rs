@@ -1,56 +1,59 @@
+use std::sync::Mutex;
 use std::{fmt, process};
 
 use tracewright_arm_pipe::{Metadata, escape};
 use tracewright_counters::{CounterError, CounterRegistry};
 
+use crate::hooks::Hooks;
+use crate::shared::Host;
 use crate::{HostError, ProfilingService, TimelineWriter, register_runtime_counters, runtime_counters, system};
-
-type Initialiser = dyn Fn(&CounterRegistry) -> Result<(), HostError> + Send + Sync;
-type StructureReporter = dyn Fn(&mut TimelineWriter) + Send + Sync;
 
 /// What a service knows of its host.
 #[must_use = "call `build` to get the service"]
 pub struct ServiceBuilder {
-    pub(crate) metadata: Metadata,
-    pub(crate) counters: CounterRegistry,
-    pub(crate) max_host_uid: u16,
-    pub(crate) initialiser: Box<Initialiser>,
-    pub(crate) structure_reporter: Option<Box<StructureReporter>>,
+    host: Host,
+    hooks: Hooks,
+}
+
+impl ProfilingService {
+    /// Describes the host. By default it has the process's counter registry, with Arm NN's runtime counters in it.
+    pub fn builder() -> ServiceBuilder {
+        let host = Host {
+            metadata: Metadata::new(process::id(), escape(&system::process_name())),
+            counters: CounterRegistry::global().scope(),
+            max_uid: runtime_counters::MAX_UID,
+        };
+        let hooks = Hooks {
+            initialiser: Box::new(|registry| register_runtime_counters(registry).map_err(CounterError::into)),
+            structure_reporter: None,
+            backends: Mutex::default(),
+        };
+        ServiceBuilder { host, hooks }.info("Tracewright")
+    }
 }
 
 impl ServiceBuilder {
-    pub(crate) fn new() -> Self {
-        let builder = Self {
-            metadata: Metadata::new(process::id(), escape(&system::process_name())),
-            counters: CounterRegistry::global().scope(),
-            max_host_uid: runtime_counters::MAX_UID,
-            initialiser: Box::new(|registry| register_runtime_counters(registry).map_err(CounterError::into)),
-            structure_reporter: None,
-        };
-        builder.info("Tracewright")
-    }
-
     /// The runtime's name, for the tool.
     pub fn info(mut self, name: &str) -> Self {
-        self.metadata.info = escape(name).into();
+        self.host.metadata.info = escape(name).into();
         self
     }
 
     /// The runtime's version.
     pub fn software_version(mut self, version: &str) -> Self {
-        self.metadata.software = escape(version).into();
+        self.host.metadata.software = escape(version).into();
         self
     }
 
     /// The hardware's version.
     pub fn hardware_version(mut self, version: &str) -> Self {
-        self.metadata.hardware = escape(version).into();
+        self.host.metadata.hardware = escape(version).into();
         self
     }
 
     /// Offers this registry's counters to the tool, instead of the process's.
     pub fn counters(mut self, registry: &CounterRegistry) -> Self {
-        self.counters = registry.scope();
+        self.host.counters = registry.scope();
         self
     }
 
@@ -63,25 +66,25 @@ impl ServiceBuilder {
         max_host_uid: u16,
         initialiser: impl Fn(&CounterRegistry) -> Result<(), HostError> + Send + Sync + 'static,
     ) -> Self {
-        (self.max_host_uid, self.initialiser) = (max_host_uid, Box::new(initialiser));
+        (self.host.max_uid, self.hooks.initialiser) = (max_host_uid, Box::new(initialiser));
         self
     }
 
     /// Declares again what the host has put on the timeline by hand, whenever a tool begins
     /// to take it. It runs on the service's thread. A [`Network`](crate::Network) needs no such help.
     pub fn structure_reporter(mut self, reporter: impl Fn(&mut TimelineWriter) + Send + Sync + 'static) -> Self {
-        self.structure_reporter = Some(Box::new(reporter));
+        self.hooks.structure_reporter = Some(Box::new(reporter));
         self
     }
 
     /// An uninitialised service, with profiling off.
     pub fn build(self) -> ProfilingService {
-        ProfilingService::new(self)
+        ProfilingService::new(self.host, self.hooks)
     }
 }
 
 impl fmt::Debug for ServiceBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ServiceBuilder").field("metadata", &self.metadata).finish_non_exhaustive()
+        f.debug_struct("ServiceBuilder").field("metadata", &self.host.metadata).finish_non_exhaustive()
     }
 }

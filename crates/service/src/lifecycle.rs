@@ -3,25 +3,30 @@
 use std::mem;
 use std::sync::Arc;
 
+use tracewright_counters::CounterIdMap;
 use tracewright_process::internal::Background;
 
+use crate::backend::AddedBackend;
 use crate::connection::{CaptureFiles, FLUSH_TIME};
+use crate::hooks::Hooks;
+use crate::mutex::lock;
 use crate::runtime_counters::{RuntimeCounter, RuntimeCounters};
-use crate::shared::{Backends, Shared, lock};
+use crate::shared::Shared;
 use crate::worker::Worker;
 use crate::{ProfilingOptions, ServiceError, State};
 
 #[derive(Debug)]
 pub(crate) struct Lifecycle {
     shared: Arc<Shared>,
+    hooks: Arc<Hooks>,
     /// With the options that it connects by.
     worker: Option<(Background<()>, ProfilingOptions)>,
     files: CaptureFiles,
 }
 
 impl Lifecycle {
-    pub(crate) fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, worker: None, files: CaptureFiles::default() }
+    pub(crate) fn new(shared: Arc<Shared>, hooks: Arc<Hooks>) -> Self {
+        Self { shared, hooks, worker: None, files: CaptureFiles::default() }
     }
 
     pub(crate) fn state(&self) -> State {
@@ -45,9 +50,9 @@ impl Lifecycle {
     pub(crate) fn initialise(&self) -> Result<(), ServiceError> {
         if self.state() == State::Uninitialised {
             let host = &self.shared.host;
-            (host.initialiser)(&host.counters).map_err(ServiceError::Initialiser)?;
+            (self.hooks.initialiser)(&host.counters).map_err(ServiceError::Initialiser)?;
             let counters = RuntimeCounters::find(&host.counters);
-            counters.add(RuntimeCounter::BackendsRegistered, lock(&self.shared.backends).added.len() as i64);
+            counters.add(RuntimeCounter::BackendsRegistered, lock(&self.hooks.backends).len() as i64);
             self.shared.runtime_counters.store(Arc::new(counters));
             lock(&self.shared.status).state = State::NotConnected;
         }
@@ -70,10 +75,11 @@ impl Lifecycle {
         let files = self.files.reopened(&options)?;
         self.stop();
         self.files = files;
-        let (worker, state) = Worker::start(&self.shared, options.clone(), self.files.clone()).map_err(|cause| {
-            self.stop();
-            ServiceError::Thread(cause)
-        })?;
+        let (worker, state) =
+            Worker::start(&self.shared, &self.hooks, options.clone(), self.files.clone()).map_err(|cause| {
+                self.stop();
+                ServiceError::Thread(cause)
+            })?;
         self.worker = Some((worker, options));
         Ok(state)
     }
@@ -89,10 +95,11 @@ impl Lifecycle {
     }
 
     /// Returns the backends, whose destructors must run with no lock held.
-    pub(crate) fn reset(&mut self) -> Backends {
+    pub(crate) fn reset(&mut self) -> Vec<Arc<AddedBackend>> {
         self.stop();
-        let backends = mem::take(&mut *lock(&self.shared.backends));
-        backends.added.iter().for_each(|backend| backend.handle.unregister());
+        let backends = mem::take(&mut *lock(&self.hooks.backends));
+        *lock(&self.shared.backend_ids) = CounterIdMap::default();
+        backends.iter().for_each(|backend| backend.handle.unregister());
         self.shared.host.counters.unregister_scope();
         self.shared.runtime_counters.store(Arc::default());
         self.files = CaptureFiles::default();

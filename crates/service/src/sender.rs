@@ -2,7 +2,6 @@ use std::sync::Arc;
 
 use tracewright_arm_pipe::{ClientPacket, CounterCapture, Selection};
 
-use crate::connection::Encoded;
 use crate::distinct_names;
 use crate::shared::Shared;
 
@@ -35,6 +34,6 @@ impl CounterSender {
     }
 
     fn send(&self, packet: &ClientPacket) -> bool {
-        Encoded::new(packet, &self.0).is_some_and(|packet| self.0.offer(packet))
+        self.0.encode(packet).is_some_and(|packet| self.0.offer(packet))
     }
 }

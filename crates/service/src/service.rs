@@ -6,12 +6,14 @@ use tracewright_counters::{CounterIdMap, CounterRegistry};
 use tracewright_guid::GuidGenerator;
 
 use crate::backend::AddedBackend;
+use crate::hooks::Hooks;
 use crate::lifecycle::Lifecycle;
+use crate::mutex::lock;
 use crate::runtime_counters::RuntimeCounter;
-use crate::shared::{Shared, lock};
+use crate::shared::{Host, Shared};
 use crate::{
-    Backend, BackendContext, CaptureData, CounterSender, NetworkBuilder, ProfilingOptions, ServiceBuilder,
-    ServiceError, State, TimelineWriter,
+    Backend, BackendContext, CaptureData, CounterSender, NetworkBuilder, ProfilingOptions, ServiceError, State,
+    TimelineWriter,
 };
 
 /// It takes microseconds, unless a backend or a handler is slow.
@@ -23,18 +25,14 @@ const OWN_ACK_TIME: Duration = Duration::from_secs(3);
 #[derive(Debug)]
 pub struct ProfilingService {
     shared: Arc<Shared>,
+    hooks: Arc<Hooks>,
     lifecycle: Mutex<Lifecycle>,
 }
 
 impl ProfilingService {
-    /// Describes the host. By default it has the process's counter registry, with Arm NN's runtime counters in it.
-    pub fn builder() -> ServiceBuilder {
-        ServiceBuilder::new()
-    }
-
-    pub(crate) fn new(host: ServiceBuilder) -> Self {
-        let shared = Arc::new(Shared::new(host));
-        Self { lifecycle: Mutex::new(Lifecycle::new(shared.clone())), shared }
+    pub(crate) fn new(host: Host, hooks: Hooks) -> Self {
+        let (shared, hooks) = (Arc::new(Shared::new(host)), Arc::new(hooks));
+        Self { lifecycle: Mutex::new(Lifecycle::new(shared.clone(), hooks.clone())), shared, hooks }
     }
 
     /// Stores the options and acts on them, without waiting for the tool. Returns the state that it reached.
@@ -138,12 +136,12 @@ impl ProfilingService {
 
     /// A copy of the map between global uids and backends' ids.
     pub fn counter_mappings(&self) -> CounterIdMap {
-        lock(&self.shared.backends).ids.clone()
+        lock(&self.shared.backend_ids).clone()
     }
 
     /// Has a backend report the counter `uid`, as its `id`. [`Backend::register_counter`] does this by itself.
     pub fn register_counter_mapping(&self, uid: u16, backend: &str, id: u16) {
-        lock(&self.shared.backends).ids.register(uid, backend, id);
+        lock(&self.shared.backend_ids).register(uid, backend, id);
         self.shared.wake_worker();
     }
 
@@ -154,7 +152,7 @@ impl ProfilingService {
     /// If the id is in use, or the backend fails.
     pub fn add_backend(&self, id: &str, context: Arc<dyn BackendContext>) -> Result<Backend, ServiceError> {
         let _one_at_a_time = self.lifecycle()?;
-        if lock(&self.shared.backends).added.iter().any(|backend| backend.handle.id() == id) {
+        if lock(&self.hooks.backends).iter().any(|backend| backend.handle.id() == id) {
             return Err(ServiceError::DuplicateBackend(id.into()));
         }
         let handle = Backend::new(&self.shared, id);
@@ -162,7 +160,7 @@ impl ProfilingService {
             handle.unregister();
             return Err(ServiceError::Backend { backend: id.into(), cause });
         }
-        lock(&self.shared.backends).added.push(Arc::new(AddedBackend {
+        lock(&self.hooks.backends).push(Arc::new(AddedBackend {
             handle: handle.clone(),
             context,
             is_timeline_on: Mutex::default(),
@@ -176,7 +174,7 @@ impl ProfilingService {
     /// switches it off, without a last sample.
     pub fn remove_backend(&self, id: &str) -> bool {
         let Ok(one_at_a_time) = self.lifecycle() else { return false };
-        let removed = lock(&self.shared.backends).added.extract_if(.., |backend| backend.handle.id() == id).next();
+        let removed = lock(&self.hooks.backends).extract_if(.., |backend| backend.handle.id() == id).next();
         let Some(backend) = removed else { return false };
         backend.handle.unregister();
         self.shared.count(RuntimeCounter::BackendsUnregistered);

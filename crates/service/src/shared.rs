@@ -6,22 +6,22 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::process;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use crossbeam_channel::Sender;
-use tracewright_arm_pipe::Guid;
-use tracewright_counters::CounterIdMap;
+use tracewright_arm_pipe::{ByteOrder, ClientPacket, Guid, Metadata, USUAL_PACKET_BYTES};
+use tracewright_counters::{CounterIdMap, CounterRegistry};
 
-use crate::backend::AddedBackend;
-use crate::connection::{Encoded, Outbox};
 use crate::meter::Meter;
+use crate::mutex::lock;
+use crate::outbox::{Encoded, Outbox};
 use crate::runtime_counters::{RuntimeCounter, RuntimeCounters};
-use crate::{CaptureData, ProfilingOptions, ServiceBuilder, State};
+use crate::{CaptureData, ProfilingOptions, State};
 
 pub(crate) struct Shared {
-    pub(crate) host: ServiceBuilder,
+    pub(crate) host: Host,
     pub(crate) status: Mutex<Status>,
     pub(crate) state_changed: Condvar,
     /// Whether timeline messages have somewhere to go, and the tool knows how to read them.
@@ -33,11 +33,19 @@ pub(crate) struct Shared {
     /// The exception: a worker holds it for a whole connection, so that one that was stopped
     /// in a slow call to a backend has finished before the next makes any.
     pub(crate) conversation: Mutex<()>,
-    pub(crate) backends: Mutex<Backends>,
+    pub(crate) backend_ids: Mutex<CounterIdMap>,
     pub(crate) meter: Mutex<Meter>,
     pub(crate) runtime_counters: ArcSwap<RuntimeCounters>,
     pub(crate) dropped_packets: Arc<AtomicU64>,
     pub(crate) last_problem: Mutex<Option<String>>,
+}
+
+/// The program that the service reports on.
+pub(crate) struct Host {
+    pub(crate) metadata: Metadata,
+    pub(crate) counters: CounterRegistry,
+    /// Backends' counters get higher uids than this.
+    pub(crate) max_uid: u16,
 }
 
 #[derive(Default)]
@@ -60,18 +68,8 @@ impl Status {
     }
 }
 
-#[derive(Clone, Default)]
-pub(crate) struct Backends {
-    pub(crate) added: Vec<Arc<AddedBackend>>,
-    pub(crate) ids: CounterIdMap,
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Shared {
-    pub(crate) fn new(host: ServiceBuilder) -> Self {
+    pub(crate) fn new(host: Host) -> Self {
         Self {
             meter: Mutex::new(Meter::new(host.counters.sampler())),
             host,
@@ -81,7 +79,7 @@ impl Shared {
             networks: Mutex::default(),
             is_structure_owed: AtomicBool::new(false),
             conversation: Mutex::default(),
-            backends: Mutex::default(),
+            backend_ids: Mutex::default(),
             runtime_counters: ArcSwap::default(),
             dropped_packets: Arc::default(),
             last_problem: Mutex::default(),
@@ -115,6 +113,16 @@ impl Shared {
 
     pub(crate) fn wake_worker(&self) {
         self.read(|status| status.wake.iter().for_each(|wake| _ = wake.try_send(())));
+    }
+
+    /// `None` if the protocol cannot carry the packet, which is counted and reported.
+    pub(crate) fn encode(&self, packet: &ClientPacket) -> Option<Encoded> {
+        let mut bytes = Vec::with_capacity(USUAL_PACKET_BYTES);
+        let encoded = packet.encode(ByteOrder::Little, &mut bytes).inspect_err(|error| {
+            self.dropped_packets.fetch_add(1, Ordering::Relaxed);
+            self.report(format_args!("a {} packet was dropped: {error}", packet.kind()));
+        });
+        encoded.ok().map(|()| Encoded(bytes.into()))
     }
 
     /// Queues a packet without waiting, and says whether it did.

@@ -18,6 +18,22 @@ pub struct SessionBuilder {
     profilers: Vec<ProfilerController>,
 }
 
+impl Session {
+    /// Starts a session with the default options.
+    ///
+    /// # Errors
+    ///
+    /// If another session is running, or profiling is disabled.
+    pub fn start() -> Result<Self, SessionError> {
+        Self::builder().start()
+    }
+
+    /// The options of a session.
+    pub fn builder() -> SessionBuilder {
+        SessionBuilder::default()
+    }
+}
+
 impl SessionBuilder {
     level_and_mask_options!(options);
 

@@ -10,7 +10,7 @@ use tracewright_process::internal::with_host_signals;
 use tracewright_xplane::SpaceBuilder;
 
 use crate::recorded::Recorder;
-use crate::{Profile, SessionBuilder, SessionError};
+use crate::{Profile, SessionError};
 
 /// A capture in progress. A process runs one at a time.
 #[derive(Debug)]
@@ -28,20 +28,6 @@ pub struct Session {
 }
 
 impl Session {
-    /// Starts a session with the default options.
-    ///
-    /// # Errors
-    ///
-    /// If another session is running, or profiling is disabled.
-    pub fn start() -> Result<Self, SessionError> {
-        Self::builder().start()
-    }
-
-    /// The options of a session.
-    pub fn builder() -> SessionBuilder {
-        SessionBuilder::default()
-    }
-
     /// Stops every profiler and collects its data. Spans that are still open
     /// are kept, cut off here and marked `open_at_stop`.
     ///

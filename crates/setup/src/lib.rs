@@ -11,6 +11,7 @@
 //! `TRACEWRIGHT_DIR=logs ./program` then captures the whole run and saves it
 //! under `logs`. Without the variable, nothing is installed.
 
+mod builders;
 mod captures;
 #[cfg(unix)]
 mod comparison;
@@ -87,6 +88,6 @@ pub fn init() -> Result<InitGuard, InitError> {
     }
     let captures = Captures::start(&asked)?;
     let guard = InitGuard::active(captures.trigger_handle());
-    endings::adopt(captures);
+    endings::adopt(Box::new(|ending| captures.save(ending)));
     if asked.saves_on_signals { guard.save_on_signals() } else { Ok(guard) }
 }

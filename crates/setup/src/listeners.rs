@@ -9,7 +9,7 @@ pub(crate) type Listener = Box<dyn Send>;
 #[cfg(feature = "remote")]
 pub(crate) fn for_captures(address: &str, asked: &Asked) -> Result<Listener, InitError> {
     let memory_budget = asked.memory_budget;
-    let configure = move |session| crate::captures::configured(session, memory_budget);
+    let configure = move |session| crate::builders::configured(session, memory_budget);
     let listener = tracewright_remote::CaptureService::new().session(configure).listen_on(address);
     let listener = listener.map_err(InitError::Listen)?;
     let address = listener.address();

@@ -1,13 +1,7 @@
 //! Samples the call stacks of every thread while it uses a CPU, so that a profile can name the functions inside a span.
 //!
 //! It needs no frame pointers and no privileges. A session or a flight recorder starts it when `TRACEWRIGHT_SAMPLE_HZ`
-//! or its builder asks, so a program needs at most to ask whether this system has it:
-//!
-//! ```
-//! if !tracewright_stacks::is_supported() {
-//!     println!("profiles will have spans here, but no functions");
-//! }
-//! ```
+//! or its builder asks, so this crate has no public items.
 
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"), not(tracewright_portable)))]
 #[path = "linux/mod.rs"]
@@ -23,9 +17,4 @@ pub mod internal {
 
     /// The high half of the value that the sampler's signals carry. The low half is the id of their thread.
     pub const SIGNAL_TAG: u64 = 0x7457_7374 << 32;
-}
-
-/// Whether stacks can be sampled on this kind of system: Linux on x86-64 or aarch64.
-pub const fn is_supported() -> bool {
-    system::IS_SUPPORTED
 }

@@ -5,8 +5,6 @@ use std::sync::Arc;
 
 use tracewright_traceme::internal::{Arena, Records};
 
-pub(crate) const IS_SUPPORTED: bool = false;
-
 /// There is never one on this system.
 #[derive(Debug)]
 pub enum StackSampling {}

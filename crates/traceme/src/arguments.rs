@@ -9,8 +9,8 @@ use std::mem::ManuallyDrop;
 use tracewright_record::internal::Kind;
 
 use crate::recorder::draft::Source;
+use crate::recorder::site::Site;
 use crate::recorder::writer;
-use crate::site::Site;
 use crate::store::Begun;
 use crate::to_value::{as_short_integers, to_argument};
 use crate::type_test::{gives_float, gives_int, gives_text, gives_uint};

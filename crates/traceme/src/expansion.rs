@@ -11,8 +11,8 @@ pub use crate::arguments::{Argument, Arguments, argument};
 pub use crate::guards::annotated::{annotate, annotated, unannotated};
 pub use crate::guards::step::step;
 pub use crate::observer::{Observed, begin_step};
+pub use crate::recorder::site::Site;
 use crate::recorder::{gate, writer};
-pub use crate::site::Site;
 use crate::store::Begun;
 pub use crate::to_value::to_argument;
 

@@ -41,7 +41,6 @@ mod macros;
 mod observer;
 mod recorder;
 pub mod recording;
-mod site;
 mod store;
 mod sync;
 mod to_value;
@@ -57,10 +56,10 @@ pub mod __private;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::observer::{StepObserver, observe_steps};
-    pub use crate::recorder::ledger::Plan;
+    pub use crate::recorder::plan::Plan;
     pub use crate::recorder::ring::Cause;
+    pub use crate::recorder::site::Site;
     pub use crate::recorder::writer::mute_thread;
-    pub use crate::site::Site;
     pub use crate::store::*;
     #[cfg(all(target_os = "linux", not(tracewright_portable)))]
     pub use crate::usage::clock_id;

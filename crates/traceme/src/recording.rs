@@ -10,7 +10,7 @@ pub use tracewright_record::Thread;
 use tracewright_record::internal::{self as record, Filter, level_and_mask_options};
 
 use crate::Value;
-use crate::recorder::ledger::Plan;
+use crate::recorder::plan::Plan;
 use crate::store::{Capture, Records};
 
 /// Keeps the spans that begin, on any thread, until it is stopped.

@@ -1,10 +1,6 @@
-//! What the bridge takes from `tracing`, and how it is installed.
+//! What the bridge takes from `tracing`.
 
-use std::{error, fmt};
-
-use tracing_core::{Dispatch, Level, Metadata, Subscriber, dispatcher};
-
-use crate::subscriber::BridgeSubscriber;
+use tracing_core::{Level, Metadata};
 
 /// What to take from `tracing`. By default: spans of every level and target,
 /// and events from `INFO` up.
@@ -44,34 +40,6 @@ impl TracingBridge {
         self
     }
 
-    /// Makes the bridge the process's subscriber. Do it before creating the
-    /// spans to be recorded: a model makes its spans when it is loaded.
-    ///
-    /// # Errors
-    ///
-    /// If the process has a subscriber without a bridge. With one, this succeeds and that bridge's choices stay.
-    #[inline]
-    pub fn install(self) -> Result<(), BridgeError> {
-        let is_new = dispatcher::set_global_default(Dispatch::new(self.subscriber())).is_ok();
-        if is_new || Self::is_installed() { Ok(()) } else { Err(BridgeError) }
-    }
-
-    /// The bridge as a subscriber, for `tracing::subscriber::with_default`.
-    pub fn subscriber(self) -> impl Subscriber + Send + Sync {
-        BridgeSubscriber::new(self)
-    }
-
-    /// Whether this thread's subscriber is a bridge, or has one as a layer.
-    pub fn is_installed() -> bool {
-        dispatcher::get_default(|dispatch| {
-            #[cfg(feature = "layer")]
-            if dispatch.is::<crate::layer::BridgeLayer>() {
-                return true;
-            }
-            dispatch.is::<BridgeSubscriber>()
-        })
-    }
-
     pub(crate) fn takes(&self, metadata: &Metadata<'_>) -> bool {
         let is_wanted_event =
             !is_from_log(metadata) && self.events_from.is_some_and(|least| *metadata.level() <= least);
@@ -84,26 +52,3 @@ impl TracingBridge {
 pub(crate) fn is_from_log(metadata: &Metadata<'_>) -> bool {
     matches!(metadata.name(), "log event" | "log record")
 }
-
-/// The process already has a `tracing` subscriber, and no bridge is in it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct BridgeError;
-
-impl fmt::Display for BridgeError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            "a `tracing` subscriber is already installed, so its spans cannot reach the profile; \
-             add `.with(TracingBridge::new().layer())` to that subscriber (feature `layer`)",
-        )
-    }
-}
-
-/// `?` in `main` prints this form, so it has to carry the remedy too.
-impl fmt::Debug for BridgeError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-impl error::Error for BridgeError {}

@@ -8,39 +8,17 @@
 
 use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU64, compiler_fence};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::compiler_fence;
 
 use tracewright_traceme::internal::Begun;
 
 use crate::key::SpanKey;
 use crate::parked::{self, StackId};
-
-const SLOTS: usize = 32;
-const VACANT: u64 = 0;
-
-pub(crate) type Slots = [Slot; SLOTS];
+use crate::slice::{SLOTS, Slice, Slot, Slots, VACANT};
 
 thread_local! {
     static STACK: Stack = const { Stack { slots: OnceCell::new(), depth: Cell::new(0), has_parked: Cell::new(false) } };
-}
-
-/// One stay inside a span.
-#[derive(Clone, Copy)]
-pub(crate) struct Slice {
-    pub(crate) begun: Begun,
-    /// How up to date the slice's arguments are.
-    pub(crate) fields_version: u64,
-}
-
-impl Slice {
-    pub(crate) const UNRECORDED: Self = Self::first(Begun::NONE);
-
-    /// A slice with the values that its span was made with.
-    #[inline]
-    pub(crate) const fn first(begun: Begun) -> Self {
-        Self { begun, fields_version: 0 }
-    }
 }
 
 /// `None` if the stack has no room yet.
@@ -105,51 +83,6 @@ pub(crate) fn update(key: SpanKey, catch_up: impl Fn(Slice) -> u64) {
 #[inline(always)]
 fn with_stack<R>(action: impl FnOnce(&Stack) -> Option<R>) -> Option<R> {
     STACK.try_with(action).ok()?
-}
-
-#[derive(Default)]
-pub(crate) struct Slot {
-    key: AtomicU64,
-    begun: AtomicU64,
-    fields_version: AtomicU64,
-}
-
-impl Slot {
-    #[inline]
-    fn fill(&self, key: u64, slice: Slice) {
-        self.begun.store(slice.begun.to_bits(), Relaxed);
-        self.fields_version.store(slice.fields_version, Relaxed);
-        self.key.store(key, Release);
-    }
-
-    #[inline]
-    fn slice(&self) -> Slice {
-        Slice { begun: Begun::from_bits(self.begun.load(Relaxed)), fields_version: self.fields_version.load(Relaxed) }
-    }
-
-    #[inline]
-    pub(crate) fn holds(&self, key: SpanKey) -> bool {
-        self.key.load(Acquire) == key.0
-    }
-
-    /// For the slot's own thread.
-    #[inline]
-    fn vacate(&self) -> Slice {
-        self.key.store(VACANT, Relaxed);
-        self.slice()
-    }
-
-    /// For a thread other than the slot's own.
-    pub(crate) fn take(&self, key: SpanKey) -> Option<Slice> {
-        let slice = self.holds(key).then(|| self.slice())?;
-        self.key.compare_exchange(key.0, VACANT, Relaxed, Relaxed).is_ok().then_some(slice)
-    }
-
-    /// Empties the slot, and returns what it held.
-    fn drain(&self) -> Option<(SpanKey, Slice)> {
-        let key = self.key.swap(VACANT, Relaxed);
-        (key != VACANT).then(|| (SpanKey(key), self.slice()))
-    }
 }
 
 /// A signal handler or an allocator may enter and leave spans in the middle of any of its methods. They then use

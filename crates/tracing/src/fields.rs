@@ -7,7 +7,7 @@
 use tracewright_traceme::Value;
 use tracing_core::{Field, Metadata};
 
-use crate::entered::Slice;
+use crate::slice::Slice;
 
 pub(crate) struct Fields {
     /// A value for each of the call site's fields, as the span was made with it. One that was empty, or that has

@@ -3,15 +3,10 @@
 //! `tracing` never creates a span that such a filter rejects, so the layer cannot see what it misses. Instead the
 //! subscriber is asked, when a profile is made, whether it would create spans like a model's.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
 use tracewright_process::internal::Background;
-use tracewright_traceme::internal::add_adviser;
 use tracing_core::callsite::DefaultCallsite;
 use tracing_core::field::FieldSet;
-use tracing_core::{Dispatch, Kind, Level, Metadata, dispatcher, identify_callsite};
-
-use crate::layer::BridgeLayer;
+use tracing_core::{Dispatch, Kind, Level, Metadata, identify_callsite};
 
 /// Asked about if the bridge takes every target.
 const MODEL_TARGET: &str = "candle_transformers";
@@ -32,16 +27,8 @@ const fn probe(target: &str, level: Level) -> Metadata<'_> {
     )
 }
 
-pub(crate) fn warn_in_profiles() {
-    static IS_ADVISING: AtomicBool = AtomicBool::new(false);
-    if !IS_ADVISING.swap(true, Relaxed) {
-        add_adviser(warning);
-    }
-}
-
-fn warning() -> Option<String> {
-    let dispatch = dispatcher::get_default(Dispatch::clone);
-    let targets = &dispatch.downcast_ref::<BridgeLayer>()?.targets;
+/// `targets` are the prefixes that the bridge in `dispatch` takes.
+pub(crate) fn warning(dispatch: Dispatch, targets: &[String]) -> Option<String> {
     let target = targets.first().map_or(MODEL_TARGET, String::as_str).to_owned();
     // Per-layer filters remember their last answer on the asking thread, and would apply it to that thread's next
     // log line. So the question comes from a thread of its own.

@@ -9,7 +9,6 @@ use tracing_core::{Level, Metadata};
 
 use crate::callsites;
 use crate::habits::Habit;
-use crate::shelves::SLOT_BITS;
 
 /// From its low end: the span's recorder site, its level, three flags and a serial number.
 ///
@@ -18,6 +17,8 @@ use crate::shelves::SLOT_BITS;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SpanKey(pub(crate) u64);
 
+/// The width of a slot's index. With every slot in use, they take 16 MiB.
+pub(crate) const SLOT_BITS: u32 = 16;
 const IS_LEVEL_2: u64 = 1 << SITE_BITS;
 const HAS_FIELDS: u64 = 1 << (SITE_BITS + 1);
 const IS_IGNORED: u64 = 1 << (SITE_BITS + 2);

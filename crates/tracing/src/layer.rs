@@ -1,7 +1,10 @@
 //! The bridge as one layer among others, where a registry gives the spans their ids.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use tracewright_traceme::internal::add_adviser;
 use tracing_core::span::{Attributes, Id, Record};
-use tracing_core::{Event, LevelFilter, Subscriber};
+use tracing_core::{Dispatch, Event, LevelFilter, Subscriber, dispatcher};
 use tracing_subscriber::Layer;
 use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::layer::Context;
@@ -28,16 +31,26 @@ impl TracingBridge {
     /// added with `with` belongs to the whole subscriber, and `tracing` then
     /// never creates the spans that it rejects. A profile warns of that.
     pub fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(self) -> impl Layer<S> + Send + Sync {
-        hidden_spans::warn_in_profiles();
+        warn_of_hidden_spans();
         let targets = self.targets.clone();
         let filter = filter_fn(move |metadata| self.takes(metadata)).with_max_level_hint(LevelFilter::TRACE);
         BridgeLayer { targets }.with_filter(filter)
     }
 }
 
+fn warn_of_hidden_spans() {
+    static IS_ADVISING: AtomicBool = AtomicBool::new(false);
+    if !IS_ADVISING.swap(true, Relaxed) {
+        add_adviser(|| {
+            let dispatch = dispatcher::get_default(Dispatch::clone);
+            hidden_spans::warning(dispatch.clone(), &dispatch.downcast_ref::<BridgeLayer>()?.targets)
+        });
+    }
+}
+
 pub(crate) struct BridgeLayer {
     /// The prefixes that the bridge takes, or none for all.
-    pub(crate) targets: Vec<String>,
+    targets: Vec<String>,
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer {

@@ -30,6 +30,7 @@ mod first_values;
 mod habits;
 #[cfg(feature = "layer")]
 mod hidden_spans;
+mod install;
 mod instants;
 mod key;
 #[cfg(feature = "layer")]
@@ -39,6 +40,7 @@ mod logs;
 mod parked;
 mod roots;
 mod shelves;
+mod slice;
 mod slot;
 mod spans;
 mod state;
@@ -51,5 +53,6 @@ pub mod internal {
     pub use crate::roots::observe_spans;
 }
 
-pub use bridge::{BridgeError, TracingBridge};
+pub use bridge::TracingBridge;
+pub use install::BridgeError;
 pub use tracing_core::Level;

@@ -16,8 +16,8 @@ use foldhash::fast::FixedState;
 use tracewright_process::internal::{Guard, Lock, Rank};
 use tracewright_traceme::internal::Stamp;
 
-use crate::entered::{Slice, Slots};
 use crate::key::SpanKey;
+use crate::slice::{Slice, Slots};
 
 /// Beyond this many on one thread, the oldest slices are taken for forgotten guards and let go.
 const MAX_PARKED: usize = 1 << 16;

@@ -10,11 +10,10 @@ use std::collections::VecDeque;
 use once_cell::race::OnceBox;
 use tracewright_process::internal::{Lock, Rank};
 
+use crate::key::SLOT_BITS;
 use crate::key::SpanKey;
 use crate::slot::Slot;
 
-/// The width of a slot's index. With every slot in use, they take 16 MiB.
-pub(crate) const SLOT_BITS: u32 = 16;
 const SLOTS_ON_A_SHELF: usize = 16;
 const MAX_SHELVES: usize = (1 << SLOT_BITS) / SLOTS_ON_A_SHELF;
 /// An exchange looks at this many spare shelves before it makes a new one.

@@ -6,10 +6,11 @@ use tracewright_traceme::{ToValue, Value, is_active};
 use tracing_core::Metadata;
 use tracing_core::span::{Attributes, Record};
 
-use crate::entered::{self, Removal, Slice};
+use crate::entered::{self, Removal};
 use crate::fields::Fields;
 use crate::key::SpanKey;
 use crate::life::{Life, Parent};
+use crate::slice::Slice;
 use crate::state::{self, State};
 use crate::{first_values, parked, shelves, visit};
 

@@ -13,11 +13,11 @@ use tracewright_traceme::internal::{Begun, Stamp, closed_without_lifetime};
 use tracewright_traceme::{Link, Value, is_active};
 use tracing_core::Field;
 
-use crate::entered::Slice;
 use crate::fields::Fields;
 use crate::key::SpanKey;
 use crate::life::Life;
 use crate::shelves;
+use crate::slice::Slice;
 
 const SHARDS: usize = 64;
 /// A span that follows from more spans than this before it is entered keeps the first ones.

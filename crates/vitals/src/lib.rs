@@ -1,13 +1,7 @@
 //! Samples what the kernel says of a process, its threads and its cgroup while anything records.
 //!
 //! These *vitals* tell a request that computed from one that was descheduled, throttled or waiting. Sessions
-//! and flight recorders have them by themselves, so a program needs at most to ask whether this system has any:
-//!
-//! ```
-//! if !tracewright_vitals::is_supported() {
-//!     println!("slow requests will have no cause here");
-//! }
-//! ```
+//! and flight recorders have them by themselves, so this crate has no public items.
 
 #[cfg(all(target_os = "linux", not(tracewright_portable)))]
 mod linux;
@@ -21,9 +15,4 @@ pub mod internal {
     pub use crate::linux::Vitals;
     #[cfg(not(all(target_os = "linux", not(tracewright_portable))))]
     pub use crate::portable::Vitals;
-}
-
-/// Whether vitals are sampled on this kind of system. Only Linux has them.
-pub const fn is_supported() -> bool {
-    cfg!(all(target_os = "linux", not(tracewright_portable)))
 }

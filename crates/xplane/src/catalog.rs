@@ -3,8 +3,28 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
+use once_cell::sync::OnceCell;
 
 use crate::wire::{self, Payload, number};
+
+/// An `XPlane` without its lines, as it was built here or has been checked.
+#[derive(Clone)]
+pub(crate) struct Tables {
+    pub(crate) encoded: Vec<u8>,
+    /// Made on first use, since saving does not need it.
+    catalog: OnceCell<Box<Catalog>>,
+}
+
+impl Tables {
+    pub(crate) fn new(encoded: Vec<u8>) -> Self {
+        Self { encoded, catalog: OnceCell::new() }
+    }
+
+    #[inline]
+    pub(crate) fn catalog(&self) -> &Catalog {
+        self.catalog.get_or_init(|| Catalog::new(&self.encoded).into())
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Catalog {
@@ -17,8 +37,7 @@ pub(crate) struct Catalog {
 }
 
 impl Catalog {
-    /// `tables` is an `XPlane` that was built here or has been checked.
-    pub(crate) fn new(tables: &[u8]) -> Self {
+    fn new(tables: &[u8]) -> Self {
         let mut catalog = Self::default();
         for field in wire::fields(tables) {
             if let Some((id, metadata)) = field.bytes(number::PLANE_EVENT_METADATA).map(entry) {

@@ -7,9 +7,9 @@ use tracewright_record::internal::ThreadCpu;
 
 use crate::proto::x_stat::Value as Stored;
 use crate::proto::{XPlane, XStat, XStatMetadata};
+use crate::space::ENVIRONMENT_PLANE as PLANE;
 use crate::{Plane, Space, Value};
 
-pub(crate) const PLANE: &str = "Task Environment";
 const START: &str = "profile_start_time";
 const STOP: &str = "profile_stop_time";
 const FORMAT: &str = "tracewright_format";

@@ -1,7 +1,7 @@
 use std::{fmt, io};
 
-use crate::Space;
-use crate::wire::Broken;
+/// Protobuf's readers take no larger message.
+pub(crate) const MAX_READ_BYTES: u64 = 2 << 30;
 
 /// Bytes that are not a whole XSpace.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
@@ -39,22 +39,13 @@ pub(crate) enum Cause {
     Joined,
     #[error("its fields have the wrong types, so it is damaged or in another format")]
     WrongTypes,
-    #[error("it is larger than the limit of {} bytes; capture for less time", Space::MAX_READ_BYTES)]
+    #[error("it is larger than the limit of {MAX_READ_BYTES} bytes; capture for less time")]
     TooLarge,
 }
 
 impl From<DecodeError> for io::Error {
     fn from(error: DecodeError) -> Self {
         Self::new(io::ErrorKind::InvalidData, error)
-    }
-}
-
-impl From<Broken> for Cause {
-    fn from(broken: Broken) -> Self {
-        match broken {
-            Broken::Truncated => Self::Truncated,
-            Broken::Malformed => Self::Malformed,
-        }
     }
 }
 

@@ -3,9 +3,10 @@ use std::fmt;
 
 use tracewright_record::internal::{frames, keys};
 
+use crate::catalog::Tables;
 use crate::error::Cause;
 use crate::wire::{self, Field, Payload, number};
-use crate::{Plane, Value, stat};
+use crate::{Value, stat};
 
 /// An event's fixed fields.
 #[derive(Clone, Copy, Debug, Default)]
@@ -80,21 +81,21 @@ impl Head {
 /// A span or an instant on a [`Line`](crate::Line).
 #[derive(Clone, Copy)]
 pub struct Event<'a> {
-    plane: &'a Plane,
+    tables: &'a Tables,
     pub(crate) message: &'a [u8],
     head: Head,
 }
 
 impl<'a> Event<'a> {
     #[inline(always)]
-    pub(crate) fn new(plane: &'a Plane, message: &'a [u8]) -> Self {
-        Self { plane, message, head: Head::decode(message) }
+    pub(crate) fn new(tables: &'a Tables, message: &'a [u8]) -> Self {
+        Self { tables, message, head: Head::decode(message) }
     }
 
     /// The name, or nothing if the file gives none.
     #[inline]
     pub fn name(&self) -> &'a str {
-        self.plane.catalog().event_name(self.head.name_id)
+        self.tables.catalog().event_name(self.head.name_id)
     }
 
     /// Stands for the name within one plane, and is cheaper to compare.
@@ -124,8 +125,8 @@ impl<'a> Event<'a> {
     /// The event's own arguments, by key. A key may repeat.
     #[inline]
     pub fn arguments(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
-        let (plane, message) = (self.plane, if self.head.has(number::EVENT_STAT) { self.message } else { &[] });
-        wire::repeated(message, number::EVENT_STAT).filter_map(move |message| stat::decode(message, plane.catalog()))
+        let (tables, message) = (self.tables, if self.head.has(number::EVENT_STAT) { self.message } else { &[] });
+        wire::repeated(message, number::EVENT_STAT).filter_map(move |message| stat::decode(message, tables.catalog()))
     }
 
     /// For a `DeviceTimeline`'s work: the names on the annotation stack at its launch, outermost first.
@@ -139,7 +140,7 @@ impl<'a> Event<'a> {
     /// The arguments that the file gives once for all events of this name, such as an operation's source line.
     #[inline]
     pub fn shared_arguments(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
-        let catalog = self.plane.catalog();
+        let catalog = self.tables.catalog();
         catalog.shared_stats(self.head.name_id).filter_map(move |message| stat::decode(message, catalog))
     }
 }

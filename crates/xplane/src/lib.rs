@@ -52,12 +52,14 @@ pub mod internal {
     pub use crate::builder::plane::COUNTERS_LINE;
     pub use crate::builder::prepared::{add_prepared, name_id, plane_at, plane_index, prepare_argument};
     pub use crate::builder::records::{Added, DeviceTally, MAX_DISTINCT_NAMES, add_records};
+    pub use crate::builder::sampled::{add_heap, add_stacks};
     pub use crate::builder::{THREAD_VITALS_PLANE, add_vital, set_thread_id, tally};
     pub use crate::environment::{Tally, counts_losses, has_environment, lasted_nanos, program, thread_cpu};
     pub use crate::event::visit_integers;
     pub use crate::line::{holds_vitals, line_id};
     pub use crate::plane::{has_event_named, stat_names, vitals_lines};
-    pub use crate::sampled::{add_heap, add_stacks, has_heap, has_stacks, heap, stacks};
+    pub use crate::sampled::heap::{has_heap, heap};
+    pub use crate::sampled::stacks::{has_stacks, stacks};
     pub use crate::skim::skim;
     pub use crate::wire::{put_bytes, put_fixed, put_integer, put_message, put_packed};
 

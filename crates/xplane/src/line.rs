@@ -4,11 +4,12 @@ use std::fmt;
 use bytes::Bytes;
 use once_cell::sync::OnceCell;
 
+use crate::Event;
+use crate::catalog::Tables;
 use crate::error::Cause;
 use crate::event::Head;
 use crate::role::Role;
 use crate::wire::{self, Payload, number};
-use crate::{Event, Plane};
 
 #[derive(Clone)]
 pub(crate) struct EncodedLine {
@@ -116,10 +117,10 @@ impl<'a> Iterator for Fields<'a> {
     }
 }
 
-/// One thread or stream of a [`Plane`].
+/// One thread or stream of a [`Plane`](crate::Plane).
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
-    pub(crate) plane: &'a Plane,
+    pub(crate) tables: &'a Tables,
     pub(crate) encoded: &'a EncodedLine,
 }
 
@@ -155,19 +156,19 @@ impl<'a> Line<'a> {
     /// other producers' need not.
     #[inline]
     pub fn events(&self) -> impl Iterator<Item = Event<'a>> + use<'a> {
-        let plane = self.plane;
+        let tables = self.tables;
         self.encoded
             .fields()
             .filter_map(|field| field.bytes(number::LINE_EVENT))
-            .map(move |message| Event::new(plane, message))
+            .map(move |message| Event::new(tables, message))
     }
 
     /// The events in order of start, longer first, and otherwise in the file's order.
     #[inline]
     pub fn events_by_start(&self) -> impl Iterator<Item = Event<'a>> + use<'a> {
-        let Self { plane, encoded } = *self;
+        let Self { tables, encoded } = *self;
         let order = (!encoded.is_sorted).then(|| encoded.order.get_or_init(|| encoded.sort()).iter());
-        ByStart { plane, encoded, as_stored: encoded.fields(), order }
+        ByStart { tables, encoded, as_stored: encoded.fields(), order }
     }
 }
 
@@ -183,7 +184,7 @@ pub fn holds_vitals(line: &Line<'_>) -> bool {
 
 /// Not a closure, since that would not be inlined.
 struct ByStart<'a> {
-    plane: &'a Plane,
+    tables: &'a Tables,
     encoded: &'a EncodedLine,
     as_stored: Fields<'a>,
     order: Option<std::slice::Iter<'a, u32>>,
@@ -202,7 +203,7 @@ impl<'a> Iterator for ByStart<'a> {
             },
             Some(order) => self.encoded.event_at(*order.next()?),
         };
-        Some(Event::new(self.plane, message))
+        Some(Event::new(self.tables, message))
     }
 }
 

@@ -2,10 +2,9 @@ use std::fmt;
 use std::io::{self, Write};
 
 use bytes::Bytes;
-use once_cell::sync::OnceCell;
 use prost::Message;
 
-use crate::catalog::Catalog;
+use crate::catalog::Tables;
 use crate::error::Cause;
 use crate::line::EncodedLine;
 use crate::proto::XPlane;
@@ -17,16 +16,13 @@ use crate::{Line, Value, stat};
 #[derive(Clone)]
 pub struct Plane {
     name: String,
-    /// An `XPlane` without its lines.
-    encoded_tables: Vec<u8>,
-    /// Made on first use, since saving does not need it.
-    catalog: OnceCell<Box<Catalog>>,
+    pub(crate) tables: Tables,
     pub(crate) lines: Vec<EncodedLine>,
 }
 
 impl Plane {
     pub(crate) fn new(name: String, encoded_tables: Vec<u8>, lines: Vec<EncodedLine>) -> Self {
-        Self { name, encoded_tables, catalog: OnceCell::new(), lines }
+        Self { name, tables: Tables::new(encoded_tables), lines }
     }
 
     pub(crate) fn with_tables(tables: &XPlane, lines: Vec<EncodedLine>) -> Self {
@@ -46,7 +42,7 @@ impl Plane {
             if field.number == number::PLANE_NAME {
                 plane.name = checked.name;
             }
-            plane.encoded_tables.extend_from_slice(field.raw);
+            plane.tables.encoded.extend_from_slice(field.raw);
             Ok(())
         })?;
         let roles: Vec<_> = match plane.stats().find(|&(name, _)| name == role::STAT) {
@@ -57,28 +53,23 @@ impl Plane {
         Ok(plane)
     }
 
-    #[inline]
-    pub(crate) fn catalog(&self) -> &Catalog {
-        self.catalog.get_or_init(|| Catalog::new(&self.encoded_tables).into())
-    }
-
     pub(crate) fn decode_tables(&self) -> XPlane {
-        XPlane::decode(&*self.encoded_tables).expect("tables are built here or checked")
+        XPlane::decode(&*self.tables.encoded).expect("tables are built here or checked")
     }
 
     /// Facts about the whole plane, by name.
     pub(crate) fn stats(&self) -> impl Iterator<Item = (&str, Value<'_>)> {
-        wire::repeated(&self.encoded_tables, number::PLANE_STAT)
-            .filter_map(|message| stat::decode(message, self.catalog()))
+        wire::repeated(&self.tables.encoded, number::PLANE_STAT)
+            .filter_map(|message| stat::decode(message, self.tables.catalog()))
     }
 
     pub(crate) fn encoded_len(&self) -> usize {
-        self.encoded_tables.len() + self.lines.iter().map(|line| wire::field_len(line.encoded_len())).sum::<usize>()
+        self.tables.encoded.len() + self.lines.iter().map(|line| wire::field_len(line.encoded_len())).sum::<usize>()
     }
 
     pub(crate) fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         write_prefix(out, number::SPACE_PLANE, self.encoded_len())?;
-        out.write_all(&self.encoded_tables)?;
+        out.write_all(&self.tables.encoded)?;
         for line in &self.lines {
             write_prefix(out, number::PLANE_LINE, line.encoded_len())?;
             line.pieces.iter().try_for_each(|piece| out.write_all(piece))?;
@@ -94,7 +85,7 @@ impl Plane {
     /// The lines, in the file's order. Names may repeat. Samples of vitals, stacks and the heap are not among them,
     /// since they are no events of the program's; a summary has those.
     pub fn lines(&self) -> impl ExactSizeIterator<Item = Line<'_>> {
-        self.lines[..self.lines_of_program()].iter().map(|encoded| Line { plane: self, encoded })
+        self.lines[..self.lines_of_program()].iter().map(|encoded| Line { tables: &self.tables, encoded })
     }
 
     fn lines_of_program(&self) -> usize {
@@ -105,17 +96,17 @@ impl Plane {
 /// The lines of vitals, which [`Plane::lines`] leaves out.
 pub fn vitals_lines(plane: &Plane) -> impl Iterator<Item = Line<'_>> {
     let others = plane.lines[plane.lines_of_program()..].iter();
-    others.filter(|line| line.role == Role::Vitals).map(move |encoded| Line { plane, encoded })
+    others.filter(|line| line.role == Role::Vitals).map(move |encoded| Line { tables: &plane.tables, encoded })
 }
 
 /// The ids for [`visit_integers`](crate::event::visit_integers), in no order.
 pub fn stat_names(plane: &Plane) -> impl Iterator<Item = (i64, &str)> {
-    plane.catalog().stat_names()
+    plane.tables.catalog().stat_names()
 }
 
 /// Whether the plane's table of names has this one. It reads no event.
 pub fn has_event_named(plane: &Plane, name: &str) -> bool {
-    plane.catalog().has_event_name(name)
+    plane.tables.catalog().has_event_name(name)
 }
 
 fn write_prefix(out: &mut dyn Write, number: u64, len: usize) -> io::Result<()> {

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use crate::Space;
-use crate::environment::PLANE;
+use crate::space::ENVIRONMENT_PLANE;
 use crate::wire::{self, number};
 
 /// A plane's name follows its id, so it is within so many bytes of the plane's start.
@@ -21,7 +21,9 @@ pub fn skim<R: Read>(mut input: R, skip: impl Fn(&mut R, u64) -> io::Result<()>)
         let len = read_varint(&mut input)?.unwrap_or(0);
         let mut plane = Vec::new();
         let rest = len - input.by_ref().take(len.min(NAME_WITHIN_BYTES)).read_to_end(&mut plane)? as u64;
-        if len <= MAX_PLANE_BYTES && wire::repeated(&plane, number::PLANE_NAME).next() == Some(PLANE.as_bytes()) {
+        if len <= MAX_PLANE_BYTES
+            && wire::repeated(&plane, number::PLANE_NAME).next() == Some(ENVIRONMENT_PLANE.as_bytes())
+        {
             input.take(rest).read_to_end(&mut plane)?;
             let mut file = Vec::new();
             wire::put_bytes(&mut file, number::SPACE_PLANE, &plane);

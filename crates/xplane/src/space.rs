@@ -5,10 +5,13 @@ use foldhash::HashSet;
 use prost::Message;
 use tracewright_process::internal::TrimHeapOnDrop;
 
-use crate::error::Cause;
+use crate::error::{Cause, MAX_READ_BYTES};
 use crate::proto::XSpace;
 use crate::wire::{self, number};
-use crate::{DecodeError, Plane, environment, other_formats};
+use crate::{DecodeError, Plane, other_formats};
+
+/// The plane that describes the capture itself.
+pub(crate) const ENVIRONMENT_PLANE: &str = "Task Environment";
 
 /// One host's profile, from a [`SpaceBuilder`](crate::SpaceBuilder) or from any producer's file.
 #[derive(Clone, Debug)]
@@ -26,7 +29,7 @@ impl Space {
     pub const MAX_FILE_BYTES: u64 = (2 << 30) - (1 << 20);
 
     /// The largest file that is read here: protobuf's own limit.
-    pub const MAX_READ_BYTES: u64 = 2 << 30;
+    pub const MAX_READ_BYTES: u64 = MAX_READ_BYTES;
 
     /// Reads the content of an `.xplane.pb` file, without copying its events.
     /// Unknown fields are skipped.
@@ -88,7 +91,7 @@ impl Space {
     /// several planes for its host, but has one for each device and one that says when it ran.
     fn is_joined(&self) -> bool {
         let has_hosts = self.notes.hostnames.len() > 1;
-        let is_unique = |name: &&str| has_hosts || *name == environment::PLANE || name.starts_with("/device:");
+        let is_unique = |name: &&str| has_hosts || *name == ENVIRONMENT_PLANE || name.starts_with("/device:");
         let mut seen = HashSet::default();
         self.planes.iter().map(Plane::name).filter(is_unique).any(|name| !seen.insert(name))
     }

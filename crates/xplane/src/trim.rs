@@ -39,7 +39,7 @@ impl Space {
 }
 
 fn all_events(plane: &Plane) -> impl Iterator<Item = Event<'_>> {
-    plane.lines.iter().flat_map(move |encoded| Line { plane, encoded }.events())
+    plane.lines.iter().flat_map(move |encoded| Line { tables: &plane.tables, encoded }.events())
 }
 
 /// Durations that agree in their top six bits, so within about 3%, are one class.

@@ -192,6 +192,15 @@ pub(crate) enum Broken {
     Malformed,
 }
 
+impl From<Broken> for Cause {
+    fn from(broken: Broken) -> Self {
+        match broken {
+            Broken::Truncated => Self::Truncated,
+            Broken::Malformed => Self::Malformed,
+        }
+    }
+}
+
 /// Calls `each` with every field of a message that has not been checked.
 #[inline(always)]
 pub(crate) fn try_each_field<'a>(

@@ -1,6 +1,5 @@
 //! How one figure of a row changed.
 
-use super::Verdict;
 use super::interval::Shift;
 
 /// A row is unchanged if its interval lies within this many percent.
@@ -12,6 +11,27 @@ pub(super) const LUCK_OF_A_BUILD_PERCENT: f64 = 2.0;
 /// towards that as long as it stays within the second figure, in percent of the plane's time.
 const LUCK_OF_A_SMALL_ROW_PERCENT: f64 = 10.0;
 const LUCK_IN_A_PLANE_PERCENT: f64 = 0.1;
+
+/// What can be said about a row.
+// Rows are listed in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Its whole interval is above zero. For the 1st percentile and for paired steps, the change is also likely to
+    /// be above what two builds of the same source can differ by: 2%, and up to 10% in a small row.
+    Slower,
+    /// Its whole interval is below zero, with the same allowance.
+    Faster,
+    /// It is in no base run.
+    Added,
+    /// It is in no new run.
+    Removed,
+    /// The noise could hide a change of more than 5%.
+    Inconclusive,
+    /// It is neither slower nor faster and its interval lies within 5% of zero, or the change is under 100 ns a call and 0.1% of a run.
+    Unchanged,
+}
 
 /// The figure that stands for a run's calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

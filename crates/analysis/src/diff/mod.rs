@@ -16,10 +16,10 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use self::change::Changes;
-pub use self::change::{Change, Measure};
+pub use self::change::{Change, Measure, Verdict};
 use self::gather::Matched;
+pub use self::row::DiffRow;
 use self::row::Whole;
-pub use self::row::{DiffRow, Verdict};
 use crate::{Program, Question, RunSummary, Summary};
 
 /// The chance that any of a measure's intervals misses the truth. It is shared out

@@ -7,7 +7,7 @@ use super::Verdict;
 use super::change::{Change, Changes, Measure};
 use super::gather::{Calls, Matched};
 use super::interval::Sample;
-use crate::summary::middle;
+use crate::percentile::middle;
 
 pub(super) fn changes(row: &Matched<'_>, risk: f64) -> Changes {
     let partner = |base: &Calls<'_>| row.new.binary_search_by_key(&base.run, |new| new.run).ok();

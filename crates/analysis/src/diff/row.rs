@@ -1,33 +1,12 @@
 //! The verdict on one row.
 
-use super::change::{Change, Changes, Measure};
+use super::change::{Change, Changes, Measure, Verdict};
 use super::gather::Matched;
 use crate::SpanPath;
 
 /// A row is unchanged if a call changes by about the cost of recording it, and a run by next to nothing.
 const NEGLIGIBLE_CALL_PS: f64 = 100_000.0;
 const NEGLIGIBLE_SHARE: f64 = 0.001;
-
-/// What can be said about a row.
-// Rows are listed in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
-#[non_exhaustive]
-pub enum Verdict {
-    /// Its whole interval is above zero. For the 1st percentile and for paired steps, the change is also likely to
-    /// be above what two builds of the same source can differ by: 2%, and up to 10% in a small row.
-    Slower,
-    /// Its whole interval is below zero, with the same allowance.
-    Faster,
-    /// It is in no base run.
-    Added,
-    /// It is in no new run.
-    Removed,
-    /// The noise could hide a change of more than 5%.
-    Inconclusive,
-    /// It is neither slower nor faster and its interval lies within 5% of zero, or the change is under 100 ns a call and 0.1% of a run.
-    Unchanged,
-}
 
 /// One path on one plane.
 #[derive(Clone, Debug)]

@@ -1,5 +1,6 @@
 use super::{Change, Diff, DiffRow, Measure, Verdict};
-use crate::text::{self, Label, Page, Table, amount, as_text, in_group, time};
+use crate::question::in_group;
+use crate::text::{self, Label, Page, Table, amount, as_text, time};
 
 /// For each verdict that names a change, and for each that does not.
 const MAX_CHANGED_ROWS: usize = 50;

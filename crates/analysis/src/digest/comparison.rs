@@ -6,7 +6,8 @@ use crate::Diff;
 use crate::diff::gate::Outcome;
 use crate::diff::text::{COLUMNS, cells, change, word};
 use crate::diff::{DiffRow, Verdict};
-use crate::text::{Block, Page, Tone, in_group, time};
+use crate::question::in_group;
+use crate::text::{Block, Page, Tone, time};
 
 const NAMED_CHANGES: usize = 3;
 

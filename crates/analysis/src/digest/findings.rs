@@ -7,9 +7,10 @@ use super::sentence::{Finding, Topic, counted, listed, name, quoted};
 use super::{Digest, Latencies};
 use crate::Summary;
 use crate::names::{is_wait, readable};
+use crate::question::in_group;
 use crate::slowest::{Relation, SlowStep};
 use crate::summary::{DeviceSummary, PlaneSummary};
-use crate::text::{Tone, bytes, in_group, percent, time};
+use crate::text::{Tone, bytes, percent, time};
 
 const NAMED_SPANS: usize = 3;
 const NAMED_PLANES: usize = 2;

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 
 use super::Argument;
 use crate::Question;
+use crate::percentile::rank;
+use crate::question::in_group;
 use crate::reading::Reading;
 use crate::slowest::SlowStep;
-use crate::summary::rank;
-use crate::text::{in_group, label};
+use crate::text::label;
 use crate::timeline::{Phase, Step};
 
 const MAX_KINDS: usize = 3;

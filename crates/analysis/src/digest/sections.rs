@@ -4,10 +4,11 @@ use super::Digest;
 use super::findings::slow;
 use super::sentence::{Finding, Topic, counted, name};
 use crate::RunSummary;
+use crate::question::in_group;
 use crate::slowest::SlowStep;
 use crate::slowest::waterfall::Waterfall;
 use crate::summary::{DeviceSummary, StepSummary, Straggler, ThreadTime, VitalSummary, write_counters};
-use crate::text::{Block, Page, Tone, in_group, label, time};
+use crate::text::{Block, Page, Tone, label, time};
 
 const MAX_ROWS: usize = 20;
 

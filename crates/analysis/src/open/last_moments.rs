@@ -7,7 +7,7 @@ use tracewright_xplane::Space;
 use tracewright_xplane::internal::{heap, lasted_nanos};
 
 use super::OpenSpan;
-use crate::summary::HeldBytes;
+use crate::held::HeldBytes;
 use crate::text::{self, Page, amount, as_text, bytes, time};
 use crate::timeline::{Kind, Thread, is_clipped};
 use crate::vitals::{Curve, Vitals, length, process_tracks};

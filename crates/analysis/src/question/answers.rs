@@ -12,33 +12,10 @@ use tracewright_record::internal::value_as_text;
 use tracewright_xplane::Value;
 
 use super::{Question, amount_of};
-use crate::SelectionError;
-use crate::timeline::{Kind, Nesting, Ownership, Role, Span, Survey, Thread, program_arguments};
+use crate::error::{MAX_GROUPS, SelectionError};
+use crate::timeline::{Answer, Kind, Nesting, Ownership, Role, Span, Survey, Thread, Units, program_arguments};
 
-pub(crate) const MAX_GROUPS: usize = 1000;
 const MAX_EXAMPLES: usize = 12;
-
-/// How one span's arguments answer the question.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Answer {
-    /// Whether it meets every condition.
-    pub(crate) is_matched: bool,
-    /// 0 if it has no value to be grouped by.
-    pub(crate) group: u32,
-    pub(crate) units: Option<Units>,
-}
-
-/// An amount to divide time by.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Units {
-    pub(crate) amount: f64,
-    /// Stands for the span that has the argument, so that an amount that many inherit can be counted once.
-    pub(crate) source: u64,
-}
-
-impl Answer {
-    pub(crate) const UNASKED: Self = Self { is_matched: true, group: 0, units: None };
-}
 
 /// For each key of the question, its value and the span that has it.
 type Values<'a> = Arc<[Option<(Value<'a>, u64)>]>;

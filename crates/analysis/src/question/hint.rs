@@ -6,7 +6,7 @@ use tracewright_record::internal::value_as_text;
 use tracewright_xplane::Value;
 
 use super::amount_of;
-use crate::summary::middle;
+use crate::percentile::middle;
 use crate::timeline::{Step, Survey, program_arguments};
 
 const MIN_STEPS: usize = 8;

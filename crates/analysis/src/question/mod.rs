@@ -3,12 +3,14 @@
 mod answers;
 mod condition;
 mod hint;
+mod titles;
 
 use tracewright_xplane::Value;
 
-pub(crate) use self::answers::{Answer, Answers, MAX_GROUPS};
+pub(crate) use self::answers::Answers;
 pub use self::condition::{Condition, ConditionError};
 pub use self::hint::Hint;
+pub(crate) use self::titles::{in_group, per};
 
 /// What to ask of spans' arguments. The default asks nothing.
 ///

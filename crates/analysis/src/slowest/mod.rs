@@ -23,8 +23,7 @@ use tracewright_record::internal::keys::TRIGGER;
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::stat_names;
 
-pub use self::cause::Cause;
-pub use self::step::{AllocationExcess, FunctionExcess, PathExcess, Relation, SlowStep, Suspect};
+pub use self::step::{AllocationExcess, Cause, FunctionExcess, PathExcess, Relation, SlowStep, Suspect};
 use self::typical::Comparison;
 pub use self::usage::Usage;
 use self::waterfall::Waterfall;

@@ -1,6 +1,6 @@
 //! What is said of one slow step.
 
-use super::{Cause, Usage};
+use super::Usage;
 use crate::SpanPath;
 
 /// One step, set against the typical one.
@@ -126,6 +126,25 @@ pub struct PathExcess {
     pub count: u64,
     /// Its calls in the typical step.
     pub typical_count: u64,
+}
+
+/// What a slow request's threads were doing for most of the excess. It is inferred from the kernel's counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum Cause {
+    /// They were on a CPU: more work, the same work more slowly, or spinning.
+    Computing,
+    /// They were touching new memory, or reading mapped pages from a disk.
+    FaultingPages,
+    /// They could have run, and something else had the CPU.
+    Descheduled,
+    /// Nothing worked for it. It waited for a lock, a queue, a device, I/O or a timer.
+    Waiting,
+    /// It was waiting or kept from the CPU, and the counts fit both.
+    OffCpu,
+    /// They could have run, and their cgroup had used up its CPU quota.
+    Throttled,
 }
 
 /// How a span comes to count for a step.

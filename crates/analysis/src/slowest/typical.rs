@@ -1,6 +1,6 @@
 //! Which steps stand for the typical one.
 
-use crate::summary::rank;
+use crate::percentile::rank;
 use crate::timeline::{Owners, Step};
 
 /// The typical figures are medians over at most this many steps on each side of the median step.

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
-use crate::question::Answer;
+use crate::timeline::Answer;
 use crate::timeline::{Span, Step, Steps};
 
 /// Stands for a step in any run: a hash of its name, and its place among the steps of that name.

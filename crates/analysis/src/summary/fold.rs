@@ -11,7 +11,8 @@ use super::steps::Counts;
 use super::sums::Sums;
 use super::{Effort, GroupBy, Row, SummaryOptions, passes};
 use crate::path::{ASIDE, Paths, ROOT};
-use crate::question::{Answer, Answers};
+use crate::question::Answers;
+use crate::timeline::Answer;
 use crate::timeline::{Coverage, Kind, Launches, Nesting, Owners, Ownership, Phase, Role, Span, Thread};
 
 /// Enough for every path of a model.

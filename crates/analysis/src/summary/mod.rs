@@ -6,6 +6,7 @@ mod counters;
 mod devices;
 mod fold;
 mod functions;
+mod host;
 mod memory;
 mod operations;
 mod options;
@@ -30,10 +31,11 @@ pub(crate) use self::counters::write as write_counters;
 pub use self::devices::{DeviceGap, DeviceSummary, HostSpan};
 use self::fold::Fold;
 pub use self::functions::{FunctionShare, Inside};
-pub use self::memory::{HeldBytes, MemorySummary};
+pub use self::host::HostSummary;
+pub use self::memory::MemorySummary;
 pub use self::options::{GroupBy, SortBy, SummaryOptions};
 pub use self::row::{Row, Warmup};
-pub use self::run::{HostSummary, RunSummary};
+pub use self::run::RunSummary;
 use self::sampled::BySpan;
 pub use self::steps::{StepSummary, StepTime};
 pub use self::straggler::Straggler;
@@ -41,6 +43,7 @@ use self::straggler::{Effort, Pace};
 pub use self::threads::ThreadTime;
 pub use self::vitals::VitalSummary;
 pub(crate) use self::workload::{Values, Workload};
+pub use crate::held::HeldBytes;
 use crate::open::LastMoments;
 use crate::rank::rank_of;
 use crate::reading::Reading;
@@ -236,15 +239,4 @@ fn passes(filter: &Option<String>, name: &str) -> bool {
 
 fn mean(total_ps: u128, count: u64) -> Option<u64> {
     total_ps.checked_div(count.into()).map(|mean| mean.try_into().unwrap_or(u64::MAX))
-}
-
-/// The median, by nearest rank.
-pub(crate) fn middle(mut values: Vec<f64>) -> Option<f64> {
-    let len = values.len();
-    (len > 0).then(|| *values.select_nth_unstable_by(rank(len, 50), f64::total_cmp).1)
-}
-
-/// The place of a percentile among `len` sorted values, of which there is at least one.
-pub(crate) fn rank(len: usize, percent: usize) -> usize {
-    (len as u64 * percent as u64).div_ceil(100) as usize - 1
 }

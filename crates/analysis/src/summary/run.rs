@@ -1,7 +1,7 @@
 //! The hosts of one run, side by side.
 
 use super::straggler::{LEAST_LAG_PERCENT, Standings};
-use super::{Straggler, Summary};
+use super::{HostSummary, Straggler, Summary};
 use crate::text::{self, Label, Page, Table, as_text, time};
 
 /// One run: a summary for each of its hosts.
@@ -13,18 +13,6 @@ pub struct RunSummary {
     pub hosts: Vec<HostSummary>,
     /// `None` for one host, or if none is 2% behind the others.
     pub straggler: Option<Straggler>,
-}
-
-/// One host of a run, or one rank of a job.
-#[derive(Clone, Debug)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize))]
-#[non_exhaustive]
-pub struct HostSummary {
-    /// Its name.
-    pub name: String,
-    /// Its time.
-    #[cfg_attr(feature = "serde", serde(flatten))]
-    pub summary: Summary,
 }
 
 impl RunSummary {

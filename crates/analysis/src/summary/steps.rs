@@ -2,9 +2,11 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::{Warmup, mean, rank};
+use super::{Warmup, mean};
+use crate::percentile::rank;
 use crate::question::Answers;
-use crate::text::{self, Label, Page, Table, in_group, time};
+use crate::question::in_group;
+use crate::text::{self, Label, Page, Table, time};
 use crate::timeline::{Owners, Phase, Step, StepKind, Steps};
 use crate::{Hint, Question};
 
@@ -97,7 +99,7 @@ impl StepSummary {
             return;
         }
         page.paragraph(text::HEADING, "steps");
-        let per_unit = text::per(question);
+        let per_unit = crate::question::per(question);
         let columns = [
             ("count", 1),
             ("warm-up", 2),

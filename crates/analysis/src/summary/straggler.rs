@@ -10,7 +10,8 @@
 
 use foldhash::HashMap;
 
-use super::{HostSummary, StepSummary, rank};
+use super::{HostSummary, StepSummary};
+use crate::percentile::rank;
 use crate::timeline::{Owners, Phase};
 
 /// A host must be this many percent behind the others to be a straggler.

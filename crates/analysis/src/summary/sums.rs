@@ -5,10 +5,11 @@ use foldhash::HashSet;
 use super::by_step::StepSums;
 use super::sampled::Bytes;
 use super::steps::{Counts, SERIES};
-use super::{Row, SummaryOptions, Warmup, mean, rank};
+use super::{Row, SummaryOptions, Warmup, mean};
 use crate::SpanPath;
 use crate::names::{is_profilers_own, is_wait};
-use crate::question::Answer;
+use crate::percentile::rank;
+use crate::timeline::Answer;
 use crate::timeline::{Kind, Phase, Span, Step};
 
 #[derive(Default)]

@@ -1,7 +1,8 @@
 use super::{
     DeviceSummary, GroupBy, MemorySummary, Row, StepSummary, Summary, ThreadTime, VitalSummary, arrange, counters,
 };
-use crate::text::{self, Label, Page, Table, amount, as_text, in_group, percent, time};
+use crate::question::in_group;
+use crate::text::{self, Label, Page, Table, amount, as_text, percent, time};
 
 const DEFAULT_ROWS: usize = 100;
 
@@ -67,7 +68,7 @@ impl Summary {
         use super::SortBy::{Count, Max, Mean, P50, P99, SelfTime, Total};
         let (question, group) = (&self.options.question, rows.first().and_then(|row| row.group.as_deref()));
         page.paragraph(text::HEADING, &in_group(plane, group, question));
-        let per_unit = text::per(question);
+        let per_unit = crate::question::per(question);
         // The column that the rows are sorted by is the last to go.
         let rank = |sort, rank| if self.options.sort == sort { 0 } else { rank };
         let columns = [

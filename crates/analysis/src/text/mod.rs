@@ -14,10 +14,9 @@ pub use self::blocks::{Block, Grid, GridRow, Tone};
 pub use self::inert::Inert;
 pub(crate) use self::table::{Label, Table};
 pub use self::units::{amount, bytes, percent, time};
-use crate::{Question, SpanPath};
+use crate::SpanPath;
 
 pub(crate) const MAX_ARGUMENT_CHARS: usize = 60;
-const MAX_TITLE_CHARS: usize = 16;
 /// These bound the size of a report, whatever its profile holds.
 const MAX_LABEL_CHARS: usize = 100;
 const MAX_BLOCK_CHARS: usize = 600;
@@ -73,20 +72,6 @@ pub fn label_of_path(path: &SpanPath) -> (Option<String>, String) {
 /// Arguments to go at the end of a line, each after a semicolon.
 pub(crate) fn listed_arguments(arguments: &[(String, String)]) -> String {
     arguments.iter().map(|(key, value)| format!("; {key} = {}", shortened(value, MAX_ARGUMENT_CHARS))).collect()
-}
-
-/// A name, with its group if the question makes groups.
-pub(crate) fn in_group(name: &str, group: Option<&str>, question: &Question) -> String {
-    match (&question.group_by, group) {
-        (None, _) => name.into(),
-        (Some(key), None) => format!("{name} (no {key})"),
-        (Some(key), Some(value)) => format!("{name} ({key} = {})", shortened(value, MAX_ARGUMENT_CHARS)),
-    }
-}
-
-/// The title of the column of time for each unit.
-pub(crate) fn per(question: &Question) -> String {
-    format!("/{}", Inert(&shortened(question.per.as_deref().unwrap_or_default(), MAX_TITLE_CHARS)))
 }
 
 pub(crate) struct Page {

@@ -8,19 +8,6 @@
 use super::anchors::NONE;
 use super::{Kind, Span, Survey, Thread};
 
-/// Tells each piece of device work the anchor of its launch.
-pub(super) fn find(survey: &mut Survey<'_>) {
-    let Survey { links, anchors, threads, .. } = survey;
-    for link in links {
-        let (producer, work) = (&anchors[link.producer], &anchors[link.consumer]);
-        let is_launch = threads[producer.thread as usize].is_host() && threads[work.thread as usize].duty.is_work();
-        // Where a call of the runtime and the driver's inside it share an id, the inner one is the launch.
-        if is_launch && work.launch().is_none_or(|other| anchors[other].start_ns <= producer.start_ns) {
-            anchors.all[link.consumer as usize].launch = link.producer;
-        }
-    }
-}
-
 impl Survey<'_> {
     /// The anchors that are device work, each with the picoseconds that it adds to its launch and its step.
     pub(super) fn device_work(&self) -> impl Iterator<Item = (usize, u64)> {

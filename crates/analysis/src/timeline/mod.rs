@@ -2,6 +2,7 @@
 //! their nesting, and the steps and links among them.
 
 mod anchors;
+mod answer;
 mod duty;
 mod groups;
 mod intervals;
@@ -17,6 +18,7 @@ mod thread;
 mod ties;
 
 pub(crate) use self::anchors::{Role, is_clipped};
+pub(crate) use self::answer::{Answer, Units};
 pub(crate) use self::duty::Duty;
 pub(crate) use self::intervals::Intervals;
 pub(crate) use self::launches::Launches;

@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
+use super::Answer;
 use super::Span;
 use super::marks::Marks;
 use crate::SelectionError;
-use crate::question::Answer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {

@@ -10,24 +10,25 @@
 
 use std::iter::successors;
 
-use super::anchors::NONE;
-use super::{Step, Survey};
+use super::Step;
+use super::anchors::{Anchors, NONE};
+use super::links::Sources;
 
 /// Steps are seldom nested deeper than this, and a search for the request around a span goes no further.
 const MAX_STEPS_AROUND: usize = 16;
 
 /// Marks stolen anchors, and takes them out of the anchors around them.
-pub(super) fn find(survey: &mut Survey<'_>) {
-    if survey.steps.all.len() < 2 || survey.anchors.all.iter().all(|anchor| anchor.parent == NONE) {
+pub(super) fn find(anchors: &mut Anchors<'_>, steps: &[Step], sources: impl FnOnce() -> Sources) {
+    if steps.len() < 2 || anchors.all.iter().all(|anchor| anchor.parent == NONE) {
         return;
     }
-    let (sources, steps) = (survey.sources(), &survey.steps.all);
+    let sources = sources();
     // Places in the list of steps: for each anchor its own or its owner's, and for each step the one around it.
-    let mut owners = vec![NONE; survey.anchors.all.len()];
+    let mut owners = vec![NONE; anchors.all.len()];
     let mut outer = vec![NONE; steps.len()];
     steps.iter().zip(0..).for_each(|(step, index)| owners[step.anchor as usize] = index);
-    for index in survey.anchors.by_start() {
-        let anchor = &mut survey.anchors.all[index as usize];
+    for index in anchors.by_start() {
+        let anchor = &mut anchors.all[index as usize];
         let host = owners.get(anchor.parent as usize).copied().unwrap_or(NONE);
         let hosts = || {
             let outwards = successors(Some(host), |&step| outer.get(step as usize).copied());

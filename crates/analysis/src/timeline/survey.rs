@@ -8,7 +8,7 @@ use super::groups::NamedGroups;
 use super::links::{Ends, Sources};
 use super::marks::{Marks, program_arguments, step_name};
 use super::ties::Ties;
-use super::{Duty, Kind, Link, Nesting, Span, Step, Steps, Thread, launches, stolen};
+use super::{Duty, Kind, Link, Nesting, Span, Step, Steps, Thread, stolen};
 use crate::health::{Census, Health};
 use crate::names::{shared_step_name, split_step_name};
 
@@ -86,9 +86,22 @@ impl<'a> Survey<'a> {
             anchors: found.anchors,
             earliest_ns: found.earliest_ns,
         };
-        stolen::find(&mut survey);
-        launches::find(&mut survey);
+        stolen::find(&mut survey.anchors, &survey.steps.all, || Sources::new(survey.ties.iter().chain(&survey.links)));
+        survey.find_launches();
         survey
+    }
+
+    /// Tells each piece of device work the anchor of its launch.
+    fn find_launches(&mut self) {
+        let Self { links, anchors, threads, .. } = self;
+        for link in links {
+            let (producer, work) = (&anchors[link.producer], &anchors[link.consumer]);
+            let is_launch = threads[producer.thread as usize].is_host() && threads[work.thread as usize].duty.is_work();
+            // Where a call of the runtime and the driver's inside it share an id, the inner one is the launch.
+            if is_launch && work.launch().is_none_or(|other| anchors[other].start_ns <= producer.start_ns) {
+                anchors.all[link.consumer as usize].launch = link.producer;
+            }
+        }
     }
 
     /// For each anchor, those that a tie or a link leads from.

@@ -14,7 +14,8 @@ use std::sync::atomic::AtomicU64;
 use std::{io, slice};
 
 use super::page_bytes;
-use crate::lock::{Lock, Rank};
+use crate::lock::Lock;
+use crate::rank::Rank;
 
 const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
 

@@ -9,6 +9,7 @@ mod descriptions;
 mod devices;
 mod emit;
 mod order;
+mod origin;
 mod reader;
 mod sampled;
 mod sink;
@@ -80,7 +81,7 @@ impl<C: Deref<Target = [Word]>> Decoder<C> {
         let mut scale = Timescale::new(window.start, window.stop, anchors, window.nanos_per_tick);
         scale.leave_out(&window.waits);
         let longest_ticks = (LONGEST_WINDOW.as_nanos() as f64 / window.nanos_per_tick) as u64;
-        let origin = window.find_origin(&chunks.all).max(window.stop.stamp.saturating_sub(longest_ticks));
+        let origin = origin::find(&mut window, &chunks.all).max(window.stop.stamp.saturating_sub(longest_ticks));
 
         let (slept, frozen) = scale.pauses_since(origin);
         findings.slept = Duration::from_nanos(slept);

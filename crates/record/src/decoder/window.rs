@@ -1,11 +1,10 @@
 //! The stretch of time that a profile shows: all of a stopped recording, or the recent past of a ring.
 
 use std::collections::BTreeMap;
-use std::ops::{Deref, Range};
+use std::ops::Range;
 
-use super::chunks::Chunk;
 use crate::layout::header::Anchor;
-use crate::layout::{Address, Kind, Word, records};
+use crate::layout::{Address, Kind};
 
 /// What only the owner of the chunks knows about them.
 #[derive(Clone, Debug, Default)]
@@ -43,30 +42,5 @@ impl Window {
     #[inline]
     pub(super) fn hides(&self, kind: Kind, end: u64, horizon: u64) -> bool {
         end != 0 && (Some(end) < self.not_before || (end < horizon && kind.nests()))
-    }
-
-    /// Moves the horizons past what is too old, and returns the stamp that times count from.
-    pub(super) fn find_origin<C: Deref<Target = [Word]>>(&mut self, chunks: &[Chunk<C>]) -> u64 {
-        let Some(not_before) = self.not_before else { return self.start.stamp };
-        let mut first = None;
-        for chunk in chunks {
-            let mut horizon = self.horizon(chunk.thread);
-            for record in records(chunk.words(), chunk.first_index).filter(|record| record.head.kind().is_event()) {
-                let kind = record.head.kind();
-                let begin = chunk.base.saturating_add(record.head.offset());
-                if self.hides(kind, record.second(), horizon) {
-                    horizon = horizon.max(if kind.nests() { record.second() } else { 0 });
-                    continue;
-                }
-                first = Some(begin.min(first.unwrap_or(begin)));
-                if begin >= not_before {
-                    break;
-                }
-            }
-            if horizon > 0 {
-                self.horizons.insert(chunk.thread, horizon);
-            }
-        }
-        first.unwrap_or(not_before)
     }
 }

@@ -26,15 +26,9 @@ pub(crate) mod note;
 pub(crate) mod sampled;
 pub(crate) mod values;
 
+pub use crate::word::Word;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-
-/// Words are atomic because one thread may read a chunk while another fills in an end.
-#[cfg(not(tracewright_loom))]
-pub type Word = std::sync::atomic::AtomicU64;
-/// Loom's words stand in when it checks the recorder.
-#[cfg(tracewright_loom)]
-pub type Word = loom::sync::atomic::AtomicU64;
 
 /// The width of a head's distance from its chunk's base.
 pub const OFFSET_BITS: u32 = 40;

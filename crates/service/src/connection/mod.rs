@@ -2,7 +2,6 @@
 
 mod files;
 mod local;
-mod outbox;
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::sync::Arc;
@@ -15,8 +14,8 @@ use tracewright_process::internal::Background;
 use self::files::CaptureFile;
 pub(crate) use self::files::CaptureFiles;
 use self::local::LocalTool;
-pub(crate) use self::outbox::{Encoded, Outbox};
 use crate::ProfilingOptions;
+use crate::outbox::{Encoded, Outbox};
 use crate::shared::Shared;
 use crate::system::Socket;
 

@@ -4,8 +4,10 @@ use tracewright_arm_pipe::Guid;
 use tracewright_arm_pipe::well_known::{CHILD, END_CLASS, EXECUTION_OF, INFERENCE, START_CLASS, WORKLOAD_EXECUTION};
 
 use super::writer::{Moment, next_guid};
-use crate::shared::{Shared, lock};
-use crate::{TimelineWriter, Workload};
+use crate::mutex::lock;
+use crate::runtime_counters::RuntimeCounter;
+use crate::shared::Shared;
+use crate::{Network, TimelineWriter, Workload};
 
 /// One run of a network, until it is dropped. Several threads may [execute](Self::execute) its workloads at once.
 ///
@@ -21,8 +23,16 @@ struct Recorded {
     writer: Mutex<TimelineWriter>,
 }
 
+impl Network {
+    /// Begins one run of it, on this thread.
+    pub fn inference(&self) -> Inference {
+        self.shared.count(RuntimeCounter::InferencesRun);
+        Inference::begin(&self.shared, self.guid())
+    }
+}
+
 impl Inference {
-    pub(super) fn begin(shared: &Arc<Shared>, network: Guid) -> Self {
+    fn begin(shared: &Arc<Shared>, network: Guid) -> Self {
         Self(shared.is_timeline_live().then(|| {
             let (guid, mut writer) = (next_guid(), TimelineWriter::live(shared.clone()));
             writer.entity(guid, INFERENCE);

@@ -8,9 +8,10 @@ use tracewright_arm_pipe::well_known::{
 use tracewright_arm_pipe::{Guid, Message};
 
 use super::writer::next_guid;
+use crate::TimelineWriter;
+use crate::mutex::lock;
 use crate::runtime_counters::RuntimeCounter;
-use crate::shared::{Shared, lock};
-use crate::{Inference, TimelineWriter};
+use crate::shared::Shared;
 
 /// A layer of a [`Network`]. It converts to its GUID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -93,17 +94,11 @@ impl NetworkBuilder {
 #[derive(Debug)]
 #[must_use = "the network is unloaded when this is dropped"]
 pub struct Network {
-    shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
     guid: Guid,
 }
 
 impl Network {
-    /// Begins one run of it, on this thread.
-    pub fn inference(&self) -> Inference {
-        self.shared.count(RuntimeCounter::InferencesRun);
-        Inference::begin(&self.shared, self.guid)
-    }
-
     /// Its entity on the timeline.
     pub fn guid(&self) -> Guid {
         self.guid

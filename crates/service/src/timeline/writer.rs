@@ -5,7 +5,7 @@ use tracewright_arm_pipe::well_known::{END_CLASS, Label, START_CLASS, TYPE};
 use tracewright_arm_pipe::{ClientPacket, EncodeError, Guid, Message, RelationshipKind, USUAL_PACKET_BYTES, escape};
 use tracewright_guid::{GuidGenerator, StaticGuid};
 
-use crate::connection::Encoded;
+use crate::outbox::Encoded;
 use crate::shared::Shared;
 use crate::{now_ns, system};
 
@@ -109,7 +109,7 @@ impl TimelineWriter {
         if messages.is_empty() || self.collected.is_none() && !self.shared.is_timeline_live() {
             return;
         }
-        let Some(packet) = Encoded::new(&ClientPacket::TimelineMessages(messages), &self.shared) else { return };
+        let Some(packet) = self.shared.encode(&ClientPacket::TimelineMessages(messages)) else { return };
         match &mut self.collected {
             Some(collected) => collected.push(packet),
             None => _ = self.shared.offer(packet),

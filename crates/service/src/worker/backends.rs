@@ -4,18 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tracewright_arm_pipe::{CounterCapture, Selection};
+use tracewright_counters::CounterIdMap;
 
 use crate::backend::AddedBackend;
 use crate::error::contain;
-use crate::shared::{Backends, Shared, lock};
+use crate::mutex::lock;
+use crate::shared::Shared;
 use crate::{BackendContext, CaptureData, HostError};
 
 /// Sorts the selected uids by who keeps their values.
-pub(super) fn divide(selection: &Selection, backends: &Backends) -> CaptureData {
+pub(super) fn divide(selection: &Selection, ids: &CounterIdMap) -> CaptureData {
     let mut capture =
         CaptureData { period: Duration::from_micros(selection.period_us.into()), ..CaptureData::default() };
     for &uid in &selection.uids {
-        match backends.ids.backend_id(uid) {
+        match ids.backend_id(uid) {
             Ok((backend, id)) => capture.active_backends.entry(backend.into()).or_default().push(id),
             Err(_) => capture.host_uids.push(uid),
         }
@@ -41,11 +43,11 @@ impl<'a> BackendCalls<'a> {
         Self { shared, is_timeline_on_at_first, told: Vec::new() }
     }
 
-    pub(super) fn catch_up(&mut self, backends: &Backends, capture: &CaptureData, is_timeline_on: bool) {
+    pub(super) fn catch_up(&mut self, backends: &[Arc<AddedBackend>], capture: &CaptureData, is_timeline_on: bool) {
         let (shared, at_first) = (self.shared, self.is_timeline_on_at_first);
-        let is_removed = |told: &mut Told| !backends.added.iter().any(|added| Arc::ptr_eq(added, &told.backend));
+        let is_removed = |told: &mut Told| !backends.iter().any(|added| Arc::ptr_eq(added, &told.backend));
         self.told.extract_if(.., is_removed).for_each(|told| told.switch_off(shared, at_first));
-        for backend in &backends.added {
+        for backend in backends {
             if !self.told.iter().any(|told| Arc::ptr_eq(backend, &told.backend)) {
                 let told = Told { backend: backend.clone(), period: Duration::ZERO, ids: Vec::new() };
                 told.call(shared, "enable profiling", |context| context.enable_profiling(true));

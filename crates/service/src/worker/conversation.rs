@@ -11,7 +11,7 @@ use super::Worker;
 use super::backends::BackendCalls;
 use super::timeline::Timeline;
 use crate::connection::Connection;
-use crate::shared::lock;
+use crate::mutex::lock;
 use crate::{CaptureData, State, distinct_names, now_ns};
 
 const SHORTEST_PERIOD_US: u32 = 10_000;
@@ -140,8 +140,9 @@ impl<'a> Conversation<'a> {
             self.send_directory(false);
         }
         let is_timeline_on = self.timeline.catch_up();
-        let backends = lock(&self.worker.shared.backends).clone();
-        self.capture = super::backends::divide(&self.selection, &backends);
+        // In this order, since a backend's ids are registered before it is added.
+        let backends = lock(&self.worker.hooks.backends).clone();
+        self.capture = super::backends::divide(&self.selection, &lock(&self.worker.shared.backend_ids));
         self.worker.update(|status| status.capture = self.capture.clone());
         self.backends.catch_up(&backends, &self.capture, is_timeline_on);
     }

@@ -13,14 +13,17 @@ use tracewright_arm_pipe::ClientPacket;
 use tracewright_process::internal::Background;
 
 use self::conversation::{Conversation, Ending};
-use crate::connection::{CaptureFiles, Connection, Encoded};
-use crate::shared::{Shared, Status, lock};
+use crate::connection::{CaptureFiles, Connection};
+use crate::hooks::Hooks;
+use crate::mutex::lock;
+use crate::shared::{Shared, Status};
 use crate::{ProfilingOptions, State};
 
 const SHORTEST_RECONNECT_PERIOD: Duration = Duration::from_millis(10);
 
 pub(crate) struct Worker {
     shared: Arc<Shared>,
+    hooks: Arc<Hooks>,
     number: u64,
     wake: Receiver<()>,
     options: ProfilingOptions,
@@ -32,13 +35,14 @@ impl Worker {
     /// No other worker may be running.
     pub(crate) fn start(
         shared: &Arc<Shared>,
+        hooks: &Arc<Hooks>,
         options: ProfilingOptions,
         files: CaptureFiles,
     ) -> io::Result<(Background<()>, State)> {
         let (waker, wake) = crossbeam_channel::bounded(1);
         let mut status = lock(&shared.status);
         status.wake = Some(waker);
-        let worker = Self { shared: shared.clone(), number: status.worker, wake, options, files };
+        let worker = Self { shared: shared.clone(), hooks: hooks.clone(), number: status.worker, wake, options, files };
         drop(status);
         let first = worker.connect();
         let state = if first.is_some() { State::WaitingForAck } else { State::NotConnected };
@@ -75,7 +79,7 @@ impl Worker {
     }
 
     fn send(&self, connection: &Connection, packet: &ClientPacket) {
-        if let Some(packet) = Encoded::new(packet, &self.shared) {
+        if let Some(packet) = self.shared.encode(packet) {
             connection.outbox.send(packet);
         }
     }

@@ -10,9 +10,10 @@ use tracewright_guid::GuidGenerator;
 
 use super::Worker;
 use crate::TimelineWriter;
-use crate::connection::{Connection, Encoded};
+use crate::connection::Connection;
 use crate::error::contain;
-use crate::shared::lock;
+use crate::mutex::lock;
+use crate::outbox::Encoded;
 
 type Networks = BTreeMap<Guid, Arc<[Encoded]>>;
 
@@ -83,7 +84,7 @@ impl<'a> Timeline<'a> {
         self.send_networks(&sent);
 
         let shared = &self.worker.shared;
-        let Some(report) = &shared.host.structure_reporter else { return };
+        let Some(report) = &self.worker.hooks.structure_reporter else { return };
         // Sent afterwards, since the reporter may hold a lock that inference needs.
         let mut writer = TimelineWriter::collecting(shared.clone());
         let reported = contain(|| {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tracewright_controller::ProfileOptions;
-use tracewright_counter_tracks::internal::Sampling;
+use tracewright_counter_tracks::internal::{Sampling, start_sampling};
 use tracewright_record::internal::Address;
 use tracewright_traceme::internal::{Allowance, Arena, Records, Ring, Stocker, Thinning, arena_bytes};
 use tracewright_vitals::internal::Vitals;
@@ -65,7 +65,7 @@ impl Source {
         let allowance = Allowance { samples: samples_allowed(plan.memory_budget), thinning: Thinning::OlderHalf, file };
         let samplers = Samplers::start(samplers, &allowance);
         let ring = Ring::start(plan, builder.max_age, &limits, allowance.file.clone());
-        let sampling = builder.counter_tracks.as_ref().map(|tracks| Sampling::start(tracks, allowance.clone()));
+        let sampling = builder.counter_tracks.as_ref().map(|tracks| start_sampling(tracks, allowance.clone()));
         let sampling = sampling.transpose().map_err(SessionError::Thread)?;
         let vitals = (builder.wants_vitals && options.level > 0).then(|| Vitals::start(allowance));
         let vitals = vitals.transpose().map_err(SessionError::Thread)?;

@@ -27,12 +27,14 @@ use tracewright_process::internal::{Lock, Rank};
 use tracewright_session::internal::Ending;
 
 pub(crate) use self::system::save_on_signals;
-use crate::captures::Captures;
+
+/// Stops and saves whatever is being captured.
+type Saver = Box<dyn FnOnce(Ending) + Send>;
 
 /// The inner lock is held while saving, so that a second ending waits for the first. Each `init` makes a
 /// new one, since the child of a `fork` may have inherited it locked.
-static RUNNING: Lock<Option<Arc<Mutex<Option<Captures>>>>> = Lock::new(Rank::Setup, None);
-/// The process that they belong to, or 0. The child of a `fork` leaves them alone.
+static RUNNING: Lock<Option<Arc<Mutex<Option<Saver>>>>> = Lock::new(Rank::Setup, None);
+/// The process that the captures belong to, or 0. The child of a `fork` leaves them alone.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static IS_ABORTING: AtomicBool = AtomicBool::new(false);
 
@@ -45,10 +47,10 @@ pub(crate) fn is_running() -> bool {
     OWNER.load(SeqCst) == process::id()
 }
 
-/// Keeps them until [`end`].
-pub(crate) fn adopt(captures: Captures) {
+/// Keeps `saver` until the process ends, or [`end`] is called.
+pub(crate) fn adopt(saver: Saver) {
     static HAS_HOOKS: AtomicBool = AtomicBool::new(false);
-    let previous = RUNNING.lock().and_then(|mut running| running.replace(Arc::new(Mutex::new(Some(captures)))));
+    let previous = RUNNING.lock().and_then(|mut running| running.replace(Arc::new(Mutex::new(Some(saver)))));
     drop(previous);
     OWNER.store(process::id(), SeqCst);
     if !HAS_HOOKS.swap(true, SeqCst) {
@@ -69,8 +71,8 @@ pub(crate) fn adopt(captures: Captures) {
 fn save_once(ending: Ending) {
     if is_running() && !IS_SAVING.replace(true) {
         let running = RUNNING.lock().and_then(|running| running.clone()).unwrap_or_default();
-        let mut captures = running.lock().unwrap_or_else(PoisonError::into_inner);
-        captures.take().into_iter().for_each(|captures| captures.save(ending));
+        let mut saver = running.lock().unwrap_or_else(PoisonError::into_inner);
+        saver.take().into_iter().for_each(|save| save(ending));
         OWNER.store(0, SeqCst);
         IS_SAVING.set(false);
     }

@@ -29,8 +29,6 @@ use self::subscriber::Subscriber;
 use self::timers::Timers;
 use self::unwind::Unwinder;
 
-pub(crate) const IS_SUPPORTED: bool = true;
-
 /// Waking up costs as much as dozens of samples do, so rounds are far apart.
 const USUAL_PAUSE: Duration = Duration::from_millis(100);
 /// A thread is sampled only once a round has found it. So the pause is this short at the start and after a round has

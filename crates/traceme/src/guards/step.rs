@@ -6,8 +6,8 @@ use tracewright_record::internal::keys::USAGE;
 
 use crate::TraceMe;
 use crate::observer::Observed;
+use crate::recorder::site::Site;
 use crate::recorder::writer;
-use crate::site::Site;
 use crate::usage::{self, Usage};
 
 static USAGE_KEYS: Site = Site::new(None, &USAGE, 1, 0);

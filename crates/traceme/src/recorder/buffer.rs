@@ -1,14 +1,11 @@
 //! The memory behind a chunk.
 
-use std::ops::Deref;
+use std::ops::{Deref, RangeInclusive};
+use std::sync::Arc;
 
 use tracewright_record::internal::Word;
 
-/// A thread's chunks start at this size and double, so that thousands of short threads fit a budget.
-pub(super) const MIN_WORDS: usize = 64;
-/// 64 KiB. A record that is larger still gets a chunk of its own size.
-pub(super) const FULL_WORDS: usize = 8192;
-
+use super::file::Arena;
 #[cfg(not(tracewright_loom))]
 pub(super) use super::pool::Buffer;
 
@@ -20,7 +17,7 @@ pub(super) struct Buffer(Box<[Word]>);
 #[cfg(tracewright_loom)]
 impl Buffer {
     pub(super) fn new(words: usize) -> Option<Self> {
-        from_heap(words).map(Self)
+        super::words::from_heap(words).map(Self)
     }
 
     pub(super) fn unpooled(words: usize) -> Option<Self> {
@@ -48,6 +45,19 @@ impl Buffer {
     pub(super) fn release_memory(&self) {}
 }
 
+impl Buffer {
+    /// Room in a ring's file for as many of these words as can be had, or ordinary memory if the file has none.
+    pub(super) fn in_file(file: &Arc<Arena>, words: RangeInclusive<usize>) -> Option<Self> {
+        let wanted = *words.end();
+        file.take(words, 0).and_then(Self::in_block).or_else(|| Self::unfiled(file, wanted))
+    }
+
+    /// Ordinary memory for a chunk that has found no room in its ring's file.
+    pub(super) fn unfiled(file: &Arc<Arena>, words: usize) -> Option<Self> {
+        Some(Self::unpooled(words)?.holding(file.count_unfiled()))
+    }
+}
+
 impl Deref for Buffer {
     type Target = [Word];
 
@@ -55,12 +65,4 @@ impl Deref for Buffer {
     fn deref(&self) -> &[Word] {
         self.words()
     }
-}
-
-/// `None` when the system is out of memory, which loses events instead of aborting.
-pub(super) fn from_heap(words: usize) -> Option<Box<[Word]>> {
-    let mut buffer = Vec::new();
-    buffer.try_reserve_exact(words).ok()?;
-    buffer.resize_with(words, || Word::new(0));
-    Some(buffer.into_boxed_slice())
 }

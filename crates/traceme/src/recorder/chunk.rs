@@ -12,7 +12,7 @@ use tracewright_record::internal::{Address, Head, Header, Kind, Record, Word, re
 
 use super::buffer::Buffer;
 use super::identity::Identity;
-use super::ring::Limits;
+use super::limits::Limits;
 use super::stream::{StreamId, Topic};
 use crate::sync::AtomicUsize;
 

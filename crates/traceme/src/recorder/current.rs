@@ -17,11 +17,9 @@ use super::chunk::{Chunk, Position};
 use super::draft::{Draft, Source};
 use super::gate;
 use super::stream::Topic;
+use super::words::PREFETCH_WORDS;
 use crate::clock::{self, Clock};
 use crate::sync::per_thread;
-
-/// A chunk is seldom in this core's fastest cache, so each record asks for the memory this far ahead of it.
-pub(super) const PREFETCH_WORDS: usize = 96;
 
 struct Current {
     /// Null, or the chunk that a [`HotChunk`] on this thread holds.

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use tracewright_record::internal::{Body, EncodedBody, Filter, Kind, NO_SITE, Word};
 
 use super::chunk::Position;
+use super::site::Site;
 use super::stream::{StreamId, Topic};
-use crate::site::Site;
+use super::text::prefix;
 use crate::{ToValue, Value};
 
 /// A longer name is cut. Both limits are above a full chunk, so the hot path need not check them.
@@ -117,9 +118,4 @@ impl<'a> Draft<'a> {
         values.clone().find_map(cut)?;
         Some(values.map(|(index, value)| cut((index, value)).unwrap_or_else(|| value.to_value())).collect())
     }
-}
-
-/// The longest start of `text` that has at most `max_bytes`.
-pub(super) fn prefix(text: &str, max_bytes: usize) -> &str {
-    (0..=max_bytes.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tracewright_record::Thread;
 use tracewright_record::internal::thread;
 
-use super::draft::prefix;
+use super::text::prefix;
 use crate::usage;
 
 /// Every chunk's header repeats the name.

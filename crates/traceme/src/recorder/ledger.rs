@@ -3,49 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tracewright_record::internal::{Address, DEFAULT_MEMORY_BUDGET, Filter};
+use tracewright_record::internal::Address;
 
 use super::chunk::{Chunk, Claim, Written};
 use super::identity::Identity;
 use super::incidents::Incident;
 use super::losses::{Losses, Unsettled};
-use super::ring::RingLedger;
-use super::stream::Topic;
+use super::plan::{Plan, RecordingId};
 
 /// A recording with more chunks than this probably has as many threads, and each of those needs a line in the
 /// profile. Further chunks pay for such a line, so that stopping stays within twice the budget.
 const CHUNKS_WITH_FREE_LINES: usize = 16_384;
 const LINE_BYTES: usize = 1536;
-
-/// What a recording asks for.
-#[derive(Clone, Copy, Debug)]
-pub struct Plan {
-    /// The spans that it keeps.
-    pub filter: Filter,
-    /// Whether it keeps device work.
-    pub takes_devices: bool,
-    /// The bytes that its chunks may take.
-    pub memory_budget: usize,
-}
-
-impl Default for Plan {
-    fn default() -> Self {
-        Self { filter: Filter::DEFAULT, takes_devices: false, memory_budget: DEFAULT_MEMORY_BUDGET }
-    }
-}
-
-impl Plan {
-    pub(super) fn wants(&self, topic: Topic) -> bool {
-        match topic {
-            Topic::Spans(span) => self.filter.admits(span),
-            Topic::Devices => self.takes_devices,
-        }
-    }
-}
-
-/// Names a recording or a ring. The child of a `fork` never has one of its parent's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct RecordingId(pub(super) u64);
 
 pub(super) struct Ledger {
     pub(super) id: RecordingId,
@@ -89,8 +58,12 @@ impl Ledger {
     }
 
     /// Begins with the chunks of a ring's open spans. The ring has paid for them, so they take none of the budget.
-    pub(super) fn adopt_open_spans(&mut self, ring: &RingLedger, first_own_address: Address) {
-        (self.chunks, self.adopted_amendments) = ring.chunks_of_open_spans();
+    pub(super) fn adopt_open_spans(
+        &mut self,
+        (chunks, amendments): (Vec<Claim>, Vec<Written>),
+        first_own_address: Address,
+    ) {
+        (self.chunks, self.adopted_amendments) = (chunks, amendments);
         self.first_own_address = first_own_address;
     }
 

@@ -8,9 +8,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tracewright_record::internal::{Anchor, Body, Head, Header, Kind, Note, OFFSET_BITS, Word};
 
-use super::buffer::{Buffer, FULL_WORDS, MIN_WORDS};
+use super::buffer::Buffer;
 use super::chunk::{Chunk, Claim, Written, copy_words};
 use super::file::Arena;
+use super::words::{FULL_WORDS, MIN_WORDS};
 use crate::Value;
 
 /// The high half of a rank falls each time that a log is rewritten, and the low half counts its chunks. So if the
@@ -128,7 +129,7 @@ impl Log {
     }
 
     fn buffer(&self, needed: usize, wanted: usize) -> Option<Buffer> {
-        self.file.as_ref().map_or_else(|| Buffer::unpooled(wanted), |file| file.buffer(needed..=wanted))
+        self.file.as_ref().map_or_else(|| Buffer::unpooled(wanted), |file| Buffer::in_file(file, needed..=wanted))
     }
 }
 

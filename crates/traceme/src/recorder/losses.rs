@@ -12,9 +12,8 @@ use crossbeam_utils::CachePadded;
 use tracewright_record::internal::Kind;
 
 use super::chunk::{ChunkId, Claim, Written};
-use super::hub;
 use super::incidents::Incident;
-use super::ledger::Plan;
+use super::plan::Plan;
 use super::stream::Topic;
 use super::survey::Survey;
 
@@ -143,10 +142,4 @@ impl Unsettled {
         }
         lost
     }
-}
-
-/// Brings the process's [totals](Incident) up to date with what the running recordings have lost.
-pub fn settle_losses() {
-    let unsettled = hub::lock().map(|hub| hub.losses_so_far());
-    unsettled.into_iter().flatten().for_each(|losses| _ = losses.settle());
 }

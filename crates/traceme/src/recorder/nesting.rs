@@ -17,10 +17,9 @@ use tracewright_record::internal::{Record, RecordReader, split_ended_span};
 
 use super::chunk::{Chunk, Position};
 use super::current::Busy;
-use super::draft::prefix;
 use super::outlet::Outlet;
-use super::writer;
-use crate::site::Site;
+use super::site::Site;
+use super::text::prefix;
 use crate::sync::{Lock, per_thread, shared};
 
 /// Deeper spans are left out, so that forgotten guards cannot fill the memory.
@@ -63,16 +62,17 @@ pub(super) fn is_followed() -> bool {
     IS_FOLLOWED.load(Relaxed)
 }
 
-/// Passes the calling thread's open spans to `action`, outermost first. A thread that has never had a span gets those
-/// of the only thread that has any open, along with `true`. `None` if they are not known.
-pub fn with_open_spans<R>(action: impl FnOnce(&[OpenSpan], bool) -> R) -> Option<R> {
-    if HAS_STACK.try_with(Cell::get).ok()? {
-        return writer::with_nesting(|nesting| Some(action(&up_to_date(nesting.0.as_ref()?).open, false)))?;
-    }
+/// Whether the calling thread has had a span since open spans were first followed.
+pub(super) fn has_stack() -> Option<bool> {
+    HAS_STACK.try_with(Cell::get).ok()
+}
+
+/// Passes on the open spans of the only thread that has any.
+pub(super) fn with_only_open_spans<R>(action: impl FnOnce(&[OpenSpan]) -> R) -> Option<R> {
     let _busy = Busy::enter()?;
     let threads = THREADS.lock().filter(|threads| threads.len() <= MAX_THREADS_TO_SEARCH)?;
     let mut in_spans = threads.iter().map(|stack| up_to_date(stack)).filter(|stack| !stack.open.is_empty());
-    in_spans.next().filter(|_| in_spans.next().is_none()).map(|only| action(&only.open, true))
+    in_spans.next().filter(|_| in_spans.next().is_none()).map(|only| action(&only.open))
 }
 
 /// One thread's part. It is empty unless open spans are followed.
@@ -96,6 +96,10 @@ impl Nesting {
                 stack.chunks.push((Arc::clone(chunk), chunk.first_index()));
             }
         }
+    }
+
+    pub(super) fn with_open_spans<R>(&self, action: impl FnOnce(&[OpenSpan]) -> R) -> Option<R> {
+        Some(action(&up_to_date(self.0.as_ref()?).open))
     }
 
     /// Call this for each end that takes the slow path.

@@ -5,13 +5,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tracewright_record::internal::Header;
 
-use super::buffer::{Buffer, FULL_WORDS, MIN_WORDS};
+use super::buffer::Buffer;
 use super::chunk::{Chunk, Position};
 use super::draft::Draft;
 use super::hub::Supply;
 use super::identity::Identity;
 use super::losses::Counts;
 use super::stream::StreamId;
+use super::words::{FULL_WORDS, MIN_WORDS};
 use super::{current, gate, hub};
 use crate::clock::{self, Clock};
 

@@ -13,8 +13,8 @@ use std::thread::{Thread, ThreadId};
 use tracewright_process::internal::{Guard, Lock, Pages, Rank, Slab, page_bytes};
 use tracewright_record::internal::Word;
 
-use super::buffer::{FULL_WORDS, MIN_WORDS, from_heap};
 use super::file::{Block, Unfiled};
+use super::words::{FULL_WORDS, MIN_WORDS, from_heap};
 
 const MAX_POOL_BYTES: usize = 32 << 20;
 /// Of each size below a page. Each such buffer keeps `malloc` from giving back the page around it.

@@ -6,11 +6,12 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tracewright_process::internal::prefetch;
-use tracewright_record::internal::{Address, Kind, Record, Word, split_ended_span};
+use tracewright_record::internal::{Address, Kind, Record, RecordReader, Word, split_ended_span};
 
 use super::chunk::Chunk;
-use super::current::PREFETCH_WORDS;
-use super::ring::{self, Limit};
+use super::limits::Limit;
+use super::site::Site;
+use super::words::PREFETCH_WORDS;
 
 #[derive(Debug, Default)]
 pub(super) struct Survey {
@@ -77,7 +78,18 @@ impl Survey {
 
     #[inline(never)]
     fn add_open_event(&mut self, chunk: &Chunk, record: Record<'_>) {
-        let limits = ring::limits_for(chunk, &record);
+        let limits = limits_for(chunk, &record);
         self.open.push(OpenEvent { words: record.range(), kind: record.head.kind(), limits });
     }
+}
+
+/// The limits that the chunk's rings have for this record's name. Do not call it under the hub's lock.
+pub(super) fn limits_for(chunk: &Chunk, record: &Record<'_>) -> Vec<Limit> {
+    if chunk.limits.is_empty() {
+        return Vec::new();
+    }
+    let literal = Site::with_id(record.head.site()).and_then(|site| site.name);
+    let mut reader = RecordReader::default();
+    let name = literal.or_else(|| reader.name(record));
+    chunk.limits.iter().flat_map(|limits| limits.of_name(name)).collect()
 }

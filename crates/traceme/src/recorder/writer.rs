@@ -10,18 +10,18 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tracewright_record::internal::{Body, Filter, Kind, NO_SITE};
 
-use super::buffer::FULL_WORDS;
 use super::chunk::Position;
 use super::current::{self, Busy, Ending, HotChunk};
 use super::draft::{AnyBody, Draft, Source};
 use super::identity::Identity;
-use super::nesting::{self, Nesting};
+use super::nesting::{self, Nesting, OpenSpan};
 use super::outlet::Outlet;
+use super::site::Site;
 use super::stream::{StreamId, Topic};
+use super::words::FULL_WORDS;
 use super::{gate, hub, losses};
 use crate::Value;
 use crate::clock::{self, Clock};
-use crate::site::Site;
 use crate::sync::per_thread;
 
 /// A write starts over only if a recording starts or stops, the clock jumps or another thread takes the room,
@@ -108,14 +108,19 @@ pub(crate) fn end_backdated_activity(position: Position, unwritten_ticks: u64) {
     hub::check_limits(position, clock::now().saturating_add(unwritten_ticks));
 }
 
+/// Passes the calling thread's open spans to `action`, outermost first. A thread that has never had a span gets those
+/// of the only thread that has any open, along with `true`. `None` if they are not known.
+pub fn with_open_spans<R>(action: impl FnOnce(&[OpenSpan], bool) -> R) -> Option<R> {
+    if nesting::has_stack()? {
+        with_writer(|writer, _| writer.nesting.with_open_spans(|spans| action(spans, false)))?
+    } else {
+        nesting::with_only_open_spans(|spans| action(spans, true))
+    }
+}
+
 /// Leaves the calling thread out of every recording. It is for Tracewright's own threads, as they start.
 pub fn mute_thread() {
     with_writer(|writer, _| writer.is_muted = true);
-}
-
-/// `None` if this thread is inside the recorder.
-pub(super) fn with_nesting<R>(action: impl FnOnce(&Nesting) -> R) -> Option<R> {
-    with_writer(|writer, _| action(&writer.nesting))
 }
 
 /// `None` once the thread's storage is gone, or when an allocator or a signal handler has come back in.

@@ -6,8 +6,8 @@ use tracewright_record::internal::{DeviceAnchor, EncodedBody, Kind, NO_SITE, Not
 
 use crate::recorder::chunk::Position;
 use crate::recorder::draft::{AnyBody, Source};
+use crate::recorder::site::Site;
 use crate::recorder::{gate, writer};
-use crate::site::Site;
 use crate::{Link, Value, clock};
 
 /// A reading of the recorder's clock.

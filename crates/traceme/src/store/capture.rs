@@ -5,7 +5,8 @@ use tracewright_record::internal::Anchor;
 use super::Records;
 use super::cpu_times::Reading;
 use crate::clock;
-use crate::recorder::ledger::{Holdings, Plan, RecordingId};
+use crate::recorder::ledger::Holdings;
+use crate::recorder::plan::{Plan, RecordingId};
 use crate::recorder::{hub, identity};
 
 /// Keeps the records that its plan asks for, from every thread, until it is stopped or dropped.

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use tracewright_record::internal::{Address, Anchor, Decoder, Event, Findings, Note, Window};
 
-use super::{History, Lost, Samples, Written, waits};
+use super::{History, Lost, Written, waits};
 use crate::clock;
 use crate::recorder::ledger::Holdings;
 use crate::recorder::log::Log;
@@ -51,12 +51,11 @@ impl Records {
         self.chunks.extend(log.written());
     }
 
-    /// Adds the counter tracks as they are now. Those of their samples that lie in its time are decoded.
-    pub fn add_samples(&mut self, samples: &Samples) {
-        self.chunks.extend(samples.written());
+    pub(super) fn add_chunks(&mut self, chunks: impl Iterator<Item = Written>) {
+        self.chunks.extend(chunks);
     }
 
-    /// The same for samples of stacks or allocations.
+    /// Adds samples of stacks or allocations as they are now. Those that lie in its time are decoded.
     pub fn add_history(&mut self, history: &History) {
         self.chunks.extend(history.written());
     }

@@ -8,8 +8,8 @@ use tracewright_record::internal::{Anchor, Note, Tally};
 
 use super::{Arena, Hang, Incident, Records};
 use crate::clock;
-use crate::recorder::ledger::{Plan, RecordingId};
 use crate::recorder::log::Log;
+use crate::recorder::plan::{Plan, RecordingId};
 use crate::recorder::ring::{Cause, Lookout, RingLedger, RingSnapshot, Watch};
 use crate::recorder::{hub, identity};
 

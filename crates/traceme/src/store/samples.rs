@@ -205,6 +205,13 @@ impl Samples {
     }
 }
 
+impl Records {
+    /// Adds the counter tracks as they are now. Those of their samples that lie in its time are decoded.
+    pub fn add_samples(&mut self, samples: &Samples) {
+        self.add_chunks(samples.written());
+    }
+}
+
 #[cfg(all(test, not(tracewright_loom)))]
 mod tests {
     use tracewright_record::internal::{Event, Sample, Sink};

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::{Durations, Stamp};
 use crate::clock;
-use crate::recorder::ledger::{Plan, RecordingId};
+use crate::recorder::plan::{Plan, RecordingId};
+use crate::recorder::site::Site;
 use crate::recorder::timer::{Choice, Origin, Scan, may_be_chosen};
 use crate::recorder::{hub, identity};
-use crate::site::Site;
 
 /// How long the first slices of a `tracing` call site are held back, in case they turn out to be a future's polls.
 const HOLD_TIME: Duration = Duration::from_millis(800);

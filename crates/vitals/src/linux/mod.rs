@@ -6,6 +6,7 @@
 
 mod cgroup;
 mod change;
+mod depth;
 mod files;
 mod machine;
 mod pace;
@@ -21,8 +22,9 @@ use std::{io, mem};
 use tracewright_process::internal::{Lock, Rank, StopRequest, Worker, WorkerState};
 use tracewright_traceme::internal::{Allowance, Records, Samples, mute_thread};
 
+use self::depth::Depth;
 use self::pace::Pace;
-use self::round::{Depth, Kernel};
+use self::round::Kernel;
 use self::subscriber::Subscriber;
 
 /// The sampler that is running, if any. The child of a `fork` has no thread of its parent's, and starts its own.

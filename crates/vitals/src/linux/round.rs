@@ -9,6 +9,7 @@ use tracewright_traceme::internal::{Clock, cpu_time, process_counts, sampling_mo
 
 use super::cgroup::Cgroup;
 use super::change::{Round, Watched};
+use super::depth::Depth;
 use super::files::KernelFile;
 use super::machine::Machine;
 use super::pace::PERIOD;
@@ -19,14 +20,6 @@ const SLOW_PERIOD: Duration = Duration::from_millis(500);
 /// Faults are counted in every second round. The kernel visits every thread for that, so one more round is skipped
 /// for every so many threads.
 const THREADS_FOR_EACH_SKIPPED_ROUND: usize = 32;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Depth {
-    /// `last_cost` is the CPU time that the sampler has used since the round before.
-    WhatIsDue { last_cost: Duration },
-    /// For the start and the end of a recording, and for a snapshot.
-    Everything,
-}
 
 #[derive(Debug)]
 pub(super) struct Kernel {

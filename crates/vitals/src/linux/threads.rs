@@ -14,7 +14,7 @@ use tracewright_record::internal::vitals::{MAX_BUSY_IN_A_ROUND, RUNNABLE};
 use tracewright_traceme::internal::thread_ids;
 
 use super::change::{Round, Watched};
-use super::round::Depth;
+use super::depth::Depth;
 use super::thread::{Tally, Thread, between};
 
 const STAYS_BUSY_FOR: Duration = Duration::from_secs(1);

@@ -5,12 +5,14 @@ mod keys;
 pub(crate) mod lanes;
 mod line;
 mod line_ids;
+mod memory_page;
 mod names;
 pub(crate) mod op_name;
 pub(crate) mod plane;
 pub(crate) mod prepared;
 pub(crate) mod records;
 mod requests;
+pub(crate) mod sampled;
 
 use std::ops::Range;
 use std::time::{Instant, SystemTime};

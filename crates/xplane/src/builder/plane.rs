@@ -8,6 +8,7 @@ use super::line::{DraftLine, FinishedLane, FinishedLine, LineBuilder, Storage};
 use super::line_ids::encode_lines;
 use super::names::Names;
 use super::{op_name, requests};
+use crate::catalog::Tables;
 use crate::proto::x_stat::Value as Stored;
 use crate::proto::{XPlane, XStat};
 use crate::role::{self, Role};
@@ -202,7 +203,7 @@ impl PlaneBuilder {
         let may_be_operation = |name: &str| self.is_host && !self.not_operations.contains(name);
         let mut tables = encode_tables(head, self.event_names, self.keys, may_be_operation);
         if has_requests {
-            requests::give_rows(&mut lines, &Plane::new(String::new(), tables.clone(), Vec::new()));
+            requests::give_rows(&mut lines, &Tables::new(tables.clone()));
         }
         // Readers take the lines before these as the program's.
         lines.extend(of_profiler);
@@ -220,7 +221,7 @@ impl PlaneBuilder {
 fn copy_events(line: &FinishedLine, source: &Plane, mut target: LineBuilder<'_>) {
     let fields = line.lanes.iter().flat_map(FinishedLane::events);
     for message in fields.filter_map(|field| field.bytes(number::LINE_EVENT)) {
-        let event = crate::Event::new(source, message);
+        let event = crate::Event::new(&source.tables, message);
         let start = event.offset_ps() as u64 / 1000;
         let duration = event.duration_ps() as u64 / 1000;
         target.add_event(event.name(), start..start + duration, event.arguments());

@@ -13,10 +13,11 @@ use tracewright_record::internal::{
     Decoder, DeviceWork, Event, Findings, Heap, PlainSpans, Sample, Sink, Stacks, Subject, ThreadCpu, Word,
 };
 
+use super::memory_page::add_memory_page;
 use super::names::Names;
+use super::sampled::{add_heap, add_stacks};
 use super::{HOST_PLANE, PlaneBuilder, SpaceBuilder, add_vital, device_plane_name, set_thread_id};
 use crate::Value;
-use crate::sampled::{add_heap, add_memory_page, add_stacks};
 
 /// How many different names, and how many different keys, a plane takes from a program that makes them at run
 /// time. Each costs every reader far more than an event does.

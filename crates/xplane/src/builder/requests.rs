@@ -17,9 +17,10 @@ use tracewright_record::internal::value_as_text;
 
 use super::line::{FinishedLane, FinishedLine, sorted};
 use super::names::Names;
+use crate::catalog::Tables;
 use crate::role::Role;
 use crate::wire::{Field, number};
-use crate::{Event, Plane, Value};
+use crate::{Event, Value};
 
 /// Viewers slow down with many more rows. The longest requests get them.
 const MAX_ROWS: usize = 1000;
@@ -57,7 +58,7 @@ pub(super) fn could_be_in(keys: &Names) -> bool {
 }
 
 /// `tables` has the names that the events refer to.
-pub(super) fn give_rows(lines: &mut Vec<FinishedLine>, tables: &Plane) {
+pub(super) fn give_rows(lines: &mut Vec<FinishedLine>, tables: &Tables) {
     let mut activities = Vec::new();
     for (index, line) in lines.iter().enumerate().filter(|(_, line)| line.may_hold_requests) {
         for field in line.lanes.iter().flat_map(FinishedLane::events) {

@@ -3,33 +3,19 @@
 //! Each kind has a plane that XProf does not show, with one line. A [`Tree`] comes first, as an event for each node.
 //! Reading trusts nothing, and passes over an event that refers to a node which is not there.
 
-mod heap;
-mod memory_page;
-mod stacks;
+pub(crate) mod heap;
+pub(crate) mod stacks;
 
 use foldhash::HashMap;
 use tracewright_record::internal::Tree;
 
-pub use self::heap::{add_heap, has_heap, heap};
-pub(crate) use self::memory_page::add_memory_page;
-pub use self::stacks::{add_stacks, has_stacks, stacks};
 use crate::role::Role;
-use crate::{Event, Line, LineBuilder, Space, Value};
+use crate::{Event, Line, Space, Value};
 
 /// The samplers write no longer names. One that is longer is cut, since outputs repeat a name for each stack.
-const MAX_NAME_CHARS: usize = 512;
+pub(crate) const MAX_NAME_CHARS: usize = 512;
 /// The keys of a node's event, which has the node's name.
-const NODE: [&str; 2] = ["node", "parent"];
-
-fn add_numbers<const N: usize>(line: &mut LineBuilder<'_>, name: &str, nanos: u64, keys: [&str; N], numbers: [u64; N]) {
-    line.add_event(name, nanos..nanos, keys.into_iter().zip(numbers.map(Value::Uint)));
-}
-
-fn add_tree(line: &mut LineBuilder<'_>, tree: &Tree) {
-    for (&node, number) in tree.nodes().iter().zip(1..) {
-        add_numbers(line, &format!("{:.MAX_NAME_CHARS$}", tree.name(node)), 0, NODE, [number, node.parent.into()]);
-    }
-}
+pub(crate) const NODE: [&str; 2] = ["node", "parent"];
 
 /// The event's first arguments, if they have these keys and are unsigned integers.
 fn numbers<const N: usize>(event: &Event<'_>, keys: [&str; N]) -> Option<[u64; N]> {
@@ -49,7 +35,7 @@ fn nanos(event: &Event<'_>) -> u64 {
 fn events_of<'a>(space: &'a Space, name: &str) -> Option<impl Iterator<Item = Event<'a>> + use<'a>> {
     let plane = space.planes().iter().find(|plane| plane.name() == name)?;
     let encoded = plane.lines.iter().find(|line| line.role == Role::Sampled)?;
-    Some(Line { plane, encoded }.events_by_start())
+    Some(Line { tables: &plane.tables, encoded }.events_by_start())
 }
 
 /// Builds a tree from its nodes' events.

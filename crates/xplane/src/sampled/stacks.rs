@@ -2,25 +2,14 @@
 
 use tracewright_record::internal::{MAX_STACK_DEPTH, StackSample, Stacks};
 
-use super::{TreeReader, add_numbers, add_tree, events_of, nanos, numbers};
-use crate::{Space, SpaceBuilder};
+use super::{TreeReader, events_of, nanos, numbers};
+use crate::Space;
 
-const PLANE: &str = "Stack Samples";
-const TOTALS: [&str; 1] = ["lost"];
-const SAMPLE: [&str; 4] = ["thread", "stack", "cpu_ns", "waited"];
+pub(crate) const PLANE: &str = "Stack Samples";
+pub(crate) const TOTALS: [&str; 1] = ["lost"];
+pub(crate) const SAMPLE: [&str; 4] = ["thread", "stack", "cpu_ns", "waited"];
 /// An hour. A sample that claims more is damaged, and could overflow a sum.
 const MAX_CPU_NANOS: u64 = 3_600_000_000_000;
-
-/// Writes `stacks`, whose times are `shift` nanoseconds behind the builder's.
-pub fn add_stacks(builder: &mut SpaceBuilder, stacks: &Stacks, shift: u64) {
-    let mut line = builder.plane(PLANE).sampled_line();
-    add_numbers(&mut line, "totals", 0, TOTALS, [stacks.lost]);
-    add_tree(&mut line, &stacks.frames);
-    for &StackSample { time, thread, stack, cpu_nanos, has_waited } in &stacks.samples {
-        let numbers = [thread.into(), stack.into(), cpu_nanos, has_waited.into()];
-        add_numbers(&mut line, "sample", time.saturating_add(shift), SAMPLE, numbers);
-    }
-}
 
 /// Whether stacks were sampled.
 pub fn has_stacks(space: &Space) -> bool {

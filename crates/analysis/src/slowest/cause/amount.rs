@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 
 use super::Case;
-use crate::summary::middle;
+use crate::percentile::middle;
 use crate::text::amount;
 
 const LEAST_FACTOR: f64 = 1.5;

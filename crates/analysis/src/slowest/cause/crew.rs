@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use tracewright_record::internal::vitals::{CPU, KERNEL_CPU};
 
 use super::{Case, Examined};
-use crate::summary::middle;
+use crate::percentile::middle;
 use crate::vitals::{Curve, ThreadVitals, Vitals, length};
 
 /// A helper uses at least this much of a CPU during typical requests.

@@ -23,7 +23,7 @@ use self::amount::Amount;
 use self::crew::Crew;
 use super::anatomy::Anatomy;
 use super::suspects::Suspects;
-use super::{Relation, Usage};
+use super::{Cause, Relation, Usage};
 use crate::text::time;
 use crate::timeline::{Step, Survey};
 use crate::vitals::{Vitals, length};
@@ -34,25 +34,6 @@ const MOST: f64 = 0.6;
 const LEAST_SAMPLES: f64 = 1.5;
 /// The typical split is taken over at most this many steps.
 const MAX_PEERS: usize = 25;
-
-/// What a slow request's threads were doing for most of the excess. It is inferred from the kernel's counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
-#[non_exhaustive]
-pub enum Cause {
-    /// They were on a CPU: more work, the same work more slowly, or spinning.
-    Computing,
-    /// They were touching new memory, or reading mapped pages from a disk.
-    FaultingPages,
-    /// They could have run, and something else had the CPU.
-    Descheduled,
-    /// Nothing worked for it. It waited for a lock, a queue, a device, I/O or a timer.
-    Waiting,
-    /// It was waiting or kept from the CPU, and the counts fit both.
-    OffCpu,
-    /// They could have run, and their cgroup had used up its CPU quota.
-    Throttled,
-}
 
 pub(super) struct Verdict {
     pub(super) cause: Option<Cause>,
@@ -144,7 +125,8 @@ impl Case<'_> {
 
     /// How much a figure exceeds its median over the peers.
     fn beyond_typical(&self, figure: impl Fn(&Anatomy<'_>) -> f64) -> f64 {
-        let typical = crate::summary::middle(self.peers.iter().map(|peer| figure(peer.anatomy) * peer.scale).collect());
+        let typical =
+            crate::percentile::middle(self.peers.iter().map(|peer| figure(peer.anatomy) * peer.scale).collect());
         (figure(self.slow.anatomy) - typical.unwrap_or(0.0)).max(0.0)
     }
 

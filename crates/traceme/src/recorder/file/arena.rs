@@ -9,7 +9,6 @@ use tracewright_process::internal::Rank;
 use tracewright_record::internal::{LINE_WORDS, Prefix, Tally, Word};
 
 use super::extents::Extents;
-use crate::recorder::buffer::Buffer;
 use crate::sync::{Lock, SharedPages, shared};
 
 /// A block that is freed can complete the pages on either side of it, which have at most this many words.
@@ -72,17 +71,10 @@ impl Arena {
         }
     }
 
-    /// Like [`take`](Self::take) with nothing to spare, and ordinary memory if that fails.
-    pub(in crate::recorder) fn buffer(self: &Arc<Self>, words: RangeInclusive<usize>) -> Option<Buffer> {
-        let wanted = *words.end();
-        self.take(words, 0).and_then(Buffer::in_block).or_else(|| self.unfiled_buffer(wanted))
-    }
-
-    /// Ordinary memory for a chunk that has found no room here. The file says that it lacks a chunk until that is dropped.
-    pub(in crate::recorder) fn unfiled_buffer(self: &Arc<Self>, words: usize) -> Option<Buffer> {
-        let buffer = Buffer::unpooled(words)?;
+    /// The file says that it lacks a chunk until the result is dropped.
+    pub(in crate::recorder) fn count_unfiled(self: &Arc<Self>) -> Unfiled {
         self.count(Tally::UnfiledChunks).fetch_add(self.is_open().into(), Relaxed);
-        Some(buffer.holding(Unfiled(Arc::clone(self))))
+        Unfiled(Arc::clone(self))
     }
 
     fn count(&self, count: Tally) -> &Word {

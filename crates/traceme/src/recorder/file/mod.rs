@@ -5,12 +5,10 @@
 //!
 //! The file has a fixed size, and the ring needs an overwritten chunk's room back at once. So whoever else holds such a
 //! chunk gets a copy in ordinary memory instead: a session when the ring overwrites the chunk, and a snapshot through
-//! a [loan](loans).
+//! a [loan](super::loans).
 
 mod arena;
 mod extents;
-mod loans;
 
 pub use self::arena::Arena;
 pub(super) use self::arena::{Block, Unfiled};
-pub(super) use self::loans::Loans;

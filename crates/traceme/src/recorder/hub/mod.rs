@@ -5,6 +5,7 @@
 
 mod ends;
 mod ring_file;
+mod sites;
 mod timers;
 
 use std::sync::Arc;
@@ -17,17 +18,18 @@ pub(super) use self::ends::end;
 pub(crate) use self::ring_file::take_out;
 use super::buffer::Buffer;
 use super::chunk::{Chunk, Claim};
-use super::file::Loans;
 use super::gate;
 use super::identity::Identity;
-use super::ledger::{Holdings, Ledger, Plan, RecordingId};
+use super::ledger::{Holdings, Ledger};
+use super::loans::Loans;
 use super::log::Log;
 use super::losses::{Counts, Losses, Unsettled};
+use super::plan::{Plan, RecordingId};
 use super::ring::RingLedger;
 use super::stream::{StreamId, Streams, Topic};
 use super::survey::Survey;
 use super::timer::TimerLedger;
-use crate::site::Site;
+use crate::recorder::site::Site;
 use crate::sync::{Guard, Lock, shared};
 
 shared! {
@@ -88,7 +90,7 @@ impl Hub {
     pub(crate) fn start(&mut self, plan: Plan, adopts_open_spans: bool) -> RecordingId {
         let mut ledger = Ledger::new(RecordingId(gate::epoch()), plan);
         if let Some(ring) = self.rings.first().filter(|_| adopts_open_spans) {
-            ledger.adopt_open_spans(ring, Address(self.next_address));
+            ledger.adopt_open_spans(ring.chunks_of_open_spans(), Address(self.next_address));
         }
         let id = ledger.id;
         self.ledgers.push(ledger);

@@ -44,7 +44,7 @@ impl Hub {
                 return Some(buffer);
             }
             if !ring.overwrite_early(least_bytes) {
-                return ring.arena()?.unfiled_buffer(wanted);
+                return Buffer::unfiled(ring.arena()?, wanted);
             }
             self.copy_evicted_chunks();
         }

@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{Hub, lock};
 use crate::recorder::chunk::Chunk;
 use crate::recorder::gate;
-use crate::recorder::ledger::{Plan, RecordingId};
+use crate::recorder::plan::{Plan, RecordingId};
+use crate::recorder::site::Site;
 use crate::recorder::timer::{Choice, Origin, Scan, TimerLedger};
-use crate::site::Site;
 
 impl Hub {
     pub(crate) fn start_timer(&mut self, plan: Plan, choice: Arc<Choice>) -> RecordingId {

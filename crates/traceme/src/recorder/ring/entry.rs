@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tracewright_record::internal::{Kind, Word};
 
-use super::Limit;
 use crate::recorder::buffer::Buffer;
 use crate::recorder::chunk::{Chunk, Claim};
 use crate::recorder::identity::Identity;
+use crate::recorder::limits::Limit;
 use crate::recorder::survey::{OpenEvent, Survey};
 
 pub(super) struct Entry {

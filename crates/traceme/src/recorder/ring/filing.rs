@@ -10,10 +10,11 @@ use std::sync::Arc;
 use tracewright_record::internal::{Note, Tally};
 
 use super::RingLedger;
-use crate::recorder::buffer::{Buffer, FULL_WORDS};
+use crate::recorder::buffer::Buffer;
 use crate::recorder::chunk::{Chunk, Claim};
 use crate::recorder::file::{Arena, Block};
 use crate::recorder::log::Log;
+use crate::recorder::words::FULL_WORDS;
 
 /// Threads' chunks leave this much of the file free, for excerpts, notes and samples.
 const SPARE_WORDS: usize = 4 * FULL_WORDS;
@@ -76,7 +77,7 @@ impl RingLedger {
     /// A chunk of one of `chunk`'s records, in the file if that has room. `None` if there is no file, or no memory.
     pub(super) fn excerpt_for_file(&self, chunk: &Chunk, record: Range<usize>) -> Option<Chunk> {
         let arena = self.arena()?;
-        chunk.excerpt(record, |words| arena.buffer(words..=words))
+        chunk.excerpt(record, |words| Buffer::in_file(arena, words..=words))
     }
 
     /// Hears that a span of this thread, which ended at `end`, is about to be overwritten. In the file, the thread's

@@ -9,9 +9,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tracewright_record::internal::{Address, Header, records};
 
-use super::{Limit, RingLedger, limits_for};
+use super::RingLedger;
 use crate::recorder::chunk::{ChunkId, Written};
-use crate::recorder::ledger::RecordingId;
+use crate::recorder::limits::Limit;
+use crate::recorder::plan::RecordingId;
+use crate::recorder::survey::limits_for;
 
 /// A watched span that is still open after its time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

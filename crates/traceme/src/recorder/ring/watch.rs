@@ -10,13 +10,13 @@ use std::sync::atomic::Ordering::Acquire;
 use std::thread::Thread;
 use std::time::Duration;
 
-use tracewright_record::internal::{Address, Record, RecordReader};
+use tracewright_record::internal::{Address, Record};
 
 use super::RingSnapshot;
-use crate::clock;
 use crate::recorder::chunk::Chunk;
-use crate::recorder::ledger::RecordingId;
-use crate::site::Site;
+use crate::recorder::limits::{Limit, Limits};
+use crate::recorder::plan::RecordingId;
+use crate::recorder::survey::limits_for;
 
 /// Why an alarm was raised.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,22 +38,6 @@ pub(crate) struct RaisedAlarm {
     pub(crate) passed_over: u64,
 }
 
-/// How long spans of one name may take in one ring.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Limit {
-    pub(crate) ring: RecordingId,
-    /// Its place among that ring's limits.
-    pub(crate) index: usize,
-    pub(crate) ticks: u64,
-}
-
-/// All the limits of one ring. They never change, so threads read them without the hub's lock.
-#[derive(Debug)]
-pub(crate) struct Limits {
-    by_name: Vec<(String, Limit)>,
-    pub(crate) least_ticks: u64,
-}
-
 pub(crate) struct Watch {
     pub(crate) limits: Option<Arc<Limits>>,
     /// The thread to wake at the next alarm. Each alarm takes it, and so disarms the watch.
@@ -64,13 +48,7 @@ pub(crate) struct Watch {
 
 impl Watch {
     pub(crate) fn new(ring: RecordingId, limits: &[(String, Duration)]) -> Self {
-        let limit = |(index, (name, duration)): (usize, &(String, Duration))| {
-            (name.clone(), Limit { ring, index, ticks: clock::ticks_in(*duration) })
-        };
-        let by_name: Vec<_> = limits.iter().enumerate().map(limit).collect();
-        let least_ticks = by_name.iter().map(|(_, limit)| limit.ticks).min();
-        let limits = least_ticks.map(|least_ticks| Arc::new(Limits { by_name, least_ticks }));
-        Self { limits, waiter: None, alarm: None, passed_over: 0 }
+        Self { limits: Limits::new(ring, limits).map(Arc::new), waiter: None, alarm: None, passed_over: 0 }
     }
 
     /// If the watch is armed, how many causes it has passed over since the last alarm. Otherwise this cause
@@ -84,18 +62,6 @@ impl Watch {
         self.alarm = Some(alarm);
         self.waiter.take().inspect(|waiter| waiter.unpark());
     }
-}
-
-/// The limits that the chunk's rings have for this record's name. Do not call it under the hub's lock.
-pub(in crate::recorder) fn limits_for(chunk: &Chunk, record: &Record<'_>) -> Vec<Limit> {
-    if chunk.limits.is_empty() {
-        return Vec::new();
-    }
-    let literal = Site::with_id(record.head.site()).and_then(|site| site.name);
-    let mut reader = RecordReader::default();
-    let name = literal.or_else(|| reader.name(record));
-    let all = chunk.limits.iter().flat_map(|limits| &limits.by_name);
-    all.filter(|(watched, _)| Some(watched.as_str()) == name).map(|&(_, limit)| limit).collect()
 }
 
 /// For each ring, the first limit that the span at `address` has exceeded by ending at `end`.

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use tracewright_record::internal::{Head, Kind, NO_SITE, Word, outline_of_first_text};
 
-use crate::site::Site;
+use crate::recorder::site::Site;
 
 const SIEVE_SITES: usize = 4096;
 

@@ -21,8 +21,8 @@ pub use self::sums::Durations;
 pub(crate) use self::sums::{Origin, Series, Sums};
 use super::chunk::{ChunkId, Claim, Written};
 use super::incidents::Incident;
-use super::ledger::{Plan, RecordingId};
 use super::losses::Losses;
+use super::plan::{Plan, RecordingId};
 
 /// Beyond this many, the oldest open span is taken for a forgotten guard and counted as lost.
 const MAX_OPEN_SPANS: usize = 1 << 18;

@@ -5,8 +5,8 @@ use tracewright_record::internal::{Kind, Record, RecordReader, Word, split_span}
 
 use super::{Choice, Origin, Series, Sums, may_be_chosen};
 use crate::recorder::chunk::Chunk;
-use crate::recorder::current::PREFETCH_WORDS;
-use crate::site::Site;
+use crate::recorder::site::Site;
+use crate::recorder::words::PREFETCH_WORDS;
 
 #[derive(Default)]
 pub(crate) struct Scan {

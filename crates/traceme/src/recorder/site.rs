@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Acquire, Ordering::Release};
 use once_cell::race::{OnceBox, OnceRef};
 use tracewright_record::internal::{Filter, MAX_SITE, NO_SITE, Note, SiteNote};
 
-use crate::recorder::{gate, hub};
+use super::gate;
 
 const SITES_PER_PAGE: usize = 1024;
 const PAGES: usize = (MAX_SITE as usize + 1) / SITES_PER_PAGE;
@@ -49,15 +49,6 @@ impl Site {
     #[inline]
     pub fn is_active(&self) -> bool {
         gate::admits(self.filter)
-    }
-
-    /// The site's id, which it is given now if it has none. `None` if the ids have run out, or this thread is
-    /// inside the recorder.
-    pub fn register(&'static self) -> Option<u32> {
-        if self.id() == NO_SITE {
-            hub::lock()?.register(self);
-        }
-        Some(self.id()).filter(|&id| id != NO_SITE)
     }
 
     #[inline]

@@ -4,9 +4,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use tracewright_arm_pipe::{ByteOrder, ClientPacket};
-
-use crate::shared::{Shared, lock};
+use crate::mutex::lock;
 
 /// What a packet costs besides its bytes: its place in the queue, and the allocator's share.
 const OVERHEAD_BYTES: usize = 64;
@@ -16,19 +14,9 @@ const BATCH_BYTES: usize = 64 << 10;
 
 /// One packet's bytes.
 #[derive(Clone)]
-pub(crate) struct Encoded(pub(super) Arc<[u8]>);
+pub(crate) struct Encoded(pub(crate) Arc<[u8]>);
 
 impl Encoded {
-    /// `None` if the protocol cannot carry it, which is counted and reported.
-    pub(crate) fn new(packet: &ClientPacket, shared: &Shared) -> Option<Self> {
-        let mut bytes = Vec::with_capacity(tracewright_arm_pipe::USUAL_PACKET_BYTES);
-        let encoded = packet.encode(ByteOrder::Little, &mut bytes).inspect_err(|error| {
-            shared.dropped_packets.fetch_add(1, Ordering::Relaxed);
-            shared.report(format_args!("a {} packet was dropped: {error}", packet.kind()));
-        });
-        encoded.ok().map(|()| Self(bytes.into()))
-    }
-
     fn cost(&self) -> usize {
         self.0.len() + OVERHEAD_BYTES
     }
@@ -59,7 +47,7 @@ enum Phase {
 }
 
 impl Outbox {
-    pub(super) fn new(limit: usize, dropped: Arc<AtomicU64>) -> Self {
+    pub(crate) fn new(limit: usize, dropped: Arc<AtomicU64>) -> Self {
         Self { queue: Mutex::default(), changed: Condvar::new(), limit: limit.max(1), dropped }
     }
 
@@ -76,7 +64,7 @@ impl Outbox {
     }
 
     /// Waits for packets, and takes enough for one write. `None` once the queue is closed and empty.
-    pub(super) fn take(&self) -> Option<Vec<Encoded>> {
+    pub(crate) fn take(&self) -> Option<Vec<Encoded>> {
         let mut queue = self.wait_while(|queue| queue.packets.is_empty() && queue.phase != Phase::Closed);
         let (mut batch, mut bytes) = (Vec::new(), 0);
         while bytes < BATCH_BYTES
@@ -95,18 +83,18 @@ impl Outbox {
         self.advance(Phase::Hurried);
     }
 
-    pub(super) fn close(&self) {
+    pub(crate) fn close(&self) {
         self.advance(Phase::Closed);
     }
 
     /// Closes the queue, and counts what is in it as dropped.
-    pub(super) fn abandon(&self) {
+    pub(crate) fn abandon(&self) {
         let left = std::mem::replace(&mut *lock(&self.queue), Queue { phase: Phase::Closed, ..Queue::default() });
         self.count_dropped(left.packets.len());
         self.changed.notify_all();
     }
 
-    pub(super) fn count_dropped(&self, packets: usize) {
+    pub(crate) fn count_dropped(&self, packets: usize) {
         self.dropped.fetch_add(packets as u64, Ordering::Relaxed);
     }
 

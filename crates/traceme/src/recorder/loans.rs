@@ -6,22 +6,22 @@
 
 use std::collections::VecDeque;
 
-use crate::recorder::chunk::{Claim, Written};
+use super::chunk::{Claim, Written};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::recorder) struct LoanId(u64);
+pub(super) struct LoanId(u64);
 
-pub(in crate::recorder) struct Loans {
+pub(super) struct Loans {
     /// The chunks of each are in order of id.
     open: Vec<(LoanId, VecDeque<Written>)>,
     last_id: u64,
 }
 
 impl Loans {
-    pub(in crate::recorder) const NONE: Self = Self { open: Vec::new(), last_id: 0 };
+    pub(super) const NONE: Self = Self { open: Vec::new(), last_id: 0 };
 
     /// Takes those of `chunks` that are in a file. `None` if there are none.
-    pub(in crate::recorder) fn open(&mut self, chunks: &mut Vec<Written>) -> Option<LoanId> {
+    pub(super) fn open(&mut self, chunks: &mut Vec<Written>) -> Option<LoanId> {
         let lent: VecDeque<_> = chunks.extract_if(.., |chunk| chunk.claim.is_in_file()).collect();
         lent.front()?;
         self.last_id += 1;
@@ -30,7 +30,7 @@ impl Loans {
     }
 
     /// The oldest chunk goes first, since the ring will want its room first. `None` closes the loan.
-    pub(in crate::recorder) fn take_next(&mut self, loan: LoanId) -> Option<Written> {
+    pub(super) fn take_next(&mut self, loan: LoanId) -> Option<Written> {
         let index = self.open.iter().position(|&(id, _)| id == loan)?;
         let next = self.open[index].1.pop_front();
         if next.is_none() {
@@ -40,7 +40,7 @@ impl Loans {
     }
 
     /// Puts `copy` in the place of `original` in every loan.
-    pub(in crate::recorder) fn replace(&mut self, original: &Claim, copy: &Claim) {
+    pub(super) fn replace(&mut self, original: &Claim, copy: &Claim) {
         self.open.iter_mut().for_each(|(_, chunks)| Written::replace_in(chunks.make_contiguous(), original, copy));
     }
 }

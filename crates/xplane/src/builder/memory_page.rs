@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use tracewright_record::internal::{Heap, Holding, Tree};
 
-use super::MAX_NAME_CHARS;
+use crate::sampled::MAX_NAME_CHARS;
 use crate::{LineBuilder, SpaceBuilder, Value};
 
 /// XProf keeps about this many points for its graph.
