@@ -161,12 +161,13 @@ fn a_url_is_refused_and_a_tilde_is_the_home_folder() {
     assert_eq!(tracewright_tests::saved_files(&home.path().join("x")).len(), 1);
 }
 
-#[test]
-fn two_variables_serve_the_histograms_of_spans() {
+/// The count of each histogram on the page of a program that has these variables too.
+fn span_counts(variables: &[(&str, &str)]) -> Vec<String> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_init-program"));
     command.arg("serve").env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    command.env("TRACEWRIGHT_METRICS", "127.0.0.1:0").env("TRACEWRIGHT_METRICS_SPANS", "native, bridged,verbose");
-    let mut program = command.env("TRACEWRIGHT_LEVEL", "3").spawn().unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    command.current_dir(&folder).env("TRACEWRIGHT_METRICS", "127.0.0.1:0");
+    let mut program = command.envs(variables.iter().copied()).spawn().unwrap();
     let notice = BufReader::new(program.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
     let address = notice.strip_prefix("tracewright: serving http://").and_then(|url| url.strip_suffix("/metrics"));
     BufReader::new(program.stdout.as_mut().unwrap()).lines().find(|line| line.as_ref().unwrap() == "ready");
@@ -174,9 +175,21 @@ fn two_variables_serve_the_histograms_of_spans() {
     let mut connection = TcpStream::connect(address.expect(&notice)).unwrap();
     connection.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();
     let page = read_to_string(connection).unwrap();
-    let counts = Vec::from_iter(page.lines().filter_map(|line| line.strip_prefix("tracewright_span_seconds_count")));
-    assert_eq!(counts, [r#"{span="bridged"} 3"#, r#"{span="native"} 3"#, r#"{span="verbose"} 1"#]);
     assert!(program.wait().unwrap().success());
+    page.lines().filter_map(|line| line.strip_prefix("tracewright_span_seconds_count")).map(String::from).collect()
+}
+
+#[test]
+fn two_variables_serve_the_histograms_of_spans() {
+    let counts = span_counts(&[("TRACEWRIGHT_METRICS_SPANS", "native, bridged,verbose"), ("TRACEWRIGHT_LEVEL", "3")]);
+    assert_eq!(counts, [r#"{span="bridged"} 3"#, r#"{span="native"} 3"#, r#"{span="verbose"} 1"#]);
+}
+
+#[test]
+fn the_spans_with_a_limit_get_histograms_unless_others_are_named() {
+    let slow = ("TRACEWRIGHT_SLOW", "native=1h,native=2h");
+    assert_eq!(span_counts(&[DIR, slow]), [r#"{span="native"} 3"#]);
+    assert_eq!(span_counts(&[DIR, slow, ("TRACEWRIGHT_METRICS_SPANS", "bridged")]), [r#"{span="bridged"} 3"#]);
 }
 
 #[test]

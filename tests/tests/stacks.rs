@@ -12,7 +12,7 @@ use std::time::Duration;
 use std::{fs, mem, ptr, thread};
 
 use tempfile::tempdir;
-use tracewright::analysis::summary::{FunctionShare, Inside, SummaryOptions};
+use tracewright::analysis::summary::{FunctionShare, InsideSummary, SummaryOptions};
 use tracewright::analysis::{SelectionError, Slowest};
 use tracewright::remote::{Capture, CaptureService};
 use tracewright::xplane::Space;
@@ -48,7 +48,7 @@ fn try_inside(space: &Space, name: &str) -> Result<Summary, SelectionError> {
     Summary::with_options(space, &options)
 }
 
-fn inside(space: &Space, name: &str) -> (Inside, Vec<FunctionShare>) {
+fn inside(space: &Space, name: &str) -> (InsideSummary, Vec<FunctionShare>) {
     let summary = try_inside(space, name).unwrap();
     (summary.inside.unwrap(), summary.functions)
 }

@@ -16,7 +16,7 @@ pub struct Options {
     #[arg(long, default_value_t = 10)]
     rounds: u32,
     /// Run only this part. `causes`, `functions` and `regressions` run only when they are named, since they build candle and download a model, and so does `traces`
-    #[arg(long, value_parser = ["recording", "reading", "counters", "flight", "ring-file", "samples", "histograms", "report", "causes", "functions", "regressions", "traces"])]
+    #[arg(long, value_parser = ["recording", "reading", "counters", "flight", "ring-file", "samples", "histograms", "server", "report", "causes", "functions", "regressions", "traces"])]
     only: Option<String>,
     /// For those three: a folder with SmolLM2-135M-Instruct, or for `regressions` all-MiniLM-L6-v2, instead of downloading it
     #[arg(long)]
@@ -39,12 +39,9 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
         let source = std::path::absolute(data)?.join("others/kineto_distributed_rank0.json.gz");
         return Ok(cmd!(shell, "{python} crates/bench/python/traces.py measure {command} {source} {rounds}").run()?);
     }
-    cmd!(
-        shell,
-        "cargo run --quiet --release -p tracewright-bench -- rounds {rounds} --command {command} --python {python}
-         {only...} {contender...}"
-    )
-    .run()?;
+    cmd!(shell, "cargo build --quiet --release --target-dir target -p tracewright-bench").run()?;
+    let bench = "target/release/tracewright-bench";
+    cmd!(shell, "{bench} rounds {rounds} --command {command} --python {python} {only...} {contender...}").run()?;
     Ok(())
 }
 

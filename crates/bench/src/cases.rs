@@ -7,7 +7,7 @@ use crate::measure::{Job, Measurements};
 use crate::statistics::{self, Ours};
 use crate::statistics_peers::{Metrics, PrometheusClient};
 use crate::workloads::Workload::{self, Arguments, Plain, Requests};
-use crate::{allocator, arm, bridge, flight, ours, peers, ring, ring_file, span_seconds, stacks, stalls, step};
+use crate::{allocator, arm, bridge, flight, ours, peers, ring, ring_file, server, span_seconds, stacks, stalls, step};
 
 pub struct Case {
     pub name: &'static str,
@@ -32,6 +32,7 @@ pub enum Part {
     RingFile,
     Samples,
     Histograms,
+    Server,
     Report,
 }
 
@@ -143,6 +144,7 @@ pub const CASES: &[Case] = &[
     reader("report, 10M", 10, Report, Plain),
     reader("report, 10M with arguments", 10, Report, Arguments),
     reader("report, 10M in requests", 10, Report, Requests),
+    Case { name: "server", spans: 4 * MILLION, runner: Runner::Rust(Part::Server, server::everything_on) },
     histograms("histograms, plain", 128, span_seconds::plain),
     histograms("histograms, arguments", 128, span_seconds::arguments),
     histograms("histograms, run-time name", 128, span_seconds::named_at_run_time),

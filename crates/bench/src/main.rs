@@ -15,6 +15,7 @@ mod peers;
 mod report;
 mod ring;
 mod ring_file;
+mod server;
 mod span_seconds;
 mod stacks;
 mod stalls;

@@ -15,14 +15,21 @@ mod terminal;
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
-use crate::commands::{capture, compare, convert, diff, listen, recover, report, slowest, snapshot, summary};
+use crate::commands::{
+    capture, compare, completions, convert, diff, listen, recover, report, slowest, snapshot, summary,
+};
 
 /// Answers from profiles: Tracewright's, PyTorch's, JAX's, TensorFlow's, ONNX Runtime's, tracing-chrome's and Arm NN's.
 #[derive(Parser)]
 #[command(name = "tracewright", version, max_term_width = 120)]
-#[command(after_help = "Exit status: 0 success, 1 a gate that diff or compare failed, 2 any error.")]
+#[command(
+    after_help = "The exit status is 0 for success, 1 for a gate that diff or compare failed, and 2 for any error.\n\n\
+    Examples:\n  \
+    TRACEWRIGHT_DIR=logs ./program\n  \
+    tracewright summary logs"
+)]
 enum Command {
     /// Say where the time went
     Summary(summary::Arguments),
@@ -44,6 +51,8 @@ enum Command {
     Recover(recover::Arguments),
     /// Capture programs that speak Arm NN's profiling protocol
     Listen(listen::Arguments),
+    /// Print a script with which a shell completes these commands and their flags
+    Completions(completions::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -58,6 +67,7 @@ fn main() -> ExitCode {
         Command::Snapshot(arguments) => snapshot::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Recover(arguments) => recover::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Listen(arguments) => listen::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Completions(arguments) => completions::run(&arguments, Command::command()).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {

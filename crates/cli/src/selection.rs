@@ -31,9 +31,6 @@ pub struct Selection {
     /// Only framework operations (name:Type), with self times as in XProf's op statistics
     #[arg(long)]
     ops: bool,
-    /// Only these steps, by number: 7, 5-9 or 5-
-    #[arg(long, value_name = "RANGE", value_parser = step_range)]
-    step: Option<RangeInclusive<i64>>,
     #[command(flatten)]
     steps: Steps,
 }
@@ -41,6 +38,9 @@ pub struct Selection {
 /// The flags that `slowest` and `report` have too.
 #[derive(clap::Args)]
 pub struct Steps {
+    /// Only these steps, by number: 7, 5-9 or 5-
+    #[arg(long, value_name = "RANGE", value_parser = step_range)]
+    step: Option<RangeInclusive<i64>>,
     /// Leave out the first N steps of each name, and what came before them
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub warmup: usize,
@@ -62,7 +62,7 @@ impl Steps {
     pub fn slowest_options(&self, top: u16) -> SlowestOptions {
         let mut options = SlowestOptions::default();
         (options.root, options.warmup, options.top) = (self.root.clone(), self.warmup, top.into());
-        options.question = self.question();
+        (options.steps, options.question) = (self.step.clone(), self.question());
         options
     }
 
@@ -80,7 +80,8 @@ impl Selection {
         options.by = if self.by == By::Name { GroupBy::Name } else { GroupBy::Path };
         (options.numbered, options.operations) = (self.numbered, self.ops);
         (options.name, options.thread) = (self.name.clone(), self.thread.clone());
-        (options.steps, options.warmup, options.root) = (self.step.clone(), self.steps.warmup, self.steps.root.clone());
+        (options.steps, options.warmup, options.root) =
+            (self.steps.step.clone(), self.steps.warmup, self.steps.root.clone());
         options.question = self.steps.question();
         options
     }

@@ -17,11 +17,6 @@ pub fn style() -> TextStyle {
     style
 }
 
-/// A sentence of the command's own, fitted like the tables around it.
-pub fn prose(text: &str) -> String {
-    tracewright_analysis::internal::prose(style(), text)
-}
-
 pub fn print(text: &str) -> Result<()> {
     written(writeln!(anstream::stdout(), "{text}"))
 }

@@ -52,6 +52,38 @@ fn flags_reach_the_analysis() {
 }
 
 #[test]
+fn a_step_that_is_asked_for_by_number_is_set_against_all_the_others() {
+    let folder = Folder::with(&[("f", &profile("op", 100))]);
+    let explained = |steps| {
+        let slowest = folder.json(&["slowest", "f", "--step", steps]);
+        let steps = slowest["slowest"].as_array().unwrap().iter();
+        steps.map(|step| json!([step["number"], step["typical_ps"], step["excess_ps"]])).collect::<Json>()
+    };
+    assert_eq!(explained("2"), json!([[2, 101_000, 1000]]));
+    assert_eq!(explained("0"), json!([[0, 101_000, 0]]));
+    assert!(folder.text(&["report", "f", "--step", "1-", "-o", "-"]).contains("</code> ran 2 times"));
+    assert!(folder.refusal(&["slowest", "f", "--step", "9"]).contains("their numbers go from 0 to 2"));
+}
+
+#[test]
+fn each_commands_help_has_examples_whose_flags_it_takes_and_a_shell_completes() {
+    let folder = Folder::with(&[]);
+    let (help, script) = (folder.text(&["--help"]), folder.text(&["completions", "bash"]));
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let commands = Vec::from_iter(listed.filter_map(|line| line.split_whitespace().next()));
+    assert!(commands.len() > 10, "{help}");
+    for command in commands.into_iter().filter(|command| *command != "help") {
+        let help = folder.text(&[command, "--help"]);
+        let (flags, examples) = help.split_once("\nExample").expect(command);
+        assert!(examples.contains(&format!("  tracewright {command} ")), "{help}");
+        let unquoted = examples.split('\'').step_by(2).flat_map(str::split_whitespace);
+        for flag in unquoted.filter(|word| word.starts_with('-')) {
+            assert!(flags.contains(flag) && script.contains(flag), "{command} {flag}");
+        }
+    }
+}
+
+#[test]
 fn questions_by_argument_reach_each_command() {
     let folder = Folder::with(&[("f", &profile("op", 100))]);
     let summary =

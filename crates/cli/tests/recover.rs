@@ -63,6 +63,24 @@ main: in no span for 147 ms, since quiet ended
 }
 
 #[test]
+fn json_and_markdown_say_where_the_profile_is_and_what_was_open() {
+    let folder = tempdir().unwrap();
+    fs::create_dir(folder.path().join("rings")).unwrap();
+    let recover = |flag: &str| {
+        fs::write(folder.path().join("rings/ring"), stored_ring("load")).unwrap();
+        run(folder.path(), &format!("recover rings -o logs {flag}")).1
+    };
+    let saved = &serde_json::from_str::<Json>(&recover("--json")).unwrap()["recovered"][0];
+    assert!(folder.path().join(saved["path"].as_str().unwrap()).is_file());
+    assert_eq!(
+        json!([saved["ended"], saved["open_spans"][0]["path"]]),
+        json!(["2026-12-29T12:59:41.966Z", ["worker"]])
+    );
+    assert!(recover("--markdown").contains("\n#### at the end\n"));
+    assert_eq!(run(folder.path(), "recover rings -o logs --json").1, "{\"recovered\":[]}\n");
+}
+
+#[test]
 fn a_ring_of_version_1_keeps_its_device_work_and_says_how_memory_and_cpu_moved() {
     let (text, summary) = summary_of_stored("device");
     let expected = "

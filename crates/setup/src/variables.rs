@@ -82,6 +82,9 @@ impl Asked {
         let skip = parsed(SKIP_STEPS, "give a number of steps", |text| text.parse().ok())?;
         let count =
             parsed(STEPS, "give a number of steps, from 1", |text| text.parse().ok().filter(|&count| count > 0))?;
+        let slow_spans =
+            parsed(SLOW, "give names and durations, such as request=250ms,batch=1s", limits)?.unwrap_or_default();
+        let timed_spans = parsed(METRICS_SPANS, "give spans' names, such as request,decode", names)?;
         let asked = Self {
             log_dir: folder(
                 DIR,
@@ -90,10 +93,9 @@ impl Asked {
             ring_folder: folder(RING, "a ring cannot be kept at a URL; name a local folder, such as /dev/shm/myapp")?,
             address: parsed(LISTEN, "give a port, or an address such as 127.0.0.1:9012", address)?,
             metrics_address: parsed(METRICS, "give a port, or an address such as 127.0.0.1:9464", address)?,
-            timed_spans: parsed(METRICS_SPANS, "give spans' names, such as request,decode", names)?.unwrap_or_default(),
+            timed_spans: timed_spans.unwrap_or_else(|| slow_spans.iter().map(|(name, _)| name.clone()).collect()),
             steps: skip.or(count).map(|_| (skip.unwrap_or(0), count.unwrap_or(u64::MAX))),
-            slow_spans: parsed(SLOW, "give names and durations, such as request=250ms,batch=1s", limits)?
-                .unwrap_or_default(),
+            slow_spans,
             saves_on_signals: parsed(SIGNALS, "give 1 or 0", switch)? == Some(true),
             ..tuning
         };

@@ -1,5 +1,7 @@
-//! A profiler that lives inside Rust ML runtimes: cheap enough to leave on, and
-//! its files open in XProf.
+//! A profiler that lives inside Rust ML runtimes. It says where the time went and why a request was slow, and is cheap
+//! enough to leave on. The `tracewright` command reads its profiles, and so does XProf.
+//!
+//! Most programs call [`init`] first in `main`, and let the environment say what to record. This one decides for itself:
 //!
 //! ```
 //! use tracewright::{Session, step, trace_me};
@@ -25,7 +27,7 @@
 //! | capture some steps | [`SessionBuilder::capture_steps`] |
 //! | record for ever, and keep the slow request | [`FlightRecorder`], [`Triggers`] |
 //! | keep what a server was doing when it crashed or was killed | [`FlightRecorderBuilder::ring_file_in`] |
-//! | capture a whole run when `TRACEWRIGHT_DIR` is set | [`init`] |
+//! | record what `TRACEWRIGHT_DIR` and the other variables ask for | [`init`] |
 //! | show a backend's asynchronous work | [`DeviceTimeline`], [`annotated_trace_me!`] |
 //! | say where the time went, why a request was slow or what changed | [`analysis`] |
 //! | say which commit or model a profile is of | [`set_label`] |
@@ -33,6 +35,7 @@
 //! | name the functions inside a span | the feature `stacks` |
 //! | see which spans hold the memory | [`CountingAllocator`] |
 //! | count things, and see them in a profile | [`counters`], [`stats`], [`CounterTracks`] |
+//! | put a span's latency on a dashboard | the feature `prometheus` |
 //! | add a source of your own | [`Profiler`] |
 //!
 //! This crate only re-exports. Each module is a crate that stands alone; a

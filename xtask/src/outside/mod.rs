@@ -83,14 +83,18 @@ fn report_cost(user: &Shell) -> Result<()> {
 }
 
 fn run_program(user: &Shell) -> Result<()> {
-    let summary = cmd!(user, "cargo run --quiet").read()?;
-    ensure!(summary.contains("events: 20 kept, 0 lost"), "the README's program printed:\n{summary}");
-    Ok(())
+    Ok(cmd!(user, "cargo run --quiet").env("TRACEWRIGHT_DIR", "logs").run()?)
 }
 
 /// On the profile that the README's program has saved.
 fn check_command(user: &Shell, installed: &Path) -> Result<()> {
-    let summary = cmd!(user, "{installed}/bin/tracewright summary logs").read()?;
-    ensure!(summary.contains("events: 20 kept") && summary.contains("  matmul"), "the command printed:\n{summary}");
+    for (arguments, expected) in [
+        (&["summary", "logs"][..], "events: 20 kept, 0 lost"),
+        (&["slowest", "logs", "--step", "3"], "request 3: "),
+        (&["report", "logs", "-o", "-"], "<code>request</code> ran 10 times"),
+    ] {
+        let answer = cmd!(user, "{installed}/bin/tracewright {arguments...}").read()?;
+        ensure!(answer.contains(expected), "the command printed:\n{answer}");
+    }
     Ok(())
 }

@@ -36,7 +36,7 @@ impl<'a> Calls<'a> {
         self.by_step = &row.by_step;
         self.count = self.count.saturating_add(row.count);
         self.total_ps += row.total_ps;
-        let units = row.units.unwrap_or(row.count as f64);
+        let units = row.amount.unwrap_or(row.count as f64);
         self.units += units;
         self.measured_ps += row.per_unit_ps.map_or(row.total_ps as f64, |picos| picos * units);
         // The time for each unit has no median.
@@ -121,7 +121,7 @@ impl Matched<'_> {
 
 /// Visits the rows that can be compared, each with its plane's name and the number of its path in `paths`.
 fn each_row<'a>(summary: &'a Summary, paths: &mut Paths<'a>, mut each: impl FnMut(&'a str, &'a Row, u32)) {
-    let is_measured = |row: &Row| summary.options.question.per.is_none() || row.units.is_some();
+    let is_measured = |row: &Row| summary.options.question.per.is_none() || row.amount.is_some();
     let is_compared = |row: &&Row| !row.is_context && !row.is_profilers_own && row.count > 0 && is_measured(row);
     for plane in &summary.planes {
         for rows in plane.rows.chunk_by(|a, b| a.path.shares_table(&b.path)) {

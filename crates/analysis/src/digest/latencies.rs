@@ -54,7 +54,7 @@ impl Latencies {
             });
             (label(&in_group(name, group.as_deref(), question)), marks.collect::<Vec<_>>(), steps)
         };
-        let mut kinds: Vec<_> = survey.steps.by_kind(Phase::Steady).into_iter().map(describe).collect();
+        let mut kinds: Vec<_> = survey.steps.by_kind(&[Phase::Steady]).into_iter().map(describe).collect();
         kinds.sort_by_cached_key(|(_, marks, steps)| {
             let total_ps: u128 = steps.iter().map(|step| u128::from(step.duration_ps)).sum();
             (marks.first().map_or(usize::MAX, |&(place, _)| place), Reverse(total_ps))

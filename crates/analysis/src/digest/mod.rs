@@ -78,6 +78,7 @@ impl Digest {
         let (warmup, question) = (options.warmup, options.question.clone());
         let of_summary = SummaryOptions {
             root: root.map(String::from),
+            steps: options.steps.clone(),
             warmup,
             question,
             memory: has_heap(space),
@@ -85,21 +86,26 @@ impl Digest {
             sort: SortBy::LiveBytes,
             ..Default::default()
         };
-        Reading::with(space, &StepFilter { root, warmup, numbers: None }, &options.question, |reading| {
-            let samples = reading.samples();
-            // Each of the two walks every event, and neither needs the other.
-            let (summary, explained) = thread::scope(|scope| {
-                let explaining = scope.spawn(|| explain(reading, samples.as_ref(), options));
-                (Summary::of_reading(reading, samples.as_ref(), &of_summary), explaining.join())
-            });
-            let (summary, (slowest, latencies)) =
-                (summary?, explained.unwrap_or_else(|cause| panic::resume_unwind(cause)));
-            // Samples are added up by path, so they cannot follow a narrower selection.
-            let functions =
-                Functions::of(samples.as_ref().filter(|_| of_summary.selects_every_call()), flames::MAX_DEPTH);
-            let (flames, tracks) = (flames::of(&summary, &functions), tracks::of(reading));
-            Ok(Self { summary, tracks, flames, latencies, slowest, stand_in: None })
-        })
+        Reading::with(
+            space,
+            &StepFilter { root, warmup, numbers: options.steps.as_ref() },
+            &options.question,
+            |reading| {
+                let samples = reading.samples();
+                // Each of the two walks every event, and neither needs the other.
+                let (summary, explained) = thread::scope(|scope| {
+                    let explaining = scope.spawn(|| explain(reading, samples.as_ref(), options));
+                    (Summary::of_reading(reading, samples.as_ref(), &of_summary), explaining.join())
+                });
+                let (summary, (slowest, latencies)) =
+                    (summary?, explained.unwrap_or_else(|cause| panic::resume_unwind(cause)));
+                // Samples are added up by path, so they cannot follow a narrower selection.
+                let functions =
+                    Functions::of(samples.as_ref().filter(|_| of_summary.selects_every_call()), flames::MAX_DEPTH);
+                let (flames, tracks) = (flames::of(&summary, &functions), tracks::of(reading));
+                Ok(Self { summary, tracks, flames, latencies, slowest, stand_in: None })
+            },
+        )
     }
 
     /// Without steps: the host's outermost span that repeats and takes longest. Parents that ran once are passed over.

@@ -21,7 +21,8 @@ const MAX_THREADS_BETWEEN_SPANS: usize = 16;
 /// What each thread was doing at a profile's end, and how memory and CPU had moved.
 #[derive(Clone, Debug)]
 pub struct LastMoments {
-    open_spans: Vec<OpenSpan>,
+    /// Each thread's innermost open span, and the open activities.
+    pub open_spans: Vec<OpenSpan>,
     /// The latest first: each thread with no open span, the last span that it ended, and the time since.
     between_spans: Vec<(String, String, u64)>,
     memory: Option<String>,

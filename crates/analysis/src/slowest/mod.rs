@@ -18,6 +18,7 @@ pub(crate) mod waterfall;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use tracewright_record::internal::keys::TRIGGER;
 use tracewright_xplane::Space;
@@ -45,13 +46,15 @@ pub struct SlowestOptions {
     pub top: usize,
     /// Leaves out the first so many steps of each name.
     pub warmup: usize,
+    /// Explains only the steps with these numbers. The typical step is still taken from all of them.
+    pub steps: Option<RangeInclusive<i64>>,
     /// Selects steps by their arguments, sets each against its own group, and compares the time for each unit.
     pub question: Question,
 }
 
 impl Default for SlowestOptions {
     fn default() -> Self {
-        Self { root: None, top: 3, warmup: 0, question: Question::default() }
+        Self { root: None, top: 3, warmup: 0, steps: None, question: Question::default() }
     }
 }
 
@@ -65,7 +68,8 @@ pub struct Slowest {
     pub health: Health,
     /// One entry for each name and group of step, longest in total first.
     pub steps: Vec<StepSummary>,
-    /// A snapshot's trigger, and then by excess. No other step is here unless it is longer than the typical one.
+    /// A snapshot's trigger, and then by excess. No other step is here unless it is longer than the typical one, or
+    /// was asked for by its number.
     /// A step with over a quarter more device time than is typical is ranked by that excess, if it is the greater.
     pub slowest: Vec<SlowStep>,
     /// Where each thread was at the end. It is empty if the first of [`slowest`](Self::slowest) had ended by then.
@@ -96,7 +100,7 @@ impl Slowest {
         let root = options.root.as_deref().or_else(|| trigger_name(space));
         Reading::with(
             space,
-            &StepFilter { root, warmup: options.warmup, numbers: None },
+            &StepFilter { root, warmup: options.warmup, numbers: options.steps.as_ref() },
             &options.question,
             |reading| Ok(Self::of_reading(reading, reading.samples().as_ref(), options)?.0),
         )
@@ -114,12 +118,13 @@ impl Slowest {
         }
 
         let is_measured = |step: &&Step| options.question.per.is_none() || step.answer.units.is_some();
-        let mut kinds = steps.by_kind(Phase::Steady);
+        let is_selected = |step: &&Step| step.phase == Phase::Steady;
+        let mut kinds = steps.by_kind(&[Phase::Steady, Phase::Unselected]);
         for steps in kinds.values_mut().filter(|_| options.question.per.is_some()) {
             steps.retain(is_measured);
             steps.sort_by(|a, b| typical::cost(a).total_cmp(&typical::cost(b)));
         }
-        if kinds.values().all(Vec::is_empty) {
+        if !kinds.values().flatten().any(is_selected) {
             return Err(SelectionError::NothingMatches);
         }
         let peers: BTreeMap<_, _> = kinds.iter().map(|(&kind, steps)| (kind, typical::peers(steps, owners))).collect();
@@ -127,7 +132,7 @@ impl Slowest {
         let mut slow: Vec<_> = kinds
             .values()
             .flat_map(|steps| steps.iter().rev().copied())
-            .filter(|step| !step.is_trigger)
+            .filter(|step| is_selected(step) && !step.is_trigger)
             .map(compare)
             .collect();
         let device_costs: BTreeMap<_, _> =
@@ -135,9 +140,15 @@ impl Slowest {
         let excess_ps = |slow: &Comparison<'_>| {
             slow.excess_ps.max(typical::device_excess_ps(slow.step, device_costs[&slow.step.kind()], owners))
         };
-        slow.retain(|slow| slow.typical_ps.is_some() && excess_ps(slow) > 0);
+        slow.retain(|slow| options.steps.is_some() || slow.typical_ps.is_some() && excess_ps(slow) > 0);
         slow.sort_by_cached_key(|slow| Reverse(excess_ps(slow)));
-        let trigger = steps.all.iter().filter(is_measured).find(|step| step.is_trigger && step.answer.is_matched);
+        let is_named = |step: &&Step| options.steps.is_none() || is_selected(step);
+        let trigger = steps
+            .all
+            .iter()
+            .filter(is_measured)
+            .filter(is_named)
+            .find(|step| step.is_trigger && step.answer.is_matched);
         let slow: Vec<_> = trigger.map(compare).into_iter().chain(slow).take(options.top).collect();
 
         let vitals = Vitals::of(space);

@@ -16,7 +16,7 @@ const NOTABLE_SHARE: f64 = 0.05;
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
-pub struct Inside {
+pub struct InsideSummary {
     /// The spans' name.
     pub name: String,
     /// The samples in those spans and their children.
@@ -58,7 +58,12 @@ struct Nanos {
 }
 
 /// `chosen` are indices of stack samples. The functions come by self time, and then by total.
-pub(super) fn of(name: &str, chosen: &[u32], stacks: &Stacks, samples: &Samples) -> (Inside, Vec<FunctionShare>) {
+pub(super) fn of(
+    name: &str,
+    chosen: &[u32],
+    stacks: &Stacks,
+    samples: &Samples,
+) -> (InsideSummary, Vec<FunctionShare>) {
     let mut by_stack = HashMap::<(u32, bool), u64>::default();
     for &index in chosen {
         let (StackSample { stack, cpu_nanos, .. }, charge) =
@@ -80,7 +85,7 @@ pub(super) fn of(name: &str, chosen: &[u32], stacks: &Stacks, samples: &Samples)
 
     let share = |part: u64, whole: u64| part as f64 / whole.max(1) as f64;
     let cut = functions.iter().find(|(name, _)| &***name == CUT_STACK).map_or(0, |(_, nanos)| nanos.total);
-    let inside = Inside {
+    let inside = InsideSummary {
         name: name.into(),
         samples: chosen.len() as u64,
         cpu_ps: u128::from(all.total) * 1000,
@@ -108,7 +113,7 @@ impl Nanos {
     }
 }
 
-impl Inside {
+impl InsideSummary {
     pub(super) fn write(&self, functions: &[FunctionShare], top: Option<usize>, page: &mut Page) {
         let Self { name, samples, unassigned_samples, .. } = self;
         page.paragraph(

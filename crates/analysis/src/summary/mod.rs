@@ -30,7 +30,7 @@ pub use self::counters::CounterSummary;
 pub(crate) use self::counters::write as write_counters;
 pub use self::devices::{DeviceGap, DeviceSummary, HostSpan};
 use self::fold::Fold;
-pub use self::functions::{FunctionShare, Inside};
+pub use self::functions::{FunctionShare, InsideSummary};
 pub use self::host::HostSummary;
 pub use self::memory::MemorySummary;
 pub use self::options::{GroupBy, SortBy, SummaryOptions};
@@ -76,7 +76,7 @@ pub struct Summary {
     /// The whole capture's CPU time, busiest first. Only our captures on Linux have it.
     pub threads: Vec<ThreadTime>,
     /// The stack samples inside the spans that were [asked about](SummaryOptions::inside).
-    pub inside: Option<Inside>,
+    pub inside: Option<InsideSummary>,
     /// Their functions, by self time and then by total.
     pub functions: Vec<FunctionShare>,
     /// The heap, if that was [asked for](SummaryOptions::memory).

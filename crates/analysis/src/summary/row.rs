@@ -38,8 +38,8 @@ pub struct Row {
     pub calls_per_step: Option<f64>,
     /// Their time for each unit of the argument that it is [divided by](crate::Question::per), over the calls that have one.
     pub per_unit_ps: Option<f64>,
-    /// The units of those calls. An amount that several of them inherit from one span counts once.
-    pub units: Option<f64>,
+    /// That argument added up over those calls. A value that several of them inherit from one span counts once.
+    pub amount: Option<f64>,
     /// Whether all of these go on beside the threads' own work: our activities, or others' asynchronous events.
     pub is_activity: bool,
     /// If that was [asked for](super::SummaryOptions::show_warmup), and there were such calls.

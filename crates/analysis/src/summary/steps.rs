@@ -64,7 +64,7 @@ impl StepSummary {
         let survey = owners.survey;
         let total = |steps: &[&Step]| steps.iter().map(|step| u128::from(step.duration_ps)).sum();
         let (mut steady, warmups) =
-            (Vec::from_iter(survey.steps.by_kind(Phase::Steady)), survey.steps.by_kind(Phase::Warmup));
+            (Vec::from_iter(survey.steps.by_kind(&[Phase::Steady])), survey.steps.by_kind(&[Phase::Warmup]));
         steady.sort_by_cached_key(|(_, steps)| Reverse(total(steps)));
         let summarise = |(place, (kind, steps)): (usize, &(StepKind, Vec<&Step>))| {
             let (count, total_ps) = (steps.len() as u64, total(steps));

@@ -126,7 +126,7 @@ impl Sums {
             calls_per_step: (self.series != 0)
                 .then(|| self.calls_in_steps as f64 / steps.of_series(self.series, group) as f64),
             per_unit_ps: self.measured.as_ref().map(|measured| measured.total_ps as f64 / measured.units),
-            units: self.measured.map(|measured| measured.units),
+            amount: self.measured.map(|measured| measured.units),
             is_activity: !self.takes_thread_time,
             warmup: Warmup::new(self.warmup_count, self.warmup_ps).filter(|_| options.show_warmup),
             allocated_bytes: options.memory.then_some(self.bytes.allocated),

@@ -172,10 +172,10 @@ impl<'a> Steps<'a> {
         }
     }
 
-    /// The steps of one phase that meet the question's conditions, shortest first.
-    pub(crate) fn by_kind(&self, phase: Phase) -> BTreeMap<StepKind, Vec<&Step>> {
+    /// The steps in these phases that meet the question's conditions, shortest first.
+    pub(crate) fn by_kind(&self, phases: &[Phase]) -> BTreeMap<StepKind, Vec<&Step>> {
         let mut kinds = BTreeMap::<_, Vec<_>>::new();
-        let selected = self.all.iter().filter(|step| step.phase == phase && step.answer.is_matched);
+        let selected = self.all.iter().filter(|step| phases.contains(&step.phase) && step.answer.is_matched);
         selected.for_each(|step| kinds.entry(step.kind()).or_default().push(step));
         kinds.values_mut().for_each(|steps| steps.sort_unstable_by_key(|step| (step.duration_ps, step.start_ns)));
         kinds

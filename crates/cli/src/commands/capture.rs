@@ -10,7 +10,9 @@ use crate::progress::Progress;
 #[derive(clap::Args)]
 #[command(after_help = "A program waits for captures if it was started with TRACEWRIGHT_LISTEN, or has called \
     jax.profiler.start_server. Ctrl-C ends the capture and saves it. If a host fails, the others are saved and the \
-    exit status is 2.")]
+    exit status is 2.\n\n\
+    Example:\n  \
+    tracewright capture 127.0.0.1:9012 --duration 2s -o logs")]
 pub struct Arguments {
     /// host:port, or a port of this machine
     #[arg(required = true, value_name = "ADDRESS", value_delimiter = ',')]

@@ -11,6 +11,8 @@ use crate::progress::Progress;
 use crate::{discover, load, output, terminal};
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  \
+    tracewright convert logs --to perfetto -o trace.pftrace")]
 pub struct Arguments {
     #[arg(help = super::PATH_HELP, value_parser = super::local_path())]
     path: PathBuf,

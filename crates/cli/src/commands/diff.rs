@@ -13,7 +13,9 @@ use crate::{discover, load};
 
 #[derive(clap::Args)]
 #[command(after_help = "Save five or more runs a side, taking turns. With one run a side the noise is unknown, \
-    every row is inconclusive, and --fail-above fails on none. On a noisy machine, `compare` finds far smaller changes.")]
+    every row is inconclusive, and --fail-above fails on none. On a noisy machine, `compare` finds far smaller changes.\n\n\
+    Example:\n  \
+    tracewright diff base new --warmup 1 --fail-above 10")]
 pub struct Arguments {
     /// The runs before the change: a folder, whose runs or traces are repeats, or one run's folder or file
     #[arg(value_parser = super::local_path())]

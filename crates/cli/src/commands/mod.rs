@@ -1,5 +1,6 @@
 pub mod capture;
 pub mod compare;
+pub mod completions;
 pub mod convert;
 pub mod diff;
 pub mod listen;

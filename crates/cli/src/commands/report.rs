@@ -10,7 +10,8 @@ use crate::selection::Steps;
 use crate::{discover, load, output};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: tracewright report logs -o report.html")]
+#[command(after_help = "Example:\n  \
+    tracewright report logs -o report.html")]
 pub struct Arguments {
     #[arg(help = super::PATH_HELP, value_parser = super::local_path())]
     path: PathBuf,

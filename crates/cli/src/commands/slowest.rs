@@ -13,6 +13,10 @@ use crate::selection::Steps;
 use crate::{discover, load, terminal};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  \
+    tracewright slowest logs\n  \
+    tracewright slowest logs --root request --per tokens\n  \
+    tracewright slowest logs --step 184")]
 pub struct Arguments {
     #[arg(help = super::PATH_HELP, value_parser = super::local_path())]
     path: PathBuf,

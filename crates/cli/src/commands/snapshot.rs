@@ -7,7 +7,9 @@ use crate::progress::Progress;
 
 #[derive(clap::Args)]
 #[command(after_help = "A program answers if it was started with TRACEWRIGHT_LISTEN, and with TRACEWRIGHT_RING or \
-    TRACEWRIGHT_SLOW. Its flight recorder goes on. If a host fails, the others are saved and the exit status is 2.")]
+    TRACEWRIGHT_SLOW. Its flight recorder goes on. If a host fails, the others are saved and the exit status is 2.\n\n\
+    Example:\n  \
+    tracewright snapshot 127.0.0.1:9012 -o logs")]
 pub struct Arguments {
     /// host:port, or a port of this machine
     #[arg(required = true, value_name = "ADDRESS", value_delimiter = ',')]

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 use tracewright_analysis::summary::{
-    CounterSummary, DeviceSummary, FunctionShare, Inside, MemorySummary, PlaneSummary, SortBy, StepSummary, Straggler,
-    ThreadTime, VitalSummary,
+    CounterSummary, DeviceSummary, FunctionShare, InsideSummary, MemorySummary, PlaneSummary, SortBy, StepSummary,
+    Straggler, ThreadTime, VitalSummary,
 };
 use tracewright_analysis::{Health, Program, Rank, RunSummary, Summary};
 
@@ -15,6 +15,10 @@ use crate::selection::{By, Selection};
 use crate::{discover, load, terminal};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  \
+    tracewright summary logs --warmup 1\n  \
+    tracewright summary logs --group-by phase --per tokens\n  \
+    tracewright summary logs --memory")]
 pub struct Arguments {
     #[arg(help = super::PATH_HELP, value_parser = super::local_path())]
     path: PathBuf,
@@ -114,7 +118,7 @@ struct Json<'a> {
     counters: Vec<OnHost<'a, CounterSummary>>,
     vitals: Vec<OnHost<'a, VitalSummary>>,
     threads: Vec<OnHost<'a, ThreadTime>>,
-    inside: Vec<OnHost<'a, Inside>>,
+    inside: Vec<OnHost<'a, InsideSummary>>,
     functions: Vec<OnHost<'a, FunctionShare>>,
     memory: Vec<OnHost<'a, MemorySummary>>,
 }

@@ -27,7 +27,8 @@ const MAX_TIME: Duration = Duration::from_secs(24 * 3600);
 #[derive(clap::Args)]
 #[command(after_help = "Each program calls tracewright::init(), and has steps: `step!`, or the `tracing` spans that \
     --root names. The two take turns step by step, so both meet the same noise.\n\n\
-    Example: tracewright compare 'old/bench --tokens 64' 'new/bench --tokens 64' --fail-above 3 --min-share 1")]
+    Example:\n  \
+    tracewright compare 'old/bench --tokens 64' 'new/bench --tokens 64' --fail-above 3 --min-share 1")]
 #[cfg_attr(not(unix), allow(dead_code))]
 pub struct Arguments {
     /// The shell command that runs the program before the change

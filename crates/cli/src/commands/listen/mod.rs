@@ -18,7 +18,9 @@ use crate::capturing::{check_writable, positive_duration, save};
 #[derive(clap::Args)]
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 #[command(after_help = "Start this first, then the program: Arm NN connects only when its runtime is created. \
-    Ctrl-C ends the capture and saves it.")]
+    Ctrl-C ends the capture and saves it.\n\n\
+    Example:\n  \
+    tracewright listen --duration 10s -o logs")]
 pub struct Arguments {
     /// The abstract socket to listen on
     #[arg(long, value_name = "NAME", default_value = DEFAULT_SOCKET_NAME)]
