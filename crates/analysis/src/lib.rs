@@ -57,6 +57,7 @@ mod vitals;
 pub mod internal {
     pub use crate::diff::gate::{Gate, GateError, Outcome};
     pub use crate::diff::pairs::{PairedRun, Pairs};
+    pub use crate::diff::text::with_top_rows;
     pub use crate::digest::*;
     pub use crate::open::LastMoments;
     pub use crate::rank::rank_of;

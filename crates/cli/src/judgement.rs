@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use tracewright_analysis::Diff;
 use tracewright_analysis::diff::DiffRow;
-use tracewright_analysis::internal::{Gate, Outcome};
+use tracewright_analysis::internal::{Gate, Outcome, with_top_rows};
 use tracewright_report::internal::of_comparison;
 
 use crate::discover::Run;
@@ -44,6 +44,9 @@ impl GateFlags {
 
 #[derive(clap::Args)]
 pub struct Outputs {
+    /// Print only the first N rows of each verdict; a gate still judges all [default: 50 that changed and 15 others, or all in JSON]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
     #[command(flatten)]
     format: Format,
     /// Also write a page to share, with each row's change and its interval
@@ -54,17 +57,18 @@ pub struct Outputs {
 #[derive(Serialize)]
 struct Json<'a> {
     #[serde(flatten)]
-    diff: &'a Diff,
+    diff: Diff,
     regressions: &'a [&'a DiffRow],
     undecided: &'a [&'a DiffRow],
 }
 
 /// Prints the comparison, and gives the exit status. `sides` says what was compared, and `inputs` are its files.
 pub fn report(diff: &Diff, outcome: &Outcome<'_>, outputs: &Outputs, sides: &str, inputs: &[Run]) -> Result<ExitCode> {
-    let format = &outputs.format;
-    let tables = || terminal::print(&diff.to_text(format.style()));
+    let (format, top) = (&outputs.format, outputs.top);
+    let tables = || terminal::print(&with_top_rows(diff, format.style(), top));
     let answer = || outcome.sentence().map_or(Ok(()), |sentence| format.say(&sentence));
     if format.json {
+        let diff = top_rows(diff, top.unwrap_or(usize::MAX));
         terminal::print_json(&Json { diff, regressions: &outcome.regressions, undecided: &outcome.undecided })?;
     } else if format.markdown {
         answer().and_then(|()| tables())?;
@@ -75,6 +79,13 @@ pub fn report(diff: &Diff, outcome: &Outcome<'_>, outputs: &Outputs, sides: &str
         output::write_page(path, inputs, &of_comparison(sides, diff, outcome))?;
     }
     Ok(ExitCode::from(u8::from(outcome.fails())))
+}
+
+fn top_rows(diff: &Diff, top: usize) -> Diff {
+    let by_verdict = diff.rows.chunk_by(|a, b| a.verdict == b.verdict);
+    let mut shown = diff.clone();
+    shown.rows = by_verdict.flat_map(|rows| rows.iter().take(top)).cloned().collect();
+    shown
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {

@@ -243,6 +243,24 @@ fn flags_narrow_the_gate_and_can_demand_a_verdict() {
 }
 
 #[test]
+fn top_shortens_each_verdicts_rows_and_leaves_the_gate_whole() {
+    let output = |flags: &[&str]| gate("slower", "10").args(flags).output().unwrap();
+    let verdicts = |flags: &[&str]| {
+        let diff: Json = serde_json::from_slice(&output(&[flags, &["--json"]].concat()).stdout).unwrap();
+        diff["rows"].as_array().unwrap().iter().map(|row| row["verdict"].clone()).collect::<Vec<_>>()
+    };
+    let mut distinct = verdicts(&[]);
+    distinct.dedup();
+    assert!(distinct.len() < verdicts(&[]).len());
+    assert_eq!(verdicts(&["--top", "1"]), distinct);
+
+    let Output { status, stdout, .. } = output(&["--top", "0"]);
+    let text = String::from_utf8(stdout).unwrap();
+    assert_eq!((status.code(), text.matches("softmax").count()), (Some(1), 1), "{text}");
+    assert!(text.contains("(1 more)"), "{text}");
+}
+
+#[test]
 fn markdown_leads_with_the_gate_and_keeps_its_status() {
     let Output { status, stdout, .. } = gate("slower", "10").arg("--markdown").env("COLUMNS", "40").output().unwrap();
     let text = String::from_utf8(stdout).unwrap();

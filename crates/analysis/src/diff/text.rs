@@ -1,4 +1,5 @@
 use super::{Change, Diff, DiffRow, Measure, Verdict};
+use crate::TextStyle;
 use crate::question::in_group;
 use crate::text::{self, Label, Page, Table, amount, as_text, time};
 
@@ -10,8 +11,17 @@ pub(crate) const COLUMNS: [(&str, u8); 8] =
 
 as_text!(Diff);
 
+/// A comparison's text, with `top` rows of each verdict in place of the usual numbers.
+pub fn with_top_rows(diff: &Diff, style: TextStyle, top: Option<usize>) -> String {
+    Page::of(style, |page| diff.write_top_rows(page, top))
+}
+
 impl Diff {
     fn write(&self, page: &mut Page) {
+        self.write_top_rows(page, None);
+    }
+
+    fn write_top_rows(&self, page: &mut Page, top: Option<usize>) {
         let by_verdict = || self.rows.chunk_by(|a, b| a.verdict == b.verdict);
         let counts: Vec<_> = by_verdict().map(|rows| format!("{} {}", rows.len(), word(rows[0].verdict))).collect();
         let conclusion = format!("verdict: {} ({})", word(self.verdict), counts.join(", "));
@@ -32,6 +42,7 @@ impl Diff {
                 Verdict::Added | Verdict::Removed => (text::PLAIN, MAX_CHANGED_ROWS),
                 Verdict::Inconclusive | Verdict::Unchanged => (text::PLAIN, MAX_OTHER_ROWS),
             };
+            let max_rows = top.unwrap_or(max_rows);
             for row in rows.iter().take(max_rows) {
                 let label = Label::path(&row.path).before(&in_group("", row.group.as_deref(), &self.question));
                 table.row(style, cells(row, all_ranks), if has_planes { label.after(&row.plane) } else { label });

@@ -56,7 +56,7 @@ pub fn label(text: &str) -> String {
     let inert = Inert(text).to_string();
     match inert.chars().count() {
         0 => "\"\"".into(),
-        ..=MAX_LABEL_CHARS => inert,
+        1..=MAX_LABEL_CHARS => inert,
         count => {
             let end: String = inert.chars().skip(count - MAX_LABEL_CHARS / 2).collect();
             format!("{inert:.half$}…{end}", half = MAX_LABEL_CHARS / 2)
