@@ -28,6 +28,16 @@ fn trigger_when_ready(recorder: &FlightRecorder) {
 }
 
 #[test]
+fn a_snapshot_with_no_span_at_all_names_the_usual_reason() {
+    let (_turn, logs) = (turn(), tempdir().unwrap());
+    let (recorder, _) = start(Triggers::saving_in(logs.path()).slow_span("request", PATIENCE));
+    let names_the_guard = || recorder.snapshot().unwrap().warnings().iter().any(|text| text.contains("`let _ =`"));
+    assert!(names_the_guard());
+    trace_me!("other").stop();
+    assert!(!names_the_guard());
+}
+
+#[test]
 fn a_session_and_snapshots_run_beside_each_other() {
     let _turn = turn();
     let recorder = FlightRecorder::builder().level(1).memory_budget(1 << 20).start().unwrap();

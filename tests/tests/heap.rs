@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::{mem, thread};
 
 use tempfile::tempdir;
-use tracewright::analysis::internal::LastMoments;
+use tracewright::analysis::internal::{Digest, LastMoments, Topic};
 use tracewright::analysis::summary::{Row, SortBy, SummaryOptions};
 use tracewright::xplane::Space;
 use tracewright::{CountingAllocator, FlightRecorder, Session, Summary, TraceMe, step, trace_me};
@@ -134,6 +134,33 @@ fn bytes_go_to_the_span_that_allocated_or_resized_and_leave_out_children() {
     assert_eq!(["outer", "outer > inner", "made"].map(|path| mebibytes(&summary, path)), [[10, 2], [16, 16], [4, 0]]);
     let heap = summary.memory.unwrap();
     assert!(heap.initial_bytes >= 64 * MIB && heap.live_bytes < heap.initial_bytes - 40 * MIB, "{heap:?}");
+}
+
+#[test]
+fn a_report_names_the_leak_beside_the_weights_even_if_main_frees_both() {
+    let _turn = turn();
+    let finding = |frees_both: bool| {
+        let session = Session::start().unwrap();
+        let load = |name: &'static str, mebibytes| {
+            let _span = TraceMe::from_text(1, || name);
+            block(mebibytes)
+        };
+        let mut held = vec![load("weights", 400)];
+        held.extend((0..8).map(|_| load("cache", 16)));
+        if frees_both {
+            held.clear();
+        }
+        let findings = Digest::of(session.stop().unwrap().space(), &Default::default()).unwrap().findings();
+        let memory = findings.iter().find(|finding| finding.topic == Topic::Memory).unwrap();
+        memory.pieces().map(|(piece, _)| piece).collect::<String>()
+    };
+    let (kept, freed) = (finding(false), finding(true));
+    assert!(kept.contains("At the end, weights held the most: about 40"), "{kept}");
+    assert!(kept.contains("Of the spans that repeat, cache held the most: about 12") && kept.ends_with("8 calls."));
+    assert!(
+        freed.contains("At the peak, weights held about 40") && freed.contains(" and cache held about 12"),
+        "{freed}"
+    );
 }
 
 #[test]

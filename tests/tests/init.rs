@@ -48,6 +48,7 @@ fn the_whole_run_is_saved_where_the_program_started() {
         let run = run(mode, &[DIR]);
         assert_eq!(run.succeeded, mode != "panic");
         assert_eq!(run.saved.unwrap(), ["main: native", "main: bridged"], "{mode}");
+        assert!(run.stderr.contains("tracewright summary '"), "{}", run.stderr);
         assert!(run.stderr.contains("xprof --logdir '") && run.stderr.ends_with("my logs'\n"), "{}", run.stderr);
     }
 }

@@ -204,6 +204,23 @@ fn each_fault_has_its_cause_and_evidence_however_the_request_is_written() {
 }
 
 #[test]
+fn on_a_machine_that_is_always_busy_time_in_its_queue_is_not_called_time_on_the_cpu() {
+    let space = build(|builder| {
+        let mut kernel = Kernel::default();
+        for n in 0..REQUESTS {
+            let served = 1000 * n..1000 * n + if n == SLOW { 500 } else { 100 };
+            add_request(builder, Shape::Span, n, millis(served.clone()), 20);
+            kernel.run_pool(served, [0.25, 0.0, 0.75]);
+        }
+        kernel.sample(builder, 10);
+    });
+    let SlowStep { cause, evidence, .. } = slowest(&space).slowest.remove(0);
+    let expected = "the pool was on the CPU or queuing for it for 400 ms of the 400 ms excess; \
+                    even typical requests get only 25% of the CPU time that they want";
+    assert_eq!((cause, &*evidence), (Some(Cause::Computing), expected));
+}
+
+#[test]
 fn only_the_span_that_ended_with_the_wait_is_a_suspect() {
     for shape in SHAPES {
         let slowest = slowest(&server(shape, Fault::ComputingHolder, Some(10)));

@@ -81,6 +81,18 @@ fn in_a_crowd_a_thread_that_waits_for_its_turn_to_be_sampled_is_not_called_aslee
 }
 
 #[test]
+fn an_open_step_has_its_number_and_a_span_that_began_at_the_end_has_no_age() {
+    let mut process = Process::new();
+    let mut line = process.0.host_plane().line(1, "t1");
+    line.add_event("request", millis(9000..END), step(5).into_iter().chain([("tokens", Value::Int(400)), OPEN]));
+    line.add_event("matmul", millis(END..END), [OPEN]);
+    assert_eq!(
+        process.lines(),
+        ["t1: in request > matmul for a moment (request for 1.00 s); step_num = 5; tokens = 400"]
+    );
+}
+
+#[test]
 fn a_span_with_very_many_arguments_shows_its_first_and_last() {
     let mut process = Process::new();
     let tokens = (0..1000).map(|token| ("n", Value::Int(token)));

@@ -155,8 +155,12 @@ fn a_wrong_file_gets_one_line_with_its_name_and_cause() {
     fs::create_dir(folder.path("bare")).unwrap();
     folder.text(&["convert", "good", "--to", "perfetto", "-o", "perfetto"]);
     File::create(folder.path("too large")).unwrap().set_len(3 << 30).unwrap();
-    let others =
-        [("bare", "no .xplane.pb"), ("missing", "os error"), ("perfetto", "Perfetto"), ("too large", "at most")];
+    let others = [
+        ("bare", "no .xplane.pb file and no Chrome trace; a program saves one when it ends"),
+        ("missing", "(os error 2); a program saves its profile only if it calls tracewright::init()"),
+        ("perfetto", "Perfetto"),
+        ("too large", "at most"),
+    ];
     for (name, cause) in cases.map(|(name, _, cause)| (name, cause)).into_iter().chain(others) {
         let convert = ["convert", name, "--to", "chrome", "-o", "out"];
         for arguments in [&["summary", name][..], &["slowest", name], &["diff", "good", name], &convert] {

@@ -47,9 +47,9 @@ logs/plugins/profile/2026_12_29_12_59_41_966_recovered/vm.xplane.pb
 
 at the end
 worker 3: in worker for 147 ms, computing (32.7% of a CPU); number = 3; warm = 1
-worker 0: in worker > request for 1.64 ms (worker for 147 ms), computing (31.2% of a CPU); number = 0; warm = 1; tokens = 2116
-worker 1: in worker > request for 1.64 ms (worker for 147 ms), computing (38.8% of a CPU); number = 1; warm = 1
-worker 2: in worker > request for 1.62 ms (worker for 146 ms), computing (35.8% of a CPU); number = 2; warm = 1
+worker 0: in worker > request for 1.64 ms (worker for 147 ms), computing (31.2% of a CPU); step_num = 2116; number = 0; warm = 1; tokens = 2116
+worker 1: in worker > request for 1.64 ms (worker for 147 ms), computing (38.8% of a CPU); step_num = 2553; number = 1; warm = 1
+worker 2: in worker > request for 1.62 ms (worker for 146 ms), computing (35.8% of a CPU); step_num = 2509; number = 2; warm = 1
 main: in no span for 147 ms, since quiet ended
 ";
     assert!(text.replace('\\', "/").starts_with(expected), "{text}");
@@ -117,6 +117,30 @@ fn a_ring_of_version_1_keeps_its_stacks_and_its_heap() {
 
     let (status, _, stderr) = run(folder.path(), "summary logs --inside look");
     assert!(status == 2 && stderr.contains("no selected span is called \"look\""), "{stderr}");
+}
+
+#[test]
+fn the_other_commands_lead_from_a_ring_to_recover_and_from_a_later_run_to_the_crash() {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("a.ring"), stored_ring("load")).unwrap();
+    for path in [".", "a.ring"] {
+        let (status, _, stderr) = run(folder.path(), &format!("summary {path}"));
+        assert!(status == 2 && stderr.contains("`tracewright recover "), "{stderr}");
+    }
+    run(folder.path(), "recover a.ring -o logs");
+    let (_, slowest, stderr) = run(folder.path(), "slowest logs --root request");
+    assert!(stderr.is_empty() && slowest.contains("still open at the end\nworker 3: in worker for"), "{slowest}");
+    let crash = "had died. At the end, <code>worker 0</code> was in <code>worker &gt; request</code>, \
+                 which had been open for 1.64 ms. It was one of 4 threads and activities with an open span.";
+    assert!(run(folder.path(), "report logs -o -").1.contains(crash));
+
+    let session = tracewright_session::Session::start().unwrap();
+    tracewright_traceme::step!("request", 0).stop();
+    session.stop().unwrap().save(folder.path().join("logs")).unwrap();
+    for command in ["summary logs", "slowest logs", "report logs -o -"] {
+        let stderr = run(folder.path(), command).2;
+        assert!(stderr.contains("a process that died: logs") && stderr.contains("_966_recovered\n"), "{stderr}");
+    }
 }
 
 #[test]

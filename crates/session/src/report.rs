@@ -33,6 +33,7 @@ pub fn save_and_tell(mut profile: Profile, log_dir: &Path) -> Result<PathBuf, Sa
     match &saved {
         Ok(file) => {
             tell(format_args!("saved {}", file.display()));
+            tell(format_args!("see where the time went with: tracewright summary {}", quoted(log_dir)));
             tell(format_args!("open it with: xprof --logdir {}", quoted(log_dir)));
         }
         Err(error) => tell(error),

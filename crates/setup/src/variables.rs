@@ -83,7 +83,8 @@ impl Asked {
         let count =
             parsed(STEPS, "give a number of steps, from 1", |text| text.parse().ok().filter(|&count| count > 0))?;
         let slow_spans =
-            parsed(SLOW, "give names and durations, such as request=250ms,batch=1s", limits)?.unwrap_or_default();
+            parsed(SLOW, "give names and durations with their units, such as request=250ms,batch=1s", limits)?
+                .unwrap_or_default();
         let timed_spans = parsed(METRICS_SPANS, "give spans' names, such as request,decode", names)?;
         let asked = Self {
             log_dir: folder(

@@ -9,7 +9,8 @@ const PERFETTO: &str =
 const PPROF: &str = "a pprof profile, which has no timeline; open it with `go tool pprof`";
 
 /// Where each signature is in its file, the signature, and what to say.
-const SIGNATURES: [(usize, &[u8], &str); 13] = [
+const SIGNATURES: [(usize, &[u8], &str); 14] = [
+    (0, b"TRACEWRIGHT RING", "a ring file; `tracewright recover FILE -o logs` saves it as a profile"),
     (0, b"PK\x03\x04", ARCHIVE),
     (0, b"\x28\xb5\x2f\xfd", ARCHIVE),
     (0, b"\xfd7zXZ\0", ARCHIVE),

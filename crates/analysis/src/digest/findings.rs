@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::sentence::{Finding, Topic, counted, listed, name, quoted};
-use super::{Digest, Latencies};
+use super::{Digest, Latencies, death, memory};
 use crate::Summary;
 use crate::names::{is_wait, readable};
 use crate::question::in_group;
 use crate::slowest::{Relation, SlowStep};
 use crate::summary::{DeviceSummary, PlaneSummary};
-use crate::text::{Tone, bytes, percent, time};
+use crate::text::{Tone, percent, time};
 
 const NAMED_SPANS: usize = 3;
 const NAMED_PLANES: usize = 2;
@@ -25,20 +25,15 @@ impl Digest {
     /// Where the time went, the slowest steps and why, and what was lost.
     pub fn findings(&self) -> Vec<Finding> {
         let summary = &self.summary;
-        let mut all = Vec::from_iter(self.death());
+        let mut all = Vec::from_iter(death::finding(summary));
         all.extend(self.time());
         all.extend(summary.devices.iter().take(NAMED_PLANES).map(device));
         all.extend(self.latencies.iter().map(|latencies| self.latency(latencies)));
         all.extend(self.slow_steps().iter().zip(1..).map(|(step, place)| slow(step, place, summary)));
-        all.extend(self.memory());
+        all.extend(memory::finding(summary));
         all.push(self.losses());
         all.extend(self.cautions());
         all
-    }
-
-    fn death(&self) -> Option<Finding> {
-        let text = "This profile was recovered from the ring of a process that had died.";
-        self.summary.health.is_recovered.then(|| Finding::new(Topic::Death, Tone::Warning, text.into()))
     }
 
     fn time(&self) -> Vec<Finding> {
@@ -77,19 +72,6 @@ impl Digest {
             text += " The profile has no steps, so this span stands in for them; --root names another.";
         }
         Finding::new(Topic::Latency, Tone::Plain, text)
-    }
-
-    fn memory(&self) -> Option<Finding> {
-        let memory = self.summary.memory.as_ref()?;
-        let [initial, live, peak] = [memory.initial_bytes, memory.live_bytes, memory.peak_bytes].map(bytes);
-        let mut text = format!("The heap went from {initial} to {live}, with a peak of {peak}.");
-        let rows = self.summary.planes.iter().flat_map(|plane| &plane.rows);
-        if let Some((row, held @ 1..)) =
-            rows.filter_map(|row| Some((row, row.live_bytes?))).max_by_key(|&(_, held)| held)
-        {
-            text += &format!(" At the end, {} held the most: about {}.", name(&row.path), bytes(held));
-        }
-        Some(Finding::new(Topic::Memory, Tone::Plain, text))
     }
 
     pub(super) fn losses(&self) -> Finding {

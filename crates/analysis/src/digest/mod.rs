@@ -2,9 +2,11 @@
 
 mod argument;
 mod comparison;
+mod death;
 mod findings;
 mod flames;
 mod latencies;
+mod memory;
 mod sections;
 mod sentence;
 mod tracks;

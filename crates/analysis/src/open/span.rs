@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use tracewright_record::internal::keys::OPEN_BEFORE_START;
+use tracewright_record::internal::keys::{OPEN_BEFORE_START, STEP_NUMBER};
+use tracewright_record::internal::value_as_text;
 use tracewright_xplane::Event;
 
 use super::state::{States, ThreadState};
@@ -32,7 +33,7 @@ pub struct OpenSpan {
     pub path: SpanPath,
     /// The thread, or the line that shows an activity.
     pub thread: String,
-    /// Its arguments and those of the spans around it, as text.
+    /// Its arguments and those of the spans around it, as text. A step's number comes first, as `step_num`.
     pub arguments: Vec<(String, String)>,
     /// How long it had been open.
     pub open_ps: u64,
@@ -63,7 +64,7 @@ impl OpenSpan {
             let depth = if thread.holds_activities() { 1 } else { open.len().max(1) };
             for chain in open.chunks(depth) {
                 let path = chain.iter().fold(ROOT, |parent, event| paths.child(parent, event.name(), 0));
-                found.push((thread, path, arguments_as_text(chain), chain.iter().map(open_ps).collect(), end_ns));
+                found.push((thread, path, arguments_with_numbers(chain), chain.iter().map(open_ps).collect(), end_ns));
             }
         }
         let path_of = paths.finish();
@@ -134,11 +135,16 @@ impl OpenSpan {
             Some(_) => ", asleep".into(),
             None => String::new(),
         };
-        page.line(
-            text::PLAIN,
-            &format!("{what} for {}{}{state}{}", time(self.open_ps), self.much_older_spans(), self.some_arguments()),
-        );
+        // The start of a busy thread's innermost span is often the last thing that a killed process recorded.
+        let age = if self.open_ps == 0 { "a moment".into() } else { time(self.open_ps) };
+        page.line(text::PLAIN, &format!("{what} for {age}{}{state}{}", self.much_older_spans(), self.some_arguments()));
     }
+}
+
+fn arguments_with_numbers(chain: &[Event<'_>]) -> Vec<(String, String)> {
+    let numbers = chain.iter().flat_map(Event::arguments).filter(|&(key, _)| key == STEP_NUMBER);
+    let numbers = numbers.filter_map(|(key, value)| Some((key.into(), value_as_text(value)?.into())));
+    numbers.chain(arguments_as_text(chain)).collect()
 }
 
 /// With the time for which it had been open before a remote capture began.

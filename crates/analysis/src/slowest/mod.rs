@@ -154,13 +154,13 @@ impl Slowest {
         let vitals = Vitals::of(space);
         let (slowest, waterfalls): (Vec<_>, _) =
             explain::all(&slow, vitals.as_ref(), samples, owners, answers).into_iter().unzip();
-        let may_be_hung = space.clipped_spans() > 0 && slowest.first().is_none_or(|step| step.is_clipped);
+        let may_be_hung = slowest.first().is_none_or(|step| step.is_clipped);
 
         let this = Self {
             health: owners.survey.health.clone(),
             steps: StepSummary::of(owners, answers, false),
             slowest,
-            open_spans: if may_be_hung {
+            open_spans: if space.clipped_spans() > 0 && (may_be_hung || space.is_recovered()) {
                 OpenSpan::all(&owners.survey.threads, vitals.as_ref(), space.is_recovered())
             } else {
                 Vec::new()

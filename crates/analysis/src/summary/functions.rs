@@ -33,7 +33,7 @@ pub struct InsideSummary {
     pub lost_samples: u64,
 }
 
-/// One function's part in the CPU time [inside](Inside) some spans.
+/// One function's part in the CPU time [inside](InsideSummary) some spans.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]

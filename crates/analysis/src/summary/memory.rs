@@ -57,6 +57,11 @@ impl MemorySummary {
         }
     }
 
+    /// Whether the end has less than half of the peak, as after a `main` that drops all that it has.
+    pub(crate) fn was_mostly_freed(&self) -> bool {
+        self.live_bytes < self.peak_bytes / 2
+    }
+
     pub(super) fn write_totals(&self, page: &mut Page) {
         let [initial, live, peak, allocated] =
             [self.initial_bytes, self.live_bytes, self.peak_bytes, self.allocated_bytes].map(bytes);
@@ -115,5 +120,11 @@ impl MemorySummary {
         let side = if self.peak_ns < 0 { "before the profile begins" } else { "into the profile" };
         page.paragraph(text::HEADING, &format!("live at the peak of {}, {when} {side}", bytes(self.peak_bytes)));
         HeldBytes::write_all(&self.at_peak, self.peak_bytes, page);
+        if self.was_mostly_freed() {
+            page.line(
+                text::FAINT,
+                "Most of that was freed. What grows until `main` drops it shows here, and is not live.",
+            );
+        }
     }
 }

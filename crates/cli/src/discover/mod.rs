@@ -5,13 +5,17 @@ mod search;
 mod skim;
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use tracewright_analysis::Rank;
+use tracewright_ring_file::internal::is_named_like_a_ring;
 
 use crate::progress::Progress;
+
+const WHO_SAVES: &str = "a program saves its profile only if it calls tracewright::init() and TRACEWRIGHT_DIR is set";
 
 /// A file for each host.
 pub struct Run {
@@ -27,15 +31,19 @@ pub struct Run {
 
 /// A file's own run, a run folder's, or all those under a log folder, oldest first. There is at least one.
 pub fn runs(path: &Path, progress: &Progress) -> Result<Vec<Run>> {
-    let about = || path.display().to_string();
-    if !fs::metadata(path).with_context(about)?.is_dir() {
+    let metadata = fs::metadata(path).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => anyhow!("{}: {error}; {WHO_SAVES}", path.display()),
+        _ => anyhow!("{}: {error}", path.display()),
+    })?;
+    if !metadata.is_dir() {
         return Ok(vec![Run::of_file(path)]);
     }
     let mut runs = search::runs(path, progress)?;
     ensure!(
         !runs.is_empty(),
-        "{}: this folder holds no .xplane.pb file and no Chrome trace; name the file if it is of another kind",
-        about()
+        "{}: this folder holds no .xplane.pb file and no Chrome trace; {}",
+        path.display(),
+        remedy_for_no_runs(path)
     );
     // Copying a folder changes its files' times, so names come first where they tell the time.
     if runs.iter().all(Run::is_named_by_time) {
@@ -50,9 +58,26 @@ pub fn runs(path: &Path, progress: &Progress) -> Result<Vec<Run>> {
     Ok(ranks::join(runs))
 }
 
+fn remedy_for_no_runs(folder: &Path) -> &'static str {
+    let entries: Vec<_> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    if entries.iter().any(|entry| is_named_like_a_ring(entry)) {
+        "it has ring files, which `tracewright recover FOLDER -o logs` saves as profiles once their process has died"
+    } else if entries.iter().any(|entry| entry.is_file()) {
+        "name the file if it is of another kind"
+    } else {
+        "a program saves one when it ends, and a flight recorder also when a watched span is slow"
+    }
+}
+
 pub fn newest_and_earlier(path: &Path, progress: &Progress) -> Result<(Run, Vec<Run>)> {
     let mut runs = runs(path, progress)?;
-    Ok((runs.pop().context("no run")?, runs))
+    let newest = runs.pop().context("no run")?;
+    // A server that restarts recovers its last crash, and every snapshot that it then saves is newer.
+    let crash = runs.iter().rev().find_map(Run::recovered_folder).filter(|_| newest.recovered_folder().is_none());
+    if let Some(crash) = crash {
+        progress.tell(&format!("note: an earlier run is of a process that died: {}", crash.display()));
+    }
+    Ok((newest, runs))
 }
 
 pub fn newest_run(path: &Path, progress: &Progress) -> Result<Run> {
@@ -85,9 +110,13 @@ impl Run {
         self.folder_named("_snapshot")
     }
 
+    fn recovered_folder(&self) -> Option<&Path> {
+        self.folder_named("_recovered")
+    }
+
     /// Whether it is what a ring held at its end, however far back that reaches.
     fn is_from_ring(&self) -> bool {
-        self.snapshot_folder().or(self.folder_named("_recovered")).is_some()
+        self.snapshot_folder().or(self.recovered_folder()).is_some()
     }
 
     fn folder_named(&self, part: &str) -> Option<&Path> {

@@ -118,9 +118,10 @@ impl Source {
         if self.limits.is_empty() {
             return (None, Vec::new());
         }
-        let mut worst = None;
+        let (mut worst, mut is_empty) = (None, true);
         let mut is_seen = vec![false; self.limits.len()];
         records.visit(|event| {
+            is_empty = false;
             for ((_, limit), is_seen) in
                 self.limits.iter().zip(&mut is_seen).filter(|((name, _), _)| name == event.name)
             {
@@ -132,8 +133,10 @@ impl Source {
             }
         });
         let missing = self.limits.iter().zip(is_seen).filter(|&(_, is_seen)| !is_seen);
-        let warnings = missing
-            .map(|((name, _), _)| format!("No span in this snapshot is named {name}, which a trigger watches for."));
+        let why = if is_empty { " It has no span at all, as when `let _ =` ends a recording at once." } else { "" };
+        let warnings = missing.map(|((name, _), _)| {
+            format!("No span in this snapshot is named {name}, which a trigger watches for.{why}")
+        });
         (worst.map(|(.., address)| address), warnings.collect())
     }
 }

@@ -8,6 +8,8 @@ const FAULTING: f64 = 0.55;
 const MAYBE_FAULTING: f64 = 0.4;
 /// A fault that reads from a disk takes no longer than this, as a rule.
 const MAJOR_FAULT_NS: f64 = 5e6;
+/// A machine is always short of CPU if typical requests are denied this much of the CPU time that they want.
+const CROWDED: f64 = 0.2;
 
 /// How a request differs from the typical one. Times are nanoseconds.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,6 +29,8 @@ pub(super) struct Excess {
     pub(super) kernel: f64,
     /// The CPU time of threads that are idle during typical requests.
     pub(super) strangers_cpu: f64,
+    /// The part of the CPU time that typical requests want and do not get. Time runnable at that rate is computing.
+    pub(super) usually_denied: f64,
     pub(super) minor_faults: f64,
     pub(super) major_faults: f64,
     /// Whether helpers did most of its work.
@@ -49,7 +53,12 @@ pub(super) fn verdict(excess: &Excess) -> Verdict {
         Excess::waited,
         Excess::off_cpu,
     ];
-    rules.iter().find_map(|rule| rule(excess)).unwrap_or_else(|| Verdict::undecided(excess.parts()))
+    let mut verdict = rules.iter().find_map(|rule| rule(excess)).unwrap_or_else(|| Verdict::undecided(excess.parts()));
+    if excess.is_crowded() && matches!(verdict.cause, Some(Cause::Computing | Cause::FaultingPages) | None) {
+        let granted = 100.0 * (1.0 - excess.usually_denied);
+        verdict.evidence += &format!("; even typical requests get only {granted:.0}% of the CPU time that they want");
+    }
+    verdict
 }
 
 impl Excess {
@@ -68,7 +77,7 @@ impl Excess {
     fn on_cpu(&self) -> Option<Verdict> {
         let evidence = self
             .is_most(self.computing)
-            .then(|| format!("{} on the CPU for {}", self.subject(), self.part(self.computing)))?;
+            .then(|| format!("{} {} for {}", self.subject(), self.computing_words(), self.part(self.computing)))?;
         let faults = self.minor_faults + self.major_faults;
         let faulting = self.kernel.min(faults * HUGE_FAULT_PS as f64 / 1000.0) / self.cpu.max(1.0);
         let with_faults = format!(
@@ -137,6 +146,14 @@ impl Excess {
         part >= MOST * self.sum()
     }
 
+    fn is_crowded(&self) -> bool {
+        self.usually_denied >= CROWDED
+    }
+
+    fn computing_words(&self) -> &'static str {
+        if self.is_crowded() { "on the CPU or queuing for it" } else { "on the CPU" }
+    }
+
     fn subject(&self) -> &'static str {
         if self.is_by_pool { "the pool was" } else { "its threads were" }
     }
@@ -147,7 +164,7 @@ impl Excess {
 
     fn parts(&self) -> String {
         let parts = [
-            (self.computing, "on the CPU"),
+            (self.computing, self.computing_words()),
             (self.descheduled, "runnable"),
             (self.throttled, "throttled"),
             (self.waiting, "waiting"),

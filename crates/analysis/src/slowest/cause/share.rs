@@ -76,6 +76,7 @@ pub(super) fn weigh(case: &Case<'_>, crew: &Crew<'_>, has_more_work: bool) -> Ex
         cpu: extra(&|split| split.threads.cpu),
         kernel: extra(&|split| split.threads.kernel),
         strangers_cpu: crew.strangers_cpu_ns(&window),
+        usually_denied: 1.0 - splitter.usual_share,
         minor_faults: faults(MINOR_FAULTS),
         major_faults: faults(MAJOR_FAULTS),
         is_by_pool: own.helpers.wanted() > own.threads.wanted() / 2.0,

@@ -1,0 +1,33 @@
+//! The finding about the heap.
+
+use super::sentence::{Finding, Topic, counted, listed, name};
+use crate::Summary;
+use crate::summary::Row;
+use crate::text::{Tone, bytes};
+
+const NAMED_AT_PEAK: usize = 2;
+/// What a span that repeats holds is worth a mention from this part of the heap.
+const NOTABLE_SHARE: f64 = 0.01;
+
+pub(super) fn finding(summary: &Summary) -> Option<Finding> {
+    let memory = summary.memory.as_ref()?;
+    let [initial, live, peak] = [memory.initial_bytes, memory.live_bytes, memory.peak_bytes].map(bytes);
+    let mut text = format!("The heap went from {initial} to {live}, with a peak of {peak}.");
+    if memory.was_mostly_freed() && !memory.at_peak.is_empty() {
+        let holders = memory.at_peak.iter().take(NAMED_AT_PEAK);
+        let holders = holders.map(|held| format!("{} held about {}", name(&held.path), bytes(held.bytes)));
+        text += &format!(" At the peak, {}.", listed(holders.collect()));
+    }
+    let held = |row: &&Row| row.live_bytes.unwrap_or(0);
+    let holders = || summary.planes.iter().flat_map(|plane| &plane.rows).filter(|row| held(row) > 0);
+    if let Some(most) = holders().max_by_key(held) {
+        text += &format!(" At the end, {} held the most: about {}.", name(&most.path), bytes(held(&most)));
+        // A model's weights are loaded once and dwarf a leak, which is in a span that repeats.
+        let repeated = holders().filter(|row| most.count <= 1 && row.count > 1).max_by_key(held);
+        if let Some(row) = repeated.filter(|row| held(row) as f64 >= NOTABLE_SHARE * memory.live_bytes as f64) {
+            let (path, size, calls) = (name(&row.path), bytes(held(&row)), counted(row.count, "call"));
+            text += &format!(" Of the spans that repeat, {path} held the most: about {size}, after {calls}.");
+        }
+    }
+    Some(Finding::new(Topic::Memory, Tone::Plain, text))
+}
