@@ -134,9 +134,10 @@ fn the_other_commands_lead_from_a_ring_to_recover_and_from_a_later_run_to_the_cr
                  which had been open for 1.64 ms. It was one of 4 threads and activities with an open span.";
     assert!(run(folder.path(), "report logs -o -").1.contains(crash));
 
-    let session = tracewright_session::Session::start().unwrap();
-    tracewright_traceme::step!("request", 0).stop();
-    session.stop().unwrap().save(folder.path().join("logs")).unwrap();
+    let [recovered, later] = ["12_59_41_966_recovered", "13_00_00_000_snapshot"]
+        .map(|name| folder.path().join(format!("logs/plugins/profile/2026_12_29_{name}/vm.xplane.pb")));
+    fs::create_dir(later.parent().unwrap()).unwrap();
+    fs::copy(recovered, later).unwrap();
     for command in ["summary logs", "slowest logs", "report logs -o -"] {
         let stderr = run(folder.path(), command).2;
         assert!(stderr.contains("a process that died: logs") && stderr.contains("_966_recovered\n"), "{stderr}");
