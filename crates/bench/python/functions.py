@@ -2,6 +2,9 @@
 
 Both sample the same requests of one process. Tracewright charges the kernel's time to the function that called the
 kernel, so each of perf's samples counts for its innermost function in user code.
+
+perf samples the CPUs, and only the server's samples are read. Attached to a process, perf would stop and start a timer
+at each context switch. In a virtual machine that is slow, and it is CPU time of the server's that perf cannot see.
 """
 
 import argparse
@@ -28,15 +31,18 @@ def generate(address: str) -> None:
         response.read()
 
 
-def record(server_command: list[str], folder: Path) -> None:
-    """Every request is over the recorder's limit, and they all fit in its ring, so the last snapshot has them all."""
+def record(server_command: list[str], folder: Path) -> int:
+    """Returns the server's process id.
+
+    Every request is over the recorder's limit, and they all fit in its ring, so the last snapshot has them all.
+    """
     arguments = [*server_command, "--logdir", str(folder), "--slow", "500ms"]
     environment = {**os.environ, "TRACEWRIGHT_SAMPLE_HZ": str(HZ)}
     with subprocess.Popen(arguments, env=environment, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
             address = server.stdout.readline().split()[-1]
-            perf = ["perf", "record", "--quiet", "--event=cpu-clock", "--freq=997", "-g", f"--pid={server.pid}"]
+            perf = ["perf", "record", "--quiet", "--event=cpu-clock", "--freq=997", "-g", "--all-cpus"]
             with subprocess.Popen([*perf, f"--output={folder}/perf.data"]) as recording:
                 time.sleep(1)
                 for _ in range(REQUESTS):
@@ -45,6 +51,7 @@ def record(server_command: list[str], folder: Path) -> None:
             time.sleep(2)
         finally:
             server.kill()
+    return server.pid
 
 
 def output(*arguments: str, given: str | None = None) -> str:
@@ -56,9 +63,10 @@ def plain(name: str) -> str:
     return re.sub(r"^(__GI_)?_*(libc_)?|64$", "", name) if "::" not in name else name
 
 
-def shares_by_perf(folder: Path) -> defaultdict[str, float]:
+def shares_by_perf(folder: Path, pid: int) -> defaultdict[str, float]:
     """Tracewright's own threads are left out, since it does not sample them."""
-    script = output("perf", "script", "--no-demangle", "--fields=comm,ip,sym,dso", f"--input={folder}/perf.data")
+    selection = [f"--pid={pid}", "--fields=comm,ip,sym,dso"]
+    script = output("perf", "script", "--no-demangle", *selection, f"--input={folder}/perf.data")
     names = []
     for sample in script.strip().split("\n\n"):
         thread, *frames = sample.splitlines()
@@ -78,8 +86,8 @@ def main() -> None:
     parser.add_argument("server", nargs=argparse.REMAINDER, help="the demo, with its options")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        record(options.server, Path(folder))
-        theirs = shares_by_perf(Path(folder))
+        pid = record(options.server, Path(folder))
+        theirs = shares_by_perf(Path(folder), pid)
         summary = json.loads(output(options.command, "summary", folder, "--inside", "step", "--json"))
 
     ours: defaultdict[str, float] = defaultdict(float)
