@@ -146,8 +146,9 @@ impl Excess {
         part >= MOST * self.sum()
     }
 
+    /// Whether so much of the computing was the usual queue that its threads' CPU time does not cover it.
     fn is_crowded(&self) -> bool {
-        self.usually_denied >= CROWDED
+        self.usually_denied >= CROWDED && self.cpu < (1.0 - CROWDED) * self.computing
     }
 
     fn computing_words(&self) -> &'static str {
