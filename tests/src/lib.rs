@@ -1,5 +1,8 @@
 //! What the tests that cross crates share.
 
+pub mod otel;
+pub mod run;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -1,8 +1,8 @@
-//! The `tracing` bridge. Each case runs through the subscriber and through the layer.
+//! The `tracing` bridge. Each case runs through the subscriber, the layer, and `around` a subscriber.
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Barrier};
+use std::sync::{Arc, Barrier, Mutex};
 use std::{fmt, mem, thread};
 
 use tracewright::{Session, TracingBridge};
@@ -14,9 +14,10 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::{EnvFilter, Layer, registry};
 
 /// Runs `case` on a thread called `t`.
-fn both_ways(bridge: TracingBridge, case: impl Fn() + Sync) {
+fn every_way(bridge: TracingBridge, case: impl Fn() + Sync) {
     let _turn = turn();
-    for dispatch in [Dispatch::new(bridge.clone().subscriber()), Dispatch::new(registry().with(bridge.layer()))] {
+    let [own, layer, around] = [(); 3].map(|()| bridge.clone());
+    for dispatch in [own.subscriber().into(), registry().with(layer.layer()).into(), around.around(registry()).into()] {
         on_thread("t", || with_default(&dispatch, &case));
     }
 }
@@ -27,7 +28,7 @@ fn recorded(work: impl FnOnce()) -> Vec<String> {
 
 #[test]
 fn fields_keep_their_types() {
-    both_ways(TracingBridge::new(), || {
+    every_way(TracingBridge::new(), || {
         let events = recorded(|| {
             trace_span!("op", i = -1, u = 2_u8, f = 0.5, b = true, s = "7", d = ?[1], unset = Empty).in_scope(|| ())
         });
@@ -38,7 +39,7 @@ fn fields_keep_their_types() {
 /// A span's fields start in a slot of 29 words, and move to the heap at the first one that does not fit.
 #[test]
 fn fields_of_any_size_are_whole_around_empty_ones() {
-    both_ways(TracingBridge::new(), || {
+    every_way(TracingBridge::new(), || {
         let text: String = ('a'..='z').cycle().take(1000).collect();
         let texts: Vec<_> = (0..20).chain(180..260).chain([1000]).map(|len| &text[..len]).collect();
         let events = recorded(|| {
@@ -55,7 +56,7 @@ fn fields_of_any_size_are_whole_around_empty_ones() {
 /// There are 65,536 slots.
 #[test]
 fn more_spans_than_slots_keep_their_fields_until_their_last_handle_closes_on_any_thread() {
-    both_ways(TracingBridge::new(), || {
+    every_way(TracingBridge::new(), || {
         let originals: Vec<_> = (0..70_000).map(|n| trace_span!("many", n)).collect();
         let clones = originals.clone();
         on_thread("closer", || drop(originals));
@@ -68,7 +69,7 @@ fn more_spans_than_slots_keep_their_fields_until_their_last_handle_closes_on_any
 
 #[test]
 fn a_span_outlives_the_thread_that_made_it() {
-    both_ways(TracingBridge::new(), || {
+    every_way(TracingBridge::new(), || {
         let dispatch = get_default(Dispatch::clone);
         let make = |n: i32| on_thread("maker", || with_default(&dispatch, || trace_span!("made", n)));
         let spans: Vec<_> = (0..40).map(make).collect();
@@ -81,7 +82,7 @@ fn a_span_outlives_the_thread_that_made_it() {
 
 #[test]
 fn a_span_made_while_idle_records_in_every_capture_on_every_thread() {
-    both_ways(TracingBridge::new(), || {
+    every_way(TracingBridge::new(), || {
         let (plain, with_field, together) = (trace_span!("plain"), trace_span!("field", n = 1), Barrier::new(2));
         let pass = || plain.in_scope(|| with_field.in_scope(|| together.wait()));
         for _ in 0..2 {
@@ -98,9 +99,15 @@ fn a_span_made_while_idle_records_in_every_capture_on_every_thread() {
 
 #[test]
 fn fields_recorded_later_reach_the_right_slice() {
-    both_ways(TracingBridge::new(), || {
+    // Each way has a call site of its own, since a third such span of one site would count as a future's.
+    let makers = Mutex::new(vec![
+        || info_span!("request", id = 1, inside = Empty, remote = Empty, last = Empty),
+        || info_span!("request", id = 1, inside = Empty, remote = Empty, last = Empty),
+        || info_span!("request", id = 1, inside = Empty, remote = Empty, last = Empty),
+    ]);
+    every_way(TracingBridge::new(), || {
         let events = recorded(|| {
-            let span = info_span!("request", id = 1, inside = Empty, remote = Empty, last = Empty);
+            let span = makers.lock().unwrap().pop().unwrap()();
             span.in_scope(|| {
                 Span::current().record("inside", 2);
                 on_thread("other", || span.record("remote", 3));
@@ -115,7 +122,7 @@ fn fields_recorded_later_reach_the_right_slice() {
 
 #[test]
 fn a_slice_open_at_stop_has_the_fields_recorded_so_far() {
-    both_ways(TracingBridge::new(), || {
+    every_way(TracingBridge::new(), || {
         let mut held = None;
         let events = recorded(|| {
             held.insert(info_span!("open", n = Empty).entered()).record("n", 1);
@@ -132,16 +139,16 @@ fn events_become_instants_from_info_up_unless_asked() {
         debug!(target: "app", "detail");
     };
     let info = r#"t: loaded it n=1 level="INFO" target="app""#;
-    both_ways(TracingBridge::new(), || assert_eq!(recorded(emit), [info]));
-    both_ways(TracingBridge::new().events_from(Level::DEBUG), || {
+    every_way(TracingBridge::new(), || assert_eq!(recorded(emit), [info]));
+    every_way(TracingBridge::new().events_from(Level::DEBUG), || {
         assert_eq!(recorded(emit), [info, r#"t: detail level="DEBUG" target="app""#])
     });
-    both_ways(TracingBridge::new().events_from(None), || assert!(recorded(emit).is_empty()));
+    every_way(TracingBridge::new().events_from(None), || assert!(recorded(emit).is_empty()));
 }
 
 #[test]
 fn log_records_are_not_pulled_in() {
-    both_ways(TracingBridge::new().events_from(Level::TRACE), || {
+    every_way(TracingBridge::new().events_from(Level::TRACE), || {
         let record = log::Record::builder().level(log::Level::Error).args(format_args!("from log")).build();
         assert!(recorded(|| log::Log::log(&tracing_log::LogTracer::new(), &record)).is_empty());
     });
@@ -149,7 +156,7 @@ fn log_records_are_not_pulled_in() {
 
 #[test]
 fn targets_and_the_session_level_narrow_a_capture() {
-    both_ways(TracingBridge::new().target("candle").target("app"), || {
+    every_way(TracingBridge::new().target("candle").target("app"), || {
         let emit = || {
             trace_span!(target: "candle_nn::linear", "model").in_scope(|| ());
             info_span!(target: "app", "request").in_scope(|| ());
@@ -180,7 +187,7 @@ fn layers_hide_nothing_from_each_other() {
 
 #[test]
 fn exits_out_of_order_or_unmatched_do_no_harm() {
-    both_ways(TracingBridge::new(), || {
+    every_way(TracingBridge::new(), || {
         let profile = capture(|| {
             let (a, b, never) = (trace_span!("a"), trace_span!("b"), trace_span!("never entered"));
             get_default(|dispatch| dispatch.exit(&never.id().unwrap()));
@@ -196,7 +203,7 @@ fn exits_out_of_order_or_unmatched_do_no_harm() {
 
 #[test]
 fn an_exit_on_another_thread_ends_the_slice_on_the_entering_one() {
-    both_ways(TracingBridge::new(), || {
+    every_way(TracingBridge::new(), || {
         let profile = capture(|| {
             let span = trace_span!("moved");
             let entered = span.enter();
@@ -210,7 +217,7 @@ fn an_exit_on_another_thread_ends_the_slice_on_the_entering_one() {
 
 #[test]
 fn an_exit_from_elsewhere_spares_another_threads_stay_in_the_same_span() {
-    both_ways(TracingBridge::new(), || {
+    every_way(TracingBridge::new(), || {
         let (span, in_step) = (trace_span!("shared"), Barrier::new(2));
         let profile = capture(|| {
             thread::scope(|scope| {
@@ -237,7 +244,7 @@ fn an_exit_from_elsewhere_spares_another_threads_stay_in_the_same_span() {
 
 #[test]
 fn a_reused_span_shows_each_slice_its_own_value() {
-    both_ways(TracingBridge::new(), || {
+    every_way(TracingBridge::new(), || {
         let span = trace_span!("pass", n = Empty, fixed = 7);
         let events = recorded(|| (0..3).for_each(|n| _ = span.in_scope(|| span.record("n", n))));
         assert_eq!(events, ["t: pass fixed=7 n=0", "t: pass fixed=7 n=1", "t: pass fixed=7 n=2"]);
@@ -246,7 +253,7 @@ fn a_reused_span_shows_each_slice_its_own_value() {
 
 #[test]
 fn deep_and_forgotten_entries_are_all_kept() {
-    both_ways(TracingBridge::new(), || {
+    every_way(TracingBridge::new(), || {
         let span = trace_span!("deep");
         let profile = capture(|| {
             mem::forget(trace_span!("forgotten").entered());
@@ -265,7 +272,7 @@ fn a_field_may_use_its_own_span_while_it_is_formatted() {
             self.0.in_scope(|| f.write_str("done"))
         }
     }
-    both_ways(TracingBridge::new(), || {
+    every_way(TracingBridge::new(), || {
         let events = recorded(|| {
             let span = trace_span!("span", value = Empty);
             span.record("value", tracing::field::debug(Nosy(span.clone())));
@@ -277,7 +284,7 @@ fn a_field_may_use_its_own_span_while_it_is_formatted() {
 /// As tasks do that hold a guard across `.await`: far more spans are entered than a thread's stack holds.
 #[test]
 fn many_guards_that_are_left_in_any_order_and_on_any_thread_each_end_their_own_slice() {
-    both_ways(TracingBridge::new(), || {
+    every_way(TracingBridge::new(), || {
         let dispatch = get_default(Dispatch::clone);
         let profile = capture(|| {
             let shared = trace_span!("shared");
@@ -294,4 +301,35 @@ fn many_guards_that_are_left_in_any_order_and_on_any_thread_each_end_their_own_s
         assert_eq!((events.len(), profile.clipped_spans()), (350, 0));
         assert!(events.iter().any(|event| event.ends_with("task n=0 late=1")), "{events:?}");
     });
+}
+
+/// Its ids look like pointers, so they may look like the bridge's own, and it never says that a span has closed.
+#[test]
+fn around_a_subscriber_that_tracks_nothing_each_span_goes_to_its_owner_and_closes() {
+    struct Counting(Arc<AtomicUsize>);
+    impl tracing::Subscriber for Counting {
+        fn enabled(&self, metadata: &tracing::Metadata<'_>) -> bool {
+            metadata.target() == "app"
+        }
+        fn new_span(&self, _: &tracing::span::Attributes<'_>) -> tracing::Id {
+            tracing::Id::from_u64(0x7fff_ffff_0000)
+        }
+        fn record(&self, _: &tracing::Id, _: &tracing::span::Record<'_>) {}
+        fn record_follows_from(&self, _: &tracing::Id, _: &tracing::Id) {}
+        fn event(&self, _: &tracing::Event<'_>) {}
+        fn enter(&self, _: &tracing::Id) {
+            self.0.fetch_add(1, Relaxed);
+        }
+        fn exit(&self, _: &tracing::Id) {}
+    }
+    let (_turn, entries) = (turn(), Arc::new(AtomicUsize::new(0)));
+    let dispatch = Dispatch::new(TracingBridge::new().around(Counting(Arc::clone(&entries))));
+    let emit = || {
+        let span = info_span!(target: "app", "request", last = Empty);
+        span.clone().in_scope(|| trace_span!(target: "candle_nn", "linear").in_scope(|| ()));
+        // Only the span's closing gives this to its slice.
+        span.record("last", 1);
+    };
+    assert_eq!(recorded(|| on_thread("t", || with_default(&dispatch, emit))), ["t: request last=1", "t: linear"]);
+    assert_eq!(entries.load(Relaxed), 1);
 }

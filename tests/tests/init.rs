@@ -54,35 +54,74 @@ fn the_whole_run_is_saved_where_the_program_started() {
 }
 
 #[test]
-fn what_cannot_be_honoured_is_reported_with_its_remedy() {
+fn what_cannot_be_honoured_gets_one_notice_with_its_remedy_and_the_rest_goes_on() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
-    let taken = taken.local_addr().unwrap().to_string();
-    for (mode, variables, remedy) in [
-        ("own-subscriber", &[DIR][..], "TracingBridge::new().layer()"),
-        ("", &[("TRACEWRIGHT_LISTEN", &*taken)], "give a free port"),
-        ("", &[("TRACEWRIGHT_METRICS", &*taken)], "give a free port"),
-        ("", &[("TRACEWRIGHT_METRICS", "yes")], "give a port"),
-        ("", &[("TRACEWRIGHT_METRICS_SPANS", ","), ("TRACEWRIGHT_METRICS", "0")], "give spans' names"),
-        ("", &[("TRACEWRIGHT_LISTEN", "localhost")], "give a port"),
-        ("", &[("TRACEWRIGHT_LISTEN", "0"), DIR], "one session at a time"),
-        ("", &[("TRACEWRIGHT_LISTEN", "0"), ("TRACEWRIGHT_SKIP_STEPS", "1"), DIR], "add TRACEWRIGHT_STEPS"),
-        ("", &[("TRACEWRIGHT_STEPS", "0"), DIR], "from 1"),
-        ("", &[("TRACEWRIGHT_SKIP_STEPS", "ten"), DIR], "a number of steps"),
-        ("", &[("TRACEWRIGHT_SKIP_STEPS", "10")], "also set TRACEWRIGHT_DIR"),
-        ("", &[("TRACEWRIGHT_SLOW", "request=250"), DIR], "request=250ms"),
-        ("", &[("TRACEWRIGHT_LEVEL", "verbose"), DIR], "from 0 to 255"),
-        ("", &[("TRACEWRIGHT_MEMORY_BUDGET_MIB", "1GB"), DIR], "a number of MiB"),
-        ("", &[("TRACEWRIGHT_SIGNALS", "please"), DIR], "give 1 or 0"),
+    let (taken, slow) = (taken.local_addr().unwrap().to_string(), ("TRACEWRIGHT_SLOW", "native=1h"));
+    for (variables, remedy) in [
+        (&[("TRACEWRIGHT_LISTEN", &*taken), slow, DIR][..], "give a free port"),
+        (&[("TRACEWRIGHT_METRICS", &*taken), DIR], "give a free port"),
+        (&[("TRACEWRIGHT_METRICS", "yes"), DIR], "give a port"),
+        (&[("TRACEWRIGHT_LISTEN", "localhost"), DIR], "give a port"),
+        (&[("TRACEWRIGHT_LISTEN", "0"), DIR], "one session at a time"),
+        (&[("TRACEWRIGHT_LISTEN", "0"), ("TRACEWRIGHT_SKIP_STEPS", "0"), DIR], "add TRACEWRIGHT_STEPS"),
+        (&[("TRACEWRIGHT_STEPS", "0"), DIR], "from 1"),
+        (&[("TRACEWRIGHT_SKIP_STEPS", "ten"), DIR], "a number of steps"),
+        (&[("TRACEWRIGHT_SKIP_STEPS", "10")], "also set TRACEWRIGHT_DIR"),
+        (&[("TRACEWRIGHT_SLOW", "native=1h,request=250"), DIR], "request=250ms"),
+        (&[("TRACEWRIGHT_LEVEL", "verbose"), DIR], "from 0 to 255"),
+        (&[("TRACEWRIGHT_MEMORY_BUDGET_MIB", "1GB"), DIR], "a number of MiB"),
+        (&[("TRACEWRIGHT_SIGNALS", "please"), DIR], "give 1 or 0"),
+        (&[("TRACEWRIGHT_SHARE", "please"), DIR], "give 1 or 0"),
+        (&[("TRACEWRIGHT_SAMPLE_HZ", "fast"), DIR], "samples a second"),
+        (&[("TRACEWRIGHT_LABELS", "a=1,b"), DIR], "keys and values"),
+        (&[("TRACEWRIGHT_RANK", "first"), DIR], "a number from 0"),
+        (&[("TRACEWRIGHT_RING", "s3://rings"), DIR], "a local folder"),
     ] {
-        let run = run(mode, variables);
-        assert!(!run.succeeded && run.saved.is_none());
-        assert!(run.stderr.contains(variables[0].0) && run.stderr.contains(remedy), "{}", run.stderr);
+        let run = run("", variables);
+        let expects_file = variables.contains(&DIR) && !variables.contains(&("TRACEWRIGHT_SKIP_STEPS", "0"));
+        assert!(run.succeeded && run.saved.is_some() == expects_file, "{variables:?}: {}", run.stderr);
+        let notices = run.stderr.lines().filter(|line| line.contains(variables[0].0) && line.contains(remedy));
+        assert_eq!(notices.count(), 1, "{}", run.stderr);
     }
 }
 
 #[test]
+fn values_are_read_as_people_type_them() {
+    let typed = [
+        ("TRACEWRIGHT_DIR", " \"my logs\"\r"),
+        ("TRACEWRIGHT_SLOW", " native = 1H;bridged=250MS,\r"),
+        ("TRACEWRIGHT_RING", "off"),
+        ("TRACEWRIGHT_LISTEN", "OFF"),
+        ("TRACEWRIGHT_METRICS", "false"),
+        ("TRACEWRIGHT_SAMPLE_HZ", "199 Hz"),
+        ("TRACEWRIGHT_MEMORY_BUDGET_MIB", "64MiB"),
+        ("TRACEWRIGHT_LEVEL", "3,"),
+        ("TRACEWRIGHT_LABELS", "a=1, b=2,"),
+        ("TRACEWRIGHT_SIGNALS", "On\r"),
+    ];
+    let typed = run("own-subscriber-with-layer", &typed);
+    assert!(typed.saved.is_some() && typed.stderr.lines().count() == 1, "{}", typed.stderr);
+    assert_eq!(run("", &[("TRACEWRIGHT_DIR", "off"), ("TRACEWRIGHT_SLOW", "off")]).stderr, "");
+}
+
+#[test]
+fn only_a_second_call_or_a_comparison_is_an_error() {
+    let twice = run("twice", &[DIR]);
+    assert!(!twice.succeeded && twice.stderr.contains("call it once"), "{}", twice.stderr);
+    let compared = run("", &[("TRACEWRIGHT_LOCKSTEP", "nowhere"), ("TRACEWRIGHT_LEVEL", "verbose")]);
+    assert!(!compared.succeeded && compared.stderr.contains("from 0 to 255"), "{}", compared.stderr);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_call_after_a_model_may_have_been_loaded_gets_a_notice() {
+    let says_so = |mode| run(mode, &[DIR]).stderr.contains("call `init()` before loading it");
+    assert_eq!(["loaded", ""].map(says_so), [true, false]);
+}
+
+#[test]
 fn an_unwritable_folder_is_reported_once_and_the_program_runs_on() {
-    let run = run("", &[("TRACEWRIGHT_DIR", "file/logs")]);
+    let run = run("own-subscriber-with-layer", &[("TRACEWRIGHT_DIR", "file/logs")]);
     assert!(run.succeeded && run.stderr.lines().count() == 1, "{}", run.stderr);
     assert!(run.stderr.contains("TRACEWRIGHT_DIR is file/logs") && run.stderr.contains("name a writable folder"));
 }
@@ -138,16 +177,13 @@ fn statistics_are_saved_as_counter_tracks() {
 }
 
 #[test]
-fn a_filter_that_hides_spans_from_the_layer_is_named_with_its_remedy() {
-    for mode in ["filter-on-subscriber", "filter-outermost"] {
+fn a_subscriber_or_a_filter_that_hides_spans_is_named_with_its_remedy() {
+    for mode in ["filter-on-subscriber", "filter-outermost", "filter-on-layer", "own-subscriber"] {
         let Run { stderr, saved, .. } = run(mode, &[DIR]);
         assert_eq!(saved.unwrap(), ["main: native"]);
-        assert!(
-            ["EnvFilter", "at DEBUG and below", "with_filter"].iter().all(|part| stderr.contains(part)),
-            "{stderr}"
-        );
+        assert_eq!(stderr.matches("`TracingBridge::new().around(subscriber).init()`").count(), 1, "{stderr}");
     }
-    for mode in ["filter-on-layer", "own-subscriber-with-layer", ""] {
+    for mode in ["own-subscriber-with-layer", ""] {
         let Run { stderr, saved, .. } = run(mode, &[DIR]);
         assert!(saved.unwrap().len() == 2 && !stderr.contains("filter"), "{stderr}");
     }
@@ -156,7 +192,7 @@ fn a_filter_that_hides_spans_from_the_layer_is_named_with_its_remedy() {
 #[test]
 fn a_url_is_refused_and_a_tilde_is_the_home_folder() {
     let refused = run("", &[("TRACEWRIGHT_DIR", "s3://bucket/x")]);
-    assert!(!refused.succeeded && refused.stderr.contains("name a local or mounted folder"), "{}", refused.stderr);
+    assert!(refused.succeeded && refused.stderr.contains("name a local or mounted folder"), "{}", refused.stderr);
     let home = tempfile::tempdir().unwrap();
     assert!(run("", &[("TRACEWRIGHT_DIR", "~/x"), ("HOME", home.path().to_str().unwrap())]).succeeded);
     assert_eq!(tracewright_tests::saved_files(&home.path().join("x")).len(), 1);

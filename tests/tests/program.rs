@@ -37,10 +37,12 @@ fn a_profile_names_its_program_and_machine_and_keeps_the_command_line_only_on_re
 }
 
 #[test]
-fn labels_come_from_the_environment_and_wrong_ones_are_refused() {
+fn labels_come_from_the_environment_and_wrong_ones_are_left_out() {
     let labels = described(&[("TRACEWRIGHT_LABELS", "commit=3f2a, flags = a=b,")]).unwrap().labels;
     assert_eq!(labels, [("commit".into(), "3f2a".into()), ("flags".into(), "a=b".into())].into());
-    assert!(described(&[("TRACEWRIGHT_LABELS", "3f2a")]).unwrap_err().contains("such as commit=3f2a"));
+    let summary = summarised(&[("TRACEWRIGHT_LABELS", "3f2a,model=bert")]).unwrap();
+    assert_eq!(summary.program.unwrap().labels, [("model".into(), "bert".into())].into());
+    assert!(summary.health.warnings.concat().contains("such as commit=3f2a"));
 }
 
 #[test]
@@ -59,7 +61,9 @@ fn a_rank_comes_from_our_variables_or_else_from_the_innermost_launcher() {
     assert_eq!(under_slurm(&[("TRACEWRIGHT_JOB", "tp"), ("TRACEWRIGHT_RANK", "5")]).unwrap(), "tp 5 None");
     assert_eq!(under_slurm(&[("TRACEWRIGHT_RANK", "none")]), None);
     assert_eq!(under_slurm(&[("RANK", "0"), ("WORLD_SIZE", "1")]), None);
-    assert!(described(&[("TRACEWRIGHT_RANK", "first")]).unwrap_err().contains("give a number from 0"));
+    assert!(
+        summarised(&[("TRACEWRIGHT_RANK", "first")]).unwrap().health.warnings.concat().contains("give a number from 0")
+    );
 }
 
 #[cfg(target_os = "linux")]

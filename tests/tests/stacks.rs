@@ -134,10 +134,10 @@ fn sampling_is_off_until_asked_for_and_a_wrong_rate_is_named() {
     assert_eq!(try_inside(capture(known_work).space(), "work").unwrap_err(), SelectionError::NoStackSamples);
     assert!(stacks(&profile_of(PROGRAM, "slow-step", &[("TRACEWRIGHT_SAMPLE_HZ", "0")])).is_none());
     for rate in ["fast", "-1", "1001", "1.5"] {
-        let output = run(PROGRAM, "pool", &[("TRACEWRIGHT_SAMPLE_HZ", rate), ("TRACEWRIGHT_DIR", "/nowhere")]);
+        let output = run(PROGRAM, "slow-step", &[("TRACEWRIGHT_SAMPLE_HZ", rate)]);
         let said = String::from_utf8(output.stderr).unwrap();
         assert!(
-            !output.status.success() && said.contains(&format!("TRACEWRIGHT_SAMPLE_HZ is \"{rate}\"; give")),
+            output.status.success() && said.contains(&format!("\"{rate}\" in TRACEWRIGHT_SAMPLE_HZ; give")),
             "{said}"
         );
     }
@@ -270,36 +270,55 @@ fn a_thread_that_blocks_the_signal_counts_as_lost() {
     assert!(profile.warnings().concat().contains("has had no stack samples"));
 }
 
-#[test]
-fn a_library_that_takes_anothers_place_gets_its_own_names() {
-    let (_turn, folder) = (turn(), tempdir().unwrap());
-    let libraries = ["first", "other"].map(|name| {
+/// Two libraries that differ only in their one function's name. Each is loaded, run so many times, and unloaded.
+fn profile_of_libraries_in_turn(turns: usize, runs: u32) -> Profile {
+    let folder = tempdir().unwrap();
+    let libraries = LIBRARIES.map(|name| {
         let [source, library] = ["c", "so"].map(|extension| folder.path().join(format!("{name}.{extension}")));
-        fs::write(&source, format!("void {name}(void) {{ for (volatile int i = 0; i < 100000000; i++); }}")).unwrap();
+        fs::write(&source, format!("void {name}(void) {{ for (volatile int i = 0; i < 2000000; i++); }}")).unwrap();
         assert!(
             Command::new("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]).status().unwrap().success()
         );
         (name, library)
     });
-    let profile = sampled(|| {
-        for (name, library) in &libraries {
+    sampled(|| {
+        for (name, library) in libraries.iter().cycle().take(turns) {
             let _span = trace_me!(name: *name);
             let [path, symbol] = [library.to_str().unwrap(), name].map(|text| CString::new(text).unwrap());
             // SAFETY: the library was built above, and its function has this type.
             unsafe {
                 let handle = libc::dlopen(path.as_ptr(), libc::RTLD_NOW);
-                (0..3).for_each(|_| {
-                    mem::transmute::<*mut c_void, extern "C" fn()>(libc::dlsym(handle, symbol.as_ptr()))()
-                });
-                // The last samples are named in the meantime.
-                thread::sleep(3 * BRIEFLY);
+                let function = mem::transmute::<*mut c_void, extern "C" fn()>(libc::dlsym(handle, symbol.as_ptr()));
+                (0..runs).for_each(|_| function());
+                if turns == LIBRARIES.len() {
+                    // The last samples are named in the meantime.
+                    thread::sleep(3 * BRIEFLY);
+                }
                 libc::dlclose(handle);
             }
         }
-    });
-    for (name, _) in libraries {
+    })
+}
+
+const LIBRARIES: [&str; 2] = ["first", "other"];
+
+#[test]
+fn a_library_that_takes_anothers_place_gets_its_own_names() {
+    let _turn = turn();
+    let profile = profile_of_libraries_in_turn(2, 150);
+    for name in LIBRARIES {
         let (inside, functions) = inside(profile.space(), name);
         assert!(functions[0].name == name && functions[0].self_share > 0.8 && inside.cut_share < 0.2, "{functions:?}");
+    }
+}
+
+#[test]
+fn libraries_that_change_places_between_two_rounds_never_get_each_others_names() {
+    let _turn = turn();
+    let profile = profile_of_libraries_in_turn(300, 3);
+    for (name, other) in LIBRARIES.into_iter().zip(LIBRARIES.into_iter().rev()) {
+        let (inside, functions) = inside(profile.space(), name);
+        assert!(inside.samples >= 10 && total_share(&functions, other) == 0.0, "{functions:?}");
     }
 }
 

@@ -38,11 +38,11 @@ fn profile_of_a_pool(take: impl FnOnce() -> Profile) -> Profile {
         meet.wait();
     };
     // The sampler's first round is what later rounds are measured from.
-    while !fs::read_dir("/proc/self/fd")
-        .unwrap()
-        .flatten()
-        .any(|file| fs::read_link(file.path()).is_ok_and(|target| target.ends_with("statm")))
-    {
+    let has_run = |thread: fs::DirEntry| {
+        let file = |name| fs::read_to_string(thread.path().join(name)).unwrap_or_default();
+        file("comm") == "vitals\n" && !file("status").contains("\nvoluntary_ctxt_switches:\t0\n")
+    };
+    while !fs::read_dir("/proc/self/task").unwrap().flatten().any(has_run) {
         thread::yield_now();
     }
     thread::sleep(WORK);
@@ -84,7 +84,7 @@ fn vitals_can_be_left_out() {
 }
 
 #[test]
-fn hundreds_of_busy_threads_take_at_most_64_files_and_none_stays_open() {
+fn hundreds_of_busy_threads_take_none_of_the_programs_descriptors() {
     let _turn = turn();
     let open_files = || fs::read_dir("/proc/self/fd").unwrap().count();
     let (before, gate) = (open_files(), RwLock::new(()));
@@ -101,8 +101,7 @@ fn hundreds_of_busy_threads_take_at_most_64_files_and_none_stays_open() {
         (0..5).map(|_| (recorder.snapshot().unwrap(), open_files()).1).max().unwrap()
     });
     drop(recorder);
-    assert!((before + 10..=before + 64).contains(&most), "{before} and then {most}");
-    assert_eq!(open_files(), before);
+    assert_eq!([most, open_files()], [before; 2]);
 }
 
 #[test]

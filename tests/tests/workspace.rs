@@ -20,7 +20,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("ring-file", &["process", "record"]),
     ("traceme", &["annotation-stack", "process", "record"]),
     ("controller", &["process", "record", "xplane"]),
-    ("analysis", &["record", "xplane"]),
+    ("analysis", &["process", "record", "xplane"]),
     ("import", &["record", "xplane"]),
     ("arm-pipe", &["counters", "guid"]),
     ("prometheus", &["counters", "process", "record", "stats-export", "traceme"]),
@@ -50,9 +50,23 @@ const LAYERS: &[(&str, &[&str])] = &[
         ],
     ),
     ("remote", &["process", "record", "session", "traceme", "xplane"]),
-    ("setup", &["controller", "counter-tracks", "process", "prometheus", "remote", "session", "tracing"]),
+    ("setup", &["controller", "counter-tracks", "process", "prometheus", "remote", "session", "traceme", "tracing"]),
     ("tracewright", ALL_LIBRARIES),
-    ("cli", &["xplane", "analysis", "arm-pipe", "arm-import", "import", "ring-file", "session", "remote", "report"]),
+    (
+        "cli",
+        &[
+            "xplane",
+            "analysis",
+            "arm-pipe",
+            "arm-import",
+            "import",
+            "process",
+            "ring-file",
+            "session",
+            "remote",
+            "report",
+        ],
+    ),
 ];
 
 fn cargo(arguments: &str) -> String {

@@ -65,6 +65,9 @@ pub enum SelectionError {
     /// Functions were asked for, and stacks were not sampled.
     #[error("it has no stack samples; build with the feature `stacks`, and record with TRACEWRIGHT_SAMPLE_HZ=199")]
     NoStackSamples,
+    /// Functions were asked for, and stacks could not be sampled for this reason.
+    #[error("it has no stack samples: {0}")]
+    StacksRefused(String),
     /// The name of the spans to look inside.
     #[error("no selected span is called {0:?}; give a whole name, as a summary shows it")]
     NoSuchSpan(String),

@@ -1,6 +1,7 @@
 use tracewright_xplane::Space;
-use tracewright_xplane::internal::{counts_losses, has_environment};
+use tracewright_xplane::internal::{counts_losses, has_environment, is_screened};
 
+use crate::sharing::shown_note;
 use crate::text::{self, Page};
 
 const MAY_BE_CUT: &str = "How many events were lost is not known: the file has no plane named Task Environment. \
@@ -56,6 +57,7 @@ impl Health {
         let said = irregular.iter().filter(|(count, ..)| *count > 0);
         let said = said.map(|(count, what, consequence)| format!("{what}: {count}. {consequence}"));
         let may_be_cut = (!has_environment(space)).then(|| MAY_BE_CUT.into());
+        let shown = |note: &String| if is_screened(space) { shown_note(note) } else { note.clone() };
         Self {
             events: census.events,
             lost_events: space.lost_events(),
@@ -63,8 +65,8 @@ impl Health {
             clipped_spans: space.clipped_spans(),
             is_recovered: space.is_recovered(),
             clock: space.clock().map(String::from),
-            errors: space.errors().to_vec(),
-            warnings: space.warnings().iter().cloned().chain(may_be_cut).chain(said).collect(),
+            errors: space.errors().iter().map(shown).collect(),
+            warnings: space.warnings().iter().map(shown).chain(may_be_cut).chain(said).collect(),
             are_losses_known: counts_losses(space),
         }
     }

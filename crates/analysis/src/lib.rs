@@ -46,6 +46,7 @@ mod question;
 mod rank;
 mod reading;
 mod sampled;
+mod sharing;
 pub mod slowest;
 pub mod summary;
 mod text;
@@ -61,10 +62,9 @@ pub mod internal {
     pub use crate::digest::*;
     pub use crate::open::LastMoments;
     pub use crate::rank::rank_of;
+    pub use crate::sharing::for_sharing;
     pub use crate::slowest::waterfall::{Calls, Waterfall, WaterfallRow};
-    pub use crate::text::{
-        Block, Grid, GridRow, Inert, Tone, amount, bytes, label, label_of_path, percent, prose, time,
-    };
+    pub use crate::text::{Block, Grid, GridRow, Tone, amount, bytes, label, label_of_path, percent, prose, time};
 }
 
 #[doc(inline)]

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use tracewright_record::internal::keys::program::{COMMAND_LINE, CORES, CPU, IS_DEBUG_BUILD, LABEL, NAME};
 use tracewright_xplane::Space;
-use tracewright_xplane::internal::program;
+use tracewright_xplane::internal::{is_screened, program};
 
+use crate::sharing::shown_label;
 use crate::text::{self, MAX_ARGUMENT_CHARS, Page, shortened};
 
 pub(crate) const DEBUG_BUILD: &str = "This is a debug build, whose times say little. Build with --release.";
@@ -32,6 +33,12 @@ pub struct Program {
 impl Program {
     pub(crate) fn of(space: &Space) -> Option<Self> {
         let mut facts: BTreeMap<_, _> = program(space).collect();
+        if is_screened(space) {
+            facts.remove(COMMAND_LINE);
+            for (key, value) in &mut facts {
+                *value = shown_label(key, value);
+            }
+        }
         Some(Self {
             name: facts.remove(NAME)?,
             cpu_model: facts.remove(CPU),

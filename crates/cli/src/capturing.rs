@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use tracewright_analysis::internal::Inert;
+use tracewright_process::internal::Inert;
 use tracewright_remote::CaptureError;
 use tracewright_xplane::Space;
 

@@ -4,6 +4,7 @@ use anyhow::Result;
 use tracewright_analysis::TextStyle;
 use tracewright_analysis::internal::prose;
 
+use crate::sharing::{Readers, SharingFlags};
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -14,9 +15,15 @@ pub struct Format {
     /// Print Markdown, as for a pull request's comment
     #[arg(long, conflicts_with = "json")]
     pub markdown: bool,
+    #[command(flatten)]
+    pub sharing: SharingFlags,
 }
 
 impl Format {
+    pub fn readers(&self) -> Readers {
+        self.sharing.readers(self.markdown)
+    }
+
     pub fn style(&self) -> TextStyle {
         let mut style = terminal::style();
         style.markdown = self.markdown;

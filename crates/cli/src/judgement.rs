@@ -12,6 +12,7 @@ use tracewright_report::internal::of_comparison;
 
 use crate::discover::Run;
 use crate::format::Format;
+use crate::sharing::Readers;
 use crate::{output, terminal};
 
 #[derive(clap::Args)]
@@ -52,6 +53,13 @@ pub struct Outputs {
     /// Also write a page to share, with each row's change and its interval
     #[arg(long, value_name = "FILE", value_parser = page_path)]
     html: Option<PathBuf>,
+}
+
+impl Outputs {
+    /// One analysis serves the page and what is printed.
+    pub fn readers(&self) -> Readers {
+        self.format.sharing.readers(self.format.markdown || self.html.is_some())
+    }
 }
 
 #[derive(Serialize)]

@@ -13,6 +13,7 @@ use tracewright_xplane::Space;
 use crate::discover::Run;
 use crate::input::Input;
 use crate::progress::Progress;
+use crate::sharing::Readers;
 
 pub fn space(file: &Path, progress: &Progress) -> Result<Space> {
     let name = file.display().to_string();
@@ -64,12 +65,13 @@ pub fn has_events(space: &Space) -> bool {
 /// nothing is selected is left out with a note, unless that is all of them.
 pub fn each_host<T>(
     run: &Run,
+    readers: Readers,
     progress: &Progress,
     analyse: impl Fn(&Space) -> Result<T, SelectionError>,
 ) -> Result<Vec<(String, T)>> {
     let (mut results, mut left_out) = (Vec::new(), Vec::new());
     for (host, file) in &run.files {
-        match analyse(&space(file, progress)?) {
+        match analyse(&readers.view(space(file, progress)?)) {
             Ok(result) => results.push((host.clone(), result)),
             Err(error @ SelectionError::NoSteps) => left_out.push(format!("{}: {error} (--root NAME)", file.display())),
             Err(error) => left_out.push(format!("{}: {error}", file.display())),

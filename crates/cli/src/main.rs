@@ -10,6 +10,7 @@ mod load;
 mod output;
 mod progress;
 mod selection;
+mod sharing;
 mod terminal;
 
 use std::io::{self, ErrorKind};

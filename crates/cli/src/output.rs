@@ -1,6 +1,6 @@
 //! Writing the files that a command is asked for.
 
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -14,7 +14,7 @@ pub const STANDARD_OUTPUT: &str = "-";
 
 /// Writes a report, and says where it is.
 pub fn write_page(path: &Path, inputs: &[Run], page: &str) -> Result<()> {
-    write(path, inputs, |out| out.write_all(page.as_bytes()))
+    write(path, inputs, File::options(), |out| out.write_all(page.as_bytes()))
         .with_context(|| format!("cannot write {}", path.display()))?;
     if path != Path::new(STANDARD_OUTPUT) {
         terminal::tell(&format!("wrote {}; open it in a browser", path.display()));
@@ -23,7 +23,13 @@ pub fn write_page(path: &Path, inputs: &[Run], page: &str) -> Result<()> {
 }
 
 /// A file appears whole or not at all, so a failure leaves an older one as it was. It never replaces one of `inputs`.
-pub fn write<T>(path: &Path, inputs: &[Run], fill: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<T> {
+/// `options` give a new file its permissions.
+pub fn write<T>(
+    path: &Path,
+    inputs: &[Run],
+    mut options: OpenOptions,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<T>,
+) -> io::Result<T> {
     if path == Path::new(STANDARD_OUTPUT) {
         return fill(&mut io::stdout().lock());
     }
@@ -40,8 +46,8 @@ pub fn write<T>(path: &Path, inputs: &[Run], fill: impl FnOnce(&mut dyn Write) -
         return Err(io::Error::other("that would overwrite the profile itself"));
     }
     let folder = path.parent().unwrap_or(&path);
-    // Opened by hand to get the usual permissions, rather than a private file's.
-    let mut draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
+    let mut draft =
+        tempfile::Builder::new().make_in(folder, |draft| options.write(true).create_new(true).open(draft))?;
     let result = fill(draft.as_file_mut())?;
     draft.persist(&path)?;
     Ok(result)

@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use tracewright_analysis::internal::Inert;
+use tracewright_process::internal::Inert;
 
 const DELAY: Duration = Duration::from_millis(200);
 const TICK: Duration = Duration::from_millis(100);

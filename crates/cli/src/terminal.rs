@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result};
 use tracewright_analysis::TextStyle;
-use tracewright_analysis::internal::Inert;
+use tracewright_process::internal::Inert;
 
 pub fn style() -> TextStyle {
     let mut style = TextStyle::default();

@@ -2,6 +2,7 @@ use std::process;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use once_cell::race::OnceBool;
+use tracewright_process::internal::variables;
 
 /// The holder's process id, or 0, so that the child of a `fork` has a lock of its own.
 static HOLDER: AtomicU32 = AtomicU32::new(0);
@@ -47,10 +48,8 @@ impl ProfilerLock {
     pub fn is_disabled() -> bool {
         static IS_DISABLED: OnceBool = OnceBool::new();
         // An unknown value disables, so that a misspelt "true" errs on the safe side.
-        let means_no =
-            |value: &str| ["", "0", "false", "no", "off"].iter().any(|no| value.trim().eq_ignore_ascii_case(no));
         IS_DISABLED.get_or_init(|| {
-            std::env::var_os("TRACEWRIGHT_DISABLE").is_some_and(|value| !means_no(&value.to_string_lossy()))
+            variables::text("TRACEWRIGHT_DISABLE").is_some_and(|text| variables::switch(&text) != Some(false))
         })
     }
 

@@ -110,12 +110,14 @@ impl<T> Background<T> {
         if self.can_be_awaited() { self.thread.take()?.join().ok() } else { None }
     }
 
-    /// Waits until the work ends, but no longer than `limit`.
-    pub fn wait(&self, limit: Duration) {
-        if self.can_be_awaited() {
-            let is_finished = self.state.is_finished.lock().unwrap_or_else(PoisonError::into_inner);
-            drop(self.state.finished.wait_timeout_while(is_finished, limit, |is_finished| !*is_finished));
+    /// Waits until the work ends, but no longer than `limit`. Returns whether it has.
+    pub fn wait(&self, limit: Duration) -> bool {
+        if !self.can_be_awaited() {
+            return false;
         }
+        let is_finished = self.state.is_finished.lock().unwrap_or_else(PoisonError::into_inner);
+        let waited = self.state.finished.wait_timeout_while(is_finished, limit, |is_finished| !*is_finished);
+        *waited.unwrap_or_else(PoisonError::into_inner).0
     }
 
     /// A callback on the thread itself may drop this handle, or end the process.

@@ -1,7 +1,7 @@
 //! What Tracewright needs in order to be a good guest in someone else's process.
 //!
-//! Its threads take none of the host's signals, its locks survive a `fork`, and its memory goes back
-//! to the system. Those parts serve Tracewright's other crates. A program meets only [`Listener`],
+//! Its threads take none of the host's signals, its locks survive a `fork`, its memory goes back to the system, it
+//! never uses a descriptor of the host's, and its notices never block. Those parts serve Tracewright's other crates. A program meets only [`Listener`],
 //! which the Prometheus page and the capture service both return:
 //!
 //! ```
@@ -12,13 +12,23 @@
 
 mod background;
 mod cores;
+#[cfg_attr(not(unix), path = "descriptor_elsewhere.rs")]
+mod descriptor;
 mod fork;
+mod inert;
 mod listener;
 mod lock;
+mod notices;
 mod pages;
+mod permissions;
+mod private_table;
 mod rank;
+mod sandbox;
+mod secret_keys;
 mod shared;
 mod signals;
+mod thread_exit;
+mod variables;
 mod worker;
 
 pub use listener::Listener;
@@ -28,13 +38,30 @@ pub use listener::Listener;
 pub mod internal {
     pub use crate::background::{Background, StopRequest};
     pub use crate::cores::cores_allowed;
-    pub use crate::listener::{bind, listener};
+    pub use crate::descriptor::{Claim, Kept};
+    pub use crate::inert::Inert;
+    pub use crate::listener::{Client, listen};
     pub use crate::lock::{Guard, Lock};
+    pub use crate::notices::{tell, tell_once, tell_queued, tell_without_allocating};
     pub use crate::pages::{
         Pages, SharedPages, Slab, TrimHeapOnDrop, Zeroable, is_address_space_limited, page_bytes, prefetch,
     };
+    pub use crate::permissions::{SHARE, private_file, private_folder};
     pub use crate::rank::Rank;
+    pub use crate::sandbox::is_under_gvisor;
+    pub use crate::secret_keys::{KeyList, REDACT, REDACTED, is_secret};
     pub use crate::shared::{ReadGuard, Shared, WriteGuard};
-    pub use crate::signals::{HostSignals, all_blocked, is_own_thread, with_host_signals, without_file_size_signal};
+    pub use crate::signals::{HostSignals, all_blocked, is_own_thread, with_host_signals, without_write_signals};
+    pub use crate::thread_exit::UntilExit;
     pub use crate::worker::{Worker, WorkerState};
+
+    /// File descriptors that the program cannot see or close.
+    pub mod private_table {
+        pub use crate::private_table::{is_in_use, run, take};
+    }
+
+    /// Environment variables, as people type them.
+    pub mod variables {
+        pub use crate::variables::{Refusal, is_on, list, number, parsed, setting, switch, text, value};
+    }
 }

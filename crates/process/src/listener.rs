@@ -1,20 +1,33 @@
-//! A TCP socket that a background thread serves.
+//! A TCP socket that a background thread accepts clients on.
 
-use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
-use std::{fmt, io, mem};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
+use std::time::Duration;
+use std::{fmt, io};
 
-use crate::background::Background;
+use crate::background::{Background, StopRequest};
+use crate::descriptor::{Claim, Kept};
 
-type Wake = dyn FnOnce() -> bool + Send + Sync;
+/// Nothing announces that the program has closed the socket, so the thread looks this often.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
+/// After a failure to accept, such as running out of file descriptors.
+const PAUSE: Duration = Duration::from_millis(50);
 
 /// Serves a socket until it is dropped.
 ///
-/// The child of a `fork` does not serve it, and dropping it there leaves the parent's undisturbed.
+/// The child of a `fork` lets go of the socket, and dropping this there leaves the parent's undisturbed.
 #[must_use = "the listener stops when this is dropped; bind it with `let _listener = ...`"]
 pub struct Listener {
     address: SocketAddr,
-    /// `None` only while being dropped.
-    running: Option<(Background<()>, Box<Wake>)>,
+    thread: Background<()>,
+}
+
+/// A connection that has been accepted.
+#[derive(Debug)]
+pub struct Client {
+    /// It blocks.
+    pub stream: TcpStream,
+    /// Keep this for as long as the stream.
+    pub claim: Claim,
 }
 
 impl Listener {
@@ -24,43 +37,94 @@ impl Listener {
     }
 }
 
-/// Binds a socket. `purpose` completes "cannot ..." in the error.
+/// Binds a socket, and has a thread of this name give each client to `serve`. `purpose` completes "cannot ..." in an
+/// error. The listener's drop waits for the drop of `serve`.
 ///
 /// # Errors
 ///
-/// If the address cannot be resolved or bound.
-pub fn bind(address: impl ToSocketAddrs, purpose: &str) -> io::Result<TcpListener> {
-    let addresses: Vec<_> = address.to_socket_addrs()?.collect();
-    TcpListener::bind(&addresses[..]).map_err(|error| {
-        let tried = addresses.first().map_or("no address".into(), ToString::to_string);
-        let message = format!("cannot {purpose} on {tried}: {error}; give a free port of this machine, or 0 for any");
-        io::Error::new(error.kind(), message)
-    })
+/// If the address cannot be resolved or bound, or the system gives no thread.
+pub fn listen(
+    address: impl ToSocketAddrs,
+    purpose: &str,
+    thread_name: &str,
+    serve: impl FnMut(Client) + Send + 'static,
+) -> io::Result<Listener> {
+    let explain = |place: String, error: io::Error, remedy: &str| {
+        io::Error::new(error.kind(), format!("cannot {purpose}{place}: {error}; {remedy}"))
+    };
+    let addresses: Vec<_> = match address.to_socket_addrs() {
+        Ok(addresses) => addresses.collect(),
+        Err(error) => return Err(explain(String::new(), error, "give a port, or an address of this machine")),
+    };
+    let place = || addresses.first().map(|address| format!(" on {address}")).unwrap_or_default();
+    let socket = bind(&addresses).map_err(|error| {
+        let remedy = match error.kind() {
+            io::ErrorKind::AddrInUse | io::ErrorKind::AddrNotAvailable | io::ErrorKind::PermissionDenied => {
+                "give a free port of this machine, or 0 for any"
+            }
+            _ => "check the address, and the limit on open files",
+        };
+        explain(place(), error, remedy)
+    })?;
+    let address = socket.get()?.local_addr()?;
+    let thread = Background::spawn(thread_name, move |stop| accept_until_stopped(socket, address, serve, stop))
+        .map_err(|error| explain(place(), error, "raise the limit on threads"))?;
+    Ok(Listener { address, thread })
 }
 
-/// The handle of a `thread` that serves `address`.
-///
-/// `wake` gets the thread out of its wait for a connection, once it has been asked to stop. If `wake`
-/// returns `false`, the thread is not waited for.
-pub fn listener(
+/// The socket does not block, since Linux reserves a descriptor for as long as an `accept` waits, and the program's
+/// `dup2` to that number would fail.
+fn bind(addresses: &[SocketAddr]) -> io::Result<Kept<TcpListener>> {
+    let socket = TcpListener::bind(addresses)?;
+    socket.set_nonblocking(true)?;
+    Ok(Kept::new(socket))
+}
+
+fn accept_until_stopped(
+    mut socket: Kept<TcpListener>,
     address: SocketAddr,
-    thread: Background<()>,
-    wake: impl FnOnce() -> bool + Send + Sync + 'static,
-) -> Listener {
-    Listener { address, running: Some((thread.detached(), Box::new(wake))) }
+    mut serve: impl FnMut(Client),
+    stop: &StopRequest,
+) {
+    while !stop.is_made() {
+        socket.wait(LONGEST_WAIT);
+        match socket.get().map(TcpListener::accept) {
+            _ if stop.is_made() => {}
+            Ok(Ok((stream, _))) => {
+                // On some systems a connection takes over its listener's mode.
+                let _ = stream.set_nonblocking(false);
+                serve(Client { claim: Claim::of(&stream), stream });
+            }
+            Ok(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
+            Ok(Err(_)) => _ = stop.comes_within(PAUSE),
+            // The program has closed the socket. The pause lets it finish closing descriptors.
+            Err(_) => {
+                while !stop.comes_within(PAUSE) {
+                    if let Ok(again) = bind(&[address]) {
+                        socket = again;
+                        break;
+                    }
+                    stop.comes_within(LONGEST_WAIT);
+                }
+            }
+        }
+    }
+    // The port is free again before `serve` winds down.
+    drop(socket);
 }
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        let Some((mut thread, wake)) = self.running.take() else { return };
-        if thread.thread().is_none() {
-            // In the child of a `fork`, even dropping `wake` could wake the parent's thread.
-            return mem::forget(wake);
+        if self.thread.thread().is_none() {
+            return;
         }
-        thread.request_stop();
-        if wake() {
-            thread.stop();
+        self.thread.request_stop();
+        // A connection ends the thread's wait at once.
+        let mut own = self.address;
+        if own.ip().is_unspecified() {
+            own.set_ip(if own.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
         }
+        let _ = TcpStream::connect_timeout(&own, LONGEST_WAIT);
     }
 }
 

@@ -60,11 +60,13 @@ pub fn all_blocked<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// Runs `write` so that going over `ulimit -f` is an error, where it would otherwise kill the process.
-pub fn without_file_size_signal<R>(write: impl FnOnce() -> R) -> R {
-    let _restore = Restore(system::block_file_size_signal());
+/// Runs `write` so that going over `ulimit -f` or into a closed pipe is an error, where it would otherwise kill the
+/// process. Nor does a terminal stop a background job for it.
+pub fn without_write_signals<R>(write: impl FnOnce() -> R) -> R {
+    let _restore = Restore(system::block_write_signals());
+    let pending_before = system::pending();
     let result = write();
-    system::discard_file_size_signal();
+    system::discard_write_signals(&pending_before);
     result
 }
 
@@ -74,7 +76,7 @@ mod system {
     use std::ffi::c_int;
     use std::mem;
 
-    use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, SIGXFSZ};
+    use libc::{SIGBUS, SIGFPE, SIGILL, SIGPIPE, SIGSEGV, SIGSYS, SIGTRAP, SIGTTOU, SIGXFSZ};
 
     pub(super) type Mask = libc::sigset_t;
 
@@ -102,15 +104,18 @@ mod system {
         change(libc::SIG_BLOCK, &blocked)
     }
 
-    pub(super) fn block_file_size_signal() -> Mask {
-        change(libc::SIG_BLOCK, &set_of(&[SIGXFSZ]))
+    pub(super) fn block_write_signals() -> Mask {
+        change(libc::SIG_BLOCK, &set_of(&[SIGXFSZ, SIGPIPE, SIGTTOU]))
     }
 
-    /// The system sends that signal to the thread that wrote, so no other thread can take it first.
-    pub(super) fn discard_file_size_signal() {
-        if is_in(&pending(), SIGXFSZ) {
-            // SAFETY: each pointer is to a live value, and `sigwait` returns at once for a pending signal.
-            unsafe { libc::sigwait(&set_of(&[SIGXFSZ]), &mut 0) };
+    /// The system sends these signals to the thread that wrote, so no other thread can take one first. One that was
+    /// pending before the write is the program's.
+    pub(super) fn discard_write_signals(pending_before: &Mask) {
+        for signal in [SIGXFSZ, SIGPIPE] {
+            if is_in(&pending(), signal) && !is_in(pending_before, signal) {
+                // SAFETY: each pointer is to a live value, and `sigwait` returns at once for a pending signal.
+                unsafe { libc::sigwait(&set_of(&[signal]), &mut 0) };
+            }
         }
     }
 
@@ -120,7 +125,7 @@ mod system {
         set_of(&signals.collect::<Vec<_>>())
     }
 
-    fn pending() -> Mask {
+    pub(super) fn pending() -> Mask {
         let mut pending = set_of(&[]);
         // SAFETY: the pointer is to a live set.
         unsafe { libc::sigpending(&mut pending) };
@@ -156,7 +161,7 @@ mod system {
     #[derive(Clone, Copy)]
     pub(super) struct Mask;
 
-    pub(super) use {current as block_all_but_faults, current as block_file_size_signal};
+    pub(super) use {current as block_all_but_faults, current as block_write_signals, current as pending};
 
     pub(crate) fn current() -> Mask {
         Mask
@@ -166,7 +171,7 @@ mod system {
         Mask
     }
 
-    pub(super) fn discard_file_size_signal() {}
+    pub(super) fn discard_write_signals(_: &Mask) {}
 
     pub(super) fn with_pending(mask: Mask) -> Mask {
         mask

@@ -5,14 +5,15 @@ use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use httparse::{EMPTY_HEADER, Request, Status};
+use tracewright_process::internal::Client;
 
 use crate::ScrapePage;
 
 const MAX_REQUEST_BYTES: usize = 8 << 10;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
-pub(crate) fn answer(stream: &TcpStream, page: &ScrapePage) -> io::Result<()> {
-    let mut client = Client { stream, deadline: Instant::now() + TIME_LIMIT };
+pub(crate) fn answer(Client { stream, .. }: &Client, page: &ScrapePage) -> io::Result<()> {
+    let mut client = Timed { stream, deadline: Instant::now() + TIME_LIMIT };
     let (mut buffer, mut filled) = ([0; MAX_REQUEST_BYTES], 0);
     let (status, body, is_head) = loop {
         match client.read(&mut buffer[filled..])? {
@@ -50,25 +51,25 @@ fn path_of(target: &str) -> &str {
 }
 
 /// A timeout on each call would let a client that trickles keep its place for ever.
-struct Client<'a> {
+struct Timed<'a> {
     stream: &'a TcpStream,
     deadline: Instant,
 }
 
-impl Client<'_> {
+impl Timed<'_> {
     fn time_left(&self) -> io::Result<Option<Duration>> {
         self.deadline.checked_duration_since(Instant::now()).map(Some).ok_or(ErrorKind::TimedOut.into())
     }
 }
 
-impl Read for Client<'_> {
+impl Read for Timed<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.stream.set_read_timeout(self.time_left()?)?;
         self.stream.read(buffer)
     }
 }
 
-impl Write for Client<'_> {
+impl Write for Timed<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.stream.set_write_timeout(self.time_left()?)?;
         self.stream.write(bytes)

@@ -1,19 +1,16 @@
-//! The accepting thread. A server library would bring an async runtime, or let a client start threads without bound.
+//! A thread for each client. A server library would bring an async runtime, or let a client start threads without bound.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
+use std::net::{Ipv4Addr, ToSocketAddrs};
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
 
 use tracewright_process::Listener;
-use tracewright_process::internal::{Background, StopRequest, bind, listener};
+use tracewright_process::internal::{Client, listen};
 
 use crate::{ScrapePage, http};
 
 const MAX_CLIENTS: usize = 16;
-/// After a failure to accept, such as running out of file descriptors.
-const PAUSE: Duration = Duration::from_millis(50);
 
 impl ScrapePage {
     /// Serves the page at `/metrics` on a port of 127.0.0.1, until the listener is dropped.
@@ -33,32 +30,13 @@ impl ScrapePage {
     ///
     /// If the address cannot be bound.
     pub fn listen_on(self, address: impl ToSocketAddrs) -> io::Result<Listener> {
-        let socket = bind(address, "serve metrics")?;
-        let address = socket.local_addr()?;
-        let thread = Background::spawn("metrics", move |stop| accept(&socket, self, stop))?;
-        Ok(listener(address, thread, move || wake(address)))
-    }
-}
-
-fn accept(socket: &TcpListener, page: ScrapePage, stop: &StopRequest) {
-    let page = Arc::new(page);
-    for client in socket.incoming().take_while(|_| !stop.is_made()) {
-        match client {
+        let page = Arc::new(self);
+        listen(address, "serve metrics", "metrics", move |client: Client| {
             // Each client's thread holds a clone.
-            Ok(client) if Arc::strong_count(&page) <= MAX_CLIENTS => {
-                let page = page.clone();
+            if Arc::strong_count(&page) <= MAX_CLIENTS {
+                let page = Arc::clone(&page);
                 let _ = thread::Builder::new().name("scrape".into()).spawn(move || http::answer(&client, &page));
             }
-            Ok(_) => {}
-            Err(_) => thread::sleep(PAUSE),
-        }
+        })
     }
-}
-
-/// Only a connection wakes the thread. If none can be made, the thread ends at the next.
-fn wake(mut own: SocketAddr) -> bool {
-    if own.ip().is_unspecified() {
-        own.set_ip(if own.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
-    }
-    TcpStream::connect_timeout(&own, Duration::from_secs(1)).is_ok()
 }

@@ -36,6 +36,7 @@ pub mod internal {
 
     pub use crate::decoder::{
         Decoder, DeviceWork, Event, Findings, PlainSpan, PlainSpans, RecordReader, Sample, Sink, Window,
+        split_text_form,
     };
     pub use crate::filter::{DEFAULT_DEVICE_LEVEL, DEFAULT_MEMORY_BUDGET, Filter};
     pub use crate::integers::Integers;
@@ -51,10 +52,10 @@ pub mod internal {
     };
     pub use crate::level_and_mask_options;
     pub use crate::sampled::{
-        Allocation, CUT_STACK, HEAP_TRACK, Heap, HeapTotals, Holder, Holding, MAX_STACK_DEPTH, OFFSET_MARK,
+        Allocation, CUT_STACK, HEAP_TRACK, Heap, HeapTotals, Holder, Holding, MAX_STACK_DEPTH, NO_STACKS, OFFSET_MARK,
         StackSample, Stacks,
     };
     pub use crate::thread::thread;
     pub use crate::tree::{Node, Tree};
-    pub use crate::value::value_as_text;
+    pub use crate::value::{SHORT_TEXT_BYTES, value_as_text};
 }

@@ -11,6 +11,8 @@ pub const MAX_STACK_DEPTH: usize = 256;
 pub const CUT_STACK: &str = "(outer frames unknown)";
 /// What stands between the module and the offset in the name of a function that has no symbol. It is stored data.
 pub const OFFSET_MARK: &str = "+0x";
+/// The start of the warning that says why stacks could not be sampled. It is stored data.
+pub const NO_STACKS: &str = "This recording has no stack samples: ";
 /// The counter track of the bytes that the program's allocator has given out and not got back.
 pub const HEAP_TRACK: &str = "heap/live_bytes";
 

@@ -4,6 +4,9 @@ use std::borrow::Cow;
 
 use crate::integers::Integers;
 
+/// Short text has room for a UUID, a route or a model's name, and not for a prompt.
+pub const SHORT_TEXT_BYTES: usize = 40;
+
 /// The value of an argument, in a span and in a file. Numbers, `bool` and text convert to one with `into`.
 ///
 /// XProf reads most of its own arguments as 0 if they have the wrong one of the two integer types.

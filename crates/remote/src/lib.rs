@@ -17,8 +17,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The protocol has neither authentication nor encryption. Whoever can reach the port can read every span's
-//! arguments, and make the program pay for a capture. The service writes no file.
+//! The protocol has neither authentication nor encryption. On Linux, a service on loopback serves only the
+//! program's own user and root. At any other address, whoever can reach the port can read every span's arguments, and
+//! make the program pay for a capture. The service writes no file.
 
 mod client;
 #[allow(clippy::all)]

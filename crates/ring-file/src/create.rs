@@ -8,7 +8,7 @@ use std::path::Path;
 
 use rustix::fs::{FallocateFlags, FlockOperation, fallocate, flock, statfs};
 use rustix::io::retry_on_intr;
-use tracewright_process::internal::{SharedPages, all_blocked, page_bytes, without_file_size_signal};
+use tracewright_process::internal::{SharedPages, all_blocked, page_bytes, without_write_signals};
 use tracewright_record::internal::Tally;
 
 use crate::header::{HEADER_BYTES, Header, Owner};
@@ -47,7 +47,7 @@ pub fn create(folder: &Path, arena_bytes: usize, owner: Owner) -> io::Result<New
         has_its_name = true;
         Ok(file)
     };
-    let pages = without_file_size_signal(|| SharedPages::map(make));
+    let pages = without_write_signals(|| SharedPages::map(make));
     if pages.is_err() && has_its_name {
         let _ = fs::remove_file(&path);
     }

@@ -3,11 +3,16 @@
 //! The owner holds a `flock` on its file, which the system releases however the owner ends. An `exec` releases it too,
 //! a forked child lets go of its share at once, and no process id is ever consulted. Whoever recovers a ring takes the
 //! same lock, so two of them never save one ring twice.
+//!
+//! A sandbox such as gVisor keeps locks to itself. So a ring without a lock is still alive if its pulse beats.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::Duration;
+
+use tracewright_process::internal::is_under_gvisor;
 
 use crate::contents::Contents;
 use crate::error::ReadError;
@@ -16,6 +21,10 @@ use crate::names::is_draft;
 
 /// A draft that has neither a lock nor a header after this long will never get them.
 const STALE_AGE: Duration = Duration::from_secs(60);
+/// A ring is dead once its pulse has been silent for so long, which is three beats.
+const SILENCE: Duration = Duration::from_millis(150);
+/// Where the lock says nothing, the pulse has to outlast a busy machine's delays too.
+const SILENCE_IN_A_SANDBOX: Duration = Duration::from_secs(3);
 
 /// The ring of a process that has ended. Nobody else can claim it until this is dropped.
 #[derive(Debug)]
@@ -60,13 +69,28 @@ impl DeadRing {
         &self.header.owner
     }
 
-    /// Reads as much of it as is intact, in one pass.
+    /// Reads as much of it as is intact. If its last pulse is recent, it first waits to see whether another comes.
     ///
     /// # Errors
     ///
-    /// If the system cannot read the file.
+    /// If the pulse still beats, or the system cannot read the file.
     pub fn read(&self) -> Result<Contents, ReadError> {
-        Ok(Contents::read(&self.file, &self.header)?)
+        let Owner { start, started, is_sandboxed, .. } = self.header.owner;
+        let contents = Contents::read(&self.file, &self.header)?;
+        let last = contents.window.stop;
+        let last_by_wall_clock = started.checked_add(Duration::from_nanos(last.nanos.saturating_sub(start.nanos)));
+        let silent_for = last_by_wall_clock.and_then(|time| time.elapsed().ok()).unwrap_or_default();
+        let needed = if is_sandboxed || is_under_gvisor() { SILENCE_IN_A_SANDBOX } else { SILENCE };
+        let mut left = needed.saturating_sub(silent_for);
+        while !left.is_zero() {
+            let pause = left.min(SILENCE);
+            thread::sleep(pause);
+            left -= pause;
+            if Contents::read(&self.file, &self.header)?.window.stop.stamp != last.stamp {
+                return Err(ReadError::InUse);
+            }
+        }
+        Ok(contents)
     }
 
     /// Deletes the file.

@@ -3,7 +3,7 @@ use std::io;
 /// Why a file gave no ring. Each message follows the file's name.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
-    /// Its lock is held.
+    /// Its lock is held, or its pulse still beats.
     #[error("its process is still running, or another is recovering it")]
     InUse,
     /// It was there a moment ago.

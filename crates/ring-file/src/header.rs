@@ -43,6 +43,8 @@ pub struct Owner {
     pub start: Anchor,
     /// The same moment by the wall clock.
     pub started: SystemTime,
+    /// Whether it runs in a sandbox that keeps its lock on the file from other processes.
+    pub is_sandboxed: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -55,11 +57,21 @@ pub(crate) struct Header {
 impl Header {
     #[cfg_attr(not(all(target_os = "linux", not(tracewright_portable))), allow(dead_code))]
     pub(crate) fn encode(&self) -> Vec<u8> {
-        let Owner { program, description, process, host, clock, nanos_per_tick, start, started } = &self.owner;
+        let Owner { program, description, process, host, clock, nanos_per_tick, start, started, is_sandboxed } =
+            &self.owner;
         let unix_nanos = started.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
         let rate = nanos_per_tick.to_bits();
-        let numbers =
-            [VERSION, self.file_bytes, self.key, (*process).into(), start.stamp, start.nanos, unix_nanos, rate];
+        let numbers = [
+            VERSION,
+            self.file_bytes,
+            self.key,
+            (*process).into(),
+            start.stamp,
+            start.nanos,
+            unix_nanos,
+            rate,
+            (*is_sandboxed).into(),
+        ];
         let mut bytes: Vec<_> = MAGIC.iter().copied().chain(numbers.into_iter().flat_map(u64::to_le_bytes)).collect();
         for (place, text) in [(CLOCK, clock), (HOST, host), (PROGRAM, program)] {
             bytes.resize(place.start, 0);
@@ -83,7 +95,7 @@ impl Header {
             return Err(ReadError::NotARing);
         }
         let all: Vec<_> = words(bytes).collect();
-        let &[_, _, version, file_bytes, key, process, stamp, nanos, unix_nanos, rate, .., sum] = &*all else {
+        let &[_, _, version, file_bytes, key, process, stamp, nanos, unix_nanos, rate, sandbox, .., sum] = &*all else {
             return Err(ReadError::CutShort(bytes.len() as u64));
         };
         match version {
@@ -110,6 +122,7 @@ impl Header {
             nanos_per_tick: f64::from_bits(rate),
             start: Anchor { stamp, nanos },
             started: UNIX_EPOCH + Duration::from_nanos(unix_nanos),
+            is_sandboxed: sandbox != 0,
         };
         Ok(Self { file_bytes, key, owner })
     }
@@ -134,6 +147,7 @@ mod tests {
             nanos_per_tick: 0.25,
             start: Anchor { stamp: 1, nanos: 2 },
             started: UNIX_EPOCH + Duration::from_secs(3),
+            is_sandboxed: true,
         };
         Header { file_bytes: 1 << 20, key: 99, owner }
     }

@@ -91,7 +91,9 @@ impl Lifecycle {
         drop(status);
         outbox.inspect(|outbox| outbox.hurry());
         // A second more than the flush, for the last calls to backends.
-        self.worker.take().inspect(|(worker, _)| worker.wait(FLUSH_TIME + FLUSH_TIME / 2));
+        if let Some((worker, _)) = self.worker.take() {
+            worker.wait(FLUSH_TIME + FLUSH_TIME / 2);
+        }
     }
 
     /// Returns the backends, whose destructors must run with no lock held.

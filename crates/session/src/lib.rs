@@ -41,12 +41,13 @@ pub mod internal {
     pub use crate::builder::{flight_recorder_like, with_open_spans};
     pub use crate::flight::{Ending, end_flight, is_ring_running, snapshot_of_running_ring};
     pub use crate::profile::into_space;
-    pub use crate::program::{LABELS, RECORD_COMMAND_LINE, switch, wrong_description};
+    pub use crate::program::{LABELS, RECORD_COMMAND_LINE, wrong_description};
     pub use crate::rank::{JOB, RANK};
     pub use crate::recovered::Recovered;
-    pub use crate::report::{save_and_tell, tell};
+    pub use crate::report::save_and_tell;
     pub use crate::samplers::{SAMPLE_HZ, sample_hz_of_environment};
     pub use crate::save::folder::{anchored, check_writable, local_path};
+    pub use crate::save::progress::cpu_time_of_saver;
 
     /// How a program takes turns with another.
     pub mod lockstep {

@@ -26,8 +26,8 @@ impl Profile {
         if data.is_empty() {
             data.add_warning(why_empty(stopped.duration_since(data.origin()), options));
         }
-        if let Some((variable, remedy)) = program::wrong_description() {
-            data.add_warning(format!("{variable} is ignored; {remedy}."));
+        for refusal in program::wrong_description() {
+            data.add_warning(refusal.to_string());
         }
         tally(&mut data).program = program::description();
         data.set_host_name(host_name());
@@ -38,7 +38,7 @@ impl Profile {
     /// returns that path. `xprof --logdir <log_dir>` opens it.
     ///
     /// The run is named by the time in UTC, and never replaces another. The file
-    /// appears whole or not at all. A `log_dir` that starts with `~` is in the home folder, and a URL is refused.
+    /// appears whole or not at all, and only its owner can read it, unless `TRACEWRIGHT_SHARE=1` is set. A `log_dir` that starts with `~` is in the home folder, and a URL is refused.
     ///
     /// # Errors
     ///
@@ -116,6 +116,6 @@ fn why_empty(lasted: Duration, &ProfileOptions { level, mask, .. }: &ProfileOpti
     format!(
         "Nothing was recorded in {lasted:.1?}. A span is kept only if it begins while the capture runs and passes its \
          level ({level}){mask}, and `let _ =` ends a capture at once. Spans of the `tracing` crate also need the bridge, \
-         installed before they are created, and no filter on the whole subscriber."
+         installed before they are created."
     )
 }

@@ -5,7 +5,8 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::{env, thread};
 
-use tracewright_process::internal::{Lock, Rank};
+use tracewright_process::internal::variables::{self, Refusal};
+use tracewright_process::internal::{Lock, REDACTED, Rank, is_secret};
 use tracewright_record::internal::keys::program::{COMMAND_LINE, CORES, CPU, IS_DEBUG_BUILD, LABEL, NAME};
 
 use crate::rank::{self, RANK};
@@ -34,21 +35,11 @@ pub fn set_label(key: impl Into<String>, value: impl Into<String>) {
     LABELS_FROM_CODE.lock().map(|mut labels| labels.insert(key, value));
 }
 
-/// The variable that describes the program wrongly, if one does, and its remedy.
-pub fn wrong_description() -> Option<(&'static str, &'static str)> {
-    let labels =
-        labels_of_environment().is_none().then_some((LABELS, "give keys and values, such as commit=3f2a,model=bert"));
-    let rank = (!rank::is_valid(&variable(RANK))).then_some((RANK, "give a number from 0, or none"));
-    labels.or(rank).or(wants_command_line().is_none().then_some((RECORD_COMMAND_LINE, "give 1 or 0")))
-}
-
-/// Reads a variable's value that is on or off.
-pub fn switch(text: &str) -> Option<bool> {
-    match &*text.to_ascii_lowercase() {
-        "1" | "true" | "yes" | "on" => Some(true),
-        "" | "0" | "false" | "no" | "off" => Some(false),
-        _ => None,
-    }
+/// The variables that describe the program wrongly.
+pub fn wrong_description() -> Vec<Refusal> {
+    let rank = variables::parsed(RANK, "give a number from 0, or none", |rank| rank.parse::<u32>().ok());
+    let command_line = variables::parsed(RECORD_COMMAND_LINE, "give 1 or 0", variables::switch);
+    labels_of_environment().into_iter().filter_map(Result::err).chain(rank.err()).chain(command_line.err()).collect()
 }
 
 /// Keys and values, with those that matter most first, since a ring file has room for only so many.
@@ -60,11 +51,17 @@ pub(crate) fn description() -> Vec<(String, String)> {
         (IS_DEBUG_BUILD, Some(cfg!(debug_assertions).to_string())),
     ];
     let mut labels = LABELS_FROM_CODE.lock().map(|labels| labels.clone()).unwrap_or_default();
-    labels.extend(labels_of_environment().unwrap_or_default());
+    labels.extend(labels_of_environment().into_iter().flatten());
     let facts = facts.into_iter().filter_map(|(key, value)| Some((key.into(), value?)));
-    let labels = labels.into_iter().map(|(key, value)| (format!("{LABEL}{key}"), value));
-    let command_line = (wants_command_line() == Some(true)).then(|| (COMMAND_LINE.into(), command_line()));
-    facts.chain(rank::facts(variable)).chain(labels).chain(command_line).collect()
+    let labels = labels
+        .into_iter()
+        .map(|(key, value)| (format!("{LABEL}{key}"), if is_secret(&key) { REDACTED.into() } else { value }));
+    let command_line = variables::is_on(RECORD_COMMAND_LINE).then(|| (COMMAND_LINE.into(), command_line()));
+    facts
+        .chain(rank::facts(|name| variables::text(name).unwrap_or_default()))
+        .chain(labels)
+        .chain(command_line)
+        .collect()
 }
 
 /// The name of the executable, without its folder.
@@ -74,20 +71,15 @@ pub(crate) fn name() -> String {
     executable.file_name().unwrap_or_default().to_string_lossy().trim_end_matches(" (deleted)").into()
 }
 
-fn variable(name: &str) -> String {
-    env::var_os(name).unwrap_or_default().to_string_lossy().trim().into()
-}
-
-fn labels_of_environment() -> Option<Vec<(String, String)>> {
-    let label = |entry: &str| {
-        let (key, value) = entry.split_once('=').filter(|(key, _)| !key.trim().is_empty())?;
-        Some((key.trim().into(), value.trim().into()))
+fn labels_of_environment() -> Vec<Result<(String, String), Refusal>> {
+    let label = |entry: &str| match entry.split_once('=') {
+        Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().into(), value.trim().into())),
+        _ => {
+            let remedy = "give keys and values, such as commit=3f2a,model=bert";
+            Err(Refusal { name: LABELS, value: entry.into(), remedy })
+        }
     };
-    variable(LABELS).split(',').filter(|entry| !entry.trim().is_empty()).map(label).collect()
-}
-
-fn wants_command_line() -> Option<bool> {
-    switch(&variable(RECORD_COMMAND_LINE))
+    variables::list(&variables::setting(LABELS).unwrap_or_default()).map(label).collect()
 }
 
 fn command_line() -> String {

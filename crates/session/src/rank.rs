@@ -1,13 +1,13 @@
 //! A process's place in a job of several, so that their profiles are read as one run.
 
-use tracewright_process::internal::{Lock, Rank as LockRank};
+use tracewright_process::internal::{Lock, Rank as LockRank, variables};
 use tracewright_record::internal::keys::program as key;
 
 /// The variable that names the job.
 pub const JOB: &str = "TRACEWRIGHT_JOB";
 /// The variable that gives the process's rank.
 pub const RANK: &str = "TRACEWRIGHT_RANK";
-/// As a rank, it makes the process a run of its own. It is also what torchrun calls a job without a name.
+/// What torchrun calls a job without a name.
 const NONE: &str = "none";
 
 /// Each launcher's variables for the rank and for the number of ranks: torchrun's and DeepSpeed's, Open MPI's, MPICH's,
@@ -41,10 +41,6 @@ pub fn set_rank(job: impl Into<String>, rank: u32) {
     FROM_CODE.lock().map(|mut known| known.replace(place));
 }
 
-pub(crate) fn is_valid(rank: &str) -> bool {
-    rank.is_empty() || rank == NONE || rank.parse::<u32>().is_ok()
-}
-
 /// The keys and values for a program's description. `variable` gives an empty text for one that is not set.
 pub(crate) fn facts(variable: impl Fn(&str) -> String) -> Vec<(String, String)> {
     let number = |name: &str| variable(name).parse::<u32>().ok();
@@ -52,7 +48,8 @@ pub(crate) fn facts(variable: impl Fn(&str) -> String) -> Vec<(String, String)> 
     let (job_from_code, rank_from_code) = FROM_CODE.lock().and_then(|known| known.clone()).unzip();
     let of_launcher = || LAUNCHERS.iter().find_map(|&(rank, size)| Some((number(rank)?, size.and_then(number))));
     let place = number(RANK).or(rank_from_code).map(|rank| (rank, None)).or_else(of_launcher);
-    let Some((rank, world_size)) = place.filter(|_| variable(RANK) != NONE) else { return Vec::new() };
+    let is_alone = variable(RANK) != "0" && variables::switch(&variable(RANK)) == Some(false);
+    let (Some((rank, world_size)), false) = (place, is_alone) else { return Vec::new() };
     let job = name(JOB).or(job_from_code).or_else(|| JOB_NAMES.into_iter().find_map(name));
     let facts = [
         (key::RANK, Some(rank.to_string())),

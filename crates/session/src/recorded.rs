@@ -13,6 +13,7 @@ use tracewright_xplane::internal::{Added, MAX_DISTINCT_NAMES, add_records, tally
 
 use crate::device::DeviceClocks;
 use crate::samplers::{SamplerPlan, Samplers};
+use crate::save::progress::Saving;
 
 /// A session's allowance of samples of vitals, which take up to 8 MB.
 const MAX_VITALS: usize = 500_000;
@@ -113,6 +114,7 @@ pub(crate) fn write(
     remedy: &str,
     begin: impl FnOnce(Instant) -> SpaceBuilder,
 ) -> SpaceBuilder {
+    let _saving = Saving::begin();
     let lost = records.lost;
     let remedy = if lost.was_out_of_memory {
         "The system had no more memory to give; raise its limit, or capture less."

@@ -1,20 +1,11 @@
 //! Lines on standard error, for captures that no caller is waiting for.
 
-use std::fmt::Display;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tracewright_analysis::internal::Inert;
-use tracewright_process::internal::without_file_size_signal;
+use tracewright_process::internal::{tell, tell_once};
 use tracewright_xplane::Space;
 
 use crate::{Profile, SaveError};
-
-/// Unlike `eprintln!`, this does not panic when standard error is closed, nor kill the process when it is a file at its limit.
-pub fn tell(message: impl Display) {
-    let line = format!("tracewright: {}\n", Inert(&message.to_string()));
-    let _ = without_file_size_signal(|| io::stderr().write_all(line.as_bytes()));
-}
 
 /// As a shell needs it.
 pub(crate) fn quoted(path: &Path) -> String {
@@ -29,7 +20,7 @@ pub(crate) fn quoted(path: &Path) -> String {
 pub fn save_and_tell(mut profile: Profile, log_dir: &Path) -> Result<PathBuf, SaveError> {
     profile.drop_shortest_events(Space::MAX_FILE_BYTES);
     let saved = profile.save(log_dir);
-    profile.errors().iter().chain(profile.warnings()).for_each(tell);
+    profile.errors().iter().chain(profile.warnings()).for_each(tell_once);
     match &saved {
         Ok(file) => {
             tell(format_args!("saved {}", file.display()));

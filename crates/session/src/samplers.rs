@@ -1,9 +1,9 @@
 //! The samplers of stacks and of the heap, which sessions and flight recorders start in the same way.
 
-use std::env;
-
 use tracewright_heap::internal::{HeapRecording, is_counting};
-use tracewright_record::internal::Note;
+use tracewright_process::internal::tell_once;
+use tracewright_process::internal::variables::{self, Refusal};
+use tracewright_record::internal::{NO_STACKS, Note};
 #[cfg(feature = "stacks")]
 use tracewright_stacks::internal::StackSampling;
 use tracewright_traceme::internal::{Allowance, History, Records, Thinning};
@@ -18,13 +18,10 @@ const RATE_REMEDY: &str = "give a number of samples a second up to 1000, such as
 ///
 /// # Errors
 ///
-/// The remedy, if the variable is wrong or this build cannot honour it.
-pub fn sample_hz_of_environment() -> Result<u32, &'static str> {
-    let text = env::var_os(SAMPLE_HZ).unwrap_or_default();
-    match text.to_string_lossy().trim() {
-        "" => Ok(0),
-        text => checked_rate(text.parse().map_err(|_| RATE_REMEDY)?),
-    }
+/// If the variable is wrong, or this build cannot honour it.
+pub fn sample_hz_of_environment() -> Result<u32, Refusal> {
+    let hz = variables::parsed(SAMPLE_HZ, RATE_REMEDY, |text| variables::number(text, &["hz"]))?;
+    checked_rate(hz.unwrap_or(0)).map_err(|remedy| Refusal::of(SAMPLE_HZ, remedy))
 }
 
 fn checked_rate(hz: u32) -> Result<u32, &'static str> {
@@ -58,12 +55,10 @@ impl SamplerPlan {
     }
 
     fn new(hz: Option<u32>, level: u8, stack_bytes: usize, heap_bytes: usize) -> Self {
-        let refusal = |what: String, remedy| format!("This profile has no stack samples: {what}; {remedy}.");
-        let variable = || format!("{SAMPLE_HZ} is {:?}", env::var_os(SAMPLE_HZ).unwrap_or_default());
         let hz = match hz {
             _ if level == 0 => Ok(0),
-            Some(hz) => checked_rate(hz).map_err(|remedy| refusal(format!("the rate is {hz}"), remedy)),
-            None => sample_hz_of_environment().map_err(|remedy| refusal(variable(), remedy)),
+            Some(hz) => checked_rate(hz).map_err(|remedy| format!("{NO_STACKS}the rate is {hz}; {remedy}.")),
+            None => sample_hz_of_environment().map_err(|refusal| refusal.to_string()),
         };
         Self { hz, stack_bytes, heap_bytes: (level > 0 && is_counting()).then_some(heap_bytes) }
     }
@@ -75,7 +70,7 @@ impl SamplerPlan {
     }
 }
 
-/// One that cannot start leaves a warning in each profile, and the recording goes on without it.
+/// One that cannot start gives a notice and leaves a warning in each profile, and the recording goes on without it.
 #[derive(Debug)]
 pub(crate) struct Samplers {
     #[cfg(feature = "stacks")]
@@ -90,14 +85,20 @@ impl Samplers {
     /// Call this before the recording of spans starts. `allowance` is that of the recording's other samples.
     pub(crate) fn start(plan: &SamplerPlan, allowance: &Allowance) -> Self {
         let mut warnings = Vec::from_iter(plan.hz.clone().err());
-        let mut warn = |what: &str, error| warnings.push(format!("This profile has no {what}: {error}."));
+        let mut warn = |start: &str, error| {
+            let warning = format!("{start}{error}.");
+            tell_once(&warning);
+            warnings.push(warning);
+        };
         #[cfg(feature = "stacks")]
         let stacks = plan.hz.as_ref().ok().filter(|&&hz| hz > 0).and_then(|&hz| {
             let started = StackSampling::start(hz, plan.stack_bytes, allowance.file.clone());
-            started.map_err(|error| warn("stack samples", error)).ok()
+            started.map_err(|error| warn(NO_STACKS, error)).ok()
         });
         let heap = plan.heap_bytes.and_then(|bytes| {
-            HeapRecording::start(bytes, allowance.clone()).map_err(|error| warn("samples of the heap", error)).ok()
+            HeapRecording::start(bytes, allowance.clone())
+                .map_err(|error| warn("This recording has no samples of the heap: ", error))
+                .ok()
         });
         Self {
             #[cfg(feature = "stacks")]

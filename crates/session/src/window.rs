@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{mem, process};
 
 use tracewright_controller::ProfilerLock;
-use tracewright_process::internal::Background;
+use tracewright_process::internal::{Background, tell};
 use tracewright_traceme::internal::{StepObserver, observe_steps};
 
-use crate::report::{save_and_tell, tell};
+use crate::report::save_and_tell;
 use crate::save::folder::anchored;
 use crate::{SaveError, Session, SessionBuilder, SessionError};
 

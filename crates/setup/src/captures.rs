@@ -1,9 +1,11 @@
 //! Starting what was asked for, and saving it at the end.
 
+use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use tracewright_session::internal::{Ending, anchored, check_writable, end_flight, save_and_tell, tell};
+use tracewright_process::internal::{tell, tell_queued};
+use tracewright_session::internal::{Ending, anchored, check_writable, end_flight, save_and_tell};
 use tracewright_session::{FlightRecorder, Session, SessionError, StepWindow, TriggerHandle};
 
 use crate::InitError;
@@ -11,7 +13,7 @@ use crate::builders::{flight_recorder, session};
 #[cfg(unix)]
 use crate::comparison::Comparison;
 use crate::listeners::{self, Listener};
-use crate::variables::{Asked, DIR, RING};
+use crate::variables::{Asked, DIR, LISTEN, METRICS, RING, SLOW};
 
 #[derive(Default)]
 pub(crate) struct Captures {
@@ -25,6 +27,7 @@ pub(crate) struct Captures {
 }
 
 impl Captures {
+    /// What cannot start gets a notice, and the rest goes on. Only a comparison fails.
     pub(crate) fn start(asked: &Asked) -> Result<Self, InitError> {
         let mut captures = Self::default();
         #[cfg(unix)]
@@ -32,20 +35,19 @@ impl Captures {
             captures.comparison = Comparison::join(folder, session(asked))?;
         }
         let log_dir = asked.log_dir.as_deref().and_then(writable);
-        if asked.ring_folder.is_some() || (log_dir.is_some() && !asked.slow_spans.is_empty()) {
-            let name = if asked.ring_folder.is_some() { RING } else { DIR };
-            let started = flight_recorder(log_dir.as_deref(), asked).start();
-            captures.flight_recorder = Some(started.map_err(|cause| InitError::Session { name, cause })?);
+        if asked.ring_folder.is_some() || (log_dir.is_some() && asked.watches_spans) {
+            let variable = if asked.ring_folder.is_some() { RING } else { SLOW };
+            captures.flight_recorder = or_tell(variable, flight_recorder(log_dir.as_deref(), asked).start());
         }
         // After the flight recorder, so that the first client finds it running.
         if let Some(address) = &asked.address {
-            captures.listeners.push(listeners::for_captures(address, asked)?);
+            captures.listeners.extend(or_tell(LISTEN, listeners::for_captures(address, asked)));
         }
         if let Some(address) = &asked.metrics_address {
-            captures.listeners.push(listeners::for_metrics(address, asked)?);
+            captures.listeners.extend(or_tell(METRICS, listeners::for_metrics(address, asked)));
         }
         if let Some(log_dir) = log_dir {
-            captures.start_saving_in(log_dir, asked).map_err(|cause| InitError::Session { name: DIR, cause })?;
+            or_tell(DIR, captures.start_saving_in(log_dir, asked));
         }
         Ok(captures)
     }
@@ -71,12 +73,19 @@ impl Captures {
         {
             let _ = save_and_tell(profile, &log_dir);
         }
-        self.flight_recorder.into_iter().for_each(|recorder| end_flight(recorder, ending));
+        if let Some(recorder) = self.flight_recorder {
+            end_flight(recorder, ending);
+        }
+        tell_queued();
         drop(self.window);
         drop(self.listeners);
         #[cfg(unix)]
         self.comparison.into_iter().for_each(Comparison::save);
     }
+}
+
+fn or_tell<T>(variable: &str, started: Result<T, impl Display>) -> Option<T> {
+    started.inspect_err(|error| tell(format_args!("the program runs on without {variable}: {error}"))).ok()
 }
 
 fn writable(folder: &Path) -> Option<PathBuf> {

@@ -4,8 +4,9 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tracewright_session::internal::lockstep::{FOLDER, ROOT, Turns};
-use tracewright_session::internal::{Ending, tell};
+use tracewright_process::internal::tell;
+use tracewright_session::internal::Ending;
+use tracewright_session::internal::lockstep::{ROOT, Turns};
 use tracewright_session::{Session, SessionBuilder};
 use tracewright_tracing::internal::observe_spans;
 
@@ -25,7 +26,7 @@ impl Comparison {
         let complain = |cause: &_| tell(format_args!("this process is not compared, since it cannot connect: {cause}"));
         let Ok(turns) = joined.inspect_err(complain) else { return Ok(None) };
         // Vitals are rates over the wall clock, which mean nothing in a process that is stopped half of the time.
-        let session = session.vitals(false).start().map_err(|cause| InitError::Session { name: FOLDER, cause });
+        let session = session.vitals(false).start().map_err(InitError::Session);
         let session = session.inspect_err(|_| turns.leave())?;
         if let Ok(root) = env::var(ROOT) {
             observe_spans(root, turns.clone());

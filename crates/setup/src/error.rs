@@ -1,13 +1,17 @@
-use std::{fmt, io};
+use std::fmt;
 
 use tracewright_session::SessionError;
 use tracewright_tracing::BridgeError;
 
-/// Why [`init`](crate::init) could not do what the environment asks.
+/// Why [`init`](crate::init) failed. That takes a mistake in the program, or a run under `tracewright compare`, whose
+/// figures would be wrong if something were left out.
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum InitError {
-    /// A variable's value is wrong, or does not go with the others.
+    /// `init` was called again while the first call's guard was alive.
+    #[error("`init` has been called already, and its recording is running; call it once, first in `main`")]
+    CalledTwice,
+    /// Under `compare`, a variable's value is wrong.
     #[error("{name} is {value:?}; {remedy}")]
     #[non_exhaustive]
     Variable {
@@ -18,38 +22,12 @@ pub enum InitError {
         /// What would do.
         remedy: &'static str,
     },
-    /// `TRACEWRIGHT_LISTEN` is set, and this build has no capture service.
-    #[error(
-        "TRACEWRIGHT_LISTEN is set, but this build cannot wait for captures; turn on the feature `remote`, or unset it"
-    )]
-    ListenUnavailable,
-    /// The address in `TRACEWRIGHT_LISTEN` cannot be bound.
-    #[error("TRACEWRIGHT_LISTEN is set, but the program {0}")]
-    Listen(io::Error),
-    /// The address in `TRACEWRIGHT_METRICS` cannot be bound.
-    #[error("TRACEWRIGHT_METRICS is set, but the program {0}")]
-    Metrics(io::Error),
-    /// A `tracing` subscriber without the bridge is in place.
-    #[error("{name} is set, but {cause}, then call `init`")]
-    #[non_exhaustive]
-    Bridge {
-        /// The variable that asks for a capture.
-        name: &'static str,
-        /// Why the bridge was not installed.
-        cause: BridgeError,
-    },
-    /// The capture could not start.
-    #[error("{name} is set, but {cause}")]
-    #[non_exhaustive]
-    Session {
-        /// The variable that asks for it.
-        name: &'static str,
-        /// Why it did not start.
-        cause: SessionError,
-    },
-    /// Signals cannot be watched.
-    #[error("cannot prepare to save on signals: {0}; raise the limit on open files or threads")]
-    Signals(io::Error),
+    /// Under `compare`, a `tracing` subscriber without the bridge is in place.
+    #[error("this program cannot be compared: {0}")]
+    Bridge(BridgeError),
+    /// Under `compare`, the capture could not start.
+    #[error("this program cannot be compared: {0}")]
+    Session(SessionError),
 }
 
 /// `?` in `main` prints this form, so it has to carry the remedy too.

@@ -45,10 +45,10 @@ impl InitGuard {
     ///
     /// # Errors
     ///
-    /// If the system gives no pipe or no thread.
+    /// None at present. If the system gives no thread to save on, standard error has a notice.
     pub fn save_on_signals(self) -> Result<Self, InitError> {
         if self.process.is_some() {
-            endings::save_on_signals().map_err(InitError::Signals)?;
+            endings::save_on_signals();
         }
         Ok(self)
     }

@@ -11,6 +11,7 @@
 //! `TRACEWRIGHT_DIR=logs ./program` then captures the whole run and saves it
 //! under `logs`. Without the variable, nothing is installed.
 
+mod bridge;
 mod builders;
 mod captures;
 #[cfg(unix)]
@@ -19,13 +20,15 @@ mod endings;
 mod error;
 mod guard;
 mod listeners;
+mod values;
 mod variables;
 
 use tracewright_controller::ProfilerLock;
+use tracewright_process::internal::variables::Refusal;
+use tracewright_process::internal::{tell, tell_once};
 use tracewright_session::SessionError;
 pub use tracewright_session::TriggerHandle;
-use tracewright_session::internal::tell;
-use tracewright_tracing::TracingBridge;
+use tracewright_tracing::internal::keep_log_level;
 
 use crate::captures::Captures;
 pub use crate::error::InitError;
@@ -34,9 +37,8 @@ use crate::variables::Asked;
 
 /// Sets up what the environment asks for. Call it first thing in `main`.
 ///
-/// A program that logs through `tracing` installs its own subscriber first, with
-/// the bridge's layer in it. A process has only one, so in the other order that
-/// subscriber's `init` would panic whenever a capture is asked for.
+/// A program that has its own `tracing` subscriber wraps that in `TracingBridge::new().around(..)`, and sets it
+/// before or after this call. In a program without one, the bridge becomes the subscriber at the first `tracing` span.
 ///
 /// | variable | effect |
 /// |---|---|
@@ -53,38 +55,45 @@ use crate::variables::Asked;
 /// | `TRACEWRIGHT_LABELS=commit=3f2a,model=bert` | Labels every profile. |
 /// | `TRACEWRIGHT_JOB=llama-tp4`, `TRACEWRIGHT_RANK=2` | Says which process of which job this is, so that the job's profiles are read as one run. The usual launchers' variables do the same. |
 /// | `TRACEWRIGHT_COMMAND_LINE=1` | Puts the command line in every profile. It is left out otherwise, since it may hold secrets. |
+/// | `TRACEWRIGHT_REDACT=prompt,email` | Never records text under these keys, besides those such as `api_key` and `password`. |
+/// | `TRACEWRIGHT_SHARE=1` | Opens saved profiles and a capture service on loopback to other users. |
 /// | `TRACEWRIGHT_SIGNALS=1` | Does what [`InitGuard::save_on_signals`] does. |
 /// | `TRACEWRIGHT_DISABLE=1` | Overrides the others, with a notice on standard error. |
 ///
 /// Under `tracewright compare`, the program captures its whole run for that command, and waits for its turn before each
 /// step.
 ///
-/// An empty variable counts as unset, and one that is unknown or has no effect gets a notice. Any capture installs the `tracing` bridge. It is saved when the guard is
-/// dropped, on a panic that ends the process, and on Unix at `process::exit`. A folder that cannot be written
-/// is reported on standard error, and the program runs on.
+/// A variable that is empty or `off` counts as unset. Whatever cannot be honoured, such as a wrong value, a port that is
+/// taken or a folder that cannot be written, gets one notice on standard error, and the rest goes on. A capture is saved
+/// when the guard is dropped, on a panic that ends the process, and on Unix at `process::exit`.
 ///
 /// # Errors
 ///
-/// If a variable cannot be honoured: its value is wrong, the port is taken, a session is running, or a
-/// subscriber without the bridge is in place.
+/// If an earlier call's recording is still running. Under `tracewright compare`, also if anything cannot be honoured.
 pub fn init() -> Result<InitGuard, InitError> {
+    keep_log_level();
     variables::report_ineffective();
-    let asked = Asked::read();
-    if asked.as_ref().is_ok_and(|asked| !asked.is_anything()) {
-        return Ok(InitGuard::idle());
-    }
+    let mut asked = Asked::read();
     if ProfilerLock::is_disabled() {
-        tell(SessionError::Disabled);
+        if asked.is_anything() {
+            tell(SessionError::Disabled);
+        }
         return Ok(InitGuard::idle());
     }
-    let asked = asked?;
-    let recording = asked.variable_that_records();
-    if endings::is_running() {
-        let name = recording.unwrap_or(variables::METRICS);
-        return Err(InitError::Session { name, cause: SessionError::AlreadyRunning });
+    if asked.comparison.is_some()
+        && let Some(Refusal { name, value, remedy }) = asked.refusals.pop()
+    {
+        return Err(InitError::Variable { name, value, remedy });
     }
-    if let Some(name) = recording.filter(|_| !TracingBridge::is_installed()) {
-        TracingBridge::new().install().map_err(|cause| InitError::Bridge { name, cause })?;
+    asked.refusals.iter().for_each(tell_once);
+    if !asked.is_anything() {
+        return Ok(InitGuard::idle());
+    }
+    if endings::is_running() {
+        return Err(InitError::CalledTwice);
+    }
+    if asked.records_spans() {
+        bridge::connect(asked.comparison.is_some())?;
     }
     let captures = Captures::start(&asked)?;
     let guard = InitGuard::active(captures.trigger_handle());

@@ -1,41 +1,40 @@
 //! The sockets that the environment can ask for. Each needs a feature.
 
-use crate::InitError;
+use std::io;
+
 use crate::variables::Asked;
 
 /// Serves until it is dropped.
 pub(crate) type Listener = Box<dyn Send>;
 
 #[cfg(feature = "remote")]
-pub(crate) fn for_captures(address: &str, asked: &Asked) -> Result<Listener, InitError> {
+pub(crate) fn for_captures(address: &str, asked: &Asked) -> io::Result<Listener> {
     let memory_budget = asked.memory_budget;
     let configure = move |session| crate::builders::configured(session, memory_budget);
-    let listener = tracewright_remote::CaptureService::new().session(configure).listen_on(address);
-    let listener = listener.map_err(InitError::Listen)?;
+    let listener = tracewright_remote::CaptureService::new().session(configure).listen_on(address)?;
     let address = listener.address();
     let caution = if address.ip().is_loopback() { "" } else { ", from anyone who can reach it" };
-    tracewright_session::internal::tell(format_args!("waiting for captures on {address}{caution}"));
+    tracewright_process::internal::tell(format_args!("waiting for captures on {address}{caution}"));
     Ok(Box::new(listener))
 }
 
 #[cfg(not(feature = "remote"))]
-pub(crate) fn for_captures(_: &str, _: &Asked) -> Result<Listener, InitError> {
-    Err(InitError::ListenUnavailable)
+pub(crate) fn for_captures(_: &str, _: &Asked) -> io::Result<Listener> {
+    Err(io::Error::other("this build cannot wait for captures; turn on the feature `remote`, or unset the variable"))
 }
 
 #[cfg(feature = "prometheus")]
-pub(crate) fn for_metrics(address: &str, asked: &Asked) -> Result<Listener, InitError> {
+pub(crate) fn for_metrics(address: &str, asked: &Asked) -> io::Result<Listener> {
     let mut page = tracewright_prometheus::ScrapePage::new();
     if let Some(level) = asked.level {
         page = page.level(level);
     }
-    let listener = page.spans(&asked.timed_spans).listen_on(address).map_err(InitError::Metrics)?;
-    tracewright_session::internal::tell(format_args!("serving http://{}/metrics", listener.address()));
+    let listener = page.spans(&asked.timed_spans).listen_on(address)?;
+    tracewright_process::internal::tell(format_args!("serving http://{}/metrics", listener.address()));
     Ok(Box::new(listener))
 }
 
 #[cfg(not(feature = "prometheus"))]
-pub(crate) fn for_metrics(_: &str, _: &Asked) -> Result<Listener, InitError> {
-    let remedy = "this build cannot serve the page; turn on the feature `prometheus`, or unset it";
-    Err(crate::variables::refusal(crate::variables::METRICS, remedy))
+pub(crate) fn for_metrics(_: &str, _: &Asked) -> io::Result<Listener> {
+    Err(io::Error::other("this build cannot serve the page; turn on the feature `prometheus`, or unset the variable"))
 }

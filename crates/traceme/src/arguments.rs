@@ -81,6 +81,11 @@ impl<T: ToValue + ?Sized> Argument<'_, T> {
     }
 }
 
+#[inline(always)]
+fn is_number<T: ToValue + ?Sized>() -> bool {
+    gives_int::<T>() || gives_uint::<T>() || gives_float::<T>()
+}
+
 /// A tuple that has an [`Argument`] for each of a span's values.
 pub trait Arguments {
     /// Writes a record that has them.
@@ -97,6 +102,10 @@ macro_rules! tuples {
                 let quickly = || {
                     $(let $value = $value.known_value()?;)*
                     let values = ManuallyDrop::<[Value<'_>; $count]>::new([$(ManuallyDrop::into_inner($value)),*]);
+                    // The compiler knows the first part, so a span that has only numbers tests nothing.
+                    if (false $(|| !is_number::<$type>())*) && site.may_have_secrets() {
+                        return None;
+                    }
                     writer::try_write(kind, Source::Site(site), &*values)
                 };
                 Begun(match quickly() {

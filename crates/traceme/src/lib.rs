@@ -41,6 +41,7 @@ mod macros;
 mod observer;
 mod recorder;
 pub mod recording;
+mod secrets;
 mod store;
 mod sync;
 mod to_value;

@@ -1,6 +1,7 @@
-//! Prints what a `log` logger gets from `tracing`. With the argument `bridge`, the bridge is installed first.
+//! Prints what a `log` logger gets from `tracing`. With the argument `bridge`, the bridge is installed first, and
+//! with `standby` it installs itself as it does after `init`.
 //!
-//! The two outputs must be the same, whichever of `tracing`'s features are on, and a test compares them.
+//! The outputs must be the same, whichever of `tracing`'s features are on, and a test compares them.
 
 use tracewright_tracing::TracingBridge;
 
@@ -32,13 +33,16 @@ fn work() {
     let span = tracing::info_span!(target: "database", "query", id = 1, rows = tracing::field::Empty);
     span.in_scope(|| tracing::trace_span!(target: "model", "linear").in_scope(|| tracing::warn!("inside")));
     span.record("rows", 9);
+    span.in_scope(|| tracing::Span::current().record("rows", 10).in_scope(|| ()));
     log::info!("straight from log");
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     log::set_logger(&Printer).map_err(|error| error.to_string())?;
-    if std::env::args().any(|argument| argument == "bridge") {
-        TracingBridge::new().target("model").install()?;
+    match std::env::args().nth(1).as_deref() {
+        Some("bridge") => TracingBridge::new().target("model").install()?,
+        Some("standby") => drop(tracewright_tracing::internal::stand_by()),
+        _ => {}
     }
     for level in [log::LevelFilter::Warn, log::LevelFilter::Trace, log::LevelFilter::Info] {
         log::set_max_level(level);

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use foldhash::fast::FixedState;
-use tracewright_process::internal::{Lock, Rank};
+use tracewright_process::internal::{Lock, Rank, UntilExit};
 use tracewright_record::internal::{MAX_SITE, NO_SITE, SITE_BITS};
 use tracewright_traceme::internal::Site;
 use tracing_core::callsite::Identifier;
@@ -21,7 +21,7 @@ static BY_ADDRESS: [AtomicU64; 1 << 13] = [const { AtomicU64::new(0) }; 1 << 13]
 
 thread_local! {
     /// The part of `ALL` that this thread has used, which keeps it off the lock.
-    static KNOWN: RefCell<Callsites> = const { RefCell::new(Callsites::new()) };
+    static KNOWN: UntilExit<RefCell<Callsites>> = const { UntilExit::new(RefCell::new(Callsites::new())) };
 }
 
 type Callsite = (u32, &'static Metadata<'static>);

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::compiler_fence;
 
+use tracewright_process::internal::UntilExit;
 use tracewright_traceme::internal::Begun;
 
 use crate::key::SpanKey;
@@ -18,7 +19,8 @@ use crate::parked::{self, StackId};
 use crate::slice::{SLOTS, Slice, Slot, Slots, VACANT};
 
 thread_local! {
-    static STACK: Stack = const { Stack { slots: OnceCell::new(), depth: Cell::new(0), has_parked: Cell::new(false) } };
+    static STACK: UntilExit<Stack> =
+        const { UntilExit::new(Stack { slots: OnceCell::new(), depth: Cell::new(0), has_parked: Cell::new(false) }) };
 }
 
 /// `None` if the stack has no room yet.
@@ -82,7 +84,7 @@ pub(crate) fn update(key: SpanKey, catch_up: impl Fn(Slice) -> u64) {
 
 #[inline(always)]
 fn with_stack<R>(action: impl FnOnce(&Stack) -> Option<R>) -> Option<R> {
-    STACK.try_with(action).ok()?
+    STACK.try_with(|stack| action(stack)).ok()?
 }
 
 /// A signal handler or an allocator may enter and leave spans in the middle of any of its methods. They then use

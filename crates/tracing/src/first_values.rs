@@ -11,13 +11,13 @@ use tracing_core::field::Field;
 use tracing_core::span::Attributes;
 
 use crate::slot::Slot;
-use crate::visit::{self, TakeValue, Visitor};
+use crate::visit::{self, Screen, TakeValue, Visitor};
 
 /// Fills a slot that has just been taken. If the values do not fit, it vacates the slot and returns them instead.
 #[inline(always)]
-pub(crate) fn put_in_slot(attributes: &Attributes<'_>, slot: &Slot) -> Result<(), Vec<Value<'static>>> {
+pub(crate) fn put_in_slot(attributes: &Attributes<'_>, screen: Screen, slot: &Slot) -> Result<(), Vec<Value<'static>>> {
     let vacancy = VacateOnDrop(slot);
-    let mut visitor = Visitor(Filling { writer: slot.begin_body(), next_field: 0, overflow: Vec::new() });
+    let mut visitor = Visitor(Filling { writer: slot.begin_body(), next_field: 0, overflow: Vec::new() }, screen);
     attributes.record(&mut visitor);
     let Filling { writer, next_field, overflow } = visitor.0;
     if next_field == OVERFLOWED {
@@ -28,8 +28,8 @@ pub(crate) fn put_in_slot(attributes: &Attributes<'_>, slot: &Slot) -> Result<()
     Ok(())
 }
 
-pub(crate) fn on_heap(attributes: &Attributes<'_>) -> Vec<Value<'static>> {
-    let mut visitor = Visitor(Vec::with_capacity(attributes.metadata().fields().len()));
+pub(crate) fn on_heap(attributes: &Attributes<'_>, screen: Screen) -> Vec<Value<'static>> {
+    let mut visitor = Visitor(Vec::with_capacity(attributes.metadata().fields().len()), screen);
     attributes.record(&mut visitor);
     visitor.0
 }

@@ -4,8 +4,9 @@ use std::{error, fmt};
 
 use tracing_core::{Dispatch, Subscriber, dispatcher};
 
-use crate::TracingBridge;
+use crate::around::Handles;
 use crate::subscriber::BridgeSubscriber;
+use crate::{TracingBridge, bridge};
 
 impl TracingBridge {
     /// Makes the bridge the process's subscriber. Do it before creating the
@@ -22,17 +23,18 @@ impl TracingBridge {
 
     /// The bridge as a subscriber, for `tracing::subscriber::with_default`.
     pub fn subscriber(self) -> impl Subscriber + Send + Sync {
-        BridgeSubscriber::new(self)
+        bridge::note_use_in_a_subscriber();
+        BridgeSubscriber::new(self, None)
     }
 
-    /// Whether this thread's subscriber is a bridge, or has one as a layer.
+    /// Whether this thread's subscriber is a bridge, or has one around it or as a layer.
     pub fn is_installed() -> bool {
         dispatcher::get_default(|dispatch| {
             #[cfg(feature = "layer")]
-            if dispatch.is::<crate::layer::BridgeLayer>() {
+            if dispatch.is::<crate::layer::Stack>() {
                 return true;
             }
-            dispatch.is::<BridgeSubscriber>()
+            dispatch.is::<BridgeSubscriber>() || dispatch.is::<Handles>()
         })
     }
 }
@@ -45,8 +47,8 @@ pub struct BridgeError;
 impl fmt::Display for BridgeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(
-            "a `tracing` subscriber is already installed, so its spans cannot reach the profile; \
-             add `.with(TracingBridge::new().layer())` to that subscriber (feature `layer`)",
+            "the program has a `tracing` subscriber of its own, so the spans of `tracing` cannot reach the profile; \
+             set it as `TracingBridge::new().around(subscriber).init()`",
         )
     }
 }

@@ -26,7 +26,7 @@ const IS_FOLLOWED: u64 = 1 << (SITE_BITS + 3);
 const SERIAL_SHIFT: u32 = SITE_BITS + 4;
 /// The serial number's top bit. With it, the number starts with the index of a [slot](crate::slot).
 const HAS_SLOT: u64 = 1 << 62;
-/// Keeps a key nonzero, whatever its serial number has wrapped to.
+/// Keeps a key nonzero, whatever its serial number has wrapped to. An id may lack it, as a mark of its own.
 pub(crate) const PRESENT: u64 = 1 << 63;
 
 impl SpanKey {
@@ -119,7 +119,7 @@ impl SpanKey {
 impl From<&Id> for SpanKey {
     #[inline]
     fn from(id: &Id) -> Self {
-        Self(id.into_u64())
+        Self(id.into_u64() | PRESENT)
     }
 }
 

@@ -19,17 +19,17 @@
 //! fields as typed arguments. A field that is recorded while the span is entered
 //! goes to that slice; otherwise to the next, or to the last if the span closes
 //! first. The span of a future also gets a lifetime: an activity from its making
-//! to its closing, with those slices as its polls. A program that already has a subscriber adds
-//! `TracingBridge::layer` to it instead (feature `layer`).
+//! to its closing, with those slices as its polls.
+//!
+//! A program that has a subscriber of its own wraps that in [`TracingBridge::around`].
 
+mod around;
 mod bridge;
 mod callsites;
 mod entered;
 mod fields;
 mod first_values;
 mod habits;
-#[cfg(feature = "layer")]
-mod hidden_spans;
 mod install;
 mod instants;
 mod key;
@@ -37,12 +37,15 @@ mod key;
 mod layer;
 mod life;
 mod logs;
+mod outlook;
 mod parked;
 mod roots;
+mod shards;
 mod shelves;
 mod slice;
 mod slot;
 mod spans;
+mod standby;
 mod state;
 mod subscriber;
 mod visit;
@@ -50,6 +53,8 @@ mod visit;
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::around::keep_log_level;
+    pub use crate::outlook::{Outlook, stand_by};
     pub use crate::roots::observe_spans;
 }
 

@@ -79,7 +79,7 @@ fn write(source: &Metadata<'_>, target: &str, level: &Level, line: fmt::Argument
 }
 
 #[inline]
-fn log_level(level: &Level) -> log::Level {
+pub(crate) fn log_level(level: &Level) -> log::Level {
     match *level {
         Level::ERROR => log::Level::Error,
         Level::WARN => log::Level::Warn,

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 
 use once_cell::race::OnceBox;
-use tracewright_process::internal::{Lock, Rank};
+use tracewright_process::internal::{Lock, Rank, UntilExit};
 
 use crate::key::SLOT_BITS;
 use crate::key::SpanKey;
@@ -25,7 +25,7 @@ static SHELVES: [OnceBox<Shelf>; MAX_SHELVES] = [const { OnceBox::new() }; MAX_S
 static STORE: Lock<Store> = Lock::new(Rank::Source, Store { spare: VecDeque::new(), made: 0 });
 
 thread_local! {
-    static OWN: OwnShelf = const { OwnShelf { shelf: Cell::new(None), next: Cell::new(0) } };
+    static OWN: UntilExit<OwnShelf> = const { UntilExit::new(OwnShelf { shelf: Cell::new(None), next: Cell::new(0) }) };
 }
 
 /// The slot of a live span that has one.

@@ -1,4 +1,4 @@
-//! A span's life, for the subscriber and the layer alike.
+//! A span's life, wherever the bridge is installed.
 
 use tracewright_record::internal::{EncodedBody, NO_SITE};
 use tracewright_traceme::internal::{Begun, Stamp};
@@ -12,6 +12,7 @@ use crate::key::SpanKey;
 use crate::life::{Life, Parent};
 use crate::slice::Slice;
 use crate::state::{self, State};
+use crate::visit::{Audience, Screen};
 use crate::{first_values, parked, shelves, visit};
 
 impl SpanKey {
@@ -19,25 +20,26 @@ impl SpanKey {
     ///
     /// `given_parent` is the one that the program named, if it did.
     #[inline(always)]
-    pub(crate) fn create(attributes: &Attributes<'_>, given_parent: Option<Self>) -> Self {
+    pub(crate) fn create(attributes: &Attributes<'_>, given_parent: Option<Self>, audience: Audience) -> Self {
         let callsite = Self::of_callsite(attributes.metadata());
+        let screen = Screen { site: callsite.site(), audience };
         let is_recorded = is_active(callsite.level()) && callsite.site() != NO_SITE;
         if is_recorded && (given_parent.is_some() || callsite.habit().needs_following()) {
-            return callsite.create_followed(attributes, given_parent);
+            return callsite.create_followed(attributes, given_parent, screen);
         }
         if !callsite.has_fields() {
             return callsite.numbered();
         }
         let in_slot = match shelves::take_slot(callsite) {
-            Some((key, slot)) => first_values::put_in_slot(attributes, slot).map(|()| key),
-            None => Err(first_values::on_heap(attributes)),
+            Some((key, slot)) => first_values::put_in_slot(attributes, screen, slot).map(|()| key),
+            None => Err(first_values::on_heap(attributes, screen)),
         };
         in_slot.unwrap_or_else(|values| callsite.create_with_state(attributes, values, None))
     }
 
     #[inline(never)]
-    fn create_followed(self, attributes: &Attributes<'_>, given_parent: Option<Self>) -> Self {
-        let values = first_values::on_heap(attributes);
+    fn create_followed(self, attributes: &Attributes<'_>, given_parent: Option<Self>, screen: Screen) -> Self {
+        let values = first_values::on_heap(attributes, screen);
         self.habit().saw_new_span();
         let parent = if attributes.is_contextual() { entered::innermost() } else { given_parent };
         self.followed().create_with_state(attributes, values, Some(Life::begin(parent.map(Self::as_parent))))
@@ -178,11 +180,11 @@ impl SpanKey {
         caught_up.flatten().unwrap_or(slice.fields_version)
     }
 
-    pub(crate) fn record(self, values: &Record<'_>) {
+    pub(crate) fn record(self, values: &Record<'_>, audience: Audience) {
         if !self.has_fields() {
             return;
         }
-        let fields = visit::fields(|visitor| values.record(visitor));
+        let fields = visit::fields(Screen { site: self.site(), audience }, |visitor| values.record(visitor));
         state::with(self, |state| state.record(fields));
         entered::update(self, |slice| self.catch_up_fields(slice));
     }

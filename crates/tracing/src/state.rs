@@ -1,12 +1,8 @@
 //! What is kept for a live span that needs more than a [slot](crate::slot): its [life](Life) is followed, it has
 //! links, or its fields are long or have changed.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use crossbeam_utils::CachePadded;
-use foldhash::fast::FixedState;
-use tracewright_process::internal::{Lock, Rank};
 use tracewright_record::internal::keys::{BEGAN_AT, LIFETIME, PART_OF, POLL_OF};
 use tracewright_record::internal::owned_values;
 use tracewright_traceme::internal::{Begun, Stamp, closed_without_lifetime};
@@ -16,17 +12,15 @@ use tracing_core::Field;
 use crate::fields::Fields;
 use crate::key::SpanKey;
 use crate::life::Life;
+use crate::shards::Shards;
 use crate::shelves;
 use crate::slice::Slice;
 
-const SHARDS: usize = 64;
 /// A span that follows from more spans than this before it is entered keeps the first ones.
 const MAX_WAITING_LINKS: usize = 4096;
 
-type Shard = HashMap<SpanKey, State, FixedState>;
-
-static TABLE: [CachePadded<Lock<Shard>>; SHARDS] =
-    [const { CachePadded::new(Lock::new(Rank::Source, Shard::with_hasher(FixedState::with_seed(0)))) }; SHARDS];
+/// Values are formatted before its locks are taken.
+static TABLE: Shards<SpanKey, State> = Shards::new();
 
 pub(crate) struct State {
     key: SpanKey,
@@ -48,17 +42,12 @@ struct Lifetime {
     unwritten_ticks: u64,
 }
 
-/// No user's code runs under this lock: values are formatted before it is taken.
-fn with_shard<R>(key: SpanKey, action: impl FnOnce(&mut Shard) -> Option<R>) -> Option<R> {
-    action(&mut *TABLE[key.serial() as usize % SHARDS].lock()?)
-}
-
 /// A span that has only a slot is given its state now. `None` if the span has neither, or they are out of reach.
 pub(crate) fn with<R>(key: SpanKey, action: impl FnOnce(&mut State) -> R) -> Option<R> {
     // Finding the call site may take a lock of the shards' rank.
     let without_state = shelves::slot_without_state(key);
     let first = without_state.and_then(|slot| Some((slot, Fields::new(owned_values(slot.body().0), key.metadata()?))));
-    with_shard(key, |shard| match (shard.entry(key), first) {
+    TABLE.with(&key, |shard| match (shard.entry(key), first) {
         (Entry::Occupied(state), _) => Some(action(state.into_mut())),
         (Entry::Vacant(entry), Some((slot, fields))) => {
             let latest_slice = Slice::first(slot.hand_over_to_state(key)?);
@@ -71,13 +60,13 @@ pub(crate) fn with<R>(key: SpanKey, action: impl FnOnce(&mut State) -> R) -> Opt
 pub(crate) fn create(key: SpanKey, fields: Fields, life: Option<Life>) {
     let mut state = State { life: life.map(Box::new), ..State::new(key, fields) };
     state.begin_lifetime_if_async(false);
-    with_shard(key, |shard| shard.insert(key, state));
+    TABLE.with(&key, |shard| shard.insert(key, state));
 }
 
 /// Whether that was the last handle.
 #[inline(never)]
 pub(crate) fn release(key: SpanKey) -> bool {
-    let closed = with_shard(key, |shard| {
+    let closed = TABLE.with(&key, |shard| {
         let state = shard.get_mut(&key)?;
         state.handles -= 1;
         if state.handles == 0 { shard.remove(&key) } else { None }

@@ -3,29 +3,44 @@
 use tracing_core::span::{Attributes, Current, Id, Record};
 use tracing_core::{Event, Interest, LevelFilter, Metadata, Subscriber};
 
-use crate::bridge::is_from_log;
-use crate::key::SpanKey;
+use crate::bridge::{is_from_log, is_question};
+use crate::key::{PRESENT, SpanKey};
 use crate::logs::{self, Change};
+use crate::visit::Audience;
 use crate::{TracingBridge, instants, roots};
+
+/// What a bridge that waits to become the subscriber does when `tracing` asks it something.
+#[derive(Clone, Copy)]
+pub(crate) struct Hooks {
+    pub(crate) max_level: fn() -> LevelFilter,
+    pub(crate) on_span_callsite: fn(),
+}
 
 /// A span's id is its key, so entering one looks nothing up by id.
 pub(crate) struct BridgeSubscriber {
     bridge: TracingBridge,
     /// Whether it has to [write the lines](logs) that `tracing` would have given the program's logger.
     keeps_logs: bool,
+    /// `None` if the program has installed the bridge itself, which makes the bridge the program's own subscriber.
+    standby: Option<Hooks>,
 }
 
 impl BridgeSubscriber {
-    pub(crate) fn new(bridge: TracingBridge) -> Self {
+    pub(crate) fn new(bridge: TracingBridge, standby: Option<Hooks>) -> Self {
         let keeps_logs = logs::were_being_written();
         if keeps_logs {
             roots::allow_detours();
         }
-        Self { bridge, keeps_logs }
+        Self { bridge, keeps_logs, standby }
+    }
+
+    #[inline]
+    fn audience(&self) -> Audience {
+        if self.standby.is_some() { Audience::BridgeAlone } else { Audience::Program }
     }
 
     fn may_log(&self, metadata: &Metadata<'_>) -> bool {
-        self.keeps_logs && !is_from_log(metadata)
+        self.keeps_logs && !is_from_log(metadata) && !is_question(metadata)
     }
 
     #[inline(always)]
@@ -44,27 +59,31 @@ impl BridgeSubscriber {
     }
 
     #[inline(never)]
-    fn enter_by_detour(&self, key: SpanKey) {
-        if self.logs_changes_of(key) {
-            log_change(key, Change::Entered);
-        }
-        roots::enter(key);
+    fn enter_by_detour(&self, id: &Id) {
+        self.log_change(id, Change::Entered);
+        roots::enter(id.into());
     }
 
     #[inline(never)]
-    fn exit_by_detour(&self, key: SpanKey) {
-        roots::exit(key);
-        if self.logs_changes_of(key) {
-            log_change(key, Change::Left);
-        }
+    fn exit_by_detour(&self, id: &Id) {
+        roots::exit(id.into());
+        self.log_change(id, Change::Left);
     }
 
     #[inline(never)]
-    fn release_by_detour(&self, key: SpanKey) -> bool {
-        if self.logs_changes_of(key) {
-            log_change(key, Change::Dropped);
+    fn release_by_detour(&self, id: &Id) -> bool {
+        self.log_change(id, Change::Dropped);
+        roots::release(id.into())
+    }
+
+    fn log_change(&self, id: &Id, change: Change) {
+        let key = SpanKey::from(id);
+        if self.logs_changes_of(key)
+            && !is_unlogged(id)
+            && let Some(metadata) = key.metadata()
+        {
+            logs::span_change(metadata, change);
         }
-        roots::release(key)
     }
 
     #[inline(always)]
@@ -73,8 +92,9 @@ impl BridgeSubscriber {
     }
 }
 
-fn log_change(key: SpanKey, change: Change) {
-    key.metadata().inspect(|metadata| logs::span_change(metadata, change));
+/// Whether this handle came from `Span::current()`. Without a subscriber that is no span at all, and logs nothing.
+fn is_unlogged(id: &Id) -> bool {
+    id.into_u64() & PRESENT == 0
 }
 
 // The methods that every span calls are `inline`, so that they are compiled in the crate that installs the bridge.
@@ -83,6 +103,12 @@ impl Subscriber for BridgeSubscriber {
     /// `tracing` caches this for each call site, so it must not depend on whether anyone is recording just now,
     /// nor on the logger's level.
     fn register_callsite(&self, metadata: &'static Metadata<'static>) -> Interest {
+        if let Some(hooks) = self.standby
+            && metadata.is_span()
+            && !is_question(metadata)
+        {
+            (hooks.on_span_callsite)();
+        }
         match (self.bridge.takes(metadata), self.may_log(metadata)) {
             (true, _) => Interest::always(),
             (false, true) => Interest::sometimes(),
@@ -95,7 +121,7 @@ impl Subscriber for BridgeSubscriber {
     }
 
     fn max_level_hint(&self) -> Option<LevelFilter> {
-        Some(LevelFilter::TRACE)
+        Some(self.standby.map_or(LevelFilter::TRACE, |hooks| (hooks.max_level)()))
     }
 
     #[inline]
@@ -103,15 +129,15 @@ impl Subscriber for BridgeSubscriber {
         if let Some(ignored) = self.keeps_logs.then(|| self.log_new_span(attributes)).flatten() {
             return ignored.into();
         }
-        SpanKey::create(attributes, attributes.parent().map(SpanKey::from)).into()
+        SpanKey::create(attributes, attributes.parent().map(SpanKey::from), self.audience()).into()
     }
 
     fn record(&self, id: &Id, values: &Record<'_>) {
         let key = SpanKey::from(id);
-        if let Some(metadata) = self.keeps_logs.then(|| key.metadata()).flatten() {
+        if let Some(metadata) = (self.keeps_logs && !is_unlogged(id)).then(|| key.metadata()).flatten() {
             logs::span_values(metadata, values.is_empty(), &|visitor| values.record(visitor));
         }
-        key.record(values);
+        key.record(values, self.audience());
     }
 
     fn record_follows_from(&self, id: &Id, cause: &Id) {
@@ -120,7 +146,7 @@ impl Subscriber for BridgeSubscriber {
 
     fn event(&self, event: &Event<'_>) {
         if self.bridge.takes(event.metadata()) {
-            instants::record(event);
+            instants::record(event, self.audience());
         }
         if self.may_log(event.metadata()) {
             logs::event(event);
@@ -130,13 +156,13 @@ impl Subscriber for BridgeSubscriber {
     #[inline]
     fn enter(&self, id: &Id) {
         let key = SpanKey::from(id);
-        if self.needs_detour(key) { self.enter_by_detour(key) } else { key.enter() }
+        if self.needs_detour(key) { self.enter_by_detour(id) } else { key.enter() }
     }
 
     #[inline]
     fn exit(&self, id: &Id) {
         let key = SpanKey::from(id);
-        if self.needs_detour(key) { self.exit_by_detour(key) } else { key.exit() }
+        if self.needs_detour(key) { self.exit_by_detour(id) } else { key.exit() }
     }
 
     fn clone_span(&self, id: &Id) -> Id {
@@ -147,10 +173,12 @@ impl Subscriber for BridgeSubscriber {
     #[inline]
     fn try_close(&self, id: Id) -> bool {
         let key = SpanKey::from(&id);
-        if self.needs_detour(key) { self.release_by_detour(key) } else { key.release() }
+        if self.needs_detour(key) { self.release_by_detour(&id) } else { key.release() }
     }
 
     fn current_span(&self) -> Current {
-        SpanKey::current().map_or_else(Current::none, |(key, metadata)| Current::new(key.into(), metadata))
+        let Some((key, metadata)) = SpanKey::current() else { return Current::none() };
+        let id = if self.logs_changes_of(key) { Id::from_u64(key.0 & !PRESENT) } else { key.into() };
+        Current::new(id, metadata)
     }
 }

@@ -17,9 +17,10 @@ fn logs(feature: &str, argument: &str) -> Vec<String> {
 /// One test, since the builds share a folder.
 #[test]
 fn a_logger_gets_the_same_lines_with_the_bridge_as_without() {
-    for (feature, lines) in [("", 2), ("tracing/log", 23)] {
+    for (feature, lines) in [("", 2), ("tracing/log", 27)] {
         let without = logs(feature, "alone");
         assert_eq!((without.len(), &without), (lines, &logs(feature, "bridge")), "{feature}");
+        assert_eq!(without, logs(feature, "standby"), "{feature}");
     }
     // There `tracing` writes the lines itself, and words those about spans differently under any subscriber.
     let count =

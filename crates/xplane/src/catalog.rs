@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use once_cell::sync::OnceCell;
 
 use crate::wire::{self, Payload, number};
@@ -24,6 +24,11 @@ impl Tables {
     pub(crate) fn catalog(&self) -> &Catalog {
         self.catalog.get_or_init(|| Catalog::new(&self.encoded).into())
     }
+
+    pub(crate) fn catalog_mut(&mut self) -> &mut Catalog {
+        self.catalog();
+        self.catalog.get_mut().expect("it has just been made")
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -34,6 +39,8 @@ pub(crate) struct Catalog {
     stat_names: HashMap<i64, Range<usize>>,
     /// The `XEventMetadata` of the few names that have stats.
     with_stats: HashMap<i64, Box<[u8]>>,
+    /// `None` unless the plane has a [screen](crate::screen).
+    pub(crate) shown_texts: Option<HashSet<u64>>,
 }
 
 impl Catalog {
@@ -58,6 +65,11 @@ impl Catalog {
         let (start, name) = (self.text.len(), wire::repeated(metadata, number::METADATA_NAME).last());
         self.text.push_str(&String::from_utf8_lossy(name.unwrap_or_default()));
         start..self.text.len()
+    }
+
+    pub(crate) fn rename_event(&mut self, id: i64, name: &str) {
+        self.event_names.insert(id, self.text.len()..self.text.len() + name.len());
+        self.text.push_str(name);
     }
 
     #[inline]

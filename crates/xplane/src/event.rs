@@ -81,7 +81,7 @@ impl Head {
 /// A span or an instant on a [`Line`](crate::Line).
 #[derive(Clone, Copy)]
 pub struct Event<'a> {
-    tables: &'a Tables,
+    pub(crate) tables: &'a Tables,
     pub(crate) message: &'a [u8],
     head: Head,
 }

@@ -38,6 +38,7 @@ mod proto;
 mod reserved;
 mod role;
 mod sampled;
+mod screen;
 mod skim;
 mod space;
 mod stat;
@@ -60,6 +61,7 @@ pub mod internal {
     pub use crate::plane::{has_event_named, stat_names, vitals_lines};
     pub use crate::sampled::heap::{has_heap, heap};
     pub use crate::sampled::stacks::{has_stacks, stacks};
+    pub use crate::screen::{Screen, is_screened, screened, shown_texts};
     pub use crate::skim::skim;
     pub use crate::wire::{put_bytes, put_fixed, put_integer, put_message, put_packed};
 

@@ -39,6 +39,11 @@ impl EncodedLine {
         }
     }
 
+    /// Changes the name that is read, and not the one that is written.
+    pub(crate) fn rename(&mut self, name: String) {
+        (self.name, self.display_name) = (name, String::new());
+    }
+
     pub(crate) fn encoded_len(&self) -> usize {
         self.pieces.iter().map(Bytes::len).sum()
     }

@@ -22,14 +22,21 @@ fn main() -> Result<(), InitError> {
             let logs = tracing_subscriber::fmt::layer().with_filter(EnvFilter::new("info"));
             tracing_subscriber::registry().with(logs).with(TracingBridge::new().layer()).init();
         }
+        "loaded" => std::hint::black_box(vec![1_u8; 100 << 20]).leak().fill(2),
         _ => {}
     }
     let _guard = tracewright::init()?;
-    println!("subscriber: {}", tracing::dispatcher::has_been_set());
     env::set_current_dir(env::temp_dir()).expect("a folder to move to");
 
     if mode == "statistics" {
         tracewright::stats().set_counter("queue", 3);
+    }
+    if mode == "personal" {
+        trace_me!("user", user_email = "a@example.org", prompt = [7, 9], prompt_tokens = 2).stop();
+        tracing::info_span!("generate", question = "why? ".repeat(10), route = "/generate").in_scope(|| ());
+    }
+    if mode == "twice" {
+        let _again = tracewright::init()?;
     }
     if mode == "bridge-again" {
         TracingBridge::new().install().expect("the subscriber is a bridge");
@@ -54,6 +61,7 @@ fn main() -> Result<(), InitError> {
     }
     let _native = trace_me!("native");
     let _bridged = tracing::trace_span!("bridged").entered();
+    println!("subscriber: {}", tracing::dispatcher::has_been_set());
     assert_ne!(mode, "panic");
     Ok(())
 }

@@ -121,10 +121,12 @@ impl InsideSummary {
             &format!("inside {name}: {} of CPU time, in {samples} samples", time(self.cpu_ps)),
         );
         if *samples == 0 {
-            page.line(
-                text::PLAIN,
-                "It waited, or is too short for the rate. If spans on other threads do its work, ask about those.",
-            );
+            let reason = if self.lost_samples > 0 {
+                "Samples were lost, so it may have been busy all the same. The profile's warnings say why."
+            } else {
+                "It waited, or is too short for the rate. If spans on other threads do its work, ask about those."
+            };
+            page.line(text::PLAIN, reason);
         }
         if self.inferred_share > 0.0 {
             let share = percent(self.inferred_share);

@@ -150,7 +150,7 @@ impl Summary {
             return Err(SelectionError::NoSuchThread { wanted: wanted.clone(), examples });
         }
 
-        let mut by_span = options.needs_samples().then(|| BySpan::of(samples, options)).transpose()?;
+        let mut by_span = options.needs_samples().then(|| BySpan::of(space, samples, options)).transpose()?;
         let heap = samples.and_then(|samples| samples.heap.as_ref()).filter(|_| options.memory);
         let mut holdings = heap.filter(|_| options.selects_every_call());
 

@@ -1,6 +1,8 @@
 //! Hands samples to a summary's rows, as the walk meets their spans.
 
 use foldhash::HashMap;
+use tracewright_record::internal::NO_STACKS;
+use tracewright_xplane::Space;
 
 use super::SummaryOptions;
 use crate::SelectionError;
@@ -48,10 +50,19 @@ impl BySpan {
     /// # Errors
     ///
     /// If the profile lacks a kind of sample that the options need.
-    pub(super) fn of(samples: Option<&Samples>, options: &SummaryOptions) -> Result<Self, SelectionError> {
+    pub(super) fn of(
+        space: &Space,
+        samples: Option<&Samples>,
+        options: &SummaryOptions,
+    ) -> Result<Self, SelectionError> {
         let mut spans = HashMap::<_, OfSpan>::default();
         if options.inside.is_some() {
-            let samples = samples.filter(|samples| samples.stacks.is_some()).ok_or(SelectionError::NoStackSamples)?;
+            let Some(samples) = samples.filter(|samples| samples.stacks.is_some()) else {
+                let reason = space.warnings().iter().find_map(|warning| warning.strip_prefix(NO_STACKS));
+                return Err(reason.map_or(SelectionError::NoStackSamples, |reason| {
+                    SelectionError::StacksRefused(reason.trim_end_matches('.').into())
+                }));
+            };
             for (charge, index) in samples.stack_charges().iter().zip(0..) {
                 charge.inspect(|charge| spans.entry((charge.thread, charge.place)).or_default().stacks.push(index));
             }

@@ -1,7 +1,6 @@
 //! Text for a terminal, Markdown, or blocks for a report. Everything passes through a [`Page`], which makes users' names harmless.
 
 mod blocks;
-mod inert;
 mod markdown;
 mod table;
 mod units;
@@ -11,10 +10,10 @@ use std::fmt::Write;
 use anstyle::{AnsiColor, Color, Style};
 
 pub use self::blocks::{Block, Grid, GridRow, Tone};
-pub use self::inert::Inert;
 pub(crate) use self::table::{Label, Table};
 pub use self::units::{amount, bytes, percent, time};
 use crate::SpanPath;
+pub(crate) use tracewright_process::internal::Inert;
 
 pub(crate) const MAX_ARGUMENT_CHARS: usize = 60;
 /// These bound the size of a report, whatever its profile holds.

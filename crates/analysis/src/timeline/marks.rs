@@ -9,6 +9,8 @@ use tracewright_record::internal::{keys, value_as_text};
 use tracewright_xplane::internal::{stat_names, visit_integers};
 use tracewright_xplane::{Event, Plane, Value};
 
+use crate::sharing;
+
 /// The two ends of a link have the same key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct LinkKey {
@@ -193,8 +195,14 @@ pub(super) fn step_name<'a>(event: &Event<'a>) -> Option<Cow<'a, str>> {
     event.arguments().find(|&(key, _)| key == keys::STEP_NAME).and_then(|(_, name)| value_as_text(name))
 }
 
-/// The arguments that an event's program gave it.
+/// The arguments that an event's program gave it, as a reader may [see them](sharing::shown).
 pub(crate) fn program_arguments<'a>(event: &Event<'a>) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
+    let event = *event;
+    recorded_arguments(&event).map(move |(key, value)| (key, sharing::shown(&event, key, value)))
+}
+
+/// The arguments that an event's program gave it, for comparing and never for showing.
+pub(super) fn recorded_arguments<'a>(event: &Event<'a>) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
     const MARKS: [&str; 5] =
         [keys::STEP_NUMBER, keys::OPEN_AT_STOP, keys::OPEN_BEFORE_START, keys::PARTLY_OVERWRITTEN, keys::TRIGGER];
     event.arguments().filter(|(key, _)| !(key.starts_with('_') || MARKS.contains(key) || keys::USAGE.contains(key)))

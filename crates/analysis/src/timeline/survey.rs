@@ -6,7 +6,7 @@ use tracewright_xplane::{Event, Space};
 use super::anchors::{Anchor, Anchors, NONE, Role};
 use super::groups::NamedGroups;
 use super::links::{Ends, Sources};
-use super::marks::{Marks, program_arguments, step_name};
+use super::marks::{Marks, recorded_arguments, step_name};
 use super::ties::Ties;
 use super::{Duty, Kind, Link, Nesting, Span, Step, Steps, Thread, stolen};
 use crate::health::{Census, Health};
@@ -184,7 +184,7 @@ impl<'a> Findings<'a> {
             _ if marks.is_trigger => true,
             Some((own, outer)) => own != outer,
             None => {
-                let is_unlike = !root.is_recursive && program_arguments(&span.event).ne(program_arguments(outer));
+                let is_unlike = !root.is_recursive && recorded_arguments(&span.event).ne(recorded_arguments(outer));
                 self.unlike_inner_roots += usize::from(is_unlike);
                 is_unlike
             }

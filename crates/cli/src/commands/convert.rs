@@ -5,6 +5,7 @@ use anyhow::{Context, Result, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tracewright_analysis::convert;
+use tracewright_process::internal::private_file;
 use tracewright_xplane::Space;
 
 use crate::progress::Progress;
@@ -59,7 +60,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let target = arguments.output.display().to_string();
     let write = |out: &mut dyn Write| write_as(arguments.to, &spaces, progress.writing(&target, out));
-    let notes = output::write(&arguments.output, std::slice::from_ref(&run), write);
+    let notes = output::write(&arguments.output, std::slice::from_ref(&run), private_file(), write);
     let notes = notes.with_context(|| format!("cannot convert {source} to {target}"))?;
     drop(progress);
     notes.iter().for_each(|note| terminal::tell(&format!("warning: {note}")));

@@ -9,6 +9,7 @@ use crate::discover::Run;
 use crate::judgement::{self, GateFlags, Outputs};
 use crate::progress::Progress;
 use crate::selection::Selection;
+use crate::sharing::Readers;
 use crate::{discover, load};
 
 #[derive(clap::Args)]
@@ -35,17 +36,20 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (options, progress) = (arguments.selection.options(), Progress::start());
     let (mut runs, new_runs) =
         (discover::runs(&arguments.base, &progress)?, discover::runs(&arguments.new, &progress)?);
-    let diff = Diff::between(&side(&runs, &options, &progress)?, &side(&new_runs, &options, &progress)?);
+    let readers = arguments.outputs.readers();
+    let side = |runs| side(runs, &options, readers, &progress);
+    let diff = Diff::between(&side(&runs)?, &side(&new_runs)?);
     runs.extend(new_runs);
     drop(progress);
-    let sides = format!("{} and {}", arguments.base.display(), arguments.new.display());
+    let sides = format!("{} and {}", readers.path(&arguments.base), readers.path(&arguments.new));
     let gate = arguments.gate.gate();
     judgement::report(&diff, &gate.judge(&diff).context(sides.clone())?, &arguments.outputs, &sides, &runs)
 }
 
-fn side(runs: &[Run], options: &SummaryOptions, progress: &Progress) -> Result<Vec<RunSummary>> {
+fn side(runs: &[Run], options: &SummaryOptions, readers: Readers, progress: &Progress) -> Result<Vec<RunSummary>> {
     let summarise = |run| {
-        let summary = RunSummary::new(load::each_host(run, progress, |space| Summary::with_options(space, options))?);
+        let summary =
+            RunSummary::new(load::each_host(run, readers, progress, |space| Summary::with_options(space, options))?);
         // An empty capture would pass any gate.
         let has_spans = summary.hosts.iter().any(|host| !host.summary.planes.is_empty());
         ensure!(has_spans, "{}: it holds no spans to compare", run.path.display());

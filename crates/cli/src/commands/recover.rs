@@ -3,8 +3,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use tracewright_analysis::internal::{Inert, LastMoments, prose};
+use tracewright_analysis::internal::{LastMoments, prose};
 use tracewright_analysis::slowest::OpenSpan;
+use tracewright_process::internal::Inert;
 use tracewright_ring_file::internal::{DeadRing, ReadError, is_named_like_a_ring, starts_like_a_ring};
 use tracewright_session::internal::Recovered;
 
@@ -66,7 +67,7 @@ pub fn run(Arguments { folder, output, format }: &Arguments) -> Result<()> {
     }
     ensure!(failed == 0, "{failed} of the {} ring files stay where they are", files.len());
     if saved.is_empty() && !format.json {
-        format.say(&format!("{} has no ring of a dead process.", folder.display()))?;
+        format.say(&format!("{} has no ring of a dead process.", format.readers().path(folder)))?;
     }
     Ok(())
 }
@@ -100,18 +101,23 @@ fn ring_files(path: &Path) -> Result<Vec<PathBuf>> {
 fn recover(file: &Path, log_dir: &Path, format: &Format, saved: &mut Vec<Saved>) -> Result<()> {
     let ring = DeadRing::claim(file)?;
     let mut recovered = Recovered::read(&ring)?;
-    let path = recovered.save(log_dir)?.display().to_string();
+    let file_saved = recovered.save(log_dir)?;
+    let path = file_saved.display().to_string();
     let removed = ring.remove();
 
     let ended = humantime::format_rfc3339_millis(recovered.ended).to_string();
     recovered.gaps.iter().for_each(|gap| terminal::tell(&format!("warning: {}: {gap}", file.display())));
-    let moments = LastMoments::of(recovered.profile.space());
+    let moments = LastMoments::of(&format.readers().view(recovered.profile.space().clone()));
     let is_first = saved.is_empty();
     saved.push(Saved { path: path.clone(), ended: ended.clone(), open_spans: moments.open_spans.clone() });
     if !format.json {
         let title = prose(format.style(), &format!("{} ended at about {ended}; recovered as", recovered.who()));
         // In text the path has a line of its own and is never wrapped, so that it can be copied.
-        let path = if format.markdown { prose(format.style(), &path) } else { Inert(&path).to_string() };
+        let path = if format.markdown {
+            prose(format.style(), &format.readers().path(file_saved.parent().unwrap_or(&file_saved)))
+        } else {
+            Inert(&path).to_string()
+        };
         let gap = if is_first { "" } else { "\n" };
         terminal::print(&format!("{gap}{title}\n{path}\n\n{}", moments.to_text(format.style())))?;
     }

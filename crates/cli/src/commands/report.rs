@@ -7,6 +7,7 @@ use tracewright_report::internal::{MAX_SLOW_STEPS, of_run};
 
 use crate::progress::Progress;
 use crate::selection::Steps;
+use crate::sharing::{Readers, SharingFlags};
 use crate::{discover, load, output};
 
 #[derive(clap::Args)]
@@ -24,15 +25,15 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = SlowestOptions::default().top as u16)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_SLOW_STEPS)))]
     top: u16,
+    #[command(flatten)]
+    sharing: SharingFlags,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (options, progress) = (arguments.steps.slowest_options(arguments.top), Progress::start());
     let run = discover::newest_run(&arguments.path, &progress)?;
-    let hosts = load::each_host(&run, &progress, |space| Digest::of(space, &options))?;
-    // A page is shared, and the folders above a run say more about its author's machine than about the run.
-    let source = run.path.file_name().unwrap_or(run.path.as_os_str()).to_string_lossy();
-    let page = of_run(&source, &hosts);
+    let hosts = load::each_host(&run, arguments.sharing.readers(true), &progress, |space| Digest::of(space, &options))?;
+    let page = of_run(&Readers::Anyone.path(&run.path), &hosts);
     drop(progress);
     output::write_page(&arguments.output, &[run], &page)
 }

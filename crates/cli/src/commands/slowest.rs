@@ -43,7 +43,8 @@ struct Json<'a> {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (options, progress) = (arguments.steps.slowest_options(arguments.top), Progress::start());
     let (run, earlier) = discover::newest_and_earlier(&arguments.path, &progress)?;
-    let mut hosts = load::each_host(&run, &progress, |space| Slowest::with_options(space, &options))?;
+    let mut hosts =
+        load::each_host(&run, arguments.format.readers(), &progress, |space| Slowest::with_options(space, &options))?;
     drop(progress);
     hosts.sort_by_key(|(_, result)| {
         std::cmp::Reverse(result.slowest.first().map(|step| (step.is_trigger, step.excess_ps)))
@@ -67,7 +68,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             threads: by_host(each(), |result| &result.threads),
         });
     }
-    arguments.format.say(&run.path.display().to_string())?;
+    arguments.format.say(&arguments.format.readers().path(&run.path))?;
     for (host, result) in &hosts {
         if run.files.len() > 1 {
             terminal::print("")?;

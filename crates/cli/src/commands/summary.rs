@@ -80,7 +80,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let progress = Progress::start();
     let run = discover::newest_run(&arguments.path, &progress)?;
-    let summary = RunSummary::new(load::each_host(&run, &progress, |space| Summary::with_options(space, &options))?);
+    let summary = RunSummary::new(load::each_host(&run, arguments.format.readers(), &progress, |space| {
+        Summary::with_options(space, &options)
+    })?);
     drop(progress);
     if arguments.format.json {
         return terminal::print_json(&Json {
@@ -100,7 +102,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             memory: by_host(&summary, |summary| summary.memory.as_slice()),
         });
     }
-    arguments.format.say(&run.path.display().to_string())?;
+    arguments.format.say(&arguments.format.readers().path(&run.path))?;
     terminal::print(&summary.to_text(arguments.format.style()))
 }
 

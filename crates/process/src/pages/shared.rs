@@ -1,7 +1,9 @@
 //! A shared mapping of a file, whose content outlives the process.
 //!
 //! The child of a `fork` would inherit both the mapping and the file's lock, and its thread may be about to write the
-//! end of a span there. So in the child, fresh private memory takes the mapping's place and the file is closed.
+//! end of a span there. So in the child, fresh private memory takes the mapping's place.
+//!
+//! A mapping keeps its file's `flock` alive, so the descriptor is closed at once and the program cannot close it.
 
 #![allow(unsafe_code)]
 
@@ -25,8 +27,6 @@ static MAPPINGS: Lock<Vec<Mapping>> =
 struct Mapping {
     address: usize,
     bytes: usize,
-    /// It stays open for the sake of its lock.
-    _file: File,
 }
 
 impl Mapping {
@@ -37,7 +37,7 @@ impl Mapping {
     }
 }
 
-/// The words of a whole file, which stays open for as long as they are mapped.
+/// The words of a whole file, which stays locked for as long as they are mapped.
 #[derive(Debug)]
 pub struct SharedPages {
     start: NonNull<AtomicU64>,
@@ -64,7 +64,7 @@ impl SharedPages {
         // SAFETY: a new mapping, at an address of the kernel's choice, disturbs no other.
         let start = unsafe { libc::mmap(ptr::null_mut(), bytes, READ_WRITE, flags, file.as_raw_fd(), 0) };
         let start = NonNull::new(start).filter(|_| start != libc::MAP_FAILED).ok_or_else(io::Error::last_os_error)?;
-        mappings.push(Mapping { address: start.as_ptr() as usize, bytes, _file: file });
+        mappings.push(Mapping { address: start.as_ptr() as usize, bytes });
         Ok(Self { start: start.cast(), len: bytes / size_of::<AtomicU64>() })
     }
 

@@ -27,6 +27,7 @@ use self::descriptions::Descriptions;
 use self::emit::Emitter;
 pub use self::reader::RecordReader;
 pub use self::sink::{DeviceWork, Event, PlainSpan, PlainSpans, Sample, Sink};
+pub use self::text_form::split_text_form;
 use self::timescale::Timescale;
 pub use self::window::Window;
 use crate::layout::Word;

@@ -6,13 +6,19 @@ use crate::layout::values::Values;
 /// Turns a record's text into its name, keys and values.
 pub(super) fn expand(values: &mut Values) {
     let text = values.text(0).to_owned();
-    let (name, rest) = split(&text);
+    let (name, pairs) = split_text_form(&text);
     values.truncate(0);
     values.push(&name.into());
-    for (key, value) in pairs(rest) {
+    for (key, _, value) in pairs {
         values.push(&key.into());
         values.push(&value);
     }
+}
+
+/// The name, and for each argument its key, its text and its value.
+pub fn split_text_form(text: &str) -> (&str, impl Iterator<Item = (&str, &str, Value<'_>)>) {
+    let (name, rest) = split(text);
+    (name, pairs(rest))
 }
 
 /// The name and the pairs. Text that does not end in `#` is all name.
@@ -22,7 +28,7 @@ fn split(text: &str) -> (&str, &str) {
     (pieces.next().unwrap_or("").trim_ascii(), pieces.next().unwrap_or(""))
 }
 
-fn pairs(text: &str) -> impl Iterator<Item = (&str, Value<'_>)> {
+fn pairs(text: &str) -> impl Iterator<Item = (&str, &str, Value<'_>)> {
     let mut open = Vec::new();
     let is_separator = move |next: char| {
         match (open.last(), next) {
@@ -38,7 +44,7 @@ fn pairs(text: &str) -> impl Iterator<Item = (&str, Value<'_>)> {
     text.split(is_separator).filter_map(|pair| {
         let (key, value) = pair.split_once('=')?;
         let (key, value) = (key.trim_ascii(), value.trim_ascii());
-        (!key.is_empty() && !value.is_empty()).then(|| (key, typed(value)))
+        (!key.is_empty() && !value.is_empty()).then(|| (key, value, typed(value)))
     })
 }
 
@@ -72,7 +78,7 @@ mod tests {
     #[track_caller]
     fn check(text: &str, expected: &str) {
         let (name, rest) = split(text);
-        let pairs: Vec<_> = pairs(rest).map(|(key, value)| format!(" {key}={value:?}")).collect();
+        let pairs: Vec<_> = pairs(rest).map(|(key, _, value)| format!(" {key}={value:?}")).collect();
         assert_eq!(format!("{name}{}", pairs.concat()), expected);
     }
 

@@ -23,6 +23,10 @@ pub const POLL_OF: &str = "_poll_of";
 pub const PART_OF: &str = "_part_of";
 /// In a record only: the stamp at which an activity began, if it was written later. The decoder takes it out.
 pub const BEGAN_AT: &str = "_began_at";
+/// On the instant of a `tracing` event, whose name is its message: the event's level.
+pub const LOG_LEVEL: &str = "level";
+/// On such an instant: the event's target.
+pub const LOG_TARGET: &str = "target";
 /// The keys under which programs give a request's id. The first names the event itself, and the others may also
 /// name the request that the event is a part of.
 pub const REQUEST_IDS: [&str; 5] = ["id", "request", "request_id", "req_id", "request.id"];

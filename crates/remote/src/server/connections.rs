@@ -1,4 +1,7 @@
-//! Accepting connections. Anyone may open them, so they are few, and the oldest makes way for a new one.
+//! Serving connections. Anyone may open them, so they are few, and the oldest makes way for a new one.
+//!
+//! The async runtime exists only while there are clients. So an idle service has no descriptor but its socket, which is
+//! guarded against a program that closes descriptors, as the runtime's cannot be.
 
 use std::collections::BTreeMap;
 use std::pin::pin;
@@ -9,10 +12,12 @@ use hyper::server::conn::http2;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::oneshot;
-use tokio::task::JoinHandle;
-use tokio::time::{sleep, timeout};
+use tokio::net::TcpStream;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::timeout;
+use tracewright_process::internal::{Background, Client};
+use tracewright_traceme::internal::mute_thread;
 
 use super::Configure;
 use super::calls::{Caller, Desk};
@@ -25,40 +30,89 @@ const MAX_CALLS_PER_CONNECTION: u32 = 2;
 const MAX_REQUEST_BYTES: usize = 64 << 10;
 /// A client that vanishes without hanging up is noticed within twice this.
 const PING_INTERVAL: Duration = Duration::from_secs(15);
-/// After a failure to accept, such as running out of file descriptors.
-const PAUSE: Duration = Duration::from_millis(50);
 /// For the last capture's client to get its reply.
-pub(super) const GRACE: Duration = Duration::from_secs(5);
+const GRACE: Duration = Duration::from_secs(5);
 
-pub(super) async fn serve(socket: TcpListener, configure: Arc<Configure>, mut dropped: oneshot::Receiver<()>) {
-    let desk = Arc::new(Desk::new(configure));
-    let unread = Arc::new(UnreadReplies::default());
-    let mut connections = BTreeMap::<u64, JoinHandle<()>>::new();
-    for id in 1.. {
-        let accepted = tokio::select! {
-            _ = &mut dropped => break,
-            accepted = socket.accept() => accepted,
-        };
-        let Ok((stream, _)) = accepted else {
-            sleep(PAUSE).await;
-            continue;
-        };
-        connections.retain(|_, connection| !connection.is_finished());
-        if connections.len() == MAX_CONNECTIONS {
-            let oldest = connections.keys().copied().find(|&id| id != desk.last_capturer());
-            oldest.and_then(|id| connections.remove(&id)).inspect(|connection| connection.abort());
-        }
-        let caller = Caller { desk: Arc::clone(&desk), connection: id };
-        connections.insert(id, tokio::spawn(converse(stream, caller, Arc::clone(&unread))));
+/// A client, and a number that is higher for later ones.
+type Numbered = (u64, Client);
+
+/// Dropping it ends a running capture, and waits a little for that client to take the reply.
+pub(super) struct Connections {
+    desk: Arc<Desk>,
+    last_number: u64,
+    /// The thread that runs the runtime, which ends with its last connection.
+    runtime: Option<(UnboundedSender<Numbered>, Background<()>)>,
+}
+
+impl Connections {
+    pub(super) fn new(configure: Arc<Configure>) -> Self {
+        Self { desk: Arc::new(Desk::new(configure)), last_number: 0, runtime: None }
     }
-    drop(socket);
-    desk.close();
-    if let Some(connection) = connections.remove(&desk.last_capturer()) {
-        let _ = timeout(GRACE, connection).await;
+
+    /// The client is hung up on if the system has no thread or descriptor to serve it with.
+    pub(super) fn add(&mut self, client: Client) {
+        self.last_number += 1;
+        let mut client = (self.last_number, client);
+        if let Some((arrivals, _)) = &self.runtime {
+            let Err(refused) = arrivals.send(client) else { return };
+            client = refused.0;
+        }
+        let ((arrivals, arriving), desk) = (unbounded_channel(), Arc::clone(&self.desk));
+        let _ = arrivals.send(client);
+        let thread = Background::spawn("capture-calls", move |_| {
+            // The HTTP/2 library has `tracing` spans, which are not the program's work.
+            mute_thread();
+            if let Ok(runtime) = crate::runtime() {
+                runtime.block_on(serve(arriving, desk));
+                // A profiler that never returns must not keep the program from ending.
+                runtime.shutdown_timeout(GRACE);
+            }
+        });
+        self.runtime = thread.ok().map(|thread| (arrivals, thread.detached()));
     }
 }
 
-async fn converse(stream: TcpStream, caller: Caller, unread: Arc<UnreadReplies>) {
+impl Drop for Connections {
+    fn drop(&mut self) {
+        self.desk.close();
+        if let Some((_, thread)) = &mut self.runtime {
+            thread.stop();
+        }
+    }
+}
+
+async fn serve(mut arriving: UnboundedReceiver<Numbered>, desk: Arc<Desk>) {
+    let unread = Arc::new(UnreadReplies::default());
+    let (mut tasks, mut connections) = (JoinSet::new(), BTreeMap::<u64, AbortHandle>::new());
+    while !(arriving.is_closed() && arriving.is_empty() && tasks.is_empty()) {
+        tokio::select! {
+            () = desk.closed() => break,
+            Some(_) = tasks.join_next() => {
+                if tasks.is_empty() && arriving.is_empty() {
+                    // A client that has slipped in is still served, and later ones get a new runtime.
+                    arriving.close();
+                }
+            }
+            Some((number, client)) = arriving.recv() => {
+                connections.retain(|_, connection| !connection.is_finished());
+                if connections.len() == MAX_CONNECTIONS {
+                    let oldest = connections.keys().copied().find(|&number| number != desk.last_capturer());
+                    if let Some(oldest) = oldest.and_then(|number| connections.remove(&number)) {
+                        oldest.abort();
+                    }
+                }
+                let caller = Caller { desk: Arc::clone(&desk), connection: number };
+                connections.insert(number, tasks.spawn(converse(client, caller, Arc::clone(&unread))));
+            }
+        }
+    }
+    connections.remove(&desk.last_capturer());
+    connections.values().for_each(AbortHandle::abort);
+    let _ = timeout(GRACE, async { while tasks.join_next().await.is_some() {} }).await;
+}
+
+async fn converse(Client { stream, claim: _claim }: Client, caller: Caller, unread: Arc<UnreadReplies>) {
+    let Ok(stream) = stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)) else { return };
     let _ = stream.set_nodelay(true);
     let desk = Arc::clone(&caller.desk);
     let cutoff = Cutoff::default();

@@ -1,20 +1,21 @@
-//! The service, and the thread that it runs on.
+//! The service.
 
 mod calls;
 mod connections;
+mod peers;
 mod plan;
 mod replies;
 mod rings;
 
 use std::net::{Ipv4Addr, ToSocketAddrs};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::{fmt, io};
 
-use tokio::sync::oneshot;
 use tracewright_process::Listener;
-use tracewright_process::internal::{Background, StopRequest, bind, listener};
+use tracewright_process::internal::{SHARE, listen, variables};
 use tracewright_session::SessionBuilder;
-use tracewright_traceme::internal::mute_thread;
+
+use self::connections::Connections;
 
 type Configure = dyn Fn(SessionBuilder) -> SessionBuilder + Send + Sync;
 
@@ -43,6 +44,7 @@ impl CaptureService {
     }
 
     /// Listens on this port of the loopback address, until the listener is dropped. Port 0 picks a free one.
+    /// On Linux it serves only this user and root, unless `TRACEWRIGHT_SHARE=1` is set.
     ///
     /// A capture that is running then ends early, and its client has 5 seconds to take what there is.
     ///
@@ -53,37 +55,20 @@ impl CaptureService {
         self.listen_on((Ipv4Addr::LOCALHOST, port))
     }
 
-    /// Listens on any address. There is no authentication, so choose one that only trusted machines reach.
+    /// Listens on any address. Beyond loopback there is no authentication, so choose one that only trusted machines reach.
     ///
     /// # Errors
     ///
     /// If the address cannot be bound.
     pub fn listen_on(self, address: impl ToSocketAddrs) -> io::Result<Listener> {
-        let socket = bind(address, "wait for captures")?;
-        let address = socket.local_addr()?;
-        let (alive, dropped) = oneshot::channel();
-        let (report, started) = mpsc::channel();
-        // A runtime may not be dropped inside another, so it is not even made on the caller's thread.
-        let serve = move |_: &StopRequest| {
-            // The HTTP/2 library has `tracing` spans, which are not the program's work.
-            mute_thread();
-            let prepared = crate::runtime().and_then(|runtime| {
-                socket.set_nonblocking(true)?;
-                Ok((runtime.block_on(async { tokio::net::TcpListener::from_std(socket) })?, runtime))
-            });
-            match prepared {
-                Ok((socket, runtime)) => {
-                    let _ = report.send(Ok(()));
-                    runtime.block_on(connections::serve(socket, self.configure, dropped));
-                    // A profiler that never returns must not keep the program from ending.
-                    runtime.shutdown_timeout(connections::GRACE);
-                }
-                Err(error) => drop(report.send(Err(error))),
+        let addresses: Vec<_> = address.to_socket_addrs()?.collect();
+        let serves_anyone = variables::is_on(SHARE) || addresses.iter().any(|address| !address.ip().is_loopback());
+        let mut connections = Connections::new(self.configure);
+        listen(&addresses[..], "wait for captures", "capture-service", move |client| {
+            if serves_anyone || peers::admit(&client.stream) {
+                connections.add(client);
             }
-        };
-        let thread = Background::spawn("capture-service", serve)?;
-        started.recv().map_err(io::Error::other)??;
-        Ok(listener(address, thread, move || alive.send(()).is_ok()))
+        })
     }
 }
 

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use tracewright_process::internal::private_file;
+
 use crate::shared::Shared;
 use crate::{ProfilingOptions, ServiceError};
 
@@ -41,7 +43,7 @@ impl CaptureFiles {
 
 impl CaptureFile {
     fn open(path: &Path) -> Result<Arc<Self>, ServiceError> {
-        let file = File::options().write(true).create(true).truncate(false).open(path);
+        let file = private_file().create(true).truncate(false).open(path);
         let file = file.map_err(|cause| ServiceError::CaptureFile { path: path.into(), cause })?;
         Ok(Arc::new(Self { path: path.into(), file, is_used: false.into(), has_failed: false.into() }))
     }

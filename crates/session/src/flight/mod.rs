@@ -2,6 +2,7 @@
 
 mod folder;
 mod hangs;
+mod lookout;
 mod predecessors;
 mod pulse;
 mod ring_file;

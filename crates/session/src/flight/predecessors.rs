@@ -4,13 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use tracewright_process::internal::{Background, StopRequest};
+use tracewright_process::internal::{Background, StopRequest, private_table, tell, tell_queued};
 use tracewright_ring_file::internal::{DeadRing, ReadError, is_named_like_a_ring};
 use tracewright_traceme::internal::mute_thread;
 
 use super::{Triggers, folder};
 use crate::recovered::Recovered;
-use crate::report::{quoted, tell};
+use crate::report::quoted;
 
 /// A process that dies soon after each start never lets the background thread finish. So with more dead rings than
 /// this in the folder, the start waits for [`RECOVERED_AT_START`] of them, and the folder cannot fill.
@@ -55,7 +55,15 @@ impl Predecessors {
     /// Returns whether there was a ring to try.
     pub(super) fn recover_oldest(&mut self) -> bool {
         let Some(path) = self.rings.pop() else { return false };
-        if let Err(error) = DeadRing::claim(&path).and_then(|ring| self.save(ring, &path)) {
+        let recovered = private_table::run(|| {
+            // An allocator that records spans must not add a helper's thread to the profile.
+            if private_table::is_in_use() {
+                mute_thread();
+            }
+            DeadRing::claim(&path).and_then(|ring| self.save(ring, &path))
+        });
+        tell_queued();
+        if let Err(error) = recovered {
             report(&path, &error);
         }
         true

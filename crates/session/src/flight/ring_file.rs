@@ -7,13 +7,13 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::SystemTime;
 use std::{fs, process, thread};
 
+use tracewright_process::internal::{is_under_gvisor, tell};
 use tracewright_ring_file::internal::{HEADER_WORDS, NewRing, Owner, create};
 use tracewright_traceme::internal::{Arena, ClockFacts};
 
 use super::predecessors::Predecessors;
 use crate::profile::host_name;
 use crate::program;
-use crate::report::tell;
 use crate::save::folder::is_for_lack_of_room;
 
 /// The id of this process while it has a ring file. A forked child has another id, and so may make its own.
@@ -105,6 +105,7 @@ fn owner() -> Owner {
         nanos_per_tick,
         start: now,
         started,
+        is_sandboxed: is_under_gvisor(),
     }
 }
 

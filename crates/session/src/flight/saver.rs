@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
-use tracewright_process::internal::{Background, StopRequest, with_host_signals};
+use tracewright_process::internal::{Background, StopRequest, tell, tell_queued, with_host_signals};
 use tracewright_traceme::internal::{Alarm, Cause, Incident, Records};
 
 use super::hangs::Hangs;
+use super::lookout::Lookout;
 use super::source::Snapshot;
 use super::{Source, Triggers, folder};
 use crate::SessionError;
-use crate::report::{quoted, tell};
+use crate::report::quoted;
 use crate::save::run_name;
 
 const END: &str = "the program ended";
@@ -24,7 +25,9 @@ pub(super) struct Saver(Background<Worker>);
 impl Saver {
     pub(super) fn start(source: Arc<Source>, triggers: Triggers) -> Result<Self, SessionError> {
         let hangs = Hangs::watch(&source.ring, &triggers);
-        let worker = Worker { source: Arc::clone(&source), triggers, hangs, disarmed_at: None, is_failing: false };
+        let lookout = Lookout::new(&triggers);
+        let worker =
+            Worker { source: Arc::clone(&source), triggers, hangs, lookout, disarmed_at: None, is_failing: false };
         let thread =
             Background::spawn("flight-recorder", move |stop| worker.run(stop)).map_err(SessionError::Thread)?;
         thread.thread().into_iter().for_each(|waiter| source.ring.arm(waiter.clone()));
@@ -35,7 +38,7 @@ impl Saver {
     pub(super) fn finish(mut self, last: Records) -> bool {
         let Some(mut worker) = self.0.stop() else { return false };
         let snapshot = worker.snapshot(last, END, 0);
-        snapshot.missing_names.iter().for_each(tell);
+        worker.lookout.look_at_end(&worker.source.ring);
         worker.save(snapshot, END);
         !worker.is_failing
     }
@@ -46,6 +49,7 @@ struct Worker {
     source: Arc<Source>,
     triggers: Triggers,
     hangs: Option<Hangs>,
+    lookout: Lookout,
     /// When the last alarm was raised, until the ring is armed again. A hang leaves the ring as it is, so that the
     /// span's end can still raise an alarm.
     disarmed_at: Option<Instant>,
@@ -68,9 +72,15 @@ impl Worker {
                 self.disarmed_at = None;
                 self.source.ring.arm(thread::current());
             }
+            self.lookout.look_if_due(&self.source.ring);
+            tell_queued();
             // A callback may have used up this thread's wake-up, so it sleeps only after a turn without one.
             if self.save_hang().is_none() && !stop.is_made() {
-                let waits = [self.time_until_armed(), self.hangs.as_ref().map(Hangs::time_until_look)];
+                let waits = [
+                    self.time_until_armed(),
+                    self.hangs.as_ref().map(Hangs::time_until_look),
+                    self.lookout.time_until_look(),
+                ];
                 waits.into_iter().flatten().min().map_or_else(thread::park, thread::park_timeout);
             }
         }
@@ -112,7 +122,7 @@ impl Worker {
         self.source.snapshot(records, warnings)
     }
 
-    fn save(&mut self, Snapshot { profile, has_offender, .. }: Snapshot, reason: &str) {
+    fn save(&mut self, Snapshot { profile, has_offender }: Snapshot, reason: &str) {
         let name = run_name(humantime::format_rfc3339_millis(SystemTime::now())) + "_snapshot";
         let saved = folder::save(profile, &self.triggers.log_dir, &name, self.triggers.max_disk_bytes);
         saved.as_ref().map_or(Incident::NotSaved, |_| Incident::Saved).count(1);

@@ -46,8 +46,6 @@ pub(super) struct Snapshot {
     pub(super) profile: Profile,
     /// Whether a span in it is marked as over its limit.
     pub(super) has_offender: bool,
-    /// Its warnings about watched names that no span has, which may be misspelt.
-    pub(super) missing_names: Vec<String>,
 }
 
 impl Source {
@@ -94,7 +92,7 @@ impl Source {
         self.device_clocks.as_ref().inspect(|clocks| records.add_notes(clocks.anchors()));
         let (offender, missing_names) = self.look_for_watched_spans(&records);
         records.set_trigger(offender);
-        warnings.extend(missing_names.iter().cloned().chain(of_counters.into_iter().flatten()));
+        warnings.extend(missing_names.into_iter().chain(of_counters.into_iter().flatten()));
 
         let stopped = records.stopped();
         let remedy = format!("Make the ring larger than {} bytes.", self.options.memory_budget);
@@ -103,11 +101,7 @@ impl Source {
             warnings.into_iter().for_each(|warning| data.add_warning(warning));
             data
         });
-        Snapshot {
-            profile: Profile::finish(data, stopped, &self.options),
-            has_offender: offender.is_some(),
-            missing_names,
-        }
+        Snapshot { profile: Profile::finish(data, stopped, &self.options), has_offender: offender.is_some() }
     }
 
     /// The span that the snapshot is about, and a warning for each watched name that it lacks.
@@ -118,10 +112,9 @@ impl Source {
         if self.limits.is_empty() {
             return (None, Vec::new());
         }
-        let (mut worst, mut is_empty) = (None, true);
+        let mut worst = None;
         let mut is_seen = vec![false; self.limits.len()];
         records.visit(|event| {
-            is_empty = false;
             for ((_, limit), is_seen) in
                 self.limits.iter().zip(&mut is_seen).filter(|((name, _), _)| name == event.name)
             {
@@ -133,10 +126,8 @@ impl Source {
             }
         });
         let missing = self.limits.iter().zip(is_seen).filter(|&(_, is_seen)| !is_seen);
-        let why = if is_empty { " It has no span at all, as when `let _ =` ends a recording at once." } else { "" };
-        let warnings = missing.map(|((name, _), _)| {
-            format!("No span in this snapshot is named {name}, which a trigger watches for.{why}")
-        });
+        let warnings = missing
+            .map(|((name, _), _)| format!("No span in this snapshot is named {name}, which a trigger watches for."));
         (worst.map(|(.., address)| address), warnings.collect())
     }
 }

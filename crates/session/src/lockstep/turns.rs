@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
+use tracewright_process::internal::Kept;
 use tracewright_traceme::internal::{StepObserver, observe_steps, off_the_clock};
 
 use super::{Order, SOCKET, VERSION, Waiting};
@@ -28,7 +29,7 @@ thread_local! {
 /// A program's connection to `tracewright compare`.
 #[derive(Debug)]
 pub struct Turns {
-    socket: UnixStream,
+    socket: Kept<UnixStream>,
     /// It is held during a wait, so that no other thread begins a step meanwhile.
     state: Mutex<State>,
     has_left: AtomicBool,
@@ -54,6 +55,7 @@ impl Turns {
         let mut socket = UnixStream::connect(folder.join(SOCKET))?;
         socket.write_all(&VERSION.to_le_bytes())?;
         let state = Mutex::new(State { steps: 0, open_steps: 0, turn_began: Instant::now() });
+        let socket = Kept::new(socket);
         let turns = Arc::new(Self { socket, state, has_left: AtomicBool::new(false), save, process: process::id() });
         observe_steps(Some(turns.clone()));
         Ok(turns)
@@ -63,7 +65,7 @@ impl Turns {
     pub fn leave(&self) {
         observe_steps(None);
         self.has_left.store(true, Relaxed);
-        let _ = self.socket.shutdown(Shutdown::Write);
+        let _ = self.socket.get().and_then(|socket| socket.shutdown(Shutdown::Write));
     }
 
     /// `None` in the child of a `fork`, whose steps are not recorded, and once the profile is saved.
@@ -73,8 +75,9 @@ impl Turns {
     }
 
     fn wait(&self, steps: u64, interrupts_a_step: bool) -> io::Result<Order> {
-        Waiting { steps, interrupts_a_step, cpu: cpus::current() }.send(&self.socket)?;
-        let order = Order::receive(&self.socket)?;
+        let socket = self.socket.get()?;
+        Waiting { steps, interrupts_a_step, cpu: cpus::current() }.send(socket)?;
+        let order = Order::receive(socket)?;
         if let Order::Go { cpu: Some(cpu) } = order {
             cpus::move_to(cpu);
         }

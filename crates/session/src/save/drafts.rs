@@ -9,16 +9,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use tempfile::NamedTempFile;
+use tracewright_process::internal::private_file;
 
 const PREFIX: &str = ".tracewright-draft-";
-/// The drafts of version 0.1.0 have this and six more characters, and no lock.
-const UNLOCKED_PREFIX: &str = ".tmp";
 /// Where a lock cannot tell, a draft that has not been written to for this long has been abandoned.
 const STALE_AGE: Duration = Duration::from_secs(3600);
 
 pub(super) fn create(runs: &Path) -> io::Result<NamedTempFile> {
-    // Opened by hand to get the usual permissions, rather than a private file's.
-    let draft = tempfile::Builder::new().prefix(PREFIX).make_in(runs, |path| File::create_new(path))?;
+    let draft =
+        tempfile::Builder::new().prefix(PREFIX).make_in(runs, |path| private_file().create_new(true).open(path))?;
     let _ = lock(draft.as_file(), true);
     Ok(draft)
 }
@@ -31,11 +30,10 @@ pub(super) fn clear_stale(runs: &Path) {
 
 fn is_stale(entry: &DirEntry) -> Option<bool> {
     let name = entry.file_name().into_string().ok()?;
-    let has_lock = name.starts_with(PREFIX);
-    let is_draft = has_lock || name.strip_prefix(UNLOCKED_PREFIX).is_some_and(|rest| rest.len() == 6);
+    let is_draft = name.starts_with(PREFIX);
     let metadata = is_draft.then(|| entry.metadata().ok())?.filter(fs::Metadata::is_file)?;
     // An empty draft may be one that its writer is just about to lock.
-    if has_lock && metadata.len() > 0 {
+    if metadata.len() > 0 {
         match lock(&File::open(entry.path()).ok()?, false) {
             Ok(()) => return Some(true),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Some(false),
@@ -73,9 +71,10 @@ mod tests {
             File::create(runs.path().join(name)).unwrap().set_modified(SystemTime::now() - age).unwrap();
             runs.path().join(name)
         };
-        let old_unlocked = plant(".tmpAb12Cd", 2 * STALE_AGE);
-        let kept = [plant(".tmpEf34Gh", Duration::ZERO), plant("notes.txt", 2 * STALE_AGE), live.path().into()];
+        let old_and_empty = plant(&format!("{PREFIX}old"), 2 * STALE_AGE);
+        let kept =
+            [plant(&format!("{PREFIX}new"), Duration::ZERO), plant("notes.txt", 2 * STALE_AGE), live.path().into()];
         clear_stale(runs.path());
-        assert!(!abandoned.exists() && !old_unlocked.exists() && kept.iter().all(|file| file.exists()));
+        assert!(!abandoned.exists() && !old_and_empty.exists() && kept.iter().all(|file| file.exists()));
     }
 }

@@ -1,8 +1,10 @@
 //! Makes sense of the folder that a user names.
 
+use std::env;
 use std::io::{self, ErrorKind};
 use std::path::{self, Path, PathBuf};
-use std::{env, fs};
+
+use tracewright_process::internal::private_folder;
 
 /// The path that was meant. A service's configuration and a quoted argument have had no shell to expand a
 /// leading `~`, and taken as it stands, a URL would make a local folder named after its scheme.
@@ -49,7 +51,7 @@ pub fn anchored(log_dir: &Path) -> io::Result<PathBuf> {
 ///
 /// If the folder cannot be made, or written in.
 pub fn check_writable(log_dir: &Path) -> io::Result<()> {
-    match fs::create_dir_all(log_dir) {
+    match private_folder().recursive(true).create(log_dir) {
         // A file is in the way, which the next call says more clearly.
         Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
         _ => tempfile::tempfile_in(log_dir).map(drop),

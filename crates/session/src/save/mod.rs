@@ -2,6 +2,7 @@
 
 mod drafts;
 pub(crate) mod folder;
+pub(crate) mod progress;
 
 use std::fmt;
 use std::fs;
@@ -11,7 +12,7 @@ use std::time::SystemTime;
 
 use humantime::Rfc3339Timestamp;
 use tempfile::NamedTempFile;
-use tracewright_process::internal::without_file_size_signal;
+use tracewright_process::internal::{private_folder, private_table, without_write_signals};
 use tracewright_xplane::Space;
 
 /// Why a profile was not saved. No part of its file is left behind.
@@ -74,14 +75,16 @@ pub(crate) fn new_run(hosts: &[&Space], log_dir: &Path, name: &str, limit: u64) 
     if let Some(bytes) = hosts.iter().map(|space| space.encoded_len()).find(|&bytes| bytes > limit) {
         return Err(SaveError::TooLarge { bytes, limit });
     }
-    let saved = folder::local_path(log_dir)
-        .and_then(|local| without_file_size_signal(|| write(hosts, &runs_folder(&local), name)));
+    let saved = private_table::run(|| {
+        let _saving = progress::Saving::begin();
+        without_write_signals(|| write(hosts, &runs_folder(&folder::local_path(log_dir)?), name))
+    });
     saved.map_err(|cause| SaveError::Io { log_dir: log_dir.into(), cause })
 }
 
 /// The run's folder is made last, so that XProf never lists a run without its files.
 fn write(hosts: &[&Space], runs: &Path, name: &str) -> io::Result<Vec<PathBuf>> {
-    fs::create_dir_all(runs)?;
+    private_folder().recursive(true).create(runs)?;
     drafts::clear_stale(runs);
     let draft = |space: &&Space| {
         let draft = drafts::create(runs)?;
@@ -112,7 +115,7 @@ fn claim_run(runs: &Path, name: &str) -> io::Result<PathBuf> {
     let mut run = runs.join(name);
     let mut number = 1;
     loop {
-        match fs::create_dir(&run) {
+        match private_folder().create(&run) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
             result => return result.map(|()| run),
         }

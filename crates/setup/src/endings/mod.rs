@@ -1,17 +1,26 @@
 //! Saving once, however the process ends.
 
 #[cfg(unix)]
-mod unix;
+mod exit;
+#[cfg(unix)]
+mod signals;
+#[cfg(unix)]
+mod watcher;
 
 #[cfg(unix)]
-use self::unix as system;
+mod system {
+    pub(super) use super::exit::save_at_exit;
+    pub(super) use super::signals::obey_pending_signal;
+    pub(crate) use super::signals::save_on_signals;
+    pub(super) use super::watcher::start as start_watcher;
+}
 
 /// Elsewhere only the guard and a panic save.
 #[cfg(not(unix))]
 mod system {
-    pub(crate) fn save_on_signals() -> std::io::Result<()> {
-        Ok(())
-    }
+    pub(crate) fn save_on_signals() {}
+
+    pub(super) fn start_watcher() {}
 
     pub(super) fn save_at_exit() {}
 
@@ -53,6 +62,7 @@ pub(crate) fn adopt(saver: Saver) {
     let previous = RUNNING.lock().and_then(|mut running| running.replace(Arc::new(Mutex::new(Some(saver)))));
     drop(previous);
     OWNER.store(process::id(), SeqCst);
+    system::start_watcher();
     if !HAS_HOOKS.swap(true, SeqCst) {
         system::save_at_exit();
         // A panic that unwinds may be caught, or end only its thread. If it ends `main`, the guard saves.
@@ -80,6 +90,10 @@ fn save_once(ending: Ending) {
 
 pub(crate) fn end(ending: Ending) {
     save_once(ending);
+    keep_cause_of_death();
+}
+
+fn keep_cause_of_death() {
     // The program may reach its own end while the profile is being saved, and must not report success.
     if IS_ABORTING.load(SeqCst) {
         process::abort();

@@ -8,6 +8,7 @@ use gimli::{BaseAddresses, EhFrame, EhFrameHdr, NativeEndian, UnwindSection};
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Endianness, Object, ReadCache, ReadRef, elf};
 
+use super::loader;
 use super::maps::Mapping;
 use super::section::{ReadAt, Section};
 use super::symbols::Symbols;
@@ -17,6 +18,7 @@ use super::symbols::Symbols;
 pub(super) struct Image {
     pub(super) bias: u64,
     pub(super) symbols: Symbols,
+    pub(super) fingerprint: u64,
     /// `.eh_frame_hdr` and `.eh_frame`.
     index: Option<Section>,
     frames: Option<Section>,
@@ -46,7 +48,10 @@ impl Image {
         })?;
         let first_address = segment.p_vaddr(endian).wrapping_add(mapped.start).wrapping_sub(segment.p_offset(endian));
         let section = |name| Section::read(&file.section_by_name(name)?, read_at);
+        let mut start = [0; loader::FINGERPRINT_BYTES];
+        read_at(&mut start, 0)?;
         Some(Self {
+            fingerprint: loader::fingerprint(&start),
             bias: mapping.addresses.start.wrapping_sub(first_address),
             symbols: Symbols::of(&file, read_at, &mapping.path),
             index: section(".eh_frame_hdr"),

@@ -1,5 +1,4 @@
-//! Where code is mapped, by the kernel's account. The dynamic loader's own list has a lock, which a `dlopen` or a
-//! `fork` could find taken.
+//! Where code and stacks are mapped, by the kernel's account.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -7,6 +6,7 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+const MAPS: &str = "/proc/self/maps";
 const PROGRAM: &str = "/proc/self/exe";
 const DELETED: &str = " (deleted)";
 
@@ -22,7 +22,7 @@ pub(super) struct Mapping {
 
 impl Mapping {
     pub(super) fn all() -> Vec<Self> {
-        let maps = fs::read("/proc/self/maps").unwrap_or_default();
+        let maps = fs::read(MAPS).unwrap_or_default();
         maps.split(|&byte| byte == b'\n').filter_map(Self::parse).collect()
     }
 
@@ -32,10 +32,8 @@ impl Mapping {
         let mut text = || str::from_utf8(fields.next()?).ok();
         let (addresses, _, offset) = (text()?, text().filter(|rights| rights.contains('x'))?, text()?);
         let (_device, inode) = (text()?, text()?.parse().ok()?);
-        let hex = |digits| u64::from_str_radix(digits, 16).ok();
-        let (start, end) = addresses.split_once('-')?;
         let path = OsStr::from_bytes(fields.next().unwrap_or_default().trim_ascii_start()).into();
-        Some(Self { addresses: hex(start)?..hex(end)?, file_offset: hex(offset)?, inode, path })
+        Some(Self { addresses: range(addresses)?, file_offset: hex(offset)?, inode, path })
     }
 
     /// The file's name, or `None` for code that was made at run time.
@@ -57,17 +55,44 @@ impl Mapping {
         fs::metadata(path).is_ok_and(|file| path.is_absolute() && file.is_file()).then(|| fs::File::open(path).ok())?
     }
 
-    /// Whether the kernel still has this file at these addresses. It is far cheaper to ask than reading all mappings.
-    pub(super) fn is_confirmed(&self) -> bool {
-        let Range { start, end } = self.addresses;
-        fs::read_link(format!("/proc/self/map_files/{start:x}-{end:x}")).is_ok_and(|path| path == self.path)
-    }
-
     /// Whether this is the same code, even if its file has been deleted since.
     pub(super) fn is_same_as(&self, other: &Self) -> bool {
         (&self.addresses, self.file_offset, self.inode, self.name())
             == (&other.addresses, other.file_offset, other.inode, other.name())
     }
+}
+
+/// The writable mappings that have an inaccessible one right below them, as a thread's stack has. In order of address.
+pub(super) struct GuardedRegions(Vec<Range<u64>>);
+
+impl GuardedRegions {
+    pub(super) fn read() -> Self {
+        let (mut regions, mut end_of_guard) = (Vec::new(), None);
+        for line in String::from_utf8_lossy(&fs::read(MAPS).unwrap_or_default()).lines() {
+            let Some((Some(addresses), rights)) = line.split_once(' ').map(|(first, rest)| (range(first), rest)) else {
+                continue;
+            };
+            if rights.starts_with("---") {
+                end_of_guard = Some(addresses.end);
+            } else if rights.starts_with("rw") && end_of_guard == Some(addresses.start) {
+                regions.push(addresses);
+            }
+        }
+        Self(regions)
+    }
+
+    pub(super) fn around(&self, address: u64) -> Option<&Range<u64>> {
+        self.0.get(self.0.partition_point(|region| region.end <= address)).filter(|region| region.contains(&address))
+    }
+}
+
+fn range(text: &str) -> Option<Range<u64>> {
+    let (start, end) = text.split_once('-')?;
+    Some(hex(start)?..hex(end)?)
+}
+
+fn hex(digits: &str) -> Option<u64> {
+    u64::from_str_radix(digits, 16).ok()
 }
 
 #[cfg(test)]

@@ -5,10 +5,13 @@
 //! threads, [unwinds](unwind) the copies, and gives each [subscriber](subscriber) the functions' names.
 
 mod elf;
+mod loader;
 mod maps;
+mod memory;
 mod registers;
 mod section;
 mod signal;
+mod signal_stacks;
 mod slots;
 mod stack;
 mod subscriber;
@@ -21,9 +24,11 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{io, mem};
 
-use tracewright_process::internal::{Lock, Rank, StopRequest, Worker, WorkerState};
+use tracewright_process::internal::{
+    Lock, Rank, StopRequest, Worker, WorkerState, is_under_gvisor, private_table, tell_once,
+};
 use tracewright_record::internal::StackSample;
-use tracewright_traceme::internal::{Arena, Clock, ClockFacts, Records, cpu_time, mute_thread};
+use tracewright_traceme::internal::{Arena, Clock, ClockFacts, Records, cpu_time, mute_thread, thread_ids};
 
 use self::subscriber::Subscriber;
 use self::timers::Timers;
@@ -54,6 +59,8 @@ struct State {
     unwinder: Unwinder,
     subscribers: BTreeMap<u64, Subscriber>,
     last_subscriber: u64,
+    /// They say which kinds of thread are exempt.
+    lasting_warnings: Vec<&'static str>,
     /// The CPU time of the sampler's thread, as of its last round.
     own_cpu: Duration,
 }
@@ -64,8 +71,9 @@ impl StackSampling {
     ///
     /// # Errors
     ///
-    /// If the system gives no thread or memory, or the program has taken over the sampler's signal.
+    /// If sampling would harm the program here or cannot work, or the program has taken over the sampler's signal.
     pub fn start(hz: u32, history_bytes: usize, file: Option<Arc<Arena>>) -> io::Result<Self> {
+        check_system()?;
         // This chooses the clock that samples are stamped with, in case no recording has started yet.
         ClockFacts::read();
         let sampler = running_sampler()?;
@@ -73,6 +81,9 @@ impl StackSampling {
         state.last_subscriber += 1;
         let (subscriber, own_cpu) = (state.last_subscriber, state.own_cpu);
         state.subscribers.insert(subscriber, Subscriber::new(hz, history_bytes, file, own_cpu));
+        if subscriber == 1 {
+            state.unwinder.begin_round();
+        }
         state.follow_rate();
         state.timers.find_threads();
         drop(state);
@@ -97,6 +108,19 @@ impl Drop for StackSampling {
     }
 }
 
+fn check_system() -> io::Result<()> {
+    let refusal = if is_under_gvisor() {
+        "under gVisor their signal would interrupt the program's blocking calls"
+    } else if thread_ids().is_none() {
+        "the threads cannot be listed, since /proc is hidden or no file can be opened; mount /proc"
+    } else if !memory::can_be_read() {
+        "a filter refuses the system call `process_vm_readv`, which copies a stack safely; allow it"
+    } else {
+        return Ok(());
+    };
+    Err(io::Error::new(io::ErrorKind::Unsupported, refusal))
+}
+
 fn running_sampler() -> io::Result<Arc<Worker<State>>> {
     let mut running = RUNNING.lock().ok_or(io::ErrorKind::Deadlock)?;
     slots::prepare()?;
@@ -113,6 +137,7 @@ fn running_sampler() -> io::Result<Arc<Worker<State>>> {
 fn sample_until_stopped(state: &WorkerState<State>, stop: &StopRequest) {
     // An allocator that records spans must not add this thread to the profile.
     mute_thread();
+    private_table::take();
     let mut pause = PAUSE_AMONG_NEW_THREADS;
     while !stop.comes_within(pause) {
         pause = state.lock().take_round(pause);
@@ -132,6 +157,7 @@ impl State {
         }
         let has_new_threads = self.timers.find_threads_if_affordable();
         let samples = self.take_samples();
+        self.timers.check_calls();
         self.own_cpu = cpu_time(Clock::Own).unwrap_or_default();
         if 2 * samples > slots::count() {
             (last_pause / 2).max(PAUSE_WHEN_SLOTS_FILL)
@@ -144,11 +170,14 @@ impl State {
 
     /// Returns how many there were.
     fn take_samples(&mut self) -> usize {
-        let Self { timers, unwinder, subscribers, .. } = self;
+        let Self { timers, unwinder, subscribers, lasting_warnings, .. } = self;
         subscribers.values_mut().for_each(Subscriber::begin_batch);
-        unwinder.begin_round();
+        let mut is_first = true;
         let count = slots::drain(|taken, stack| {
-            let functions = unwinder.functions(taken.registers, stack);
+            if mem::take(&mut is_first) {
+                unwinder.begin_round();
+            }
+            let functions = unwinder.functions(taken, stack);
             let sample = StackSample {
                 time: taken.stamp,
                 thread: taken.thread,
@@ -159,8 +188,16 @@ impl State {
             subscribers.values_mut().for_each(|subscriber| subscriber.add(sample, functions));
         });
         let lost = slots::take_lost();
+        for warning in timers::take_warnings() {
+            tell_once(warning);
+            if !lasting_warnings.contains(&warning) {
+                lasting_warnings.push(warning);
+            }
+        }
         for subscriber in subscribers.values_mut() {
-            unwinder.stripped_program().inspect(|hint| subscriber.warn(hint));
+            for warning in unwinder.stripped_program().into_iter().chain(lasting_warnings.iter().copied()) {
+                subscriber.warn(warning);
+            }
             subscriber.end_batch(lost, timers.period());
         }
         count

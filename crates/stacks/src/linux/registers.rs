@@ -22,6 +22,13 @@ impl Registers {
         Self { instruction, stack, frame, link: 0 }
     }
 
+    /// Whether the thread is about to return from a system call with EINTR. The instruction that makes a call leaves
+    /// its own return address in `rcx`.
+    pub(super) fn show_interrupted_call(context: &libc::mcontext_t) -> bool {
+        let register = |index| context.gregs[index as usize];
+        register(libc::REG_RAX) == -i64::from(libc::EINTR) && register(libc::REG_RCX) == register(libc::REG_RIP)
+    }
+
     pub(super) fn for_unwinding(self) -> UnwindRegsNative {
         UnwindRegsNative::new(self.instruction, self.stack, self.frame)
     }
@@ -33,6 +40,11 @@ impl Registers {
 
     pub(super) fn of(context: &libc::mcontext_t) -> Self {
         Self { instruction: context.pc, stack: context.sp, frame: context.regs[29], link: context.regs[30] }
+    }
+
+    /// Whether the thread is about to return from `io_uring_enter` with EINTR.
+    pub(super) fn show_interrupted_call(context: &libc::mcontext_t) -> bool {
+        context.regs[0] as i64 == -i64::from(libc::EINTR) && context.regs[8] == libc::SYS_io_uring_enter as u64
     }
 
     /// The bits of a return address above the 48 of user space may hold a signature.

@@ -11,11 +11,14 @@ use std::sync::atomic::{AtomicU8, AtomicU64};
 use tracewright_process::internal::{Pages, cores_allowed};
 
 use super::registers::Registers;
-use super::stack;
+use super::{signal_stacks, stack};
 
 /// 64 KiB. Of a deeper stack, the outer frames are not known.
 const SLOT_WORDS: usize = 8192;
-const HEAD_WORDS: usize = 9;
+const HEAD_WORDS: usize = 10;
+/// The handler's own stack, which follows each slot.
+const HANDLER_WORDS: usize = 4096;
+const STRIDE_WORDS: usize = SLOT_WORDS + HANDLER_WORDS;
 /// At 199 samples a second, a busy core fills 20 in a usual round.
 const SLOTS_FOR_EACH_CORE: usize = 64;
 const MIN_SLOTS: usize = 128;
@@ -43,22 +46,27 @@ pub(super) struct Taken {
     /// How many times the thread had gone to sleep.
     pub(super) waits: u64,
     pub(super) registers: Registers,
+    /// The [fingerprint](super::loader) of the file that the thread was running, or 0.
+    pub(super) fingerprint: u64,
 }
 
 impl Slots {
-    /// Takes each slot in that state in turn, and gives its state and its words.
-    fn claim(&self, from: u8) -> impl Iterator<Item = (&AtomicU8, &[AtomicU64])> {
-        self.states.iter().zip(self.words.chunks_exact(SLOT_WORDS)).filter(move |(state, _)| {
-            state.load(Relaxed) == from && state.compare_exchange(from, IN_USE, Acquire, Relaxed).is_ok()
-        })
+    /// Takes each full slot in turn, and gives its state and its words.
+    fn claim_full(&self) -> impl Iterator<Item = (&AtomicU8, &[AtomicU64])> {
+        self.states.iter().zip(self.words.chunks_exact(STRIDE_WORDS)).filter(|(state, _)| claim(state, FULL))
     }
+}
+
+#[inline(always)]
+fn claim(state: &AtomicU8, from: u8) -> bool {
+    state.load(Relaxed) == from && state.compare_exchange(from, IN_USE, Acquire, Relaxed).is_ok()
 }
 
 /// Call this under a lock that a `fork` waits for.
 pub(super) fn prepare() -> io::Result<()> {
     if SLOTS.get().is_none() {
         let count = (cores_allowed().unwrap_or(1) * SLOTS_FOR_EACH_CORE).clamp(MIN_SLOTS, MAX_SLOTS);
-        let words = Pages::new(count * SLOT_WORDS, 0).ok_or(io::ErrorKind::OutOfMemory)?;
+        let words = Pages::new(count * STRIDE_WORDS, 0).ok_or(io::ErrorKind::OutOfMemory)?;
         SLOTS.get_or_init(|| Slots { states: (0..count).map(|_| AtomicU8::new(FREE)).collect(), words });
     }
     Ok(())
@@ -68,30 +76,49 @@ pub(super) fn count() -> usize {
     SLOTS.get().map_or(0, |slots| slots.states.len())
 }
 
-/// Leaves a sample of the calling thread, or counts it as lost. A signal handler may call this.
-pub(super) fn fill(taken: &Taken) {
-    let Some((state, words)) = SLOTS.get().and_then(|slots| slots.claim(FREE).next()) else {
-        LOST.fetch_add(taken.periods, Relaxed);
+/// Leaves the sample that `take` returns, or counts `periods` as lost. It is for a handler that has every signal blocked,
+/// and uses next to none of that handler's stack.
+#[allow(unsafe_code)]
+pub(super) fn fill(periods: u64, mut take: impl FnMut() -> Taken) {
+    let Some(slots) = SLOTS.get() else { return };
+    let mut index = 0;
+    while index < slots.states.len() && !claim(&slots.states[index], FREE) {
+        index += 1;
+    }
+    if index == slots.states.len() {
+        LOST.fetch_add(periods, Relaxed);
         return;
+    }
+    let words = &slots.words[index * STRIDE_WORDS..][..STRIDE_WORDS];
+    // SAFETY: this thread has claimed the slot, and nothing else uses the words at its end.
+    unsafe {
+        signal_stacks::call_on(words.as_ptr_range().end.expose_provenance(), &mut || {
+            write(take(), &words[..SLOT_WORDS])
+        })
     };
+    slots.states[index].store(FULL, Release);
+}
+
+fn write(Taken { stamp, thread, periods, waits, registers, fingerprint }: Taken, words: &[AtomicU64]) {
     let (head, rest) = words.split_at(HEAD_WORDS);
-    let &Taken { stamp, thread, periods, waits, registers } = taken;
     let Registers { instruction, stack, frame, link } = registers;
-    let len = stack::copy(thread, registers, rest) as u64;
-    let values: [u64; HEAD_WORDS] = [stamp, thread.into(), periods, waits, instruction, stack, frame, link, len];
-    head.iter().zip(values).for_each(|(word, value)| word.store(value, Relaxed));
-    state.store(FULL, Release);
+    let len = stack::copy(registers, rest) as u64;
+    let values = [stamp, thread.into(), periods, waits, instruction, stack, frame, link, fingerprint, len];
+    head.iter().zip::<[u64; HEAD_WORDS]>(values).for_each(|(word, value)| word.store(value, Relaxed));
 }
 
 /// Passes each waiting sample and its stack to `each`, oldest first, and returns how many there were.
 pub(super) fn drain(mut each: impl FnMut(&Taken, &[AtomicU64])) -> usize {
-    let mut full: Vec<_> = SLOTS.get().into_iter().flat_map(|slots| slots.claim(FULL)).collect();
+    let mut full: Vec<_> = SLOTS.get().into_iter().flat_map(|slots| slots.claim_full()).collect();
     full.sort_by_key(|(_, words)| words[0].load(Relaxed));
     for (state, words) in &full {
-        let [stamp, thread, periods, waits, instruction, stack, frame, link, len]: [u64; HEAD_WORDS] =
+        let [stamp, thread, periods, waits, instruction, stack, frame, link, fingerprint, len]: [u64; HEAD_WORDS] =
             std::array::from_fn(|index| words[index].load(Relaxed));
         let registers = Registers { instruction, stack, frame, link };
-        each(&Taken { stamp, thread: thread as u32, periods, waits, registers }, &words[HEAD_WORDS..][..len as usize]);
+        each(
+            &Taken { stamp, thread: thread as u32, periods, waits, registers, fingerprint },
+            &words[HEAD_WORDS..][..len as usize],
+        );
         state.store(FREE, Release);
     }
     full.len()

@@ -117,7 +117,7 @@ impl Subscriber {
             unsampled.map(|time| {
                 format!(
                     "Since the recording started, {time:.1?} of CPU time has had no stack samples. Its threads block \
-                     SIGURG, as Tracewright's own do, or ended within milliseconds, or could not get a timer."
+                     SIGURG, as Tracewright's own do, or ended within milliseconds, or got no timer."
                 )
             }),
         ];

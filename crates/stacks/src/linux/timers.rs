@@ -1,25 +1,57 @@
 //! A timer on each thread's CPU clock.
 //!
 //! Such a timer only runs while its thread does, and the kernel signals the thread on its way back to user code. So a
-//! sleeping thread is never woken, and no system call fails with EINTR. Nothing announces a new thread, so the list of
-//! threads is read again and again.
+//! sleeping thread is never woken, and no system call fails with EINTR. The exception is `io_uring_enter`, which sends
+//! such signals while it waits, so a thread that is seen there is [exempt](Exemption). Nothing announces a new thread,
+//! so the list of threads is read again and again.
 
 #![allow(unsafe_code)]
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use std::{mem, process, ptr};
+use std::{fs, mem, process, ptr};
 
-use tracewright_traceme::internal::{Clock, clock_id, thread_ids};
+use tracewright_traceme::internal::{Clock, clock_id, cpu_time, thread_ids};
 
+use super::maps::GuardedRegions;
 use super::signal::SIGNAL;
+use super::signal_stacks;
 use crate::internal::SIGNAL_TAG;
 
 /// Each timer takes one of the user's queued signals, which the program may need too.
 const MAX_TIMERS: usize = 4096;
 /// Listing takes about this long for each thread, and may take a thousandth of the time.
 const LISTING_COST_OF_A_THREAD: Duration = Duration::from_nanos(500);
+/// Reading the mappings, for a look at new threads' stacks, may take one part in so many of the time.
+const MAPPINGS_TAKE_ONE_PART_IN: u32 = 50;
+const MAX_CALLS_CHECKED_IN_A_ROUND: usize = 64;
+
+/// Why a thread is not sampled.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Exemption {
+    InterruptedCall,
+    NoRoom,
+}
+
+/// Whether each exemption has been made since [`take_warnings`] last asked.
+static EXEMPTIONS: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
+
+pub(super) fn take_warnings() -> impl Iterator<Item = &'static str> {
+    let warnings = [
+        "A thread has no stack samples, since it waits in `io_uring_enter` or another call that their signal would \
+         interrupt.",
+        "A thread has no stack samples, since its stack may have no room for their signal. Give it a larger stack.",
+    ];
+    EXEMPTIONS.iter().zip(warnings).filter(|(is_made, _)| is_made.swap(false, Relaxed)).map(|(_, warning)| warning)
+}
+
+/// Stops the timer that has this id. A signal handler may call this.
+pub(super) fn stop_for_good(id: c_int, why: Exemption) {
+    set_times(id, 0, 0);
+    EXEMPTIONS[why as usize].store(true, Relaxed);
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Timers {
@@ -33,7 +65,9 @@ pub(super) struct Timers {
 
 #[derive(Debug)]
 struct Thread {
-    timer: Timer,
+    /// `None` if the thread is exempt.
+    timer: Option<Timer>,
+    has_new_samples: bool,
     /// How many times it had gone to sleep by its last sample.
     waits: Option<u64>,
 }
@@ -48,7 +82,11 @@ impl Timers {
         self.is_on = hz.is_some();
         let Some(period) = hz.map(|hz| Duration::from_secs(1) / hz) else { return self.threads.clear() };
         if mem::replace(&mut self.period, period) != period {
-            self.threads.values().for_each(|thread| thread.timer.start(period));
+            for timer in
+                self.threads.values().filter_map(|thread| thread.timer.as_ref()).filter(|timer| timer.is_running())
+            {
+                timer.start(period);
+            }
         }
     }
 
@@ -62,24 +100,77 @@ impl Timers {
         let Some(ids) = self.is_on.then(thread_ids).flatten() else { return false };
         let live: BTreeSet<_> = ids.map(|id| id as u32).collect();
         self.next_listing = Some(Instant::now() + 1000 * LISTING_COST_OF_A_THREAD * live.len() as u32);
+        let before = self.threads.len();
         self.threads.retain(|id, _| live.contains(id));
         let known = self.threads.len();
-        for id in live {
-            if self.threads.len() < MAX_TIMERS
-                && !self.threads.contains_key(&id)
-                && let Some(timer) = Timer::of_thread(id)
-            {
+        if known < before || before == 0 {
+            signal_stacks::free_unused();
+        }
+        let new: Vec<_> =
+            live.into_iter().filter(|id| !self.threads.contains_key(id)).take(MAX_TIMERS - known).collect();
+        if new.is_empty() {
+            return false;
+        }
+        let began = cpu_time(Clock::Own).unwrap_or_default();
+        let regions = GuardedRegions::read();
+        let cost = cpu_time(Clock::Own).unwrap_or_default().saturating_sub(began);
+        self.next_listing = self.next_listing.max(Some(Instant::now() + cost * MAPPINGS_TAKE_ONE_PART_IN));
+        for id in new {
+            let timer = if let Some(why) = exemption(id, &regions) {
+                EXEMPTIONS[why as usize].store(true, Relaxed);
+                None
+            } else if let Some(timer) = Timer::of_thread(id) {
                 timer.start(self.period);
-                self.threads.insert(id, Thread { timer, waits: None });
-            }
+                Some(timer)
+            } else {
+                continue;
+            };
+            self.threads.insert(id, Thread { timer, has_new_samples: false, waits: None });
         }
         self.threads.len() > known
     }
 
     /// Whether the thread has slept since its sample before, given its count of sleeps now.
     pub(super) fn has_waited(&mut self, thread: u32, waits: u64) -> bool {
-        self.threads.get_mut(&thread).is_none_or(|thread| thread.waits.replace(waits) != Some(waits))
+        let Some(thread) = self.threads.get_mut(&thread) else { return true };
+        thread.has_new_samples = true;
+        thread.waits.replace(waits) != Some(waits)
     }
+
+    /// Exempts the threads that have run lately, and are now in `io_uring_enter`.
+    pub(super) fn check_calls(&mut self) {
+        let busy = self.threads.iter_mut().filter(|(_, thread)| thread.has_new_samples);
+        for (&id, thread) in busy.take(MAX_CALLS_CHECKED_IN_A_ROUND) {
+            thread.has_new_samples = false;
+            if is_in_io_uring(id) {
+                thread.timer = None;
+                EXEMPTIONS[Exemption::InterruptedCall as usize].store(true, Relaxed);
+            }
+        }
+    }
+}
+
+fn exemption(thread: u32, regions: &GuardedRegions) -> Option<Exemption> {
+    if is_in_io_uring(thread) {
+        Some(Exemption::InterruptedCall)
+    } else {
+        (!signal_stacks::has_room(thread, regions)).then_some(Exemption::NoRoom)
+    }
+}
+
+/// The kernel's file starts with the number of the call that a blocked thread is in.
+fn is_in_io_uring(thread: u32) -> bool {
+    let call = fs::read_to_string(format!("/proc/self/task/{thread}/syscall")).unwrap_or_default();
+    call.split(' ').next().and_then(|number| number.parse().ok()) == Some(libc::SYS_io_uring_enter)
+}
+
+/// Zeros stop the timer.
+fn set_times(id: c_int, first_nanos: u64, period_nanos: u64) {
+    let time =
+        |nanos: u64| libc::timespec { tv_sec: (nanos / 1_000_000_000) as _, tv_nsec: (nanos % 1_000_000_000) as _ };
+    let times = libc::itimerspec { it_interval: time(period_nanos), it_value: time(first_nanos) };
+    // SAFETY: the pointer is to live times, and the null one asks for nothing back.
+    unsafe { libc::syscall(libc::SYS_timer_settime, id, 0, &raw const times, 0_usize) };
 }
 
 #[derive(Debug)]
@@ -106,12 +197,19 @@ impl Timer {
 
     /// The first sample comes after a random part of the period, so that brief threads get their fair share.
     fn start(&self, period: Duration) {
-        let time =
-            |nanos: u64| libc::timespec { tv_sec: (nanos / 1_000_000_000) as _, tv_nsec: (nanos % 1_000_000_000) as _ };
         let nanos = period.as_nanos() as u64;
-        let times = libc::itimerspec { it_interval: time(nanos), it_value: time(fastrand::u64(1..=nanos)) };
-        // SAFETY: the pointer is to live times, and the null one asks for nothing back.
-        unsafe { libc::syscall(libc::SYS_timer_settime, self.id, 0, &raw const times, 0_usize) };
+        set_times(self.id, fastrand::u64(1..=nanos), nanos);
+    }
+
+    /// False once its handler has [stopped it](stop_for_good).
+    fn is_running(&self) -> bool {
+        // SAFETY: the times are plain data, and the pointer is to them.
+        let times = unsafe {
+            let mut times: libc::itimerspec = mem::zeroed();
+            libc::syscall(libc::SYS_timer_gettime, self.id, &raw mut times);
+            times
+        };
+        (times.it_interval.tv_sec, times.it_interval.tv_nsec) != (0, 0)
     }
 }
 

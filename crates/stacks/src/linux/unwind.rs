@@ -11,12 +11,15 @@ use framehop::{CacheNative, FrameAddress, MayAllocateDuringUnwind, Unwinder as _
 use tracewright_record::internal::{CUT_STACK, MAX_STACK_DEPTH, OFFSET_MARK};
 
 use super::elf::Image;
+use super::loader::{self, Counts, Loader};
 use super::maps::Mapping;
-use super::registers::Registers;
 use super::section::Section;
+use super::slots::Taken;
 use super::stack;
 
 const MAX_NAME_CHARS: usize = 400;
+/// Stands for a function in a library that another may have replaced since the sample.
+const UNLOADED: &str = "(unloaded library)";
 /// A frame without tables can lead to an address that is no code. So after a reading of the mappings that brought
 /// nothing new, a caller's address does not bring about another for this long.
 const PAUSE_AFTER_VAIN_READING: Duration = Duration::from_millis(500);
@@ -25,8 +28,11 @@ const PAUSE_AFTER_VAIN_READING: Duration = Duration::from_millis(500);
 pub(super) struct Unwinder {
     tables: UnwinderNative<Section, MayAllocateDuringUnwind>,
     cache: CacheNative<MayAllocateDuringUnwind>,
-    /// In order of address. One that has been unloaded stays until another takes its place, for the samples that wait.
+    /// In order of address. One that has been unloaded stays for another round, for the samples that wait.
     modules: Vec<Module>,
+    loader: Loader,
+    /// The loader's counts from just before the mappings were last read.
+    counts_at_reading: Counts,
     round: u64,
     round_of_last_reading: u64,
     last_vain_reading: Option<Instant>,
@@ -39,20 +45,28 @@ struct Module {
     mapping: Mapping,
     /// `None` until a sample leads into it.
     loaded: Option<Loaded>,
-    last_confirmed_round: u64,
+    /// The round in which it was found to be gone.
+    gone_in_round: Option<u64>,
 }
 
 struct Loaded {
     image: Option<Image>,
-    /// Whether it can be unloaded, and the kernel says when it has been.
-    needs_confirming: bool,
     /// By address.
     names: HashMap<u64, Arc<str>>,
 }
 
 impl Unwinder {
+    /// Call this before the first sample is taken, and then whenever samples have been claimed.
     pub(super) fn begin_round(&mut self) {
         self.round += 1;
+        self.loader.begin_round();
+        let round = self.round;
+        for module in self.modules.extract_if(.., |module| module.gone_in_round.is_some_and(|gone| gone + 1 < round)) {
+            self.tables.remove_module(module.mapping.addresses.start);
+        }
+        if self.loader.look() != self.counts_at_reading {
+            self.read_mappings();
+        }
     }
 
     /// A hint for the reader, if a sample has led into the program's own file and that has no symbols.
@@ -61,7 +75,8 @@ impl Unwinder {
     }
 
     /// Outermost first.
-    pub(super) fn functions(&mut self, registers: Registers, stack: &[AtomicU64]) -> &[Arc<str>] {
+    pub(super) fn functions(&mut self, taken: &Taken, stack: &[AtomicU64]) -> &[Arc<str>] {
+        let registers = taken.registers;
         let first = stack::first_address(registers) as u64;
         let mut read = |address: u64| {
             let index = address.checked_sub(first).filter(|offset| offset % 8 == 0).ok_or(())? / 8;
@@ -71,7 +86,12 @@ impl Unwinder {
             (FrameAddress::InstructionPointer(registers.instruction), registers.for_unwinding());
         self.functions.clear();
         let is_whole = loop {
-            let Some(name) = self.name_at(frame) else { break false };
+            let name = self.name_at(frame);
+            if self.may_be_anothers(frame.address_for_lookup(), taken) {
+                self.functions.push(UNLOADED.into());
+                break false;
+            }
+            let Some(name) = name else { break false };
             self.functions.push(name);
             match self.tables.unwind_frame(frame, &mut registers, &mut self.cache, &mut read) {
                 Ok(caller) => match caller.and_then(FrameAddress::from_return_address) {
@@ -87,11 +107,21 @@ impl Unwinder {
         &self.functions
     }
 
+    /// Whether the code at this address may have been another library's when the sample was taken.
+    fn may_be_anothers(&mut self, address: u64, taken: &Taken) -> bool {
+        let is_vouched_for = |module: &mut Module| {
+            module.mapping.addresses.contains(&taken.registers.instruction)
+                && module.fingerprint() == Some(taken.fingerprint)
+        };
+        self.loader.is_in_doubt(address, taken.stamp)
+            && !module_at(&mut self.modules, address).is_some_and(is_vouched_for)
+    }
+
     /// `None` if no code is known there.
     fn name_at(&mut self, frame: FrameAddress) -> Option<Arc<str>> {
         let (address, round) = (frame.address_for_lookup(), self.round);
         let is_worth_reading = match module_at(&mut self.modules, address) {
-            Some(module) => !module.confirm(round),
+            Some(_) => false,
             None if frame.is_return_address() => {
                 self.last_vain_reading.is_none_or(|last| last.elapsed() > PAUSE_AFTER_VAIN_READING)
             }
@@ -108,9 +138,7 @@ impl Unwinder {
             if is_program && image.as_ref().is_some_and(|image| image.symbols.is_stripped) {
                 self.stripped_program = mapping.name().map(|name| stripped_hint(&name));
             }
-            // The C library is in nearly every stack, and stays for as long as this code does.
-            let is_lasting = is_program || mapping.addresses.contains(&(libc::getpid as *const () as u64));
-            Loaded { image, needs_confirming: !is_lasting && mapping.is_confirmed(), names: HashMap::default() }
+            Loaded { image, names: HashMap::default() }
         });
         // Code that is made at run time has no end of addresses, and only one name.
         let key = if image.is_some() { address } else { 0 };
@@ -120,28 +148,39 @@ impl Unwinder {
     fn read_mappings(&mut self) {
         self.round_of_last_reading = self.round;
         self.last_vain_reading = Some(Instant::now());
+        self.counts_at_reading = self.loader.look();
+        for module in &mut self.modules {
+            module.gone_in_round.get_or_insert(self.round);
+        }
         for mapping in Mapping::all() {
             let first = self.modules.partition_point(|old| old.mapping.addresses.end <= mapping.addresses.start);
             let end = self.modules.partition_point(|old| old.mapping.addresses.start < mapping.addresses.end);
             if let Some(known) = self.modules.get_mut(first).filter(|known| known.mapping.is_same_as(&mapping)) {
-                known.mapping = mapping;
+                (known.mapping, known.gone_in_round) = (mapping, None);
                 continue;
             }
-            let new = Module { mapping, loaded: None, last_confirmed_round: self.round };
-            self.modules
-                .splice(first..end, [new])
-                .for_each(|old| self.tables.remove_module(old.mapping.addresses.start));
+            for old in self.modules.splice(first..end, [Module { mapping, loaded: None, gone_in_round: None }]) {
+                self.tables.remove_module(old.mapping.addresses.start);
+            }
             self.last_vain_reading = None;
+        }
+        self.loader.look();
+        // A library that was rebuilt in place and loaded again has its old name, inode and addresses.
+        for object in std::mem::take(&mut self.loader.newcomers) {
+            let fingerprint = loader::fingerprint_at(object.start);
+            for module in self.modules.iter_mut().filter(|module| object.contains(&module.mapping.addresses.start)) {
+                if module.fingerprint().is_some_and(|known| known != fingerprint) {
+                    self.tables.remove_module(module.mapping.addresses.start);
+                    module.loaded = None;
+                }
+            }
         }
     }
 }
 
 impl Module {
-    /// Once in a round, asks whether another library may have taken this one's place.
-    fn confirm(&mut self, round: u64) -> bool {
-        std::mem::replace(&mut self.last_confirmed_round, round) == round
-            || self.loaded.as_ref().is_some_and(|loaded| !loaded.needs_confirming)
-            || self.mapping.is_confirmed()
+    fn fingerprint(&self) -> Option<u64> {
+        Some(self.loaded.as_ref()?.image.as_ref()?.fingerprint)
     }
 }
 

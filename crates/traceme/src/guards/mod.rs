@@ -5,6 +5,7 @@ pub(crate) mod annotated;
 mod span;
 pub(crate) mod step;
 
+use tracewright_process::internal::REDACTED;
 use tracewright_record::internal::Kind;
 
 pub use self::activity::Activity;
@@ -15,7 +16,7 @@ use crate::recorder::chunk::Position;
 use crate::recorder::draft::Source;
 use crate::recorder::writer;
 use crate::to_value::to_argument;
-use crate::{Link, ToValue, clock, is_active};
+use crate::{Link, ToValue, Value, clock, is_active, secrets};
 
 /// Each guard, and the field that has its record's position.
 macro_rules! shared_methods {
@@ -36,7 +37,7 @@ macro_rules! shared_methods {
             #[inline]
             pub fn append<V: ToValue>(&self, key: &str, value: impl FnOnce() -> V) {
                 if self.is_recording() {
-                    writer::amend(self.$($position).+, &[key.to_value(), to_argument(&value())]);
+                    append(self.$($position).+, key, to_argument(&value()));
                 }
             }
 
@@ -70,9 +71,16 @@ shared_methods! {
 }
 
 #[inline]
+fn append(position: Position, key: &str, value: Value<'_>) {
+    let value = if secrets::must_hide(key, &value) { REDACTED.into() } else { value };
+    writer::amend(position, &[key.to_value(), value]);
+}
+
+#[inline]
 fn begin_named<N: AsRef<str>>(kind: Kind, level: u8, name: impl FnOnce() -> N) -> Position {
     fn begin(kind: Kind, level: u8, name: &str) -> Position {
-        let values = [name.to_value()];
+        let redacted = if kind == Kind::TextSpan { secrets::redacted_text_form(name) } else { None };
+        let values = [redacted.as_deref().unwrap_or(name).to_value()];
         writer::try_write(kind, Source::Level(level), &values)
             .unwrap_or_else(|| writer::write(kind, Source::Level(level), &values))
     }

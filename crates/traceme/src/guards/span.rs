@@ -24,8 +24,12 @@ use crate::recorder::writer;
 #[must_use = "the span ends when this is dropped; bind it with `let _span = ...`"]
 pub struct TraceMe {
     pub(crate) position: Position,
-    not_send: PhantomData<*const ()>,
+    not_send: PhantomData<UseAnActivityAcrossAwaitOrThreads>,
 }
+
+/// The compiler names this type when a guard would leave its thread, so its name gives the remedy.
+#[derive(Debug)]
+struct UseAnActivityAcrossAwaitOrThreads(PhantomData<*const ()>);
 
 impl TraceMe {
     #[inline(always)]

@@ -3,9 +3,11 @@
 //! A site gets an id with its first record. The hub then writes a note that describes it, so that
 //! records need hold only the id.
 
-use std::sync::atomic::{AtomicU32, Ordering::Acquire, Ordering::Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use once_cell::race::{OnceBox, OnceRef};
+use tracewright_process::internal::is_secret;
 use tracewright_record::internal::{Filter, MAX_SITE, NO_SITE, Note, SiteNote};
 
 use super::gate;
@@ -24,15 +26,24 @@ pub struct Site {
     id: AtomicU32,
     /// Without a name here, each record's first value is its name.
     pub(crate) name: Option<&'static str>,
-    keys: &'static [&'static str],
+    pub(crate) keys: &'static [&'static str],
     pub(crate) filter: Filter,
     has_unique_keys: bool,
+    /// False once the site has its id, if none of its keys is [secret](crate::secrets).
+    may_have_secrets: AtomicBool,
 }
 
 impl Site {
     /// Values beyond `keys` are read as pairs of key and value.
     pub const fn new(name: Option<&'static str>, keys: &'static [&'static str], level: u8, mask: u64) -> Self {
-        Self { id: AtomicU32::new(NO_SITE), name, keys, filter: Filter::of_span(level, mask), has_unique_keys: false }
+        Self {
+            id: AtomicU32::new(NO_SITE),
+            name,
+            keys,
+            filter: Filter::of_span(level, mask),
+            has_unique_keys: false,
+            may_have_secrets: AtomicBool::new(true),
+        }
     }
 
     /// A site where a key that is added later replaces the one that a span began with.
@@ -56,7 +67,20 @@ impl Site {
         self.id.load(Acquire)
     }
 
-    pub(crate) fn with_id(id: u32) -> Option<&'static Self> {
+    /// Whether text has to be checked against its key before it is recorded here.
+    #[inline(always)]
+    pub fn may_have_secrets(&self) -> bool {
+        self.may_have_secrets.load(Relaxed)
+    }
+
+    /// The names of the sites that have been used so far.
+    pub fn all_names() -> impl Iterator<Item = &'static str> {
+        (NO_SITE + 1..).map_while(Self::with_id).filter_map(|site| site.name)
+    }
+
+    /// The site that has this id.
+    #[inline]
+    pub fn with_id(id: u32) -> Option<&'static Self> {
         BY_ID.get(id as usize / SITES_PER_PAGE)?.get()?[id as usize % SITES_PER_PAGE].get()
     }
 
@@ -65,6 +89,7 @@ impl Site {
         let page =
             BY_ID[id as usize / SITES_PER_PAGE].get_or_init(|| Box::new([const { OnceRef::new() }; SITES_PER_PAGE]));
         let _ = page[id as usize % SITES_PER_PAGE].set(self);
+        self.may_have_secrets.store(self.keys.iter().any(|key| is_secret(key)), Relaxed);
         self.id.store(id, Release);
     }
 

@@ -8,6 +8,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use tracewright_process::internal::UntilExit;
 use tracewright_record::internal::{Body, Filter, Kind, NO_SITE};
 
 use super::chunk::Position;
@@ -20,16 +21,16 @@ use super::site::Site;
 use super::stream::{StreamId, Topic};
 use super::words::FULL_WORDS;
 use super::{gate, hub, losses};
-use crate::Value;
 use crate::clock::{self, Clock};
 use crate::sync::per_thread;
+use crate::{Value, secrets};
 
 /// A write starts over only if a recording starts or stops, the clock jumps or another thread takes the room,
 /// just as its chunk is being made.
 const MAX_ATTEMPTS: usize = 8;
 
 per_thread! {
-    static WRITER: RefCell<Writer> = RefCell::new(Writer::NEW);
+    static WRITER: UntilExit<RefCell<Writer>> = UntilExit::new(RefCell::new(Writer::NEW));
 }
 
 /// The quickest way to write a record, which is compiled in place and makes no call. On `None`, use [`write`].
@@ -44,9 +45,12 @@ pub(crate) fn write(kind: Kind, source: Source, values: &[Value<'_>]) -> Positio
     write_any(kind, source, AnyBody::Values(values))
 }
 
-/// The same in a form whose arguments all go in registers.
+/// Writes a macro's record, without its secrets. The arguments of this function all go in registers.
 #[inline(never)]
 pub(crate) fn write_at_site(kind: Kind, site: &'static Site, values: &[Value<'_>]) -> Position {
+    if site.may_have_secrets() && secrets::are_among(site.keys, values) {
+        return write(kind, Source::Site(site), &secrets::redacted(site.keys, values));
+    }
     write(kind, Source::Site(site), values)
 }
 

@@ -5,9 +5,9 @@ use tracewright_record::internal::Anchor;
 use super::Records;
 use super::cpu_times::Reading;
 use crate::clock;
+use crate::recorder::hub;
 use crate::recorder::ledger::Holdings;
 use crate::recorder::plan::{Plan, RecordingId};
-use crate::recorder::{hub, identity};
 
 /// Keeps the records that its plan asks for, from every thread, until it is stopped or dropped.
 #[derive(Debug)]
@@ -32,8 +32,7 @@ impl Capture {
     }
 
     fn start_with(plan: Plan, adopts_open_spans: bool, cpu_at_start: Option<Reading>) -> Self {
-        identity::learn_about_runtime();
-        clock::select();
+        super::prepare_to_record();
         let start = clock::anchor();
         Self { id: hub::lock().map(|mut hub| hub.start(plan, adopts_open_spans)), plan, start, cpu_at_start }
     }

@@ -29,7 +29,7 @@ mod stocker;
 mod timer;
 mod waits;
 
-pub use self::advice::{add_adviser, advice};
+pub use self::advice::{add_adviser, advice, note_hidden, why_hidden};
 pub use self::begun::{Begun, Stamp, add_device_anchor, device_epoch};
 pub use self::board::{Board, Place};
 pub use self::capture::Capture;
@@ -50,3 +50,10 @@ pub use crate::recorder::nesting::{OpenSpan, follow_open_spans};
 pub use crate::recorder::ring::{Hang, arena_bytes};
 pub use crate::recorder::timer::Durations;
 pub use crate::recorder::writer::with_open_spans;
+
+/// Does what a first span must not have to do, since that span may come from an allocator or a signal's handler.
+fn prepare_to_record() {
+    crate::recorder::identity::learn_about_runtime();
+    crate::clock::select();
+    crate::secrets::prepare();
+}

@@ -8,10 +8,10 @@ use tracewright_record::internal::{Anchor, Note, Tally};
 
 use super::{Arena, Hang, Incident, Records};
 use crate::clock;
+use crate::recorder::hub;
 use crate::recorder::log::Log;
 use crate::recorder::plan::{Plan, RecordingId};
 use crate::recorder::ring::{Cause, Lookout, RingLedger, RingSnapshot, Watch};
-use crate::recorder::{hub, identity};
 
 /// Records until it is dropped, and keeps the newest events that fit its budget.
 ///
@@ -70,8 +70,7 @@ impl Ring {
     /// Events that ended more than `max_age` ago are left out. `limits` are the names and durations to watch. One ring
     /// at a time may have a `file`.
     pub fn start(plan: Plan, max_age: Duration, limits: &[(String, Duration)], file: Option<Arc<Arena>>) -> Self {
-        identity::learn_about_runtime();
-        clock::select();
+        super::prepare_to_record();
         let max_age_ticks = clock::ticks_in(max_age);
         let start = clock::anchor();
         let ledger = |id| RingLedger::new(id, plan, max_age_ticks, Watch::new(id, limits), file);

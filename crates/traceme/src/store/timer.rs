@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::{Durations, Stamp};
 use crate::clock;
+use crate::recorder::hub;
 use crate::recorder::plan::{Plan, RecordingId};
 use crate::recorder::site::Site;
 use crate::recorder::timer::{Choice, Origin, Scan, may_be_chosen};
-use crate::recorder::{hub, identity};
 
 /// How long the first slices of a `tracing` call site are held back, in case they turn out to be a future's polls.
 const HOLD_TIME: Duration = Duration::from_millis(800);
@@ -23,8 +23,7 @@ pub struct Timer {
 impl Timer {
     /// `bounds` are the most seconds that each bucket takes, in order. One more bucket takes the rest.
     pub fn start(level: u8, names: Vec<String>, bounds: impl Iterator<Item = f64>) -> Self {
-        identity::learn_about_runtime();
-        clock::select();
+        super::prepare_to_record();
         let bounds = bounds.map(|seconds| (seconds * 1e9 / clock::nanos_per_tick()) as u64);
         let (choice, mut plan) = (Arc::new(Choice::new(names, bounds.collect())), Plan::default());
         plan.filter.level = level;

@@ -31,7 +31,7 @@ struct Level {
 
 impl Cgroup {
     pub(super) fn find(process: &Path) -> Self {
-        let membership = KernelFile::open(process.join("cgroup"));
+        let membership = KernelFile::find(process.join("cgroup"));
         let known_membership = membership.as_ref().and_then(|file| file.read(|text| Some(text.into())));
         let [groups, mounts] = ["cgroup", "mountinfo"]
             .map(|name| String::from_utf8_lossy(&fs::read(process.join(name)).unwrap_or_default()).into_owned());
@@ -72,7 +72,7 @@ impl Cgroup {
 impl Level {
     fn open(folder: &Path) -> Option<Self> {
         let mut level =
-            Self { stat: KernelFile::open(folder.join("cpu.stat"))?, throttled: Duration::ZERO, has_quota: false };
+            Self { stat: KernelFile::find(folder.join("cpu.stat"))?, throttled: Duration::ZERO, has_quota: false };
         // Version 2 has these figures only once the controller is turned on, which may be later.
         level.read();
         Some(level)

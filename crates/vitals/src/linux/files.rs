@@ -1,29 +1,79 @@
-//! The kernel's small text files, which are opened once and read again and again.
+//! The kernel's small text files, which are read again and again.
+//!
+//! The sampler's thread keeps them open in its private table of descriptors. Any other thread, and a sampler without
+//! such a table, opens a file for each read, so that no descriptor stays among the program's.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use tracewright_process::internal::private_table;
+
 /// Every figure that is wanted is within a file's first so many bytes.
 const READ_BYTES: usize = 1024;
+const MAX_OPEN_FILES: usize = 56;
+
+struct OpenFile {
+    file: File,
+    was_read_lately: bool,
+}
+
+thread_local!(static OPEN: RefCell<BTreeMap<OsString, OpenFile>> = const { RefCell::new(BTreeMap::new()) });
 
 #[derive(Debug)]
-pub(super) struct KernelFile(File);
+pub(super) struct KernelFile(OsString);
 
 impl KernelFile {
-    pub(super) fn open(path: impl AsRef<Path>) -> Option<Self> {
-        File::open(path).ok().map(Self)
+    pub(super) fn at(path: impl AsRef<Path>) -> Self {
+        Self(path.as_ref().into())
+    }
+
+    /// `None` if there is no such file.
+    pub(super) fn find(path: impl AsRef<Path>) -> Option<Self> {
+        path.as_ref().exists().then(|| Self::at(path))
     }
 
     /// Gives the start of the file, as it is now, to `parse`.
     pub(super) fn read<T>(&self, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
         let mut buffer = [0; READ_BYTES];
-        let len = self.0.read_at(&mut buffer, 0).ok()?;
+        let len = if private_table::is_in_use() {
+            OPEN.with_borrow_mut(|open| self.read_and_keep_open(open, &mut buffer))?
+        } else {
+            File::open(&self.0).ok()?.read_at(&mut buffer, 0).ok()?
+        };
         parse(&String::from_utf8_lossy(&buffer[..len]))
     }
 
     /// The number that is the word at `index`.
     pub(super) fn number(&self, index: usize) -> Option<u64> {
         self.read(|text| text.split_ascii_whitespace().nth(index)?.parse().ok())
+    }
+
+    fn read_and_keep_open(&self, open: &mut BTreeMap<OsString, OpenFile>, buffer: &mut [u8]) -> Option<usize> {
+        if let Some(known) = open.get_mut(&self.0) {
+            known.was_read_lately = true;
+            if let Ok(len) = known.file.read_at(buffer, 0) {
+                return Some(len);
+            }
+            // The file's thread has exited, and another may have its id.
+            open.remove(&self.0);
+        }
+        let file = File::open(&self.0).ok()?;
+        let len = file.read_at(buffer, 0).ok()?;
+        // The limit on descriptors holds for a private table too, so a file stays open only if another still fits.
+        if open.len() < MAX_OPEN_FILES && file.try_clone().is_ok() {
+            open.insert(self.0.clone(), OpenFile { file, was_read_lately: true });
+        }
+        Some(len)
+    }
+}
+
+/// Closes the files that have not been read since the last call.
+pub(super) fn close_unused() {
+    if private_table::is_in_use() {
+        OPEN.with_borrow_mut(|open| open.retain(|_, file| std::mem::take(&mut file.was_read_lately)));
     }
 }

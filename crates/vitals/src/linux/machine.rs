@@ -27,12 +27,12 @@ impl Machine {
     /// Pressure is the cgroup's if `cgroup` has it, and otherwise the whole machine's.
     pub(super) fn open(cgroup: Option<&Path>) -> Self {
         let pressure = |(resource, track)| {
-            let own = cgroup.and_then(|folder| KernelFile::open(folder.join(format!("{resource}.pressure"))));
-            let file = own.or_else(|| KernelFile::open(format!("/proc/pressure/{resource}")))?;
+            let own = cgroup.and_then(|folder| KernelFile::find(folder.join(format!("{resource}.pressure"))));
+            let file = own.or_else(|| KernelFile::find(format!("/proc/pressure/{resource}")))?;
             Some((file, Watched::total(track, "share")))
         };
         Self {
-            stat: KernelFile::open("/proc/stat"),
+            stat: KernelFile::find("/proc/stat"),
             last_ticks: None,
             steal: Watched::total(STEAL, "share"),
             pressures: ["cpu", "memory", "io"].into_iter().zip(PRESSURES).filter_map(pressure).collect(),

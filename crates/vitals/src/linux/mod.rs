@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::{io, mem};
 
-use tracewright_process::internal::{Lock, Rank, StopRequest, Worker, WorkerState};
+use tracewright_process::internal::{Lock, Rank, StopRequest, Worker, WorkerState, private_table};
 use tracewright_traceme::internal::{Allowance, Records, Samples, mute_thread};
 
 use self::depth::Depth;
@@ -41,7 +41,7 @@ pub struct Vitals {
 
 #[derive(Debug, Default)]
 struct State {
-    /// The first round opens the files, so that starting a session need not.
+    /// The first round finds the files, so that starting a session need not.
     kernel: Option<Kernel>,
     subscribers: BTreeMap<u64, Subscriber>,
     last_subscriber: u64,
@@ -90,6 +90,7 @@ impl Drop for Vitals {
 fn sample_until_stopped(state: &WorkerState<State>, stop: &StopRequest) {
     // An allocator that records spans must not add this thread to the profile.
     mute_thread();
+    private_table::take();
     // A new thread often takes its maker's CPU, and the first round would then hold up the start of the session.
     std::thread::yield_now();
     let mut pace = Pace::start();

@@ -10,7 +10,7 @@ use tracewright_traceme::internal::{Clock, cpu_time, process_counts, sampling_mo
 use super::cgroup::Cgroup;
 use super::change::{Round, Watched};
 use super::depth::Depth;
-use super::files::KernelFile;
+use super::files::{self, KernelFile};
 use super::machine::Machine;
 use super::pace::PERIOD;
 use super::threads::Threads;
@@ -45,7 +45,7 @@ impl Kernel {
             threads: Threads::default(),
             machine: Machine::open(cgroup.unified_folder()),
             cgroup,
-            memory: KernelFile::open("/proc/self/statm"),
+            memory: KernelFile::find("/proc/self/statm"),
             cpu: Watched::total(CPU, "CPUs"),
             kernel_cpu: Watched::total(KERNEL_CPU, "CPUs"),
             minor_faults: Watched::total(MINOR_FAULTS, "per second"),
@@ -82,6 +82,7 @@ impl Kernel {
         if is_slow {
             self.machine.read(since(self.last_slow_round), &mut self.round);
             self.last_slow_round = now;
+            files::close_unused();
         }
         &self.round
     }

@@ -13,8 +13,8 @@ use super::files::KernelFile;
 
 /// A thread is busy if it has wanted a CPU for one part in so many of the time between two readings.
 const BUSY_FROM_ONE_PART_IN: u32 = 50;
-/// The files that stay open. Another thread's file is opened each time that it is read.
-const MAX_OPEN_FILES: usize = 40;
+/// Reading the time runnable of more threads than this would hold up the first round.
+const MAX_READ_WHEN_FOUND: usize = 40;
 
 /// What is added up over the threads.
 #[derive(Debug, Default)]
@@ -22,7 +22,7 @@ pub(super) struct Tally {
     pub(super) cpu_time: Duration,
     /// What has not been added to the process's track yet.
     pub(super) runnable_time: Duration,
-    pub(super) open_files: usize,
+    found_threads: usize,
     /// The most time runnable that one thread has reported in this round.
     pub(super) longest_wait: Duration,
 }
@@ -32,7 +32,7 @@ pub(super) struct Thread {
     pub(super) id: u64,
     /// Its id and name. The name is read once the thread has run, since a new thread names itself.
     pub(super) label: Option<Arc<str>>,
-    pub(super) schedstat: Option<KernelFile>,
+    schedstat: KernelFile,
     pub(super) read_at: Anchor,
     pub(super) busy_at: Anchor,
     /// In the order of [`OF_THREADS`]. The time runnable is `None` until it has been read.
@@ -43,7 +43,8 @@ impl Thread {
     /// A thread that has started since the sampler last looked.
     pub(super) fn born(id: u64, after: Anchor) -> Self {
         let totals = [Some(Duration::ZERO); 3];
-        Self { id, label: None, schedstat: None, read_at: after, busy_at: Anchor::default(), totals }
+        let schedstat = KernelFile::at(format!("/proc/self/task/{id}/schedstat"));
+        Self { id, label: None, schedstat, read_at: after, busy_at: Anchor::default(), totals }
     }
 
     /// A thread that was there before the sampler.
@@ -51,9 +52,9 @@ impl Thread {
         let mut thread = Self::born(id, now);
         thread.totals = [cpu_time(Clock::Thread(id)), cpu_time(Clock::ThreadInUserCode(id)), None];
         tally.cpu_time += thread.totals[0].unwrap_or_default();
-        // With many threads, opening each one's file would hold up the first round.
-        if tally.open_files < MAX_OPEN_FILES {
-            thread.totals[2] = thread.time_runnable(tally);
+        tally.found_threads += 1;
+        if tally.found_threads <= MAX_READ_WHEN_FOUND {
+            thread.totals[2] = thread.time_runnable();
         }
         thread
     }
@@ -70,7 +71,7 @@ impl Thread {
         if ran.is_zero() {
             return Some(());
         }
-        let totals = [Some(cpu), cpu_time(Clock::ThreadInUserCode(self.id)), self.time_runnable(tally)];
+        let totals = [Some(cpu), cpu_time(Clock::ThreadInUserCode(self.id)), self.time_runnable()];
         let waited = totals[2].zip(self.totals[2]).map_or(Duration::ZERO, |(now, before)| now.saturating_sub(before));
         tally.cpu_time += ran;
         tally.runnable_time += waited;
@@ -93,16 +94,8 @@ impl Thread {
         Some(())
     }
 
-    fn time_runnable(&mut self, tally: &mut Tally) -> Option<Duration> {
-        let was_open = self.schedstat.is_some();
-        let file =
-            self.schedstat.take().or_else(|| KernelFile::open(format!("/proc/self/task/{}/schedstat", self.id)))?;
-        let nanos = file.number(1);
-        if was_open || tally.open_files < MAX_OPEN_FILES {
-            tally.open_files += usize::from(!was_open);
-            self.schedstat = Some(file);
-        }
-        nanos.map(Duration::from_nanos)
+    fn time_runnable(&self) -> Option<Duration> {
+        self.schedstat.number(1).map(Duration::from_nanos)
     }
 }
 

@@ -133,9 +133,6 @@ impl Threads {
     fn read(&mut self, mut thread: Thread, round: &mut Round) {
         let is_alive = thread.read(&mut self.tally, round).is_some();
         let is_busy = is_alive && thread.busy_at.nanos > 0 && between(thread.busy_at, round.at) < STAYS_BUSY_FOR;
-        if !is_busy && thread.schedstat.take().is_some() {
-            self.tally.open_files -= 1;
-        }
         self.is_list_stale |= !is_alive;
         match (is_alive, is_busy) {
             (false, _) => round.exited.extend(thread.label),

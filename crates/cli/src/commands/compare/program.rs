@@ -19,7 +19,9 @@ use crate::progress::Progress;
 
 const OUTPUT: &str = "output";
 /// How much of the end of a program's output an error quotes.
-const QUOTED_BYTES: u64 = 600;
+const QUOTED_CHARS: usize = 600;
+/// Backtraces may come between a message and the end of the output.
+const SEARCHED_BYTES: u64 = 1 << 20;
 /// How often a wait for a message looks whether the program has died or the user has interrupted.
 const READ_TIMEOUT: Duration = Duration::from_millis(100);
 const POLL_PERIOD: Duration = Duration::from_millis(1);
@@ -111,10 +113,10 @@ impl<'a> Program<'a> {
     pub fn explain(&self, error: anyhow::Error) -> anyhow::Error {
         let mut end = Vec::new();
         let _ = File::open(self.folder.path().join(OUTPUT)).and_then(|mut output| {
-            output.seek(SeekFrom::Start(output.metadata()?.len().saturating_sub(QUOTED_BYTES)))?;
-            output.take(QUOTED_BYTES).read_to_end(&mut end)
+            output.seek(SeekFrom::Start(output.metadata()?.len().saturating_sub(SEARCHED_BYTES)))?;
+            output.take(SEARCHED_BYTES).read_to_end(&mut end)
         });
-        let end = String::from_utf8_lossy(&end).split_whitespace().collect::<Vec<_>>().join(" ");
+        let end = last_words(&String::from_utf8_lossy(&end));
         if end.is_empty() { error } else { anyhow!("{error:#}. Its output ends: {end}") }
     }
 
@@ -179,4 +181,18 @@ impl<'a> Program<'a> {
         );
         Ok(())
     }
+}
+
+/// The end of a program's output on one line, without the backtraces that follow the cause.
+fn last_words(output: &str) -> String {
+    let (mut words, mut is_in_backtrace) = (Vec::new(), false);
+    for line in output.lines() {
+        is_in_backtrace = line.eq_ignore_ascii_case("stack backtrace:") || is_in_backtrace && line.starts_with(' ');
+        let is_about_backtraces = line.starts_with("note: ") && line.contains("RUST_BACKTRACE");
+        if !is_in_backtrace && !is_about_backtraces {
+            words.extend(line.split_whitespace());
+        }
+    }
+    let text = words.join(" ");
+    text.chars().skip(text.chars().count().saturating_sub(QUOTED_CHARS)).collect()
 }

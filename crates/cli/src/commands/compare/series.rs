@@ -59,7 +59,8 @@ fn run_pairs(arguments: &Arguments, gate: &Gate, terms: &Terms<'_>, pair_number:
             break;
         }
         let profiles = pair.profiles()?;
-        let runs = match read(&pairs, &profiles) {
+        let views = profiles.clone().map(|profile| arguments.outputs.readers().view(profile));
+        let runs = match read(&pairs, &views) {
             Ok(runs) => runs,
             // What is selected may come later in the run.
             Err(_) if is_cut && !plan.is_time_up() => {

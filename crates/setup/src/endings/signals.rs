@@ -1,64 +1,40 @@
-//! `exit` and signals.
+//! Saving on Ctrl-C and SIGTERM.
 //!
-//! A signal's handler only wakes a thread, which saves and then lets the signal do what it would have done.
+//! A signal's handler only wakes the [watcher], which saves and then lets the signal do what it would have done.
 //! Signal libraries cannot say whether the program has a handler of its own, which is what decides that.
 
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
-use std::io::{self, Read};
-use std::os::fd::IntoRawFd;
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
-use std::{mem, panic, process, ptr};
+use std::{mem, process, ptr};
 
-use tracewright_process::internal::{Background, StopRequest};
-use tracewright_session::internal::Ending;
+use tracewright_process::internal::tell;
+
+use super::watcher;
 
 /// `timeout` and process groups deliver one request twice. A later signal gives up the profile.
 const REPEAT_TIME: Duration = Duration::from_secs(1);
 
-/// The process whose thread reads the pipe, and the pipe's other end, which is never closed.
-static WATCHER: AtomicU32 = AtomicU32::new(0);
-static PIPE: AtomicI32 = AtomicI32::new(-1);
-/// The first signal, or 0, and when it came.
+/// The first signal, and when it came. The child of a `fork` may inherit one, so the process is noted too.
 static PENDING: AtomicI32 = AtomicI32::new(0);
 static PENDING_SINCE_MS: AtomicU64 = AtomicU64::new(0);
-
-pub(super) fn save_at_exit() {
-    extern "C" fn at_exit() {
-        let _ = panic::catch_unwind(|| super::end(Ending::Abrupt));
-    }
-    // SAFETY: the function does not unwind, and the C library forgets it if this code is unloaded.
-    unsafe { libc::atexit(at_exit) };
-}
+static PENDING_IN: AtomicU32 = AtomicU32::new(0);
 
 /// A signal that the program handles or ignores is left alone: it then ends by itself, or not at all.
-pub(crate) fn save_on_signals() -> io::Result<()> {
-    if WATCHER.load(SeqCst) == process::id() {
-        return Ok(());
+pub(crate) fn save_on_signals() {
+    if watcher::of_this_process().is_none() {
+        return tell("nothing will be saved on a signal, since no thread can be started; raise the limit on threads");
     }
-    let (mut reader, writer) = io::pipe()?;
-    let watch = move |_: &StopRequest| {
-        if reader.read_exact(&mut [0]).is_ok() {
-            let _ = panic::catch_unwind(|| super::end(Ending::Abrupt));
-            obey_pending_signal();
-        }
-    };
-    drop(Background::spawn("signals", watch)?.detached());
-    PIPE.store(writer.into_raw_fd(), SeqCst);
-    PENDING.store(0, SeqCst);
-    WATCHER.store(process::id(), SeqCst);
     for signal in [libc::SIGINT, libc::SIGTERM].into_iter().filter(|&signal| handler_of(signal) == libc::SIG_DFL) {
         set_handler(signal, ours());
     }
-    Ok(())
 }
 
 pub(super) fn obey_pending_signal() {
-    let signal = PENDING.load(SeqCst);
-    if signal != 0 && WATCHER.load(SeqCst) == process::id() {
-        die_of(signal);
+    if PENDING_IN.load(SeqCst) == process::id() {
+        die_of(PENDING.load(SeqCst));
     }
 }
 
@@ -69,17 +45,13 @@ extern "C" fn on_signal(signal: c_int) {
     if handler_of(signal) != ours() {
         return;
     }
-    if WATCHER.load(SeqCst) != process::id() {
-        die_of(signal);
-    }
+    let Some(watcher) = watcher::of_this_process() else { die_of(signal) };
     let now_ms = monotonic_ms();
-    if PENDING.load(SeqCst) == 0 {
+    if PENDING_IN.load(SeqCst) != process::id() {
         PENDING_SINCE_MS.store(now_ms, SeqCst);
         PENDING.store(signal, SeqCst);
-        // SAFETY: one byte, from a buffer of one.
-        if unsafe { libc::write(PIPE.load(SeqCst), [0_u8].as_ptr().cast(), 1) } != 1 {
-            die_of(signal);
-        }
+        PENDING_IN.store(process::id(), SeqCst);
+        watcher.wake();
     } else if now_ms.saturating_sub(PENDING_SINCE_MS.load(SeqCst)) > REPEAT_TIME.as_millis() as u64 {
         die_of(signal);
     }

@@ -1,0 +1,114 @@
+//! Asks the stack that the layer is in what it would do without the layer.
+//!
+//! The question is always `register_callsite`. Asking `enabled` would leave an answer behind in per-layer filters, which
+//! they would apply to the thread's next log line.
+
+use std::cell::Cell;
+use std::hash::BuildHasher;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use foldhash::fast::FixedState;
+use tracing_core::callsite::DefaultCallsite;
+use tracing_core::dispatcher::WeakDispatch;
+use tracing_core::field::FieldSet;
+use tracing_core::{Dispatch, Interest, Kind, Level, Metadata, identify_callsite};
+
+use crate::TracingBridge;
+use crate::shards::Shards;
+
+/// Each target of `log` that is asked about leaks its metadata, so targets that are made at run time need a limit.
+const MAX_PROBES: usize = 4096;
+
+static CALLSITE: DefaultCallsite = DefaultCallsite::new(&MODEL_SPAN);
+/// A span like those of candle's models.
+pub(super) static MODEL_SPAN: Metadata<'static> = probe("probe", "candle_transformers", Level::TRACE, Kind::SPAN);
+
+/// By the hash of their name, target and level.
+static PROBES: Shards<u64, &'static Metadata<'static>> = Shards::new();
+/// By the address of the metadata, with the era that the answer is from.
+static ANSWERS: Shards<usize, (u64, Interest)> = Shards::new();
+
+thread_local!(static IS_ASKING: Cell<bool> = const { Cell::new(false) });
+
+const fn probe(name: &'static str, target: &'static str, level: Level, kind: Kind) -> Metadata<'static> {
+    Metadata::new(name, target, level, None, None, None, FieldSet::new(&[], identify_callsite!(&CALLSITE)), kind)
+}
+
+/// Metadata that lasts, as `register_callsite` needs it to.
+pub(super) fn lasting(
+    name: &'static str,
+    target: &str,
+    level: Level,
+    kind: Kind,
+) -> Option<&'static Metadata<'static>> {
+    static COUNT: AtomicUsize = AtomicUsize::new(0);
+    let hash = FixedState::default().hash_one((name, target, level));
+    PROBES.with(&hash, |probes| {
+        if !probes.contains_key(&hash) && COUNT.fetch_add(1, Relaxed) < MAX_PROBES {
+            probes.insert(hash, Box::leak(Box::new(probe(name, target.to_owned().leak(), level, kind))));
+        }
+        probes.get(&hash).copied()
+    })
+}
+
+/// Whether this thread is asking a stack, so that the layer must keep its own wishes out of the answer.
+pub(super) fn is_asking() -> bool {
+    IS_ASKING.get()
+}
+
+pub(crate) struct Stack {
+    pub(super) bridge: TracingBridge,
+    dispatch: OnceLock<WeakDispatch>,
+    /// Changes whenever the stack's filters may have, and is never that of another stack.
+    era: AtomicU64,
+}
+
+impl Stack {
+    pub(super) fn new(bridge: TracingBridge) -> Self {
+        Self { bridge, dispatch: OnceLock::new(), era: AtomicU64::new(0) }
+    }
+
+    pub(super) fn set_dispatch(&self, dispatch: &Dispatch) {
+        self.dispatch.get_or_init(|| dispatch.downgrade());
+    }
+
+    pub(super) fn forget_answers(&self) {
+        static LAST_ERA: AtomicU64 = AtomicU64::new(0);
+        self.era.store(LAST_ERA.fetch_add(1, Relaxed) + 1, Relaxed);
+    }
+
+    /// `None` before the stack has become a `Dispatch`.
+    pub(super) fn interest_without_bridge(&self, metadata: &'static Metadata<'static>) -> Option<Interest> {
+        let (address, era) = (std::ptr::from_ref(metadata).addr(), self.era.load(Relaxed));
+        if let Some((known_in, interest)) = ANSWERS.with(&address, |answers| answers.get(&address).cloned())
+            && known_in == era
+        {
+            return Some(interest);
+        }
+        let dispatch = self.dispatch.get()?.upgrade()?;
+        IS_ASKING.set(true);
+        let interest = dispatch.register_callsite(metadata);
+        IS_ASKING.set(false);
+        ANSWERS.with(&address, |answers| answers.insert(address, (era, interest.clone())));
+        Some(interest)
+    }
+
+    /// Advice, if the stack keeps a model's spans, or those of the first named target, from the layer.
+    pub(super) fn advice(&self) -> Option<String> {
+        let (target, is_hidden) = match self.bridge.targets.first() {
+            None => ("a candle model", !self.interest_without_bridge(&MODEL_SPAN)?.is_always()),
+            Some(target) => {
+                let span = lasting("probe", target, Level::TRACE, Kind::SPAN)?;
+                (target.as_str(), self.dispatch.get()?.upgrade()?.register_callsite(span).is_never())
+            }
+        };
+        is_hidden.then(|| {
+            format!(
+                "The bridge's layer gets only the spans that the program's filter passes, and that rejects the TRACE \
+                 spans of {target}. To record them, drop the layer and set the subscriber as \
+                 `TracingBridge::new().around(subscriber).init()`."
+            )
+        })
+    }
+}
