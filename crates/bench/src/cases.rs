@@ -107,6 +107,8 @@ pub const CASES: &[Case] = &[
     rust("tracing, reused", 1, bridge::reused),
     rust("tracing, fields", 1, bridge::fields),
     rust("tracing, fields, off", 5, bridge::fields_while_off),
+    rust("tracing, reused, around logs", 1, bridge::reused_around_logs),
+    rust("tracing, fields, around logs", 1, bridge::fields_around_logs),
     rust("tracing, guards held", 1, bridge::guards_held),
     rust("idle subscriber, reused", 5, bridge::reused_with_idle_subscriber),
     rust("idle subscriber, fields", 5, bridge::fields_with_idle_subscriber),

@@ -1,4 +1,4 @@
-//! The server's flight recorder, which the benchmark turns off and on.
+//! A flight recorder in code, which the benchmark turns off and on.
 
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -14,9 +14,9 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub fn start(logdir: PathBuf, slow: Duration) -> Result<Self, SessionError> {
+    pub fn start(logdir: PathBuf, slow: Option<Duration>) -> Result<Self, SessionError> {
         let recording = Self { logdir, recorder: Mutex::new(None) };
-        recording.restart(Some(slow))?;
+        recording.restart(slow)?;
         Ok(recording)
     }
 

@@ -82,6 +82,7 @@ impl Server {
                 break;
             }
         }
+        tracing::info!("answered");
         Ok(())
     }
 
@@ -96,6 +97,7 @@ async fn generate(State(server): State<Arc<Server>>, Json(request): Json<Generat
     let (events, stream) = unbounded_channel();
     tokio::spawn(async move {
         if let Err(error) = server.answer(server.requests.fetch_add(1, Relaxed), request, &events).await {
+            tracing::error!(%error, "a request failed");
             let _ = events.send(Event::default().event("error").data(json!(error.to_string()).to_string()));
         }
     });
