@@ -31,7 +31,7 @@ fn text_under_a_secret_key_reaches_neither_a_profile_nor_a_rings_file() {
         let bridged =
             tracing::info_span!("bridged", "x-api-key" = SECRET, password = ?SECRET, cookie = Empty).entered();
         bridged.record("cookie", SECRET);
-        tracing::info!(target: "app", accessToken = %SECRET, "event");
+        tracing::info!(target: "app", accessToken = %SECRET, "Args {{ api_key: {:?} }}", Some(SECRET));
     };
     // The second time, every call site takes its quickest path.
     on_thread("t", || tracing::subscriber::with_default(TracingBridge::new().subscriber(), || (emit(), emit())));
@@ -47,7 +47,7 @@ fn text_under_a_secret_key_reaches_neither_a_profile_nor_a_rings_file() {
     ] {
         assert_eq!(events.matches(expected).count(), 2, "{events}");
     }
-    assert_eq!(events.matches("(redacted)").count(), 2 * 9, "{events}");
+    assert_eq!(events.matches("(redacted)").count(), 2 * 10, "{events}");
 }
 
 #[test]

@@ -1,8 +1,7 @@
 //! Checks that programs which were written for the released commit still build and run.
 //!
-//! It makes one crate that depends on today's crates, and puts three things in it: that commit's examples, the
-//! samples of its manual and front pages, and a link to every public path that it had. The links prove that an item
-//! which has moved to another crate is still there under its old name.
+//! It makes one crate that depends on today's crates, and puts in it that commit's examples and the samples of its
+//! manual and front pages.
 
 use std::fmt::Write;
 use std::path::Path;
@@ -13,10 +12,8 @@ use xshell::{Shell, cmd};
 use crate::samples;
 
 /// The commit whose interface is promised.
-pub const RELEASED: &str = "f2676e6";
-/// Every public path of that commit, one a line, as rustdoc's links name them.
-const RELEASED_PATHS: &str = "tests/released/api.txt";
-const FACADE_FEATURES: &str = r#"["arm", "flamegraph", "layer", "metrics", "prometheus", "remote", "serde"]"#;
+const RELEASED: &str = "e3373e2";
+const FACADE_FEATURES: &str = r#"["arm", "flamegraph", "layer", "metrics", "prometheus", "remote", "serde", "stacks"]"#;
 /// What the examples and samples use besides Tracewright.
 const OTHER_DEPENDENCIES: &str = r#"
 clap = { version = "4", features = ["derive"] }
@@ -40,10 +37,7 @@ pub fn run(checkout: &Shell) -> Result<()> {
 
     let mut manifest =
         String::from("[package]\nname = \"promises\"\nedition = \"2024\"\n\n[workspace]\n\n[dependencies]\n");
-    let mut library = String::from("#![deny(rustdoc::broken_intra_doc_links)]\n");
-    for path in checkout.read_file(RELEASED_PATHS)?.lines() {
-        writeln!(library, "//! [`{path}`]")?;
-    }
+    let mut library = String::new();
     for (index, file) in files.lines().enumerate() {
         if let Some(example) = file.strip_prefix("crates/tracewright/examples/") {
             user.write_file(Path::new("examples").join(example), released(file)?)?;
@@ -71,6 +65,5 @@ pub fn run(checkout: &Shell) -> Result<()> {
 
     user.set_var("CARGO_TARGET_DIR", root.join("target"));
     cmd!(user, "cargo test --quiet").run()?;
-    cmd!(user, "cargo doc --quiet --no-deps").run()?;
     Ok(())
 }

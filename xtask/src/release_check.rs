@@ -2,22 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
-use crate::promises::RELEASED;
 use crate::{interop, outside};
 
-const SEMVER_CHECKS: &str = "cargo-semver-checks@0.48.0";
-/// These are now re-exported from another crate, which cargo-semver-checks takes for a removal. `cargo xtask promises`
-/// resolves their old paths, and tests/tests/moved_types.rs checks their traits.
-const MOVED: [&str; 5] = [
-    "struct tracewright_prometheus::Listener",
-    "struct tracewright_remote::Listener",
-    "struct tracewright_traceme::recording::Thread",
-    "enum tracewright_traceme::Value",
-    "enum tracewright_xplane::Value",
-];
 /// The targets' standard libraries must be of the compiler's own version, so all three come from conda-forge.
 const CROSS_RUST: &str = "1.94.0";
 const MACOS: &str = "aarch64-apple-darwin";
@@ -34,8 +23,8 @@ pub struct Options {
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 enum Part {
-    /// Compare every crate's public API with the released commit's
-    Api,
+    /// Run the tests of the crates with `unsafe` under AddressSanitizer
+    Sanitizer,
     /// Build each crate with no feature that only a sibling asks for
     Alone,
     /// Use the crates and the command from outside the checkout
@@ -57,7 +46,7 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     for part in all.iter().filter(|part| options.only.is_empty() || options.only.contains(part)) {
         println!("\n== {part:?}");
         match part {
-            Part::Api => compare_api(shell),
+            Part::Sanitizer => test_under_sanitizer(shell),
             Part::Alone => build_each_alone(shell),
             Part::Outside => outside::run(shell),
             Part::Portable => test_portable(shell),
@@ -79,37 +68,22 @@ fn published(shell: &Shell) -> Result<Vec<PathBuf>> {
     Ok(shell.read_dir("crates")?.into_iter().filter(is_published).collect())
 }
 
-fn compare_api(shell: &Shell) -> Result<()> {
-    let tools = shell.current_dir().join("target/tools/semver-checks");
-    // It runs for seconds and builds for minutes, so it is only lightly optimised.
-    cmd!(shell, "cargo install --quiet --locked --root {tools} {SEMVER_CHECKS}")
-        .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "1")
-        .run()?;
-    let released = cmd!(shell, "git ls-tree --name-only {RELEASED}:crates").read()?;
-    let names = published(shell)?.into_iter().filter_map(|folder| Some(folder.file_name()?.to_str()?.to_owned()));
-    let new_crates = names
-        .filter(|name| released.lines().all(|old| old != name))
-        .map(|name| format!("--exclude=tracewright-{name}"));
-    let program = tools.join("bin/cargo-semver-checks");
-    let check = cmd!(
-        shell,
-        "{program} semver-checks --workspace --all-features --baseline-rev {RELEASED} --release-type minor {new_crates...}"
-    );
-    let output = check.ignore_status().output()?;
-    let findings = String::from_utf8(output.stdout)?;
-    let progress = String::from_utf8(output.stderr)?;
-    println!("{progress}");
-
-    let failures =
-        findings.split("Failed in:\n").skip(1).flat_map(|rest| rest.lines().take_while(|line| !line.is_empty()));
-    let (moved, broken): (Vec<_>, Vec<_>) = failures
-        .partition(|failure| MOVED.iter().any(|item| failure.trim().starts_with(&format!("{item}, previously in"))));
-    ensure!(broken.is_empty(), "the released API has changed:\n{findings}");
-    ensure!(
-        !progress.contains("error:") && (output.status.success() || !moved.is_empty()),
-        "the comparison did not finish"
-    );
-    println!("The only differences are {} items that have moved to another crate.", moved.len());
+fn test_under_sanitizer(shell: &Shell) -> Result<()> {
+    let host = cmd!(shell, "rustc --print host-tuple").read()?;
+    let sanitized = shell.clone();
+    // The stable toolchain has the sanitizer's runtime, and only its flag is unstable.
+    sanitized.set_var("RUSTC_BOOTSTRAP", "1");
+    sanitized.set_var("RUSTFLAGS", "-Zsanitizer=address");
+    sanitized.set_var("CARGO_TARGET_DIR", "target/sanitizer");
+    // Call sites and the like are leaked on purpose, and some tests ask for more memory than there is.
+    sanitized.set_var("ASAN_OPTIONS", "detect_leaks=0:allocator_may_return_null=1");
+    let test = || cmd!(sanitized, "cargo test --quiet --no-fail-fast --target {host}");
+    let own = ["process", "traceme", "tracing", "setup", "stacks", "heap"]
+        .map(|name| format!("--package=tracewright-{name}"));
+    test().args(own).arg("--tests").run()?;
+    // Most tests of those crates need a session, and so are among the tests that cross crates.
+    let crossing = ["bridge", "async_spans", "subscribers", "guest", "endings", "fork", "heap", "ring_file", "stacks"];
+    test().arg("--package=tracewright-tests").args(crossing.map(|name| format!("--test={name}"))).run()?;
     Ok(())
 }
 

@@ -29,6 +29,7 @@ mod callsites;
 mod entered;
 mod fields;
 mod first_values;
+mod formatted;
 mod habits;
 mod install;
 mod instants;

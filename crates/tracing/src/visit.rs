@@ -10,6 +10,8 @@ use tracewright_traceme::Value;
 use tracewright_traceme::internal::Site;
 use tracing_core::field::{Field, Visit};
 
+use crate::formatted;
+
 /// A thread keeps a buffer of this size for formatting.
 const KEPT_TEXT_BYTES: usize = 256;
 
@@ -115,6 +117,9 @@ impl<T: TakeValue> Visit for Visitor<T> {
             Audience::BridgeAlone => {
                 _ = panic::catch_unwind(AssertUnwindSafe(|| write!(Start(&mut text), "{value:?}")))
             }
+        }
+        if self.1.pass(&text).len() == text.len() {
+            formatted::redact(&mut text);
         }
         self.0.take_value(field, self.1.pass(&text));
         if text.capacity() <= KEPT_TEXT_BYTES {

@@ -3,10 +3,13 @@
 mod sources;
 
 use std::collections::BTreeSet;
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::samples;
@@ -23,7 +26,8 @@ pub fn run(checkout: &Shell) -> Result<()> {
     let url = sources::git_url(checkout, &folder.path().join("repository"))?;
     let (dependencies, program) = samples::of_readme(&checkout.read_file("README.md")?, &url)?;
     let by_git = new_crate(&outside, "by-git", &dependencies, ("main.rs", &program))?;
-    report_cost(&by_git)?;
+    let facade_alone = format!("[dependencies]\ntracewright = {{ git = {url:?} }}\n");
+    report_cost(&new_crate(&outside, "facade-alone", &facade_alone, ("lib.rs", ""))?)?;
     run_program(&by_git)?;
 
     for name in STANDALONE {
@@ -40,7 +44,8 @@ pub fn run(checkout: &Shell) -> Result<()> {
     let packaged = outside.create_dir("packaged")?;
     let features = facade_features(checkout)?;
     let (version, command) = sources::unpack_packages(checkout, &packaged)?;
-    let dependency = format!("[dependencies]\ntracewright = {{ version = \"={version}\", features = {features:?} }}\n");
+    let dependency =
+        dependencies.replace(&format!("git = {url:?}"), &format!("version = \"={version}\", features = {features:?}"));
     let by_version = new_crate(&outside, "packaged/by-version", &dependency, ("main.rs", &program))?;
     run_program(&by_version)?;
     cmd!(by_version, "cargo install --quiet --debug --force --path {command} --root {installed}").run()?;
@@ -82,15 +87,31 @@ fn report_cost(user: &Shell) -> Result<()> {
     Ok(())
 }
 
+/// Sends the README's server ten requests, and then Ctrl-C.
 fn run_program(user: &Shell) -> Result<()> {
-    Ok(cmd!(user, "cargo run --quiet").env("TRACEWRIGHT_DIR", "logs").run()?)
+    cmd!(user, "cargo build --quiet").run()?;
+    // `cargo run` becomes the program, so the signal reaches that.
+    let mut command = Command::from(cmd!(user, "cargo run --quiet -- 127.0.0.1:0").env("TRACEWRIGHT_DIR", "logs"));
+    let mut server = command.stdout(Stdio::piped()).spawn()?;
+    let mut logs = BufReader::new(server.stdout.take().context("no pipe")?).lines();
+    let first_line = logs.next().context("the server did not start")??;
+    let (_, address) = first_line.split_once("listening on ").context("the server's first line has no address")?;
+    let answered = (0..10).try_for_each(|_| {
+        let mut stream = TcpStream::connect(address)?;
+        stream.write_all(b"POST /embed HTTP/1.0\r\nContent-Length: 2\r\n\r\nhi")?;
+        io::read_to_string(stream).map(drop)
+    });
+    let interrupt = format!("kill -INT {}", server.id());
+    cmd!(user, "sh -c {interrupt}").quiet().run()?;
+    ensure!(server.wait()?.success() && logs.count() == 10, "the server failed, or lost log lines");
+    Ok(answered?)
 }
 
 /// On the profile that the README's program has saved.
 fn check_command(user: &Shell, installed: &Path) -> Result<()> {
     for (arguments, expected) in [
-        (&["summary", "logs"][..], "events: 20 kept, 0 lost"),
-        (&["slowest", "logs", "--step", "3"], "request 3: "),
+        (&["summary", "logs"][..], " kept, 0 lost"),
+        (&["slowest", "logs", "--root", "request"], "bytes = 2"),
         (&["report", "logs", "-o", "-"], "<code>request</code> ran 10 times"),
     ] {
         let answer = cmd!(user, "{installed}/bin/tracewright {arguments...}").read()?;
