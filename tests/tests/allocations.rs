@@ -5,7 +5,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::fmt;
-use std::panic::{catch_unwind, resume_unwind};
+use std::panic::resume_unwind;
 
 use tracewright::{TracingBridge, trace_me};
 use tracewright_tests::{capture, names, turn};
@@ -78,7 +78,7 @@ fn a_tracing_span_with_fields_needs_no_allocation() {
 
 /// If each panic kept a slot, there would be none left, and the later spans would allocate.
 #[test]
-fn a_field_that_panics_gives_its_slot_back() {
+fn a_field_that_panics_reaches_no_caller_and_keeps_no_slot() {
     struct Panics;
     impl fmt::Debug for Panics {
         fn fmt(&self, _: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -87,7 +87,7 @@ fn a_field_that_panics_gives_its_slot_back() {
     }
     let _turn = turn();
     with_default(TracingBridge::new().subscriber(), || {
-        assert!((0..70_000).all(|_| catch_unwind(|| trace_span!("op", field = ?Panics)).is_err()));
+        (0..70_000).for_each(|_| drop(trace_span!("op", field = ?Panics)));
         assert_eq!(calls_that_allocate(span_with_fields), 0);
     });
 }

@@ -197,7 +197,9 @@ fn exits_out_of_order_or_unmatched_do_no_harm() {
                 drop(mem::replace(&mut open, span.enter()));
             }
         });
-        assert_eq!((outline(profile.space()).len(), profile.clipped_spans(), profile.warnings()), (1001, 0, &[][..]));
+        // By the third way these call sites may pass for those of futures, whose lifetimes are on another line.
+        let slices = outline(profile.space()).iter().filter(|event| event.starts_with("t: ")).count();
+        assert_eq!((slices, profile.clipped_spans(), profile.warnings()), (1001, 0, &[][..]));
     });
 }
 

@@ -3,7 +3,8 @@
 #![cfg(all(target_os = "linux", not(tracewright_portable)))]
 
 use std::fs::File;
-use std::net::TcpListener;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -72,7 +73,14 @@ fn a_host_that_closes_every_descriptor_keeps_its_files_and_is_still_served() {
     let folder = ring_folder();
     let mut program = start(command(&[], "closes-descriptors", folder.path()), folder.path());
     let [captures, metrics] = addresses(folder.path());
+    // Two clients are connected meanwhile. The greeting shows that the service has taken its client.
+    let mut clients = [&metrics, &captures].map(|address| TcpStream::connect(address).unwrap());
+    clients[1].read_exact(&mut [0; 9]).unwrap();
+    writeln!(program.stdin.as_ref().unwrap()).unwrap();
     awaited_in(&folder.path().join("output"), "ready");
+    for mut client in clients {
+        let _ = client.write_all(b"GET /metrics HTTP/1.1\r\n\r\n");
+    }
     assert!(
         eventually(|| http(&metrics, "GET /metrics HTTP/1.1", "").ok()).unwrap().contains("tracewright_span_seconds")
     );
@@ -117,10 +125,12 @@ fn a_child_that_outlives_its_parent_has_let_go_of_the_ports() {
 
 #[test]
 fn an_exit_from_a_handler_that_interrupted_the_allocator_ends_the_process() {
-    let folder = ring_folder();
-    let outcome = Outcome::of(&mut command(&[], "exits-in-a-handler", folder.path()));
-    assert_eq!((outcome.status.code(), outcome.count_notices("saving has stalled")), (Some(7), 1), "{outcome:?}");
-    assert_eq!(files_in(&folder.path().join("rings")).len(), 1);
+    for case in ["exits-in-a-handler", "exits-in-a-handler-on-a-thread"] {
+        let folder = ring_folder();
+        let outcome = Outcome::of(&mut command(&[], case, folder.path()));
+        assert_eq!((outcome.status.code(), outcome.count_notices("saving has stalled")), (Some(7), 1), "{outcome:?}");
+        assert_eq!(files_in(&folder.path().join("rings")).len(), 1);
+    }
 }
 
 #[test]

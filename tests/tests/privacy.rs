@@ -73,6 +73,23 @@ fn a_span_that_the_programs_filter_rejects_keeps_only_numbers_and_short_text() {
     }
 }
 
+#[test]
+fn a_span_that_a_layers_dynamic_filter_rejects_keeps_no_long_text() {
+    let _turn = turn();
+    let filter = || tracing_subscriber::EnvFilter::new("info,[other]=debug");
+    let logs = || tracing_subscriber::registry().with(tracing_subscriber::fmt::layer().with_filter(filter()));
+    let bridge = TracingBridge::new;
+    for dispatch in [tracing::Dispatch::new(bridge().around(logs())), logs().with(bridge().layer()).into()] {
+        let emit = || {
+            tracing::info_span!("seen", text = PROMPT).in_scope(|| ());
+            tracing::debug_span!("unseen", text = PROMPT).in_scope(|| ());
+        };
+        let profile = capture(|| on_thread("t", || tracing::dispatcher::with_default(&dispatch, emit)));
+        let with_prompt = outline(profile.space()).into_iter().filter(|event| event.contains(PROMPT));
+        assert_eq!(Vec::from_iter(with_prompt), [format!("t: seen text={PROMPT:?}")]);
+    }
+}
+
 fn run_init_program(mode: &str, logs: &Path, variables: &[(&str, &str)]) {
     let mut command = Command::new("sh");
     command.args(["-c", r#"umask 022 && exec "$0" "$1""#, env!("CARGO_BIN_EXE_init-program"), mode]);

@@ -1,6 +1,7 @@
 //! Whatever the stack of layers and filters, and whatever the program does, the bridge changes nothing for them.
 //! It is a file of its own, since `tracing` and `log` keep their levels for the whole process.
 
+use std::cell::Cell;
 use std::io;
 use std::sync::mpsc::{self, Sender};
 
@@ -8,7 +9,7 @@ use opentelemetry::trace::TraceContextExt;
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 use tracewright::TracingBridge;
-use tracewright_tests::{capture, names, on_thread, otel, turn};
+use tracewright_tests::{capture, names, on_thread, otel, outline, turn};
 use tracing::field::Empty;
 use tracing::{Dispatch, Level, Span, Subscriber};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
@@ -16,7 +17,7 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
-use tracing_subscriber::{EnvFilter, Layer, fmt, registry};
+use tracing_subscriber::{EnvFilter, Layer, fmt, registry, reload};
 
 const LEVELS: [Level; 5] = [Level::ERROR, Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE];
 const TARGETS: [&str; 3] = ["app", "hyper", "candle_nn"];
@@ -318,4 +319,57 @@ fn a_layer_that_raises_the_level_drops_no_line_under_any_filter() {
         prop_assert_eq!(lines.iter().filter(|line| line.contains("ERROR")).count(), 1);
         Ok(())
     });
+}
+
+/// Says how often it has been formatted.
+#[derive(Default)]
+struct Counting(Cell<u32>);
+
+impl std::fmt::Debug for Counting {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}", self.0.replace(self.0.get() + 1))
+    }
+}
+
+#[test]
+fn around_formats_no_value_a_second_time_and_records_what_was_logged() {
+    let (_turn, (lines, written)) = (turn(), mpsc::channel());
+    let dispatch = Dispatch::new(TracingBridge::new().around(fmt().with_writer(move || Lines(lines.clone())).finish()));
+    let emit = || {
+        let value = Counting::default();
+        let span = tracing::info_span!("span", n = 1, first = ?value, later = Empty).entered();
+        span.record("later", tracing::field::debug(&value));
+        tracing::info!(third = ?value, "fourth {value:?}");
+        assert_eq!(value.0.get(), 4);
+    };
+    let profile = capture(|| on_thread("t", || tracing::dispatcher::with_default(&dispatch, emit)));
+    let events = outline(profile.space()).join("\n");
+    assert!(events.contains(r#"span n=1 first="0" later="1""#) && events.contains(r#"fourth 2 third="3""#), "{events}");
+    assert!(written.try_iter().any(|line| line.contains("fourth 2")));
+}
+
+#[test]
+fn around_leaves_the_rejected_spans_of_a_server_with_candle_in_its_name_disabled() {
+    let _turn = turn();
+    let dispatch = dispatch(&[Part::EnvFilter(2), Part::Telemetry(None)], Wiring::Around, &mpsc::channel().0);
+    tracing::dispatcher::with_default(&dispatch, || {
+        assert!(tracing::trace_span!(target: "candle_server::routes", "handler").is_disabled());
+        assert!(!tracing::trace_span!(target: "backend_candle::models::bert", "layer").is_disabled());
+    });
+}
+
+#[test]
+fn a_layer_inside_a_reload_layer_records_while_another_thread_reloads() {
+    let _turn = turn();
+    let (bridge, handle) = reload::Layer::new(TracingBridge::new().layer());
+    let dispatch = Dispatch::new(registry().with(bridge));
+    let reload_often = || (0..500).for_each(|_| handle.modify(|_| ()).unwrap());
+    let profile = capture(|| {
+        std::thread::scope(|scope| {
+            scope.spawn(reload_often);
+            let emit = || (0..5000).for_each(|n| tracing::info_span!("span", n).in_scope(|| ()));
+            tracing::dispatcher::with_default(&dispatch, emit);
+        });
+    });
+    assert_eq!(names(profile.space()).len(), 5000);
 }

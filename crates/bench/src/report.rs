@@ -91,6 +91,8 @@ impl Results {
             ("tracing span with fields, off, × floor", by_floor("tracing, fields, off"), AtMost(2.5)),
             ("tracing span with fields, × floor", by_floor("tracing, fields"), AtMost(4.0)),
             ("the same, × faster than the best peer", lead_on_best_peer("tracing", "tracing, fields"), AtLeast(1.0)),
+            ("tracing span, reused, around logs, × floor", by_floor("tracing, reused, around logs"), Bound::None),
+            ("the same with fields", by_floor("tracing, fields, around logs"), Bound::None),
             ("step, × its system calls", within("step", "ns", "system calls ns"), AtMost(1.15)),
             ("bytes for a step", of("step", "bytes a span"), AtMost(128.0)),
             ("bytes for a plain span", of("plain", "bytes a span"), AtMost(17.0)),

@@ -1,4 +1,4 @@
-//! The command keeps the released flags and JSON keys, and opens what the released commit saved.
+//! The command keeps the released flags and JSON keys, and opens what released commits saved.
 
 use std::fs;
 use std::io::Read;
@@ -43,8 +43,9 @@ fn assert_keeps(now: &Json, released: &Json, place: &str) {
 #[test]
 fn released_files_open_with_the_same_figures() {
     let (released, folder) = (tests_folder().join("released"), tempfile::tempdir().unwrap());
-    for file in ["session.xplane.pb", "snapshot.xplane.pb", "counters.xplane.pb", "device.xplane.pb", "arm-capture.bin"]
-    {
+    let profiles =
+        ["session", "snapshot", "counters", "device", "sampled", "hang"].map(|name| format!("{name}.xplane.pb"));
+    for file in profiles.iter().map(String::as_str).chain(["arm-capture.bin"]) {
         let mut content = Vec::new();
         GzDecoder::new(fs::File::open(released.join(format!("{file}.gz"))).unwrap()).read_to_end(&mut content).unwrap();
         fs::write(folder.path().join(file), content).unwrap();

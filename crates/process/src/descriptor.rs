@@ -47,10 +47,10 @@ impl Identity {
 
 /// For as long as this lives, the child of a `fork` closes its copy of a socket.
 #[derive(Debug)]
-pub struct Claim(Identity);
+struct Claim(Identity);
 
 impl Claim {
-    pub(crate) fn of(socket: &impl AsRawFd) -> Self {
+    fn of(socket: &impl AsRawFd) -> Self {
         let identity = Identity::of(socket.as_raw_fd());
         if let Some(mut claims) = CLAIMS.lock() {
             claims.push(identity);
@@ -67,7 +67,7 @@ impl Drop for Claim {
     }
 }
 
-/// A socket that is kept for long, and is neither used nor closed once the program has closed it.
+/// A socket that is neither used nor closed once the program has closed it.
 #[derive(Debug)]
 pub struct Kept<T> {
     /// `None` only while being dropped.

@@ -3,17 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-/// Does nothing on this system.
-#[derive(Debug)]
-pub struct Claim;
-
-impl Claim {
-    pub(crate) fn of<T>(_socket: &T) -> Self {
-        Self
-    }
-}
-
-/// A socket that is kept for long.
+/// A socket.
 #[derive(Debug)]
 pub struct Kept<T>(T);
 

@@ -38,7 +38,7 @@ pub use listener::Listener;
 pub mod internal {
     pub use crate::background::{Background, StopRequest};
     pub use crate::cores::cores_allowed;
-    pub use crate::descriptor::{Claim, Kept};
+    pub use crate::descriptor::Kept;
     pub use crate::inert::Inert;
     pub use crate::listener::{Client, listen};
     pub use crate::lock::{Guard, Lock};

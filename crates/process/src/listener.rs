@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use crate::background::{Background, StopRequest};
-use crate::descriptor::{Claim, Kept};
+use crate::descriptor::Kept;
 
 /// Nothing announces that the program has closed the socket, so the thread looks this often.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
@@ -21,14 +21,8 @@ pub struct Listener {
     thread: Background<()>,
 }
 
-/// A connection that has been accepted.
-#[derive(Debug)]
-pub struct Client {
-    /// It blocks.
-    pub stream: TcpStream,
-    /// Keep this for as long as the stream.
-    pub claim: Claim,
-}
+/// A connection that has been accepted. It blocks.
+pub type Client = Kept<TcpStream>;
 
 impl Listener {
     /// Where it listens.
@@ -93,7 +87,7 @@ fn accept_until_stopped(
             Ok(Ok((stream, _))) => {
                 // On some systems a connection takes over its listener's mode.
                 let _ = stream.set_nonblocking(false);
-                serve(Client { claim: Claim::of(&stream), stream });
+                serve(Kept::new(stream));
             }
             Ok(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
             Ok(Err(_)) => _ = stop.comes_within(PAUSE),

@@ -12,28 +12,10 @@ pub const REDACT: &str = "TRACEWRIGHT_REDACT";
 /// What is recorded in the place of a secret.
 pub const REDACTED: &str = "(redacted)";
 
-/// In lower case, with nothing between their words.
-const ALWAYS_SECRET: [&str; 19] = [
-    "accesskey",
-    "apikey",
-    "apikeys",
-    "auth",
-    "authorization",
-    "bearer",
-    "cookie",
-    "cookies",
-    "credential",
-    "credentials",
-    "jwt",
-    "passphrase",
-    "passwd",
-    "password",
-    "passwords",
-    "privatekey",
-    "secret",
-    "secrets",
-    "token",
-];
+/// With nothing between their words, since people also write them so.
+const ALWAYS_SECRET: &str = "accesskey accesstoken apikey apikeys apisecret apitoken auth authkey authorization authtoken \
+                             bearer clientsecret cookie cookies credential credentials hftoken jwt passphrase passwd \
+                             password passwords privatekey refreshtoken secret secretkey secrets sessiontoken token";
 
 /// A list of keys, which are looked for among the words of other keys.
 ///
@@ -73,7 +55,7 @@ pub fn is_secret(key: &str) -> bool {
 }
 
 fn secret_keys(more: &str) -> KeyList {
-    KeyList::of(ALWAYS_SECRET.into_iter().chain(variables::list(more).flat_map(str::split_whitespace)))
+    KeyList::of(ALWAYS_SECRET.split(' ').chain(variables::list(more).flat_map(str::split_whitespace)))
 }
 
 fn is_in_word(byte: &u8) -> bool {
@@ -111,7 +93,7 @@ mod tests {
     fn a_key_is_secret_by_its_words() {
         let listed = secret_keys("prompt, User-Email;");
         let secret = "api_key x-api-key APIKey apiKey http.request.header.authorization hf_token HFToken accessToken \
-                      r#secret password2 DB_PASSWORD prompt system_prompt user.email";
+                      authtoken CLIENTSECRET r#secret password2 DB_PASSWORD prompt system_prompt user.email";
         let plain = "tokens tokenizer max_tokens author key api secretary prompts email route";
         assert_eq!(secret.split(' ').filter(|key| !listed.matches(key)).collect::<Vec<_>>(), [""; 0]);
         assert_eq!(plain.split(' ').filter(|key| listed.matches(key)).collect::<Vec<_>>(), [""; 0]);

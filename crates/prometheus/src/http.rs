@@ -1,7 +1,6 @@
 //! One request and its answer, within a deadline.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use httparse::{EMPTY_HEADER, Request, Status};
@@ -12,7 +11,7 @@ use crate::ScrapePage;
 const MAX_REQUEST_BYTES: usize = 8 << 10;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
-pub(crate) fn answer(Client { stream, .. }: &Client, page: &ScrapePage) -> io::Result<()> {
+pub(crate) fn answer(stream: &Client, page: &ScrapePage) -> io::Result<()> {
     let mut client = Timed { stream, deadline: Instant::now() + TIME_LIMIT };
     let (mut buffer, mut filled) = ([0; MAX_REQUEST_BYTES], 0);
     let (status, body, is_head) = loop {
@@ -52,7 +51,7 @@ fn path_of(target: &str) -> &str {
 
 /// A timeout on each call would let a client that trickles keep its place for ever.
 struct Timed<'a> {
-    stream: &'a TcpStream,
+    stream: &'a Client,
     deadline: Instant,
 }
 
@@ -64,18 +63,20 @@ impl Timed<'_> {
 
 impl Read for Timed<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.stream.set_read_timeout(self.time_left()?)?;
-        self.stream.read(buffer)
+        let mut stream = self.stream.get()?;
+        stream.set_read_timeout(self.time_left()?)?;
+        stream.read(buffer)
     }
 }
 
 impl Write for Timed<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.stream.set_write_timeout(self.time_left()?)?;
-        self.stream.write(bytes)
+        let mut stream = self.stream.get()?;
+        stream.set_write_timeout(self.time_left()?)?;
+        stream.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.stream.flush()
+        Ok(())
     }
 }

@@ -39,8 +39,3 @@ pub use tracewright_process::Listener;
 
 /// The entry of `tool_data` that XProf's client saves as the profile.
 const PROFILE_ENTRY: &str = "xplane.pb";
-
-/// All of its tasks run on the thread that calls `block_on`.
-fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_io().enable_time().thread_name("capture").build()
-}

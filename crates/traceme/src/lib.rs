@@ -60,7 +60,7 @@ pub mod internal {
     pub use crate::recorder::plan::Plan;
     pub use crate::recorder::ring::Cause;
     pub use crate::recorder::site::Site;
-    pub use crate::recorder::writer::mute_thread;
+    pub use crate::recorder::writer::{mute_thread, on_first_record};
     pub use crate::store::*;
     #[cfg(all(target_os = "linux", not(tracewright_portable)))]
     pub use crate::usage::clock_id;

@@ -3,7 +3,11 @@
 //!
 //! The outputs must be the same, whichever of `tracing`'s features are on, and a test compares them.
 
+use std::cell::Cell;
+use std::fmt;
+
 use tracewright_tracing::TracingBridge;
+use tracing::field::debug;
 
 struct Printer;
 
@@ -26,6 +30,15 @@ impl log::Log for Printer {
     fn flush(&self) {}
 }
 
+#[derive(Default)]
+struct Count(Cell<u32>);
+
+impl fmt::Debug for Count {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}", self.0.replace(self.0.get() + 1))
+    }
+}
+
 fn work() {
     tracing::error!(target: "database", code = 7, table = "users", "query {} failed", 3);
     tracing::debug!(rows = 2.5);
@@ -35,6 +48,11 @@ fn work() {
     span.record("rows", 9);
     span.in_scope(|| tracing::Span::current().record("rows", 10).in_scope(|| ()));
     log::info!("straight from log");
+
+    // Each formatting of this value gives the next number.
+    let count = Count::default();
+    tracing::error_span!(target: "model", "counted", first = ?count, second = 0).record("second", debug(&count));
+    tracing::error!(target: "model", "third {count:?}");
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {

@@ -16,15 +16,14 @@ use crate::visit::{self, Screen, TakeValue, Visitor};
 /// Fills a slot that has just been taken. If the values do not fit, it vacates the slot and returns them instead.
 #[inline(always)]
 pub(crate) fn put_in_slot(attributes: &Attributes<'_>, screen: Screen, slot: &Slot) -> Result<(), Vec<Value<'static>>> {
-    let vacancy = VacateOnDrop(slot);
     let mut visitor = Visitor(Filling { writer: slot.begin_body(), next_field: 0, overflow: Vec::new() }, screen);
     attributes.record(&mut visitor);
     let Filling { writer, next_field, overflow } = visitor.0;
     if next_field == OVERFLOWED {
+        slot.vacate();
         return Err(overflow);
     }
     slot.finish_body(writer);
-    mem::forget(vacancy);
     Ok(())
 }
 
@@ -38,15 +37,6 @@ impl TakeValue for Vec<Value<'static>> {
     fn take_value<'v>(&mut self, field: &Field, value: impl Into<Value<'v>> + Copy) {
         self.resize(self.len().max(field.index() + 1), Value::Absent);
         self[field.index()] = visit::owned(value.into());
-    }
-}
-
-/// The slot is given up on a panic in a field's `Debug`, too.
-struct VacateOnDrop<'a>(&'a Slot);
-
-impl Drop for VacateOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.vacate();
     }
 }
 

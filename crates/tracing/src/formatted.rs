@@ -11,7 +11,8 @@ pub(crate) fn redact(text: &mut String) {
         from += found + 1;
         let value = after.trim_start_matches(' ').trim_start_matches("Some(");
         // Words after a colon are usually prose, as in "token: expired".
-        if !value.starts_with('"') && !(is_assignment && value.len() == after.len()) || !is_secret(key_at_end(before)) {
+        let is_value = value.starts_with('"') || is_assignment && value.len() == after.len();
+        if !is_value || !is_secret(key_at_end(before)) {
             continue;
         }
         let start = text.len() - value.len() + usize::from(value.starts_with('"'));
@@ -31,7 +32,9 @@ fn key_at_end(text: &str) -> &str {
 /// The bytes of the value at the start of `text`, without its quotes.
 fn value_len(text: &str) -> usize {
     let Some(quoted) = text.strip_prefix('"') else {
-        return text.find(|next: char| next.is_whitespace() || "&,;)}\"".contains(next)).unwrap_or(text.len());
+        let word = ["Bearer ", "Basic "].iter().find_map(|scheme| text.strip_prefix(scheme)).unwrap_or(text);
+        let end = word.find(|next: char| next.is_whitespace() || "&,;)}\"".contains(next));
+        return text.len() - word.len() + end.unwrap_or(word.len());
     };
     let mut is_escaped = false;
     let is_end = |byte: u8| {
@@ -53,6 +56,7 @@ mod tests {
             ),
             (r#"{"authorization": "Bearer k", "host": "a:1"}"#, r#"{"authorization": "X", "host": "a:1"}"#),
             ("/embed?access_token=k=1&tokens=a token=7", "/embed?access_token=X&tokens=a token=7"),
+            ("authorization=Bearer k user=a", "authorization=X user=a"),
             ("token: expired; password=", "token: expired; password="),
             (r#"secret = "cut sh"#, r#"secret = "X"#),
         ] {

@@ -5,7 +5,7 @@ use tracewright_record::internal::NO_SITE;
 use tracewright_record::internal::keys::{LOG_LEVEL, LOG_TARGET};
 use tracewright_traceme::internal::{Begun, Site};
 use tracewright_traceme::{ToValue, Value};
-use tracing_core::Event;
+use tracing_core::{Event, Metadata};
 
 use crate::visit::{Audience, LEFT_OUT, Screen};
 use crate::{callsites, visit};
@@ -13,11 +13,19 @@ use crate::{callsites, visit};
 /// One for each recorder level. A record holds the name, and then pairs.
 static SITES: [Site; 2] = [Site::new(None, &[], 1, 0), Site::new(None, &[], 2, 0)];
 
+fn site(metadata: &Metadata<'_>) -> &'static Site {
+    &SITES[usize::from(callsites::recorder_level(metadata)) - 1]
+}
+
+/// Whether some recording would take this event just now.
+pub(crate) fn are_wanted(metadata: &Metadata<'_>) -> bool {
+    site(metadata).is_active()
+}
+
 /// The instant is named by the event's message, if it has one that may be recorded, and otherwise by its place in the source.
 pub(crate) fn record(event: &Event<'_>, audience: Audience) {
     let metadata = event.metadata();
-    let site = &SITES[usize::from(callsites::recorder_level(metadata)) - 1];
-    if !site.is_active() {
+    if !are_wanted(metadata) {
         return;
     }
     let mut fields = visit::fields(Screen { site: NO_SITE, audience }, |visitor| event.record(visitor));
@@ -27,5 +35,5 @@ pub(crate) fn record(event: &Event<'_>, audience: Audience) {
     values.push(message.map_or(metadata.name().to_value(), |index| fields.remove(index).1));
     values.extend(fields.into_iter().flat_map(|(field, value)| [field.name().into(), value]));
     values.extend([LOG_LEVEL, metadata.level().as_str(), LOG_TARGET, metadata.target()].map(str::to_value));
-    Begun::instant(site, &values);
+    Begun::instant(site(metadata), &values);
 }

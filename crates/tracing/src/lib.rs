@@ -40,6 +40,8 @@ mod life;
 mod logs;
 mod outlook;
 mod parked;
+mod probes;
+mod relay;
 mod roots;
 mod shards;
 mod shelves;

@@ -41,7 +41,7 @@ fn outlook() -> Outlook {
     }
     if standby::is_waiting() {
         Outlook::StandingBy
-    } else if TracingBridge::is_installed() || !has_subscriber() && bridge::is_in_a_subscriber() {
+    } else if TracingBridge::is_installed() || bridge::is_in_a_subscriber() {
         Outlook::Bridged
     } else {
         Outlook::Unbridged(BridgeError)

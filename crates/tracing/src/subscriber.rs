@@ -7,7 +7,7 @@ use crate::bridge::{is_from_log, is_question};
 use crate::key::{PRESENT, SpanKey};
 use crate::logs::{self, Change};
 use crate::visit::Audience;
-use crate::{TracingBridge, instants, roots};
+use crate::{TracingBridge, instants, relay, roots};
 
 /// What a bridge that waits to become the subscriber does when `tracing` asks it something.
 #[derive(Clone, Copy)]
@@ -48,14 +48,23 @@ impl BridgeSubscriber {
         self.keeps_logs && logs::wants(&key.most_severe_level())
     }
 
-    /// Writes the line for a new span, and returns its key if the span exists only for that.
+    #[inline(always)]
+    fn create(&self, attributes: &Attributes<'_>) -> SpanKey {
+        SpanKey::create(attributes, attributes.parent().map(SpanKey::from), self.audience())
+    }
+
     #[inline(never)]
-    fn log_new_span(&self, attributes: &Attributes<'_>) -> Option<SpanKey> {
+    fn create_and_log(&self, attributes: &Attributes<'_>) -> SpanKey {
         let metadata = attributes.metadata();
-        if logs::wants(metadata.level()) {
-            logs::span_values(metadata, attributes.is_empty(), &|visitor| attributes.record(visitor));
+        let log = |values: &Attributes<'_>| logs::span_values(metadata, values.is_empty(), &|to| values.record(to));
+        if !self.bridge.takes(metadata) {
+            log(attributes);
+            SpanKey::ignored(metadata)
+        } else if logs::wants(metadata.level()) {
+            relay::new_span(attributes, log, |attributes| self.create(attributes)).1
+        } else {
+            self.create(attributes)
         }
-        (!self.bridge.takes(metadata)).then(|| SpanKey::ignored(metadata))
     }
 
     #[inline(never)]
@@ -126,18 +135,17 @@ impl Subscriber for BridgeSubscriber {
 
     #[inline]
     fn new_span(&self, attributes: &Attributes<'_>) -> Id {
-        if let Some(ignored) = self.keeps_logs.then(|| self.log_new_span(attributes)).flatten() {
-            return ignored.into();
-        }
-        SpanKey::create(attributes, attributes.parent().map(SpanKey::from), self.audience()).into()
+        if self.keeps_logs { self.create_and_log(attributes) } else { self.create(attributes) }.into()
     }
 
     fn record(&self, id: &Id, values: &Record<'_>) {
         let key = SpanKey::from(id);
-        if let Some(metadata) = (self.keeps_logs && !is_unlogged(id)).then(|| key.metadata()).flatten() {
-            logs::span_values(metadata, values.is_empty(), &|visitor| values.record(visitor));
-        }
-        key.record(values, self.audience());
+        let bridge = |values: &Record<'_>| key.record(values, self.audience());
+        let Some(metadata) = (self.logs_changes_of(key) && !is_unlogged(id)).then(|| key.metadata()).flatten() else {
+            return bridge(values);
+        };
+        let log = |values: &Record<'_>| logs::span_values(metadata, values.is_empty(), &|to| values.record(to));
+        relay::record(metadata, values, log, bridge);
     }
 
     fn record_follows_from(&self, id: &Id, cause: &Id) {
@@ -145,11 +153,14 @@ impl Subscriber for BridgeSubscriber {
     }
 
     fn event(&self, event: &Event<'_>) {
-        if self.bridge.takes(event.metadata()) {
-            instants::record(event, self.audience());
-        }
-        if self.may_log(event.metadata()) {
-            logs::event(event);
+        let metadata = event.metadata();
+        let bridge = |event: &Event<'_>| instants::record(event, self.audience());
+        let is_logged = self.may_log(metadata) && logs::wants(metadata.level());
+        match (is_logged, self.bridge.takes(metadata) && instants::are_wanted(metadata)) {
+            (true, true) => relay::event(event, logs::event, bridge),
+            (true, false) => logs::event(event),
+            (false, true) => bridge(event),
+            (false, false) => {}
         }
     }
 

@@ -110,14 +110,12 @@ impl<T: TakeValue> Visit for Visitor<T> {
         let mut text = TEXT.try_with(|kept| kept.take()).unwrap_or_default();
         text.clear();
         text.reserve_exact(KEPT_TEXT_BYTES);
-        // What a failing `Debug` has written is kept.
-        match self.1.audience {
-            Audience::Program => _ = write!(text, "{value:?}"),
-            // Without the bridge this `Debug` would never have run, so its panic must not reach the program.
-            Audience::BridgeAlone => {
-                _ = panic::catch_unwind(AssertUnwindSafe(|| write!(Start(&mut text), "{value:?}")))
-            }
-        }
+        // Without the bridge this `Debug` would not have run here, so its panic must not reach the program. What it has
+        // written by then is kept.
+        let _ = panic::catch_unwind(AssertUnwindSafe(|| match self.1.audience {
+            Audience::Program => write!(text, "{value:?}"),
+            Audience::BridgeAlone => write!(Start(&mut text), "{value:?}"),
+        }));
         if self.1.pass(&text).len() == text.len() {
             formatted::redact(&mut text);
         }

@@ -17,7 +17,7 @@ fn logs(feature: &str, argument: &str) -> Vec<String> {
 /// One test, since the builds share a folder.
 #[test]
 fn a_logger_gets_the_same_lines_with_the_bridge_as_without() {
-    for (feature, lines) in [("", 2), ("tracing/log", 27)] {
+    for (feature, lines) in [("", 2), ("tracing/log", 39)] {
         let without = logs(feature, "alone");
         assert_eq!((without.len(), &without), (lines, &logs(feature, "bridge")), "{feature}");
         assert_eq!(without, logs(feature, "standby"), "{feature}");

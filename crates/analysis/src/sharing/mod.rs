@@ -15,7 +15,7 @@ use tracewright_record::internal::keys::{LOG_LEVEL, LOG_TARGET, POLL_OF, REQUEST
 use tracewright_xplane::internal::{Screen, screened, shown_texts};
 use tracewright_xplane::{Event, Plane, Space, Value};
 
-use self::paths::{may_name_a_file, without_local_paths};
+use self::paths::{may_name_a_file, without_absolute_paths, without_local_paths};
 
 /// What is shown in the place of text that is left out.
 pub(crate) const WITHHELD: &str = "(withheld)";
@@ -23,6 +23,10 @@ pub(crate) const WITHHELD: &str = "(withheld)";
 const MANY_SPANS: u32 = 5;
 const MAX_WORDS: usize = 3;
 const MAX_ID_BYTES: usize = 64;
+/// Text with more digits may be the number of a telephone or a card.
+const MAX_DIGITS: usize = 8;
+/// A longer list of numbers is data, not a shape.
+const MAX_DIMENSIONS: usize = 6;
 /// A snapshot's warning goes on from here with the program's own words.
 const PROGRAMS_REASON: &str = "the program asked";
 
@@ -32,6 +36,8 @@ static FREE_TEXT_KEYS: LazyLock<KeyList> = LazyLock::new(|| {
                 prompt prompts query question text";
     KeyList::of(keys.split(' '))
 });
+/// A list under these keys may be a prompt's tokens.
+static TOKEN_KEYS: LazyLock<KeyList> = LazyLock::new(|| KeyList::of(["ids", "tokens"]));
 static ID_KEYS: LazyLock<KeyList> = LazyLock::new(|| KeyList::of(["id", "uuid"]));
 
 /// A view of the profile without the text that must not be passed on.
@@ -97,7 +103,8 @@ pub(crate) fn shown<'a>(event: &Event<'a>, key: &str, value: Value<'a>) -> Value
         let is_shared = shared.contains(&hash(event, key, text)) && text.split_whitespace().count() <= MAX_WORDS;
         is_shared && !text.contains(['@', '?']) && !may_name_a_file(text) || is_numbers(text)
     };
-    let may_be_shown = !is_secret(key) && (is_id(key, text) || !FREE_TEXT_KEYS.matches(key) && is_harmless());
+    let is_free_text = || FREE_TEXT_KEYS.matches(key) || text.contains(',') && TOKEN_KEYS.matches(key);
+    let may_be_shown = !is_secret(key) && (is_id(key, text) || !is_free_text() && is_harmless());
     if may_be_shown { value } else { WITHHELD.into() }
 }
 
@@ -110,8 +117,12 @@ fn is_id(key: &str, text: &str) -> bool {
 
 /// A number or a shape, which `tracing` and lists turn into text.
 fn is_numbers(text: &str) -> bool {
-    let mut numbers = text.trim_matches(['[', ']', '(', ')']).split(',');
-    text.len() <= SHORT_TEXT_BYTES && numbers.all(|number| number.trim().parse::<f64>().is_ok())
+    let is_number = |number: &str| {
+        let whole = number.trim_start_matches('-').split('.').next().unwrap_or_default();
+        whole.len() <= MAX_DIGITS && !number.starts_with('+') && number.parse::<f64>().is_ok()
+    };
+    let mut numbers = text.trim_matches(['[', ']', '(', ')']).split(',').map(str::trim);
+    text.len() <= SHORT_TEXT_BYTES && numbers.clone().count() <= MAX_DIMENSIONS && numbers.all(is_number)
 }
 
 /// A profile's warning or error as a view shows it.
@@ -124,5 +135,14 @@ pub(crate) fn shown_note(note: &str) -> String {
 
 /// A label as a view shows it. Whoever ran the program chose it to be read.
 pub(crate) fn shown_label(key: &str, value: &str) -> String {
-    if is_secret(key) { WITHHELD.into() } else { without_local_paths(value).into() }
+    if is_secret(key) { WITHHELD.into() } else { without_absolute_paths(value).into() }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_count_or_a_shape_is_numbers_and_a_telephone_a_card_or_a_long_list_is_not() {
+        assert_eq!(["12", "-0.123456789012", "[1, 12, 384]"].map(super::is_numbers), [true; 3]);
+        assert_eq!(["+1555010", "4111111111111111", "[1,2,3,4,5,6,7]"].map(super::is_numbers), [false; 3]);
+    }
 }

@@ -128,7 +128,7 @@ fn on_own_thread(
 ) -> Vec<Result<Space, CaptureError>> {
     let converse = || {
         mute_thread();
-        let runtime = crate::runtime()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_name("capture").build()?;
         let outcomes = runtime.block_on(conversations);
         // A name that is still being looked up must not hold up the rest.
         runtime.shutdown_background();

@@ -1,7 +1,4 @@
 //! Serving connections. Anyone may open them, so they are few, and the oldest makes way for a new one.
-//!
-//! The async runtime exists only while there are clients. So an idle service has no descriptor but its socket, which is
-//! guarded against a program that closes descriptors, as the runtime's cannot be.
 
 use std::collections::BTreeMap;
 use std::pin::pin;
@@ -12,7 +9,8 @@ use hyper::server::conn::http2;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use tokio::net::TcpStream;
+use tokio::io::DuplexStream;
+use tokio::runtime;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::timeout;
@@ -21,6 +19,7 @@ use tracewright_traceme::internal::mute_thread;
 
 use super::Configure;
 use super::calls::{Caller, Desk};
+use super::pumps::Pumps;
 use super::replies::{Cutoff, UnreadReplies};
 use crate::proto::profiler_service_server::ProfilerServiceServer;
 
@@ -40,7 +39,7 @@ type Numbered = (u64, Client);
 pub(super) struct Connections {
     desk: Arc<Desk>,
     last_number: u64,
-    /// The thread that runs the runtime, which ends with its last connection.
+    /// The thread that runs the runtime, from the first client on.
     runtime: Option<(UnboundedSender<Numbered>, Background<()>)>,
 }
 
@@ -49,50 +48,44 @@ impl Connections {
         Self { desk: Arc::new(Desk::new(configure)), last_number: 0, runtime: None }
     }
 
-    /// The client is hung up on if the system has no thread or descriptor to serve it with.
+    /// The client is hung up on if the system has no thread to serve it with.
     pub(super) fn add(&mut self, client: Client) {
         self.last_number += 1;
-        let mut client = (self.last_number, client);
-        if let Some((arrivals, _)) = &self.runtime {
-            let Err(refused) = arrivals.send(client) else { return };
-            client = refused.0;
+        if self.runtime.is_none() {
+            self.runtime = self.start_runtime();
         }
+        if let Some((arrivals, _)) = &self.runtime {
+            let _ = arrivals.send((self.last_number, client));
+        }
+    }
+
+    fn start_runtime(&self) -> Option<(UnboundedSender<Numbered>, Background<()>)> {
         let ((arrivals, arriving), desk) = (unbounded_channel(), Arc::clone(&self.desk));
-        let _ = arrivals.send(client);
+        let runtime = runtime::Builder::new_current_thread().enable_time().thread_name("capture").build().ok()?;
         let thread = Background::spawn("capture-calls", move |_| {
             // The HTTP/2 library has `tracing` spans, which are not the program's work.
             mute_thread();
-            if let Ok(runtime) = crate::runtime() {
-                runtime.block_on(serve(arriving, desk));
-                // A profiler that never returns must not keep the program from ending.
-                runtime.shutdown_timeout(GRACE);
-            }
+            runtime.block_on(serve(arriving, desk));
+            // A profiler that never returns must not keep the program from ending.
+            runtime.shutdown_timeout(GRACE);
         });
-        self.runtime = thread.ok().map(|thread| (arrivals, thread.detached()));
+        Some((arrivals, thread.ok()?))
     }
 }
 
 impl Drop for Connections {
     fn drop(&mut self) {
         self.desk.close();
-        if let Some((_, thread)) = &mut self.runtime {
-            thread.stop();
-        }
     }
 }
 
 async fn serve(mut arriving: UnboundedReceiver<Numbered>, desk: Arc<Desk>) {
     let unread = Arc::new(UnreadReplies::default());
     let (mut tasks, mut connections) = (JoinSet::new(), BTreeMap::<u64, AbortHandle>::new());
-    while !(arriving.is_closed() && arriving.is_empty() && tasks.is_empty()) {
+    loop {
         tokio::select! {
             () = desk.closed() => break,
-            Some(_) = tasks.join_next() => {
-                if tasks.is_empty() && arriving.is_empty() {
-                    // A client that has slipped in is still served, and later ones get a new runtime.
-                    arriving.close();
-                }
-            }
+            Some(_) = tasks.join_next() => {}
             Some((number, client)) = arriving.recv() => {
                 connections.retain(|_, connection| !connection.is_finished());
                 if connections.len() == MAX_CONNECTIONS {
@@ -111,11 +104,21 @@ async fn serve(mut arriving: UnboundedReceiver<Numbered>, desk: Arc<Desk>) {
     let _ = timeout(GRACE, async { while tasks.join_next().await.is_some() {} }).await;
 }
 
-async fn converse(Client { stream, claim: _claim }: Client, caller: Caller, unread: Arc<UnreadReplies>) {
-    let Ok(stream) = stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)) else { return };
-    let _ = stream.set_nodelay(true);
-    let desk = Arc::clone(&caller.desk);
+async fn converse(client: Client, caller: Caller, unread: Arc<UnreadReplies>) {
+    let Ok((pumps, stream)) = Pumps::start(client) else { return };
     let cutoff = Cutoff::default();
+    let whole_conversation = async {
+        answer_calls(stream, caller, unread, &cutoff).await;
+        pumps.finish().await;
+    };
+    tokio::select! {
+        () = whole_conversation => {}
+        () = cutoff.notified() => {}
+    }
+}
+
+async fn answer_calls(stream: DuplexStream, caller: Caller, unread: Arc<UnreadReplies>, cutoff: &Cutoff) {
+    let desk = Arc::clone(&caller.desk);
     let calls =
         TowerToHyperService::new(ProfilerServiceServer::new(caller).max_decoding_message_size(MAX_REQUEST_BYTES));
     let service = service_fn(|request| {
@@ -134,7 +137,6 @@ async fn converse(Client { stream, claim: _claim }: Client, caller: Caller, unre
     );
     tokio::select! {
         _ = &mut connection => return,
-        () = cutoff.notified() => return,
         () = desk.closed() => connection.as_mut().graceful_shutdown(),
     }
     let _ = connection.await;

@@ -4,6 +4,7 @@ mod calls;
 mod connections;
 mod peers;
 mod plan;
+mod pumps;
 mod replies;
 mod rings;
 
@@ -65,7 +66,7 @@ impl CaptureService {
         let serves_anyone = variables::is_on(SHARE) || addresses.iter().any(|address| !address.ip().is_loopback());
         let mut connections = Connections::new(self.configure);
         listen(&addresses[..], "wait for captures", "capture-service", move |client| {
-            if serves_anyone || peers::admit(&client.stream) {
+            if serves_anyone || client.get().is_ok_and(peers::admit) {
                 connections.add(client);
             }
         })

@@ -2,15 +2,18 @@
 //!
 //! The kernel puts a signal's frame on the thread's *signal stack*, if it has one. Rust gives its own threads one, with
 //! hardly more room than that frame takes, so the handler [moves on](call_on) to a stack of its own at once. Any other
-//! thread is [given one](give) at its first signal, and gets that signal only if it [has room](has_room) for it.
+//! thread is [given one](give) at its first span. Failing that it is at its first signal, which it gets only if it
+//! [has room](has_room) for it.
 
 #![allow(unsafe_code)]
 
 use std::arch::asm;
 use std::ffi::c_void;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::{process, ptr};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::{mem, process, ptr};
+
+use tracewright_traceme::internal::on_first_record;
 
 use super::maps::GuardedRegions;
 use super::memory;
@@ -27,6 +30,31 @@ const NOBODY: u64 = 0;
 /// The stacks that have been given out. An owner is the id of a process above that of a thread.
 static OWNERS: [AtomicU64; MAX_STACKS] = [const { AtomicU64::new(NOBODY) }; MAX_STACKS];
 static ADDRESSES: [AtomicUsize; MAX_STACKS] = [const { AtomicUsize::new(0) }; MAX_STACKS];
+
+static IS_SAMPLING: AtomicBool = AtomicBool::new(false);
+
+/// While sampling is on, a thread takes a signal stack when it first records.
+pub(super) fn set_sampling(is_on: bool) {
+    static HOOK: fn() = || {
+        if IS_SAMPLING.load(Relaxed) {
+            give_outside_handler();
+        }
+    };
+    on_first_record(&HOOK);
+    IS_SAMPLING.store(is_on, Relaxed);
+}
+
+fn give_outside_handler() {
+    // SAFETY: the structure is plain data, each pointer is null or to that structure, and `give` fills it with a stack
+    // that lasts as long as the thread.
+    unsafe {
+        let mut current: libc::stack_t = mem::zeroed();
+        let has_none = libc::sigaltstack(ptr::null(), &mut current) == 0 && current.ss_size == 0;
+        if has_none && give(libc::syscall(libc::SYS_gettid) as u32, &mut current) {
+            libc::sigaltstack(&current, ptr::null_mut());
+        }
+    }
+}
 
 /// Calls `work` with the stack pointer at `top`.
 ///
@@ -54,8 +82,8 @@ pub(super) unsafe fn call_on<F: FnMut()>(top: usize, work: &mut F) {
     }
 }
 
-/// Gives the calling thread a signal stack if it has none, and returns whether it then has one. `current` is from the
-/// handler's context, from which the kernel sets the thread's signal stack when the handler returns.
+/// Puts a signal stack for the calling thread in `current` if that has none, and returns whether it then has one. In a
+/// handler, `current` is in its context, from which the kernel sets the thread's signal stack when the handler returns.
 pub(super) fn give(thread: u32, current: &mut libc::stack_t) -> bool {
     if current.ss_size != 0 {
         return true;

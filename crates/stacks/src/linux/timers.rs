@@ -80,6 +80,7 @@ impl Timers {
     /// `None` deletes the timers.
     pub(super) fn set_rate(&mut self, hz: Option<u32>) {
         self.is_on = hz.is_some();
+        signal_stacks::set_sampling(self.is_on);
         let Some(period) = hz.map(|hz| Duration::from_secs(1) / hz) else { return self.threads.clear() };
         if mem::replace(&mut self.period, period) != period {
             for timer in

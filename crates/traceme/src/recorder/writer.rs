@@ -8,6 +8,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use once_cell::race::OnceRef;
 use tracewright_process::internal::UntilExit;
 use tracewright_record::internal::{Body, Filter, Kind, NO_SITE};
 
@@ -32,6 +33,8 @@ const MAX_ATTEMPTS: usize = 8;
 per_thread! {
     static WRITER: UntilExit<RefCell<Writer>> = UntilExit::new(RefCell::new(Writer::NEW));
 }
+
+static ON_FIRST_RECORD: OnceRef<'static, fn()> = OnceRef::new();
 
 /// The quickest way to write a record, which is compiled in place and makes no call. On `None`, use [`write`].
 #[inline(always)]
@@ -125,6 +128,11 @@ pub fn with_open_spans<R>(action: impl FnOnce(&[OpenSpan], bool) -> R) -> Option
 /// Leaves the calling thread out of every recording. It is for Tracewright's own threads, as they start.
 pub fn mute_thread() {
     with_writer(|writer, _| writer.is_muted = true);
+}
+
+/// Has each thread call `hook` before its first record of a recording. Only the first hook counts.
+pub fn on_first_record(hook: &'static fn()) {
+    let _ = ON_FIRST_RECORD.set(hook);
 }
 
 /// `None` once the thread's storage is gone, or when an allocator or a signal handler has come back in.
@@ -234,6 +242,7 @@ impl Writer {
             self.epoch = epoch;
             self.close_outlets(busy);
             self.identity.as_ref().inspect(|identity| identity.refresh_os_id());
+            ON_FIRST_RECORD.get().inspect(|hook| hook());
         }
     }
 

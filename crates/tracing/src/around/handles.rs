@@ -17,7 +17,7 @@ const MARK: u64 = PRESENT.rotate_right(ROTATION);
 
 /// By the number of their [`Handles`], and the inner subscriber's id.
 static SHARED: Shards<(u64, u64), Shared> = Shards::new();
-/// What the inner subscriber said of the call sites that the bridge enables for itself, by their metadata's address.
+/// What the inner subscriber said of each call site, by its metadata's address.
 static INTERESTS: Shards<(u64, usize), Interest> = Shards::new();
 
 /// A span of the inner subscriber's.

@@ -5,10 +5,9 @@
 
 mod handles;
 mod log_level;
-mod orphans;
 
 use std::any::TypeId;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
 use tracewright_traceme::internal::note_hidden;
 use tracing_core::span::{Attributes, Current, Id, Record};
@@ -19,8 +18,9 @@ use self::log_level::LogLevel;
 pub use self::log_level::keep_log_level;
 use crate::bridge::{self, is_from_log, is_question};
 use crate::key::SpanKey;
+use crate::probes::MODEL_SPAN;
 use crate::visit::Audience;
-use crate::{TracingBridge, instants, roots};
+use crate::{TracingBridge, instants, relay, roots};
 
 const LEVELS: [LevelFilter; 6] = [
     LevelFilter::OFF,
@@ -54,6 +54,7 @@ impl TracingBridge {
             handles: Handles::for_subscriber(&subscriber),
             max_level: AtomicU8::new(0),
             log_level: LogLevel::new(),
+            has_dynamic_filter: AtomicBool::new(false),
             #[cfg(feature = "layer")]
             has_layer: (&subscriber as &dyn Subscriber).is::<crate::layer::Stack>(),
             #[cfg(not(feature = "layer"))]
@@ -73,11 +74,13 @@ struct Around<S> {
     /// The index in [`LEVELS`] of the inner subscriber's hint. Alone, it would be asked nothing beyond that level.
     max_level: AtomicU8,
     log_level: LogLevel,
+    /// Whether the inner subscriber has ever had a filter that decides case by case.
+    has_dynamic_filter: AtomicBool,
     /// Whether the inner subscriber has the bridge as a layer too, which then records what that subscriber takes.
     has_layer: bool,
 }
 
-/// Whether this is a span of one of candle's models, or of a crate that is built on candle in the same way.
+/// Whether this is a span of one of candle's models, or of the models in a crate that is built on candle in the same way.
 ///
 /// Only such spans are private by default. Code that serves requests may hand a span to OpenTelemetry, which expects
 /// the subscriber to know every span that is not disabled.
@@ -88,8 +91,10 @@ fn is_of_a_model(metadata: &Metadata<'_>) -> bool {
         rest.is_empty() || ["::", "_nn", "_transformers", "_core"].iter().any(|known| rest.starts_with(known))
     });
     let is_built_on_candle = || {
+        let (name, modules) = target.split_once("::").unwrap_or((target, ""));
         *metadata.level() == Level::TRACE
-            && target.split(':').next().is_some_and(|name| name.split('_').any(|word| word == "candle"))
+            && name.split('_').any(|word| word == "candle")
+            && modules.split("::").any(|module| matches!(module, "model" | "models" | "layer" | "layers" | "nn"))
     };
     metadata.is_span() && (is_candles || is_built_on_candle()) && !is_question(metadata)
 }
@@ -126,16 +131,30 @@ impl<S: Subscriber> Around<S> {
         !self.has_layer && self.bridge.takes(metadata)
     }
 
+    /// A layer's own dynamic filter has the stack take a span whatever it decides, so only `always` shows that some layer
+    /// sees the fields.
+    fn audience(&self, metadata: &'static Metadata<'static>) -> Audience {
+        let is_seen = !self.has_dynamic_filter.load(Relaxed)
+            || self.handles.inner_interest(metadata).is_some_and(|interest| interest.is_always());
+        if is_seen { Audience::Program } else { Audience::BridgeAlone }
+    }
+
     #[inline(never)]
     fn new_shared_span(&self, attributes: &Attributes<'_>) -> Id {
         let metadata = attributes.metadata();
-        let id = if self.is_private(attributes.parent()) {
-            // Without the bridge that parent would be disabled, and a child of a disabled span is a root.
-            self.inner.new_span(&Attributes::new_root(metadata, attributes.values()))
-        } else {
-            self.inner.new_span(attributes)
+        let program = |attributes: &Attributes<'_>| {
+            if self.is_private(attributes.parent()) {
+                // Without the bridge that parent would be disabled, and a child of a disabled span is a root.
+                self.inner.new_span(&Attributes::new_root(metadata, attributes.values()))
+            } else {
+                self.inner.new_span(attributes)
+            }
         };
-        let key = self.records_what_inner_takes(metadata).then(|| self.create(attributes, Audience::Program));
+        let (id, key) = if self.records_what_inner_takes(metadata) {
+            relay::new_span(attributes, program, |attributes| Some(self.create(attributes, self.audience(metadata))))
+        } else {
+            (program(attributes), None)
+        };
         self.handles.add(&id, key);
         id
     }
@@ -151,7 +170,7 @@ impl<S: Subscriber> Around<S> {
 
     /// Passes `action` the event as it would be without the bridge.
     fn as_without_bridge<R>(&self, event: &Event<'_>, action: impl FnOnce(&Event<'_>) -> R) -> R {
-        if self.is_private(event.parent()) { orphans::as_root(event, action) } else { action(event) }
+        if self.is_private(event.parent()) { relay::as_root(event, action) } else { action(event) }
     }
 
     #[inline(never)]
@@ -193,8 +212,11 @@ impl<S: Subscriber> Subscriber for Around<S> {
     fn register_callsite(&self, metadata: &'static Metadata<'static>) -> Interest {
         let interest =
             if self.reaches_inner(metadata) { self.inner.register_callsite(metadata) } else { Interest::never() };
+        if interest.is_sometimes() && self.inner.register_callsite(&MODEL_SPAN).is_sometimes() {
+            self.has_dynamic_filter.store(true, Relaxed);
+        }
+        self.handles.set_inner_interest(metadata, interest.clone());
         if self.takes_whatever_the_filter(metadata) {
-            self.handles.set_inner_interest(metadata, interest);
             return Interest::always();
         }
         if interest.is_never() && metadata.is_span() {
@@ -230,10 +252,11 @@ impl<S: Subscriber> Subscriber for Around<S> {
         if let Some(key) = self.handles.private(id) {
             return key.record(values, Audience::BridgeAlone);
         }
-        self.inner.record(id, values);
-        if let Some(key) = self.handles.shared(id) {
-            key.record(values, Audience::Program);
-        }
+        let Some((key, metadata)) = self.handles.shared(id).and_then(|key| Some((key, key.metadata()?))) else {
+            return self.inner.record(id, values);
+        };
+        let bridge = |values: &Record<'_>| key.record(values, self.audience(metadata));
+        relay::record(metadata, values, |values| self.inner.record(id, values), bridge);
     }
 
     fn record_follows_from(&self, id: &Id, cause: &Id) {
@@ -250,9 +273,12 @@ impl<S: Subscriber> Subscriber for Around<S> {
     }
 
     fn event(&self, event: &Event<'_>) {
-        self.as_without_bridge(event, |event| self.inner.event(event));
-        if self.records_what_inner_takes(event.metadata()) {
-            instants::record(event, Audience::Program);
+        let metadata = event.metadata();
+        let program = |event: &Event<'_>| self.as_without_bridge(event, |event| self.inner.event(event));
+        if self.records_what_inner_takes(metadata) && instants::are_wanted(metadata) {
+            relay::event(event, program, |event| instants::record(event, self.audience(metadata)));
+        } else {
+            program(event);
         }
     }
 

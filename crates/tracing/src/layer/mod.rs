@@ -19,10 +19,10 @@ use tracing_subscriber::filter::Filtered;
 use tracing_subscriber::layer::{Context, Filter, Identity};
 use tracing_subscriber::registry::LookupSpan;
 
-use self::stack::MODEL_SPAN;
 pub(crate) use self::stack::Stack;
 use crate::bridge::{self, is_from_log};
 use crate::key::SpanKey;
+use crate::probes::MODEL_SPAN;
 use crate::visit::Audience;
 use crate::{TracingBridge, instants, roots};
 
@@ -94,9 +94,13 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> BridgeLayer<S> {
     }
 
     fn audience(&self, metadata: &'static Metadata<'static>) -> Audience {
-        let may_be_enabled_by_bridge = self.raises_level.load(Relaxed) && !metadata.fields().is_empty();
+        // A layer's own dynamic filter lets everything through to the other layers, whatever it decides.
+        let may_be_unseen = self.raises_level.load(Relaxed) || self.has_dynamic_filter.load(Relaxed);
         let is_taken = |interest: Interest| interest.is_always();
-        if may_be_enabled_by_bridge && !self.stack.interest_without_bridge(metadata).is_some_and(is_taken) {
+        if may_be_unseen
+            && !metadata.fields().is_empty()
+            && !self.stack.interest_without_bridge(metadata).is_some_and(is_taken)
+        {
             Audience::BridgeAlone
         } else {
             Audience::Program

@@ -9,20 +9,15 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use foldhash::fast::FixedState;
-use tracing_core::callsite::DefaultCallsite;
 use tracing_core::dispatcher::WeakDispatch;
-use tracing_core::field::FieldSet;
-use tracing_core::{Dispatch, Interest, Kind, Level, Metadata, identify_callsite};
+use tracing_core::{Dispatch, Interest, Kind, Level, Metadata};
 
 use crate::TracingBridge;
+use crate::probes::{MODEL_SPAN, probe};
 use crate::shards::Shards;
 
 /// Each target of `log` that is asked about leaks its metadata, so targets that are made at run time need a limit.
 const MAX_PROBES: usize = 4096;
-
-static CALLSITE: DefaultCallsite = DefaultCallsite::new(&MODEL_SPAN);
-/// A span like those of candle's models.
-pub(super) static MODEL_SPAN: Metadata<'static> = probe("probe", "candle_transformers", Level::TRACE, Kind::SPAN);
 
 /// By the hash of their name, target and level.
 static PROBES: Shards<u64, &'static Metadata<'static>> = Shards::new();
@@ -30,10 +25,6 @@ static PROBES: Shards<u64, &'static Metadata<'static>> = Shards::new();
 static ANSWERS: Shards<usize, (u64, Interest)> = Shards::new();
 
 thread_local!(static IS_ASKING: Cell<bool> = const { Cell::new(false) });
-
-const fn probe(name: &'static str, target: &'static str, level: Level, kind: Kind) -> Metadata<'static> {
-    Metadata::new(name, target, level, None, None, None, FieldSet::new(&[], identify_callsite!(&CALLSITE)), kind)
-}
 
 /// Metadata that lasts, as `register_callsite` needs it to.
 pub(super) fn lasting(
@@ -69,8 +60,11 @@ impl Stack {
         Self { bridge, dispatch: OnceLock::new(), era: AtomicU64::new(0) }
     }
 
+    /// A `reload` layer hides what is in it. Asking the stack from there would take that layer's lock a second time.
     pub(super) fn set_dispatch(&self, dispatch: &Dispatch) {
-        self.dispatch.get_or_init(|| dispatch.downgrade());
+        if dispatch.is::<Self>() {
+            self.dispatch.get_or_init(|| dispatch.downgrade());
+        }
     }
 
     pub(super) fn forget_answers(&self) {
@@ -78,7 +72,7 @@ impl Stack {
         self.era.store(LAST_ERA.fetch_add(1, Relaxed) + 1, Relaxed);
     }
 
-    /// `None` before the stack has become a `Dispatch`.
+    /// `None` before the stack has become a `Dispatch`, and inside a `reload` layer.
     pub(super) fn interest_without_bridge(&self, metadata: &'static Metadata<'static>) -> Option<Interest> {
         let (address, era) = (std::ptr::from_ref(metadata).addr(), self.era.load(Relaxed));
         if let Some((known_in, interest)) = ANSWERS.with(&address, |answers| answers.get(&address).cloned())

@@ -82,9 +82,10 @@ pub fn stderr_on_a_pipe(is_full: bool) -> Result<()> {
     Ok(())
 }
 
-/// It prints `ready` with its files open, and ends when its input does.
+/// It waits for a line of input first, prints `ready` with its files open, and ends when its input does.
 pub fn closes_descriptors() -> Result<()> {
     let (folder, guard) = (tempfile::tempdir()?, init()?);
+    io::stdin().lines().next();
     // SAFETY: this program has no descriptor of its own above the standard ones.
     (3..1024).for_each(|number| _ = unsafe { libc::close(number) });
     let paths: Vec<_> = (0..100).map(|number| folder.path().join(number.to_string())).collect();
@@ -146,20 +147,27 @@ pub fn leaves_a_child() -> Result<()> {
     process::abort()
 }
 
-pub fn exits_in_a_handler() -> Result<()> {
+pub fn exits_in_a_handler(is_on_main_thread: bool) -> Result<()> {
     extern "C" fn on_signal(_: libc::c_int) {
         // SAFETY: programs do this, though no standard allows it.
         unsafe { libc::exit(7) }
     }
-    let _guard = init()?;
-    for number in 0..1000 {
-        let _spans = (trace_me!("work"), tracing::info_span!("bridged", number).entered());
+    fn work() {
+        for number in 0..1000 {
+            let _spans = (trace_me!("work"), tracing::info_span!("bridged", ?number).entered());
+        }
+        IS_HEAP_LOCKED.store(true, SeqCst);
+        // SAFETY: the handler has the type that the call expects.
+        unsafe {
+            libc::signal(libc::SIGUSR1, on_signal as extern "C" fn(libc::c_int) as usize);
+            libc::raise(libc::SIGUSR1);
+        }
     }
-    IS_HEAP_LOCKED.store(true, SeqCst);
-    // SAFETY: the handler has the type that the call expects.
-    unsafe {
-        libc::signal(libc::SIGUSR1, on_signal as extern "C" fn(libc::c_int) as usize);
-        libc::raise(libc::SIGUSR1);
+    let _guard = init()?;
+    if is_on_main_thread {
+        work()
+    } else {
+        _ = thread::spawn(work).join()
     }
     Ok(())
 }

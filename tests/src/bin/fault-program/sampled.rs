@@ -30,7 +30,7 @@ pub fn unmaps_beside_a_coroutine() -> Result<()> {
     Ok(())
 }
 
-/// The coroutine has the last 2 KiB of a buffer. A thread that Rust did not start runs it too, after some other work.
+/// The coroutine has the last 2 KiB of a buffer. A thread that Rust did not start runs it too.
 pub fn tiny_coroutine() -> Result<()> {
     extern "C" fn spin() {
         let mut count = 0_u32;
@@ -40,7 +40,6 @@ pub fn tiny_coroutine() -> Result<()> {
     }
     fn run() {
         let _span = trace_me!("work");
-        compute(A_WHILE);
         let mut buffer = vec![0xaa_u8; 64 << 10];
         let (neighbour, stack) = buffer.split_at_mut(62 << 10);
         // SAFETY: the contexts are plain data, and the stack outlives the function, which returns to `back`.
@@ -53,6 +52,7 @@ pub fn tiny_coroutine() -> Result<()> {
             libc::swapcontext(&raw mut back, &other);
         }
         assert!(neighbour.iter().all(|&byte| byte == 0xaa));
+        compute(A_WHILE);
     }
     let _guard = init()?;
     run();
@@ -69,7 +69,9 @@ pub fn nearly_full_stacks() -> Result<()> {
         if frame.as_ptr().addr() > lowest + (3 << 10) {
             descend_to(lowest);
         }
-        while !IS_DONE.load(Relaxed) {}
+        while !IS_DONE.load(Relaxed) {
+            std::hint::spin_loop();
+        }
         black_box(&frame);
     }
     fn run() {
