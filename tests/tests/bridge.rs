@@ -198,7 +198,7 @@ fn exits_out_of_order_or_unmatched_do_no_harm() {
             }
         });
         // By the third way these call sites may pass for those of futures, whose lifetimes are on another line.
-        let slices = outline(profile.space()).iter().filter(|event| event.starts_with("t: ")).count();
+        let slices = outline(profile.space()).iter().filter(|event| !event.starts_with("t (activities)")).count();
         assert_eq!((slices, profile.clipped_spans(), profile.warnings()), (1001, 0, &[][..]));
     });
 }

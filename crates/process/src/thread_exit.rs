@@ -33,14 +33,15 @@ impl<T> Drop for UntilExit<T> {
     fn drop(&mut self) {
         // SAFETY: the value is not used again.
         let value = unsafe { ManuallyDrop::take(&mut self.0) };
-        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        #[cfg(all(target_os = "linux", target_env = "gnu", not(tracewright_loom)))]
         glibc::drop_when_thread_ends(value);
-        #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+        #[cfg(not(all(target_os = "linux", target_env = "gnu", not(tracewright_loom))))]
         drop(value);
     }
 }
 
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
+/// Loom's threads are not the system's, so they drop their values at once.
+#[cfg(all(target_os = "linux", target_env = "gnu", not(tracewright_loom)))]
 mod glibc {
     use std::cell::Cell;
     use std::ffi::c_void;
