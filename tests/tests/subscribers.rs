@@ -366,7 +366,8 @@ fn a_layer_inside_a_reload_layer_records_while_another_thread_reloads() {
     let reload_often = || (0..500).for_each(|_| handle.modify(|_| ()).unwrap());
     let profile = capture(|| {
         std::thread::scope(|scope| {
-            scope.spawn(reload_often);
+            // With only one dispatch alive, `tracing` asks the reloading thread's own about the call sites.
+            scope.spawn(|| tracing::dispatcher::with_default(&dispatch, reload_often));
             let emit = || (0..5000).for_each(|n| tracing::info_span!("span", n).in_scope(|| ()));
             tracing::dispatcher::with_default(&dispatch, emit);
         });

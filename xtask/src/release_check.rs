@@ -11,6 +11,13 @@ use crate::{interop, outside};
 const CROSS_RUST: &str = "1.94.0";
 const MACOS: &str = "aarch64-apple-darwin";
 const AARCH64: &str = "aarch64-unknown-linux-gnu";
+/// These are linked into each program, since tests start some with an empty environment. Call sites and the like are
+/// leaked on purpose, some tests ask for more memory than there is, and some must die of their own SIGSEGV.
+const SANITIZER_OPTIONS: &str = r#"
+    #[unsafe(no_mangle)]
+    extern "C" fn __asan_default_options() -> *const u8 {
+        "detect_leaks=0:allocator_may_return_null=1:handle_segv=0\0".as_ptr()
+    }"#;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -70,20 +77,30 @@ fn published(shell: &Shell) -> Result<Vec<PathBuf>> {
 
 fn test_under_sanitizer(shell: &Shell) -> Result<()> {
     let host = cmd!(shell, "rustc --print host-tuple").read()?;
+    let options = shell.current_dir().join("target/sanitizer-options.o");
+    cmd!(shell, "rustc --edition 2024 --crate-type lib --emit obj -O -o {options} -").stdin(SANITIZER_OPTIONS).run()?;
     let sanitized = shell.clone();
     // The stable toolchain has the sanitizer's runtime, and only its flag is unstable.
     sanitized.set_var("RUSTC_BOOTSTRAP", "1");
-    sanitized.set_var("RUSTFLAGS", "-Zsanitizer=address");
+    sanitized.set_var("CARGO_ENCODED_RUSTFLAGS", format!("-Zsanitizer=address\x1f-Clink-arg={}", options.display()));
     sanitized.set_var("CARGO_TARGET_DIR", "target/sanitizer");
-    // Call sites and the like are leaked on purpose, and some tests ask for more memory than there is.
-    sanitized.set_var("ASAN_OPTIONS", "detect_leaks=0:allocator_may_return_null=1");
-    let test = || cmd!(sanitized, "cargo test --quiet --no-fail-fast --target {host}");
-    let own = ["process", "traceme", "tracing", "setup", "stacks", "heap"]
-        .map(|name| format!("--package=tracewright-{name}"));
-    test().args(own).arg("--tests").run()?;
+    let unfit = [
+        // It measures resident memory, to which the sanitizer adds its own.
+        "--skip=memory_stays_within_the_budget",
+        // Its forked children can inherit a lock of the sanitizer's allocator. The part `storm` runs it.
+        "--skip=samples_amid_allocation",
+        // These run builds of their own.
+        "--skip=a_logger_gets_the_same_lines",
+        "--skip=a_panic_that_aborts_saves",
+    ];
+    let test = |targets: &[String]| {
+        cmd!(sanitized, "cargo test --quiet --no-fail-fast --target {host} {targets...} --").args(unfit).run()
+    };
+    let own = ["process", "traceme", "tracing", "setup", "stacks", "heap"];
+    test(&[&own.map(|name| format!("--package=tracewright-{name}"))[..], &["--tests".into()]].concat())?;
     // Most tests of those crates need a session, and so are among the tests that cross crates.
     let crossing = ["bridge", "async_spans", "subscribers", "guest", "endings", "fork", "heap", "ring_file", "stacks"];
-    test().arg("--package=tracewright-tests").args(crossing.map(|name| format!("--test={name}"))).run()?;
+    test(&[&crossing.map(|name| format!("--test={name}"))[..], &["--package=tracewright-tests".into()]].concat())?;
     Ok(())
 }
 
