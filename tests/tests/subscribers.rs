@@ -289,12 +289,24 @@ fn around_changes_nothing_and_records_every_entry_into_a_model() {
 }
 
 #[test]
-fn a_layer_changes_nothing_wherever_it_is() {
+fn a_layer_changes_nothing_as_the_last_one_or_among_layers_with_filters_of_their_own() {
     check((any_parts(), 0..4_usize, any_actions(TARGETS.len())), |(parts, place, actions)| {
+        let has_whole_filter = parts.iter().any(|part| matches!(part, Part::EnvFilter(_) | Part::LevelFilter(_)));
+        let place = if has_whole_filter { parts.len() } else { place };
         let (alone, _) = observe(&parts, Wiring::Plain, &actions);
         let mut bridged = Vec::new();
         drop(capture(|| bridged = observe(&parts, Wiring::Layer(place), &actions).0));
         prop_assert_eq!(bridged, alone);
+        Ok(())
+    });
+}
+
+/// There the stack forgets the filter's level, as it does after any filtered layer.
+#[test]
+fn a_layer_before_a_filter_of_the_whole_stack_changes_nothing_unless_that_has_span_directives() {
+    check((0..FILTERS.len() - 2, any_actions(TARGETS.len())), |(filter, actions)| {
+        let parts = [Part::EnvFilter(filter), Part::Logs(None), Part::Telemetry(None)];
+        prop_assert_eq!(observe(&parts, Wiring::Layer(0), &actions).0, observe(&parts, Wiring::Plain, &actions).0);
         Ok(())
     });
 }
