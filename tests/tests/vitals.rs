@@ -40,7 +40,7 @@ fn profile_of_a_pool(take: impl FnOnce() -> Profile) -> Profile {
     // The sampler's first round is what later rounds are measured from.
     let has_run = |thread: fs::DirEntry| {
         let file = |name| fs::read_to_string(thread.path().join(name)).unwrap_or_default();
-        file("comm") == "vitals\n" && !file("status").contains("\nvoluntary_ctxt_switches:\t0\n")
+        file("comm") == "samplers\n" && !file("status").contains("\nvoluntary_ctxt_switches:\t0\n")
     };
     while !fs::read_dir("/proc/self/task").unwrap().flatten().any(has_run) {
         thread::yield_now();

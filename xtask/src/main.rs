@@ -61,11 +61,9 @@ fn main() -> Result<()> {
                 .run()?)
         }
         // A folder of its own, because the flag rebuilds everything.
-        Task::Loom => {
-            Ok(cmd!(shell, "cargo test --release -p tracewright-traceme --test loom --target-dir target/loom")
-                .env("RUSTFLAGS", "--cfg tracewright_loom")
-                .run()?)
-        }
+        Task::Loom => Ok(cmd!(shell, "cargo test --release -p tracewright-ring --test loom --target-dir target/loom")
+            .env("RUSTFLAGS", "--cfg tracewright_loom")
+            .run()?),
         Task::Interop(inputs) => interop::run(&shell, &inputs, inputs.has_model()),
         Task::Promises => promises::run(&shell),
         Task::ReleaseCheck(options) => release_check::run(&shell, &options),

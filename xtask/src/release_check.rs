@@ -96,7 +96,7 @@ fn test_under_sanitizer(shell: &Shell) -> Result<()> {
     let test = |targets: &[String]| {
         cmd!(sanitized, "cargo test --quiet --no-fail-fast --target {host} {targets...} --").args(unfit).run()
     };
-    let own = ["process", "traceme", "tracing", "setup", "stacks", "heap"];
+    let own = ["process", "traceme", "ring", "tracing", "setup", "stacks", "heap"];
     test(&[&own.map(|name| format!("--package=tracewright-{name}"))[..], &["--tests".into()]].concat())?;
     // Most tests of those crates need a session, and so are among the tests that cross crates.
     let crossing = ["bridge", "async_spans", "subscribers", "guest", "endings", "fork", "heap", "ring_file", "stacks"];
@@ -116,7 +116,7 @@ fn test_portable(shell: &Shell) -> Result<()> {
     portable.set_var("RUSTFLAGS", "--cfg tracewright_portable --deny warnings");
     portable.set_var("CARGO_TARGET_DIR", "target/portable");
     cmd!(portable, "cargo check --quiet --package tracewright --all-features").run()?;
-    cmd!(portable, "cargo test --quiet --tests -p tracewright-traceme -p tracewright-xplane -p tracewright-service")
+    cmd!(portable, "cargo test --quiet --tests -p tracewright-traceme -p tracewright-ring -p tracewright-xplane -p tracewright-service")
         .run()?;
     Ok(())
 }
@@ -143,7 +143,7 @@ fn check_platforms(shell: &Shell) -> Result<()> {
     cmd!(cross, "{cargo} check --quiet --locked --target {MACOS} -p tracewright -p tracewright-cli --all-features")
         .run()?;
     cmd!(cross, "{cargo} check --quiet --locked --target {AARCH64} -p tracewright-stacks").run()?;
-    cmd!(cross, "{cargo} test --quiet --locked --release --target {AARCH64} --no-fail-fast --tests -p tracewright-record -p tracewright-traceme").run()?;
+    cmd!(cross, "{cargo} test --quiet --locked --release --target {AARCH64} --no-fail-fast --tests -p tracewright-record -p tracewright-traceme -p tracewright-ring").run()?;
     Ok(())
 }
 

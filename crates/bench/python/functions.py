@@ -71,7 +71,7 @@ def shares_by_perf(folder: Path, pid: int) -> defaultdict[str, float]:
     for sample in script.strip().split("\n\n"):
         thread, *frames = sample.splitlines()
         in_user_code = [frame.split(maxsplit=2) for frame in frames if int(frame.split()[0], 16) < 1 << 63]
-        if in_user_code and thread.strip() not in ("stacks", "heap", "vitals", "counter-tracks", "flight-recorder"):
+        if in_user_code and thread.strip() not in ("samplers", "slow-samplers", "flight-recorder"):
             _, symbol, module = in_user_code[0]
             names.append(Path(module.strip("()")).name + UNNAMED if symbol == "[unknown]" else symbol.split("@")[0])
     shares: defaultdict[str, float] = defaultdict(float)

@@ -13,7 +13,7 @@ use crate::measure::{Job, Measurements, TEXT, beside_floor, nanos_each};
 use crate::ours::{first_capture, verify};
 
 /// Enters and leaves a span that is made here, once.
-fn reused_span() -> impl Fn(u64) {
+pub fn reused_span() -> impl Fn(u64) {
     let span = trace_span!("matmul");
     move |_| {
         let _entered = span.enter();
@@ -41,22 +41,6 @@ pub fn fields(job: &Job<'_>) -> Result<Measurements> {
 pub fn fields_while_off(job: &Job<'_>) -> Result<Measurements> {
     TracingBridge::new().install()?;
     Ok(beside_floor(job.spans, span_with_fields()))
-}
-
-/// Around a log subscriber at INFO, which rejects these spans as it would a model's.
-fn install_around_logs() -> Result<()> {
-    let logs = tracing_subscriber::fmt().with_writer(std::io::sink).finish();
-    Ok(set_global_default(TracingBridge::new().target(module_path!()).around(logs))?)
-}
-
-pub fn reused_around_logs(job: &Job<'_>) -> Result<Measurements> {
-    install_around_logs()?;
-    first_capture(job, 0, reused_span())
-}
-
-pub fn fields_around_logs(job: &Job<'_>) -> Result<Measurements> {
-    install_around_logs()?;
-    first_capture(job, 3, span_with_fields())
 }
 
 /// As tasks do that hold a guard across `.await`: so many spans stay entered, and the oldest is left first.

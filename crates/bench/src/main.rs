@@ -5,6 +5,7 @@
 
 mod allocator;
 mod arm;
+mod beside_logs;
 mod bridge;
 mod cases;
 mod command;

@@ -12,9 +12,11 @@ pub mod tracy;
 mod tracy_reader;
 
 use anyhow::{Result, ensure};
+use tracing::subscriber::set_global_default;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::{Layer, Registry};
 
+use crate::beside_logs::log_layer;
 use crate::bridge::span_with_fields;
 use crate::measure::{Job, Measurements, measurements, nanos_each};
 
@@ -23,12 +25,13 @@ fn verified(job: &Job<'_>, each: f64, found: usize) -> Result<Measurements> {
     Ok(measurements([("ns", each)]))
 }
 
-fn install(layer: impl Layer<Registry> + Send + Sync) -> Result<()> {
-    Ok(tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer))?)
+fn install(layer: impl Layer<Registry> + Send + Sync, is_beside_logs: bool) -> Result<()> {
+    let stack = tracing_subscriber::registry().with(layer);
+    Ok(if is_beside_logs { set_global_default(stack.with(log_layer())) } else { set_global_default(stack) }?)
 }
 
 /// The nanoseconds that it takes to make, enter, leave and close a `tracing` span.
-fn time_layer(job: &Job<'_>, layer: impl Layer<Registry> + Send + Sync) -> Result<f64> {
-    install(layer)?;
+fn time_layer(job: &Job<'_>, is_beside_logs: bool, layer: impl Layer<Registry> + Send + Sync) -> Result<f64> {
+    install(layer, is_beside_logs)?;
     Ok(nanos_each(job.spans, span_with_fields()))
 }

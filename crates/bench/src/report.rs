@@ -65,6 +65,8 @@ impl Results {
         let (save, added) = ("stop and save ms", "added by stop and save, × recorded");
         let over_empty_loop = |case| Some(of(case, "ns")? - of(case, "empty loop ns")?);
         let not_chosen = |case| within(case, "not chosen ns", "ring ns");
+        let chosen = |case| within(case, "chosen ns", "ring ns");
+        let floors_above = |case, base| Some(by_floor(case)? - by_floor(base)?);
         let fixed = [
             ("off, ns over the empty loop", over_empty_loop("off"), AtMost(0.5)),
             ("plain span, first capture, × floor", by_floor("plain"), AtMost(1.2)),
@@ -91,14 +93,37 @@ impl Results {
             ("tracing span with fields, off, × floor", by_floor("tracing, fields, off"), AtMost(2.5)),
             ("tracing span with fields, × floor", by_floor("tracing, fields"), AtMost(4.0)),
             ("the same, × faster than the best peer", lead_on_best_peer("tracing", "tracing, fields"), AtLeast(1.0)),
-            ("tracing span, reused, around logs, × floor", by_floor("tracing, reused, around logs"), Bound::None),
-            ("the same with fields", by_floor("tracing, fields, around logs"), Bound::None),
+            ("tracing span, reused, around logs, × floor", by_floor("tracing, reused, around logs"), AtMost(1.6)),
+            ("the same with fields", by_floor("tracing, fields, around logs"), AtMost(4.5)),
+            (
+                "the same, × faster than the best peer",
+                lead_on_best_peer("beside logs", "tracing, fields, around logs"),
+                AtLeast(2.0),
+            ),
+            (
+                "layer, reused, floors above an idle one",
+                floors_above("tracing, reused, layer", "idle layer, reused"),
+                AtMost(1.5),
+            ),
+            ("the same with fields", floors_above("tracing, fields, layer", "idle layer, fields"), AtMost(3.0)),
+            (
+                "the same, × faster than the best peer",
+                lead_on_best_peer("beside logs", "tracing, fields, layer"),
+                AtLeast(2.0),
+            ),
+            (
+                "span that logs take, reused, floors more",
+                floors_above("tracing, reused, shared", "logs alone, reused"),
+                AtMost(4.0),
+            ),
+            ("the same with fields", floors_above("tracing, fields, shared", "logs alone, fields"), AtMost(4.0)),
             ("step, × its system calls", within("step", "ns", "system calls ns"), AtMost(1.15)),
             ("bytes for a step", of("step", "bytes a span"), AtMost(128.0)),
             ("bytes for a plain span", of("plain", "bytes a span"), AtMost(17.0)),
             ("memory added by stop and save, × recorded", of("plain", added), AtMost(2.0)),
             ("stop and save 1M, × faster than TensorFlow", lead("plain", save), AtLeast(12.0)),
             ("the same with arguments", lead("arguments", save), Bound::None),
+            ("the same, × plain spans", ratio(of("arguments", save), of("plain", save)), AtMost(2.5)),
             ("stop and save 10M, × 1M", ratio(of("plain, 10M", save), of("plain", save)), AtMost(11.0)),
             ("Session::start, ms", of("plain", "start ms"), AtMost(1.0)),
             ("summary 1M, × faster than JAX", times("JAX", "summary"), AtLeast(3.0)),
@@ -116,6 +141,13 @@ impl Results {
             ("a span without a histogram, × in a ring", not_chosen("histograms, plain"), AtMost(1.0)),
             ("the same with arguments", not_chosen("histograms, arguments"), AtMost(1.0)),
             ("the same with a run-time name", not_chosen("histograms, run-time name"), AtMost(1.0)),
+            ("a span with a histogram, × in a ring", chosen("histograms, plain"), AtMost(1.25)),
+            ("the same with arguments", chosen("histograms, arguments"), AtMost(1.25)),
+            ("the same with a run-time name", chosen("histograms, run-time name"), AtMost(1.25)),
+            ("everything on, a request's CPU time, % more", of("server", "request's CPU µs, % more"), AtMost(1.5)),
+            ("everything on, idle, % of a CPU", of("server", "on, idle, % of a CPU"), AtMost(0.1)),
+            ("everything on, idle, wake-ups a second", of("server", "on, idle, wake-ups a second"), AtMost(10.0)),
+            ("the server's line under gVisor, idle, % of a CPU", of("server under gVisor", "on, %"), AtMost(2.0)),
             ("counter handle, × fetch_add", within("counter handle", "ns", "fetch_add ns"), AtMost(1.1)),
             ("statistic with no exporter, ns over the empty loop", over_empty_loop("statistic off"), Bound::None),
             ("memory growth over 100M values, bytes", of("100M values", "growth in bytes"), AtMost(0.0)),

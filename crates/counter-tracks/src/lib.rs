@@ -33,7 +33,6 @@ mod statistics;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::profiler::start_sampling;
-    pub use crate::sampling::Sampling;
 }
 
 pub use profiler::CounterTracks;

@@ -1,31 +1,32 @@
 //! The options of sampling, and the profiler that samples for one session.
 
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tracewright_controller::{Profiler, ProfilerError, SpaceBuilder};
 use tracewright_counters::CounterRegistry;
+use tracewright_record::internal::Anchor;
+use tracewright_sampler::internal::{Allowance, Samplers};
 use tracewright_stats_export::Aggregator;
-use tracewright_traceme::internal::{Allowance, Records};
+use tracewright_traceme::internal::{Holdings, Records, clock};
 use tracewright_xplane::internal::add_records;
 
-use crate::sampling::{Options, Sampling};
+use crate::sampling::{CounterSampler, Options};
 
 /// A session's allowance of samples, which take up to 16 MB.
 const MAX_SAMPLES: usize = 500_000;
 const SHORTEST_PERIOD: Duration = Duration::from_micros(100);
 
-/// Samples counters and statistics on a thread of its own, and once more at start and at stop.
+/// Samples counters and statistics on a background thread, and once more at start and at stop.
 ///
 /// It keeps up to 500,000 samples. Then it drops every second one and samples half as
 /// often, so that the tracks always cover the whole session; the profile says so.
 #[derive(Debug)]
 pub struct CounterTracks {
     options: Options,
-    running: Option<Sampling>,
-    /// The samples, and the warnings about them.
-    finished: Option<(Records, Vec<String>)>,
+    /// With the moment of the start.
+    running: Option<(Samplers, Anchor)>,
+    finished: Option<Records>,
 }
 
 impl CounterTracks {
@@ -51,7 +52,7 @@ impl CounterTracks {
         self
     }
 
-    /// The pause between samples, at least 100 µs.
+    /// The pause between samples, at least 100 µs. While the program is idle and no value changes, they are further apart.
     #[must_use]
     pub fn period(mut self, period: Duration) -> Self {
         self.options.period = period.max(SHORTEST_PERIOD);
@@ -59,13 +60,9 @@ impl CounterTracks {
     }
 }
 
-/// Samples what `tracks` asks for, and takes the first round of samples now.
-///
-/// # Errors
-///
-/// If the system gives no thread.
-pub fn start_sampling(tracks: &CounterTracks, allowance: Allowance) -> io::Result<Sampling> {
-    Sampling::start(&tracks.options, allowance)
+/// Adds a sampler of what `tracks` asks for, which takes its first round now.
+pub fn start_sampling(tracks: &CounterTracks, allowance: Allowance, samplers: &mut Samplers) {
+    samplers.start("counter tracks", || Ok(CounterSampler::start(&tracks.options, allowance)));
 }
 
 impl Default for CounterTracks {
@@ -80,21 +77,29 @@ impl Profiler for CounterTracks {
     }
 
     fn start(&mut self) -> Result<(), ProfilerError> {
-        self.running = Some(start_sampling(self, Allowance::of_session(MAX_SAMPLES))?);
+        clock::select();
+        let (mut samplers, start) = (Samplers::default(), clock::anchor());
+        start_sampling(self, Allowance::of_session(MAX_SAMPLES), &mut samplers);
+        self.running = Some((samplers, start));
         Ok(())
     }
 
     fn stop(&mut self) -> Result<(), ProfilerError> {
-        let Some(sampling) = self.running.take() else { return Ok(()) };
-        self.finished = Some(sampling.stop().ok_or_else(|| ProfilerError::failed("its thread panicked"))?);
+        let Some((samplers, start)) = self.running.take() else { return Ok(()) };
+        let mut records = Records::new(Holdings::default(), start, start);
+        samplers.add_to(&mut records);
+        // The tracks end with their last round.
+        records.window.stop = clock::anchor();
+        self.finished = Some(records);
         Ok(())
     }
 
     fn collect_data(&mut self, data: &mut SpaceBuilder) -> Result<(), ProfilerError> {
-        let Some((records, warnings)) = self.finished.take() else { return Ok(()) };
+        let Some(records) = self.finished.take() else { return Ok(()) };
         let (decoder, origin) = records.into_decoder();
-        add_records(data, decoder, origin);
-        warnings.into_iter().for_each(|warning| data.add_warning(warning));
+        for warning in add_records(data, decoder, origin).warnings {
+            data.add_warning(warning);
+        }
         Ok(())
     }
 }

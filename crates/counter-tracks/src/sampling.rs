@@ -1,13 +1,13 @@
-//! The thread that samples into the store, for a session or for a flight recorder.
+//! The sampler of counters and statistics, for a session or for a flight recorder.
 
-use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tracewright_counters::CounterRegistry;
-use tracewright_process::internal::Background;
+use tracewright_record::internal::Note;
+use tracewright_sampler::internal::{Allowance, Sampler, Samples, Thinning};
 use tracewright_stats_export::Aggregator;
-use tracewright_traceme::internal::{Allowance, Records, Samples, Thinning};
+use tracewright_traceme::internal::Records;
 
 use crate::sources::Sources;
 use crate::statistics::Statistics;
@@ -20,83 +20,56 @@ pub(crate) struct Options {
     pub(crate) period: Duration,
 }
 
-/// Samples until it is stopped or dropped.
 #[derive(Debug)]
-pub struct Sampling {
-    thread: Background<()>,
-    state: Arc<Mutex<State>>,
-}
-
-#[derive(Debug)]
-struct State {
+pub(crate) struct CounterSampler {
     sources: Sources,
     statistics: Statistics,
     samples: Samples,
     thinning: Thinning,
     asked_period: Duration,
     period: Duration,
+    /// False until the schedule has been told the pause after the first round.
+    has_waited: bool,
 }
 
-impl Sampling {
-    pub(crate) fn start(options: &Options, allowance: Allowance) -> io::Result<Self> {
+impl CounterSampler {
+    /// Takes the first round now.
+    pub(crate) fn start(options: &Options, allowance: Allowance) -> Self {
         let statistics = Statistics::new(options.aggregator.clone());
-        let mut state = State {
+        let mut sampler = Self {
             sources: Sources::new(options.counters.sampler(), statistics.aggregator.clone()),
             statistics,
             thinning: allowance.thinning,
             samples: Samples::new(allowance),
             asked_period: options.period,
             period: options.period,
+            has_waited: false,
         };
-        state.sample();
-        state.statistics.listen();
-
-        let mut period = state.period;
-        let state = Arc::new(Mutex::new(state));
-        let shared = Arc::clone(&state);
-        let thread = Background::spawn("counter-tracks", move |stop| {
-            while !stop.comes_within(period) {
-                period = locked(&shared).sample();
-            }
-        })?;
-        Ok(Self { thread, state })
+        sampler.sample();
+        sampler.statistics.listen();
+        sampler
     }
 
-    /// Takes one more round, and adds the tracks to a snapshot. Returns the warnings about them. Do not call it in
-    /// the child of a `fork`.
-    pub fn add_to(&self, snapshot: &mut Records) -> Vec<String> {
-        let mut state = locked(&self.state);
-        state.sample();
-        snapshot.add_samples(&state.samples);
-        state.warnings()
-    }
-
-    /// Takes a last round. `None` if the thread panicked.
-    pub(crate) fn stop(mut self) -> Option<(Records, Vec<String>)> {
-        self.thread.stop()?;
-        let mut state = Arc::into_inner(self.state)?.into_inner().ok()?;
-        state.sample();
-        let warnings = state.warnings();
-        Some((state.samples.into_records(), warnings))
-    }
-}
-
-fn locked(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl State {
-    /// Takes one round, and returns the pause before the next.
-    fn sample(&mut self) -> Duration {
+    fn sample(&mut self) {
         // Once all the samples have been thinned, new ones come as seldom, so that a track stays even.
         if self.samples.begin_round() && self.thinning == Thinning::Evenly {
             self.period = self.period.saturating_mul(2);
         }
         self.sources.sample(&mut self.samples);
+    }
+}
+
+impl Sampler for CounterSampler {
+    fn take_round(&mut self, _: Duration) -> Duration {
+        if std::mem::replace(&mut self.has_waited, true) {
+            self.sample();
+        }
         self.period
     }
 
-    fn warnings(&self) -> Vec<String> {
+    fn add_to(&mut self, records: &mut Records) {
+        self.sample();
+        self.samples.add_to(records);
         let Self { period, asked_period, .. } = self;
         let mut warnings = self.statistics.warnings();
         if period != asked_period {
@@ -104,6 +77,6 @@ impl State {
                 "Counter tracks have a sample every {period:?}, not {asked_period:?}, to bound their memory."
             ));
         }
-        warnings
+        records.add_notes(warnings.into_iter().map(Note::Warning));
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use tracewright_counters::{CounterClass, Sampler};
 use tracewright_record::internal::Drawing;
+use tracewright_sampler::internal::{Samples, TrackId};
 use tracewright_stats_export::Aggregator;
-use tracewright_traceme::internal::{Samples, TrackId};
 
 #[derive(Debug)]
 pub(crate) struct Sources {

@@ -5,6 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_utils::CachePadded;
 
+use tracewright_process::internal::idle::note_work;
+
 use crate::CounterInfo;
 
 /// On a cache line of its own, so that one core's counter does not slow the next one's.
@@ -47,18 +49,21 @@ impl Counter {
     /// Adds, and returns the value before.
     #[inline]
     pub fn add(&self, amount: i64) -> i64 {
+        note_work();
         self.cell.fetch_add(amount, Relaxed)
     }
 
     /// Subtracts, and returns the value before.
     #[inline]
     pub fn subtract(&self, amount: i64) -> i64 {
+        note_work();
         self.cell.fetch_sub(amount, Relaxed)
     }
 
     /// Replaces the value.
     #[inline]
     pub fn set(&self, value: i64) {
+        note_work();
         self.cell.store(value, Relaxed);
     }
 

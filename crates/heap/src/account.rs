@@ -7,8 +7,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use tracewright_process::internal::{Lock, Rank};
-use tracewright_traceme::internal::{Clock, cpu_time, own_id};
+use tracewright_process::internal::{CpuClock, Lock, Rank, cpu_time, own_id};
 
 const MAX_ACCOUNTS: usize = 4096;
 /// A new thread asks about so many accounts' owners before it takes a fresh one.
@@ -48,7 +47,7 @@ impl Account {
 
     fn is_abandoned(&self) -> bool {
         let owner = self.owner.load(Relaxed);
-        owner != 0 && cpu_time(Clock::Thread(owner)).is_none()
+        owner != 0 && cpu_time(CpuClock::Thread(owner)).is_none()
     }
 }
 

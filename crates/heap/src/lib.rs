@@ -16,11 +16,12 @@ mod account;
 mod allocator;
 mod era;
 mod marks;
+mod nesting;
 mod paths;
-mod recording;
+mod sampler;
 mod sampling;
+mod sums;
 mod table;
-mod tally;
 
 pub use allocator::CountingAllocator;
 
@@ -28,5 +29,5 @@ pub use allocator::CountingAllocator;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::account::is_counting;
-    pub use crate::recording::HeapRecording;
+    pub use crate::sampler::HeapSampler;
 }

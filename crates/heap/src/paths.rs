@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use tracewright_record::internal::Tree;
-use tracewright_traceme::internal::OpenSpan;
+
+use crate::nesting::OpenSpan;
 
 pub(crate) const MAX_PATHS: usize = 4096;
 pub(crate) const MAX_NAME_BYTES: usize = 128 << 10;

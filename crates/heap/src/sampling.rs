@@ -9,8 +9,8 @@
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tracewright_process::internal::is_own_thread;
-use tracewright_traceme::internal::{own_id, sampling_stamp};
+use tracewright_process::internal::{idle, is_own_thread, own_id};
+use tracewright_traceme::internal::clock;
 
 use crate::era::{ERA, SAMPLES_TAKEN};
 use crate::{account, table};
@@ -40,7 +40,7 @@ struct Stretch {
 impl Stretch {
     fn starting_at(self, start: u64) -> Self {
         let len = FIRST_INTERVAL << (SAMPLES_TAKEN.load(Relaxed) / SAMPLES_FOR_EACH_DOUBLING).min(DOUBLINGS);
-        let seed = sampling_stamp() ^ start.rotate_left(32);
+        let seed = clock::now() ^ start.rotate_left(32);
         Self { end: start + len, len, chosen: start + fastrand::Rng::with_seed(seed).u64(..len), ..self }
     }
 
@@ -87,6 +87,7 @@ fn take_slow_path(address: usize, size: usize) {
     // The second bound brings each large allocation here.
     account::set_due((stretch.chosen + 1).min(after + stretch.len));
     if bytes > 0 && !IS_SAMPLING.replace(true) {
+        idle::note_work();
         table::add(address, bytes, stretch.thread);
         IS_SAMPLING.set(false);
     }

@@ -9,10 +9,12 @@ use std::mem;
 use foldhash::HashMap;
 use tracewright_process::internal::{Lock, Rank};
 use tracewright_record::internal::{Allocation, Holder};
-use tracewright_traceme::internal::{Board, OpenSpan, sampling_stamp, with_open_spans};
+use tracewright_sampler::internal::Board;
+use tracewright_traceme::internal::clock;
 
+use crate::nesting::{OpenSpan, with_open_spans};
 use crate::paths::Paths;
-use crate::tally::{Sample, Tally};
+use crate::sums::{HeapSums, Sample};
 use crate::{era, marks};
 
 /// They stand for nearly 100 GiB or more once the interval has grown, and take about 10 MB.
@@ -30,7 +32,7 @@ pub(crate) struct Table {
     live: HashMap<usize, Sample>,
     paths: Paths,
     /// By the stamps of their starts.
-    tallies: BTreeMap<u64, Tally>,
+    recordings: BTreeMap<u64, HeapSums>,
 }
 
 impl Table {
@@ -54,14 +56,11 @@ impl Table {
     }
 
     fn change_live(&mut self, sample: &Sample, by: i64) {
-        self.tallies
-            .values_mut()
-            .filter(|tally| tally.has(sample))
-            .for_each(|tally| tally.change(sample.holder, 0, by));
+        self.recordings.values_mut().filter(|sums| sums.has(sample)).for_each(|sums| sums.change(sample.holder, 0, by));
     }
 
-    pub(crate) fn tally(&mut self, start: u64) -> Option<&mut Tally> {
-        self.tallies.get_mut(&start)
+    pub(crate) fn sums(&mut self, start: u64) -> Option<&mut HeapSums> {
+        self.recordings.get_mut(&start)
     }
 
     /// The live samples from `start` on, marked as held.
@@ -76,25 +75,25 @@ pub(crate) fn with<R>(action: impl FnOnce(&mut Table) -> R) -> Option<R> {
     TABLE.lock()?.as_mut().map(action)
 }
 
-/// Starts a tally, and returns the stamp of its start, which also names it.
+/// Starts the sums of a recording, and returns the stamp of its start, which also names them.
 pub(crate) fn subscribe(board: Option<Board>) -> Option<u64> {
     let mut table = TABLE.lock()?;
-    let tallies = &mut table.get_or_insert_default().tallies;
-    let start = sampling_stamp().max(tallies.keys().next_back().map_or(0, |last| last + 1));
-    tallies.insert(start, Tally::new(start, board));
+    let recordings = &mut table.get_or_insert_default().recordings;
+    let start = clock::now().max(recordings.keys().next_back().map_or(0, |last| last + 1));
+    recordings.insert(start, HeapSums::new(start, board));
     era::restart(start);
     Some(start)
 }
 
 pub(crate) fn unsubscribe(start: u64) {
     let Some(mut table) = TABLE.lock() else { return };
-    let tally = table.as_mut().and_then(|table| table.tallies.remove(&start));
-    if let Some(unused) = table.take_if(|table| table.tallies.is_empty()) {
+    let sums = table.as_mut().and_then(|table| table.recordings.remove(&start));
+    if let Some(unused) = table.take_if(|table| table.recordings.is_empty()) {
         era::stop();
         unused.live.into_keys().for_each(marks::remove);
     }
     drop(table);
-    drop(tally);
+    drop(sums);
 }
 
 /// Charges a new sample to the spans that are open now.
@@ -105,11 +104,11 @@ pub(crate) fn add(address: usize, bytes: u64, thread: u32) {
     }
     let charge = |spans: &[OpenSpan], is_inferred: bool| {
         with(|table| {
-            let allocation = Allocation { time: sampling_stamp(), thread, bytes, is_held: false };
+            let allocation = Allocation { time: clock::now(), thread, bytes, is_held: false };
             let sample = Sample { allocation, holder: Holder { path: table.paths.number(spans), is_inferred } };
             let is_followed = table.follow(address, sample);
-            for tally in table.tallies.values_mut().filter(|tally| tally.has(&sample)) {
-                tally.add(&sample, is_followed, &table.paths.tree);
+            for sums in table.recordings.values_mut().filter(|sums| sums.has(&sample)) {
+                sums.add(&sample, is_followed, &table.paths.tree);
             }
         })
     };
@@ -126,7 +125,7 @@ pub(crate) fn release(address: usize) -> Option<Sample> {
 #[cold]
 pub(crate) fn restore(address: usize, sample: Sample) {
     with(|table| {
-        if table.tallies.values().any(|tally| tally.has(&sample)) && table.follow(address, sample) {
+        if table.recordings.values().any(|sums| sums.has(&sample)) && table.follow(address, sample) {
             table.change_live(&sample, sample.allocation.bytes as i64);
         }
     });

@@ -88,8 +88,13 @@ impl<T> Background<T> {
     /// Lets the thread run on when this is dropped, for work that the host may be holding up.
     #[must_use]
     pub fn detached(mut self) -> Self {
-        self.waits_on_drop = false;
+        self.detach();
         self
+    }
+
+    /// Like [`detached`](Self::detached), in place.
+    pub fn detach(&mut self) {
+        self.waits_on_drop = false;
     }
 
     /// The thread, unless it has been joined or belongs to the parent process.
@@ -100,7 +105,9 @@ impl<T> Background<T> {
     /// Makes the [`StopRequest`], without waiting.
     pub fn request_stop(&self) {
         self.state.is_stop_requested.store(true, SeqCst);
-        self.thread().inspect(|thread| thread.unpark());
+        if let Some(thread) = self.thread() {
+            thread.unpark();
+        }
     }
 
     /// Makes the [`StopRequest`] and waits for the result. There is none if the work panicked, or if the

@@ -23,6 +23,6 @@ impl<T> Kept<T> {
     }
 
     pub(crate) fn wait(&self, limit: Duration) {
-        std::thread::sleep(limit / 20);
+        std::thread::sleep(limit.min(Duration::from_millis(50)));
     }
 }

@@ -10,17 +10,20 @@
 //! }
 //! ```
 
+mod advice;
 mod background;
 mod cores;
 #[cfg_attr(not(unix), path = "descriptor_elsewhere.rs")]
 mod descriptor;
 mod fork;
+mod idle;
 mod inert;
 mod listener;
 mod lock;
 mod notices;
 mod pages;
 mod permissions;
+mod pool;
 mod private_table;
 mod rank;
 mod sandbox;
@@ -28,32 +31,45 @@ mod secret_keys;
 mod shared;
 mod signals;
 mod thread_exit;
+mod thread_name;
+mod usage;
 mod variables;
-mod worker;
+mod waits;
 
 pub use listener::Listener;
 
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::advice::{add_adviser, advice, note_hidden, why_hidden};
     pub use crate::background::{Background, StopRequest};
     pub use crate::cores::cores_allowed;
     pub use crate::descriptor::Kept;
     pub use crate::inert::Inert;
     pub use crate::listener::{Client, listen};
     pub use crate::lock::{Guard, Lock};
-    pub use crate::notices::{tell, tell_once, tell_queued, tell_without_allocating};
+    pub use crate::notices::{has_queued_notices, tell, tell_once, tell_queued, tell_without_allocating};
     pub use crate::pages::{
         Pages, SharedPages, Slab, TrimHeapOnDrop, Zeroable, is_address_space_limited, page_bytes, prefetch,
     };
     pub use crate::permissions::{SHARE, private_file, private_folder};
+    pub use crate::pool::{Buffer, FULL_WORDS, MIN_WORDS, Stocker, Supplied};
     pub use crate::rank::Rank;
     pub use crate::sandbox::is_under_gvisor;
     pub use crate::secret_keys::{KeyList, REDACT, REDACTED, is_secret};
     pub use crate::shared::{ReadGuard, Shared, WriteGuard};
     pub use crate::signals::{HostSignals, all_blocked, is_own_thread, with_host_signals, without_write_signals};
     pub use crate::thread_exit::UntilExit;
-    pub use crate::worker::{Worker, WorkerState};
+    pub use crate::thread_name::{learn_about_runtime, own_name};
+    #[cfg(all(target_os = "linux", not(tracewright_portable)))]
+    pub use crate::usage::clock_id;
+    pub use crate::usage::{CpuClock, Usage, cpu_time, own_id, own_usage, process_usage, thread_ids, thread_name};
+    pub use crate::waits::{off_the_clock, waits};
+
+    /// Sleeping while the host does.
+    pub mod idle {
+        pub use crate::idle::{listen, note_work, notes, sleep_until_work};
+    }
 
     /// File descriptors that the program cannot see or close.
     pub mod private_table {

@@ -1,14 +1,16 @@
 //! A TCP socket that a background thread accepts clients on.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use crate::background::{Background, StopRequest};
 use crate::descriptor::Kept;
 
-/// Nothing announces that the program has closed the socket, so the thread looks this often.
-const LONGEST_WAIT: Duration = Duration::from_secs(1);
+/// Nothing but the next client announces that the program has closed the socket. Daemons do that as they start, so the
+/// thread looks after this long, and then after a quarter of the time since the start or the last client.
+const SHORTEST_WAIT: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// After a failure to accept, such as running out of file descriptors.
 const PAUSE: Duration = Duration::from_millis(50);
 
@@ -80,14 +82,16 @@ fn accept_until_stopped(
     mut serve: impl FnMut(Client),
     stop: &StopRequest,
 ) {
+    let mut last_client = Instant::now();
     while !stop.is_made() {
-        socket.wait(LONGEST_WAIT);
+        socket.wait((last_client.elapsed() / 4).clamp(SHORTEST_WAIT, LONGEST_WAIT));
         match socket.get().map(TcpListener::accept) {
             _ if stop.is_made() => {}
             Ok(Ok((stream, _))) => {
                 // On some systems a connection takes over its listener's mode.
                 let _ = stream.set_nonblocking(false);
                 serve(Kept::new(stream));
+                last_client = Instant::now();
             }
             Ok(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
             Ok(Err(_)) => _ = stop.comes_within(PAUSE),
@@ -98,7 +102,7 @@ fn accept_until_stopped(
                         socket = again;
                         break;
                     }
-                    stop.comes_within(LONGEST_WAIT);
+                    stop.comes_within(SHORTEST_WAIT);
                 }
             }
         }
@@ -118,7 +122,9 @@ impl Drop for Listener {
         if own.ip().is_unspecified() {
             own.set_ip(if own.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
         }
-        let _ = TcpStream::connect_timeout(&own, LONGEST_WAIT);
+        if TcpStream::connect_timeout(&own, SHORTEST_WAIT).is_err() && !self.thread.wait(2 * SHORTEST_WAIT) {
+            self.thread.detach();
+        }
     }
 }
 

@@ -45,6 +45,11 @@ pub fn tell_once(message: impl Display) {
     }
 }
 
+/// Whether [`tell_queued`] has anything to write.
+pub fn has_queued_notices() -> bool {
+    QUEUED.lock().is_some_and(|queued| !queued.is_empty())
+}
+
 /// Writes the lines that threads with a private table have left.
 pub fn tell_queued() {
     let lines = take_queued();

@@ -6,7 +6,7 @@ use tracewright_counters::{Counter, CounterClass, CounterRegistry, Sampler};
 use tracewright_process::internal::{Lock, Rank};
 use tracewright_record::internal::Filter;
 use tracewright_stats_export::{Aggregator, Registration, stats};
-use tracewright_traceme::internal::Timer;
+use tracewright_totals::internal::Timer;
 
 use crate::families::{Families, Identity};
 use crate::{names, spans};

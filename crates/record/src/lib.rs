@@ -35,20 +35,19 @@ pub mod internal {
     pub mod vitals;
 
     pub use crate::decoder::{
-        Decoder, DeviceWork, Event, Findings, PlainSpan, PlainSpans, RecordReader, Sample, Sink, Window,
+        Decoder, DeviceWork, Event, Findings, RawValue, RecordReader, Sample, SimpleSpan, SimpleSpans, Sink, Window,
         split_text_form,
     };
     pub use crate::filter::{DEFAULT_DEVICE_LEVEL, DEFAULT_MEMORY_BUDGET, Filter};
     pub use crate::integers::Integers;
-    pub use crate::layout::block::{LINE_WORDS, Prefix, Tally, checksum};
-    pub use crate::layout::body::{Body, BodyWriter, EncodedBody, outline_of_first_text};
+    pub use crate::layout::block::{FileCount, LINE_WORDS, Prefix, checksum};
+    pub use crate::layout::body::{Body, BodyWriter, EncodedBody, first_short_text};
     pub use crate::layout::header::{Anchor, Header};
     pub use crate::layout::note::{DeviceAnchor, Drawing, Note, SiteNote, Subject, ThreadCpu, Track};
     pub use crate::layout::sampled::{AllocationBatch, HolderNote, StackBatch};
     pub use crate::layout::values::owned_values;
     pub use crate::layout::{
         Address, Head, Kind, MAX_SITE, NO_SITE, OFFSET_BITS, Record, SITE_BITS, Word, records, split_ended_span,
-        split_span,
     };
     pub use crate::level_and_mask_options;
     pub use crate::sampled::{

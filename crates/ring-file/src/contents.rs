@@ -9,7 +9,7 @@ use std::io;
 use std::ops::RangeInclusive;
 
 use tracewright_record::internal::{
-    Address, Anchor, Header as ChunkHeader, Kind, LINE_WORDS, OFFSET_BITS, Record, Tally, Window, Word, records,
+    Address, Anchor, FileCount, Header as ChunkHeader, Kind, LINE_WORDS, OFFSET_BITS, Record, Window, Word, records,
 };
 
 use crate::blocks::{self, Block};
@@ -61,14 +61,14 @@ impl Contents {
         let (mut tally, blocks) = blocks::find(file, header)?;
         let blocks_found = blocks.len() as u64;
         let mut chunks: Vec<_> = blocks.into_iter().filter_map(Chunk::of).collect();
-        let has_lost_counts = std::mem::take(&mut tally[Tally::Key as usize]) != header.key
+        let has_lost_counts = std::mem::take(&mut tally[FileCount::Key as usize]) != header.key
             || tally.iter().any(|&count| count > MAX_COUNT);
         if has_lost_counts {
             tally = [0; LINE_WORDS];
         }
         let mut damage = Damage {
             missing_bytes: header.file_bytes.saturating_sub(file.metadata()?.len()),
-            missing_chunks: tally[Tally::ListedBlocks as usize].max(blocks_found) - chunks.len() as u64,
+            missing_chunks: tally[FileCount::ListedBlocks as usize].max(blocks_found) - chunks.len() as u64,
             partial_chunks: 0,
             has_lost_counts,
         };
@@ -93,7 +93,7 @@ impl Contents {
     }
 
     /// One of the file's counts.
-    pub fn count(&self, count: Tally) -> u64 {
+    pub fn count(&self, count: FileCount) -> u64 {
         self.tally[count as usize]
     }
 }

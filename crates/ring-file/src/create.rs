@@ -9,7 +9,7 @@ use std::path::Path;
 use rustix::fs::{FallocateFlags, FlockOperation, fallocate, flock, statfs};
 use rustix::io::retry_on_intr;
 use tracewright_process::internal::{SharedPages, all_blocked, page_bytes, without_write_signals};
-use tracewright_record::internal::Tally;
+use tracewright_record::internal::FileCount;
 
 use crate::header::{HEADER_BYTES, Header, Owner};
 use crate::internal::NewRing;
@@ -33,7 +33,7 @@ pub fn create(folder: &Path, arena_bytes: usize, owner: Owner) -> io::Result<New
     let path = folder.join(file_name(&owner, key));
 
     let mut start_of_file = Header { file_bytes, key, owner }.encode();
-    start_of_file.resize(HEADER_BYTES + 8 * Tally::Key as usize, 0);
+    start_of_file.resize(HEADER_BYTES + 8 * FileCount::Key as usize, 0);
     start_of_file.extend(key.to_le_bytes());
     let mut has_its_name = false;
     let make = || {

@@ -5,6 +5,7 @@ use tracewright_record::internal::level_and_mask_options;
 
 use crate::flight::DEFAULT_RING_BYTES;
 use crate::recorded::Recorder;
+use crate::samplers::SamplerOptions;
 use crate::{FlightRecorder, FlightRecorderBuilder, Session, SessionError};
 
 /// The options of a [`Session`].
@@ -12,8 +13,7 @@ use crate::{FlightRecorder, FlightRecorderBuilder, Session, SessionError};
 #[must_use = "call `start` to begin the session"]
 pub struct SessionBuilder {
     options: ProfileOptions,
-    omits_vitals: bool,
-    sample_hz: Option<u32>,
+    samplers: SamplerOptions,
     adopts_open_spans: bool,
     profilers: Vec<ProfilerController>,
 }
@@ -53,7 +53,7 @@ impl SessionBuilder {
     /// Whether a background thread samples what the kernel says of the process and its threads, which tells why a
     /// request was slow. The default is `true`, and only Linux has anything to sample.
     pub fn vitals(mut self, are_wanted: bool) -> Self {
-        self.omits_vitals = !are_wanted;
+        self.samplers.omits_vitals = !are_wanted;
         self
     }
 
@@ -64,7 +64,7 @@ impl SessionBuilder {
     /// It needs the feature `stacks`. Where stacks cannot be sampled, as outside Linux, the profile warns.
     #[cfg(feature = "stacks")]
     pub fn sample_hz(mut self, hz: u32) -> Self {
-        self.sample_hz = Some(hz);
+        self.samplers.hz = Some(hz);
         self
     }
 
@@ -84,7 +84,7 @@ impl SessionBuilder {
     }
 
     pub(crate) fn start_under(self, lock: ProfilerLock) -> Session {
-        let recorder = Recorder::new(&self.options, !self.omits_vitals, self.sample_hz, self.adopts_open_spans);
+        let recorder = Recorder::new(&self.options, self.samplers, self.adopts_open_spans);
         Session::of(self.options, recorder, self.profilers, lock)
     }
 }
@@ -98,7 +98,7 @@ pub fn with_open_spans(session: SessionBuilder) -> SessionBuilder {
 pub fn flight_recorder_like(session: &SessionBuilder) -> FlightRecorderBuilder {
     let &ProfileOptions { level, mask, device_level, memory_budget, .. } = &session.options;
     let recorder = FlightRecorder::builder().level(level).mask(mask).device_level(device_level);
-    let mut recorder = recorder.memory_budget(memory_budget.min(DEFAULT_RING_BYTES)).vitals(!session.omits_vitals);
-    recorder.sample_hz = session.sample_hz;
+    let mut recorder = recorder.memory_budget(memory_budget.min(DEFAULT_RING_BYTES));
+    recorder.samplers = session.samplers;
     recorder
 }

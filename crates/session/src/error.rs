@@ -21,8 +21,8 @@ pub enum SessionError {
     /// It was started before a `fork`, and its data is the parent's.
     #[error("this capture belongs to the parent process; start a new one in the child")]
     Forked,
-    /// The system would not start the thread that saves, or the one that samples counters.
-    #[error("cannot start a thread to save profiles or sample counters: {0}; raise the limit on threads or memory")]
+    /// The system would not start the thread that saves a window of steps.
+    #[error("cannot start a thread to save profiles: {0}; raise the limit on threads or memory")]
     Thread(io::Error),
     /// What was named as the folder to save in, or for a ring file, is not one, such as a URL.
     #[error("cannot save profiles there: {0}")]

@@ -20,6 +20,7 @@
 //! steps, and a [`FlightRecorder`] records for ever and keeps the recent past.
 
 mod builder;
+mod cpu_times;
 mod device;
 mod error;
 mod flight;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+#[cfg(feature = "analysis")]
 use tracewright_analysis::Summary;
 use tracewright_controller::ProfileOptions;
 use tracewright_xplane::internal::tally;
@@ -55,7 +56,9 @@ impl Profile {
         self.space.drop_shortest_events(max_bytes)
     }
 
-    /// Where the time went: each path's calls, the steps' times and each thread's CPU time.
+    /// Where the time went: each path's calls, the steps' times and each thread's CPU time. It needs the feature
+    /// `analysis`, which is on by default.
+    #[cfg(feature = "analysis")]
     pub fn summary(&self) -> Summary {
         Summary::of(&self.space)
     }

@@ -1,18 +1,20 @@
 //! From the store to a profile: the profiler that records a session, and the writing that snapshots share with it.
 
-use std::io;
 use std::ops::Deref;
 use std::time::{Duration, Instant};
 
 use tracewright_controller::{ProfileOptions, Profiler, ProfilerError};
+use tracewright_process::internal::{Stocker, advice};
 use tracewright_record::internal::{Decoder, Filter, Word};
-use tracewright_traceme::internal::{Allowance, Capture, Lost, Plan, Records, Stocker, advice};
-use tracewright_vitals::internal::Vitals;
+use tracewright_ring::internal::open_spans;
+use tracewright_sampler::internal::{Allowance, Samplers};
+use tracewright_traceme::internal::{Capture, Lost, Plan, Records, mute_thread};
 use tracewright_xplane::SpaceBuilder;
 use tracewright_xplane::internal::{Added, MAX_DISTINCT_NAMES, add_records, tally};
 
+use crate::cpu_times::CpuTimes;
 use crate::device::DeviceClocks;
-use crate::samplers::{SamplerPlan, Samplers};
+use crate::samplers::{SamplerOptions, SamplerPlan};
 use crate::save::progress::Saving;
 
 /// A session's allowance of samples of vitals, which take up to 8 MB.
@@ -21,34 +23,23 @@ const MAX_VITALS: usize = 500_000;
 /// Records a session's host spans, device work, samples and CPU times.
 pub(crate) struct Recorder {
     options: ProfileOptions,
-    running: Option<(Capture, Option<DeviceClocks>)>,
-    wants_vitals: bool,
-    sample_hz: Option<u32>,
+    samplers: SamplerOptions,
     adopts_open_spans: bool,
-    samplers: Option<Samplers>,
-    vitals: Option<io::Result<Vitals>>,
-    stocker: Option<Stocker>,
+    running: Option<Running>,
     stopped: Option<Records>,
 }
 
+struct Running {
+    capture: Capture,
+    cpu_at_start: Option<CpuTimes>,
+    clocks: Option<DeviceClocks>,
+    samplers: Samplers,
+    _stocker: Option<Stocker>,
+}
+
 impl Recorder {
-    pub(crate) fn new(
-        options: &ProfileOptions,
-        wants_vitals: bool,
-        sample_hz: Option<u32>,
-        adopts_open_spans: bool,
-    ) -> Self {
-        Self {
-            options: options.clone(),
-            running: None,
-            wants_vitals,
-            sample_hz,
-            adopts_open_spans,
-            samplers: None,
-            vitals: None,
-            stocker: None,
-            stopped: None,
-        }
+    pub(crate) fn new(options: &ProfileOptions, samplers: SamplerOptions, adopts_open_spans: bool) -> Self {
+        Self { options: options.clone(), samplers, adopts_open_spans, running: None, stopped: None }
     }
 }
 
@@ -59,29 +50,33 @@ impl Profiler for Recorder {
 
     fn start(&mut self) -> Result<(), ProfilerError> {
         let plan = plan(&self.options);
-        let allowance = Allowance::of_session(MAX_VITALS);
-        self.vitals = (self.wants_vitals && plan.filter.level > 0).then(|| Vitals::start(allowance.clone()));
-        self.stocker = (plan.filter.level > 0).then(Stocker::start).flatten();
+        let has_spans = plan.filter.level > 0;
+        let _stocker = has_spans.then(|| Stocker::start(mute_thread)).flatten();
         let clocks = plan.takes_devices.then(DeviceClocks::watch);
-        self.samplers = Some(Samplers::start(&SamplerPlan::of_session(self.sample_hz, plan.filter.level), &allowance));
-        let capture = if plan.filter.level > 0 {
-            Capture::start_with_cpu_times(plan, self.adopts_open_spans)
+        let samplers =
+            SamplerPlan::of_session(self.samplers, plan.filter.level).start(&Allowance::of_session(MAX_VITALS));
+        let cpu_at_start = has_spans.then(CpuTimes::at_start).flatten();
+        let capture = if has_spans && self.adopts_open_spans {
+            Capture::start_adopting(plan, open_spans)
         } else {
             Capture::start(plan)
         };
-        self.running = Some((capture, clocks));
+        self.running = Some(Running { capture, cpu_at_start, clocks, samplers, _stocker });
         Ok(())
     }
 
     fn stop(&mut self) -> Result<(), ProfilerError> {
-        let Some((capture, clocks)) = self.running.take() else { return Ok(()) };
-        let mut records = capture.stop();
-        self.samplers.take().inspect(|samplers| samplers.add_to(&mut records));
-        clocks.inspect(|clocks| records.add_notes(clocks.anchors()));
-        if let Some(Ok(vitals)) = self.vitals.take_if(|vitals| vitals.is_ok()) {
-            vitals.add_to(&mut records);
+        let Some(running) = self.running.take() else { return Ok(()) };
+        let mut records = running.capture.stop();
+        if let Some(start) = &running.cpu_at_start
+            && let Some(stop) = CpuTimes::at_stop()
+        {
+            records.add_notes(stop.since(start, &records));
         }
-        self.stocker = None;
+        running.samplers.add_to(&mut records);
+        if let Some(clocks) = &running.clocks {
+            records.add_notes(clocks.anchors());
+        }
         self.stopped = Some(records);
         Ok(())
     }
@@ -92,9 +87,6 @@ impl Profiler for Recorder {
             "Raise the memory budget ({} bytes, {} used), lower the level or capture for less time.",
             self.options.memory_budget, records.bytes
         );
-        if let Some(Err(error)) = &self.vitals {
-            data.add_warning(format!("This profile has no vitals, because their thread could not start: {error}."));
-        }
         let origin = data.origin();
         data.merge(write(records, &self.options, &remedy, |_| SpaceBuilder::new(origin)));
         Ok(())

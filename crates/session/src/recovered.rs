@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use tracewright_record::internal::{Decoder, Tally};
+use tracewright_record::internal::{Decoder, FileCount};
 use tracewright_ring_file::internal::{Contents, Damage, DeadRing, Owner, ReadError};
 use tracewright_traceme::internal::Lost;
 use tracewright_xplane::internal::tally;
@@ -85,18 +85,18 @@ fn who(owner: &Owner) -> String {
 
 fn losses(contents: &Contents) -> Losses<'static> {
     let lost = Lost {
-        events: contents.count(Tally::LostEvents),
-        stray_events: contents.count(Tally::StrayEvents),
-        arguments: contents.count(Tally::LostArguments),
-        cut_texts: contents.count(Tally::CutTexts),
+        events: contents.count(FileCount::LostEvents),
+        stray_events: contents.count(FileCount::StrayEvents),
+        arguments: contents.count(FileCount::LostArguments),
+        cut_texts: contents.count(FileCount::CutTexts),
         was_out_of_memory: false,
     };
-    Losses { lost, overwritten_events: contents.count(Tally::OverwrittenEvents), remedy: "Make the ring larger." }
+    Losses { lost, overwritten_events: contents.count(FileCount::OverwrittenEvents), remedy: "Make the ring larger." }
 }
 
 fn gaps(contents: &Contents) -> Vec<String> {
     let Damage { missing_bytes, missing_chunks, partial_chunks, has_lost_counts } = contents.damage;
-    let unfiled = contents.count(Tally::UnfiledChunks);
+    let unfiled = contents.count(FileCount::UnfiledChunks);
     let gaps = [
         (missing_bytes > 0, format!("the ring file is cut short by {missing_bytes} bytes")),
         (

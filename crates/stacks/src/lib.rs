@@ -13,7 +13,7 @@ mod system;
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::system::StackSampling;
+    pub use crate::system::StackSampler;
 
     /// The high half of the value that the sampler's signals carry. The low half is the id of their thread.
     pub const SIGNAL_TAG: u64 = 0x7457_7374 << 32;

@@ -1,26 +1,27 @@
 //! Stands in for the sampler on systems that it does not know.
 
 use std::io;
-use std::sync::Arc;
+use std::time::Duration;
 
-use tracewright_traceme::internal::{Arena, Records};
+use tracewright_sampler::internal::{Allowance, Sampler};
 
 /// There is never one on this system.
 #[derive(Debug)]
-pub enum StackSampling {}
+pub enum StackSampler {}
 
-impl StackSampling {
+impl StackSampler {
     /// Starts nothing.
     ///
     /// # Errors
     ///
     /// Always on this system.
-    pub fn start(_hz: u32, _history_bytes: usize, _file: Option<Arc<Arena>>) -> io::Result<Self> {
+    pub fn start(_hz: u32, _history_bytes: usize, _allowance: &Allowance) -> io::Result<Self> {
         Err(io::Error::new(io::ErrorKind::Unsupported, "only Linux on x86-64 and aarch64 has them"))
     }
+}
 
-    /// It cannot be called.
-    pub fn add_to(&self, _records: &mut Records, _is_ring: bool) {
+impl Sampler for StackSampler {
+    fn take_round(&mut self, _: Duration) -> Duration {
         match *self {}
     }
 }

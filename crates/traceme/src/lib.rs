@@ -46,7 +46,6 @@ mod store;
 mod sync;
 mod to_value;
 mod type_test;
-mod usage;
 
 /// What the macros expand to. It is not public API.
 #[doc(hidden)]
@@ -57,14 +56,12 @@ pub mod __private;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::observer::{StepObserver, observe_steps};
-    pub use crate::recorder::plan::Plan;
-    pub use crate::recorder::ring::Cause;
-    pub use crate::recorder::site::Site;
-    pub use crate::recorder::writer::{mute_thread, on_first_record};
     pub use crate::store::*;
-    #[cfg(all(target_os = "linux", not(tracewright_portable)))]
-    pub use crate::usage::clock_id;
-    pub use crate::usage::{Clock, Counts, cpu_time, own_id, own_waits, process_counts, thread_ids, thread_name};
+
+    /// The recorder's clock.
+    pub mod clock {
+        pub use crate::clock::{anchor, nanos_per_tick, now, select, ticks_in};
+    }
 }
 
 pub use future::{TracePolls, Traced};

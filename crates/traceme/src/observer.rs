@@ -1,5 +1,5 @@
-//! Says when each step begins and ends, so that a window of steps can start and stop its session, or a program in a
-//! comparison can wait for its turn.
+//! Says when each step begins and ends, so that a window of steps can start and stop its session, or the program can be
+//! held between steps.
 
 use std::fmt::Debug;
 use std::panic::RefUnwindSafe;

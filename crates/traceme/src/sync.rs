@@ -3,38 +3,58 @@
 #[cfg(not(tracewright_loom))]
 pub(crate) use {
     std::sync::atomic::{AtomicU64, AtomicUsize},
-    tracewright_process::internal::{Guard, Lock, SharedPages},
+    tracewright_process::internal::{Guard, Lock},
 };
 
 #[cfg(tracewright_loom)]
 pub(crate) use {
-    self::model::{Guard, Lock, SharedPages},
+    self::model::{Guard, Lock},
     loom::sync::atomic::{AtomicU64, AtomicUsize},
 };
+
+#[cfg(tracewright_loom)]
+pub use self::model::Buffer;
+#[cfg(not(tracewright_loom))]
+pub use tracewright_process::internal::Buffer;
 
 /// A model has no allocator that records and never forks, so a plain mutex stands in for the ranked one.
 #[cfg(tracewright_loom)]
 mod model {
     use tracewright_process::internal::Rank;
+    use tracewright_record::internal::Word;
 
-    pub(crate) type Guard<T> = loom::sync::MutexGuard<'static, T>;
-
-    /// Loom's words cannot live in a file, so a model never has one of these.
+    /// Loom's words cannot live in mapped memory or outlast an execution, so a model has no pool and no supplier.
     #[derive(Debug)]
-    #[allow(unnameable_types)]
-    pub enum SharedPages {}
+    pub struct Buffer(Box<[Word]>);
 
-    impl SharedPages {
-        pub(crate) fn release_memory(&self, _: std::ops::Range<usize>) {}
+    #[allow(missing_docs)]
+    impl Buffer {
+        pub fn new(words: usize) -> Option<Self> {
+            Some(Self((0..words).map(|_| Word::new(0)).collect()))
+        }
+
+        pub fn unpooled(words: usize) -> Option<Self> {
+            Self::new(words)
+        }
+
+        pub fn is_lent(&self) -> bool {
+            false
+        }
+
+        pub fn keep_out_of_pool(&self) {}
+
+        pub fn release_memory(&self) {}
     }
 
-    impl std::ops::Deref for SharedPages {
-        type Target = [loom::sync::atomic::AtomicU64];
+    impl std::ops::Deref for Buffer {
+        type Target = [Word];
 
-        fn deref(&self) -> &Self::Target {
-            match *self {}
+        fn deref(&self) -> &[Word] {
+            &self.0
         }
     }
+
+    pub(crate) type Guard<T> = loom::sync::MutexGuard<'static, T>;
 
     pub(crate) struct Lock<T>(loom::sync::Mutex<T>);
 

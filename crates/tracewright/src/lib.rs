@@ -43,6 +43,7 @@
 //!
 //! | feature | adds |
 //! |---|---|
+//! | `analysis` | [`analysis`] and [`Profile::summary`]. A program that only records builds sooner without it. |
 //! | `layer` | `TracingBridge::layer`, for programs that already have a `tracing-subscriber` stack |
 //! | `remote` | `remote`, the service behind XProf's Capture Profile button, and its client |
 //! | `stacks` | `sample_hz` on both builders, and `TRACEWRIGHT_SAMPLE_HZ`, which sample every thread's stack |
@@ -52,14 +53,18 @@
 //! | `serde` | `Serialize` for the results of `analysis` |
 //! | `flamegraph` | `analysis::convert::flamegraph`, which brings in inferno (CDDL) |
 //!
-//! None is on by default, and only `remote` brings in an async runtime. The minimum Rust version is 1.88.
+//! Only `analysis` is on by default, and only `remote` brings in an async runtime. The minimum Rust version is 1.88.
 
 #[doc(inline)]
 pub use {
-    tracewright_analysis as analysis, tracewright_annotation_stack as annotation_stack,
-    tracewright_controller as controller, tracewright_counters as counters, tracewright_guid as guid,
-    tracewright_stats_export as stats_export, tracewright_traceme as traceme, tracewright_xplane as xplane,
+    tracewright_annotation_stack as annotation_stack, tracewright_controller as controller,
+    tracewright_counters as counters, tracewright_guid as guid, tracewright_stats_export as stats_export,
+    tracewright_traceme as traceme, tracewright_xplane as xplane,
 };
+
+#[cfg(feature = "analysis")]
+#[doc(inline)]
+pub use {tracewright_analysis as analysis, tracewright_analysis::Summary};
 
 #[cfg(feature = "prometheus")]
 #[doc(inline)]
@@ -76,7 +81,6 @@ pub mod arm {
     pub use {tracewright_arm_import as import, tracewright_arm_pipe as pipe, tracewright_service as service};
 }
 
-pub use tracewright_analysis::Summary;
 pub use tracewright_annotation_stack::ScopedAnnotation;
 pub use tracewright_controller::{Profiler, ProfilerError, SpaceBuilder};
 pub use tracewright_counter_tracks::CounterTracks;

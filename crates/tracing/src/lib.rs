@@ -25,6 +25,7 @@
 
 mod around;
 mod bridge;
+mod by_id;
 mod callsites;
 mod entered;
 mod fields;
@@ -33,6 +34,7 @@ mod formatted;
 mod habits;
 mod install;
 mod instants;
+mod interests;
 mod key;
 #[cfg(feature = "layer")]
 mod layer;

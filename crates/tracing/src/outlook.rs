@@ -1,6 +1,6 @@
 //! Whether the spans of `tracing` will reach a recording, and what to do if not.
 
-use tracewright_traceme::internal::add_adviser;
+use tracewright_process::internal::add_adviser;
 use tracing_core::dispatcher;
 use tracing_core::subscriber::NoSubscriber;
 

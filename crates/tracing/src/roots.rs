@@ -39,7 +39,9 @@ pub(crate) fn are_observed() -> bool {
 }
 
 pub(crate) fn enter(key: SpanKey) {
-    if let Some(observer) = observer_of(key).filter(|_| !is_open_future(key)) {
+    if let Some(observer) = observer_of(key)
+        && !is_open_future(key)
+    {
         observer.begins();
         // Only a span with state is known to close.
         if key.habit().is_async() && !key.is_bare() && OPEN_FUTURES.lock().is_some_and(|mut open| open.insert(key)) {
@@ -51,14 +53,20 @@ pub(crate) fn enter(key: SpanKey) {
 
 pub(crate) fn exit(key: SpanKey) {
     key.exit();
-    observer_of(key).filter(|_| !is_open_future(key)).inspect(|observer| observer.ended());
+    if let Some(observer) = observer_of(key)
+        && !is_open_future(key)
+    {
+        observer.ended();
+    }
 }
 
 /// Whether the span is known to have no handle left.
 pub(crate) fn release(key: SpanKey) -> bool {
     let is_closed = key.release();
-    let was_open_future = || OPEN_FUTURES.lock().is_some_and(|mut open| open.remove(&key));
-    if let Some(observer) = observer_of(key).filter(|_| is_closed && was_open_future()) {
+    if is_closed
+        && let Some(observer) = observer_of(key)
+        && OPEN_FUTURES.lock().is_some_and(|mut open| open.remove(&key))
+    {
         observer.resumed();
         observer.ended();
     }

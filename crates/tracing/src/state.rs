@@ -5,7 +5,8 @@ use std::collections::hash_map::Entry;
 
 use tracewright_record::internal::keys::{BEGAN_AT, LIFETIME, PART_OF, POLL_OF};
 use tracewright_record::internal::owned_values;
-use tracewright_traceme::internal::{Begun, Stamp, closed_without_lifetime};
+use tracewright_totals::internal::closed_without_lifetime;
+use tracewright_traceme::internal::{Begun, Stamp};
 use tracewright_traceme::{Link, Value, is_active};
 use tracing_core::Field;
 

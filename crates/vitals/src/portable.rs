@@ -1,15 +1,16 @@
 //! Stands in for the sampler on systems whose kernels it cannot read.
 
 use std::io;
+use std::time::Duration;
 
-use tracewright_traceme::internal::{Allowance, Records};
+use tracewright_sampler::internal::{Allowance, Sampler};
 
 /// Samples nothing.
 #[derive(Debug)]
 pub struct Vitals(());
 
 impl Vitals {
-    /// Starts no thread.
+    /// Subscribes a recording to nothing.
     ///
     /// # Errors
     ///
@@ -17,7 +18,10 @@ impl Vitals {
     pub fn start(_allowance: Allowance) -> io::Result<Self> {
         Ok(Self(()))
     }
+}
 
-    /// Adds no track.
-    pub fn add_to(&self, _records: &mut Records) {}
+impl Sampler for Vitals {
+    fn take_round(&mut self, _: Duration) -> Duration {
+        Duration::MAX
+    }
 }

@@ -18,6 +18,7 @@ const OVERWRITTEN_EVENTS: &str = "tracewright_overwritten_events";
 const CLIPPED_SPANS: &str = "tracewright_clipped_spans";
 const CLOCK: &str = "tracewright_clock";
 const RECOVERED: &str = "tracewright_recovered";
+const UNEVEN_COUNTERS: &str = "tracewright_uneven_counters";
 /// Followed by `<id>:<1 if it has spans, else 0>:<name>`.
 const THREAD_CPU: &str = "tracewright_thread_cpu_ns:";
 /// Followed by a key of the program's description.
@@ -43,6 +44,8 @@ pub struct Tally {
     pub slept: Duration,
     /// Whether it was read from the ring file of a process that had died.
     pub is_recovered: bool,
+    /// Whether it has counter tracks whose samples are further apart while the program is idle.
+    pub(crate) has_uneven_counters: bool,
     /// The description of the program, by [key](tracewright_record::internal::keys::program).
     pub program: Vec<(String, String)>,
 }
@@ -55,7 +58,9 @@ pub(crate) fn plane(id: i64, ran: Option<Range<SystemTime>>, tally: Tally) -> Pl
     let is_unknown = |name| name == LOST_EVENTS && tally.are_losses_unknown && tally.lost_events == 0;
     let counts = counts.into_iter().filter(|&(name, _)| !is_unknown(name));
     let overwritten = (tally.overwritten_events > 0).then_some((OVERWRITTEN_EVENTS, tally.overwritten_events));
-    for (name, value) in times.chain(counts).chain(overwritten).chain(tally.is_recovered.then_some((RECOVERED, 1))) {
+    let flags = [(RECOVERED, tally.is_recovered), (UNEVEN_COUNTERS, tally.has_uneven_counters)];
+    let flags = flags.into_iter().filter(|&(_, is_set)| is_set).map(|(name, _)| (name, 1));
+    for (name, value) in times.chain(counts).chain(overwritten).chain(flags) {
         add(&mut tables, name.into(), Stored::Uint64Value(value));
     }
     if let Some(clock) = tally.clock {
@@ -109,6 +114,11 @@ pub fn lasted_nanos(space: &Space) -> Option<u64> {
 /// Whether the file says how many events were lost.
 pub fn counts_losses(space: &Space) -> bool {
     space.environment_number(LOST_EVENTS).is_some()
+}
+
+/// Whether the file says that a counter's samples stand for unequal times, each until the next.
+pub fn has_uneven_counters(space: &Space) -> bool {
+    space.environment_number(UNEVEN_COUNTERS) == Some(1)
 }
 
 impl Space {

@@ -55,7 +55,9 @@ pub mod internal {
     pub use crate::builder::records::{Added, DeviceTally, MAX_DISTINCT_NAMES, add_records};
     pub use crate::builder::sampled::{add_heap, add_stacks};
     pub use crate::builder::{THREAD_VITALS_PLANE, add_vital, set_thread_id, tally};
-    pub use crate::environment::{Tally, counts_losses, has_environment, lasted_nanos, program, thread_cpu};
+    pub use crate::environment::{
+        Tally, counts_losses, has_environment, has_uneven_counters, lasted_nanos, program, thread_cpu,
+    };
     pub use crate::event::visit_integers;
     pub use crate::line::{holds_vitals, line_id};
     pub use crate::plane::{has_event_named, stat_names, vitals_lines};

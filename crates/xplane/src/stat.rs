@@ -1,5 +1,7 @@
 //! An argument as a file holds it, which XSpace calls a stat.
 
+use tracewright_record::internal::RawValue;
+
 use crate::Value;
 use crate::catalog::Catalog;
 use crate::reserved::as_given;
@@ -8,22 +10,48 @@ use crate::wire::{self, Payload, number};
 /// Writes an event's `XStat`.
 #[inline(always)]
 pub(crate) fn encode(value: &Value<'_>, name_id: u64, out: &mut Vec<u8>) {
+    let raw = match value {
+        Value::Int(number) => RawValue::Int(*number),
+        Value::Uint(number) => RawValue::Uint(*number),
+        Value::Float(number) => RawValue::Float(*number),
+        Value::Text(text) => RawValue::Text(text.as_bytes()),
+        Value::Bytes(bytes) => RawValue::Bytes(bytes),
+        unknown => return encode_unknown(unknown, name_id, out),
+    };
+    encode_raw(raw, name_id, out);
+}
+
+#[cold]
+fn encode_unknown(value: &Value<'_>, name_id: u64, out: &mut Vec<u8>) {
+    encode_raw(RawValue::Text(format!("{value:?}").as_bytes()), name_id, out);
+}
+
+#[inline(always)]
+pub(crate) fn encode_raw(value: RawValue<'_>, name_id: u64, out: &mut Vec<u8>) {
     let name = (number::STAT_NAME_ID, name_id);
-    let (field, bits) = match *value {
-        Value::Int(value) => (number::STAT_INT, value as u64),
-        Value::Uint(value) => (number::STAT_UINT, value),
-        _ => return wire::put_message_of_integers(out, number::EVENT_STAT, [name], |out| encode_other(value, out)),
+    let (field, bits) = match value {
+        RawValue::Int(value) => (number::STAT_INT, value as u64),
+        RawValue::Uint(value) => (number::STAT_UINT, value),
+        _ => {
+            return wire::put_message_of_integers(
+                out,
+                number::EVENT_STAT,
+                [name],
+                #[inline(always)]
+                |out| encode_other(value, out),
+            );
+        }
     };
     wire::put_message_of_integers(out, number::EVENT_STAT, [name, (field, bits)], |_| ());
 }
 
 #[inline(always)]
-fn encode_other(value: &Value<'_>, out: &mut Vec<u8>) {
+fn encode_other(value: RawValue<'_>, out: &mut Vec<u8>) {
     match value {
-        Value::Float(value) => wire::put_fixed(out, number::STAT_FLOAT, value.to_bits()),
-        Value::Text(text) => wire::put_bytes(out, number::STAT_TEXT, text.as_bytes()),
-        Value::Bytes(bytes) => wire::put_bytes(out, number::STAT_BYTES, bytes),
-        unknown => wire::put_bytes(out, number::STAT_TEXT, format!("{unknown:?}").as_bytes()),
+        RawValue::Float(value) => wire::put_fixed(out, number::STAT_FLOAT, value.to_bits()),
+        RawValue::Text(text) => wire::put_bytes(out, number::STAT_TEXT, text),
+        RawValue::Bytes(bytes) => wire::put_bytes(out, number::STAT_BYTES, bytes),
+        RawValue::Int(_) | RawValue::Uint(_) => {}
     }
 }
 

@@ -1,5 +1,8 @@
 use std::collections::BTreeMap;
 
+use tracewright_xplane::Space;
+use tracewright_xplane::internal::has_uneven_counters;
+
 use crate::text::{self, Label, Page, Table, amount};
 use crate::timeline::{Span, number};
 
@@ -16,7 +19,8 @@ pub struct CounterSummary {
     pub samples: u64,
     /// The least of the finite ones.
     pub min: Option<f64>,
-    /// Their mean, not weighted by time.
+    /// Their mean. Those of Tracewright's samplers are far apart while the program is idle, so each counts for the time
+    /// until the next. Other samples, and those in a track of means, all count alike.
     pub mean: Option<f64>,
     /// The greatest.
     pub max: Option<f64>,
@@ -25,28 +29,45 @@ pub struct CounterSummary {
 #[derive(Default)]
 struct Samples {
     all: u64,
-    finite: u64,
+    /// The sum of the finite ones before the last, each times its weight, and the sum of those weights.
     sum: f64,
+    weights: f64,
+    /// The last finite one, and its time.
+    last: Option<(f64, i64)>,
+    last_weight: f64,
     range: Option<(f64, f64)>,
 }
 
 #[derive(Default)]
-pub(super) struct Counters<'a>(BTreeMap<&'a str, Samples>);
+pub(super) struct Counters<'a> {
+    by_name: BTreeMap<&'a str, Samples>,
+    are_uneven: bool,
+}
 
 impl<'a> Counters<'a> {
+    pub(super) fn of(space: &Space) -> Self {
+        Self { by_name: BTreeMap::new(), are_uneven: has_uneven_counters(space) }
+    }
+
     pub(super) fn add(&mut self, sample: &Span<'a>) {
-        let samples = self.0.entry(sample.event.name()).or_default();
+        let samples = self.by_name.entry(sample.event.name()).or_default();
         samples.all += 1;
-        if let Some(value) = sample.sample().and_then(|(_, value)| number(&value)).filter(|value| value.is_finite()) {
-            samples.finite += 1;
-            samples.sum += value;
-            samples.range = Some(samples.range.map_or((value, value), |(min, max)| (min.min(value), max.max(value))));
+        let Some((units, value)) = sample.sample() else { return };
+        let Some(value) = number(&value).filter(|value| value.is_finite()) else { return };
+        let picos = sample.event.offset_ps();
+        if let Some((last, last_picos)) = samples.last.replace((value, picos)) {
+            let is_weighted = self.are_uneven && units != "mean";
+            samples.last_weight = if is_weighted { picos.saturating_sub(last_picos).max(1) as f64 } else { 1.0 };
+            samples.sum += last * samples.last_weight;
+            samples.weights += samples.last_weight;
         }
+        samples.range = Some(samples.range.map_or((value, value), |(min, max)| (min.min(value), max.max(value))));
     }
 
     pub(super) fn finish(self, plane: &str) -> impl Iterator<Item = CounterSummary> {
-        self.0.into_iter().map(move |(name, Samples { all, finite, sum, range })| {
-            let ((min, max), mean) = (range.unzip(), range.map(|_| sum / finite as f64));
+        self.by_name.into_iter().map(move |(name, Samples { all, sum, weights, last, last_weight, range })| {
+            let ((min, max), last_weight) = (range.unzip(), last_weight.max(1.0));
+            let mean = last.map(|(last, _)| (sum + last * last_weight) / (weights + last_weight));
             CounterSummary { plane: plane.into(), name: name.into(), samples: all, min, mean, max }
         })
     }

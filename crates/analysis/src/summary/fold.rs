@@ -66,6 +66,7 @@ impl<'a> Fold<'a> {
         samples: Option<&'a mut BySpan>,
         launches: Option<&'a Launches>,
         efforts: &'a mut [Effort],
+        counters: Counters<'a>,
     ) -> Self {
         Self {
             options,
@@ -76,7 +77,7 @@ impl<'a> Fold<'a> {
             paths: Paths::default(),
             recent: Box::new([None; RECENT]),
             sums: Vec::new(),
-            counters: Counters::default(),
+            counters,
         }
     }
 

@@ -160,7 +160,8 @@ impl Summary {
         let (launches, mut efforts) = (Launches::of(survey), vec![Effort::default(); survey.steps.all.len()]);
         for threads in threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
             let launches = launches.as_ref().filter(|_| threads[0].is_host());
-            let mut fold = Fold::new(options, answers, by_span.as_mut(), launches, &mut efforts);
+            let mut fold =
+                Fold::new(options, answers, by_span.as_mut(), launches, &mut efforts, counters::Counters::of(space));
             counted_once(threads, options).for_each(|thread| fold.add_thread(thread, owners));
             holdings.take_if(|_| threads[0].is_host()).into_iter().for_each(|heap| fold.add_holdings(heap));
             let name = threads[0].plane.name();

@@ -12,7 +12,7 @@ use crate::measure::{Job, Measurements, TEXT, nanos_each};
 
 pub fn plain(job: &Job<'_>) -> Result<Measurements> {
     record(job, false, |layer| {
-        install(layer)?;
+        install(layer, false)?;
         let reused = tracing::trace_span!("matmul");
         Ok(nanos_each(job.spans, |_| {
             let _entered = reused.enter();
@@ -20,8 +20,8 @@ pub fn plain(job: &Job<'_>) -> Result<Measurements> {
     })
 }
 
-pub fn layer(job: &Job<'_>) -> Result<Measurements> {
-    record(job, true, |layer| time_layer(job, layer))
+pub fn layer<const BESIDE_LOGS: bool>(job: &Job<'_>) -> Result<Measurements> {
+    record(job, true, |layer| time_layer(job, BESIDE_LOGS, layer))
 }
 
 fn record(

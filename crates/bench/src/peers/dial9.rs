@@ -52,10 +52,10 @@ pub fn spans<const ARGUMENTS: bool>(job: &Job<'_>) -> Result<Measurements> {
     })
 }
 
-pub fn layer(job: &Job<'_>) -> Result<Measurements> {
+pub fn layer<const BESIDE_LOGS: bool>(job: &Job<'_>) -> Result<Measurements> {
     record(job, "SpanExit", true, |handle| {
         set_tl_handle(handle.clone());
-        time_layer(job, Dial9TracingLayer::new())
+        time_layer(job, BESIDE_LOGS, Dial9TracingLayer::new())
     })
 }
 

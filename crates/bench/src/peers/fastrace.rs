@@ -33,14 +33,14 @@ pub fn spans<const ARGUMENTS: bool>(job: &Job<'_>) -> Result<Measurements> {
     verified(job, each_batch / BATCH as f64, batches.iter().map(|spans| spans.to_span_records(parent).len()).sum())
 }
 
-pub fn layer(job: &Job<'_>) -> Result<Measurements> {
+pub fn layer<const BESIDE_LOGS: bool>(job: &Job<'_>) -> Result<Measurements> {
     let (sender, reports) = mpsc::channel();
     fastrace::set_reporter(Forward(sender), Config::default());
     let each = {
         // Without a parent, each span would start and end a trace of its own.
         let all = Span::root("all", SpanContext::random());
         let _parent = all.set_local_parent();
-        time_layer(job, FastraceCompatLayer::new().with_location(false).with_threads(false))?
+        time_layer(job, BESIDE_LOGS, FastraceCompatLayer::new().with_location(false).with_threads(false))?
     };
     // What did not fit in the thread's queue moves on only when the thread sends something more.
     // The whole trace comes in one report, once its root has got through.

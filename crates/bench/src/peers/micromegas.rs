@@ -26,9 +26,9 @@ pub fn spans<const ARGUMENTS: bool>(job: &Job<'_>) -> Result<Measurements> {
     })
 }
 
-pub fn layer(job: &Job<'_>) -> Result<Measurements> {
+pub fn layer<const BESIDE_LOGS: bool>(job: &Job<'_>) -> Result<Measurements> {
     let layer = TracingCaptureLayer { max_level: LevelFilter::Trace, capture_spans: true, span_field_hook: None };
-    record(job, || time_layer(job, layer))
+    record(job, || time_layer(job, BESIDE_LOGS, layer))
 }
 
 fn record(job: &Job<'_>, time: impl FnOnce() -> Result<f64>) -> Result<Measurements> {

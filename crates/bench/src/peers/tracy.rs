@@ -30,8 +30,10 @@ pub fn spans<const ARGUMENTS: bool>(job: &Job<'_>) -> Result<Measurements> {
     })
 }
 
-pub fn layer(job: &Job<'_>) -> Result<Measurements> {
-    record(job, Attached { values: 0, texts: 1 }, |_| time_layer(job, TracyLayer::new(FieldsAsText::default())))
+pub fn layer<const BESIDE_LOGS: bool>(job: &Job<'_>) -> Result<Measurements> {
+    record(job, Attached { values: 0, texts: 1 }, |_| {
+        time_layer(job, BESIDE_LOGS, TracyLayer::new(FieldsAsText::default()))
+    })
 }
 
 /// By default the fields go into the zone's name, which gives every span a source location of its own.

@@ -5,20 +5,21 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::descriptions::Descriptions;
-use super::sink::PlainSpan;
+use super::simple::{SimpleSpan, SimpleSpans};
 use super::timescale::Timescale;
 use super::tracks::Point;
-use super::{DeviceWork, Event, Findings, PlainSpans, Sample, Sink, Window, text_form};
+use super::{DeviceWork, Event, Findings, Sample, Sink, Window, text_form};
 use crate::internal::keys::{BEGAN_AT, OPEN_BEFORE_START, PRODUCED_AFTER};
 use crate::layout::values::Values;
-use crate::layout::{Address, Head, Kind, Word};
+use crate::layout::{Address, Head, Kind, Word, body};
 use crate::thread::thread;
 use crate::{Thread, Value};
 
 /// 4 MiB. Amendments of one event beyond this are dropped, since an event is held in memory whole.
 const MAX_AMENDMENT_WORDS: usize = 1 << 19;
-/// Plain spans go to the sink this many at a time, so that they stay in the fastest cache.
-const MAX_PLAIN_SPANS: usize = 256;
+/// Simple spans go to the sink this many at a time, so that they stay in the fastest cache.
+const MAX_SIMPLE_SPANS: usize = 256;
+const MAX_SIMPLE_BODY_WORDS: usize = 250;
 
 /// A record whose fixed words have been read.
 pub(super) struct Reading<'a> {
@@ -48,7 +49,7 @@ pub(super) struct Emitter {
     origin: u64,
     origin_nanos: u64,
     values: Values,
-    plain_spans: Vec<PlainSpan>,
+    simple_spans: Vec<SimpleSpan>,
     last_activity_start: u64,
 }
 
@@ -68,7 +69,7 @@ impl Emitter {
             origin_nanos: scale.nanos(origin),
             scale,
             values: Values::default(),
-            plain_spans: Vec::with_capacity(MAX_PLAIN_SPANS),
+            simple_spans: Vec::with_capacity(MAX_SIMPLE_SPANS),
             last_activity_start: 0,
         }
     }
@@ -83,10 +84,10 @@ impl Emitter {
         }
     }
 
-    /// Emits the plain spans at the start of `words` that begin before `before` and need no mark, and returns how
-    /// many words they take. None of the records in `words` has an amendment. `first` is the address of the first.
+    /// Emits the [simple spans](SimpleSpans) at the start of `words` that begin before `before`, and returns how many
+    /// words they take. None of the records in `words` has an amendment. `first` is the address of the first.
     #[inline(never)]
-    pub(super) fn emit_plain_spans(
+    pub(super) fn emit_simple_spans(
         &mut self,
         words: &[Word],
         (first, base): (Address, u64),
@@ -97,28 +98,61 @@ impl Emitter {
         if first < self.window.first_own_address {
             return 0;
         }
-        let before_trigger = self.window.trigger.and_then(|trigger| trigger.0.checked_sub(first.0));
-        let most = before_trigger.map_or(MAX_PLAIN_SPANS, |words| (words / 2).min(MAX_PLAIN_SPANS as u64) as usize);
+        let before_trigger =
+            self.window.trigger.and_then(|trigger| usize::try_from(trigger.0.checked_sub(first.0)?).ok());
+        let words = before_trigger.and_then(|len| words.get(..len)).unwrap_or(words);
         let earliest = thread.horizon.max(self.window.not_before.unwrap_or(0)).max(1);
-        let mut spans = std::mem::take(&mut self.plain_spans);
+        let (mut spans, mut at) = (std::mem::take(&mut self.simple_spans), 0);
         spans.clear();
-        for [head, end] in words.as_chunks().0.iter().take(most) {
+        while spans.len() < MAX_SIMPLE_SPANS
+            && let Some([head, end, rest @ ..]) = words.get(at..)
+        {
             let (head, end) = (Head(head.load(Relaxed)), end.load(Acquire));
             let begin = base.saturating_add(head.offset());
             let is_whole = earliest <= begin && begin <= end && end <= self.window.stop.stamp;
-            if !head.is_plain_span() || !is_whole || begin >= before {
+            if !is_whole || begin >= before {
                 break;
             }
-            spans.push(PlainSpan { site: head.site(), nanos: self.place(begin, end, thread) });
+            let Some(body_words) = (if head.is_plain_span() { Some(0) } else { self.simple_body_len(head, rest) })
+            else {
+                break;
+            };
+            spans.push(SimpleSpan {
+                site: head.site(),
+                nanos: self.place(begin, end, thread),
+                at: at as u16,
+                body_words,
+            });
+            at += Kind::Span.fixed_words() + usize::from(body_words);
         }
         self.findings.events += spans.len() as u64;
         if !spans.is_empty() {
-            self.values.clear();
-            let (descriptions, no_values) = (&self.descriptions, &self.values);
-            sink.plain_spans(&PlainSpans { thread: &thread.thread, spans: &spans, first, descriptions, no_values });
+            let (descriptions, values) = (&self.descriptions, &mut self.values);
+            sink.simple_spans(SimpleSpans {
+                thread: &thread.thread,
+                spans: &spans,
+                first,
+                words,
+                descriptions,
+                values,
+            });
         }
-        self.plain_spans = spans;
-        2 * self.plain_spans.len()
+        self.simple_spans = spans;
+        at
+    }
+
+    /// `None` unless this is a span whose site has its name and all its keys, and whose body is short and whole.
+    #[inline(always)]
+    fn simple_body_len(&self, head: Head, body: &[Word]) -> Option<u8> {
+        let site =
+            self.descriptions.site(head.site()).filter(|site| site.name.is_some() && head.kind() == Kind::Span)?;
+        let mut keys_left = site.keys.len();
+        let len = body::walk(body, |_, _, _| {
+            keys_left = keys_left.checked_sub(1)?;
+            Some(())
+        });
+        // The index of a run's last record must fit its type.
+        len.filter(|&len| len <= MAX_SIMPLE_BODY_WORDS).map(|len| len as u8)
     }
 
     /// Reads the record's own values, and returns its length. `None` if it is damaged, or there is no memory.

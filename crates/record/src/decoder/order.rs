@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use super::Sink;
 use super::chunks::Chunks;
 use super::emit::{Emitter, Reading, ThreadState};
-use crate::layout::{Head, Kind, Record, Word};
+use crate::layout::{Head, Kind, NO_SITE, Record, Word};
 
 /// A record's begin and end, which sorts parents before their children.
 type Key = (u64, Reverse<u64>);
@@ -144,13 +144,13 @@ impl Stream<'_> {
                 self.at = Record::at(words, self.at)?.range().end;
                 continue;
             }
-            if head.is_plain_span() {
+            if head.is_plain_span() || kind == Kind::Span && head.site() != NO_SITE {
                 let first = chunk.address_of(self.at);
                 let amended = chunks.next_amended(first, &mut self.next_amendment);
                 let rest = &words[self.at..];
                 let unamended = amended.and_then(|address| rest.get(..usize::try_from(address.0 - first.0).ok()?));
                 let len =
-                    emitter.emit_plain_spans(unamended.unwrap_or(rest), (first, chunk.base), limit.0, thread, sink);
+                    emitter.emit_simple_spans(unamended.unwrap_or(rest), (first, chunk.base), limit.0, thread, sink);
                 if len > 0 {
                     self.at += len;
                     continue;

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::descriptions::Descriptions;
+use super::simple::SimpleSpans;
 use crate::layout::Address;
 use crate::layout::note::{Subject, ThreadCpu, Track};
 use crate::layout::values::Values;
@@ -19,8 +19,10 @@ pub trait Sink {
     /// Takes the place of [`event`](Self::event) for a run of the commonest events, which a sink can then handle
     /// in a tight loop.
     #[inline]
-    fn plain_spans(&mut self, run: &PlainSpans<'_>) {
-        (0..run.spans.len()).for_each(|index| self.event(&run.event(index)));
+    fn simple_spans(&mut self, mut run: SimpleSpans<'_>) {
+        for span in run.spans {
+            self.event(&run.event(span));
+        }
     }
 
     /// Device work comes in order of launch.
@@ -37,7 +39,7 @@ pub trait Sink {
     /// It comes after every event and every point, if stacks were sampled.
     fn stacks(&mut self, _stacks: Stacks) {}
 
-    /// The same if the program has a counting allocator.
+    /// It comes after every event and every point, if the program has a counting allocator.
     fn heap(&mut self, _heap: Heap) {}
 
     /// What a sampler had to say.
@@ -105,53 +107,6 @@ impl<'a> Event<'a> {
     #[inline]
     pub fn size_bound(&self) -> usize {
         self.values.content_bytes() + 24 * self.values.len()
-    }
-}
-
-/// Spans in a row on one thread, which have ended and have neither arguments nor marks.
-#[derive(Debug)]
-pub struct PlainSpans<'a> {
-    /// The thread that ran them.
-    pub thread: &'a Thread,
-    /// In order of start.
-    pub spans: &'a [PlainSpan],
-    pub(super) first: Address,
-    pub(super) descriptions: &'a Descriptions,
-    pub(super) no_values: &'a Values,
-}
-
-/// One of [`PlainSpans`].
-#[derive(Debug)]
-pub struct PlainSpan {
-    /// The id of its call site, which has its name.
-    pub site: u32,
-    /// Its start and its end.
-    pub nanos: Range<u64>,
-}
-
-impl<'a> PlainSpans<'a> {
-    /// The name of a site's spans.
-    #[inline]
-    pub fn name(&self, site: u32) -> &'a str {
-        self.descriptions.literal_name(site).unwrap_or_default()
-    }
-
-    #[inline]
-    fn event(&self, index: usize) -> Event<'a> {
-        let span = &self.spans[index];
-        Event {
-            name: self.name(span.site),
-            has_literal_name: true,
-            thread: self.thread,
-            nanos: span.nanos.clone(),
-            address: Address(self.first.0.wrapping_add(2 * index as u64)),
-            is_activity: false,
-            is_clipped: false,
-            is_partly_overwritten: false,
-            is_trigger: false,
-            keys: &[],
-            values: self.no_values,
-        }
     }
 }
 

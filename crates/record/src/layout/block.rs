@@ -1,6 +1,6 @@
 //! How chunks are laid out in a ring file, so that they can be found after their process has died.
 //!
-//! After its header, the file is a sequence of *lines* of eight words. The first line is the [`Tally`]. A *block*
+//! After its header, the file is a sequence of *lines* of eight words. The first line is the [`FileCount`]. A *block*
 //! may start at any later line: it is one line of prefix, and then a chunk.
 //!
 //! ```text
@@ -28,7 +28,7 @@ const HORIZON: usize = 4;
 
 /// The index of each count in the file's first line.
 #[derive(Clone, Copy, Debug)]
-pub enum Tally {
+pub enum FileCount {
     /// It rises after a block is listed and falls before one is unlisted, so an intact file has at least this many.
     ListedBlocks,
     /// Chunks that the ring holds in ordinary memory, since they found no room in the file.

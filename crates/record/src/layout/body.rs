@@ -16,13 +16,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Word;
 use crate::Value;
 
-pub(super) const INT: u8 = 1;
-pub(super) const UINT: u8 = 2;
-pub(super) const FLOAT: u8 = 3;
-pub(super) const ABSENT: u8 = 4;
-pub(super) const INTS: u8 = 5;
-pub(super) const UINTS: u8 = 6;
-pub(super) const BYTES: u8 = 7;
+pub(crate) const INT: u8 = 1;
+pub(crate) const UINT: u8 = 2;
+pub(crate) const FLOAT: u8 = 3;
+pub(crate) const ABSENT: u8 = 4;
+pub(crate) const INTS: u8 = 5;
+pub(crate) const UINTS: u8 = 6;
+pub(crate) const BYTES: u8 = 7;
 const LONG_TEXT: u8 = 8;
 /// Each tag above [`LONG_TEXT`] is text of as many bytes as it is above.
 const MAX_SHORT_TEXT: usize = (u8::MAX - LONG_TEXT) as usize;
@@ -267,18 +267,18 @@ pub(super) fn stated_len(words: &[Word]) -> Option<usize> {
     Some(usize::from(words.first()?.load(Relaxed) as u8)).filter(|&len| len > 0)
 }
 
-/// The first byte and the length of a body's first value, if that is short text.
+/// If a body's first value is short text: its length in bytes, and its words, whose unused bytes are zeros.
 #[inline(always)]
-pub fn outline_of_first_text(words: &[Word]) -> Option<(u8, usize)> {
-    let [tags, text] = words.first_chunk()?;
-    let len = ((tags.load(Relaxed) >> 8) as u8).checked_sub(LONG_TEXT).filter(|&len| len > 0)?;
-    Some((text.load(Relaxed) as u8, len.into()))
+pub fn first_short_text(body: &[Word]) -> Option<(usize, &[Word])> {
+    let (tags, values) = body.split_first()?;
+    let len = usize::from(((tags.load(Relaxed) >> 8) as u8).checked_sub(LONG_TEXT).filter(|&len| len > 0)?);
+    Some((len, values.get(..words_for(len))?))
 }
 
 /// Walks the body at the start of `words`, and returns its length. `each` gets a tag, the value's words
 /// and its length in bytes. `None` if the body is damaged, or `each` gives up.
 #[inline(always)]
-pub(super) fn walk(words: &[Word], mut each: impl FnMut(u8, &[Word], usize) -> Option<()>) -> Option<usize> {
+pub(crate) fn walk(words: &[Word], mut each: impl FnMut(u8, &[Word], usize) -> Option<()>) -> Option<usize> {
     let first = words.first()?.load(Relaxed);
     let (mut tags, mut tags_left, mut next) = (first >> 8, 7, 1);
     loop {

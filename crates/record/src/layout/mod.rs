@@ -190,23 +190,18 @@ pub fn records(chunk: &[Word], from: usize) -> impl Iterator<Item = Record<'_>> 
     std::iter::successors(Record::at(chunk, from), |record| Record::at(chunk, record.range().end))
 }
 
-/// If `words` start with a span that has ended and is not very long: its end, and the words after it. This is the
-/// quickest way through a chunk.
+/// If `words` start with a span that has ended and is not very long: its head, its end, and the words after it. This
+/// is the quickest way through a chunk.
 #[inline(always)]
-pub fn split_ended_span(words: &[Word]) -> Option<(u64, &[Word])> {
-    let end = Some(words.get(1)?.load(Relaxed)).filter(|&end| end != 0)?;
-    Some((end, split_span(words)?))
-}
-
-/// If `words` start with a span that is not very long: the words after it.
-#[inline(always)]
-pub fn split_span(words: &[Word]) -> Option<&[Word]> {
-    let ([head, _end], rest) = words.split_first_chunk()?;
-    let head = Head(head.load(Relaxed));
-    if head.is_plain_span() {
-        Some(rest)
+pub fn split_ended_span(words: &[Word]) -> Option<(Head, u64, &[Word])> {
+    let ([head, end], rest) = words.split_first_chunk()?;
+    let (head, end) = (Head(head.load(Relaxed)), end.load(Relaxed));
+    if end == 0 {
+        None
+    } else if head.is_plain_span() {
+        Some((head, end, rest))
     } else if head.kind() == Kind::Span {
-        rest.get(body::stated_len(rest)?..)
+        Some((head, end, rest.get(body::stated_len(rest)?..)?))
     } else {
         None
     }

@@ -83,7 +83,9 @@ impl Device {
     pub(super) fn new(name: String, clock: Box<dyn Fn() -> u64 + Send + Sync>) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         LIVE_DEVICES.fetch_add(1, SeqCst);
-        WATCHED.lock().into_iter().for_each(|mut watched| watched.enable_annotations_if_needed());
+        if let Some(mut watched) = WATCHED.lock() {
+            watched.enable_annotations_if_needed();
+        }
         let id = NEXT_ID.fetch_add(1, SeqCst);
         Self {
             id,
@@ -150,7 +152,7 @@ impl DeviceClocks {
     }
 
     /// The first and the latest anchor of each device. It reads no device's clock.
-    pub(crate) fn known_anchors(&self) -> Vec<Note> {
+    pub(crate) fn known_anchors() -> Vec<Note> {
         let Some(watched) = WATCHED.lock() else { return Vec::new() };
         watched.devices.iter().flat_map(|(_, anchors)| anchors.clone()).map(Note::DeviceAnchor).collect()
     }

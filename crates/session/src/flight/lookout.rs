@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use tracewright_process::internal::tell;
-use tracewright_traceme::internal::{Ring, Site, why_hidden};
+use tracewright_process::internal::{idle, tell, why_hidden};
+use tracewright_ring::internal::Ring;
+use tracewright_traceme::internal::Site;
 
 use super::Triggers;
 
@@ -24,22 +25,31 @@ pub(super) struct Lookout {
     /// The watched names that have neither appeared nor had their notice.
     awaited: BTreeSet<String>,
     last_look: Instant,
+    /// The notes of the host's work by the last look.
+    notes_of_work: Option<u64>,
     first_sight_of_others: Option<Instant>,
 }
 
 impl Lookout {
     pub(super) fn new(triggers: &Triggers) -> Self {
         let awaited = triggers.limits.iter().map(|(name, _)| name.clone()).collect();
-        Self { awaited, last_look: Instant::now(), first_sight_of_others: None }
+        Self { awaited, last_look: Instant::now(), notes_of_work: None, first_sight_of_others: None }
     }
 
-    /// `None` once nothing is awaited.
+    /// Whether a name is missing from a ring that has had no span at all. Only the host's work can change that.
+    pub(super) fn awaits_work(&self) -> bool {
+        !self.awaited.is_empty() && self.first_sight_of_others.is_none()
+    }
+
+    /// `None` while a look could find nothing new.
     pub(super) fn time_until_look(&self) -> Option<Duration> {
-        (!self.awaited.is_empty()).then(|| PERIOD.saturating_sub(self.last_look.elapsed()))
+        let is_idle = self.awaits_work() && self.notes_of_work == Some(idle::notes());
+        (!self.awaited.is_empty() && !is_idle).then(|| PERIOD.saturating_sub(self.last_look.elapsed()))
     }
 
     pub(super) fn look_if_due(&mut self, ring: &Ring) {
         if self.time_until_look() == Some(Duration::ZERO) {
+            self.notes_of_work = Some(idle::notes());
             self.look(ring, false);
             self.last_look = Instant::now();
         }
@@ -52,7 +62,7 @@ impl Lookout {
 
     fn look(&mut self, ring: &Ring, is_last: bool) {
         // A call site is remembered for good, while the ring may have overwritten its spans.
-        for name in Site::all_names() {
+        for name in Site::all().filter_map(|site| site.name) {
             self.awaited.remove(name);
         }
         if self.awaited.is_empty() {

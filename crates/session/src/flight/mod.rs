@@ -8,6 +8,7 @@ mod pulse;
 mod ring_file;
 mod running;
 mod saver;
+mod sentry;
 mod source;
 mod triggers;
 
@@ -19,14 +20,16 @@ use tracewright_controller::{ProfileOptions, ProfilerLock};
 use tracewright_counter_tracks::CounterTracks;
 use tracewright_process::internal::Background;
 use tracewright_record::internal::level_and_mask_options;
+use tracewright_sampler::internal::Samplers;
 
 use self::predecessors::Predecessors;
+use self::pulse::PulseWriter;
 use self::ring_file::RingFile;
 pub use self::running::{is_ring_running, snapshot_of_running_ring};
 use self::saver::Saver;
 use self::source::Source;
 pub use self::triggers::{TriggerHandle, Triggers};
-use crate::samplers::SamplerPlan;
+use crate::samplers::{SamplerOptions, SamplerPlan};
 use crate::save::folder::anchored;
 use crate::{Profile, SessionError};
 
@@ -57,7 +60,8 @@ pub struct FlightRecorder {
     saver: Option<Saver>,
     _recovery: Option<Background<()>>,
     file: Option<RingFile>,
-    _pulse: Option<Background<()>>,
+    /// The pulse and the saver's sentry, which add nothing to a snapshot.
+    _watchers: Samplers,
     source: Arc<Source>,
 }
 
@@ -66,7 +70,7 @@ impl FlightRecorder {
     ///
     /// # Errors
     ///
-    /// If profiling is disabled, or a thread cannot start.
+    /// If profiling is disabled.
     pub fn start() -> Result<Self, SessionError> {
         Self::builder().start()
     }
@@ -125,8 +129,7 @@ pub struct FlightRecorderBuilder {
     options: ProfileOptions,
     max_age: Duration,
     counter_tracks: Option<CounterTracks>,
-    wants_vitals: bool,
-    pub(crate) sample_hz: Option<u32>,
+    pub(crate) samplers: SamplerOptions,
     triggers: Option<Triggers>,
     ring_folder: Option<PathBuf>,
 }
@@ -139,8 +142,7 @@ impl Default for FlightRecorderBuilder {
             options,
             max_age: Duration::from_secs(5 * 60),
             counter_tracks: Some(CounterTracks::new()),
-            wants_vitals: true,
-            sample_hz: None,
+            samplers: SamplerOptions::default(),
             triggers: None,
             ring_folder: None,
         }
@@ -168,7 +170,7 @@ impl FlightRecorderBuilder {
     ///
     /// The samples take up to a sixteenth of the ring's size, beside it. When that is full, the older ones are thinned.
     pub fn vitals(mut self, are_wanted: bool) -> Self {
-        self.wants_vitals = are_wanted;
+        self.samplers.omits_vitals = !are_wanted;
         self
     }
 
@@ -177,7 +179,7 @@ impl FlightRecorderBuilder {
     /// The samples take a quarter of the ring's size beside it, and at least 1 MiB. When that is full, the oldest go.
     #[cfg(feature = "stacks")]
     pub fn sample_hz(mut self, hz: u32) -> Self {
-        self.sample_hz = Some(hz);
+        self.samplers.hz = Some(hz);
         self
     }
 
@@ -214,7 +216,7 @@ impl FlightRecorderBuilder {
     ///
     /// # Errors
     ///
-    /// If profiling is disabled, a folder is a URL, or a thread cannot start.
+    /// If profiling is disabled, or a folder is a URL.
     pub fn start(mut self) -> Result<FlightRecorder, SessionError> {
         if ProfilerLock::is_disabled() {
             return Err(SessionError::Disabled);
@@ -225,16 +227,18 @@ impl FlightRecorderBuilder {
         let ring_folder = self.ring_folder.as_deref().map(anchored).transpose().map_err(SessionError::Folder)?;
         let find = |(folder, triggers)| Predecessors::find(folder, triggers);
         let mut predecessors = ring_folder.as_deref().zip(self.triggers.as_ref()).map(find);
-        let samplers = SamplerPlan::of_ring(self.sample_hz, self.options.level, self.options.memory_budget);
+        let samplers = SamplerPlan::of_ring(self.samplers, self.options.level, self.options.memory_budget);
         let file_bytes = source::bytes_in_file(self.options.memory_budget).saturating_add(samplers.bytes_in_file());
         let file = ring_folder.and_then(|folder| RingFile::create(&folder, file_bytes, predecessors.as_mut()));
 
-        let source = Arc::new(Source::start(&self, &samplers, file.as_ref().map(|file| Arc::clone(&file.arena)))?);
-        let pulse =
-            file.as_ref().map(|_| pulse::start(Arc::clone(&source))).transpose().map_err(SessionError::Thread)?;
-        let saver = self.triggers.map(|triggers| Saver::start(Arc::clone(&source), triggers)).transpose()?;
+        let source = Arc::new(Source::start(&self, &samplers, file.as_ref().map(|file| Arc::clone(&file.arena))));
+        let mut watchers = Samplers::default();
+        if file.is_some() {
+            watchers.start("pulse", || Ok(PulseWriter::new(source.ring.handle(), source.device_clocks.is_some())));
+        }
+        let saver = self.triggers.map(|triggers| Saver::start(&source, triggers, &mut watchers));
         running::add(&source);
         let recovery = predecessors.and_then(Predecessors::recover_in_background);
-        Ok(FlightRecorder { saver, _recovery: recovery, file, _pulse: pulse, source })
+        Ok(FlightRecorder { saver, _recovery: recovery, file, _watchers: watchers, source })
     }
 }

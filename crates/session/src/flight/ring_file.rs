@@ -8,8 +8,9 @@ use std::time::SystemTime;
 use std::{fs, process, thread};
 
 use tracewright_process::internal::{is_under_gvisor, tell};
+use tracewright_ring::internal::Arena;
 use tracewright_ring_file::internal::{HEADER_WORDS, NewRing, Owner, create};
-use tracewright_traceme::internal::{Arena, ClockFacts};
+use tracewright_traceme::internal::clock;
 
 use super::predecessors::Predecessors;
 use crate::profile::host_name;
@@ -94,7 +95,7 @@ impl Drop for RingFile {
 
 fn owner() -> Owner {
     let (program, description, host) = (program::name(), program::description(), host_name());
-    let ClockFacts { name, nanos_per_tick, now } = ClockFacts::read();
+    let (name, nanos_per_tick, now) = (clock::select(), clock::nanos_per_tick(), clock::anchor());
     let started = SystemTime::now();
     Owner {
         program,

@@ -1,18 +1,21 @@
 //! The thread that turns alarms and hangs into files.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use tracewright_process::internal::{Background, StopRequest, tell, tell_queued, with_host_signals};
-use tracewright_traceme::internal::{Alarm, Cause, Incident, Records};
+use tracewright_ring::internal::{Alarm, Cause, Incident};
+use tracewright_sampler::internal::{Samplers, locked};
+use tracewright_traceme::internal::Records;
 
-use super::hangs::Hangs;
+use super::hangs::{Hangs, hang_times};
 use super::lookout::Lookout;
+use super::sentry::{Mailbox, Sentry};
 use super::source::Snapshot;
 use super::{Source, Triggers, folder};
-use crate::SessionError;
 use crate::report::quoted;
 use crate::save::run_name;
 
@@ -20,23 +23,47 @@ const END: &str = "the program ended";
 
 /// Dropping it waits for a snapshot that has been triggered.
 #[derive(Debug)]
-pub(super) struct Saver(Background<Worker>);
+pub(super) struct Saver {
+    /// `None` if the system gave no thread.
+    thread: Option<Background<()>>,
+    /// The thread has this locked for as long as it runs.
+    worker: Arc<Mutex<Worker>>,
+}
 
 impl Saver {
-    pub(super) fn start(source: Arc<Source>, triggers: Triggers) -> Result<Self, SessionError> {
-        let hangs = Hangs::watch(&source.ring, &triggers);
-        let lookout = Lookout::new(&triggers);
-        let worker =
-            Worker { source: Arc::clone(&source), triggers, hangs, lookout, disarmed_at: None, is_failing: false };
-        let thread =
-            Background::spawn("flight-recorder", move |stop| worker.run(stop)).map_err(SessionError::Thread)?;
-        thread.thread().into_iter().for_each(|waiter| source.ring.arm(waiter.clone()));
-        Ok(Self(thread))
+    /// Adds the saver's sentry to `samplers`. Without a thread, only the last snapshot is saved, and a notice says so.
+    pub(super) fn start(source: &Arc<Source>, triggers: Triggers, samplers: &mut Samplers) -> Self {
+        let (hangs, mailbox) = (Hangs::watch(&source.ring, &triggers), Arc::<Mailbox>::default());
+        let worker = Arc::new(Mutex::new(Worker {
+            source: Arc::clone(source),
+            lookout: Lookout::new(&triggers),
+            triggers,
+            mailbox: Arc::clone(&mailbox),
+            disarmed_at: None,
+            is_failing: false,
+        }));
+        let own = Arc::clone(&worker);
+        let thread = Background::spawn("flight-recorder", move |stop| locked(&own).run(stop));
+        match thread.as_ref().map(Background::thread) {
+            Ok(Some(saver)) => {
+                source.ring.arm(saver.clone());
+                samplers.start("search for hangs", || Ok(Sentry::new(saver.clone(), mailbox, hangs)));
+            }
+            Ok(None) => {}
+            Err(error) => tell(format_args!(
+                "no trigger will save a snapshot, since the thread that saves cannot start: {error}; raise the limit on \
+                 threads or memory"
+            )),
+        }
+        Self { thread: thread.ok(), worker }
     }
 
     /// Returns whether `last` has been saved.
     pub(super) fn finish(mut self, last: Records) -> bool {
-        let Some(mut worker) = self.0.stop() else { return false };
+        if self.thread.as_mut().is_some_and(|thread| thread.stop().is_none()) {
+            return false;
+        }
+        let worker = &mut *locked(&self.worker);
         let snapshot = worker.snapshot(last, END, 0);
         worker.lookout.look_at_end(&worker.source.ring);
         worker.save(snapshot, END);
@@ -48,7 +75,7 @@ impl Saver {
 struct Worker {
     source: Arc<Source>,
     triggers: Triggers,
-    hangs: Option<Hangs>,
+    mailbox: Arc<Mailbox>,
     lookout: Lookout,
     /// When the last alarm was raised, until the ring is armed again. A hang leaves the ring as it is, so that the
     /// span's end can still raise an alarm.
@@ -58,7 +85,7 @@ struct Worker {
 }
 
 impl Worker {
-    fn run(mut self, stop: &StopRequest) -> Self {
+    fn run(&mut self, stop: &StopRequest) {
         loop {
             // Read first, so that an alarm from before the stop is still saved.
             let is_stopping = stop.is_made();
@@ -66,21 +93,18 @@ impl Worker {
                 self.save_alarm(alarm);
             }
             if is_stopping {
-                return self;
+                return;
             }
             if self.time_until_armed() == Some(Duration::ZERO) {
                 self.disarmed_at = None;
                 self.source.ring.arm(thread::current());
             }
             self.lookout.look_if_due(&self.source.ring);
+            self.mailbox.awaits_work.store(self.lookout.awaits_work(), SeqCst);
             tell_queued();
             // A callback may have used up this thread's wake-up, so it sleeps only after a turn without one.
             if self.save_hang().is_none() && !stop.is_made() {
-                let waits = [
-                    self.time_until_armed(),
-                    self.hangs.as_ref().map(Hangs::time_until_look),
-                    self.lookout.time_until_look(),
-                ];
+                let waits = [self.time_until_armed(), self.lookout.time_until_look()];
                 waits.into_iter().flatten().min().map_or_else(thread::park, thread::park_timeout);
             }
         }
@@ -104,12 +128,11 @@ impl Worker {
 
     /// `None` if no span has become hung.
     fn save_hang(&mut self) -> Option<()> {
-        let hangs = self.hangs.as_mut()?;
-        let hang = hangs.look_if_due()?;
+        let hang = locked(&self.mailbox.hang).take()?;
         let (name, _) = &self.triggers.limits[hang.limit];
-        let reason = format!("{name} was still open after {:?}", hangs.times[hang.limit]);
+        let reason = format!("{name} was still open after {:?}", hang_times(&self.triggers)[hang.limit]);
         let mut records = self.source.ring.snapshot()?;
-        records.set_trigger(Some(hang.span));
+        records.window.trigger = Some(hang.span);
         self.save(self.snapshot(records, &reason, 0), &reason);
         Some(())
     }
@@ -125,7 +148,7 @@ impl Worker {
     fn save(&mut self, Snapshot { profile, has_offender }: Snapshot, reason: &str) {
         let name = run_name(humantime::format_rfc3339_millis(SystemTime::now())) + "_snapshot";
         let saved = folder::save(profile, &self.triggers.log_dir, &name, self.triggers.max_disk_bytes);
-        saved.as_ref().map_or(Incident::NotSaved, |_| Incident::Saved).count(1);
+        saved.as_ref().map_or(Incident::NotSaved, |_| Incident::Saved).count();
         let command = if has_offender { "slowest" } else { "summary" };
         match (&mut self.triggers.on_save, &saved) {
             // A callback that panics must not end the saving.

@@ -4,16 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tracewright_controller::ProfileOptions;
-use tracewright_counter_tracks::internal::{Sampling, start_sampling};
+use tracewright_counter_tracks::internal::start_sampling;
+use tracewright_process::internal::Stocker;
 use tracewright_record::internal::Address;
-use tracewright_traceme::internal::{Allowance, Arena, Records, Ring, Stocker, Thinning, arena_bytes};
-use tracewright_vitals::internal::Vitals;
+use tracewright_ring::internal::{Arena, Ring, arena_bytes};
+use tracewright_sampler::internal::{Allowance, Samplers, Thinning};
+use tracewright_traceme::internal::{Records, mute_thread};
 use tracewright_xplane::SpaceBuilder;
 
 use super::FlightRecorderBuilder;
 use crate::device::DeviceClocks;
-use crate::samplers::{SamplerPlan, Samplers};
-use crate::{Profile, SessionError, recorded};
+use crate::samplers::SamplerPlan;
+use crate::{Profile, recorded};
 
 /// This gives counters' samples, of up to 32 bytes, an eighth of the ring's size, and those of vitals a sixteenth.
 const RING_BYTES_FOR_EACH_SAMPLE: usize = 256;
@@ -34,8 +36,6 @@ pub(super) fn bytes_in_file(memory_budget: usize) -> usize {
 pub(super) struct Source {
     pub(super) ring: Ring,
     pub(super) device_clocks: Option<DeviceClocks>,
-    sampling: Option<Sampling>,
-    vitals: Option<Vitals>,
     samplers: Samplers,
     _stocker: Option<Stocker>,
     options: ProfileOptions,
@@ -49,11 +49,7 @@ pub(super) struct Snapshot {
 }
 
 impl Source {
-    pub(super) fn start(
-        builder: &FlightRecorderBuilder,
-        samplers: &SamplerPlan,
-        file: Option<Arc<Arena>>,
-    ) -> Result<Self, SessionError> {
+    pub(super) fn start(builder: &FlightRecorderBuilder, samplers: &SamplerPlan, file: Option<Arc<Arena>>) -> Self {
         let options = builder.options.clone();
         let limits = builder.triggers.as_ref().map(|triggers| triggers.limits.clone()).unwrap_or_default();
         let plan = recorded::plan(&options);
@@ -61,22 +57,19 @@ impl Source {
         // A file's pages have been faulted in already.
         let needs_stocker = file.is_none();
         let allowance = Allowance { samples: samples_allowed(plan.memory_budget), thinning: Thinning::OlderHalf, file };
-        let samplers = Samplers::start(samplers, &allowance);
+        let mut samplers = samplers.start(&allowance);
         let ring = Ring::start(plan, builder.max_age, &limits, allowance.file.clone());
-        let sampling = builder.counter_tracks.as_ref().map(|tracks| start_sampling(tracks, allowance.clone()));
-        let sampling = sampling.transpose().map_err(SessionError::Thread)?;
-        let vitals = (builder.wants_vitals && options.level > 0).then(|| Vitals::start(allowance));
-        let vitals = vitals.transpose().map_err(SessionError::Thread)?;
-        Ok(Self {
+        if let Some(tracks) = &builder.counter_tracks {
+            start_sampling(tracks, allowance, &mut samplers);
+        }
+        Self {
             ring,
             device_clocks,
-            sampling,
-            vitals,
             samplers,
-            _stocker: needs_stocker.then(Stocker::start).flatten(),
+            _stocker: needs_stocker.then(|| Stocker::start(mute_thread)).flatten(),
             options,
             limits,
-        })
+        }
     }
 
     /// `None` in the child of a `fork`.
@@ -87,12 +80,12 @@ impl Source {
     /// `warnings` come first in the profile.
     pub(super) fn snapshot(&self, mut records: Records, mut warnings: Vec<String>) -> Snapshot {
         self.samplers.add_to(&mut records);
-        self.vitals.as_ref().inspect(|vitals| vitals.add_to(&mut records));
-        let of_counters = self.sampling.as_ref().map(|sampling| sampling.add_to(&mut records));
-        self.device_clocks.as_ref().inspect(|clocks| records.add_notes(clocks.anchors()));
+        if let Some(clocks) = &self.device_clocks {
+            records.add_notes(clocks.anchors());
+        }
         let (offender, missing_names) = self.look_for_watched_spans(&records);
-        records.set_trigger(offender);
-        warnings.extend(missing_names.into_iter().chain(of_counters.into_iter().flatten()));
+        records.window.trigger = offender;
+        warnings.extend(missing_names);
 
         let stopped = records.stopped();
         let remedy = format!("Make the ring larger than {} bytes.", self.options.memory_budget);

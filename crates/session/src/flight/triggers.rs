@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tracewright_traceme::internal::RingHandle;
+use tracewright_ring::internal::RingHandle;
 
 use crate::SaveError;
 use crate::save::folder::anchored;

@@ -13,8 +13,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
-use tracewright_process::internal::Kept;
-use tracewright_traceme::internal::{StepObserver, observe_steps, off_the_clock};
+use tracewright_process::internal::{Kept, off_the_clock};
+use tracewright_traceme::internal::{StepObserver, clock, observe_steps};
 
 use super::{Order, SOCKET, VERSION, Waiting};
 
@@ -91,7 +91,9 @@ impl StepObserver for Turns {
         let interrupts_a_step = state.open_steps > OWN_OPEN_STEPS.get();
         if !interrupts_a_step || state.turn_began.elapsed() > LONGEST_TURN {
             // Without the command, the program runs on by itself.
-            if off_the_clock(|| self.wait(state.steps, interrupts_a_step)).is_ok_and(|order| order == Order::Finish) {
+            if off_the_clock(clock::now, || self.wait(state.steps, interrupts_a_step))
+                .is_ok_and(|order| order == Order::Finish)
+            {
                 (self.save)();
                 loop {
                     thread::park();

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use tracewright_traceme::internal::{Clock, cpu_time, own_id};
+use tracewright_process::internal::{CpuClock, cpu_time, own_id};
 
 const NOBODY: u64 = 0;
 
@@ -30,6 +30,6 @@ impl Drop for Saving {
 pub fn cpu_time_of_saver() -> Option<Duration> {
     match SAVER.load(Relaxed) {
         NOBODY => None,
-        thread => cpu_time(Clock::Thread(thread)),
+        thread => cpu_time(CpuClock::Thread(thread)),
     }
 }

@@ -7,9 +7,8 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 use std::{panic, process};
 
-use tracewright_process::internal::Background;
+use tracewright_process::internal::{Background, CpuClock, cpu_time, own_id};
 use tracewright_session::internal::Ending;
-use tracewright_traceme::internal::{Clock, cpu_time, own_id};
 
 /// Null, or a watcher that is never freed. The child of a `fork` finds its parent's, and may start its own.
 static WATCHER: AtomicPtr<Watcher> = AtomicPtr::new(ptr::null_mut());
@@ -63,6 +62,6 @@ impl Watcher {
 
     /// `None` if the system does not say.
     pub(super) fn cpu_time(&self) -> Option<Duration> {
-        cpu_time(Clock::Thread(self.shared.id.load(SeqCst)))
+        cpu_time(CpuClock::Thread(self.shared.id.load(SeqCst)))
     }
 }

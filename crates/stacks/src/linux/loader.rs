@@ -13,7 +13,7 @@ use std::{mem, ptr, slice};
 
 use tracewright_process::internal::{Lock, Rank, page_bytes};
 use tracewright_record::internal::checksum;
-use tracewright_traceme::internal::sampling_stamp;
+use tracewright_traceme::internal::clock;
 
 use super::memory;
 
@@ -99,7 +99,7 @@ impl Loader {
         } else if counts.loads != known.loads && counts.unloads != self.earlier_unloads[0] {
             let old = objects.len().saturating_sub((counts.loads - known.loads) as usize).max(lasting);
             self.newcomers.extend(objects.drain(old..));
-            self.doubts[1].push(Doubt { until: sampling_stamp(), trusted: objects });
+            self.doubts[1].push(Doubt { until: clock::now(), trusted: objects });
         }
         self.counts = counts;
         counts

@@ -8,7 +8,7 @@
 use std::ptr;
 use std::sync::atomic::AtomicU64;
 
-use tracewright_traceme::internal::own_id;
+use tracewright_process::internal::own_id;
 
 /// Fills as much of `to` as is readable from `address` on, and returns the number of bytes. A signal handler may call
 /// this.

@@ -20,15 +20,14 @@ mod timers;
 mod unwind;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{io, mem};
 
-use tracewright_process::internal::{
-    Lock, Rank, StopRequest, Worker, WorkerState, is_under_gvisor, private_table, tell_once,
-};
+use tracewright_process::internal::{CpuClock, Lock, Rank, cpu_time, is_under_gvisor, tell_once, thread_ids};
 use tracewright_record::internal::StackSample;
-use tracewright_traceme::internal::{Arena, Clock, ClockFacts, Records, cpu_time, mute_thread, thread_ids};
+use tracewright_sampler::internal::{Allowance, OnePerProcess, Sampler, locked};
+use tracewright_traceme::internal::{Records, clock};
 
 use self::subscriber::Subscriber;
 use self::timers::Timers;
@@ -41,16 +40,14 @@ const USUAL_PAUSE: Duration = Duration::from_millis(100);
 const PAUSE_AMONG_NEW_THREADS: Duration = Duration::from_millis(8);
 const PAUSE_WHEN_SLOTS_FILL: Duration = Duration::from_millis(1);
 
-/// The sampler that is running, if any. The child of a `fork` has no thread or timer of its parent's.
-static RUNNING: Lock<Weak<Worker<State>>> = Lock::reset_in_child(Rank::Source, Weak::new(), |running| {
-    mem::forget(mem::take(running));
-});
+static SHARED: OnePerProcess<Mutex<State>> = OnePerProcess::none();
 
-/// Has stacks sampled for one recording until it is dropped.
+/// One recording's part in the sampling of stacks.
 #[derive(Debug)]
-pub struct StackSampling {
-    sampler: Arc<Worker<State>>,
+pub struct StackSampler {
+    state: Arc<Mutex<State>>,
     subscriber: u64,
+    pause: Duration,
 }
 
 #[derive(Debug, Default)]
@@ -65,46 +62,62 @@ struct State {
     own_cpu: Duration,
 }
 
-impl StackSampling {
-    /// Joins the running sampler, or starts one. The recording keeps `history_bytes` of samples, in `file` if it has
-    /// one. While several recordings run, all get the highest rate that any asked for.
+impl StackSampler {
+    /// Subscribes a recording, which keeps `history_bytes` of samples where `allowance` says. While several recordings
+    /// run, all get the highest rate that any asked for.
     ///
     /// # Errors
     ///
     /// If sampling would harm the program here or cannot work, or the program has taken over the sampler's signal.
-    pub fn start(hz: u32, history_bytes: usize, file: Option<Arc<Arena>>) -> io::Result<Self> {
+    pub fn start(hz: u32, history_bytes: usize, allowance: &Allowance) -> io::Result<Self> {
         check_system()?;
         // This chooses the clock that samples are stamped with, in case no recording has started yet.
-        ClockFacts::read();
-        let sampler = running_sampler()?;
-        let mut state = sampler.state().ok_or(io::ErrorKind::Deadlock)?;
+        clock::select();
+        install()?;
+        let shared = SHARED.get_or_make(|| {
+            slots::discard_all();
+            Ok(Mutex::default())
+        })?;
+        let mut state = locked(&shared);
         state.last_subscriber += 1;
         let (subscriber, own_cpu) = (state.last_subscriber, state.own_cpu);
-        state.subscribers.insert(subscriber, Subscriber::new(hz, history_bytes, file, own_cpu));
+        state.subscribers.insert(subscriber, Subscriber::new(hz, history_bytes, allowance, own_cpu));
         if subscriber == 1 {
             state.unwinder.begin_round();
         }
         state.follow_rate();
         state.timers.find_threads();
         drop(state);
-        Ok(Self { sampler, subscriber })
-    }
-
-    /// Takes the samples that are waiting, and adds them all to a stopped session's records or to a ring's snapshot.
-    pub fn add_to(&self, records: &mut Records, is_ring: bool) {
-        if let Some(mut state) = self.sampler.state() {
-            state.take_samples();
-            state.subscribers[&self.subscriber].add_to(records, is_ring, state.own_cpu);
-        }
+        Ok(Self { state: shared, subscriber, pause: PAUSE_AMONG_NEW_THREADS })
     }
 }
 
-impl Drop for StackSampling {
+impl Sampler for StackSampler {
+    /// The oldest subscriber takes the rounds for all.
+    fn take_round(&mut self, _: Duration) -> Duration {
+        let mut state = locked(&self.state);
+        let is_oldest = state.subscribers.keys().next() == Some(&self.subscriber);
+        self.pause = if is_oldest { state.take_round(self.pause) } else { USUAL_PAUSE };
+        self.pause
+    }
+
+    fn add_to(&mut self, records: &mut Records) {
+        let mut state = locked(&self.state);
+        state.take_samples();
+        state.subscribers[&self.subscriber].add_to(records, state.own_cpu);
+    }
+
+    /// Reading a large library's symbols takes long, and the loader's list is behind the lock that `dlopen` holds.
+    fn may_block() -> bool {
+        true
+    }
+}
+
+impl Drop for StackSampler {
     fn drop(&mut self) {
-        if let Some(mut state) = self.sampler.state() {
-            state.subscribers.remove(&self.subscriber);
-            state.follow_rate();
-        }
+        let mut state = locked(&self.state);
+        state.subscribers.remove(&self.subscriber);
+        state.follow_rate();
     }
 }
 
@@ -121,27 +134,11 @@ fn check_system() -> io::Result<()> {
     Err(io::Error::new(io::ErrorKind::Unsupported, refusal))
 }
 
-fn running_sampler() -> io::Result<Arc<Worker<State>>> {
-    let mut running = RUNNING.lock().ok_or(io::ErrorKind::Deadlock)?;
+fn install() -> io::Result<()> {
+    static INSTALLING: Lock<()> = Lock::new(Rank::Source, ());
+    let _installing = INSTALLING.lock().ok_or(io::ErrorKind::Deadlock)?;
     slots::prepare()?;
-    signal::install()?;
-    if let Some(sampler) = running.upgrade() {
-        return Ok(sampler);
-    }
-    slots::discard_all();
-    let sampler = Arc::new(Worker::spawn("stacks", State::default(), sample_until_stopped)?);
-    *running = Arc::downgrade(&sampler);
-    Ok(sampler)
-}
-
-fn sample_until_stopped(state: &WorkerState<State>, stop: &StopRequest) {
-    // An allocator that records spans must not add this thread to the profile.
-    mute_thread();
-    private_table::take();
-    let mut pause = PAUSE_AMONG_NEW_THREADS;
-    while !stop.comes_within(pause) {
-        pause = state.lock().take_round(pause);
-    }
+    signal::install()
 }
 
 impl State {
@@ -158,7 +155,7 @@ impl State {
         let has_new_threads = self.timers.find_threads_if_affordable();
         let samples = self.take_samples();
         self.timers.check_calls();
-        self.own_cpu = cpu_time(Clock::Own).unwrap_or_default();
+        self.own_cpu = cpu_time(CpuClock::Own).unwrap_or_default();
         if 2 * samples > slots::count() {
             (last_pause / 2).max(PAUSE_WHEN_SLOTS_FILL)
         } else if has_new_threads {

@@ -10,7 +10,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::{io, mem, ptr};
 
-use tracewright_traceme::internal::{own_waits, sampling_stamp};
+use tracewright_process::internal::own_usage;
+use tracewright_traceme::internal::clock;
 
 use super::registers::Registers;
 use super::slots::{self, Taken};
@@ -108,14 +109,21 @@ extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_
 }
 
 fn take_sample(timer: &TimerInfo, periods: u64, interrupted: &mut libc::ucontext_t) -> Taken {
-    let (stamp, thread, registers) = (sampling_stamp(), timer.value as u32, Registers::of(&interrupted.uc_mcontext));
+    let (stamp, thread, registers) = (clock::now(), timer.value as u32, Registers::of(&interrupted.uc_mcontext));
     if Registers::show_interrupted_call(&interrupted.uc_mcontext) {
         timers::stop_for_good(timer.id, timers::Exemption::InterruptedCall);
     } else if !signal_stacks::give(thread, &mut interrupted.uc_stack) {
         timers::stop_for_good(timer.id, timers::Exemption::NoRoom);
     }
     let fingerprint = loader::fingerprint_of_file_at(registers.instruction);
-    Taken { stamp, thread, periods, waits: own_waits().unwrap_or(0), registers, fingerprint }
+    Taken {
+        stamp,
+        thread,
+        periods,
+        waits: own_usage().map_or(0, |usage| usage.voluntary_switches),
+        registers,
+        fingerprint,
+    }
 }
 
 /// Where the interrupted stack is free, if the kernel has left that stack for the signal stack.

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64};
 
-use tracewright_process::internal::{Pages, cores_allowed};
+use tracewright_process::internal::{Pages, cores_allowed, idle};
 
 use super::registers::Registers;
 use super::{signal_stacks, stack};
@@ -23,6 +23,8 @@ const STRIDE_WORDS: usize = SLOT_WORDS + HANDLER_WORDS;
 const SLOTS_FOR_EACH_CORE: usize = 64;
 const MIN_SLOTS: usize = 128;
 const MAX_SLOTS: usize = 4096;
+/// A host that takes more samples than this between two rounds is at work, even if it has no spans.
+const SLOTS_FILLED_WHILE_IDLE: usize = 2;
 
 const FREE: u8 = 0;
 const IN_USE: u8 = 1;
@@ -93,7 +95,10 @@ pub(super) fn fill(periods: u64, mut take: impl FnMut() -> Taken) {
     // SAFETY: this thread has claimed the slot, and nothing else uses the words at its end.
     unsafe {
         signal_stacks::call_on(words.as_ptr_range().end.expose_provenance(), &mut || {
-            write(take(), &words[..SLOT_WORDS])
+            write(take(), &words[..SLOT_WORDS]);
+            if index >= SLOTS_FILLED_WHILE_IDLE {
+                idle::note_work();
+            }
         })
     };
     slots.states[index].store(FULL, Release);

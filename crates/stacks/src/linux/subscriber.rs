@@ -4,8 +4,10 @@ use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tracewright_process::internal::{CpuClock, cpu_time};
 use tracewright_record::internal::{Note, StackBatch, StackSample, Tree};
-use tracewright_traceme::internal::{Arena, Clock, History, Records, cpu_time, sampling_stamp};
+use tracewright_sampler::internal::{Allowance, History, Thinning};
+use tracewright_traceme::internal::{Records, clock};
 
 /// CPU time without samples counts as lost when it is over a tenth of all. Below these two bounds it may be no more
 /// than the timers' unfinished periods, and the work of Tracewright's own threads.
@@ -16,6 +18,7 @@ const LEAST_UNSAMPLED_CPUS: f64 = 0.03;
 pub(super) struct Subscriber {
     hz: u32,
     history: History,
+    is_ring: bool,
     /// The current page's number, its frames, and the warnings that it has.
     page: u64,
     frames: Tree,
@@ -32,16 +35,17 @@ pub(super) struct Subscriber {
 }
 
 impl Subscriber {
-    pub(super) fn new(hz: u32, history_bytes: usize, file: Option<Arc<Arena>>, own_cpu: Duration) -> Self {
+    pub(super) fn new(hz: u32, history_bytes: usize, allowance: &Allowance, own_cpu: Duration) -> Self {
         Self {
             hz,
-            history: History::new(history_bytes, file),
+            history: History::new(history_bytes, allowance.file.clone()),
+            is_ring: allowance.thinning == Thinning::OlderHalf,
             page: 0,
             frames: Tree::default(),
             warnings: Vec::new(),
             batch: StackBatch::default(),
             samples: Vec::new(),
-            start_stamp: sampling_stamp(),
+            start_stamp: clock::now(),
             started: Instant::now(),
             cpu_at_start: cpu_of_program(own_cpu),
             cpu_accounted_for: Duration::ZERO,
@@ -104,9 +108,9 @@ impl Subscriber {
     }
 
     /// What a ring has dropped is older than its history, and not lost.
-    pub(super) fn add_to(&self, records: &mut Records, is_ring: bool, own_cpu: Duration) {
-        records.add_history(&self.history);
-        let dropped = if is_ring { 0 } else { self.history.dropped_samples() };
+    pub(super) fn add_to(&self, records: &mut Records, own_cpu: Duration) {
+        self.history.add_to(records);
+        let dropped = if self.is_ring { 0 } else { self.history.dropped_samples() };
         let unsampled = self.unsampled_cpu(own_cpu);
         let mut losses = StackBatch::default();
         losses.lost = dropped + unsampled.map_or(0, |time| (time.as_secs_f64() * f64::from(self.hz)) as u64);
@@ -134,5 +138,5 @@ impl Subscriber {
 }
 
 fn cpu_of_program(own_cpu: Duration) -> Duration {
-    cpu_time(Clock::Process).unwrap_or_default().saturating_sub(own_cpu)
+    cpu_time(CpuClock::Process).unwrap_or_default().saturating_sub(own_cpu)
 }

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{fs, mem, process, ptr};
 
-use tracewright_traceme::internal::{Clock, clock_id, cpu_time, thread_ids};
+use tracewright_process::internal::{CpuClock, clock_id, cpu_time, thread_ids};
 
 use super::maps::GuardedRegions;
 use super::signal::SIGNAL;
@@ -112,9 +112,9 @@ impl Timers {
         if new.is_empty() {
             return false;
         }
-        let began = cpu_time(Clock::Own).unwrap_or_default();
+        let began = cpu_time(CpuClock::Own).unwrap_or_default();
         let regions = GuardedRegions::read();
-        let cost = cpu_time(Clock::Own).unwrap_or_default().saturating_sub(began);
+        let cost = cpu_time(CpuClock::Own).unwrap_or_default().saturating_sub(began);
         self.next_listing = self.next_listing.max(Some(Instant::now() + cost * MAPPINGS_TAKE_ONE_PART_IN));
         for id in new {
             let timer = if let Some(why) = exemption(id, &regions) {
@@ -184,7 +184,7 @@ struct Timer {
 impl Timer {
     /// `None` if the thread has exited, or the user may have no more timers.
     fn of_thread(thread: u32) -> Option<Self> {
-        let (clock, mut id) = (clock_id(Clock::Thread(thread.into()))?, 0);
+        let (clock, mut id) = (clock_id(CpuClock::Thread(thread.into()))?, 0);
         // SAFETY: the event is plain data, and both pointers are to live values.
         let result = unsafe {
             let mut event: libc::sigevent = mem::zeroed();

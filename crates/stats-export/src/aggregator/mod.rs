@@ -6,6 +6,8 @@ mod shards;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use tracewright_process::internal::idle::note_work;
+
 pub use self::counter::CounterStatistic;
 use self::counter::Tally;
 pub use self::histogram::Histogram;
@@ -87,6 +89,7 @@ impl Aggregator {
 
     #[inline]
     fn update<T: Default>(&self, keys: &Keys<T>, key: &str, change: impl FnOnce(&T) -> Option<()>) {
+        note_work();
         if keys.get_or_add(key, &self.room).and_then(change).is_none() {
             self.refused.fetch_add(1, Ordering::Relaxed);
         }

@@ -16,8 +16,10 @@ use tracewright_record::internal::Anchor;
 /// Set by [`select`] before any recording starts, and constant from then on.
 static USE_COUNTER: AtomicBool = AtomicBool::new(false);
 
+static RATE: OnceBox<f64> = OnceBox::new();
+
 /// Chooses the clock for this process and returns its name.
-pub(crate) fn select() -> &'static str {
+pub fn select() -> &'static str {
     static IS_TRUSTED: OnceBool = OnceBool::new();
     let is_trusted = IS_TRUSTED.get_or_init(counter::is_trusted);
     system_origin();
@@ -31,9 +33,9 @@ pub(crate) fn is_counter() -> bool {
     USE_COUNTER.load(Relaxed)
 }
 
-/// The time, in ticks of the selected clock. Never zero, which marks an open span.
+/// The time, in ticks of the selected clock. Never zero, which marks an open span. A signal handler may ask.
 #[inline(always)]
-pub(crate) fn now() -> u64 {
+pub fn now() -> u64 {
     Clock::Selected.now()
 }
 
@@ -82,7 +84,7 @@ pub(crate) fn instant_at(nanos: u64) -> Instant {
 }
 
 /// Reads both clocks. It takes the tightest of three tries, since the thread may be descheduled between two reads.
-pub(crate) fn anchor() -> Anchor {
+pub fn anchor() -> Anchor {
     let read = || {
         let before = now();
         let nanos = system_nanos();
@@ -93,9 +95,9 @@ pub(crate) fn anchor() -> Anchor {
 }
 
 /// The clock's rate, to about 0.1%. The first call takes a fraction of a millisecond.
-pub(crate) fn nanos_per_tick() -> f64 {
-    static RATE: OnceBox<f64> = OnceBox::new();
+pub fn nanos_per_tick() -> f64 {
     *RATE.get_or_init(|| {
+        select();
         let start = anchor();
         std::thread::sleep(Duration::from_micros(300));
         let stop = anchor();
@@ -104,8 +106,13 @@ pub(crate) fn nanos_per_tick() -> f64 {
 }
 
 /// The ticks in a duration, by [`nanos_per_tick`].
-pub(crate) fn ticks_in(duration: Duration) -> u64 {
+pub fn ticks_in(duration: Duration) -> u64 {
     (duration.as_nanos() as f64 / nanos_per_tick()) as u64
+}
+
+/// Like [`ticks_in`], but `None` until somebody else has waited for the rate.
+pub(crate) fn ticks_in_if_known(duration: Duration) -> Option<u64> {
+    RATE.get().map(|_| ticks_in(duration))
 }
 
 #[cfg(all(target_arch = "x86_64", target_os = "linux", not(tracewright_portable)))]

@@ -2,15 +2,18 @@
 
 use std::array;
 
+use tracewright_process::internal::{CpuClock, cpu_time, own_usage};
 use tracewright_record::internal::keys::USAGE;
 
 use crate::TraceMe;
 use crate::observer::Observed;
 use crate::recorder::site::Site;
 use crate::recorder::writer;
-use crate::usage::{self, Usage};
 
 static USAGE_KEYS: Site = Site::new(None, &USAGE, 1, 0);
+
+/// A thread's running totals, in the order of their keys.
+type Totals = [u64; USAGE.len()];
 
 /// The span of one inference or iteration, from [`step!`](crate::step).
 ///
@@ -22,22 +25,22 @@ static USAGE_KEYS: Site = Site::new(None, &USAGE, 1, 0);
 pub struct Step {
     // In this order, so that the observer hears of the end after the span has it.
     pub(super) span: TraceMe,
-    at_start: Option<Usage>,
+    at_start: Option<Totals>,
     _observer: Observed,
 }
 
 /// Makes a step of a span that has just begun.
 #[inline(always)]
 pub fn step(observer: Observed, span: TraceMe) -> Step {
-    Step { at_start: if span.is_recording() { usage::own_usage() } else { None }, span, _observer: observer }
+    Step { at_start: if span.is_recording() { own_totals() } else { None }, span, _observer: observer }
 }
 
 impl Step {
-    fn append_usage(&self, Usage(at_start): Usage) {
+    fn append_usage(&self, at_start: Totals) {
         if self.span.is_recording()
-            && let Some(Usage(now)) = usage::own_usage()
+            && let Some(now) = own_totals()
         {
-            let grown: [_; USAGE.len()] = array::from_fn(|index| now[index].saturating_sub(at_start[index]));
+            let grown: Totals = array::from_fn(|index| now[index].saturating_sub(at_start[index]));
             writer::amend_with_keys(self.span.position, &USAGE_KEYS, grown);
         }
     }
@@ -50,4 +53,12 @@ impl Drop for Step {
             self.append_usage(at_start);
         }
     }
+}
+
+fn own_totals() -> Option<Totals> {
+    // The CPU time in the usage can be a scheduler tick old, and reading this clock brings it up to date.
+    let cpu = cpu_time(CpuClock::Own)?.as_nanos() as u64;
+    let usage = own_usage()?;
+    let kernel = usage.kernel_time.as_nanos() as u64;
+    Some([cpu, kernel, usage.minor_faults, usage.major_faults, usage.voluntary_switches, usage.involuntary_switches])
 }

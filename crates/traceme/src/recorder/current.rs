@@ -13,18 +13,17 @@ use std::sync::atomic::compiler_fence;
 use tracewright_process::internal::prefetch;
 use tracewright_record::internal::{Body, Head, Header, Kind, OFFSET_BITS};
 
-use super::chunk::{Chunk, Position};
+use super::chunk::{Chunk, PREFETCH_WORDS, Position};
 use super::draft::{Draft, Source};
 use super::gate;
 use super::stream::Topic;
-use super::words::PREFETCH_WORDS;
 use crate::clock::{self, Clock};
 use crate::sync::per_thread;
 
 struct Current {
     /// Null, or the chunk that a [`HotChunk`] on this thread holds.
     chunk: Cell<*const Chunk>,
-    /// The same if the clock is the CPU's counter, and otherwise null. Reading the system's clock is a call, around
+    /// That chunk if the clock is the CPU's counter, and otherwise null. Reading the system's clock is a call, around
     /// which every span would have to save its registers, so the quickest path tests this in place of the clock.
     chunk_by_counter: Cell<*const Chunk>,
     is_busy: Cell<bool>,
@@ -116,8 +115,8 @@ pub(super) fn append<B: Body + ?Sized>(draft: &Draft<'_, B>, clock: Clock) -> Op
 
 pub(super) enum Ending {
     Done,
-    /// The span has this end, and its chunk is old enough for it to be slow.
-    MayBeSlow(u64),
+    /// The span has this end, and its chunk is old enough for it to be long.
+    MayBeLong(u64),
 }
 
 /// Ends a span now. `None` unless the clock is the counter and the span began in the hot chunk.
@@ -128,28 +127,28 @@ pub(super) fn end_by_counter(position: Position) -> Option<Ending> {
     let end = chunk.words.get(usize::try_from(position.0.wrapping_sub(chunk.word_zero.0).wrapping_add(1)).ok()?)?;
     let stamp = Clock::Counter.now();
     end.store(stamp, Release);
-    Some(if stamp <= chunk.calm_until { Ending::Done } else { Ending::MayBeSlow(stamp) })
+    Some(if stamp <= chunk.calm_until { Ending::Done } else { Ending::MayBeLong(stamp) })
 }
 
-/// `None` if the span did not begin in the hot chunk, or may be slow.
+/// `None` if the span did not begin in the hot chunk, or may be long.
 #[inline(always)]
 pub(super) fn end(position: Position, stamp: u64) -> Option<()> {
     end_in(Busy::enter()?.hot_chunk(Clock::Selected)?, position, stamp)
 }
 
-/// `None` if the hub must hear of it: the span did not begin in this chunk, or may be slow.
+/// `None` if the hub must hear of it: the span did not begin in this chunk, or may be long.
 #[inline(always)]
 pub(super) fn end_in(chunk: &Chunk, position: Position, stamp: u64) -> Option<()> {
     let at = usize::try_from(position.0.wrapping_sub(chunk.word_zero.0)).ok()?;
     chunk.words.get(at..)?.get(1)?.store(stamp, Release);
-    (stamp <= chunk.calm_until || chunk.ticks_since_begin(at, stamp) <= chunk.least_limit).then_some(())
+    (stamp <= chunk.calm_until || chunk.ticks_since_begin(at, stamp) <= chunk.long_ticks).then_some(())
 }
 
 /// `None` if the chunk is full or stale, or the record's site has no id yet.
 #[inline(always)]
 pub(super) fn append_to<B: Body + ?Sized>(chunk: &Chunk, draft: &Draft<'_, B>, clock: Clock) -> Option<Position> {
     let site = draft.site_id()?;
-    if chunk.epoch != gate::epoch() {
+    if !gate::is_current(chunk.epoch) {
         return None;
     }
     // A chunk is far shorter than a `u32` can say, and knowing that spares the compiler a test for overflow.

@@ -6,6 +6,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crossbeam_utils::CachePadded;
+use tracewright_process::internal::idle;
 use tracewright_record::internal::Filter;
 
 use crate::sync::{AtomicU64, shared};
@@ -14,7 +15,9 @@ use crate::sync::{AtomicU64, shared};
 const LEVEL: u64 = 0xff;
 const IS_SPLIT: u64 = 1 << 8;
 const TAKES_DEVICES: u64 = 1 << 9;
-const ONE_EPOCH: u64 = 1 << 10;
+/// This flag is no part of the epoch. While it is set no chunk is current, so the next record takes the slow path.
+const IS_DIVERTED: u64 = 1 << 10;
+const ONE_EPOCH: u64 = 1 << 11;
 
 struct Gate {
     epoch: AtomicU64,
@@ -29,7 +32,27 @@ shared! {
 /// The running epoch.
 #[inline(always)]
 pub(crate) fn epoch() -> u64 {
-    GATE.epoch.load(Acquire)
+    GATE.epoch.load(Acquire) & !IS_DIVERTED
+}
+
+/// Whether a chunk of this epoch may be written without more ado.
+#[inline(always)]
+pub(super) fn is_current(epoch: u64) -> bool {
+    GATE.epoch.load(Acquire) == epoch
+}
+
+/// Has the next record on any thread [note the host's work](idle::note_work), at no cost to the others.
+pub fn listen_for_work() {
+    idle::listen();
+    GATE.epoch.fetch_or(IS_DIVERTED, Release);
+}
+
+/// The slow path calls this before each attempt to write.
+pub(super) fn note_work() {
+    if GATE.epoch.load(Acquire) & IS_DIVERTED != 0 {
+        GATE.epoch.fetch_and(!IS_DIVERTED, Relaxed);
+        idle::note_work();
+    }
 }
 
 /// One load and one branch for a span without a mask.
@@ -64,5 +87,7 @@ pub(super) fn begin_epoch(filters: impl Iterator<Item = Filter> + Clone, takes_d
     let split = if filters.all(|filter| filter == wanted) { 0 } else { IS_SPLIT };
     let devices = if takes_devices { TAKES_DEVICES } else { 0 };
     GATE.mask.store(wanted.mask, Relaxed);
-    GATE.epoch.store((epoch() / ONE_EPOCH + 1) * ONE_EPOCH + split + devices + u64::from(wanted.level), Release);
+    let (last, flags) = (epoch(), split + devices + u64::from(wanted.level));
+    // This leaves `IS_DIVERTED` as it is.
+    GATE.epoch.fetch_xor(last ^ ((last / ONE_EPOCH + 1) * ONE_EPOCH + flags), Release);
 }

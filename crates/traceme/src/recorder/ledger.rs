@@ -1,99 +1,102 @@
-//! One recording's share of the recorder: what it asked for, what is left of its budget, and its chunks.
+//! The consumer behind a [capture](crate::store::Capture), which keeps every chunk until its budget is spent.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use tracewright_record::internal::Address;
 
 use super::chunk::{Chunk, Claim, Written};
+use super::consumer::{Consumer, Others};
 use super::identity::Identity;
-use super::incidents::Incident;
 use super::losses::{Losses, Unsettled};
-use super::plan::{Plan, RecordingId};
+use super::plan::Plan;
+
+/// The events that all captures have lost, as of the last [`settle_losses`](super::hub::settle_losses).
+pub static LOST_IN_CAPTURES: AtomicU64 = AtomicU64::new(0);
 
 /// A recording with more chunks than this probably has as many threads, and each of those needs a line in the
 /// profile. Further chunks pay for such a line, so that stopping stays within twice the budget.
 const CHUNKS_WITH_FREE_LINES: usize = 16_384;
 const LINE_BYTES: usize = 1536;
 
-pub(super) struct Ledger {
-    pub(super) id: RecordingId,
-    pub(super) plan: Plan,
-    pub(super) losses: Losses,
+pub(crate) struct Ledger {
+    budget: usize,
+    losses: Losses,
     unspent: usize,
     /// In order of id.
     chunks: Vec<Claim>,
     /// By number, the threads that ended an activity.
     enders: BTreeMap<u64, Arc<Identity>>,
-    /// Amendments of the spans that it has adopted from a ring.
     adopted_amendments: Vec<Written>,
     first_own_address: Address,
 }
 
-/// What a recording or a ring held at one moment. Taking it copies no record.
+/// Another consumer's records of spans that are open as a capture starts. They take none of the capture's budget.
 #[derive(Debug, Default)]
-pub(crate) struct Holdings {
-    pub(crate) chunks: Vec<Written>,
+pub struct Adopted {
+    /// The chunks that may hold an open span or an amendment of one, in order of id.
+    pub chunks: Vec<Claim>,
+    /// More amendments of those spans.
+    pub amendments: Vec<Written>,
+}
+
+/// What a consumer held at one moment. Taking it copies no record.
+#[derive(Debug, Default)]
+pub struct Holdings {
+    /// The chunks, as far as they had been written.
+    pub chunks: Vec<Written>,
     /// Threads that ended an activity, and may have no chunk of their own.
-    pub(crate) enders: Vec<Arc<Identity>>,
-    pub(crate) lost: Unsettled,
+    pub enders: Vec<Arc<Identity>>,
+    /// What the consumer had lost.
+    pub lost: Unsettled,
     /// How much of the budget is used.
-    pub(crate) bytes: usize,
-    /// The records below this address were adopted from a ring.
-    pub(crate) first_own_address: Address,
+    pub bytes: usize,
+    /// The records below this address were [adopted](Adopted).
+    pub first_own_address: Address,
 }
 
 impl Ledger {
-    pub(super) fn new(id: RecordingId, plan: Plan) -> Self {
+    pub(crate) fn new(plan: Plan, adopted: Adopted, first_own_address: Address) -> Self {
         Self {
-            id,
-            plan,
-            losses: Losses::new(&plan, Incident::LostInCapture),
+            budget: plan.memory_budget,
+            losses: Losses::new(plan, &LOST_IN_CAPTURES),
             unspent: plan.memory_budget,
-            chunks: Vec::new(),
+            chunks: adopted.chunks,
             enders: BTreeMap::new(),
-            adopted_amendments: Vec::new(),
-            first_own_address: Address::default(),
+            adopted_amendments: adopted.amendments,
+            first_own_address,
         }
     }
 
-    /// Begins with the chunks of a ring's open spans. The ring has paid for them, so they take none of the budget.
-    pub(super) fn adopt_open_spans(
-        &mut self,
-        (chunks, amendments): (Vec<Claim>, Vec<Written>),
-        first_own_address: Address,
-    ) {
-        (self.chunks, self.adopted_amendments) = (chunks, amendments);
-        self.first_own_address = first_own_address;
-    }
-
-    /// Puts `copy` in the place of `original`, if it has that chunk.
-    pub(super) fn replace(&mut self, original: &Claim, copy: &Claim) {
-        if let Ok(index) = self.chunks.binary_search_by_key(&original.id(), |chunk| chunk.id()) {
-            self.chunks[index].replace(original, copy);
+    pub(crate) fn into_holdings(self) -> Holdings {
+        Holdings {
+            chunks: self.adopted_amendments.into_iter().chain(self.chunks.iter().map(Claim::written)).collect(),
+            enders: self.enders.into_values().collect(),
+            lost: self.losses.so_far(),
+            bytes: self.budget - self.unspent,
+            first_own_address: self.first_own_address,
         }
     }
+}
 
-    /// The most that a new chunk may cost.
-    pub(super) fn room(&self) -> usize {
+impl Consumer for Ledger {
+    fn losses(&mut self) -> &mut Losses {
+        &mut self.losses
+    }
+
+    fn room(&self) -> usize {
         self.unspent.saturating_sub(if self.chunks.len() < CHUNKS_WITH_FREE_LINES { 0 } else { LINE_BYTES })
     }
 
-    pub(super) fn enter(&mut self, chunk: &Claim) {
-        match self.room().checked_sub(Chunk::cost(chunk.words.len())) {
-            Some(unspent) => {
-                self.unspent = unspent;
-                self.chunks.push(chunk.clone());
-            }
-            None => self.losses.refuse(chunk),
-        }
+    fn enter(&mut self, chunk: &Claim, _: &mut Others<'_>) {
+        self.unspent = self.room() - Chunk::cost(chunk.words.len());
+        self.chunks.push(chunk.clone());
     }
 
-    /// Fills in an end for a thread that is not writing the span's chunk.
-    pub(super) fn end(&mut self, address: Address, stamp: u64, ender: Option<&Arc<Identity>>) {
-        let after = self.chunks.partition_point(|chunk| chunk.id().0 <= address);
-        let Some(chunk) = self.chunks[..after].last() else { return };
-        let Some(at) = chunk.index_of(address) else { return };
+    fn end(&mut self, span: Address, stamp: u64, ender: Option<&Arc<Identity>>) -> Option<&Claim> {
+        let chunk = self.chunks[..self.chunks.partition_point(|chunk| chunk.id().0 <= span)].last()?;
+        let at = chunk.index_of(span)?;
         if let Some(thread) = ender.filter(|thread| thread.number() != chunk.thread_number()) {
             // A span that has begun gets its end even over budget.
             self.enders.entry(thread.number()).or_insert_with(|| {
@@ -102,15 +105,12 @@ impl Ledger {
             });
         }
         chunk.fill_end(at, stamp, ender);
+        None
     }
 
-    pub(super) fn into_holdings(self) -> Holdings {
-        Holdings {
-            chunks: self.adopted_amendments.into_iter().chain(self.chunks.iter().map(Claim::written)).collect(),
-            enders: self.enders.into_values().collect(),
-            lost: self.losses.so_far(&self.plan),
-            bytes: self.plan.memory_budget - self.unspent,
-            first_own_address: self.first_own_address,
+    fn replace(&mut self, original: &Claim, copy: &Claim) {
+        if let Ok(index) = self.chunks.binary_search_by_key(&original.id(), |chunk| chunk.id()) {
+            self.chunks[index].replace(original, copy);
         }
     }
 }

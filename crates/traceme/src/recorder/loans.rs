@@ -1,8 +1,8 @@
-//! Chunks in a ring file that a snapshot or a stopped recording has yet to copy.
+//! Chunks in lent memory that have been taken out of the hub, and are yet to be copied.
 //!
-//! Copying a whole ring takes milliseconds, and the thread that does it may be descheduled for far longer. Meanwhile
-//! the chunks stay with the hub, as a *loan*, and that thread takes them one at a time. If the ring needs the room of
-//! a chunk first, the hub makes that copy itself.
+//! Copying them all takes milliseconds, and the thread that does it may be descheduled for far longer. Meanwhile
+//! the chunks stay with the hub, as a *loan*, and that thread takes them one at a time. If the lender needs the memory of
+//! a chunk first, the lender makes that copy itself.
 
 use std::collections::VecDeque;
 
@@ -20,16 +20,16 @@ pub(super) struct Loans {
 impl Loans {
     pub(super) const NONE: Self = Self { open: Vec::new(), last_id: 0 };
 
-    /// Takes those of `chunks` that are in a file. `None` if there are none.
+    /// Takes those of `chunks` whose memory is lent. `None` if there are none.
     pub(super) fn open(&mut self, chunks: &mut Vec<Written>) -> Option<LoanId> {
-        let lent: VecDeque<_> = chunks.extract_if(.., |chunk| chunk.claim.is_in_file()).collect();
+        let lent: VecDeque<_> = chunks.extract_if(.., |chunk| chunk.claim.words.is_lent()).collect();
         lent.front()?;
         self.last_id += 1;
         self.open.push((LoanId(self.last_id), lent));
         Some(LoanId(self.last_id))
     }
 
-    /// The oldest chunk goes first, since the ring will want its room first. `None` closes the loan.
+    /// The oldest chunk goes first, since the lender will want its memory first. `None` closes the loan.
     pub(super) fn take_next(&mut self, loan: LoanId) -> Option<Written> {
         let index = self.open.iter().position(|&(id, _)| id == loan)?;
         let next = self.open[index].1.pop_front();
@@ -41,6 +41,8 @@ impl Loans {
 
     /// Puts `copy` in the place of `original` in every loan.
     pub(super) fn replace(&mut self, original: &Claim, copy: &Claim) {
-        self.open.iter_mut().for_each(|(_, chunks)| Written::replace_in(chunks.make_contiguous(), original, copy));
+        for (_, chunks) in &mut self.open {
+            Written::replace_in(chunks.make_contiguous(), original, copy);
+        }
     }
 }

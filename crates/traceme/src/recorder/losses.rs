@@ -12,10 +12,9 @@ use crossbeam_utils::CachePadded;
 use tracewright_record::internal::Kind;
 
 use super::chunk::{ChunkId, Claim, Written};
-use super::incidents::Incident;
 use super::plan::Plan;
+use super::scan::Scan;
 use super::stream::Topic;
-use super::survey::Survey;
 
 /// With a full budget every span is a count, so threads spread their counts over several cache lines.
 const SHARDS: usize = 8;
@@ -60,7 +59,7 @@ pub struct Lost {
 pub(super) struct Counts {
     events: [CachePadded<AtomicU64>; SHARDS],
     amendments: AtomicU64,
-    /// How many events the process's [total](Incident) has had from this recording.
+    /// How many events the process's total has had from this recording.
     published: AtomicU64,
     pub(super) cut_texts: AtomicU64,
     pub(super) was_out_of_memory: AtomicBool,
@@ -77,21 +76,25 @@ impl Counts {
 }
 
 /// The hub's side of one recording's losses.
-pub(super) struct Losses {
+#[derive(Debug)]
+pub struct Losses {
+    plan: Plan,
     pub(super) counts: Arc<Counts>,
     /// Chunks that this recording refused, and that are still being written.
     refused: BTreeMap<ChunkId, Claim>,
     strays_at_start: Lost,
-    total: Incident,
+    total: &'static AtomicU64,
 }
 
 impl Losses {
-    pub(super) fn new(plan: &Plan, total: Incident) -> Self {
-        Self { counts: Arc::default(), refused: BTreeMap::new(), strays_at_start: strays_so_far(plan), total }
+    /// `total` is where the process adds up the lost events of all such consumers, whenever they are settled.
+    pub fn new(plan: Plan, total: &'static AtomicU64) -> Self {
+        Self { plan, counts: Arc::default(), refused: BTreeMap::new(), strays_at_start: strays_so_far(&plan), total }
     }
 
-    pub(super) fn count_one(&self) {
-        self.counts.events[0].fetch_add(1, Relaxed);
+    /// Counts a record of this kind that the consumer had, and could not keep.
+    pub fn count(&self, kind: Kind) {
+        self.counts.add(kind, 0);
     }
 
     pub(super) fn refuse(&mut self, chunk: &Claim) {
@@ -99,15 +102,16 @@ impl Losses {
     }
 
     /// Hears that a chunk will get no more records.
-    pub(super) fn retire(&mut self, chunk: ChunkId, survey: &Survey) {
+    pub(super) fn retire(&mut self, chunk: ChunkId, scan: &Scan) {
         if self.refused.remove(&chunk).is_some() {
-            self.counts.events[0].fetch_add(survey.events, Relaxed);
-            self.counts.amendments.fetch_add(survey.amendments, Relaxed);
+            self.counts.events[0].fetch_add(scan.events, Relaxed);
+            self.counts.amendments.fetch_add(scan.amendments, Relaxed);
         }
     }
 
-    pub(super) fn so_far(&self, plan: &Plan) -> Unsettled {
-        let strays = strays_so_far(plan);
+    /// The losses up to now.
+    pub fn so_far(&self) -> Unsettled {
+        let strays = strays_so_far(&self.plan);
         let counted = Lost {
             events: self.counts.events.iter().map(|shard| shard.load(Relaxed)).sum(),
             stray_events: strays.stray_events - self.strays_at_start.stray_events,
@@ -122,23 +126,24 @@ impl Losses {
 
 /// Losses with some chunks still to be counted, which waits until the hub's lock has been released.
 #[derive(Debug, Default)]
-pub(crate) struct Unsettled {
+pub struct Unsettled {
     counted: Lost,
     refused: Vec<Written>,
-    total: Option<(Incident, Arc<Counts>)>,
+    total: Option<(&'static AtomicU64, Arc<Counts>)>,
 }
 
 impl Unsettled {
     /// Also brings the process's total up to date.
-    pub(crate) fn settle(self) -> Lost {
-        let lost = self.refused.iter().map(Written::count).fold(self.counted, |lost, (events, amendments)| Lost {
-            events: lost.events + events,
-            arguments: lost.arguments + amendments,
-            ..lost
-        });
+    pub fn settle(self) -> Lost {
+        let mut lost = self.counted;
+        for chunk in &self.refused {
+            let scan = Scan::visiting(&chunk.claim, chunk.claim.first_index()..chunk.len(), &mut ());
+            lost.events += scan.events;
+            lost.arguments += scan.amendments;
+        }
         if let Some((total, counts)) = self.total {
             let events = lost.events + lost.stray_events;
-            total.count(events.saturating_sub(counts.published.fetch_max(events, Relaxed)));
+            total.fetch_add(events.saturating_sub(counts.published.fetch_max(events, Relaxed)), Relaxed);
         }
         lost
     }

@@ -3,22 +3,22 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use tracewright_process::internal::{FULL_WORDS, MIN_WORDS};
 use tracewright_record::internal::Header;
 
-use super::buffer::Buffer;
 use super::chunk::{Chunk, Position};
 use super::draft::Draft;
 use super::hub::Supply;
 use super::identity::Identity;
 use super::losses::Counts;
 use super::stream::StreamId;
-use super::words::{FULL_WORDS, MIN_WORDS};
 use super::{current, gate, hub};
 use crate::clock::{self, Clock};
+use crate::sync::Buffer;
 
-/// A ring gets room back, so a thread that it refused asks again after this many records.
-const RECORDS_BEFORE_ASKING_A_RING: u64 = 64;
-/// The same after the system had no memory, where asking costs a system call.
+/// A thread that was refused by a consumer which gets room back asks again after this many records.
+const RECORDS_BEFORE_ASKING_AGAIN: u64 = 64;
+/// A thread asks again after this many records if the system had no memory, since asking costs a system call.
 const RECORDS_BEFORE_ASKING_THE_SYSTEM: u64 = 65_536;
 
 pub(super) struct Outlet {
@@ -56,9 +56,9 @@ impl Outlet {
         Some(Position::NONE)
     }
 
-    /// Gets a chunk with room for a record of `record_words`, or learns that there is none to be had. Returns the
-    /// chunk that it replaces. The outer `None` means that the hub is out of reach.
-    pub(super) fn renew(&mut self, record_words: usize, epoch: u64) -> Option<Option<Arc<Chunk>>> {
+    /// Gets a chunk with room for a record of `record_words`, or learns that there is none to be had.
+    /// The outer `None` means that the hub is out of reach.
+    pub(super) fn next_chunk(&mut self, record_words: usize, epoch: u64) -> Option<Option<Arc<Chunk>>> {
         let thread = Arc::clone(&self.thread);
         let mut header = Header {
             stream: self.stream.0,
@@ -71,18 +71,18 @@ impl Outlet {
         let offer = hub::lock()?.offer(self.stream);
         let affordable = offer.room.saturating_sub(Chunk::cost(0)) / 8;
         if affordable < needed {
-            let retry = if offer.fair_words.is_some() { RECORDS_BEFORE_ASKING_A_RING } else { u64::MAX };
+            let retry = if offer.fair_words.is_some() { RECORDS_BEFORE_ASKING_AGAIN } else { u64::MAX };
             return self.refuse((affordable + 1).saturating_sub(header.words()), retry, epoch);
         }
         let wanted = self.next_size(needed, affordable, offer.fair_words);
-        let is_for_file = Chunk::cost(wanted) <= offer.room_in_file;
-        let supply =
-            if is_for_file { Some(Supply::File { needed, wanted }) } else { Buffer::new(wanted).map(Supply::Own) };
-        let Some(supply) = supply else {
-            hub::lock()?
-                .loss_counts(self.stream)
-                .iter()
-                .for_each(|counts| counts.was_out_of_memory.store(true, Relaxed));
+        let supply = if Chunk::cost(wanted) <= offer.room_to_supply {
+            Supply::ByConsumer(needed..=wanted)
+        } else if let Some(buffer) = Buffer::new(wanted) {
+            Supply::Own(buffer)
+        } else {
+            for counts in hub::lock()?.loss_counts(self.stream) {
+                counts.was_out_of_memory.store(true, Relaxed);
+            }
             let words = if needed > FULL_WORDS { record_words } else { 0 };
             return self.refuse(words, RECORDS_BEFORE_ASKING_THE_SYSTEM, epoch);
         };
@@ -90,7 +90,7 @@ impl Outlet {
         header.anchor = clock::anchor();
         let Some(chunk) = hub::lock()?.admit(supply, header, &thread, epoch) else { return Some(None) };
         self.refusal = None;
-        Some(self.chunk.replace(chunk))
+        Some(Some(chunk))
     }
 
     fn refuse(&mut self, words: usize, records_until_retry: u64, epoch: u64) -> Option<Option<Arc<Chunk>>> {
@@ -99,7 +99,8 @@ impl Outlet {
         Some(None)
     }
 
-    /// Twice what the last chunk came to hold, so a quiet thread's chunks stay small. The size is a power of two,
+    /// Twice what the last chunk came to hold, so a quiet thread's chunks stay small and thousands of short threads
+    /// fit a budget. The size is a power of two,
     /// which the pool keeps, unless only an exact fit will do.
     fn next_size(&self, needed: usize, affordable: usize, fair_words: Option<usize>) -> usize {
         let used = self.chunk.as_ref().map_or(0, |chunk| chunk.len.load(Relaxed));
@@ -107,7 +108,7 @@ impl Outlet {
         let most = fair_words.map_or(FULL_WORDS, |words| round_down(words.clamp(MIN_WORDS, FULL_WORDS)));
         let wanted =
             (2 * used).next_power_of_two().clamp(MIN_WORDS, most).max(needed.next_power_of_two().min(FULL_WORDS));
-        // A ring is short of room again and again, and a recording only for its last chunk.
+        // A consumer that gets room back is short of it again and again, and any other only for its last chunk.
         let most_affordable =
             if fair_words.is_some() && affordable >= MIN_WORDS { round_down(affordable) } else { affordable };
         wanted.min(most_affordable).max(needed)

@@ -30,6 +30,6 @@ impl Plan {
     }
 }
 
-/// Names a recording or a ring. The child of a `fork` never has one of its parent's.
+/// Names a running consumer. The child of a `fork` never has one of its parent's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct RecordingId(pub(super) u64);
+pub struct ConsumerId(pub(super) u64);

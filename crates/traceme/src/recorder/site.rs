@@ -19,16 +19,18 @@ type Page = [OnceRef<'static, Site>; SITES_PER_PAGE];
 /// Every site that has an id. A thread reads it without a lock when it checks a slow span's name.
 static BY_ID: [OnceBox<Page>; PAGES] = [const { OnceBox::new() }; PAGES];
 
-/// One call of a macro in the source, or one of `tracing`'s call sites.
+/// One call of a macro in the source, or a call site of another library's spans.
 #[derive(Debug)]
 pub struct Site {
     /// [`NO_SITE`] until the site's first record.
     id: AtomicU32,
     /// Without a name here, each record's first value is its name.
-    pub(crate) name: Option<&'static str>,
+    pub name: Option<&'static str>,
     pub(crate) keys: &'static [&'static str],
-    pub(crate) filter: Filter,
-    has_unique_keys: bool,
+    /// The level and the mask of its spans.
+    pub filter: Filter,
+    /// Whether it was made [with unique keys](Self::with_unique_keys).
+    pub has_unique_keys: bool,
     /// False once the site has its id, if none of its keys is [secret](crate::secrets).
     may_have_secrets: AtomicBool,
 }
@@ -51,11 +53,6 @@ impl Site {
         Self { has_unique_keys: true, ..Self::new(Some(name), keys, level, 0) }
     }
 
-    /// Only the bridge's sites have unique keys.
-    pub(crate) fn is_tracings(&self) -> bool {
-        self.has_unique_keys
-    }
-
     /// Whether a recording wants this site's spans.
     #[inline]
     pub fn is_active(&self) -> bool {
@@ -73,9 +70,9 @@ impl Site {
         self.may_have_secrets.load(Relaxed)
     }
 
-    /// The names of the sites that have been used so far.
-    pub fn all_names() -> impl Iterator<Item = &'static str> {
-        (NO_SITE + 1..).map_while(Self::with_id).filter_map(|site| site.name)
+    /// The sites that have been used so far.
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        (NO_SITE + 1..).map_while(Self::with_id)
     }
 
     /// The site that has this id.
@@ -93,7 +90,8 @@ impl Site {
         self.id.store(id, Release);
     }
 
-    pub(crate) fn note(&self, id: u32) -> Note {
+    /// The note that describes it under this id.
+    pub fn note(&self, id: u32) -> Note {
         // A key such as `type` has to be written `r#type`.
         let keys = self.keys.iter().map(|key| key.strip_prefix("r#").unwrap_or(key).into()).collect();
         Note::Site(SiteNote { id, name: self.name.map(Into::into), keys, has_unique_keys: self.has_unique_keys })

@@ -9,25 +9,25 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use once_cell::race::OnceRef;
-use tracewright_process::internal::UntilExit;
+use tracewright_process::internal::{FULL_WORDS, UntilExit, idle};
 use tracewright_record::internal::{Body, Filter, Kind, NO_SITE};
 
-use super::chunk::Position;
+use super::chunk::{Chunk, Position};
 use super::current::{self, Busy, Ending, HotChunk};
 use super::draft::{AnyBody, Draft, Source};
+use super::follower::follower;
 use super::identity::Identity;
-use super::nesting::{self, Nesting, OpenSpan};
 use super::outlet::Outlet;
+use super::scan::Scanned;
 use super::site::Site;
 use super::stream::{StreamId, Topic};
-use super::words::FULL_WORDS;
 use super::{gate, hub, losses};
 use crate::clock::{self, Clock};
 use crate::sync::per_thread;
 use crate::{Value, secrets};
 
-/// A write starts over only if a recording starts or stops, the clock jumps or another thread takes the room,
-/// just as its chunk is being made.
+/// A write starts over only if a recording starts or stops, the clock jumps, the samplers begin to listen or another
+/// thread takes the room, just as its chunk is being made.
 const MAX_ATTEMPTS: usize = 8;
 
 per_thread! {
@@ -88,13 +88,14 @@ pub(crate) fn end(position: Position) {
     }
     match current::end_by_counter(position) {
         Some(Ending::Done) => {}
-        Some(Ending::MayBeSlow(stamp)) => end_at(position, stamp),
+        Some(Ending::MayBeLong(stamp)) => end_at(position, stamp),
         None => by_any_clock(position),
     }
 }
 
 #[inline(never)]
 pub(crate) fn end_at(position: Position, stamp: u64) {
+    idle::note_work();
     if current::end(position, stamp).is_none() {
         end_slowly(position, stamp, false);
     }
@@ -103,29 +104,20 @@ pub(crate) fn end_at(position: Position, stamp: u64) {
 /// Ends an activity, which moves it to this thread.
 pub(crate) fn end_activity(position: Position) {
     let stamp = clock::now();
+    idle::note_work();
     if current::end(position, stamp).is_none() {
         end_slowly(position, stamp, true);
     }
 }
 
-/// Ends an activity that was written `unwritten_ticks` after it began. That time counts towards a ring's limits.
+/// Ends an activity that was written `unwritten_ticks` after it began. That time counts towards its length.
 pub(crate) fn end_backdated_activity(position: Position, unwritten_ticks: u64) {
-    end_activity(position);
-    let _busy = Busy::enter();
-    hub::check_limits(position, clock::now().saturating_add(unwritten_ticks));
+    idle::note_work();
+    end_in_hub(position, clock::now(), true, unwritten_ticks);
 }
 
-/// Passes the calling thread's open spans to `action`, outermost first. A thread that has never had a span gets those
-/// of the only thread that has any open, along with `true`. `None` if they are not known.
-pub fn with_open_spans<R>(action: impl FnOnce(&[OpenSpan], bool) -> R) -> Option<R> {
-    if nesting::has_stack()? {
-        with_writer(|writer, _| writer.nesting.with_open_spans(|spans| action(spans, false)))?
-    } else {
-        nesting::with_only_open_spans(|spans| action(spans, true))
-    }
-}
-
-/// Leaves the calling thread out of every recording. It is for Tracewright's own threads, as they start.
+/// Leaves the calling thread out of every recording. Tracewright's own threads call it as they start, since an
+/// allocator that records spans would add them to the profile.
 pub fn mute_thread() {
     with_writer(|writer, _| writer.is_muted = true);
 }
@@ -153,16 +145,23 @@ fn write_slowly(draft: &Draft<'_>) -> Position {
 #[cold]
 #[inline(never)]
 fn end_slowly(position: Position, stamp: u64, is_activity: bool) {
-    if !is_activity && nesting::is_followed() {
-        with_writer(|writer, _| writer.nesting.end(position));
+    if !is_activity
+        && let Some(follower) = follower()
+        && let Some(_busy) = Busy::enter()
+    {
+        follower.end(position.address());
     }
     if !gate::is_open() || with_writer(|writer, _| writer.end(position, stamp)).flatten().is_some() {
         return;
     }
+    end_in_hub(position, stamp, is_activity, 0);
+}
+
+fn end_in_hub(position: Position, stamp: u64, is_activity: bool, unwritten_ticks: u64) {
     let ender = is_activity.then(|| with_writer(|writer, _| Arc::clone(writer.identity()))).flatten();
     // The hub allocates and frees, which a handler that interrupts it must not do on top.
     let _busy = Busy::enter();
-    hub::end(position, stamp, ender.as_ref());
+    hub::end(position, stamp, ender.as_ref(), unwritten_ticks);
 }
 
 struct Writer {
@@ -173,7 +172,6 @@ struct Writer {
     /// The part of the hub's table of streams that this thread has used.
     known_streams: Vec<(Filter, StreamId)>,
     identity: Option<Arc<Identity>>,
-    nesting: Nesting,
     is_muted: bool,
 }
 
@@ -184,7 +182,6 @@ impl Writer {
         outlets: Vec::new(),
         known_streams: Vec::new(),
         identity: None,
-        nesting: Nesting::NEW,
         is_muted: false,
     };
 
@@ -205,6 +202,7 @@ impl Writer {
         let draft = &Draft::new(draft.kind, draft.source, &body);
 
         for _ in 0..MAX_ATTEMPTS {
+            gate::note_work();
             self.enter_epoch(busy);
             let index = self.outlet_for(draft)?;
             let outlet = &mut self.outlets[index];
@@ -213,18 +211,20 @@ impl Writer {
                     self.hot_chunk.set(outlet.chunk.as_ref(), busy);
                 }
                 if cut_values.is_some() && position != Position::NONE {
-                    hub::lock()?
-                        .loss_counts(outlet.stream)
-                        .iter()
-                        .for_each(|counts| _ = counts.cut_texts.fetch_add(1, Relaxed));
+                    for counts in hub::lock()?.loss_counts(outlet.stream) {
+                        counts.cut_texts.fetch_add(1, Relaxed);
+                    }
                 }
                 return Some(position);
             }
-            let finished = outlet.renew(draft.words(), self.epoch)?;
-            self.nesting.follow(&self.outlets);
-            if let Some(finished) = finished {
-                self.hot_chunk.set(None, busy);
-                hub::retire(finished);
+            if let Some(chunk) = outlet.next_chunk(draft.words(), self.epoch)? {
+                if let Some(follower) = follower() {
+                    follower.begin(&chunk);
+                }
+                if let Some(finished) = outlet.chunk.replace(chunk) {
+                    self.hot_chunk.set(None, busy);
+                    retire(finished);
+                }
             }
         }
         None
@@ -241,15 +241,20 @@ impl Writer {
         if self.epoch != epoch {
             self.epoch = epoch;
             self.close_outlets(busy);
-            self.identity.as_ref().inspect(|identity| identity.refresh_os_id());
-            ON_FIRST_RECORD.get().inspect(|hook| hook());
+            if let Some(identity) = &self.identity {
+                identity.refresh_os_id();
+            }
+            if let Some(hook) = ON_FIRST_RECORD.get() {
+                hook();
+            }
         }
     }
 
     fn close_outlets(&mut self, busy: &mut Busy) {
         self.hot_chunk.set(None, busy);
-        self.nesting.follow(&[]);
-        self.outlets.drain(..).filter_map(|outlet| outlet.chunk).for_each(hub::retire);
+        for chunk in self.outlets.drain(..).filter_map(|outlet| outlet.chunk) {
+            retire(chunk);
+        }
     }
 
     /// The index of the outlet that this record goes to.
@@ -278,13 +283,28 @@ impl Writer {
     }
 }
 
+fn retire(chunk: Arc<Chunk>) {
+    if chunk.needs_scan || follower().is_some() {
+        let scanned = Scanned::of(&chunk);
+        if let Some(follower) = follower() {
+            follower.finish(&chunk, &scanned.scan);
+        }
+        hub::retire(chunk, scanned);
+    }
+}
+
 // Loom tears its statics down before the main thread's storage.
 #[cfg(not(tracewright_loom))]
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.identity.as_ref().inspect(|identity| identity.note_exit());
+        if let Some(identity) = &self.identity {
+            identity.note_exit();
+        }
         if let Some(mut busy) = Busy::enter() {
             self.close_outlets(&mut busy);
+            if let Some(follower) = follower() {
+                follower.exit();
+            }
         }
     }
 }

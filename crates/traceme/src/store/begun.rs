@@ -1,4 +1,4 @@
-//! Records without guards, for the macros, the `tracing` bridge and device timelines.
+//! Records without guards, for the macros, other libraries' spans and device timelines.
 
 use std::ops::Range;
 

@@ -1,10 +1,11 @@
-//! What a capture or a snapshot holds, ready to be decoded.
+//! What a consumer held, ready to be decoded.
 
 use std::time::Instant;
 
-use tracewright_record::internal::{Address, Anchor, Decoder, Event, Findings, Note, Window};
+use tracewright_process::internal::waits;
+use tracewright_record::internal::{Anchor, Decoder, Event, Findings, Note, Window};
 
-use super::{History, Lost, Written, waits};
+use super::{Identity, Lost, Written};
 use crate::clock;
 use crate::recorder::ledger::Holdings;
 use crate::recorder::log::Log;
@@ -13,19 +14,21 @@ use crate::recorder::log::Log;
 #[derive(Debug)]
 pub struct Records {
     chunks: Vec<Written>,
-    pub(super) window: Window,
+    /// The stretch of time that they are decoded for.
+    pub window: Window,
     /// The bytes of chunks that may go to the pool while they are decoded for the last time.
     poolable_bytes: usize,
     /// What was asked for and is not here.
     pub lost: Lost,
-    /// Events that a ring had overwritten.
+    /// Events that the consumer had let go of, to make room for newer ones.
     pub overwritten_events: u64,
     /// How much of the memory budget was used.
     pub bytes: usize,
 }
 
 impl Records {
-    pub(super) fn new(holdings: Holdings, start: Anchor, stop: Anchor) -> Self {
+    /// The holdings of a consumer that ran from `start` to `stop`.
+    pub fn new(holdings: Holdings, start: Anchor, stop: Anchor) -> Self {
         let mut records = Self {
             chunks: holdings.chunks,
             window: Window {
@@ -47,17 +50,23 @@ impl Records {
     /// Adds descriptions that were not written while recording.
     pub fn add_notes(&mut self, notes: impl IntoIterator<Item = Note>) {
         let mut log = Log::EMPTY;
-        notes.into_iter().for_each(|note| _ = log.add_note(&note));
+        for note in notes {
+            log.add_note(&note);
+        }
         self.chunks.extend(log.written());
     }
 
-    pub(super) fn add_chunks(&mut self, chunks: impl Iterator<Item = Written>) {
+    /// Adds chunks from elsewhere. Those of their records that lie in its time are decoded.
+    pub fn add_chunks(&mut self, chunks: impl Iterator<Item = Written>) {
         self.chunks.extend(chunks);
     }
 
-    /// Adds samples of stacks or allocations as they are now. Those that lie in its time are decoded.
-    pub fn add_history(&mut self, history: &History) {
-        self.chunks.extend(history.written());
+    /// The thread of each chunk, unless that chunk was adopted and its thread has exited, perhaps long before the start.
+    pub fn writers(&self) -> impl Iterator<Item = &Identity> {
+        self.chunks.iter().filter_map(|chunk| {
+            let is_adopted = chunk.claim.id().0 < self.window.first_own_address;
+            chunk.claim.thread.as_deref().filter(|thread| !is_adopted || thread.cpu_time_at_exit().is_none())
+        })
     }
 
     /// A profile takes about as much memory as its records. So that the profile and the pool together stay near
@@ -65,11 +74,6 @@ impl Records {
     pub(super) fn limit_pooling(&mut self, budget: usize) {
         let allowed = (budget - self.bytes).saturating_add(budget / 16);
         self.poolable_bytes = if self.lost.was_out_of_memory { 0 } else { allowed };
-    }
-
-    /// Marks the event that a snapshot is about.
-    pub fn set_trigger(&mut self, trigger: Option<Address>) {
-        self.window.trigger = trigger;
     }
 
     /// The name of the clock behind the times.
@@ -82,7 +86,7 @@ impl Records {
         clock::instant_at(self.window.start.nanos)
     }
 
-    /// When it stopped, or when the snapshot was taken.
+    /// When it stopped, or when its holdings were taken.
     pub fn stopped(&self) -> Instant {
         clock::instant_at(self.window.stop.nanos)
     }
@@ -94,7 +98,7 @@ impl Records {
 
     /// A decoder that releases each chunk as it is done with it, and the moment that its times count from.
     pub fn into_decoder(mut self) -> (Decoder<Written>, Instant) {
-        self.window.waits = waits::so_far();
+        self.window.waits = waits();
         let mut pooled_bytes = 0;
         for chunk in &self.chunks {
             pooled_bytes += chunk.capacity_bytes();

@@ -1,11 +1,11 @@
 //! From a span's id to its key, when some ids are the bridge's and others are the inner subscriber's.
 
-use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use tracing_core::Subscriber;
 use tracing_core::span::Id;
-use tracing_core::{Interest, Metadata, Subscriber};
 
+use crate::by_id::KeysById;
 use crate::key::{PRESENT, SpanKey};
 use crate::roots;
 use crate::shards::Shards;
@@ -15,10 +15,8 @@ use crate::shards::Shards;
 const ROTATION: u32 = 26;
 const MARK: u64 = PRESENT.rotate_right(ROTATION);
 
-/// By the number of their [`Handles`], and the inner subscriber's id.
+/// The spans that are not in a quick table, by the number of their [`Handles`] and the inner subscriber's id.
 static SHARED: Shards<(u64, u64), Shared> = Shards::new();
-/// What the inner subscriber said of each call site, by its metadata's address.
-static INTERESTS: Shards<(u64, usize), Interest> = Shards::new();
 
 /// A span of the inner subscriber's.
 struct Shared {
@@ -35,15 +33,19 @@ pub(crate) struct Handles {
     counts_handles: bool,
     /// Whether the inner subscriber has ever given an id that looks private, as a pointer may.
     has_lookalikes: AtomicBool,
+    /// `None` if handles have to be counted.
+    quick: Option<KeysById>,
 }
 
 impl Handles {
     pub(super) fn for_subscriber(inner: &impl Subscriber) -> Self {
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
+        let counts_handles = !inner.current_span().is_known();
         Self {
             number: NEXT_NUMBER.fetch_add(1, Relaxed),
-            counts_handles: !inner.current_span().is_known(),
+            counts_handles,
             has_lookalikes: AtomicBool::new(false),
+            quick: (!counts_handles).then(KeysById::new),
         }
     }
 
@@ -60,8 +62,9 @@ impl Handles {
     }
 
     /// The key of one of the inner subscriber's spans, if that is recorded.
+    #[inline]
     pub(super) fn shared(&self, id: &Id) -> Option<SpanKey> {
-        self.with(id, |span| span.key)
+        self.quick.as_ref().and_then(|quick| quick.get(id)).or_else(|| self.with(id, |span| span.key))
     }
 
     pub(super) fn key(&self, id: &Id) -> Option<SpanKey> {
@@ -72,7 +75,7 @@ impl Handles {
     pub(super) fn add(&self, id: &Id, key: Option<SpanKey>) {
         if id.into_u64() & MARK != 0 {
             self.has_lookalikes.store(true, Relaxed);
-        } else if key.is_none() {
+        } else if key.is_none_or(|key| self.quick.as_ref().is_some_and(|quick| quick.try_insert(id, key))) {
             return;
         }
         let place = (self.number, id.into_u64());
@@ -100,6 +103,10 @@ impl Handles {
         if !is_closed && !self.counts_handles {
             return;
         }
+        if let Some(key) = self.quick.as_ref().and_then(|quick| quick.remove(id)) {
+            roots::release(key);
+            return;
+        }
         let place = (self.number, id.into_u64());
         close(SHARED.with(&place, |shard| {
             if !is_closed {
@@ -113,21 +120,12 @@ impl Handles {
         }));
     }
 
-    pub(super) fn set_inner_interest(&self, metadata: &'static Metadata<'static>, interest: Interest) {
-        let place = (self.number, ptr::from_ref(metadata).addr());
-        INTERESTS.with(&place, |shard| shard.insert(place, interest));
-    }
-
-    pub(super) fn inner_interest(&self, metadata: &'static Metadata<'static>) -> Option<Interest> {
-        let place = (self.number, ptr::from_ref(metadata).addr());
-        INTERESTS.with(&place, |shard| shard.get(&place).cloned())
-    }
-
     #[cold]
     fn is_listed(&self, id: &Id) -> bool {
         self.with(id, |_| Some(())).is_some()
     }
 
+    #[inline(never)]
     fn with<R>(&self, id: &Id, action: impl FnOnce(&mut Shared) -> Option<R>) -> Option<R> {
         let place = (self.number, id.into_u64());
         SHARED.with(&place, |shard| action(shard.get_mut(&place)?))
@@ -136,7 +134,6 @@ impl Handles {
 
 impl Drop for Handles {
     fn drop(&mut self) {
-        INTERESTS.take_all(|&(number, _)| number == self.number);
         for span in SHARED.take_all(|&(number, _)| number == self.number) {
             close(Some(span));
         }

@@ -9,7 +9,7 @@ mod log_level;
 use std::any::TypeId;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
-use tracewright_traceme::internal::note_hidden;
+use tracewright_process::internal::note_hidden;
 use tracing_core::span::{Attributes, Current, Id, Record};
 use tracing_core::{Dispatch, Event, Interest, Level, LevelFilter, Metadata, Subscriber};
 
@@ -17,6 +17,7 @@ pub(crate) use self::handles::Handles;
 use self::log_level::LogLevel;
 pub use self::log_level::keep_log_level;
 use crate::bridge::{self, is_from_log, is_question};
+use crate::interests::Interests;
 use crate::key::SpanKey;
 use crate::probes::MODEL_SPAN;
 use crate::visit::Audience;
@@ -52,6 +53,7 @@ impl TracingBridge {
         bridge::note_use_in_a_subscriber();
         let around = Around {
             handles: Handles::for_subscriber(&subscriber),
+            interests: Interests::new(),
             max_level: AtomicU8::new(0),
             log_level: LogLevel::new(),
             has_dynamic_filter: AtomicBool::new(false),
@@ -71,6 +73,8 @@ struct Around<S> {
     bridge: TracingBridge,
     inner: S,
     handles: Handles,
+    /// What the inner subscriber has said of each call site.
+    interests: Interests,
     /// The index in [`LEVELS`] of the inner subscriber's hint. Alone, it would be asked nothing beyond that level.
     max_level: AtomicU8,
     log_level: LogLevel,
@@ -123,7 +127,7 @@ impl<S: Subscriber> Around<S> {
     /// Asks what `tracing` would have asked, had the bridge not enabled this span for itself.
     #[inline(never)]
     fn inner_takes(&self, metadata: &'static Metadata<'static>) -> bool {
-        let interest = self.handles.inner_interest(metadata).unwrap_or_else(Interest::sometimes);
+        let interest = self.interests.get(metadata).unwrap_or_else(Interest::sometimes);
         interest.is_always() || interest.is_sometimes() && self.inner.enabled(metadata)
     }
 
@@ -135,7 +139,7 @@ impl<S: Subscriber> Around<S> {
     /// sees the fields.
     fn audience(&self, metadata: &'static Metadata<'static>) -> Audience {
         let is_seen = !self.has_dynamic_filter.load(Relaxed)
-            || self.handles.inner_interest(metadata).is_some_and(|interest| interest.is_always());
+            || self.interests.get(metadata).is_some_and(|interest| interest.is_always());
         if is_seen { Audience::Program } else { Audience::BridgeAlone }
     }
 
@@ -215,7 +219,7 @@ impl<S: Subscriber> Subscriber for Around<S> {
         if interest.is_sometimes() && self.inner.register_callsite(&MODEL_SPAN).is_sometimes() {
             self.has_dynamic_filter.store(true, Relaxed);
         }
-        self.handles.set_inner_interest(metadata, interest.clone());
+        self.interests.set(metadata, || interest.clone());
         if self.takes_whatever_the_filter(metadata) {
             return Interest::always();
         }

@@ -10,8 +10,7 @@ use std::any::TypeId;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use tracewright_process::internal::tell_once;
-use tracewright_traceme::internal::add_adviser;
+use tracewright_process::internal::{add_adviser, tell_once};
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Dispatch, Event, Interest, Kind, LevelFilter, Metadata, Subscriber, dispatcher};
 use tracing_subscriber::Layer;
@@ -21,6 +20,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 pub(crate) use self::stack::Stack;
 use crate::bridge::{self, is_from_log};
+use crate::by_id::KeysById;
 use crate::key::SpanKey;
 use crate::probes::MODEL_SPAN;
 use crate::visit::Audience;
@@ -50,6 +50,8 @@ impl TracingBridge {
         bridge::note_use_in_a_subscriber();
         BridgeLayer {
             stack: Stack::new(self),
+            keys: KeysById::new(),
+            has_overflowed: AtomicBool::new(false),
             vote: Filtered::new(Identity::new(), AskEachTime),
             is_placed: false,
             is_known_as_filtered: OnceLock::new(),
@@ -75,6 +77,9 @@ impl<S> Filter<S> for AskEachTime {
 
 struct BridgeLayer<S> {
     stack: Stack,
+    keys: KeysById,
+    /// Whether a key has ever found no place in `keys`, and has gone in its span's extensions.
+    has_overflowed: AtomicBool,
     /// Its presence marks this layer as filtered. Showing it a call site has the stack ask about that one each time,
     /// and then enable it.
     vote: Filtered<Identity, AskEachTime, S>,
@@ -91,6 +96,20 @@ struct BridgeLayer<S> {
 impl<S: Subscriber + for<'a> LookupSpan<'a>> BridgeLayer<S> {
     fn has_targets(&self) -> bool {
         !self.stack.bridge.targets.is_empty()
+    }
+
+    #[inline(always)]
+    fn key_of(&self, id: &Id, context: &Context<'_, S>) -> Option<SpanKey> {
+        self.keys.get(id).or_else(|| self.key_in_extensions(id, context))
+    }
+
+    /// The extensions are unlocked again on return, since what the caller does next may run a user's `Debug`.
+    #[inline(never)]
+    fn key_in_extensions(&self, id: &Id, context: &Context<'_, S>) -> Option<SpanKey> {
+        if !self.has_overflowed.load(Relaxed) {
+            return None;
+        }
+        context.span(id)?.extensions().get::<SpanKey>().copied()
     }
 
     fn audience(&self, metadata: &'static Metadata<'static>) -> Audience {
@@ -164,23 +183,29 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer<S> {
 
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         let metadata = attributes.metadata();
-        let (true, Some(span)) = (self.stack.bridge.takes(metadata), context.span(id)) else { return };
-        let parent = attributes.parent().and_then(|parent| key_of(parent, &context));
+        if !self.stack.bridge.takes(metadata) {
+            return;
+        }
+        let parent = attributes.parent().and_then(|parent| self.key_of(parent, &context));
         let key = SpanKey::create(attributes, parent, self.audience(metadata));
+        if self.keys.try_insert(id, key) {
+            return;
+        }
+        self.has_overflowed.store(true, Relaxed);
         // A second bridge in the same stack would find the first one's key.
-        if let Some(replaced) = span.extensions_mut().replace(key) {
+        if let Some(replaced) = context.span(id).map_or(Some(key), |span| span.extensions_mut().replace(key)) {
             replaced.release();
         }
     }
 
     fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
-        if let (Some(key), Some(metadata)) = (key_of(id, &context), context.metadata(id)) {
+        if let (Some(key), Some(metadata)) = (self.key_of(id, &context), context.metadata(id)) {
             key.record(values, self.audience(metadata));
         }
     }
 
     fn on_follows_from(&self, id: &Id, cause: &Id, context: Context<'_, S>) {
-        if let (Some(key), Some(cause)) = (key_of(id, &context), key_of(cause, &context)) {
+        if let (Some(key), Some(cause)) = (self.key_of(id, &context), self.key_of(cause, &context)) {
             key.follow_from(cause);
         }
     }
@@ -192,19 +217,19 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer<S> {
     }
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        if let Some(key) = key_of(id, &context) {
+        if let Some(key) = self.key_of(id, &context) {
             roots::enter(key);
         }
     }
 
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
-        if let Some(key) = key_of(id, &context) {
+        if let Some(key) = self.key_of(id, &context) {
             roots::exit(key);
         }
     }
 
     fn on_close(&self, id: Id, context: Context<'_, S>) {
-        if let Some(key) = key_of(&id, &context) {
+        if let Some(key) = self.keys.remove(&id).or_else(|| self.key_in_extensions(&id, &context)) {
             roots::release(key);
         }
     }
@@ -219,9 +244,4 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer<S> {
         self.is_known_as_filtered.get_or_init(|| self.is_placed);
         Some(marker)
     }
-}
-
-/// The extensions are unlocked again on return, since what the caller does next may run a user's `Debug`.
-fn key_of<S: Subscriber + for<'a> LookupSpan<'a>>(id: &Id, context: &Context<'_, S>) -> Option<SpanKey> {
-    context.span(id)?.extensions().get::<SpanKey>().copied()
 }

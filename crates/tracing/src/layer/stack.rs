@@ -6,13 +6,14 @@
 use std::cell::Cell;
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use foldhash::fast::FixedState;
 use tracing_core::dispatcher::WeakDispatch;
 use tracing_core::{Dispatch, Interest, Kind, Level, Metadata};
 
 use crate::TracingBridge;
+use crate::interests::Interests;
 use crate::probes::{MODEL_SPAN, probe};
 use crate::shards::Shards;
 
@@ -21,8 +22,6 @@ const MAX_PROBES: usize = 4096;
 
 /// By the hash of their name, target and level.
 static PROBES: Shards<u64, &'static Metadata<'static>> = Shards::new();
-/// By the address of the metadata, with the era that the answer is from.
-static ANSWERS: Shards<usize, (u64, Interest)> = Shards::new();
 
 thread_local!(static IS_ASKING: Cell<bool> = const { Cell::new(false) });
 
@@ -51,13 +50,13 @@ pub(super) fn is_asking() -> bool {
 pub(crate) struct Stack {
     pub(super) bridge: TracingBridge,
     dispatch: OnceLock<WeakDispatch>,
-    /// Changes whenever the stack's filters may have, and is never that of another stack.
-    era: AtomicU64,
+    /// They are forgotten whenever the stack's filters may have changed.
+    answers: Interests,
 }
 
 impl Stack {
     pub(super) fn new(bridge: TracingBridge) -> Self {
-        Self { bridge, dispatch: OnceLock::new(), era: AtomicU64::new(0) }
+        Self { bridge, dispatch: OnceLock::new(), answers: Interests::new() }
     }
 
     /// A `reload` layer hides what is in it. Asking the stack from there would take that layer's lock a second time.
@@ -68,24 +67,24 @@ impl Stack {
     }
 
     pub(super) fn forget_answers(&self) {
-        static LAST_ERA: AtomicU64 = AtomicU64::new(0);
-        self.era.store(LAST_ERA.fetch_add(1, Relaxed) + 1, Relaxed);
+        self.answers.forget();
     }
 
     /// `None` before the stack has become a `Dispatch`, and inside a `reload` layer.
+    #[inline]
     pub(super) fn interest_without_bridge(&self, metadata: &'static Metadata<'static>) -> Option<Interest> {
-        let (address, era) = (std::ptr::from_ref(metadata).addr(), self.era.load(Relaxed));
-        if let Some((known_in, interest)) = ANSWERS.with(&address, |answers| answers.get(&address).cloned())
-            && known_in == era
-        {
-            return Some(interest);
-        }
+        self.answers.get(metadata).or_else(|| self.ask(metadata))
+    }
+
+    #[cold]
+    fn ask(&self, metadata: &'static Metadata<'static>) -> Option<Interest> {
         let dispatch = self.dispatch.get()?.upgrade()?;
-        IS_ASKING.set(true);
-        let interest = dispatch.register_callsite(metadata);
-        IS_ASKING.set(false);
-        ANSWERS.with(&address, |answers| answers.insert(address, (era, interest.clone())));
-        Some(interest)
+        Some(self.answers.set(metadata, || {
+            IS_ASKING.set(true);
+            let interest = dispatch.register_callsite(metadata);
+            IS_ASKING.set(false);
+            interest
+        }))
     }
 
     /// Advice, if the stack keeps a model's spans, or those of the first named target, from the layer.

@@ -56,7 +56,7 @@ impl Cgroup {
         with_quota.filter_map(Level::read).max().or((!self.levels.is_empty()).then_some(Duration::ZERO))
     }
 
-    /// The same, after looking for a new quota or a move to another cgroup. `pause` is the time since the last reading.
+    /// Like [`read`](Self::read), after looking for a new quota or a move to another cgroup. `pause` is the time since the last reading.
     pub(super) fn review(&mut self, pause: Duration) -> Option<Duration> {
         let has_moved = |file: &KernelFile| file.read(|text| Some(Some(text) != self.known_membership.as_deref()));
         if self.membership.as_ref().and_then(has_moved) != Some(true) {

@@ -48,7 +48,9 @@ impl Machine {
             self.steal.add(share * pause.as_secs_f64(), round);
         }
         for (file, pressure) in &mut self.pressures {
-            file.read(time_stalled).inspect(|time| _ = pressure.set(time.as_secs_f64(), round));
+            if let Some(time) = file.read(time_stalled) {
+                pressure.set(time.as_secs_f64(), round);
+            }
         }
     }
 }

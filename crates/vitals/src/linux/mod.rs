@@ -16,26 +16,24 @@ mod thread;
 mod threads;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
-use std::{io, mem};
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use tracewright_process::internal::{Lock, Rank, StopRequest, Worker, WorkerState, private_table};
-use tracewright_traceme::internal::{Allowance, Records, Samples, mute_thread};
+use tracewright_sampler::internal::{Allowance, OnePerProcess, Sampler, Samples, locked};
+use tracewright_traceme::internal::Records;
 
 use self::depth::Depth;
-use self::pace::Pace;
+use self::pace::{LONGEST_PAUSE, Pace};
 use self::round::Kernel;
 use self::subscriber::Subscriber;
 
-/// The sampler that is running, if any. The child of a `fork` has no thread of its parent's, and starts its own.
-static RUNNING: Lock<Weak<Worker<State>>> = Lock::reset_in_child(Rank::Source, Weak::new(), |running| {
-    mem::forget(mem::take(running));
-});
+static SHARED: OnePerProcess<Mutex<State>> = OnePerProcess::none();
 
-/// Has vitals sampled for one recording until it is dropped.
+/// One recording's part in the sampling of vitals.
 #[derive(Debug)]
 pub struct Vitals {
-    sampler: Arc<Worker<State>>,
+    state: Arc<Mutex<State>>,
     subscriber: u64,
 }
 
@@ -43,72 +41,58 @@ pub struct Vitals {
 struct State {
     /// The first round finds the files, so that starting a session need not.
     kernel: Option<Kernel>,
+    pace: Pace,
     subscribers: BTreeMap<u64, Subscriber>,
     last_subscriber: u64,
 }
 
 impl Vitals {
-    /// Joins the running sampler, or starts one.
+    /// Subscribes a recording.
     ///
     /// # Errors
     ///
-    /// If the system gives no thread.
+    /// If this thread is inside Tracewright already.
     pub fn start(allowance: Allowance) -> io::Result<Self> {
-        let subscriber = Subscriber::new(Samples::of_vitals(allowance));
-        let running = RUNNING.lock().and_then(|running| running.upgrade());
-        if let Some(sampler) = running {
-            let subscriber = sampler.state().ok_or(io::ErrorKind::Deadlock)?.subscribe(subscriber);
-            return Ok(Self { sampler, subscriber });
+        let shared = SHARED.get_or_make(|| Ok(Mutex::default()))?;
+        let mut state = locked(&shared);
+        state.last_subscriber += 1;
+        let subscriber = state.last_subscriber;
+        state.subscribers.insert(subscriber, Subscriber::new(Samples::of_vitals(allowance)));
+        drop(state);
+        Ok(Self { state: shared, subscriber })
+    }
+}
+
+impl Sampler for Vitals {
+    /// The oldest subscriber takes the rounds for all.
+    fn take_round(&mut self, waking_cost: Duration) -> Duration {
+        let state = &mut *locked(&self.state);
+        if state.subscribers.keys().next() != Some(&self.subscriber) {
+            return LONGEST_PAUSE;
         }
-        // The first round must find its subscriber.
-        let mut state = State::default();
-        let subscriber = state.subscribe(subscriber);
-        let sampler = Arc::new(Worker::spawn("vitals", state, sample_until_stopped)?);
-        if let Some(mut running) = RUNNING.lock() {
-            *running = Arc::downgrade(&sampler);
-        }
-        Ok(Self { sampler, subscriber })
+        let own_cpu = state.pace.begin_round();
+        state.read(if state.kernel.is_some() { Depth::WhatIsDue { own_cpu } } else { Depth::Everything });
+        state.pace.pause_after_round(waking_cost)
     }
 
-    /// Reads everything once more, and adds the tracks to a stopped session's records or to a snapshot.
-    pub fn add_to(&self, records: &mut Records) {
-        if let Some(mut state) = self.sampler.state() {
-            state.take_round(Depth::Everything);
-            records.add_samples(state.subscribers[&self.subscriber].samples());
-        }
+    fn add_to(&mut self, records: &mut Records) {
+        let mut state = locked(&self.state);
+        state.read(Depth::Everything);
+        state.subscribers[&self.subscriber].samples().add_to(records);
     }
 }
 
 impl Drop for Vitals {
     fn drop(&mut self) {
-        if let Some(mut state) = self.sampler.state() {
-            state.subscribers.remove(&self.subscriber);
-        }
-    }
-}
-
-fn sample_until_stopped(state: &WorkerState<State>, stop: &StopRequest) {
-    // An allocator that records spans must not add this thread to the profile.
-    mute_thread();
-    private_table::take();
-    // A new thread often takes its maker's CPU, and the first round would then hold up the start of the session.
-    std::thread::yield_now();
-    let mut pace = Pace::start();
-    state.lock().take_round(Depth::Everything);
-    while !stop.comes_within(pace.next_pause()) {
-        state.lock().take_round(Depth::WhatIsDue { last_cost: pace.last_cost });
+        locked(&self.state).subscribers.remove(&self.subscriber);
     }
 }
 
 impl State {
-    fn subscribe(&mut self, subscriber: Subscriber) -> u64 {
-        self.last_subscriber += 1;
-        self.subscribers.insert(self.last_subscriber, subscriber);
-        self.last_subscriber
-    }
-
-    fn take_round(&mut self, depth: Depth) {
+    fn read(&mut self, depth: Depth) {
         let round = self.kernel.get_or_insert_with(Kernel::open).read(depth);
-        self.subscribers.values_mut().for_each(|subscriber| subscriber.write(round));
+        for subscriber in self.subscribers.values_mut() {
+            subscriber.write(round);
+        }
     }
 }

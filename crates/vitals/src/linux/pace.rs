@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use tracewright_traceme::internal::{Clock, cpu_time};
+use tracewright_process::internal::{CpuClock, cpu_time};
 
 pub(super) const PERIOD: Duration = Duration::from_millis(19);
 /// The sampler earns one second of CPU time for every so many that pass. That is 0.45%.
@@ -13,29 +13,37 @@ const SECONDS_TO_EARN_ONE: u32 = 222;
 /// What it may save up while the process is quiet, so that a burst of work is sampled at the full rate.
 const MOST_SAVINGS: Duration = Duration::from_millis(2);
 /// A rare large cost, such as thinning the samples, is paid off over several pauses.
-const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+pub(super) const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
+#[derive(Debug)]
 pub(super) struct Pace {
     /// When all that has been spent will have been earned. A moment in the past stands for savings.
     paid_at: Instant,
-    cpu_time: Duration,
-    /// The CPU time of the last round, with the pause before it.
-    pub(super) last_cost: Duration,
+    /// The thread's CPU time as the last round began.
+    cpu_at_round: Option<Duration>,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self { paid_at: Instant::now(), cpu_at_round: None }
+    }
 }
 
 impl Pace {
-    pub(super) fn start() -> Self {
-        Self { paid_at: Instant::now(), cpu_time: cpu_time(Clock::Own).unwrap_or_default(), last_cost: Duration::ZERO }
+    /// Returns the CPU time that the thread has used since the last round began, for any sampler.
+    pub(super) fn begin_round(&mut self) -> Duration {
+        let now = cpu_time(CpuClock::Own).unwrap_or_default();
+        now.saturating_sub(self.cpu_at_round.replace(now).unwrap_or(now))
     }
 
-    pub(super) fn next_pause(&mut self) -> Duration {
-        self.pause_at(Instant::now(), cpu_time(Clock::Own).unwrap_or_default())
+    pub(super) fn pause_after_round(&mut self, waking_cost: Duration) -> Duration {
+        let cost = cpu_time(CpuClock::Own).unwrap_or_default().saturating_sub(self.cpu_at_round.unwrap_or_default());
+        self.pause_at(Instant::now(), waking_cost + cost)
     }
 
-    fn pause_at(&mut self, now: Instant, cpu_time: Duration) -> Duration {
-        self.last_cost = cpu_time.saturating_sub(std::mem::replace(&mut self.cpu_time, cpu_time));
+    fn pause_at(&mut self, now: Instant, cost: Duration) -> Duration {
         let oldest_savings = now.checked_sub(MOST_SAVINGS * SECONDS_TO_EARN_ONE).unwrap_or(now);
-        self.paid_at = self.paid_at.max(oldest_savings) + self.last_cost * SECONDS_TO_EARN_ONE;
+        self.paid_at = self.paid_at.max(oldest_savings) + cost * SECONDS_TO_EARN_ONE;
         // The debt is spread over several rounds, which keeps the samples evenly spaced.
         (PERIOD + self.paid_at.saturating_duration_since(now + PERIOD) / 8).min(LONGEST_PAUSE)
     }
@@ -49,10 +57,10 @@ mod tests {
     fn cheap_rounds_keep_the_period_and_dear_ones_keep_the_cost() {
         for micros in [30, 80, 150, 400] {
             let (start, mut elapsed, mut spent) = (Instant::now(), Duration::ZERO, Duration::ZERO);
-            let mut pace = Pace { paid_at: start, cpu_time: spent, last_cost: spent };
+            let mut pace = Pace { paid_at: start, ..Pace::default() };
             for _ in 0..1000 {
                 spent += Duration::from_micros(micros);
-                elapsed += pace.pause_at(start + elapsed, spent);
+                elapsed += pace.pause_at(start + elapsed, Duration::from_micros(micros));
             }
             assert!(spent.div_duration_f64(elapsed) < 0.005, "{micros} µs a round");
             assert_eq!(elapsed == 1000 * PERIOD, micros <= 80);

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use tracewright_process::internal::page_bytes;
+use tracewright_process::internal::{CpuClock, cpu_time, page_bytes, process_usage};
 use tracewright_record::internal::Anchor;
 use tracewright_record::internal::vitals::{CPU, KERNEL_CPU, MAJOR_FAULTS, MINOR_FAULTS, RESIDENT_MEMORY, THROTTLED};
-use tracewright_traceme::internal::{Clock, cpu_time, process_counts, sampling_moment};
+use tracewright_traceme::internal::clock;
 
 use super::cgroup::Cgroup;
 use super::change::{Round, Watched};
@@ -59,7 +59,7 @@ impl Kernel {
     }
 
     pub(super) fn read(&mut self, depth: Depth) -> &Round {
-        let now = sampling_moment();
+        let now = clock::anchor();
         let since = |earlier: Anchor| Duration::from_nanos(now.nanos.saturating_sub(earlier.nanos));
         let (pause, is_slow) =
             (since(self.round.at), depth == Depth::Everything || since(self.last_slow_round) > SLOW_PERIOD);
@@ -70,7 +70,7 @@ impl Kernel {
 
         // The threads come first, since reading a running thread's clock brings the process's up to date.
         self.threads.read_busy(depth, &mut self.round);
-        if let Some(time) = cpu_time(Clock::Process) {
+        if let Some(time) = cpu_time(CpuClock::Process) {
             self.cpu.set(time.as_secs_f64(), &mut self.round);
             self.threads.account_for(time, depth, &mut self.round);
         }
@@ -78,7 +78,9 @@ impl Kernel {
         // The first sign of a new quota is that it has stopped a thread for a while, perhaps the sampler's own.
         let may_have_new_quota = pause > 3 * PERIOD || self.threads.longest_wait() > pause.max(PERIOD);
         let throttled = if is_slow || may_have_new_quota { self.cgroup.review(pause) } else { self.cgroup.read() };
-        throttled.inspect(|time| self.throttled.add(time.as_secs_f64(), &mut self.round));
+        if let Some(time) = throttled {
+            self.throttled.add(time.as_secs_f64(), &mut self.round);
+        }
         if is_slow {
             self.machine.read(since(self.last_slow_round), &mut self.round);
             self.last_slow_round = now;
@@ -92,7 +94,7 @@ impl Kernel {
         self.rounds_since_faults += 1;
         let mut has_faulted = false;
         if (round.lists_all || self.rounds_since_faults > 1 + self.threads.count() / THREADS_FOR_EACH_SKIPPED_ROUND)
-            && let Some(counts) = process_counts()
+            && let Some(counts) = process_usage()
         {
             self.rounds_since_faults = 0;
             self.kernel_cpu.set(counts.kernel_time.as_secs_f64(), round);
@@ -100,7 +102,9 @@ impl Kernel {
             has_faulted |= self.major_faults.set(counts.major_faults as f64, round);
         }
         // Memory becomes resident only by a fault.
-        if let Some(pages) = self.memory.as_ref().filter(|_| has_faulted || is_slow).and_then(|file| file.number(1)) {
+        if (has_faulted || is_slow)
+            && let Some(pages) = self.memory.as_ref().and_then(|file| file.number(1))
+        {
             self.resident_memory.set(pages as f64 * page_bytes() as f64, round);
         }
     }

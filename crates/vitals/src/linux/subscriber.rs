@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use tracewright_record::internal::vitals::OF_THREADS;
 use tracewright_record::internal::{Drawing, Subject};
-use tracewright_traceme::internal::{Samples, TrackId};
+use tracewright_sampler::internal::{Samples, TrackId};
 
 use super::change::{Change, Round, Series};
 

@@ -4,9 +4,9 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tracewright_process::internal::{CpuClock, cpu_time, thread_name};
 use tracewright_record::internal::Anchor;
 use tracewright_record::internal::vitals::OF_THREADS;
-use tracewright_traceme::internal::{Clock, cpu_time, thread_name};
 
 use super::change::{Change, Reading, Round, Series};
 use super::files::KernelFile;
@@ -18,7 +18,7 @@ const MAX_READ_WHEN_FOUND: usize = 40;
 
 /// What is added up over the threads.
 #[derive(Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct ThreadSums {
     pub(super) cpu_time: Duration,
     /// What has not been added to the process's track yet.
     pub(super) runnable_time: Duration,
@@ -48,20 +48,20 @@ impl Thread {
     }
 
     /// A thread that was there before the sampler.
-    pub(super) fn found(id: u64, now: Anchor, tally: &mut Tally) -> Self {
+    pub(super) fn found(id: u64, now: Anchor, sums: &mut ThreadSums) -> Self {
         let mut thread = Self::born(id, now);
-        thread.totals = [cpu_time(Clock::Thread(id)), cpu_time(Clock::ThreadInUserCode(id)), None];
-        tally.cpu_time += thread.totals[0].unwrap_or_default();
-        tally.found_threads += 1;
-        if tally.found_threads <= MAX_READ_WHEN_FOUND {
+        thread.totals = [cpu_time(CpuClock::Thread(id)), cpu_time(CpuClock::ThreadInUserCode(id)), None];
+        sums.cpu_time += thread.totals[0].unwrap_or_default();
+        sums.found_threads += 1;
+        if sums.found_threads <= MAX_READ_WHEN_FOUND {
             thread.totals[2] = thread.time_runnable();
         }
         thread
     }
 
     /// `None` if the thread has exited. A total that fell is that of a new thread with the same id.
-    pub(super) fn read(&mut self, tally: &mut Tally, round: &mut Round) -> Option<()> {
-        let cpu = cpu_time(Clock::Thread(self.id))?;
+    pub(super) fn read(&mut self, sums: &mut ThreadSums, round: &mut Round) -> Option<()> {
+        let cpu = cpu_time(CpuClock::Thread(self.id))?;
         let ran = cpu.checked_sub(self.totals[0]?)?;
         if self.read_at.stamp == round.at.stamp {
             return Some(());
@@ -71,11 +71,11 @@ impl Thread {
         if ran.is_zero() {
             return Some(());
         }
-        let totals = [Some(cpu), cpu_time(Clock::ThreadInUserCode(self.id)), self.time_runnable()];
+        let totals = [Some(cpu), cpu_time(CpuClock::ThreadInUserCode(self.id)), self.time_runnable()];
         let waited = totals[2].zip(self.totals[2]).map_or(Duration::ZERO, |(now, before)| now.saturating_sub(before));
-        tally.cpu_time += ran;
-        tally.runnable_time += waited;
-        tally.longest_wait = tally.longest_wait.max(waited);
+        sums.cpu_time += ran;
+        sums.runnable_time += waited;
+        sums.longest_wait = sums.longest_wait.max(waited);
         if (ran + waited) * BUSY_FROM_ONE_PART_IN >= between(since, round.at) {
             self.busy_at = round.at;
         }

@@ -9,13 +9,13 @@ use std::mem;
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
+use tracewright_process::internal::thread_ids;
 use tracewright_record::internal::Anchor;
 use tracewright_record::internal::vitals::{MAX_BUSY_IN_A_ROUND, RUNNABLE};
-use tracewright_traceme::internal::thread_ids;
 
 use super::change::{Round, Watched};
 use super::depth::Depth;
-use super::thread::{Tally, Thread, between};
+use super::thread::{Thread, ThreadSums, between};
 
 const STAYS_BUSY_FOR: Duration = Duration::from_secs(1);
 const MAX_SWEPT_IN_A_ROUND: usize = 128;
@@ -29,8 +29,8 @@ pub(super) struct Threads {
     idle: Vec<Thread>,
     /// The idle threads that the running sweep has yet to read. The next is last.
     unswept: Vec<Thread>,
-    tally: Tally,
-    /// The process's CPU time that is not in the tally and needs no sweep: that of threads that have exited, and
+    sums: ThreadSums,
+    /// The process's CPU time that is not in the sums and needs no sweep: that of threads that have exited, and
     /// the sampler's own.
     accounted_time: Duration,
     /// The last round up to which the idle threads are known to have stood still.
@@ -46,7 +46,7 @@ impl Default for Threads {
             busy: VecDeque::new(),
             idle: Vec::new(),
             unswept: Vec::new(),
-            tally: Tally::default(),
+            sums: ThreadSums::default(),
             accounted_time: Duration::ZERO,
             idle_until: Anchor::default(),
             is_list_stale: true,
@@ -61,25 +61,27 @@ impl Threads {
     }
 
     pub(super) fn longest_wait(&self) -> Duration {
-        self.tally.longest_wait
+        self.sums.longest_wait
     }
 
     pub(super) fn read_busy(&mut self, depth: Depth, round: &mut Round) {
-        self.tally.longest_wait = Duration::ZERO;
+        self.sums.longest_wait = Duration::ZERO;
         let most = if depth == Depth::Everything { usize::MAX } else { MAX_BUSY_IN_A_ROUND };
         for _ in 0..self.busy.len().min(most) {
-            self.busy.pop_front().into_iter().for_each(|thread| self.read(thread, round));
+            if let Some(thread) = self.busy.pop_front() {
+                self.read(thread, round);
+            }
         }
     }
 
     /// Sweeps the idle threads if the process's CPU time says that one of them has run.
     pub(super) fn account_for(&mut self, process_time: Duration, depth: Depth, round: &mut Round) {
-        if let Depth::WhatIsDue { last_cost } = depth {
-            self.accounted_time += last_cost;
+        if let Depth::WhatIsDue { own_cpu } = depth {
+            self.accounted_time += own_cpu;
         }
         // Busy threads that are waiting for their turn have run on since they were read.
         let unread: Duration = self.busy.iter().map(|thread| between(thread.read_at, round.at)).sum();
-        let unaccounted = process_time.saturating_sub(self.tally.cpu_time + self.accounted_time);
+        let unaccounted = process_time.saturating_sub(self.sums.cpu_time + self.accounted_time);
         let is_overdue = unaccounted > UNACCOUNTED_TIME && between(self.idle_until, round.at) > STAYS_BUSY_FOR;
         let must_sweep = depth == Depth::Everything || unaccounted > UNACCOUNTED_TIME + unread || is_overdue;
         if must_sweep && (self.unswept.is_empty() || depth == Depth::Everything) {
@@ -91,8 +93,8 @@ impl Threads {
             self.idle_until = round.at;
         }
         // A long wait is counted at its end, and would be drawn as more threads than there are.
-        let runnable_time = self.tally.runnable_time.min(round.pause.saturating_mul(self.busy.len().max(1) as u32));
-        self.tally.runnable_time -= runnable_time;
+        let runnable_time = self.sums.runnable_time.min(round.pause.saturating_mul(self.busy.len().max(1) as u32));
+        self.sums.runnable_time -= runnable_time;
         self.runnable.add(runnable_time.as_secs_f64(), round);
     }
 
@@ -110,7 +112,7 @@ impl Threads {
         known.sort_unstable();
         for id in thread_ids().into_iter().flatten().filter(|&id| known.binary_search(&id).is_err()) {
             let thread = if self.idle_until.nanos == 0 {
-                Thread::found(id, round.at, &mut self.tally)
+                Thread::found(id, round.at, &mut self.sums)
             } else {
                 Thread::born(id, self.idle_until)
             };
@@ -121,17 +123,19 @@ impl Threads {
     fn sweep(&mut self, process_time: Duration, depth: Depth, round: &mut Round) {
         let most = if depth == Depth::Everything { usize::MAX } else { MAX_SWEPT_IN_A_ROUND };
         for _ in 0..self.unswept.len().min(most) {
-            self.unswept.pop().into_iter().for_each(|thread| self.read(thread, round));
+            if let Some(thread) = self.unswept.pop() {
+                self.read(thread, round);
+            }
         }
         if self.unswept.is_empty() {
-            self.accounted_time = process_time.saturating_sub(self.tally.cpu_time);
+            self.accounted_time = process_time.saturating_sub(self.sums.cpu_time);
             self.idle_until = round.at;
         }
     }
 
     /// Reads a thread, and puts it back among the busy or the idle ones unless it has exited.
     fn read(&mut self, mut thread: Thread, round: &mut Round) {
-        let is_alive = thread.read(&mut self.tally, round).is_some();
+        let is_alive = thread.read(&mut self.sums, round).is_some();
         let is_busy = is_alive && thread.busy_at.nanos > 0 && between(thread.busy_at, round.at) < STAYS_BUSY_FOR;
         self.is_list_stale |= !is_alive;
         match (is_alive, is_busy) {

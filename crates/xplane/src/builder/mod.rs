@@ -13,6 +13,7 @@ pub(crate) mod prepared;
 pub(crate) mod records;
 mod requests;
 pub(crate) mod sampled;
+mod sites;
 
 use std::ops::Range;
 use std::time::{Instant, SystemTime};
@@ -125,6 +126,7 @@ impl SpaceBuilder {
         self.notes.warnings.extend(other.notes.warnings);
         self.add_lost_events(other.tally.lost_events);
         self.tally.overwritten_events += other.tally.overwritten_events;
+        self.tally.has_uneven_counters |= other.tally.has_uneven_counters;
         self.tally.slept = self.tally.slept.max(other.tally.slept);
         self.add_clipped_spans(other.tally.clipped_spans);
         self.tally.clock = self.tally.clock.take().or(other.tally.clock);

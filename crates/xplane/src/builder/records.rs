@@ -10,12 +10,13 @@ use tracewright_record::internal::keys::{
     ANNOTATION, CORRELATION, OPEN_AT_STOP, OWN_NAME, PARTLY_OVERWRITTEN, TRIGGER,
 };
 use tracewright_record::internal::{
-    Decoder, DeviceWork, Event, Findings, Heap, PlainSpans, Sample, Sink, Stacks, Subject, ThreadCpu, Word,
+    Decoder, DeviceWork, Event, Findings, Heap, Sample, SimpleSpans, Sink, Stacks, Subject, ThreadCpu, Word,
 };
 
 use super::memory_page::add_memory_page;
 use super::names::Names;
 use super::sampled::{add_heap, add_stacks};
+use super::sites::{Sites, apart_from_marks};
 use super::{HOST_PLANE, PlaneBuilder, SpaceBuilder, add_vital, device_plane_name, set_thread_id};
 use crate::Value;
 
@@ -74,7 +75,7 @@ pub fn add_records<C: Deref<Target = [Word]>>(
         builder,
         host,
         shift,
-        name_ids: Vec::new(),
+        sites: Sites::default(),
         heap_track: Vec::new(),
         added: Added::default(),
     };
@@ -91,18 +92,10 @@ struct Writer<'a> {
     host: usize,
     /// The nanoseconds from the builder's origin to the decoder's.
     shift: u64,
-    /// By site, the id of its name in the host's plane, or 0.
-    name_ids: Vec<u64>,
+    sites: Sites,
     /// The heap's size by time.
     heap_track: Vec<(u64, u64)>,
     added: Added,
-}
-
-#[cold]
-fn learn_name(name_ids: &mut Vec<u64>, site: u32, id: u64) -> u64 {
-    name_ids.resize(name_ids.len().max(site as usize + 1), 0);
-    name_ids[site as usize] = id;
-    id
 }
 
 #[inline]
@@ -147,13 +140,7 @@ fn add_host_event<'a>(
         marks &= marks - 1;
         Some((*key, Value::Int(1)))
     });
-    // A program's own argument must not pass for a mark.
-    let arguments = arguments.map(|(key, value)| match key {
-        OPEN_AT_STOP => ("open_at_stop ", value),
-        PARTLY_OVERWRITTEN => ("partly_overwritten ", value),
-        TRIGGER => ("tracewright_trigger ", value),
-        _ => (key, value),
-    });
+    let arguments = arguments.map(|(key, value)| (apart_from_marks(key), value));
     let name_id = line.event_names.id(name);
     line.add_event_by_id(name_id, shifted(&event.nanos, shift), event.size_bound(), arguments.chain(marks));
 }
@@ -188,16 +175,12 @@ impl Sink for Writer<'_> {
         add_host_event(plane, event, event.name, self.shift, event.arguments());
     }
 
-    fn plain_spans(&mut self, run: &PlainSpans<'_>) {
+    fn simple_spans(&mut self, run: SimpleSpans<'_>) {
         let plane = &mut self.builder.planes[self.host];
         let mut line = plane.line(run.thread.number(), run.thread.name());
         set_thread_id(&mut line, run.thread.os_id());
         for span in run.spans {
-            let name_id = match self.name_ids.get(span.site as usize) {
-                Some(&id) if id > 0 => id,
-                _ => learn_name(&mut self.name_ids, span.site, line.event_names.id(run.name(span.site))),
-            };
-            line.add_event_by_id(name_id, shifted(&span.nanos, self.shift), 0, []);
+            self.sites.add(&mut line, &run, span, shifted(&span.nanos, self.shift));
         }
     }
 
@@ -241,6 +224,7 @@ impl Sink for Writer<'_> {
             self.heap_track.push((nanos, sample.value as u64));
         }
         if matches!(sample.subject, Subject::Counter | Subject::Heap) {
+            self.builder.tally.has_uneven_counters = true;
             self.builder.planes[self.host].add_sample(sample.track, nanos, sample.units, sample.value);
         } else {
             add_vital(&mut self.vitals, &Sample { nanos, ..*sample });

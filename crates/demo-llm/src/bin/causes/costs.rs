@@ -64,7 +64,8 @@ fn sample() -> Result<(f64, Duration)> {
     let (began, recorder) = (Instant::now(), FlightRecorder::builder().counter_tracks(None).start()?);
     thread::sleep(SAMPLING_TIME);
     let mut threads = fs::read_dir("/proc/self/task")?.flatten().map(|entry| entry.path());
-    let is_sampler = |thread: &std::path::PathBuf| fs::read(thread.join("comm")).is_ok_and(|name| name == b"vitals\n");
+    let is_sampler =
+        |thread: &std::path::PathBuf| fs::read(thread.join("comm")).is_ok_and(|name| name == b"samplers\n");
     let schedstat = fs::read_to_string(threads.find(is_sampler).context("no sampler")?.join("schedstat"))?;
     let cpu_time = Duration::from_nanos(schedstat.split(' ').next().unwrap_or_default().parse()?);
     let (elapsed, vitals) = (began.elapsed(), recorder.snapshot()?.summary().vitals);

@@ -1,0 +1,41 @@
+//! How long spans may take before they trigger a snapshot.
+
+use std::time::Duration;
+
+use tracewright_record::internal::{Kind, Record, RecordReader};
+use tracewright_traceme::internal::{Site, clock};
+
+/// The limits of one ring. A limit goes by its index here.
+#[derive(Debug)]
+pub(crate) struct Limits {
+    /// A span's name, and the ticks that it may take.
+    by_index: Vec<(String, u64)>,
+}
+
+impl Limits {
+    pub(crate) fn new(limits: &[(String, Duration)]) -> Self {
+        Self { by_index: limits.iter().map(|(name, limit)| (name.clone(), clock::ticks_in(*limit))).collect() }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.by_index.is_empty()
+    }
+
+    pub(crate) fn ticks(&self, limit: usize) -> u64 {
+        self.by_index[limit].1
+    }
+
+    pub(crate) fn least_ticks(&self) -> u64 {
+        self.by_index.iter().map(|&(_, ticks)| ticks).min().unwrap_or(u64::MAX)
+    }
+
+    /// The limits for this record's name. Do not call it under the hub's lock.
+    pub(crate) fn of(&self, record: &Record<'_>) -> Vec<usize> {
+        if self.is_empty() || record.head.kind() == Kind::DeviceWork {
+            return Vec::new();
+        }
+        let mut reader = RecordReader::default();
+        let name = Site::with_id(record.head.site()).and_then(|site| site.name).or_else(|| reader.name(record));
+        (0..self.by_index.len()).filter(|&limit| Some(self.by_index[limit].0.as_str()) == name).collect()
+    }
+}

@@ -1,0 +1,37 @@
+//! A value that all the recordings of a process share for as long as any needs it.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::{io, mem};
+
+use tracewright_process::internal::{Lock, Rank};
+
+/// It is for a `static`. The child of a `fork` makes a value of its own.
+#[derive(Debug)]
+pub struct OnePerProcess<T>(Lock<Weak<T>>);
+
+impl<T: Send + Sync> OnePerProcess<T> {
+    /// There is no value yet.
+    pub const fn none() -> Self {
+        Self(Lock::reset_in_child(Rank::Source, Weak::new(), |value| mem::forget(mem::take(value))))
+    }
+
+    /// The value that is in use, or else the one that `make` returns.
+    ///
+    /// # Errors
+    ///
+    /// Those of `make`, or if this thread is inside Tracewright already.
+    pub fn get_or_make(&'static self, make: impl FnOnce() -> io::Result<T>) -> io::Result<Arc<T>> {
+        let mut shared = self.0.lock().ok_or(io::ErrorKind::Deadlock)?;
+        if let Some(value) = shared.upgrade() {
+            return Ok(value);
+        }
+        let value = Arc::new(make()?);
+        *shared = Arc::downgrade(&value);
+        Ok(value)
+    }
+}
+
+/// Locks a sampler's state, even if a round has panicked.
+pub fn locked<T: ?Sized>(state: &Mutex<T>) -> MutexGuard<'_, T> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
+}
