@@ -14,6 +14,7 @@ use tracewright::analysis::SelectionError;
 use tracewright::analysis::summary::SummaryOptions;
 use tracewright::remote::Capture;
 use tracewright::xplane::Space;
+use tracewright::xplane::Space;
 use tracewright_ring_file::internal::{DeadRing, ReadError};
 use tracewright_tests::run::{Outcome, awaited_in, eventually, everything_on, http};
 use tracewright_tests::{files_in, names, read, ring_folder, saved_files};
@@ -107,9 +108,15 @@ fn a_limit_on_descriptors_or_threads_gives_notices_and_the_program_runs_on() {
     let no_threads = ("RUST_MIN_STACK", (1_u64 << 60).to_string());
     let outcome = Outcome::of(command(&[], "no-threads", folder.path()).envs([no_threads.clone()]));
     assert!(outcome.status.success() && outcome.count_notices("limit on threads") >= 3, "{outcome:?}");
+    // A flight recorder and a session both go on without their samplers, and say so in the same words.
+    let lacks_vitals =
+        |space: &Space| space.warnings().iter().any(|it| it.starts_with("This recording has no vitals: "));
+    let snapshot = read(saved_files(&folder.path().join("logs")).last().unwrap());
+    assert!(names(&snapshot) == ["request"] && lacks_vitals(&snapshot), "{:?}", snapshot.warnings());
     let logs = folder.path().join("whole run");
     let outcome = Outcome::of(Command::new(PROGRAM).arg("no-threads").envs([no_threads]).env("TRACEWRIGHT_DIR", &logs));
-    assert_eq!(names(&read(&saved_files(&logs)[0])), ["request"], "{outcome:?}");
+    let profile = read(&saved_files(&logs)[0]);
+    assert!(names(&profile) == ["request"] && lacks_vitals(&profile) && profile.errors().is_empty(), "{outcome:?}");
 }
 
 #[test]

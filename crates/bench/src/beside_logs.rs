@@ -3,23 +3,27 @@
 //! A model's spans are at `TRACE`, so that subscriber rejects them. A request's span is at `INFO`, and it takes that.
 
 use std::hint::black_box;
-use std::io;
+use std::time::Duration;
+use std::{io, thread};
 
 use anyhow::Result;
-use tracewright::TracingBridge;
+use tracewright::{Session, TracingBridge};
+use tracing::dispatcher::with_default;
 use tracing::subscriber::set_global_default;
-use tracing::{Subscriber, info_span};
+use tracing::{Dispatch, Subscriber, info_span};
 use tracing_subscriber::filter::LevelFilter;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::{Layer, fmt, registry};
 
 use crate::bridge::{reused_span, span_with_fields};
-use crate::measure::{Job, Measurements, TEXT, beside_floor};
-use crate::ours::first_capture;
+use crate::measure::{Job, Measurements, TEXT, measurements, nanos_each, two_clock_reads};
+use crate::ours::{first_capture, verify};
 
 /// It stands for `"candle"`.
 const MODEL: &str = "tracewright_bench::bridge";
+/// A span that is made earlier waits for its first use. One that is entered at once and again later is a future's.
+const UNTIL_FIRST_USE: Duration = Duration::from_millis(1);
 
 pub fn log_layer<S: Subscriber + for<'a> LookupSpan<'a>>() -> impl Layer<S> {
     fmt::layer().with_writer(io::sink).with_filter(LevelFilter::INFO)
@@ -29,19 +33,9 @@ fn log_subscriber() -> impl Subscriber + Send + Sync {
     fmt().with_writer(io::sink).finish()
 }
 
-/// Records a model's span with fields, or one that was made earlier.
-fn record_model<const FIELDS: bool>(job: &Job<'_>) -> Result<Measurements> {
-    if FIELDS { first_capture(job, 3, span_with_fields()) } else { first_capture(job, 0, reused_span()) }
-}
-
 pub fn around<const FIELDS: bool>(job: &Job<'_>) -> Result<Measurements> {
     set_global_default(TracingBridge::new().target(MODEL).around(log_subscriber()))?;
-    record_model::<FIELDS>(job)
-}
-
-pub fn layer<const FIELDS: bool>(job: &Job<'_>) -> Result<Measurements> {
-    set_global_default(registry().with(log_layer()).with(TracingBridge::new().target(MODEL).layer()))?;
-    record_model::<FIELDS>(job)
+    if FIELDS { first_capture(job, 3, span_with_fields()) } else { first_capture(job, 0, reused_span()) }
 }
 
 /// Asks for every span and does nothing with it, so its time is that of the stack.
@@ -49,25 +43,50 @@ struct IdleLayer;
 
 impl<S: Subscriber> Layer<S> for IdleLayer {}
 
-pub fn idle_layer<const FIELDS: bool>(job: &Job<'_>) -> Result<Measurements> {
-    set_global_default(registry().with(log_layer()).with(IdleLayer))?;
-    Ok(if FIELDS { beside_floor(job.spans, span_with_fields()) } else { beside_floor(job.spans, reused_span()) })
+/// A model's span with the bridge as a layer, beside a layer that does nothing.
+pub fn layer<const FIELDS: bool>(job: &Job<'_>) -> Result<Measurements> {
+    let without = || registry().with(log_layer()).with(IdleLayer).into();
+    let with = || registry().with(log_layer()).with(TracingBridge::new().target(MODEL).layer()).into();
+    in_turns::<FIELDS>(job, [without, with], |count| {
+        let reused = reused_span();
+        thread::sleep(UNTIL_FIRST_USE);
+        if FIELDS { nanos_each(count, span_with_fields()) } else { nanos_each(count, reused) }
+    })
 }
 
-/// A span that the log subscriber takes, with or without the bridge around that subscriber.
-pub fn shared<const FIELDS: bool, const BRIDGE: bool>(job: &Job<'_>) -> Result<Measurements> {
-    if BRIDGE {
-        set_global_default(TracingBridge::new().around(log_subscriber()))?;
-    } else {
-        set_global_default(log_subscriber())?;
-    }
-    let (reused, text) = (info_span!("matmul"), black_box(TEXT));
-    let span = |index: u64| {
+/// A span that the log subscriber takes, with and without the bridge around that subscriber.
+pub fn shared<const FIELDS: bool>(job: &Job<'_>) -> Result<Measurements> {
+    let (without, with) = (|| log_subscriber().into(), || TracingBridge::new().around(log_subscriber()).into());
+    in_turns::<FIELDS>(job, [without, with], |count| {
+        let (reused, text) = (info_span!("matmul"), black_box(TEXT));
+        thread::sleep(UNTIL_FIRST_USE);
         if FIELDS {
-            let _entered = info_span!("matmul", m = index, n = 512, path = text).entered();
+            nanos_each(count, |index| drop(info_span!("matmul", m = index, n = 512, path = text).entered()))
         } else {
-            let _entered = reused.enter();
+            nanos_each(count, |_| drop(reused.enter()))
         }
-    };
-    if BRIDGE { first_capture(job, if FIELDS { 3 } else { 0 }, span) } else { Ok(beside_floor(job.spans, span)) }
+    })
+}
+
+/// The subscriber's own time is most of a span's and drifts, so the two set-ups take turns within one first capture.
+/// Only one of them exists at a time, since `tracing` would otherwise ask both about every span.
+fn in_turns<const FIELDS: bool>(
+    job: &Job<'_>,
+    set_ups: [fn() -> Dispatch; 2],
+    time: impl Fn(u64) -> f64,
+) -> Result<Measurements> {
+    // The bridge follows the first 4,096 entries into each span closely, so one that is made earlier gets long turns.
+    let turns = if FIELDS { 50 } else { 10 };
+    let (session, count) = (Session::start()?, job.spans / turns);
+    let (mut sums, mut floors) = ([0.0; 2], 0.0);
+    for turn in 0..turns as usize {
+        for side in [turn % 2, 1 - turn % 2] {
+            sums[side] += with_default(&set_ups[side](), || time(count));
+        }
+        floors += two_clock_reads(count);
+    }
+    verify(session.stop()?.space(), job.spans, if FIELDS { 3 } else { 0 })?;
+    let [without, with, floor] = [sums[0], sums[1], floors].map(|sum| sum / turns as f64);
+    let more = (with - without) / floor;
+    Ok(measurements([("ns", with), ("without the bridge ns", without), ("floor ns", floor), ("floors more", more)]))
 }

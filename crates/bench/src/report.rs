@@ -66,7 +66,6 @@ impl Results {
         let over_empty_loop = |case| Some(of(case, "ns")? - of(case, "empty loop ns")?);
         let not_chosen = |case| within(case, "not chosen ns", "ring ns");
         let chosen = |case| within(case, "chosen ns", "ring ns");
-        let floors_above = |case, base| Some(by_floor(case)? - by_floor(base)?);
         let fixed = [
             ("off, ns over the empty loop", over_empty_loop("off"), AtMost(0.5)),
             ("plain span, first capture, × floor", by_floor("plain"), AtMost(1.2)),
@@ -100,23 +99,15 @@ impl Results {
                 lead_on_best_peer("beside logs", "tracing, fields, around logs"),
                 AtLeast(2.0),
             ),
-            (
-                "layer, reused, floors above an idle one",
-                floors_above("tracing, reused, layer", "idle layer, reused"),
-                AtMost(1.5),
-            ),
-            ("the same with fields", floors_above("tracing, fields, layer", "idle layer, fields"), AtMost(3.0)),
+            ("layer, reused, floors above an idle one", of("tracing, reused, layer", "floors more"), AtMost(1.5)),
+            ("the same with fields", of("tracing, fields, layer", "floors more"), AtMost(3.0)),
             (
                 "the same, × faster than the best peer",
                 lead_on_best_peer("beside logs", "tracing, fields, layer"),
                 AtLeast(2.0),
             ),
-            (
-                "span that logs take, reused, floors more",
-                floors_above("tracing, reused, shared", "logs alone, reused"),
-                AtMost(4.0),
-            ),
-            ("the same with fields", floors_above("tracing, fields, shared", "logs alone, fields"), AtMost(4.0)),
+            ("span that logs take, reused, floors more", of("tracing, reused, shared", "floors more"), AtMost(4.0)),
+            ("the same with fields", of("tracing, fields, shared", "floors more"), AtMost(4.0)),
             ("step, × its system calls", within("step", "ns", "system calls ns"), AtMost(1.15)),
             ("bytes for a step", of("step", "bytes a span"), AtMost(128.0)),
             ("bytes for a plain span", of("plain", "bytes a span"), AtMost(17.0)),
@@ -145,9 +136,13 @@ impl Results {
             ("the same with arguments", chosen("histograms, arguments"), AtMost(1.25)),
             ("the same with a run-time name", chosen("histograms, run-time name"), AtMost(1.25)),
             ("everything on, a request's CPU time, % more", of("server", "request's CPU µs, % more"), AtMost(1.5)),
-            ("everything on, idle, % of a CPU", of("server", "on, idle, % of a CPU"), AtMost(0.1)),
-            ("everything on, idle, wake-ups a second", of("server", "on, idle, wake-ups a second"), AtMost(10.0)),
-            ("the server's line under gVisor, idle, % of a CPU", of("server under gVisor", "on, %"), AtMost(2.0)),
+            ("everything on, idle, % of a CPU", of("server, idle", "% of a CPU"), AtMost(0.1)),
+            ("everything on, idle, wake-ups a second", of("server, idle", "wake-ups a second"), AtMost(10.0)),
+            (
+                "the server's line under gVisor, idle, % of a CPU",
+                of("server under gVisor", "on, % of a CPU"),
+                AtMost(2.0),
+            ),
             ("counter handle, × fetch_add", within("counter handle", "ns", "fetch_add ns"), AtMost(1.1)),
             ("statistic with no exporter, ns over the empty loop", over_empty_loop("statistic off"), Bound::None),
             ("memory growth over 100M values, bytes", of("100M values", "growth in bytes"), AtMost(0.0)),

@@ -5,12 +5,12 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tracewright::xplane::Space;
 
 use crate::measure::{Job, Measurements, measurements, reported};
 
-const PAIRS: usize = 2;
+const PAIRS: usize = 4;
 const VARIABLES: [(&str, &str); 4] = [
     ("TRACEWRIGHT_SLOW", "request=250ms"),
     ("TRACEWRIGHT_METRICS", "127.0.0.1:0"),
@@ -53,41 +53,57 @@ fn run(job: &Job<'_>, is_on: bool) -> Result<Measurements> {
     Ok(measured)
 }
 
-/// gVisor's own work for the program shows only from outside the sandbox.
-pub fn idle_under_gvisor(job: &Job<'_>) -> Result<Measurements> {
-    const IDLE_TIME: Duration = Duration::from_secs(10);
-    let percent = |is_on: bool| -> Result<f64> {
-        let (logs, mut sandbox) = (tempfile::tempdir_in(job.scratch)?, Command::new("runsc"));
-        sandbox.args(["--network=none", "do", "--quiet", "--force-overlay=false"]);
-        sandbox.arg(env::current_exe()?.with_file_name("served")).arg("0").stdin(Stdio::piped()).stdout(Stdio::piped());
-        if is_on {
-            sandbox
-                .envs([VARIABLES[0]])
-                .env("TRACEWRIGHT_RING", logs.path().join("rings"))
-                .env("TRACEWRIGHT_DIR", logs.path());
-        }
-        let mut sandbox =
-            sandbox.stderr(Stdio::null()).spawn().context("this part needs gVisor's `runsc`, and root")?;
-        BufReader::new(sandbox.stdout.as_mut().context("no output")?).read_line(&mut String::new())?;
-        let before = cpu_nanos_of_tree(sandbox.id())?;
-        thread::sleep(IDLE_TIME);
-        let used = cpu_nanos_of_tree(sandbox.id())?.saturating_sub(before);
-        ensure!(sandbox.wait()?.success(), "the program failed under gVisor");
-        ensure!(logs.path().join("plugins").exists() == is_on, "no snapshot was saved");
-        Ok(100.0 * used as f64 / IDLE_TIME.as_nanos() as f64)
-    };
-    Ok(measurements([("off, %", percent(false)?), ("on, %", percent(true)?)]))
+/// Everything is on. The time begins as the last request ends, so it includes going to sleep.
+pub fn idle(job: &Job<'_>) -> Result<Measurements> {
+    let (rings, logs) = (tempfile::tempdir_in("/dev/shm")?, tempfile::tempdir_in(job.scratch)?);
+    let mut program = Command::new(env::current_exe()?.with_file_name("served"));
+    let Used { percent, wake_ups } =
+        while_idle(program.envs(VARIABLES).env("TRACEWRIGHT_RING", rings.path()).env("TRACEWRIGHT_DIR", logs.path()))?;
+    ensure!(logs.path().join("plugins").exists(), "no snapshot was saved");
+    Ok(measurements([("% of a CPU", percent), ("wake-ups a second", wake_ups)]))
 }
 
-/// The CPU time of the live threads of a process and of its descendants.
-fn cpu_nanos_of_tree(process: u32) -> Result<u64> {
-    let mut nanos = 0;
+/// The manual's line for a server, and no variable. gVisor's own work for the program is counted too.
+pub fn idle_under_gvisor(job: &Job<'_>) -> Result<Measurements> {
+    let (logs, served) = (tempfile::tempdir_in(job.scratch)?, env::current_exe()?.with_file_name("served"));
+    let mut sandbox = Command::new("runsc");
+    sandbox.args(["--network=none", "do", "--quiet", "--force-overlay=false"]).arg(served);
+    let off = while_idle(&mut sandbox).context("this part needs gVisor's `runsc`, and root")?;
+    sandbox.envs([VARIABLES[0]]).env("TRACEWRIGHT_RING", "/dev/shm/rings").env("TRACEWRIGHT_DIR", logs.path());
+    let on = while_idle(&mut sandbox)?;
+    ensure!(logs.path().join("plugins").exists(), "no snapshot was saved");
+    Ok(measurements([("off, % of a CPU", off.percent), ("on, % of a CPU", on.percent)]))
+}
+
+struct Used {
+    percent: f64,
+    wake_ups: f64,
+}
+
+fn while_idle(program: &mut Command) -> Result<Used> {
+    const SECONDS: u64 = 10;
+    let mut program = program.arg("0").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    BufReader::new(program.stdout.as_mut().context("no output")?).read_line(&mut String::new())?;
+    let before = totals_of_tree(program.id())?;
+    thread::sleep(Duration::from_secs(SECONDS));
+    let after = totals_of_tree(program.id())?;
+    ensure!(program.wait()?.success(), "the program failed");
+    let [nanos, runs] = [0, 1].map(|index| after[index].saturating_sub(before[index]) as f64 / SECONDS as f64);
+    Ok(Used { percent: nanos / 1e7, wake_ups: runs })
+}
+
+/// The CPU time of the live threads of a process and of its descendants, and how often those have been given a CPU.
+fn totals_of_tree(process: u32) -> Result<[u64; 2]> {
+    let mut totals = [0; 2];
+    let mut add = |more: [u64; 2]| totals = [totals[0] + more[0], totals[1] + more[1]];
     for thread in fs::read_dir(format!("/proc/{process}/task"))? {
         let folder = thread?.path();
-        nanos += fs::read_to_string(folder.join("schedstat"))?.split(' ').next().unwrap_or_default().parse::<u64>()?;
+        let figures = fs::read_to_string(folder.join("schedstat"))?;
+        let [nanos, _, runs] = figures.split_whitespace().collect::<Vec<_>>()[..] else { bail!("{figures:?} is odd") };
+        add([nanos.parse()?, runs.parse()?]);
         for child in fs::read_to_string(folder.join("children"))?.split_whitespace() {
-            nanos += cpu_nanos_of_tree(child.parse()?)?;
+            add(totals_of_tree(child.parse()?)?);
         }
     }
-    Ok(nanos)
+    Ok(totals)
 }

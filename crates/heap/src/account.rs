@@ -31,7 +31,9 @@ static ACCOUNTS_IN_USE: AtomicUsize = AtomicUsize::new(0);
 static SHARED: Account = Account::new();
 /// The index of the next account to ask about. The thread that forks has another id in the child.
 static CLAIMING: Lock<usize> = Lock::reset_in_child(Rank::Heap, 0, |_| {
-    OWN.get().inspect(|account| account.owner.store(own_id(), Relaxed));
+    if let Some(account) = OWN.get() {
+        account.owner.store(own_id(), Relaxed);
+    }
 });
 
 thread_local! {
@@ -97,7 +99,9 @@ pub(crate) fn count(size: usize) -> Option<u64> {
 
 /// Has this thread's allocations take the slow path again once they add up to `total`.
 pub(crate) fn set_due(total: u64) {
-    OWN.get().inspect(|account| account.due.store(total, Relaxed));
+    if let Some(account) = OWN.get() {
+        account.due.store(total, Relaxed);
+    }
 }
 
 /// Has every thread's next allocation take the slow path.
@@ -114,7 +118,11 @@ fn own_or_new() -> Option<&'static Account> {
             *next = (*next + 1) % in_use;
             &ACCOUNTS[*next]
         });
-        let fresh = || ACCOUNTS.get(in_use).inspect(|_| ACCOUNTS_IN_USE.store(in_use + 1, Release));
+        let fresh = || {
+            let account = ACCOUNTS.get(in_use)?;
+            ACCOUNTS_IN_USE.store(in_use + 1, Release);
+            Some(account)
+        };
         let account = in_turn.find(|account| account.is_abandoned()).or_else(fresh);
         if let Some(account) = account {
             account.owner.store(own_id(), Relaxed);

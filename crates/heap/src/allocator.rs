@@ -88,7 +88,9 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for CountingAllocator<A> {
         // SAFETY: the same.
         let moved = unsafe { self.inner.realloc(pointer, layout, new_size) };
         if moved.is_null() {
-            released.into_iter().for_each(|sample| table::restore(pointer.addr(), sample));
+            if let Some(sample) = released {
+                table::restore(pointer.addr(), sample);
+            }
             return moved;
         }
         account::count_release(layout.size());

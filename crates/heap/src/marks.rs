@@ -25,7 +25,7 @@ pub(crate) fn may_have(address: usize) -> bool {
     near(address).load(Relaxed) != 0
 }
 
-/// The same with both counts, which is seldom wrong.
+/// Whether both counts say that a sample has this address, which is seldom wrong.
 pub(crate) fn likely_has(address: usize) -> bool {
     may_have(address) && scattered(address).load(Relaxed) != 0
 }

@@ -8,7 +8,7 @@ use crate::nesting::OpenSpan;
 
 pub(crate) const MAX_PATHS: usize = 4096;
 pub(crate) const MAX_NAME_BYTES: usize = 128 << 10;
-/// It stands in for the names that are made at run time, once half of the room has gone.
+/// This name stands in for the names that are made at run time, once half of the room has gone.
 const OTHER_NAMES: &str = "(other names)";
 
 #[derive(Debug, Default)]

@@ -17,7 +17,7 @@ use crate::paths::Paths;
 use crate::sums::{HeapSums, Sample};
 use crate::{era, marks};
 
-/// They stand for nearly 100 GiB or more once the interval has grown, and take about 10 MB.
+/// So many samples stand for nearly 100 GiB or more once the interval has grown, and take about 10 MB.
 const MAX_LIVE_SAMPLES: usize = 200_000;
 
 /// `None` while nothing records. In the child of a `fork`, the parent's marks stay, and only cost a look at the table.

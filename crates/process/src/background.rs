@@ -99,7 +99,7 @@ impl<T> Background<T> {
 
     /// The thread, unless it has been joined or belongs to the parent process.
     pub fn thread(&self) -> Option<&Thread> {
-        self.thread.as_ref().filter(|_| self.process == process::id()).map(JoinHandle::thread)
+        if self.process == process::id() { self.thread.as_ref().map(JoinHandle::thread) } else { None }
     }
 
     /// Makes the [`StopRequest`], without waiting.

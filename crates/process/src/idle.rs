@@ -26,17 +26,21 @@ static SLEEPERS: Lock<Vec<Thread>> =
 #[inline(always)]
 pub fn note_work() {
     if IS_LISTENING.0.load(Relaxed) {
-        wake_sleepers();
+        note_heard_work();
     }
 }
 
 #[cold]
 #[inline(never)]
-fn wake_sleepers() {
+fn note_heard_work() {
     // The host's allocator may record on Tracewright's own threads, which would then keep themselves awake.
-    if is_own_thread() || !IS_LISTENING.0.swap(false, SeqCst) {
-        return;
+    if !is_own_thread() && IS_LISTENING.0.swap(false, SeqCst) {
+        wake_sleepers();
     }
+}
+
+/// Counts as a note of work. It is for a background thread that has found the host at work in another way.
+pub fn wake_sleepers() {
     NOTES.fetch_add(1, SeqCst);
     match SLEEPERS.try_lock() {
         Some(sleepers) => sleepers.iter().for_each(Thread::unpark),

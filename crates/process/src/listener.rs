@@ -8,7 +8,7 @@ use crate::background::{Background, StopRequest};
 use crate::descriptor::Kept;
 
 /// Nothing but the next client announces that the program has closed the socket. Daemons do that as they start, so the
-/// thread looks after this long, and then after a quarter of the time since the start or the last client.
+/// thread looks after this long, and then after as long as it has been since the start or the last client.
 const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// After a failure to accept, such as running out of file descriptors.
@@ -84,7 +84,7 @@ fn accept_until_stopped(
 ) {
     let mut last_client = Instant::now();
     while !stop.is_made() {
-        socket.wait((last_client.elapsed() / 4).clamp(SHORTEST_WAIT, LONGEST_WAIT));
+        socket.wait(last_client.elapsed().clamp(SHORTEST_WAIT, LONGEST_WAIT));
         match socket.get().map(TcpListener::accept) {
             _ if stop.is_made() => {}
             Ok(Ok((stream, _))) => {

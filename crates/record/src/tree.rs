@@ -43,7 +43,7 @@ impl Tree {
         })
     }
 
-    /// The same without adding it.
+    /// The number of a child that is there already.
     pub fn find(&self, parent: u32, name: &str) -> Option<u32> {
         self.node_numbers.get(&Node { parent, name: *self.name_numbers.get(name)? }).copied()
     }

@@ -15,7 +15,7 @@ pub enum Incident {
     Call,
     /// A flight recorder saved a snapshot.
     Saved,
-    /// It could not.
+    /// A flight recorder could not save a snapshot.
     NotSaved,
 }
 

@@ -16,7 +16,7 @@ use crate::limits::Limits;
 
 /// Records until it is dropped, and keeps the newest events that fit its budget.
 ///
-/// Its methods do nothing in the child of a `fork`.
+/// A ring's methods do nothing in the child of a `fork`.
 #[derive(Debug)]
 pub struct Ring {
     handle: RingHandle,

@@ -20,7 +20,7 @@ pub(crate) struct Host {
 enum State {
     Recording,
     Listening,
-    /// It has recorded nothing since the check before the last, and had used this CPU time at the last.
+    /// The host has recorded nothing since the check before the last, and had used this CPU time at the last.
     Silent {
         cpu: Duration,
         idle_since: Option<Instant>,
@@ -54,6 +54,9 @@ impl Host {
             State::Silent { cpu: before, idle_since } => {
                 let cpu = cpu_of_other_threads();
                 let is_idle = cpu.saturating_sub(before) <= (now - self.last_check) / BUSY_ABOVE_ONE_PART_IN;
+                if !is_idle && idle_since.is_some() {
+                    idle::wake_sleepers();
+                }
                 State::Silent { cpu, idle_since: is_idle.then(|| idle_since.unwrap_or(self.last_check)) }
             }
         }

@@ -5,7 +5,7 @@ use std::{io, mem};
 
 use tracewright_process::internal::{Lock, Rank};
 
-/// It is for a `static`. The child of a `fork` makes a value of its own.
+/// The `static` behind such a value. The child of a `fork` makes a value of its own.
 #[derive(Debug)]
 pub struct OnePerProcess<T>(Lock<Weak<T>>);
 
@@ -13,6 +13,11 @@ impl<T: Send + Sync> OnePerProcess<T> {
     /// There is no value yet.
     pub const fn none() -> Self {
         Self(Lock::reset_in_child(Rank::Source, Weak::new(), |value| mem::forget(mem::take(value))))
+    }
+
+    /// Whether there is a value now.
+    pub(crate) fn is_in_use(&'static self) -> bool {
+        self.0.lock().is_some_and(|value| value.strong_count() > 0)
     }
 
     /// The value that is in use, or else the one that `make` returns.

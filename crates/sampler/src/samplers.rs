@@ -11,7 +11,7 @@ use crate::one_per_process::locked;
 use crate::sampler::Sampler;
 use crate::schedule::{Schedule, Slot};
 
-/// They sample until this is dropped. In the child of a `fork`, it does nothing.
+/// Samplers that run until this is dropped. In the child of a `fork`, they do nothing.
 #[derive(Debug)]
 pub struct Samplers {
     running: Vec<(Slot, Arc<Schedule>)>,

@@ -17,6 +17,8 @@ use crate::sampler::Sampler;
 
 /// Only the CPU clock shows work that records nothing, and a ring's file needs a sign of life.
 const LONGEST_IDLE_PAUSE: Duration = Duration::from_secs(1);
+/// One thread is enough to watch the CPU clock, and it wakes the other.
+const LONGEST_PAUSE_OF_SECOND_THREAD: Duration = Duration::from_secs(8);
 /// A round may wait for another sampler's for up to one part in so many of its pause.
 const LATE_BY_ONE_PART_IN: u32 = 8;
 /// A longer pause is cut to this, so that its end is a time that the system can name.
@@ -38,15 +40,13 @@ pub(crate) struct Schedule {
 impl Schedule {
     /// Joins the running thread for samplers of this kind, or starts it.
     pub(crate) fn for_kind<S: Sampler>() -> io::Result<Arc<Self>> {
-        let (shared, name) = if S::may_block() {
-            (&FOR_SAMPLERS_THAT_BLOCK, "slow-samplers")
-        } else {
-            (&FOR_QUICK_SAMPLERS, "samplers")
-        };
+        let may_block = S::may_block();
+        let (shared, name) =
+            if may_block { (&FOR_SAMPLERS_THAT_BLOCK, "slow-samplers") } else { (&FOR_QUICK_SAMPLERS, "samplers") };
         shared.get_or_make(|| {
             let arrivals = Arc::<Mutex<Vec<Slot>>>::default();
             let own = Arc::clone(&arrivals);
-            Ok(Self { thread: Background::spawn(name, move |stop| run(&own, stop))?, arrivals })
+            Ok(Self { thread: Background::spawn(name, move |stop| run(&own, stop, may_block))?, arrivals })
         })
     }
 
@@ -76,7 +76,7 @@ impl Entry {
     }
 }
 
-fn run(arrivals: &Mutex<Vec<Slot>>, stop: &StopRequest) {
+fn run(arrivals: &Mutex<Vec<Slot>>, stop: &StopRequest, may_block: bool) {
     mute_thread();
     private_table::take();
     // A new thread often takes its maker's CPU, and the first rounds would then hold up the start of the recording.
@@ -102,13 +102,17 @@ fn run(arrivals: &Mutex<Vec<Slot>>, stop: &StopRequest) {
             continue;
         }
         let Some(idle_since) = idle_since else {
-            thread::park_timeout(next.saturating_duration_since(now));
+            thread::park_timeout(next.saturating_duration_since(now).min(LONGEST_IDLE_PAUSE));
             continue;
         };
         let deadlines = entries.iter().filter_map(|entry| locked(&entry.slot).as_ref()?.deadline(idle_since));
-        let until = deadlines.fold(next.max(now + (now - idle_since).min(LONGEST_IDLE_PAUSE)), Instant::min);
+        let is_backed_up = may_block && FOR_QUICK_SAMPLERS.is_in_use();
+        let longest = if is_backed_up { LONGEST_PAUSE_OF_SECOND_THREAD } else { LONGEST_IDLE_PAUSE };
+        let until = deadlines.fold(next.max(now + (now - idle_since)).min(now + longest), Instant::min);
         idle::sleep_until_work(host.notes, until.saturating_duration_since(now));
     }
+    // The other thread may be counting on this one.
+    idle::wake_sleepers();
 }
 
 /// The last moment at which a round is due, before any is too late.

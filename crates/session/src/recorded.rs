@@ -51,10 +51,10 @@ impl Profiler for Recorder {
     fn start(&mut self) -> Result<(), ProfilerError> {
         let plan = plan(&self.options);
         let has_spans = plan.filter.level > 0;
-        let _stocker = has_spans.then(|| Stocker::start(mute_thread)).flatten();
         let clocks = plan.takes_devices.then(DeviceClocks::watch);
         let samplers =
             SamplerPlan::of_session(self.samplers, plan.filter.level).start(&Allowance::of_session(MAX_VITALS));
+        let _stocker = has_spans.then(|| Stocker::start(mute_thread)).flatten();
         let cpu_at_start = has_spans.then(CpuTimes::at_start).flatten();
         let capture = if has_spans && self.adopts_open_spans {
             Capture::start_adopting(plan, open_spans)

@@ -46,10 +46,11 @@ impl TracingBridge {
         self
     }
 
+    #[inline]
     pub(crate) fn takes(&self, metadata: &Metadata<'_>) -> bool {
         let is_wanted_event =
-            !is_from_log(metadata) && self.events_from.is_some_and(|least| *metadata.level() <= least);
-        (metadata.is_span() || is_wanted_event)
+            || !is_from_log(metadata) && self.events_from.is_some_and(|least| *metadata.level() <= least);
+        (metadata.is_span() || is_wanted_event())
             && (self.targets.is_empty() || self.names_target_of(metadata))
             && !is_question(metadata)
     }

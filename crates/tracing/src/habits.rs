@@ -28,11 +28,13 @@ impl Habit {
     }
 
     /// Whether the site's spans get lifetimes.
+    #[inline]
     pub(crate) fn is_async(self) -> bool {
         self.has_all(RESUMED_SPANS)
     }
 
     /// Whether a new span's life has to be followed. One of a plain scope's need not be, and so costs nothing more.
+    #[inline]
     pub(crate) fn needs_following(self) -> bool {
         !self.has_all(PLAIN_SPANS) || self.has_all(IS_LINKED) || self.is_async()
     }
@@ -69,6 +71,7 @@ impl Habit {
         self.set(IS_REUSED);
     }
 
+    #[inline]
     fn has_all(self, bits: u8) -> bool {
         self.0.load(Relaxed) & bits == bits
     }

@@ -38,7 +38,13 @@ pub(crate) fn are_observed() -> bool {
     ROOT.get().is_some()
 }
 
+#[inline(always)]
 pub(crate) fn enter(key: SpanKey) {
+    if are_observed() { enter_observed(key) } else { key.enter() }
+}
+
+#[cold]
+fn enter_observed(key: SpanKey) {
     if let Some(observer) = observer_of(key)
         && !is_open_future(key)
     {
@@ -51,7 +57,13 @@ pub(crate) fn enter(key: SpanKey) {
     key.enter();
 }
 
+#[inline(always)]
 pub(crate) fn exit(key: SpanKey) {
+    if are_observed() { exit_observed(key) } else { key.exit() }
+}
+
+#[cold]
+fn exit_observed(key: SpanKey) {
     key.exit();
     if let Some(observer) = observer_of(key)
         && !is_open_future(key)
@@ -61,16 +73,23 @@ pub(crate) fn exit(key: SpanKey) {
 }
 
 /// Whether the span is known to have no handle left.
+#[inline]
 pub(crate) fn release(key: SpanKey) -> bool {
     let is_closed = key.release();
-    if is_closed
-        && let Some(observer) = observer_of(key)
+    if is_closed && are_observed() {
+        end_future(key);
+    }
+    is_closed
+}
+
+#[cold]
+fn end_future(key: SpanKey) {
+    if let Some(observer) = observer_of(key)
         && OPEN_FUTURES.lock().is_some_and(|mut open| open.remove(&key))
     {
         observer.resumed();
         observer.ended();
     }
-    is_closed
 }
 
 fn is_open_future(key: SpanKey) -> bool {

@@ -34,7 +34,7 @@ pub(crate) fn slot_of(key: SpanKey) -> Option<&'static Slot> {
     slot_named_by(key).filter(|slot| slot.holds(key))
 }
 
-/// The same unless the span has state too, which then has its fields.
+/// The slot of a live span, unless that span has state too, which then has its fields.
 #[inline]
 pub(crate) fn slot_without_state(key: SpanKey) -> Option<&'static Slot> {
     slot_named_by(key).filter(|slot| slot.holds_without_state(key))
@@ -47,7 +47,7 @@ fn slot_named_by(key: SpanKey) -> Option<&'static Slot> {
 }
 
 /// Gives a slot to a new span of this call site, and returns the span's key. `None` if there is none to be had.
-#[inline]
+#[inline(always)]
 pub(crate) fn take_slot(callsite: SpanKey) -> Option<(SpanKey, &'static Slot)> {
     OWN.try_with(|own| own.take_next(callsite).or_else(|| own.search(callsite))).ok()?
 }

@@ -41,6 +41,9 @@ const FIXED64: u64 = 1;
 const BYTES: u64 = 2;
 const FIXED32: u64 = 5;
 
+/// With no more bytes than this in its second field, a message's length takes one byte.
+pub(crate) const MAX_SMALL_BYTES: usize = 123;
+
 #[inline(always)]
 fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
@@ -76,6 +79,33 @@ pub(crate) fn put_message_of_integers<const N: usize>(
     fill_in_length(out, begin + 1);
 }
 
+/// Like [`put_message_of_integers`] for a message of two integer fields, the first with a value below 128. That shape is
+/// most of a profile with arguments, and its first five bytes are one store.
+#[inline(always)]
+pub(crate) fn put_small_pair(out: &mut Vec<u8>, number: u64, (first, small): (u64, u8), (second, value): (u64, u64)) {
+    let (varint, varint_len) = if value < 0x80 { (value, 1) } else { spread(value) };
+    let start = [number << 3 | BYTES, 3 + varint_len as u64, first << 3 | VARINT, small.into(), second << 3 | VARINT];
+    let start = start.into_iter().rev().fold(0, |bytes, byte| bytes << 8 | byte);
+    let end = out.len() + 5 + varint_len;
+    let rest = u128::from(varint) | u128::from(value >> 56 | 1 << 8) << 64;
+    out.extend_from_slice(&(u128::from(start) | rest << 40).to_le_bytes());
+    out.truncate(end);
+}
+
+/// Like [`put_small_pair`] for a second field of at most [`MAX_SMALL_BYTES`] bytes.
+#[inline(always)]
+pub(crate) fn put_small_bytes(
+    out: &mut Vec<u8>,
+    number: u64,
+    (first, small): (u64, u8),
+    (second, bytes): (u64, &[u8]),
+) {
+    let [number, first, second] = [number << 3 | BYTES, first << 3 | VARINT, second << 3 | BYTES].map(|tag| tag as u8);
+    let len = bytes.len() as u8;
+    out.extend_from_slice(&[number, 4 + len, first, small, second, len]);
+    out.extend_from_slice(bytes);
+}
+
 /// Returns its length. The bytes after it are left with any content.
 #[inline(always)]
 fn write_varint(bytes: &mut [u8; 10], value: u64) -> usize {
@@ -83,16 +113,22 @@ fn write_varint(bytes: &mut [u8; 10], value: u64) -> usize {
         bytes[0] = value as u8;
         return 1;
     }
-    // All the bytes at once, since a varying length is hard to predict.
+    let (first_eight, len) = spread(value);
+    bytes[..8].copy_from_slice(&first_eight.to_le_bytes());
+    bytes[8] = (value >> 56) as u8;
+    bytes[9] = 1;
+    len
+}
+
+/// The first eight bytes of a varint above 0, and its length. They are made at once, since a length is hard to predict.
+#[inline(always)]
+fn spread(value: u64) -> (u64, usize) {
     let len = value.ilog2() as usize / 7 + 1;
     let halves = value & 0x0fff_ffff | (value & 0x00ff_ffff_f000_0000) << 4;
     let fourteens = halves & 0x0000_3fff_0000_3fff | (halves & 0x0fff_c000_0fff_c000) << 2;
     let sevens = fourteens & 0x007f_007f_007f_007f | (fourteens & 0x3f80_3f80_3f80_3f80) << 1;
     let continued = 0x8080_8080_8080_8080 >> (8 * 9_usize.saturating_sub(len));
-    bytes[..8].copy_from_slice(&(sevens | continued).to_le_bytes());
-    bytes[8] = (value >> 56) as u8;
-    bytes[9] = 1;
-    len
+    (sevens | continued, len)
 }
 
 /// Writes a field of any varint type.

@@ -28,6 +28,9 @@ pub fn run(checkout: &Shell) -> Result<()> {
     let by_git = new_crate(&outside, "by-git", &dependencies, ("main.rs", &program))?;
     let facade_alone = format!("[dependencies]\ntracewright = {{ git = {url:?} }}\n");
     report_cost(&new_crate(&outside, "facade-alone", &facade_alone, ("lib.rs", ""))?)?;
+    let without_analysis = facade_alone.replace(" }", ", default-features = false }");
+    cmd!(outside, "rm -r target").quiet().run()?;
+    report_cost(&new_crate(&outside, "without-analysis", &without_analysis, ("lib.rs", ""))?)?;
     run_program(&by_git)?;
 
     for name in STANDALONE {
@@ -78,7 +81,8 @@ fn report_cost(user: &Shell) -> Result<()> {
         ensure!(crates.iter().all(|name| name[0] != runtime), "the facade's default features bring in {runtime}");
     }
     let ours = crates.iter().filter(|name| name[0].starts_with("tracewright")).count();
-    println!("the facade brings in {} crates: {ours} of ours and {} others", crates.len(), crates.len() - ours);
+    let name = user.current_dir().file_name().unwrap_or_default().to_string_lossy().into_owned();
+    println!("{name} brings in {} crates: {ours} of ours and {} others", crates.len(), crates.len() - ours);
     for profile in ["dev", "release"] {
         let began = Instant::now();
         cmd!(user, "cargo build --quiet --profile {profile}").quiet().run()?;

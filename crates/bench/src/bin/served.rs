@@ -7,10 +7,8 @@
 mod measure;
 
 use std::alloc::System;
-use std::fs::DirEntry;
 use std::hint::black_box;
-use std::time::Duration;
-use std::{env, fs, io, thread};
+use std::{env, io};
 
 use anyhow::{Context, Result};
 use rustix::time::ClockId::ProcessCPUTime;
@@ -21,40 +19,33 @@ use crate::measure::{TEXT, cpu_nanos, measurements, memory, nanos_each, two_cloc
 #[global_allocator]
 static HEAP: CountingAllocator<System> = CountingAllocator::new(System);
 
-const REQUESTS: u64 = 1000;
+const REQUESTS: u64 = 500;
 const SPANS_IN_A_REQUEST: u64 = 100;
 /// About 10 µs of arithmetic.
 const WORK_IN_A_SPAN: u64 = 8000;
-/// It begins as the last request ends, so it includes going to sleep.
-const IDLE_TIME: Duration = Duration::from_secs(5);
 
 fn main() -> Result<()> {
     let spans = env::args().nth(1).context("give the number of spans to time")?.parse()?;
     let _guard = tracewright::init()?;
+    // This lets the sampler read the program's symbols.
+    nanos_each(REQUESTS / 2, request);
     if spans == 0 {
         // Whoever started it measures it from outside, between this line and the end of its input.
-        nanos_each(REQUESTS / 4, request);
         println!("idle");
         return Ok(io::copy(&mut io::stdin(), &mut io::sink()).map(drop)?);
     }
-    // This fills the ring, and lets the sampler read the program's symbols.
-    nanos_each(REQUESTS / 4, request);
+    // This fills the ring.
     nanos_each(spans, |_| trace_me!("matmul").stop());
 
     let plain = nanos_each(spans, |_| trace_me!("matmul").stop());
     let with_arguments = nanos_each(spans, |n| trace_me!("matmul", m = n, n = 512, name = TEXT).stop());
     let (request_ns, cpu_ns) = with_cpu_nanos(|| nanos_each(REQUESTS, request));
-    let sleeps_before = sleeps()?;
-    let ((), idle_cpu_ns) = with_cpu_nanos(|| thread::sleep(IDLE_TIME));
-    let wake_ups = sleeps()? - sleeps_before - 1;
     let measured = measurements([
         ("floor ns", two_clock_reads(spans / 8)),
         ("plain span ns", plain),
         ("span with arguments ns", with_arguments),
         ("request µs", request_ns / 1e3),
         ("request's CPU µs", cpu_ns / REQUESTS as f64 / 1e3),
-        ("idle, % of a CPU", 100.0 * idle_cpu_ns / IDLE_TIME.as_nanos() as f64),
-        ("idle, wake-ups a second", wake_ups as f64 / IDLE_TIME.as_secs_f64()),
         ("resident MiB", memory("VmRSS")? / f64::from(1 << 20)),
     ]);
     println!("{}", serde_json::to_string(&measured)?);
@@ -65,16 +56,6 @@ fn main() -> Result<()> {
 fn with_cpu_nanos<T>(work: impl FnOnce() -> T) -> (T, f64) {
     let before = cpu_nanos(ProcessCPUTime);
     (work(), cpu_nanos(ProcessCPUTime) - before)
-}
-
-/// How many times the process's threads have gone to sleep.
-fn sleeps() -> Result<u64> {
-    let of_thread = |thread: DirEntry| -> Result<u64> {
-        let status = fs::read_to_string(thread.path().join("status"))?;
-        let count = status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
-        Ok(count.context("the kernel counts no context switches")?.trim().parse()?)
-    };
-    fs::read_dir("/proc/self/task")?.map(|thread| of_thread(thread?)).sum()
 }
 
 fn request(number: u64) {

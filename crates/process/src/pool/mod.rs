@@ -39,7 +39,7 @@ const SIZES: usize = (FULL_WORDS / MIN_WORDS).ilog2() as usize + 1;
 const FULL_SIZE: usize = SIZES - 1;
 /// A stocker is woken when this few full-sized buffers are left, which last until it is awake.
 const LOW_STOCK: usize = 5;
-/// It then adds buffers until there are this many.
+/// The stocker then adds buffers until there are this many.
 const FULL_STOCK: usize = 10;
 
 static POOL: Lock<Pool> = Lock::reset_in_child(Rank::Pool, Pool::EMPTY, |pool| {
@@ -81,7 +81,7 @@ fn add_to_stock() -> Option<()> {
 
 /// Memory that a buffer's maker supplies. It is dropped with the buffer.
 pub trait Supplied: Any + Debug + Send + Sync {
-    /// Its words, which may start with any content.
+    /// The words, which may start with any content.
     fn words(&self) -> &[Word];
 
     /// Whether the supplier needs it back as soon as it lets the buffer go. Whoever else keeps the words takes a copy.
@@ -95,7 +95,7 @@ pub trait Supplied: Any + Debug + Send + Sync {
 enum Memory {
     Heap(Vec<Word>),
     Mapped(Pages<Word>),
-    /// It never goes to the pool.
+    /// Supplied memory never goes to the pool.
     Supplied(Arc<dyn Supplied>),
 }
 

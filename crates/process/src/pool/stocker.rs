@@ -1,10 +1,10 @@
 //! A thread that takes the page faults of fresh buffers, on another core than the threads that record.
 //!
-//! It only keeps the pool stocked, and a recording thread that finds the pool empty faults its own buffer in. It sleeps
+//! The stocker only keeps the pool stocked, and a recording thread that finds the pool empty faults its own buffer in. It sleeps
 //! until a thread takes a full-sized buffer and leaves few behind. So it never runs for a quiet program, and stops
 //! running once buffers come back as fast as they go, or the pool has an earlier capture's memory.
 //!
-//! It leaves its own priority alone, since a service's filter on system calls may kill a process that changes one.
+//! The stocker leaves its own priority alone, since a service's filter on system calls may kill a process that changes one.
 
 use std::thread;
 

@@ -20,6 +20,7 @@ const MAX_AMENDMENT_WORDS: usize = 1 << 19;
 /// Simple spans go to the sink this many at a time, so that they stay in the fastest cache.
 const MAX_SIMPLE_SPANS: usize = 256;
 const MAX_SIMPLE_BODY_WORDS: usize = 250;
+const SIMPLE_SHAPES: usize = 64;
 
 /// A record whose fixed words have been read.
 pub(super) struct Reading<'a> {
@@ -50,6 +51,8 @@ pub(super) struct Emitter {
     origin_nanos: u64,
     values: Values,
     simple_spans: Vec<SimpleSpan>,
+    /// Sites of recent simple spans, each with a first word of a body that says all there is to check of that body.
+    simple_shapes: [(u32, u64); SIMPLE_SHAPES],
     last_activity_start: u64,
 }
 
@@ -70,6 +73,7 @@ impl Emitter {
             scale,
             values: Values::default(),
             simple_spans: Vec::with_capacity(MAX_SIMPLE_SPANS),
+            simple_shapes: [(u32::MAX, 0); SIMPLE_SHAPES],
             last_activity_start: 0,
         }
     }
@@ -143,16 +147,30 @@ impl Emitter {
 
     /// `None` unless this is a span whose site has its name and all its keys, and whose body is short and whole.
     #[inline(always)]
-    fn simple_body_len(&self, head: Head, body: &[Word]) -> Option<u8> {
-        let site =
-            self.descriptions.site(head.site()).filter(|site| site.name.is_some() && head.kind() == Kind::Span)?;
-        let mut keys_left = site.keys.len();
-        let len = body::walk(body, |_, _, _| {
-            keys_left = keys_left.checked_sub(1)?;
+    fn simple_body_len(&mut self, head: Head, body: &[Word]) -> Option<u8> {
+        let shape = (head.site(), body.first()?.load(Relaxed));
+        let len = shape.1 as u8;
+        if head.kind() != Kind::Span || usize::from(len) > body.len() {
+            return None;
+        }
+        let is_known = self.simple_shapes[head.site() as usize % SIMPLE_SHAPES] == shape;
+        (is_known || self.is_simple_body(shape, body)).then_some(len)
+    }
+
+    #[inline(never)]
+    fn is_simple_body(&mut self, shape @ (id, _): (u32, u64), body: &[Word]) -> bool {
+        let Some(site) = self.descriptions.site(id).filter(|site| site.name.is_some()) else { return false };
+        let (mut values, mut has_lengths) = (0, false);
+        let len = body::walk(body, |tag, _, _| {
+            (values, has_lengths) = (values + 1, has_lengths || body::has_length_word(tag));
             Some(())
         });
         // The index of a run's last record must fit its type.
-        len.filter(|&len| len <= MAX_SIMPLE_BODY_WORDS).map(|len| len as u8)
+        let is_simple = values <= site.keys.len() && len.is_some_and(|len| len <= MAX_SIMPLE_BODY_WORDS);
+        if is_simple && !has_lengths && values < body::TAGS_IN_FIRST_WORD {
+            self.simple_shapes[id as usize % SIMPLE_SHAPES] = shape;
+        }
+        is_simple
     }
 
     /// Reads the record's own values, and returns its length. `None` if it is damaged, or there is no memory.

@@ -129,14 +129,17 @@ impl<'a> SimpleSpans<'a> {
 #[inline(always)]
 fn read_content<'b>(tag: u8, words: &[Word], bytes: usize, buffer: &'b mut Vec<u8>) -> Option<RawValue<'b>> {
     const NOT_ASCII: u64 = 0x8080_8080_8080_8080;
-    buffer.clear();
     if matches!(tag, INTS | UINTS) {
+        buffer.clear();
         integers::write_text(words, tag == INTS, buffer)?;
         return Some(RawValue::Text(buffer));
     }
+    if buffer.len() < 8 * words.len() {
+        buffer.resize(8 * words.len(), 0);
+    }
     let mut all_bits = 0;
-    for word in words.iter().map(|word| word.load(Relaxed)) {
-        buffer.extend_from_slice(&word.to_le_bytes());
+    for (word, bytes) in words.iter().map(|word| word.load(Relaxed)).zip(buffer.as_chunks_mut().0) {
+        *bytes = word.to_le_bytes();
         all_bits |= word;
     }
     let content = &buffer[..bytes];

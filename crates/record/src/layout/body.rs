@@ -27,6 +27,15 @@ const LONG_TEXT: u8 = 8;
 /// Each tag above [`LONG_TEXT`] is text of as many bytes as it is above.
 const MAX_SHORT_TEXT: usize = (u8::MAX - LONG_TEXT) as usize;
 
+/// The first word's other byte is the length.
+pub(crate) const TAGS_IN_FIRST_WORD: usize = 7;
+
+/// Whether a value with this tag has its length in a word of its own.
+#[inline(always)]
+pub(crate) fn has_length_word(tag: u8) -> bool {
+    matches!(tag, INTS | UINTS | BYTES | LONG_TEXT)
+}
+
 /// What can follow a record's fixed words.
 pub trait Body {
     /// The words that it takes. No values take none.
@@ -280,7 +289,7 @@ pub fn first_short_text(body: &[Word]) -> Option<(usize, &[Word])> {
 #[inline(always)]
 pub(crate) fn walk(words: &[Word], mut each: impl FnMut(u8, &[Word], usize) -> Option<()>) -> Option<usize> {
     let first = words.first()?.load(Relaxed);
-    let (mut tags, mut tags_left, mut next) = (first >> 8, 7, 1);
+    let (mut tags, mut tags_left, mut next) = (first >> 8, TAGS_IN_FIRST_WORD, 1);
     loop {
         if tags_left == 0 {
             (tags, tags_left) = (words.get(next)?.load(Relaxed), 8);
@@ -288,11 +297,16 @@ pub(crate) fn walk(words: &[Word], mut each: impl FnMut(u8, &[Word], usize) -> O
         }
         let tag = tags as u8;
         (tags, tags_left) = (tags >> 8, tags_left - 1);
+        // Numbers come first and by themselves, so that `each` is compiled for them without a table of jumps.
+        if matches!(tag, INT | UINT | FLOAT) {
+            each(tag, words.get(next..next + 1)?, 8)?;
+            next += 1;
+            continue;
+        }
         let bytes = match tag {
             0 => return (first as u8 == u8::try_from(next).unwrap_or(0)).then_some(next),
-            INT | UINT | FLOAT => 8,
             ABSENT => 0,
-            INTS | UINTS | BYTES | LONG_TEXT => {
+            _ if has_length_word(tag) => {
                 next += 1;
                 usize::try_from(words.get(next - 1)?.load(Relaxed)).ok()?
             }

@@ -20,9 +20,9 @@ type Age = (u64, ThreadNumber);
 /// Where a history stands among the others. One without a finished chunk has no standing.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Standing {
-    /// Its thread is writing a chunk. These are the bytes of its finished chunks, and their age.
+    /// The thread is writing a chunk. These are the bytes of its finished chunks, and their age.
     Living(usize, Age),
-    /// Its thread is writing no chunk, and so counts as exited.
+    /// The thread is writing no chunk, and so counts as exited.
     Exited(usize, Age),
 }
 

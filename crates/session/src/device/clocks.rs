@@ -166,7 +166,10 @@ impl DeviceClocks {
 
 impl Drop for DeviceClocks {
     fn drop(&mut self) {
-        let Some(mut watched) = WATCHED.lock().filter(|_| self.process == process::id()) else { return };
+        if self.process != process::id() {
+            return;
+        }
+        let Some(mut watched) = WATCHED.lock() else { return };
         watched.captures = watched.captures.saturating_sub(1);
         if watched.captures == 0 {
             if mem::take(&mut watched.owns_annotations) {

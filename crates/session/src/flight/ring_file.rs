@@ -81,7 +81,10 @@ impl RingFile {
 
     /// Only the first call gets the path. The child of a `fork` never does, and so leaves its parent's file alone.
     fn take_path(&mut self) -> Option<PathBuf> {
-        let path = self.path.take().filter(|_| self.process == process::id())?;
+        let path = self.path.take()?;
+        if self.process != process::id() {
+            return None;
+        }
         PROCESS_WITH_FILE.store(0, SeqCst);
         Some(path)
     }

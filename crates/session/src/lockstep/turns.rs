@@ -110,7 +110,9 @@ impl StepObserver for Turns {
     /// A `tracing` span may be left on another thread, or have been entered before there was an observer.
     fn ended(&self) {
         self.suspended();
-        self.state().into_iter().for_each(|mut state| state.open_steps = state.open_steps.saturating_sub(1));
+        if let Some(mut state) = self.state() {
+            state.open_steps = state.open_steps.saturating_sub(1);
+        }
     }
 
     fn suspended(&self) {

@@ -134,7 +134,9 @@ impl Unwinder {
         let Module { mapping, loaded, .. } = module_at(&mut self.modules, address)?;
         let Loaded { image, names, .. } = loaded.get_or_insert_with(|| {
             let (image, is_program) = (Image::of(mapping), mapping.is_program());
-            image.as_ref().inspect(|image| self.tables.add_module(image.for_unwinding(mapping)));
+            if let Some(image) = &image {
+                self.tables.add_module(image.for_unwinding(mapping));
+            }
             if is_program && image.as_ref().is_some_and(|image| image.symbols.is_stripped) {
                 self.stripped_program = mapping.name().map(|name| stripped_hint(&name));
             }

@@ -42,9 +42,9 @@ pub fn now() -> u64 {
 /// What a caller knows of the clock.
 #[derive(Clone, Copy)]
 pub(crate) enum Clock {
-    /// It is the CPU's counter, which is then read without a test.
+    /// The clock is the CPU's counter, which is then read without a test.
     Counter,
-    /// It may be either.
+    /// The clock may be the counter or the system's.
     Selected,
 }
 

@@ -1,6 +1,6 @@
 //! A chunk is a buffer that one thread appends records to, and that any thread may read.
 //!
-//! Its writer holds the [`Chunk`], and consumers and readers hold a [`Claim`] on it. The two are apart
+//! A chunk's writer holds the [`Chunk`], and consumers and readers hold a [`Claim`] on it. The two are apart
 //! because a thread that has gone idle keeps its last chunk for as long as it likes. When the last claim
 //! goes, that chunk's memory is taken back from under it.
 
@@ -271,7 +271,7 @@ pub struct Written {
 }
 
 impl Written {
-    /// The same records in ordinary memory, if theirs is only lent. Without memory for a copy, they stay where they are.
+    /// Copies the records to ordinary memory, if theirs is only lent. Without memory for a copy, they stay where they are.
     pub fn into_own_memory(self) -> Self {
         let copy = self.claim.words.is_lent().then(|| self.claim.copy(self.len)).flatten();
         copy.map_or(self, |copy| Claim::new(Arc::new(copy)).written())
@@ -284,7 +284,7 @@ impl Written {
         }
     }
 
-    /// Its records, in order.
+    /// The records, in order.
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
         records(self, self.claim.first_index())
     }

@@ -58,7 +58,7 @@ impl<M: LogMemory> Log<M> {
         Some(())
     }
 
-    /// Its chunks as they are now, in memory that is not lent.
+    /// The chunks as they are now, in memory that is not lent.
     pub fn written(&self) -> impl Iterator<Item = Written> {
         self.chunks.iter().map(|chunk| chunk.written().into_own_memory())
     }

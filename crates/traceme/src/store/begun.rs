@@ -35,7 +35,7 @@ impl Begun {
         Self(writer::write(Kind::Span, Source::Registered { id, level }, values))
     }
 
-    /// The same for values that were encoded earlier, or for none.
+    /// Begins such a span with values that were encoded earlier, or with none.
     pub fn encoded_span(id: u32, level: u8, body: EncodedBody<'_>) -> Self {
         Self(writer::write_any(Kind::Span, Source::Registered { id, level }, AnyBody::Encoded(body)))
     }

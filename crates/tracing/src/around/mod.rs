@@ -17,7 +17,7 @@ pub(crate) use self::handles::Handles;
 use self::log_level::LogLevel;
 pub use self::log_level::keep_log_level;
 use crate::bridge::{self, is_from_log, is_question};
-use crate::interests::Interests;
+use crate::interests::{Decisions, Interests};
 use crate::key::SpanKey;
 use crate::probes::MODEL_SPAN;
 use crate::visit::Audience;
@@ -54,6 +54,7 @@ impl TracingBridge {
         let around = Around {
             handles: Handles::for_subscriber(&subscriber),
             interests: Interests::new(),
+            decisions: Decisions::new(),
             max_level: AtomicU8::new(0),
             log_level: LogLevel::new(),
             has_dynamic_filter: AtomicBool::new(false),
@@ -75,6 +76,8 @@ struct Around<S> {
     handles: Handles,
     /// What the inner subscriber has said of each call site.
     interests: Interests,
+    /// Which call sites the bridge takes whatever the filter.
+    decisions: Decisions,
     /// The index in [`LEVELS`] of the inner subscriber's hint. Alone, it would be asked nothing beyond that level.
     max_level: AtomicU8,
     log_level: LogLevel,
@@ -88,7 +91,6 @@ struct Around<S> {
 ///
 /// Only such spans are private by default. Code that serves requests may hand a span to OpenTelemetry, which expects
 /// the subscriber to know every span that is not disabled.
-#[inline]
 fn is_of_a_model(metadata: &Metadata<'_>) -> bool {
     let target = metadata.target();
     let is_candles = target.strip_prefix("candle").is_some_and(|rest| {
@@ -96,11 +98,12 @@ fn is_of_a_model(metadata: &Metadata<'_>) -> bool {
     });
     let is_built_on_candle = || {
         let (name, modules) = target.split_once("::").unwrap_or((target, ""));
-        *metadata.level() == Level::TRACE
-            && name.split('_').any(|word| word == "candle")
+        name.split('_').any(|word| word == "candle")
             && modules.split("::").any(|module| matches!(module, "model" | "models" | "layer" | "layers" | "nn"))
     };
-    metadata.is_span() && (is_candles || is_built_on_candle()) && !is_question(metadata)
+    metadata.is_span()
+        && (is_candles || *metadata.level() == Level::TRACE && is_built_on_candle())
+        && !is_question(metadata)
 }
 
 impl<S: Subscriber> Around<S> {
@@ -119,7 +122,6 @@ impl<S: Subscriber> Around<S> {
         *metadata.level() <= self.max_level()
     }
 
-    #[inline]
     fn takes_whatever_the_filter(&self, metadata: &Metadata<'_>) -> bool {
         if self.bridge.targets.is_empty() { is_of_a_model(metadata) } else { self.bridge.asks_for(metadata) }
     }
@@ -246,7 +248,8 @@ impl<S: Subscriber> Subscriber for Around<S> {
     #[inline]
     fn new_span(&self, attributes: &Attributes<'_>) -> Id {
         let metadata = attributes.metadata();
-        if !self.takes_whatever_the_filter(metadata) || self.reaches_inner(metadata) && self.inner_takes(metadata) {
+        let is_taken = self.decisions.wants(metadata, || self.takes_whatever_the_filter(metadata));
+        if !is_taken || self.reaches_inner(metadata) && self.inner_takes(metadata) {
             return self.new_shared_span(attributes);
         }
         Handles::private_id(self.create(attributes, Audience::BridgeAlone))
@@ -289,8 +292,7 @@ impl<S: Subscriber> Subscriber for Around<S> {
     #[inline]
     fn enter(&self, id: &Id) {
         match self.handles.private(id) {
-            Some(key) if roots::are_observed() => roots::enter(key),
-            Some(key) => key.enter(),
+            Some(key) => roots::enter(key),
             None => self.enter_shared(id),
         }
     }
@@ -298,8 +300,7 @@ impl<S: Subscriber> Subscriber for Around<S> {
     #[inline]
     fn exit(&self, id: &Id) {
         match self.handles.private(id) {
-            Some(key) if roots::are_observed() => roots::exit(key),
-            Some(key) => key.exit(),
+            Some(key) => roots::exit(key),
             None => self.exit_shared(id),
         }
     }
@@ -317,8 +318,7 @@ impl<S: Subscriber> Subscriber for Around<S> {
     #[inline]
     fn try_close(&self, id: Id) -> bool {
         match self.handles.private(&id) {
-            Some(key) if roots::are_observed() => roots::release(key),
-            Some(key) => key.release(),
+            Some(key) => roots::release(key),
             None => self.close_shared(id),
         }
     }

@@ -21,6 +21,7 @@ use tracing_subscriber::registry::LookupSpan;
 pub(crate) use self::stack::Stack;
 use crate::bridge::{self, is_from_log};
 use crate::by_id::KeysById;
+use crate::interests::Decisions;
 use crate::key::SpanKey;
 use crate::probes::MODEL_SPAN;
 use crate::visit::Audience;
@@ -50,6 +51,7 @@ impl TracingBridge {
         bridge::note_use_in_a_subscriber();
         BridgeLayer {
             stack: Stack::new(self),
+            decisions: Decisions::new(),
             keys: KeysById::new(),
             has_overflowed: AtomicBool::new(false),
             vote: Filtered::new(Identity::new(), AskEachTime),
@@ -77,6 +79,7 @@ impl<S> Filter<S> for AskEachTime {
 
 struct BridgeLayer<S> {
     stack: Stack,
+    decisions: Decisions,
     keys: KeysById,
     /// Whether a key has ever found no place in `keys`, and has gone in its span's extensions.
     has_overflowed: AtomicBool,
@@ -172,7 +175,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer<S> {
     /// A raised level lets records of `log` reach per-layer filters that they would not have reached. The stack would
     /// then call them enabled although every filter says no.
     fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
-        if !is_from_log(metadata) || !self.raises_level.load(Relaxed) {
+        if metadata.is_span() || !is_from_log(metadata) || !self.raises_level.load(Relaxed) {
             return true;
         }
         let record = stack::lasting(metadata.name(), metadata.target(), *metadata.level(), Kind::EVENT);
@@ -183,7 +186,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer<S> {
 
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         let metadata = attributes.metadata();
-        if !self.stack.bridge.takes(metadata) {
+        if !self.decisions.wants(metadata, || self.stack.bridge.takes(metadata)) {
             return;
         }
         let parent = attributes.parent().and_then(|parent| self.key_of(parent, &context));

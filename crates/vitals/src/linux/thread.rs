@@ -30,7 +30,7 @@ pub(super) struct ThreadSums {
 #[derive(Debug)]
 pub(super) struct Thread {
     pub(super) id: u64,
-    /// Its id and name. The name is read once the thread has run, since a new thread names itself.
+    /// The thread's id and name. The name is read once the thread has run, since a new thread names itself.
     pub(super) label: Option<Arc<str>>,
     schedstat: KernelFile,
     pub(super) read_at: Anchor,

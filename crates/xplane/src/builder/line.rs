@@ -59,7 +59,7 @@ impl LineBuilder<'_> {
         self.add_event_by_id(name_id, nanos, 0, arguments);
     }
 
-    /// The same for a name that has an id, and arguments that take at most `size_bound` bytes. If that is large and
+    /// Adds an event whose name has an id, with arguments that take at most `size_bound` bytes. If that is large and
     /// the system does not have it, the event is counted as lost.
     #[inline(always)]
     pub(super) fn add_event_by_id<'s>(

@@ -37,17 +37,11 @@ impl Sites {
             Some(ids) if ids.name > 0 => ids,
             _ => learn(&mut self.by_id, line, run, span.site),
         };
-        line.add_event_with(
-            ids.name,
-            nanos,
-            0,
-            #[inline(always)]
-            |keys, out| {
-                if span.has_body() {
-                    encode_arguments(run, span, (&mut ids.keys, keys), &mut self.text, out);
-                }
-            },
-        );
+        if span.has_body() {
+            add_with_arguments(line, run, span, nanos, ids, &mut self.text);
+        } else {
+            line.add_event_with(ids.name, nanos, 0, |_, _| ());
+        }
     }
 }
 
@@ -65,20 +59,29 @@ fn learn<'s>(
 }
 
 #[inline(never)]
-fn encode_arguments(
+fn add_with_arguments(
+    line: &mut LineBuilder<'_>,
     run: &SimpleSpans<'_>,
     span: &SimpleSpan,
-    (ids, keys): (&mut [u64], &mut Keys),
+    nanos: Range<u64>,
+    SiteIds { name, keys: ids }: &mut SiteIds,
     text: &mut Vec<u8>,
-    out: &mut Vec<u8>,
 ) {
-    run.for_each_argument(
-        span,
-        text,
+    line.add_event_with(
+        *name,
+        nanos,
+        0,
         #[inline(always)]
-        |index, value| match ids[index] {
-            0 => ids[index] = encode_by_key(&run.keys(span.site)[index], value, keys, out),
-            id => stat::encode_raw(value, id, out),
+        |keys, out| {
+            run.for_each_argument(
+                span,
+                text,
+                #[inline(always)]
+                |index, value| match ids[index] {
+                    0 => ids[index] = encode_by_key(&run.keys(span.site)[index], value, keys, out),
+                    id => stat::encode_raw(value, id, out),
+                },
+            );
         },
     );
 }
