@@ -335,3 +335,21 @@ fn around_a_subscriber_that_tracks_nothing_each_span_goes_to_its_owner_and_close
     assert_eq!(recorded(|| on_thread("t", || with_default(&dispatch, emit))), ["t: request last=1", "t: linear"]);
     assert_eq!(entries.load(Relaxed), 1);
 }
+
+#[test]
+fn a_layer_that_is_reloaded_takes_over_the_spans_of_the_one_before() {
+    let _turn = turn();
+    let (layer, handle) = tracing_subscriber::reload::Layer::new(TracingBridge::new().layer());
+    on_thread("t", || {
+        with_default(&registry().with(layer).into(), || {
+            let events = recorded(|| {
+                let span = trace_span!("request", id = 7);
+                span.in_scope(|| handle.reload(TracingBridge::new().layer()).unwrap());
+                span.in_scope(|| ());
+                // A span that closes just after an empty entry would be taken for a future's.
+                std::mem::forget(span);
+            });
+            assert_eq!(events, ["t: request id=7"; 2]);
+        });
+    });
+}

@@ -14,7 +14,6 @@ use tracewright::analysis::SelectionError;
 use tracewright::analysis::summary::SummaryOptions;
 use tracewright::remote::Capture;
 use tracewright::xplane::Space;
-use tracewright::xplane::Space;
 use tracewright_ring_file::internal::{DeadRing, ReadError};
 use tracewright_tests::run::{Outcome, awaited_in, eventually, everything_on, http};
 use tracewright_tests::{files_in, names, read, ring_folder, saved_files};

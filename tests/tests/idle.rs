@@ -44,10 +44,11 @@ fn everything_together_wakes_about_once_a_second_before_and_after_the_first_requ
     let _recorder = FlightRecorder::builder().triggers(triggers).ring_file_in(&rings).sample_hz(199).start().unwrap();
     let _session = Session::builder().profiler(CounterTracks::new()).start().unwrap();
     for _ in 0..2 {
-        wait_until_asleep();
+        // The test's own counting is work, which wakes them now and then.
         let began = Instant::now();
-        let sleeps = sleeps_within(Duration::from_secs(3));
-        assert!(sleeps as f64 <= 4.0 * began.elapsed().as_secs_f64(), "{sleeps}");
+        while sleeps_within(Duration::from_secs(3)) > 6 {
+            assert!(began.elapsed() < PATIENCE);
+        }
         drop(trace_me!("request"));
     }
 }
@@ -59,8 +60,8 @@ fn each_kind_of_work_wakes_them() {
     let counter = CounterRegistry::global().register_counter(CounterSpec::absolute("Idle", "Depth", "Queued")).unwrap();
     let _recorder = FlightRecorder::builder().start().unwrap();
     let (span, activity) = (trace_me!("long"), activity!("long"));
-    let work: [(&str, Box<dyn FnOnce()>); 5] = [
-        ("an end", Box::new(|| drop(span))),
+    let work = [
+        ("an end", Box::new(|| drop(span)) as Box<dyn FnOnce()>),
         ("an activity's end", Box::new(|| drop(activity))),
         ("a begin", Box::new(|| mem::forget(activity!("open")))),
         ("a counter", Box::new(|| counter.set(1))),
@@ -118,7 +119,11 @@ fn the_death_of_an_idle_process_is_dated() {
         true
     });
     let recovered = recover_only_ring(rings.path());
-    let serve = recovered.profile.space().planes()[0].lines().flat_map(|line| line.events()).next().unwrap();
+    let serve = recovered.profile.space().planes()[0]
+        .lines()
+        .flat_map(|line| line.events())
+        .find(|event| event.name() == "serve")
+        .unwrap();
     assert!(status == 0 && serve.duration_ps() > 3_000_000_000_000, "{serve:?}");
 }
 
@@ -137,4 +142,17 @@ fn a_counters_mean_counts_an_idle_spell_for_its_whole_length() {
     let summary = session.stop().unwrap().summary();
     let depth = summary.counters.iter().find(|counter| counter.name == "idle.depth").unwrap();
     assert!(depth.max == Some(100.0) && depth.mean < Some(20.0), "{depth:?}");
+}
+
+/// The handler's third sample wakes the samplers, long before the slots are full.
+#[test]
+fn work_without_spans_after_an_idle_spell_loses_no_stack_sample() {
+    let _turn = turn();
+    let session = Session::builder().sample_hz(999).start().unwrap();
+    wait_until_asleep();
+    let before = sleeps();
+    compute(Duration::from_millis(300));
+    assert!(sleeps() - before >= 4);
+    let profile = session.stop().unwrap();
+    assert!(!profile.warnings().iter().any(|it| it.starts_with("Stack samples lost")), "{:?}", profile.warnings());
 }

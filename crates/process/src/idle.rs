@@ -3,9 +3,11 @@
 //! A background thread *listens*, and the next of the host's threads to do anything that is recorded *notes* its work.
 //! That ends the listening, so a busy host pays one load of a flag that seldom changes.
 
-use std::mem;
+#![allow(unsafe_code)]
+
+use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
@@ -13,28 +15,46 @@ use crate::lock::Lock;
 use crate::rank::Rank;
 use crate::signals::is_own_thread;
 
+/// Two threads sleep here, and two more may while those are ending.
+const MAX_SLEEPERS: usize = 4;
+/// A sleeper that finds no place is not woken, so it sleeps no longer than this.
+const UNWATCHED_SLEEP: Duration = Duration::from_millis(20);
+const FREE: *mut Thread = ptr::null_mut();
+const BEING_WOKEN: *mut Thread = ptr::dangling_mut();
+
 /// Aligned, so that no write to a neighbour costs every thread a cache miss.
 #[repr(align(128))]
 struct Flag(AtomicBool);
 
 static IS_LISTENING: Flag = Flag(AtomicBool::new(false));
 static NOTES: AtomicU64 = AtomicU64::new(0);
-static SLEEPERS: Lock<Vec<Thread>> =
-    Lock::reset_in_child(Rank::Pool, Vec::new(), |sleepers| mem::forget(mem::take(sleepers)));
+/// Besides the two constants above, a place may point to a sleeper's handle. Whoever replaces that pointer with
+/// [`BEING_WOKEN`] may use the handle until it puts the pointer back. A signal handler may do so, which rules out a lock.
+static SLEEPERS: [AtomicPtr<Thread>; MAX_SLEEPERS] = [const { AtomicPtr::new(FREE) }; MAX_SLEEPERS];
+/// The child of a `fork` has none of its parent's sleepers.
+static FORGETS_SLEEPERS_IN_CHILD: Lock<()> =
+    Lock::reset_in_child(Rank::Pool, (), |()| SLEEPERS.iter().for_each(|place| place.store(FREE, SeqCst)));
 
-/// Says that the host is at work. It neither waits nor allocates, so an allocator or a signal handler may call it.
+/// Says that the host is at work, unless this is one of Tracewright's own threads. The host's allocator may count or
+/// record on those, and they would keep themselves awake.
 #[inline(always)]
 pub fn note_work() {
+    #[cold]
+    #[inline(never)]
+    fn unless_own_thread() {
+        if !is_own_thread() {
+            note_work_of_any_thread();
+        }
+    }
     if IS_LISTENING.0.load(Relaxed) {
-        note_heard_work();
+        unless_own_thread();
     }
 }
 
-#[cold]
-#[inline(never)]
-fn note_heard_work() {
-    // The host's allocator may record on Tracewright's own threads, which would then keep themselves awake.
-    if !is_own_thread() && IS_LISTENING.0.swap(false, SeqCst) {
+/// Says that the host is at work. A signal handler may call this on any thread: it neither waits nor allocates, and it
+/// reads no thread-local, whose first use allocates in a library that was loaded with `dlopen`.
+pub fn note_work_of_any_thread() {
+    if IS_LISTENING.0.load(Relaxed) && IS_LISTENING.0.swap(false, SeqCst) {
         wake_sleepers();
     }
 }
@@ -42,17 +62,22 @@ fn note_heard_work() {
 /// Counts as a note of work. It is for a background thread that has found the host at work in another way.
 pub fn wake_sleepers() {
     NOTES.fetch_add(1, SeqCst);
-    match SLEEPERS.try_lock() {
-        Some(sleepers) => sleepers.iter().for_each(Thread::unpark),
-        // The next piece of work tries again.
-        None => IS_LISTENING.0.store(true, SeqCst),
+    for place in &SLEEPERS {
+        let sleeper = place.load(SeqCst);
+        if sleeper != FREE
+            && sleeper != BEING_WOKEN
+            && place.compare_exchange(sleeper, BEING_WOKEN, SeqCst, SeqCst).is_ok()
+        {
+            // SAFETY: the sleeper keeps its handle until it has taken this pointer out of the place again.
+            unsafe { &*sleeper }.unpark();
+            // This fails only in the child of a `fork` by a signal handler, where the place has been freed.
+            let _ = place.compare_exchange(BEING_WOKEN, sleeper, SeqCst, SeqCst);
+        }
     }
 }
 
 /// Has the host's next piece of work counted among the [`notes`].
 pub fn listen() {
-    // A lock that has never been taken cannot be tried.
-    drop(SLEEPERS.lock());
     IS_LISTENING.0.store(true, SeqCst);
 }
 
@@ -63,14 +88,17 @@ pub fn notes() -> u64 {
 
 /// Parks the calling thread for up to `limit`, unless or until there are more [`notes`] than `known_notes`.
 pub fn sleep_until_work(known_notes: u64, limit: Duration) {
+    /// The thread that wakes this one often loses its CPU to it, and must run again to put the pointer back.
+    const PAUSE_FOR_THE_WAKER: Duration = Duration::from_micros(50);
+    // A `fork` knows of a lock once it has been taken.
+    drop(FORGETS_SLEEPERS_IN_CHILD.lock());
     let own = thread::current();
-    if let Some(mut sleepers) = SLEEPERS.lock() {
-        sleepers.push(own.clone());
-    }
+    let pointer = ptr::from_ref(&own).cast_mut();
+    let place = SLEEPERS.iter().find(|place| place.compare_exchange(FREE, pointer, SeqCst, SeqCst).is_ok());
     if notes() == known_notes {
-        thread::park_timeout(limit);
+        thread::park_timeout(if place.is_some() { limit } else { limit.min(UNWATCHED_SLEEP) });
     }
-    if let Some(mut sleepers) = SLEEPERS.lock() {
-        sleepers.retain(|sleeper| sleeper.id() != own.id());
+    while place.is_some_and(|place| place.compare_exchange(pointer, FREE, SeqCst, SeqCst).is_err()) {
+        thread::sleep(PAUSE_FOR_THE_WAKER);
     }
 }

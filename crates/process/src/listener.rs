@@ -1,6 +1,8 @@
 //! A TCP socket that a background thread accepts clients on.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
@@ -10,7 +12,7 @@ use crate::descriptor::Kept;
 /// Nothing but the next client announces that the program has closed the socket. Daemons do that as they start, so the
 /// thread looks after this long, and then after as long as it has been since the start or the last client.
 const SHORTEST_WAIT: Duration = Duration::from_secs(1);
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const LONGEST_WAIT: Duration = Duration::from_secs(8);
 /// After a failure to accept, such as running out of file descriptors.
 const PAUSE: Duration = Duration::from_millis(50);
 
@@ -21,6 +23,8 @@ const PAUSE: Duration = Duration::from_millis(50);
 pub struct Listener {
     address: SocketAddr,
     thread: Background<()>,
+    /// Whether the thread is waiting for a client.
+    is_waiting: Arc<AtomicBool>,
 }
 
 /// A connection that has been accepted. It blocks.
@@ -63,9 +67,11 @@ pub fn listen(
         explain(place(), error, remedy)
     })?;
     let address = socket.get()?.local_addr()?;
-    let thread = Background::spawn(thread_name, move |stop| accept_until_stopped(socket, address, serve, stop))
+    let is_waiting = Arc::new(AtomicBool::new(false));
+    let own = Arc::clone(&is_waiting);
+    let thread = Background::spawn(thread_name, move |stop| accept_until_stopped(socket, address, serve, &own, stop))
         .map_err(|error| explain(place(), error, "raise the limit on threads"))?;
-    Ok(Listener { address, thread })
+    Ok(Listener { address, thread, is_waiting })
 }
 
 /// The socket does not block, since Linux reserves a descriptor for as long as an `accept` waits, and the program's
@@ -80,11 +86,14 @@ fn accept_until_stopped(
     mut socket: Kept<TcpListener>,
     address: SocketAddr,
     mut serve: impl FnMut(Client),
+    is_waiting: &AtomicBool,
     stop: &StopRequest,
 ) {
     let mut last_client = Instant::now();
     while !stop.is_made() {
+        is_waiting.store(true, SeqCst);
         socket.wait(last_client.elapsed().clamp(SHORTEST_WAIT, LONGEST_WAIT));
+        is_waiting.store(false, SeqCst);
         match socket.get().map(TcpListener::accept) {
             _ if stop.is_made() => {}
             Ok(Ok((stream, _))) => {
@@ -122,7 +131,9 @@ impl Drop for Listener {
         if own.ip().is_unspecified() {
             own.set_ip(if own.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
         }
-        if TcpStream::connect_timeout(&own, SHORTEST_WAIT).is_err() && !self.thread.wait(2 * SHORTEST_WAIT) {
+        let _ = TcpStream::connect_timeout(&own, SHORTEST_WAIT);
+        // That fails if the program has given the socket's number to another file, and the program must not wait then.
+        if !self.thread.wait(SHORTEST_WAIT) && self.is_waiting.load(SeqCst) {
             self.thread.detach();
         }
     }

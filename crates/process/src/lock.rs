@@ -50,16 +50,6 @@ impl<T: Send> Lock<T> {
         }
         Some(Guard { value: self.mutex.lock().unwrap_or_else(PoisonError::into_inner), _permit: permit })
     }
-
-    /// Like [`lock`](Self::lock), but it neither waits nor allocates. Also `None` if another thread has the lock, or if
-    /// none has ever taken it.
-    pub fn try_lock(&'static self) -> Option<Guard<T>> {
-        let permit = Permit::for_rank(self.rank)?;
-        if !self.is_listed.load(Ordering::Acquire) {
-            return None;
-        }
-        Some(Guard { value: self.mutex.try_lock().ok()?, _permit: permit })
-    }
 }
 
 impl<T: Send> fork::HeldAcrossFork for Lock<T> {

@@ -34,8 +34,9 @@ impl Samplers {
             Ok(schedule) => schedule,
             Err(error) => {
                 let cause = format!("the samplers' thread cannot start: {error}; raise the limit on threads or memory");
-                // Every sampler has this cause, and one notice is enough.
-                tell_once(format_args!("spans are recorded without samples, since {cause}"));
+                // The samplers that share a thread share a notice.
+                let lost = if S::may_block() { what } else { "samples or a search for hangs" };
+                tell_once(format_args!("spans are recorded without {lost}, since {cause}"));
                 return self.warn(lack(cause));
             }
         };

@@ -1,11 +1,10 @@
 //! From the store to a profile: the profiler that records a session, and the writing that snapshots share with it.
 
-use std::ops::Deref;
 use std::time::{Duration, Instant};
 
 use tracewright_controller::{ProfileOptions, Profiler, ProfilerError};
 use tracewright_process::internal::{Stocker, advice};
-use tracewright_record::internal::{Decoder, Filter, Word};
+use tracewright_record::internal::{Decoder, Filter};
 use tracewright_ring::internal::open_spans;
 use tracewright_sampler::internal::{Allowance, Samplers};
 use tracewright_traceme::internal::{Capture, Lost, Plan, Records, mute_thread};
@@ -134,9 +133,9 @@ pub(crate) struct Losses<'a> {
 }
 
 /// Adds the events, with the counts and the warnings about them. `origin` is the moment that their times count from.
-pub(crate) fn decode_into<C: Deref<Target = [Word]>>(
+pub(crate) fn decode_into(
     data: &mut SpaceBuilder,
-    decoder: Decoder<C>,
+    decoder: Decoder<'_>,
     origin: Instant,
     Losses { lost, overwritten_events, remedy }: &Losses<'_>,
 ) {

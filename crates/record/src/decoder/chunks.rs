@@ -15,8 +15,11 @@ use crate::layout::note::Note;
 use crate::layout::values::Values;
 use crate::layout::{Address, Kind, Word, records};
 
-pub(super) struct Chunk<C> {
-    content: Content<C>,
+/// The written part of one chunk. Its type is hidden, so that the decoder is compiled once.
+pub(super) type Words<'c> = Box<dyn Deref<Target = [Word]> + 'c>;
+
+pub(super) struct Chunk<'c> {
+    content: Content<'c>,
     /// The index of its first record, and that record's address.
     pub(super) first_index: usize,
     first_address: Address,
@@ -27,13 +30,13 @@ pub(super) struct Chunk<C> {
     unused_amendments: Cell<u32>,
 }
 
-enum Content<C> {
-    Whole(C),
+enum Content<'c> {
+    Whole(Words<'c>),
     /// Its events have been decoded, and this is what remains.
     Amendments(Box<[Word]>),
 }
 
-impl<C: Deref<Target = [Word]>> Chunk<C> {
+impl Chunk<'_> {
     #[inline]
     pub(super) fn words(&self) -> &[Word] {
         match &self.content {
@@ -56,9 +59,9 @@ struct Amendment {
     at: u32,
 }
 
-pub(super) struct Chunks<C> {
+pub(super) struct Chunks<'c> {
     /// In order of address.
-    pub(super) all: Vec<Chunk<C>>,
+    pub(super) all: Vec<Chunk<'c>>,
     /// Sorted.
     amendments: Vec<Amendment>,
     is_used: Vec<Cell<bool>>,
@@ -66,9 +69,9 @@ pub(super) struct Chunks<C> {
     spent: Cell<Vec<u32>>,
 }
 
-impl<C: Deref<Target = [Word]>> Chunks<C> {
+impl<'c> Chunks<'c> {
     /// Reads every header and note into `descriptions`, and finds the amendments.
-    pub(super) fn new(chunks: Vec<C>, descriptions: &mut Descriptions, findings: &mut Findings) -> Self {
+    pub(super) fn new(chunks: Vec<Words<'c>>, descriptions: &mut Descriptions, findings: &mut Findings) -> Self {
         let mut values = Values::default();
         let mut all = Vec::with_capacity(chunks.len());
         for words in chunks {

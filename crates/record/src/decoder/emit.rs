@@ -97,7 +97,7 @@ impl Emitter {
         (first, base): (Address, u64),
         before: u64,
         thread: &mut ThreadState,
-        sink: &mut impl Sink,
+        sink: &mut dyn Sink,
     ) -> usize {
         if first < self.window.first_own_address {
             return 0;
@@ -189,7 +189,7 @@ impl Emitter {
         record: &Reading<'_>,
         amendments: impl Iterator<Item = &'a [Word]>,
         thread: &mut ThreadState,
-        sink: &mut impl Sink,
+        sink: &mut dyn Sink,
     ) {
         let kind = record.head.kind();
         if kind == Kind::Sample {
@@ -275,7 +275,7 @@ impl Emitter {
         end: Option<u64>,
         is_amended: bool,
         state: &mut ThreadState,
-        sink: &mut impl Sink,
+        sink: &mut dyn Sink,
     ) {
         let kind = record.head.kind();
         let is_activity = kind == Kind::Activity;
@@ -334,7 +334,7 @@ impl Emitter {
         self.scale.nanos(stamp).saturating_sub(self.origin_nanos)
     }
 
-    fn emit_device_work(&mut self, has_ended: bool, sink: &mut impl Sink) {
+    fn emit_device_work(&mut self, has_ended: bool, sink: &mut dyn Sink) {
         let values = &self.values;
         let id = values.uint(0).unwrap_or_default();
         let device = self.descriptions.devices.get(id);
@@ -353,7 +353,7 @@ impl Emitter {
         });
     }
 
-    fn emit_sample(&mut self, record: &Reading<'_>, sink: &mut impl Sink) {
+    fn emit_sample(&mut self, record: &Reading<'_>, sink: &mut dyn Sink) {
         let sample = Point { stamp: record.begin, value: f64::from_bits(record.second) };
         let count = self.values.uint(0).unwrap_or(0);
         let point = self.descriptions.tracks.point(record.head.site(), sample, count, &self.window);
@@ -363,7 +363,7 @@ impl Emitter {
         }
     }
 
-    fn emit_sampled(&mut self, sink: &mut impl Sink) {
+    fn emit_sampled(&mut self, sink: &mut dyn Sink) {
         let mut sampled = std::mem::take(&mut self.descriptions.sampled);
         let with_spans = self.descriptions.threads.values();
         let horizons: HashMap<_, _> =
@@ -380,7 +380,7 @@ impl Emitter {
         sampled.warnings.into_iter().for_each(|text| sink.warning(text));
     }
 
-    pub(super) fn finish(mut self, sink: &mut impl Sink) -> Findings {
+    pub(super) fn finish(mut self, sink: &mut dyn Sink) -> Findings {
         for (track, point) in self.descriptions.tracks.last_points().filter(|(_, point)| point.stamp >= self.origin) {
             sink.sample(&Sample::new(track, self.nanos(point.stamp), point.value));
         }

@@ -23,7 +23,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::time::Duration;
 
-use self::chunks::Chunks;
+use self::chunks::{Chunks, Words};
 use self::descriptions::Descriptions;
 use self::emit::Emitter;
 pub use self::reader::RecordReader;
@@ -62,16 +62,20 @@ pub struct Findings {
     pub frozen: Duration,
 }
 
-/// Turns chunks into events. Each `C` is the written part of one chunk, and is dropped once it is decoded.
-pub struct Decoder<C> {
-    chunks: Chunks<C>,
+/// Turns chunks into events. Each chunk is dropped once it is decoded.
+pub struct Decoder<'c> {
+    chunks: Chunks<'c>,
     emitter: Emitter,
     origin_nanos: u64,
 }
 
-impl<C: Deref<Target = [Word]>> Decoder<C> {
+impl<'c> Decoder<'c> {
     /// The chunks may be in any order, except that those without addresses keep theirs.
-    pub fn new(chunks: Vec<C>, mut window: Window) -> Self {
+    pub fn new(chunks: Vec<impl Deref<Target = [Word]> + 'c>, window: Window) -> Self {
+        Self::of(chunks.into_iter().map(|words| Box::new(words) as Words<'c>).collect(), window)
+    }
+
+    fn of(chunks: Vec<Words<'c>>, mut window: Window) -> Self {
         let mut descriptions = Descriptions::default();
         let mut findings = Findings::default();
         let chunks = Chunks::new(chunks, &mut descriptions, &mut findings);
@@ -100,13 +104,13 @@ impl<C: Deref<Target = [Word]>> Decoder<C> {
     }
 
     /// Gives everything to `sink`.
-    pub fn decode(mut self, sink: &mut impl Sink) -> Findings {
+    pub fn decode(mut self, sink: &mut dyn Sink) -> Findings {
         order::emit_all(&mut self.chunks, &mut self.emitter, sink);
         self.emitter.finish(sink)
     }
 }
 
-impl<C> fmt::Debug for Decoder<C> {
+impl fmt::Debug for Decoder<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Decoder").field("chunks", &self.chunks.all.len()).finish_non_exhaustive()
     }

@@ -9,13 +9,12 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::ops::Deref;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::Sink;
 use super::chunks::Chunks;
 use super::emit::{Emitter, Reading, ThreadState};
-use crate::layout::{Head, Kind, NO_SITE, Record, Word};
+use crate::layout::{Head, Kind, NO_SITE, Record};
 
 /// A record's begin and end, which sorts parents before their children.
 type Key = (u64, Reverse<u64>);
@@ -42,7 +41,7 @@ struct Stream<'a> {
     next_amendment: usize,
 }
 
-pub(super) fn emit_all<C: Deref<Target = [Word]>>(chunks: &mut Chunks<C>, emitter: &mut Emitter, sink: &mut impl Sink) {
+pub(super) fn emit_all(chunks: &mut Chunks<'_>, emitter: &mut Emitter, sink: &mut dyn Sink) {
     let owners: Vec<_> = chunks.all.iter().map(|chunk| (chunk.thread, chunk.stream)).collect();
     let owner = |index: &u32| owners[*index as usize];
     let mut indices: Vec<_> = (0..owners.len() as u32).collect();
@@ -73,12 +72,12 @@ pub(super) fn emit_all<C: Deref<Target = [Word]>>(chunks: &mut Chunks<C>, emitte
 impl Thread<'_> {
     /// Decodes up to the first event that leaves the thread and begins after `free_until`, and returns that
     /// event's begin. `None` once the thread has been decoded whole.
-    fn advance<C: Deref<Target = [Word]>>(
+    fn advance(
         &mut self,
         free_until: Option<u64>,
-        chunks: &mut Chunks<C>,
+        chunks: &mut Chunks<'_>,
         emitter: &mut Emitter,
-        sink: &mut impl Sink,
+        sink: &mut dyn Sink,
     ) -> Option<u64> {
         loop {
             let mut earliest: Option<(Key, usize)> = None;
@@ -100,7 +99,7 @@ impl Thread<'_> {
 
 impl Stream<'_> {
     /// The key of the next event or sample. On the way, it releases the chunks that have none left.
-    fn peek<C: Deref<Target = [Word]>>(&mut self, chunks: &mut Chunks<C>, emitter: &mut Emitter) -> Option<Key> {
+    fn peek(&mut self, chunks: &mut Chunks<'_>, emitter: &mut Emitter) -> Option<Key> {
         loop {
             let index = *self.chunks.first()?;
             let chunk = &chunks.all[index as usize];
@@ -125,14 +124,14 @@ impl Stream<'_> {
 
     /// Decodes from the record that [`peek`](Self::peek) found up to the end of its chunk, a record whose key is
     /// above `limit`, or an event that must wait for other threads. It returns the begin of that last kind.
-    fn emit_until<C: Deref<Target = [Word]>>(
+    fn emit_until(
         &mut self,
         limit: Key,
         free_until: Option<u64>,
         thread: &mut ThreadState,
-        chunks: &Chunks<C>,
+        chunks: &Chunks<'_>,
         emitter: &mut Emitter,
-        sink: &mut impl Sink,
+        sink: &mut dyn Sink,
     ) -> Option<u64> {
         let chunk = &chunks.all[self.chunks[0] as usize];
         let words = chunk.words();

@@ -1,13 +1,11 @@
 //! Finds where the history of a ring's snapshot begins.
 
-use std::ops::Deref;
-
 use super::Window;
 use super::chunks::Chunk;
-use crate::layout::{Word, records};
+use crate::layout::records;
 
 /// Moves the window's horizons past what is too old, and returns the stamp that times count from.
-pub(super) fn find<C: Deref<Target = [Word]>>(window: &mut Window, chunks: &[Chunk<C>]) -> u64 {
+pub(super) fn find(window: &mut Window, chunks: &[Chunk<'_>]) -> u64 {
     let Some(not_before) = window.not_before else { return window.start.stamp };
     let mut first = None;
     for chunk in chunks {

@@ -87,12 +87,13 @@ struct Worker {
 impl Worker {
     fn run(&mut self, stop: &StopRequest) {
         loop {
-            // Read first, so that an alarm from before the stop is still saved.
+            // Read first, so that an alarm or a hang from before the stop is still saved.
             let is_stopping = stop.is_made();
             if let Some(alarm) = self.source.ring.take_alarm() {
                 self.save_alarm(alarm);
             }
             if is_stopping {
+                self.save_hang();
                 return;
             }
             if self.time_until_armed() == Some(Duration::ZERO) {

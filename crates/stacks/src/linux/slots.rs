@@ -97,7 +97,7 @@ pub(super) fn fill(periods: u64, mut take: impl FnMut() -> Taken) {
         signal_stacks::call_on(words.as_ptr_range().end.expose_provenance(), &mut || {
             write(take(), &words[..SLOT_WORDS]);
             if index >= SLOTS_FILLED_WHILE_IDLE {
-                idle::note_work();
+                idle::note_work_of_any_thread();
             }
         })
     };

@@ -51,7 +51,7 @@ pub fn listen_for_work() {
 pub(super) fn note_work() {
     if GATE.epoch.load(Acquire) & IS_DIVERTED != 0 {
         GATE.epoch.fetch_and(!IS_DIVERTED, Relaxed);
-        idle::note_work();
+        idle::note_work_of_any_thread();
     }
 }
 

@@ -97,7 +97,7 @@ impl Records {
     }
 
     /// A decoder that releases each chunk as it is done with it, and the moment that its times count from.
-    pub fn into_decoder(mut self) -> (Decoder<Written>, Instant) {
+    pub fn into_decoder(mut self) -> (Decoder<'static>, Instant) {
         self.window.waits = waits();
         let mut pooled_bytes = 0;
         for chunk in &self.chunks {

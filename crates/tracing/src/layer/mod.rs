@@ -81,7 +81,8 @@ struct BridgeLayer<S> {
     stack: Stack,
     decisions: Decisions,
     keys: KeysById,
-    /// Whether a key has ever found no place in `keys`, and has gone in its span's extensions.
+    /// Whether a key has ever found no place in `keys`, and has gone in its span's extensions. In a `reload` layer
+    /// they all go there, where the next bridge finds them.
     has_overflowed: AtomicBool,
     /// Its presence marks this layer as filtered. Showing it a call site has the stack ask about that one each time,
     /// and then enable it.
@@ -109,7 +110,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> BridgeLayer<S> {
     /// The extensions are unlocked again on return, since what the caller does next may run a user's `Debug`.
     #[inline(never)]
     fn key_in_extensions(&self, id: &Id, context: &Context<'_, S>) -> Option<SpanKey> {
-        if !self.has_overflowed.load(Relaxed) {
+        if self.stack.is_fixed() && !self.has_overflowed.load(Relaxed) {
             return None;
         }
         context.span(id)?.extensions().get::<SpanKey>().copied()
@@ -191,7 +192,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer<S> {
         }
         let parent = attributes.parent().and_then(|parent| self.key_of(parent, &context));
         let key = SpanKey::create(attributes, parent, self.audience(metadata));
-        if self.keys.try_insert(id, key) {
+        if self.stack.is_fixed() && self.keys.try_insert(id, key) {
             return;
         }
         self.has_overflowed.store(true, Relaxed);

@@ -66,6 +66,12 @@ impl Stack {
         }
     }
 
+    /// False inside a `reload` layer, which may put another bridge in this one's place.
+    #[inline]
+    pub(super) fn is_fixed(&self) -> bool {
+        self.dispatch.get().is_some()
+    }
+
     pub(super) fn forget_answers(&self) {
         self.answers.forget();
     }

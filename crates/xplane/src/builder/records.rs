@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::iter;
-use std::ops::{Deref, Range};
+use std::ops::Range;
 use std::time::Instant;
 
 use foldhash::HashMap;
@@ -10,7 +10,7 @@ use tracewright_record::internal::keys::{
     ANNOTATION, CORRELATION, OPEN_AT_STOP, OWN_NAME, PARTLY_OVERWRITTEN, TRIGGER,
 };
 use tracewright_record::internal::{
-    Decoder, DeviceWork, Event, Findings, Heap, Sample, SimpleSpans, Sink, Stacks, Subject, ThreadCpu, Word,
+    Decoder, DeviceWork, Event, Findings, Heap, Sample, SimpleSpans, Sink, Stacks, Subject, ThreadCpu,
 };
 
 use super::memory_page::add_memory_page;
@@ -63,11 +63,7 @@ pub struct DeviceTally {
 }
 
 /// Decodes into `builder`. `origin` is the moment that the decoder's times count from.
-pub fn add_records<C: Deref<Target = [Word]>>(
-    builder: &mut SpaceBuilder,
-    decoder: Decoder<C>,
-    origin: Instant,
-) -> Added {
+pub fn add_records(builder: &mut SpaceBuilder, decoder: Decoder<'_>, origin: Instant) -> Added {
     let shift = builder.nanos(origin);
     let host = builder.plane_index(HOST_PLANE);
     let mut writer = Writer {
