@@ -1,12 +1,12 @@
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use crate::CounterError;
 
 /// Which global uid stands for which of a backend's own counter ids.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CounterIdMap {
-    by_uid: BTreeMap<u16, (String, u16)>,
-    by_backend: BTreeMap<String, BTreeMap<u16, u16>>,
+    by_uid: HashMap<u16, (String, u16)>,
+    by_backend: HashMap<String, HashMap<u16, u16>>,
 }
 
 impl CounterIdMap {

@@ -3,7 +3,6 @@
 //! Records have no checksum, since that would cost every span. Damage is known by what a recorder never writes: a head
 //! of zeros, a body that does not add up, or a time at which the process did not run.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::ops::RangeInclusive;
@@ -77,7 +76,7 @@ impl Contents {
         let last_anchor = chunks.iter().map(|chunk| chunk.anchor).fold(start, Anchor::max);
         let lifetime =
             start.stamp.saturating_sub(SKEW_TICKS)..=last_anchor.stamp.saturating_add(TICKS_AFTER_LAST_ANCHOR);
-        let (mut last_stamp, mut horizons) = (last_anchor.stamp, BTreeMap::new());
+        let (mut last_stamp, mut horizons) = (last_anchor.stamp, Window::default().horizons);
         for chunk in &mut chunks {
             last_stamp = last_stamp.max(chunk.cut_at_damage(&lifetime));
             damage.partial_chunks += u64::from(chunk.block.is_cut);

@@ -1,8 +1,9 @@
 //! The CPU time that each thread of the process used during a capture, instrumented or not.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use tracewright_process::internal::{CpuClock, cpu_time, thread_ids, thread_name};
 use tracewright_record::internal::{Note, ThreadCpu};
 use tracewright_traceme::internal::Records;
@@ -12,7 +13,9 @@ use tracewright_traceme::internal::Records;
 pub(crate) struct CpuTimes {
     process: Duration,
     /// By the system's id, each thread's total and name.
-    threads: BTreeMap<u64, (Duration, String)>,
+    threads: HashMap<u64, (Duration, String)>,
+    /// In the order in which the system lists them.
+    ids: Vec<u64>,
 }
 
 // The process is read last at the start and first at the stop, so that what it
@@ -20,11 +23,13 @@ pub(crate) struct CpuTimes {
 impl CpuTimes {
     /// `None` where the system does not say.
     pub(crate) fn at_start() -> Option<Self> {
-        Some(Self { threads: live_threads(|_| String::new())?, process: cpu_time(CpuClock::Process)? })
+        let ids: Vec<_> = thread_ids()?.collect();
+        Some(Self { threads: totals(&ids, |_| String::new()), process: cpu_time(CpuClock::Process)?, ids })
     }
 
     pub(crate) fn at_stop() -> Option<Self> {
-        Some(Self { process: cpu_time(CpuClock::Process)?, threads: live_threads(thread_name)? })
+        let (process, ids) = (cpu_time(CpuClock::Process)?, Vec::from_iter(thread_ids()?));
+        Some(Self { process, threads: totals(&ids, thread_name), ids })
     }
 
     /// What each thread used between `start` and this reading. `records` say which threads recorded anything.
@@ -36,13 +41,16 @@ impl CpuTimes {
         };
         let mut live = self.threads;
         let mut threads = Vec::new();
-        let writers: BTreeMap<_, _> = records.writers().map(|thread| (thread.number(), thread)).collect();
+        let mut writers: Vec<_> = records.writers().collect();
         // Latest first, since only the latest to have an id can still have it.
-        for traced in writers.into_values().rev() {
+        writers.sort_unstable_by_key(|thread| Reverse(thread.number()));
+        writers.dedup_by_key(|thread| thread.number());
+        for traced in writers {
             let total = live.remove(&traced.os_id()).map(|(time, _)| time).or(traced.cpu_time_at_exit());
             threads.extend(total.map(|total| entry(traced.os_id(), total, traced.name(), true)));
         }
-        threads.extend(live.iter().map(|(&id, (total, name))| entry(id, *total, name, false)));
+        let others = self.ids.iter().filter_map(|id| live.get_key_value(id));
+        threads.extend(others.map(|(&id, (total, name))| entry(id, *total, name, false)));
 
         let seen: Duration = threads.iter().map(|thread| thread.time).sum();
         let unseen = self.process.checked_sub(start.process + seen).filter(|time| !time.is_zero());
@@ -51,6 +59,6 @@ impl CpuTimes {
     }
 }
 
-fn live_threads(name: impl Fn(u64) -> String) -> Option<BTreeMap<u64, (Duration, String)>> {
-    Some(thread_ids()?.filter_map(|id| Some((id, (cpu_time(CpuClock::Thread(id))?, name(id))))).collect())
+fn totals(ids: &[u64], name: fn(u64) -> String) -> HashMap<u64, (Duration, String)> {
+    ids.iter().filter_map(|&id| Some((id, (cpu_time(CpuClock::Thread(id))?, name(id))))).collect()
 }

@@ -4,11 +4,11 @@
 //! once, from its making to its closing. That shows only when the first span of a call site closes. So each site's
 //! slices are added up apart, and are left out for good once the site has a lifetime.
 
-use std::collections::BTreeMap;
+use foldhash::HashMap;
 
 use crate::durations::Durations;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Series {
     /// The index of its name among those chosen.
     pub(crate) name: usize,
@@ -16,7 +16,7 @@ pub(crate) struct Series {
 }
 
 /// Where a histogram's spans come from. All but the first have the id of a `tracing` call site.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Origin {
     Guards,
     Slices(u32),
@@ -27,7 +27,7 @@ pub(crate) enum Origin {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Sums(BTreeMap<Series, Box<Durations>>);
+pub(crate) struct Sums(HashMap<Series, Box<Durations>>);
 
 impl Sums {
     /// A series is there from its first span on, even if that has not ended.

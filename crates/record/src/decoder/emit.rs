@@ -1,8 +1,9 @@
 //! Turns one record, with its amendments, into what a [`Sink`] takes.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use foldhash::HashMap;
 
 use super::descriptions::Descriptions;
 use super::simple::{SimpleSpan, SimpleSpans};

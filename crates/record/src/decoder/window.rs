@@ -1,7 +1,8 @@
 //! The stretch of time that a profile shows: all of a stopped recording, or the recent past of a ring.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
+
+use foldhash::HashMap;
 
 use crate::layout::header::Anchor;
 use crate::layout::{Address, Kind};
@@ -20,7 +21,7 @@ pub struct Window {
     pub not_before: Option<u64>,
     /// By thread number, its *horizon*: the last end among its spans that a ring has overwritten. The thread's
     /// history is whole from there on.
-    pub horizons: BTreeMap<u64, u64>,
+    pub horizons: HashMap<u64, u64>,
     /// The event that the snapshot is about.
     pub trigger: Option<Address>,
     /// Records below this address are *adopted*: a ring had them before the recording started. Only those that were

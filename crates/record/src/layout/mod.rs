@@ -42,7 +42,7 @@ pub const NO_SITE: u32 = 0;
 /// Names one word among all that the process ever records. A record goes by the address of its head.
 ///
 /// Addresses are never reused, so a stale one matches nothing, and later chunks have higher ones.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address(pub u64);
 
 /// What a record is, and so what its second word holds.

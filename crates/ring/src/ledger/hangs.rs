@@ -4,10 +4,10 @@
 //! another thread *looks* now and then. A finished chunk's scan has its open spans already. An unfinished chunk is
 //! scanned only once it is old enough to hold a hung span, from where the last look left off and away from the hub's lock.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use foldhash::HashMap;
 use tracewright_record::internal::{Address, Header};
 use tracewright_traceme::internal::{ChunkId, Claim, ConsumerId, Scan};
 
@@ -40,22 +40,22 @@ pub(crate) struct HangFinder {
     /// By the index of its limit, the ticks after which a span is hung.
     hang_ticks: Vec<u64>,
     /// The index up to which each chunk has been read.
-    read_up_to: BTreeMap<ChunkId, usize>,
+    read_up_to: HashMap<ChunkId, usize>,
     /// The watched spans that were open at the last look, with the indices of their limits. One that has been reported
     /// has none.
-    open: BTreeMap<Address, Option<usize>>,
+    open: HashMap<Address, Option<usize>>,
 }
 
 impl HangFinder {
     pub(crate) fn new(ring: ConsumerId, hang_ticks: Vec<u64>) -> Self {
-        Self { ring, hang_ticks, read_up_to: BTreeMap::new(), open: BTreeMap::new() }
+        Self { ring, hang_ticks, read_up_to: HashMap::default(), open: HashMap::default() }
     }
 
     /// Of the spans that have become hung since the last look, the one that began first. Second come the least ticks
     /// until another span that has begun can be hung, if any can.
     pub(crate) fn look(&mut self, chunks: &[Watched], now: u64) -> (Option<Hang>, Option<u64>) {
         let least_ticks = self.hang_ticks.iter().copied().min().unwrap_or(u64::MAX);
-        let (mut read_up_to, mut waits, mut longest) = (BTreeMap::new(), Vec::new(), None);
+        let (mut read_up_to, mut waits, mut longest) = (HashMap::default(), Vec::new(), None);
         for (chunk, scan) in chunks {
             match least_ticks.checked_sub(now.saturating_sub(Header::anchor_of(&chunk.words).stamp)) {
                 Some(until_old_enough) => waits.push(until_old_enough),

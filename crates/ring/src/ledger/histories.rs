@@ -6,8 +6,9 @@
 //! count as a single thread, or a stream of short threads would crowd out the rest.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 
+use foldhash::HashMap;
 use tracewright_traceme::internal::ChunkId;
 
 /// Only this many of the largest histories are compared, since the choice is made under the hub's lock.
@@ -28,7 +29,7 @@ enum Standing {
 
 #[derive(Default)]
 pub(super) struct Histories {
-    by_thread: BTreeMap<ThreadNumber, History>,
+    by_thread: HashMap<ThreadNumber, History>,
     // These sets order the threads that have a finished chunk.
     living_by_bytes: BTreeSet<(usize, Reverse<Age>)>,
     living_by_age: BTreeSet<Age>,
@@ -105,7 +106,7 @@ impl Histories {
         history.horizon
     }
 
-    pub(super) fn horizons(&self) -> BTreeMap<ThreadNumber, u64> {
+    pub(super) fn horizons(&self) -> HashMap<ThreadNumber, u64> {
         let horizons = self.by_thread.iter().map(|(&thread, history)| (thread, history.horizon));
         horizons.filter(|&(_, horizon)| horizon != 0).collect()
     }

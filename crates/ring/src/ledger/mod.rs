@@ -17,6 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use tracewright_record::internal::{Address, Anchor};
 use tracewright_traceme::internal::{
     Buffer, ChunkId, Claim, Consumer, ConsumerId, Gathered, Holdings, Identity, Log, Losses, Others, Plan, Reader,
@@ -73,7 +74,7 @@ pub(crate) struct RingSnapshot {
     pub(crate) at: Anchor,
     pub(crate) overwritten_events: u64,
     /// By thread number, the last end among its spans that are gone.
-    pub(crate) horizons: BTreeMap<u64, u64>,
+    pub(crate) horizons: HashMap<u64, u64>,
 }
 
 impl RingLedger {

@@ -1,8 +1,8 @@
 //! Says while the program runs that a watched name does not appear, since its trigger could then never fire.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use foldhash::HashSet;
 use tracewright_process::internal::{idle, tell, why_hidden};
 use tracewright_ring::internal::Ring;
 use tracewright_traceme::internal::Site;
@@ -23,7 +23,7 @@ const NAMES_SUGGESTED: usize = 3;
 #[derive(Debug)]
 pub(super) struct Lookout {
     /// The watched names that have neither appeared nor had their notice.
-    awaited: BTreeSet<String>,
+    awaited: Vec<String>,
     last_look: Instant,
     /// The notes of the host's work by the last look.
     notes_of_work: Option<u64>,
@@ -32,7 +32,12 @@ pub(super) struct Lookout {
 
 impl Lookout {
     pub(super) fn new(triggers: &Triggers) -> Self {
-        let awaited = triggers.limits.iter().map(|(name, _)| name.clone()).collect();
+        let mut awaited = Vec::new();
+        for (name, _) in &triggers.limits {
+            if !awaited.contains(name) {
+                awaited.push(name.clone());
+            }
+        }
         Self { awaited, last_look: Instant::now(), notes_of_work: None, first_sight_of_others: None }
     }
 
@@ -63,15 +68,15 @@ impl Lookout {
     fn look(&mut self, ring: &Ring, is_last: bool) {
         // A call site is remembered for good, while the ring may have overwritten its spans.
         for name in Site::all().filter_map(|site| site.name) {
-            self.awaited.remove(name);
+            self.awaited.retain(|awaited| awaited != name);
         }
         if self.awaited.is_empty() {
             return;
         }
         let Some(records) = ring.snapshot() else { return };
-        let (mut others, mut spans) = (BTreeSet::<String>::new(), 0);
+        let (mut others, mut spans) = (HashSet::<String>::default(), 0);
         records.visit(|event| {
-            self.awaited.remove(event.name);
+            self.awaited.retain(|awaited| awaited != event.name);
             // An instant's name may be a log's message.
             if event.nanos.is_empty() {
                 return;

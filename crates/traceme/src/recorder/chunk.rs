@@ -45,7 +45,7 @@ impl Position {
 }
 
 /// A chunk goes by the address of its first record, so later chunks have higher ids.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ChunkId(pub Address);
 
 /// A header and records, in words.

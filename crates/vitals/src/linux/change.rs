@@ -6,7 +6,7 @@ use std::time::Duration;
 use tracewright_record::internal::Anchor;
 
 /// Names one series of readings.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Series {
     /// A running total of the process, its cgroup or the machine.
     Total {

@@ -4,12 +4,12 @@
 //! such a table, opens a file for each read, so that no descriptor stays among the program's.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use foldhash::HashMap;
 use tracewright_process::internal::private_table;
 
 /// Every figure that is wanted is within a file's first so many bytes.
@@ -21,7 +21,7 @@ struct OpenFile {
     was_read_lately: bool,
 }
 
-thread_local!(static OPEN: RefCell<BTreeMap<OsString, OpenFile>> = const { RefCell::new(BTreeMap::new()) });
+thread_local!(static OPEN: RefCell<HashMap<OsString, OpenFile>> = RefCell::default());
 
 #[derive(Debug)]
 pub(super) struct KernelFile(OsString);
@@ -52,7 +52,7 @@ impl KernelFile {
         self.read(|text| text.split_ascii_whitespace().nth(index)?.parse().ok())
     }
 
-    fn read_and_keep_open(&self, open: &mut BTreeMap<OsString, OpenFile>, buffer: &mut [u8]) -> Option<usize> {
+    fn read_and_keep_open(&self, open: &mut HashMap<OsString, OpenFile>, buffer: &mut [u8]) -> Option<usize> {
         if let Some(known) = open.get_mut(&self.0) {
             known.was_read_lately = true;
             if let Ok(len) = known.file.read_at(buffer, 0) {

@@ -15,7 +15,6 @@ mod subscriber;
 mod thread;
 mod threads;
 
-use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -42,7 +41,8 @@ struct State {
     /// The first round finds the files, so that starting a session need not.
     kernel: Option<Kernel>,
     pace: Pace,
-    subscribers: BTreeMap<u64, Subscriber>,
+    /// Oldest first, each with its number.
+    subscribers: Vec<(u64, Subscriber)>,
     last_subscriber: u64,
 }
 
@@ -57,7 +57,7 @@ impl Vitals {
         let mut state = locked(&shared);
         state.last_subscriber += 1;
         let subscriber = state.last_subscriber;
-        state.subscribers.insert(subscriber, Subscriber::new(Samples::of_vitals(allowance)));
+        state.subscribers.push((subscriber, Subscriber::new(Samples::of_vitals(allowance))));
         drop(state);
         Ok(Self { state: shared, subscriber })
     }
@@ -67,7 +67,7 @@ impl Sampler for Vitals {
     /// The oldest subscriber takes the rounds for all.
     fn take_round(&mut self, waking_cost: Duration) -> Duration {
         let state = &mut *locked(&self.state);
-        if state.subscribers.keys().next() != Some(&self.subscriber) {
+        if state.subscribers[0].0 != self.subscriber {
             return LONGEST_PAUSE;
         }
         let own_cpu = state.pace.begin_round();
@@ -78,20 +78,22 @@ impl Sampler for Vitals {
     fn add_to(&mut self, records: &mut Records) {
         let mut state = locked(&self.state);
         state.read(Depth::Everything);
-        state.subscribers[&self.subscriber].samples().add_to(records);
+        if let Some((_, own)) = state.subscribers.iter().find(|&&(number, _)| number == self.subscriber) {
+            own.samples().add_to(records);
+        }
     }
 }
 
 impl Drop for Vitals {
     fn drop(&mut self) {
-        locked(&self.state).subscribers.remove(&self.subscriber);
+        locked(&self.state).subscribers.retain(|&(number, _)| number != self.subscriber);
     }
 }
 
 impl State {
     fn read(&mut self, depth: Depth) {
         let round = self.kernel.get_or_insert_with(Kernel::open).read(depth);
-        for subscriber in self.subscribers.values_mut() {
+        for (_, subscriber) in &mut self.subscribers {
             subscriber.write(round);
         }
     }

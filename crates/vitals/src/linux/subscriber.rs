@@ -3,8 +3,9 @@
 //! A total that stands still takes no samples. When it moves again, it gets two: one that closes the quiet
 //! stretch, and one with the new value. So the rise is never spread over the time before it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
+use foldhash::HashMap;
 use tracewright_record::internal::vitals::OF_THREADS;
 use tracewright_record::internal::{Drawing, Subject};
 use tracewright_sampler::internal::{Samples, TrackId};
@@ -18,14 +19,14 @@ const MAX_ENDED_TRACKS: usize = 3 * 1024;
 pub(super) struct Subscriber {
     samples: Samples,
     /// Each live series' track, and the stamp of its last sample.
-    tracks: BTreeMap<Series, (TrackId, u64)>,
+    tracks: HashMap<Series, (TrackId, u64)>,
     /// Oldest first.
     ended_tracks: VecDeque<TrackId>,
 }
 
 impl Subscriber {
     pub(super) fn new(samples: Samples) -> Self {
-        Self { samples, tracks: BTreeMap::new(), ended_tracks: VecDeque::new() }
+        Self { samples, tracks: HashMap::default(), ended_tracks: VecDeque::new() }
     }
 
     pub(super) fn samples(&self) -> &Samples {
