@@ -71,6 +71,11 @@ impl<T: Send + 'static> Background<T> {
     ///
     /// If the system gives no thread.
     pub fn spawn(name: &str, work: impl FnOnce(&StopRequest) -> T + Send + 'static) -> io::Result<Self> {
+        // The box keeps the code that starts a thread from being compiled again for each kind of work.
+        Self::spawn_boxed(name, Box::new(work))
+    }
+
+    fn spawn_boxed(name: &str, work: Box<dyn FnOnce(&StopRequest) -> T + Send>) -> io::Result<Self> {
         let state = Arc::new(State::default());
         let request = StopRequest(Arc::clone(&state));
         let host_signals = HostSignals::current();

@@ -1,6 +1,6 @@
 //! What a sampler is to the schedule and to its recording.
 
-use std::fmt::Debug;
+use std::fmt;
 use std::time::{Duration, Instant};
 
 use tracewright_traceme::internal::Records;
@@ -9,7 +9,7 @@ use tracewright_traceme::internal::Records;
 ///
 /// Rounds run on a thread that samplers share, which has its own table of descriptors and may run none of the program's
 /// callbacks. While the host is idle, they come far more seldom than a sampler asks.
-pub trait Sampler: Debug + Send + 'static {
+pub trait Sampler: Send + 'static {
     /// Takes a round, and returns the pause before the next. `waking_cost` is the CPU time that the thread took to wake.
     fn take_round(&mut self, waking_cost: Duration) -> Duration;
 
@@ -27,5 +27,12 @@ pub trait Sampler: Debug + Send + 'static {
         Self: Sized,
     {
         false
+    }
+}
+
+/// Requiring `Debug` of each implementation would compile that for every type inside it.
+impl fmt::Debug for dyn Sampler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Sampler")
     }
 }

@@ -55,6 +55,17 @@ impl LineBuilder<'_> {
         nanos: Range<u64>,
         arguments: impl IntoIterator<Item = (&'s str, Value<'s>)>,
     ) {
+        self.add_any_event(name, nanos, &mut arguments.into_iter());
+    }
+
+    /// The encoder is large, and this is its one copy for all but the recorder's own events.
+    #[inline(never)]
+    fn add_any_event<'s>(
+        &mut self,
+        name: &str,
+        nanos: Range<u64>,
+        arguments: &mut dyn Iterator<Item = (&'s str, Value<'s>)>,
+    ) {
         let name_id = self.event_names.id(name);
         self.add_event_by_id(name_id, nanos, 0, arguments);
     }
