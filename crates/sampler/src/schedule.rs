@@ -19,8 +19,10 @@ use crate::sampler::Sampler;
 const LONGEST_IDLE_PAUSE: Duration = Duration::from_secs(1);
 /// One thread is enough to watch the CPU clock, and it wakes the other.
 const LONGEST_PAUSE_OF_SECOND_THREAD: Duration = Duration::from_secs(8);
-/// A round may wait for another sampler's for up to one part in so many of its pause.
-const LATE_BY_ONE_PART_IN: u32 = 8;
+/// A round may wait for up to one part in so many of its pause, for a waking that another sampler needs anyway.
+const LATE_BY_ONE_PART_IN: u32 = 2;
+/// A waking is put off by up to one part in so many of its sampler's pause, so that it serves others too.
+const PUT_OFF_BY_ONE_PART_IN: u32 = 8;
 /// A longer pause is cut to this, so that its end is a time that the system can name.
 const LONGEST_PAUSE: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -62,7 +64,7 @@ impl Schedule {
 struct Entry {
     slot: Slot,
     due: Instant,
-    latest: Instant,
+    pause: Duration,
 }
 
 impl Entry {
@@ -70,8 +72,7 @@ impl Entry {
     fn take_round(&mut self, waking_cost: Duration) -> bool {
         let round = || Some(locked(&self.slot).as_mut()?.take_round(waking_cost).min(LONGEST_PAUSE));
         let Ok(Some(pause)) = catch_unwind(AssertUnwindSafe(round)) else { return false };
-        self.due = Instant::now() + pause;
-        self.latest = self.due + pause / LATE_BY_ONE_PART_IN;
+        (self.due, self.pause) = (Instant::now() + pause, pause);
         true
     }
 }
@@ -85,7 +86,7 @@ fn run(arrivals: &Mutex<Vec<Slot>>, stop: &StopRequest, may_block: bool) {
     let (mut entries, mut host, mut cpu_before_sleep) = (Vec::new(), Host::new(), own_cpu());
     while !stop.is_made() {
         let (new, now) = (mem::take(&mut *locked(arrivals)), Instant::now());
-        entries.extend(new.into_iter().map(|slot| Entry { slot, due: now, latest: now }));
+        entries.extend(new.into_iter().map(|slot| Entry { slot, due: now, pause: Duration::ZERO }));
         let waking_cost = own_cpu().saturating_sub(cpu_before_sleep);
         // Only this thread has the slot of a sampler that has gone.
         entries.retain_mut(|entry| {
@@ -115,9 +116,10 @@ fn run(arrivals: &Mutex<Vec<Slot>>, stop: &StopRequest, may_block: bool) {
     idle::wake_sleepers();
 }
 
-/// The last moment at which a round is due, before any is too late.
+/// The sampler that can wait least decides when to wake. Waking costs far more than most rounds do.
 fn next_waking(entries: &[Entry]) -> Option<Instant> {
-    let latest = entries.iter().map(|entry| entry.latest).min()?;
+    let first = entries.iter().min_by_key(|entry| entry.due + entry.pause / LATE_BY_ONE_PART_IN)?;
+    let latest = first.due + first.pause / PUT_OFF_BY_ONE_PART_IN;
     entries.iter().map(|entry| entry.due).filter(|&due| due <= latest).max()
 }
 
@@ -129,8 +131,9 @@ mod tests {
     fn one_waking_serves_the_rounds_that_are_due_close_together() {
         let start = Instant::now();
         let at = |millis| start + Duration::from_millis(millis);
-        let entry = |(due, latest)| Entry { slot: Slot::default(), due: at(due), latest: at(latest) };
-        assert_eq!(next_waking(&[(19, 21), (20, 22), (22, 28)].map(entry)), Some(at(20)));
-        assert_eq!(next_waking(&[(19, 21), (50, 56)].map(entry)), Some(at(19)));
+        let entry = |(due, pause)| Entry { slot: Slot::default(), due: at(due), pause: Duration::from_millis(pause) };
+        assert_eq!(next_waking(&[(19, 19), (20, 20), (22, 50)].map(entry)), Some(at(20)));
+        assert_eq!(next_waking(&[(19, 19), (10, 50)].map(entry)), Some(at(19)));
+        assert_eq!(next_waking(&[(90, 100), (10, 50)].map(entry)), Some(at(10)));
     }
 }

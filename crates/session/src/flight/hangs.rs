@@ -10,7 +10,7 @@ use super::Triggers;
 const SHORTEST_HANG: Duration = Duration::from_millis(100);
 /// A longer time counts as this, so that its end is a time that the system can name.
 const LONGEST_HANG: Duration = Duration::from_secs(365 * 24 * 60 * 60);
-/// Looks are at least a tenth of the shortest time for a hang apart, or else this far. A hang is found that late at most.
+/// Looks are at least a tenth of the shortest time for a hang apart, or else this far.
 const MOST_DELAY: Duration = Duration::from_millis(250);
 
 /// By the index of its limit, how long a span may stay open.

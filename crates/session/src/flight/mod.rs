@@ -34,6 +34,8 @@ use crate::save::folder::anchored;
 use crate::{Profile, SessionError};
 
 pub(crate) const DEFAULT_RING_BYTES: usize = 16 << 20;
+/// The vitals are read about this often, so one waking serves both.
+const COUNTER_PERIOD: Duration = Duration::from_millis(20);
 
 /// Records host spans and device work into a fixed ring, and samples counters and vitals, until it is dropped.
 ///
@@ -141,7 +143,7 @@ impl Default for FlightRecorderBuilder {
         Self {
             options,
             max_age: Duration::from_secs(5 * 60),
-            counter_tracks: Some(CounterTracks::new()),
+            counter_tracks: Some(CounterTracks::new().period(COUNTER_PERIOD)),
             samplers: SamplerOptions::default(),
             triggers: None,
             ring_folder: None,
@@ -158,7 +160,8 @@ impl FlightRecorderBuilder {
         self
     }
 
-    /// How to sample counters and statistics, or `None` to leave them out. The default is [`CounterTracks::new`].
+    /// How to sample counters and statistics, or `None` to leave them out. The default is [`CounterTracks::new`],
+    /// with a period of 20 ms.
     ///
     /// The samples take up to an eighth of the ring's size, beside it. When that is full, the older ones are thinned.
     pub fn counter_tracks(mut self, tracks: impl Into<Option<CounterTracks>>) -> Self {
