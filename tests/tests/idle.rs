@@ -77,21 +77,27 @@ fn each_kind_of_work_wakes_them() {
     }
 }
 
+/// On a busy machine the samplers may be slow to get a CPU, so it has several tries.
 #[test]
-fn a_request_after_an_idle_spell_has_its_vitals() {
+fn a_request_after_an_idle_spell_has_a_sample_of_vitals_at_its_start_and_more_inside() {
+    const MILLISECOND: i64 = 1_000_000_000;
     let _turn = turn();
-    let session = Session::start().unwrap();
-    wait_until_asleep();
-    let request = trace_me!("request");
-    compute(Duration::from_millis(200));
-    drop(request);
-    let profile = session.stop().unwrap();
+    let has_sharp_start = |_| {
+        let session = Session::start().unwrap();
+        wait_until_asleep();
+        let request = trace_me!("request");
+        compute(Duration::from_millis(200));
+        drop(request);
+        let profile = session.stop().unwrap();
 
-    let host = &profile.space().planes()[0];
-    let request = host.lines().flat_map(|line| line.events()).find(|event| event.name() == "request").unwrap();
-    let during = request.offset_ps()..request.offset_ps() + request.duration_ps();
-    let samples = vitals_lines(host).flat_map(|line| line.events()).filter(|event| event.name() == "vitals/cpu");
-    assert!(samples.filter(|sample| during.contains(&sample.offset_ps())).count() >= 2);
+        let host = &profile.space().planes()[0];
+        let request = host.lines().flat_map(|line| line.events()).find(|event| event.name() == "request").unwrap();
+        let samples = vitals_lines(host).flat_map(|line| line.events()).filter(|event| event.name() == "vitals/cpu");
+        let since_start: Vec<_> = samples.map(|sample| sample.offset_ps() - request.offset_ps()).collect();
+        assert!(since_start.iter().filter(|time| (0..request.duration_ps()).contains(time)).count() >= 2);
+        since_start.iter().any(|time| (-10 * MILLISECOND..=0).contains(time))
+    };
+    assert!((0..10).any(has_sharp_start));
 }
 
 #[test]

@@ -111,17 +111,19 @@ fn up_to_date(stack: &Mutex<Stack>) -> MutexGuard<'_, Stack> {
     let mut guard = locked(stack);
     let Stack { chunks, open } = &mut *guard;
     for (chunk, unread) in chunks {
-        let scan = Scan::of(chunk, *unread);
-        take_in(chunk, &scan, mem::replace(unread, scan.len), open);
+        if *unread == chunk.written_len() {
+            drop_ended(chunk, open);
+        } else {
+            let scan = Scan::of(chunk, *unread);
+            take_in(chunk, &scan, mem::replace(unread, scan.len), open);
+        }
     }
     guard
 }
 
 /// Drops the chunk's spans that have ended from `open`, and adds those that `scan` has from index `unread` on.
 fn take_in(chunk: &Chunk, scan: &Scan, unread: usize, open: &mut Vec<OpenSpan>) {
-    // A chunk whose consumers have all stopped may have given its memory back, and then reads as zeros.
-    let is_open = |at| chunk.is_open_at(at) && chunk.words[at].load(Relaxed) != 0;
-    open.retain(|span| chunk.index_of(span.address).is_none_or(is_open));
+    drop_ended(chunk, open);
     let new = scan.open.iter().filter(|event| event.kind.nests() && event.words.start >= unread);
     let room = MAX_DEPTH.saturating_sub(open.len());
     for record in new.filter_map(|event| Record::at(&chunk.words[..event.words.end], event.words.start)).take(room) {
@@ -134,5 +136,13 @@ fn take_in(chunk: &Chunk, scan: &Scan, unread: usize, open: &mut Vec<OpenSpan>) 
         });
     }
     // The thread's streams are read one after the other.
-    open.sort_by_key(|span| span.begin);
+    if !scan.open.is_empty() {
+        open.sort_by_key(|span| span.begin);
+    }
+}
+
+fn drop_ended(chunk: &Chunk, open: &mut Vec<OpenSpan>) {
+    // A chunk whose consumers have all stopped may have given its memory back, and then reads as zeros.
+    let is_open = |at| chunk.is_open_at(at) && chunk.words[at].load(Relaxed) != 0;
+    open.retain(|span| chunk.index_of(span.address).is_none_or(is_open));
 }

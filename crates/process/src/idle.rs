@@ -9,7 +9,9 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::thread::{self, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use once_cell::race::OnceBox;
 
 use crate::lock::Lock;
 use crate::rank::Rank;
@@ -28,6 +30,9 @@ struct Flag(AtomicBool);
 
 static IS_LISTENING: Flag = Flag(AtomicBool::new(false));
 static NOTES: AtomicU64 = AtomicU64::new(0);
+/// The nanoseconds from [`ORIGIN`] to the last time that a sleeper was woken, or 0.
+static LAST_WAKING: AtomicU64 = AtomicU64::new(0);
+static ORIGIN: OnceBox<Instant> = OnceBox::new();
 /// Besides the two constants above, a place may point to a sleeper's handle. Whoever replaces that pointer with
 /// [`BEING_WOKEN`] may use the handle until it puts the pointer back. A signal handler may do so, which rules out a lock.
 static SLEEPERS: [AtomicPtr<Thread>; MAX_SLEEPERS] = [const { AtomicPtr::new(FREE) }; MAX_SLEEPERS];
@@ -61,6 +66,11 @@ pub fn note_work_of_any_thread() {
 
 /// Counts as a note of work. It is for a background thread that has found the host at work in another way.
 pub fn wake_sleepers() {
+    if let Some(origin) = ORIGIN.get()
+        && SLEEPERS.iter().any(|place| place.load(SeqCst) != FREE)
+    {
+        LAST_WAKING.store(origin.elapsed().as_nanos() as u64, SeqCst);
+    }
     NOTES.fetch_add(1, SeqCst);
     for place in &SLEEPERS {
         let sleeper = place.load(SeqCst);
@@ -74,6 +84,12 @@ pub fn wake_sleepers() {
             let _ = place.compare_exchange(BEING_WOKEN, sleeper, SeqCst, SeqCst);
         }
     }
+}
+
+/// How long ago the host's work last woke a sleeper, if it ever has.
+pub fn time_since_waking() -> Option<Duration> {
+    let nanos = LAST_WAKING.load(SeqCst);
+    if nanos == 0 { None } else { ORIGIN.get()?.elapsed().checked_sub(Duration::from_nanos(nanos)) }
 }
 
 /// Has the host's next piece of work counted among the [`notes`].
@@ -92,6 +108,7 @@ pub fn sleep_until_work(known_notes: u64, limit: Duration) {
     const PAUSE_FOR_THE_WAKER: Duration = Duration::from_micros(50);
     // A `fork` knows of a lock once it has been taken.
     drop(FORGETS_SLEEPERS_IN_CHILD.lock());
+    ORIGIN.get_or_init(|| Instant::now().into());
     let own = thread::current();
     let pointer = ptr::from_ref(&own).cast_mut();
     let place = SLEEPERS.iter().find(|place| place.compare_exchange(FREE, pointer, SeqCst, SeqCst).is_ok());

@@ -68,7 +68,9 @@ pub mod internal {
 
     /// Sleeping while the host does.
     pub mod idle {
-        pub use crate::idle::{listen, note_work, note_work_of_any_thread, notes, sleep_until_work, wake_sleepers};
+        pub use crate::idle::{
+            listen, note_work, note_work_of_any_thread, notes, sleep_until_work, time_since_waking, wake_sleepers,
+        };
     }
 
     /// File descriptors that the program cannot see or close.

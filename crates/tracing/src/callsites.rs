@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ptr;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use foldhash::fast::FixedState;
 use tracewright_process::internal::{Lock, Rank, UntilExit};
@@ -18,6 +18,9 @@ static ALL: Lock<Callsites> = Lock::new(Rank::Source, Callsites::new());
 /// Spares most spans the hash table. An entry has the address of a call site's metadata, divided by its size, above the
 /// id of its site. It is written once, so that two sites which want the same entry do not take it from each other.
 static BY_ADDRESS: [AtomicU64; 1 << 13] = [const { AtomicU64::new(0) }; 1 << 13];
+
+/// Whether any site here may have secrets. In most programs none does, which spares each text a look at its site.
+static HAS_ANY_SECRETS: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// The part of `ALL` that this thread has used, which keeps it off the lock.
@@ -71,13 +74,22 @@ pub(crate) fn site_of(metadata: &'static Metadata<'static>) -> u32 {
     }
 }
 
+/// Whether text has to be checked against its key before it is recorded at this site, which may be [`NO_SITE`].
+#[inline]
+pub(crate) fn may_have_secrets(site: u32) -> bool {
+    site == NO_SITE || HAS_ANY_SECRETS.load(Relaxed) && Site::with_id(site).is_none_or(Site::may_have_secrets)
+}
+
 #[inline(never)]
 fn look_up(metadata: &'static Metadata<'static>) -> u32 {
     let register = || {
         let keys = Vec::from_iter(metadata.fields().iter().map(|field| field.name())).leak();
         let site = Site::with_unique_keys(metadata.name(), keys, recorder_level(metadata));
+        let site = &*Box::leak(Box::new(site));
         // A refusal is remembered too, or every span would leak another site.
-        Some((Box::leak(Box::new(site)).register().unwrap_or(NO_SITE), metadata))
+        let id = site.register().unwrap_or(NO_SITE);
+        HAS_ANY_SECRETS.fetch_or(site.may_have_secrets(), Relaxed);
+        Some((id, metadata))
     };
     find(|known| known.by_identifier.get(&metadata.callsite()).copied(), register).map_or(NO_SITE, |(site, _)| site)
 }

@@ -7,10 +7,9 @@ use std::panic::{self, AssertUnwindSafe};
 use tracewright_process::internal::{REDACTED, UntilExit, is_secret};
 use tracewright_record::internal::SHORT_TEXT_BYTES;
 use tracewright_traceme::Value;
-use tracewright_traceme::internal::Site;
 use tracing_core::field::{Field, Visit};
 
-use crate::formatted;
+use crate::{callsites, formatted};
 
 /// A thread keeps a buffer of this size for formatting.
 const KEPT_TEXT_BYTES: usize = 256;
@@ -40,7 +39,7 @@ pub(crate) struct Screen {
 impl Screen {
     #[inline]
     fn hides(self, field: &Field) -> bool {
-        Site::with_id(self.site).is_none_or(Site::may_have_secrets) && is_secret(field.name())
+        callsites::may_have_secrets(self.site) && is_secret(field.name())
     }
 
     #[inline]

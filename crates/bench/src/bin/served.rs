@@ -27,8 +27,8 @@ const WORK_IN_A_SPAN: u64 = 8000;
 fn main() -> Result<()> {
     let spans = env::args().nth(1).context("give the number of spans to time")?.parse()?;
     let _guard = tracewright::init()?;
-    // This lets the sampler read the program's symbols.
-    nanos_each(REQUESTS / 2, request);
+    // In its first second, the stack sampler reads the program's symbols and looks for new threads more often.
+    nanos_each(2 * REQUESTS, request);
     if spans == 0 {
         // Whoever started it measures it from outside, between this line and the end of its input.
         println!("idle");

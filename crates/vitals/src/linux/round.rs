@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tracewright_process::internal::{CpuClock, cpu_time, page_bytes, process_usage};
+use tracewright_process::internal::{CpuClock, cpu_time, idle, page_bytes, process_usage};
 use tracewright_record::internal::Anchor;
 use tracewright_record::internal::vitals::{CPU, KERNEL_CPU, MAJOR_FAULTS, MINOR_FAULTS, RESIDENT_MEMORY, THROTTLED};
 use tracewright_traceme::internal::clock;
@@ -20,6 +20,10 @@ const SLOW_PERIOD: Duration = Duration::from_millis(500);
 /// Faults are counted in every second round. The kernel visits every thread for that, so one more round is skipped
 /// for every so many threads.
 const THREADS_FOR_EACH_SKIPPED_ROUND: usize = 32;
+/// A round that comes later than this after the host's waking has too much of the host's new work in it to be backdated.
+const MOST_BACKDATING: Duration = Duration::from_millis(10);
+/// A span's end is stamped before it wakes anyone.
+const BEFORE_WAKING: Duration = Duration::from_micros(20);
 
 #[derive(Debug)]
 pub(super) struct Kernel {
@@ -59,7 +63,7 @@ impl Kernel {
     }
 
     pub(super) fn read(&mut self, depth: Depth) -> &Round {
-        let now = clock::anchor();
+        let now = if depth == Depth::Everything { clock::anchor() } else { moment_of_round(self.round.at) };
         let since = |earlier: Anchor| Duration::from_nanos(now.nanos.saturating_sub(earlier.nanos));
         let (pause, is_slow) =
             (since(self.round.at), depth == Depth::Everything || since(self.last_slow_round) > SLOW_PERIOD);
@@ -108,4 +112,14 @@ impl Kernel {
             self.resident_memory.set(pages as f64 * page_bytes() as f64, round);
         }
     }
+}
+
+/// The first round after an idle spell is dated just before the span's begin or end that woke the samplers. That edge
+/// then lies between two samples that are close together, and not at the far end of the long pause.
+fn moment_of_round(last: Anchor) -> Anchor {
+    let now = clock::anchor();
+    let Some(back) = idle::time_since_waking().map(|time| time + BEFORE_WAKING) else { return now };
+    let (stamp, nanos) =
+        (now.stamp.saturating_sub(clock::ticks_in(back)), now.nanos.saturating_sub(back.as_nanos() as u64));
+    if back <= MOST_BACKDATING && stamp > last.stamp && nanos > last.nanos { Anchor { stamp, nanos } } else { now }
 }
