@@ -10,9 +10,8 @@ use std::mem::{self, ManuallyDrop};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use tracewright_process::internal::{Lock, Rank};
+use tracewright_process::internal::{Lock, Rank, locked};
 use tracewright_record::internal::{Address, Record, RecordReader};
-use tracewright_sampler::internal::locked;
 use tracewright_traceme::internal::{Chunk, Follower, Scan, Site, prefix, unless_busy};
 
 /// Deeper spans are left out, so that forgotten guards cannot fill the memory.

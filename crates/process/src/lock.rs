@@ -48,13 +48,13 @@ impl<T: Send> Lock<T> {
         if !self.is_listed.load(Ordering::Acquire) {
             fork::list(self.rank, self, &self.is_listed);
         }
-        Some(Guard { value: self.mutex.lock().unwrap_or_else(PoisonError::into_inner), _permit: permit })
+        Some(Guard { value: locked(&self.mutex), _permit: permit })
     }
 }
 
 impl<T: Send> fork::HeldAcrossFork for Lock<T> {
     fn hold(&'static self) -> Box<dyn Any> {
-        Box::new(self.mutex.lock().unwrap_or_else(PoisonError::into_inner))
+        Box::new(locked(&self.mutex))
     }
 
     fn enter_child(&'static self, held: &mut dyn Any) {
@@ -76,4 +76,9 @@ impl<T> DerefMut for Guard<T> {
     fn deref_mut(&mut self) -> &mut T {
         &mut self.value
     }
+}
+
+/// Locks an ordinary mutex, even if its last holder panicked. That panic must not spread to the host's threads.
+pub fn locked<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

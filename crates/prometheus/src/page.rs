@@ -1,9 +1,9 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tracewright_counters::{Counter, CounterClass, CounterRegistry, Sampler};
-use tracewright_process::internal::{Lock, Rank};
+use tracewright_process::internal::{Lock, Rank, locked};
 use tracewright_record::internal::Filter;
 use tracewright_stats_export::{Aggregator, Registration, stats};
 use tracewright_totals::internal::Timer;
@@ -140,7 +140,7 @@ impl ScrapePage {
         // A `fork` waits for this lock, so that no child inherits the page's own while it is held.
         static READING: Lock<()> = Lock::new(Rank::Setup, ());
         let _reading = READING.lock();
-        let Totals { sampler, by_uid } = &mut *self.totals.lock().unwrap_or_else(PoisonError::into_inner);
+        let Totals { sampler, by_uid } = &mut *locked(&self.totals);
         for reading in sampler.read_all() {
             let (info, identity) = (reading.counter.info(), of_counter(reading.counter));
             let total = by_uid.entry(reading.counter.uid()).or_default();

@@ -18,7 +18,7 @@ pub mod internal {
 
     pub use crate::board::{Board, Place};
     pub use crate::history::History;
-    pub use crate::one_per_process::{OnePerProcess, locked};
+    pub use crate::one_per_process::OnePerProcess;
     pub use crate::sampler::Sampler;
     pub use crate::samplers::Samplers;
     pub use crate::samples::{Allowance, Samples, Thinning, TrackId};

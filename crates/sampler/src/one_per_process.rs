@@ -1,6 +1,6 @@
 //! A value that all the recordings of a process share for as long as any needs it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::{io, mem};
 
 use tracewright_process::internal::{Lock, Rank};
@@ -34,9 +34,4 @@ impl<T: Send + Sync> OnePerProcess<T> {
         *shared = Arc::downgrade(&value);
         Ok(value)
     }
-}
-
-/// Locks a sampler's state, even if a round has panicked.
-pub fn locked<T: ?Sized>(state: &Mutex<T>) -> MutexGuard<'_, T> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }

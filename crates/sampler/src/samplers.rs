@@ -3,11 +3,10 @@
 use std::sync::{Arc, Mutex};
 use std::{io, mem, process};
 
-use tracewright_process::internal::tell_once;
+use tracewright_process::internal::{locked, tell_once};
 use tracewright_record::internal::Note;
 use tracewright_traceme::internal::Records;
 
-use crate::one_per_process::locked;
 use crate::sampler::Sampler;
 use crate::schedule::{Schedule, Slot};
 

@@ -8,11 +8,11 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{io, mem, thread};
 
-use tracewright_process::internal::{Background, CpuClock, StopRequest, cpu_time, idle, private_table};
+use tracewright_process::internal::{Background, CpuClock, StopRequest, cpu_time, idle, locked, private_table};
 use tracewright_traceme::internal::{clock, mute_thread};
 
 use crate::host::Host;
-use crate::one_per_process::{OnePerProcess, locked};
+use crate::one_per_process::OnePerProcess;
 use crate::sampler::Sampler;
 
 /// Only the CPU clock shows work that records nothing, and a ring's file needs a sign of life.

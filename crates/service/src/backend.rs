@@ -3,8 +3,8 @@ use std::time::Duration;
 
 use tracewright_arm_pipe::{ClientPacket, CounterCapture};
 use tracewright_counters::{CounterClass, CounterError, CounterRegistry, CounterSpec, Item};
+use tracewright_process::internal::locked;
 
-use crate::mutex::lock;
 use crate::shared::Shared;
 use crate::{HostError, State, TimelineWriter};
 
@@ -114,7 +114,7 @@ impl Backend {
     pub fn register_counter(&self, id: u16, spec: CounterSpec) -> Result<u16, CounterError> {
         let info = self.counters.declare_counter(spec.uid_from(self.shared.host.max_uid.saturating_add(1)))?;
         let last = id.checked_add(info.max_uid - info.uid).ok_or(CounterError::UidOverflow(Item::Counter))?;
-        let mut ids = lock(&self.shared.backend_ids);
+        let mut ids = locked(&self.shared.backend_ids);
         info.uids().zip(id..=last).for_each(|(uid, id)| ids.register(uid, &self.id, id));
         Ok(info.uid)
     }
@@ -158,7 +158,7 @@ impl Backend {
                 .filter_map(|uid| uid.map_err(|error| result = Err(error)).ok())
                 .collect();
             if wants_captures {
-                captures.extend(lock(&self.shared.meter).read(sample.time_ns, &uids));
+                captures.extend(locked(&self.shared.meter).read(sample.time_ns, &uids));
             }
         }
         (captures, result)
@@ -193,12 +193,12 @@ impl Backend {
 
     /// Removes all that it registered.
     pub(crate) fn unregister(&self) {
-        lock(&self.shared.backend_ids).remove_backend(&self.id);
+        locked(&self.shared.backend_ids).remove_backend(&self.id);
         self.counters.unregister_scope();
     }
 
     fn uid_of(&self, id: u16) -> Result<u16, CounterError> {
-        lock(&self.shared.backend_ids).global_uid(&self.id, id)
+        locked(&self.shared.backend_ids).global_uid(&self.id, id)
     }
 
     fn selection(&self) -> (Duration, Vec<u16>) {

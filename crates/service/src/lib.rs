@@ -40,7 +40,6 @@ mod error;
 mod hooks;
 mod lifecycle;
 mod meter;
-mod mutex;
 mod options;
 mod outbox;
 mod runtime_counters;

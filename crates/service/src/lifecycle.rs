@@ -4,12 +4,11 @@ use std::mem;
 use std::sync::Arc;
 
 use tracewright_counters::CounterIdMap;
-use tracewright_process::internal::Background;
+use tracewright_process::internal::{Background, locked};
 
 use crate::backend::AddedBackend;
 use crate::connection::{CaptureFiles, FLUSH_TIME};
 use crate::hooks::Hooks;
-use crate::mutex::lock;
 use crate::runtime_counters::{RuntimeCounter, RuntimeCounters};
 use crate::shared::Shared;
 use crate::worker::Worker;
@@ -30,12 +29,12 @@ impl Lifecycle {
     }
 
     pub(crate) fn state(&self) -> State {
-        lock(&self.shared.status).state
+        locked(&self.shared.status).state
     }
 
     pub(crate) fn set_options(&self, options: ProfilingOptions, keeps_tools_choice: bool) -> Result<(), ServiceError> {
         options.check()?;
-        let mut status = lock(&self.shared.status);
+        let mut status = locked(&self.shared.status);
         if !keeps_tools_choice || options.timeline_enabled != status.options.timeline_enabled {
             status.is_timeline_enabled = options.timeline_enabled;
         }
@@ -52,9 +51,9 @@ impl Lifecycle {
             let host = &self.shared.host;
             (self.hooks.initialiser)(&host.counters).map_err(ServiceError::Initialiser)?;
             let counters = RuntimeCounters::find(&host.counters);
-            counters.add(RuntimeCounter::BackendsRegistered, lock(&self.hooks.backends).len() as i64);
+            counters.add(RuntimeCounter::BackendsRegistered, locked(&self.hooks.backends).len() as i64);
             self.shared.runtime_counters.store(Arc::new(counters));
-            lock(&self.shared.status).state = State::NotConnected;
+            locked(&self.shared.status).state = State::NotConnected;
         }
         Ok(())
     }
@@ -85,7 +84,7 @@ impl Lifecycle {
     }
 
     pub(crate) fn stop(&mut self) {
-        let mut status = lock(&self.shared.status);
+        let mut status = locked(&self.shared.status);
         (status.worker, status.wake) = (status.worker + 1, None);
         let outbox = self.shared.mark_disconnected(&mut status);
         drop(status);
@@ -99,13 +98,13 @@ impl Lifecycle {
     /// Returns the backends, whose destructors must run with no lock held.
     pub(crate) fn reset(&mut self) -> Vec<Arc<AddedBackend>> {
         self.stop();
-        let backends = mem::take(&mut *lock(&self.hooks.backends));
-        *lock(&self.shared.backend_ids) = CounterIdMap::default();
+        let backends = mem::take(&mut *locked(&self.hooks.backends));
+        *locked(&self.shared.backend_ids) = CounterIdMap::default();
         backends.iter().for_each(|backend| backend.handle.unregister());
         self.shared.host.counters.unregister_scope();
         self.shared.runtime_counters.store(Arc::default());
         self.files = CaptureFiles::default();
-        lock(&self.shared.status).state = State::Uninitialised;
+        locked(&self.shared.status).state = State::Uninitialised;
         backends
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use crate::mutex::lock;
+use tracewright_process::internal::locked;
 
 /// What a packet costs besides its bytes: its place in the queue, and the allocator's share.
 const OVERHEAD_BYTES: usize = 64;
@@ -53,7 +53,7 @@ impl Outbox {
 
     /// For the host's threads: drops the packet if the queue is full.
     pub(crate) fn offer(&self, packet: Encoded) -> bool {
-        self.admit(lock(&self.queue), packet, self.limit)
+        self.admit(locked(&self.queue), packet, self.limit)
     }
 
     /// For the worker, whose packets the rest cannot be read without: waits for room, which the host cannot take from it.
@@ -89,7 +89,7 @@ impl Outbox {
 
     /// Closes the queue, and counts what is in it as dropped.
     pub(crate) fn abandon(&self) {
-        let left = std::mem::replace(&mut *lock(&self.queue), Queue { phase: Phase::Closed, ..Queue::default() });
+        let left = std::mem::replace(&mut *locked(&self.queue), Queue { phase: Phase::Closed, ..Queue::default() });
         self.count_dropped(left.packets.len());
         self.changed.notify_all();
     }
@@ -115,12 +115,12 @@ impl Outbox {
     }
 
     fn advance(&self, phase: Phase) {
-        let mut queue = lock(&self.queue);
+        let mut queue = locked(&self.queue);
         queue.phase = queue.phase.max(phase);
         self.changed.notify_all();
     }
 
     fn wait_while(&self, waits: impl FnMut(&mut Queue) -> bool) -> MutexGuard<'_, Queue> {
-        self.changed.wait_while(lock(&self.queue), waits).unwrap_or_else(PoisonError::into_inner)
+        self.changed.wait_while(locked(&self.queue), waits).unwrap_or_else(PoisonError::into_inner)
     }
 }

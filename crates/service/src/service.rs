@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use tracewright_counters::{CounterIdMap, CounterRegistry};
 use tracewright_guid::GuidGenerator;
+use tracewright_process::internal::locked;
 
 use crate::backend::AddedBackend;
 use crate::hooks::Hooks;
 use crate::lifecycle::Lifecycle;
-use crate::mutex::lock;
 use crate::runtime_counters::RuntimeCounter;
 use crate::shared::{Host, Shared};
 use crate::{
@@ -74,7 +74,7 @@ impl ProfilingService {
         if self.shared.is_inherited() {
             return false;
         }
-        let waited = self.shared.state_changed.wait_timeout_while(lock(&self.shared.status), timeout, |status| {
+        let waited = self.shared.state_changed.wait_timeout_while(locked(&self.shared.status), timeout, |status| {
             let is_retrying = status.reconnect_period().is_some();
             status.state == State::WaitingForAck || status.state == State::NotConnected && is_retrying
         });
@@ -126,7 +126,7 @@ impl ProfilingService {
     /// The latest thing that went wrong where no caller could be told: a refused connection, a
     /// skipped command, a backend's error, a full disk. Each also goes to the `log` crate as a warning.
     pub fn last_problem(&self) -> Option<String> {
-        lock(&self.shared.last_problem).clone()
+        locked(&self.shared.last_problem).clone()
     }
 
     /// The registry. The tool is offered every counter in it; those registered through this handle go at a reset.
@@ -136,12 +136,12 @@ impl ProfilingService {
 
     /// A copy of the map between global uids and backends' ids.
     pub fn counter_mappings(&self) -> CounterIdMap {
-        lock(&self.shared.backend_ids).clone()
+        locked(&self.shared.backend_ids).clone()
     }
 
     /// Has a backend report the counter `uid`, as its `id`. [`Backend::register_counter`] does this by itself.
     pub fn register_counter_mapping(&self, uid: u16, backend: &str, id: u16) {
-        lock(&self.shared.backend_ids).register(uid, backend, id);
+        locked(&self.shared.backend_ids).register(uid, backend, id);
         self.shared.wake_worker();
     }
 
@@ -152,7 +152,7 @@ impl ProfilingService {
     /// If the id is in use, or the backend fails.
     pub fn add_backend(&self, id: &str, context: Arc<dyn BackendContext>) -> Result<Backend, ServiceError> {
         let _one_at_a_time = self.lifecycle()?;
-        if lock(&self.hooks.backends).iter().any(|backend| backend.handle.id() == id) {
+        if locked(&self.hooks.backends).iter().any(|backend| backend.handle.id() == id) {
             return Err(ServiceError::DuplicateBackend(id.into()));
         }
         let handle = Backend::new(&self.shared, id);
@@ -160,7 +160,7 @@ impl ProfilingService {
             handle.unregister();
             return Err(ServiceError::Backend { backend: id.into(), cause });
         }
-        lock(&self.hooks.backends).push(Arc::new(AddedBackend {
+        locked(&self.hooks.backends).push(Arc::new(AddedBackend {
             handle: handle.clone(),
             context,
             is_timeline_on: Mutex::default(),
@@ -174,7 +174,7 @@ impl ProfilingService {
     /// switches it off, without a last sample.
     pub fn remove_backend(&self, id: &str) -> bool {
         let Ok(one_at_a_time) = self.lifecycle() else { return false };
-        let removed = lock(&self.hooks.backends).extract_if(.., |backend| backend.handle.id() == id).next();
+        let removed = locked(&self.hooks.backends).extract_if(.., |backend| backend.handle.id() == id).next();
         let Some(backend) = removed else { return false };
         backend.handle.unregister();
         self.shared.count(RuntimeCounter::BackendsUnregistered);
@@ -205,7 +205,7 @@ impl ProfilingService {
     }
 
     fn lifecycle(&self) -> Result<MutexGuard<'_, Lifecycle>, ServiceError> {
-        if self.shared.is_inherited() { Err(ServiceError::Forked) } else { Ok(lock(&self.lifecycle)) }
+        if self.shared.is_inherited() { Err(ServiceError::Forked) } else { Ok(locked(&self.lifecycle)) }
     }
 }
 

@@ -13,9 +13,9 @@ use arc_swap::ArcSwap;
 use crossbeam_channel::Sender;
 use tracewright_arm_pipe::{ByteOrder, ClientPacket, Guid, Metadata, USUAL_PACKET_BYTES};
 use tracewright_counters::{CounterIdMap, CounterRegistry};
+use tracewright_process::internal::locked;
 
 use crate::meter::Meter;
-use crate::mutex::lock;
 use crate::outbox::{Encoded, Outbox};
 use crate::runtime_counters::{RuntimeCounter, RuntimeCounters};
 use crate::{CaptureData, ProfilingOptions, State};
@@ -93,7 +93,7 @@ impl Shared {
 
     /// What the child of a `fork` reads is the default.
     pub(crate) fn read<T: Default>(&self, read: impl FnOnce(&Status) -> T) -> T {
-        if self.is_inherited() { T::default() } else { read(&lock(&self.status)) }
+        if self.is_inherited() { T::default() } else { read(&locked(&self.status)) }
     }
 
     pub(crate) fn is_timeline_live(&self) -> bool {
@@ -137,7 +137,7 @@ impl Shared {
     /// Logs it, unless it was also the last.
     pub(crate) fn report(&self, problem: impl Display) {
         let problem = problem.to_string();
-        let is_new = lock(&self.last_problem).replace(problem.clone()).as_ref() != Some(&problem);
+        let is_new = locked(&self.last_problem).replace(problem.clone()).as_ref() != Some(&problem);
         if is_new {
             log::warn!("profiling service: {problem}");
         }

@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::{mem, process};
 
 use tracewright_controller::ProfilerLock;
-use tracewright_process::internal::{Background, tell};
+use tracewright_process::internal::{Background, locked, tell};
 use tracewright_traceme::internal::{StepObserver, observe_steps};
 
 use crate::report::save_and_tell;
@@ -122,7 +122,7 @@ enum Phase {
 impl Counter {
     /// `None` in the child of a `fork`, where the window is the parent's.
     fn phase(&self) -> Option<MutexGuard<'_, Phase>> {
-        (self.process == process::id()).then(|| self.phase.lock().unwrap_or_else(PoisonError::into_inner))
+        (self.process == process::id()).then(|| locked(&self.phase))
     }
 
     fn open(&self, session: Session) -> bool {

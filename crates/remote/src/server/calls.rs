@@ -2,14 +2,14 @@
 //! a [flight recorder](super::rings).
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tonic::{Request, Response, Status};
-use tracewright_process::internal::{HostSignals, with_host_signals};
+use tracewright_process::internal::{HostSignals, locked, with_host_signals};
 use tracewright_session::internal::into_space;
 use tracewright_session::{Profile, SessionError};
 use tracewright_xplane::Space;
@@ -83,7 +83,7 @@ impl Desk {
     }
 
     fn latest(&self) -> MutexGuard<'_, Option<(String, mpsc::Sender<Ending>)>> {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.latest)
     }
 
     async fn with_rings<T: Send + 'static>(

@@ -4,9 +4,11 @@
 //! reply has a deadline, and all of them together have a size. A reply that breaks either rule has its connection
 //! closed, which is the only way to take back what HTTP/2 has queued.
 
+use tracewright_process::internal::locked;
+
 use std::collections::BTreeMap;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -68,7 +70,7 @@ impl UnreadReplies {
     }
 
     fn locked(&self) -> MutexGuard<'_, Unread> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 

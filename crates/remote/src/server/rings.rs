@@ -3,9 +3,10 @@
 //! XProf's client starts continuous profiling, takes snapshots, and stops it. A program that has a flight recorder of
 //! its own is profiling continuously already, so there the start and the stop succeed and change nothing.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use tonic::Status;
+use tracewright_process::internal::locked;
 use tracewright_session::internal::{flight_recorder_like, is_ring_running, snapshot_of_running_ring};
 use tracewright_session::{FlightRecorder, Profile, SessionBuilder};
 
@@ -44,10 +45,6 @@ impl Rings {
     pub(super) fn snapshot(&self) -> Result<Profile, Status> {
         snapshot_of_running_ring().ok_or_else(no_ring)
     }
-}
-
-fn locked<T>(value: &Mutex<T>) -> MutexGuard<'_, T> {
-    value.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn no_ring() -> Status {

@@ -3,9 +3,9 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use tracewright_process::internal::{Lock, Rank, SharedPages, Supplied};
+use tracewright_process::internal::{Lock, Rank, SharedPages, Supplied, locked};
 use tracewright_record::internal::{FileCount, LINE_WORDS, Prefix, Word};
 
 use super::extents::Extents;
@@ -90,7 +90,7 @@ impl Arena {
 
     fn with_free<R>(&self, action: impl FnOnce(&mut Extents) -> R) -> Option<R> {
         let _arenas = ARENAS.lock()?;
-        Some(action(&mut self.free.lock().unwrap_or_else(PoisonError::into_inner)))
+        Some(action(&mut locked(&self.free)))
     }
 }
 

@@ -2,9 +2,9 @@ use std::sync::{Arc, Mutex};
 
 use tracewright_arm_pipe::Guid;
 use tracewright_arm_pipe::well_known::{CHILD, END_CLASS, EXECUTION_OF, INFERENCE, START_CLASS, WORKLOAD_EXECUTION};
+use tracewright_process::internal::locked;
 
 use super::writer::{Moment, next_guid};
-use crate::mutex::lock;
 use crate::runtime_counters::RuntimeCounter;
 use crate::shared::Shared;
 use crate::{Network, TimelineWriter, Workload};
@@ -57,7 +57,7 @@ impl Inference {
 impl Recorded {
     fn add_execution(&self, workload: Workload, start: Moment) {
         // The time first, so that it leaves out the writing.
-        let (end, guid, mut writer) = (Moment::now(self.pid), next_guid(), lock(&self.writer));
+        let (end, guid, mut writer) = (Moment::now(self.pid), next_guid(), locked(&self.writer));
         writer.entity(guid, WORKLOAD_EXECUTION);
         writer.retain(self.guid, guid, CHILD);
         writer.retain(workload, guid, EXECUTION_OF);
@@ -68,7 +68,7 @@ impl Recorded {
 
 impl Drop for Recorded {
     fn drop(&mut self) {
-        lock(&self.writer).end(self.guid);
+        locked(&self.writer).end(self.guid);
     }
 }
 

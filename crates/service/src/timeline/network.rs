@@ -6,10 +6,10 @@ use tracewright_arm_pipe::well_known::{
     BACKEND_ID, CHILD, CONNECTION, LAYER, NAME, NETWORK, PROCESS_ID, UNNAMED_LAYER, WORKLOAD,
 };
 use tracewright_arm_pipe::{Guid, Message};
+use tracewright_process::internal::locked;
 
 use super::writer::next_guid;
 use crate::TimelineWriter;
-use crate::mutex::lock;
 use crate::runtime_counters::RuntimeCounter;
 use crate::shared::Shared;
 
@@ -80,7 +80,7 @@ impl NetworkBuilder {
         shared.count(RuntimeCounter::NetworkLoads);
         if !shared.is_inherited() {
             let packets: Arc<[_]> = structure.into_packets().into();
-            lock(&shared.networks).insert(guid, packets.clone());
+            locked(&shared.networks).insert(guid, packets.clone());
             if shared.is_timeline_live() && !packets.iter().all(|packet| shared.offer(packet.clone())) {
                 shared.is_structure_owed.store(true, Ordering::SeqCst);
                 shared.wake_worker();
@@ -109,7 +109,7 @@ impl Drop for Network {
     fn drop(&mut self) {
         self.shared.count(RuntimeCounter::NetworkUnloads);
         if !self.shared.is_inherited() {
-            lock(&self.shared.networks).remove(&self.guid);
+            locked(&self.shared.networks).remove(&self.guid);
             TimelineWriter::live(self.shared.clone()).end(self.guid);
         }
     }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use tracewright_arm_pipe::{CounterCapture, Selection};
 use tracewright_counters::CounterIdMap;
+use tracewright_process::internal::locked;
 
 use crate::backend::AddedBackend;
 use crate::error::contain;
-use crate::mutex::lock;
 use crate::shared::Shared;
 use crate::{BackendContext, CaptureData, HostError};
 
@@ -82,7 +82,7 @@ impl<'a> BackendCalls<'a> {
 
 impl Told {
     fn set_timeline(&self, shared: &Shared, is_on: bool, at_first: bool) {
-        if lock(&self.backend.is_timeline_on).replace(is_on).unwrap_or(at_first) != is_on {
+        if locked(&self.backend.is_timeline_on).replace(is_on).unwrap_or(at_first) != is_on {
             self.call(shared, "switch its timeline", |context| context.enable_timeline_reporting(is_on));
         }
     }

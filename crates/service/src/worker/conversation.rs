@@ -6,12 +6,12 @@ use crossbeam_channel::select_biased;
 use tracewright_arm_pipe::{
     ClientPacket, CounterCapture, CounterInfo, Directory, Selection, ServerPacket, TimelineDirectory,
 };
+use tracewright_process::internal::locked;
 
 use super::Worker;
 use super::backends::BackendCalls;
 use super::timeline::Timeline;
 use crate::connection::Connection;
-use crate::mutex::lock;
 use crate::{CaptureData, State, distinct_names, now_ns};
 
 const SHORTEST_PERIOD_US: u32 = 10_000;
@@ -141,8 +141,8 @@ impl<'a> Conversation<'a> {
         }
         let is_timeline_on = self.timeline.catch_up();
         // In this order, since a backend's ids are registered before it is added.
-        let backends = lock(&self.worker.hooks.backends).clone();
-        self.capture = super::backends::divide(&self.selection, &lock(&self.worker.shared.backend_ids));
+        let backends = locked(&self.worker.hooks.backends).clone();
+        self.capture = super::backends::divide(&self.selection, &locked(&self.worker.shared.backend_ids));
         self.worker.update(|status| status.capture = self.capture.clone());
         self.backends.catch_up(&backends, &self.capture, is_timeline_on);
     }
@@ -193,7 +193,7 @@ impl<'a> Conversation<'a> {
         if self.next_round.is_none() {
             return;
         }
-        let of_host = lock(&self.worker.shared.meter).read(now_ns(), &self.capture.host_uids);
+        let of_host = locked(&self.worker.shared.meter).read(now_ns(), &self.capture.host_uids);
         let captures: Vec<CounterCapture> = [of_host, self.backends.sample()].concat();
         captures.into_iter().for_each(|capture| self.send(&ClientPacket::PeriodicCapture(capture)));
         self.next_round = Some(Instant::now() + self.capture.period);

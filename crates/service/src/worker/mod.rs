@@ -10,12 +10,11 @@ use std::time::Duration;
 
 use crossbeam_channel::Receiver;
 use tracewright_arm_pipe::ClientPacket;
-use tracewright_process::internal::Background;
+use tracewright_process::internal::{Background, locked};
 
 use self::conversation::{Conversation, Ending};
 use crate::connection::{CaptureFiles, Connection};
 use crate::hooks::Hooks;
-use crate::mutex::lock;
 use crate::shared::{Shared, Status};
 use crate::{ProfilingOptions, State};
 
@@ -40,7 +39,7 @@ impl Worker {
         files: CaptureFiles,
     ) -> io::Result<(Background<()>, State)> {
         let (waker, wake) = crossbeam_channel::bounded(1);
-        let mut status = lock(&shared.status);
+        let mut status = locked(&shared.status);
         status.wake = Some(waker);
         let worker = Self { shared: shared.clone(), hooks: hooks.clone(), number: status.worker, wake, options, files };
         drop(status);
@@ -52,7 +51,7 @@ impl Worker {
     fn run(self, mut connection: Option<Connection>) {
         loop {
             if let Some(connection) = connection {
-                let turn = lock(&self.shared.conversation);
+                let turn = locked(&self.shared.conversation);
                 let ending = Conversation::new(&self, &connection).hold();
                 drop(turn);
                 self.update(|status| self.shared.mark_disconnected(status));
@@ -86,7 +85,7 @@ impl Worker {
 
     /// `None` if this worker has been stopped.
     fn update<T>(&self, change: impl FnOnce(&mut Status) -> T) -> Option<T> {
-        let mut status = lock(&self.shared.status);
+        let mut status = locked(&self.shared.status);
         (status.worker == self.number).then(|| change(&mut status))
     }
 }

@@ -7,12 +7,12 @@ use std::sync::atomic::Ordering;
 use tracewright_arm_pipe::well_known::{self, DROPPED_PACKETS};
 use tracewright_arm_pipe::{ClientPacket, Guid, Message, TimelineDirectory};
 use tracewright_guid::GuidGenerator;
+use tracewright_process::internal::locked;
 
 use super::Worker;
 use crate::TimelineWriter;
 use crate::connection::Connection;
 use crate::error::contain;
-use crate::mutex::lock;
 use crate::outbox::Encoded;
 
 type Networks = BTreeMap<Guid, Arc<[Encoded]>>;
@@ -97,7 +97,7 @@ impl<'a> Timeline<'a> {
 
     /// Returns all that are loaded.
     fn send_networks(&self, except: &Networks) -> Networks {
-        let loaded = lock(&self.worker.shared.networks).clone();
+        let loaded = locked(&self.worker.shared.networks).clone();
         let packets = loaded.iter().filter(|(guid, _)| !except.contains_key(guid)).flat_map(|(_, packets)| &**packets);
         self.send_all(packets.cloned());
         loaded

@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
-use tracewright_process::internal::{Background, StopRequest, tell, tell_queued, with_host_signals};
+use tracewright_process::internal::{Background, StopRequest, locked, tell, tell_queued, with_host_signals};
 use tracewright_ring::internal::{Alarm, Cause, Incident};
-use tracewright_sampler::internal::{Samplers, locked};
+use tracewright_sampler::internal::Samplers;
 use tracewright_traceme::internal::Records;
 
 use super::hangs::{Hangs, hang_times};

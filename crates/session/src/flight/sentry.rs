@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
-use tracewright_process::internal::{has_queued_notices, idle};
+use tracewright_process::internal::{has_queued_notices, idle, locked};
 use tracewright_ring::internal::Hang;
-use tracewright_sampler::internal::{Sampler, locked};
+use tracewright_sampler::internal::Sampler;
 
 use super::hangs::Hangs;
 

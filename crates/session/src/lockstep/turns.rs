@@ -9,11 +9,11 @@ use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
-use tracewright_process::internal::{Kept, off_the_clock};
+use tracewright_process::internal::{Kept, locked, off_the_clock};
 use tracewright_traceme::internal::{StepObserver, clock, observe_steps};
 
 use super::{Order, SOCKET, VERSION, Waiting};
@@ -71,7 +71,7 @@ impl Turns {
     /// `None` in the child of a `fork`, whose steps are not recorded, and once the profile is saved.
     fn state(&self) -> Option<MutexGuard<'_, State>> {
         let takes_turns = self.process == process::id() && !self.has_left.load(Relaxed);
-        takes_turns.then(|| self.state.lock().unwrap_or_else(PoisonError::into_inner))
+        takes_turns.then(|| locked(&self.state))
     }
 
     fn wait(&self, steps: u64, interrupts_a_step: bool) -> io::Result<Order> {

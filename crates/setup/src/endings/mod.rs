@@ -29,10 +29,10 @@ mod system {
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::{panic, process};
 
-use tracewright_process::internal::{Lock, Rank};
+use tracewright_process::internal::{Lock, Rank, locked};
 use tracewright_session::internal::Ending;
 
 pub(crate) use self::system::save_on_signals;
@@ -81,7 +81,7 @@ pub(crate) fn adopt(saver: Saver) {
 fn save_once(ending: Ending) {
     if is_running() && !IS_SAVING.replace(true) {
         let running = RUNNING.lock().and_then(|running| running.clone()).unwrap_or_default();
-        let mut saver = running.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut saver = locked(&running);
         saver.take().into_iter().for_each(|save| save(ending));
         OWNER.store(0, SeqCst);
         IS_SAVING.set(false);

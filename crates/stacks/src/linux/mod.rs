@@ -24,9 +24,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{io, mem};
 
-use tracewright_process::internal::{CpuClock, Lock, Rank, cpu_time, is_under_gvisor, tell_once, thread_ids};
+use tracewright_process::internal::{CpuClock, Lock, Rank, cpu_time, is_under_gvisor, locked, tell_once, thread_ids};
 use tracewright_record::internal::StackSample;
-use tracewright_sampler::internal::{Allowance, OnePerProcess, Sampler, locked};
+use tracewright_sampler::internal::{Allowance, OnePerProcess, Sampler};
 use tracewright_traceme::internal::{Records, clock};
 
 use self::subscriber::Subscriber;

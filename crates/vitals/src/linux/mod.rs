@@ -19,7 +19,8 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tracewright_sampler::internal::{Allowance, OnePerProcess, Sampler, Samples, locked};
+use tracewright_process::internal::locked;
+use tracewright_sampler::internal::{Allowance, OnePerProcess, Sampler, Samples};
 use tracewright_traceme::internal::Records;
 
 use self::depth::Depth;
