@@ -31,6 +31,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("report", &["analysis"]),
     ("vitals", &["process", "record", "sampler", "traceme"]),
     ("heap", &["process", "record", "sampler", "traceme"]),
+    ("cupti", &["annotation-stack", "process", "record", "sampler", "traceme"]),
     ("stacks", &["process", "record", "sampler", "traceme"]),
     (
         "counter-tracks",
@@ -45,6 +46,7 @@ const LAYERS: &[(&str, &[&str])] = &[
             "annotation-stack",
             "controller",
             "counter-tracks",
+            "cupti",
             "heap",
             "process",
             "record",
@@ -58,7 +60,21 @@ const LAYERS: &[(&str, &[&str])] = &[
         ],
     ),
     ("remote", &["process", "record", "session", "traceme", "xplane"]),
-    ("setup", &["controller", "counter-tracks", "process", "prometheus", "remote", "session", "traceme", "tracing"]),
+    (
+        "setup",
+        &[
+            "controller",
+            "counter-tracks",
+            "process",
+            "prometheus",
+            "record",
+            "remote",
+            "session",
+            "totals",
+            "traceme",
+            "tracing",
+        ],
+    ),
     ("tracewright", ALL_LIBRARIES),
     (
         "cli",

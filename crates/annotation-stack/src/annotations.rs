@@ -20,6 +20,7 @@ pub(crate) struct Frame {
 
 impl Annotations {
     /// The name of each frame.
+    #[inline]
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let starts = self.frames.iter().map(|frame| frame.start);
         let ends = starts.clone().skip(1).chain([self.text.len()]);
@@ -33,6 +34,7 @@ impl Annotations {
     }
 
     /// Whether there are no frames.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.frames.is_empty()
     }

@@ -27,4 +27,4 @@ mod stack;
 pub use annotations::Annotations;
 pub use generation::{enable, is_enabled};
 pub use scoped::ScopedAnnotation;
-pub use stack::{Mark, get, pop, push};
+pub use stack::{Mark, get, pop, push, read};

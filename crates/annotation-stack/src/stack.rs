@@ -50,11 +50,17 @@ pub fn pop(mark: Mark) {
 
 /// A copy of this thread's stack.
 pub fn get() -> Annotations {
+    read(Annotations::clone).unwrap_or_default()
+}
+
+/// Shows this thread's stack to `reader`, without the copy that [`get`] makes. Meanwhile, the thread's pushes and pops
+/// do nothing. `None` while the thread exits, or inside another `read`.
+#[inline]
+pub fn read<R>(reader: impl FnOnce(&Annotations) -> R) -> Option<R> {
     with_stack(|stack| {
         stack.enter_generation(generation::current());
-        stack.content.clone()
+        reader(&stack.content)
     })
-    .unwrap_or_default()
 }
 
 /// `None` once the thread's storage is gone, or when an instrumented allocator

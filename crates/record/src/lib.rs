@@ -16,6 +16,7 @@
 
 mod decoder;
 mod filter;
+mod gpu;
 mod integers;
 mod layout;
 mod sampled;
@@ -39,9 +40,11 @@ pub mod internal {
         split_text_form,
     };
     pub use crate::filter::{DEFAULT_DEVICE_LEVEL, DEFAULT_MEMORY_BUDGET, Filter};
+    pub use crate::gpu::{GpuLosses, GpuWork, Gpus, Operation, Shape};
     pub use crate::integers::Integers;
     pub use crate::layout::block::{FileCount, LINE_WORDS, Prefix, checksum};
     pub use crate::layout::body::{Body, BodyWriter, EncodedBody, first_short_text};
+    pub use crate::layout::gpu::GpuBatch;
     pub use crate::layout::header::{Anchor, Header};
     pub use crate::layout::note::{DeviceAnchor, Drawing, Note, SiteNote, Subject, ThreadCpu, Track};
     pub use crate::layout::sampled::{AllocationBatch, HolderNote, StackBatch};

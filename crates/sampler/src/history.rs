@@ -37,8 +37,7 @@ impl History {
 
     /// Call this before each batch. Returns whether a new page has begun, whose notes may refer to no earlier ones.
     pub fn make_room(&mut self) -> bool {
-        let bytes = |log: &Log<_>| log.chunks.iter().map(|chunk| size_of_val(&*chunk.words)).sum::<usize>();
-        let is_due = self.pages.back().is_none_or(|(log, _)| bytes(log) > self.page_bytes);
+        let is_due = self.needs_new_page();
         if is_due {
             if self.pages.len() == PAGES {
                 self.dropped_samples += self.pages.pop_front().map_or(0, |(_, samples)| samples);
@@ -46,6 +45,16 @@ impl History {
             self.pages.push_back((log_in(self.file.clone()), 0));
         }
         is_due
+    }
+
+    /// Whether [`make_room`](Self::make_room) would push out the oldest page.
+    pub fn is_full(&self) -> bool {
+        self.pages.len() == PAGES && self.needs_new_page()
+    }
+
+    fn needs_new_page(&self) -> bool {
+        let bytes = |log: &Log<_>| log.chunks.iter().map(|chunk| size_of_val(&*chunk.words)).sum::<usize>();
+        self.pages.back().is_none_or(|(log, _)| bytes(log) > self.page_bytes)
     }
 
     /// Adds a note that holds so many samples to the last page. `None` if there was no memory for it.

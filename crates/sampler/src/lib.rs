@@ -6,6 +6,7 @@ mod board;
 mod history;
 mod host;
 mod one_per_process;
+mod other_clock;
 mod sampler;
 mod samplers;
 mod samples;
@@ -19,6 +20,7 @@ pub mod internal {
     pub use crate::board::{Board, Place};
     pub use crate::history::History;
     pub use crate::one_per_process::OnePerProcess;
+    pub use crate::other_clock::stamp_beside;
     pub use crate::sampler::Sampler;
     pub use crate::samplers::Samplers;
     pub use crate::samples::{Allowance, Samples, Thinning, TrackId};

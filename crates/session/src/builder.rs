@@ -68,6 +68,16 @@ impl SessionBuilder {
         self
     }
 
+    /// Whether to trace the kernels, copies and memsets of NVIDIA GPUs. The default is `TRACEWRIGHT_CUDA`, or else `false`.
+    ///
+    /// It needs the feature `cuda`. The work takes up to as much again as the memory budget, at 32 bytes a kernel. Where
+    /// it cannot be traced, as without a driver or beside another profiler, the profile warns.
+    #[cfg(feature = "cuda")]
+    pub fn cuda(mut self, is_wanted: bool) -> Self {
+        self.samplers.cuda = Some(is_wanted);
+        self
+    }
+
     /// Adds a profiler of your own to this session.
     pub fn profiler(mut self, profiler: impl Profiler + 'static) -> Self {
         self.profilers.push(ProfilerController::new(profiler));

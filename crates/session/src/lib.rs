@@ -40,6 +40,7 @@ mod window;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::builder::{flight_recorder_like, with_open_spans};
+    pub use crate::device::cuda::{CUDA, cuda_of_environment};
     pub use crate::flight::{Ending, end_flight, is_ring_running, snapshot_of_running_ring};
     pub use crate::profile::into_space;
     pub use crate::program::{LABELS, RECORD_COMMAND_LINE, wrong_description};

@@ -9,10 +9,11 @@ use tracewright_ring::internal::open_spans;
 use tracewright_sampler::internal::{Allowance, Samplers};
 use tracewright_traceme::internal::{Capture, Lost, Plan, Records, mute_thread};
 use tracewright_xplane::SpaceBuilder;
-use tracewright_xplane::internal::{Added, MAX_DISTINCT_NAMES, add_records, tally};
+use tracewright_xplane::internal::{Added, GpuGaps, MAX_DISTINCT_NAMES, add_records, tally};
 
 use crate::cpu_times::CpuTimes;
 use crate::device::DeviceClocks;
+use crate::device::cuda::{Cuda, CudaPlan};
 use crate::samplers::{SamplerOptions, SamplerPlan};
 use crate::save::progress::Saving;
 
@@ -25,7 +26,7 @@ pub(crate) struct Recorder {
     samplers: SamplerOptions,
     adopts_open_spans: bool,
     running: Option<Running>,
-    stopped: Option<Records>,
+    stopped: Option<(Records, Cuda)>,
 }
 
 struct Running {
@@ -33,6 +34,7 @@ struct Running {
     cpu_at_start: Option<CpuTimes>,
     clocks: Option<DeviceClocks>,
     samplers: Samplers,
+    cuda: Cuda,
     _stocker: Option<Stocker>,
 }
 
@@ -51,8 +53,9 @@ impl Profiler for Recorder {
         let plan = plan(&self.options);
         let has_spans = plan.filter.level > 0;
         let clocks = plan.takes_devices.then(DeviceClocks::watch);
-        let samplers =
-            SamplerPlan::of_session(self.samplers, plan.filter.level).start(&Allowance::of_session(MAX_VITALS));
+        let allowance = Allowance::of_session(MAX_VITALS);
+        let cuda = CudaPlan::new(self.samplers.cuda, &self.options).start(&allowance);
+        let samplers = SamplerPlan::of_session(self.samplers, plan.filter.level).start(&allowance);
         let _stocker = has_spans.then(|| Stocker::start(mute_thread)).flatten();
         let cpu_at_start = has_spans.then(CpuTimes::at_start).flatten();
         let capture = if has_spans && self.adopts_open_spans {
@@ -60,7 +63,7 @@ impl Profiler for Recorder {
         } else {
             Capture::start(plan)
         };
-        self.running = Some(Running { capture, cpu_at_start, clocks, samplers, _stocker });
+        self.running = Some(Running { capture, cpu_at_start, clocks, samplers, cuda, _stocker });
         Ok(())
     }
 
@@ -76,12 +79,15 @@ impl Profiler for Recorder {
         if let Some(clocks) = &running.clocks {
             records.add_notes(clocks.anchors());
         }
-        self.stopped = Some(records);
+        self.stopped = Some((records, running.cuda));
         Ok(())
     }
 
     fn collect_data(&mut self, data: &mut SpaceBuilder) -> Result<(), ProfilerError> {
-        let Some(records) = self.stopped.take() else { return Ok(()) };
+        let Some((mut records, cuda)) = self.stopped.take() else { return Ok(()) };
+        // This may wait for the GPU, so it is no part of stopping, which a step's thread does.
+        cuda.add_to(&mut records);
+        drop(cuda);
         let remedy = format!(
             "Raise the memory budget ({} bytes, {} used), lower the level or capture for less time.",
             self.options.memory_budget, records.bytes
@@ -112,7 +118,7 @@ pub(crate) fn write(
     } else {
         remedy
     };
-    let losses = Losses { lost, overwritten_events: records.overwritten_events, remedy };
+    let losses = Losses { lost, overwritten_events: records.overwritten_events, remedy, is_recovered: false };
     let clock = (options.level > 0).then(|| records.clock().into());
     let (decoder, origin) = records.into_decoder();
     let mut data = begin(origin);
@@ -130,6 +136,8 @@ pub(crate) struct Losses<'a> {
     pub(crate) overwritten_events: u64,
     /// The advice for events that found no room.
     pub(crate) remedy: &'a str,
+    /// Whether the process died, with whatever its GPUs had not reported yet.
+    pub(crate) is_recovered: bool,
 }
 
 /// Adds the events, with the counts and the warnings about them. `origin` is the moment that their times count from.
@@ -137,13 +145,23 @@ pub(crate) fn decode_into(
     data: &mut SpaceBuilder,
     decoder: Decoder<'_>,
     origin: Instant,
-    Losses { lost, overwritten_events, remedy }: &Losses<'_>,
+    Losses { lost, overwritten_events, remedy, is_recovered }: &Losses<'_>,
 ) {
     let added = add_records(data, decoder, origin);
     let unreported: u64 = added.devices.values().map(|device| device.unreported).sum();
     let overwritten = overwritten_events + added.findings.hidden_events;
     data.add_lost_events(lost.events + lost.stray_events + added.findings.unread_events + unreported);
     data.add_clipped_spans(added.findings.clipped_spans);
+    if let Some(GpuGaps { losses, unfinished, .. }) = added.gpu_gaps {
+        let counts = [losses.dropped, losses.mistimed, losses.unstored, unfinished];
+        counts.into_iter().for_each(|count| data.add_lost_events(count));
+        if *is_recovered {
+            data.add_warning(
+                "GPU work is missing if it had not finished, or had not been collected, when the process ended. That \
+                 is the last 0.2 s, and all that was launched after work that never finished.",
+            );
+        }
+    }
     let tally = tally(data);
     tally.overwritten_events = overwritten;
     tally.slept = added.findings.slept;
@@ -209,6 +227,13 @@ fn counted_warnings(lost: &Lost, overwritten: u64, added: &Added, remedy: &str) 
         "Sampled allocations that there was no room to follow",
         "They count as released at once, so live bytes are understated.",
     );
+    if let Some(GpuGaps { losses, unfinished, first_unfinished }) = &added.gpu_gaps {
+        let first = first_unfinished.as_deref().unwrap_or_default();
+        warn(*unfinished, "GPU work that had not finished, and is left out", &format!("The first is {first}."));
+        warn(losses.dropped, "Records of GPU work that CUPTI dropped", "Device times are understated.");
+        warn(losses.mistimed, "GPU work left out for times that cannot be true", "The wall clock may have been set.");
+        warn(losses.unstored, "GPU work lost for lack of room", remedy);
+    }
     for device in added.devices.values() {
         let name = &device.name;
         warn(

@@ -91,7 +91,12 @@ fn losses(contents: &Contents) -> Losses<'static> {
         cut_texts: contents.count(FileCount::CutTexts),
         was_out_of_memory: false,
     };
-    Losses { lost, overwritten_events: contents.count(FileCount::OverwrittenEvents), remedy: "Make the ring larger." }
+    Losses {
+        lost,
+        overwritten_events: contents.count(FileCount::OverwrittenEvents),
+        remedy: "Make the ring larger.",
+        is_recovered: true,
+    }
 }
 
 fn gaps(contents: &Contents) -> Vec<String> {

@@ -32,12 +32,14 @@ fn checked_rate(hz: u32) -> Result<u32, &'static str> {
     }
 }
 
-/// What a builder was told about samplers.
+/// What a builder was told about samplers, and about the tracer of GPUs.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct SamplerOptions {
     pub(crate) omits_vitals: bool,
     /// The rate of stack samples, if the builder was given one.
     pub(crate) hz: Option<u32>,
+    /// Whether to trace GPUs, if the builder was told.
+    pub(crate) cuda: Option<bool>,
 }
 
 /// What one recording wants sampled, and the bytes that it keeps of each.

@@ -129,7 +129,7 @@ impl<'a> Event<'a> {
         wire::repeated(message, number::EVENT_STAT).filter_map(move |message| stat::decode(message, tables.catalog()))
     }
 
-    /// For a `DeviceTimeline`'s work: the names on the annotation stack at its launch, outermost first.
+    /// For the work of a GPU or of a `DeviceTimeline`: the names on the annotation stack at its launch, outermost first.
     pub fn annotation(&self) -> Vec<String> {
         match self.arguments().find(|&(key, _)| key == keys::ANNOTATION) {
             Some((_, Value::Text(text))) => frames::split(&text),

@@ -48,6 +48,7 @@ mod wire;
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::builder::gpu::GpuGaps;
     pub use crate::builder::lanes::Lanes;
     pub use crate::builder::op_name::display_name as operation_type;
     pub use crate::builder::plane::COUNTERS_LINE;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::devices::Devices;
+use super::gpu::GpuBatches;
 use super::sampled::Sampled;
 use super::tracks::Tracks;
 use crate::Thread;
@@ -21,6 +22,7 @@ pub(super) struct Descriptions {
     pub(super) tracks: Tracks,
     pub(super) cpu_times: Vec<ThreadCpu>,
     pub(super) sampled: Sampled,
+    pub(super) gpu: GpuBatches,
 }
 
 impl Descriptions {
@@ -47,6 +49,7 @@ impl Descriptions {
             Note::Holder(holder) => self.sampled.holders.push(holder),
             Note::HeapTotals(totals) => self.sampled.heap_totals = Some(totals),
             Note::Warning(text) => _ = self.sampled.warnings.insert(text),
+            Note::Gpu(batch) => self.gpu.0.push(batch),
         }
     }
 

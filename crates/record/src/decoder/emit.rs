@@ -381,12 +381,22 @@ impl Emitter {
         sampled.warnings.into_iter().for_each(|text| sink.warning(text));
     }
 
+    fn emit_gpus(&mut self, sink: &mut dyn Sink) {
+        let (batches, stop) = (std::mem::take(&mut self.descriptions.gpu), self.window.stop.stamp);
+        let after_stop = |stamp: u64| (stamp.saturating_sub(stop) as f64 * self.window.nanos_per_tick) as u64;
+        let place = |stamp| self.nanos(stamp).saturating_add(after_stop(stamp));
+        if let Some(gpus) = batches.join(self.origin..=stop, place) {
+            sink.gpus(gpus);
+        }
+    }
+
     pub(super) fn finish(mut self, sink: &mut dyn Sink) -> Findings {
         for (track, point) in self.descriptions.tracks.last_points().filter(|(_, point)| point.stamp >= self.origin) {
             sink.sample(&Sample::new(track, self.nanos(point.stamp), point.value));
         }
         if sink.wants_sampled() {
             self.emit_sampled(sink);
+            self.emit_gpus(sink);
         }
         self.descriptions.cpu_times.into_iter().for_each(|time| sink.thread_cpu(time));
         self.findings

@@ -8,6 +8,7 @@ mod chunks;
 mod descriptions;
 mod devices;
 mod emit;
+mod gpu;
 mod order;
 mod origin;
 mod reader;
@@ -82,6 +83,10 @@ impl<'c> Decoder<'c> {
         descriptions.devices.sort();
         if window.is_recovered {
             descriptions.devices.extend_to(window.stop.stamp);
+        }
+        // Spans from before then would seem to have launched nothing.
+        if let Some(horizon) = descriptions.gpu.horizon() {
+            window.not_before = window.not_before.max(Some(horizon.min(window.stop.stamp)));
         }
 
         let anchors = std::mem::take(&mut descriptions.anchors);

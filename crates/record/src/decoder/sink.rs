@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::simple::SimpleSpans;
+use crate::gpu::Gpus;
 use crate::layout::Address;
 use crate::layout::note::{Subject, ThreadCpu, Track};
 use crate::layout::values::Values;
@@ -31,7 +32,7 @@ pub trait Sink {
     /// The points of one track come in order of time.
     fn sample(&mut self, _sample: &Sample<'_>) {}
 
-    /// Whether it does anything with stacks and the heap, which take time to put together.
+    /// Whether it does anything with stacks, the heap and the work of GPUs, which take time to put together.
     fn wants_sampled(&self) -> bool {
         false
     }
@@ -41,6 +42,9 @@ pub trait Sink {
 
     /// It comes after every event and every point, if the program has a counting allocator.
     fn heap(&mut self, _heap: Heap) {}
+
+    /// It comes after every event and every point, if GPUs were traced.
+    fn gpus(&mut self, _gpus: Gpus) {}
 
     /// What a sampler had to say.
     fn warning(&mut self, _text: String) {}

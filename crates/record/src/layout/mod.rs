@@ -17,12 +17,14 @@
 //! end needs no room of its own, records are already in order of start, and nothing has to be paired.
 //!
 //! A ring file holds chunks as they are, in [blocks](block). So this layout is stored data: a change to it needs a new
-//! version of that file, and a reader for the old one.
+//! version of that file, and a reader for the old one. A new kind of note does not, since readers pass over unknown ones.
 
 pub(crate) mod block;
 pub(crate) mod body;
+pub(crate) mod gpu;
 pub(crate) mod header;
 pub(crate) mod note;
+mod rows;
 pub(crate) mod sampled;
 pub(crate) mod values;
 

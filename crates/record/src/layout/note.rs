@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Record;
+use super::gpu::GpuBatch;
 use super::sampled::{AllocationBatch, HolderNote, StackBatch};
 use super::values::Values;
 use crate::sampled::HeapTotals;
@@ -20,6 +21,7 @@ const ALLOCATIONS: u32 = 7;
 const HOLDER: u32 = 8;
 const HEAP_TOTALS: u32 = 9;
 const WARNING: u32 = 10;
+const GPU: u32 = 11;
 
 /// A description.
 #[derive(Debug)]
@@ -44,6 +46,8 @@ pub enum Note {
     HeapTotals(HeapTotals),
     /// What a sampler has to tell the profile's reader. Equal ones count as one.
     Warning(String),
+    /// Some work from GPUs.
+    Gpu(GpuBatch),
 }
 
 /// What is the same on every call of one macro.
@@ -164,6 +168,7 @@ impl Note {
             Self::Holder(holder) => (HOLDER, holder.encode()),
             Self::HeapTotals(totals) => (HEAP_TOTALS, totals.numbers().map(uint).into()),
             Self::Warning(text) => (WARNING, vec![text.as_str().into()]),
+            Self::Gpu(batch) => (GPU, batch.encode()),
         }
     }
 
@@ -208,6 +213,7 @@ impl Note {
             HOLDER => Self::Holder(HolderNote::decode(values)?),
             HEAP_TOTALS => Self::HeapTotals(HeapTotals::decode(values)?),
             WARNING => Self::Warning(values.text(0).into()),
+            GPU => Self::Gpu(GpuBatch::decode(values)?),
             _ => return None,
         })
     }

@@ -3,36 +3,11 @@
 //! Samples come in batches, as rows of three words in one value of bytes. Stacks are written in *pages*: a page numbers
 //! its functions and frames afresh, so a ring can drop its oldest page and leave the others whole.
 
+use super::rows::{Rows, join, split};
 use super::values::Values;
 use crate::Value;
 use crate::sampled::{Allocation, HeapTotals, Holder, Holding, StackSample};
 use crate::tree::{Node, Tree};
-
-/// Rows of `N` little-endian words.
-#[derive(Clone, Debug, Default)]
-struct Rows<const N: usize>(Vec<u8>);
-
-impl<const N: usize> Rows<N> {
-    fn of(rows: impl IntoIterator<Item = [u64; N]>) -> Self {
-        Self(rows.into_iter().flatten().flat_map(u64::to_le_bytes).collect())
-    }
-
-    fn decode(value: Option<Value<'_>>) -> Option<Self> {
-        if let Value::Bytes(bytes) = value? { Some(Self(bytes.into())) } else { None }
-    }
-
-    fn iter(&self) -> impl Iterator<Item = [u64; N]> {
-        self.0.as_chunks().0.as_chunks().0.iter().map(|row: &[[u8; 8]; N]| row.map(u64::from_le_bytes))
-    }
-}
-
-fn join(high: u32, low: u32) -> u64 {
-    u64::from(high) << 32 | u64::from(low)
-}
-
-fn split(word: u64) -> (u32, u32) {
-    ((word >> 32) as u32, word as u32)
-}
 
 /// Stack samples, with the functions and frames that they are the first of their page to use.
 #[derive(Clone, Debug, Default)]
@@ -81,7 +56,7 @@ impl StackBatch {
 
     pub(super) fn encode(&self) -> Vec<Value<'_>> {
         let numbers = [self.page, self.earlier_functions, self.earlier_frames, self.lost].map(Value::Uint);
-        let rows = [Value::Bytes(&self.frames.0), Value::Bytes(&self.samples.0)];
+        let rows = [self.frames.encode(), self.samples.encode()];
         numbers.into_iter().chain(rows).chain(self.functions.iter().map(|name| name.as_str().into())).collect()
     }
 
@@ -119,7 +94,7 @@ impl AllocationBatch {
     }
 
     pub(super) fn encode(&self) -> Vec<Value<'_>> {
-        vec![Value::Bytes(&self.0.0)]
+        vec![self.0.encode()]
     }
 
     pub(super) fn decode(values: &Values) -> Option<Self> {
@@ -171,7 +146,7 @@ impl HolderNote {
     }
 
     pub(super) fn decode(values: &Values) -> Option<Self> {
-        let [allocated_bytes, live_bytes, peak_bytes, peak_time, holder, parent] = uints(values)?;
+        let [allocated_bytes, live_bytes, peak_bytes, peak_time, holder, parent] = values.uints()?;
         let holding = Holding { holder: Holder::numbered(holder as u32), allocated_bytes, live_bytes, peak_bytes };
         Some(Self { holding, peak_time: peak_time as i64, parent: parent as u32, name: values.text(6).into() })
     }
@@ -189,10 +164,6 @@ impl HeapTotals {
     }
 
     pub(super) fn decode(values: &Values) -> Option<Self> {
-        uints(values).map(Self::of_numbers)
+        values.uints().map(Self::of_numbers)
     }
-}
-
-fn uints<const N: usize>(values: &Values) -> Option<[u64; N]> {
-    (0..N).map(|index| values.uint(index)).collect::<Option<Vec<_>>>()?.try_into().ok()
 }

@@ -149,6 +149,11 @@ impl Values {
         if let Slot::Uint(number) = self.slots.get(index)? { Some(*number) } else { None }
     }
 
+    /// The first `N` values, if they are all unsigned integers.
+    pub(crate) fn uints<const N: usize>(&self) -> Option<[u64; N]> {
+        (0..N).map(|index| self.uint(index)).collect::<Option<Vec<_>>>()?.try_into().ok()
+    }
+
     pub(crate) fn float(&self, index: usize) -> Option<f64> {
         if let Slot::Float(number) = self.slots.get(index)? { Some(*number) } else { None }
     }

@@ -13,7 +13,8 @@ use std::{mem, process};
 use tracewright_annotation_stack as annotations;
 use tracewright_process::internal::{Lock, Rank};
 use tracewright_record::internal::{DeviceAnchor, Note};
-use tracewright_traceme::internal::{Stamp, add_device_anchor};
+use tracewright_sampler::internal::stamp_beside;
+use tracewright_traceme::internal::add_device_anchor;
 
 /// Devices that the program has dropped are kept for their last anchor, but only this many.
 const MAX_DROPPED_DEVICES: usize = 1024;
@@ -21,7 +22,7 @@ const MAX_DROPPED_DEVICES: usize = 1024;
 const MICROS_BETWEEN_ANCHORS: RangeInclusive<u64> = 1000..=1_000_000;
 
 static WATCHED: Lock<Watched> = Lock::reset_in_child(Rank::Source, Watched::NOTHING, Watched::forget_captures);
-static LIVE_DEVICES: AtomicUsize = AtomicUsize::new(0);
+static ANNOTATION_READERS: AtomicUsize = AtomicUsize::new(0);
 
 struct Watched {
     /// The sessions and flight recorders that want device work.
@@ -44,7 +45,7 @@ impl Watched {
 
     /// A program without devices does not pay for annotations.
     fn enable_annotations_if_needed(&mut self) {
-        if self.captures > 0 && LIVE_DEVICES.load(SeqCst) > 0 {
+        if self.captures > 0 && ANNOTATION_READERS.load(SeqCst) > 0 {
             self.owns_annotations |= !annotations::is_enabled();
             annotations::enable(true);
         }
@@ -67,6 +68,26 @@ impl Watched {
     }
 }
 
+/// While there is one, a capture that wants device work turns annotations on.
+#[derive(Debug)]
+pub(crate) struct AnnotationReader(());
+
+impl AnnotationReader {
+    pub(super) fn new() -> Self {
+        ANNOTATION_READERS.fetch_add(1, SeqCst);
+        if let Some(mut watched) = WATCHED.lock() {
+            watched.enable_annotations_if_needed();
+        }
+        Self(())
+    }
+}
+
+impl Drop for AnnotationReader {
+    fn drop(&mut self) {
+        ANNOTATION_READERS.fetch_sub(1, SeqCst);
+    }
+}
+
 pub(super) struct Device {
     pub(super) id: u64,
     pub(super) name: String,
@@ -77,15 +98,12 @@ pub(super) struct Device {
     /// The microseconds from `created` to that epoch's first anchor, and to when the next is due.
     first_anchor_micros: AtomicU64,
     next_anchor_micros: AtomicU64,
+    _annotations: AnnotationReader,
 }
 
 impl Device {
     pub(super) fn new(name: String, clock: Box<dyn Fn() -> u64 + Send + Sync>) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-        LIVE_DEVICES.fetch_add(1, SeqCst);
-        if let Some(mut watched) = WATCHED.lock() {
-            watched.enable_annotations_if_needed();
-        }
         let id = NEXT_ID.fetch_add(1, SeqCst);
         Self {
             id,
@@ -95,6 +113,7 @@ impl Device {
             anchored_epoch: 0.into(),
             first_anchor_micros: 0.into(),
             next_anchor_micros: 0.into(),
+            _annotations: AnnotationReader::new(),
         }
     }
 
@@ -116,23 +135,10 @@ impl Device {
         self.anchored_epoch.store(epoch, SeqCst);
     }
 
-    /// The tightest of three tries, since the thread may be descheduled between two reads. The clock is a user's
-    /// code, so this is never called under a lock.
+    /// The clock is a user's code, so this is never called under a lock.
     fn anchor(&self) -> DeviceAnchor {
-        let read = || {
-            let Stamp(before) = Stamp::now();
-            let ticks = (self.clock)();
-            let gap = Stamp::now().0.saturating_sub(before);
-            (gap, before + gap / 2, ticks)
-        };
-        let (_, stamp, ticks) = read().min(read()).min(read());
+        let (stamp, ticks) = stamp_beside(&self.clock);
         DeviceAnchor { device: self.id, name: self.name.clone(), ticks, stamp }
-    }
-}
-
-impl Drop for Device {
-    fn drop(&mut self) {
-        LIVE_DEVICES.fetch_sub(1, SeqCst);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Work that runs elsewhere than where it was asked for.
 
 mod clocks;
+pub(crate) mod cuda;
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -29,6 +29,7 @@ pub use self::running::{is_ring_running, snapshot_of_running_ring};
 use self::saver::Saver;
 use self::source::Source;
 pub use self::triggers::{TriggerHandle, Triggers};
+use crate::device::cuda::CudaPlan;
 use crate::samplers::{SamplerOptions, SamplerPlan};
 use crate::save::folder::anchored;
 use crate::{Profile, SessionError};
@@ -186,6 +187,15 @@ impl FlightRecorderBuilder {
         self
     }
 
+    /// Whether to [trace NVIDIA GPUs](crate::SessionBuilder::cuda). It needs the feature `cuda`.
+    ///
+    /// Their work takes as much again as the ring, and at least 4 MiB. When that is full, the history starts later.
+    #[cfg(feature = "cuda")]
+    pub fn cuda(mut self, is_wanted: bool) -> Self {
+        self.samplers.cuda = Some(is_wanted);
+        self
+    }
+
     /// The size of the ring. The default, 16 MiB, holds a million plain spans.
     pub fn memory_budget(mut self, bytes: usize) -> Self {
         self.options.memory_budget = bytes;
@@ -231,10 +241,13 @@ impl FlightRecorderBuilder {
         let find = |(folder, triggers)| Predecessors::find(folder, triggers);
         let mut predecessors = ring_folder.as_deref().zip(self.triggers.as_ref()).map(find);
         let samplers = SamplerPlan::of_ring(self.samplers, self.options.level, self.options.memory_budget);
-        let file_bytes = source::bytes_in_file(self.options.memory_budget).saturating_add(samplers.bytes_in_file());
+        let cuda = CudaPlan::new(self.samplers.cuda, &self.options);
+        let parts = [source::bytes_in_file(self.options.memory_budget), samplers.bytes_in_file(), cuda.bytes_in_file()];
+        let file_bytes = parts.into_iter().fold(0, usize::saturating_add);
         let file = ring_folder.and_then(|folder| RingFile::create(&folder, file_bytes, predecessors.as_mut()));
 
-        let source = Arc::new(Source::start(&self, &samplers, file.as_ref().map(|file| Arc::clone(&file.arena))));
+        let source =
+            Arc::new(Source::start(&self, &samplers, &cuda, file.as_ref().map(|file| Arc::clone(&file.arena))));
         let mut watchers = Samplers::default();
         if file.is_some() {
             watchers.start("pulse", || Ok(PulseWriter::new(source.ring.handle(), source.device_clocks.is_some())));

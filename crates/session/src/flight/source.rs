@@ -14,6 +14,7 @@ use tracewright_xplane::SpaceBuilder;
 
 use super::FlightRecorderBuilder;
 use crate::device::DeviceClocks;
+use crate::device::cuda::{Cuda, CudaPlan};
 use crate::samplers::SamplerPlan;
 use crate::{Profile, recorded};
 
@@ -37,6 +38,7 @@ pub(super) struct Source {
     pub(super) ring: Ring,
     pub(super) device_clocks: Option<DeviceClocks>,
     samplers: Samplers,
+    cuda: Cuda,
     _stocker: Option<Stocker>,
     options: ProfileOptions,
     limits: Vec<(String, Duration)>,
@@ -49,7 +51,12 @@ pub(super) struct Snapshot {
 }
 
 impl Source {
-    pub(super) fn start(builder: &FlightRecorderBuilder, samplers: &SamplerPlan, file: Option<Arc<Arena>>) -> Self {
+    pub(super) fn start(
+        builder: &FlightRecorderBuilder,
+        samplers: &SamplerPlan,
+        cuda: &CudaPlan,
+        file: Option<Arc<Arena>>,
+    ) -> Self {
         let options = builder.options.clone();
         let limits = builder.triggers.as_ref().map(|triggers| triggers.limits.clone()).unwrap_or_default();
         let plan = recorded::plan(&options);
@@ -57,6 +64,7 @@ impl Source {
         // A file's pages have been faulted in already.
         let needs_stocker = file.is_none();
         let allowance = Allowance { samples: samples_allowed(plan.memory_budget), thinning: Thinning::OlderHalf, file };
+        let cuda = cuda.start(&allowance);
         let mut samplers = samplers.start(&allowance);
         let ring = Ring::start(plan, builder.max_age, &limits, allowance.file.clone());
         if let Some(tracks) = &builder.counter_tracks {
@@ -66,6 +74,7 @@ impl Source {
             ring,
             device_clocks,
             samplers,
+            cuda,
             _stocker: needs_stocker.then(|| Stocker::start(mute_thread)).flatten(),
             options,
             limits,
@@ -86,6 +95,7 @@ impl Source {
         let (offender, missing_names) = self.look_for_watched_spans(&records);
         records.window.trigger = offender;
         warnings.extend(missing_names);
+        self.cuda.add_to(&mut records);
 
         let stopped = records.stopped();
         let remedy = format!("Make the ring larger than {} bytes.", self.options.memory_budget);

@@ -26,7 +26,8 @@ pub struct Site {
     id: AtomicU32,
     /// Without a name here, each record's first value is its name.
     pub name: Option<&'static str>,
-    pub(crate) keys: &'static [&'static str],
+    /// The keys of its records' first values.
+    pub keys: &'static [&'static str],
     /// The level and the mask of its spans.
     pub filter: Filter,
     /// Whether it was made [with unique keys](Self::with_unique_keys).

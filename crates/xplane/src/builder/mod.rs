@@ -1,6 +1,7 @@
 //! Building a profile, encoding each event as it comes.
 
 mod blocks;
+pub(crate) mod gpu;
 mod keys;
 pub(crate) mod lanes;
 mod line;
@@ -28,6 +29,8 @@ use crate::environment::{self, Tally};
 use crate::proto::XSpace;
 
 const HOST_PLANE: &str = "/host:CPU";
+/// The name of a GPU's plane is this and the GPU's number.
+const GPU_PLANES: &str = "/device:GPU:";
 /// The plane of each thread's vitals. They would crowd a viewer, and XProf shows no plane of this name.
 pub const THREAD_VITALS_PLANE: &str = "Thread Vitals";
 /// Each line, and the thread behind it, leaves about a kilobyte of small pieces on the heap.
@@ -152,7 +155,7 @@ impl SpaceBuilder {
         self.planes.sort_by_key(|plane| !plane.name().starts_with('/'));
         let finish = |(plane, place): (PlaneBuilder, i64)| {
             // XProf takes a GPU's number from its plane's id.
-            let gpu = plane.name().strip_prefix("/device:GPU:").and_then(|number| number.parse().ok());
+            let gpu = plane.name().strip_prefix(GPU_PLANES).and_then(|number| number.parse().ok());
             plane.finish(gpu.unwrap_or(place))
         };
         let mut planes: Vec<_> = self.planes.into_iter().zip(0..).map(finish).collect();

@@ -10,9 +10,10 @@ use tracewright_record::internal::keys::{
     ANNOTATION, CORRELATION, OPEN_AT_STOP, OWN_NAME, PARTLY_OVERWRITTEN, TRIGGER,
 };
 use tracewright_record::internal::{
-    Decoder, DeviceWork, Event, Findings, Heap, Sample, SimpleSpans, Sink, Stacks, Subject, ThreadCpu,
+    Decoder, DeviceWork, Event, Findings, Gpus, Heap, Sample, SimpleSpans, Sink, Stacks, Subject, ThreadCpu,
 };
 
+use super::gpu::{GpuGaps, add_gpus};
 use super::memory_page::add_memory_page;
 use super::names::Names;
 use super::sampled::{add_heap, add_stacks};
@@ -40,6 +41,8 @@ pub struct Added {
     pub arguments_with_new_keys: u64,
     /// By the id of its timeline, each device that had a launch.
     pub devices: BTreeMap<u64, DeviceTally>,
+    /// `None` if no GPU was traced.
+    pub gpu_gaps: Option<GpuGaps>,
     /// Stack samples that were due and are missing.
     pub lost_stack_samples: u64,
     /// Sampled allocations whose release could not be followed.
@@ -240,6 +243,10 @@ impl Sink for Writer<'_> {
         self.added.lost_heap_samples = heap.totals.lost;
         add_heap(self.builder, &heap, self.shift);
         add_memory_page(self.builder, &heap, self.shift, &self.heap_track);
+    }
+
+    fn gpus(&mut self, gpus: Gpus) {
+        self.added.gpu_gaps = Some(add_gpus(self.builder, &gpus, self.shift));
     }
 
     fn warning(&mut self, text: String) {

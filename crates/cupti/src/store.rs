@@ -1,0 +1,160 @@
+//! Writes work into one recording's allowance, in batches.
+
+use std::mem;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use tracewright_record::internal::{GpuBatch, GpuLosses, GpuWork, Note, Operation};
+use tracewright_sampler::internal::{Arena, History};
+use tracewright_traceme::internal::{Records, clock};
+
+use crate::layout::WorkRecord;
+
+/// Small batches leave little of a chunk unused.
+const WORK_IN_A_BATCH: usize = 128;
+/// A longer name or annotation is cut, and a batch ends once its new texts take this much.
+const MAX_TEXT_BYTES: usize = 32 << 10;
+
+/// A record, with what the tracer has found out about it.
+pub(crate) struct Placed<'a> {
+    pub(crate) record: &'a WorkRecord,
+    pub(crate) name: &'a [u8],
+    pub(crate) annotation: &'a [u8],
+    pub(crate) correlation_id: u32,
+    /// The stamp of its launch.
+    pub(crate) launched: u64,
+    pub(crate) timing: Timing,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Timing {
+    /// At this stamp.
+    Started(u64),
+    Unfinished,
+    Impossible,
+}
+
+#[derive(Debug)]
+pub(crate) struct Store {
+    history: History,
+    /// A ring keeps its latest work. A session keeps its first, as it does its spans.
+    is_ring: bool,
+    /// The stamps of the launches whose work it takes.
+    launches: RangeInclusive<u64>,
+    /// The current page's number, and the numbers of its texts and operations.
+    page: u64,
+    texts: HashMap<Box<[u8]>, u32>,
+    operations: HashMap<Operation, u32>,
+    batch: GpuBatch,
+    text_bytes_in_batch: usize,
+    /// Those that are in no batch yet.
+    pub(crate) losses: GpuLosses,
+    /// For the profile.
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Store {
+    pub(crate) fn new(bytes: usize, is_ring: bool, file: Option<Arc<Arena>>) -> Self {
+        Self {
+            history: History::new(bytes, file),
+            is_ring,
+            launches: clock::now()..=u64::MAX,
+            page: 0,
+            texts: HashMap::default(),
+            operations: HashMap::default(),
+            batch: GpuBatch::default(),
+            text_bytes_in_batch: 0,
+            losses: GpuLosses::default(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Tells a session's store when it stopped. A ring goes on after a snapshot.
+    pub(crate) fn stop_at(&mut self, stamp: u64) {
+        if !self.is_ring {
+            self.launches = *self.launches.start()..=stamp;
+        }
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, work: &Placed<'_>) {
+        if !self.launches.contains(&work.launched) {
+            return;
+        }
+        let &WorkRecord { shape, device, stream, start, end, .. } = work.record;
+        let (start, nanos) = match work.timing {
+            Timing::Started(stamp) => (stamp, Some(end - start)),
+            Timing::Unfinished => (work.launched, None),
+            Timing::Impossible => return self.losses.mistimed += 1,
+        };
+        if self.batch.work_count() == 0 && !self.make_room() {
+            return self.losses.unstored += 1;
+        }
+        let operation = Operation { name: self.number_of(work.name), device, stream, shape };
+        let operation = *self.operations.entry(operation).or_insert_with(|| self.batch.add_operation(&operation));
+        let (annotation, correlation_id) = (self.number_of(work.annotation), work.correlation_id);
+        self.batch.add_work(&GpuWork { start, nanos, operation, annotation, correlation_id }, work.launched);
+        if self.batch.work_count() == WORK_IN_A_BATCH || self.text_bytes_in_batch >= MAX_TEXT_BYTES {
+            self.end_batch();
+        }
+    }
+
+    fn make_room(&mut self) -> bool {
+        if !self.is_ring && self.history.is_full() {
+            return false;
+        }
+        if self.history.make_room() {
+            self.begin_page();
+        }
+        true
+    }
+
+    fn begin_page(&mut self) {
+        self.page += 1;
+        self.texts.clear();
+        self.operations.clear();
+        self.batch = GpuBatch::first_of(self.page);
+    }
+
+    #[inline]
+    fn number_of(&mut self, text: &[u8]) -> u32 {
+        let text = &text[..text.len().min(MAX_TEXT_BYTES)];
+        if text.is_empty() {
+            return 0;
+        }
+        if let Some(&number) = self.texts.get(text) {
+            return number;
+        }
+        let number = self.batch.add_text(String::from_utf8_lossy(text).into());
+        self.text_bytes_in_batch += text.len();
+        self.texts.insert(text.into(), number);
+        number
+    }
+
+    /// Writes the work so far, so that a ring's file has it.
+    pub(crate) fn end_batch(&mut self) {
+        let count = self.batch.work_count() as u64;
+        if count == 0 {
+            return;
+        }
+        let successor = self.batch.successor();
+        let mut batch = mem::replace(&mut self.batch, successor);
+        (batch.losses, batch.collected) = (self.losses, clock::now());
+        self.text_bytes_in_batch = 0;
+        if self.history.add(&Note::Gpu(batch), count).is_some() {
+            self.losses = GpuLosses::default();
+        } else {
+            // Later batches cannot refer to this one's texts.
+            self.begin_page();
+            self.losses.unstored += count;
+        }
+    }
+
+    pub(crate) fn add_to(&self, records: &mut Records) {
+        self.history.add_to(records);
+        let mut losses = GpuBatch::default();
+        (losses.losses, losses.collected) = (self.losses, clock::now());
+        records.add_notes(self.warnings.iter().cloned().map(Note::Warning).chain([Note::Gpu(losses)]));
+    }
+}

@@ -1,0 +1,92 @@
+//! Other people's shared libraries, which are found at run time. None is ever unloaded, since it may have started threads.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, OsStr, c_void};
+use std::ptr::NonNull;
+use std::{io, mem};
+
+/// A library that is in the process.
+#[derive(Debug)]
+pub struct Library(NonNull<c_void>);
+
+impl Library {
+    /// The library of this name, if the process has loaded it already.
+    pub fn if_loaded(name: &str) -> Option<Self> {
+        // SAFETY: nothing is loaded, so no initialiser runs.
+        unsafe { system::open(name.as_ref(), false) }.ok().map(Self)
+    }
+
+    /// Loads a library by its path, or by a name that the system's loader looks for.
+    ///
+    /// # Errors
+    ///
+    /// With the loader's own words. A privileged program also refuses a path, which its user may have chosen.
+    ///
+    /// # Safety
+    ///
+    /// The library's initialisers run.
+    pub unsafe fn load(name: impl AsRef<OsStr>) -> io::Result<Self> {
+        // SAFETY: the caller vouches for the library.
+        unsafe { system::open(name.as_ref(), true) }.map(Self)
+    }
+
+    /// One of the library's functions.
+    ///
+    /// # Errors
+    ///
+    /// If it has none of this name.
+    ///
+    /// # Safety
+    ///
+    /// `F` must be a pointer to a function, with that function's signature.
+    pub unsafe fn function<F: Copy>(&self, name: &CStr) -> io::Result<F> {
+        const { assert!(size_of::<F>() == size_of::<NonNull<c_void>>()) };
+        let missing = || io::Error::other(format!("it has no function {}", name.to_string_lossy()));
+        let address = system::symbol(self.0, name).ok_or_else(missing)?;
+        // SAFETY: the caller vouches for the type, and the sizes are equal.
+        Ok(unsafe { mem::transmute_copy(&address) })
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod system {
+    use std::ffi::{CStr, CString, OsStr, c_void};
+    use std::io;
+    use std::os::unix::ffi::OsStrExt;
+    use std::ptr::NonNull;
+
+    pub(super) unsafe fn open(name: &OsStr, may_load: bool) -> io::Result<NonNull<c_void>> {
+        // SAFETY: the call takes no pointer.
+        if name.as_bytes().contains(&b'/') && unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
+            return Err(io::Error::other("a program with raised privileges loads no library by its path"));
+        }
+        let (name, flags) = (CString::new(name.as_bytes())?, if may_load { 0 } else { libc::RTLD_NOLOAD });
+        // SAFETY: the name ends with a zero, and the caller vouches for the library.
+        NonNull::new(unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | flags) }).ok_or_else(|| {
+            // SAFETY: the result is null, or a text that lasts until this thread's next call to the loader.
+            let cause = unsafe { NonNull::new(libc::dlerror()).map(|text| CStr::from_ptr(text.as_ptr())) };
+            io::Error::other(cause.unwrap_or_default().to_string_lossy())
+        })
+    }
+
+    pub(super) fn symbol(library: NonNull<c_void>, name: &CStr) -> Option<NonNull<c_void>> {
+        // SAFETY: the handle came from `dlopen` and is never closed, and the name ends with a zero.
+        NonNull::new(unsafe { libc::dlsym(library.as_ptr(), name.as_ptr()) })
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod system {
+    use std::ffi::{CStr, OsStr, c_void};
+    use std::io;
+    use std::ptr::NonNull;
+
+    pub(super) unsafe fn open(_: &OsStr, _: bool) -> io::Result<NonNull<c_void>> {
+        Err(io::Error::new(io::ErrorKind::Unsupported, "Tracewright loads libraries only on Linux"))
+    }
+
+    pub(super) fn symbol(_: NonNull<c_void>, _: &CStr) -> Option<NonNull<c_void>> {
+        None
+    }
+}
