@@ -11,8 +11,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use tracewright_process::internal::{Lock, Rank, locked};
-use tracewright_record::internal::{Address, Record, RecordReader};
-use tracewright_traceme::internal::{Chunk, Follower, Scan, Site, prefix, unless_busy};
+use tracewright_record::internal::{Address, Record, RecordReader, prefix};
+use tracewright_traceme::internal::{Chunk, Follower, Scan, Site, unless_busy};
 
 /// Deeper spans are left out, so that forgotten guards cannot fill the memory.
 const MAX_DEPTH: usize = 64;

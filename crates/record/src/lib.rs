@@ -59,5 +59,5 @@ pub mod internal {
     };
     pub use crate::thread::thread;
     pub use crate::tree::{Node, Tree};
-    pub use crate::value::{SHORT_TEXT_BYTES, value_as_text};
+    pub use crate::value::{SHORT_TEXT_BYTES, prefix, value_as_text};
 }

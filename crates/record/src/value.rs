@@ -72,3 +72,8 @@ pub fn value_as_text(value: Value<'_>) -> Option<Cow<'_, str>> {
         Value::Bytes(_) | Value::Integers(_) | Value::Absent => None,
     }
 }
+
+/// The longest start of `text` that has at most `max_bytes`.
+pub fn prefix(text: &str, max_bytes: usize) -> &str {
+    (0..=max_bytes.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or_default()
+}

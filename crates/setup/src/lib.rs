@@ -20,6 +20,7 @@ mod endings;
 mod error;
 mod guard;
 mod listeners;
+mod nvtx;
 mod values;
 mod variables;
 
@@ -52,6 +53,7 @@ use crate::variables::Asked;
 /// | `TRACEWRIGHT_LEVEL=3` | Records spans up to this level, instead of 2. A remote request has its own. |
 /// | `TRACEWRIGHT_MEMORY_BUDGET_MIB=64` | Bounds recording memory, instead of 256 MiB, or 16 MiB for a flight recorder. |
 /// | `TRACEWRIGHT_SAMPLE_HZ=199` | Samples stacks in every recording, which names the functions inside spans. It needs the feature `stacks`. |
+/// | `TRACEWRIGHT_CUDA=1` | Traces the kernels and copies of NVIDIA GPUs in every recording. It needs the feature `cuda`. |
 /// | `TRACEWRIGHT_LABELS=commit=3f2a,model=bert` | Labels every profile. |
 /// | `TRACEWRIGHT_JOB=llama-tp4`, `TRACEWRIGHT_RANK=2` | Says which process of which job this is, so that the job's profiles are read as one run. The usual launchers' variables do the same. |
 /// | `TRACEWRIGHT_COMMAND_LINE=1` | Puts the command line in every profile. It is left out otherwise, since it may hold secrets. |
@@ -59,6 +61,8 @@ use crate::variables::Asked;
 /// | `TRACEWRIGHT_SHARE=1` | Opens saved profiles and a capture service on loopback to other users. |
 /// | `TRACEWRIGHT_SIGNALS=1` | Does what [`InitGuard::save_on_signals`] does. |
 /// | `TRACEWRIGHT_DISABLE=1` | Overrides the others, with a notice on standard error. |
+///
+/// Under Nsight Systems, the program's spans also become NVTX ranges there, with no variable.
 ///
 /// Under `tracewright compare`, the program captures its whole run for that command, and waits for its turn before each
 /// step.
@@ -75,7 +79,7 @@ pub fn init() -> Result<InitGuard, InitError> {
     variables::report_ineffective();
     let mut asked = Asked::read();
     if ProfilerLock::is_disabled() {
-        if asked.is_anything() {
+        if asked.is_anything() || asked.nvtx_library.is_some() {
             tell(SessionError::Disabled);
         }
         return Ok(InitGuard::idle());
@@ -86,14 +90,17 @@ pub fn init() -> Result<InitGuard, InitError> {
         return Err(InitError::Variable { name, value, remedy });
     }
     asked.refusals.iter().for_each(tell_once);
-    if !asked.is_anything() {
-        return Ok(InitGuard::idle());
-    }
-    if endings::is_running() {
+    if asked.is_anything() && endings::is_running() {
         return Err(InitError::CalledTwice);
     }
-    if asked.records_spans() {
+    if asked.records_spans() || asked.nvtx_library.is_some() {
         bridge::connect(asked.comparison.is_some())?;
+    }
+    if let Some(library) = &asked.nvtx_library {
+        nvtx::connect(library, asked.level);
+    }
+    if !asked.is_anything() {
+        return Ok(InitGuard::idle());
     }
     let captures = Captures::start(&asked)?;
     let guard = InitGuard::active(captures.trigger_handle());

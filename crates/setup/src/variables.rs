@@ -1,17 +1,18 @@
 //! What the environment asks for.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use tracewright_process::internal::variables::{self, Refusal, number, parsed, setting, switch};
 use tracewright_process::internal::{REDACT, SHARE, tell};
 use tracewright_session::internal::{
-    JOB, LABELS, RANK, RECORD_COMMAND_LINE, SAMPLE_HZ, local_path, lockstep, sample_hz_of_environment,
-    wrong_description,
+    CUDA, JOB, LABELS, RANK, RECORD_COMMAND_LINE, SAMPLE_HZ, cuda_of_environment, local_path, lockstep,
+    sample_hz_of_environment, wrong_description,
 };
 
-use crate::values;
+use crate::{nvtx, values};
 
 pub(crate) const DIR: &str = "TRACEWRIGHT_DIR";
 pub(crate) const RING: &str = "TRACEWRIGHT_RING";
@@ -26,7 +27,7 @@ const MEMORY_BUDGET: &str = "TRACEWRIGHT_MEMORY_BUDGET_MIB";
 const SIGNALS: &str = "TRACEWRIGHT_SIGNALS";
 /// The controller reads it.
 const DISABLE: &str = "TRACEWRIGHT_DISABLE";
-const ALL: [&str; 19] = [
+const ALL: [&str; 20] = [
     DIR,
     RING,
     LISTEN,
@@ -38,6 +39,7 @@ const ALL: [&str; 19] = [
     LEVEL,
     MEMORY_BUDGET,
     SAMPLE_HZ,
+    CUDA,
     LABELS,
     JOB,
     RANK,
@@ -68,6 +70,8 @@ pub(crate) struct Asked {
     /// In bytes.
     pub(crate) memory_budget: Option<usize>,
     pub(crate) saves_on_signals: bool,
+    /// The library of the NVIDIA tool that runs this program.
+    pub(crate) nvtx_library: Option<OsString>,
     /// What cannot be honoured, and has been left out of the fields above.
     pub(crate) refusals: Vec<Refusal>,
 }
@@ -75,8 +79,9 @@ pub(crate) struct Asked {
 impl Asked {
     pub(crate) fn read() -> Self {
         // Each recording reads these for itself.
-        let refusals = sample_hz_of_environment().err().into_iter().chain(wrong_description()).collect();
-        let mut asked = Self { refusals, ..Self::default() };
+        let refusals = [sample_hz_of_environment().err(), cuda_of_environment().err()].into_iter().flatten();
+        let refusals = refusals.chain(wrong_description()).collect();
+        let mut asked = Self { refusals, nvtx_library: nvtx::library_of_tool(), ..Self::default() };
         asked.comparison =
             env::var_os(lockstep::FOLDER).filter(|folder| cfg!(unix) && !folder.is_empty()).map(Into::into);
         asked.level = asked.take(parsed(LEVEL, "give a level from 0 to 255, such as 3", |text| number(text, &[])));
@@ -169,7 +174,7 @@ impl Asked {
 pub(crate) fn report_ineffective() {
     let is_set = |name: &str| setting(name).is_some();
     let is_capturing = [DIR, RING, LISTEN, lockstep::FOLDER].into_iter().any(is_set);
-    let is_timing = is_set(METRICS) && is_set(METRICS_SPANS);
+    let has_use_for_level = (is_set(METRICS) && is_set(METRICS_SPANS)) || nvtx::library_of_tool().is_some();
     let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     for name in names.filter(|name| name.starts_with("TRACEWRIGHT_") && variables::text(name).is_some()) {
         let name = name.as_str();
@@ -179,13 +184,21 @@ pub(crate) fn report_ineffective() {
             continue;
         } else if name == METRICS_SPANS && !is_set(METRICS) {
             tell(format_args!("{name} has no effect without {METRICS}"));
-        } else if !is_capturing && ([MEMORY_BUDGET, SIGNALS].contains(&name) || name == LEVEL && !is_timing) {
+        } else if !is_capturing && ([MEMORY_BUDGET, SIGNALS].contains(&name) || name == LEVEL && !has_use_for_level) {
             tell(format_args!("{name} has no effect without {DIR}, {RING} or {LISTEN}"));
-        } else if !is_capturing && name == SAMPLE_HZ && sample_hz_of_environment().is_ok_and(|hz| hz > 0) {
+        } else if !is_capturing && asks_of_every_recording(name) {
             tell(format_args!(
                 "without {DIR}, {RING} or {LISTEN}, {name} applies only to what the program records itself"
             ));
         }
+    }
+}
+
+fn asks_of_every_recording(name: &str) -> bool {
+    match name {
+        SAMPLE_HZ => sample_hz_of_environment().is_ok_and(|hz| hz > 0),
+        CUDA => cuda_of_environment() == Ok(true),
+        _ => false,
     }
 }
 

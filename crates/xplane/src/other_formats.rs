@@ -19,7 +19,11 @@ const SIGNATURES: [(usize, &[u8], &str); 14] = [
     (0, b"\xff\xfe", UTF_16),
     (0, b"\xfe\xff", UTF_16),
     (0, b"NVIDIA Tegra Profiler", "an Nsight Systems report; open it in Nsight Systems, or run `nsys stats` on it"),
-    (0, b"SQLite format 3", "an SQLite database, as from Nsight Systems or rocprof; export it as a Chrome trace"),
+    (
+        0,
+        b"SQLite format 3",
+        "an SQLite database, as from Nsight Systems or rocprof; run `nsys stats` on one from Nsight Systems, and have rocprof write a Chrome trace",
+    ),
     (0, b"PERFILE2", "a recording of Linux's perf; open it with `perf report`"),
     (0, b"tr\xfdP", "a Tracy capture; open it in Tracy"),
     (0, b"\x80\x04\x95", "a Python pickle, such as PyTorch's memory snapshot; save a trace with `export_chrome_trace`"),

@@ -1,6 +1,7 @@
 //! Reads a few facts from single records, for a recorder that watches spans as they are written.
 
 use super::text_form;
+use crate::Value;
 use crate::internal::keys::BEGAN_AT;
 use crate::layout::values::Values;
 use crate::layout::{Kind, Record};
@@ -17,6 +18,12 @@ impl RecordReader {
             text_form::expand(&mut self.0);
         }
         Some(self.0.text(0))
+    }
+
+    /// One of a record's values, if that is a signed integer.
+    pub fn integer(&mut self, record: &Record<'_>, index: usize) -> Option<i64> {
+        self.0.read(record)?;
+        if let Value::Int(number) = self.0.get(index)? { Some(number) } else { None }
     }
 
     /// The stamp at which an activity began, if it was written later.

@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 
-use tracewright_record::internal::{Body, EncodedBody, Filter, Kind, NO_SITE, Word};
+use tracewright_record::internal::{Body, EncodedBody, Filter, Kind, NO_SITE, Word, prefix};
 
 use super::chunk::Position;
 use super::site::Site;
 use super::stream::{StreamId, Topic};
-use super::text::prefix;
 use crate::{ToValue, Value};
 
 /// A longer name is cut. Both limits are above a full chunk, so the hot path need not check them.

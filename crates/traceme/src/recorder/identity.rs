@@ -5,9 +5,7 @@ use std::time::Duration;
 
 use tracewright_process::internal::{CpuClock, cpu_time, own_id, own_name};
 use tracewright_record::Thread;
-use tracewright_record::internal::thread;
-
-use super::text::prefix;
+use tracewright_record::internal::{prefix, thread};
 
 /// Every chunk's header repeats the name.
 const MAX_NAME_BYTES: usize = 256;

@@ -10,13 +10,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use once_cell::race::OnceRef;
 use tracewright_process::internal::{FULL_WORDS, UntilExit, idle};
-use tracewright_record::internal::{Body, Filter, Kind, NO_SITE};
+use tracewright_record::internal::{Body, Filter, Kind, NO_SITE, Record};
 
 use super::chunk::{Chunk, Position};
 use super::current::{self, Busy, Ending, HotChunk};
 use super::draft::{AnyBody, Draft, Source};
 use super::follower::follower;
 use super::identity::Identity;
+use super::mirror::MIRROR;
 use super::outlet::Outlet;
 use super::scan::Scanned;
 use super::site::Site;
@@ -113,6 +114,7 @@ pub(crate) fn end_activity(position: Position) {
 /// Ends an activity that was written `unwritten_ticks` after it began. That time counts towards its length.
 pub(crate) fn end_backdated_activity(position: Position, unwritten_ticks: u64) {
     idle::note_work();
+    end_in_mirror(position);
     end_in_hub(position, clock::now(), true, unwritten_ticks);
 }
 
@@ -145,6 +147,7 @@ fn write_slowly(draft: &Draft<'_>) -> Position {
 #[cold]
 #[inline(never)]
 fn end_slowly(position: Position, stamp: u64, is_activity: bool) {
+    end_in_mirror(position);
     if !is_activity
         && let Some(follower) = follower()
         && let Some(_busy) = Busy::enter()
@@ -155,6 +158,14 @@ fn end_slowly(position: Position, stamp: u64, is_activity: bool) {
         return;
     }
     end_in_hub(position, stamp, is_activity, 0);
+}
+
+fn end_in_mirror(position: Position) {
+    if let Some(mirror) = MIRROR.get()
+        && let Some(_busy) = Busy::enter()
+    {
+        mirror.end(position.address());
+    }
 }
 
 fn end_in_hub(position: Position, stamp: u64, is_activity: bool, unwritten_ticks: u64) {
@@ -207,7 +218,11 @@ impl Writer {
             let index = self.outlet_for(draft)?;
             let outlet = &mut self.outlets[index];
             if let Some(position) = outlet.write_or_count(draft) {
-                if outlet.stream != StreamId::DEVICES {
+                if let Some(mirror) = MIRROR.get() {
+                    let chunk = outlet.chunk.as_deref();
+                    let record = chunk.and_then(|chunk| Record::at(&chunk.words, chunk.index_of(position.address())?));
+                    record.iter().for_each(|record| mirror.begin(record, position.address()));
+                } else if outlet.stream != StreamId::DEVICES {
                     self.hot_chunk.set(outlet.chunk.as_ref(), busy);
                 }
                 if cut_values.is_some() && position != Position::NONE {

@@ -25,10 +25,10 @@ pub use crate::recorder::identity::Identity;
 pub use crate::recorder::ledger::{Adopted, Holdings, LOST_IN_CAPTURES};
 pub use crate::recorder::log::{Log, LogMemory};
 pub use crate::recorder::losses::{Losses, Lost, Unsettled};
+pub use crate::recorder::mirror::{Mirror, mirror_events};
 pub use crate::recorder::plan::{ConsumerId, Plan};
 pub use crate::recorder::scan::{OpenEvent, Scan, Visitor};
 pub use crate::recorder::site::Site;
-pub use crate::recorder::text::prefix;
 pub use crate::recorder::writer::{mute_thread, on_first_record};
 pub use crate::sync::Buffer;
 
