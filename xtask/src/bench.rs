@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{install, python};
+use crate::{cuda, install, python};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -15,8 +15,8 @@ pub struct Options {
     /// How often each contender runs
     #[arg(long, default_value_t = 10)]
     rounds: u32,
-    /// Run only this part. `causes`, `functions` and `regressions` run only when they are named, since they build candle and download a model, and so does `traces`
-    #[arg(long, value_parser = ["recording", "reading", "counters", "flight", "ring-file", "samples", "histograms", "server", "gvisor", "report", "causes", "functions", "regressions", "traces"])]
+    /// Run only this part. `causes`, `functions` and `regressions` run only when they are named, since they build candle and download a model, and so do `traces` and `cuda`
+    #[arg(long, value_parser = ["recording", "reading", "counters", "flight", "ring-file", "samples", "histograms", "server", "gvisor", "report", "causes", "functions", "regressions", "traces", "cuda"])]
     only: Option<String>,
     /// For those three: a folder with SmolLM2-135M-Instruct, or for `regressions` all-MiniLM-L6-v2, instead of downloading it
     #[arg(long)]
@@ -29,6 +29,11 @@ pub struct Options {
 pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     if let Some(part @ ("causes" | "functions" | "regressions")) = options.only.as_deref() {
         return run_on_demo(shell, part, options);
+    }
+    if options.only.as_deref() == Some("cuda") {
+        let (check, libraries) = (cuda::build_check(shell)?, cuda::libraries(shell)?);
+        let cost = cmd!(shell, "{check}/cuda-check --only cost").env("LD_LIBRARY_PATH", libraries.join("13/stand-in"));
+        return Ok(cost.run()?);
     }
     let contender = options.tensorflow.then(|| build_tensorflow_contender(shell)).transpose()?;
     let contender = contender.iter().flat_map(|program| ["--tensorflow".as_ref(), program.as_os_str()]);

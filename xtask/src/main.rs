@@ -2,6 +2,7 @@
 
 mod bench;
 mod codegen;
+mod cuda;
 mod install;
 mod interop;
 mod outside;
@@ -44,6 +45,8 @@ enum Task {
     ReleaseCheck(release_check::Options),
     /// Use the crates, their packages and the command from outside the checkout, as a newcomer would
     Outside,
+    /// Build the folder of programs that confirm the CUDA tracer on a machine with a GPU
+    CudaCheck,
     /// Time Tracewright beside the clock, other profilers and other readers
     Bench(bench::Options),
 }
@@ -68,6 +71,11 @@ fn main() -> Result<()> {
         Task::Promises => promises::run(&shell),
         Task::ReleaseCheck(options) => release_check::run(&shell, &options),
         Task::Outside => outside::run(&shell),
+        Task::CudaCheck => {
+            let folder = cuda::build_check(&shell)?;
+            println!("Copy {} to a machine with a GPU, and run ./cuda-check and pytorch.py there.", folder.display());
+            Ok(())
+        }
         Task::Bench(options) => bench::run(&shell, &options),
     }
 }

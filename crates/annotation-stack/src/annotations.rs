@@ -33,6 +33,13 @@ impl Annotations {
         self.frames.iter().map(|frame| frame.range_id)
     }
 
+    /// Whether the two have the same names in the same order, whatever their range ids.
+    #[inline]
+    pub fn has_same_names(&self, other: &Self) -> bool {
+        let start = |frame: &Frame| frame.start;
+        self.text == other.text && self.frames.iter().map(start).eq(other.frames.iter().map(start))
+    }
+
     /// Whether there are no frames.
     #[inline]
     pub fn is_empty(&self) -> bool {

@@ -23,9 +23,9 @@ type Handle = *mut c_void;
 /// Hears of the entry to a function of the driver, and of the exit. It gets the domain, the function's id and the call's data.
 pub type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const u8);
 /// Fills in a buffer's address, its size and a limit on its records.
-type BufferRequested = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
+pub type BufferRequested = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
 /// Takes back a buffer: two unused values, its address, its size and how much of it has records.
-type BufferCompleted = unsafe extern "C" fn(Handle, u32, *mut u8, usize, usize);
+pub type BufferCompleted = unsafe extern "C" fn(Handle, u32, *mut u8, usize, usize);
 
 /// A loaded CUPTI of a version whose layouts are known.
 #[derive(Debug)]

@@ -1,11 +1,8 @@
-//! The memory that CUPTI writes records in. Its callbacks only pass buffers on, and the tracer's thread reads them.
-
-#![allow(unsafe_code)]
+//! The memory that CUPTI writes records in.
 
 use std::collections::VecDeque;
-use std::ffi::c_void;
 use std::time::Instant;
-use std::{mem, ptr};
+use std::{mem, ptr, slice};
 
 use tracewright_process::internal::{Lock, Pages, Rank};
 
@@ -16,14 +13,14 @@ const BUFFER_BYTES: usize = 256 << 10;
 const MAX_SPARE_BUFFERS: usize = 16;
 
 static BUFFERS: Lock<Buffers> =
-    Lock::new(Rank::Source, Buffers { spare: Vec::new(), lent: VecDeque::new(), completed: Vec::new() });
+    Lock::new(Rank::Source, Buffers { spare: Vec::new(), lent: VecDeque::new(), is_watched: false });
 
 struct Buffers {
     spare: Vec<Pages<u8>>,
     /// Oldest first, each with when it was lent.
     lent: VecDeque<(Pages<u8>, Instant)>,
-    /// Each with how many of its bytes have records.
-    completed: Vec<(Pages<u8>, usize)>,
+    /// Whether the tracer's thread will look again without being woken.
+    is_watched: bool,
 }
 
 /// The buffers that CUPTI has now.
@@ -34,6 +31,7 @@ pub(crate) struct Lent {
 }
 
 /// It refuses only if the system has no memory, since CUPTI before 12.9 can crash when it is refused.
+#[allow(unsafe_code)]
 pub(crate) unsafe extern "C" fn on_request(address: *mut *mut u8, size: *mut usize, max_records: *mut usize) {
     let (start, len) = lend().unwrap_or((ptr::null_mut(), 0));
     // SAFETY: CUPTI passes three live values to fill in.
@@ -43,24 +41,31 @@ pub(crate) unsafe extern "C" fn on_request(address: *mut *mut u8, size: *mut usi
 fn lend() -> Option<(*mut u8, usize)> {
     let mut buffers = BUFFERS.lock()?;
     let mut pages = buffers.spare.pop().or_else(|| Pages::new(BUFFER_BYTES, 0))?;
-    let (lent, is_first) = ((pages.as_mut_ptr(), pages.len()), buffers.lent.is_empty());
+    let lent = (pages.as_mut_ptr(), pages.len());
     buffers.lent.push_back((pages, Instant::now()));
-    drop(buffers);
-    if is_first {
+    if !mem::replace(&mut buffers.is_watched, true) {
+        drop(buffers);
         requests::wake();
     }
     Some(lent)
 }
 
-/// A buffer that an earlier profiler left with CUPTI is not ours to read or to free.
-pub(crate) extern "C" fn on_completion(_: *mut c_void, _: u32, address: *mut u8, _: usize, valid_bytes: usize) {
-    if let Some(mut buffers) = BUFFERS.lock()
-        && let Some(index) = buffers.lent.iter().position(|(pages, _)| pages.as_ptr() == address)
-        && let Some((pages, _)) = buffers.lent.remove(index)
-    {
-        buffers.completed.push((pages, valid_bytes.min(BUFFER_BYTES)));
+/// Calls `read` with the buffer at this address, and then uses it again. It counts as lent until then. A buffer that an
+/// earlier profiler left with CUPTI is not ours to read.
+#[allow(unsafe_code)]
+pub(crate) fn take_back(address: *mut u8, read: impl FnOnce(&mut [u8])) {
+    let index_in = |buffers: &Buffers| buffers.lent.iter().position(|(pages, _)| pages.as_ptr() == address);
+    if BUFFERS.lock().and_then(|buffers| index_in(&buffers)).is_none() {
+        return;
     }
-    requests::wake();
+    // SAFETY: this is a buffer of ours that CUPTI has finished with, and only this call takes it off the list.
+    read(unsafe { slice::from_raw_parts_mut(address, BUFFER_BYTES) });
+    if let Some(mut buffers) = BUFFERS.lock()
+        && let Some((pages, _)) = index_in(&buffers).and_then(|index| buffers.lent.remove(index))
+        && buffers.spare.len() < MAX_SPARE_BUFFERS
+    {
+        buffers.spare.push(pages);
+    }
 }
 
 /// `None` if CUPTI has no buffer.
@@ -69,20 +74,15 @@ pub(crate) fn lent() -> Option<Lent> {
     Some(Lent { bytes: buffers.lent.len() * BUFFER_BYTES, since: buffers.lent.front()?.1 })
 }
 
-/// Calls `read` with the records of each buffer that CUPTI has completed, and then uses that buffer again.
-pub(crate) fn read_completed(mut read: impl FnMut(&mut [u8])) {
-    let completed = BUFFERS.lock().map(|mut buffers| mem::take(&mut buffers.completed)).unwrap_or_default();
-    for (mut pages, valid_bytes) in completed {
-        read(&mut pages[..valid_bytes]);
-        if let Some(mut buffers) = BUFFERS.lock()
-            && buffers.spare.len() < MAX_SPARE_BUFFERS
-        {
-            buffers.spare.push(pages);
-        }
-    }
+/// Returns whether CUPTI has a buffer. If it has none, its request for the next wakes the tracer's thread.
+pub(crate) fn need_watching() -> bool {
+    BUFFERS.lock().is_some_and(|mut buffers| {
+        buffers.is_watched = !buffers.lent.is_empty();
+        buffers.is_watched
+    })
 }
 
 /// Frees the buffers that CUPTI does not have.
 pub(crate) fn release() {
-    drop(BUFFERS.lock().map(|mut buffers| (mem::take(&mut buffers.spare), mem::take(&mut buffers.completed))));
+    drop(BUFFERS.lock().map(|mut buffers| mem::take(&mut buffers.spare)));
 }

@@ -9,6 +9,7 @@ use tracewright_record::internal::{GpuBatch, GpuLosses, GpuWork, Note, Operation
 use tracewright_sampler::internal::{Arena, History};
 use tracewright_traceme::internal::{Records, clock};
 
+use crate::annotations::{self, AnnotationId};
 use crate::layout::WorkRecord;
 
 /// Small batches leave little of a chunk unused.
@@ -20,7 +21,7 @@ const MAX_TEXT_BYTES: usize = 32 << 10;
 pub(crate) struct Placed<'a> {
     pub(crate) record: &'a WorkRecord,
     pub(crate) name: &'a [u8],
-    pub(crate) annotation: &'a [u8],
+    pub(crate) annotation: Option<AnnotationId>,
     pub(crate) correlation_id: u32,
     /// The stamp of its launch.
     pub(crate) launched: u64,
@@ -42,10 +43,11 @@ pub(crate) struct Store {
     is_ring: bool,
     /// The stamps of the launches whose work it takes.
     launches: RangeInclusive<u64>,
-    /// The current page's number, and the numbers of its texts and operations.
+    /// The current page's number, and the numbers of its texts, annotations and operations.
     page: u64,
     texts: HashMap<Box<[u8]>, u32>,
-    operations: HashMap<Operation, u32>,
+    annotations: HashMap<AnnotationId, u32>,
+    operations: HashMap<[u64; 7], u32>,
     batch: GpuBatch,
     text_bytes_in_batch: usize,
     /// Those that are in no batch yet.
@@ -62,6 +64,7 @@ impl Store {
             launches: clock::now()..=u64::MAX,
             page: 0,
             texts: HashMap::default(),
+            annotations: HashMap::default(),
             operations: HashMap::default(),
             batch: GpuBatch::default(),
             text_bytes_in_batch: 0,
@@ -91,9 +94,13 @@ impl Store {
         if self.batch.work_count() == 0 && !self.make_room() {
             return self.losses.unstored += 1;
         }
-        let operation = Operation { name: self.number_of(work.name), device, stream, shape };
-        let operation = *self.operations.entry(operation).or_insert_with(|| self.batch.add_operation(&operation));
-        let (annotation, correlation_id) = (self.number_of(work.annotation), work.correlation_id);
+        let operation = Operation { name: self.number_of(work.name), device, stream, shape }.to_row();
+        let operation = match self.operations.get(&operation) {
+            Some(&number) => number,
+            None => *self.operations.entry(operation).or_insert(self.batch.add_operation(operation)),
+        };
+        let annotation = work.annotation.map_or(0, |id| self.number_of_annotation(id));
+        let correlation_id = work.correlation_id;
         self.batch.add_work(&GpuWork { start, nanos, operation, annotation, correlation_id }, work.launched);
         if self.batch.work_count() == WORK_IN_A_BATCH || self.text_bytes_in_batch >= MAX_TEXT_BYTES {
             self.end_batch();
@@ -113,8 +120,19 @@ impl Store {
     fn begin_page(&mut self) {
         self.page += 1;
         self.texts.clear();
+        self.annotations.clear();
         self.operations.clear();
         self.batch = GpuBatch::first_of(self.page);
+    }
+
+    #[inline]
+    fn number_of_annotation(&mut self, id: AnnotationId) -> u32 {
+        if let Some(&number) = self.annotations.get(&id) {
+            return number;
+        }
+        let number = self.number_of(annotations::text_of(id).unwrap_or_default().as_bytes());
+        self.annotations.insert(id, number);
+        number
     }
 
     #[inline]

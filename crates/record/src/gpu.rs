@@ -1,7 +1,7 @@
 //! Kernels, copies and fills that ran on a GPU, as its tracer gives them and as the decoder gives them back.
 
 /// What a GPU was asked to do, and where. Work that repeats shares one of these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Operation {
     /// The number of the text that is its name.
     pub name: u32,
@@ -14,7 +14,7 @@ pub struct Operation {
 }
 
 /// The kind and the size of an [`Operation`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     /// A kernel.
     Kernel {

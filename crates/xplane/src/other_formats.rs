@@ -22,7 +22,7 @@ const SIGNATURES: [(usize, &[u8], &str); 14] = [
     (
         0,
         b"SQLite format 3",
-        "an SQLite database, as from Nsight Systems or rocprof; run `nsys stats` on one from Nsight Systems, and have rocprof write a Chrome trace",
+        "an SQLite database; run `nsys stats` on one from Nsight Systems, or have rocprof save a Chrome trace",
     ),
     (0, b"PERFILE2", "a recording of Linux's perf; open it with `perf report`"),
     (0, b"tr\xfdP", "a Tracy capture; open it in Tracy"),

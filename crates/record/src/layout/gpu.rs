@@ -25,6 +25,40 @@ const COPY: u32 = 1;
 const FILL: u32 = 2;
 const GRAPH: u32 = 3;
 
+impl Operation {
+    /// The words that a batch keeps. They are also quicker to hash than its fields.
+    #[inline]
+    pub fn to_row(&self) -> [u64; 7] {
+        let (kind, [x, y, z, shared, registers]) = match self.shape {
+            Shape::Kernel { grid, block, registers, shared_bytes: [fixed, added] } => {
+                let axis = |axis: usize| join(grid[axis], block[axis]);
+                (KERNEL, [axis(0), axis(1), axis(2), join(fixed, added), registers.into()])
+            }
+            Shape::Copy(bytes) => (COPY, [bytes, 0, 0, 0, 0]),
+            Shape::Fill(bytes) => (FILL, [bytes, 0, 0, 0, 0]),
+            Shape::Graph => (GRAPH, [0; 5]),
+        };
+        [join(kind, self.name), join(self.device, self.stream), x, y, z, shared, registers]
+    }
+
+    fn of_row([what, place, x, y, z, shared, registers]: [u64; 7]) -> Option<Self> {
+        let ((kind, name), (device, stream), axes) = (split(what), split(place), [x, y, z].map(split));
+        let shape = match kind {
+            KERNEL => Shape::Kernel {
+                grid: axes.map(|(grid, _)| grid),
+                block: axes.map(|(_, block)| block),
+                registers: registers as u32,
+                shared_bytes: split(shared).into(),
+            },
+            COPY => Shape::Copy(x),
+            FILL => Shape::Fill(x),
+            GRAPH => Shape::Graph,
+            _ => return None,
+        };
+        Some(Self { name, device, stream, shape })
+    }
+}
+
 /// Work from GPUs, with the texts and operations that it is the first of its page to use.
 #[derive(Clone, Debug, Default)]
 pub struct GpuBatch {
@@ -61,19 +95,8 @@ impl GpuBatch {
         (self.earlier[0] + self.texts.len() as u64) as u32
     }
 
-    /// Returns the operation's number on the page.
-    pub fn add_operation(&mut self, operation: &Operation) -> u32 {
-        let (kind, sizes) = match operation.shape {
-            Shape::Kernel { grid, block, registers, shared_bytes: [fixed, added] } => {
-                let [x, y, z] = [0, 1, 2].map(|axis| join(grid[axis], block[axis]));
-                (KERNEL, [x, y, z, join(fixed, added), registers.into()])
-            }
-            Shape::Copy(bytes) => (COPY, [bytes, 0, 0, 0, 0]),
-            Shape::Fill(bytes) => (FILL, [bytes, 0, 0, 0, 0]),
-            Shape::Graph => (GRAPH, [0; 5]),
-        };
-        let mut row = [join(kind, operation.name), join(operation.device, operation.stream), 0, 0, 0, 0, 0];
-        row[2..].copy_from_slice(&sizes);
+    /// Takes an operation's [row](Operation::to_row), and returns its number on the page.
+    pub fn add_operation(&mut self, row: [u64; 7]) -> u32 {
         self.operations.push(row);
         (self.earlier[1] + self.operations.len() as u64 - 1) as u32
     }
@@ -98,22 +121,7 @@ impl GpuBatch {
 
     /// `None` for one of an unknown kind.
     pub(crate) fn operations(&self) -> impl Iterator<Item = Option<Operation>> {
-        self.operations.iter().map(|[what, place, x, y, z, shared, registers]| {
-            let ((kind, name), (device, stream), axes) = (split(what), split(place), [x, y, z].map(split));
-            let shape = match kind {
-                KERNEL => Shape::Kernel {
-                    grid: axes.map(|(grid, _)| grid),
-                    block: axes.map(|(_, block)| block),
-                    registers: registers as u32,
-                    shared_bytes: split(shared).into(),
-                },
-                COPY => Shape::Copy(x),
-                FILL => Shape::Fill(x),
-                GRAPH => Shape::Graph,
-                _ => return None,
-            };
-            Some(Operation { name, device, stream, shape })
-        })
+        self.operations.iter().map(Operation::of_row)
     }
 
     /// Each piece of work, with a stamp from just before its launch.

@@ -1,0 +1,100 @@
+//! Moves the records of each completed buffer into the recordings' stores. That is done on CUPTI's own thread, which has
+//! just written their times.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_void};
+use std::sync::{Arc, Mutex};
+use std::{mem, ptr};
+
+use tracewright_process::internal::{Lock, Rank, locked};
+use tracewright_sampler::internal::stamp_beside;
+
+use crate::api::Cupti;
+use crate::clock::{Conversion, Rate};
+use crate::layout::{Name, WorkRecord};
+use crate::store::{Placed, Store, Timing};
+use crate::{buffers, launches, search};
+
+/// CUPTI can deadlock if it is called under this lock by any other thread than the one in its callback.
+static READER: Lock<Option<Reader>> = Lock::reset_in_child(Rank::Setup, None, |reader| mem::forget(reader.take()));
+
+struct Reader {
+    stores: Vec<Arc<Mutex<Store>>>,
+    rate: Rate,
+}
+
+pub(crate) fn add_store(store: Arc<Mutex<Store>>) {
+    if let Some(mut reader) = READER.lock() {
+        reader.get_or_insert_with(|| Reader { stores: Vec::new(), rate: Rate::new() }).stores.push(store);
+    }
+}
+
+/// Returns whether any store is left.
+pub(crate) fn remove_store(store: &Arc<Mutex<Store>>) -> bool {
+    READER.lock().is_some_and(|mut reader| {
+        reader.take_if(|reader| {
+            reader.stores.retain(|other| !Arc::ptr_eq(other, store));
+            reader.stores.is_empty()
+        });
+        reader.is_some()
+    })
+}
+
+/// Counts what CUPTI has dropped. It may have dropped records without completing any buffer since.
+pub(crate) fn count_dropped(cupti: &Cupti) {
+    let dropped @ 1.. = cupti.take_dropped() else { return };
+    if let Some(Some(reader)) = READER.lock().as_deref() {
+        reader.stores.iter().for_each(|store| locked(store).losses.dropped += dropped);
+    }
+}
+
+pub(crate) extern "C" fn on_completion(_: *mut c_void, _: u32, address: *mut u8, _: usize, valid_bytes: usize) {
+    buffers::take_back(address, |buffer| {
+        let (Some(cupti), Some(records)) = (search::loaded_cupti(), buffer.get_mut(..valid_bytes)) else { return };
+        count_dropped(cupti);
+        if let Some(Some(reader)) = READER.lock().as_deref_mut() {
+            reader.read(cupti, records);
+        }
+    });
+}
+
+impl Reader {
+    fn read(&mut self, cupti: &Cupti, records: &mut [u8]) {
+        let (stamp, cupti_nanos) = stamp_beside(|| cupti.now());
+        let conversion = Conversion { stamp, cupti_nanos, ticks_per_nano: self.rate.ticks_per_nano() };
+        let mut stores: Vec<_> = self.stores.iter().map(|store| locked(store)).collect();
+        cupti.for_each_record(records, |record| {
+            if let Some(record) = WorkRecord::read(record) {
+                let work = placed(&record, &conversion);
+                stores.iter_mut().for_each(|store| store.add(&work));
+            }
+        });
+        stores.iter_mut().for_each(|store| store.end_batch());
+    }
+}
+
+#[inline]
+fn placed<'a>(record: &'a WorkRecord, conversion: &Conversion) -> Placed<'a> {
+    let name = match record.name {
+        Name::Fixed(name) => name.as_bytes(),
+        Name::At(0) => b"(unnamed kernel)",
+        // SAFETY: the address is from a record that CUPTI is delivering, and CUPTI keeps the name meanwhile.
+        Name::At(address) => unsafe { CStr::from_ptr(ptr::with_exposed_provenance(address)) }.to_bytes(),
+    };
+    let launch = launches::find(record.correlation);
+    let launched = launch.map(|launch| launch.stamp);
+    let timing = if record.start == 0 || record.end == 0 {
+        Timing::Unfinished
+    } else {
+        conversion.start_of(record.start, record.end, launched).map_or(Timing::Impossible, Timing::Started)
+    };
+    Placed {
+        record,
+        name,
+        annotation: launch.and_then(|launch| launch.annotation),
+        correlation_id: launches::shown_id(record.correlation),
+        launched: launched.unwrap_or(if let Timing::Started(start) = timing { start } else { conversion.stamp }),
+        timing,
+    }
+}
