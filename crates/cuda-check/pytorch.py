@@ -22,7 +22,8 @@ import torch
 from torch.nn import functional
 
 HERE = Path(__file__).resolve().parent
-OURS, DEFAULT, KERNELS_ONLY = "Tracewright", "PyTorch's profiler", "PyTorch's, CUDA alone"
+LIMIT, OURS = "CUPTI alone", "Tracewright"
+DEFAULT, KERNELS_ONLY = "PyTorch's profiler", "PyTorch's, CUDA alone"
 ROUNDS = 3
 # The shape of GPT-2 small, with random weights.
 LAYERS, WIDTH, HEADS, VOCABULARY, TOKENS = 12, 768, 12, 50257, 64
@@ -79,10 +80,13 @@ def tokens_a_second(generate: Callable[[], None]) -> float:
 @contextmanager
 def tracing(tracer: str, folder: Path | None) -> Iterator[None]:
     """Leaves the trace in `folder`, if there is one."""
-    if tracer == OURS:
+    library = ctypes.CDLL(str(HERE / "libtracewright_cuda_check.so"))
+    if tracer == LIMIT:
+        library.start_bare()
+        yield
+    elif tracer == OURS:
         with tempfile.TemporaryDirectory() as scratch:
             os.environ.update(TRACEWRIGHT_CUDA="1", TRACEWRIGHT_DIR=str(folder or scratch))
-            library = ctypes.CDLL(str(HERE / "libtracewright_cuda_check.so"))
             library.start()
             yield
             library.stop()
@@ -111,7 +115,10 @@ def measure(tracer: str, folder: Path) -> None:
 
 
 def output_of(*arguments: str | Path) -> Any:
-    return json.loads(subprocess.run(arguments, check=True, stdout=subprocess.PIPE).stdout)
+    ran = subprocess.run(arguments, capture_output=True, text=True, check=False)
+    if ran.returncode != 0:
+        sys.exit(f"{arguments} failed: {ran.stderr}")
+    return json.loads(ran.stdout)
 
 
 def work_in(folder: Path) -> tuple[list[int], int]:
@@ -122,12 +129,13 @@ def work_in(folder: Path) -> tuple[list[int], int]:
 
 
 def compare() -> bool:
-    costs: dict[str, list[list[float]]] = {tracer: [] for tracer in (OURS, DEFAULT, KERNELS_ONLY)}
+    costs: dict[str, list[list[float]]] = {tracer: [] for tracer in (LIMIT, OURS, DEFAULT, KERNELS_ONLY)}
     work: dict[str, list[tuple[list[int], int]]] = {tracer: [] for tracer in costs}
     for tracer in list(costs) * ROUNDS:
         with tempfile.TemporaryDirectory() as folder:
             figures = output_of(sys.executable, __file__, tracer, folder)
-            work[tracer].append(work_in(Path(folder)))
+            if tracer != LIMIT:
+                work[tracer].append(work_in(Path(folder)))
         (launch_off, rate_off), (launch_on, rate_on) = figures["off"], figures["on"]
         costs[tracer].append([launch_off, launch_on - launch_off, rate_off, 100 * (rate_on / rate_off - 1)])
 
@@ -145,7 +153,8 @@ def compare() -> bool:
     verdicts = [
         (counts[0] == counts[1], f"kernels: {found[0]}, and PyTorch's has {found[1]}"),
         (abs(busy[0] / busy[1] - 1) <= 0.05, f"busy: {busy[0] / 1e9:.2f} ms, and PyTorch's has {busy[1] / 1e9:.2f}"),
-        (max(shares) <= 0.5, f"cost: {shares[0]:.2f} of what PyTorch's adds, and {shares[1]:.2f} with CUDA alone"),
+        (shares[0] <= 0.5, f"cost: {shares[0]:.2f} of what PyTorch's profiler adds to a launch"),
+        (shares[1] <= 0.5, f"cost: {shares[1]:.2f} of what it adds when it leaves out the CPU's operations"),
     ]
     for has_passed, words in verdicts:
         print("pass " if has_passed else "FAIL ", words)

@@ -25,6 +25,12 @@ def pytest_addoption(parser):
     parser.addoption("--server-example", type=Path, required=True, help="the example `server`")
     parser.addoption("--ring-program", type=Path, required=True, help="the test program `ring-program`")
     parser.addoption("--init-program", type=Path, required=True, help="the test program `init-program`")
+    parser.addoption("--nvtx-program", type=Path, required=True, help="the test program `nvtx-program`")
+    parser.addoption("--nsys", type=Path, required=True, help="the command of Nsight Systems")
+    parser.addoption(
+        "--cuda-check", type=Path, required=True, help="the program `cuda-check`, with its library beside it"
+    )
+    parser.addoption("--nvidia", type=Path, required=True, help="NVIDIA's headers and libraries, and their stand-ins")
     parser.addoption("--armnn-program", type=Path, required=True, help="armnn_program.cc, built")
 
 

@@ -182,14 +182,14 @@ Record record_of(uint32_t kind, const char* name, uint32_t device, uint32_t stre
 }
 
 // Puts work at the end of a stream, and returns its start.
-uint64_t enqueue(Stream& stream, uint64_t nanos) {
-    const uint64_t start = std::max(stream.free_at, now());
+uint64_t enqueue(Stream& stream, uint64_t nanos, uint64_t earliest = now()) {
+    const uint64_t start = std::max(stream.free_at, earliest);
     stream.free_at = start + nanos;
     return start;
 }
 
-void run(const Launch& launch, Stream& stream, uint32_t correlation, bool has_record) {
-    const uint64_t start = enqueue(stream, launch.nanos);
+void run(const Launch& launch, Stream& stream, uint32_t correlation, uint64_t earliest, bool has_record) {
+    const uint64_t start = enqueue(stream, launch.nanos, earliest);
     if (launch.table) {
         uint64_t* row = launch.table + 1 + 3 * launch.table[0]++;
         row[0] = launch.tag, row[1] = start, row[2] = start + launch.nanos;
@@ -316,7 +316,7 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned, unsigned, unsigned, unsigne
     const Launch launch = {name, reinterpret_cast<uint64_t*>(argument(0)), argument(1), argument(2)};
     return traced(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, [&](uint32_t correlation) {
         Stream& stream = stream_of(handle);
-        stream.capture ? stream.capture->push_back(launch) : run(launch, stream, correlation, true);
+        stream.capture ? stream.capture->push_back(launch) : run(launch, stream, correlation, now(), true);
         return 0;
     });
 }
@@ -341,15 +341,13 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* runnable, CUgraph graph, unsig
 CUresult cuGraphLaunch(CUgraphExec graph, CUstream handle) {
     return traced(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, [&](uint32_t correlation) {
         Stream& stream = stream_of(handle);
-        // The stream is busy for a moment first, so that the kernels follow each other however slowly this runs.
-        const uint64_t start = enqueue(stream, 0), lead = 1000000;
-        stream.free_at += lead;
+        const uint64_t start = enqueue(stream, 0);
         const bool is_whole = state.kinds.count(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
         for (const Launch& launch : *reinterpret_cast<std::vector<Launch>*>(graph)) {
-            run(launch, stream, correlation, !is_whole);
+            run(launch, stream, correlation, start, !is_whole);
         }
-        const uint64_t nanos = stream.free_at - start - lead;
-        Record record = record_of(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, nullptr, 0, stream.id, start + lead, nanos);
+        const uint64_t nanos = stream.free_at - start;
+        Record record = record_of(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, nullptr, 0, stream.id, start, nanos);
         add(record, correlation);
         return 0;
     });

@@ -65,6 +65,7 @@ pub fn everything_on(folder: &Path) -> Vec<(&'static str, String)> {
         ("TRACEWRIGHT_LISTEN", "127.0.0.1:0".into()),
         ("TRACEWRIGHT_METRICS", "127.0.0.1:0".into()),
         ("TRACEWRIGHT_SAMPLE_HZ", "999".into()),
+        ("TRACEWRIGHT_CUDA", "1".into()),
         ("TRACEWRIGHT_LEVEL", "3".into()),
         ("TRACEWRIGHT_SIGNALS", "1".into()),
     ]

@@ -31,9 +31,7 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
         return run_on_demo(shell, part, options);
     }
     if options.only.as_deref() == Some("cuda") {
-        let (check, libraries) = (cuda::build_check(shell)?, cuda::libraries(shell)?);
-        let cost = cmd!(shell, "{check}/cuda-check --only cost").env("LD_LIBRARY_PATH", libraries.join("13/stand-in"));
-        return Ok(cost.run()?);
+        return cuda::bench(shell);
     }
     let contender = options.tensorflow.then(|| build_tensorflow_contender(shell)).transpose()?;
     let contender = contender.iter().flat_map(|program| ["--tensorflow".as_ref(), program.as_os_str()]);

@@ -9,7 +9,7 @@ use xshell::{Shell, cmd};
 const WHEELS: [(&str, &[&str]); 3] = [
     ("12", &["nvidia-cuda-cupti-cu12==12.9.79", "nvidia-cuda-runtime-cu12==12.9.79"]),
     ("13", &["nvidia-cuda-cupti==13.0.85", "nvidia-cuda-runtime==13.0.96", "nvidia-cuda-crt==13.0.88"]),
-    ("13.2", &["nvidia-cuda-cupti==13.2.86"]),
+    ("13.2", &["nvidia-cuda-cupti==13.2.86", "nvidia-cuda-runtime==13.2.86"]),
 ];
 /// conda-forge has `nsys` inside this package.
 const NSIGHT_COMPUTE: &str = "2026.1.0";
@@ -85,4 +85,18 @@ pub fn nsys(shell: &Shell) -> Result<PathBuf> {
         .context("this needs micromamba, or the path of Nsight Systems' `nsys` in NSYS")?;
     }
     Ok(nsys)
+}
+
+/// Times our share of a launch on the stand-in, and a span under `nsys`.
+pub fn bench(shell: &Shell) -> Result<()> {
+    let (check, libraries, nsys) = (build_check(shell)?, libraries(shell)?, nsys(shell)?);
+    cmd!(shell, "cargo build --quiet --release --target-dir target -p tracewright-tests --bin nvtx-program").run()?;
+    cmd!(shell, "{check}/cuda-check --only cost").env("LD_LIBRARY_PATH", libraries.join("13/stand-in")).run()?;
+    let scratch = shell.create_temp_dir()?;
+    let report = scratch.path().join("report");
+    // A report holds the environment of the program.
+    let profile = cmd!(shell, "{nsys} profile -t nvtx -s none -o {report} target/release/nvtx-program cost");
+    let output = profile.env_clear().read()?;
+    println!("Under nsys: {}", output.lines().find(|line| line.starts_with("A span")).context(output.clone())?);
+    Ok(())
 }

@@ -6,7 +6,7 @@ use std::path::{PathBuf, absolute};
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::python;
+use crate::{cuda, python};
 
 #[derive(clap::Args)]
 pub struct Inputs {
@@ -36,12 +36,14 @@ pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
         );
     }
     let armnn_program = build_armnn_program(shell)?;
+    let (nvidia, nsys) = (cuda::libraries(shell)?, cuda::nsys(shell)?);
     let python = python::environment(shell, "interop", "tests/interop/requirements.txt")?;
     let profiles = shell.current_dir().join("target/interop");
     shell.remove_path(&profiles)?;
 
     // One build, since each choice of packages has features of its own and would build the crates again.
-    let packages = ["-p", "tracewright", "-p", "tracewright-cli", "-p", "tracewright-tests"];
+    let packages =
+        ["-p", "tracewright", "-p", "tracewright-cli", "-p", "tracewright-cuda-check", "-p", "tracewright-tests"];
     let programs = [
         "--bin=tracewright",
         "--bin=read-foreign",
@@ -50,6 +52,9 @@ pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
         "--bin=init-program",
         "--bin=ring-program",
         "--bin=sampled-program",
+        "--bin=nvtx-program",
+        "--bin=cuda-check",
+        "--lib",
         "--examples",
     ];
     cmd!(shell, "cargo build --quiet --release --target-dir target {packages...} {programs...}").run()?;
@@ -82,7 +87,8 @@ pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
             "env {prefix...} {python} -m pytest -q -p no:cacheprovider tests/interop -m {tests} {selection...} --profiles={profiles}
              --foreign={foreign} --others={others} --arm={arm} --command={command} --example={example}
              --server-example={server} --ring-program={built}/ring-program --init-program={built}/init-program
-             --armnn-program={armnn_program}"
+             --armnn-program={armnn_program} --nvtx-program={built}/nvtx-program --nsys={nsys}
+             --cuda-check={built}/cuda-check --nvidia={nvidia}"
         )
         .env("JAX_PLATFORMS", "cpu")
         .env("NO_GCE_CHECK", "true")

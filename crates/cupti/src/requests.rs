@@ -1,6 +1,6 @@
 //! How recordings, CUPTI's callbacks and the process's exit reach the tracer's thread.
 
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 use std::sync::{Arc, Mutex};
 use std::thread::Thread;
 use std::time::Duration;
@@ -22,10 +22,16 @@ struct Inbox {
     thread: Option<Thread>,
     /// Dropping a sender tells whoever asked that its request has been met.
     requests: Vec<(Request, Sender<()>)>,
+    /// The answer to the last request that was not met in time.
+    overdue: Option<Receiver<()>>,
 }
 
 impl Inbox {
-    const EMPTY: Self = Self { thread: None, requests: Vec::new() };
+    const EMPTY: Self = Self { thread: None, requests: Vec::new(), overdue: None };
+
+    fn is_stuck(&self) -> bool {
+        self.overdue.as_ref().is_some_and(|answer| answer.try_recv() == Err(TryRecvError::Empty))
+    }
 }
 
 pub(crate) enum Request {
@@ -46,19 +52,26 @@ pub(crate) fn start_thread(run: fn()) -> io::Result<()> {
     Ok(())
 }
 
-/// Returns whether the request was met in time. If not, it is still met later.
+/// Returns whether the request was met in time. If not, it is still met later, and nobody waits meanwhile.
 pub(crate) fn ask(request: Request) -> bool {
     let (sender, receiver) = mpsc::channel();
     let Some(mut inbox) = INBOX.lock() else { return false };
     inbox.requests.push((request, sender));
     drop(inbox);
-    wake();
-    receiver.recv_timeout(LONGEST_WAIT) == Err(mpsc::RecvTimeoutError::Disconnected)
+    let limit = if wake() { LONGEST_WAIT } else { Duration::ZERO };
+    let is_met = receiver.recv_timeout(limit) == Err(RecvTimeoutError::Disconnected);
+    if !is_met && let Some(mut inbox) = INBOX.lock() {
+        inbox.overdue = Some(receiver);
+    }
+    is_met
 }
 
-/// Returns whether this process has the thread. It does not allocate.
+/// Returns whether the thread is worth waiting for: this process has it, and it is not stuck. It does not allocate.
 pub(crate) fn wake() -> bool {
-    INBOX.lock().is_some_and(|inbox| inbox.thread.as_ref().map(Thread::unpark).is_some())
+    let Some(inbox) = INBOX.lock() else { return false };
+    let Some(thread) = &inbox.thread else { return false };
+    thread.unpark();
+    !inbox.is_stuck()
 }
 
 /// Oldest first.

@@ -5,12 +5,13 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use tracewright::{FlightRecorder, Session};
+use tracewright_cuda_check::bare;
 use tracewright_cupti::internal::cupti;
 use tracewright_process::internal::{CpuClock, cpu_time, page_bytes};
 
+use crate::Options;
 use crate::gpu::{Gpu, Handle};
 use crate::timeline::{layer, work_in};
-use crate::{Options, bare};
 
 /// The host waits after so many launches, so that none finds the GPU's queue full.
 const BURST: usize = 200;

@@ -8,14 +8,15 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result, ensure};
 use tracewright::xplane::Space;
 use tracewright::{Session, trace_me};
+use tracewright_cuda_check::bare;
 use tracewright_ring_file::internal::DeadRing;
 use tracewright_session::internal::Recovered;
 
+use crate::Options;
 use crate::cost::{nanos_of_a_launch, resident_mib};
 use crate::gpu::Gpu;
 use crate::timeline::{argument, compare, host_events, work_in};
 use crate::work::{capture, capture_and_compare, round};
-use crate::{Options, bare};
 
 const KERNELS_OF_A_HOST: usize = 8;
 const EXIT_CODE: i32 = 7;

@@ -1,6 +1,5 @@
 //! Confirms the tracer on a real GPU, with a verdict for each check. `cargo xtask cuda-check` builds it.
 
-mod bare;
 mod cost;
 mod endings;
 mod gpu;
@@ -64,6 +63,8 @@ struct Options {
 enum Part {
     /// Have a CUPTI walk saved records, without a GPU
     Walk { library: PathBuf, recording: PathBuf },
+    /// Print the offsets that the tracer reads CUPTI's structures at, as JSON
+    Offsets,
     #[command(hide = true)]
     One { check: String },
     #[command(hide = true)]
@@ -75,6 +76,7 @@ fn main() -> Result<ExitCode> {
     match &options.part {
         None => return run_checks(&options),
         Some(Part::Walk { library, recording }) => raw::walk(library, recording)?,
+        Some(Part::Offsets) => println!("{:#}", raw::offsets()),
         Some(Part::Host { ending }) => endings::host(*ending)?,
         Some(Part::One { check }) => {
             let (_, check) = CHECKS.iter().find(|(name, _)| name == check).context("no such check")?;

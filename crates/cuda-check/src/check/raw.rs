@@ -6,12 +6,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use tracewright_cupti::internal::{Cupti, cupti};
+use tracewright_cuda_check::bare;
+use tracewright_cupti::internal::{Cupti, cupti, layout};
 use tracewright_process::internal::Library;
 
+use crate::Options;
 use crate::gpu::Gpu;
 use crate::work::{graph_of, round, run_graph};
-use crate::{Options, bare};
 
 pub fn record(options: &Options) -> Result<String> {
     let (gpu, cupti) = (Gpu::open()?, cupti()?);
@@ -62,4 +63,44 @@ pub fn walk(library: &Path, recording: &Path) -> Result<()> {
     let functions: Vec<_> = cupti.traced_functions().map(|(_, name)| name).collect();
     println!("{}", json!({ "records": buffers.concat().len(), "functions": functions }));
     Ok(())
+}
+
+/// By the names in NVIDIA's headers: the value of each constant, and the offset of each field.
+pub fn offsets() -> Value {
+    use layout::*;
+    let with = |fields: Fields, mut more: Value| {
+        let Fields { start, end, device, stream, correlation, .. } = fields;
+        for (name, offset) in
+            [("start", start), ("end", end), ("deviceId", device), ("streamId", stream), ("correlationId", correlation)]
+        {
+            more[name] = offset.into();
+        }
+        more
+    };
+    let of_kernel = json!({
+        "kind": 0, "registersPerThread": KERNEL_REGISTERS, "name": KERNEL_NAME,
+        "gridX": KERNEL_GRID, "gridZ": KERNEL_GRID + 8, "blockX": KERNEL_BLOCK, "blockZ": KERNEL_BLOCK + 8,
+        "staticSharedMemory": KERNEL_STATIC_SHARED, "dynamicSharedMemory": KERNEL_DYNAMIC_SHARED,
+    });
+    json!({
+        "constants": {
+            "CUPTI_CB_DOMAIN_DRIVER_API": DRIVER_API,
+            "CUPTI_API_ENTER": API_ENTER,
+            "CUPTI_ACTIVITY_FLAG_FLUSH_FORCED": FLUSH_FORCED,
+            "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED": MULTIPLE_SUBSCRIBERS,
+            "CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL": KERNEL.kind,
+            "CUPTI_ACTIVITY_KIND_MEMCPY": COPY.kind,
+            "CUPTI_ACTIVITY_KIND_MEMCPY2": PEER_COPY.kind,
+            "CUPTI_ACTIVITY_KIND_MEMSET": FILL.kind,
+            "CUPTI_ACTIVITY_KIND_GRAPH_TRACE": GRAPH.kind,
+        },
+        "structures": {
+            "CUpti_CallbackData": { "callbackSite": CALLBACK_SITE, "correlationId": CALLBACK_CORRELATION },
+            "CUpti_ActivityKernel": with(KERNEL, of_kernel),
+            "CUpti_ActivityMemcpy": with(COPY, json!({ "copyKind": COPY_DIRECTION, "bytes": BYTES })),
+            "CUpti_ActivityMemcpyPtoP": with(PEER_COPY, json!({ "bytes": BYTES })),
+            "CUpti_ActivityMemset": with(FILL, json!({ "bytes": BYTES })),
+            "CUpti_ActivityGraphTrace": with(GRAPH, json!({})),
+        },
+    })
 }

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 
 use crate::gpu::{GpuLosses, GpuWork, Gpus, Operation};
-use crate::layout::gpu::GpuBatch;
+use crate::layout::gpu::{GpuBatch, TICKS_IN_A_UNIT_OF_WAITING};
 
 /// Work that starts before the end of its stream's last work by no more than this really followed it. The difference is
 /// the error of going from one clock to another.
@@ -55,7 +55,14 @@ impl GpuBatches {
     /// If a ring has dropped its first page, the stamp from which every launch still has its work.
     pub(super) fn horizon(&self) -> Option<u64> {
         let oldest = self.0.iter().filter(|batch| batch.page > 0).min_by_key(|batch| batch.page)?;
-        if oldest.page > 1 { oldest.work().map(|(_, launched)| launched).max() } else { None }
+        if oldest.page == 1 {
+            return None;
+        }
+        // Any launch in that batch may have had more work on the page before.
+        let last_partial = oldest.work().map(|(_, launched)| launched).max()?;
+        let mut launches = self.0.iter().flat_map(GpuBatch::work).map(|(_, launched)| launched);
+        let next = launches.find(|launched| launched.saturating_sub(last_partial) > TICKS_IN_A_UNIT_OF_WAITING);
+        Some(next.unwrap_or(last_partial))
     }
 
     /// Work that was launched within `window` is kept whole, even if it ran afterwards. `place` gives a stamp's nanoseconds.

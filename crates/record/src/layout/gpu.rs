@@ -16,7 +16,7 @@ use super::values::Values;
 use crate::Value;
 use crate::gpu::{GpuLosses, GpuWork, Operation, Shape};
 
-const TICKS_IN_A_UNIT_OF_WAITING: u64 = 1024;
+pub(crate) const TICKS_IN_A_UNIT_OF_WAITING: u64 = 1024;
 const UNFINISHED: u64 = u64::MAX;
 
 // The kinds of operation.

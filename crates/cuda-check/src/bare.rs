@@ -22,7 +22,9 @@ static SEEN: Mutex<Seen> = Mutex::new(Seen::NOTHING);
 static SPARE: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 
 /// What CUPTI delivered. All but the count are empty unless they were asked for.
+#[derive(Debug)]
 pub struct Seen {
+    /// Of every kind.
     pub record_count: usize,
     /// The function's id, the site, the correlation id and CUPTI's time.
     pub callbacks: Vec<(u32, u32, u32, u64)>,
@@ -36,9 +38,16 @@ impl Seen {
     const NOTHING: Self = Self { record_count: 0, callbacks: Vec::new(), buffers: Vec::new(), names: BTreeMap::new() };
 }
 
+/// The subscription.
+#[derive(Debug)]
 pub struct Tracer(&'static Cupti, Subscription);
 
 impl Tracer {
+    /// With `keeps_all`, everything that CUPTI delivers is kept.
+    ///
+    /// # Errors
+    ///
+    /// If there is no CUPTI, or it has a subscriber.
     pub fn start(keeps_all: bool) -> Result<Self> {
         KEEPS_ALL.store(keeps_all, Relaxed);
         let cupti = cupti()?;
