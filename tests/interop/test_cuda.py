@@ -221,7 +221,7 @@ def test_summary_has_each_layers_device_time_and_slowest_sees_a_slow_kernel(host
         "mlp"
     }
     text = run.ours("slowest", "--top", "1").decode()
-    assert "step 13" in text and "mlp_kernel" in text, text
+    assert "step 13" in text and "mlp_kernel" in text and "it waited for the GPU" in text, text
     assert len(run.table("overview_page", "stepTimeMs")) >= 18
 
 

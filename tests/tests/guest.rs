@@ -36,6 +36,9 @@ fn assert_unnoticed(host: &str, wiring: &str, order: &str, filter: &str) -> Prof
     }
     assert_eq!(idle.notices, [""; 0]);
     let last = read(saved_files(&folder.path().join("logs")).last().unwrap());
+    // A machine without a GPU gets one notice, and one with a GPU none.
+    let lacks_gpu = last.warnings().iter().any(|warning| warning.starts_with("This recording has no GPU work"));
+    assert_eq!(profiled.count_notices("has no GPU work"), usize::from(lacks_gpu), "{:?}", profiled.notices);
     Profiled { outcome: profiled, names: names(&last).into_iter().map(String::from).collect() }
 }
 

@@ -73,6 +73,9 @@ fn what_cannot_be_honoured_gets_one_notice_with_its_remedy_and_the_rest_goes_on(
         (&[("TRACEWRIGHT_SIGNALS", "please"), DIR], "give 1 or 0"),
         (&[("TRACEWRIGHT_SHARE", "please"), DIR], "give 1 or 0"),
         (&[("TRACEWRIGHT_SAMPLE_HZ", "fast"), DIR], "samples a second"),
+        (&[("TRACEWRIGHT_CUDA", "gpu0"), DIR], "give 1 or 0"),
+        (&[("TRACEWRIGHT_CUDA", "1")], "only to what the program records itself"),
+        (&[("NVTX_INJECTION64_PATH", "/no/such/tool.so"), DIR], "will get no spans"),
         (&[("TRACEWRIGHT_LABELS", "a=1,b"), DIR], "keys and values"),
         (&[("TRACEWRIGHT_RANK", "first"), DIR], "a number from 0"),
         (&[("TRACEWRIGHT_RING", "s3://rings"), DIR], "a local folder"),
@@ -116,7 +119,7 @@ fn only_a_second_call_or_a_comparison_is_an_error() {
 #[test]
 fn a_call_after_a_model_may_have_been_loaded_gets_a_notice() {
     let says_so = |mode| run(mode, &[DIR]).stderr.contains("call `init()` before loading it");
-    assert_eq!(["loaded", ""].map(says_so), [true, false]);
+    assert_eq!(["loaded", "", "large-variable"].map(says_so), [true, false, false]);
 }
 
 #[test]

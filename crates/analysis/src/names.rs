@@ -47,6 +47,12 @@ pub(crate) fn is_wait(name: &str) -> bool {
     is_collective(name) || WAITS.iter().any(|part| simple.contains(part))
 }
 
+/// Whether it is a call of CUDA or HIP that can wait for the GPU. The driver spins meanwhile, so the thread looks busy.
+pub(crate) fn is_wait_for_gpu(name: &str) -> bool {
+    let Some(call) = ["cuda", "cu", "hip"].iter().find_map(|library| name.strip_prefix(library)) else { return false };
+    call.starts_with("Memcpy") || (call.starts_with(char::is_uppercase) && call.ends_with("Synchronize"))
+}
+
 pub(crate) fn is_collective(name: &str) -> bool {
     let (own, simple) = (String::from_iter(own_characters(name)), simplified(name));
     COLLECTIVE_LIBRARIES.iter().any(|part| own.contains(part)) || COLLECTIVES.iter().any(|part| simple.contains(part))
@@ -102,7 +108,13 @@ pub(crate) fn readable(name: &str) -> Cow<'_, str> {
 
 #[cfg(test)]
 mod tests {
-    use super::{is_collective, is_copy, is_wait};
+    use super::{is_collective, is_copy, is_wait, is_wait_for_gpu};
+
+    #[test]
+    fn only_the_calls_of_a_driver_wait_for_the_gpu() {
+        assert!(["cuStreamSynchronize", "cudaMemcpyAsync", "hipDeviceSynchronize"].into_iter().all(is_wait_for_gpu));
+        assert!(!["cuLaunchKernel", "cursorSynchronize", "MemcpyH2D"].into_iter().any(is_wait_for_gpu));
+    }
 
     #[test]
     fn work_is_known_by_its_own_name() {

@@ -4,7 +4,8 @@ mod common;
 
 use std::ops::Range;
 
-use common::{build, step};
+use common::{build, millis, step};
+use tracewright_analysis::slowest::Cause;
 use tracewright_analysis::summary::SummaryOptions;
 use tracewright_analysis::{Slowest, Summary};
 use tracewright_xplane::internal::{add_prepared, name_id, plane_at, plane_index, prepare_argument};
@@ -199,4 +200,24 @@ fn a_step_that_is_slow_only_on_the_device_is_among_the_slowest() {
     let slowest = Slowest::of(&space).unwrap().slowest;
     assert_eq!(Vec::from_iter(slowest.iter().map(|slow| (slow.number, slow.excess_ps))), [(4, 0), (1, 20_000)]);
     assert_eq!((slowest[0].device_ps, slowest[0].paths[0].path.name()), (Some(500_000), "gemm"));
+}
+
+#[test]
+fn a_step_that_waited_for_the_gpu_says_so_and_one_that_only_launched_slowly_does_not() {
+    let cause = |slow_call: &str| {
+        let space = build(|builder| {
+            for number in 0..9 {
+                let (start, extra) = (1000 * number, if number == 5 { 500 } else { 0 });
+                let mut thread = builder.host_plane().line(1, "main");
+                thread.add_event("token", millis(start..start + 20 + extra), step(number));
+                thread.add_event(slow_call, millis(start + 5..start + 10 + extra), launch(number));
+                kernel(builder, 1, "gemm", millis(start + 6..start + 9 + extra), number);
+            }
+        });
+        let slow = Slowest::of(&space).unwrap().steps.remove(0);
+        (slow.cause, slow.evidence)
+    };
+    let waited = (Some(Cause::Waiting), "it waited for the GPU for 500 ms of the 500 ms excess".to_owned());
+    assert_eq!(["cuStreamSynchronize", "cudaMemcpyAsync"].map(cause), [waited.clone(), waited]);
+    assert_eq!(cause("cuLaunchKernel").0, None);
 }

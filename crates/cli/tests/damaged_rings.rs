@@ -59,11 +59,14 @@ static RINGS: LazyLock<[(Vec<u8>, u64); 2]> = LazyLock::new(|| {
     })
 });
 
-/// The ring with samples, which is nearly empty, and the places of its words that are in use after the header.
-static SAMPLED: LazyLock<(Vec<u8>, Vec<usize>)> = LazyLock::new(|| {
-    let ring = stored_ring("sampled");
-    let used = (4096..ring.len()).step_by(8).filter(|&at| ring[at..at + 8] != [0; 8]).collect();
-    (ring, used)
+/// The rings with samples and with GPU work, which are nearly empty. Each comes without its unused end, and with the
+/// places of its words that are in use after the header.
+static SAMPLED: LazyLock<[(Vec<u8>, Vec<usize>); 2]> = LazyLock::new(|| {
+    ["sampled", "gpu"].map(stored_ring).map(|mut ring| {
+        let used: Vec<_> = (4096..ring.len()).step_by(8).filter(|&at| ring[at..at + 8] != [0; 8]).collect();
+        ring.truncate(used[used.len() - 1] + (128 << 10));
+        (ring, used)
+    })
 });
 
 /// The number of events, and whether the profile says that it is partial.
@@ -155,9 +158,9 @@ proptest! {
     }
 
     #[test]
-    fn changed_samples_are_read_in_bounded_memory(changes in prop::collection::vec((any::<Index>(), any::<u64>(), 0..64_u32), 1..30)) {
+    fn changed_samples_are_read_in_bounded_memory(which in 0..2_usize, changes in prop::collection::vec((any::<Index>(), any::<u64>(), 0..64_u32), 1..30)) {
         let _turn = TURN.lock();
-        let (mut ring, used) = SAMPLED.clone();
+        let (mut ring, used) = SAMPLED[which].clone();
         for (at, word, shift) in changes {
             ring[*at.get(&used)..][..8].copy_from_slice(&(word >> shift).to_le_bytes());
         }

@@ -39,6 +39,16 @@ fn rows(summary: &Json) -> Json {
 }
 
 #[test]
+fn a_ring_from_a_gpu_has_its_kernels_and_the_wait_that_never_ended() {
+    let (text, summary) = summary_of_stored("gpu");
+    assert!(text.contains("main: in request > cuStreamSynchronize for 979 ms, waiting for the GPU\n"), "{text}");
+    let round = summary["planes"][0]["rows"].as_array().unwrap().iter().find(|row| row["name"] == "round").unwrap();
+    let kernels = &summary["planes"][1]["rows"][0];
+    assert_eq!(json!([kernels["name"], kernels["count"], kernels["total_ps"]]), json!(["spin", 8, round["device_ps"]]));
+    assert!(summary["hosts"][0]["warnings"][1].as_str().unwrap().starts_with("GPU work is missing if"));
+}
+
+#[test]
 fn a_ring_of_version_1_that_had_turned_over_is_recovered_whole() {
     let (text, summary) = summary_of_stored("load");
     let expected = "\

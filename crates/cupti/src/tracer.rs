@@ -17,8 +17,9 @@ use crate::store::Store;
 use crate::{buffers, calls, exit, launches, reader, search};
 
 const FLUSH_PERIOD: Duration = Duration::from_millis(100);
-/// A stop or a snapshot waits this long for work that is still queued or running.
-const WAIT_FOR_WORK: Duration = Duration::from_millis(500);
+/// A stop or a snapshot waits this long for work that is still queued or running. Giving up on that work loses its times
+/// for every recording.
+const WAIT_FOR_WORK: Duration = Duration::from_secs(2);
 /// One unfinished kernel holds back all later buffers. It is given up when they take this much, and have waited so long.
 const MAX_HELD_BACK: (usize, Duration) = (128 << 20, Duration::from_secs(1));
 
@@ -157,7 +158,7 @@ impl Tracer {
             };
             // Each flush has a busy thread take a new buffer, so the pauses grow.
             thread::sleep(pause.min(left));
-            pause *= 2;
+            pause = FLUSH_PERIOD.min(2 * pause);
             self.flush(false);
         }
         reader::count_dropped(self.cupti);

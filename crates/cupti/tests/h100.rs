@@ -7,7 +7,8 @@ use tracewright_record::internal::Shape;
 fn recording() -> (Value, Vec<Vec<u8>>) {
     let recording: Value = serde_json::from_str(include_str!("h100.json")).unwrap();
     let buffers: Vec<Vec<String>> = serde_json::from_value(recording["buffers"].clone()).unwrap();
-    let bytes = |hex: &String| (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect();
+    let bytes =
+        |hex: &String| (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect();
     (recording, buffers.iter().flatten().map(bytes).collect())
 }
 
@@ -20,7 +21,10 @@ fn each_record_has_its_launch_its_shape_and_the_time_that_the_kernel_measured() 
         let launch = callbacks.iter().find(|callback| callback["correlation"] == record.correlation).unwrap();
         assert!(launch["nanos"].as_u64().unwrap() < record.start && record.device == 0);
         let name = match (record.name, record.shape) {
-            (Name::At(address), Shape::Kernel { grid: [1, 1, 1], block: [1, 1, 1], registers: 18, shared_bytes: [0, 0] }) => {
+            (
+                Name::At(address),
+                Shape::Kernel { grid: [1, 1, 1], block: [1, 1, 1], registers: 18, shared_bytes: [0, 0] },
+            ) => {
                 assert!((0..1500).contains(&(record.end - record.start - true_nanos.next().unwrap())));
                 recording["names"][address.to_string()].as_str().unwrap()
             }
@@ -30,7 +34,11 @@ fn each_record_has_its_launch_its_shape_and_the_time_that_the_kernel_measured() 
         found.push((launch["function"].as_str().unwrap(), name, record.stream));
     }
     let mut expected = [13, 14, 13, 14].map(|stream| ("cuLaunchKernel", "spin", stream)).to_vec();
-    expected.extend([("cuMemsetD8_v2", "Memset", 7), ("cuMemcpyHtoD_v2", "MemcpyH2D", 7), ("cuMemcpyDtoH_v2", "MemcpyD2H", 7)]);
+    expected.extend([
+        ("cuMemsetD8_v2", "Memset", 7),
+        ("cuMemcpyHtoD_v2", "MemcpyH2D", 7),
+        ("cuMemcpyDtoH_v2", "MemcpyD2H", 7),
+    ]);
     expected.extend([("cuGraphLaunch", "spin", 13); 3]);
     assert_eq!(found, expected);
 }

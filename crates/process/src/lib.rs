@@ -47,7 +47,7 @@ pub mod internal {
     pub use crate::cores::cores_allowed;
     pub use crate::descriptor::Kept;
     pub use crate::inert::Inert;
-    pub use crate::library::Library;
+    pub use crate::library::{Library, static_bytes};
     pub use crate::listener::{Client, listen};
     pub use crate::lock::{Guard, Lock, locked};
     pub use crate::notices::{has_queued_notices, tell, tell_once, tell_queued, tell_without_allocating};

@@ -49,12 +49,17 @@ impl Library {
     }
 }
 
+/// The size of the writable variables of the program and its libraries. It is 0 outside Linux.
+pub fn static_bytes() -> usize {
+    system::static_bytes()
+}
+
 #[cfg(target_os = "linux")]
 mod system {
-    use std::ffi::{CStr, CString, OsStr, c_void};
-    use std::io;
+    use std::ffi::{CStr, CString, OsStr, c_int, c_void};
     use std::os::unix::ffi::OsStrExt;
     use std::ptr::NonNull;
+    use std::{io, slice};
 
     pub(super) unsafe fn open(name: &OsStr, may_load: bool) -> io::Result<NonNull<c_void>> {
         // SAFETY: the call takes no pointer.
@@ -74,6 +79,23 @@ mod system {
         // SAFETY: the handle came from `dlopen` and is never closed, and the name ends with a zero.
         NonNull::new(unsafe { libc::dlsym(library.as_ptr(), name.as_ptr()) })
     }
+
+    pub(super) fn static_bytes() -> usize {
+        unsafe extern "C" fn add(library: *mut libc::dl_phdr_info, _: usize, total: *mut c_void) -> c_int {
+            // SAFETY: the loader passes a live description with that many headers, and the total is the caller's.
+            let (headers, total) = unsafe {
+                (slice::from_raw_parts((*library).dlpi_phdr, (*library).dlpi_phnum.into()), &mut *total.cast::<usize>())
+            };
+            let writable =
+                headers.iter().filter(|header| header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_W != 0);
+            *total += writable.map(|header| header.p_memsz as usize).sum::<usize>();
+            0
+        }
+        let mut total = 0_usize;
+        // SAFETY: the callback does not unwind, and the total outlives the call.
+        unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut total).cast()) };
+        total
+    }
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -88,5 +110,9 @@ mod system {
 
     pub(super) fn symbol(_: NonNull<c_void>, _: &CStr) -> Option<NonNull<c_void>> {
         None
+    }
+
+    pub(super) fn static_bytes() -> usize {
+        0
     }
 }

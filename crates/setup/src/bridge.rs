@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use tracewright_process::internal::{page_bytes, tell, tell_once};
+use tracewright_process::internal::{page_bytes, static_bytes, tell, tell_once};
 use tracewright_tracing::internal::{Outlook, stand_by};
 
 use crate::InitError;
@@ -30,9 +30,10 @@ pub(crate) fn connect(is_compared: bool) -> Result<(), InitError> {
     Ok(())
 }
 
-/// Only Linux says. The pages that are shared with files, such as the program's code, are left out.
+/// Only Linux says. The pages that are shared with files, such as the program's code, are left out. So are
+/// libraries' own variables, of which cuBLAS fills in 90 MiB before `main`.
 fn resident_bytes() -> Option<usize> {
     let figures = fs::read_to_string("/proc/self/statm").ok()?;
     let pages = |index| figures.split(' ').nth(index)?.parse::<usize>().ok();
-    Some(pages(1)?.saturating_sub(pages(2)?) * page_bytes())
+    Some((pages(1)?.saturating_sub(pages(2)?) * page_bytes()).saturating_sub(static_bytes()))
 }

@@ -1,10 +1,14 @@
 //! A program that uses `init`, for the tests to run with various environments.
 
 use std::env;
+use std::sync::Mutex;
 
 use tracewright::{InitError, TracingBridge, trace_me};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::prelude::*;
+
+/// cuBLAS fills in one like it before `main`.
+static LARGE_VARIABLE: Mutex<[u8; 80 << 20]> = Mutex::new([0; 80 << 20]);
 
 fn main() -> Result<(), InitError> {
     let mode = env::args().nth(1).unwrap_or_default();
@@ -22,7 +26,8 @@ fn main() -> Result<(), InitError> {
             let logs = tracing_subscriber::fmt::layer().with_filter(EnvFilter::new("info"));
             tracing_subscriber::registry().with(logs).with(TracingBridge::new().layer()).init();
         }
-        "loaded" => std::hint::black_box(vec![1_u8; 100 << 20]).leak().fill(2),
+        "loaded" => std::hint::black_box(vec![1_u8; 200 << 20]).leak().fill(2),
+        "large-variable" => std::hint::black_box(&LARGE_VARIABLE).lock().expect("no panic").fill(1),
         _ => {}
     }
     let _guard = tracewright::init()?;

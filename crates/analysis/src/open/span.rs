@@ -9,6 +9,7 @@ use tracewright_xplane::Event;
 
 use super::state::{States, ThreadState};
 use crate::SpanPath;
+use crate::names::is_wait_for_gpu;
 use crate::path::{Paths, ROOT};
 use crate::text::{self, Page, listed_arguments, percent, time};
 use crate::timeline::{Kind, Thread, arguments_as_text, is_clipped, number};
@@ -73,8 +74,10 @@ impl OpenSpan {
             let is_activity = thread.holds_activities();
             let states = states.as_ref().filter(|_| !is_activity);
             let (state, cpu_share) = states.and_then(|states| states.before(end_ns, open_ps, thread)).unzip();
+            let path = path_of(path);
+            let state = if is_wait_for_gpu(path.name()) { state.and(Some(ThreadState::WaitingForGpu)) } else { state };
             Self {
-                path: path_of(path),
+                path,
                 thread: thread.name().into(),
                 arguments,
                 open_ps,
@@ -131,6 +134,7 @@ impl OpenSpan {
         let what = if self.is_activity { format!("activity {path}: open") } else { format!("{thread}: in {path}") };
         let state = match self.state.zip(self.cpu_share) {
             Some((ThreadState::Computing, share)) => format!(", computing ({} of a CPU)", percent(share)),
+            Some((ThreadState::WaitingForGpu, _)) => ", waiting for the GPU".into(),
             Some((_, share)) if share > NOTABLE_CPU_SHARE => format!(", mostly asleep ({} of a CPU)", percent(share)),
             Some(_) => ", asleep".into(),
             None => String::new(),

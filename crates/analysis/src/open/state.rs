@@ -20,6 +20,8 @@ pub enum ThreadState {
     Computing,
     /// It waited for something, such as a lock, a channel or I/O.
     Asleep,
+    /// It was in a call that waits for a GPU, where it may spin or sleep.
+    WaitingForGpu,
 }
 
 pub(super) struct States<'a> {

@@ -37,7 +37,16 @@ pub(super) fn all(
         let typical_usage = Usage::typical(peers.iter().map(|peer| Some(peer.anatomy.usage?.scaled(peer.scale))));
         let slow = Examined { step, anatomy: &anatomies[&step.anchor], scale: 1.0 };
         let suspects = comparison.rank_suspects(sightings, owners, &path);
-        let case = Case { slow, peers: &peers, excess_ps, typical_usage, suspects: &suspects, survey, tied: &tied };
+        let case = Case {
+            slow,
+            peers: &peers,
+            excess_ps,
+            typical_usage,
+            suspects: &suspects,
+            survey,
+            path_of: &path,
+            tied: &tied,
+        };
         let (verdict, is_computing_itself) = (case.judge(vitals), case.is_computing_itself());
 
         let (anchor, least_ps) =

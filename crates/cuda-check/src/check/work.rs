@@ -153,7 +153,7 @@ pub fn unfinished_work(_: &Options) -> Result<String> {
     ensure!(work_in(queued.space()).len() == 10 && queued.lost_events() == 0, "{:?}", queued.warnings());
 
     let recorder = FlightRecorder::builder().cuda(true).start()?;
-    gpu.spin(stream, Duration::from_secs(2), 0)?;
+    gpu.spin(stream, Duration::from_secs(4), 0)?;
     round(&gpu, &[other], 1..4)?;
     let snapshot = recorder.snapshot()?;
     let is_named = snapshot.warnings().iter().any(|warning| warning.contains("The first is spin"));

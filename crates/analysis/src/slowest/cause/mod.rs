@@ -5,12 +5,14 @@
 //! computing, being kept from a CPU, and waiting. The helpers' work is not always this request's, so its
 //! [`share`] is weighed, and then the [`rules`] compare the split with the typical one.
 //!
-//! An excess that is too [`brief`] for the samples is judged by bounds, and by the step's own [`counts`].
+//! An excess that is too [`brief`] for the samples is judged by bounds, and by the step's own [`counts`]. A wait for a
+//! [`gpu`] is known by its span.
 
 mod amount;
 mod brief;
 mod counts;
 mod crew;
+mod gpu;
 mod rules;
 mod share;
 mod split;
@@ -24,6 +26,7 @@ use self::crew::Crew;
 use super::anatomy::Anatomy;
 use super::suspects::Suspects;
 use super::{Cause, Relation, Usage};
+use crate::SpanPath;
 use crate::text::time;
 use crate::timeline::{Step, Survey};
 use crate::vitals::{Vitals, length};
@@ -69,6 +72,7 @@ pub(super) struct Case<'c> {
     pub(super) typical_usage: Option<Usage>,
     pub(super) suspects: &'c Suspects,
     pub(super) survey: &'c Survey<'c>,
+    pub(super) path_of: &'c dyn Fn(u32) -> SpanPath,
     /// By thread, the stretches in which it had a span open that is tied to some step.
     pub(super) tied: &'c [Vec<Range<i64>>],
 }
@@ -91,7 +95,12 @@ impl Case<'_> {
             }
             _ => brief::verdict(self, crew.as_ref(), amount.is_some()),
         };
-        if verdict.cause == Some(Cause::Waiting) {
+        // A thread that was kept from its CPU is late whichever call it is in.
+        if !matches!(verdict.cause, Some(Cause::Descheduled | Cause::Throttled | Cause::FaultingPages))
+            && let Some(for_gpu) = gpu::verdict(self)
+        {
+            verdict = for_gpu;
+        } else if verdict.cause == Some(Cause::Waiting) {
             verdict.evidence.extend(self.suspects.clause());
         }
         if let Some(amount) = amount.filter(|_| verdict.cause != Some(Cause::Waiting) || self.suspects.all.is_empty()) {
