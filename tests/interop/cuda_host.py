@@ -137,6 +137,29 @@ def behind_a_kernel_that_never_ends():
     print(launches)
 
 
+def incident_behind_a_stuck_kernel(log_dir):
+    """The work that follows the slow step would fill the ring twice before that step's snapshot has been saved."""
+    with span("slow"):
+        run("stuck", 3_600_000 * MILLISECOND, waits=False)
+        run("incident", 60 * MILLISECOND)
+    while not list(Path(log_dir).glob("plugins/profile/*_snapshot")):
+        graphs(1)
+
+
+def long_kernel_from_before_the_history():
+    start = time.time_ns()
+    run("long", 1000 * MILLISECOND, waits=False)
+    while time.time_ns() < start + 900 * MILLISECOND:
+        with span("x" * 1000):
+            pass
+
+
+def taken_over():
+    one_kernel()
+    gpu().stand_in_take_over_buffers()
+    one_kernel()
+
+
 def serve():
     print("ready", flush=True)
     while True:

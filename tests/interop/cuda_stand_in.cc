@@ -277,6 +277,12 @@ void stand_in_drop_next(size_t records) {
     state.to_drop = records;
 }
 
+// As other code does when it asks for CUPTI's records without subscribing.
+void stand_in_take_over_buffers() {
+    Guard guard(state.mutex);
+    state.complete = [](CUcontext, uint32_t, uint8_t*, size_t, size_t) {};
+}
+
 size_t stand_in_buffers() {
     Guard guard(state.mutex);
     return state.buffers.size();

@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -25,7 +26,9 @@ def nvidia(option):
 def check(option):
     def run_check(*arguments, libraries=""):
         environment = {"LD_LIBRARY_PATH": str(libraries)}
-        ran = subprocess.run([option("--cuda-check"), *arguments], env=environment, check=False, capture_output=True, text=True)
+        ran = subprocess.run(
+            [option("--cuda-check"), *arguments], env=environment, check=False, capture_output=True, text=True
+        )
         assert ran.returncode == 0, ran.stdout + ran.stderr
         return ran.stdout
 
@@ -51,12 +54,15 @@ def command_of_host(option, nvidia, tmp_path):
 
 @pytest.fixture
 def host(option, command_of_host, tmp_path):
-    """Runs a case, and gives its run, with its `stdout`, its `notices` and its `summary`."""
+    """Runs a case, and gives its first run, with its `stdout`, its `notices` and its `summary`."""
 
     def run_host(*arguments, **variables):
         arguments, environment = command_of_host(*arguments, **variables)
         ran = subprocess.run(arguments, env=environment, check=False, capture_output=True, text=True, timeout=300)
         assert ran.returncode == 0, ran.stderr
+        # A flight recorder saves once more at the end.
+        for later in sorted(tmp_path.glob("logs/plugins/profile/*"))[1:]:
+            shutil.rmtree(later)
         run = Run(tmp_path / "logs", option("--command"))
         run.stdout, run.notices = ran.stdout, ran.stderr
         run.summary = json.loads(run.ours("summary", "--json"))
@@ -237,6 +243,35 @@ def test_a_ring_keeps_its_latest_kernels_and_no_step_without_them(host):
     step = run.our_rows("--warmup", "0")["/host:CPU"]["step"]
     assert 80 < step["count"] < 140 and step["device_ps"] == step["count"] * 1000 * 100_000
     assert run.health["lost_events"] == 0 and run.health["overwritten_events"] > 0
+
+
+def test_a_snapshot_keeps_its_incident_however_much_is_launched_while_it_waits(host, tmp_path):
+    variables = {"TRACEWRIGHT_MEMORY_BUDGET_MIB": 4, "TRACEWRIGHT_SLOW": "slow=50ms"}
+    run = host("incident_behind_a_stuck_kernel", tmp_path / "logs", **variables)
+    assert run.our_rows()["/host:CPU"]["slow"]["device_ps"] == 60 * 10**9
+    assert any("The first is stuck" in warning for warning in run.health["warnings"])
+
+
+def test_a_kernel_from_before_a_rings_history_is_shown_from_there_on(host):
+    run = host("long_kernel_from_before_the_history", TRACEWRIGHT_MEMORY_BUDGET_MIB=1, TRACEWRIGHT_SLOW="slow=1h")
+    ((_, kernel),) = run.jax_events(GPU)
+    assert "cuLaunchKernel" not in run.our_rows()["/host:CPU"]
+    assert kernel.start_ns == 0 and 0 < kernel.duration_ns < 1e9
+
+
+def test_records_that_other_code_takes_are_missed_with_a_warning(host):
+    (warning,) = host("taken_over").health["warnings"]
+    assert "Another profiler in the process may have taken it" in warning
+
+
+def test_a_recovered_ring_says_why_it_has_no_gpu_work(command_of_host, option, start, tmp_path):
+    arguments, environment = command_of_host("serve", TRACEWRIGHT_RING=tmp_path / "rings", STAND_IN_VERSION=17)
+    server = start(*arguments, env=environment)
+    assert server.stdout.readline() == "ready\n"
+    server.kill()
+    server.wait()
+    subprocess.run([option("--command"), "recover", tmp_path / "rings", "-o", tmp_path / "out"], check=True)
+    assert "This recording has no GPU work" in Run(tmp_path / "out", option("--command")).ours("summary").decode()
 
 
 def test_a_kernel_that_never_ends_does_not_hold_back_the_rest_for_ever(host):

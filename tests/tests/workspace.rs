@@ -180,17 +180,31 @@ fn the_facade_and_the_first_command_stay_small() {
     assert!(of_quickstart.len() < 70, "{of_quickstart:?}");
 }
 
+fn sources(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] }).collect()
+}
+
+fn sources_of(package: &Value) -> Vec<PathBuf> {
+    sources(&Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("src"))
+}
+
+/// A value without a place would be dropped inside `exit`, where the allocator may be locked.
+#[test]
+fn every_value_that_waits_for_its_threads_end_has_a_place() {
+    let files = published().into_iter().flat_map(|package| sources_of(&package));
+    let count: usize =
+        files.map(|file| std::fs::read_to_string(file).unwrap().matches("UntilExit::new(").count()).sum();
+    assert!(include_str!("../../crates/process/src/thread_exit.rs").contains(&format!("PLACES: usize = {count};")));
+}
+
 /// A crate shares with its siblings through one module, `internal`. Only what macros expand to may be hidden besides,
 /// and the two kinds of `Value` that go into a record and never come out.
 #[test]
 fn hidden_items_are_in_one_module_of_each_crate() {
-    fn sources(folder: &Path) -> Vec<PathBuf> {
-        let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-        entries.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] }).collect()
-    }
     let mut hidden = 0;
     for package in published() {
-        for file in sources(&Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("src")) {
+        for file in sources_of(&package) {
             let source = std::fs::read_to_string(&file).unwrap();
             assert!(short_name(&package) == "traceme" || !source.contains("__private"), "{}", file.display());
             for item in source.split("#[doc(hidden)]\n").skip(1) {

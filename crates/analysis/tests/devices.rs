@@ -214,7 +214,7 @@ fn a_step_that_waited_for_the_gpu_says_so_and_one_that_only_launched_slowly_does
                 kernel(builder, 1, "gemm", millis(start + 6..start + 9 + extra), number);
             }
         });
-        let slow = Slowest::of(&space).unwrap().steps.remove(0);
+        let slow = Slowest::of(&space).unwrap().slowest.remove(0);
         (slow.cause, slow.evidence)
     };
     let waited = (Some(Cause::Waiting), "it waited for the GPU for 500 ms of the 500 ms excess".to_owned());

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, mpsc};
 use std::{mem, thread};
 
-use tracewright_annotation_stack::{ScopedAnnotation, enable, get, is_enabled, pop, push};
+use tracewright_annotation_stack::{ScopedAnnotation, enable, get, is_enabled, pop, push, read};
 
 fn fresh_generation() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
@@ -122,4 +122,17 @@ fn a_destructor_that_outlives_the_stack_does_no_harm() {
     .join()
     .unwrap();
     assert!(depth.recv().unwrap() <= 1);
+}
+
+#[test]
+fn a_reader_sees_the_stack_in_place_and_can_tell_it_from_an_earlier_one() {
+    let _turn = fresh_generation();
+    let stack_of = |names: [&str; 2]| {
+        let _frames = names.map(|name| ScopedAnnotation::new(|| name));
+        get()
+    };
+    let earlier = [["ab", "c"], ["a", "bc"]].map(stack_of);
+    let _frames = ["ab", "c"].map(|name| ScopedAnnotation::new(|| name));
+    assert_eq!(read(|now| earlier.each_ref().map(|stack| stack.has_same_names(now))), Some([true, false]));
+    assert_eq!(read(|_| read(|_| ())), Some(None));
 }

@@ -10,7 +10,8 @@ use tracewright_annotation_stack::{self as annotations, Annotations};
 use tracewright_process::internal::{Lock, Rank};
 use tracewright_record::internal::frames;
 
-/// A number is given to new launches until so many more calls have been made, and keeps its text for as many again.
+/// Launches share an [`AnnotationId`] until the driver has had so many more calls. Its text is kept for as many calls
+/// again, so that the last of those launches still finds it.
 pub(crate) const LIFE_IN_CALLS: u32 = 1 << 18;
 const MAX_KNOWN_TO_A_THREAD: usize = 4096;
 

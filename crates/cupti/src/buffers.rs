@@ -12,15 +12,26 @@ use crate::requests;
 const BUFFER_BYTES: usize = 256 << 10;
 const MAX_SPARE_BUFFERS: usize = 16;
 
-static BUFFERS: Lock<Buffers> =
-    Lock::new(Rank::Source, Buffers { spare: Vec::new(), lent: VecDeque::new(), is_watched: false });
+static BUFFERS: Lock<Buffers> = Lock::new(
+    Rank::Source,
+    Buffers { spare: Vec::new(), lent: VecDeque::new(), given_up: Vec::new(), is_watched: false },
+);
 
 struct Buffers {
     spare: Vec<Pages<u8>>,
-    /// Oldest first, each with when it was lent.
-    lent: VecDeque<(Pages<u8>, Instant)>,
+    /// Oldest first.
+    lent: VecDeque<Loan>,
+    /// These stay mapped, since CUPTI or another profiler may still use them, but nobody waits for them.
+    given_up: Vec<Loan>,
     /// Whether the tracer's thread will look again without being woken.
     is_watched: bool,
+}
+
+struct Loan {
+    /// No reference to these may be made while CUPTI has them.
+    pages: Pages<u8>,
+    address: usize,
+    since: Instant,
 }
 
 /// The buffers that CUPTI has now.
@@ -42,7 +53,7 @@ fn lend() -> Option<(*mut u8, usize)> {
     let mut buffers = BUFFERS.lock()?;
     let mut pages = buffers.spare.pop().or_else(|| Pages::new(BUFFER_BYTES, 0))?;
     let lent = (pages.as_mut_ptr(), pages.len());
-    buffers.lent.push_back((pages, Instant::now()));
+    buffers.lent.push_back(Loan { pages, address: lent.0.addr(), since: Instant::now() });
     if !mem::replace(&mut buffers.is_watched, true) {
         drop(buffers);
         requests::wake();
@@ -54,14 +65,20 @@ fn lend() -> Option<(*mut u8, usize)> {
 /// earlier profiler left with CUPTI is not ours to read.
 #[allow(unsafe_code)]
 pub(crate) fn take_back(address: *mut u8, read: impl FnOnce(&mut [u8])) {
-    let index_in = |buffers: &Buffers| buffers.lent.iter().position(|(pages, _)| pages.as_ptr() == address);
-    if BUFFERS.lock().and_then(|buffers| index_in(&buffers)).is_none() {
+    let index_in = |buffers: &Buffers| buffers.lent.iter().position(|loan| loan.address == address.addr());
+    let Some(mut buffers) = BUFFERS.lock() else { return };
+    if let Some(index) = buffers.given_up.iter().position(|loan| loan.address == address.addr()) {
+        let late = buffers.given_up.swap_remove(index);
+        buffers.lent.push_front(late);
+    }
+    if index_in(&buffers).is_none() {
         return;
     }
+    drop(buffers);
     // SAFETY: this is a buffer of ours that CUPTI has finished with, and only this call takes it off the list.
     read(unsafe { slice::from_raw_parts_mut(address, BUFFER_BYTES) });
     if let Some(mut buffers) = BUFFERS.lock()
-        && let Some((pages, _)) = index_in(&buffers).and_then(|index| buffers.lent.remove(index))
+        && let Some(Loan { pages, .. }) = index_in(&buffers).and_then(|index| buffers.lent.remove(index))
         && buffers.spare.len() < MAX_SPARE_BUFFERS
     {
         buffers.spare.push(pages);
@@ -71,7 +88,16 @@ pub(crate) fn take_back(address: *mut u8, read: impl FnOnce(&mut [u8])) {
 /// `None` if CUPTI has no buffer.
 pub(crate) fn lent() -> Option<Lent> {
     let buffers = BUFFERS.lock()?;
-    Some(Lent { bytes: buffers.lent.len() * BUFFER_BYTES, since: buffers.lent.front()?.1 })
+    Some(Lent { bytes: buffers.lent.len() * BUFFER_BYTES, since: buffers.lent.front()?.since })
+}
+
+/// Call this after a forced flush, which should have completed them all. Returns whether there were any.
+pub(crate) fn give_up_on_those_lent_by(moment: Instant) -> bool {
+    let Some(mut buffers) = BUFFERS.lock() else { return false };
+    let Buffers { lent, given_up, .. } = &mut *buffers;
+    let count = lent.iter().take_while(|loan| loan.since <= moment).count();
+    given_up.extend(lent.drain(..count));
+    count > 0
 }
 
 /// Returns whether CUPTI has a buffer. If it has none, its request for the next wakes the tracer's thread.

@@ -18,7 +18,8 @@ use crate::launches::{self, Launch};
 use crate::layout::{API_ENTER, CALLBACK_CORRELATION, CALLBACK_SITE, DRIVER_API};
 use crate::{exit, search};
 
-/// By the id of a function of the driver, the call site of its spans. That of a wait has no key.
+/// By the id of a function of the driver, the call site of its spans. A launch's site has the key of the correlation id,
+/// and a wait's has no key, which tells the two apart.
 static SITES: OnceLock<Vec<Option<Site>>> = OnceLock::new();
 static IS_TRACING: AtomicBool = AtomicBool::new(false);
 /// Set in the child of a `fork`, which has its parent's subscription and no thread to take the records.
@@ -127,9 +128,9 @@ impl Caller {
     }
 }
 
-/// One number takes a word of tags and a word of its own.
 #[inline]
 fn begin_launch(site: u32, correlation: u32) -> Begun {
+    // One number takes a word of tags and a word of its own.
     let body: [Word; 2] = Default::default();
     [Value::Uint(launches::shown_id(correlation).into())].write(&body);
     Begun::try_encoded_span(site, 1, EncodedBody(&body))

@@ -16,7 +16,7 @@ use crate::layout::{Name, WorkRecord};
 use crate::store::{Placed, Store, Timing};
 use crate::{buffers, launches, search};
 
-/// CUPTI can deadlock if it is called under this lock by any other thread than the one in its callback.
+/// The callback for a completed buffer takes this lock, so a flush under it would deadlock.
 static READER: Lock<Option<Reader>> = Lock::reset_in_child(Rank::Setup, None, |reader| mem::forget(reader.take()));
 
 struct Reader {
@@ -28,6 +28,16 @@ pub(crate) fn add_store(store: Arc<Mutex<Store>>) {
     if let Some(mut reader) = READER.lock() {
         reader.get_or_insert_with(|| Reader { stores: Vec::new(), rate: Rate::new() }).stores.push(store);
     }
+}
+
+/// Adds the store that `split` makes from another, at a moment between two buffers.
+pub(crate) fn add_sequel(store: &Mutex<Store>, split: impl FnOnce(&Store) -> Store) -> Arc<Mutex<Store>> {
+    let mut reader = READER.lock();
+    let sequel = Arc::new(Mutex::new(split(&locked(store))));
+    if let Some(Some(reader)) = reader.as_deref_mut() {
+        reader.stores.push(Arc::clone(&sequel));
+    }
+    sequel
 }
 
 /// Returns whether any store is left.
@@ -44,8 +54,12 @@ pub(crate) fn remove_store(store: &Arc<Mutex<Store>>) -> bool {
 /// Counts what CUPTI has dropped. It may have dropped records without completing any buffer since.
 pub(crate) fn count_dropped(cupti: &Cupti) {
     let dropped @ 1.. = cupti.take_dropped() else { return };
+    for_each_store(|store| store.losses.dropped += dropped);
+}
+
+pub(crate) fn for_each_store(change: impl Fn(&mut Store)) {
     if let Some(Some(reader)) = READER.lock().as_deref() {
-        reader.stores.iter().for_each(|store| locked(store).losses.dropped += dropped);
+        reader.stores.iter().for_each(|store| change(&mut locked(store)));
     }
 }
 

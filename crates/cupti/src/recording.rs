@@ -10,7 +10,7 @@ use tracewright_traceme::internal::{Records, prepare_to_record};
 
 use crate::requests::{self, LONGEST_WAIT, Request};
 use crate::store::Store;
-use crate::tracer;
+use crate::{reader, tracer};
 
 /// Keeps the work of the process's GPUs until it is dropped. In the child of a `fork`, it does nothing.
 #[derive(Debug)]
@@ -31,7 +31,7 @@ impl GpuRecording {
         if let Err(cause) = &started {
             tracer::stand_aside(&store, &io::Error::other(format!("its thread cannot start: {cause}")));
         } else if !requests::ask(Request::Join(Arc::clone(&store))) {
-            locked(&store).warnings.push(format!(
+            locked(&store).warn(format!(
                 "CUPTI took over {LONGEST_WAIT:?} to start, as it does while a kernel runs. GPU work from before then is missing."
             ));
         }
@@ -43,12 +43,26 @@ impl GpuRecording {
         if self.process != process::id() {
             return;
         }
-        locked(&self.store).stop_at(records.window.stop.stamp);
+        let stop = records.window.stop.stamp;
+        if !locked(&self.store).is_ring() {
+            locked(&self.store).stop_at(stop);
+            return self.collect_into(&self.store, records);
+        }
+        // A ring goes on turning during the wait, and could push out the very work that the snapshot is about.
+        let sequel = reader::add_sequel(&self.store, |store| {
+            store.add_to(records);
+            store.sequel(stop)
+        });
+        self.collect_into(&sequel, records);
+        reader::remove_store(&sequel);
+    }
+
+    fn collect_into(&self, store: &Mutex<Store>, records: &mut Records) {
         if self.has_tracer && !requests::ask(Request::Collect) {
             let warning = format!("CUPTI did not answer within {LONGEST_WAIT:?}, so the latest GPU work is missing.");
             records.add_notes([Note::Warning(warning)]);
         }
-        locked(&self.store).add_to(records);
+        locked(store).add_to(records);
     }
 }
 

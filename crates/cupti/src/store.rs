@@ -39,10 +39,13 @@ pub(crate) enum Timing {
 #[derive(Debug)]
 pub(crate) struct Store {
     history: History,
+    bytes: usize,
     /// A ring keeps its latest work. A session keeps its first, as it does its spans.
     is_ring: bool,
     /// The stamps of the launches whose work it takes.
     launches: RangeInclusive<u64>,
+    /// The stamp of the latest launch that it has had work of.
+    last_launch: u64,
     /// The current page's number, and the numbers of its texts, annotations and operations.
     page: u64,
     texts: HashMap<Box<[u8]>, u32>,
@@ -52,16 +55,18 @@ pub(crate) struct Store {
     text_bytes_in_batch: usize,
     /// Those that are in no batch yet.
     pub(crate) losses: GpuLosses,
-    /// For the profile.
-    pub(crate) warnings: Vec<String>,
+    /// A ring may have dropped the page that these were written on.
+    warnings: Vec<String>,
 }
 
 impl Store {
     pub(crate) fn new(bytes: usize, is_ring: bool, file: Option<Arc<Arena>>) -> Self {
         Self {
             history: History::new(bytes, file),
+            bytes,
             is_ring,
             launches: clock::now()..=u64::MAX,
+            last_launch: 0,
             page: 0,
             texts: HashMap::default(),
             annotations: HashMap::default(),
@@ -73,10 +78,37 @@ impl Store {
         }
     }
 
-    /// Tells a session's store when it stopped. A ring goes on after a snapshot.
+    pub(crate) fn is_ring(&self) -> bool {
+        self.is_ring
+    }
+
+    /// Takes no work that is launched after this stamp.
     pub(crate) fn stop_at(&mut self, stamp: u64) {
-        if !self.is_ring {
-            self.launches = *self.launches.start()..=stamp;
+        self.launches = *self.launches.start()..=stamp;
+    }
+
+    /// An empty store for the work that this one is yet to get, of launches up to `stop`. Nothing is pushed out of it.
+    pub(crate) fn sequel(&self, stop: u64) -> Self {
+        let (launches, last_launch, page) = (*self.launches.start()..=stop, self.last_launch, self.page);
+        Self { launches, last_launch, page, ..Self::new(self.bytes, false, None) }
+    }
+
+    /// Writes an empty batch, which tells the reader of a ring's file that GPUs were traced.
+    pub(crate) fn note_start(&mut self) {
+        self.write_beside_work(&Note::Gpu(GpuBatch::default()));
+    }
+
+    /// Leaves a warning in each profile, and in a ring's file.
+    pub(crate) fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.write_beside_work(&Note::Warning(warning.clone()));
+            self.warnings.push(warning);
+        }
+    }
+
+    fn write_beside_work(&mut self, note: &Note) {
+        if self.make_room() {
+            self.history.add(note, 0);
         }
     }
 
@@ -102,6 +134,7 @@ impl Store {
         let annotation = work.annotation.map_or(0, |id| self.number_of_annotation(id));
         let correlation_id = work.correlation_id;
         self.batch.add_work(&GpuWork { start, nanos, operation, annotation, correlation_id }, work.launched);
+        self.last_launch = self.last_launch.max(work.launched);
         if self.batch.work_count() == WORK_IN_A_BATCH || self.text_bytes_in_batch >= MAX_TEXT_BYTES {
             self.end_batch();
         }
@@ -122,7 +155,7 @@ impl Store {
         self.texts.clear();
         self.annotations.clear();
         self.operations.clear();
-        self.batch = GpuBatch::first_of(self.page);
+        self.batch = GpuBatch::first_of(self.page, self.last_launch);
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! The thread that subscribes to CUPTI, and has it deliver its records.
 //!
-//! It is no sampler, since the driver needs the program's descriptors. CUPTI starts a thread too, which inherits this
+//! The samplers' thread will not do: it has a table of descriptors of its own, and the driver needs the program's. CUPTI starts a thread too, which inherits this
 //! one's blocked signals.
 
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
@@ -35,7 +35,7 @@ pub(crate) fn run() {
             serve(request, &mut tracer);
         }
         let pause = tracer.as_mut().and_then(Tracer::take_turn);
-        // Writing a notice may have used up this thread's wake-up.
+        // Code that parks this thread, as a wait for another may, can have used up its wake-up.
         if !requests::are_waiting() && !exit::has_begun() {
             pause.map_or_else(thread::park, thread::park_timeout);
         }
@@ -55,11 +55,15 @@ fn serve(request: Request, tracer: &mut Option<Tracer>) {
     match request {
         Request::Join(store) => {
             reader::add_store(Arc::clone(&store));
-            if tracer.is_none() {
-                *tracer = Tracer::start().inspect_err(|cause| stand_aside(&store, cause)).ok();
-            }
-            if tracer.is_none() {
-                reader::remove_store(&store);
+            match tracer.take().map_or_else(Tracer::start, Ok) {
+                Ok(running) => {
+                    *tracer = Some(running);
+                    locked(&store).note_start();
+                }
+                Err(cause) => {
+                    reader::remove_store(&store);
+                    stand_aside(&store, &cause);
+                }
             }
         }
         Request::Collect => {
@@ -80,7 +84,7 @@ fn serve(request: Request, tracer: &mut Option<Tracer>) {
 pub(crate) fn stand_aside(store: &Mutex<Store>, cause: &io::Error) {
     let warning = format!("This recording has no GPU work: {cause}.");
     tell_once(&warning);
-    locked(store).warnings.push(warning);
+    locked(store).warn(warning);
 }
 
 struct Tracer {
@@ -118,9 +122,7 @@ impl Tracer {
     fn stop(self) {
         drop(self.subscription);
         calls::stop();
-        if buffers::lent().is_some() {
-            self.cupti.flush(true);
-        }
+        flush(self.cupti, true);
         buffers::release();
     }
 
@@ -128,7 +130,7 @@ impl Tracer {
     fn take_turn(&mut self) -> Option<Duration> {
         if self.next_flush.take_if(|due| *due <= Instant::now()).is_some() {
             let is_forced = self.holds_back_too_much();
-            self.flush(is_forced);
+            flush(self.cupti, is_forced);
         }
         if !buffers::need_watching() {
             return None;
@@ -150,23 +152,30 @@ impl Tracer {
     fn collect(&self) {
         let (began, mut pause) = (Instant::now(), Duration::from_millis(1));
         let is_pending = || buffers::lent().is_some_and(|lent| lent.since <= began);
-        self.flush(false);
+        flush(self.cupti, false);
         while is_pending() {
             let Some(left) = WAIT_FOR_WORK.checked_sub(began.elapsed()) else {
-                self.flush(true);
+                flush(self.cupti, true);
                 break;
             };
             // Each flush has a busy thread take a new buffer, so the pauses grow.
             thread::sleep(pause.min(left));
             pause = FLUSH_PERIOD.min(2 * pause);
-            self.flush(false);
+            flush(self.cupti, false);
         }
         reader::count_dropped(self.cupti);
     }
+}
 
-    fn flush(&self, is_forced: bool) {
-        if buffers::lent().is_some() {
-            self.cupti.flush(is_forced);
-        }
+fn flush(cupti: &Cupti, is_forced: bool) {
+    if buffers::lent().is_none() {
+        return;
+    }
+    let began = Instant::now();
+    cupti.flush(is_forced);
+    if is_forced && buffers::give_up_on_those_lent_by(began) {
+        let warning =
+            "GPU work is missing, since CUPTI did not deliver it. Another profiler in the process may have taken it.";
+        reader::for_each_store(|store| store.warn(warning.into()));
     }
 }

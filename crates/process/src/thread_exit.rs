@@ -56,8 +56,11 @@ mod glibc {
     /// A value of some type, and the function that drops that type.
     type Waiting = (Room, unsafe fn(&mut Room));
 
+    /// One for each thread-local value in the workspace that is an `UntilExit`, which a test counts.
+    const PLACES: usize = 7;
+
     // This has no destructor of its own.
-    thread_local!(static WAITING: [Cell<Option<Waiting>>; 6] = const { [const { Cell::new(None) }; 6] });
+    thread_local!(static WAITING: [Cell<Option<Waiting>>; PLACES] = const { [const { Cell::new(None) }; PLACES] });
 
     /// This takes no lock, which the child of a `fork` could inherit. Threads that race each make a key, and use the first.
     fn key() -> Option<libc::pthread_key_t> {

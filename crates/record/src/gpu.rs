@@ -72,4 +72,6 @@ pub struct Gpus {
     pub work: Vec<GpuWork>,
     /// What is missing from `work`.
     pub losses: GpuLosses,
+    /// Whether a ring had replaced all the work of the profile's time with later work.
+    pub is_overwritten: bool,
 }

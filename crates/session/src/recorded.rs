@@ -152,9 +152,12 @@ pub(crate) fn decode_into(
     let overwritten = overwritten_events + added.findings.hidden_events;
     data.add_lost_events(lost.events + lost.stray_events + added.findings.unread_events + unreported);
     data.add_clipped_spans(added.findings.clipped_spans);
-    if let Some(GpuGaps { losses, unfinished, .. }) = added.gpu_gaps {
+    if let Some(GpuGaps { losses, unfinished, is_overwritten, .. }) = added.gpu_gaps {
         let counts = [losses.dropped, losses.mistimed, losses.unstored, unfinished];
         counts.into_iter().for_each(|count| data.add_lost_events(count));
+        if is_overwritten {
+            data.add_warning(format!("Later GPU work had replaced this snapshot's before it was read. {remedy}"));
+        }
         if *is_recovered {
             data.add_warning(
                 "GPU work is missing if it had not finished, or had not been collected, when the process ended. That \
@@ -227,7 +230,7 @@ fn counted_warnings(lost: &Lost, overwritten: u64, added: &Added, remedy: &str) 
         "Sampled allocations that there was no room to follow",
         "They count as released at once, so live bytes are understated.",
     );
-    if let Some(GpuGaps { losses, unfinished, first_unfinished }) = &added.gpu_gaps {
+    if let Some(GpuGaps { losses, unfinished, first_unfinished, .. }) = &added.gpu_gaps {
         let first = first_unfinished.as_deref().unwrap_or_default();
         warn(*unfinished, "GPU work that had not finished, and is left out", &format!("The first is {first}."));
         warn(losses.dropped, "Records of GPU work that CUPTI dropped", "Device times are understated.");

@@ -28,6 +28,7 @@
 //! | record for ever, and keep the slow request | [`FlightRecorder`], [`Triggers`] |
 //! | keep what a server was doing when it crashed or was killed | [`FlightRecorderBuilder::ring_file_in`] |
 //! | record what `TRACEWRIGHT_DIR` and the other variables ask for | [`init`] |
+//! | see each layer's time on an NVIDIA GPU | the feature `cuda` |
 //! | show a backend's asynchronous work | [`DeviceTimeline`], [`annotated_trace_me!`] |
 //! | say where the time went, why a request was slow or what changed | [`analysis`] |
 //! | say which commit or model a profile is of | [`set_label`] |
@@ -47,6 +48,7 @@
 //! | `layer` | `TracingBridge::layer`, for programs that already have a `tracing-subscriber` stack |
 //! | `remote` | `remote`, the service behind XProf's Capture Profile button, and its client |
 //! | `stacks` | `sample_hz` on both builders, and `TRACEWRIGHT_SAMPLE_HZ`, which sample every thread's stack |
+//! | `cuda` | `cuda` on both builders, and `TRACEWRIGHT_CUDA`, which trace the kernels and copies of NVIDIA GPUs |
 //! | `prometheus` | `prometheus`, a scrape page of counters, statistics and spans' latency, and `TRACEWRIGHT_METRICS` |
 //! | `metrics` | `stats_export::MetricsForwarder`, which reaches StatsD and OpenTelemetry |
 //! | `arm` | `arm`, the profiling service for Arm Streamline and `tracewright listen` |

@@ -383,8 +383,12 @@ impl Emitter {
 
     fn emit_gpus(&mut self, sink: &mut dyn Sink) {
         let (batches, stop) = (std::mem::take(&mut self.descriptions.gpu), self.window.stop.stamp);
-        let after_stop = |stamp: u64| (stamp.saturating_sub(stop) as f64 * self.window.nanos_per_tick) as u64;
-        let place = |stamp| self.nanos(stamp).saturating_add(after_stop(stamp));
+        // The scale ends where the profile does, and the clock's rough rate goes on from there.
+        let place = |stamp: u64| {
+            let within = stamp.clamp(self.origin.min(stop), stop);
+            let beyond = stamp.wrapping_sub(within) as i64 as f64 * self.window.nanos_per_tick;
+            (beyond as i64).saturating_add_unsigned(self.nanos(within))
+        };
         if let Some(gpus) = batches.join(self.origin..=stop, place) {
             sink.gpus(gpus);
         }

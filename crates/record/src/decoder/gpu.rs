@@ -1,11 +1,11 @@
-//! Joins the batches of work from GPUs, and keeps the work that was launched in the window.
+//! Joins the batches of work from GPUs, and keeps the work that belongs in the profile.
 
 use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
 use crate::gpu::{GpuLosses, GpuWork, Gpus, Operation};
-use crate::layout::gpu::{GpuBatch, TICKS_IN_A_UNIT_OF_WAITING};
+use crate::layout::gpu::GpuBatch;
 
 /// Work that starts before the end of its stream's last work by no more than this really followed it. The difference is
 /// the error of going from one clock to another.
@@ -52,39 +52,41 @@ impl Page {
 }
 
 impl GpuBatches {
-    /// If a ring has dropped its first page, the stamp from which every launch still has its work.
+    /// If a ring has dropped a page, the stamp from which every launch still has all its work.
     pub(super) fn horizon(&self) -> Option<u64> {
-        let oldest = self.0.iter().filter(|batch| batch.page > 0).min_by_key(|batch| batch.page)?;
-        if oldest.page == 1 {
-            return None;
-        }
-        // Any launch in that batch may have had more work on the page before.
-        let last_partial = oldest.work().map(|(_, launched)| launched).max()?;
-        let mut launches = self.0.iter().flat_map(GpuBatch::work).map(|(_, launched)| launched);
-        let next = launches.find(|launched| launched.saturating_sub(last_partial) > TICKS_IN_A_UNIT_OF_WAITING);
-        Some(next.unwrap_or(last_partial))
+        let on_pages = self.0.iter().filter(|batch| batch.page > 0);
+        let last_incomplete @ 1.. = on_pages.map(|batch| batch.last_earlier_launch).min()? else { return None };
+        let launches = self.0.iter().flat_map(GpuBatch::work).map(|(_, launched)| launched);
+        Some(launches.filter(|&launched| launched > last_incomplete).min().unwrap_or(last_incomplete))
     }
 
-    /// Work that was launched within `window` is kept whole, even if it ran afterwards. `place` gives a stamp's nanoseconds.
-    pub(super) fn join(self, window: RangeInclusive<u64>, place: impl Fn(u64) -> u64) -> Option<Gpus> {
+    /// Keeps the work that was launched before the end of `window`, even if it ran afterwards, and had not ended before
+    /// its start. `place` gives a stamp's nanoseconds from that start, which are negative before it.
+    pub(super) fn join(self, window: RangeInclusive<u64>, place: impl Fn(u64) -> i64) -> Option<Gpus> {
         if self.0.is_empty() {
             return None;
         }
-        let mut gpus = Gpus { texts: vec![String::new()], ..Gpus::default() };
+        let is_overwritten = self.horizon() >= Some(*window.end());
+        let mut gpus = Gpus { texts: vec![String::new()], is_overwritten, ..Gpus::default() };
         let mut pages = HashMap::<u64, Page>::default();
         for mut batch in self.0 {
-            if batch.collected >= *window.start() {
+            let is_recent = batch.collected >= *window.start();
+            if is_recent {
                 gpus.losses.add(batch.losses);
             }
             let page = pages.entry(batch.page).or_default();
             let is_whole = page.extend(&mut batch, &mut gpus).is_some();
             for (work, launched) in batch.work() {
-                if work.start < *window.start() || launched > *window.end() {
+                let start = place(work.start);
+                let nanos_before_window = start.min(0).unsigned_abs();
+                let is_over = work.nanos.map_or(!is_recent, |nanos| nanos < nanos_before_window);
+                if is_over || launched > *window.end() {
                     continue;
                 }
                 match page.renumber(work) {
                     Some(work) if is_whole && gpus.work.try_reserve(1).is_ok() => {
-                        gpus.work.push(GpuWork { start: place(work.start), ..work });
+                        let nanos = work.nanos.map(|nanos| nanos - nanos_before_window);
+                        gpus.work.push(GpuWork { start: start.max(0) as u64, nanos, ..work });
                     }
                     _ => gpus.losses.add(GpuLosses { unstored: 1, ..GpuLosses::default() }),
                 }

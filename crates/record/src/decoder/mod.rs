@@ -84,9 +84,11 @@ impl<'c> Decoder<'c> {
         if window.is_recovered {
             descriptions.devices.extend_to(window.stop.stamp);
         }
-        // Spans from before then would seem to have launched nothing.
-        if let Some(horizon) = descriptions.gpu.horizon() {
-            window.not_before = window.not_before.max(Some(horizon.min(window.stop.stamp)));
+        // Spans from before then would seem to have launched nothing. If that is all of them, a warning says so instead.
+        if let Some(horizon) = descriptions.gpu.horizon()
+            && horizon < window.stop.stamp
+        {
+            window.not_before = window.not_before.max(Some(horizon));
         }
 
         let anchors = std::mem::take(&mut descriptions.anchors);

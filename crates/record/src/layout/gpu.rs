@@ -16,7 +16,7 @@ use super::values::Values;
 use crate::Value;
 use crate::gpu::{GpuLosses, GpuWork, Operation, Shape};
 
-pub(crate) const TICKS_IN_A_UNIT_OF_WAITING: u64 = 1024;
+const TICKS_IN_A_UNIT_OF_WAITING: u64 = 1024;
 const UNFINISHED: u64 = u64::MAX;
 
 // The kinds of operation.
@@ -66,8 +66,10 @@ pub struct GpuBatch {
     pub losses: GpuLosses,
     /// The stamp at which that was found.
     pub collected: u64,
-    /// A recording's pages count from 1, and a batch that has only losses may have 0.
+    /// No other page of the recording has this number. A batch that has only losses has 0.
     pub(crate) page: u64,
+    /// The stamp of the latest launch that has work on an earlier page, or 0.
+    pub(crate) last_earlier_launch: u64,
     /// How many texts and operations the page had before, which shows whether a batch is missing.
     pub(crate) earlier: [u64; 2],
     /// A page's text 0 is empty, and is in no batch.
@@ -78,15 +80,15 @@ pub struct GpuBatch {
 
 impl GpuBatch {
     /// The empty first batch of a page.
-    pub fn first_of(page: u64) -> Self {
-        Self { page, ..Self::default() }
+    pub fn first_of(page: u64, last_earlier_launch: u64) -> Self {
+        Self { page, last_earlier_launch, ..Self::default() }
     }
 
     /// The empty batch that follows this one on its page.
     #[must_use]
     pub fn successor(&self) -> Self {
         let earlier = [self.earlier[0] + self.texts.len() as u64, self.earlier[1] + self.operations.len() as u64];
-        Self { earlier, ..Self::first_of(self.page) }
+        Self { earlier, ..Self::first_of(self.page, self.last_earlier_launch) }
     }
 
     /// Returns the text's number on the page.
@@ -136,21 +138,24 @@ impl GpuBatch {
 
     pub(super) fn encode(&self) -> Vec<Value<'_>> {
         let (GpuLosses { dropped, mistimed, unstored }, [texts, operations]) = (self.losses, self.earlier);
-        let numbers = [self.page, texts, operations, self.collected, dropped, mistimed, unstored].map(Value::Uint);
+        let numbers =
+            [self.page, self.last_earlier_launch, texts, operations, self.collected, dropped, mistimed, unstored]
+                .map(Value::Uint);
         let rows = [self.operations.encode(), self.work.encode()];
         numbers.into_iter().chain(rows).chain(self.texts.iter().map(|text| text.as_str().into())).collect()
     }
 
     pub(super) fn decode(values: &Values) -> Option<Self> {
-        let [page, texts, operations, collected, dropped, mistimed, unstored] = values.uints()?;
+        let [page, last_earlier_launch, texts, operations, collected, dropped, mistimed, unstored] = values.uints()?;
         Some(Self {
             losses: GpuLosses { dropped, mistimed, unstored },
             collected,
             page,
+            last_earlier_launch,
             earlier: [texts, operations],
-            operations: Rows::decode(values.get(7))?,
-            work: Rows::decode(values.get(8))?,
-            texts: (9..values.len()).map(|index| values.text(index).into()).collect(),
+            operations: Rows::decode(values.get(8))?,
+            work: Rows::decode(values.get(9))?,
+            texts: (10..values.len()).map(|index| values.text(index).into()).collect(),
         })
     }
 }

@@ -33,7 +33,7 @@ pub(crate) fn connect(library: &OsStr, level: Option<u8>) {
     match Tool::load(library) {
         Ok(tool) => {
             mirror_events(Box::leak(Box::new(Ranges(tool))));
-            // A timer of no names has spans written, and keeps nothing.
+            // Spans are written only while something records them. A timer of no names does that, and keeps nothing.
             mem::forget(Timer::start(level.unwrap_or(Filter::DEFAULT.level), Vec::new()));
         }
         Err(cause) => tell(format_args!("the tool that NVTX_INJECTION64_PATH names will get no spans: {cause}")),

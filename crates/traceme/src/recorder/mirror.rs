@@ -10,7 +10,7 @@ pub(super) static MIRROR: OnceBox<&'static dyn Mirror> = OnceBox::new();
 pub trait Mirror: Sync {
     /// A record has been written at this address.
     fn begin(&self, record: &Record<'_>, address: Address);
-    /// The event at this address is ending.
+    /// The span or activity at this address is ending. An activity that was written after it began gets no call.
     fn end(&self, address: Address);
 }
 

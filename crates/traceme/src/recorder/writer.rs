@@ -114,7 +114,6 @@ pub(crate) fn end_activity(position: Position) {
 /// Ends an activity that was written `unwritten_ticks` after it began. That time counts towards its length.
 pub(crate) fn end_backdated_activity(position: Position, unwritten_ticks: u64) {
     idle::note_work();
-    end_in_mirror(position);
     end_in_hub(position, clock::now(), true, unwritten_ticks);
 }
 
@@ -147,7 +146,12 @@ fn write_slowly(draft: &Draft<'_>) -> Position {
 #[cold]
 #[inline(never)]
 fn end_slowly(position: Position, stamp: u64, is_activity: bool) {
-    end_in_mirror(position);
+    if let Some(mirror) = MIRROR.get()
+        && position.stream() != StreamId::DEVICES
+        && let Some(_busy) = Busy::enter()
+    {
+        mirror.end(position.address());
+    }
     if !is_activity
         && let Some(follower) = follower()
         && let Some(_busy) = Busy::enter()
@@ -158,14 +162,6 @@ fn end_slowly(position: Position, stamp: u64, is_activity: bool) {
         return;
     }
     end_in_hub(position, stamp, is_activity, 0);
-}
-
-fn end_in_mirror(position: Position) {
-    if let Some(mirror) = MIRROR.get()
-        && let Some(_busy) = Busy::enter()
-    {
-        mirror.end(position.address());
-    }
 }
 
 fn end_in_hub(position: Position, stamp: u64, is_activity: bool, unwritten_ticks: u64) {

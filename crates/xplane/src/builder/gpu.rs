@@ -13,6 +13,8 @@ use crate::{Value, stat};
 pub struct GpuGaps {
     /// The work of which nothing is known.
     pub losses: GpuLosses,
+    /// Whether a ring had replaced all the work of the profile's time with later work.
+    pub is_overwritten: bool,
     /// The work that had not finished when it was collected.
     pub unfinished: u64,
     /// The name, the stream and the GPU of the first of those.
@@ -30,7 +32,7 @@ struct Prepared {
 
 /// Writes `gpus`, whose times are `shift` nanoseconds behind the builder's.
 pub(super) fn add_gpus(builder: &mut SpaceBuilder, gpus: &Gpus, shift: u64) -> GpuGaps {
-    let mut gaps = GpuGaps { losses: gpus.losses, ..GpuGaps::default() };
+    let mut gaps = GpuGaps { losses: gpus.losses, is_overwritten: gpus.is_overwritten, ..GpuGaps::default() };
     let mut operations = vec![None; gpus.operations.len()];
     let mut annotations = HashMap::<(usize, u32), Vec<u8>>::default();
     for work in &gpus.work {
