@@ -61,7 +61,7 @@ pub struct WorkRecord {
     pub end: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Name {
     /// The address of a kernel's name, which CUPTI keeps, or 0.
     At(usize),

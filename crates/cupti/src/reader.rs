@@ -80,22 +80,22 @@ impl Reader {
         let mut stores: Vec<_> = self.stores.iter().map(|store| locked(store)).collect();
         cupti.for_each_record(records, |record| {
             if let Some(record) = WorkRecord::read(record) {
-                let work = placed(&record, &conversion);
+                let read_name = || match record.name {
+                    Name::Fixed(name) => name.as_bytes(),
+                    Name::At(0) => b"(unnamed kernel)",
+                    // SAFETY: the address is from a record that CUPTI is delivering, and CUPTI keeps the name meanwhile.
+                    Name::At(address) => unsafe { CStr::from_ptr(ptr::with_exposed_provenance(address)) }.to_bytes(),
+                };
+                let work = placed(&record, &read_name, &conversion);
                 stores.iter_mut().for_each(|store| store.add(&work));
             }
         });
-        stores.iter_mut().for_each(|store| store.end_batch());
+        stores.iter_mut().for_each(|store| store.end_buffer());
     }
 }
 
 #[inline]
-fn placed<'a>(record: &'a WorkRecord, conversion: &Conversion) -> Placed<'a> {
-    let name = match record.name {
-        Name::Fixed(name) => name.as_bytes(),
-        Name::At(0) => b"(unnamed kernel)",
-        // SAFETY: the address is from a record that CUPTI is delivering, and CUPTI keeps the name meanwhile.
-        Name::At(address) => unsafe { CStr::from_ptr(ptr::with_exposed_provenance(address)) }.to_bytes(),
-    };
+fn placed<'a>(record: &'a WorkRecord, read_name: &'a dyn Fn() -> &'a [u8], conversion: &Conversion) -> Placed<'a> {
     let launch = launches::find(record.correlation);
     let launched = launch.map(|launch| launch.stamp);
     let timing = if record.start == 0 || record.end == 0 {
@@ -105,7 +105,7 @@ fn placed<'a>(record: &'a WorkRecord, conversion: &Conversion) -> Placed<'a> {
     };
     Placed {
         record,
-        name,
+        read_name,
         annotation: launch.and_then(|launch| launch.annotation),
         correlation_id: launches::shown_id(record.correlation),
         launched: launched.unwrap_or(if let Timing::Started(start) = timing { start } else { conversion.stamp }),

@@ -10,7 +10,7 @@ use tracewright_sampler::internal::{Arena, History};
 use tracewright_traceme::internal::{Records, clock};
 
 use crate::annotations::{self, AnnotationId};
-use crate::layout::WorkRecord;
+use crate::layout::{Name, WorkRecord};
 
 /// Small batches leave little of a chunk unused.
 const WORK_IN_A_BATCH: usize = 128;
@@ -20,7 +20,8 @@ const MAX_TEXT_BYTES: usize = 32 << 10;
 /// A record, with what the tracer has found out about it.
 pub(crate) struct Placed<'a> {
     pub(crate) record: &'a WorkRecord,
-    pub(crate) name: &'a [u8],
+    /// Reads the text of the record's name.
+    pub(crate) read_name: &'a dyn Fn() -> &'a [u8],
     pub(crate) annotation: Option<AnnotationId>,
     pub(crate) correlation_id: u32,
     /// The stamp of its launch.
@@ -51,6 +52,8 @@ pub(crate) struct Store {
     texts: HashMap<Box<[u8]>, u32>,
     annotations: HashMap<AnnotationId, u32>,
     operations: HashMap<[u64; 7], u32>,
+    /// A name is read once for each buffer, since its address is sure to mean the same only for that long.
+    names_in_buffer: HashMap<Name, u32>,
     batch: GpuBatch,
     text_bytes_in_batch: usize,
     /// Those that are in no batch yet.
@@ -71,6 +74,7 @@ impl Store {
             texts: HashMap::default(),
             annotations: HashMap::default(),
             operations: HashMap::default(),
+            names_in_buffer: HashMap::default(),
             batch: GpuBatch::default(),
             text_bytes_in_batch: 0,
             losses: GpuLosses::default(),
@@ -126,7 +130,7 @@ impl Store {
         if self.batch.work_count() == 0 && !self.make_room() {
             return self.losses.unstored += 1;
         }
-        let operation = Operation { name: self.number_of(work.name), device, stream, shape }.to_row();
+        let operation = Operation { name: self.number_of_name(work), device, stream, shape }.to_row();
         let operation = match self.operations.get(&operation) {
             Some(&number) => number,
             None => *self.operations.entry(operation).or_insert(self.batch.add_operation(operation)),
@@ -155,7 +159,18 @@ impl Store {
         self.texts.clear();
         self.annotations.clear();
         self.operations.clear();
+        self.names_in_buffer.clear();
         self.batch = GpuBatch::first_of(self.page, self.last_launch);
+    }
+
+    #[inline]
+    fn number_of_name(&mut self, work: &Placed<'_>) -> u32 {
+        if let Some(&number) = self.names_in_buffer.get(&work.record.name) {
+            return number;
+        }
+        let number = self.number_of((work.read_name)());
+        self.names_in_buffer.insert(work.record.name, number);
+        number
     }
 
     #[inline]
@@ -168,7 +183,6 @@ impl Store {
         number
     }
 
-    #[inline]
     fn number_of(&mut self, text: &[u8]) -> u32 {
         let text = &text[..text.len().min(MAX_TEXT_BYTES)];
         if text.is_empty() {
@@ -184,7 +198,12 @@ impl Store {
     }
 
     /// Writes the work so far, so that a ring's file has it.
-    pub(crate) fn end_batch(&mut self) {
+    pub(crate) fn end_buffer(&mut self) {
+        self.end_batch();
+        self.names_in_buffer.clear();
+    }
+
+    fn end_batch(&mut self) {
         let count = self.batch.work_count() as u64;
         if count == 0 {
             return;

@@ -20,6 +20,7 @@ pub struct History {
     /// The oldest first, each with its number of samples.
     pages: VecDeque<(Log<FileMemory>, u64)>,
     page_bytes: usize,
+    bytes_of_last_page: usize,
     file: Option<Arc<Arena>>,
     dropped_samples: u64,
 }
@@ -27,7 +28,7 @@ pub struct History {
 impl History {
     /// A history that keeps about `bytes`, in `file` if there is one.
     pub fn new(bytes: usize, file: Option<Arc<Arena>>) -> Self {
-        Self { pages: VecDeque::new(), page_bytes: bytes / PAGES, file, dropped_samples: 0 }
+        Self { pages: VecDeque::new(), page_bytes: bytes / PAGES, bytes_of_last_page: 0, file, dropped_samples: 0 }
     }
 
     /// What a history of that size takes of a ring's file.
@@ -43,6 +44,7 @@ impl History {
                 self.dropped_samples += self.pages.pop_front().map_or(0, |(_, samples)| samples);
             }
             self.pages.push_back((log_in(self.file.clone()), 0));
+            self.bytes_of_last_page = 0;
         }
         is_due
     }
@@ -53,14 +55,16 @@ impl History {
     }
 
     fn needs_new_page(&self) -> bool {
-        let bytes = |log: &Log<_>| log.chunks.iter().map(|chunk| size_of_val(&*chunk.words)).sum::<usize>();
-        self.pages.back().is_none_or(|(log, _)| bytes(log) > self.page_bytes)
+        self.pages.is_empty() || self.bytes_of_last_page > self.page_bytes
     }
 
     /// Adds a note that holds so many samples to the last page. `None` if there was no memory for it.
     pub fn add(&mut self, note: &Note, samples: u64) -> Option<()> {
         let (log, count) = self.pages.back_mut()?;
+        let earlier_chunks = log.chunks.len();
         log.add_note(note)?;
+        self.bytes_of_last_page +=
+            log.chunks[earlier_chunks..].iter().map(|chunk| size_of_val(&*chunk.words)).sum::<usize>();
         *count += samples;
         Some(())
     }

@@ -1,12 +1,16 @@
 //! Writes the work of GPUs as XProf reads it: a plane for each GPU, and a line for each of its streams.
 
 use foldhash::HashMap;
+use tracewright_process::internal::TrimHeapOnDrop;
 use tracewright_record::internal::keys::{ANNOTATION, COPY_DETAILS, CORRELATION, FILL_DETAILS, KERNEL_DETAILS};
 use tracewright_record::internal::{GpuLosses, Gpus, Operation, Shape};
 
 use super::prepared::prepare_argument;
 use super::{GPU_PLANES, SpaceBuilder};
 use crate::{Value, stat};
+
+/// The decoder has freed its copies of the batches, which for this much work took 8 MiB in small pieces.
+const WORK_WORTH_A_TRIM: usize = 1 << 18;
 
 /// What is missing from the planes of the GPUs.
 #[derive(Debug, Default)]
@@ -32,6 +36,9 @@ struct Prepared {
 
 /// Writes `gpus`, whose times are `shift` nanoseconds behind the builder's.
 pub(super) fn add_gpus(builder: &mut SpaceBuilder, gpus: &Gpus, shift: u64) -> GpuGaps {
+    if gpus.work.len() > WORK_WORTH_A_TRIM {
+        drop(TrimHeapOnDrop);
+    }
     let mut gaps = GpuGaps { losses: gpus.losses, is_overwritten: gpus.is_overwritten, ..GpuGaps::default() };
     let mut operations = vec![None; gpus.operations.len()];
     let mut annotations = HashMap::<(usize, u32), Vec<u8>>::default();
