@@ -59,12 +59,11 @@ static RINGS: LazyLock<[(Vec<u8>, u64); 2]> = LazyLock::new(|| {
     })
 });
 
-/// The rings with samples and with GPU work, which are nearly empty. Each comes without its unused end, and with the
-/// places of its words that are in use after the header.
+/// The rings with samples and with GPU work, which are nearly empty. Each comes with the places of its words that are in
+/// use after the header.
 static SAMPLED: LazyLock<[(Vec<u8>, Vec<usize>); 2]> = LazyLock::new(|| {
-    ["sampled", "gpu"].map(stored_ring).map(|mut ring| {
-        let used: Vec<_> = (4096..ring.len()).step_by(8).filter(|&at| ring[at..at + 8] != [0; 8]).collect();
-        ring.truncate(used[used.len() - 1] + (128 << 10));
+    ["sampled", "gpu"].map(stored_ring).map(|ring| {
+        let used = (4096..ring.len()).step_by(8).filter(|&at| ring[at..at + 8] != [0; 8]).collect();
         (ring, used)
     })
 });

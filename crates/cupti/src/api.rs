@@ -20,7 +20,8 @@ const CALLBACK_IDS: u32 = 2048;
 type Status = u32;
 type Handle = *mut c_void;
 
-/// Hears of the entry to a function of the driver, and of the exit. It gets the domain, the function's id and the call's data.
+/// Hears of the entry to a function of the driver, and of the exit. It gets the domain, the function's id and the
+/// call's data.
 pub type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const u8);
 /// Fills in a buffer's address, its size and a limit on its records.
 pub type BufferRequested = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);

@@ -1,10 +1,8 @@
 //! Gets the last records from CUPTI when the process exits, before CUDA's own exit handlers take it apart.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::thread;
-use std::time::{Duration, Instant};
 
-use crate::requests::{self, LONGEST_WAIT};
+use crate::requests;
 
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
 static MAY_GO_ON: AtomicBool = AtomicBool::new(false);
@@ -19,12 +17,8 @@ pub(crate) fn add_handler() {
 
 /// It does not allocate, since a signal's handler may have called `exit`.
 extern "C" fn wait_for_tracer() {
-    if HAS_BEGUN.swap(true, SeqCst) || !requests::wake() {
-        return;
-    }
-    let began = Instant::now();
-    while !MAY_GO_ON.load(SeqCst) && began.elapsed() < LONGEST_WAIT {
-        thread::sleep(Duration::from_micros(200));
+    if !HAS_BEGUN.swap(true, SeqCst) {
+        requests::wake_and_wait(|| MAY_GO_ON.load(SeqCst));
     }
 }
 

@@ -32,7 +32,8 @@ impl GpuRecording {
             tracer::stand_aside(&store, &io::Error::other(format!("its thread cannot start: {cause}")));
         } else if !requests::ask(Request::Join(Arc::clone(&store))) {
             locked(&store).warn(format!(
-                "CUPTI took over {LONGEST_WAIT:?} to start, as it does while a kernel runs. GPU work from before then is missing."
+                "CUPTI took over {LONGEST_WAIT:?} to start, as it does while a kernel runs. GPU work from before \
+                 then is missing."
             ));
         }
         Self { store, has_tracer: started.is_ok(), process: process::id() }

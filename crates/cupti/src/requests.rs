@@ -1,9 +1,13 @@
 //! How recordings, CUPTI's callbacks and the process's exit reach the tracer's thread.
+//!
+//! A signal's handler may call `exit` while the allocator is locked. So the way from there to the thread takes no lock
+//! whose holder allocates. It is no channel either, since waiting on one leaves a value that `exit` would free.
 
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::thread::Thread;
-use std::time::Duration;
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
 use std::{io, mem};
 
 use tracewright_process::internal::{Background, Lock, Rank};
@@ -13,26 +17,17 @@ use crate::store::Store;
 /// Nobody waits longer for the tracer's thread, which a driver that has hung can hold for ever.
 pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(3);
 
-/// The child of a `fork` has neither the thread nor its work.
-static INBOX: Lock<Inbox> = Lock::reset_in_child(Rank::Source, Inbox::EMPTY, |inbox| {
-    mem::forget(mem::replace(inbox, Inbox::EMPTY));
+// The child of a `fork` has neither the thread nor its work.
+static THREAD: Lock<Option<Thread>> = Lock::reset_in_child(Rank::Source, None, |thread| mem::forget(thread.take()));
+static QUEUE: Lock<VecDeque<(u64, Request)>> = Lock::reset_in_child(Rank::Setup, VecDeque::new(), |queue| {
+    mem::forget(mem::take(queue));
+    LAST_OVERDUE.store(0, SeqCst);
 });
 
-struct Inbox {
-    thread: Option<Thread>,
-    /// Dropping a sender tells whoever asked that its request has been met.
-    requests: Vec<(Request, Sender<()>)>,
-    /// The answer to the last request that was not met in time.
-    overdue: Option<Receiver<()>>,
-}
-
-impl Inbox {
-    const EMPTY: Self = Self { thread: None, requests: Vec::new(), overdue: None };
-
-    fn is_stuck(&self) -> bool {
-        self.overdue.as_ref().is_some_and(|answer| answer.try_recv() == Err(TryRecvError::Empty))
-    }
-}
+// Requests are numbered from 1, and are met in that order.
+static LAST_ASKED: AtomicU64 = AtomicU64::new(0);
+static LAST_MET: AtomicU64 = AtomicU64::new(0);
+static LAST_OVERDUE: AtomicU64 = AtomicU64::new(0);
 
 pub(crate) enum Request {
     /// Put the work from now on in this store too.
@@ -45,40 +40,49 @@ pub(crate) enum Request {
 /// Starts the thread unless it is running. It lasts as long as the process, so that one recording's subscription has
 /// always ended before the next one's begins.
 pub(crate) fn start_thread(run: fn()) -> io::Result<()> {
-    let mut inbox = INBOX.lock().ok_or(io::ErrorKind::Deadlock)?;
-    if inbox.thread.is_none() {
-        inbox.thread = Background::spawn("gpu-tracer", move |_| run())?.detached().thread().cloned();
+    let _one_at_a_time = QUEUE.lock().ok_or(io::ErrorKind::Deadlock)?;
+    if THREAD.lock().is_some_and(|thread| thread.is_none()) {
+        let started = Background::spawn("gpu-tracer", move |_| run())?.detached().thread().cloned();
+        *THREAD.lock().ok_or(io::ErrorKind::Deadlock)? = started;
     }
     Ok(())
 }
 
 /// Returns whether the request was met in time. If not, it is still met later, and nobody waits meanwhile.
 pub(crate) fn ask(request: Request) -> bool {
-    let (sender, receiver) = mpsc::channel();
-    let Some(mut inbox) = INBOX.lock() else { return false };
-    inbox.requests.push((request, sender));
-    drop(inbox);
-    let limit = if wake() { LONGEST_WAIT } else { Duration::ZERO };
-    let is_met = receiver.recv_timeout(limit) == Err(RecvTimeoutError::Disconnected);
-    if !is_met && let Some(mut inbox) = INBOX.lock() {
-        inbox.overdue = Some(receiver);
+    let Some(mut queue) = QUEUE.lock() else { return false };
+    let number = LAST_ASKED.fetch_add(1, SeqCst) + 1;
+    queue.push_back((number, request));
+    drop(queue);
+    let is_met = wake_and_wait(|| LAST_MET.load(SeqCst) >= number);
+    if !is_met {
+        LAST_OVERDUE.fetch_max(number, SeqCst);
     }
     is_met
 }
 
-/// Returns whether the thread is worth waiting for: this process has it, and it is not stuck. It does not allocate.
+/// Returns whether this process has the thread.
 pub(crate) fn wake() -> bool {
-    let Some(inbox) = INBOX.lock() else { return false };
-    let Some(thread) = &inbox.thread else { return false };
+    let Some(Some(thread)) = THREAD.lock().as_deref().cloned() else { return false };
     thread.unpark();
-    !inbox.is_stuck()
+    true
 }
 
-/// Oldest first.
-pub(crate) fn take() -> Vec<(Request, Sender<()>)> {
-    INBOX.lock().map(|mut inbox| mem::take(&mut inbox.requests)).unwrap_or_default()
+/// Returns whether `is_done` has come true in time. It does not allocate, and does not wait for a thread that is stuck.
+pub(crate) fn wake_and_wait(is_done: impl Fn() -> bool) -> bool {
+    let (began, is_stuck) = (Instant::now(), LAST_OVERDUE.load(SeqCst) > LAST_MET.load(SeqCst));
+    if wake() && !is_stuck {
+        while !is_done() && began.elapsed() < LONGEST_WAIT {
+            thread::sleep(Duration::from_micros(200));
+        }
+    }
+    is_done()
 }
 
-pub(crate) fn are_waiting() -> bool {
-    INBOX.lock().is_some_and(|inbox| !inbox.requests.is_empty())
+/// Has `serve` meet each request, oldest first, until none is waiting.
+pub(crate) fn serve_all(mut serve: impl FnMut(Request)) {
+    while let Some((number, request)) = QUEUE.lock().and_then(|mut queue| queue.pop_front()) {
+        serve(request);
+        LAST_MET.store(number, SeqCst);
+    }
 }

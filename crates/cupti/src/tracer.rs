@@ -1,7 +1,7 @@
 //! The thread that subscribes to CUPTI, and has it deliver its records.
 //!
-//! The samplers' thread will not do: it has a table of descriptors of its own, and the driver needs the program's. CUPTI starts a thread too, which inherits this
-//! one's blocked signals.
+//! The samplers' thread will not do: it has a table of descriptors of its own, and the driver needs the program's.
+//! CUPTI starts a thread too, which inherits this one's blocked signals.
 
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -31,12 +31,9 @@ pub(crate) fn run() {
     mute_thread();
     let mut tracer: Option<Tracer> = None;
     while !exit::has_begun() {
-        for (request, _tells_when_dropped) in requests::take() {
-            serve(request, &mut tracer);
-        }
+        requests::serve_all(|request| serve(request, &mut tracer));
         let pause = tracer.as_mut().and_then(Tracer::take_turn);
-        // Code that parks this thread, as a wait for another may, can have used up its wake-up.
-        if !requests::are_waiting() && !exit::has_begun() {
+        if !exit::has_begun() {
             pause.map_or_else(thread::park, thread::park_timeout);
         }
     }
@@ -46,7 +43,7 @@ pub(crate) fn run() {
     exit::let_go_on();
     // The subscription stays, since CUDA is being taken apart. The stores have all that they will get.
     loop {
-        drop(requests::take());
+        requests::serve_all(drop);
         thread::park();
     }
 }

@@ -55,7 +55,8 @@ pub fn host(ending: Ending) -> Result<()> {
 /// Returns its exit code.
 fn run_host(ending: &str, variable: &str, folder: &Path) -> Result<Option<i32>> {
     let mut host = Command::new(env::current_exe()?);
-    host.args(["host", ending]).env(variable, folder).env("TRACEWRIGHT_CUDA", "1").stderr(Stdio::null());
+    host.args(["host", ending]).env(variable, folder).stderr(Stdio::null());
+    host.envs([("TRACEWRIGHT_CUDA", "1"), ("TRACEWRIGHT_MEMORY_BUDGET_MIB", "1")]);
     Ok(host.status()?.code())
 }
 

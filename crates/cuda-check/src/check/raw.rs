@@ -30,7 +30,10 @@ pub fn record(options: &Options) -> Result<String> {
     ensure!(seen.record_count == 10, "CUPTI delivered {} records", seen.record_count);
 
     let functions: BTreeMap<_, _> = cupti.traced_functions().collect();
-    let callback = |&(id, site, correlation, nanos): &(u32, u32, u32, u64)| json!({ "function": functions[&id], "site": site, "correlation": correlation, "nanos": nanos });
+    let callback = |&(id, site, correlation, nanos): &(u32, u32, u32, u64)| {
+        let function = functions[&id];
+        json!({ "function": function, "site": site, "correlation": correlation, "nanos": nanos })
+    };
     let hex = |record: &Vec<u8>| record.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
     let recording = json!({
         "gpu": gpu.describe()?,
