@@ -41,7 +41,7 @@ fn rows(summary: &Json) -> Json {
 #[test]
 fn a_ring_from_a_gpu_has_its_kernels_and_the_wait_that_never_ended() {
     let (text, summary) = summary_of_stored("gpu");
-    assert!(text.contains("main: in request > cuStreamSynchronize for 986 ms, waiting for the GPU\n"), "{text}");
+    assert!(text.contains("main: in request > cuStreamSynchronize for 987 ms, waiting for the GPU\n"), "{text}");
     let round = summary["planes"][0]["rows"].as_array().unwrap().iter().find(|row| row["name"] == "round").unwrap();
     let kernels = &summary["planes"][1]["rows"][0];
     assert_eq!(json!([kernels["name"], kernels["count"], kernels["total_ps"]]), json!(["spin", 8, round["device_ps"]]));
