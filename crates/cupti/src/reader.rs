@@ -107,7 +107,6 @@ fn placed<'a>(record: &'a WorkRecord, read_name: &'a dyn Fn() -> &'a [u8], conve
         record,
         read_name,
         annotation: launch.and_then(|launch| launch.annotation),
-        correlation_id: launches::shown_id(record.correlation),
         launched: launched.unwrap_or(if let Timing::Started(start) = timing { start } else { conversion.stamp }),
         timing,
     }

@@ -10,6 +10,7 @@ use tracewright_sampler::internal::{Arena, History};
 use tracewright_traceme::internal::{Records, clock};
 
 use crate::annotations::{self, AnnotationId};
+use crate::launches;
 use crate::layout::{Name, WorkRecord};
 
 /// Small batches leave little of a chunk unused.
@@ -23,7 +24,6 @@ pub(crate) struct Placed<'a> {
     /// Reads the text of the record's name.
     pub(crate) read_name: &'a dyn Fn() -> &'a [u8],
     pub(crate) annotation: Option<AnnotationId>,
-    pub(crate) correlation_id: u32,
     /// The stamp of its launch.
     pub(crate) launched: u64,
     pub(crate) timing: Timing,
@@ -136,7 +136,7 @@ impl Store {
             None => *self.operations.entry(operation).or_insert(self.batch.add_operation(operation)),
         };
         let annotation = work.annotation.map_or(0, |id| self.number_of_annotation(id));
-        let correlation_id = work.correlation_id;
+        let correlation_id = launches::shown_id(work.record.correlation);
         self.batch.add_work(&GpuWork { start, nanos, operation, annotation, correlation_id }, work.launched);
         self.last_launch = self.last_launch.max(work.launched);
         if self.batch.work_count() == WORK_IN_A_BATCH || self.text_bytes_in_batch >= MAX_TEXT_BYTES {

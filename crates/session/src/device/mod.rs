@@ -69,7 +69,8 @@ impl DeviceTimeline {
         let correlation_id = NEXT.fetch_add(1, Relaxed);
         let _span = trace_me!("launch", work = name, correlation_id = correlation_id);
         self.0.anchor_if_due(epoch);
-        Begun::device_work(self.0.id, name, &frames::join(annotations::get().names()), correlation_id)
+        let annotation = annotations::read(|stack| frames::join(stack.names())).unwrap_or_default();
+        Begun::device_work(self.0.id, name, &annotation, correlation_id)
     }
 }
 

@@ -215,9 +215,12 @@ impl Writer {
             let outlet = &mut self.outlets[index];
             if let Some(position) = outlet.write_or_count(draft) {
                 if let Some(mirror) = MIRROR.get() {
-                    let chunk = outlet.chunk.as_deref();
-                    let record = chunk.and_then(|chunk| Record::at(&chunk.words, chunk.index_of(position.address())?));
-                    record.iter().for_each(|record| mirror.begin(record, position.address()));
+                    if let Some(chunk) = &outlet.chunk
+                        && let Some(at) = chunk.index_of(position.address())
+                        && let Some(record) = Record::at(&chunk.words, at)
+                    {
+                        mirror.begin(&record, position.address());
+                    }
                 } else if outlet.stream != StreamId::DEVICES {
                     self.hot_chunk.set(outlet.chunk.as_ref(), busy);
                 }
