@@ -1,4 +1,4 @@
-use tracewright_xplane::Space;
+use tracewright_model::internal::Model;
 use tracewright_xplane::internal::{counts_losses, has_environment, is_screened};
 
 use crate::sharing::shown_note;
@@ -32,18 +32,9 @@ pub struct Health {
     pub(crate) are_losses_known: bool,
 }
 
-/// How many events there are, and how many of them are irregular.
-#[derive(Debug, Default)]
-pub(crate) struct Census {
-    pub(crate) events: u64,
-    pub(crate) overlapping: u64,
-    pub(crate) asynchronous: u64,
-    pub(crate) aggregated: u64,
-    pub(crate) backward: u64,
-}
-
 impl Health {
-    pub(crate) fn new(space: &Space, census: &Census) -> Self {
+    pub(crate) fn of(model: &Model<'_>) -> Self {
+        let (space, census) = (model.space, model.table.census);
         let irregular = [
             (
                 census.overlapping,

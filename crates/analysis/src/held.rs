@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use tracewright_record::internal::{Heap, Holding, Tree};
+use tracewright_model::internal::{PathId, Paths};
+use tracewright_record::internal::{Heap, Holding};
 
 use crate::SpanPath;
-use crate::path::{Paths, ROOT};
 use crate::text::{self, Label, Page, Table, bytes, percent};
 
 const MAX_HOLDERS_SHOWN: usize = 8;
@@ -28,16 +28,22 @@ pub struct HeldBytes {
 impl HeldBytes {
     /// The paths that have any of `figure`, greatest first.
     pub(crate) fn all(heap: &Heap, figure: fn(&Holding) -> u64) -> Vec<Self> {
-        let (mut paths, mut sums) = (Paths::default(), BTreeMap::<u32, [u64; 2]>::new());
-        for holding in heap.holdings.iter().filter(|holding| holding.holder.path != Tree::ROOT && figure(holding) > 0) {
-            let names = heap.paths.spelled(holding.holder.path);
-            let sums = sums.entry(names.into_iter().fold(ROOT, |path, name| paths.child(path, name, 0))).or_default();
-            let counted = if holding.holder.is_inferred { 2 } else { 1 };
-            sums[..counted].iter_mut().for_each(|sum| *sum = sum.saturating_add(figure(holding)));
+        let (mut paths, mut sums) = (Paths::default(), BTreeMap::<PathId, (u64, u64)>::new());
+        for holding in heap.holdings.iter().filter(|holding| figure(holding) > 0) {
+            let names = heap.paths.spelled(holding.holder.path).into_iter();
+            let Some(path) = names.fold(None, |path, name| Some(paths.child(path, name))) else { continue };
+            let (bytes, inferred_bytes) = sums.entry(path).or_default();
+            *bytes = bytes.saturating_add(figure(holding));
+            if holding.holder.is_inferred {
+                *inferred_bytes = inferred_bytes.saturating_add(figure(holding));
+            }
         }
-        let path = paths.finish();
-        let held =
-            sums.into_iter().map(|(index, [bytes, inferred_bytes])| Self { path: path(index), bytes, inferred_bytes });
+        let paths = paths.finish();
+        let held = sums.into_iter().map(|(path, (bytes, inferred_bytes))| Self {
+            path: paths.get(path),
+            bytes,
+            inferred_bytes,
+        });
         let mut held: Vec<_> = held.collect();
         held.sort_by_key(|held| Reverse(held.bytes));
         held

@@ -5,7 +5,7 @@
 //! | Where did the time go? | [`Summary`], and [`RunSummary`] for several hosts |
 //! | Which functions took it, and which spans hold the memory? | The same, with [options](summary::SummaryOptions) |
 //! | Why was that step or request slow? | [`Slowest`] |
-//! | Did a change make it slower? | [`Diff`] |
+//! | Did a change make it slower? | [`Diff`], and a [gate](diff::Gate) to fail a build |
 //! | What does it look like? | [`convert`] |
 //!
 //! Each result is plain values, and displays as the text that the `tracewright`
@@ -30,53 +30,43 @@
 //! The feature `serde` makes the results `Serialize`, `flamegraph` adds that conversion, and `demangle` makes text
 //! spell kernels' mangled names as their source does.
 
+mod arguments;
 pub mod convert;
 pub mod diff;
 mod digest;
-mod error;
 mod flame;
 mod health;
 mod held;
+mod hint;
 mod names;
 mod open;
-mod path;
 mod percentile;
 mod program;
-mod question;
 mod rank;
-mod reading;
-mod sampled;
 mod sharing;
 pub mod slowest;
 pub mod summary;
 mod text;
-mod timeline;
-mod vitals;
 
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::diff::gate::{Gate, GateError, Outcome};
     pub use crate::diff::pairs::{PairedRun, Pairs};
-    pub use crate::diff::text::with_top_rows;
     pub use crate::digest::*;
-    pub use crate::open::LastMoments;
-    pub use crate::rank::rank_of;
-    pub use crate::sharing::for_sharing;
     pub use crate::slowest::waterfall::{Calls, Waterfall, WaterfallRow};
     pub use crate::text::{Block, Grid, GridRow, Tone, amount, bytes, label, label_of_path, percent, prose, time};
 }
 
 #[doc(inline)]
 pub use diff::Diff;
-pub use error::SelectionError;
 pub use health::Health;
-pub use path::SpanPath;
+pub use hint::Hint;
 pub use program::Program;
-pub use question::{Condition, ConditionError, Hint, Question};
 pub use rank::Rank;
+pub use sharing::for_sharing;
 #[doc(inline)]
 pub use slowest::Slowest;
 #[doc(inline)]
 pub use summary::{RunSummary, Summary};
 pub use text::TextStyle;
+pub use tracewright_model::{Condition, ConditionError, Question, Selection, SelectionError, SpanPath};

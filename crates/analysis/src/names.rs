@@ -1,8 +1,7 @@
 //! What can be told from a span's name alone.
 
-use std::borrow::Cow;
+use tracewright_model::internal::{Model, Span};
 
-const TORCH_STEP: &str = "ProfilerStep";
 /// Libraries that move data between devices. Their case matters, since `SrcClass` has the same letters as one.
 const COLLECTIVE_LIBRARIES: [&str; 7] = ["nccl", "Nccl", "NCCL", "rccl", "RCCL", "msccl", "nvshmem"];
 /// Parts of [simplified] names, of work that moves data between devices. The word "collective" does not suffice, since
@@ -19,22 +18,10 @@ const COLLECTIVES: [&str; 10] = [
     "collectivepermute",
     "collectivereduce",
 ];
-/// The same for other spans in which a host waits.
+/// Parts of simplified names, of other spans in which a host waits.
 const WAITS: [&str; 3] = ["barrier", "wait", "sync"];
 /// Starts of simplified names.
 const COPIES: [&str; 6] = ["memcpy", "memset", "amdrocclrcopy", "amdrocclrfill", "copystart", "copydone"];
-
-/// PyTorch puts a step's number in its name, which would give each step a tree of its own.
-#[inline]
-pub(crate) fn shared_step_name(name: &str) -> Option<&'static str> {
-    name.strip_prefix(TORCH_STEP)?.strip_prefix('#')?.parse::<i64>().ok().map(|_| TORCH_STEP)
-}
-
-/// TensorFlow calls its steps `12` or `train 12`.
-pub(crate) fn split_step_name(name: &str) -> (&str, Option<i64>) {
-    let (stem, number) = name.rsplit_once(' ').unwrap_or(("step", name));
-    number.parse().map_or((name, None), |number| (stem, Some(number)))
-}
 
 /// Whether it is a profiler starting or stopping, or its span for the whole capture.
 pub(crate) fn is_profilers_own(name: &str) -> bool {
@@ -43,8 +30,23 @@ pub(crate) fn is_profilers_own(name: &str) -> bool {
 }
 
 pub(crate) fn is_wait(name: &str) -> bool {
-    let simple = simplified(name).replace("async", "");
-    is_collective(name) || WAITS.iter().any(|part| simple.contains(part))
+    let simple = simplified(name);
+    let without_async = if simple.contains("async") { &simple.replace("async", "") } else { &simple };
+    WAITS.iter().any(|part| without_async.contains(part)) || names_a_collective(name, &simple)
+}
+
+/// Remembers which of a profile's names say that they [wait](is_wait).
+pub(crate) struct Waits(Vec<Option<bool>>);
+
+impl Waits {
+    pub(crate) fn of(model: &Model<'_>) -> Self {
+        Self(vec![None; model.table.names.all().len()])
+    }
+
+    #[inline(always)]
+    pub(crate) fn has(&mut self, span: Span<'_>) -> bool {
+        *self.0[span.name_id().index()].get_or_insert_with(|| is_wait(span.name()))
+    }
 }
 
 /// Whether it is a call of CUDA or HIP that can wait for the GPU. The driver spins meanwhile, so the thread looks busy.
@@ -54,8 +56,18 @@ pub(crate) fn is_wait_for_gpu(name: &str) -> bool {
 }
 
 pub(crate) fn is_collective(name: &str) -> bool {
-    let (own, simple) = (String::from_iter(own_characters(name)), simplified(name));
-    COLLECTIVE_LIBRARIES.iter().any(|part| own.contains(part)) || COLLECTIVES.iter().any(|part| simple.contains(part))
+    names_a_collective(name, &simplified(name))
+}
+
+fn names_a_collective(name: &str, simple: &str) -> bool {
+    // Nearly all names are ruled out by a few letters, and a profile may have a hundred thousand.
+    let may_name_library = simple.contains("ccl") || simple.contains("shmem");
+    let may_name_work = ["all", "reduce", "collective"].iter().any(|part| simple.contains(part));
+    let names_library = || {
+        let own = String::from_iter(own_characters(name));
+        COLLECTIVE_LIBRARIES.iter().any(|part| own.contains(part))
+    };
+    may_name_library && names_library() || may_name_work && COLLECTIVES.iter().any(|part| simple.contains(part))
 }
 
 pub(crate) fn is_copy(name: &str) -> bool {
@@ -65,45 +77,20 @@ pub(crate) fn is_copy(name: &str) -> bool {
 
 /// In lower case and without punctuation.
 fn simplified(name: &str) -> String {
-    let kept = own_characters(name).filter(|character| !"%-_ ".contains(*character));
-    kept.map(|character| character.to_ascii_lowercase()).collect()
+    let mut simple = String::with_capacity(name.len());
+    simple.extend(own_characters(name).filter(|character| !matches!(character, '%' | '-' | '_' | ' ')));
+    simple.make_ascii_lowercase();
+    simple
 }
 
 /// Leaves out an HLO instruction's operands and a template's arguments, which name other things.
 fn own_characters(name: &str) -> impl Iterator<Item = char> {
     let mut depth = 0_usize;
-    name.split(" = ").next().unwrap_or(name).chars().filter(move |&character| {
+    let own = if name.contains('=') { name.split(" = ").next().unwrap_or(name) } else { name };
+    own.chars().filter(move |&character| {
         depth = (depth + usize::from(character == '<')).saturating_sub(usize::from(character == '>'));
         depth == 0
     })
-}
-
-/// A kernel's mangled name as its source spells it, and any other name as it is.
-#[cfg(feature = "demangle")]
-pub(crate) fn readable(name: &str) -> Cow<'_, str> {
-    use std::fmt;
-
-    /// A short mangled name can stand for an enormous one.
-    struct Bounded(String);
-
-    impl fmt::Write for Bounded {
-        fn write_str(&mut self, text: &str) -> fmt::Result {
-            (self.0.len() < 16 << 10).then(|| self.0.push_str(text)).ok_or(fmt::Error)
-        }
-    }
-
-    let demangled = || {
-        // AMD's runtime names a kernel by its descriptor.
-        let symbol = cpp_demangle::Symbol::new(name.strip_suffix(".kd").unwrap_or(name)).ok()?;
-        let mut spelled = Bounded(String::new());
-        symbol.structured_demangle(&mut spelled, &cpp_demangle::DemangleOptions::new()).ok().map(|()| spelled.0)
-    };
-    name.starts_with("_Z").then(demangled).flatten().map_or(name.into(), Cow::Owned)
-}
-
-#[cfg(not(feature = "demangle"))]
-pub(crate) fn readable(name: &str) -> Cow<'_, str> {
-    name.into()
 }
 
 #[cfg(test)]

@@ -31,7 +31,8 @@ pub struct Program {
 }
 
 impl Program {
-    pub(crate) fn of(space: &Space) -> Option<Self> {
+    /// `None` for the files of other producers, and for our older ones.
+    pub fn of(space: &Space) -> Option<Self> {
         let mut facts: BTreeMap<_, _> = program(space).collect();
         if is_screened(space) {
             facts.remove(COMMAND_LINE);

@@ -19,9 +19,14 @@ pub struct Rank {
     pub world_size: Option<u32>,
 }
 
-/// `None` if the profile declares no rank, or its job has only one process.
-pub fn rank_of(space: &Space) -> Option<Rank> {
-    let mut facts: BTreeMap<_, _> = program(space).collect();
-    let [rank, world_size] = [RANK, WORLD_SIZE].map(|key| facts.get(key)?.parse().ok());
-    Some(Rank { job: facts.remove(JOB), rank: rank?, world_size }).filter(|_| world_size != Some(1))
+impl Rank {
+    /// `None` if the profile declares no rank, or its job has only one process.
+    pub fn of(space: &Space) -> Option<Self> {
+        let mut facts: BTreeMap<_, _> = program(space).collect();
+        let [rank, world_size] = [RANK, WORLD_SIZE].map(|key| facts.get(key)?.parse().ok());
+        if world_size == Some(1) {
+            return None;
+        }
+        Some(Self { job: facts.remove(JOB), rank: rank?, world_size })
+    }
 }

@@ -6,9 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use tracewright_analysis::Diff;
-use tracewright_analysis::diff::DiffRow;
-use tracewright_analysis::internal::{Gate, Outcome, with_top_rows};
-use tracewright_report::internal::of_comparison;
+use tracewright_analysis::diff::{DiffRow, Gate, Outcome};
+use tracewright_report::page_of_comparison;
 
 use crate::discover::Run;
 use crate::format::Format;
@@ -34,12 +33,12 @@ pub struct GateFlags {
 
 impl GateFlags {
     pub fn gate(&self) -> Gate {
-        Gate {
-            fail_above: self.fail_above,
-            names: self.names.clone(),
-            min_share_percent: self.min_share.unwrap_or(0.0),
-            requires_verdict: self.require_verdict,
-        }
+        let mut gate = Gate::default();
+        gate.fail_above = self.fail_above;
+        gate.names = self.names.clone();
+        gate.min_share_percent = self.min_share.unwrap_or(0.0);
+        gate.requires_verdict = self.require_verdict;
+        gate
     }
 }
 
@@ -73,7 +72,10 @@ struct Json<'a> {
 /// Prints the comparison, and gives the exit status. `sides` says what was compared, and `inputs` are its files.
 pub fn report(diff: &Diff, outcome: &Outcome<'_>, outputs: &Outputs, sides: &str, inputs: &[Run]) -> Result<ExitCode> {
     let (format, top) = (&outputs.format, outputs.top);
-    let tables = || terminal::print(&with_top_rows(diff, format.style(), top));
+    let tables = || match top {
+        Some(top) => terminal::print(&diff.to_text_with_top(format.style(), top)),
+        None => terminal::print(&diff.to_text(format.style())),
+    };
     let answer = || outcome.sentence().map_or(Ok(()), |sentence| format.say(&sentence));
     if format.json {
         let diff = top_rows(diff, top.unwrap_or(usize::MAX));
@@ -84,7 +86,7 @@ pub fn report(diff: &Diff, outcome: &Outcome<'_>, outputs: &Outputs, sides: &str
         tables().and_then(|()| answer())?;
     }
     if let Some(path) = &outputs.html {
-        output::write_page(path, inputs, &of_comparison(sides, diff, outcome))?;
+        output::write_page(path, inputs, &page_of_comparison(sides, diff, outcome))?;
     }
     Ok(ExitCode::from(u8::from(outcome.fails())))
 }

@@ -12,11 +12,13 @@ use tracewright_xplane::Space;
 
 use crate::discover::Run;
 use crate::input::Input;
+use crate::memory;
 use crate::progress::Progress;
 use crate::sharing::Readers;
 
 pub fn space(file: &Path, progress: &Progress) -> Result<Space> {
     let name = file.display().to_string();
+    memory::blame(&name);
     read(file, &name, progress).context(name)
 }
 

@@ -7,7 +7,9 @@ mod format;
 mod input;
 mod judgement;
 mod load;
+mod memory;
 mod output;
+mod parquet;
 mod progress;
 mod selection;
 mod sharing;
@@ -42,7 +44,7 @@ enum Command {
     Diff(diff::Arguments),
     /// Run two programs in lockstep, and say what the second does slower or faster
     Compare(compare::Arguments),
-    /// Write a profile in another viewer's format
+    /// Write a profile in another viewer's format, or as tables for SQL
     Convert(convert::Arguments),
     /// Capture running programs, Tracewright's or JAX's, at the same moment
     Capture(capture::Arguments),

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use tracewright_analysis::slowest::SlowestOptions;
 use tracewright_analysis::summary::{GroupBy, SummaryOptions};
-use tracewright_analysis::{Condition, Question};
+use tracewright_analysis::{Condition, Selection};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum By {
@@ -15,7 +15,7 @@ pub enum By {
 }
 
 #[derive(clap::Args)]
-pub struct Selection {
+pub struct RowFlags {
     /// What makes a row
     #[arg(long, value_enum, default_value_t = By::Path)]
     pub by: By,
@@ -32,12 +32,12 @@ pub struct Selection {
     #[arg(long)]
     ops: bool,
     #[command(flatten)]
-    steps: Steps,
+    selection: SelectionFlags,
 }
 
 /// The flags that `slowest` and `report` have too.
 #[derive(clap::Args)]
-pub struct Steps {
+pub struct SelectionFlags {
     /// Only these steps, by number: 7, 5-9 or 5-
     #[arg(long, value_name = "RANGE", value_parser = step_range)]
     step: Option<RangeInclusive<i64>>,
@@ -58,31 +58,31 @@ pub struct Steps {
     per: Option<String>,
 }
 
-impl Steps {
-    pub fn slowest_options(&self, top: u16) -> SlowestOptions {
-        let mut options = SlowestOptions::default();
-        (options.root, options.warmup, options.top) = (self.root.clone(), self.warmup, top.into());
-        (options.steps, options.question) = (self.step.clone(), self.question());
-        options
+impl SelectionFlags {
+    fn selection(&self) -> Selection {
+        let mut selection = Selection::default();
+        selection.root = self.root.clone();
+        selection.warmup = self.warmup;
+        selection.steps = self.step.clone();
+        selection.question.conditions = self.conditions.clone();
+        selection.question.group_by = self.group_by.clone();
+        selection.question.per = self.per.clone();
+        selection
     }
 
-    fn question(&self) -> Question {
-        let mut question = Question::default();
-        (question.conditions, question.group_by, question.per) =
-            (self.conditions.clone(), self.group_by.clone(), self.per.clone());
-        question
+    pub fn slowest_options(&self, top: u16) -> SlowestOptions {
+        let mut options = SlowestOptions::from(self.selection());
+        options.top = top.into();
+        options
     }
 }
 
-impl Selection {
+impl RowFlags {
     pub fn options(&self) -> SummaryOptions {
-        let mut options = SummaryOptions::default();
+        let mut options = SummaryOptions::from(self.selection.selection());
         options.by = if self.by == By::Name { GroupBy::Name } else { GroupBy::Path };
         (options.numbered, options.operations) = (self.numbered, self.ops);
         (options.name, options.thread) = (self.name.clone(), self.thread.clone());
-        (options.steps, options.warmup, options.root) =
-            (self.steps.step.clone(), self.steps.warmup, self.steps.root.clone());
-        options.question = self.steps.question();
         options
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tracewright_analysis::internal::for_sharing;
+use tracewright_analysis::for_sharing;
 use tracewright_xplane::Space;
 
 #[derive(clap::Args)]

@@ -12,6 +12,7 @@
 
 mod advice;
 mod background;
+mod command_allocator;
 mod cores;
 #[cfg_attr(not(unix), path = "descriptor_elsewhere.rs")]
 mod descriptor;
@@ -23,6 +24,7 @@ mod listener;
 mod lock;
 mod notices;
 mod pages;
+mod parallel;
 mod permissions;
 mod pool;
 mod private_table;
@@ -44,6 +46,7 @@ pub use listener::Listener;
 pub mod internal {
     pub use crate::advice::{add_adviser, advice, note_hidden, why_hidden};
     pub use crate::background::{Background, StopRequest};
+    pub use crate::command_allocator::CommandAllocator;
     pub use crate::cores::cores_allowed;
     pub use crate::descriptor::Kept;
     pub use crate::inert::Inert;
@@ -67,6 +70,11 @@ pub mod internal {
     pub use crate::usage::clock_id;
     pub use crate::usage::{CpuClock, Usage, cpu_time, own_id, own_usage, process_usage, thread_ids, thread_name};
     pub use crate::waits::{off_the_clock, waits};
+
+    /// Spreading work over the cores.
+    pub mod parallel {
+        pub use crate::parallel::{join, map};
+    }
 
     /// Sleeping while the host does.
     pub mod idle {

@@ -2,8 +2,8 @@
 
 use maud::{Markup, html};
 use tracewright_analysis::Diff;
-use tracewright_analysis::diff::{Change, Verdict};
-use tracewright_analysis::internal::{ComparedRow, Comparison, Outcome};
+use tracewright_analysis::diff::{Change, Outcome, Verdict};
+use tracewright_analysis::internal::{ComparedRow, Comparison};
 
 use crate::blocks::blocks;
 use crate::page::{Section, page};
@@ -14,8 +14,11 @@ const MAX_ROWS: usize = 1000;
 /// the first of these ratios that has room for the changes.
 const REACHES: [f64; 6] = [1.1, 1.25, 1.5, 2.0, 4.0, 10.0];
 
-/// `source` says what was compared.
-pub fn of_comparison(source: &str, diff: &Diff, outcome: &Outcome<'_>) -> String {
+/// The HTML of a comparison's page. `source` says what was compared, and `outcome` is what a gate made of `diff`.
+///
+/// The page has the names and values that `diff` has. To leave out private text, compare summaries of
+/// [views](tracewright_analysis::for_sharing).
+pub fn page_of_comparison(source: &str, diff: &Diff, outcome: &Outcome<'_>) -> String {
     let Comparison { findings, sides, rows } = Comparison::of(diff, outcome);
     let sections = [Section::new("Changes", table(&rows)), Section::new("The runs", blocks(&sides))];
     let names = diff.base_program.as_ref().zip(diff.new_program.as_ref()).map(|(base, new)| (&base.name, &new.name));

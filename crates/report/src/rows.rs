@@ -3,19 +3,12 @@
 use std::cmp::Reverse;
 
 use maud::{Markup, html};
-use tracewright_analysis::internal::{label, label_of_path, percent, time};
+use tracewright_analysis::SpanPath;
+use tracewright_analysis::internal::{Digest, label, label_of_path, percent, time};
 use tracewright_analysis::summary::Row;
-use tracewright_analysis::{SpanPath, Summary};
 
-/// Those with the most time, children included, are kept.
-const MAX_ROWS: usize = 800;
-
-pub(crate) fn table(summary: &Summary) -> Markup {
-    let planes = summary.planes.iter();
-    let mut rows: Vec<_> = planes.flat_map(|plane| plane.rows.iter().map(move |row| (plane, row))).collect();
-    rows.retain(|(_, row)| row.count > 0);
-    rows.sort_by_key(|(_, row)| Reverse(row.outermost_ps));
-    let left_out = rows.drain(MAX_ROWS.min(rows.len())..).len();
+pub(crate) fn table(digest: &Digest) -> Markup {
+    let (summary, (mut rows, left_out)) = (&digest.summary, digest.longest_rows());
     rows.sort_by_key(|(_, row)| Reverse(row.self_ps));
     let has_device = rows.iter().any(|(_, row)| row.device_ps.is_some_and(|picos| picos > 0));
     let has_units = rows.iter().any(|(_, row)| row.per_unit_ps.is_some());

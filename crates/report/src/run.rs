@@ -5,25 +5,26 @@ use tracewright_analysis::internal::{Digest, Hosts, SlowSection, label};
 
 use crate::blocks::{blocks, without_heading};
 use crate::page::{Section, findings_list, mark, page, sentence};
-use crate::{charts, flame, rows, waterfall};
+use crate::{Report, charts, flame, rows, waterfall};
 
-/// No page is larger, whatever its profile holds.
-pub const MAX_BYTES: usize = 5_000_000;
-/// The most slow steps that a page has room to explain for one host.
-pub const MAX_SLOW_STEPS: u16 = 10;
 /// The room that is kept for the frame, and for the findings and tables about all hosts.
 const FRAME_BYTES: usize = 400_000;
 const MAX_OTHER_HOSTS: usize = 16;
 
-/// `hosts` are the run's, by name, and `source` says where they were read from.
-pub fn of_run(source: &str, hosts: &[(String, Digest)]) -> String {
+/// The HTML of one page for several hosts or ranks, each with its name. `source` says where they were read from.
+pub fn page_of_run(source: &str, hosts: &[(String, Report)]) -> String {
+    of_hosts(source, &Vec::from_iter(hosts.iter().map(|(name, report)| (name.as_str(), &report.0))))
+}
+
+pub(crate) fn of_hosts(source: &str, hosts: &[(&str, &Digest)]) -> String {
     let Hosts { order, mut findings, standings } = Hosts::of(hosts);
     let Some((&first, others)) = order.split_first() else { return page("No profile", source, &[], &[]) };
-    let digest = &hosts[first].1;
+    let digest = hosts[first].1;
     findings.extend(digest.findings());
     let mut sections = sections(digest, true);
-    let room = (MAX_BYTES - FRAME_BYTES).saturating_sub(sections.iter().map(|section| section.body.0.len()).sum());
-    let others = other_hosts(others.iter().map(|&index| &hosts[index]), room);
+    let room = (Report::MAX_PAGE_BYTES - FRAME_BYTES)
+        .saturating_sub(sections.iter().map(|section| section.body.0.len()).sum());
+    let others = other_hosts(others.iter().map(|&index| hosts[index]), room);
     sections.extend(Section::new("Hosts", html! { (without_heading(&standings)) (others) }));
     let program = digest.summary.program.as_ref().map(|program| format!("Profile of {}", program.name));
     page(program.as_deref().unwrap_or("Profile"), source, &findings, &sections)
@@ -42,7 +43,7 @@ fn sections(digest: &Digest, has_anchors: bool) -> Vec<Section> {
         Section::new("Distribution", spread),
         Section::new("Slowest", slow_steps(&digest.slow_sections(), has_anchors)),
         Section::new("Flame graph", flame::graphs(&digest.flames)),
-        Section::new("Spans", rows::table(&digest.summary)),
+        Section::new("Spans", rows::table(digest)),
         Section::new("Devices", without_heading(&digest.devices())),
         Section::new("Memory", blocks(&digest.memory_by_span())),
         Section::new("The capture", blocks(&digest.capture())),
@@ -74,9 +75,9 @@ fn slow_step(section: &SlowSection<'_>, place: usize, has_anchor: bool) -> Marku
 }
 
 /// As many as fit in `room` bytes.
-fn other_hosts<'a>(hosts: impl ExactSizeIterator<Item = &'a (String, Digest)>, mut room: usize) -> Markup {
+fn other_hosts<'a>(hosts: impl ExactSizeIterator<Item = (&'a str, &'a Digest)>, mut room: usize) -> Markup {
     let count = hosts.len();
-    let host = |(name, digest): &(String, Digest)| {
+    let host = |(name, digest): (&str, &Digest)| {
         let part = html! {
             details.host {
                 summary { "Host " code { (label(name)) } }

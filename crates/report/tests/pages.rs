@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use tracewright_analysis::internal::{Digest, Gate};
+use tracewright_analysis::diff::Gate;
 use tracewright_analysis::slowest::SlowestOptions;
 use tracewright_analysis::{Diff, RunSummary, Summary};
-use tracewright_report::internal::{MAX_BYTES, MAX_SLOW_STEPS, of_comparison, of_run};
+use tracewright_report::{Report, page_of_comparison, page_of_run};
 use tracewright_xplane::{Space, SpaceBuilder, Value};
 
 const MILLI: u64 = 1_000_000;
@@ -22,20 +22,20 @@ fn step(number: u64) -> [(&'static str, Value<'static>); 2] {
     [("_r", Value::Int(-1)), ("step_num", Value::Int(number as i64))]
 }
 
-fn digest(space: &Space) -> Digest {
+fn report(space: &Space) -> Report {
     let mut options = SlowestOptions::default();
-    options.top = MAX_SLOW_STEPS.into();
-    Digest::of(space, &options).unwrap()
+    options.top = Report::MAX_SLOW_STEPS;
+    Report::with_all_text(space, &options).unwrap()
 }
 
 fn page(space: &Space) -> String {
-    of_run("run", &[("host".into(), digest(space))])
+    page_of_run("run", &[("host".into(), report(space))])
 }
 
 fn comparison(space: &Space) -> String {
     let runs = [RunSummary::from(Summary::of(space)), Summary::of(space).into()];
     let (diff, gate) = (Diff::between(&runs, &runs), Gate::default());
-    of_comparison("a against b", &diff, &gate.judge(&diff).unwrap())
+    page_of_comparison("a against b", &diff, &gate.judge(&diff).unwrap())
 }
 
 fn without_tags(markup: &str) -> String {
@@ -74,7 +74,7 @@ fn the_findings_say_where_the_time_went_which_step_was_slow_and_what_was_lost() 
 
 #[test]
 fn a_waterfall_sets_the_slow_steps_calls_beside_a_typical_steps() {
-    let digest = digest(&server());
+    let digest = report(&server());
     let rows = &digest.slow_sections()[0].waterfall.rows;
     let row = |name: &str| rows.iter().find(|row| row.path.name() == name).unwrap();
     let (lock, matmul) = (row("lock"), row("matmul"));
@@ -132,11 +132,11 @@ fn crowded() -> Space {
 #[test]
 fn crowded_hosts_fit_the_limit_and_the_page_counts_those_left_out() {
     let space = crowded();
-    let hosts: Vec<_> = (0..4).map(|host| (format!("host {host}"), digest(&space))).collect();
-    let run = of_run("run", &hosts);
+    let hosts: Vec<_> = (0..4).map(|host| (format!("host {host}"), report(&space))).collect();
+    let run = page_of_run("run", &hosts);
     assert!(run.contains("Hosts that this page has no room for") && run.contains("Smaller rows that are left out"));
     for page in [run, comparison(&space)] {
-        assert!((MAX_BYTES / 10..=MAX_BYTES).contains(&page.len()), "{}", page.len());
+        assert!((Report::MAX_PAGE_BYTES / 10..=Report::MAX_PAGE_BYTES).contains(&page.len()), "{}", page.len());
     }
 }
 
@@ -148,7 +148,7 @@ fn nesting_100_000_deep_needs_no_stack() {
         line.add_event("step", 1..300_000, step(1));
         (1..100_000).for_each(|depth| line.add_event("f", depth + 1..300_000 - depth, []));
     });
-    assert!(page(&space).len() <= MAX_BYTES);
+    assert!(page(&space).len() <= Report::MAX_PAGE_BYTES);
 }
 
 fn extreme() -> impl Strategy<Value = u64> {
@@ -173,7 +173,7 @@ proptest! {
                 }
             }
         });
-        for page in [of_run(NAME, &[(NAME.into(), digest(&space))]), comparison(&space)] {
+        for page in [of_run(NAME, &[(NAME.into(), report(&space))]), comparison(&space)] {
             prop_assert_eq!((page.matches("</script>").count(), page.find("<b>"), page.find('\u{1b}')), (1, None, None));
             // A value that is not a number may be a label, and must never be a position.
             let is_broken = |word: &&str| !word.starts_with("title=") && ["NaN%", "\"NaN", "inf%"].iter().any(|bad| word.contains(bad));

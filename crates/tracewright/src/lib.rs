@@ -52,6 +52,7 @@
 //! | `prometheus` | `prometheus`, a scrape page of counters, statistics and spans' latency, and `TRACEWRIGHT_METRICS` |
 //! | `metrics` | `stats_export::MetricsForwarder`, which reaches StatsD and OpenTelemetry |
 //! | `arm` | `arm`, the profiling service for Arm Streamline and `tracewright listen` |
+//! | `report` | `report`, the HTML pages that the command writes |
 //! | `serde` | `Serialize` for the results of `analysis` |
 //! | `flamegraph` | `analysis::convert::flamegraph`, which brings in inferno (CDDL) |
 //!
@@ -75,6 +76,10 @@ pub use tracewright_prometheus as prometheus;
 #[cfg(feature = "remote")]
 #[doc(inline)]
 pub use tracewright_remote as remote;
+
+#[cfg(feature = "report")]
+#[doc(inline)]
+pub use tracewright_report as report;
 
 /// Arm NN's profiling protocol.
 #[cfg(feature = "arm")]

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use once_cell::sync::OnceCell;
 
+use crate::by_id::ById;
 use crate::wire::{self, Payload, number};
 
 /// An `XPlane` without its lines, as it was built here or has been checked.
@@ -35,10 +36,10 @@ impl Tables {
 pub(crate) struct Catalog {
     text: String,
     /// Ranges of `text`.
-    event_names: HashMap<i64, Range<usize>>,
-    stat_names: HashMap<i64, Range<usize>>,
+    event_names: ById<Range<usize>>,
+    stat_names: ById<Range<usize>>,
     /// The `XEventMetadata` of the few names that have stats.
-    with_stats: HashMap<i64, Box<[u8]>>,
+    with_stats: ById<Box<[u8]>>,
     /// `None` unless the plane has a [screen](crate::screen).
     pub(crate) shown_texts: Option<HashSet<u64>>,
 }
@@ -74,25 +75,29 @@ impl Catalog {
 
     #[inline]
     pub(crate) fn event_name(&self, id: i64) -> &str {
-        self.event_names.get(&id).map_or("", |range| &self.text[range.clone()])
+        self.event_names.get(id).map_or("", |range| &self.text[range.clone()])
     }
 
     #[inline]
     pub(crate) fn stat_name(&self, id: i64) -> &str {
-        self.stat_names.get(&id).map_or("", |range| &self.text[range.clone()])
+        self.stat_names.get(id).map_or("", |range| &self.text[range.clone()])
     }
 
-    pub(crate) fn has_event_name(&self, name: &str) -> bool {
-        self.event_names.values().any(|range| self.text[range.clone()] == *name)
+    pub(crate) fn event_names(&self) -> impl Iterator<Item = (i64, &str)> {
+        self.event_names.iter().map(|(id, range)| (id, &self.text[range.clone()]))
     }
 
     pub(crate) fn stat_names(&self) -> impl Iterator<Item = (i64, &str)> {
-        self.stat_names.iter().map(|(&id, range)| (id, &self.text[range.clone()]))
+        self.stat_names.iter().map(|(id, range)| (id, &self.text[range.clone()]))
+    }
+
+    pub(crate) fn has_shared_stats(&self) -> bool {
+        !self.with_stats.is_empty()
     }
 
     #[inline]
     pub(crate) fn shared_stats(&self, id: i64) -> impl Iterator<Item = &[u8]> {
-        wire::repeated(self.with_stats.get(&id).map_or(&[], |metadata| metadata), number::METADATA_STAT)
+        wire::repeated(self.with_stats.get(id).map_or(&[], |metadata| metadata), number::METADATA_STAT)
     }
 }
 

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::fmt;
 
@@ -22,20 +23,26 @@ pub(crate) struct Head {
 impl Head {
     #[inline(always)]
     pub(crate) fn decode(message: &[u8]) -> Self {
+        Self::decode_with_rest(message).0
+    }
+
+    #[inline(always)]
+    fn decode_with_rest(message: &[u8]) -> (Self, &[u8]) {
         let (mut head, rest) = Self::usual_start(message);
         for field in wire::fields(rest) {
             head.take(field);
         }
-        head
+        (head, rest)
     }
 
     /// Reads a whole `XEvent` once, so that later reads cannot fail.
     #[inline(always)]
-    pub(crate) fn check(message: &[u8]) -> Result<Self, Cause> {
+    pub(crate) fn check(message: &[u8], has_text: &mut bool) -> Result<Self, Cause> {
         let (mut head, rest) = Self::usual_start(message);
         wire::try_each_field(rest, |field| {
             head.take(field);
             wire::try_each_field(field.bytes(number::EVENT_STAT).unwrap_or_default(), |field| {
+                *has_text |= matches!(field.number, number::STAT_TEXT | number::STAT_INTERNED);
                 match field.bytes(number::STAT_TEXT) {
                     Some(text) if !text.is_ascii() && str::from_utf8(text).is_err() => Err(Cause::NotUtf8),
                     _ => Ok(()),
@@ -84,12 +91,15 @@ pub struct Event<'a> {
     pub(crate) tables: &'a Tables,
     pub(crate) message: &'a [u8],
     head: Head,
+    /// The part of the message after its usual start, which has any stats.
+    rest: &'a [u8],
 }
 
 impl<'a> Event<'a> {
     #[inline(always)]
     pub(crate) fn new(tables: &'a Tables, message: &'a [u8]) -> Self {
-        Self { tables, message, head: Head::decode(message) }
+        let (head, rest) = Head::decode_with_rest(message);
+        Self { tables, message, head, rest }
     }
 
     /// The name, or nothing if the file gives none.
@@ -125,8 +135,13 @@ impl<'a> Event<'a> {
     /// The event's own arguments, by key. A key may repeat.
     #[inline]
     pub fn arguments(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
-        let (tables, message) = (self.tables, if self.head.has(number::EVENT_STAT) { self.message } else { &[] });
-        wire::repeated(message, number::EVENT_STAT).filter_map(move |message| stat::decode(message, tables.catalog()))
+        let tables = self.tables;
+        self.stats().filter_map(move |message| stat::decode(message, tables))
+    }
+
+    #[inline(always)]
+    fn stats(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        wire::repeated(self.rest, number::EVENT_STAT)
     }
 
     /// For the work of a GPU or of a `DeviceTimeline`: the names on the annotation stack at its launch, outermost first.
@@ -140,31 +155,39 @@ impl<'a> Event<'a> {
     /// The arguments that the file gives once for all events of this name, such as an operation's source line.
     #[inline]
     pub fn shared_arguments(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
-        let catalog = self.tables.catalog();
-        catalog.shared_stats(self.head.name_id).filter_map(move |message| stat::decode(message, catalog))
+        let tables = self.tables;
+        tables.catalog().shared_stats(self.head.name_id).filter_map(move |message| stat::decode(message, tables))
     }
 }
 
-/// Calls `each` for an event's integer stats whose ids `wanted` knows, without reading the others.
+/// Whether the event has arguments of its own.
 #[inline(always)]
-pub fn visit_integers<K>(event: &Event<'_>, wanted: impl Fn(i64) -> Option<K>, mut each: impl FnMut(K, u64)) {
-    if !event.head.has(number::EVENT_STAT) {
-        return;
-    }
-    for stat in wire::repeated(Head::usual_start(event.message).1, number::EVENT_STAT) {
-        if wire::take_expected(&mut { stat }, number::STAT_NAME_ID).is_some_and(|id| wanted(id as i64).is_none()) {
-            continue;
-        }
-        let (mut key, mut value) = (wanted(0), None);
-        for field in wire::fields(stat) {
-            match (field.number, field.payload) {
-                (number::STAT_NAME_ID, Payload::Integer(id)) => key = wanted(id as i64),
-                (number::STAT_INT | number::STAT_UINT, Payload::Integer(bits)) => value = Some(bits),
-                _ => {}
-            }
-        }
-        if let Some((key, value)) = key.zip(value) {
+pub fn has_arguments(event: &Event<'_>) -> bool {
+    event.head.has(number::EVENT_STAT)
+}
+
+/// Calls `each` for those of an event's own arguments whose keys' ids `wanted` knows, without reading the others.
+#[inline(always)]
+pub fn visit_arguments<'a, K>(
+    event: &Event<'a>,
+    wanted: impl Fn(i64) -> Option<K>,
+    mut each: impl FnMut(K, Value<'a>),
+) {
+    for message in event.stats() {
+        if let Some(key) = wanted(stat::key_id(message))
+            && let Some(value) = stat::value(message, event.tables)
+        {
             each(key, value);
+        }
+    }
+}
+
+/// Calls `each` with the key and the text of each of an event's own arguments that is text.
+#[inline(always)]
+pub fn visit_texts<'a>(event: &Event<'a>, mut each: impl FnMut(&'a str, &'a str)) {
+    for message in event.stats() {
+        if let Some(Value::Text(Cow::Borrowed(text))) = stat::value(message, event.tables) {
+            each(stat::key(message, event.tables), text);
         }
     }
 }

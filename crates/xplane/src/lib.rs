@@ -25,21 +25,26 @@
 //! ```
 
 mod builder;
+mod by_id;
 mod catalog;
+mod check;
 mod environment;
 mod error;
 mod event;
 mod line;
+mod marks;
 mod other_formats;
 mod plane;
 #[allow(missing_docs)]
 #[rustfmt::skip]
 mod proto;
+mod requests;
 mod reserved;
 mod role;
 mod sampled;
 mod screen;
 mod skim;
+mod sorted_events;
 mod space;
 mod stat;
 mod trim;
@@ -56,16 +61,20 @@ pub mod internal {
     pub use crate::builder::records::{Added, DeviceTally, MAX_DISTINCT_NAMES, add_records};
     pub use crate::builder::sampled::{add_heap, add_stacks};
     pub use crate::builder::{THREAD_VITALS_PLANE, add_vital, set_thread_id, tally};
+    pub use crate::by_id::ById;
     pub use crate::environment::{
         Tally, counts_losses, has_environment, has_uneven_counters, lasted_nanos, program, thread_cpu,
     };
-    pub use crate::event::visit_integers;
-    pub use crate::line::{holds_vitals, line_id};
-    pub use crate::plane::{has_event_named, stat_names, vitals_lines};
+    pub use crate::event::{has_arguments, visit_arguments, visit_texts};
+    pub use crate::line::{estimated_events, holds_vitals, line_id, may_have_text, sections};
+    pub use crate::marks::{LinkKey, MarkKeys, Marks};
+    pub use crate::plane::{argument_keys, event_names, has_event_named, has_shared_arguments, vitals_lines};
+    pub use crate::requests::{Identified, RequestId, Requests};
     pub use crate::sampled::heap::{has_heap, heap};
     pub use crate::sampled::stacks::{has_stacks, stacks};
     pub use crate::screen::{Screen, is_screened, screened, shown_texts};
     pub use crate::skim::skim;
+    pub use crate::sorted_events::SortedEvents;
     pub use crate::wire::{put_bytes, put_fixed, put_integer, put_message, put_packed};
 
     /// The types that prost generates from the schema.

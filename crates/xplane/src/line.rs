@@ -1,15 +1,18 @@
-use std::cmp::Reverse;
 use std::fmt;
 
 use bytes::Bytes;
-use once_cell::sync::OnceCell;
 
 use crate::Event;
 use crate::catalog::Tables;
 use crate::error::Cause;
-use crate::event::Head;
 use crate::role::Role;
+use crate::sorted_events::SortedEvents;
 use crate::wire::{self, Payload, number};
+
+/// A decoded line is cut into sections of about this size.
+const SECTION_BYTES: usize = 1 << 19;
+/// Few events are larger.
+const LARGE_EVENT_BYTES: usize = 64;
 
 #[derive(Clone)]
 pub(crate) struct EncodedLine {
@@ -20,9 +23,12 @@ pub(crate) struct EncodedLine {
     pub(crate) role: Role,
     /// A whole `XLine`, in pieces of whole fields. A decoded line is one piece.
     pub(crate) pieces: Box<[Bytes]>,
-    is_sorted: bool,
-    /// Where an unsorted line's events are in its one piece, by start. Made on first use.
-    order: OnceCell<Vec<u32>>,
+    pub(crate) is_sorted: bool,
+    /// How many events a decoded line has. It is 0 for any other line.
+    pub(crate) checked_events: usize,
+    pub(crate) may_have_text: bool,
+    /// Where the one piece of a long decoded line can be cut between two fields, for work on several cores.
+    cuts: Vec<usize>,
 }
 
 impl EncodedLine {
@@ -35,7 +41,9 @@ impl EncodedLine {
             role,
             pieces,
             is_sorted: true,
-            order: OnceCell::new(),
+            checked_events: 0,
+            may_have_text: true,
+            cuts: Vec::new(),
         }
     }
 
@@ -53,52 +61,41 @@ impl EncodedLine {
         Fields { piece: wire::fields(&[]), rest: self.pieces.iter() }
     }
 
+    /// The line's fields, in stretches of a size for one core.
+    pub(crate) fn sections(&self) -> impl Iterator<Item = &[u8]> {
+        self.pieces.iter().flat_map(|piece| {
+            let (starts, ends) = ([0].into_iter().chain(self.cuts.iter().copied()), self.cuts.iter().copied());
+            starts.zip(ends.chain([piece.len()])).map(|(start, end)| &piece[start..end])
+        })
+    }
+
+    /// Reads the line's own fields. Its events are still to be [checked](crate::check).
     pub(crate) fn decode(message: Bytes) -> Result<Self, Cause> {
         let text = |bytes| str::from_utf8(bytes).map(String::from).map_err(|_| Cause::NotUtf8);
         let mut line = Self::sorted(0, String::new(), Role::Own, [message.clone()].into());
-        let mut last = (i64::MIN, Reverse(i64::MAX));
+        let (mut events, mut section) = (0, 0..0);
         wire::try_each_field(&message, |field| {
             match (field.number, field.payload) {
-                (number::LINE_EVENT, Payload::Bytes(event)) => {
-                    let next = Head::check(event)?.order();
-                    line.is_sorted &= last <= next;
-                    last = next;
-                }
+                (number::LINE_EVENT, Payload::Bytes(_)) => events += 1,
                 (number::LINE_ID, Payload::Integer(id)) => line.id = id as i64,
                 (number::LINE_NAME, Payload::Bytes(name)) => line.name = text(name)?,
                 (number::LINE_DISPLAY_NAME, Payload::Bytes(name)) => line.display_name = text(name)?,
                 (number::LINE_TIMESTAMP, Payload::Integer(nanos)) => line.timestamp_ns = nanos as i64,
                 _ => {}
             }
+            section.end += field.raw.len();
+            if section.len() >= SECTION_BYTES {
+                line.cuts.push(section.end);
+                section.start = section.end;
+            }
             Ok(())
         })?;
-        Ok(line)
+        Ok(Self { checked_events: events, may_have_text: false, ..line })
     }
 
     /// This line with some of its events left out.
     pub(crate) fn with_message(&self, message: Bytes) -> Self {
-        Self { pieces: [message].into(), order: OnceCell::new(), ..self.clone() }
-    }
-
-    #[inline]
-    fn event_at(&self, at: u32) -> &[u8] {
-        wire::repeated(&self.pieces[0][at as usize..], number::LINE_EVENT).next().unwrap_or_default()
-    }
-
-    /// Only a decoded line can be unsorted, and a file is too small for positions to overflow.
-    fn sort(&self) -> Vec<u32> {
-        let (mut keys, mut at) = (Vec::new(), 0);
-        for field in self.fields() {
-            keys.extend(field.bytes(number::LINE_EVENT).map(|event| (Head::decode(event).offset_ps, at)));
-            at += field.raw.len() as u32;
-        }
-        keys.sort_unstable();
-        // Durations are read again for the few ties, which keeps the keys small.
-        for ties in keys.chunk_by_mut(|a, b| a.0 == b.0).filter(|ties| ties.len() > 1) {
-            ties.iter_mut().for_each(|(key, at)| *key = !Head::decode(self.event_at(*at)).duration_ps);
-            ties.sort_unstable();
-        }
-        keys.iter().map(|&(_, at)| at).collect()
+        Self { pieces: [message].into(), checked_events: 0, cuts: Vec::new(), ..self.clone() }
     }
 }
 
@@ -171,9 +168,8 @@ impl<'a> Line<'a> {
     /// The events in order of start, longer first, and otherwise in the file's order.
     #[inline]
     pub fn events_by_start(&self) -> impl Iterator<Item = Event<'a>> + use<'a> {
-        let Self { tables, encoded } = *self;
-        let order = (!encoded.is_sorted).then(|| encoded.order.get_or_init(|| encoded.sort()).iter());
-        ByStart { tables, encoded, as_stored: encoded.fields(), order }
+        let events = SortedEvents::of(*self, &[]);
+        (0..events.len()).map(move |index| events.get(index))
     }
 }
 
@@ -187,29 +183,21 @@ pub fn holds_vitals(line: &Line<'_>) -> bool {
     line.encoded.role == Role::Vitals
 }
 
-/// Not a closure, since that would not be inlined.
-struct ByStart<'a> {
-    tables: &'a Tables,
-    encoded: &'a EncodedLine,
-    as_stored: Fields<'a>,
-    order: Option<std::slice::Iter<'a, u32>>,
+/// A line's events in the file's order, in sections that can be read side by side.
+pub fn sections<'a>(line: &Line<'a>) -> impl Iterator<Item = impl Iterator<Item = Event<'a>> + use<'a>> + use<'a> {
+    let tables = line.tables;
+    let events = move |section| wire::repeated(section, number::LINE_EVENT).map(move |event| Event::new(tables, event));
+    line.encoded.sections().map(events)
 }
 
-impl<'a> Iterator for ByStart<'a> {
-    type Item = Event<'a>;
+/// How many events a line has: exactly if it was read from a file, and otherwise roughly.
+pub fn estimated_events(line: &Line<'_>) -> usize {
+    line.encoded.checked_events.max(line.encoded.encoded_len() / LARGE_EVENT_BYTES)
+}
 
-    #[inline(always)]
-    fn next(&mut self) -> Option<Event<'a>> {
-        let message = match &mut self.order {
-            None => loop {
-                if let Some(message) = self.as_stored.next()?.bytes(number::LINE_EVENT) {
-                    break message;
-                }
-            },
-            Some(order) => self.encoded.event_at(*order.next()?),
-        };
-        Some(Event::new(self.tables, message))
-    }
+/// If this is false, no event of the line has an argument that is text.
+pub fn may_have_text(line: &Line<'_>) -> bool {
+    line.encoded.may_have_text
 }
 
 impl fmt::Debug for Line<'_> {

@@ -8,9 +8,10 @@ use crate::catalog::Tables;
 use crate::error::Cause;
 use crate::line::EncodedLine;
 use crate::proto::XPlane;
+use crate::reserved::as_given;
 use crate::role::{self, Role};
 use crate::wire::{self, number};
-use crate::{Line, Value, stat};
+use crate::{Line, Value, check, stat};
 
 /// The timelines of the host or of one device.
 #[derive(Clone)]
@@ -45,11 +46,14 @@ impl Plane {
             plane.tables.encoded.extend_from_slice(field.raw);
             Ok(())
         })?;
+        check::events(&mut plane.lines)?;
         let roles: Vec<_> = match plane.stats().find(|&(name, _)| name == role::STAT) {
             Some((_, Value::Text(letters))) => letters.chars().map(Role::from_letter).collect(),
             _ => Vec::new(),
         };
-        plane.lines.iter_mut().zip(roles).for_each(|(line, role)| line.role = role);
+        for (line, role) in plane.lines.iter_mut().zip(roles) {
+            line.role = role;
+        }
         Ok(plane)
     }
 
@@ -60,7 +64,7 @@ impl Plane {
     /// Facts about the whole plane, by name.
     pub(crate) fn stats(&self) -> impl Iterator<Item = (&str, Value<'_>)> {
         wire::repeated(&self.tables.encoded, number::PLANE_STAT)
-            .filter_map(|message| stat::decode(message, self.tables.catalog()))
+            .filter_map(|message| stat::decode(message, &self.tables))
     }
 
     pub(crate) fn encoded_len(&self) -> usize {
@@ -99,14 +103,25 @@ pub fn vitals_lines(plane: &Plane) -> impl Iterator<Item = Line<'_>> {
     others.filter(|line| line.role == Role::Vitals).map(move |encoded| Line { tables: &plane.tables, encoded })
 }
 
-/// The ids for [`visit_integers`](crate::event::visit_integers), in no order.
-pub fn stat_names(plane: &Plane) -> impl Iterator<Item = (i64, &str)> {
-    plane.tables.catalog().stat_names()
+/// The keys of arguments, each after the id that [`visit_arguments`](crate::event::visit_arguments) has for it.
+/// They are in no order, and some producers list texts among them.
+pub fn argument_keys(plane: &Plane) -> impl Iterator<Item = (i64, &str)> {
+    plane.tables.catalog().stat_names().map(|(id, stored)| (id, as_given(stored)))
+}
+
+/// The names of events, each after its [id](crate::Event::name_id), in no order.
+pub fn event_names(plane: &Plane) -> impl Iterator<Item = (i64, &str)> {
+    plane.tables.catalog().event_names()
+}
+
+/// Whether any of the plane's events has [shared arguments](crate::Event::shared_arguments).
+pub fn has_shared_arguments(plane: &Plane) -> bool {
+    plane.tables.catalog().has_shared_stats()
 }
 
 /// Whether the plane's table of names has this one. It reads no event.
 pub fn has_event_named(plane: &Plane, name: &str) -> bool {
-    plane.tables.catalog().has_event_name(name)
+    event_names(plane).any(|(_, known)| known == name)
 }
 
 fn write_prefix(out: &mut dyn Write, number: u64, len: usize) -> io::Result<()> {

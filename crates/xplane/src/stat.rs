@@ -3,7 +3,7 @@
 use tracewright_record::internal::RawValue;
 
 use crate::Value;
-use crate::catalog::Catalog;
+use crate::catalog::Tables;
 use crate::reserved::as_given;
 use crate::wire::{self, Payload, number};
 
@@ -54,24 +54,45 @@ fn encode_any(value: RawValue<'_>, name_id: u64, out: &mut Vec<u8>) {
 
 /// An `XStat`'s name and value. `None` if it has no value of a known type.
 #[inline]
-pub(crate) fn decode<'a>(message: &'a [u8], catalog: &'a Catalog) -> Option<(&'a str, Value<'a>)> {
-    let name = |id: u64| catalog.stat_name(id as i64);
-    let (mut name_id, mut value) = (0, None);
-    for field in wire::fields(message) {
-        match (field.number, field.payload) {
-            (number::STAT_NAME_ID, Payload::Integer(id)) => name_id = id,
-            (number::STAT_INT, Payload::Integer(bits)) => value = Some(Value::Int(bits as i64)),
-            (number::STAT_UINT, Payload::Integer(bits)) => value = Some(Value::Uint(bits)),
-            (number::STAT_FLOAT, Payload::Float(float)) => value = Some(Value::Float(float)),
-            (number::STAT_TEXT, Payload::Bytes(text)) => {
-                value = str::from_utf8(text).ok().map(|text| Value::Text(text.into()))
+pub(crate) fn decode<'a>(message: &'a [u8], tables: &'a Tables) -> Option<(&'a str, Value<'a>)> {
+    Some((key(message, tables), value(message, tables)?))
+}
+
+/// An `XStat`'s name, as its program gave it.
+#[inline]
+pub(crate) fn key<'a>(message: &[u8], tables: &'a Tables) -> &'a str {
+    as_given(tables.catalog().stat_name(key_id(message)))
+}
+
+/// The id of an `XStat`'s name, which nearly every producer writes first.
+#[inline(always)]
+pub(crate) fn key_id(message: &[u8]) -> i64 {
+    let id = |field: wire::Field<'_>| match (field.number, field.payload) {
+        (number::STAT_NAME_ID, Payload::Integer(id)) => Some(id),
+        _ => None,
+    };
+    let usual = wire::take_expected(&mut { message }, number::STAT_NAME_ID);
+    usual.or_else(|| wire::fields(message).filter_map(id).last()).unwrap_or(0) as i64
+}
+
+/// `None` if an `XStat` has no value of a known type.
+#[inline(always)]
+pub(crate) fn value<'a>(mut message: &'a [u8], tables: &'a Tables) -> Option<Value<'a>> {
+    wire::take_expected(&mut message, number::STAT_NAME_ID);
+    wire::fields(message).find_map(
+        #[inline(always)]
+        |field| match (field.number, field.payload) {
+            (number::STAT_INT, Payload::Integer(bits)) => Some(Value::Int(bits as i64)),
+            (number::STAT_UINT, Payload::Integer(bits)) => Some(Value::Uint(bits)),
+            (number::STAT_FLOAT, Payload::Float(float)) => Some(Value::Float(float)),
+            (number::STAT_TEXT, Payload::Bytes(text)) => str::from_utf8(text).ok().map(|text| Value::Text(text.into())),
+            (number::STAT_BYTES, Payload::Bytes(bytes)) => Some(Value::Bytes(bytes)),
+            (number::STAT_INTERNED, Payload::Integer(id)) => {
+                Some(Value::Text(tables.catalog().stat_name(id as i64).into()))
             }
-            (number::STAT_BYTES, Payload::Bytes(bytes)) => value = Some(Value::Bytes(bytes)),
-            (number::STAT_INTERNED, Payload::Integer(id)) => value = Some(Value::Text(name(id).into())),
-            _ => {}
-        }
-    }
-    Some((as_given(name(name_id)), value?))
+            _ => None,
+        },
+    )
 }
 
 #[cfg(test)]

@@ -4,16 +4,13 @@ use std::io::{self, Write};
 
 use inferno::flamegraph::color::{Color, StrokeColor};
 use inferno::flamegraph::{self, Options};
+use tracewright_model::internal::Model;
 use tracewright_xplane::Space;
-use tracewright_xplane::internal::has_stacks;
 
 use crate::Summary;
 use crate::flame::{Functions, Stack, Stacks};
-use crate::reading::Reading;
-use crate::sampled::Samples;
 use crate::summary::SummaryOptions;
 use crate::text::{Inert, shortened};
-use crate::timeline::StepFilter;
 
 // The folded format has no escapes. These noncharacters, which `Inert` never lets through, stand in until the SVG is made.
 const SEMICOLON: &str = "\u{fdd0}";
@@ -34,17 +31,17 @@ const SUBTITLE_CHARS: usize = 150;
 /// Those of `out`, and [`io::ErrorKind::InvalidInput`] if no span takes any time.
 pub fn flamegraph<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Write) -> io::Result<Vec<String>> {
     let hosts = Vec::from_iter(hosts);
-    let read = |(prefix, space): (String, &&Space)| {
-        let (summary, samples) = summary_and_samples(space);
-        (prefix, summary, samples)
+    let read = |(prefix, space): (String, &&'a Space)| {
+        let model = Model::of(space);
+        Ok((prefix, Summary::of_model(&model, &SummaryOptions::default()).map_err(io::Error::other)?, model))
     };
-    let hosts: Vec<_> = super::host_prefixes(&hosts).zip(&hosts).map(read).collect();
+    let hosts = super::host_prefixes(&hosts).zip(&hosts).map(read).collect::<io::Result<Vec<_>>>()?;
     let planes = || hosts.iter().flat_map(|(_, summary, _)| &summary.planes);
     let whole_ps: u128 = planes().map(|plane| plane.program_ps).sum();
     let (mut stacks, mut notes) = (Stacks::new((whole_ps as f64 * LEAST_SHARE) as u128, MAX_DEPTH), Vec::new());
-    for (prefix, summary, samples) in &hosts {
+    for (prefix, summary, model) in &hosts {
         notes.extend(super::notes(prefix, &summary.health));
-        let functions = Functions::of(samples.as_ref(), MAX_DEPTH);
+        let functions = Functions::of(model, MAX_DEPTH);
         summary.planes.iter().for_each(|plane| stacks.add_plane(&format!("{prefix}{}", plane.name), plane, &functions));
         stacks.add_unassigned(&format!("{prefix}CPU time in no span"), &functions);
     }
@@ -83,15 +80,6 @@ pub fn flamegraph<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl 
     out.write_all(String::from_utf8_lossy(&svg).replace(SEMICOLON, ";").replace(FENCE, "").as_bytes())?;
     out.flush()?;
     Ok(notes)
-}
-
-fn summary_and_samples(space: &Space) -> (Summary, Option<Samples>) {
-    let options = SummaryOptions::default();
-    let read = |reading: &Reading<'_>| {
-        Ok((Summary::of_reading(reading, None, &options)?, has_stacks(space).then(|| reading.samples()).flatten()))
-    };
-    let filter = StepFilter { root: None, warmup: 0, numbers: None };
-    Reading::with(space, &filter, &options.question, read).expect("the default options select everything")
 }
 
 fn frame(name: &str) -> String {

@@ -1,36 +1,43 @@
 //! Laying a profile's events out on tracks where they nest exactly.
 
 use std::io::{self, Write};
+use std::iter::Peekable;
 use std::time::UNIX_EPOCH;
+use std::vec;
 
 use foldhash::HashMap;
+use tracewright_model::internal::{Kind, Link, Model, Span, SpanId, Table, Thread};
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::Lanes;
 
 use super::tracks::{Format, Slice, Track, TrackKind};
-use crate::timeline::{Kind, Link, Span, Survey, Thread};
+use crate::Health;
 
 const FLUSH_BYTES: usize = 1 << 16;
 /// Perfetto's trace processor takes a slice that has this many around it out of its place, in both formats.
 const PERFETTOS_DEPTH: usize = 512;
-/// A profile that starts later than this, about 12 days, counts from 1970 and not from its own start.
-const ABSOLUTE_FROM_NS: i128 = 1_000_000_000_000_000;
 
-pub(super) fn write<'a>(hosts: &[&'a Space], format: impl Format<'a>, out: &mut dyn Write) -> io::Result<Vec<String>> {
-    let surveys: Vec<_> = hosts.iter().map(|space| Survey::of(space, None)).collect();
+pub(super) fn write<'a>(
+    models: &'a [Model<'a>],
+    format: impl Format<'a>,
+    out: &mut dyn Write,
+) -> io::Result<Vec<String>> {
+    let hosts = &Vec::from_iter(models.iter().map(|model| model.space));
     let mut layout =
         Layout { format, out, written: Ok(()), next_id: 1, shift_ns: 0, counters: HashMap::default(), too_deep: 0 };
     let (mut notes, mut first_flow) = (Vec::new(), 1);
-    for ((prefix, survey), shift_ns) in super::host_prefixes(hosts).zip(&surveys).zip(shifts(hosts, &surveys)) {
-        notes.extend(super::notes(&prefix, &survey.health));
-        let flows = Flows::new(&survey.links, first_flow);
-        first_flow += survey.links.len() as u64;
+    for ((prefix, model), shift_ns) in super::host_prefixes(hosts).zip(models).zip(shifts(models)) {
+        notes.extend(super::notes(&prefix, &Health::of(model)));
+        let mut flows = Flows::new(model.links(), first_flow);
+        first_flow += model.links().len() as u64;
         layout.shift_ns = shift_ns;
-        for threads in survey.threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
+        for threads in model.table.threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
             let group = layout.new_id();
             layout.format.group(group, &format!("{prefix}{}", threads[0].plane.name()), threads[0].is_host());
             layout.counters.clear();
-            threads.iter().for_each(|thread| layout.add_thread(group, thread, survey, &flows));
+            for thread in threads {
+                layout.add_thread(group, thread, model, &mut flows);
+            }
         }
     }
     if let count @ 1.. = layout.too_deep {
@@ -47,45 +54,36 @@ pub(super) fn write<'a>(hosts: &[&'a Space], format: impl Format<'a>, out: &mut 
 
 /// What to add to each host's times. Hosts are aligned by their wall clocks. One
 /// host keeps its file's times, unless they are negative or too large for a double.
-fn shifts(hosts: &[&Space], surveys: &[Survey<'_>]) -> Vec<i128> {
+fn shifts(models: &[Model<'_>]) -> Vec<i128> {
     let started = |space: &Space| Some(space.started()?.duration_since(UNIX_EPOCH).ok()?.as_nanos() as i128);
-    let first_started = hosts.iter().filter_map(|space| started(space)).min().unwrap_or(0);
+    let first_started = models.iter().filter_map(|model| started(model.space)).min().unwrap_or(0);
     let (mut shifts, mut earliest_of_all) = (Vec::new(), i128::MAX);
-    for (space, survey) in hosts.iter().zip(surveys) {
-        let earliest = survey.earliest_ns.map_or(0, i128::from);
-        let origin = if earliest < ABSOLUTE_FROM_NS { started(space).unwrap_or(first_started) } else { 0 };
+    for model in models {
+        let earliest = model.table.earliest_ns().map_or(0, i128::from);
+        let origin = if model.table.counts_from_1970() { 0 } else { started(model.space).unwrap_or(first_started) };
         shifts.push(origin - first_started);
         earliest_of_all = earliest_of_all.min(earliest + origin - first_started);
     }
-    let correction = if (0..ABSOLUTE_FROM_NS).contains(&earliest_of_all) { 0 } else { earliest_of_all };
+    let correction = if (0..Table::SINCE_1970_FROM_NS.into()).contains(&earliest_of_all) { 0 } else { earliest_of_all };
     shifts.into_iter().map(|shift| shift - correction).collect()
 }
 
 /// A host's links, each with an id of its own, since a flow with several consumers would be drawn as a chain.
-struct Flows<'a> {
-    links: &'a [Link],
-    /// Places in `links`.
-    by_consumer: Vec<u32>,
-    first_id: u64,
+struct Flows {
+    /// Each link's producer and id, in order, for the spans that are still to come.
+    leaving: Peekable<vec::IntoIter<(SpanId, u64)>>,
+    /// Each link with its id, in the order of consumers, for the spans that are still to come.
+    reaching: Peekable<vec::IntoIter<(Link, u64)>>,
 }
 
-impl<'a> Flows<'a> {
-    fn new(links: &'a [Link], first_id: u64) -> Self {
-        let mut by_consumer: Vec<_> = (0..links.len() as u32).collect();
-        by_consumer.sort_by_key(|&place| links[place as usize].consumer);
-        Self { links, by_consumer, first_id }
-    }
-
-    fn leaving(&self, anchor: u32) -> impl Iterator<Item = u64> {
-        Link::leaving(self.links, anchor).map(|(place, _)| self.first_id + place as u64)
-    }
-
-    fn reaching(&self, anchor: u32) -> impl Iterator<Item = (u64, &Link)> {
-        let first = self.by_consumer.partition_point(|&place| self.links[place as usize].consumer < anchor);
-        let links = self.by_consumer[first..]
-            .iter()
-            .map(|&place| (self.first_id + u64::from(place), &self.links[place as usize]));
-        links.take_while(move |(_, link)| link.consumer == anchor)
+impl Flows {
+    fn new(links: &[Link], first_id: u64) -> Self {
+        let mut by_producer = links.to_vec();
+        by_producer.sort();
+        let mut reaching: Vec<_> = by_producer.into_iter().zip(first_id..).collect();
+        let leaving: Vec<_> = reaching.iter().map(|&(link, id)| (link.from, id)).collect();
+        reaching.sort_by_key(|(link, _)| link.to);
+        Self { leaving: leaving.into_iter().peekable(), reaching: reaching.into_iter().peekable() }
     }
 }
 
@@ -117,7 +115,7 @@ struct Layout<'a, 'o, F> {
 }
 
 impl<'a, F: Format<'a>> Layout<'a, '_, F> {
-    fn add_thread(&mut self, group: u64, thread: &Thread<'a>, survey: &Survey<'_>, flows: &Flows<'_>) {
+    fn add_thread(&mut self, group: u64, thread: &'a Thread<'a>, model: &'a Model<'a>, flows: &mut Flows) {
         let (name, own_kind) = (thread.name(), if thread.is_host() { TrackKind::Thread } else { TrackKind::Plain });
         let activities = if thread.holds_activities() { name.into() } else { format!("{name} (async)") };
         let mut shelves = [
@@ -126,41 +124,43 @@ impl<'a, F: Format<'a>> Layout<'a, '_, F> {
             Shelf::new(activities, TrackKind::Activities, thread.holds_activities()),
             Shelf::new(format!("{name} (sums)"), TrackKind::Plain, false),
         ];
-        let mut anchor_of = survey.anchors.finder(thread);
         let (mut flows_out, mut flows_in, mut sums_end) = (Vec::new(), Vec::new(), 0_i64);
-        thread.walk(|span| {
+        for span in model.table.spans_of(thread) {
             if self.format.buffer().len() >= FLUSH_BYTES {
                 self.flush();
             }
             if self.written.is_err() {
                 return;
             }
-            let (shelf, start, end) = match span.kind {
-                Kind::Sample => return self.add_sample(group, thread, span),
-                Kind::Nested => (&mut shelves[0], span.start, span.end),
-                Kind::Activity => (&mut shelves[1], span.start, span.end),
-                // They have no start, so they lie end to end.
+            let (shelf, picos) = match span.kind() {
+                Kind::Nested => (&mut shelves[0], span.picos()),
+                Kind::Activity => (&mut shelves[1], span.picos()),
+                // Sums have no start, so they lie end to end.
                 Kind::Aggregate => {
                     let start = sums_end;
-                    sums_end = start.saturating_add_unsigned(span.duration_ps);
-                    (&mut shelves[2], start, sums_end)
+                    sums_end = start.saturating_add_unsigned(span.duration_ps());
+                    (&mut shelves[2], start..sums_end)
+                }
+                Kind::Reading => {
+                    self.add_reading(group, span);
+                    continue;
                 }
             };
             flows_out.clear();
             flows_in.clear();
-            if let Some(anchor) = anchor_of(span) {
-                flows_out.extend(flows.leaving(anchor));
-                flows_in.extend(flows.reaching(anchor).map(|(id, link)| (id, self.shifted(link.produced_ns))));
+            while let Some((_, id)) = flows.leaving.next_if(|&(from, _)| from == span.id) {
+                flows_out.push(id);
             }
-            let track = self.place(group, thread, shelf, start, end);
+            while let Some((link, id)) = flows.reaching.next_if(|(link, _)| link.to == span.id) {
+                flows_in.push((id, self.shifted(model.table.span(link.from).nanos().start)));
+            }
+            let track = self.place(group, thread, shelf, picos.start, picos.end);
             // Rounding both ends down keeps a child inside its parent.
-            let [start_ns, end_ns] = [start, end].map(|picos| self.shifted(thread.nanos(picos)));
-            let end_ns = (end > start).then_some(end_ns);
-            self.format.begin(
-                track,
-                &Slice { event: &span.event, start_ns, end_ns, flows_out: &flows_out, flows_in: &flows_in },
-            );
-        });
+            let [start_ns, end_ns] = [picos.start, picos.end].map(|picos| self.shifted(thread.nanos(picos)));
+            let end_ns = if picos.is_empty() { None } else { Some(end_ns) };
+            let slice = Slice { event: &span.event(), start_ns, end_ns, flows_out: &flows_out, flows_in: &flows_in };
+            self.format.begin(track, &slice);
+        }
         for (track, open) in shelves.iter_mut().flat_map(|shelf| &mut shelf.tracks) {
             self.close(thread, *track, open, i64::MAX);
         }
@@ -196,15 +196,15 @@ impl<'a, F: Format<'a>> Layout<'a, '_, F> {
         }
     }
 
-    fn add_sample(&mut self, group: u64, thread: &Thread<'_>, span: &Span<'a>) {
-        let (name, Some((units, value))) = (span.event.name(), span.sample()) else { return };
+    fn add_reading(&mut self, group: u64, span: Span<'a>) {
+        let (name, Some((units, value))) = (span.name(), span.reading()) else { return };
         let track = self.counters.get(name).copied().unwrap_or_else(|| {
             let track = Track { group, id: self.new_id() };
             self.format.track(track, name, TrackKind::Counter(units));
             self.counters.insert(name, track);
             track
         });
-        self.format.sample(track, name, self.shifted(thread.nanos(span.start)), units, &value);
+        self.format.sample(track, name, self.shifted(span.nanos().start), units, &value);
     }
 
     #[inline]

@@ -24,6 +24,7 @@ mod tracks;
 
 use std::io::{self, Write};
 
+use tracewright_model::internal::Model;
 use tracewright_xplane::Space;
 
 #[cfg(feature = "flamegraph")]
@@ -37,7 +38,7 @@ use crate::Health;
 ///
 /// Those of `out`, which needs no buffer.
 pub fn perfetto<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Write) -> io::Result<Vec<String>> {
-    layout::write(&Vec::from_iter(hosts), perfetto::Perfetto::default(), &mut out)
+    layout::write(&Vec::from_iter(hosts.into_iter().map(Model::of)), perfetto::Perfetto::default(), &mut out)
 }
 
 /// Writes the same as Chrome's trace-event JSON.
@@ -46,7 +47,7 @@ pub fn perfetto<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Wr
 ///
 /// Those of `out`, which needs no buffer.
 pub fn chrome<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Write) -> io::Result<Vec<String>> {
-    layout::write(&Vec::from_iter(hosts), chrome::Chrome::new(), &mut out)
+    layout::write(&Vec::from_iter(hosts.into_iter().map(Model::of)), chrome::Chrome::new(), &mut out)
 }
 
 /// What goes before a name to tell its host, if there are several.

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use foldhash::HashMap;
+use tracewright_model::internal::number;
 use tracewright_xplane::Value;
 use tracewright_xplane::internal::{put_bytes, put_fixed, put_integer, put_message};
 
 use super::arguments::Arguments;
 use super::tracks::{Format, Slice, Track, TrackKind};
-use crate::timeline::number;
 
 // Field numbers and enum values of Perfetto's schema. `cargo xtask interop` holds them to it.
 const TRACE_PACKET: u64 = 1;

@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use foldhash::HashMap;
+use tracewright_model::internal::{Model, Samples};
 use tracewright_record::internal::Stacks;
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::{
     has_heap, has_stacks, lasted_nanos, put_bytes, put_integer, put_message, put_packed, thread_cpu,
 };
 
-use crate::sampled::Samples;
 use crate::summary::{Row, SummaryOptions};
 use crate::text::Inert;
 use crate::{SpanPath, Summary};
@@ -86,16 +86,14 @@ pub fn pprof<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Write
 
     let (mut file, mut notes) = (File::new(measures), Vec::new());
     for (prefix, space) in super::host_prefixes(&hosts).zip(&hosts) {
-        let memory = has_heap(space);
-        let summary = Summary::with_options(space, &SummaryOptions { memory, ..SummaryOptions::default() })
+        let (model, memory) = (Model::of(space), has_heap(space));
+        let summary = Summary::of_model(&model, &SummaryOptions { memory, ..SummaryOptions::default() })
             .map_err(io::Error::other)?;
         notes.extend(super::notes(&prefix, &summary.health));
         let host = prefix.trim_end_matches(": ");
         file.add_spans(&summary, host);
-        if let Some(samples) = Samples::with_stacks(space)
-            && let Some(stacks) = &samples.stacks
-        {
-            file.add_stacks(stacks, &samples, space, host);
+        if let Some(samples @ Samples { stacks: Some(stacks), .. }) = model.samples() {
+            file.add_stacks(stacks, samples, &model, host);
         }
     }
     notes.extend(
@@ -195,17 +193,17 @@ impl File {
         }
     }
 
-    fn add_stacks(&mut self, stacks: &Stacks, samples: &Samples, space: &Space, host: &str) {
+    fn add_stacks(&mut self, stacks: &Stacks, samples: &Samples, model: &Model<'_>, host: &str) {
         let mut sums = BTreeMap::<_, [u64; 2]>::new();
         for (sample, charge) in stacks.samples.iter().zip(samples.stack_charges()) {
             let span = charge.map(|charge| (charge.path, charge.is_inferred));
             let [count, nanos] = sums.entry((sample.thread, span, sample.stack)).or_default();
             (*count, *nanos) = (*count + 1, nanos.saturating_add(sample.cpu_nanos));
         }
-        let names: HashMap<_, _> = thread_cpu(space).map(|thread| (thread.id, thread.name)).collect();
+        let names: HashMap<_, _> = thread_cpu(model.space).map(|thread| (thread.id, thread.name)).collect();
         for ((thread, span, stack), [count, nanos]) in sums {
             let thread = names.get(&thread.into()).cloned().unwrap_or_else(|| format!("thread {thread}"));
-            let path = span.map(|(path, _)| samples.path(path).to_string()).unwrap_or_default();
+            let path = span.map(|(path, _)| model.paths().table.get(path).to_string()).unwrap_or_default();
             let inferred = if span.is_some_and(|(_, is_inferred)| is_inferred) { "true" } else { "" };
             let frames = stacks.frames.upwards(stack).map(|node| stacks.frames.name(node));
             let labels = [["host", host], ["thread", &thread], ["span", &path], ["inferred", inferred]];

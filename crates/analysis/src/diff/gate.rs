@@ -7,6 +7,7 @@ const MAX_EXAMPLES: usize = 8;
 
 /// What a comparison must show in order to pass. The default passes any.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Gate {
     /// A row fails if it is slower by more than this many percent, and beyond the noise.
     pub fail_above: Option<f64>,
@@ -20,12 +21,14 @@ pub struct Gate {
 
 /// A gate that would pass whatever had happened.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum GateError {
     /// No row is on both sides.
     #[error("they have no row in common, so there is nothing to pass or fail")]
     NothingInCommon,
     /// A name is that of no row on both sides.
     #[error("no row on both sides is called {name:?}, so --gate cannot judge it; the first names are {examples:?}")]
+    #[non_exhaustive]
     NoSuchRow {
         /// The name.
         name: String,

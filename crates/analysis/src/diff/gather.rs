@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tracewright_model::internal::{PathId, Paths};
+
 use super::{Measure, summaries};
-use crate::path::Paths;
 use crate::summary::{Row, StepKey};
 use crate::{RunSummary, SpanPath, Summary};
 
@@ -91,9 +92,9 @@ pub(super) fn rows<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Vec<Mat
             of_run.into_iter().for_each(|(key, calls)| sides.entry(key).or_default()[side].push(calls));
         }
     }
-    let (path, mut rows) = (paths.finish(), Vec::<Matched<'_>>::new());
+    let (paths, mut rows) = (paths.finish(), Vec::<Matched<'_>>::new());
     for (((plane, group, index), rank), [base, new]) in sides {
-        let row = Matched { rank, plane, group, path: path(index), base, new };
+        let row = Matched { rank, plane, group, path: paths.get(index), base, new };
         // A row that only one rank has, as on its own GPU, is listed once.
         rows.pop_if(|sum| rank.is_some() && sum.rank.is_none() && sum.counts() == row.counts());
         rows.push(row);
@@ -120,13 +121,13 @@ impl Matched<'_> {
 }
 
 /// Visits the rows that can be compared, each with its plane's name and the number of its path in `paths`.
-fn each_row<'a>(summary: &'a Summary, paths: &mut Paths<'a>, mut each: impl FnMut(&'a str, &'a Row, u32)) {
+fn each_row<'a>(summary: &'a Summary, paths: &mut Paths, mut each: impl FnMut(&'a str, &'a Row, PathId)) {
     let is_measured = |row: &Row| summary.options.question.per.is_none() || row.amount.is_some();
     let is_compared = |row: &&Row| !row.is_context && !row.is_profilers_own && row.count > 0 && is_measured(row);
     for plane in &summary.planes {
         for rows in plane.rows.chunk_by(|a, b| a.path.shares_table(&b.path)) {
             let adopted = paths.adopt(&rows[0].path);
-            rows.iter().filter(is_compared).for_each(|row| each(&plane.name, row, adopted[row.path.index as usize]));
+            rows.iter().filter(is_compared).for_each(|row| each(&plane.name, row, adopted[row.path.id().index()]));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What a change did to the time of each call.
 
 mod change;
-pub(crate) mod gate;
+mod gate;
 mod gather;
 mod interval;
 mod paired;
@@ -17,6 +17,7 @@ use foldhash::HashMap;
 
 use self::change::Changes;
 pub use self::change::{Change, Measure, Verdict};
+pub use self::gate::{Gate, GateError, Outcome};
 use self::gather::Matched;
 pub use self::row::DiffRow;
 use self::row::Whole;
@@ -141,12 +142,14 @@ fn risk_shares(rows: &[Matched<'_>]) -> Vec<f64> {
 fn ranked(rows: Vec<DiffRow>) -> Vec<DiffRow> {
     let mut explained = HashMap::<_, f64>::default();
     for row in rows.iter().filter(|row| !matches!(row.verdict, Verdict::Inconclusive | Verdict::Unchanged)) {
-        *explained.entry((row.rank, &row.plane, &row.group, row.path.parent_index())).or_default() += row.added_ps();
+        *explained
+            .entry((row.rank, &row.plane, &row.group, row.path.parent().map(|parent| parent.id())))
+            .or_default() += row.added_ps();
     }
     let weight = |row: &DiffRow| match row.verdict {
         Verdict::Slower | Verdict::Faster => {
             let own_ps = row.added_ps()
-                - explained.get(&(row.rank, &row.plane, &row.group, Some(row.path.index))).unwrap_or(&0.0);
+                - explained.get(&(row.rank, &row.plane, &row.group, Some(row.path.id()))).unwrap_or(&0.0);
             own_ps * row.change().map_or(0.0, |change| change.percent)
         }
         _ => row.new_total_ps.abs_diff(row.base_total_ps) as f64,

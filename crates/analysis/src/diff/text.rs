@@ -1,6 +1,6 @@
 use super::{Change, Diff, DiffRow, Measure, Verdict};
 use crate::TextStyle;
-use crate::question::in_group;
+use crate::text::in_group;
 use crate::text::{self, Label, Page, Table, amount, as_text, time};
 
 /// For each verdict that names a change, and for each that does not.
@@ -11,12 +11,12 @@ pub(crate) const COLUMNS: [(&str, u8); 8] =
 
 as_text!(Diff);
 
-/// A comparison's text, with `top` rows of each verdict in place of the usual numbers.
-pub fn with_top_rows(diff: &Diff, style: TextStyle, top: Option<usize>) -> String {
-    Page::of(style, |page| diff.write_top_rows(page, top))
-}
-
 impl Diff {
+    /// The [text](Self::to_text), with only the first `top` rows of each verdict.
+    pub fn to_text_with_top(&self, style: TextStyle, top: usize) -> String {
+        Page::of(style, |page| self.write_top_rows(page, Some(top)))
+    }
+
     fn write(&self, page: &mut Page) {
         self.write_top_rows(page, None);
     }

@@ -5,13 +5,13 @@
 
 use std::collections::BTreeMap;
 
+use tracewright_model::internal::{Model, Step, amount_of};
 use tracewright_record::internal::keys::REQUEST_IDS;
 use tracewright_record::internal::value_as_text;
 use tracewright_xplane::Value;
 
-use crate::question::amount_of;
+use crate::arguments::program_arguments;
 use crate::text::label;
-use crate::timeline::{Step, Survey, program_arguments};
 
 const MIN_STEPS: usize = 4;
 /// More steps than this are sampled evenly.
@@ -51,10 +51,10 @@ impl Argument {
     pub(super) fn best(
         steps: &[&Step],
         slow: &[(usize, &Step)],
-        survey: &Survey<'_>,
+        model: &Model<'_>,
         wanted: Option<&str>,
     ) -> Option<Self> {
-        let arguments = |step: &Step| program_arguments(&survey.anchors[step.anchor].event).collect::<BTreeMap<_, _>>();
+        let arguments = |step: &Step| program_arguments(model.span_of(step)).collect::<BTreeMap<_, _>>();
         let sample: Vec<_> = steps.iter().step_by(steps.len().div_ceil(MAX_STEPS).max(1)).collect();
         let mut by_key = BTreeMap::<_, Vec<_>>::new();
         for step in &sample {

@@ -3,10 +3,9 @@
 use super::findings::cautions;
 use super::sentence::{Finding, Topic, counted, listed, name, quoted};
 use crate::Diff;
-use crate::diff::gate::Outcome;
 use crate::diff::text::{COLUMNS, cells, change, word};
-use crate::diff::{DiffRow, Verdict};
-use crate::question::in_group;
+use crate::diff::{DiffRow, Outcome, Verdict};
+use crate::text::in_group;
 use crate::text::{Block, Page, Tone, time};
 
 const NAMED_CHANGES: usize = 3;

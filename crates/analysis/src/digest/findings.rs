@@ -1,18 +1,14 @@
 //! What one profile shows, in sentences.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-
 use super::sentence::{Finding, Topic, counted, listed, name, quoted};
 use super::{Digest, Latencies, death, memory};
 use crate::Summary;
-use crate::names::{is_wait, readable};
-use crate::question::in_group;
+use crate::names::is_wait;
 use crate::slowest::{Relation, SlowStep};
 use crate::summary::{DeviceSummary, PlaneSummary};
+use crate::text::in_group;
 use crate::text::{Tone, percent, time};
 
-const NAMED_SPANS: usize = 3;
 const NAMED_PLANES: usize = 2;
 const NAMED_WARNINGS: usize = 6;
 /// A share of the time is worth a mention from here, and an argument is said to explain the spread from the other.
@@ -115,31 +111,15 @@ pub(super) fn cautions(all: Vec<(Tone, &str)>) -> Vec<Finding> {
     named.chain(more).map(|(tone, text)| Finding::new(Topic::Caution, tone, text)).collect()
 }
 
-/// Spans are added up by name, since one operation's time is spread over many paths.
 fn shares(plane: &PlaneSummary) -> String {
-    let (mut by_name, is_host) = (BTreeMap::<String, u128>::new(), plane.name.starts_with("/host:"));
-    for row in plane.rows.iter().filter(|row| !row.is_profilers_own && row.self_ps > 0) {
-        let name = readable(row.path.name());
-        *by_name.entry(if is_host { name.into() } else { without_signature(&name) }).or_default() += row.self_ps;
-    }
-    let mut by_name = Vec::from_iter(by_name);
-    by_name.sort_by_key(|&(_, picos)| Reverse(picos));
+    let is_host = plane.name.starts_with("/host:");
     let share = |&(ref span, picos): &(String, u128)| {
         let aside = if is_wait(span) { " (a wait)" } else { "" };
         format!("{} to {}{aside}", percent(picos as f64 / plane.program_ps as f64), name(span))
     };
-    let named = listed(by_name.iter().take(NAMED_SPANS).map(share).collect()).replacen(" to ", " went to ", 1);
+    let named = listed(plane.outline.leaders.iter().map(share).collect()).replacen(" to ", " went to ", 1);
     let place = if is_host { "in the host's spans".into() } else { format!("on {}", name(&plane.name)) };
     format!("Of the {} {place}, {named}.", time(plane.program_ps))
-}
-
-/// A kernel's template arguments and parameters would fill several lines of a sentence.
-fn without_signature(name: &str) -> String {
-    let name = name.strip_prefix("void ").unwrap_or(name);
-    let follows_a_name =
-        |&(at, _): &(usize, &str)| name[..at].ends_with(|last: char| last.is_alphanumeric() || last == '_');
-    let signature = name.match_indices(['<', '(']).find(follows_a_name).filter(|_| name.ends_with(')'));
-    signature.map_or(name, |(at, _)| &name[..at]).into()
 }
 
 fn device(device: &DeviceSummary) -> Finding {

@@ -2,14 +2,14 @@
 
 use std::cmp::Reverse;
 
+use tracewright_model::internal::{Model, Phase, Step, StepKind};
+
 use super::Argument;
 use crate::Question;
 use crate::percentile::rank;
-use crate::question::in_group;
-use crate::reading::Reading;
 use crate::slowest::SlowStep;
+use crate::text::in_group;
 use crate::text::label;
-use crate::timeline::{Phase, Step};
 
 const MAX_KINDS: usize = 3;
 
@@ -42,11 +42,10 @@ impl Timing {
 
 impl Latencies {
     /// The kinds that have slow steps come first, and then those that take longest together.
-    pub(super) fn of(reading: &Reading<'_>, slow: &[SlowStep], question: &Question) -> Vec<Self> {
-        let survey = reading.owners.survey;
-        let describe = |(kind, steps): (crate::timeline::StepKind, Vec<_>)| {
-            let name = survey.steps.names[kind.series as usize];
-            let group = reading.answers.and_then(|answers| answers.group_name(kind.group));
+    pub(super) fn of(model: &Model<'_>, slow: &[SlowStep], question: &Question) -> Vec<Self> {
+        let describe = |(kind, steps): (StepKind, Vec<_>)| {
+            let name = model.steps.name(kind.series);
+            let group = model.group_name(kind.group);
             let own = slow.iter().zip(1..).filter(|(slow, _)| slow.name == name && slow.group == group);
             let marks = own.filter_map(|(slow, place)| {
                 let is_it = |step: &&&Step| (step.start_ns, step.number) == (slow.start_ns, slow.number);
@@ -54,14 +53,14 @@ impl Latencies {
             });
             (label(&in_group(name, group.as_deref(), question)), marks.collect::<Vec<_>>(), steps)
         };
-        let mut kinds: Vec<_> = survey.steps.by_kind(&[Phase::Steady]).into_iter().map(describe).collect();
+        let mut kinds: Vec<_> = model.steps.by_kind(&[Phase::Steady]).into_iter().map(describe).collect();
         kinds.sort_by_cached_key(|(_, marks, steps)| {
             let total_ps: u128 = steps.iter().map(|step| u128::from(step.duration_ps)).sum();
             (marks.first().map_or(usize::MAX, |&(place, _)| place), Reverse(total_ps))
         });
         let finish = |(title, marks, steps): (String, Vec<(usize, &Step)>, Vec<&Step>)| Self {
             title,
-            argument: Argument::best(&steps, &marks, survey, question.per.as_deref()),
+            argument: Argument::best(&steps, &marks, model, question.per.as_deref()),
             steps: steps.iter().map(|step| Timing::of(step)).collect(),
             slow: marks.into_iter().map(|(place, step)| (place, Timing::of(step))).collect(),
         };

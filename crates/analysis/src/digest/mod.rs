@@ -1,4 +1,4 @@
-//! All that a report says of one profile, from one survey of it.
+//! All that a report says of one profile, from one model of it.
 
 mod argument;
 mod comparison;
@@ -11,8 +11,8 @@ mod sections;
 mod sentence;
 mod tracks;
 
-use std::{panic, thread};
-
+use tracewright_model::internal::{Model, trigger_name};
+use tracewright_process::internal::parallel;
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::{has_event_named, has_heap};
 
@@ -24,18 +24,15 @@ pub use self::sections::{Hosts, SlowSection};
 pub use self::sentence::{Finding, Topic};
 pub use self::tracks::{Track, Units};
 use crate::flame::Functions;
-use crate::reading::Reading;
-use crate::sampled::Samples;
+use crate::slowest::SlowestOptions;
 use crate::slowest::waterfall::Waterfall;
-use crate::slowest::{SlowestOptions, trigger_name};
-use crate::summary::{SortBy, SummaryOptions};
-use crate::timeline::StepFilter;
-use crate::{SelectionError, Slowest, Summary};
+use crate::summary::{LEAST_CALLS_OF_A_STAND_IN, MAX_TABLE_ROWS, PlaneSummary, Row, SortBy, SummaryOptions};
+use crate::{Selection, SelectionError, Slowest, Summary};
 
 /// Spans of this name are the steps, unless others are asked for.
 const REQUEST: &str = "request";
-/// In a profile without steps, an outermost span stands in for them if it has this many calls.
-const CALLS_OF_A_STAND_IN: std::ops::RangeInclusive<u64> = 3..=1_000_000;
+/// A span with more calls than this does not stand in for the steps of a profile that has none.
+const MOST_CALLS_OF_A_STAND_IN: u64 = 1_000_000;
 
 /// One host's profile, boiled down.
 #[derive(Debug)]
@@ -68,68 +65,63 @@ impl Digest {
         }
         let mut digest = Self::with_root(space, None, options)?;
         if let Some(root) = digest.name_of_stand_in() {
-            let filter = StepFilter { root: Some(&root), warmup: 0, numbers: None };
-            let explain = |reading: &Reading<'_>| Ok(explain(reading, reading.samples().as_ref(), options));
-            (digest.slowest, digest.latencies) = Reading::with(space, &filter, &options.question, explain)?;
-            digest.stand_in = Some(root);
+            let mut selection = Selection::default();
+            (selection.root, selection.question) = (Some(root), options.question.clone());
+            (digest.slowest, digest.latencies) = explain(&Model::with_selection(space, &selection)?, options);
+            digest.stand_in = selection.root;
         }
         Ok(digest)
     }
 
     fn with_root(space: &Space, root: Option<&str>, options: &SlowestOptions) -> Result<Self, SelectionError> {
-        let (warmup, question) = (options.warmup, options.question.clone());
-        let of_summary = SummaryOptions {
-            root: root.map(String::from),
-            steps: options.steps.clone(),
-            warmup,
-            question,
+        let mut of_summary = SummaryOptions {
             memory: has_heap(space),
             // Only the table of memory keeps this order.
             sort: SortBy::LiveBytes,
-            ..Default::default()
+            is_outline: true,
+            ..options.selection.clone().into()
         };
-        Reading::with(
-            space,
-            &StepFilter { root, warmup, numbers: options.steps.as_ref() },
-            &options.question,
-            |reading| {
-                let samples = reading.samples();
-                // Each of the two walks every event, and neither needs the other.
-                let (summary, explained) = thread::scope(|scope| {
-                    let explaining = scope.spawn(|| explain(reading, samples.as_ref(), options));
-                    (Summary::of_reading(reading, samples.as_ref(), &of_summary), explaining.join())
-                });
-                let (summary, (slowest, latencies)) =
-                    (summary?, explained.unwrap_or_else(|cause| panic::resume_unwind(cause)));
-                // Samples are added up by path, so they cannot follow a narrower selection.
-                let functions =
-                    Functions::of(samples.as_ref().filter(|_| of_summary.selects_every_call()), flames::MAX_DEPTH);
-                let (flames, tracks) = (flames::of(&summary, &functions), tracks::of(reading));
-                Ok(Self { summary, tracks, flames, latencies, slowest, stand_in: None })
-            },
-        )
+        of_summary.root = root.map(String::from);
+        let model = &Model::with_selection(space, &of_summary)?;
+        let (summary, (slowest, latencies)) =
+            parallel::join(model.table.count(), || Summary::of_model(model, &of_summary), || explain(model, options));
+        let summary = summary?;
+        // Samples are added up by path, so they cannot follow a narrower selection.
+        let functions = if of_summary.selects_every_call() {
+            Functions::of(model, flames::MAX_DEPTH)
+        } else {
+            Functions::default()
+        };
+        let (flames, tracks) = (flames::of(&summary, &functions), tracks::of(model));
+        Ok(Self { summary, tracks, flames, latencies, slowest, stand_in: None })
+    }
+
+    /// The rows that have the most time, each with its plane, and how many other rows have calls.
+    pub fn longest_rows(&self) -> (Vec<(&PlaneSummary, &Row)>, usize) {
+        let planes = || self.summary.planes.iter();
+        let mut rows: Vec<_> = planes().flat_map(|plane| plane.rows.iter().map(move |row| (plane, row))).collect();
+        rows.retain(|(_, row)| row.count > 0);
+        rows.sort_by_key(|(_, row)| std::cmp::Reverse(row.outermost_ps));
+        let left_out = rows.drain(MAX_TABLE_ROWS.min(rows.len())..).len();
+        (rows, left_out + planes().map(|plane| plane.outline.omitted_rows).sum::<usize>())
     }
 
     /// Without steps: the host's outermost span that repeats and takes longest. Parents that ran once are passed over.
     fn name_of_stand_in(&self) -> Option<String> {
-        let host = self.summary.planes.iter().find(|plane| plane.name.starts_with("/host:"));
-        let rows = host.filter(|_| self.summary.steps.is_empty())?.rows.iter();
-        let repeated = rows.filter(|row| row.count >= *CALLS_OF_A_STAND_IN.start() && !row.is_profilers_own);
+        if !self.summary.steps.is_empty() {
+            return None;
+        }
+        let rows = self.summary.planes.iter().find(|plane| plane.name.starts_with("/host:"))?.rows.iter();
+        let repeated = rows.filter(|row| row.count >= LEAST_CALLS_OF_A_STAND_IN && !row.is_profilers_own);
         let longest = repeated.max_by_key(|row| (row.outermost_ps, std::cmp::Reverse(row.path.depth())))?;
-        let name = longest.path.name();
-        let name = name.strip_suffix(" (lifetime)").filter(|_| longest.is_activity).unwrap_or(name);
-        (CALLS_OF_A_STAND_IN.contains(&longest.count) && longest.p50_ps.is_some()).then(|| name.into())
+        (longest.count <= MOST_CALLS_OF_A_STAND_IN && longest.p50_ps.is_some()).then(|| longest.path.span_name().into())
     }
 }
 
-/// Neither has anything if no step is selected.
-fn explain(
-    reading: &Reading<'_>,
-    samples: Option<&Samples>,
-    options: &SlowestOptions,
-) -> (Option<(Slowest, Vec<Waterfall>)>, Vec<Latencies>) {
-    let slowest = Slowest::of_reading(reading, samples, options).ok();
+/// Neither result has anything if no step is selected.
+fn explain(model: &Model<'_>, options: &SlowestOptions) -> (Option<(Slowest, Vec<Waterfall>)>, Vec<Latencies>) {
+    let slowest = Slowest::of_model(model, options).ok();
     let slow = slowest.as_ref().map_or(&[][..], |(slowest, _)| &slowest.slowest);
-    let latencies = Latencies::of(reading, slow, &options.question);
+    let latencies = Latencies::of(model, slow, &options.question);
     (slowest, latencies)
 }

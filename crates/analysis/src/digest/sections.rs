@@ -4,10 +4,10 @@ use super::Digest;
 use super::findings::slow;
 use super::sentence::{Finding, Topic, counted, name};
 use crate::RunSummary;
-use crate::question::in_group;
 use crate::slowest::SlowStep;
 use crate::slowest::waterfall::Waterfall;
 use crate::summary::{DeviceSummary, StepSummary, Straggler, ThreadTime, VitalSummary, write_counters};
+use crate::text::in_group;
 use crate::text::{Block, Page, Tone, label, time};
 
 const MAX_ROWS: usize = 20;
@@ -106,18 +106,18 @@ pub struct Hosts {
 
 impl Hosts {
     /// A run of one host has no findings and no standings.
-    pub fn of(hosts: &[(String, Digest)]) -> Self {
+    pub fn of(hosts: &[(&str, &Digest)]) -> Self {
         if hosts.len() < 2 {
             return Self { order: (0..hosts.len()).collect(), findings: Vec::new(), standings: Vec::new() };
         }
-        let run = RunSummary::new(hosts.iter().map(|(host, digest)| (host.clone(), digest.summary.clone())));
+        let run = RunSummary::new(hosts.iter().map(|(host, digest)| (host.to_string(), digest.summary.clone())));
         let mut order: Vec<_> = (0..hosts.len()).collect();
         order.sort_by_key(|&index| {
             let (host, digest) = &hosts[index];
             let is_straggler = run.straggler.as_ref().is_some_and(|straggler| straggler.host == *host);
             std::cmp::Reverse((is_straggler, digest.slow_steps().first().map(|step| (step.is_trigger, step.excess_ps))))
         });
-        let (count, first) = (hosts.len(), name(&hosts[order[0]].0));
+        let (count, first) = (hosts.len(), name(hosts[order[0]].0));
         let text = match &run.straggler {
             Some(Straggler { step, time_ps, others_ps, .. }) => {
                 let what = step

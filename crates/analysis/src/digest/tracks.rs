@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use tracewright_model::internal::{Model, number};
 use tracewright_record::internal::vitals::{
     CPU, KERNEL_CPU, MAJOR_FAULTS, MINOR_FAULTS, PRESSURES, RESIDENT_MEMORY, RUNNABLE, STEAL, THROTTLED,
 };
 
-use crate::reading::Reading;
 use crate::text::label;
-use crate::timeline::number;
-use crate::vitals::process_tracks;
 
 const MAX_COUNTERS: usize = 10;
 
@@ -62,31 +60,32 @@ impl From<&str> for Units {
 }
 
 /// Also gives the number of counters that are left out. Those whose values change are kept first.
-pub(super) fn of(reading: &Reading<'_>) -> (Vec<Track>, usize) {
-    let mut vitals = process_tracks(reading.space);
+pub(super) fn of(model: &Model<'_>) -> (Vec<Track>, usize) {
     let vitals = VITALS.into_iter().filter_map(|(name, title, least)| {
-        let track = vitals.remove(name).filter(|track| track.points.iter().any(|&(_, value)| value > least))?;
-        Some(Track { title: title.into(), units: track.units.into(), points: track.points })
+        let series =
+            model.vitals().series.get(name).filter(|series| series.points.iter().any(|&(_, value)| value > least))?;
+        Some(Track { title: title.into(), units: (&*series.units).into(), points: series.points.clone() })
     });
-    let mut counters = counters(reading);
+    let mut counters = counters(model);
     counters.sort_by_cached_key(|track| track.points.iter().all(|point| point.1 == track.points[0].1));
     let left_out = counters.len().saturating_sub(MAX_COUNTERS);
     (vitals.chain(counters.into_iter().take(MAX_COUNTERS)).collect(), left_out)
 }
 
-fn counters(reading: &Reading<'_>) -> Vec<Track> {
+fn counters(model: &Model<'_>) -> Vec<Track> {
     let mut tracks = BTreeMap::new();
-    for thread in reading.owners.survey.threads.iter().filter(|thread| thread.holds_samples() && !thread.holds_vitals())
-    {
+    for thread in model.table.threads.iter().filter(|thread| thread.holds_readings() && !thread.holds_vitals()) {
         let place = if thread.is_host() { String::new() } else { format!(" on {}", thread.plane.name()) };
-        thread.walk(|span| {
-            let Some((units, value)) = span.sample() else { return };
-            let Some(value) = number(&value).filter(|value| value.is_finite()) else { return };
-            let name = span.event.name();
+        for span in model.table.spans_of(thread) {
+            let Some((units, value)) = span.reading() else { continue };
+            let Some(value) = number(&value).filter(|value| value.is_finite()) else { continue };
+            let name = span.name();
             let new = || Track { title: label(&format!("{name}{place}")), units: units.into(), points: Vec::new() };
-            tracks.entry((thread.plane_index, name)).or_insert_with(new).points.push((thread.nanos(span.start), value));
-        });
+            tracks.entry((thread.plane_index, name)).or_insert_with(new).points.push((span.nanos().start, value));
+        }
     }
-    tracks.values_mut().for_each(|track| track.points.sort_by_key(|&(nanos, _)| nanos));
+    for track in tracks.values_mut() {
+        track.points.sort_by_key(|&(nanos, _)| nanos);
+    }
     tracks.into_values().collect()
 }

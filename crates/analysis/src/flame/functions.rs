@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::iter;
 
 use foldhash::HashMap;
+use tracewright_model::internal::{Model, PathId, Samples, is_programs_function};
 use tracewright_record::internal::Tree;
 
 use crate::SpanPath;
-use crate::sampled::{Samples, is_programs_function};
 
 /// It stands between a span and the stacks of other threads that worked for it.
 const INFERRED: &str = "(other threads, inferred)";
@@ -24,17 +24,18 @@ pub(crate) struct Functions<'a> {
 
 impl<'a> Functions<'a> {
     /// It is empty if the profile has no stack samples.
-    pub(crate) fn of(samples: Option<&'a Samples>, max_depth: usize) -> Self {
-        let Some((samples, stacks)) = samples.and_then(|samples| Some((samples, samples.stacks.as_ref()?))) else {
+    pub(crate) fn of(model: &'a Model<'_>, max_depth: usize) -> Self {
+        let Some(samples @ Samples { stacks: Some(stacks), .. }) = model.samples() else {
             return Self::default();
         };
-        let mut by_number = HashMap::<Option<u32>, Times>::default();
+        let mut by_number = HashMap::<Option<PathId>, Times>::default();
         for (sample, charge) in stacks.samples.iter().zip(samples.stack_charges()) {
             let times = by_number.entry(charge.map(|charge| charge.path)).or_default();
             let key = (charge.is_some_and(|charge| charge.is_inferred), sample.stack);
             *times.entry(key).or_default() += u128::from(sample.cpu_nanos) * 1000;
         }
-        let paths = by_number.into_iter().map(|(number, times)| (number.map(|number| samples.path(number)), times));
+        let paths =
+            by_number.into_iter().map(|(number, times)| (number.map(|number| model.paths().table.get(number)), times));
         let drawn = paths.filter(|(path, _)| path.as_ref().is_none_or(|path| path.depth() < max_depth));
         let by_path = drawn.map(|(path, times)| (path.as_ref().map(names).unwrap_or_default(), times)).collect();
         Self { by_path, frames: Some(&stacks.frames) }

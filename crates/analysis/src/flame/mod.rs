@@ -2,8 +2,9 @@
 
 mod functions;
 
+use tracewright_model::internal::readable;
+
 pub(crate) use self::functions::Functions;
-use crate::names::readable;
 use crate::summary::PlaneSummary;
 
 /// Some frames from the outermost on, and the time that the last has to itself.
@@ -28,7 +29,7 @@ impl Stacks {
     pub(crate) fn add_plane(&mut self, name: &str, plane: &PlaneSummary, functions: &Functions<'_>) {
         let has_functions = plane.name.starts_with("/host:") && !functions.is_empty();
         // The frames down to the current row, each with its own time so far.
-        let mut open = vec![(name.to_owned(), 0)];
+        let mut open = vec![(name.to_owned(), plane.outline.omitted_self_ps)];
         for row in plane.rows.iter().filter(|row| !row.is_activity) {
             let depth = row.path.depth();
             while open.len() > depth + 1 {
@@ -42,8 +43,11 @@ impl Stacks {
             let above = (has_functions && open.len() == depth + 2)
                 .then(|| functions.above(Some(&row.path), row.self_ps, self.least_ps));
             let in_functions_ps = above.map_or(0, |above| self.add_functions(&open, above));
-            if let Some((_, own_ps)) = open.last_mut().filter(|_| !row.is_profilers_own) {
-                *own_ps += row.self_ps.saturating_sub(in_functions_ps);
+            if let Some((_, own_ps)) = open.last_mut() {
+                *own_ps += row.omitted_self_ps;
+                if !row.is_profilers_own {
+                    *own_ps += row.self_ps.saturating_sub(in_functions_ps);
+                }
             }
         }
         while !open.is_empty() {

@@ -2,15 +2,16 @@
 
 use std::cmp::Reverse;
 
+use tracewright_model::internal::stretch::length;
+use tracewright_model::internal::{Curve, Kind, Model};
 use tracewright_record::internal::vitals::{CPU, RESIDENT_MEMORY};
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::{heap, lasted_nanos};
 
 use super::OpenSpan;
+use super::span::clipped_spans;
 use crate::held::HeldBytes;
 use crate::text::{self, Page, amount, as_text, bytes, time};
-use crate::timeline::{Kind, Thread, is_clipped};
-use crate::vitals::{Curve, Vitals, length, process_tracks};
 
 /// Memory and CPU are given for so many seconds before the end, where the process had lived that long.
 const SECONDS_BACK: [i64; 4] = [600, 60, 10, 1];
@@ -36,30 +37,31 @@ as_text!(LastMoments);
 impl LastMoments {
     /// Reads a recovered profile.
     pub fn of(space: &Space) -> Self {
-        let threads = Thread::all(space);
+        Self::of_model(&Model::of(space))
+    }
+
+    pub(crate) fn of_model(model: &Model<'_>) -> Self {
+        let (space, vitals) = (model.space, model.vitals());
         let end_ns: i64 = lasted_nanos(space).and_then(|nanos| nanos.try_into().ok()).unwrap_or(0);
         let mut between_spans = Vec::new();
-        for thread in &threads {
-            let (mut last, mut has_open_span) = (None, false);
-            thread.walk(|span| {
-                has_open_span |= is_clipped(&span.event);
-                if span.kind == Kind::Nested && last.is_none_or(|(end, _)| span.end > end) {
-                    last = Some((span.end, span.event.name()));
-                }
-            });
-            let last = last.filter(|_| thread.is_host() && !has_open_span);
-            between_spans.extend(last.map(|(end, name)| (thread.name(), name, thread.nanos(end))));
+        for thread in
+            model.table.threads.iter().filter(|thread| thread.is_host() && clipped_spans(model, thread).is_empty())
+        {
+            let outermost =
+                model.table.spans_of(thread).filter(|span| span.kind() == Kind::Nested && span.parent().is_none());
+            if let Some(last) = outermost.rev().max_by_key(|span| span.picos().end) {
+                between_spans.push((thread.name(), last.name(), last.nanos().end));
+            }
         }
         between_spans.sort_by_key(|&(.., ended_ns)| Reverse(ended_ns));
         let since = |(thread, name, ended_ns): (&str, &str, i64)| {
             (thread.into(), name.into(), end_ns.abs_diff(ended_ns.min(end_ns)).saturating_mul(1000))
         };
-        let (tracks, vitals) = (process_tracks(space), Vitals::of(space));
         Self {
-            open_spans: OpenSpan::all(&threads, vitals.as_ref(), space.is_recovered()),
+            open_spans: OpenSpan::all(model),
             between_spans: between_spans.into_iter().map(since).collect(),
-            memory: tracks.get(RESIDENT_MEMORY).and_then(|track| memory(&track.points, end_ns)),
-            cpu: vitals.and_then(|vitals| cpu(vitals.process(CPU))),
+            memory: vitals.series.get(RESIDENT_MEMORY).and_then(|series| memory(&series.points, end_ns)),
+            cpu: cpu(vitals.process(CPU)),
             heap: heap(space).map(|heap| (heap.totals.live_bytes, HeldBytes::all(&heap, |holding| holding.live_bytes))),
         }
     }

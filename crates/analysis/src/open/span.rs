@@ -3,17 +3,15 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
+use tracewright_model::internal::{Kind, Model, PathId, Paths, Span, Thread, is_clipped, number};
 use tracewright_record::internal::keys::{OPEN_BEFORE_START, STEP_NUMBER};
 use tracewright_record::internal::value_as_text;
-use tracewright_xplane::Event;
 
 use super::state::{States, ThreadState};
 use crate::SpanPath;
+use crate::arguments::arguments_as_text;
 use crate::names::is_wait_for_gpu;
-use crate::path::{Paths, ROOT};
 use crate::text::{self, Page, listed_arguments, percent, time};
-use crate::timeline::{Kind, Thread, arguments_as_text, is_clipped, number};
-use crate::vitals::Vitals;
 
 /// Text lists only so many of those that have one path and one state, since a pool's threads all look alike.
 const MAX_ALIKE: usize = 8;
@@ -50,38 +48,33 @@ pub struct OpenSpan {
 
 impl OpenSpan {
     /// Threads come before activities, and each with the longest open first.
-    pub(crate) fn all(threads: &[Thread<'_>], vitals: Option<&Vitals<'_>>, is_recovered: bool) -> Vec<Self> {
-        let states = vitals.map(|vitals| States::of(vitals, is_recovered));
+    pub(crate) fn all(model: &Model<'_>) -> Vec<Self> {
+        let states = model.vitals().if_sampled().map(|vitals| States::of(vitals, model.space.is_recovered()));
         let (mut paths, mut found) = (Paths::default(), Vec::new());
-        for thread in threads.iter().filter(|thread| thread.is_host() && !thread.holds_vitals()) {
-            let (mut open, mut end_ns) = (Vec::new(), 0);
-            thread.walk(|span| {
-                if is_clipped(&span.event) && matches!(span.kind, Kind::Nested | Kind::Activity) {
-                    open.push(span.event);
-                    end_ns = thread.nanos(span.end);
-                }
-            });
+        for thread in model.table.threads.iter().filter(|thread| thread.is_host() && !thread.holds_vitals()) {
+            let open = clipped_spans(model, thread);
             // The open spans of a thread are all inside one another.
             let depth = if thread.holds_activities() { 1 } else { open.len().max(1) };
-            for chain in open.chunks(depth) {
-                let path = chain.iter().fold(ROOT, |parent, event| paths.child(parent, event.name(), 0));
-                found.push((thread, path, arguments_with_numbers(chain), chain.iter().map(open_ps).collect(), end_ns));
-            }
+            found.extend(open.chunks(depth).map(|chain| (paths.of_chain(chain), chain.to_vec())));
         }
-        let path_of = paths.finish();
-        let describe = |(thread, path, arguments, mut outer_open_ps, end_ns): (&Thread<'_>, _, _, Vec<u64>, _)| {
-            let open_ps = outer_open_ps.pop().unwrap_or(0);
-            let is_activity = thread.holds_activities();
-            let states = states.as_ref().filter(|_| !is_activity);
-            let (state, cpu_share) = states.and_then(|states| states.before(end_ns, open_ps, thread)).unzip();
-            let path = path_of(path);
-            let state = if is_wait_for_gpu(path.name()) { state.and(Some(ThreadState::WaitingForGpu)) } else { state };
+        let paths = paths.finish();
+        let describe = |(path, chain): (PathId, Vec<Span<'_>>)| {
+            let (innermost, path) = (chain[chain.len() - 1], paths.get(path));
+            let (thread, is_activity) = (innermost.thread, innermost.thread.holds_activities());
+            let (mut state, mut cpu_share) = (None, None);
+            if let Some(states) = &states
+                && !is_activity
+                && let Some((found, share)) = states.before(innermost.nanos().end, open_ps(&innermost), thread)
+            {
+                state = Some(if is_wait_for_gpu(path.name()) { ThreadState::WaitingForGpu } else { found });
+                cpu_share = Some(share);
+            }
             Self {
                 path,
                 thread: thread.name().into(),
-                arguments,
-                open_ps,
-                outer_open_ps,
+                arguments: arguments_with_numbers(&chain),
+                open_ps: open_ps(&innermost),
+                outer_open_ps: chain[..chain.len() - 1].iter().map(open_ps).collect(),
                 is_activity,
                 state,
                 cpu_share,
@@ -94,7 +87,9 @@ impl OpenSpan {
 
     pub(crate) fn write_all(all: &[Self], page: &mut Page) {
         let (mut totals, mut seen) = (HashMap::<_, usize>::default(), HashMap::<_, usize>::default());
-        all.iter().for_each(|span| *totals.entry(span.likeness()).or_default() += 1);
+        for span in all {
+            *totals.entry(span.likeness()).or_default() += 1;
+        }
         for span in all {
             let seen = seen.entry(span.likeness()).or_default();
             if *seen < MAX_ALIKE {
@@ -125,8 +120,8 @@ impl OpenSpan {
         }
     }
 
-    fn likeness(&self) -> (u32, bool, Option<ThreadState>) {
-        (self.path.index, self.is_activity, self.state)
+    fn likeness(&self) -> (PathId, bool, Option<ThreadState>) {
+        (self.path.id(), self.is_activity, self.state)
     }
 
     fn write(&self, page: &mut Page) {
@@ -145,14 +140,21 @@ impl OpenSpan {
     }
 }
 
-fn arguments_with_numbers(chain: &[Event<'_>]) -> Vec<(String, String)> {
-    let numbers = chain.iter().flat_map(Event::arguments).filter(|&(key, _)| key == STEP_NUMBER);
+/// The spans of one thread that the profile's end cut off, outermost first.
+pub(super) fn clipped_spans<'m>(model: &'m Model<'m>, thread: &'m Thread<'m>) -> Vec<Span<'m>> {
+    let is_open = |span: &Span<'_>| matches!(span.kind(), Kind::Nested | Kind::Activity) && is_clipped(&span.event());
+    model.table.spans_of(thread).filter(is_open).collect()
+}
+
+fn arguments_with_numbers(chain: &[Span<'_>]) -> Vec<(String, String)> {
+    let numbers = chain.iter().flat_map(|span| span.event().arguments()).filter(|&(key, _)| key == STEP_NUMBER);
     let numbers = numbers.filter_map(|(key, value)| Some((key.into(), value_as_text(value)?.into())));
     numbers.chain(arguments_as_text(chain)).collect()
 }
 
 /// With the time for which it had been open before a remote capture began.
-fn open_ps(event: &Event<'_>) -> u64 {
+fn open_ps(span: &Span<'_>) -> u64 {
+    let event = span.event();
     let earlier_ns = event.arguments().find(|&(key, _)| key == OPEN_BEFORE_START).and_then(|(_, nanos)| number(&nanos));
-    (event.duration_ps().max(0) as u64).saturating_add((earlier_ns.unwrap_or(0.0) * 1e3) as u64)
+    span.duration_ps().saturating_add((earlier_ns.unwrap_or(0.0) * 1e3) as u64)
 }

@@ -1,9 +1,8 @@
 //! Whether a thread was computing or asleep just before a profile's end.
 
+use tracewright_model::internal::stretch::length;
+use tracewright_model::internal::{Thread, Vitals};
 use tracewright_record::internal::vitals::{CPU, MAX_BUSY_IN_A_ROUND};
-
-use crate::timeline::Thread;
-use crate::vitals::{Vitals, length};
 
 /// A thread is judged over the time of its innermost open span, within these bounds. The shorter is two samples.
 const SHORTEST_NS: i64 = 40_000_000;
@@ -25,14 +24,14 @@ pub enum ThreadState {
 }
 
 pub(super) struct States<'a> {
-    vitals: &'a Vitals<'a>,
+    vitals: &'a Vitals,
     /// Whether a busy thread's last sample may be well before the end. The busy threads of a crowded process take
     /// turns, and a process that died had no last round for them all.
     is_sampled_in_turns: bool,
 }
 
 impl<'a> States<'a> {
-    pub(super) fn of(vitals: &'a Vitals<'a>, is_recovered: bool) -> Self {
+    pub(super) fn of(vitals: &'a Vitals, is_recovered: bool) -> Self {
         let lately = vitals.process(CPU).extent().end.saturating_sub(LONGEST_NS);
         let busy = vitals.threads.values().filter(|thread| thread.cpu.extent().end > lately).count();
         Self { is_sampled_in_turns: is_recovered && busy > MAX_BUSY_IN_A_ROUND, vitals }

@@ -9,11 +9,13 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
-use tracewright_process::internal::{KeyList, is_secret};
+use tracewright_process::internal::{KeyList, is_secret, parallel};
 use tracewright_record::internal::SHORT_TEXT_BYTES;
 use tracewright_record::internal::keys::{LOG_LEVEL, LOG_TARGET, POLL_OF, REQUEST_IDS};
-use tracewright_xplane::internal::{Screen, screened, shown_texts};
-use tracewright_xplane::{Event, Plane, Space, Value};
+use tracewright_xplane::internal::{
+    Screen, estimated_events, event_names, may_have_text, screened, sections, shown_texts, visit_texts,
+};
+use tracewright_xplane::{Event, Line, Plane, Space, Value};
 
 use self::paths::{may_name_a_file, without_absolute_paths, without_local_paths};
 
@@ -40,55 +42,77 @@ static FREE_TEXT_KEYS: LazyLock<KeyList> = LazyLock::new(|| {
 static TOKEN_KEYS: LazyLock<KeyList> = LazyLock::new(|| KeyList::of(["ids", "tokens"]));
 static ID_KEYS: LazyLock<KeyList> = LazyLock::new(|| KeyList::of(["id", "uuid"]));
 
-/// A view of the profile without the text that must not be passed on.
+/// A view of the profile for results that will be passed on. Prompts, messages, secrets and local paths read as
+/// `(withheld)` in what the analyses make of it. A file that is written or converted from the view still has them all.
 pub fn for_sharing(space: Space) -> Space {
     screened(space, screen)
 }
 
 fn screen(plane: &Plane) -> Screen {
-    let (mut screen, mut counts) = (Screen::default(), HashMap::<u64, u32>::default());
-    let (mut names, mut texts) = (HashMap::<i64, Option<String>>::default(), Vec::new());
-    for (place, line) in plane.lines().enumerate() {
-        let mut is_named_by_text = false;
-        for event in line.events() {
-            names.entry(event.name_id()).or_insert_with(|| shown_name(&event));
-            // The polls of one request all repeat its fields.
-            let mut is_poll = false;
-            for (key, value) in event.arguments() {
-                is_poll |= key == POLL_OF;
-                let Value::Text(text) = value else { continue };
-                if line.holds_activities() && REQUEST_IDS.contains(&key) && !is_id(key, &text) {
-                    is_named_by_text |= line.name().contains(&format!("{text:.8}"));
-                }
-                if text.len() <= SHORT_TEXT_BYTES {
-                    texts.push(hash(&event, key, &text));
-                }
-            }
-            for text in texts.drain(..).filter(|_| !is_poll) {
-                *counts.entry(text).or_default() += 1;
-            }
+    let mut screen = Screen::default();
+    for (id, name) in event_names(plane) {
+        if let Cow::Owned(shown) = without_local_paths(name) {
+            screen.event_names.insert(id, shown);
         }
-        if is_named_by_text {
+    }
+    let lines: Vec<_> = plane.lines().enumerate().filter(|(_, line)| may_have_text(line)).collect();
+    let jobs = lines.iter().flat_map(|&(place, line)| sections(&line).map(move |section| (place, line, section)));
+    let events = lines.iter().map(|(_, line)| estimated_events(line)).sum();
+    let mut counts = HashMap::<u64, u32>::default();
+    for (place, texts) in parallel::map(events, jobs, |(place, line, section)| (place, Texts::of(&line, section))) {
+        for (text, count) in texts.counts {
+            *counts.entry(text).or_default() += count;
+        }
+        screen.event_names.extend(texts.log_events);
+        if texts.name_the_line {
             screen.line_names.push((place, format!("request {WITHHELD}")));
         }
     }
-    screen.event_names = names.into_iter().filter_map(|(id, name)| Some((id, name?))).collect();
     screen.shown_texts = counts.into_iter().filter(|&(_, count)| count >= MANY_SPANS).map(|(text, _)| text).collect();
     screen
 }
 
-/// `None` if the event keeps its name. The name of a log event is its message.
-fn shown_name(event: &Event<'_>) -> Option<String> {
-    let text = |wanted: &str| match event.arguments().filter(|&(key, _)| key == wanted).last() {
-        Some((_, Value::Text(text))) => Some(text),
-        _ => None,
-    };
-    if let (0, Some(level), Some(target)) = (event.duration_ps(), text(LOG_LEVEL), text(LOG_TARGET)) {
-        return Some(format!("{level} event in {target}"));
-    }
-    match without_local_paths(event.name()) {
-        Cow::Borrowed(_) => None,
-        Cow::Owned(name) => Some(name),
+/// The text among the arguments of some of a line's events.
+#[derive(Default)]
+struct Texts {
+    /// How many spans have each short text, by its [`hash`].
+    counts: HashMap<u64, u32>,
+    /// The name of a log event is its message, so it gets another.
+    log_events: HashMap<i64, String>,
+    /// Whether the line is a request's row, and is named after text that is no id.
+    name_the_line: bool,
+}
+
+impl Texts {
+    fn of<'a>(line: &Line<'a>, events: impl Iterator<Item = Event<'a>>) -> Self {
+        let (mut this, mut short) = (Self::default(), Vec::new());
+        for event in events {
+            let (mut level, mut target) = (None, None);
+            visit_texts(&event, |key, text| {
+                if line.holds_activities() && REQUEST_IDS.contains(&key) && !is_id(key, text) {
+                    this.name_the_line |= line.name().contains(&format!("{text:.8}"));
+                }
+                if text.len() <= SHORT_TEXT_BYTES {
+                    short.push(hash(&event, key, text));
+                }
+                match key {
+                    LOG_LEVEL => level = Some(text),
+                    LOG_TARGET => target = Some(text),
+                    _ => {}
+                }
+            });
+            if let (0, Some(level), Some(target)) = (event.duration_ps(), level, target) {
+                this.log_events.entry(event.name_id()).or_insert_with(|| format!("{level} event in {target}"));
+            }
+            // The polls of one request all repeat its fields.
+            if !short.is_empty() && event.arguments().any(|(key, _)| key == POLL_OF) {
+                short.clear();
+            }
+            for text in short.drain(..) {
+                *this.counts.entry(text).or_default() += 1;
+            }
+        }
+        this
     }
 }
 

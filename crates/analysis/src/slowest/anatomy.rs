@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
+use tracewright_model::internal::{NameId, PathId, ThreadId, Trail};
 
 use super::bars::Bars;
 use super::{Relation, Usage};
 
 #[derive(Default)]
 pub(super) struct Anatomy<'a> {
+    pub(super) trail: Trail,
     pub(super) usage: Option<Usage>,
     pub(super) has_partial_linked_work: bool,
     /// By relation, and then by path.
-    costs: [HashMap<u32, Cost>; Relation::ALL.len()],
+    pub(super) costs: [HashMap<PathId, Cost>; Relation::ALL.len()],
     /// Its outermost spans on each thread: its own, its polls and its linked work.
     pub(super) stints: Vec<Stint>,
     pub(super) has_linked_stints: bool,
@@ -25,11 +27,12 @@ pub(super) struct Anatomy<'a> {
     pub(super) progress_ns: Option<Vec<i64>>,
     /// For a slow step and for the typical one beside it.
     pub(super) bars: Option<Bars>,
-    /// The names of its own spans, and of the untied spans that ran elsewhere within it.
+    /// For a slow step: the names of its own spans.
     pub(super) own_names: HashSet<&'a str>,
-    pub(super) concurrent_names: HashSet<&'a str>,
+    /// The names of the untied spans that ran elsewhere within it.
+    pub(super) concurrent_names: HashSet<NameId>,
     /// The threads that ran those untied spans.
-    pub(super) concurrent_threads: HashSet<usize>,
+    pub(super) concurrent_threads: HashSet<ThreadId>,
     /// The sums of its arguments that are numbers.
     pub(super) amounts: BTreeMap<AmountKey<'a>, f64>,
 }
@@ -37,15 +40,14 @@ pub(super) struct Anatomy<'a> {
 /// A stretch of one thread's time.
 #[derive(Clone, Debug)]
 pub(super) struct Stint {
-    /// The thread's index.
-    pub(super) thread: usize,
+    pub(super) thread: ThreadId,
     pub(super) nanos: Range<i64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct AmountKey<'a> {
     /// The path of the spans that have the argument, unless it is the step's own.
-    pub(super) path: Option<u32>,
+    pub(super) path: Option<PathId>,
     pub(super) key: &'a str,
 }
 
@@ -69,22 +71,24 @@ impl Cost {
 
 impl Anatomy<'_> {
     /// Whether its linked work was on another thread than `own`, or waiting for one, during this stretch.
-    pub(super) fn has_work_elsewhere(&self, own: usize, stretch: &Range<i64>) -> bool {
+    pub(super) fn has_work_elsewhere(&self, own: ThreadId, stretch: &Range<i64>) -> bool {
         let linked = self.stints.iter().filter(|stint| self.has_linked_stints && stint.thread != own);
         linked.chain(&self.queued).any(|stint| stint.nanos.contains(&stretch.start.midpoint(stretch.end)))
     }
 
-    pub(super) fn add_call(&mut self, relation: Relation, path: u32, nanos: &Range<i64>, picos: u64) {
+    pub(super) fn add_call(&mut self, relation: Relation, path: PathId, nanos: &Range<i64>, picos: u64) {
         let cost = self.cost(relation, path);
         (cost.total_ps, cost.count) = (cost.total_ps.saturating_add(picos), cost.count + 1);
-        self.bars.iter_mut().for_each(|bars| bars.add(relation, path, nanos));
+        if let Some(bars) = &mut self.bars {
+            bars.add(relation, path, nanos);
+        }
     }
 
-    pub(super) fn costs(&self, relation: Relation) -> &HashMap<u32, Cost> {
+    pub(super) fn costs(&self, relation: Relation) -> &HashMap<PathId, Cost> {
         &self.costs[relation as usize]
     }
 
-    pub(super) fn cost(&mut self, relation: Relation, path: u32) -> &mut Cost {
+    pub(super) fn cost(&mut self, relation: Relation, path: PathId) -> &mut Cost {
         self.costs[relation as usize].entry(path).or_default()
     }
 }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
+use tracewright_model::internal::{PathId, Step};
 
 use super::Relation;
-use crate::timeline::Step;
 
 /// Calls that are closer than one part in so many of the step make one bar.
 const RESOLUTION: u64 = 300;
@@ -16,7 +16,7 @@ pub(super) struct Bars {
     start_ns: i64,
     least_gap_ns: i64,
     /// In nanoseconds from the step's start.
-    pub(super) by_path: HashMap<(Relation, u32), Vec<Range<i64>>>,
+    pub(super) by_path: HashMap<(Relation, PathId), Vec<Range<i64>>>,
 }
 
 impl Bars {
@@ -25,7 +25,7 @@ impl Bars {
         Self { start_ns: step.start_ns, least_gap_ns, by_path: HashMap::default() }
     }
 
-    pub(super) fn add(&mut self, relation: Relation, path: u32, nanos: &Range<i64>) {
+    pub(super) fn add(&mut self, relation: Relation, path: PathId, nanos: &Range<i64>) {
         let [start, end] = [nanos.start, nanos.end].map(|moment| moment.saturating_sub(self.start_ns));
         let bars = self.by_path.entry((relation, path)).or_default();
         let is_full = bars.len() == MAX_BARS;

@@ -1,78 +1,85 @@
-//! Where a step's work enters the walk: the anchors that count for the step without being nested in it.
+//! The spans that count for a step without being nested in it.
+
+use std::cmp::Reverse;
 
 use foldhash::HashMap;
+use tracewright_model::internal::{Kind, PathId, Paths, Role, SpanId, Step, Table, Trail};
 
 use super::Relation;
-use crate::path::{Paths, ROOT};
-use crate::timeline::{Role, Step, Survey, Trail};
 
-/// How one anchor counts for one step.
+/// How one span counts for one step.
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
-    /// The step's anchor.
-    pub(super) step: u32,
+    pub(super) span: SpanId,
+    /// The step's place among those that are examined.
+    pub(super) step: usize,
     pub(super) relation: Relation,
     pub(super) place: Place,
 }
 
 #[derive(Clone, Copy)]
 pub(super) enum Place {
+    /// It is the step itself.
+    Step,
     /// It starts paths of its own, unless it is nested in the step's work already.
     Outermost,
     /// It is an activity under the whole that has this path.
-    Under(u32),
+    Under(PathId),
     /// It is a poll of the lifetime that has this path, and adds nothing to the path.
-    PollOf(u32),
+    PollOf(PathId),
 }
 
-/// Adds the entries of one step, by anchor.
-pub(super) fn add<'a>(
-    entries: &mut HashMap<u32, Vec<Entry>>,
+/// The entries of one step, which has this `place` among those that are examined.
+pub(super) fn of(
     step: &Step,
+    place: usize,
     trail: &Trail,
-    survey: &Survey<'a>,
-    paths: &mut Paths<'a>,
-) {
-    let anchors = &survey.anchors;
+    table: &Table<'_>,
+    paths: &mut Paths,
+) -> impl Iterator<Item = Entry> + use<> {
     let mut own = HashMap::default();
-    // By anchor, the relation and the path of each activity that may have parts.
+    // The relation and the path of each span that may have parts.
     let mut wholes = HashMap::default();
-    let mut linked: Vec<_> = trail.links.keys().map(|&consumer| (consumer, Relation::Linked)).collect();
-    linked.sort_unstable_by_key(|&(consumer, _)| consumer);
-    for (anchor, relation) in linked.into_iter().chain([(step.anchor, Relation::Inside)]) {
-        own.insert(anchor, (relation, Place::Outermost));
-        if anchor == step.anchor || anchors[anchor].is_activity() {
-            wholes.insert(anchor, (relation, paths.child(ROOT, anchors[anchor].event.name(), 0)));
+    let mut linked: Vec<_> = trail.links.keys().map(|&consumer| table.span(consumer)).collect();
+    linked.sort_unstable_by_key(|consumer| consumer.id);
+    for consumer in linked {
+        own.insert(consumer.id, (Relation::Linked, Place::Outermost));
+        if consumer.kind() == Kind::Activity {
+            wholes.insert(consumer.id, (Relation::Linked, paths.under(None, consumer)));
         }
     }
+    own.insert(step.span, (Relation::Inside, Place::Step));
+    wholes.insert(step.span, (Relation::Inside, paths.under(None, table.span(step.span))));
 
-    let mut parts: Vec<_> =
-        trail.parts.iter().map(|(&part, &whole)| (part, whole)).filter(|&(part, _)| part != step.anchor).collect();
-    parts.sort_unstable_by_key(|&(part, _)| (anchors[part].start_ns, std::cmp::Reverse(anchors[part].end_ns()), part));
-    // The activities around the current one. Unlike a lifetime, an activity does not say which it was made in.
-    let mut around = Vec::<u32>::new();
-    for (part, whole) in parts {
-        let anchor = &anchors[part];
-        while around
-            .pop_if(|outer| anchor.role == Role::Activity && anchors[*outer].end_ns() < anchor.end_ns())
-            .is_some()
-        {}
-        let whole = around
-            .last()
-            .filter(|&outer| anchor.role == Role::Activity && trail.parts[outer] == whole)
-            .unwrap_or(&whole);
-        let entry = match wholes.get(whole).copied() {
-            Some((relation, path)) if anchor.role == Role::Poll => (relation, Place::PollOf(path)),
-            Some((relation, path)) if anchor.is_activity() => {
-                wholes.insert(part, (relation, paths.child(path, anchor.event.name(), 0)));
-                around.extend((anchor.role == Role::Activity).then_some(part));
+    let parts = trail.parts.iter().filter(|&(&part, _)| part != step.span);
+    let mut parts: Vec<_> = parts.map(|(&part, &whole)| (table.span(part), table.span(part).nanos(), whole)).collect();
+    parts.sort_unstable_by_key(|(part, nanos, _)| (nanos.start, Reverse(nanos.end), part.id));
+    // The activities around the current one, each with its end and its whole. Unlike a lifetime, an activity does not
+    // say which it was made in.
+    let mut around = Vec::<(SpanId, i64, SpanId)>::new();
+    for (part, nanos, whole) in parts {
+        let mut parent = whole;
+        if part.role() == Role::Activity {
+            while around.pop_if(|&mut (_, end_ns, _)| end_ns < nanos.end).is_some() {}
+            if let Some(&(outer, _, outers_whole)) = around.last()
+                && outers_whole == whole
+            {
+                parent = outer;
+            }
+        }
+        let entry = match wholes.get(&parent).copied() {
+            Some((relation, path)) if part.role() == Role::Poll => (relation, Place::PollOf(path)),
+            Some((relation, path)) if part.kind() == Kind::Activity => {
+                wholes.insert(part.id, (relation, paths.under(Some(path), part)));
+                if part.role() == Role::Activity {
+                    around.push((part.id, nanos.end, whole));
+                }
                 (relation, Place::Under(path))
             }
             _ => (Relation::Linked, Place::Outermost),
         };
-        own.insert(part, entry);
+        own.insert(part.id, entry);
     }
-    for (anchor, (relation, place)) in own {
-        entries.entry(anchor).or_default().push(Entry { step: step.anchor, relation, place });
-    }
+    let step = place;
+    own.into_iter().map(move |(span, (relation, place))| Entry { span, step, relation, place })
 }

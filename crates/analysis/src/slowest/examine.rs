@@ -1,41 +1,42 @@
-//! The walk that finds the [anatomy](Anatomy) of a few chosen steps.
+//! Finds the [anatomy](Anatomy) of a few chosen steps, from the spans around their time.
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use tracewright_model::internal::stretch::Intervals;
+use tracewright_model::internal::{Ancestors, Duty, Kind, Model, PathId, Paths, Span, Step, Thread, amount_of};
+use tracewright_process::internal::parallel;
 use tracewright_record::internal::keys::{PARTLY_OVERWRITTEN, REQUEST_IDS};
-use tracewright_xplane::Event;
+use tracewright_xplane::internal::argument_keys;
 
 use super::anatomy::{AmountKey, Anatomy, Stint};
 use super::bars::Bars;
 use super::entries::{self, Entry, Place};
-use super::queues::{self, Trails};
 use super::typical::Comparison;
-use super::{Relation, Usage};
-use crate::path::{Paths, ROOT};
-use crate::question::amount_of;
-use crate::timeline::{
-    Coverage, Duty, Intervals, Kind, Nesting, Owners, Ownership, Span, Step, Thread, program_arguments,
-};
+use super::{Relation, Usage, queues};
+use crate::arguments::program_arguments;
 
-pub(super) struct Examination<'a> {
-    /// Both are by the step's anchor.
-    pub(super) anatomies: HashMap<u32, Anatomy<'a>>,
-    pub(super) trails: Trails,
-    pub(super) paths: Paths<'a>,
-    /// By thread, the stretches in which it had a span open that is tied to some step, examined or not.
-    pub(super) tied: Vec<Vec<Range<i64>>>,
+pub(super) struct Examination<'m> {
+    /// In the order of their ids.
+    pub(super) steps: Vec<&'m Step>,
+    /// For each of those steps.
+    pub(super) anatomies: Vec<Anatomy<'m>>,
+    pub(super) paths: Paths,
+    /// Whether a ring may have overwritten some of a span.
+    may_be_partial: bool,
 }
 
 /// A span's path within one step that it counts for.
 #[derive(Clone, Copy)]
 struct Part {
-    /// The step's anchor.
-    step: u32,
-    /// That of its parent at first, and its own once it is counted.
-    path: u32,
+    /// The step's place among those that are examined.
+    step: usize,
+    /// The path of the span's parent at first, and its own once it is counted.
+    path: Option<PathId>,
     relation: Relation,
     is_poll: bool,
+    is_the_step: bool,
+    /// Whether the span around it was the step's work.
+    was_work: bool,
 }
 
 impl Part {
@@ -44,129 +45,186 @@ impl Part {
     }
 }
 
-impl<'a> Examination<'a> {
-    /// No step is given twice. The slow ones and their peers are among `steps`.
-    pub(super) fn of(steps: &[&Step], slow: &[Comparison<'_>], owners: &Owners<'a>) -> Self {
-        let survey = owners.survey;
-        let mut this = Self {
-            anatomies: HashMap::default(),
-            trails: Trails::default(),
-            paths: Paths::default(),
-            tied: Vec::new(),
+/// What the examination of one span finds for all the steps that it counts for.
+struct Seen<'m> {
+    span: Span<'m>,
+    stint: Stint,
+    /// Its arguments that are numbers.
+    amounts: Vec<(&'m str, f64)>,
+}
+
+impl<'m> Examination<'m> {
+    /// Examines the slow steps and their peers.
+    pub(super) fn of(slow: &[Comparison<'m>], model: &'m Model<'m>) -> Self {
+        let mut steps: Vec<_> = slow.iter().flat_map(|slow| slow.peers.iter().copied().chain([slow.step])).collect();
+        steps.sort_unstable_by_key(|step| step.id);
+        steps.dedup_by_key(|step| step.id);
+        let anatomy = |step: &&Step| Anatomy {
+            usage: Usage::of(&model.span_of(step).event()),
+            trail: model.trail_of(step),
+            ..Anatomy::default()
         };
-        let mut entries = HashMap::default();
-        for step in steps {
-            let trail = this.trails.entry(step.anchor).or_insert_with(|| owners.trail_of(step));
-            entries::add(&mut entries, step, trail, survey, &mut this.paths);
-            this.anatomy(step.anchor).usage = Usage::of(&survey.anchors[step.anchor].event);
-        }
+        let anatomies = parallel::map(model.links().len(), &steps, anatomy);
+        let mut keys = model.space.planes().iter().flat_map(argument_keys);
+        let may_be_partial = keys.any(|(_, key)| key == PARTLY_OVERWRITTEN);
+        let mut this = Self { anatomies, steps, paths: Paths::default(), may_be_partial };
         for comparison in slow {
-            this.anatomy(comparison.step.anchor).progress_ns = Some(Vec::new());
+            let place = this.place(comparison.step);
+            this.anatomies[place].progress_ns = Some(Vec::new());
             for step in comparison.median_peer().into_iter().chain([comparison.step]) {
-                this.anatomy(step.anchor).bars = Some(Bars::of(step));
+                let place = this.place(step);
+                this.anatomies[place].bars = Some(Bars::of(step));
             }
         }
-        let windows = Intervals::new(steps.iter().map(|step| (step.start_ns, step.end_ns(), step.anchor)).collect());
-        survey.threads.iter().for_each(|thread| this.add_thread(thread, owners, &entries, &windows));
-        queues::examine(&this.trails, owners, &mut this.anatomies, &mut this.paths);
+
+        let (mut entries, mut searched) = (Vec::new(), Vec::new());
+        for (place, (step, anatomy)) in this.steps.iter().zip(&this.anatomies).enumerate() {
+            let window = model.span_of(step).nanos();
+            for entry in entries::of(step, place, &anatomy.trail, &model.table, &mut this.paths) {
+                let nanos = model.table.span(entry.span).nanos();
+                if entry.span == step.span || nanos.start < window.start || window.end < nanos.end {
+                    searched.push((nanos, ()));
+                }
+                entries.push(entry);
+            }
+        }
+        entries.sort_by_key(|entry| entry.span);
+        let (searched, mut entries) = (Intervals::from_iter(searched), &entries[..]);
+        let windows = this.steps.iter().map(|step| step.nanos()).zip(0..).collect();
+        for thread in &model.table.threads {
+            let spans = model.table.spans_near(thread, &searched);
+            this.add_thread(
+                model,
+                spans.filter(|span| thread.duty != Duty::Derived || span.is_marked()),
+                &mut entries,
+                &windows,
+            );
+        }
+        queues::examine(&mut this, model);
         this
     }
 
+    fn place(&self, step: &Step) -> usize {
+        self.steps.partition_point(|other| other.id < step.id)
+    }
+
+    /// The anatomy of a step that has been examined.
+    pub(super) fn anatomy(&self, step: &Step) -> &Anatomy<'m> {
+        &self.anatomies[self.place(step)]
+    }
+
+    /// `entries` are in the order of their spans, and lose those of these spans.
     fn add_thread(
         &mut self,
-        thread: &Thread<'a>,
-        owners: &Owners<'a>,
-        entries: &HashMap<u32, Vec<Entry>>,
-        windows: &Intervals,
+        model: &Model<'_>,
+        spans: impl Iterator<Item = Span<'m>>,
+        entries: &mut &[Entry],
+        windows: &Intervals<usize>,
     ) {
-        let (mut owner_of, mut nesting) = (owners.finder(thread), Nesting::<(Vec<Part>, Coverage)>::new());
-        let mut tied = Vec::<Range<i64>>::new();
-        thread.walk(|span| {
-            let Ownership { anchor, is_tied, is_stolen, .. } = owner_of(span);
-            if thread.duty == Duty::Derived && anchor.is_none() {
-                return;
+        let mut ancestors = Ancestors::<Vec<Part>>::default();
+        // By step, the place of its part among the current span's.
+        let mut places = vec![None; self.steps.len()];
+        for span in spans {
+            let is_tied = model.ownership(span.id).is_tied;
+            let above = ancestors.find(span.parent_id()).map_or(&[][..], |parts| &parts[..]);
+            *entries = &entries[entries.iter().take_while(|entry| entry.span < span.id).count()..];
+            let own_entries = &entries[..entries.iter().take_while(|entry| entry.span == span.id).count()];
+            let may_be_concurrent = !is_tied && span.kind() == Kind::Nested;
+            if above.is_empty() && own_entries.is_empty() && !may_be_concurrent {
+                continue;
             }
-            let stint = Stint { thread: thread.index, nanos: thread.nanos(span.start)..thread.nanos(span.end) };
-            if is_tied && span.kind == Kind::Nested && tied.last().is_none_or(|last| last.end <= stint.nanos.start) {
-                tied.push(stint.nanos.clone());
+
+            let nanos = span.nanos();
+            let mut parts = Vec::with_capacity(above.len().max(own_entries.len()));
+            for parent in above.iter().filter(|parent| !is_tied || parent.relation != Relation::Concurrent) {
+                let mut part = Part { is_poll: false, is_the_step: false, was_work: parent.is_work(), ..*parent };
+                if span.is_stolen() && parent.is_work() {
+                    (part.path, part.relation) = (None, Relation::QueuedBehind);
+                }
+                places[part.step] = Some(parts.len());
+                parts.push(part);
             }
-            let (above, taken_ps) =
-                nesting.parent_of(span).map_or((&[][..], 0), |(above, coverage)| (above, coverage.add(span)));
-            let mut parts: Vec<_> = above.iter().map(|&part| Part { is_poll: false, ..part }).collect();
-            parts.retain(|part| !is_tied || part.relation != Relation::Concurrent);
-            for part in parts.iter_mut().filter(|part| is_stolen && part.is_work()) {
-                *part = Part { path: ROOT, relation: Relation::QueuedBehind, ..*part };
+            for entry in own_entries {
+                self.enter(entry, span, &mut parts, &mut places[entry.step]);
             }
-            for entry in anchor.and_then(|anchor| entries.get(&anchor)).into_iter().flatten() {
-                self.enter(entry, anchor == Some(entry.step), span, &mut parts);
-            }
-            if !is_tied && span.kind == Kind::Nested {
-                for (.., step) in windows.reaching(stint.nanos.start, stint.nanos.end) {
-                    if parts.iter().all(|part| part.step != step) {
-                        parts.push(Part { step, path: ROOT, relation: Relation::Concurrent, is_poll: false });
-                    }
+            if may_be_concurrent {
+                for (_, step) in windows.around(&nanos).filter(|&(_, step)| places[step].is_none()) {
+                    let relation = Relation::Concurrent;
+                    parts.push(Part {
+                        step,
+                        path: None,
+                        relation,
+                        is_poll: false,
+                        is_the_step: false,
+                        was_work: false,
+                    });
                 }
             }
-            // A poll's time is already in its lifetime, which has taken it from the parent's.
-            for parent in
-                above.iter().filter(|parent| !parts.iter().any(|part| part.step == parent.step && part.is_poll))
-            {
-                self.anatomy(parent.step).cost(parent.relation, parent.path).give_to_child(taken_ps);
+            for parent in above {
+                // A poll's time is already in its lifetime, which has taken it from the parent's.
+                if let Some(path) = parent.path
+                    && !places[parent.step].is_some_and(|place: usize| parts[place].is_poll)
+                {
+                    self.anatomies[parent.step].cost(parent.relation, path).give_to_child(span.taken_ps());
+                }
             }
+
+            let amounts = if parts.iter().any(Part::is_work) { amounts(span) } else { Vec::new() };
+            let seen = Seen { span, stint: Stint { thread: span.thread.id, nanos }, amounts };
             for part in &mut parts {
-                let was_work = above.iter().any(|parent| parent.step == part.step && parent.is_work());
-                let step_name = (anchor == Some(part.step)).then(|| thread.step_name(&span.event));
-                self.count(part, was_work, step_name, span, &stint);
+                places[part.step] = None;
+                self.count(part, &seen);
             }
-            if !parts.is_empty() {
-                nesting.enter(span, (parts, Coverage::of(span)));
+            if span.kind() == Kind::Nested {
+                ancestors.enter(span.id, span.parent_id(), parts);
             }
-        });
-        self.tied.push(tied);
+        }
     }
 
-    /// A span counts once for a step.
-    fn enter(
-        &mut self,
-        &Entry { step, relation, place }: &Entry,
-        is_the_step: bool,
-        span: &Span<'a>,
-        parts: &mut Vec<Part>,
-    ) {
-        let anatomy = self.anatomy(step);
-        anatomy.has_partial_linked_work |=
-            !is_the_step && span.event.arguments().any(|(key, _)| key == PARTLY_OVERWRITTEN);
+    /// A span counts once for a step. `known` is the place of the part that it already has in that step.
+    fn enter(&mut self, entry: &Entry, span: Span<'_>, parts: &mut Vec<Part>, known: &mut Option<usize>) {
+        let &Entry { step, relation, place, .. } = entry;
+        let anatomy = &mut self.anatomies[step];
+        let is_the_step = matches!(place, Place::Step);
+        if !is_the_step && self.may_be_partial {
+            anatomy.has_partial_linked_work |= span.event().arguments().any(|(key, _)| key == PARTLY_OVERWRITTEN);
+        }
         let (path, is_poll) = match place {
-            Place::Outermost if !is_the_step && parts.iter().any(|part| part.step == step && part.is_work()) => return,
-            Place::Outermost => (ROOT, false),
-            Place::PollOf(path) => (path, true),
+            Place::Outermost if known.is_some_and(|known| parts[known].is_work()) => return,
+            Place::Step | Place::Outermost => (None, false),
+            Place::PollOf(path) => (Some(path), true),
             Place::Under(path) => {
-                anatomy.cost(relation, path).give_to_child(span.duration_ps);
-                (path, false)
+                anatomy.cost(relation, path).give_to_child(span.duration_ps());
+                (Some(path), false)
             }
         };
-        parts.retain(|part| part.step != step);
-        parts.push(Part { step, path, relation, is_poll });
+        let part = Part { step, path, relation, is_poll, is_the_step, was_work: false };
+        match *known {
+            Some(known) => parts[known] = Part { was_work: parts[known].was_work, ..part },
+            None => {
+                *known = Some(parts.len());
+                parts.push(part);
+            }
+        }
     }
 
-    /// `was_work` says that the span around this one was the step's work. The step itself has a `step_name`.
-    fn count(&mut self, part: &mut Part, was_work: bool, step_name: Option<&'a str>, span: &Span<'a>, stint: &Stint) {
-        let (name, is_the_step) = (step_name.unwrap_or_else(|| span.event.name()), step_name.is_some());
+    fn count(&mut self, part: &mut Part, Seen { span, stint, amounts }: &Seen<'m>) {
+        let name = if part.is_the_step { span.step_name() } else { span.name() };
+        let anatomy = &mut self.anatomies[part.step];
         if !part.is_poll {
-            part.path = self.paths.child(part.path, name, 0);
-        }
-        let anatomy = self.anatomy(part.step);
-        if !part.is_poll {
-            anatomy.add_call(part.relation, part.path, &stint.nanos, span.duration_ps);
+            let path =
+                if part.is_the_step { self.paths.child(part.path, name) } else { self.paths.under(part.path, *span) };
+            anatomy.add_call(part.relation, path, &stint.nanos, span.duration_ps());
+            part.path = Some(path);
         }
         match part.relation {
             Relation::Concurrent => {
-                anatomy.concurrent_names.insert(name);
+                anatomy.concurrent_names.insert(span.name_id());
                 anatomy.concurrent_threads.insert(stint.thread);
             }
-            Relation::QueuedBehind if was_work => anatomy.stolen.push(stint.clone()),
+            Relation::QueuedBehind if part.was_work => anatomy.stolen.push(stint.clone()),
             Relation::Inside | Relation::Linked => {
-                if !was_work && span.kind == Kind::Nested {
+                if !part.was_work && span.kind() == Kind::Nested {
                     anatomy.stints.push(stint.clone());
                     anatomy.has_linked_stints |= part.relation == Relation::Linked;
                 }
@@ -175,23 +233,35 @@ impl<'a> Examination<'a> {
                     anatomy.own_names.insert(name);
                 }
                 if !part.is_poll {
-                    add_amounts(anatomy, &span.event, (!is_the_step).then_some(part.path));
+                    let path = if part.is_the_step { None } else { part.path };
+                    for &(key, amount) in amounts {
+                        *anatomy.amounts.entry(AmountKey { path, key }).or_default() += amount;
+                    }
                 }
             }
             _ => {}
         }
     }
-
-    fn anatomy(&mut self, step: u32) -> &mut Anatomy<'a> {
-        self.anatomies.entry(step).or_default()
-    }
 }
 
-fn add_amounts<'a>(anatomy: &mut Anatomy<'a>, event: &Event<'a>, path: Option<u32>) {
-    for (key, value) in program_arguments(event).filter(|(key, _)| !REQUEST_IDS.contains(key) && !key.ends_with("_id"))
-    {
-        if let Some(amount) = amount_of(&value).filter(|amount| amount.is_finite()) {
-            *anatomy.amounts.entry(AmountKey { path, key }).or_default() += amount;
+fn amounts(span: Span<'_>) -> Vec<(&str, f64)> {
+    let arguments = program_arguments(span).filter(|(key, _)| !REQUEST_IDS.contains(key) && !key.ends_with("_id"));
+    arguments.filter_map(|(key, value)| Some((key, amount_of(&value).filter(|amount| amount.is_finite())?))).collect()
+}
+
+/// By thread, the stretches in which it had a span open that is tied to some step, examined or not.
+pub(super) fn tied_stretches(model: &Model<'_>) -> Vec<Vec<Range<i64>>> {
+    let is_tied = |span: Span<'_>| span.kind() == Kind::Nested && model.ownership(span.id).is_tied;
+    let of_thread = |thread: &Thread<'_>| {
+        let mut tied = Vec::<Range<i64>>::new();
+        let outermost =
+            model.table.spans_of(thread).filter(|&span| !span.parent().is_some_and(is_tied) && is_tied(span));
+        for nanos in outermost.map(Span::nanos) {
+            if tied.last().is_none_or(|last| last.end <= nanos.start) {
+                tied.push(nanos);
+            }
         }
-    }
+        tied
+    };
+    parallel::map(model.table.count(), &model.table.threads, of_thread)
 }

@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 
+use tracewright_model::internal::{PathId, PathTable};
+
 use super::anatomy::{Anatomy, Cost};
 use super::cause::Examined;
 use super::typical::median;
 use super::{PathExcess, Relation, SlowStep};
-use crate::SpanPath;
 
 /// For each relation.
 const MAX_PATHS: usize = 8;
@@ -16,9 +17,9 @@ pub(super) fn grown_paths(
     peers: &[Examined<'_>],
     relation: Relation,
     least_ps: u64,
-    path: impl Fn(u32) -> SpanPath,
+    paths: &PathTable,
 ) -> Vec<PathExcess> {
-    let compare = |(&index, cost): (&u32, &Cost)| {
+    let compare = |(&index, cost): (&PathId, &Cost)| {
         let typical = |figure: fn(&Cost) -> u64| {
             median(peers.iter().map(|peer| {
                 (peer.anatomy.costs(relation).get(&index).map_or(0, figure) as f64 * peer.scale).round() as u64
@@ -28,13 +29,13 @@ pub(super) fn grown_paths(
         let excess_ps = Some(cost.self_ps().saturating_sub(typical_ps))
             .filter(|&excess| excess >= least_ps && cost.self_ps() > 0)?;
         let (self_ps, count, typical_count) = (cost.self_ps(), cost.count, typical(|cost| cost.count));
-        Some(PathExcess { path: path(index), relation, self_ps, typical_ps, excess_ps, count, typical_count })
+        Some(PathExcess { path: paths.get(index), relation, self_ps, typical_ps, excess_ps, count, typical_count })
     };
     let mut grown: Vec<_> = step.costs(relation).iter().filter_map(compare).collect();
     // Among those that hardly grew, the largest say the most.
-    let notable_ps = grown.iter().map(|grown| grown.excess_ps / 100).max().filter(|_| least_ps == 0).unwrap_or(0);
+    let notable_ps = if least_ps == 0 { grown.iter().map(|grown| grown.excess_ps / 100).max().unwrap_or(0) } else { 0 };
     let rank = |grown: &PathExcess| (if grown.excess_ps >= notable_ps { grown.excess_ps } else { 0 }, grown.self_ps);
-    grown.sort_unstable_by_key(|grown| (Reverse(rank(grown)), grown.path.index));
+    grown.sort_unstable_by_key(|grown| (Reverse(rank(grown)), grown.path.id()));
     grown.truncate(MAX_PATHS);
     grown
 }

@@ -6,11 +6,11 @@ use std::cmp::Reverse;
 use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
+use tracewright_model::internal::{Charge, PathTable, Samples, is_programs_function};
 use tracewright_record::internal::{StackSample, Stacks};
 
 use super::cause::Examined;
 use super::{AllocationExcess, FunctionExcess};
-use crate::sampled::{Charge, Samples, is_programs_function};
 
 const MAX_NAMED: usize = 5;
 const MAX_CALLERS: usize = 2;
@@ -22,7 +22,7 @@ const LEAST_SAMPLES: f64 = 2.0;
 const SAMPLE_BYTES: f64 = 512.0 * 1024.0;
 
 /// The samples of one kind, in order of time.
-struct Kind<'s, T> {
+struct Charged<'s, T> {
     all: &'s [T],
     charges: &'s [Option<Charge>],
     time: fn(&T) -> u64,
@@ -30,7 +30,7 @@ struct Kind<'s, T> {
     first: Option<&'s T>,
 }
 
-impl<T> Kind<'_, T> {
+impl<T> Charged<'_, T> {
     /// Those that are charged to the step's spans, its polls and its linked work.
     fn of_step(&self, step: &Examined<'_>) -> impl Iterator<Item = (&T, Charge)> {
         let nanos = |sample: &T| (self.time)(sample) as i64;
@@ -40,7 +40,7 @@ impl<T> Kind<'_, T> {
             let charged = (from..to).filter_map(|index| Some((&self.all[index], self.charges[index]?)));
             charged.filter(move |(sample, charge)| {
                 let mut stolen = step.anatomy.stolen.iter().filter(|stolen| stolen.thread == stint.thread);
-                charge.thread as usize == stint.thread && !stolen.any(|stolen| stolen.nanos.contains(&nanos(sample)))
+                charge.thread == stint.thread && !stolen.any(|stolen| stolen.nanos.contains(&nanos(sample)))
             })
         })
     }
@@ -84,15 +84,15 @@ pub(super) fn functions(
     excess_ps: u64,
 ) -> Vec<FunctionExcess> {
     let Some(Stacks { frames, samples: all, .. }) = &samples.stacks else { return Vec::new() };
-    let kind = Kind { all, charges: samples.stack_charges(), time: |sample| sample.time, first: all.first() };
+    let charged = Charged { all, charges: samples.stack_charges(), time: |sample| sample.time, first: all.first() };
     let is_programs = |name: u32| is_programs_function(&frames.names()[name as usize]);
     // The key `None` has the time of all samples.
-    let sums = kind.compare(slow, peers, |sample: &StackSample, _| {
+    let sums = charged.compare(slow, peers, |sample: &StackSample, _| {
         let names: HashSet<_> = frames.upwards(sample.stack).map(|node| Some(node.name)).chain([None]).collect();
         names.into_iter().map(|name| (name, sample.cpu_nanos)).collect()
     });
     let mut standings = HashMap::<u32, Standing>::default();
-    for (sample, _) in kind.of_step(slow) {
+    for (sample, _) in charged.of_step(slow) {
         let of_program = frames.upwards(sample.stack).position(|node| is_programs(node.name));
         for (distance, node) in frames.upwards(sample.stack).enumerate() {
             let standing = standings.entry(node.name).or_insert(Standing { innermost_nanos: 0.0, distance });
@@ -132,25 +132,30 @@ pub(super) fn functions(
     innermost.into_iter().take(MAX_NAMED).chain(callers.into_iter().take(MAX_CALLERS)).map(describe).collect()
 }
 
-pub(super) fn allocations(samples: &Samples, slow: &Examined<'_>, peers: &[Examined<'_>]) -> Vec<AllocationExcess> {
+pub(super) fn allocations(
+    samples: &Samples,
+    paths: &PathTable,
+    slow: &Examined<'_>,
+    peers: &[Examined<'_>],
+) -> Vec<AllocationExcess> {
     let Some(heap) = &samples.heap else { return Vec::new() };
     let first = heap.allocations.iter().find(|allocation| !allocation.is_held);
-    let kind =
-        Kind { first, all: &heap.allocations, charges: samples.heap_charges(), time: |allocation| allocation.time };
-    let sums = kind.compare(slow, peers, |allocation, charge| {
+    let charged =
+        Charged { first, all: &heap.allocations, charges: samples.heap_charges(), time: |allocation| allocation.time };
+    let sums = charged.compare(slow, peers, |allocation, charge| {
         Vec::from_iter((!allocation.is_held).then_some((charge.path, allocation.bytes)))
     });
     let chance = |typical: f64| LEAST_SAMPLES * SAMPLE_BYTES + 3.0 * (typical * SAMPLE_BYTES).sqrt();
     let grown = sums.into_iter().filter(|&(_, (bytes, typical))| bytes - typical >= chance(typical).max(typical / 4.0));
     let mut grown: Vec<_> = grown
         .map(|(path, (bytes, typical))| AllocationExcess {
-            path: samples.path(path),
+            path: paths.get(path),
             allocated_bytes: bytes as u64,
             typical_bytes: typical as u64,
             excess_bytes: (bytes - typical) as u64,
         })
         .collect();
-    grown.sort_unstable_by_key(|grown| (Reverse(grown.excess_bytes), grown.path.index));
+    grown.sort_unstable_by_key(|grown| (Reverse(grown.excess_bytes), grown.path.id()));
     grown.truncate(MAX_NAMED);
     grown
 }

@@ -18,43 +18,55 @@ pub(crate) mod waterfall;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::ops::{Deref, DerefMut};
 
-use tracewright_record::internal::keys::TRIGGER;
+use tracewright_model::internal::{Model, Phase, Step, StepKind, trigger_name};
+use tracewright_process::internal::parallel;
 use tracewright_xplane::Space;
-use tracewright_xplane::internal::stat_names;
 
 pub use self::step::{AllocationExcess, Cause, FunctionExcess, PathExcess, Relation, SlowStep, Suspect};
 use self::typical::Comparison;
 pub use self::usage::Usage;
 use self::waterfall::Waterfall;
 pub use crate::open::{OpenSpan, ThreadState};
-use crate::reading::Reading;
-use crate::sampled::Samples;
 use crate::summary::{StepSummary, ThreadTime};
-use crate::timeline::{Phase, Step, StepFilter};
-use crate::vitals::Vitals;
-use crate::{Health, Question, SelectionError};
+use crate::{Health, Question, Selection, SelectionError};
 
-/// Which steps [`Slowest`] explains.
+/// Which steps [`Slowest`] or a report explains.
+///
+/// The options dereference to their [`Selection`], so `options.root` is `options.selection.root`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SlowestOptions {
-    /// Takes the spans of this name, such as requests, as the steps.
-    pub root: Option<String>,
+    /// The steps, and the question. Each step is set against its own group, and by its time for each unit.
+    pub selection: Selection,
     /// How many to explain. The default is 3.
     pub top: usize,
-    /// Leaves out the first so many steps of each name.
-    pub warmup: usize,
-    /// Explains only the steps with these numbers. The typical step is still taken from all of them.
-    pub steps: Option<RangeInclusive<i64>>,
-    /// Selects steps by their arguments, sets each against its own group, and compares the time for each unit.
-    pub question: Question,
 }
 
 impl Default for SlowestOptions {
     fn default() -> Self {
-        Self { root: None, top: 3, warmup: 0, steps: None, question: Question::default() }
+        Selection::default().into()
+    }
+}
+
+impl From<Selection> for SlowestOptions {
+    fn from(selection: Selection) -> Self {
+        Self { selection, top: 3 }
+    }
+}
+
+impl Deref for SlowestOptions {
+    type Target = Selection;
+
+    fn deref(&self) -> &Selection {
+        &self.selection
+    }
+}
+
+impl DerefMut for SlowestOptions {
+    fn deref_mut(&mut self) -> &mut Selection {
+        &mut self.selection
     }
 }
 
@@ -91,80 +103,50 @@ impl Slowest {
         Self::with_options(space, &SlowestOptions::default())
     }
 
-    /// The same for the steps that the options select.
+    /// Explains the slowest of the steps that the options select.
     ///
     /// # Errors
     ///
     /// If it has no steps, or the options select none.
     pub fn with_options(space: &Space, options: &SlowestOptions) -> Result<Self, SelectionError> {
-        let root = options.root.as_deref().or_else(|| trigger_name(space));
-        Reading::with(
-            space,
-            &StepFilter { root, warmup: options.warmup, numbers: options.steps.as_ref() },
-            &options.question,
-            |reading| Ok(Self::of_reading(reading, reading.samples().as_ref(), options)?.0),
-        )
+        let mut selection = options.selection.clone();
+        if selection.root.is_none() {
+            selection.root = trigger_name(space).map(String::from);
+        }
+        Ok(Self::of_model(&Model::with_selection(space, &selection)?, options)?.0)
     }
 
     /// Also gives a waterfall for each slow step.
-    pub(crate) fn of_reading(
-        &Reading { space, owners, answers }: &Reading<'_>,
-        samples: Option<&Samples>,
+    pub(crate) fn of_model(
+        model: &Model<'_>,
         options: &SlowestOptions,
     ) -> Result<(Self, Vec<Waterfall>), SelectionError> {
-        let steps = &owners.survey.steps;
-        if steps.all.is_empty() {
+        if model.steps.all.is_empty() {
             return Err(SelectionError::NoSteps);
         }
-
-        let is_measured = |step: &&Step| options.question.per.is_none() || step.answer.units.is_some();
-        let is_selected = |step: &&Step| step.phase == Phase::Steady;
-        let mut kinds = steps.by_kind(&[Phase::Steady, Phase::Unselected]);
-        for steps in kinds.values_mut().filter(|_| options.question.per.is_some()) {
-            steps.retain(is_measured);
-            steps.sort_by(|a, b| typical::cost(a).total_cmp(&typical::cost(b)));
-        }
-        if !kinds.values().flatten().any(is_selected) {
-            return Err(SelectionError::NothingMatches);
-        }
-        let peers: BTreeMap<_, _> = kinds.iter().map(|(&kind, steps)| (kind, typical::peers(steps, owners))).collect();
-        let compare = |step| Comparison::new(step, peers.get(&Step::kind(step)).map_or(&[], Vec::as_slice));
-        let mut slow: Vec<_> = kinds
-            .values()
-            .flat_map(|steps| steps.iter().rev().copied())
-            .filter(|step| is_selected(step) && !step.is_trigger)
-            .map(compare)
-            .collect();
-        let device_costs: BTreeMap<_, _> =
-            peers.iter().map(|(&kind, peers)| (kind, typical::device_cost(peers, owners))).collect();
-        let excess_ps = |slow: &Comparison<'_>| {
-            slow.excess_ps.max(typical::device_excess_ps(slow.step, device_costs[&slow.step.kind()], owners))
+        let explain = || {
+            let mut kinds = model.steps.by_kind(&[Phase::Steady, Phase::Unselected]);
+            if options.question.per.is_some() {
+                for steps in kinds.values_mut() {
+                    steps.retain(|step| step.answer.units.is_some());
+                    steps.sort_by(|a, b| typical::cost(a).total_cmp(&typical::cost(b)));
+                }
+            }
+            if !kinds.values().flatten().any(|step| step.phase == Phase::Steady) {
+                return Err(SelectionError::NothingMatches);
+            }
+            let peers = kinds.iter().map(|(&kind, steps)| (kind, typical::peers(steps, model))).collect();
+            Ok(explain::all(&choose(&kinds, &peers, model, options), model))
         };
-        slow.retain(|slow| options.steps.is_some() || slow.typical_ps.is_some() && excess_ps(slow) > 0);
-        slow.sort_by_cached_key(|slow| Reverse(excess_ps(slow)));
-        let is_named = |step: &&Step| options.steps.is_none() || is_selected(step);
-        let trigger = steps
-            .all
-            .iter()
-            .filter(is_measured)
-            .filter(is_named)
-            .find(|step| step.is_trigger && step.answer.is_matched);
-        let slow: Vec<_> = trigger.map(compare).into_iter().chain(slow).take(options.top).collect();
-
-        let vitals = Vitals::of(space);
-        let (slowest, waterfalls): (Vec<_>, _) =
-            explain::all(&slow, vitals.as_ref(), samples, owners, answers).into_iter().unzip();
-        let may_be_hung = slowest.first().is_none_or(|step| step.is_clipped);
-
+        let (explained, steps) = parallel::join(model.steps.all.len(), explain, || StepSummary::of(model, false));
+        let (slowest, waterfalls): (Vec<_>, _) = explained?.into_iter().unzip();
+        let (space, may_be_hung) = (model.space, slowest.first().is_none_or(|step| step.is_clipped));
+        let has_open_spans = space.clipped_spans() > 0 && (may_be_hung || space.is_recovered());
         let this = Self {
-            health: owners.survey.health.clone(),
-            steps: StepSummary::of(owners, answers, false),
+            health: Health::of(model),
+            steps,
             slowest,
-            open_spans: if space.clipped_spans() > 0 && (may_be_hung || space.is_recovered()) {
-                OpenSpan::all(&owners.survey.threads, vitals.as_ref(), space.is_recovered())
-            } else {
-                Vec::new()
-            },
+            open_spans: if has_open_spans { OpenSpan::all(model) } else { Vec::new() },
             threads: ThreadTime::of(space),
             question: options.question.clone(),
         };
@@ -172,8 +154,42 @@ impl Slowest {
     }
 }
 
-pub(crate) fn trigger_name(space: &Space) -> Option<&str> {
-    let planes = space.planes().iter().filter(|plane| stat_names(plane).any(|(_, name)| name == TRIGGER));
-    let mut events = planes.flat_map(|plane| plane.lines()).flat_map(|line| line.events());
-    events.find(|event| event.arguments().any(|(key, _)| key == TRIGGER)).map(|event| event.name())
+type ByKind<'m> = BTreeMap<StepKind, Vec<&'m Step>>;
+
+/// The steps to explain: a snapshot's trigger, and then by excess. `kinds` are in order of cost.
+fn choose<'m>(
+    kinds: &ByKind<'m>,
+    peers: &'m ByKind<'m>,
+    model: &'m Model<'_>,
+    options: &SlowestOptions,
+) -> Vec<Comparison<'m>> {
+    let is_selected = |step: &Step| step.phase == Phase::Steady;
+    let mut slow = Vec::new();
+    for (kind, steps) in kinds {
+        let (peers, first) = (&peers[kind], slow.len());
+        let device_cost = typical::device_cost(peers, model);
+        let with_excess = |step| {
+            let comparison = Comparison::new(step, peers);
+            (comparison.excess_ps.max(typical::device_excess_ps(step, device_cost, model)), comparison)
+        };
+        let candidates =
+            steps.iter().rev().copied().filter(|step| is_selected(step) && !step.is_trigger).map(with_excess);
+        for (excess_ps, comparison) in candidates {
+            let place = first + slow[first..].partition_point(|&(greater_ps, _)| greater_ps >= excess_ps);
+            let is_slow = comparison.typical_ps.is_some() && excess_ps > 0;
+            if (is_slow || options.steps.is_some()) && place - first < options.top {
+                slow.insert(place, (excess_ps, comparison));
+                slow.truncate(first.saturating_add(options.top));
+            }
+        }
+    }
+    slow.sort_by_key(|&(excess_ps, _)| Reverse(excess_ps));
+
+    let is_trigger = |step: &&Step| {
+        let is_measured = options.question.per.is_none() || step.answer.units.is_some();
+        step.is_trigger && step.answer.is_matched && is_measured && (options.steps.is_none() || is_selected(step))
+    };
+    let trigger = model.steps.all.iter().find(is_trigger);
+    let trigger = trigger.map(|step| Comparison::new(step, peers.get(&step.kind()).map_or(&[], Vec::as_slice)));
+    trigger.into_iter().chain(slow.into_iter().map(|(_, comparison)| comparison)).take(options.top).collect()
 }

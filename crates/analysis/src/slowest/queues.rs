@@ -6,127 +6,132 @@
 //!                            |---wait---|
 //! ```
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use foldhash::HashMap;
+use tracewright_model::internal::stretch::{self, Intervals, shared};
+use tracewright_model::internal::{Ancestors, Kind, Model, PathId, Span, SpanId, ThreadId};
 use tracewright_record::internal::keys::PRODUCED_AFTER;
 use tracewright_xplane::Value;
 
 use super::Relation;
-use super::anatomy::{Anatomy, Stint};
-use crate::path::{Paths, ROOT};
-use crate::timeline::{Intervals, Kind, Nesting, Owners, Survey, Trail};
+use super::anatomy::Stint;
+use super::examine::Examination;
 
-/// By the step's anchor.
-pub(super) type Trails = HashMap<u32, Trail>;
-
-/// One end of a link.
-#[derive(Default)]
-struct End<'a> {
-    name: &'a str,
-    thread: usize,
-    start_ns: i64,
-    end_ns: i64,
+/// The span that a link leaves.
+struct Producer {
+    nanos: Range<i64>,
     /// When it made each of its links, in order.
     produced_ns: Vec<i64>,
     /// When each span directly inside it ended, in order.
     children_ended_ns: Vec<i64>,
 }
 
-pub(super) fn examine<'a>(
-    trails: &Trails,
-    owners: &Owners<'a>,
-    anatomies: &mut HashMap<u32, Anatomy<'a>>,
-    paths: &mut Paths<'a>,
-) {
-    let survey = owners.survey;
-    let (ends, mut waits) = (locate(trails, survey), HashMap::<usize, Vec<_>>::default());
-    let mut steps: Vec<_> = trails.keys().copied().collect();
-    steps.sort_unstable();
-    for step in steps {
-        let mut links: Vec<_> = trails[&step].links.iter().map(|(&consumer, &producer)| (consumer, producer)).collect();
-        links.sort_unstable_by_key(|&(consumer, _)| (ends[&consumer].start_ns, consumer));
+pub(super) fn examine<'m>(examination: &mut Examination<'m>, model: &'m Model<'m>) {
+    let producers = producers(examination, model);
+    // By thread, each wait for it with the place of the step that waited.
+    let mut waits = BTreeMap::<ThreadId, Vec<(Range<i64>, usize)>>::new();
+    let mut places: Vec<_> = (0..examination.steps.len()).collect();
+    places.sort_by_key(|&place| examination.steps[place].span);
+    for place in places {
+        let (step, anatomy) = (examination.steps[place], &mut examination.anatomies[place]);
+        let links = anatomy.trail.links.iter().map(|(&consumer, &producer)| (model.table.span(consumer), producer));
+        let mut links: Vec<_> = links.map(|(consumer, producer)| (consumer, consumer.nanos(), producer)).collect();
+        links.sort_unstable_by_key(|(consumer, nanos, _)| (nanos.start, consumer.id));
         // Time that the step's own earlier work took is no wait: on the same thread, or from the same producer.
         let (mut thread_free_ns, mut sibling_ended_ns) = (HashMap::default(), HashMap::default());
-        for (consumer, producer) in links {
-            let (is_own, consumer) = (owners.step_around(consumer) == Some(step), &ends[&consumer]);
-            let thread_free_ns = thread_free_ns.entry(consumer.thread).or_insert(i64::MIN);
-            let sibling_ns = sibling_ended_ns.insert(producer, consumer.end_ns).filter(|&end| end <= consumer.start_ns);
-            let from = ends[&producer]
-                .handed_over_ns(consumer.start_ns)
-                .max(*thread_free_ns)
-                .max(sibling_ns.unwrap_or(i64::MIN));
-            *thread_free_ns = consumer.end_ns.max(*thread_free_ns);
-            if from < consumer.start_ns {
-                let path = paths.child(ROOT, consumer.name, 0);
-                let anatomy = anatomies.entry(step).or_default();
-                anatomy.add_call(Relation::QueueWait, path, &(from..consumer.start_ns), picos(from, consumer.start_ns));
-                anatomy
-                    .queued
-                    .extend((!is_own).then_some(Stint { thread: consumer.thread, nanos: from..consumer.start_ns }));
-                // A reply that the step itself takes up is not queued behind the step.
-                waits.entry(consumer.thread).or_default().extend((!is_own).then_some((from, consumer.start_ns, step)));
+        for (consumer, nanos, producer) in links {
+            let (thread, sibling_ns) = (consumer.thread.id, sibling_ended_ns.insert(producer, nanos.end));
+            let thread_free_ns = thread_free_ns.entry(thread).or_insert(i64::MIN);
+            let mut wait = producers[&producer].handed_over_ns(nanos.start).max(*thread_free_ns)..nanos.start;
+            if let Some(sibling_ns) = sibling_ns.filter(|&end| end <= nanos.start) {
+                wait.start = wait.start.max(sibling_ns);
+            }
+            *thread_free_ns = nanos.end.max(*thread_free_ns);
+            if wait.is_empty() {
+                continue;
+            }
+            anatomy.add_call(Relation::QueueWait, examination.paths.under(None, consumer), &wait, picos(&wait));
+            // A reply that the step itself takes up is not queued behind the step.
+            if model.step_around(consumer.id) != Some(step.id) {
+                anatomy.queued.push(Stint { thread, nanos: wait.clone() });
+                waits.entry(thread).or_default().push((wait, place));
             }
         }
     }
-    for thread in &survey.threads {
-        let Some(waits) = waits.remove(&thread.index).map(Intervals::new) else { continue };
-        let mut nesting = Nesting::new();
-        thread.walk(|span| {
-            let (parent, start_ns, end_ns) =
-                (nesting.parent_of(span).copied(), thread.nanos(span.start), thread.nanos(span.end));
-            let mut own = None;
-            for (from, to, step) in waits.reaching(end_ns, start_ns).filter(|_| span.kind == Kind::Nested) {
-                let (anatomy, shared) = (anatomies.entry(step).or_default(), picos(from.max(start_ns), to.min(end_ns)));
-                if shared > 0 {
-                    let path = *own.get_or_insert_with(|| paths.child(parent.unwrap_or(ROOT), span.event.name(), 0));
-                    anatomy.add_call(Relation::QueuedBehind, path, &(from.max(start_ns)..to.min(end_ns)), shared);
-                    parent
-                        .into_iter()
-                        .for_each(|parent| anatomy.cost(Relation::QueuedBehind, parent).give_to_child(shared));
-                }
-            }
-            own.into_iter().for_each(|path| nesting.enter(span, path));
-        });
+    for (thread, waits) in waits {
+        let waits = Intervals::from_iter(waits);
+        add_work_ahead(examination, model.table.spans_near(model.table.thread(thread), &waits), &waits);
     }
 }
 
-impl End<'_> {
+/// Counts what one thread did during the waits for it.
+fn add_work_ahead<'m>(
+    examination: &mut Examination<'m>,
+    spans: impl Iterator<Item = Span<'m>>,
+    waits: &Intervals<usize>,
+) {
+    let mut ancestors = Ancestors::<PathId>::default();
+    for span in spans.filter(|span| span.kind() == Kind::Nested) {
+        let (parent, nanos, mut own) = (ancestors.find(span.parent_id()).copied(), span.nanos(), None);
+        for (wait, place) in waits.touching(&nanos) {
+            let (anatomy, during) = (&mut examination.anatomies[place], shared(wait, &nanos));
+            if during.is_empty() {
+                continue;
+            }
+            let path = *own.get_or_insert_with(|| examination.paths.under(parent, span));
+            anatomy.add_call(Relation::QueuedBehind, path, &during, picos(&during));
+            if let Some(parent) = parent {
+                anatomy.cost(Relation::QueuedBehind, parent).give_to_child(picos(&during));
+            }
+        }
+        if let Some(path) = own {
+            ancestors.enter(span.id, span.parent_id(), path);
+        }
+    }
+}
+
+impl Producer {
+    fn of(span: Span<'_>) -> Self {
+        let nanos = span.nanos();
+        let produced_ns = span.event().arguments().filter_map(|argument| match argument {
+            (PRODUCED_AFTER, Value::Uint(after)) => Some(nanos.start.saturating_add_unsigned(after)),
+            _ => None,
+        });
+        Self { produced_ns: produced_ns.collect(), nanos, children_ended_ns: Vec::new() }
+    }
+
     /// The producer's end if that is early enough. Otherwise the last that is known of it before: that it made
     /// the link, which other producers' files do not say, or finished a child.
     fn handed_over_ns(&self, consumed_ns: i64) -> i64 {
         let last = |moments: &[i64]| moments[..moments.partition_point(|&at| at <= consumed_ns)].last().copied();
         let known = last(&self.produced_ns).max(last(&self.children_ended_ns));
-        if self.end_ns <= consumed_ns { self.end_ns } else { known.unwrap_or(self.start_ns) }
+        if self.nanos.end <= consumed_ns { self.nanos.end } else { known.unwrap_or(self.nanos.start) }
     }
 }
 
-fn picos(from_ns: i64, to_ns: i64) -> u64 {
-    u64::try_from(to_ns.saturating_sub(from_ns)).unwrap_or(0).saturating_mul(1000)
+fn picos(stretch: &Range<i64>) -> u64 {
+    stretch::picos(stretch).try_into().unwrap_or(u64::MAX)
 }
 
-/// By anchor.
-fn locate<'a>(trails: &Trails, survey: &Survey<'a>) -> HashMap<u32, End<'a>> {
-    let anchors =
-        trails.values().flat_map(|trail| &trail.links).flat_map(|(&consumer, &producer)| [consumer, producer]);
-    let mut ends: HashMap<_, _> = anchors.map(|anchor| (anchor, End::default())).collect();
-    if ends.is_empty() {
-        return ends;
-    }
-    for thread in &survey.threads {
-        let (mut anchor_of, mut nesting) = (survey.anchors.finder(thread), Nesting::<Option<u32>>::new());
-        thread.walk(|span| {
-            let (anchor, start_ns, end_ns) = (anchor_of(span), thread.nanos(span.start), thread.nanos(span.end));
-            if let Some(parent) = nesting.parent_of(span).and_then(|parent| ends.get_mut(&(*parent)?)) {
-                parent.children_ended_ns.push(end_ns);
+fn producers(examination: &Examination<'_>, model: &Model<'_>) -> HashMap<SpanId, Producer> {
+    let (mut producers, mut nested) = (HashMap::default(), BTreeMap::<ThreadId, Vec<_>>::new());
+    for &producer in examination.anatomies.iter().flat_map(|anatomy| anatomy.trail.links.values()) {
+        producers.entry(producer).or_insert_with(|| {
+            let span = model.table.span(producer);
+            if span.kind() == Kind::Nested {
+                nested.entry(span.thread.id).or_default().push((span.nanos(), ()));
             }
-            if let Some(end) = anchor.and_then(|anchor| ends.get_mut(&anchor)) {
-                (end.name, end.thread, end.start_ns, end.end_ns) = (span.event.name(), thread.index, start_ns, end_ns);
-                end.produced_ns.extend(span.event.arguments().filter_map(|value| match value {
-                    (PRODUCED_AFTER, Value::Uint(nanos)) => Some(start_ns.saturating_add_unsigned(nanos)),
-                    _ => None,
-                }));
-            }
-            nesting.enter(span, anchor);
+            Producer::of(span)
         });
     }
-    ends
+    for (thread, windows) in nested {
+        for span in model.table.spans_near(model.table.thread(thread), &windows.into_iter().collect()) {
+            if let Some(parent) = span.parent_id().and_then(|parent| producers.get_mut(&parent)) {
+                parent.children_ended_ns.push(span.nanos().end);
+            }
+        }
+    }
+    producers
 }

@@ -2,8 +2,8 @@ use tracewright_record::internal::keys::REQUEST_IDS;
 
 use super::{Cause, OpenSpan, PathExcess, Relation, SlowStep, Slowest, Suspect, Usage};
 use crate::Question;
-use crate::question::in_group;
 use crate::summary::{StepSummary, ThreadTime};
+use crate::text::in_group;
 use crate::text::{
     self, Label, MAX_ARGUMENT_CHARS, Page, Table, as_text, bytes, listed_arguments, percent, shortened, time,
 };

@@ -1,7 +1,8 @@
 //! Which steps stand for the typical one.
 
+use tracewright_model::internal::{Model, Step};
+
 use crate::percentile::rank;
-use crate::timeline::{Owners, Step};
 
 /// The typical figures are medians over at most this many steps on each side of the median step.
 const REACH: usize = 50;
@@ -35,14 +36,14 @@ impl<'s> Comparison<'s> {
 }
 
 /// The typical device time for each unit, among a kind's peers.
-pub(super) fn device_cost(peers: &[&Step], owners: &Owners<'_>) -> u64 {
-    median(peers.iter().filter_map(|peer| Some((owners.device_ps(peer)? as f64 / units(peer)) as u64)))
+pub(super) fn device_cost(peers: &[&Step], model: &Model<'_>) -> u64 {
+    median(peers.iter().filter_map(|peer| Some((model.device_ps(peer)? as f64 / units(peer)) as u64)))
 }
 
 /// How much more device time a step has than the typical one, or 0 if that is not clearly more. A host that does
 /// not wait for its device takes no longer for such a step.
-pub(super) fn device_excess_ps(step: &Step, device_cost: u64, owners: &Owners<'_>) -> u64 {
-    let (own, typical) = (owners.device_ps(step).unwrap_or(0) as f64, device_cost as f64 * units(step));
+pub(super) fn device_excess_ps(step: &Step, device_cost: u64, model: &Model<'_>) -> u64 {
+    let (own, typical) = (model.device_ps(step).unwrap_or(0) as f64, device_cost as f64 * units(step));
     if own > CLEARLY_MORE * typical { (own - typical) as u64 } else { 0 }
 }
 
@@ -59,13 +60,13 @@ fn units(step: &Step) -> f64 {
 ///
 /// A snapshot's threads reach back to different moments. A step that has lost its children, or is
 /// older than any linked work, would make the usual work look like excess.
-pub(super) fn peers<'s>(series: &[&'s Step], owners: &Owners<'_>) -> Vec<&'s Step> {
+pub(super) fn peers<'s>(series: &[&'s Step], model: &Model<'_>) -> Vec<&'s Step> {
     let mut steps: Vec<_> =
         series.iter().copied().filter(|step| !step.is_trigger && !step.is_partly_overwritten).collect();
-    if owners.survey.health.overwritten_events > 0 {
+    if model.space.overwritten_events() > 0 {
         let mut by_start = steps.clone();
         by_start.sort_unstable_by_key(|step| step.start_ns);
-        let first_linked = by_start.into_iter().find(|step| !owners.trail_of(step).links.is_empty());
+        let first_linked = by_start.into_iter().find(|step| !model.trail_of(step).links.is_empty());
         steps.retain(|step| first_linked.is_none_or(|first| step.start_ns >= first.start_ns));
     }
     let Some(last) = steps.len().checked_sub(1) else { return steps };

@@ -5,6 +5,7 @@ use std::iter;
 use std::ops::Range;
 
 use foldhash::HashSet;
+use tracewright_model::internal::{PathId, PathTable};
 
 use super::anatomy::Anatomy;
 use super::{Relation, SlowStep};
@@ -50,7 +51,7 @@ pub struct Calls {
     pub bars: Vec<Range<i64>>,
 }
 
-type RowKey = (Relation, u32);
+type RowKey = (Relation, PathId);
 
 impl Calls {
     fn of(anatomy: &Anatomy<'_>, key @ (relation, path): RowKey) -> Self {
@@ -69,11 +70,11 @@ impl Waterfall {
         step: &SlowStep,
         slow: &Anatomy<'_>,
         typical: Option<(&Anatomy<'_>, u64)>,
-        path: impl Fn(u32) -> SpanPath,
+        paths: &PathTable,
     ) -> Self {
-        let culprit = step.culprit.as_ref().map(|culprit| (culprit.relation, culprit.path.index));
+        let culprit = step.culprit.as_ref().map(|culprit| (culprit.relation, culprit.path.id()));
         let row = |key @ (relation, index): RowKey| WaterfallRow {
-            path: path(index),
+            path: paths.get(index),
             relation,
             depth: 0,
             is_culprit: Some(key) == culprit,
@@ -97,7 +98,7 @@ fn grown(step: &SlowStep) -> impl Iterator<Item = RowKey> {
     let mut grown: Vec<_> = step.paths.iter().collect();
     grown.retain(|path| path.excess_ps > 0 && path.excess_ps as f64 >= LEAST_GROWTH * step.excess_ps as f64);
     grown.sort_by_key(|path| Reverse(path.excess_ps));
-    grown.into_iter().take(MAX_ROWS / 2).map(|path| (path.relation, path.path.index))
+    grown.into_iter().take(MAX_ROWS / 2).map(|path| (path.relation, path.path.id()))
 }
 
 /// The steps' own work and waits, by the greatest share that each has of either step.
@@ -120,10 +121,10 @@ fn as_tree(rows: Vec<WaterfallRow>) -> Vec<WaterfallRow> {
     let lineage = |row: &WaterfallRow| {
         let paths = iter::successors(Some(row.path.clone()), SpanPath::parent);
         let shown = paths.filter_map(|path| {
-            rows.iter().find(|other| (other.relation, other.path.index) == (row.relation, path.index))
+            rows.iter().find(|other| (other.relation, other.path.id()) == (row.relation, path.id()))
         });
         let mut lineage: Vec<_> =
-            shown.map(|row| (row.slow.start_ns().or(row.typical.start_ns()), row.path.index)).collect();
+            shown.map(|row| (row.slow.start_ns().or(row.typical.start_ns()), row.path.id())).collect();
         lineage.reverse();
         (row.relation as u8, lineage)
     };

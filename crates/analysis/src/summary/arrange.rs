@@ -1,113 +1,277 @@
-//! Sorting and choosing a plane's rows.
+//! Makes a plane's rows from its tallies. Only the tallies that are kept become rows, since a row is far larger.
 
-use std::cmp::Ordering;
+use std::cmp::Reverse;
 
-use super::{PlaneSummary, Row, SortBy, SummaryOptions, passes};
-use crate::names::readable;
+use tracewright_model::internal::{Model, PathId, PathTable, readable};
+use tracewright_process::internal::parallel;
 
-/// Each group's rows are in the order of their paths' numbers.
-pub(super) fn plane(name: &str, groups: Vec<Vec<Row>>, options: &SummaryOptions) -> PlaneSummary {
-    let sum = |counts: fn(&Row) -> bool| groups.iter().flatten().filter(|row| counts(row)).map(|row| row.self_ps).sum();
-    let (self_ps, program_ps): (u128, u128) = (sum(|_| true), sum(|row| !row.is_profilers_own));
-    let work_ps = sum(|row| !row.is_profilers_own && !row.is_wait);
-    let mut plane = PlaneSummary { name: name.into(), self_ps, omitted_rows: 0, rows: Vec::new(), program_ps, work_ps };
-    let is_named = |name: &str| passes(&options.name, name) || passes(&options.name, &readable(name));
-    for mut rows in groups {
-        add_children_to_parents(&mut rows);
-        for row in &mut rows {
-            row.share = if row.is_profilers_own { 0.0 } else { row.self_ps as f64 / program_ps.max(1) as f64 };
-            let is_selected = row.count > 0 || row.total_ps > 0 || row.warmup.is_some() || row.own_bytes() != [0; 2];
-            row.is_context = !is_selected || !is_named(row.path.name());
-        }
-        let places = tree_places(&rows, options.sort);
-        rows.sort_by_cached_key(|row| places[row.path.index as usize]);
+use super::by_step::StepKeys;
+use super::choice::{self, Claim, Order};
+use super::steps::Counts;
+use super::tally::Tally;
+use super::{PlaneSummary, Row, SortBy, SummaryOptions, Warmup, outline};
+use crate::names::{is_profilers_own, is_wait};
 
-        let (is_kept, omitted_rows) = choose(&rows, options.sort, options.top.unwrap_or(usize::MAX));
-        plane.rows.extend(rows.into_iter().zip(is_kept).filter_map(|(row, is_kept)| is_kept.then_some(row)));
-        plane.omitted_rows += omitted_rows;
-    }
-    plane
+/// What the rows of one plane are made from, besides their tallies.
+pub(super) struct Arrangement<'a> {
+    pub(super) model: &'a Model<'a>,
+    pub(super) options: &'a SummaryOptions,
+    pub(super) paths: &'a PathTable,
+    pub(super) step_counts: &'a Counts,
+    pub(super) step_keys: Option<&'a StepKeys>,
+    pub(super) has_launches: bool,
 }
 
-/// A parent's number is below its children's, so it comes after them here.
-fn add_children_to_parents(rows: &mut [Row]) {
-    let sum = |a: [u64; 2], b: [u64; 2]| [a[0].saturating_add(b[0]), a[1].saturating_add(b[1])];
-    for index in (0..rows.len()).rev() {
-        let bytes = sum(rows[index].bytes_with_children, rows[index].own_bytes());
-        let profilers_ps = if rows[index].is_profilers_own { rows[index].total_ps } else { rows[index].profilers_ps };
-        (rows[index].bytes_with_children, rows[index].profilers_ps) = (bytes, profilers_ps);
-        if let Some(parent) = rows[index].path.parent_index().map(|parent| &mut rows[parent as usize]) {
-            parent.bytes_with_children = sum(parent.bytes_with_children, bytes);
-            parent.profilers_ps += profilers_ps;
+/// What the name of some rows says of them.
+#[derive(Clone, Copy)]
+pub(super) struct Named {
+    pub(super) is_profilers_own: bool,
+    passes_filter: bool,
+}
+
+/// The tallies of one group, in the order of their paths.
+pub(super) struct Tree<'t> {
+    pub(super) tallies: &'t mut [Tally],
+    paths: &'t PathTable,
+    names: &'t [Named],
+}
+
+impl Tree<'_> {
+    /// The index of a tally's parent.
+    #[inline]
+    pub(super) fn parent(&self, index: usize) -> Option<usize> {
+        let parent = self.paths.parent(self.tallies[index].path)?;
+        match self.tallies.get(parent.index()) {
+            Some(tally) if tally.path == parent => Some(parent.index()),
+            _ => self.tallies.binary_search_by_key(&parent, |tally| tally.path).ok(),
         }
+    }
+
+    #[inline]
+    pub(super) fn named(&self, index: usize) -> Named {
+        self.names[self.paths.name_index(self.tallies[index].path)]
+    }
+
+    /// Each tally's figure, which `with_children` makes from its index and the sum of its children's figures.
+    fn add_up<T: Copy + Default>(&self, with_children: impl Fn(usize, T) -> T, sum: impl Fn(T, T) -> T) -> Vec<T> {
+        let mut figures = vec![T::default(); self.tallies.len()];
+        // A parent's path is numbered below its children's, so it comes after them here.
+        for index in (0..figures.len()).rev() {
+            figures[index] = with_children(index, figures[index]);
+            if let Some(parent) = self.parent(index) {
+                figures[parent] = sum(figures[parent], figures[index]);
+            }
+        }
+        figures
     }
 }
 
-fn compare(a: &Row, b: &Row, sort: SortBy) -> Ordering {
-    let by_key = match sort {
-        SortBy::Total => b.outermost_ps.cmp(&a.outermost_ps),
-        SortBy::SelfTime => b.self_ps.cmp(&a.self_ps),
-        SortBy::Count => b.count.cmp(&a.count),
-        SortBy::Mean => b.mean_ps.cmp(&a.mean_ps),
-        SortBy::P50 => b.p50_ps.cmp(&a.p50_ps),
-        SortBy::P99 => b.p99_ps.cmp(&a.p99_ps),
-        SortBy::Max => b.max_ps.cmp(&a.max_ps),
-        SortBy::Name => (a.path.name(), a.path.place()).cmp(&(b.path.name(), b.path.place())),
-        SortBy::Order => Ordering::Equal,
-        SortBy::LiveBytes => b.bytes_with_children.cmp(&a.bytes_with_children),
-        SortBy::AllocatedBytes => b.bytes_with_children[1].cmp(&a.bytes_with_children[1]),
-    };
-    // A profiler can take far longer to start than the program then runs.
-    let is_last = |row: &Row| !matches!(sort, SortBy::Name | SortBy::Order) && row.profilers_ps > row.total_ps / 2;
-    is_last(a).cmp(&is_last(b)).then(by_key).then(a.path.index.cmp(&b.path.index))
+/// The figures of a tree's tallies that take more than one tally to find. A list that is not needed is empty.
+struct Derived {
+    /// How much of a tally's time is a profiler's own, children included.
+    profilers_ps: Vec<u128>,
+    /// Live and allocated.
+    bytes_with_children: Vec<[u64; 2]>,
+    /// What rows are sorted by, if that is a percentile or the name.
+    figures: Vec<u128>,
 }
 
-/// Each row's place when every row is followed by its sorted children. Without recursion, since nesting has no limit.
-fn tree_places(rows: &[Row], sort: SortBy) -> Vec<u32> {
-    let group = |row: &Row| (row.path.parent_index(), row.is_activity);
-    let mut by_parent: Vec<_> = rows.iter().collect();
-    by_parent.sort_unstable_by(|a, b| group(a).cmp(&group(b)).then_with(|| compare(a, b, sort)));
-    let mut sizes = vec![1; rows.len()];
-    for row in rows.iter().rev() {
-        if let Some(parent) = row.path.parent_index() {
-            sizes[parent as usize] += sizes[row.path.index as usize];
+impl Arrangement<'_> {
+    /// `tallies` are in the order of their groups, and then of their paths.
+    pub(super) fn plane(&self, name: &str, mut tallies: Vec<Tally>) -> PlaneSummary {
+        let named = |name: &str| Named { is_profilers_own: is_profilers_own(name), passes_filter: self.passes(name) };
+        let names: Vec<_> = self.paths.names().map(named).collect();
+        let mut self_by_name = vec![0; names.len()];
+        for tally in &tallies {
+            self_by_name[self.paths.name_index(tally.path)] += tally.self_ps();
         }
-    }
-    // A parent's number is below its children's, so it is placed before them.
-    let mut places = vec![0; rows.len()];
-    for siblings in by_parent.chunk_by(|a, b| a.path.parent_index() == b.path.parent_index()) {
-        let mut next = siblings[0].path.parent_index().map_or(0, |parent| places[parent as usize] + 1);
-        for row in siblings {
-            places[row.path.index as usize] = next;
-            next += sizes[row.path.index as usize];
-        }
-    }
-    places
-}
-
-/// Which of a tree's rows are among the first `top` or above one that is, and how many others there are.
-pub(super) fn choose(rows: &[Row], sort: SortBy, top: usize) -> (Vec<bool>, usize) {
-    let mut ranked: Vec<_> = (0..rows.len()).filter(|&index| !rows[index].is_context).collect();
-    let top = top.min(ranked.len());
-    if top < ranked.len() {
-        // The rows that hold the bytes are wanted, and their parents come with them.
-        let own_bytes = |row: &Row| match sort {
-            SortBy::LiveBytes => row.own_bytes(),
-            SortBy::AllocatedBytes => [row.own_bytes()[1], 0],
-            _ => [0; 2],
+        let with_time = || self.paths.names().zip(self_by_name.iter().copied()).filter(|&(_, picos)| picos > 0);
+        let of_program = || with_time().filter(|(name, _)| !is_profilers_own(name));
+        let mut plane = PlaneSummary {
+            name: name.into(),
+            self_ps: self_by_name.iter().sum(),
+            omitted_rows: 0,
+            rows: Vec::new(),
+            program_ps: of_program().map(|(_, picos)| picos).sum(),
+            work_ps: of_program().filter(|(name, _)| !is_wait(name)).map(|(_, picos)| picos).sum(),
+            outline: Default::default(),
         };
-        ranked.select_nth_unstable_by(top, |&a, &b| {
-            own_bytes(&rows[b]).cmp(&own_bytes(&rows[a])).then_with(|| compare(&rows[a], &rows[b], sort))
-        });
+        if self.options.is_outline {
+            plane.outline.leaders = outline::leaders(of_program(), name);
+        }
+        for tallies in tallies.chunk_by_mut(|a, b| a.group == b.group) {
+            self.add_tree(Tree { tallies, paths: self.paths, names: &names }, &mut plane);
+        }
+        plane
     }
-    let mut is_kept = vec![false; rows.len()];
-    ranked[..top].iter().for_each(|&index| is_kept[index] = true);
-    let mut depth_below = 0;
-    for (row, is_kept) in rows.iter().zip(&mut is_kept).rev() {
-        if *is_kept || row.path.depth() < depth_below {
-            (*is_kept, depth_below) = (true, row.path.depth());
+
+    fn passes(&self, name: &str) -> bool {
+        super::passes(&self.options.name, name) || super::passes(&self.options.name, &readable(name))
+    }
+
+    fn add_tree(&self, mut tree: Tree<'_>, plane: &mut PlaneSummary) {
+        let derived = self.derive(&mut tree);
+        let is_context = |index: usize| {
+            let tally = &tree.tallies[index];
+            // Only a lifetime's row has more in its name than the span's.
+            let passes = || {
+                tree.named(index).passes_filter || !tally.takes_thread_time && self.passes(self.paths.name(tally.path))
+            };
+            !tally.is_selected(self.options.show_warmup) || !passes()
+        };
+        let is_context: Vec<_> = (0..tree.tallies.len()).map(is_context).collect();
+        let ranked = || (0..is_context.len()).filter(|&index| !is_context[index]);
+        let chosen: Vec<_> = match self.options.top {
+            _ if self.options.is_outline => outline::choose(&tree, plane.program_ps),
+            Some(top) => {
+                choice::least(ranked().map(|index| (self.claim(&tree, &derived, index), index)), top).collect()
+            }
+            None => ranked().collect(),
+        };
+        let mut is_kept = vec![false; is_context.len()];
+        for mut index in chosen {
+            while !std::mem::replace(&mut is_kept[index], true)
+                && let Some(parent) = tree.parent(index)
+            {
+                index = parent;
+            }
+        }
+        let kept: Vec<_> = (0..is_kept.len()).filter(|&index| is_kept[index]).collect();
+        let parents: Vec<_> = kept.iter().map(|&index| kept.binary_search(&tree.parent(index)?).ok()).collect();
+        let mut omitted_self_ps = Vec::new();
+        if self.options.is_outline {
+            omitted_self_ps = outline::account_for_omitted(&tree, &is_kept, &mut plane.outline);
+        } else {
+            plane.omitted_rows += ranked().filter(|&index| !is_kept[index]).count();
+        }
+
+        let facts: Vec<_> =
+            kept.iter().map(|&index| (index, self.claim(&tree, &derived, index), tree.named(index))).collect();
+        let calls = kept.iter().map(|&index| tree.tallies[index].count as usize).fold(0, usize::saturating_add);
+        let mut jobs: Vec<_> =
+            tree.tallies.iter_mut().zip(&is_kept).filter(|(_, is_kept)| **is_kept).zip(facts).collect();
+        let batch = jobs.len().div_ceil(256).max(1);
+        let make_rows = |jobs: &mut [((&mut Tally, &bool), (usize, Claim, Named))]| {
+            let row = |((tally, _), (index, claim, named)): &mut ((&mut Tally, &bool), (usize, Claim, Named))| Row {
+                is_context: is_context[*index],
+                bytes_with_children: derived.bytes_with_children.get(*index).copied().unwrap_or_default(),
+                omitted_self_ps: omitted_self_ps.get(*index).copied().unwrap_or(0),
+                ..self.row(tally, *claim, *named, plane.program_ps)
+            };
+            jobs.iter_mut().map(row).collect::<Vec<_>>()
+        };
+        let mut rows: Vec<_> = parallel::map(calls, jobs.chunks_mut(batch), make_rows).into_iter().flatten().collect();
+        let mut places = choice::tree_places(&rows, &parents);
+        for index in 0..rows.len() {
+            while let place = places[index]
+                && place != index
+            {
+                rows.swap(index, place);
+                places.swap(index, place);
+            }
+        }
+        if plane.rows.is_empty() {
+            plane.rows = rows;
+        } else {
+            plane.rows.append(&mut rows);
         }
     }
-    let omitted = ranked[top..].iter().filter(|&&index| !is_kept[index]).count();
-    (is_kept, omitted)
+
+    fn derive(&self, tree: &mut Tree<'_>) -> Derived {
+        let mut derived = Derived { profilers_ps: Vec::new(), bytes_with_children: Vec::new(), figures: Vec::new() };
+        if tree.names.iter().any(|named| named.is_profilers_own) {
+            let own =
+                |index, below| if tree.named(index).is_profilers_own { tree.tallies[index].total_ps } else { below };
+            derived.profilers_ps = tree.add_up(own, |a, b| a + b);
+        }
+        if self.options.memory {
+            let sum = |a: [u64; 2], b: [u64; 2]| [a[0].saturating_add(b[0]), a[1].saturating_add(b[1])];
+            derived.bytes_with_children =
+                tree.add_up(|index, below| sum(tree.tallies[index].bytes().pair(), below), sum);
+        }
+        let percent = match self.options.sort {
+            SortBy::P50 => 50,
+            SortBy::P99 => 99,
+            SortBy::Max => 100,
+            SortBy::Name => return Derived { figures: self.places_by_name(tree), ..derived },
+            _ => return derived,
+        };
+        let figure = |tally: &mut Tally| as_figure(tally.percentiles([percent]).map(|[picos]| picos));
+        Derived { figures: tree.tallies.iter_mut().map(figure).collect(), ..derived }
+    }
+
+    /// The first name has the greatest figure.
+    fn places_by_name(&self, tree: &Tree<'_>) -> Vec<u128> {
+        let label = |path: PathId| (self.paths.name(path), self.paths.place(path));
+        let mut by_name: Vec<_> = tree.tallies.iter().map(|tally| label(tally.path)).zip(0..).collect();
+        by_name.sort_unstable();
+        let mut figures = vec![0; by_name.len()];
+        for ((_, index), place) in by_name.into_iter().rev().zip(0..) {
+            figures[index] = place;
+        }
+        figures
+    }
+
+    #[inline]
+    fn claim(&self, tree: &Tree<'_>, derived: &Derived, index: usize) -> Claim {
+        let (tally, sort) = (&tree.tallies[index], self.options.sort);
+        let [live, allocated] = derived.bytes_with_children.get(index).copied().unwrap_or_default().map(u128::from);
+        let (figure, own_bytes) = match sort {
+            SortBy::Total => (tally.outermost_ps(), [0; 2]),
+            SortBy::SelfTime => (tally.self_ps(), [0; 2]),
+            SortBy::Count => (tally.count.into(), [0; 2]),
+            SortBy::Mean => (as_figure(tally.mean_ps()), [0; 2]),
+            SortBy::P50 | SortBy::P99 | SortBy::Max | SortBy::Name => (derived.figures[index], [0; 2]),
+            SortBy::Order => (0, [0; 2]),
+            SortBy::LiveBytes => (live << 64 | allocated, tally.bytes().pair()),
+            SortBy::AllocatedBytes => (allocated, [tally.bytes().allocated, 0]),
+        };
+        let is_mostly_profilers = derived.profilers_ps.get(index).is_some_and(|&picos| picos > tally.total_ps / 2);
+        let is_last = is_mostly_profilers && !matches!(sort, SortBy::Name | SortBy::Order);
+        Claim { own_bytes: Reverse(own_bytes), order: Order { is_last, figure: Reverse(figure), path: tally.path } }
+    }
+
+    fn row(&self, tally: &mut Tally, claim: Claim, Named { is_profilers_own, .. }: Named, program_ps: u128) -> Row {
+        let percentiles = tally.percentiles([100, 99, 50, 1]);
+        let [max_ps, p99_ps, p50_ps, p1_ps] = percentiles.map_or([None; 4], |all| all.map(Some));
+        let (outermost_ps, extras) = (tally.outermost_ps(), tally.take_extras());
+        let if_memory = |bytes| self.options.memory.then_some(bytes);
+        let steps = || self.step_counts.of_series(tally.series, tally.group);
+        let has_device_time = self.has_launches && (extras.device_ps > 0 || tally.takes_thread_time);
+        Row {
+            path: self.paths.get(tally.path),
+            group: self.model.group_name(tally.group),
+            count: tally.count,
+            total_ps: tally.total_ps,
+            outermost_ps,
+            self_ps: tally.self_ps(),
+            share: if is_profilers_own { 0.0 } else { tally.self_ps() as f64 / program_ps.max(1) as f64 },
+            device_ps: has_device_time.then_some(extras.device_ps),
+            mean_ps: tally.mean_ps(),
+            p1_ps,
+            p50_ps,
+            p99_ps,
+            max_ps,
+            calls_per_step: (tally.series != 0).then(|| tally.calls_in_steps as f64 / steps() as f64),
+            per_unit_ps: extras.measured.map(|(picos, amount)| picos as f64 / amount),
+            amount: extras.measured.map(|(_, amount)| amount),
+            is_activity: !tally.takes_thread_time,
+            warmup: if self.options.show_warmup { Warmup::new(extras.warmup_count, extras.warmup_ps) } else { None },
+            allocated_bytes: if_memory(extras.bytes.allocated),
+            live_bytes: if_memory(extras.bytes.live),
+            inferred_allocated_bytes: if_memory(extras.bytes.inferred_allocated),
+            inferred_live_bytes: if_memory(extras.bytes.inferred_live),
+            by_step: self.step_keys.map(|keys| extras.by_step.finish(keys)).unwrap_or_default(),
+            bytes_with_children: [0; 2],
+            omitted_self_ps: 0,
+            claim,
+            is_profilers_own,
+            is_context: false,
+        }
+    }
+}
+
+/// A row without the figure comes after all that have it.
+fn as_figure(picos: Option<u64>) -> u128 {
+    picos.map_or(0, |picos| u128::from(picos) + 1)
 }

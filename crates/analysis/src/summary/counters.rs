@@ -1,10 +1,10 @@
 use std::collections::BTreeMap;
 
+use tracewright_model::internal::{Span, number};
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::has_uneven_counters;
 
 use crate::text::{self, Label, Page, Table, amount};
-use crate::timeline::{Span, number};
 
 /// The samples of one counter.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,7 +27,7 @@ pub struct CounterSummary {
 }
 
 #[derive(Default)]
-struct Samples {
+struct Readings {
     all: u64,
     /// The sum of the finite ones before the last, each times its weight, and the sum of those weights.
     sum: f64,
@@ -40,7 +40,7 @@ struct Samples {
 
 #[derive(Default)]
 pub(super) struct Counters<'a> {
-    by_name: BTreeMap<&'a str, Samples>,
+    by_name: BTreeMap<&'a str, Readings>,
     are_uneven: bool,
 }
 
@@ -49,23 +49,23 @@ impl<'a> Counters<'a> {
         Self { by_name: BTreeMap::new(), are_uneven: has_uneven_counters(space) }
     }
 
-    pub(super) fn add(&mut self, sample: &Span<'a>) {
-        let samples = self.by_name.entry(sample.event.name()).or_default();
-        samples.all += 1;
-        let Some((units, value)) = sample.sample() else { return };
+    pub(super) fn add(&mut self, reading: Span<'a>) {
+        let readings = self.by_name.entry(reading.name()).or_default();
+        readings.all += 1;
+        let Some((units, value)) = reading.reading() else { return };
         let Some(value) = number(&value).filter(|value| value.is_finite()) else { return };
-        let picos = sample.event.offset_ps();
-        if let Some((last, last_picos)) = samples.last.replace((value, picos)) {
+        let picos = reading.picos().start;
+        if let Some((last, last_picos)) = readings.last.replace((value, picos)) {
             let is_weighted = self.are_uneven && units != "mean";
-            samples.last_weight = if is_weighted { picos.saturating_sub(last_picos).max(1) as f64 } else { 1.0 };
-            samples.sum += last * samples.last_weight;
-            samples.weights += samples.last_weight;
+            readings.last_weight = if is_weighted { picos.saturating_sub(last_picos).max(1) as f64 } else { 1.0 };
+            readings.sum += last * readings.last_weight;
+            readings.weights += readings.last_weight;
         }
-        samples.range = Some(samples.range.map_or((value, value), |(min, max)| (min.min(value), max.max(value))));
+        readings.range = Some(readings.range.map_or((value, value), |(min, max)| (min.min(value), max.max(value))));
     }
 
     pub(super) fn finish(self, plane: &str) -> impl Iterator<Item = CounterSummary> {
-        self.by_name.into_iter().map(move |(name, Samples { all, sum, weights, last, last_weight, range })| {
+        self.by_name.into_iter().map(move |(name, Readings { all, sum, weights, last, last_weight, range })| {
             let ((min, max), last_weight) = (range.unzip(), last_weight.max(1.0));
             let mean = last.map(|(last, _)| (sum + last * last_weight) / (weights + last_weight));
             CounterSummary { plane: plane.into(), name: name.into(), samples: all, min, mean, max }

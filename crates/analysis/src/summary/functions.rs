@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
+use tracewright_model::internal::{Charge, Samples, is_programs_function};
 use tracewright_record::internal::{CUT_STACK, OFFSET_MARK, StackSample, Stacks};
 
-use crate::sampled::{Charge, Samples, is_programs_function};
 use crate::text::{self, Label, Page, Table, percent, time};
 
 const DEFAULT_FUNCTIONS: usize = 30;

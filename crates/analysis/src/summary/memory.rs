@@ -1,10 +1,10 @@
 //! The heap's figures beside a summary's rows, and both as text.
 
+use tracewright_model::internal::Samples;
 use tracewright_record::internal::{Heap, HeapTotals, Holding, Tree};
 
-use super::{Row, SortBy, arrange};
+use super::{Row, choice};
 use crate::held::{HeldBytes, share_or_nothing};
-use crate::sampled::Samples;
 use crate::text::{self, Label, Page, Table, bytes, time};
 
 /// The heap of a program that has a counting allocator. Its sizes are exact, and what spans hold is estimated.
@@ -72,21 +72,14 @@ impl MemorySummary {
     }
 
     /// The rows of one group that have any bytes, with their parents.
-    pub(super) fn write_rows(
-        rows: &[Row],
-        label: &'static str,
-        sort: SortBy,
-        max_rows: usize,
-        omitted_rows: usize,
-        page: &mut Page,
-    ) {
+    pub(super) fn write_rows(rows: &[Row], label: &'static str, max_rows: usize, omitted_rows: usize, page: &mut Page) {
         let rows: Vec<_> = rows.iter().filter(|row| row.bytes_with_children != [0; 2]).cloned().collect();
         if rows.is_empty() {
             return page.line(text::PLAIN, "No sampled allocation belongs to these spans.");
         }
         let mut table =
             Table::new([("count", 5), ("allocated", 1), ("inferred", 4), ("live", 0), ("inferred", 2)], label);
-        let (is_shown, hidden) = arrange::choose(&rows, sort, max_rows);
+        let (is_shown, hidden) = choice::shown(&rows, max_rows);
         let most = rows.iter().filter_map(|row| row.live_bytes).max().filter(|&most| most > 0);
         for (row, _) in rows.iter().zip(is_shown).filter(|&(_, is_shown)| is_shown) {
             let [live, allocated] = row.own_bytes();

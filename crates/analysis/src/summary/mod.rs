@@ -2,6 +2,7 @@
 
 mod arrange;
 mod by_step;
+mod choice;
 mod counters;
 mod devices;
 mod fold;
@@ -10,30 +11,37 @@ mod host;
 mod memory;
 mod operations;
 mod options;
+mod outline;
 mod row;
 mod run;
 mod sampled;
 mod steps;
 mod straggler;
-mod sums;
+mod tally;
 mod text;
 mod threads;
 mod vitals;
 mod workload;
 
+use tracewright_model::internal::{Duty, Model, Samples, Thread};
+use tracewright_process::internal::parallel;
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::{has_heap, has_stacks};
 
+use self::arrange::Arrangement;
 pub(crate) use self::by_step::StepKey;
 use self::by_step::StepKeys;
 pub use self::counters::CounterSummary;
 pub(crate) use self::counters::write as write_counters;
 pub use self::devices::{DeviceGap, DeviceSummary, HostSpan};
-use self::fold::Fold;
+use self::fold::{Fold, Shared};
 pub use self::functions::{FunctionShare, InsideSummary};
 pub use self::host::HostSummary;
 pub use self::memory::MemorySummary;
 pub use self::options::{GroupBy, SortBy, SummaryOptions};
+pub(crate) use self::outline::MAX_TABLE_ROWS;
+use self::outline::Outline;
+pub(crate) use self::outline::{LEAST_CALLS_OF_A_STAND_IN, LEAST_PARTS};
 pub use self::row::{Row, Warmup};
 pub use self::run::RunSummary;
 use self::sampled::BySpan;
@@ -44,11 +52,8 @@ pub use self::threads::ThreadTime;
 pub use self::vitals::VitalSummary;
 pub(crate) use self::workload::{Values, Workload};
 pub use crate::held::HeldBytes;
-use crate::open::LastMoments;
-use crate::rank::rank_of;
-use crate::reading::Reading;
-use crate::sampled::Samples;
-use crate::timeline::{Duty, Launches, StepFilter, Thread};
+use crate::names::Waits;
+pub use crate::open::LastMoments;
 use crate::{Health, Program, Rank, SelectionError};
 
 /// One host's time, by nesting path or by name. It displays as tables.
@@ -111,11 +116,15 @@ pub struct PlaneSummary {
     pub omitted_rows: usize,
     /// Sorted. By path, each is followed by its children, and activities come last. Each group has a tree of its own.
     pub rows: Vec<Row>,
-    /// Its self time without the profiler's own, and that without the spans whose names say that they wait.
+    /// The plane's self time, less the profiler's own spans.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) program_ps: u128,
+    /// The part of `program_ps` that is not spent in waits such as `all-reduce`.
     #[cfg_attr(feature = "serde", serde(skip))]
     work_ps: u128,
+    /// Only a report's summary fills this in.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) outline: Outline,
 }
 
 impl Summary {
@@ -130,100 +139,114 @@ impl Summary {
     ///
     /// If they select nothing, or ask for samples that the profile lacks.
     pub fn with_options(space: &Space, options: &SummaryOptions) -> Result<Self, SelectionError> {
-        let filter =
-            StepFilter { root: options.root.as_deref(), warmup: options.warmup, numbers: options.steps.as_ref() };
-        Reading::with(space, &filter, &options.question, |reading| {
-            Self::of_reading(reading, options.needs_samples().then(|| reading.samples()).flatten().as_ref(), options)
-        })
+        Self::of_model(&Model::with_selection(space, options)?, options)
     }
 
-    pub(crate) fn of_reading(
-        &Reading { space, owners, answers }: &Reading<'_>,
-        samples: Option<&Samples>,
-        options: &SummaryOptions,
-    ) -> Result<Self, SelectionError> {
-        let survey = owners.survey;
-        let of_program = || survey.threads.iter().filter(|thread| !thread.holds_vitals());
-        let threads: Vec<_> = of_program().filter(|thread| passes(&options.thread, thread.name())).collect();
-        if let Some(wanted) = options.thread.as_ref().filter(|_| threads.is_empty()) {
-            let examples = of_program().take(8).map(|thread| thread.name().into()).collect();
-            return Err(SelectionError::NoSuchThread { wanted: wanted.clone(), examples });
-        }
-
-        let mut by_span = options.needs_samples().then(|| BySpan::of(space, samples, options)).transpose()?;
-        let heap = samples.and_then(|samples| samples.heap.as_ref()).filter(|_| options.memory);
-        let mut holdings = heap.filter(|_| options.selects_every_call());
-
-        let (mut planes, mut counters) = (Vec::new(), Vec::new());
-        let step_counts = steps::Counts::of(&survey.steps);
-        let step_keys = options.keeps_each_step.then(|| StepKeys::of(&survey.steps));
-        let (launches, mut efforts) = (Launches::of(survey), vec![Effort::default(); survey.steps.all.len()]);
-        for threads in threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
-            let launches = launches.as_ref().filter(|_| threads[0].is_host());
-            let mut fold =
-                Fold::new(options, answers, by_span.as_mut(), launches, &mut efforts, counters::Counters::of(space));
-            counted_once(threads, options).for_each(|thread| fold.add_thread(thread, owners));
-            holdings.take_if(|_| threads[0].is_host()).into_iter().for_each(|heap| fold.add_holdings(heap));
-            let name = threads[0].plane.name();
-            counters.extend(std::mem::take(&mut fold.counters).finish(name));
-            planes.push(arrange::plane(name, fold.into_rows(&step_counts, step_keys.as_ref()), options));
-        }
-        planes.retain(|plane| !plane.rows.is_empty() || plane.omitted_rows > 0);
-        if options.operations && planes.is_empty() {
-            return Err(SelectionError::NoOperations);
-        }
-        let filters = options.name.is_some() || options.thread.is_some();
-        if filters && planes.is_empty() && counters.is_empty() {
-            return Err(SelectionError::NothingSelected);
-        }
-        if !options.question.conditions.is_empty() && planes.is_empty() {
-            return Err(SelectionError::NothingMatches);
-        }
-        let steps = StepSummary::of(owners, answers, options.show_warmup);
-        let (health, vitals, threads) = (survey.health.clone(), VitalSummary::of(space), ThreadTime::of(space));
-        let last_moments = space.is_recovered().then(|| LastMoments::of(space));
-        let stacks = samples.and_then(|samples| Some((samples.stacks.as_ref()?, samples)));
-        let (inside, functions) = match options.inside.as_ref().zip(stacks) {
-            Some((name, (stacks, samples))) => {
-                let chosen =
-                    by_span.and_then(|by_span| by_span.inside).ok_or(SelectionError::NoSuchSpan(name.clone()))?;
-                let (inside, functions) = functions::of(name, &chosen, stacks, samples);
-                (Some(inside), functions)
+    pub(crate) fn of_model(model: &Model<'_>, options: &SummaryOptions) -> Result<Self, SelectionError> {
+        let space = model.space;
+        let of_steps_and_devices =
+            || (StepSummary::of(model, options.show_warmup), Workload::of(model), DeviceSummary::all(model));
+        let (added_up, (steps, workload, devices)) =
+            parallel::join(model.table.count(), || add_up(model, options), of_steps_and_devices);
+        let (planes, counters, shared) = added_up?;
+        if planes.is_empty() {
+            if options.operations {
+                return Err(SelectionError::NoOperations);
+            } else if (options.name.is_some() || options.thread.is_some()) && counters.is_empty() {
+                return Err(SelectionError::NothingSelected);
+            } else if !options.question.conditions.is_empty() {
+                return Err(SelectionError::NothingMatches);
             }
-            None => (None, Vec::new()),
-        };
-        let memory =
-            heap.zip(samples).map(|(heap, samples)| MemorySummary::of(heap, samples, options.selects_every_call()));
-        let options = options.clone();
+        }
+        let (mut inside, mut functions) = (None, Vec::new());
+        if let Some(name) = &options.inside
+            && let Some(samples @ Samples { stacks: Some(stacks), .. }) = model.samples()
+        {
+            let chosen =
+                shared.samples.and_then(|samples| samples.inside).ok_or(SelectionError::NoSuchSpan(name.clone()))?;
+            let (summary, shares) = functions::of(name, &chosen, stacks, samples);
+            (inside, functions) = (Some(summary), shares);
+        }
+        let mut memory = None;
+        if options.memory
+            && let Some(samples @ Samples { heap: Some(heap), .. }) = model.samples()
+        {
+            memory = Some(MemorySummary::of(heap, samples, options.selects_every_call()));
+        }
         Ok(Self {
-            health,
+            health: Health::of(model),
             program: Program::of(space),
-            rank: rank_of(space),
+            rank: Rank::of(space),
             planes,
-            devices: DeviceSummary::all(owners),
-            paces: Pace::of(&steps, efforts, owners),
+            devices,
+            paces: Pace::of(&steps, shared.efforts, &model.steps),
             steps,
             counters,
-            vitals,
-            threads,
+            vitals: VitalSummary::of(model.vitals()),
+            threads: ThreadTime::of(space),
             inside,
             functions,
             memory,
-            options,
-            workload: Workload::of(survey),
-            last_moments,
+            options: options.clone(),
+            workload,
+            last_moments: space.is_recovered().then(|| LastMoments::of_model(model)),
             has_stacks: has_stacks(space),
             has_heap: has_heap(space),
         })
     }
 }
 
+/// The planes that have rows, the counters, and what the steps and the samples add up to.
+fn add_up(
+    model: &Model<'_>,
+    options: &SummaryOptions,
+) -> Result<(Vec<PlaneSummary>, Vec<CounterSummary>, Shared), SelectionError> {
+    let of_program = || model.table.threads.iter().filter(|thread| !thread.holds_vitals());
+    let threads: Vec<_> = of_program().filter(|thread| passes(&options.thread, thread.name())).collect();
+    if let Some(wanted) = &options.thread
+        && threads.is_empty()
+    {
+        let examples = of_program().take(8).map(|thread| thread.name().into()).collect();
+        return Err(SelectionError::NoSuchThread { wanted: wanted.clone(), examples });
+    }
+    let mut shared = Shared {
+        samples: BySpan::of(model, options)?,
+        efforts: vec![Effort::default(); model.steps.all.len()],
+        waits: Waits::of(model),
+    };
+    let mut holdings = None;
+    if options.memory && options.selects_every_call() {
+        holdings = model.samples().and_then(|samples| samples.heap.as_ref());
+    }
+    let step_counts = &steps::Counts::of(&model.steps);
+    let step_keys = options.keeps_each_step.then(|| StepKeys::of(&model.steps));
+    let (mut planes, mut counters) = (Vec::new(), Vec::new());
+    for threads in threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
+        let (name, is_host) = (threads[0].plane.name(), threads[0].is_host());
+        let launched_ps = if is_host { model.launched_ps() } else { None };
+        let mut fold = Fold::new(model, options, &mut shared, launched_ps);
+        for thread in counted_once(threads, options) {
+            fold.add_thread(thread);
+        }
+        if is_host && let Some(heap) = holdings.take() {
+            fold.add_holdings(heap);
+        }
+        counters.extend(std::mem::take(&mut fold.counters).finish(name));
+        let ((tallies, paths), has_launches) = (fold.finish(), launched_ps.is_some());
+        let arrangement =
+            Arrangement { model, options, paths: &paths, step_counts, step_keys: step_keys.as_ref(), has_launches };
+        planes.push(arrangement.plane(name, tallies));
+    }
+    planes.retain(|plane| !plane.rows.is_empty() || plane.omitted_rows > 0);
+    Ok((planes, counters, shared))
+}
+
 /// Those of a plane's selected lines that make its rows. Lines that are derived from streams repeat their time, so they
 /// count only in the streams' place: if nothing else is selected, or they have the operations that are asked for.
 fn counted_once<'t, 'a>(
-    threads: &'t [&'t Thread<'a>],
+    threads: &'t [&'a Thread<'a>],
     options: &SummaryOptions,
-) -> impl Iterator<Item = &'t Thread<'a>> {
+) -> impl Iterator<Item = &'a Thread<'a>> {
     let has_operations = |thread: &Thread<'_>| {
         thread.duty == Duty::Derived && ["TensorFlow Ops", "Framework Ops"].contains(&thread.name())
     };

@@ -1,16 +1,34 @@
 //! Spans as XProf's op statistics see them.
 
+use std::ops::Range;
+
+use tracewright_model::internal::{Duty, Kind, Nesting, Span};
 use tracewright_xplane::Value;
 use tracewright_xplane::internal::operation_type;
 
-use crate::timeline::{Kind, Span};
+use super::tally::Call;
 
-/// `None` if it is not an operation. A TPU's are timed by its own clock, which
-/// can differ from their places on the timeline by a tenth.
-pub(super) fn as_operation<'a>(span: &Span<'a>) -> Option<Span<'a>> {
-    let mut is_operation = operation_type(span.event.name()).is_some();
+/// Those of one thread's spans that are operations. Each has the innermost operation around it as its parent.
+pub(super) fn operations<'m>(spans: impl Iterator<Item = Span<'m>>) -> impl Iterator<Item = Call<'m>> {
+    let mut nesting = Nesting::default();
+    spans.filter_map(move |span| {
+        let picos = time_of_operation(span)?;
+        let duration_ps = picos.end.abs_diff(picos.start);
+        if span.kind() != Kind::Nested || span.thread.duty == Duty::Stream {
+            return Some(Call { span, parent: None, duration_ps, taken_ps: 0 });
+        }
+        let placement = nesting.place(&picos);
+        nesting.enter(span.id, picos.end);
+        Some(Call { span, parent: placement.parent, duration_ps, taken_ps: placement.taken_ps })
+    })
+}
+
+/// `None` if the span is not an operation. A TPU's are timed by its own clock, which can differ from their places on
+/// the timeline by a tenth.
+fn time_of_operation(span: Span<'_>) -> Option<Range<i64>> {
+    let (event, mut is_operation) = (span.event(), operation_type(span.name()).is_some());
     let (mut device_start, mut device_duration) = (None, None);
-    for (key, value) in span.event.arguments().chain(span.event.shared_arguments()) {
+    for (key, value) in event.arguments().chain(event.shared_arguments()) {
         let integer = match value {
             Value::Int(value) => Some(value),
             Value::Uint(value) => i64::try_from(value).ok(),
@@ -23,9 +41,11 @@ pub(super) fn as_operation<'a>(span: &Span<'a>) -> Option<Span<'a>> {
             _ => {}
         }
     }
-    let timed = match device_start.zip(device_duration) {
-        Some((start, picos)) => Span { start, end: start.saturating_add(picos), duration_ps: picos as u64, ..*span },
-        None => Span { ..*span },
-    };
-    (is_operation && span.kind != Kind::Activity).then_some(timed)
+    if !is_operation || span.kind() == Kind::Activity {
+        return None;
+    }
+    Some(match device_start.zip(device_duration) {
+        Some((start, picos)) => start..start.saturating_add(picos),
+        None => span.picos(),
+    })
 }

@@ -1,11 +1,15 @@
-use std::ops::RangeInclusive;
+use std::ops::{Deref, DerefMut};
 
-use crate::Question;
+use crate::Selection;
 
 /// What a [`Summary`](super::Summary) selects, and how it is arranged. The default is every event, by path.
+///
+/// The options dereference to their [`Selection`], so `options.warmup` is `options.selection.warmup`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SummaryOptions {
+    /// The steps, and the question.
+    pub selection: Selection,
     /// What makes a row.
     pub by: GroupBy,
     /// Tells a parent's children of one name apart by their order, as `layer[3]`.
@@ -23,16 +27,8 @@ pub struct SummaryOptions {
     /// Takes only framework operations (`name:Type`, or a device's), as XProf's op statistics do: other
     /// spans count as their own time, and a TPU's are timed by its own clock.
     pub operations: bool,
-    /// Takes the spans of this name as the steps.
-    pub root: Option<String>,
-    /// Takes only what belongs to the steps with these numbers.
-    pub steps: Option<RangeInclusive<i64>>,
-    /// Leaves out the first so many steps of each name, and whatever else began before the next one.
-    pub warmup: usize,
-    /// Sets that warm-up beside the steady figures.
+    /// Sets the warm-up beside the steady figures.
     pub show_warmup: bool,
-    /// Selects, groups and divides by arguments.
-    pub question: Question,
     /// Lists the functions inside the selected spans of this name, from stack samples. Text then has those in place of
     /// the rows.
     pub inside: Option<String>,
@@ -40,12 +36,33 @@ pub struct SummaryOptions {
     pub memory: bool,
     /// Gives each row its time in each step, for a comparison of paired steps.
     pub(crate) keeps_each_step: bool,
+    /// Keeps only the rows that a [report](super::outline) can show.
+    pub(crate) is_outline: bool,
+}
+
+impl Deref for SummaryOptions {
+    type Target = Selection;
+
+    fn deref(&self) -> &Selection {
+        &self.selection
+    }
+}
+
+impl DerefMut for SummaryOptions {
+    fn deref_mut(&mut self) -> &mut Selection {
+        &mut self.selection
+    }
+}
+
+impl From<Selection> for SummaryOptions {
+    fn from(selection: Selection) -> Self {
+        Self { selection, ..Self::default() }
+    }
 }
 
 impl SummaryOptions {
-    pub(super) fn needs_samples(&self) -> bool {
-        self.inside.is_some() || self.memory
-    }
+    /// How many rows of a plane text shows, unless [`top`](Self::top) says.
+    pub const ROWS_IN_TEXT: usize = 100;
 
     /// Whether a path alone says which row a call counts for.
     pub(crate) fn selects_every_call(&self) -> bool {

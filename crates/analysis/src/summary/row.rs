@@ -1,5 +1,6 @@
 //! One row of a summary.
 
+use super::choice::Claim;
 use super::{StepKey, mean};
 use crate::SpanPath;
 
@@ -66,14 +67,14 @@ pub struct Row {
     /// Live and allocated.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(super) bytes_with_children: [u64; 2],
-    /// Whether it is a profiler's own start, stop or whole capture, and how much of its time is, children included.
+    /// Whether it is a profiler's own start, stop or whole capture.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) is_profilers_own: bool,
+    /// In a report's summary, the self time of the rows under it that are left out.
     #[cfg_attr(feature = "serde", serde(skip))]
-    pub(super) profilers_ps: u128,
-    /// Whether its name says that it waits.
+    pub(crate) omitted_self_ps: u128,
     #[cfg_attr(feature = "serde", serde(skip))]
-    pub(super) is_wait: bool,
+    pub(super) claim: Claim,
     /// It does not pass the name filter, and is here for a child that does.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) is_context: bool,

@@ -1,12 +1,11 @@
-//! Hands samples to a summary's rows, as the walk meets their spans.
+//! Hands samples to a summary's rows, as their spans are added up.
 
 use foldhash::HashMap;
+use tracewright_model::internal::{Model, SpanId};
 use tracewright_record::internal::NO_STACKS;
-use tracewright_xplane::Space;
 
 use super::SummaryOptions;
 use crate::SelectionError;
-use crate::sampled::Samples;
 
 /// The sampled bytes of one span or row.
 #[derive(Clone, Copy, Default)]
@@ -22,6 +21,15 @@ impl Bytes {
     pub(super) fn new(allocated: u64, live: u64, is_inferred: bool) -> Self {
         let (inferred_allocated, inferred_live) = if is_inferred { (allocated, live) } else { (0, 0) };
         Self { allocated, live, inferred_allocated, inferred_live }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.pair() == [0; 2]
+    }
+
+    /// Live and allocated.
+    pub(super) fn pair(&self) -> [u64; 2] {
+        [self.live, self.allocated]
     }
 
     pub(super) fn add(&mut self, other: Self) {
@@ -40,31 +48,33 @@ struct OfSpan {
 }
 
 pub(super) struct BySpan {
-    /// By the index of the span's thread, and its place in that thread's walk.
-    spans: HashMap<(u32, u32), OfSpan>,
+    spans: HashMap<SpanId, OfSpan>,
     /// The stack samples inside the spans that were asked about, or `None` before the first such span.
     pub(super) inside: Option<Vec<u32>>,
 }
 
 impl BySpan {
+    /// `None` if the options need no samples.
+    ///
     /// # Errors
     ///
     /// If the profile lacks a kind of sample that the options need.
-    pub(super) fn of(
-        space: &Space,
-        samples: Option<&Samples>,
-        options: &SummaryOptions,
-    ) -> Result<Self, SelectionError> {
-        let mut spans = HashMap::<_, OfSpan>::default();
+    pub(super) fn of(model: &Model<'_>, options: &SummaryOptions) -> Result<Option<Self>, SelectionError> {
+        if options.inside.is_none() && !options.memory {
+            return Ok(None);
+        }
+        let (samples, mut spans) = (model.samples(), HashMap::<_, OfSpan>::default());
         if options.inside.is_some() {
             let Some(samples) = samples.filter(|samples| samples.stacks.is_some()) else {
-                let reason = space.warnings().iter().find_map(|warning| warning.strip_prefix(NO_STACKS));
+                let reason = model.space.warnings().iter().find_map(|warning| warning.strip_prefix(NO_STACKS));
                 return Err(reason.map_or(SelectionError::NoStackSamples, |reason| {
                     SelectionError::StacksRefused(reason.trim_end_matches('.').into())
                 }));
             };
             for (charge, index) in samples.stack_charges().iter().zip(0..) {
-                charge.inspect(|charge| spans.entry((charge.thread, charge.place)).or_default().stacks.push(index));
+                if let Some(charge) = charge {
+                    spans.entry(charge.span).or_default().stacks.push(index);
+                }
             }
         }
         if options.memory {
@@ -73,16 +83,16 @@ impl BySpan {
             for (allocation, charge) in heap.allocations.iter().zip(samples.heap_charges()) {
                 let Some(charge) = charge else { continue };
                 let (allocated, live) = if allocation.is_held { (0, allocation.bytes) } else { (allocation.bytes, 0) };
-                let span = spans.entry((charge.thread, charge.place)).or_default();
+                let span = spans.entry(charge.span).or_default();
                 span.bytes.add(Bytes::new(allocated, live, charge.is_inferred));
             }
         }
-        Ok(Self { spans, inside: None })
+        Ok(Some(Self { spans, inside: None }))
     }
 
     /// Counts a selected span's stack samples if it `is_inside`, and returns its bytes.
-    pub(super) fn take(&mut self, thread: u32, place: u32, is_inside: bool) -> Option<Bytes> {
-        let own = self.spans.get(&(thread, place));
+    pub(super) fn take(&mut self, span: SpanId, is_inside: bool) -> Option<Bytes> {
+        let own = self.spans.get(&span);
         if is_inside {
             self.inside.get_or_insert_default().extend(own.into_iter().flat_map(|own| &own.stacks));
         }

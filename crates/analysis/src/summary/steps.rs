@@ -1,13 +1,12 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
+use tracewright_model::internal::{Group, Model, Phase, Step, StepKind, Steps};
 
 use super::{Warmup, mean};
 use crate::percentile::rank;
-use crate::question::Answers;
-use crate::question::in_group;
+use crate::text::in_group;
 use crate::text::{self, Label, Page, Table, time};
-use crate::timeline::{Owners, Phase, Step, StepKind, Steps};
 use crate::{Hint, Question};
 
 const NAMED_SLOWEST: usize = 3;
@@ -60,11 +59,10 @@ pub struct StepTime {
 }
 
 impl StepSummary {
-    pub(crate) fn of(owners: &Owners<'_>, answers: Option<&Answers<'_>>, show_warmup: bool) -> Vec<Self> {
-        let survey = owners.survey;
+    pub(crate) fn of(model: &Model<'_>, show_warmup: bool) -> Vec<Self> {
         let total = |steps: &[&Step]| steps.iter().map(|step| u128::from(step.duration_ps)).sum();
         let (mut steady, warmups) =
-            (Vec::from_iter(survey.steps.by_kind(&[Phase::Steady])), survey.steps.by_kind(&[Phase::Warmup]));
+            (Vec::from_iter(model.steps.by_kind(&[Phase::Steady])), model.steps.by_kind(&[Phase::Warmup]));
         steady.sort_by_cached_key(|(_, steps)| Reverse(total(steps)));
         let summarise = |(place, (kind, steps)): (usize, &(StepKind, Vec<&Step>))| {
             let (count, total_ps) = (steps.len() as u64, total(steps));
@@ -74,19 +72,19 @@ impl StepSummary {
                 || steps.iter().filter_map(|step| Some((step.duration_ps as f64, step.answer.units?.amount)));
             let sums =
                 measured().reduce(|(picos, units), (more_picos, more_units)| (picos + more_picos, units + more_units));
-            let warmup = warmups.get(kind).filter(|_| show_warmup);
+            let warmup = if show_warmup { warmups.get(kind) } else { None };
             Self {
-                name: survey.steps.names[kind.series as usize].into(),
-                group: answers.and_then(|answers| answers.group_name(kind.group)),
+                name: model.steps.name(kind.series).into(),
+                group: model.group_name(kind.group),
                 count,
                 total_ps,
                 mean_ps: mean(total_ps, count).unwrap_or(0),
                 p50_ps,
                 p99_ps,
                 max_ps,
-                device_ps: steps.iter().map(|step| owners.device_ps(step)).sum(),
+                device_ps: steps.iter().map(|step| model.device_ps(step)).sum(),
                 per_unit_ps: sums.map(|(picos, units)| (picos / units) as u64),
-                hint: (answers.is_none() && place < MAX_ROWS).then(|| Hint::for_steps(steps, survey)).flatten(),
+                hint: (!model.has_question() && place < MAX_ROWS).then(|| Hint::for_steps(steps, model)).flatten(),
                 slowest: slowest.map(|step| StepTime { number: step.number, duration_ps: step.duration_ps }).collect(),
                 warmup: warmup.and_then(|steps| Warmup::new(steps.len() as u64, total(steps))),
             }
@@ -99,7 +97,7 @@ impl StepSummary {
             return;
         }
         page.paragraph(text::HEADING, "steps");
-        let per_unit = crate::question::per(question);
+        let per_unit = text::per_unit_title(question);
         let columns = [
             ("count", 1),
             ("warm-up", 2),
@@ -149,14 +147,14 @@ impl StepSummary {
 pub(super) struct Counts {
     /// By series: all the selected steps, and for each group those of them that meet the question's conditions.
     selected: [u64; SERIES],
-    matched: HashMap<u32, [u64; SERIES]>,
+    matched: HashMap<Group, [u64; SERIES]>,
 }
 
 impl Counts {
-    pub(super) fn of(steps: &Steps<'_>) -> Self {
+    pub(super) fn of(steps: &Steps) -> Self {
         let mut counts = Self { selected: [0; SERIES], matched: HashMap::default() };
         for step in steps.all.iter().filter(|step| step.phase == Phase::Steady) {
-            let series = (step.series as usize).min(SERIES - 1);
+            let series = step.series.index().min(SERIES - 1);
             counts.selected[series] += 1;
             counts.matched.entry(step.answer.group).or_insert([0; SERIES])[series] += u64::from(step.answer.is_matched);
         }
@@ -165,7 +163,7 @@ impl Counts {
 
     /// `series` has a bit for each. Where the question is about arguments that only inner spans have, no step
     /// is in the group, and all of them count.
-    pub(super) fn of_series(&self, series: u64, group: u32) -> u64 {
+    pub(super) fn of_series(&self, series: u64, group: Group) -> u64 {
         let sum = |counts: &[u64; SERIES]| {
             (0..SERIES).filter(|index| series >> index & 1 == 1).map(|index| counts[index]).sum()
         };

@@ -9,10 +9,10 @@
 //! ```
 
 use foldhash::HashMap;
+use tracewright_model::internal::Steps;
 
 use super::{HostSummary, StepSummary};
 use crate::percentile::rank;
-use crate::timeline::{Owners, Phase};
 
 /// A host must be this many percent behind the others to be a straggler.
 pub(super) const LEAST_LAG_PERCENT: u128 = 2;
@@ -72,16 +72,17 @@ pub(super) struct Pace {
 
 impl Pace {
     /// For the first names of `summaries`, in their order. `efforts` are by step.
-    pub(super) fn of(summaries: &[StepSummary], mut efforts: Vec<Effort>, owners: &Owners<'_>) -> Vec<Self> {
-        owners.hand_outwards(&mut efforts, |outer, inner| {
+    pub(super) fn of(summaries: &[StepSummary], mut efforts: Vec<Effort>, steps: &Steps) -> Vec<Self> {
+        steps.hand_outwards(&mut efforts, |outer, inner| {
             outer.add(inner.work_ps, false);
             outer.has_wait |= inner.has_wait;
         });
         let names = || summaries.iter().take(MAX_NAMES).map(|summary| &*summary.name);
-        let (steps, mut laps) = (&owners.survey.steps, HashMap::from_iter(names().map(|name| (name, Vec::new()))));
+        let mut laps = HashMap::from_iter(names().map(|name| (name, Vec::new())));
         for (step, effort) in steps.all.iter().zip(efforts) {
-            let laps = laps.get_mut(steps.names[step.series as usize]);
-            if let Some(laps) = laps.filter(|_| step.phase == Phase::Steady && step.answer.is_matched) {
+            if step.counts()
+                && let Some(laps) = laps.get_mut(steps.name(step.series))
+            {
                 laps.push(Lap { number: step.number, duration_ps: step.duration_ps, effort });
             }
         }

@@ -1,10 +1,8 @@
 use super::{
-    DeviceSummary, GroupBy, MemorySummary, Row, StepSummary, Summary, ThreadTime, VitalSummary, arrange, counters,
+    DeviceSummary, GroupBy, MemorySummary, Row, StepSummary, Summary, ThreadTime, VitalSummary, choice, counters,
 };
-use crate::question::in_group;
+use crate::text::in_group;
 use crate::text::{self, Label, Page, Table, amount, as_text, percent, time};
-
-const DEFAULT_ROWS: usize = 100;
 
 as_text!(Summary);
 
@@ -49,7 +47,7 @@ impl Summary {
             while let Some(rows) = groups.next() {
                 let omitted_rows = if groups.peek().is_none() { plane.omitted_rows } else { 0 };
                 page.paragraph(text::HEADING, &in_group(&plane.name, rows[0].group.as_deref(), &self.options.question));
-                MemorySummary::write_rows(rows, self.row_title(), self.options.sort, max_rows, omitted_rows, page);
+                MemorySummary::write_rows(rows, self.row_title(), max_rows, omitted_rows, page);
             }
         }
         memory.write_rest(page);
@@ -60,7 +58,7 @@ impl Summary {
     }
 
     fn max_rows(&self) -> usize {
-        self.options.top.unwrap_or(DEFAULT_ROWS)
+        self.options.top.unwrap_or(super::SummaryOptions::ROWS_IN_TEXT)
     }
 
     /// The rows of one plane and group.
@@ -68,7 +66,7 @@ impl Summary {
         use super::SortBy::{Count, Max, Mean, P50, P99, SelfTime, Total};
         let (question, group) = (&self.options.question, rows.first().and_then(|row| row.group.as_deref()));
         page.paragraph(text::HEADING, &in_group(plane, group, question));
-        let per_unit = crate::question::per(question);
+        let per_unit = text::per_unit_title(question);
         // The column that the rows are sorted by is the last to go.
         let rank = |sort, rank| if self.options.sort == sort { 0 } else { rank };
         let columns = [
@@ -86,7 +84,7 @@ impl Summary {
             (&per_unit, 0),
         ];
         let mut table = Table::new(columns, self.row_title());
-        let (is_shown, hidden) = arrange::choose(rows, self.options.sort, self.max_rows());
+        let (is_shown, hidden) = choice::shown(rows, self.max_rows());
         for (row, _) in rows.iter().zip(is_shown).filter(|&(_, is_shown)| is_shown) {
             let style = match row.share {
                 _ if row.is_context || row.is_profilers_own => text::FAINT,

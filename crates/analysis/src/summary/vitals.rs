@@ -1,9 +1,9 @@
 //! The least, mean and greatest of each vital of the process.
 
-use tracewright_xplane::Space;
+use tracewright_model::internal::Vitals;
+use tracewright_model::internal::stretch::length;
 
 use crate::text::{self, Label, Page, Table, amount, percent};
-use crate::vitals::{Curve, length, process_tracks};
 
 /// One thing that the kernel says of the process, its cgroup or the machine, over the whole capture.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,13 +25,12 @@ pub struct VitalSummary {
 }
 
 impl VitalSummary {
-    pub(super) fn of(space: &Space) -> Vec<Self> {
-        let summaries = process_tracks(space).into_iter().filter_map(|(name, track)| {
-            let values = || track.points.iter().map(|&(_, value)| value);
-            let (min, max, curve) =
-                (values().reduce(f64::min)?, values().reduce(f64::max)?, Curve::of_rates(&track.points));
+    pub(super) fn of(vitals: &Vitals) -> Vec<Self> {
+        let summaries = vitals.series.iter().filter_map(|(name, series)| {
+            let values = || series.points.iter().map(|&(_, value)| value);
+            let (min, max, curve) = (values().reduce(f64::min)?, values().reduce(f64::max)?, vitals.process(name));
             let mean = Some(curve.during(&curve.extent()) / length(&curve.extent())).filter(|mean| mean.is_finite());
-            let (name, units, samples) = (name.into(), track.units.into(), track.points.len() as u64);
+            let (name, units, samples) = (name.clone(), series.units.clone(), series.points.len() as u64);
             Some(Self { name, units, samples, min, mean: mean.unwrap_or(max).clamp(min, max), max })
         });
         summaries.collect()

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
+use tracewright_model::internal::{Model, number};
 use tracewright_record::internal::keys::REQUEST_IDS;
 use tracewright_record::internal::value_as_text;
 use tracewright_xplane::Value;
 
+use crate::arguments::program_arguments;
 use crate::text::{MAX_ARGUMENT_CHARS, shortened};
-use crate::timeline::{Phase, Survey, number, program_arguments};
 
 const MAX_ARGUMENTS: usize = 64;
 const MAX_VALUES: usize = 64;
@@ -33,20 +34,20 @@ pub(crate) struct Values {
 }
 
 impl Workload {
-    pub(super) fn of(survey: &Survey<'_>) -> Self {
+    pub(super) fn of(model: &Model<'_>) -> Self {
         let mut arguments = BTreeMap::<_, Values>::new();
-        for step in survey.steps.all.iter().filter(|step| step.phase == Phase::Steady && step.answer.is_matched) {
-            let (event, name) = (&survey.anchors[step.anchor].event, survey.steps.names[step.series as usize]);
+        for step in model.steps.all.iter().filter(|step| step.counts()) {
+            let name = model.steps.name(step.series);
             // An id tells requests apart, and says nothing of their work.
-            for (key, value) in program_arguments(event).filter(|(key, _)| !REQUEST_IDS.contains(key)) {
+            for (key, value) in program_arguments(model.span_of(step)).filter(|(key, _)| !REQUEST_IDS.contains(key)) {
                 if arguments.len() < MAX_ARGUMENTS || arguments.contains_key(&(name, key)) {
                     arguments.entry((name, key)).or_default().add(value);
                 }
             }
         }
-        let threads = survey.threads.iter().filter(|thread| thread.is_host() && thread.holds_spans());
+        let threads = model.table.threads.iter().filter(|thread| thread.is_host() && thread.holds_spans());
         Self {
-            steps: survey.steps.all.len(),
+            steps: model.steps.all.len(),
             threads_with_spans: threads.count(),
             arguments: arguments.into_iter().map(|((name, key), values)| ((name.into(), key.into()), values)).collect(),
         }

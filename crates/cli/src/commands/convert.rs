@@ -9,20 +9,24 @@ use tracewright_process::internal::private_file;
 use tracewright_xplane::Space;
 
 use crate::progress::Progress;
-use crate::{discover, load, output, terminal};
+use crate::{discover, load, output, parquet, terminal};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  \
-    tracewright convert logs --to perfetto -o trace.pftrace")]
+#[command(after_help = "Examples:\n  \
+    tracewright convert logs --to perfetto -o trace.pftrace\n  \
+                         tracewright convert logs --to parquet -o tables")]
 pub struct Arguments {
     #[arg(help = super::PATH_HELP, value_parser = super::local_path())]
     path: PathBuf,
     /// The format to write
     #[arg(long, value_enum, value_name = "FORMAT")]
     to: Format,
-    /// The file to write, or - for standard output
+    /// The file to write, or - for standard output. For Parquet it is a folder
     #[arg(short, long, value_name = "OUT", value_parser = super::local_path())]
     output: PathBuf,
+    /// For Parquet: take the spans of this name as the requests [default: request, or else the steps]
+    #[arg(long, value_name = "NAME")]
+    root: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -38,10 +42,17 @@ enum Format {
     Pprof,
     /// One host's uncompressed XSpace, for XProf
     Xspace,
+    /// Tables for DuckDB, Spark or Trino, of every run and host under the path
+    Parquet,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let progress = Progress::start();
+    if arguments.to == Format::Parquet {
+        let runs = discover::runs(&arguments.path, &progress)?;
+        return parquet::write(&runs, arguments.root.as_deref(), &arguments.output, progress);
+    }
+    ensure!(arguments.root.is_none(), "--root applies only to --to parquet");
     let run = discover::newest_run(&arguments.path, &progress)?;
     let (source, hosts) = (run.path.display(), run.files.len());
     ensure!(
@@ -81,6 +92,7 @@ fn write_as(format: Format, hosts: &[Space], out: impl Write) -> io::Result<Vec<
             let notes = convert::pprof(hosts, &mut compressed)?;
             compressed.finish()?.flush().map(|()| notes)
         }
+        Format::Parquet => unreachable!("it is no single file, and is written elsewhere"),
         Format::Xspace => hosts[0].write_to(BufWriter::new(out)).map(|()| hosts[0].warnings().into()),
     }
 }

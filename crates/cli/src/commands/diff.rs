@@ -8,7 +8,7 @@ use tracewright_analysis::{Diff, RunSummary, Summary};
 use crate::discover::Run;
 use crate::judgement::{self, GateFlags, Outputs};
 use crate::progress::Progress;
-use crate::selection::Selection;
+use crate::selection::RowFlags;
 use crate::sharing::Readers;
 use crate::{discover, load};
 
@@ -27,13 +27,13 @@ pub struct Arguments {
     #[command(flatten)]
     gate: GateFlags,
     #[command(flatten)]
-    selection: Selection,
+    rows: RowFlags,
     #[command(flatten)]
     outputs: Outputs,
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let (options, progress) = (arguments.selection.options(), Progress::start());
+    let (options, progress) = (arguments.rows.options(), Progress::start());
     let (mut runs, new_runs) =
         (discover::runs(&arguments.base, &progress)?, discover::runs(&arguments.new, &progress)?);
     let readers = arguments.outputs.readers();

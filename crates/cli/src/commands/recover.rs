@@ -3,8 +3,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use tracewright_analysis::internal::{LastMoments, prose};
+use tracewright_analysis::internal::prose;
 use tracewright_analysis::slowest::OpenSpan;
+use tracewright_analysis::summary::LastMoments;
 use tracewright_process::internal::Inert;
 use tracewright_ring_file::internal::{DeadRing, ReadError, is_named_like_a_ring, starts_like_a_ring};
 use tracewright_session::internal::Recovered;

@@ -1,12 +1,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use tracewright_analysis::internal::Digest;
 use tracewright_analysis::slowest::SlowestOptions;
-use tracewright_report::internal::{MAX_SLOW_STEPS, of_run};
+use tracewright_report::{Report, page_of_run};
 
 use crate::progress::Progress;
-use crate::selection::Steps;
+use crate::selection::SelectionFlags;
 use crate::sharing::{Readers, SharingFlags};
 use crate::{discover, load, output};
 
@@ -20,20 +19,23 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FILE", default_value = "report.html", value_parser = super::local_path())]
     output: PathBuf,
     #[command(flatten)]
-    steps: Steps,
+    selection: SelectionFlags,
     /// How many slow steps to explain for each host
     #[arg(long, value_name = "N", default_value_t = SlowestOptions::default().top as u16)]
-    #[arg(value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_SLOW_STEPS)))]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=Report::MAX_SLOW_STEPS as i64))]
     top: u16,
     #[command(flatten)]
     sharing: SharingFlags,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let (options, progress) = (arguments.steps.slowest_options(arguments.top), Progress::start());
+    let (options, progress) = (arguments.selection.slowest_options(arguments.top), Progress::start());
     let run = discover::newest_run(&arguments.path, &progress)?;
-    let hosts = load::each_host(&run, arguments.sharing.readers(true), &progress, |space| Digest::of(space, &options))?;
-    let page = of_run(&Readers::Anyone.path(&run.path), &hosts);
+    // Each profile comes as its readers may see it.
+    let hosts = load::each_host(&run, arguments.sharing.readers(true), &progress, |space| {
+        Report::with_all_text(space, &options)
+    })?;
+    let page = page_of_run(&Readers::Anyone.path(&run.path), &hosts);
     drop(progress);
     output::write_page(&arguments.output, &[run], &page)
 }

@@ -9,7 +9,7 @@ use tracewright_analysis::{Health, Slowest};
 use super::{OnHost, by_host};
 use crate::format::Format;
 use crate::progress::Progress;
-use crate::selection::Steps;
+use crate::selection::SelectionFlags;
 use crate::{discover, load, terminal};
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub struct Arguments {
     #[arg(help = super::PATH_HELP, value_parser = super::local_path())]
     path: PathBuf,
     #[command(flatten)]
-    steps: Steps,
+    selection: SelectionFlags,
     /// How many to explain for each host
     #[arg(long, value_name = "N", default_value_t = SlowestOptions::default().top as u16)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
@@ -41,7 +41,7 @@ struct Json<'a> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let (options, progress) = (arguments.steps.slowest_options(arguments.top), Progress::start());
+    let (options, progress) = (arguments.selection.slowest_options(arguments.top), Progress::start());
     let (run, earlier) = discover::newest_and_earlier(&arguments.path, &progress)?;
     let mut hosts =
         load::each_host(&run, arguments.format.readers(), &progress, |space| Slowest::with_options(space, &options))?;

@@ -4,14 +4,14 @@ use anyhow::Result;
 use serde::Serialize;
 use tracewright_analysis::summary::{
     CounterSummary, DeviceSummary, FunctionShare, InsideSummary, MemorySummary, PlaneSummary, SortBy, StepSummary,
-    Straggler, ThreadTime, VitalSummary,
+    Straggler, SummaryOptions, ThreadTime, VitalSummary,
 };
 use tracewright_analysis::{Health, Program, Rank, RunSummary, Summary};
 
 use super::OnHost;
 use crate::format::Format;
 use crate::progress::Progress;
-use crate::selection::{By, Selection};
+use crate::selection::{By, RowFlags};
 use crate::{discover, load, terminal};
 
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub struct Arguments {
     #[arg(help = super::PATH_HELP, value_parser = super::local_path())]
     path: PathBuf,
     #[command(flatten)]
-    selection: Selection,
+    rows: RowFlags,
     /// Set the warm-up's mean beside the steady figures
     #[arg(long, requires = "warmup")]
     show_warmup: bool,
@@ -60,12 +60,16 @@ enum Sort {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let mut options = arguments.selection.options();
+    let mut options = arguments.rows.options();
     (options.top, options.show_warmup) = (arguments.top, arguments.show_warmup);
     (options.inside, options.memory) = (arguments.inside.clone(), arguments.memory);
+    // Rows that text would not show are not made.
+    if !arguments.format.json && !arguments.memory && arguments.inside.is_none() {
+        options.top.get_or_insert(SummaryOptions::ROWS_IN_TEXT);
+    }
     options.sort = match arguments.sort {
         None if arguments.memory => SortBy::LiveBytes,
-        None if arguments.selection.by == By::Name => SortBy::SelfTime,
+        None if arguments.rows.by == By::Name => SortBy::SelfTime,
         None | Some(Sort::Total) => SortBy::Total,
         Some(Sort::SelfTime) => SortBy::SelfTime,
         Some(Sort::Count) => SortBy::Count,

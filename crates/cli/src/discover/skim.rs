@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use tracewright_analysis::internal::rank_of;
+use tracewright_analysis::Rank;
 use tracewright_import::internal::{Depth, is_json};
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::{lasted_nanos, skim};
@@ -22,7 +22,7 @@ pub fn profiles(run: &mut Run, progress: &Progress) {
     let lasted =
         |space: &Space| lasted_nanos(space).filter(|_| run.is_from_ring()).map_or(Duration::ZERO, Duration::from_nanos);
     run.time = spaces.iter().filter_map(|space| space.started()?.checked_add(lasted(space))).min();
-    run.rank = spaces.first().filter(|_| run.files.len() == 1).and_then(rank_of);
+    run.rank = spaces.first().filter(|_| run.files.len() == 1).and_then(Rank::of);
 }
 
 fn environment(path: &Path, progress: &Progress) -> Result<Option<Space>> {
@@ -41,7 +41,7 @@ pub fn holds_json(path: &Path) -> bool {
 
 pub fn trace(run: &mut Run, depth: Depth, progress: &Progress) -> Result<()> {
     let space = tracewright_import::internal::skim(open(&run.path, progress)?.content, depth)?;
-    (run.time, run.rank) = (space.started(), rank_of(&space));
+    (run.time, run.rank) = (space.started(), Rank::of(&space));
     Ok(())
 }
 

@@ -44,7 +44,7 @@ impl StackBatch {
     }
 
     pub(crate) fn frames(&self) -> impl Iterator<Item = Node> {
-        self.frames.iter().map(|[word]| split(word)).map(|(parent, name)| Node { parent, name })
+        self.frames.iter().map(|[word]| split(word)).map(|(parent, name)| Node { parent, name, qualifier: () })
     }
 
     pub(crate) fn samples(&self) -> impl Iterator<Item = StackSample> {

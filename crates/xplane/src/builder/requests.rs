@@ -8,16 +8,17 @@
 //!             [queue...][prefill][decode.......]
 //! ```
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
-use tracewright_record::internal::keys::{CONSUMER, LIFETIME, PART_OF, PRODUCER, REQUEST_IDS, TRIGGER};
+use tracewright_record::internal::keys::{LIFETIME, PRODUCER, REQUEST_IDS, TRIGGER};
 use tracewright_record::internal::value_as_text;
 
 use super::line::{FinishedLane, FinishedLine, sorted};
 use super::names::Names;
 use crate::catalog::Tables;
+use crate::marks::{LinkKey, MarkKeys, Marks};
+use crate::requests::{Identified, RequestId, Requests};
 use crate::role::Role;
 use crate::wire::{Field, number};
 use crate::{Event, Value};
@@ -28,11 +29,10 @@ const MAX_ROWS: usize = 1000;
 const MAX_ACTIVITIES: usize = 500_000;
 const MAX_ID_CHARS: usize = 64;
 
-/// What a part can know its request by.
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Handle<'a> {
-    Id(Cow<'a, str>),
-    Link(u64),
+/// What an activity can know its request by, besides an id.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Handle {
+    Link(LinkKey),
     Lifetime(u64),
 }
 
@@ -45,10 +45,9 @@ struct Activity<'a> {
     request: usize,
 }
 
-struct Request<'a> {
+struct Request {
     activity: usize,
-    /// The key and the text of its id.
-    id: Option<(&'a str, Cow<'a, str>)>,
+    id: Option<RequestId>,
     deserves_row: bool,
 }
 
@@ -70,7 +69,7 @@ pub(super) fn give_rows(lines: &mut Vec<FinishedLine>, tables: &Tables) {
         }
     }
     activities.sort_by_key(|activity| (activity.event.offset_ps(), Reverse(activity.event.duration_ps())));
-    let requests = find_requests(&mut activities);
+    let requests = find_requests(&mut activities, &MarkKeys::in_catalog(tables.catalog(), true));
 
     let mut chosen: Vec<_> = (0..requests.len()).filter(|&index| requests[index].deserves_row).collect();
     chosen.sort_by_cached_key(|&index| {
@@ -92,7 +91,7 @@ pub(super) fn give_rows(lines: &mut Vec<FinishedLine>, tables: &Tables) {
         }
     }
     let row = |((fields, &request), place): ((Vec<_>, &usize), usize)| FinishedLine {
-        name: row_name(&requests[request], activities[requests[request].activity].event.name(), place),
+        name: row_name(&requests[request], &activities[requests[request].activity].event, place),
         role: Role::Activities,
         os_id: None,
         may_hold_requests: false,
@@ -101,83 +100,66 @@ pub(super) fn give_rows(lines: &mut Vec<FinishedLine>, tables: &Tables) {
     let rows: Vec<_> = rows.into_iter().zip(&chosen).zip(0..).map(row).collect();
     let rest: Vec<_> =
         changed_lines.into_iter().map(|line| (line, sorted(staying[line].iter().copied(), false))).collect();
-    rest.into_iter().for_each(|(line, lanes)| lines[line].lanes = lanes);
+    for (line, lanes) in rest {
+        lines[line].lanes = lanes;
+    }
     lines.extend(rows);
 }
 
 /// Goes through activities in order of start, and tells each its request.
-fn find_requests<'a>(activities: &mut [Activity<'a>]) -> Vec<Request<'a>> {
-    let (mut requests, mut by_handle) = (Vec::<Request<'a>>::new(), HashMap::<Handle<'a>, usize>::default());
+///
+/// A row has its request's [parts](crate::requests). It also shows the activities that began while the request was open
+/// and that only its links or its lifetime lead to, unless their ids say that they are other requests.
+fn find_requests(activities: &mut [Activity<'_>], keys: &MarkKeys) -> Vec<Request> {
+    let (mut requests, mut by_id) = (Vec::<Request>::new(), Requests::default());
+    let (mut by_handle, mut marks) = (HashMap::<Handle, usize>::default(), Marks::default());
     for index in 0..activities.len() {
         let event = activities[index].event;
-        let Handles { id, offered, sought } = Handles::of(&event);
-        let takes_it = |handle: &Handle<'a>, request: &Request<'a>| {
-            let whole = &activities[request.activity].event;
-            let is_open = event.offset_ps() < whole.offset_ps() + whole.duration_ps();
-            let names_a_request = matches!((handle, &id), (Handle::Id(_), Some((key, _))) if *key != REQUEST_IDS[0]);
-            let is_another_request = id.as_ref().is_some_and(|(key, own)| match &request.id {
-                Some((_, other)) => own != other && (*key != REQUEST_IDS[0] || whole.name() == event.name()),
-                None => true,
-            });
-            (is_open || names_a_request) && whole.name() != event.name() && !is_another_request
+        marks.read(&event, keys);
+        let [start_ns, end_ns] = [event.offset_ps(), end_ps(&event)].map(|picos| picos / 1000);
+        let (number, name) = (index as u32, event.name_id() as u32);
+        let as_part = |id| Identified { number, id, name, start_ns, end_ns, is_activity: true, is_step: false };
+        let whole = marks.request_id.and_then(|id| by_id.whole_of(as_part(id)));
+
+        let shows_it = |&request: &usize| {
+            let (whole, whole_id) = (&activities[requests[request].activity].event, requests[request].id);
+            let is_another_request = marks
+                .request_id
+                .is_some_and(|own| whole_id.is_none_or(|other| own.hash != other.hash && own.names_a_request));
+            event.offset_ps() < end_ps(whole) && whole.name_id() != event.name_id() && !is_another_request
         };
-        let found = sought.iter().filter_map(|handle| Some((handle, *by_handle.get(handle)?)));
-        let mut found = found.filter(|&(handle, request)| takes_it(handle, &requests[request])).map(|(_, found)| found);
+        let sought = marks.consumes.iter().copied().map(Handle::Link).chain(marks.part_of.map(Handle::Lifetime));
+        let mut leading = sought.filter_map(|handle| by_handle.get(&handle).copied()).filter(shows_it);
         // A batch that several requests lead to belongs to none of them.
-        let whole = found.next().filter(|&first| found.all(|other| other == first));
-        let request = whole.unwrap_or(requests.len());
-        match whole {
-            Some(whole) => requests[whole].deserves_row = true,
-            None => {
-                let deserves_row = id.is_some() && !offered.is_empty();
-                by_handle.extend(id.as_ref().map(|(_, id)| (Handle::Id(id.clone()), request)));
-                requests.push(Request { activity: index, id, deserves_row });
-            }
-        }
-        by_handle.extend(offered.into_iter().map(|handle| (handle, request)));
+        let only_leading = leading.next().filter(|&first| leading.all(|other| other == first));
+
+        let offered = marks.produces.iter().copied().map(Handle::Link).chain(marks.lifetime.map(Handle::Lifetime));
+        let request = if let Some(request) = whole.map(|whole| activities[whole as usize].request).or(only_leading) {
+            requests[request].deserves_row = true;
+            request
+        } else {
+            let deserves_row = marks.request_id.is_some() && offered.clone().next().is_some();
+            requests.push(Request { activity: index, id: marks.request_id, deserves_row });
+            requests.len() - 1
+        };
+        by_handle.extend(offered.map(|handle| (handle, request)));
         activities[index].request = request;
     }
     requests
 }
 
-#[derive(Default)]
-struct Handles<'a> {
-    id: Option<(&'a str, Cow<'a, str>)>,
-    /// The links and the lifetime that its own parts may know it by.
-    offered: Vec<Handle<'a>>,
-    sought: Vec<Handle<'a>>,
-}
-
-impl<'a> Handles<'a> {
-    fn of(event: &Event<'a>) -> Self {
-        let mut handles = Self::default();
-        for (key, value) in event.arguments() {
-            let number = match value {
-                Value::Int(number) => number as u64,
-                Value::Uint(number) => number,
-                _ => 0,
-            };
-            match key {
-                PRODUCER => handles.offered.push(Handle::Link(number)),
-                LIFETIME => handles.offered.push(Handle::Lifetime(number)),
-                CONSUMER => handles.sought.push(Handle::Link(number)),
-                PART_OF => handles.sought.push(Handle::Lifetime(number)),
-                _ if REQUEST_IDS.contains(&key) && handles.id.is_none() => {
-                    handles.id = value_as_text(value).map(|id| (key, id));
-                }
-                _ => {}
-            }
-        }
-        handles.sought.extend(handles.id.as_ref().map(|(_, id)| Handle::Id(id.clone())));
-        handles
-    }
+fn end_ps(event: &Event<'_>) -> i64 {
+    event.offset_ps() + event.duration_ps()
 }
 
 /// A request without an id goes by its place among the rows.
-fn row_name(request: &Request<'_>, name: &str, place: usize) -> String {
-    match &request.id {
-        Some((key, id)) if *key == REQUEST_IDS[0] => format!("{name} {id:.MAX_ID_CHARS$}"),
-        Some((_, id)) => format!("request {id:.MAX_ID_CHARS$}"),
-        None => format!("{name} #{place}"),
+fn row_name(request: &Request, event: &Event<'_>, place: usize) -> String {
+    let is_its_id = |(key, value): &(&str, Value<'_>)| {
+        REQUEST_IDS.contains(key) && RequestId::new(value, *key != REQUEST_IDS[0]) == request.id
+    };
+    match request.id.zip(event.arguments().find(is_its_id).and_then(|(_, value)| value_as_text(value))) {
+        Some((id, text)) if id.names_a_request => format!("request {text:.MAX_ID_CHARS$}"),
+        Some((_, text)) => format!("{} {text:.MAX_ID_CHARS$}", event.name()),
+        None => format!("{} #{place}", event.name()),
     }
 }

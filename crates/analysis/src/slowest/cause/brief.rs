@@ -2,12 +2,13 @@
 //!
 //! The samples on either side still give bounds, which can rule a cause out and now and then prove one.
 
+use tracewright_model::internal::stretch::length;
+use tracewright_model::internal::{Curve, ThreadVitals};
 use tracewright_record::internal::vitals::THROTTLED;
 
 use super::crew::Crew;
 use super::{Case, Cause, MOST, Verdict, counts, part_of_excess};
 use crate::slowest::anatomy::Anatomy;
-use crate::vitals::{Curve, ThreadVitals, length};
 
 /// `has_more_work` says that an argument explains the step's time.
 pub(super) fn verdict(case: &Case<'_>, crew: Option<&Crew<'_>>, has_more_work: bool) -> Verdict {
@@ -86,13 +87,13 @@ impl Bounds<'_> {
 
     /// The most that the workers and the helpers can have had, with or without the step's own thread.
     fn at_most(&self, measure: Measure, counts_own_thread: bool) -> f64 {
-        let (Case { slow, survey, .. }, window) = (self.case, self.case.slow.window());
-        let own = survey.threads[survey.anchors[slow.step.anchor].thread as usize].os_id();
+        let (Case { slow, model, .. }, window) = (self.case, self.case.slow.window());
+        let own = model.span_of(slow.step).thread.os_id();
         let mut os_ids: Vec<_> = slow
             .anatomy
             .stints
             .iter()
-            .map(|stint| &survey.threads[stint.thread])
+            .map(|stint| model.table.thread(stint.thread))
             .filter(|thread| thread.is_host())
             .map(|thread| thread.os_id())
             .collect();
@@ -114,7 +115,7 @@ impl Bounds<'_> {
     /// The least that a step's workers can have had within its spans.
     fn at_least(&self, anatomy: &Anatomy<'_>, measure: Measure) -> f64 {
         let of_stints = anatomy.stints.iter().filter_map(|stint| {
-            let thread = Some(&self.case.survey.threads[stint.thread]).filter(|thread| thread.is_host())?;
+            let thread = Some(self.case.model.table.thread(stint.thread)).filter(|thread| thread.is_host())?;
             Some(measure(self.crew.vitals.threads.get(&thread.os_id())?).at_least(&stint.nanos))
         });
         of_stints.sum()

@@ -3,15 +3,16 @@
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
+use tracewright_model::internal::stretch::{length, overlap};
+use tracewright_model::internal::{Curve, Step, ThreadId, ThreadVitals, Vitals};
 use tracewright_record::internal::vitals::{CPU, KERNEL_CPU};
 
 use super::{Case, Examined};
 use crate::percentile::middle;
-use crate::vitals::{Curve, ThreadVitals, Vitals, length};
 
 /// A helper uses at least this much of a CPU during typical requests.
 const LEAST_HELP: f64 = 0.01;
-/// The same for all the threads together that last no longer than one request.
+/// The threads that last no longer than one request help if they together use this much of a CPU.
 const LEAST_PASSING_HELP: f64 = 0.1;
 /// Work is still seen this long before and after it happened, since samples are far apart.
 pub(super) const BLUR_NS: i64 = 40_000_000;
@@ -19,7 +20,7 @@ pub(super) const BLUR_NS: i64 = 40_000_000;
 const PACE_OF_OWN_WORK: f64 = 0.6;
 
 pub(super) struct Crew<'v> {
-    pub(super) vitals: &'v Vitals<'v>,
+    pub(super) vitals: &'v Vitals,
     /// The threads that work during typical requests, outside any request's spans.
     helpers: Vec<Member<'v>>,
     /// The threads that are idle during typical requests.
@@ -57,17 +58,17 @@ impl Member<'_> {
 }
 
 impl<'v> Crew<'v> {
-    pub(super) fn of(case: &Case<'v>, vitals: &'v Vitals<'v>) -> Self {
-        let with_spans = case.survey.threads.iter().filter(|thread| thread.is_host());
+    pub(super) fn of(case: &Case<'v>, vitals: &'v Vitals) -> Self {
+        let with_spans = case.model.table.threads.iter().filter(|thread| thread.is_host());
         let tied: HashMap<_, _> =
-            with_spans.clone().map(|thread| (thread.os_id(), &*case.tied[thread.index])).collect();
+            with_spans.clone().map(|thread| (thread.os_id(), &*case.tied[thread.id.index()])).collect();
         // A worker that hands its work on to a pool uses little CPU time, and its spans show that it helps.
-        let has_spans_beside_most = |thread: usize| {
+        let has_spans_beside_most = |thread: ThreadId| {
             2 * case.peers.iter().filter(|peer| peer.anatomy.concurrent_threads.contains(&thread)).count()
                 > case.peers.len()
         };
         let unlinked_workers: HashSet<_> =
-            with_spans.filter(|thread| has_spans_beside_most(thread.index)).map(|thread| thread.os_id()).collect();
+            with_spans.filter(|thread| has_spans_beside_most(thread.id)).map(|thread| thread.os_id()).collect();
         let member = |(&os_id, vitals)| Member { os_id, vitals, tied: tied.get(&os_id).copied().unwrap_or_default() };
         let (windows, pauses) =
             (case.nearest_peers().iter().map(Examined::window).collect::<Vec<_>>(), pauses(case, vitals));
@@ -126,17 +127,13 @@ pub(super) struct Unseen {
     pub(super) kernel_ns: f64,
 }
 
-pub(super) fn overlap(a: &Range<i64>, b: &Range<i64>) -> f64 {
-    length(&(a.start.max(b.start)..a.end.min(b.end)))
-}
-
 /// The stretches in which no step was running, less what the samples blur.
-fn pauses(case: &Case<'_>, vitals: &Vitals<'_>) -> Vec<Range<i64>> {
+fn pauses(case: &Case<'_>, vitals: &Vitals) -> Vec<Range<i64>> {
     let extent = vitals.process(CPU).extent();
     // Before a snapshot's first step, there were steps that the ring has overwritten.
-    let mut free_from = (case.survey.health.overwritten_events == 0).then_some(extent.start);
+    let mut free_from = (case.model.space.overwritten_events() == 0).then_some(extent.start);
     let mut pauses = Vec::new();
-    let steps = case.survey.steps.all.iter().map(|step| step.start_ns..step.end_ns());
+    let steps = case.model.steps.all.iter().map(Step::nanos);
     for busy in steps.chain(std::iter::once(extent.end..extent.end)) {
         let pause = free_from.map(|from| from.saturating_add(BLUR_NS)..busy.start.saturating_sub(BLUR_NS));
         pauses.extend(pause.filter(|pause| length(pause) >= BLUR_NS as f64 / 2.0));

@@ -9,7 +9,7 @@ use crate::slowest::anatomy::Anatomy;
 pub(super) fn verdict(case: &Case<'_>) -> Option<Verdict> {
     let waited_ns = case.beyond_typical(|anatomy: &Anatomy<'_>| {
         let costs = [Relation::Inside, Relation::Linked].into_iter().flat_map(|relation| anatomy.costs(relation));
-        let waits = costs.filter(|&(&path, _)| is_wait_for_gpu((case.path_of)(path).name()));
+        let waits = costs.filter(|&(&path, _)| is_wait_for_gpu(case.paths.name(path)));
         waits.map(|(_, cost)| cost.self_ps() as f64 / 1000.0).sum()
     });
     if waited_ns < MOST * case.excess_ns() {

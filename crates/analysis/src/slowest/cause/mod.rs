@@ -19,6 +19,8 @@ mod split;
 
 use std::ops::Range;
 
+use tracewright_model::internal::stretch::{length, overlap};
+use tracewright_model::internal::{Model, PathTable, Step, Vitals};
 use tracewright_record::internal::vitals::CPU;
 
 use self::amount::Amount;
@@ -26,10 +28,7 @@ use self::crew::Crew;
 use super::anatomy::Anatomy;
 use super::suspects::Suspects;
 use super::{Cause, Relation, Usage};
-use crate::SpanPath;
 use crate::text::time;
-use crate::timeline::{Step, Survey};
-use crate::vitals::{Vitals, length};
 
 /// A cause must account for this much of the excess.
 const MOST: f64 = 0.6;
@@ -60,7 +59,7 @@ pub(super) struct Examined<'e> {
 
 impl Examined<'_> {
     fn window(&self) -> Range<i64> {
-        self.step.start_ns..self.step.end_ns()
+        self.step.nanos()
     }
 }
 
@@ -71,22 +70,20 @@ pub(super) struct Case<'c> {
     pub(super) excess_ps: u64,
     pub(super) typical_usage: Option<Usage>,
     pub(super) suspects: &'c Suspects,
-    pub(super) survey: &'c Survey<'c>,
-    pub(super) path_of: &'c dyn Fn(u32) -> SpanPath,
+    pub(super) model: &'c Model<'c>,
+    pub(super) paths: &'c PathTable,
     /// By thread, the stretches in which it had a span open that is tied to some step.
     pub(super) tied: &'c [Vec<Range<i64>>],
 }
 
 impl Case<'_> {
-    pub(super) fn judge(&self, vitals: Option<&Vitals<'_>>) -> Verdict {
+    pub(super) fn judge(&self, vitals: Option<&Vitals>) -> Verdict {
         if self.excess_ps == 0 {
             return Verdict { cause: None, evidence: "it took no longer than the typical one".into() };
         }
         let (window, amount) = (self.slow.window(), Amount::that_explains(self));
-        let covers = |vitals: &&Vitals<'_>| {
-            let extent = vitals.process(CPU).extent();
-            length(&window) - length(&(extent.start.max(window.start)..extent.end.min(window.end)))
-                <= self.excess_ns() / 4.0
+        let covers = |vitals: &&Vitals| {
+            length(&window) - overlap(&window, &vitals.process(CPU).extent()) <= self.excess_ns() / 4.0
         };
         let crew = vitals.filter(covers).map(|vitals| Crew::of(self, vitals));
         let mut verdict = match &crew {
@@ -103,7 +100,9 @@ impl Case<'_> {
         } else if verdict.cause == Some(Cause::Waiting) {
             verdict.evidence.extend(self.suspects.clause());
         }
-        if let Some(amount) = amount.filter(|_| verdict.cause != Some(Cause::Waiting) || self.suspects.all.is_empty()) {
+        if let Some(amount) = amount
+            && (verdict.cause != Some(Cause::Waiting) || self.suspects.all.is_empty())
+        {
             verdict.evidence += &format!("; it had {amount}");
         }
         verdict
@@ -115,7 +114,7 @@ impl Case<'_> {
         extra.is_some_and(|extra| extra.cpu_ps as f64 / 1000.0 - self.stolen_ns() >= MOST * self.excess_ns())
     }
 
-    fn is_long_enough(&self, vitals: &Vitals<'_>) -> bool {
+    fn is_long_enough(&self, vitals: &Vitals) -> bool {
         let Range { start, end } = self.slow.window();
         let [first, last] =
             [start..start + 1, end - 1..end].map(|edge| length(&vitals.process(CPU).between_samples(&edge)));

@@ -5,14 +5,14 @@
 
 use std::ops::Range;
 
+use tracewright_model::internal::Step;
+use tracewright_model::internal::stretch::{length, overlap};
 use tracewright_record::internal::vitals::{MAJOR_FAULTS, MINOR_FAULTS, PRESSURES};
 
 use super::Case;
-use super::crew::{Crew, overlap, typical};
+use super::crew::{Crew, typical};
 use super::rules::Excess;
 use super::split::{Split, Splitter};
-use crate::timeline::Step;
-use crate::vitals::length;
 
 /// The usual work of a request is measured over so many steps on either side of the slow one.
 const NEIGHBOURS: usize = 50;
@@ -110,13 +110,12 @@ fn owner_of_help(case: &Case<'_>, crew: &Crew<'_>, own: &Split, peers: &[(Split,
 /// Takes from the helpers' CPU time what the other requests in flight would usually need.
 fn owner_by_rivals(case: &Case<'_>, crew: &Crew<'_>) -> Owner {
     let (own, window) = (case.slow.step, case.slow.window());
-    let stretch = |step: &Step| step.start_ns..step.end_ns();
     let others: Vec<_> =
-        case.survey.steps.all.iter().filter(|step| step.series == own.series && step.anchor != own.anchor).collect();
-    let rivals = others.iter().map(|step| overlap(&stretch(step), &window)).sum::<f64>() / length(&window);
+        case.model.steps.all.iter().filter(|step| step.series == own.series && step.id != own.id).collect();
+    let rivals = others.iter().map(|step| overlap(&step.nanos(), &window)).sum::<f64>() / length(&window);
     let is_hog = |step: &&Step| {
         let has_run_longer = step.duration_ps as f64 >= LONGER * own.duration_ps as f64;
-        has_run_longer && overlap(&stretch(step), &window) >= length(&window) / 2.0
+        has_run_longer && overlap(&step.nanos(), &window) >= length(&window) / 2.0
     };
     let [before, after] = [
         others.partition_point(|step| step.start_ns < window.start),
@@ -131,7 +130,7 @@ fn owner_by_rivals(case: &Case<'_>, crew: &Crew<'_>) -> Owner {
         helpers.iter().map(|helper| helper.free_cpu_ns(stretch)).sum::<f64>() + unseen_ns
     };
     let done = |within: &Range<i64>| {
-        others.iter().map(|step| overlap(&stretch(step), within) / length(&stretch(step)).max(1.0)).sum::<f64>()
+        others.iter().map(|step| overlap(&step.nanos(), within) / length(&step.nanos()).max(1.0)).sum::<f64>()
     };
     let calm = [earliest..window.start, window.end..latest];
     let usual_ns = calm.iter().map(cpu_ns).sum::<f64>() / calm.iter().map(done).sum::<f64>().max(1.0);

@@ -7,12 +7,13 @@
 use std::collections::BTreeMap;
 use std::ops::{AddAssign, Range};
 
+use tracewright_model::internal::stretch::length;
+use tracewright_model::internal::{ThreadId, ThreadVitals};
 use tracewright_record::internal::vitals::{STEAL, THROTTLED};
 
 use super::crew::{Crew, Member};
 use super::{Case, Examined};
 use crate::slowest::anatomy::Stint;
-use crate::vitals::{ThreadVitals, length};
 
 const SHORTEST_SLICE_NS: i64 = 10_000_000;
 const MAX_EVEN_SLICES: i64 = 512;
@@ -75,15 +76,15 @@ impl AddAssign for Load {
 /// How many stints and waits are open on each thread.
 #[derive(Default)]
 struct Open {
-    working: BTreeMap<usize, i32>,
+    working: BTreeMap<ThreadId, i32>,
     /// The threads that it is known to be waiting behind.
-    behind: BTreeMap<usize, i32>,
+    behind: BTreeMap<ThreadId, i32>,
 }
 
 /// A stint or a wait opens (1) or closes (-1) on a thread.
 struct Edge {
     nanos: i64,
-    thread: usize,
+    thread: ThreadId,
     working: i32,
     behind: i32,
 }
@@ -171,9 +172,8 @@ impl Splitter<'_> {
         }
     }
 
-    fn os_ids(&self, threads: &BTreeMap<usize, i32>) -> Vec<i64> {
-        let threads =
-            threads.iter().filter(|&(_, &count)| count > 0).map(|(&index, _)| &self.case.survey.threads[index]);
+    fn os_ids(&self, threads: &BTreeMap<ThreadId, i32>) -> Vec<i64> {
+        let threads = threads.iter().filter(|&(_, &count)| count > 0).map(|(&id, _)| self.case.model.table.thread(id));
         threads.filter(|thread| thread.is_host()).map(|thread| thread.os_id()).collect()
     }
 }

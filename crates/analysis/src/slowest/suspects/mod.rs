@@ -13,15 +13,15 @@ mod sightings;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use tracewright_xplane::Event;
+use tracewright_model::internal::stretch::nanos;
+use tracewright_model::internal::{Model, PathTable, Span};
 
 pub(super) use self::sightings::look;
-use self::sightings::{Sighting, Weight, nanos_in};
+use self::sightings::{Sighting, Weight};
 use super::anatomy::Stint;
 use super::step::Suspect;
 use super::typical::Comparison;
-use crate::SpanPath;
-use crate::timeline::{Owners, arguments_as_text};
+use crate::arguments::arguments_as_text;
 
 /// A suspect's stalls together are at least one part in so many of the excess.
 const LEAST_SUSPECT_PARTS: i64 = 5;
@@ -50,8 +50,8 @@ impl Comparison<'_> {
     pub(super) fn rank_suspects(
         &self,
         mut sightings: Vec<Sighting<'_>>,
-        owners: &Owners<'_>,
-        path: impl Fn(u32) -> SpanPath,
+        model: &Model<'_>,
+        paths: &PathTable,
     ) -> Suspects {
         let key = |sighting: &Sighting<'_>| (sighting.path, sighting.stall.thread, sighting.request);
         sightings.sort_by_key(|sighting| (key(sighting), Reverse(sighting.overlap_ns)));
@@ -67,26 +67,26 @@ impl Comparison<'_> {
             .filter(|sighting| sighting.weight == Weight::Decisive)
             .map(|sighting| sighting.stall.clone())
             .collect();
-        let stalls: BTreeMap<_, _> = held_up.iter().map(|stall| (stall.nanos.start, nanos_in(&stall.nanos))).collect();
-        held_up.retain(|_| stalls.values().sum::<i64>() >= self.excess_ns() / 2);
+        let stalls: BTreeMap<_, _> = held_up.iter().map(|stall| (stall.nanos.start, nanos(&stall.nanos))).collect();
+        if stalls.values().sum::<i64>() < self.excess_ns() / 2 {
+            held_up.clear();
+        }
 
         let has_outsider = ranked.iter().copied().flatten().any(|sighting| sighting.weight != Weight::MayBeOwnWork);
 
-        let (survey, mut all) = (owners.survey, Vec::<Suspect>::new());
+        let mut all = Vec::<Suspect>::new();
         for same in ranked {
-            let suspect = |number, thread: usize, chain: &[Event<'_>]| Suspect {
-                path: path(number),
-                thread: survey.threads[thread].name().into(),
+            let suspect = |path, chain: &[Span<'_>]| Suspect {
+                path: paths.get(path),
+                thread: chain[0].thread.name().into(),
                 arguments: arguments_as_text(chain),
                 overlap_ps: (overlap_ns(same) as u64).saturating_mul(1000),
             };
-            let request = same[0].request.map(|(anchor, path)| {
-                suspect(path, survey.anchors[anchor].thread as usize, &[survey.anchors[anchor].event])
-            });
-            for suspect in [suspect(same[0].path, same[0].stall.thread, &same[0].chain)].into_iter().chain(request) {
+            let request = same[0].request.map(|(span, path)| suspect(path, &[model.table.span(span)]));
+            for suspect in [suspect(same[0].path, &same[0].chain)].into_iter().chain(request) {
                 if all.iter().all(|known| {
-                    (known.path.index, &known.thread, &known.arguments)
-                        != (suspect.path.index, &suspect.thread, &suspect.arguments)
+                    (known.path.id(), &known.thread, &known.arguments)
+                        != (suspect.path.id(), &suspect.thread, &suspect.arguments)
                 }) {
                     all.push(suspect);
                 }

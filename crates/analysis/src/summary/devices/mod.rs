@@ -4,9 +4,11 @@ mod gaps;
 mod text;
 mod work;
 
+use tracewright_model::internal::Model;
+use tracewright_model::internal::stretch::picos;
+
 use self::work::{Class, Work};
 use crate::SpanPath;
-use crate::timeline::Owners;
 
 /// One device's time. Time in which several of its streams worked counts once in each figure.
 #[derive(Clone, Debug)]
@@ -68,16 +70,18 @@ pub struct HostSpan {
 }
 
 impl DeviceSummary {
-    pub(super) fn all(owners: &Owners<'_>) -> Vec<Self> {
-        let (survey, mut devices, mut longest_gaps) = (owners.survey, Vec::new(), Vec::new());
-        for threads in survey.threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
-            let work = work::of(threads, owners);
-            let Some((first, end_ns)) = work.first().zip(work.iter().map(|work| work.end_ns).max()) else { continue };
+    pub(super) fn all(model: &Model<'_>) -> Vec<Self> {
+        let (mut devices, mut longest_gaps) = (Vec::new(), Vec::new());
+        for threads in model.table.threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
+            let work = work::of(threads, model);
+            let Some((first, end_ns)) = work.first().zip(work.iter().map(|work| work.nanos.end).max()) else {
+                continue;
+            };
             let time_of =
                 |classes: &[Class]| work::covered_ps(work.iter().filter(|work| classes.contains(&work.class)));
-            let (window_ps, busy_ps) = (picos(first.start_ns, end_ns), work::covered_ps(work.iter()));
+            let (window_ps, busy_ps) = (picos(&(first.nanos.start..end_ns)), work::covered_ps(work.iter()));
             let (compute_ps, collective_ps) = (time_of(&[Class::Compute]), time_of(&[Class::Collective]));
-            let waits = gaps::between(&work).filter_map(|gap| gap.waiting_for_host_ps(survey));
+            let waits = gaps::between(&work).filter_map(|gap| gap.waiting_for_host_ps(model));
             devices.push(Self {
                 name: threads[0].plane.name().into(),
                 events: work.len() as u64,
@@ -93,15 +97,10 @@ impl DeviceSummary {
             });
             longest_gaps.push(gaps::longest(&work));
         }
-        let mut explained = gaps::explain(&longest_gaps.concat(), survey).into_iter();
+        let mut explained = gaps::explain(&longest_gaps.concat(), model).into_iter();
         for (device, gaps) in devices.iter_mut().zip(longest_gaps) {
             device.gaps = explained.by_ref().take(gaps.len()).collect();
         }
         devices
     }
-}
-
-/// 0 if the stretch is empty.
-fn picos(from_ns: i64, to_ns: i64) -> u128 {
-    1000 * u128::from(to_ns.max(from_ns).abs_diff(from_ns))
 }

@@ -1,12 +1,13 @@
 //! Gathers a device's work from its streams, and tells computing from copying and communicating.
 
-use foldhash::HashMap;
-use tracewright_record::internal::keys::{COPY_DETAILS, FILL_DETAILS};
-use tracewright_xplane::Event;
+use std::ops::Range;
 
-use super::picos;
+use foldhash::HashMap;
+use tracewright_model::internal::stretch::{Coverage, picos};
+use tracewright_model::internal::{Ancestors, Duty, Kind, Model, Phase, Span, SpanId, Thread};
+use tracewright_record::internal::keys::{COPY_DETAILS, FILL_DETAILS};
+
 use crate::names::{is_collective, is_copy};
-use crate::timeline::{Duty, Kind, Nesting, Owners, Phase, Thread};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Class {
@@ -18,58 +19,51 @@ pub(super) enum Class {
 }
 
 pub(super) struct Work {
-    pub(super) start_ns: i64,
-    pub(super) end_ns: i64,
+    pub(super) nanos: Range<i64>,
     pub(super) class: Class,
-    /// The anchor of its launch.
-    pub(super) launch: Option<u32>,
+    pub(super) launch: Option<SpanId>,
 }
 
 /// The selected work on one plane's lines, in order of start.
-pub(super) fn of(threads: &[Thread<'_>], owners: &Owners<'_>) -> Vec<Work> {
-    let (mut all, mut classes) = (Vec::<Work>::new(), HashMap::default());
+pub(super) fn of(threads: &[Thread<'_>], model: &Model<'_>) -> Vec<Work> {
+    let (mut all, mut classes, mut ancestors) = (Vec::<Work>::new(), HashMap::default(), Ancestors::<usize>::default());
     for thread in threads.iter().filter(|thread| thread.duty.is_work()) {
-        let (mut owner_of, mut nesting) = (owners.finder(thread), Nesting::<usize>::new());
-        thread.walk(|span| {
-            let ownership = owner_of(span);
-            if span.kind != Kind::Nested || ownership.phase != Phase::Steady {
-                return;
+        for span in model.table.spans_of(thread) {
+            if span.kind() != Kind::Nested || model.ownership(span.id).phase != Phase::Steady {
+                continue;
             }
-            if let Some(&mut parent) = nesting.parent_of(span).filter(|_| span.duration_ps > 0) {
+            if let Some(&mut parent) = ancestors.find(span.parent_id())
+                && span.duration_ps() > 0
+            {
                 all[parent].class = Class::Container;
             }
-            nesting.enter(span, all.len());
+            ancestors.enter(span.id, span.parent_id(), all.len());
             let class = match thread.duty {
                 Duty::Programs => Class::Container,
-                _ => *classes.entry(span.event.name_id()).or_insert_with(|| Class::of(&span.event)),
+                _ => *classes.entry(span.name_id()).or_insert_with(|| Class::of(span)),
             };
-            let launch = ownership.anchor.and_then(|anchor| owners.survey.anchors[anchor].launch());
-            all.push(Work { start_ns: thread.nanos(span.start), end_ns: thread.nanos(span.end), class, launch });
-        });
+            all.push(Work { nanos: span.nanos(), class, launch: model.launch_of(span).map(|launch| launch.id) });
+        }
     }
-    all.sort_by_key(|work| work.start_ns);
+    all.sort_by_key(|work| work.nanos.start);
     all
 }
 
 impl Class {
-    fn of(event: &Event<'_>) -> Self {
-        match event.name() {
-            name if is_copy(name) || event.arguments().any(|(key, _)| [COPY_DETAILS, FILL_DETAILS].contains(&key)) => {
-                Self::Copy
-            }
-            name if is_collective(name) => Self::Collective,
-            _ => Self::Compute,
+    fn of(span: Span<'_>) -> Self {
+        if is_copy(span.name()) || span.event().arguments().any(|(key, _)| [COPY_DETAILS, FILL_DETAILS].contains(&key))
+        {
+            Self::Copy
+        } else if is_collective(span.name()) {
+            Self::Collective
+        } else {
+            Self::Compute
         }
     }
 }
 
-/// The time in which any of this work ran. It is in order of start.
+/// The time in which any of this work ran. The work is in order of start.
 pub(super) fn covered_ps<'w>(work: impl Iterator<Item = &'w Work>) -> u128 {
-    let mut reach_ns = i64::MIN;
-    let newly_covered = |work: &Work| {
-        let from_ns = reach_ns.max(work.start_ns);
-        reach_ns = from_ns.max(work.end_ns);
-        picos(from_ns, reach_ns)
-    };
-    work.map(newly_covered).sum()
+    let mut coverage = Coverage::default();
+    work.map(|work| picos(&coverage.add(&work.nanos))).sum()
 }

@@ -20,7 +20,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::judgement::{self, GateFlags, Outputs};
-use crate::selection::Selection;
+use crate::selection::RowFlags;
 
 const MAX_TIME: Duration = Duration::from_secs(24 * 3600);
 
@@ -44,7 +44,7 @@ pub struct Arguments {
     #[command(flatten)]
     gate: GateFlags,
     #[command(flatten)]
-    selection: Selection,
+    rows: RowFlags,
     #[command(flatten)]
     outputs: Outputs,
 }
@@ -69,7 +69,7 @@ const BOTH_PROGRAMS: &str = "the two programs";
 mod series {
     pub(super) fn run(
         _: &super::Arguments,
-        _: &tracewright_analysis::internal::Gate,
+        _: &tracewright_analysis::diff::Gate,
     ) -> anyhow::Result<tracewright_analysis::Diff> {
         anyhow::bail!("compare needs Unix; save runs with TRACEWRIGHT_DIR, and use diff")
     }

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use signal_hook::{flag, low_level};
-use tracewright_analysis::internal::{Gate, PairedRun, Pairs};
+use tracewright_analysis::diff::Gate;
+use tracewright_analysis::internal::{PairedRun, Pairs};
 use tracewright_analysis::{Diff, SelectionError};
 use tracewright_session::internal::check_writable;
 use tracewright_session::save_run;
@@ -36,7 +37,7 @@ pub fn run(arguments: &Arguments, gate: &Gate) -> Result<Diff> {
         progress.comparing(pair_number.get(), began.elapsed(), arguments.time);
         if signal.load(SeqCst) == 0 { Ok(()) } else { Err(anyhow!("it was interrupted")) }
     };
-    let root = arguments.selection.options().root;
+    let root = arguments.rows.options().selection.root;
     let terms = Terms { root: root.as_deref(), patience: arguments.time.max(LEAST_PATIENCE), meanwhile: &meanwhile };
     let diff = run_pairs(arguments, gate, &terms, &pair_number);
     drop(progress);
@@ -48,7 +49,7 @@ pub fn run(arguments: &Arguments, gate: &Gate) -> Result<Diff> {
 }
 
 fn run_pairs(arguments: &Arguments, gate: &Gate, terms: &Terms<'_>, pair_number: &Cell<usize>) -> Result<Diff> {
-    let options = arguments.selection.options();
+    let options = arguments.rows.options();
     let (mut plan, mut pairs) = (Plan::new(arguments.time, options.warmup as u64), Pairs::new(options));
     let (mut interruptions, mut took_turns) = (0, false);
     while plan.begin_pair() {
@@ -79,7 +80,8 @@ fn run_pairs(arguments: &Arguments, gate: &Gate, terms: &Terms<'_>, pair_number:
             // A misspelt name need not wait for the end.
             let about =
                 if is_cut { "the two programs, which were ended early to fit in --time" } else { BOTH_PROGRAMS };
-            let by_name = Gate { min_share_percent: 0.0, ..gate.clone() };
+            let mut by_name = gate.clone();
+            by_name.min_share_percent = 0.0;
             by_name.judge(&pairs.diff(gate)).map(drop).context(about)?;
         }
         if pairs.settle(gate) {

@@ -1,0 +1,80 @@
+//! The order of rows, and which of them are shown.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use tracewright_model::internal::PathId;
+
+use super::Row;
+
+/// A row's place among its siblings. The least comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Order {
+    /// Whether it is mostly a profiler's own time. A profiler can take far longer to start than the program then runs.
+    pub(super) is_last: bool,
+    pub(super) figure: Reverse<u128>,
+    /// Paths are numbered as they first ran.
+    pub(super) path: PathId,
+}
+
+/// A row's claim to be among the first few of a whole tree. The least is the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Claim {
+    /// If rows are sorted by bytes, the rows that hold those are wanted, and their parents come with them.
+    pub(super) own_bytes: Reverse<[u64; 2]>,
+    pub(super) order: Order,
+}
+
+/// The places of the least `count` keys, in no order.
+pub(super) fn least<K: Ord>(keys: impl Iterator<Item = (K, usize)>, count: usize) -> impl Iterator<Item = usize> {
+    let mut least = BinaryHeap::new();
+    for key in keys {
+        if least.len() < count {
+            least.push(key);
+        } else if let Some(mut greatest) = least.peek_mut()
+            && key < *greatest
+        {
+            *greatest = key;
+        }
+    }
+    least.into_iter().map(|(_, place)| place)
+}
+
+/// Which of a tree's rows are among the first `top` or above one that is, and how many others there are.
+pub(super) fn shown(rows: &[Row], top: usize) -> (Vec<bool>, usize) {
+    let ranked = || rows.iter().zip(0..).filter(|(row, _)| !row.is_context);
+    let mut is_shown = vec![false; rows.len()];
+    for place in least(ranked().map(|(row, place)| (row.claim, place)), top) {
+        is_shown[place] = true;
+    }
+    let mut depth_below = 0;
+    for (row, is_shown) in rows.iter().zip(&mut is_shown).rev() {
+        if *is_shown || row.path.depth() < depth_below {
+            (*is_shown, depth_below) = (true, row.path.depth());
+        }
+    }
+    let hidden = ranked().filter(|&(_, place)| !is_shown[place]).count();
+    (is_shown, hidden)
+}
+
+/// Each row's place when every row is followed by its sorted children. `parents` has the index of each row's parent,
+/// which is below the row's own. There is no recursion, since nesting has no limit.
+pub(super) fn tree_places(rows: &[Row], parents: &[Option<usize>]) -> Vec<usize> {
+    let mut by_parent: Vec<_> = (0..rows.len()).collect();
+    by_parent.sort_by_cached_key(|&index| (parents[index], rows[index].is_activity, rows[index].claim.order));
+    let mut sizes = vec![1; rows.len()];
+    for (index, parent) in parents.iter().enumerate().rev() {
+        if let &Some(parent) = parent {
+            sizes[parent] += sizes[index];
+        }
+    }
+    let mut places = vec![0; rows.len()];
+    for siblings in by_parent.chunk_by(|&a, &b| parents[a] == parents[b]) {
+        let mut next = parents[siblings[0]].map_or(0, |parent| places[parent] + 1);
+        for &index in siblings {
+            places[index] = next;
+            next += sizes[index];
+        }
+    }
+    places
+}

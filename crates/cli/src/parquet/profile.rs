@@ -1,0 +1,109 @@
+//! What all the tables of one profile have in common: its id, its time axis and its repeats.
+
+use std::collections::HashMap;
+use std::hash::Hasher;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
+use std::time::UNIX_EPOCH;
+
+use tracewright_analysis::Selection;
+use tracewright_model::internal::{Model, trigger_name};
+use tracewright_xplane::Space;
+use tracewright_xplane::internal::{has_event_named, lasted_nanos, thread_cpu};
+use twox_hash::XxHash64;
+
+/// Spans of this name are the requests, unless others are asked for.
+const REQUEST: &str = "request";
+
+pub struct Profile<'p> {
+    /// A hash of its content and its host's name, so that it has the same files whenever it is converted.
+    pub id: String,
+    pub host: &'p str,
+    pub file: &'p Path,
+    pub model: Model<'p>,
+    /// What takes the file's times to nanoseconds since 1970. It is 0 if the file does not say when it ran.
+    origin_ns: i64,
+    /// The stretch that the last profile of the same process covered.
+    seen: Range<i64>,
+}
+
+/// By host and by the system's id of a thread, the stretch that the last profile with that thread covered.
+#[derive(Default)]
+pub struct Seen(HashMap<(String, i64), Range<i64>>);
+
+impl<'p> Profile<'p> {
+    /// Profiles must come oldest first. `root` names the requests.
+    pub fn of(space: &'p Space, host: &'p str, file: &'p Path, root: Option<&str>, seen: &mut Seen) -> Self {
+        let model = with_requests(space, root);
+        let origin_ns = if model.table.counts_from_1970() { 0 } else { started_ns(space).unwrap_or(0) };
+        let mut profile = Self { id: id(space, host), host, file, model, origin_ns, seen: 0..0 };
+        // A ring's snapshots overlap. Only our captures on Linux list threads, whose ids then tell their process.
+        let threads =
+            profile.model.vitals().threads.keys().copied().chain(thread_cpu(space).map(|thread| thread.id as i64));
+        let threads: Vec<_> = threads.filter(|&id| id != 0).map(|id| (host.to_owned(), id)).collect();
+        if let Some(covered) = profile.covered() {
+            let earlier = threads.iter().filter_map(|thread| seen.0.get(thread)).max_by_key(|stretch| stretch.end);
+            profile.seen = earlier.cloned().unwrap_or_default();
+            seen.0.extend(threads.into_iter().map(|thread| (thread, covered.clone())));
+        }
+        profile
+    }
+
+    /// From the capture's start to its stop, since 1970.
+    pub fn covered(&self) -> Option<Range<i64>> {
+        let start = started_ns(self.model.space)?;
+        Some(start..start.saturating_add_unsigned(lasted_nanos(self.model.space)?))
+    }
+
+    /// A time of the file, as the tables have it.
+    pub fn time(&self, nanos: i64) -> i64 {
+        nanos.saturating_add(self.origin_ns)
+    }
+
+    /// Whether an earlier profile has what ended at this time of the file.
+    pub fn is_repeat(&self, ended_ns: i64) -> bool {
+        self.seen.contains(&self.time(ended_ns))
+    }
+}
+
+fn started_ns(space: &Space) -> Option<i64> {
+    space.started()?.duration_since(UNIX_EPOCH).ok()?.as_nanos().try_into().ok()
+}
+
+/// The requests are the spans called `root` or else `request`. A profile without any has its steps in their place, and
+/// a snapshot without steps has the spans of its trigger's name.
+fn with_requests<'p>(space: &'p Space, root: Option<&str>) -> Model<'p> {
+    let rooted = |root: &str| {
+        let mut selection = Selection::default();
+        selection.root = Some(root.into());
+        Model::with_selection(space, &selection).ok()
+    };
+    let has_requests = space.planes().iter().any(|plane| has_event_named(plane, REQUEST));
+    if let Some(model) = root.or(has_requests.then_some(REQUEST)).and_then(rooted) {
+        return model;
+    }
+    match Model::of(space) {
+        model if model.steps.all.is_empty() => trigger_name(space).and_then(rooted).unwrap_or(model),
+        model => model,
+    }
+}
+
+fn id(space: &Space, host: &str) -> String {
+    struct Hashing(XxHash64);
+
+    impl Write for Hashing {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0.write(bytes);
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut hashing = Hashing(XxHash64::with_seed(XxHash64::oneshot(0, host.as_bytes())));
+    space.write_to(&mut hashing).expect("a hash takes any bytes");
+    format!("{:016x}", hashing.0.finish())
+}

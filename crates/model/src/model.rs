@@ -1,0 +1,190 @@
+use std::sync::OnceLock;
+
+use tracewright_xplane::Space;
+
+use crate::ids::{SpanId, StepId};
+use crate::paths::SpanPaths;
+use crate::question::{Answer, Answers, Group};
+use crate::samples::Samples;
+use crate::steps::{Step, Steps};
+use crate::table::{Kind, Span, Table};
+use crate::ties::{Graph, Link, Owners, Ownership, Trail, trail_of};
+use crate::vitals::Vitals;
+use crate::{Selection, SelectionError};
+
+/// One profile as tables, for one selection. The tables that few questions need are made on first use.
+pub struct Model<'a> {
+    /// The profile, for what it says besides its events.
+    pub space: &'a Space,
+    /// Its threads and their spans.
+    pub table: Table<'a>,
+    /// Its steps, or the requests that the selection takes as steps.
+    pub steps: Steps,
+    graph: Graph,
+    owners: Owners,
+    answers: Option<Answers>,
+    paths: OnceLock<SpanPaths>,
+    device_times: OnceLock<DeviceTimes>,
+    samples: OnceLock<Option<Samples>>,
+    vitals: OnceLock<Vitals>,
+}
+
+/// Device work belongs to the host span that launched it, and to the spans around that, whenever it ran.
+///
+/// ```text
+/// host     [layer 0  [launch]   ] [layer 1  [launch]   ]
+/// stream                               [layer 0's kernel] [layer 1's kernel]
+/// ```
+#[derive(Default)]
+struct DeviceTimes {
+    /// Empty if no work has a launch.
+    by_span: Vec<u64>,
+    /// Empty if no step has any work.
+    by_step: Vec<u128>,
+}
+
+impl<'a> Model<'a> {
+    /// The tables of all that a profile has, with its own steps.
+    pub fn of(space: &'a Space) -> Self {
+        Self::with_selection(space, &Selection::default()).expect("the default selects everything")
+    }
+
+    /// Builds the tables, on all cores if the profile is large.
+    ///
+    /// # Errors
+    ///
+    /// If the selection leaves no step, or asks about an argument that cannot answer it.
+    pub fn with_selection(space: &'a Space, selection: &Selection) -> Result<Self, SelectionError> {
+        let (mut table, mut found) = Table::of(space, selection.root.as_deref());
+        let (mut steps, group_ties) = Steps::find(&mut table, &mut found, selection.root.is_some());
+        let mut graph = Graph::of(&table, found, group_ties);
+        let owners = Owners::find(&mut table, &mut steps, &mut graph, selection);
+        let answers = Answers::find(&table, &graph, &selection.question)?;
+        if let Some(answers) = &answers {
+            for step in &mut steps.all {
+                step.answer = answers.of(step.span, None);
+            }
+        }
+        let (paths, device_times, samples, vitals) = Default::default();
+        Ok(Self { space, table, steps, graph, owners: owners?, answers, paths, device_times, samples, vitals })
+    }
+
+    /// The span that a step is.
+    pub fn span_of(&self, step: &Step) -> Span<'_> {
+        self.table.span(step.span)
+    }
+
+    /// The step that a span belongs to, and whether the span is selected.
+    #[inline(always)]
+    pub fn ownership(&self, span: SpanId) -> Ownership<'_> {
+        self.owners.of(span, &self.steps)
+    }
+
+    /// The innermost step around a span on its thread, which may be the span itself.
+    pub fn step_around(&self, span: SpanId) -> Option<StepId> {
+        self.owners.step_around(span)
+    }
+
+    /// All that a step's work leads to.
+    pub fn trail_of(&self, step: &Step) -> Trail {
+        trail_of(step, &self.steps, &self.graph, &self.owners)
+    }
+
+    /// In the order of their consumers.
+    pub fn links(&self) -> &[Link] {
+        &self.graph.links.all
+    }
+
+    /// The host's span that launched a piece of device work.
+    #[inline]
+    pub fn launch_of(&self, work: Span<'_>) -> Option<Span<'_>> {
+        self.graph.launch_of(&self.table, work)
+    }
+
+    /// Whether the selection has a question.
+    pub fn has_question(&self) -> bool {
+        self.answers.is_some()
+    }
+
+    /// How a span's arguments, its own and those that it inherits, answer the selection's question.
+    #[inline(always)]
+    pub fn answer(&self, span: Span<'_>, ownership: &Ownership<'_>) -> Answer {
+        let Some(answers) = &self.answers else { return Answer::UNASKED };
+        // An activity that merely began during a step is none of that step's work.
+        let is_steps_work = ownership.is_tied || span.kind() != Kind::Activity;
+        answers.of(span.id, if is_steps_work { ownership.step.map(|step| step.span) } else { None })
+    }
+
+    /// The value that the spans of a group share, as text.
+    pub fn group_name(&self, group: Group) -> Option<String> {
+        self.answers.as_ref()?.group_name(group).map(String::from)
+    }
+
+    /// Every span's path.
+    pub fn paths(&self) -> &SpanPaths {
+        self.paths.get_or_init(|| SpanPaths::of(&self.table))
+    }
+
+    /// By span, the picoseconds of the device work that it and its children launched. `None` if no work has a launch.
+    pub fn launched_ps(&self) -> Option<&[u64]> {
+        let by_span = &self.device_times().by_span;
+        if by_span.is_empty() { None } else { Some(by_span) }
+    }
+
+    /// The time of a step's device work, with that of the steps inside it. `None` if no step has any.
+    pub fn device_ps(&self, step: &Step) -> Option<u128> {
+        self.device_times().by_step.get(step.id.index()).copied()
+    }
+
+    /// The samples of stacks and of the heap, each with its span. `None` if the profile has neither kind.
+    pub fn samples(&self) -> Option<&Samples> {
+        let find = || {
+            Samples::of(self.space, &self.table, &|| self.paths(), &|span| {
+                Some(self.steps[self.step_around(span)?].nanos())
+            })
+        };
+        self.samples.get_or_init(find).as_ref()
+    }
+
+    /// What the kernel said of the process and its threads. Only our captures on Linux have any.
+    pub fn vitals(&self) -> &Vitals {
+        self.vitals.get_or_init(|| Vitals::of(self.space))
+    }
+
+    fn device_times(&self) -> &DeviceTimes {
+        self.device_times.get_or_init(|| {
+            let (table, mut times) = (&self.table, DeviceTimes::default());
+            for thread in table.threads.iter().filter(|thread| thread.duty.is_charged()) {
+                // Work inside other work, as on a TPU, is counted with that.
+                let mut counted_until = i64::MIN;
+                for work in table.spans_of(thread).filter(|work| work.is_marked()) {
+                    if work.parent().is_some() && !work.is_stolen() && work.picos().end <= counted_until {
+                        continue;
+                    }
+                    counted_until = work.picos().end;
+                    if let Some(launch) = self.launch_of(work) {
+                        times.by_span.resize(table.count(), 0);
+                        let launched = &mut times.by_span[launch.id.index()];
+                        *launched = launched.saturating_add(work.duration_ps());
+                    }
+                    if let Ownership { step: Some(step), is_tied: true, .. } = self.ownership(work.id) {
+                        times.by_step.resize(self.steps.all.len(), 0);
+                        times.by_step[step.id.index()] += u128::from(work.duration_ps());
+                    }
+                }
+            }
+            if !times.by_step.is_empty() {
+                self.steps.hand_outwards(&mut times.by_step, |outer, inner| *outer += inner);
+            }
+            if !times.by_span.is_empty() {
+                for span in table.threads.iter().flat_map(|thread| table.spans_of(thread).rev()) {
+                    if let Some(parent) = span.parent() {
+                        let launched = times.by_span[span.id.index()];
+                        times.by_span[parent.id.index()] = times.by_span[parent.id.index()].saturating_add(launched);
+                    }
+                }
+            }
+            times
+        })
+    }
+}

@@ -1,0 +1,272 @@
+//! Infers which span a thread without spans, such as a pool's, was working for. Such a thread is a *helper*.
+//!
+//! The candidates are the innermost spans that other threads had open. One is ruled out if:
+//!
+//! - its thread never slept around then, and runs other functions than the helper does;
+//! - among several, helpers were idle whenever a span of its path was open alone; or
+//! - among several, it is outside any step and lasts all through the only step, and helpers never worked for it alone.
+//!
+//! The sample goes to the candidate that is left, if that is exactly one. A helper that does the same work at the same
+//! pace while no span is open has work of its own, and its samples go to nobody.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::hash::Hash;
+use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
+use tracewright_record::internal::Stacks;
+
+use super::{Charge, Moment, StepAround, open_spans};
+use crate::ids::PathId;
+use crate::paths::SpanPaths;
+use crate::table::Table;
+
+/// So many evenly spaced moments measure for how long a span was open alone, or none was.
+const PROBES: i64 = 4000;
+/// A stretch of time is evidence only if this many samples would be expected in it.
+const LEAST_EXPECTED: f64 = 20.0;
+/// A span must have been open alone for this part of its time, to show that helpers do not work for it.
+const LEAST_PART_ALONE: f64 = 0.05;
+/// Helpers are idle below this part of their usual pace, and one has work of its own above the second.
+const IDLE_PACE: f64 = 0.1;
+const OWN_PACE: f64 = 0.75;
+/// Two threads work together if this much of their time is in the same functions.
+const LEAST_SHARED_WORK: f64 = 0.25;
+/// With more candidates, none is chosen.
+const MAX_CANDIDATES: usize = 256;
+
+/// A helper's sample, or else a probe.
+type Query = (i64, Option<Moment>);
+
+/// A span that is the innermost on its thread during some queries.
+struct Candidate {
+    /// The indices of those queries.
+    covered: Range<usize>,
+    charge: Charge,
+    /// The system's id of its thread.
+    os_id: u32,
+    nanos: Range<i64>,
+    /// The innermost step around it on its thread, which may be itself.
+    step: Option<Range<i64>>,
+}
+
+/// Fills in the charges that can be inferred. `moments` are in order of time.
+pub(super) fn infer(
+    moments: &[Moment],
+    stacks: Option<&Stacks>,
+    table: &Table<'_>,
+    paths: &SpanPaths,
+    step_around: StepAround<'_>,
+    charges: &mut [Option<Charge>],
+) {
+    let queries = queries(moments, charges);
+    if queries.iter().all(|(_, moment)| moment.is_none()) {
+        return;
+    }
+    let (times, mut spans) = (queries.iter().map(|&(nanos, _)| nanos).collect(), Vec::new());
+    for thread in table.threads.iter().filter(|thread| thread.is_host()) {
+        open_spans::visit(table, thread, &times, |covered, span| {
+            let (charge, os_id) = (Charge::to(span, paths), thread.os_id() as u32);
+            spans.push(Candidate { covered, charge, os_id, nanos: span.nanos(), step: step_around(span.id) });
+        });
+    }
+    spans.sort_by_key(|span| span.covered.start);
+
+    let evidence = Evidence::gather(&queries, &spans);
+    let (independent, mut work) = (evidence.independent_helpers(), Work::of(stacks));
+    sweep(&queries, &spans, |moment, open| {
+        if let Some(moment) = moment
+            && !independent.contains(&moment.thread)
+            && open.len() <= MAX_CANDIDATES
+        {
+            let candidates = open.iter().copied().filter(|span| !work.is_on_other_work(span.os_id, moment));
+            charges[moment.index] = evidence.choose(candidates).map(|charge| Charge { is_inferred: true, ..charge });
+        }
+    });
+}
+
+/// In order of time. A thread that has most of its samples in spans of its own is no helper.
+fn queries(moments: &[Moment], charges: &[Option<Charge>]) -> Vec<Query> {
+    let mut lead_of_unassigned = HashMap::<u32, i64>::default();
+    for moment in moments {
+        *lead_of_unassigned.entry(moment.thread).or_default() += if charges[moment.index].is_none() { 1 } else { -1 };
+    }
+    let of_helpers =
+        moments.iter().filter(|moment| charges[moment.index].is_none() && lead_of_unassigned[&moment.thread] > 0);
+    let [first, last] = [moments.first(), moments.last()].map(|moment| moment.map_or(0, |moment| moment.nanos));
+    let probes = (0..PROBES).map(|index| (first + (last - first) / PROBES * index, None));
+    let mut queries: Vec<_> = of_helpers.map(|&moment| (moment.nanos, Some(moment))).chain(probes).collect();
+    queries.sort_by_key(|&(nanos, _)| nanos);
+    queries
+}
+
+/// Calls `each` for every query, with the spans that were open then, in no order.
+fn sweep<'s>(queries: &[Query], spans: &'s [Candidate], mut each: impl FnMut(Option<Moment>, &[&'s Candidate])) {
+    // `open` and `numbers` have each open span and its index at the same place, and `places` says where by that index.
+    let (mut open, mut numbers, mut places) = (Vec::new(), Vec::new(), vec![0; spans.len()]);
+    let (mut later, mut ends) = (spans.iter().enumerate().peekable(), BinaryHeap::<Reverse<(usize, usize)>>::new());
+    for (index, &(_, moment)) in queries.iter().enumerate() {
+        while let Some(&Reverse((end, number))) = ends.peek()
+            && end <= index
+        {
+            ends.pop();
+            let place = places[number];
+            open.swap_remove(place);
+            numbers.swap_remove(place);
+            if let Some(&moved) = numbers.get(place) {
+                places[moved] = place;
+            }
+        }
+        while let Some((number, span)) = later.next_if(|(_, span)| span.covered.start <= index) {
+            places[number] = open.len();
+            open.push(span);
+            numbers.push(number);
+            ends.push(Reverse((span.covered.end, number)));
+        }
+        each(moment, &open);
+    }
+}
+
+/// Probes stand for time, and samples for the helpers' work in that time.
+#[derive(Clone, Copy, Default)]
+struct Seen {
+    probes: f64,
+    samples: f64,
+}
+
+impl Seen {
+    fn add(&mut self, moment: Option<Moment>) {
+        *(if moment.is_some() { &mut self.samples } else { &mut self.probes }) += 1.0;
+    }
+}
+
+#[derive(Default)]
+struct Evidence {
+    /// While any span was open.
+    in_spans: Seen,
+    /// By path: while such a span was the only candidate, and the probes in which it was one at all.
+    alone: HashMap<PathId, Seen>,
+    open_probes: HashMap<PathId, f64>,
+    /// The stretches in which no span was open, and their probes.
+    pauses: usize,
+    paused_probes: f64,
+    /// By helper and stack, its samples while a span was open and while none was.
+    by_stack: HashMap<(u32, Option<u32>), [f64; 2]>,
+}
+
+impl Evidence {
+    fn gather(queries: &[Query], spans: &[Candidate]) -> Self {
+        let (mut this, mut was_paused) = (Self::default(), false);
+        sweep(queries, spans, |moment, open| {
+            if let [only] = open {
+                this.alone.entry(only.charge.path).or_default().add(moment);
+            }
+            if !open.is_empty() {
+                this.in_spans.add(moment);
+            }
+            if let Some(moment) = moment {
+                this.by_stack.entry((moment.thread, moment.stack)).or_default()[usize::from(open.is_empty())] += 1.0;
+                return;
+            }
+            for span in open {
+                *this.open_probes.entry(span.charge.path).or_default() += 1.0;
+            }
+            this.paused_probes += f64::from(u8::from(open.is_empty()));
+            this.pauses += usize::from(open.is_empty() && !was_paused);
+            was_paused = open.is_empty();
+        });
+        this
+    }
+
+    /// One pause shows nothing, since it may be a warm-up.
+    fn independent_helpers(&self) -> HashSet<u32> {
+        if self.pauses <= 1 {
+            return HashSet::default();
+        }
+        let mut expected_and_found = HashMap::<u32, (f64, f64)>::default();
+        for (&(thread, _), &[in_spans, paused]) in &self.by_stack {
+            let expected = in_spans * self.paused_probes / self.in_spans.probes.max(1.0);
+            let sums = expected_and_found.entry(thread).or_default();
+            *sums = (sums.0 + expected, sums.1 + paused.min(expected));
+        }
+        let keeps_pace = |&(expected, found): &(f64, f64)| expected >= LEAST_EXPECTED && found >= OWN_PACE * expected;
+        expected_and_found.into_iter().filter(|(_, sums)| keeps_pace(sums)).map(|(thread, _)| thread).collect()
+    }
+
+    /// What was seen while the span's path was open alone, and the samples that the usual pace would have given.
+    fn when_alone(&self, span: &Candidate) -> (Seen, f64) {
+        let alone = self.alone.get(&span.charge.path).copied().unwrap_or_default();
+        (alone, alone.probes * self.in_spans.samples / self.in_spans.probes.max(1.0))
+    }
+
+    fn leaves_helpers_idle(&self, span: &Candidate) -> bool {
+        let ((alone, expected), open) = (self.when_alone(span), self.open_probes.get(&span.charge.path));
+        let is_evidence =
+            expected >= LEAST_EXPECTED && open.is_some_and(|open| alone.probes >= LEAST_PART_ALONE * open);
+        is_evidence && alone.samples <= IDLE_PACE * expected
+    }
+
+    fn choose<'s>(&self, open: impl Iterator<Item = &'s Candidate>) -> Option<Charge> {
+        let (mut candidates, mut in_steps) = (Vec::new(), 0);
+        for span in open {
+            // No rule takes out such a span, so two of them settle it without a look at the hundreds of others.
+            in_steps += usize::from(span.step.is_some() && !self.leaves_helpers_idle(span));
+            if in_steps > 1 {
+                return None;
+            }
+            candidates.push(span);
+        }
+        if candidates.len() > 1 {
+            candidates.retain(|span| !self.leaves_helpers_idle(span));
+        }
+        if let Some(step) = candidates.iter().find_map(|span| span.step.clone()) {
+            candidates.retain(|span| {
+                let (alone, expected) = self.when_alone(span);
+                let has_been_helped = alone.samples > IDLE_PACE * expected.max(LEAST_EXPECTED);
+                span.step.is_some() || has_been_helped || step.start < span.nanos.start || span.nanos.end < step.end
+            });
+        }
+        if let [only] = *candidates { Some(only.charge) } else { None }
+    }
+}
+
+/// What the stack samples say of each thread, by the system's id.
+#[derive(Default)]
+struct Work {
+    /// The times of its samples, each with whether it had slept since the one before.
+    samples: HashMap<u32, Vec<(i64, bool)>>,
+    /// Its samples by innermost function.
+    functions: HashMap<u32, HashMap<u32, f64>>,
+    are_apart: HashMap<(u32, u32), bool>,
+}
+
+impl Work {
+    fn of(stacks: Option<&Stacks>) -> Self {
+        let mut this = Self::default();
+        let Some(stacks) = stacks else { return this };
+        for sample in &stacks.samples {
+            this.samples.entry(sample.thread).or_default().push((sample.time as i64, sample.has_waited));
+            let function = stacks.frames.node(sample.stack).map_or(u32::MAX, |node| node.name);
+            *this.functions.entry(sample.thread).or_default().entry(function).or_default() += 1.0;
+        }
+        this
+    }
+
+    fn is_on_other_work(&mut self, thread: u32, moment: Moment) -> bool {
+        let samples = self.samples.get(&thread).map_or(&[][..], Vec::as_slice);
+        let next = samples.get(samples.partition_point(|&(nanos, _)| nanos < moment.nanos));
+        next.is_some_and(|&(_, has_waited)| !has_waited)
+            && *self.are_apart.entry((thread, moment.thread)).or_insert_with(|| {
+                let both = self.functions.get(&thread).zip(self.functions.get(&moment.thread));
+                both.and_then(|(own, helpers)| shared_part(own, helpers)).is_some_and(|part| part < LEAST_SHARED_WORK)
+            })
+    }
+}
+
+/// How much two sets of counts have in common, from 0 to 1. `None` if one has too few to say.
+fn shared_part<K: Eq + Hash>(a: &HashMap<K, f64>, b: &HashMap<K, f64>) -> Option<f64> {
+    let [all_a, all_b] = [a, b].map(|counts| counts.values().sum::<f64>());
+    let shared = a.iter().filter_map(|(key, count)| Some((count / all_a).min(b.get(key)? / all_b)));
+    (all_a.min(all_b) >= LEAST_EXPECTED).then(|| shared.sum())
+}

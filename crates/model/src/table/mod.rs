@@ -1,0 +1,312 @@
+//! The table of spans: every event of a profile, with its name, its duration and its parent.
+//!
+//! A row takes 17 bytes, or 21 on a thread that has several lines. Starts and arguments stay in the file's bytes, since
+//! most questions need few of them.
+
+mod duty;
+mod nesting;
+mod scan;
+mod span;
+mod thread;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::iter;
+use std::ops::Range;
+
+use foldhash::HashMap;
+use tracewright_process::internal::parallel;
+use tracewright_xplane::Space;
+use tracewright_xplane::internal::MarkKeys;
+
+pub use self::duty::Duty;
+pub use self::nesting::{Ancestors, Nesting, Placement};
+use self::scan::{Columns, Scan};
+pub(crate) use self::scan::{Found, Grouped, LinkEnd};
+pub use self::span::{Kind, Role, Span};
+pub use self::thread::Thread;
+use crate::ids::{SpanId, ThreadId};
+use crate::names::{Names, without_step_number};
+use crate::stretch::Intervals;
+
+/// A search by time looks at blocks of so many spans.
+const BLOCK_SPANS: usize = 64;
+/// The cores share the work in sections of so many spans of one thread.
+const SECTION_SPANS: usize = 512 * BLOCK_SPANS;
+
+/// The bits of a span's flags. The lowest two are its [`Kind`].
+pub(crate) mod flag {
+    use super::Kind;
+
+    /// It is a lifetime or a poll.
+    pub(super) const OF_ASYNC_SPAN: u8 = 1 << 2;
+    /// It began inside another span and ended after that one.
+    pub(super) const OVERLAPS: u8 = 1 << 3;
+    /// An earlier sibling has some of its time.
+    pub(super) const SHARES_TIME: u8 = 1 << 4;
+    pub(crate) const MARKED: u8 = 1 << 5;
+    pub(crate) const STEP: u8 = 1 << 6;
+    pub(crate) const STOLEN: u8 = 1 << 7;
+
+    #[inline(always)]
+    pub(super) fn kind(flags: u8) -> Kind {
+        match flags & 3 {
+            0 => Kind::Nested,
+            1 => Kind::Activity,
+            2 => Kind::Aggregate,
+            _ => Kind::Reading,
+        }
+    }
+}
+
+/// How many events the program emitted, and how many of them are irregular.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Census {
+    /// All but the vitals and the samples.
+    pub events: u64,
+    /// Spans that began inside another and ended after it.
+    pub overlapping: u64,
+    /// Events that their producer marked as overlapping others.
+    pub asynchronous: u64,
+    /// Events that sum up several calls.
+    pub aggregated: u64,
+    /// Events of negative length.
+    pub backward: u64,
+}
+
+/// Every event of a profile, thread by thread.
+pub struct Table<'a> {
+    /// In the file's order.
+    pub threads: Vec<Thread<'a>>,
+    /// What the spans' name ids stand for.
+    pub names: Names<'a>,
+    /// How many events there are of each irregular kind.
+    pub census: Census,
+    /// By plane.
+    pub(crate) mark_keys: Vec<MarkKeys>,
+    // The columns are plain integers, so that their memory comes zeroed and is first touched on all cores.
+    names_by_span: Vec<u32>,
+    /// In picoseconds. `u32::MAX` stands for that or more.
+    short_durations: Vec<u32>,
+    /// How many rows before a span its parent is, or 0 if it has none.
+    parent_distances: Vec<u32>,
+    flags: Vec<u8>,
+    /// For the spans that share time with an earlier sibling.
+    taken_ps: HashMap<SpanId, u64>,
+}
+
+impl<'a> Table<'a> {
+    /// A profile that starts later than this, about 12 days, counts from 1970.
+    pub const SINCE_1970_FROM_NS: i64 = 1_000_000_000_000_000;
+
+    /// Also gives what each section has of steps, links and ids. With a `root`, the spans of that name may be steps.
+    pub(crate) fn of(space: &'a Space, root: Option<&str>) -> (Self, Vec<Found>) {
+        let (threads, names) = (Thread::all(space), Names::of(space.planes()));
+        let count = threads.last().map_or(0, |last| last.indices().end);
+        let mut table = Self {
+            threads,
+            names,
+            census: Census::default(),
+            mark_keys: space.planes().iter().map(MarkKeys::of).collect(),
+            names_by_span: vec![0; count],
+            short_durations: vec![0; count],
+            parent_distances: vec![0; count],
+            flags: vec![0; count],
+            taken_ps: HashMap::default(),
+        };
+        let is_root = |root| {
+            table.names.all().iter().map(|&name| name == root || without_step_number(name) == root).collect::<Vec<_>>()
+        };
+        let is_root = root.map(is_root);
+        let reads_groups = root.is_none() && table.mark_keys.iter().any(MarkKeys::has_step_names);
+
+        let mut columns = Columns {
+            names: &mut table.names_by_span,
+            short_durations: &mut table.short_durations,
+            parent_distances: &mut table.parent_distances,
+            flags: &mut table.flags,
+        };
+        let sections =
+            sections(&table.threads).map(|(thread, rows)| (thread, rows.start, columns.split_off(rows.len())));
+        let scanned = parallel::map(count, sections, |(thread, first, columns)| {
+            let (keys, names) = (&table.mark_keys[thread.plane_index], table.names.in_plane(thread.plane_index));
+            Scan { thread, keys, names, is_root: is_root.as_deref(), reads_groups }.section(first, columns)
+        });
+
+        let (mut found, mut carried) = (Vec::new(), Nesting::default());
+        for section in scanned {
+            let thread = &mut table.threads[section.thread.index()];
+            if section.rows.start == thread.first {
+                carried = Nesting::default();
+            }
+            thread.blocks.extend(section.blocks);
+            if !thread.holds_vitals() {
+                table.census.add(section.census);
+                found.push(section.found);
+            }
+            table.taken_ps.extend(section.taken_ps);
+            table.nest_in_earlier_sections(section.thread, section.rows, &mut carried);
+            carried.continue_with(section.still_open);
+        }
+        (table, found)
+    }
+
+    /// A section is scanned as if nothing were open at its start. This gives its outermost spans their parents.
+    fn nest_in_earlier_sections(&mut self, thread: ThreadId, rows: Range<usize>, carried: &mut Nesting) {
+        for index in rows {
+            if carried.is_empty() {
+                return;
+            }
+            let span = Span { id: SpanId::at(index), thread: &self.threads[thread.index()], table: self };
+            if span.kind() != Kind::Nested || span.parent().is_some() {
+                continue;
+            }
+            let (id, picos) = (span.id, span.picos());
+            let placement = carried.place(&picos);
+            self.census.overlapping += u64::from(placement.overlaps && self.flags[index] & flag::OVERLAPS == 0);
+            if let Some(parent) = placement.parent {
+                self.parent_distances[index] = (index - parent.index()) as u32;
+                if placement.taken_ps != picos.end.abs_diff(picos.start) {
+                    self.flags[index] |= flag::SHARES_TIME;
+                    self.taken_ps.insert(id, placement.taken_ps);
+                }
+            }
+        }
+    }
+
+    pub(crate) fn set(&mut self, span: SpanId, flags: u8) {
+        self.flags[span.index()] |= flags;
+    }
+
+    /// How many rows there are.
+    pub fn count(&self) -> usize {
+        self.flags.len()
+    }
+
+    /// The thread with this id.
+    #[inline]
+    pub fn thread(&self, id: ThreadId) -> &Thread<'a> {
+        &self.threads[id.index()]
+    }
+
+    /// The span with this id.
+    #[inline]
+    pub fn span(&self, id: SpanId) -> Span<'_> {
+        let thread = &self.threads[self.threads.partition_point(|thread| thread.first <= id.index()) - 1];
+        Span { id, thread, table: self }
+    }
+
+    /// The span with this id, which is known to be on this thread.
+    #[inline(always)]
+    pub(crate) fn span_on<'m>(&'m self, thread: &'m Thread<'m>, id: SpanId) -> Span<'m> {
+        Span { id, thread, table: self }
+    }
+
+    /// By span, the innermost marked span around it. A stolen span has none.
+    pub(crate) fn marked_spans_around(&self) -> Vec<Option<SpanId>> {
+        let mut around = Vec::with_capacity(self.count());
+        for thread in &self.threads {
+            for span in self.spans_of(thread) {
+                around.push(match span.parent() {
+                    Some(parent) if !span.is_stolen() && parent.is_marked() => Some(parent.id),
+                    Some(parent) if !span.is_stolen() => around[parent.id.index()],
+                    _ => None,
+                });
+            }
+        }
+        around
+    }
+
+    /// Every span, in the order of their ids.
+    pub fn spans(&self) -> impl Iterator<Item = Span<'_>> {
+        self.threads.iter().flat_map(|thread| self.spans_of(thread))
+    }
+
+    /// A thread's spans in order of start, parents first.
+    #[inline]
+    pub fn spans_of<'m>(&'m self, thread: &'m Thread<'m>) -> impl DoubleEndedIterator<Item = Span<'m>> {
+        self.spans_at(thread, thread.indices())
+    }
+
+    /// The spans at some of a thread's indices.
+    #[inline]
+    pub fn spans_at<'m>(
+        &'m self,
+        thread: &'m Thread<'m>,
+        rows: Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = Span<'m>> {
+        rows.map(move |index| Span { id: SpanId::at(index), thread, table: self })
+    }
+
+    /// A thread's spans that touch any of the `windows`, in order, and some of their neighbours.
+    pub fn spans_near<'m, T: Copy>(
+        &'m self,
+        thread: &'m Thread<'m>,
+        windows: &Intervals<T>,
+    ) -> impl Iterator<Item = Span<'m>> {
+        let blocks = thread.blocks.iter().zip(thread.indices().step_by(BLOCK_SPANS));
+        let is_near = |picos: &Range<i64>| {
+            windows.touching(&(thread.nanos(picos.start)..thread.nanos(picos.end))).next().is_some()
+        };
+        let near = blocks.filter(move |(picos, _)| is_near(picos));
+        near.flat_map(|(_, first)| self.spans_at(thread, first..thread.indices().end.min(first + BLOCK_SPANS)))
+    }
+
+    /// All the rows, in pieces of a size for one core.
+    pub fn sections(&self) -> impl Iterator<Item = (&Thread<'a>, Range<usize>)> {
+        sections(&self.threads)
+    }
+
+    /// Whether the file's times count from 1970, and not from the capture's own start.
+    pub fn counts_from_1970(&self) -> bool {
+        self.earliest_ns().is_some_and(|nanos| nanos >= Self::SINCE_1970_FROM_NS)
+    }
+
+    /// When the program's first event began.
+    pub fn earliest_ns(&self) -> Option<i64> {
+        let of_program = self.threads.iter().filter(|thread| !thread.holds_vitals());
+        of_program.filter_map(|thread| Some(thread.nanos(thread.blocks.first()?.start))).min()
+    }
+}
+
+fn sections<'t, 'a>(threads: &'t [Thread<'a>]) -> impl Iterator<Item = (&'t Thread<'a>, Range<usize>)> {
+    threads.iter().flat_map(|thread| {
+        let rows = thread.indices();
+        rows.clone().step_by(SECTION_SPANS).map(move |first| (thread, first..rows.end.min(first + SECTION_SPANS)))
+    })
+}
+
+impl Census {
+    fn add(&mut self, other: Self) {
+        self.events += other.events;
+        self.overlapping += other.overlapping;
+        self.asynchronous += other.asynchronous;
+        self.aggregated += other.aggregated;
+        self.backward += other.backward;
+    }
+}
+
+/// Merges lists of spans, each in order, so that a span comes after those around it and, as a rule, after those that
+/// lead to it. Each span comes with its nanoseconds, and with a value of the caller's.
+pub(crate) fn by_start<'m, T, L: Iterator<Item = (Span<'m>, T)>>(
+    lists: impl Iterator<Item = L>,
+) -> impl Iterator<Item = (Span<'m>, Range<i64>, T)> {
+    let key = |span: Span<'_>, list: usize| {
+        let nanos = span.nanos();
+        Reverse((nanos.start, Reverse(nanos.end), list))
+    };
+    let mut lists: Vec<_> = lists.map(Iterator::peekable).collect();
+    let heads = lists.iter_mut().enumerate().filter_map(|(list, spans)| Some(key(spans.peek()?.0, list)));
+    let mut heads: BinaryHeap<_> = heads.collect();
+    iter::from_fn(move || {
+        let mut head = heads.peek_mut()?;
+        let Reverse((start, Reverse(end), list)) = *head;
+        let (span, value) = lists[list].next()?;
+        match lists[list].peek() {
+            Some(&(next, _)) => *head = key(next, list),
+            None => _ = PeekMut::pop(head),
+        }
+        Some((span, start..end, value))
+    })
+}
