@@ -38,6 +38,7 @@ mod flame;
 mod health;
 mod held;
 mod hint;
+mod least;
 mod names;
 mod open;
 mod percentile;

@@ -1,7 +1,5 @@
 //! What can be told from a span's name alone.
 
-use tracewright_model::internal::{Model, Span};
-
 /// Libraries that move data between devices. Their case matters, since `SrcClass` has the same letters as one.
 const COLLECTIVE_LIBRARIES: [&str; 7] = ["nccl", "Nccl", "NCCL", "rccl", "RCCL", "msccl", "nvshmem"];
 /// Parts of [simplified] names, of work that moves data between devices. The word "collective" does not suffice, since
@@ -33,20 +31,6 @@ pub(crate) fn is_wait(name: &str) -> bool {
     let simple = simplified(name);
     let without_async = if simple.contains("async") { &simple.replace("async", "") } else { &simple };
     WAITS.iter().any(|part| without_async.contains(part)) || names_a_collective(name, &simple)
-}
-
-/// Remembers which of a profile's names say that they [wait](is_wait).
-pub(crate) struct Waits(Vec<Option<bool>>);
-
-impl Waits {
-    pub(crate) fn of(model: &Model<'_>) -> Self {
-        Self(vec![None; model.table.names.all().len()])
-    }
-
-    #[inline(always)]
-    pub(crate) fn has(&mut self, span: Span<'_>) -> bool {
-        *self.0[span.name_id().index()].get_or_insert_with(|| is_wait(span.name()))
-    }
 }
 
 /// Whether it is a call of CUDA or HIP that can wait for the GPU. The driver spins meanwhile, so the thread looks busy.

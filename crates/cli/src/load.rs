@@ -1,6 +1,7 @@
 //! Reading a run's files.
 
 use std::fs::File;
+use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -8,13 +9,17 @@ use tracewright_analysis::SelectionError;
 use tracewright_arm_import::{ImportError, MAX_STREAM_BYTES};
 use tracewright_arm_pipe::{ByteOrder, ClientDecoder, ServerDecoder, ServerPacket};
 use tracewright_import::internal::{MAX_BYTES, is_json};
+use tracewright_process::internal::parallel;
 use tracewright_xplane::Space;
+use tracewright_xplane::internal::check_start;
 
 use crate::discover::Run;
 use crate::input::Input;
 use crate::memory;
 use crate::progress::Progress;
 use crate::sharing::Readers;
+
+const PIECE_BYTES: usize = 1 << 20;
 
 pub fn space(file: &Path, progress: &Progress) -> Result<Space> {
     let name = file.display().to_string();
@@ -25,8 +30,9 @@ pub fn space(file: &Path, progress: &Progress) -> Result<Space> {
 fn read(file: &Path, name: &str, progress: &Progress) -> Result<Space> {
     let file = File::open(file)?;
     let bytes = file.metadata()?.len();
-    let input = Input::open(progress.reading(name, bytes, file))?;
-    let space = if input.is_gzipped { decode(input, 0).context("inside its gzip")? } else { decode(input, bytes)? };
+    let input = Input::open(progress.reading(name, bytes, &file))?;
+    let space =
+        if input.is_gzipped { decode(input, None).context("inside its gzip")? } else { decode(input, Some(&file))? };
     // A file that is cut between two planes is still protobuf. A capture that was really empty says when it ran.
     let is_whole = space.started().is_some() || !space.warnings().is_empty() || !space.errors().is_empty();
     ensure!(is_whole || has_events(&space), "it holds no events, so it may have been cut short");
@@ -34,8 +40,9 @@ fn read(file: &Path, name: &str, progress: &Progress) -> Result<Space> {
     Ok(space)
 }
 
-/// `bytes` is the content's size, or 0 if that is not known.
-fn decode(Input { start, content, .. }: Input<'_>, bytes: u64) -> Result<Space> {
+/// `file` has the same bytes as the input, if any file has.
+fn decode(Input { start, mut content, .. }: Input<'_>, file: Option<&File>) -> Result<Space> {
+    let bytes = file.map(File::metadata).transpose()?.map_or(0, |metadata| metadata.len());
     if is_json(&start) {
         ensure!(bytes <= MAX_BYTES, tracewright_import::ImportError::TooLong);
         return Ok(tracewright_import::read(content)?);
@@ -56,7 +63,27 @@ fn decode(Input { start, content, .. }: Input<'_>, bytes: u64) -> Result<Space> 
         commands.next_packet() != Ok(Some(ServerPacket::ConnectionAck)),
         "this is Arm's incoming capture file, which holds only a tool's commands; name the outgoing one"
     );
-    Ok(Space::read_from(content)?)
+    match file {
+        #[cfg(unix)]
+        Some(file) if bytes > PIECE_BYTES as u64 => {
+            check_start(&mut content, &mut Vec::new())?;
+            Ok(Space::decode(read_on_all_cores(file, bytes as usize)?)?)
+        }
+        _ => Ok(Space::read_from(content)?),
+    }
+}
+
+/// Most of the time of a read goes to page faults, which the cores can take side by side.
+#[cfg(unix)]
+fn read_on_all_cores(file: &File, bytes: usize) -> io::Result<Vec<u8>> {
+    use std::os::unix::fs::FileExt;
+
+    let mut content = vec![0; bytes];
+    let pieces = content.chunks_mut(PIECE_BYTES).zip((0..).step_by(PIECE_BYTES));
+    parallel::map(bytes / 16, pieces, |(piece, offset)| file.read_exact_at(piece, offset))
+        .into_iter()
+        .collect::<io::Result<()>>()?;
+    Ok(content)
 }
 
 pub fn has_events(space: &Space) -> bool {

@@ -12,7 +12,7 @@ macro_rules! id {
             /// The id of the row that has so many before it. It is stored plus one, so that `None` takes no room.
             #[inline(always)]
             pub fn at(index: usize) -> Self {
-                Self(NonZeroU32::MIN.saturating_add(index as u32))
+                Self(NonZeroU32::new((index + 1) as u32).unwrap_or(NonZeroU32::MAX))
             }
 
             /// How many rows come before this one.

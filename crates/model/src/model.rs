@@ -1,5 +1,6 @@
 use std::sync::OnceLock;
 
+use tracewright_process::internal::TrimHeapOnDrop;
 use tracewright_xplane::Space;
 
 use crate::ids::{SpanId, StepId};
@@ -11,6 +12,8 @@ use crate::table::{Kind, Span, Table};
 use crate::ties::{Graph, Link, Owners, Ownership, Trail, trail_of};
 use crate::vitals::Vitals;
 use crate::{Selection, SelectionError};
+
+const MANY_SPANS: usize = 500_000;
 
 /// One profile as tables, for one selection. The tables that few questions need are made on first use.
 pub struct Model<'a> {
@@ -58,6 +61,10 @@ impl<'a> Model<'a> {
         let (mut table, mut found) = Table::of(space, selection.root.as_deref());
         let (mut steps, group_ties) = Steps::find(&mut table, &mut found, selection.root.is_some());
         let mut graph = Graph::of(&table, found, group_ties);
+        // The lists of each section were many small buffers, whose memory the large tables cannot use.
+        if !graph.is_empty() && table.count() > MANY_SPANS {
+            drop(TrimHeapOnDrop);
+        }
         let owners = Owners::find(&mut table, &mut steps, &mut graph, selection);
         let answers = Answers::find(&table, &graph, &selection.question)?;
         if let Some(answers) = &answers {
@@ -78,6 +85,12 @@ impl<'a> Model<'a> {
     #[inline(always)]
     pub fn ownership(&self, span: SpanId) -> Ownership<'_> {
         self.owners.of(span, &self.steps)
+    }
+
+    /// Whether two spans belong to the same step, or both to none.
+    #[inline(always)]
+    pub fn have_one_owner(&self, a: SpanId, b: SpanId) -> bool {
+        self.owners.step_of(a) == self.owners.step_of(b)
     }
 
     /// The innermost step around a span on its thread, which may be the span itself.

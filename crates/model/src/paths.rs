@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use tracewright_record::internal::Tree;
+use tracewright_record::internal::{Node, Tree};
 
 use crate::SpanPath;
 use crate::ids::{PathId, SpanId};
@@ -19,8 +19,8 @@ const RECENT: usize = 1024;
 /// The spans that one tree is asked about must all be of one profile.
 pub struct Paths {
     tree: Tree<Qualifier>,
-    /// By a span's `NameId`, the tree's number for that name.
-    names: Vec<Option<u32>>,
+    /// By a span's `NameId`, the last path that ended in that name. With very many names, each has one path as a rule.
+    by_name: Vec<Option<(Node<Qualifier>, u32)>>,
     /// The last answers by parent, `NameId` and sort, which spare most spans a hash.
     recent: Box<[(u64, Sort, u32); RECENT]>,
     keeps_step_numbers: bool,
@@ -29,7 +29,7 @@ pub struct Paths {
 impl Default for Paths {
     fn default() -> Self {
         let recent = Box::new([(u64::MAX, Sort::Nested, 0); RECENT]);
-        Self { tree: Tree::default(), names: Vec::new(), recent, keeps_step_numbers: false }
+        Self { tree: Tree::default(), by_name: Vec::new(), recent, keeps_step_numbers: false }
     }
 }
 
@@ -118,12 +118,18 @@ impl Paths {
     #[inline(never)]
     fn add_slowly(&mut self, parent: u32, span: Span<'_>, sort: Sort) -> u32 {
         let index = span.name_id().index();
-        if self.names.len() <= index {
-            self.names.resize(index + 1, None);
+        if self.by_name.len() <= index {
+            self.by_name.resize(index + 1, None);
         }
-        let name = self.names[index].unwrap_or_else(|| self.name_number(span.name()));
-        self.names[index] = Some(name);
-        self.tree.qualified_child(parent, name, Qualifier { place: 0, sort })
+        let qualifier = Qualifier { place: 0, sort };
+        let name = match self.by_name[index] {
+            Some((last, number)) if (last.parent, last.qualifier) == (parent, qualifier) => return number,
+            Some((last, _)) => last.name,
+            None => self.name_number(span.name()),
+        };
+        let number = self.tree.qualified_child(parent, name, qualifier);
+        self.by_name[index] = Some((Node { parent, name, qualifier }, number));
+        number
     }
 
     fn name_number(&mut self, name: &str) -> u32 {

@@ -43,6 +43,14 @@ impl Default for Coverage {
     }
 }
 
+/// Counts nothing before this moment.
+impl From<i64> for Coverage {
+    #[inline(always)]
+    fn from(reach: i64) -> Self {
+        Self { reach }
+    }
+}
+
 impl Coverage {
     /// Takes the next stretch in order of start, and gives the part of it that no earlier one has.
     #[inline(always)]

@@ -4,14 +4,8 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
-/// A block of this size holds at least one huge page, wherever it starts.
-const LARGE_BYTES: usize = 4 << 20;
-
-/// The system's allocator, with two changes.
-///
-/// Large blocks get huge pages where Linux offers those on request, since page faults are otherwise a third of the
-/// time that reading a profile takes. And a block that cannot be had calls a function that ends the process, where
-/// Rust would abort without saying what the command was reading.
+/// The system's allocator, except that a block which cannot be had calls a function that ends the process. Rust would
+/// abort there, without saying what the command was reading.
 #[derive(Debug)]
 pub struct CommandAllocator {
     /// Gets the size that was refused. It must not allocate or unwind.
@@ -24,22 +18,9 @@ impl CommandAllocator {
         if block.is_null() {
             (self.out_of_memory)(bytes);
         }
-        if bytes >= LARGE_BYTES {
-            ask_for_huge_pages(block, bytes);
-        }
         block
     }
 }
-
-#[cfg(target_os = "linux")]
-fn ask_for_huge_pages(block: *mut u8, bytes: usize) {
-    let into_page = block.addr() % crate::pages::page_bytes();
-    // SAFETY: the advice changes no content, and the pages that a live block touches are all mapped.
-    unsafe { libc::madvise(block.wrapping_sub(into_page).cast(), into_page + bytes, libc::MADV_HUGEPAGE) };
-}
-
-#[cfg(not(target_os = "linux"))]
-fn ask_for_huge_pages(_block: *mut u8, _bytes: usize) {}
 
 // SAFETY: every call goes to the system's allocator as it is, and its block is returned as it is.
 unsafe impl GlobalAlloc for CommandAllocator {

@@ -10,7 +10,7 @@ use crate::signals::all_blocked;
 /// A thread pays for its start only if it gets about this many events.
 const EVENTS_FOR_A_THREAD: usize = 20_000;
 
-/// Gives the result of `work` for each job, in the jobs' order. `events` is how many the jobs have together.
+/// Gives the result of `work` for each job, in the jobs' order. `events` is about how many the jobs have together.
 pub fn map<J: Send, R: Send>(events: usize, jobs: impl IntoIterator<Item = J>, work: impl Fn(J) -> R + Sync) -> Vec<R> {
     let jobs = Vec::from_iter(jobs);
     let threads = threads_for(events).min(jobs.len());

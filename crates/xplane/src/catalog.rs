@@ -64,7 +64,7 @@ impl Catalog {
 
     fn add_name(&mut self, metadata: &[u8]) -> Range<usize> {
         let (start, name) = (self.text.len(), wire::repeated(metadata, number::METADATA_NAME).last());
-        self.text.push_str(&String::from_utf8_lossy(name.unwrap_or_default()));
+        self.text.push_str(str::from_utf8(name.unwrap_or_default()).unwrap_or_default());
         start..self.text.len()
     }
 

@@ -5,7 +5,6 @@ use std::fmt;
 use tracewright_record::internal::{frames, keys};
 
 use crate::catalog::Tables;
-use crate::error::Cause;
 use crate::wire::{self, Field, Payload, number};
 use crate::{Value, stat};
 
@@ -15,67 +14,55 @@ pub(crate) struct Head {
     pub(crate) name_id: i64,
     pub(crate) offset_ps: i64,
     pub(crate) duration_ps: i64,
-    /// A bit for stats and one for occurrences, by field number. With nothing but
-    /// whole words here, an event stays in registers.
-    other_fields: u64,
 }
 
 impl Head {
-    #[inline(always)]
     pub(crate) fn decode(message: &[u8]) -> Self {
         Self::decode_with_rest(message).0
     }
 
-    #[inline(always)]
+    /// Also gives the part of the message that has any other fields.
+    #[inline]
     fn decode_with_rest(message: &[u8]) -> (Self, &[u8]) {
-        let (mut head, rest) = Self::usual_start(message);
-        for field in wire::fields(rest) {
-            head.take(field);
+        let mut rest = message;
+        let usual = [number::EVENT_NAME_ID, number::EVENT_OFFSET, number::EVENT_DURATION];
+        if let [Some(name_id), Some(offset_ps), Some(duration_ps)] =
+            usual.map(|number| wire::take_expected(&mut rest, number).map(|bits| bits as i64))
+        {
+            return (Self { name_id, offset_ps, duration_ps }, rest);
         }
-        (head, rest)
-    }
-
-    /// Reads a whole `XEvent` once, so that later reads cannot fail.
-    #[inline(always)]
-    pub(crate) fn check(message: &[u8], has_text: &mut bool) -> Result<Self, Cause> {
-        let (mut head, rest) = Self::usual_start(message);
-        wire::try_each_field(rest, |field| {
-            head.take(field);
-            wire::try_each_field(field.bytes(number::EVENT_STAT).unwrap_or_default(), |field| {
-                *has_text |= matches!(field.number, number::STAT_TEXT | number::STAT_INTERNED);
-                match field.bytes(number::STAT_TEXT) {
-                    Some(text) if !text.is_ascii() && str::from_utf8(text).is_err() => Err(Cause::NotUtf8),
-                    _ => Ok(()),
-                }
-            })
-        })?;
-        Ok(head)
-    }
-
-    #[inline(always)]
-    fn usual_start(mut message: &[u8]) -> (Self, &[u8]) {
-        let name_id = wire::take_expected(&mut message, number::EVENT_NAME_ID).unwrap_or(0) as i64;
-        let offset_ps = wire::take_expected(&mut message, number::EVENT_OFFSET).unwrap_or(0) as i64;
-        let duration_ps = wire::take_expected(&mut message, number::EVENT_DURATION).unwrap_or(0) as i64;
-        (Self { name_id, offset_ps, duration_ps, other_fields: 0 }, message)
-    }
-
-    #[inline(always)]
-    fn take(&mut self, field: Field<'_>) {
-        match (field.number, field.payload) {
-            (number::EVENT_NAME_ID, Payload::Integer(id)) => self.name_id = id as i64,
-            (number::EVENT_OFFSET, Payload::Integer(picos)) => self.offset_ps = picos as i64,
-            (number::EVENT_DURATION, Payload::Integer(picos)) => self.duration_ps = picos as i64,
-            (number::EVENT_OCCURRENCES, Payload::Integer(_)) | (number::EVENT_STAT, _) => {
-                self.other_fields |= 1 << field.number
+        let mut head = Self::default();
+        for field in wire::fields(message) {
+            match (field.number, field.payload) {
+                (number::EVENT_NAME_ID, Payload::Integer(id)) => head.name_id = id as i64,
+                (number::EVENT_OFFSET, Payload::Integer(picos)) => head.offset_ps = picos as i64,
+                (number::EVENT_DURATION, Payload::Integer(picos)) => head.duration_ps = picos as i64,
+                _ => {}
             }
-            _ => {}
         }
+        (head, message)
     }
 
+    /// Reads the event whose field `input` starts with. Also gives its message, and the part of that which has any
+    /// other fields. `input` may go on beyond the event.
     #[inline(always)]
-    fn has(&self, number: u64) -> bool {
-        self.other_fields >> number & 1 == 1
+    pub(crate) fn at(input: &[u8]) -> (Self, &[u8], &[u8]) {
+        // Both arms give plain integers. A struct would go through memory, which stalls the loads of its fields.
+        let ([name_id, offset_ps, duration_ps], message, rest) = match wire::three_integers(input, number::LINE_EVENT) {
+            Some((integers, message, rest)) => (integers.map(|bits| bits as i64), message, rest),
+            None => {
+                let (head, message, rest) = Self::in_any_form(input);
+                ([head.name_id, head.offset_ps, head.duration_ps], message, rest)
+            }
+        };
+        (Self { name_id, offset_ps, duration_ps }, message, rest)
+    }
+
+    #[inline(never)]
+    fn in_any_form(input: &[u8]) -> (Self, &[u8], &[u8]) {
+        let message = wire::repeated(input, number::LINE_EVENT).next().unwrap_or_default();
+        let (head, rest) = Self::decode_with_rest(message);
+        (head, message, rest)
     }
 
     /// Sorts parents before their children.
@@ -91,14 +78,20 @@ pub struct Event<'a> {
     pub(crate) tables: &'a Tables,
     pub(crate) message: &'a [u8],
     head: Head,
-    /// The part of the message after its usual start, which has any stats.
+    /// The part of the message that has any stats and any count of occurrences.
     rest: &'a [u8],
 }
 
 impl<'a> Event<'a> {
     #[inline(always)]
     pub(crate) fn new(tables: &'a Tables, message: &'a [u8]) -> Self {
-        let (head, rest) = Head::decode_with_rest(message);
+        Self { tables, message, head: Head::decode(message), rest: message }
+    }
+
+    /// The event whose field `input` starts with.
+    #[inline(always)]
+    pub(crate) fn at(tables: &'a Tables, input: &'a [u8]) -> Self {
+        let (head, message, rest) = Head::at(input);
         Self { tables, message, head, rest }
     }
 
@@ -129,7 +122,8 @@ impl<'a> Event<'a> {
     /// For an event that sums up several calls and has no start: how many.
     #[inline]
     pub fn occurrences(&self) -> Option<i64> {
-        if self.head.has(number::EVENT_OCCURRENCES) { occurrences_in(self.message) } else { None }
+        // The count takes the place of the start.
+        if self.head.offset_ps == 0 && !self.rest.is_empty() { occurrences_in(self.rest) } else { None }
     }
 
     /// The event's own arguments, by key. A key may repeat.
@@ -160,10 +154,10 @@ impl<'a> Event<'a> {
     }
 }
 
-/// Whether the event has arguments of its own.
+/// If this is false, the event has no arguments of its own.
 #[inline(always)]
-pub fn has_arguments(event: &Event<'_>) -> bool {
-    event.head.has(number::EVENT_STAT)
+pub fn may_have_arguments(event: &Event<'_>) -> bool {
+    !event.rest.is_empty()
 }
 
 /// Calls `each` for those of an event's own arguments whose keys' ids `wanted` knows, without reading the others.

@@ -65,7 +65,7 @@ pub mod internal {
     pub use crate::environment::{
         Tally, counts_losses, has_environment, has_uneven_counters, lasted_nanos, program, thread_cpu,
     };
-    pub use crate::event::{has_arguments, visit_arguments, visit_texts};
+    pub use crate::event::{may_have_arguments, visit_arguments, visit_texts};
     pub use crate::line::{estimated_events, holds_vitals, line_id, may_have_text, sections};
     pub use crate::marks::{LinkKey, MarkKeys, Marks};
     pub use crate::plane::{argument_keys, event_names, has_event_named, has_shared_arguments, vitals_lines};
@@ -75,6 +75,7 @@ pub mod internal {
     pub use crate::screen::{Screen, is_screened, screened, shown_texts};
     pub use crate::skim::skim;
     pub use crate::sorted_events::SortedEvents;
+    pub use crate::space::check_start;
     pub use crate::wire::{put_bytes, put_fixed, put_integer, put_message, put_packed};
 
     /// The types that prost generates from the schema.

@@ -1,4 +1,4 @@
-use std::fmt;
+use std::{fmt, iter};
 
 use bytes::Bytes;
 
@@ -56,9 +56,8 @@ impl EncodedLine {
         self.pieces.iter().map(Bytes::len).sum()
     }
 
-    #[inline]
-    pub(crate) fn fields(&self) -> Fields<'_> {
-        Fields { piece: wire::fields(&[]), rest: self.pieces.iter() }
+    pub(crate) fn fields(&self) -> impl Iterator<Item = wire::Field<'_>> {
+        self.pieces.iter().flat_map(|piece| wire::fields(piece))
     }
 
     /// The line's fields, in stretches of a size for one core.
@@ -73,23 +72,28 @@ impl EncodedLine {
     pub(crate) fn decode(message: Bytes) -> Result<Self, Cause> {
         let text = |bytes| str::from_utf8(bytes).map(String::from).map_err(|_| Cause::NotUtf8);
         let mut line = Self::sorted(0, String::new(), Role::Own, [message.clone()].into());
-        let (mut events, mut section) = (0, 0..0);
-        wire::try_each_field(&message, |field| {
-            match (field.number, field.payload) {
-                (number::LINE_EVENT, Payload::Bytes(_)) => events += 1,
-                (number::LINE_ID, Payload::Integer(id)) => line.id = id as i64,
-                (number::LINE_NAME, Payload::Bytes(name)) => line.name = text(name)?,
-                (number::LINE_DISPLAY_NAME, Payload::Bytes(name)) => line.display_name = text(name)?,
-                (number::LINE_TIMESTAMP, Payload::Integer(nanos)) => line.timestamp_ns = nanos as i64,
-                _ => {}
+        let (mut events, mut unread) = (0, &message[..]);
+        while !unread.is_empty() {
+            let section_end = unread.len().saturating_sub(SECTION_BYTES);
+            while unread.len() > section_end {
+                if let Some(len) = wire::short_field_len(unread, number::LINE_EVENT) {
+                    (events, unread) = (events + 1, &unread[len..]);
+                    continue;
+                }
+                let field = wire::take_field(&mut unread)?;
+                match (field.number, field.payload) {
+                    (number::LINE_EVENT, Payload::Bytes(_)) => events += 1,
+                    (number::LINE_ID, Payload::Integer(id)) => line.id = id as i64,
+                    (number::LINE_NAME, Payload::Bytes(name)) => line.name = text(name)?,
+                    (number::LINE_DISPLAY_NAME, Payload::Bytes(name)) => line.display_name = text(name)?,
+                    (number::LINE_TIMESTAMP, Payload::Integer(nanos)) => line.timestamp_ns = nanos as i64,
+                    _ => {}
+                }
             }
-            section.end += field.raw.len();
-            if section.len() >= SECTION_BYTES {
-                line.cuts.push(section.end);
-                section.start = section.end;
+            if !unread.is_empty() {
+                line.cuts.push(message.len() - unread.len());
             }
-            Ok(())
-        })?;
+        }
         Ok(Self { checked_events: events, may_have_text: false, ..line })
     }
 
@@ -99,24 +103,26 @@ impl EncodedLine {
     }
 }
 
-/// The fields of a line's pieces, one piece after another.
-pub(crate) struct Fields<'a> {
-    piece: wire::Fields<'a>,
-    rest: std::slice::Iter<'a, Bytes>,
-}
-
-impl<'a> Iterator for Fields<'a> {
-    type Item = wire::Field<'a>;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<wire::Field<'a>> {
+/// Where each event's field starts among some fields of a line.
+#[inline]
+pub(crate) fn event_offsets(fields: &[u8]) -> impl Iterator<Item = usize> {
+    let mut unread = fields;
+    iter::from_fn(move || {
         loop {
-            match self.piece.next() {
-                None => self.piece = wire::fields(self.rest.next()?),
-                field => return field,
+            let offset = fields.len() - unread.len();
+            if let Some(len) = wire::short_field_len(unread, number::LINE_EVENT) {
+                unread = &unread[len..];
+                return Some(offset);
+            } else if wire::take_field(&mut unread).ok()?.bytes(number::LINE_EVENT).is_some() {
+                return Some(offset);
             }
         }
-    }
+    })
+}
+
+#[inline]
+fn events_in<'a>(tables: &'a Tables, fields: &'a [u8]) -> impl Iterator<Item = Event<'a>> {
+    event_offsets(fields).map(move |offset| Event::at(tables, &fields[offset..]))
 }
 
 /// One thread or stream of a [`Plane`](crate::Plane).
@@ -159,10 +165,7 @@ impl<'a> Line<'a> {
     #[inline]
     pub fn events(&self) -> impl Iterator<Item = Event<'a>> + use<'a> {
         let tables = self.tables;
-        self.encoded
-            .fields()
-            .filter_map(|field| field.bytes(number::LINE_EVENT))
-            .map(move |message| Event::new(tables, message))
+        self.encoded.pieces.iter().flat_map(move |piece| events_in(tables, piece))
     }
 
     /// The events in order of start, longer first, and otherwise in the file's order.
@@ -186,8 +189,7 @@ pub fn holds_vitals(line: &Line<'_>) -> bool {
 /// A line's events in the file's order, in sections that can be read side by side.
 pub fn sections<'a>(line: &Line<'a>) -> impl Iterator<Item = impl Iterator<Item = Event<'a>> + use<'a>> + use<'a> {
     let tables = line.tables;
-    let events = move |section| wire::repeated(section, number::LINE_EVENT).map(move |event| Event::new(tables, event));
-    line.encoded.sections().map(events)
+    line.encoded.sections().map(move |section| events_in(tables, section))
 }
 
 /// How many events a line has: exactly if it was read from a file, and otherwise roughly.

@@ -39,9 +39,11 @@ impl Plane {
                 return Ok(());
             }
             // Checked one at a time and not kept, since prost's tables take many times the file's bytes.
-            let checked = XPlane::decode(field.raw)?;
-            if field.number == number::PLANE_NAME {
-                plane.name = checked.name;
+            if !field.bytes(number::PLANE_EVENT_METADATA).is_some_and(check::is_plain_name) {
+                let checked = XPlane::decode(field.raw)?;
+                if field.number == number::PLANE_NAME {
+                    plane.name = checked.name;
+                }
             }
             plane.tables.encoded.extend_from_slice(field.raw);
             Ok(())

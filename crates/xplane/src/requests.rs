@@ -65,7 +65,11 @@ pub struct Identified {
 
 /// The latest request with each id.
 #[derive(Debug, Default)]
-pub struct Requests(HashMap<u64, Latest>);
+pub struct Requests {
+    latest: HashMap<u64, Latest>,
+    /// With so many, those that have ended are forgotten. That keeps the table in the caches.
+    crowd: usize,
+}
 
 #[derive(Debug)]
 struct Latest {
@@ -80,7 +84,7 @@ impl Requests {
     #[inline]
     pub fn whole_of(&mut self, event: Identified) -> Option<u32> {
         let Identified { number, id, name, start_ns, end_ns, is_activity, is_step } = event;
-        if let Some(request) = self.0.get(&id.hash)
+        if let Some(request) = self.latest.get(&id.hash)
             && start_ns < request.end_ns
             && name != request.name
         {
@@ -88,7 +92,11 @@ impl Requests {
             return (id.names_a_request || is_activity).then_some(request.number);
         }
         if is_activity || is_step {
-            self.0.insert(id.hash, Latest { number, name, end_ns });
+            if self.latest.len() >= self.crowd {
+                self.latest.retain(|_, request| start_ns < request.end_ns);
+                self.crowd = (2 * self.latest.len()).max(self.latest.capacity() / 2).max(256);
+            }
+            self.latest.insert(id.hash, Latest { number, name, end_ns });
         }
         None
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use crate::catalog::Tables;
 use crate::event::Head;
-use crate::wire::{self, number};
+use crate::line::event_offsets;
 use crate::{Event, Line};
 
 /// Events in order of start, longer first, and otherwise in the file's order. They stay in the file's bytes.
@@ -25,13 +25,7 @@ impl<'a> SortedEvents<'a> {
         let known_count = lines().map(|line| line.encoded.checked_events).sum();
         let (mut offsets, mut piece_indices) = (Vec::with_capacity(known_count), Vec::new());
         for (piece, index) in pieces.iter().zip(0..) {
-            let mut offset = 0;
-            for field in wire::fields(piece) {
-                if field.bytes(number::LINE_EVENT).is_some() {
-                    offsets.push(offset);
-                }
-                offset += field.raw.len() as u32;
-            }
+            offsets.extend(event_offsets(piece).map(|offset| offset as u32));
             if pieces.len() > 1 {
                 piece_indices.resize(offsets.len(), index);
             }
@@ -46,7 +40,7 @@ impl<'a> SortedEvents<'a> {
     /// The sort is stable and quick on sorted stretches, which each line is as a rule.
     fn sort(&mut self) {
         let place = |index: usize| (self.piece_indices.get(index).copied().unwrap_or(0), self.offsets[index]);
-        let head = |(piece, offset): (u32, u32)| Head::decode(self.message_at(piece, offset));
+        let head = |(piece, offset): (u32, u32)| Head::at(self.field_at(piece, offset)).0;
         let mut keys: Vec<_> = (0..self.len()).map(place).map(|place| (head(place).offset_ps, place)).collect();
         keys.sort_by_key(|&(start, _)| start);
         // Durations are read again for the few ties, which keeps the keys small.
@@ -71,13 +65,12 @@ impl<'a> SortedEvents<'a> {
     #[inline(always)]
     pub fn get(&self, index: usize) -> Event<'a> {
         let piece = self.piece_indices.get(index).copied().unwrap_or(0);
-        Event::new(self.tables, self.message_at(piece, self.offsets[index]))
+        Event::at(self.tables, self.field_at(piece, self.offsets[index]))
     }
 
     #[inline(always)]
-    fn message_at(&self, piece: u32, offset: u32) -> &'a [u8] {
-        let field = wire::fields(&self.pieces[piece as usize][offset as usize..]).next();
-        field.and_then(|field| field.bytes(number::LINE_EVENT)).unwrap_or_default()
+    fn field_at(&self, piece: u32, offset: u32) -> &'a [u8] {
+        &self.pieces[piece as usize][offset as usize..]
     }
 }
 

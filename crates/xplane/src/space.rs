@@ -13,6 +13,8 @@ use crate::{DecodeError, Plane, other_formats};
 /// The plane that describes the capture itself.
 pub(crate) const ENVIRONMENT_PLANE: &str = "Task Environment";
 
+const PIECE_BYTES: usize = 1 << 18;
+
 /// One host's profile, from a [`SpaceBuilder`](crate::SpaceBuilder) or from any producer's file.
 #[derive(Clone, Debug)]
 pub struct Space {
@@ -48,17 +50,18 @@ impl Space {
     ///
     /// # Errors
     ///
-    /// Those of `input`, and a [`DecodeError`] as [`io::ErrorKind::InvalidData`].
+    /// Those of `input`, a [`DecodeError`] as [`io::ErrorKind::InvalidData`], and [`io::ErrorKind::OutOfMemory`] if
+    /// the process has no room for the file.
     pub fn read_from(mut input: impl Read) -> io::Result<Self> {
-        // In pieces, since reading to the end would zero far more memory than it fills.
-        let mut read = |file: &mut Vec<u8>, bytes: u64| input.by_ref().take(bytes).read_to_end(file);
         let mut file = Vec::new();
-        read(&mut file, 1 << 12)?;
-        match Self::decode(file.clone()) {
-            Ok(_) | Err(DecodeError(Cause::Truncated | Cause::NoPlanes)) => {}
-            Err(wrong) => return Err(wrong.into()),
+        check_start(&mut input, &mut file)?;
+        // In pieces, since reading to the end would zero far more memory than it fills.
+        while file.len() as u64 <= Self::MAX_READ_BYTES {
+            file.try_reserve(PIECE_BYTES)?;
+            if input.by_ref().take(PIECE_BYTES as u64).read_to_end(&mut file)? == 0 {
+                break;
+            }
         }
-        while file.len() as u64 <= Self::MAX_READ_BYTES && read(&mut file, 1 << 18)? > 0 {}
         Ok(Self::decode(file)?)
     }
 
@@ -139,5 +142,18 @@ impl Space {
         }
         out.write_all(&self.notes.encode_to_vec())?;
         out.flush()
+    }
+}
+
+/// Reads the start of a file into `start`.
+///
+/// # Errors
+///
+/// Those of `input`, and a [`DecodeError`] if no XSpace starts so.
+pub fn check_start(input: &mut impl Read, start: &mut Vec<u8>) -> io::Result<()> {
+    input.take(1 << 12).read_to_end(start)?;
+    match Space::decode(start.clone()) {
+        Ok(_) | Err(DecodeError(Cause::Truncated | Cause::NoPlanes)) => Ok(()),
+        Err(wrong) => Err(wrong.into()),
     }
 }

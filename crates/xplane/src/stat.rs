@@ -77,22 +77,27 @@ pub(crate) fn key_id(message: &[u8]) -> i64 {
 
 /// `None` if an `XStat` has no value of a known type.
 #[inline(always)]
-pub(crate) fn value<'a>(mut message: &'a [u8], tables: &'a Tables) -> Option<Value<'a>> {
-    wire::take_expected(&mut message, number::STAT_NAME_ID);
-    wire::fields(message).find_map(
-        #[inline(always)]
-        |field| match (field.number, field.payload) {
-            (number::STAT_INT, Payload::Integer(bits)) => Some(Value::Int(bits as i64)),
-            (number::STAT_UINT, Payload::Integer(bits)) => Some(Value::Uint(bits)),
-            (number::STAT_FLOAT, Payload::Float(float)) => Some(Value::Float(float)),
-            (number::STAT_TEXT, Payload::Bytes(text)) => str::from_utf8(text).ok().map(|text| Value::Text(text.into())),
-            (number::STAT_BYTES, Payload::Bytes(bytes)) => Some(Value::Bytes(bytes)),
-            (number::STAT_INTERNED, Payload::Integer(id)) => {
-                Some(Value::Text(tables.catalog().stat_name(id as i64).into()))
-            }
-            _ => None,
-        },
-    )
+pub(crate) fn value<'a>(message: &'a [u8], tables: &'a Tables) -> Option<Value<'a>> {
+    match wire::small_pair(message) {
+        Some((number::STAT_INT, bits)) => Some(Value::Int(bits as i64)),
+        Some((number::STAT_UINT, bits)) => Some(Value::Uint(bits)),
+        _ => value_in_any_form(message, tables),
+    }
+}
+
+#[inline(never)]
+fn value_in_any_form<'a>(message: &'a [u8], tables: &'a Tables) -> Option<Value<'a>> {
+    wire::fields(message).find_map(|field| match (field.number, field.payload) {
+        (number::STAT_INT, Payload::Integer(bits)) => Some(Value::Int(bits as i64)),
+        (number::STAT_UINT, Payload::Integer(bits)) => Some(Value::Uint(bits)),
+        (number::STAT_FLOAT, Payload::Float(float)) => Some(Value::Float(float)),
+        (number::STAT_TEXT, Payload::Bytes(text)) => str::from_utf8(text).ok().map(|text| Value::Text(text.into())),
+        (number::STAT_BYTES, Payload::Bytes(bytes)) => Some(Value::Bytes(bytes)),
+        (number::STAT_INTERNED, Payload::Integer(id)) => {
+            Some(Value::Text(tables.catalog().stat_name(id as i64).into()))
+        }
+        _ => None,
+    })
 }
 
 #[cfg(test)]

@@ -255,10 +255,38 @@ pub(crate) fn fields(message: &[u8]) -> Fields<'_> {
     Fields(message)
 }
 
-/// The messages in the repeated field `number` of such a message.
+/// The messages in the repeated field `number` of such a message. The number is below 16.
 #[inline(always)]
-pub(crate) fn repeated(message: &[u8], number: u64) -> impl Iterator<Item = &[u8]> {
-    fields(message).filter_map(move |field| field.bytes(number))
+pub(crate) fn repeated(message: &[u8], number: u64) -> Repeated<'_> {
+    Repeated { rest: message, number }
+}
+
+pub(crate) struct Repeated<'a> {
+    rest: &'a [u8],
+    number: u64,
+}
+
+impl<'a> Iterator for Repeated<'a> {
+    type Item = &'a [u8];
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        if let Some(len) = short_field_len(self.rest, self.number) {
+            return self.rest.split_off(..len).map(|field| &field[2..]);
+        }
+        if self.rest.is_empty() { None } else { self.next_in_any_form() }
+    }
+}
+
+impl<'a> Repeated<'a> {
+    #[inline(never)]
+    fn next_in_any_form(&mut self) -> Option<&'a [u8]> {
+        loop {
+            if let Some(message) = take_field(&mut self.rest).ok()?.bytes(self.number) {
+                return Some(message);
+            }
+        }
+    }
 }
 
 /// Takes the next field if it is this integer, whose number is below 16. Producers
@@ -269,6 +297,70 @@ pub(crate) fn take_expected(input: &mut &[u8], number: u64) -> Option<u64> {
     let value = take_varint(&mut rest).ok()?;
     *input = rest;
     Some(value)
+}
+
+/// The length of the field that `input` starts with, if that is a message of under 128 bytes with this `number`, which
+/// is below 16. Nearly every event is such a field.
+#[inline(always)]
+pub(crate) fn short_field_len(input: &[u8], number: u64) -> Option<usize> {
+    match *input {
+        [key, len @ ..0x80, ..] if u64::from(key) == number << 3 | BYTES && usize::from(len) + 2 <= input.len() => {
+            Some(usize::from(len) + 2)
+        }
+        _ => None,
+    }
+}
+
+/// Reads a short message that starts with the integer fields 1, 2 and 3, as nearly every event does. Gives those, the
+/// message, and what it has after them. `input` starts with the message's own field, and may go on beyond it, which
+/// lets each integer be read as one word.
+#[inline(always)]
+pub(crate) fn three_integers(input: &[u8], number: u64) -> Option<([u64; 3], &[u8], &[u8])> {
+    let (window, end) = (input.first_chunk::<32>()?, short_field_len(input, number)?);
+    let (mut at, mut integers) = (2, [0; 3]);
+    for (integer, number) in integers.iter_mut().zip(1_u8..) {
+        if window[at] != number << 3 {
+            return None;
+        }
+        let (value, len) = match window[at + 1] {
+            byte @ ..0x80 if number == 1 => (byte.into(), 1),
+            _ => varint_in_word(u64::from_le_bytes(*window[at + 1..].first_chunk()?))?,
+        };
+        (*integer, at) = (value, at + 1 + len);
+    }
+    Some((integers, &input[2..end], input.get(at..end)?))
+}
+
+/// The value and the length of the varint that a word starts with, if it ends within the word.
+#[inline(always)]
+fn varint_in_word(word: u64) -> Option<(u64, usize)> {
+    let last_bytes = !word & 0x8080_8080_8080_8080;
+    if last_bytes == 0 {
+        return None;
+    }
+    let sevens = word & (last_bytes ^ (last_bytes - 1));
+    let fourteens = sevens & 0x007f_007f_007f_007f | (sevens & 0x7f00_7f00_7f00_7f00) >> 1;
+    let halves = fourteens & 0x0000_3fff_0000_3fff | (fourteens & 0x3fff_0000_3fff_0000) >> 2;
+    Some((halves & 0x0fff_ffff | halves >> 32 << 28, last_bytes.trailing_zeros() as usize / 8 + 1))
+}
+
+/// Reads a message of two integer fields, as nearly every stat is. The first is field 1, with a value below 128. Gives
+/// the second one's number and value.
+#[inline(always)]
+pub(crate) fn small_pair(message: &[u8]) -> Option<(u64, u64)> {
+    let [8, ..0x80, key @ 8..0x80, varint @ ..] = message else { return None };
+    let (last, before) = varint.split_last()?;
+    if key & 7 != VARINT as u8 || *last >= 0x80 || before.len() >= 10 {
+        return None;
+    }
+    let mut value = u64::from(*last);
+    for &byte in before.iter().rev() {
+        if byte < 0x80 {
+            return None;
+        }
+        value = value << 7 | u64::from(byte & 0x7f);
+    }
+    Some((u64::from(key >> 3), value))
 }
 
 pub(crate) struct Fields<'a>(&'a [u8]);
@@ -283,7 +375,7 @@ impl<'a> Iterator for Fields<'a> {
 }
 
 #[inline(always)]
-fn take_field<'a>(input: &mut &'a [u8]) -> Result<Field<'a>, Broken> {
+pub(crate) fn take_field<'a>(input: &mut &'a [u8]) -> Result<Field<'a>, Broken> {
     let start = *input;
     let key = take_varint(input)?;
     let payload = match key & 7 {
@@ -311,14 +403,9 @@ fn take_varint(input: &mut &[u8]) -> Result<u64, Broken> {
         return Ok((*byte).into());
     }
     // All the bytes at once where there is room, since a varying length is hard to predict.
-    if let Some(word) = input.first_chunk().map(|bytes| u64::from_le_bytes(*bytes))
-        && let last_bytes @ 1.. = !word & 0x8080_8080_8080_8080
-    {
-        *input = &input[last_bytes.trailing_zeros() as usize / 8 + 1..];
-        let sevens = word & (last_bytes ^ (last_bytes - 1));
-        let fourteens = sevens & 0x007f_007f_007f_007f | (sevens & 0x7f00_7f00_7f00_7f00) >> 1;
-        let halves = fourteens & 0x0000_3fff_0000_3fff | (fourteens & 0x3fff_0000_3fff_0000) >> 2;
-        return Ok(halves & 0x0fff_ffff | halves >> 32 << 28);
+    if let Some((value, len)) = input.first_chunk().and_then(|bytes| varint_in_word(u64::from_le_bytes(*bytes))) {
+        *input = &input[len..];
+        return Ok(value);
     }
     let mut value = 0;
     for shift in (0..64).step_by(7) {

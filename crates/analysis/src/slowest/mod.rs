@@ -28,6 +28,7 @@ pub use self::step::{AllocationExcess, Cause, FunctionExcess, PathExcess, Relati
 use self::typical::Comparison;
 pub use self::usage::Usage;
 use self::waterfall::Waterfall;
+use crate::least::least;
 pub use crate::open::{OpenSpan, ThreadState};
 use crate::summary::{StepSummary, ThreadTime};
 use crate::{Health, Question, Selection, SelectionError};
@@ -136,7 +137,7 @@ impl Slowest {
                 return Err(SelectionError::NothingMatches);
             }
             let peers = kinds.iter().map(|(&kind, steps)| (kind, typical::peers(steps, model))).collect();
-            Ok(explain::all(&choose(&kinds, &peers, model, options), model))
+            Ok(explain::all(&choose(&peers, model, options), model))
         };
         let (explained, steps) = parallel::join(model.steps.all.len(), explain, || StepSummary::of(model, false));
         let (slowest, waterfalls): (Vec<_>, _) = explained?.into_iter().unzip();
@@ -156,40 +157,23 @@ impl Slowest {
 
 type ByKind<'m> = BTreeMap<StepKind, Vec<&'m Step>>;
 
-/// The steps to explain: a snapshot's trigger, and then by excess. `kinds` are in order of cost.
-fn choose<'m>(
-    kinds: &ByKind<'m>,
-    peers: &'m ByKind<'m>,
-    model: &'m Model<'_>,
-    options: &SlowestOptions,
-) -> Vec<Comparison<'m>> {
-    let is_selected = |step: &Step| step.phase == Phase::Steady;
-    let mut slow = Vec::new();
-    for (kind, steps) in kinds {
-        let (peers, first) = (&peers[kind], slow.len());
-        let device_cost = typical::device_cost(peers, model);
-        let with_excess = |step| {
-            let comparison = Comparison::new(step, peers);
-            (comparison.excess_ps.max(typical::device_excess_ps(step, device_cost, model)), comparison)
-        };
-        let candidates =
-            steps.iter().rev().copied().filter(|step| is_selected(step) && !step.is_trigger).map(with_excess);
-        for (excess_ps, comparison) in candidates {
-            let place = first + slow[first..].partition_point(|&(greater_ps, _)| greater_ps >= excess_ps);
-            let is_slow = comparison.typical_ps.is_some() && excess_ps > 0;
-            if (is_slow || options.steps.is_some()) && place - first < options.top {
-                slow.insert(place, (excess_ps, comparison));
-                slow.truncate(first.saturating_add(options.top));
-            }
-        }
-    }
-    slow.sort_by_key(|&(excess_ps, _)| Reverse(excess_ps));
-
-    let is_trigger = |step: &&Step| {
-        let is_measured = options.question.per.is_none() || step.answer.units.is_some();
-        step.is_trigger && step.answer.is_matched && is_measured && (options.steps.is_none() || is_selected(step))
+/// The steps to explain: a snapshot's trigger, and then by excess.
+fn choose<'m>(peers: &'m ByKind<'m>, model: &'m Model<'_>, options: &SlowestOptions) -> Vec<Comparison<'m>> {
+    let compare = |step: &'m Step| Comparison::new(step, peers.get(&step.kind()).map_or(&[], Vec::as_slice));
+    let is_asked_about =
+        |step: &&Step| step.answer.is_matched && (options.question.per.is_none() || step.answer.units.is_some());
+    let steps = || model.steps.all.iter().filter(is_asked_about);
+    let device_costs: BTreeMap<_, _> =
+        peers.iter().map(|(&kind, peers)| (kind, typical::device_cost(peers, model))).collect();
+    let claim = |step: &'m Step| {
+        let comparison = compare(step);
+        let excess_ps = comparison.excess_ps.max(typical::device_excess_ps(step, device_costs[&step.kind()], model));
+        let is_slow = comparison.typical_ps.is_some() && excess_ps > 0;
+        let among_equals = (step.kind(), Reverse((typical::cost(step).to_bits(), step.duration_ps, step.id)));
+        (is_slow || options.steps.is_some()).then_some(((Reverse(excess_ps), among_equals), step.id.index()))
     };
-    let trigger = model.steps.all.iter().find(is_trigger);
-    let trigger = trigger.map(|step| Comparison::new(step, peers.get(&step.kind()).map_or(&[], Vec::as_slice)));
-    trigger.into_iter().chain(slow.into_iter().map(|(_, comparison)| comparison)).take(options.top).collect()
+    let claims = steps().filter(|step| step.phase == Phase::Steady && !step.is_trigger).filter_map(claim);
+    let slow = least(claims, options.top).map(|index| &model.steps.all[index]);
+    let trigger = steps().find(|step| step.is_trigger && (options.steps.is_none() || step.phase == Phase::Steady));
+    trigger.into_iter().chain(slow).take(options.top).map(compare).collect()
 }

@@ -10,6 +10,7 @@ use super::choice::{self, Claim, Order};
 use super::steps::Counts;
 use super::tally::Tally;
 use super::{PlaneSummary, Row, SortBy, SummaryOptions, Warmup, outline};
+use crate::least::least;
 use crate::names::{is_profilers_own, is_wait};
 
 /// What the rows of one plane are made from, besides their tallies.
@@ -123,9 +124,7 @@ impl Arrangement<'_> {
         let ranked = || (0..is_context.len()).filter(|&index| !is_context[index]);
         let chosen: Vec<_> = match self.options.top {
             _ if self.options.is_outline => outline::choose(&tree, plane.program_ps),
-            Some(top) => {
-                choice::least(ranked().map(|index| (self.claim(&tree, &derived, index), index)), top).collect()
-            }
+            Some(top) => least(ranked().map(|index| (self.claim(&tree, &derived, index), index)), top).collect(),
             None => ranked().collect(),
         };
         let mut is_kept = vec![false; is_context.len()];

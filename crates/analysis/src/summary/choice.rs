@@ -1,11 +1,11 @@
 //! The order of rows, and which of them are shown.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
 use tracewright_model::internal::PathId;
 
 use super::Row;
+use crate::least::least;
 
 /// A row's place among its siblings. The least comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,21 +23,6 @@ pub(super) struct Claim {
     /// If rows are sorted by bytes, the rows that hold those are wanted, and their parents come with them.
     pub(super) own_bytes: Reverse<[u64; 2]>,
     pub(super) order: Order,
-}
-
-/// The places of the least `count` keys, in no order.
-pub(super) fn least<K: Ord>(keys: impl Iterator<Item = (K, usize)>, count: usize) -> impl Iterator<Item = usize> {
-    let mut least = BinaryHeap::new();
-    for key in keys {
-        if least.len() < count {
-            least.push(key);
-        } else if let Some(mut greatest) = least.peek_mut()
-            && key < *greatest
-        {
-            *greatest = key;
-        }
-    }
-    least.into_iter().map(|(_, place)| place)
 }
 
 /// Which of a tree's rows are among the first `top` or above one that is, and how many others there are.

@@ -4,46 +4,36 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use tracewright_model::internal::{
-    Ancestors, Group, Kind, Model, PathId, PathTable, Paths, Phase, Role, Span, StepId, Thread,
+    Ancestors, Answer, Group, Kind, Model, PathId, PathTable, Paths, Phase, Role, Span, StepId, Thread,
 };
 use tracewright_record::internal::Heap;
 
+use super::calls::{Call, each_call};
 use super::counters::Counters;
-use super::operations::operations;
 use super::sampled::{BySpan, Bytes};
-use super::tally::{Call, Tally};
-use super::{Effort, GroupBy, SummaryOptions, passes};
-use crate::names::Waits;
+use super::tally::Tally;
+use super::{GroupBy, SummaryOptions, passes};
 
 /// How many there have been of each path, if they are numbered.
 type Siblings = Option<Box<HashMap<PathId, u32>>>;
 
 /// A span that is around the current one.
+#[derive(Clone, Copy)]
 struct Parent {
     path: PathId,
-    /// The index of its tally, if it is counted.
-    tally: Option<u32>,
-    /// The step that its self time is work for.
-    works_for: Option<StepId>,
+    /// The index of its tally.
+    tally: u32,
+    is_counted: bool,
     /// Whether it is, or is in, a span whose functions are asked for.
     is_inside: bool,
     /// Whether a span in it can be inside another of its own row.
     may_recur: bool,
-    children: Siblings,
-}
-
-/// What the folds of all planes add to.
-pub(super) struct Shared {
-    pub(super) samples: Option<BySpan>,
-    /// By step.
-    pub(super) efforts: Vec<Effort>,
-    pub(super) waits: Waits,
 }
 
 pub(super) struct Fold<'f, 'm> {
     model: &'m Model<'m>,
     options: &'f SummaryOptions,
-    shared: &'f mut Shared,
+    samples: Option<&'f mut BySpan>,
     /// By span. Only a host's plane has it.
     launched_ps: Option<&'m [u64]>,
     paths: Paths,
@@ -52,6 +42,8 @@ pub(super) struct Fold<'f, 'm> {
     /// The index of each tally, if spans are grouped.
     grouped: Option<HashMap<(Group, PathId), u32>>,
     ancestors: Ancestors<Parent>,
+    /// The children so far of the spans around the current one, if they are numbered.
+    siblings: Ancestors<Siblings>,
     /// The step of the last parentless span, and the parentless spans in that step.
     outermost: (Option<StepId>, Siblings),
     pub(super) counters: Counters<'m>,
@@ -61,83 +53,83 @@ impl<'f, 'm> Fold<'f, 'm> {
     pub(super) fn new(
         model: &'m Model<'m>,
         options: &'f SummaryOptions,
-        shared: &'f mut Shared,
+        samples: Option<&'f mut BySpan>,
         launched_ps: Option<&'m [u64]>,
     ) -> Self {
         Self {
             model,
             options,
-            shared,
+            samples,
             launched_ps,
             paths: if options.by == GroupBy::Name { Paths::with_exact_names() } else { Paths::default() },
             tallies: Vec::new(),
             grouped: options.question.group_by.as_ref().map(|_| HashMap::default()),
             ancestors: Ancestors::default(),
+            siblings: Ancestors::default(),
             outermost: (None, None),
             counters: Counters::of(model.space),
         }
     }
 
     pub(super) fn add_thread(&mut self, thread: &'m Thread<'m>) {
-        let spans = || self.model.table.spans_of(thread);
         if thread.holds_readings() {
-            for reading in spans().filter(|span| span.kind() == Kind::Reading) {
+            for reading in self.model.table.spans_of(thread).filter(|span| span.kind() == Kind::Reading) {
                 if self.model.ownership(reading.id).phase == Phase::Steady && passes(&self.options.name, reading.name())
                 {
                     self.counters.add(reading);
                 }
             }
         }
-        let spans = spans().filter(|span| span.kind() != Kind::Reading);
         self.outermost = (None, None);
-        if self.options.operations {
-            for call in operations(spans) {
-                self.add(&call);
-            }
+        let (model, options) = (self.model, self.options);
+        let is_plain = options.by == GroupBy::Path && !(options.numbered || options.keeps_each_step);
+        if is_plain && !model.has_question() && self.samples.is_none() {
+            each_call(
+                model,
+                thread,
+                options,
+                #[inline(always)]
+                |call| self.add::<true>(call),
+            );
         } else {
-            for span in spans {
-                let (parent, duration_ps, taken_ps) = (span.parent_id(), span.duration_ps(), span.taken_ps());
-                self.add(&Call { span, parent, duration_ps, taken_ps });
-            }
+            each_call(
+                model,
+                thread,
+                options,
+                #[inline(always)]
+                |call| self.add::<false>(call),
+            );
         }
     }
 
+    /// The usual summary has a copy of this that is compiled without the options, and takes half the time.
     #[inline(always)]
-    fn add(&mut self, call @ &Call { span, duration_ps, .. }: &Call<'m>) {
+    fn add<const IS_PLAIN: bool>(&mut self, call @ &Call { span, duration_ps, taken_ps, .. }: &Call<'m>) {
         let (options, ownership) = (self.options, self.model.ownership(span.id));
-        let (answer, step) = (self.model.answer(span, &ownership), ownership.step);
-        let phase = if answer.is_matched { ownership.phase } else { Phase::Unselected };
+        let answer = if IS_PLAIN { Answer::UNASKED } else { self.model.answer(span, &ownership) };
+        let (step, phase) = (ownership.step, if answer.is_matched { ownership.phase } else { Phase::Unselected });
+        let is_by_name = !IS_PLAIN && options.by == GroupBy::Name;
+        let parent = self.ancestors.find(call.parent).copied();
 
-        let (mut above, mut may_recur, mut is_inside) = (None, options.by == GroupBy::Name || span.is_stolen(), false);
-        if let Some(parent) = self.ancestors.find(call.parent) {
-            (above, is_inside) = (Some(parent.path), parent.is_inside && !span.is_stolen());
-            may_recur |= parent.may_recur;
-            if let Some(tally) = parent.tally {
-                self.tallies[tally as usize].not_self_ps += u128::from(call.taken_ps);
-            }
-            if let Some(step) = parent.works_for {
-                self.shared.efforts[step.index()].give_to_child(call.taken_ps);
-            }
-        }
-        let mut path = match options.by {
-            GroupBy::Name => self.paths.of_name(span),
-            GroupBy::Path => self.paths.of_span(above, span),
-        };
-        // Steps have numbers of their own.
-        if options.numbered && !span.is_step() && span.role() != Role::Lifetime && !span.is_stolen() {
+        let above = parent.map(|parent| parent.path);
+        let mut path = if is_by_name { self.paths.of_name(span) } else { self.paths.of_span(above, span) };
+        if !IS_PLAIN && options.numbered {
             path = self.numbered(path, call, step.map(|step| step.id));
         }
-        let index = self.tally(answer.group, path);
+        let index = if IS_PLAIN { self.ungrouped_tally(path) } else { self.tally(answer.group, path) };
+        if let Some(Parent { is_counted: true, tally, .. }) = parent {
+            self.tallies[tally as usize].not_self_ps += u128::from(taken_ps);
+        }
         let tally = &mut self.tallies[index as usize];
         tally.add(call, phase, step);
 
-        let mut works_for = None;
-        if phase == Phase::Steady {
-            if may_recur && call.parent.is_some() && tally.outermost.is_some_and(|outer| self.ancestors.contains(outer))
-            {
+        let may_recur = is_by_name || span.is_stolen() || parent.is_some_and(|parent| parent.may_recur);
+        let is_counted = phase == Phase::Steady;
+        if is_counted {
+            if may_recur && parent.is_some() && tally.outermost.is_some_and(|outer| self.ancestors.contains(outer)) {
                 tally.extras_mut().inner_ps += u128::from(duration_ps);
             } else {
-                if span.kind() == Kind::Nested {
+                if call.may_have_children {
                     tally.outermost = Some(span.id);
                 }
                 if let Some(picos @ 1..) = self.launched_ps.map(|launched| launched[span.id.index()]) {
@@ -145,33 +137,32 @@ impl<'f, 'm> Fold<'f, 'm> {
                 }
             }
             tally.add_units(duration_ps, &answer);
-            if let Some(step) = step {
-                if span.kind() == Kind::Nested {
-                    let is_wait = self.shared.waits.has(span);
-                    self.shared.efforts[step.id.index()].add(duration_ps, is_wait);
-                    works_for = if is_wait { None } else { Some(step.id) };
-                }
-                if options.keeps_each_step {
-                    tally.extras_mut().by_step.add(duration_ps, step, &answer, options.question.per.is_some());
-                }
-            }
         }
-        if self.shared.samples.is_some() {
-            is_inside |= options.inside.as_deref() == Some(span.name());
-            if phase == Phase::Steady {
+        if !IS_PLAIN
+            && is_counted
+            && options.keeps_each_step
+            && let Some(step) = step
+        {
+            tally.extras_mut().by_step.add(duration_ps, step, &answer, options.question.per.is_some());
+        }
+
+        let mut is_inside = false;
+        if !IS_PLAIN && self.samples.is_some() {
+            is_inside = options.inside.as_deref() == Some(span.name())
+                || !span.is_stolen() && parent.is_some_and(|parent| parent.is_inside);
+            if is_counted {
                 self.add_samples(span, is_inside, index);
             }
         }
-        if span.kind() == Kind::Nested {
-            let tally = if phase == Phase::Steady { Some(index) } else { None };
-            let parent = Parent { path, tally, works_for, is_inside, may_recur, children: None };
-            self.ancestors.enter(span.id, call.parent, parent);
+        if call.may_have_children {
+            let own = Parent { path, tally: index, is_counted, is_inside, may_recur };
+            self.ancestors.enter(span.id, call.parent, own);
         }
     }
 
     #[inline(never)]
     fn add_samples(&mut self, span: Span<'_>, is_inside: bool, tally: u32) {
-        if let Some(bytes) = self.shared.samples.as_mut().and_then(|samples| samples.take(span.id, is_inside)) {
+        if let Some(bytes) = self.samples.as_mut().and_then(|samples| samples.take(span.id, is_inside)) {
             self.tallies[tally as usize].extras_mut().bytes.add(bytes);
         }
     }
@@ -179,29 +170,35 @@ impl<'f, 'm> Fold<'f, 'm> {
     /// The path of a span with its place among its siblings, from that of the `first` of its name.
     #[inline(never)]
     fn numbered(&mut self, first: PathId, call: &Call<'_>, step: Option<StepId>) -> PathId {
-        let siblings = match self.ancestors.find(call.parent) {
-            Some(parent) => &mut parent.children,
-            None => {
-                if step.is_none() || step != self.outermost.0 {
-                    self.outermost = (step, None);
-                }
-                &mut self.outermost.1
+        let (span, mut path) = (call.span, first);
+        let siblings = self.siblings.find(call.parent);
+        // Steps have numbers of their own.
+        if !span.is_step() && span.role() != Role::Lifetime && !span.is_stolen() {
+            if siblings.is_none() && (step.is_none() || step != self.outermost.0) {
+                self.outermost = (step, None);
             }
-        };
-        let count = siblings.get_or_insert_default().entry(first).or_default();
-        *count += 1;
-        self.paths.sibling(first, *count - 1)
+            let count = siblings.unwrap_or(&mut self.outermost.1).get_or_insert_default().entry(first).or_default();
+            path = self.paths.sibling(first, *count);
+            *count += 1;
+        }
+        if call.may_have_children {
+            self.siblings.enter(span.id, call.parent, None);
+        }
+        path
+    }
+
+    #[inline(always)]
+    fn ungrouped_tally(&mut self, path: PathId) -> u32 {
+        while self.tallies.len() <= path.index() {
+            self.tallies.push(Tally::new(PathId::at(self.tallies.len()), Group::default()));
+        }
+        path.index() as u32
     }
 
     /// The index of a tally, which is added if it is new.
     #[inline(always)]
     fn tally(&mut self, group: Group, path: PathId) -> u32 {
-        let Some(grouped) = &mut self.grouped else {
-            while self.tallies.len() <= path.index() {
-                self.tallies.push(Tally::new(PathId::at(self.tallies.len()), group));
-            }
-            return path.index() as u32;
-        };
+        let Some(grouped) = &mut self.grouped else { return self.ungrouped_tally(path) };
         *grouped.entry((group, path)).or_insert_with(|| {
             self.tallies.push(Tally::new(path, group));
             self.tallies.len() as u32 - 1

@@ -2,14 +2,15 @@
 
 mod arrange;
 mod by_step;
+mod calls;
 mod choice;
 mod counters;
 mod devices;
+mod efforts;
 mod fold;
 mod functions;
 mod host;
 mod memory;
-mod operations;
 mod options;
 mod outline;
 mod row;
@@ -34,7 +35,7 @@ use self::by_step::StepKeys;
 pub use self::counters::CounterSummary;
 pub(crate) use self::counters::write as write_counters;
 pub use self::devices::{DeviceGap, DeviceSummary, HostSpan};
-use self::fold::{Fold, Shared};
+use self::fold::Fold;
 pub use self::functions::{FunctionShare, InsideSummary};
 pub use self::host::HostSummary;
 pub use self::memory::MemorySummary;
@@ -46,13 +47,12 @@ pub use self::row::{Row, Warmup};
 pub use self::run::RunSummary;
 use self::sampled::BySpan;
 pub use self::steps::{StepSummary, StepTime};
+use self::straggler::Pace;
 pub use self::straggler::Straggler;
-use self::straggler::{Effort, Pace};
 pub use self::threads::ThreadTime;
 pub use self::vitals::VitalSummary;
 pub(crate) use self::workload::{Values, Workload};
 pub use crate::held::HeldBytes;
-use crate::names::Waits;
 pub use crate::open::LastMoments;
 use crate::{Health, Program, Rank, SelectionError};
 
@@ -144,11 +144,15 @@ impl Summary {
 
     pub(crate) fn of_model(model: &Model<'_>, options: &SummaryOptions) -> Result<Self, SelectionError> {
         let space = model.space;
-        let of_steps_and_devices =
-            || (StepSummary::of(model, options.show_warmup), Workload::of(model), DeviceSummary::all(model));
-        let (added_up, (steps, workload, devices)) =
-            parallel::join(model.table.count(), || add_up(model, options), of_steps_and_devices);
-        let (planes, counters, shared) = added_up?;
+        let threads = &selected_threads(model, options)?;
+        let of_steps_and_devices = || {
+            let steps = StepSummary::of(model, options.show_warmup);
+            let paces = Pace::of(&steps, efforts::of(model, threads, options), &model.steps);
+            (steps, paces, Workload::of(model), DeviceSummary::all(model))
+        };
+        let (added_up, (steps, paces, workload, devices)) =
+            parallel::join(model.table.count(), || add_up(model, threads, options), of_steps_and_devices);
+        let (planes, counters, by_span) = added_up?;
         if planes.is_empty() {
             if options.operations {
                 return Err(SelectionError::NoOperations);
@@ -162,8 +166,7 @@ impl Summary {
         if let Some(name) = &options.inside
             && let Some(samples @ Samples { stacks: Some(stacks), .. }) = model.samples()
         {
-            let chosen =
-                shared.samples.and_then(|samples| samples.inside).ok_or(SelectionError::NoSuchSpan(name.clone()))?;
+            let chosen = by_span.and_then(|samples| samples.inside).ok_or(SelectionError::NoSuchSpan(name.clone()))?;
             let (summary, shares) = functions::of(name, &chosen, stacks, samples);
             (inside, functions) = (Some(summary), shares);
         }
@@ -179,7 +182,7 @@ impl Summary {
             rank: Rank::of(space),
             planes,
             devices,
-            paces: Pace::of(&steps, shared.efforts, &model.steps),
+            paces,
             steps,
             counters,
             vitals: VitalSummary::of(model.vitals()),
@@ -196,24 +199,13 @@ impl Summary {
     }
 }
 
-/// The planes that have rows, the counters, and what the steps and the samples add up to.
-fn add_up(
-    model: &Model<'_>,
+/// The planes that have rows, the counters, and the samples that those rows have.
+fn add_up<'m>(
+    model: &'m Model<'m>,
+    threads: &[&'m Thread<'m>],
     options: &SummaryOptions,
-) -> Result<(Vec<PlaneSummary>, Vec<CounterSummary>, Shared), SelectionError> {
-    let of_program = || model.table.threads.iter().filter(|thread| !thread.holds_vitals());
-    let threads: Vec<_> = of_program().filter(|thread| passes(&options.thread, thread.name())).collect();
-    if let Some(wanted) = &options.thread
-        && threads.is_empty()
-    {
-        let examples = of_program().take(8).map(|thread| thread.name().into()).collect();
-        return Err(SelectionError::NoSuchThread { wanted: wanted.clone(), examples });
-    }
-    let mut shared = Shared {
-        samples: BySpan::of(model, options)?,
-        efforts: vec![Effort::default(); model.steps.all.len()],
-        waits: Waits::of(model),
-    };
+) -> Result<(Vec<PlaneSummary>, Vec<CounterSummary>, Option<BySpan>), SelectionError> {
+    let mut by_span = BySpan::of(model, options)?;
     let mut holdings = None;
     if options.memory && options.selects_every_call() {
         holdings = model.samples().and_then(|samples| samples.heap.as_ref());
@@ -224,8 +216,8 @@ fn add_up(
     for threads in threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
         let (name, is_host) = (threads[0].plane.name(), threads[0].is_host());
         let launched_ps = if is_host { model.launched_ps() } else { None };
-        let mut fold = Fold::new(model, options, &mut shared, launched_ps);
-        for thread in counted_once(threads, options) {
+        let mut fold = Fold::new(model, options, by_span.as_mut(), launched_ps);
+        for thread in threads {
             fold.add_thread(thread);
         }
         if is_host && let Some(heap) = holdings.take() {
@@ -238,7 +230,21 @@ fn add_up(
         planes.push(arrangement.plane(name, tallies));
     }
     planes.retain(|plane| !plane.rows.is_empty() || plane.omitted_rows > 0);
-    Ok((planes, counters, shared))
+    Ok((planes, counters, by_span))
+}
+
+/// The threads whose spans make the rows.
+fn selected_threads<'m>(model: &'m Model<'m>, options: &SummaryOptions) -> Result<Vec<&'m Thread<'m>>, SelectionError> {
+    let of_program = || model.table.threads.iter().filter(|thread| !thread.holds_vitals());
+    let threads: Vec<_> = of_program().filter(|thread| passes(&options.thread, thread.name())).collect();
+    if let Some(wanted) = &options.thread
+        && threads.is_empty()
+    {
+        let examples = of_program().take(8).map(|thread| thread.name().into()).collect();
+        return Err(SelectionError::NoSuchThread { wanted: wanted.clone(), examples });
+    }
+    let planes = threads.chunk_by(|a, b| a.plane_index == b.plane_index);
+    Ok(planes.flat_map(|threads| counted_once(threads, options)).collect())
 }
 
 /// Those of a plane's selected lines that make its rows. Lines that are derived from streams repeat their time, so they

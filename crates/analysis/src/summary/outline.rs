@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use tracewright_model::internal::readable;
 
 use super::arrange::Tree;
-use super::choice::least;
+use crate::least::least;
 
 /// A report's table has so many rows: those with the most time, children included.
 pub(crate) const MAX_TABLE_ROWS: usize = 800;
@@ -68,10 +68,8 @@ pub(super) fn leaders<'n>(times: impl Iterator<Item = (&'n str, u128)>, plane: &
         *by_name.entry(name).or_default() += picos;
     }
     let by_name = Vec::from_iter(by_name);
-    let order = |place: usize| (Reverse(by_name[place].1), &by_name[place].0);
-    let mut places = Vec::from_iter(least((0..by_name.len()).map(|place| (order(place), place)), LEADERS));
-    places.sort_by_key(|&place| order(place));
-    places.into_iter().map(|place| (by_name[place].0.to_string(), by_name[place].1)).collect()
+    let keys = by_name.iter().map(|(name, picos)| (Reverse(picos), name)).zip(0..);
+    least(keys, LEADERS).map(|place| (by_name[place].0.to_string(), by_name[place].1)).collect()
 }
 
 /// A kernel's template arguments and parameters would fill several lines of a sentence.

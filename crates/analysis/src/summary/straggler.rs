@@ -11,6 +11,7 @@
 use foldhash::HashMap;
 use tracewright_model::internal::Steps;
 
+use super::efforts::Effort;
 use super::{HostSummary, StepSummary};
 use crate::percentile::rank;
 
@@ -35,27 +36,6 @@ pub struct Straggler {
     pub others_ps: u128,
 }
 
-/// What one step's spans add up to, on all threads and devices.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Effort {
-    /// Self time outside the spans whose names say that they wait.
-    work_ps: u64,
-    has_wait: bool,
-}
-
-impl Effort {
-    #[inline]
-    pub(super) fn add(&mut self, picos: u64, is_wait: bool) {
-        self.work_ps = self.work_ps.saturating_add(if is_wait { 0 } else { picos });
-        self.has_wait |= is_wait;
-    }
-
-    #[inline]
-    pub(super) fn give_to_child(&mut self, picos: u64) {
-        self.work_ps = self.work_ps.saturating_sub(picos);
-    }
-}
-
 #[derive(Clone, Copy, Debug)]
 struct Lap {
     number: i64,
@@ -72,11 +52,7 @@ pub(super) struct Pace {
 
 impl Pace {
     /// For the first names of `summaries`, in their order. `efforts` are by step.
-    pub(super) fn of(summaries: &[StepSummary], mut efforts: Vec<Effort>, steps: &Steps) -> Vec<Self> {
-        steps.hand_outwards(&mut efforts, |outer, inner| {
-            outer.add(inner.work_ps, false);
-            outer.has_wait |= inner.has_wait;
-        });
+    pub(super) fn of(summaries: &[StepSummary], efforts: Vec<Effort>, steps: &Steps) -> Vec<Self> {
         let names = || summaries.iter().take(MAX_NAMES).map(|summary| &*summary.name);
         let mut laps = HashMap::from_iter(names().map(|name| (name, Vec::new())));
         for (step, effort) in steps.all.iter().zip(efforts) {

@@ -1,23 +1,14 @@
 //! What is added up for one row.
 
 use foldhash::HashSet;
-use tracewright_model::internal::{Answer, Group, Kind, PathId, Phase, Span, SpanId, Step};
+use tracewright_model::internal::{Answer, Group, Kind, PathId, Phase, SpanId, Step};
 
 use super::by_step::StepSums;
+use super::calls::Call;
 use super::mean;
 use super::sampled::Bytes;
 use super::steps::SERIES;
 use crate::percentile::rank;
-
-/// One call of a row: a span, or in a summary of operations that span as XProf times it.
-#[derive(Clone, Copy)]
-pub(super) struct Call<'m> {
-    pub(super) span: Span<'m>,
-    pub(super) parent: Option<SpanId>,
-    pub(super) duration_ps: u64,
-    /// The part of that which it takes from its parent's self time.
-    pub(super) taken_ps: u64,
-}
 
 /// The calls of one path in one group. A profile may have millions, so what few of them need is in a box.
 pub(super) struct Tally {
@@ -78,7 +69,9 @@ impl Tally {
 
     #[inline(always)]
     pub(super) fn add(&mut self, &Call { span, duration_ps, .. }: &Call<'_>, phase: Phase, step: Option<&Step>) {
-        self.takes_thread_time |= span.kind() != Kind::Activity;
+        if span.kind() != Kind::Activity {
+            self.takes_thread_time = true;
+        }
         if phase == Phase::Warmup {
             let extras = self.extras_mut();
             extras.warmup_count = extras.warmup_count.saturating_add(span.calls());

@@ -47,5 +47,6 @@ pub struct Units {
 }
 
 impl Answer {
-    pub(crate) const UNASKED: Self = Self { is_matched: true, group: Group(0), units: None };
+    /// Every span's answer if nothing is asked.
+    pub const UNASKED: Self = Self { is_matched: true, group: Group(0), units: None };
 }

@@ -36,7 +36,7 @@ pub(super) fn add_steps(table: &Table<'_>, grouped: &[Grouped], steps: &mut Vec<
         let (can_nest, picos) = (span.kind() == Kind::Nested && span.thread.duty != Duty::Stream, span.picos());
         let is_in_tied_span = can_nest && tied.place(&picos).parent.is_some();
         if marker.span == span.id {
-            let step = marked_step(table, span, group);
+            let step = marked_step(span, group);
             match steps.binary_search_by_key(&span.id, |step| step.span) {
                 Ok(place) => steps[place] = step,
                 Err(_) => added.push(step),
@@ -47,7 +47,7 @@ pub(super) fn add_steps(table: &Table<'_>, grouped: &[Grouped], steps: &mut Vec<
             ties.push(Link { from: marker.span, to: span.id });
         }
         if can_nest {
-            tied.enter(span.id, picos.end);
+            tied.enter(span.id, &picos);
         }
     }
     steps.append(&mut added);
@@ -70,9 +70,9 @@ fn markers(table: &Table<'_>, grouped: &[Grouped]) -> HashMap<u64, Marker> {
     markers
 }
 
-fn marked_step(table: &Table<'_>, marker: Span<'_>, group: u64) -> Step {
+fn marked_step(marker: Span<'_>, group: u64) -> Step {
     let (event, mut marks) = (marker.event(), Marks::default());
-    marks.read(&event, &table.mark_keys[marker.thread.plane_index]);
+    marker.read_marks(&mut marks);
     if marks.step_number.is_none() {
         let name = event.arguments().find(|&(key, _)| key == STEP_NAME).and_then(|(_, name)| value_as_text(name));
         marks.step_number = name.and_then(|name| split_step_name(&name).1);

@@ -7,6 +7,7 @@ mod roots;
 use std::collections::BTreeMap;
 use std::mem;
 use std::ops::{Index, Range};
+use std::sync::OnceLock;
 
 use foldhash::HashMap;
 use tracewright_xplane::Event;
@@ -111,6 +112,8 @@ pub struct Steps {
     pub all: Vec<Step>,
     /// By series.
     names: Vec<String>,
+    /// Those that meet the question's conditions, shortest first, each with its phase. It is made on first use.
+    by_kind: OnceLock<BTreeMap<StepKind, Vec<(StepId, Phase)>>>,
     /// What began before this moment and belongs to no step is warm-up.
     pub(crate) steady_from_ns: i64,
     /// Whether what belongs to no step is left out.
@@ -136,7 +139,7 @@ impl Steps {
             grouped.extend(mem::take(&mut found.grouped));
         }
         if has_root {
-            roots::keep_steps(table, &mut all);
+            roots::keep_steps(table, &mut all, found.iter_mut().flat_map(|found| mem::take(&mut found.polls)));
         }
         let ties = if grouped.is_empty() { Vec::new() } else { groups::add_steps(table, &grouped, &mut all) };
         for tie in &ties {
@@ -167,7 +170,7 @@ impl Steps {
             }
             counts[step.series.index()] += 1;
         }
-        (Self { all, names, steady_from_ns: i64::MIN, selects_only_steps: false }, ties)
+        (Self { all, names, by_kind: OnceLock::new(), steady_from_ns: i64::MIN, selects_only_steps: false }, ties)
     }
 
     /// What the steps of a series are called.
@@ -177,13 +180,25 @@ impl Steps {
 
     /// The steps in these phases that meet the question's conditions, shortest first.
     pub fn by_kind(&self, phases: &[Phase]) -> BTreeMap<StepKind, Vec<&Step>> {
-        let mut kinds = BTreeMap::<_, Vec<_>>::new();
-        for step in self.all.iter().filter(|step| phases.contains(&step.phase) && step.answer.is_matched) {
-            kinds.entry(step.kind()).or_default().push((step.duration_ps, step.id));
+        let mut kinds = BTreeMap::new();
+        for (&kind, steps) in self.by_kind.get_or_init(|| self.sort_by_kind()) {
+            let steps: Vec<_> =
+                steps.iter().filter(|(_, phase)| phases.contains(phase)).map(|&(id, _)| &self[id]).collect();
+            if !steps.is_empty() {
+                kinds.insert(kind, steps);
+            }
         }
-        let sorted = |mut steps: Vec<(u64, StepId)>| {
-            steps.sort_unstable();
-            steps.into_iter().map(|(_, id)| &self[id]).collect()
+        kinds
+    }
+
+    fn sort_by_kind(&self) -> BTreeMap<StepKind, Vec<(StepId, Phase)>> {
+        let mut kinds = BTreeMap::<_, Vec<_>>::new();
+        for step in self.all.iter().filter(|step| step.answer.is_matched) {
+            kinds.entry(step.kind()).or_default().push((step.duration_ps, step.id, step.phase));
+        }
+        let sorted = |mut steps: Vec<(u64, StepId, Phase)>| {
+            steps.sort_unstable_by_key(|&(picos, id, _)| u128::from(picos) << 32 | id.index() as u128);
+            steps.into_iter().map(|(_, id, phase)| (id, phase)).collect()
         };
         kinds.into_iter().map(|(kind, steps)| (kind, sorted(steps))).collect()
     }

@@ -4,15 +4,22 @@ use tracewright_xplane::internal::Marks;
 
 use super::Step;
 use crate::arguments::recorded_arguments;
+use crate::ids::SpanId;
 use crate::table::{Duty, Kind, Nesting, Role, Span, Table};
 
-/// `named` are in the order of their spans.
-pub(super) fn keep_steps(table: &Table<'_>, named: &mut Vec<Step>) {
+/// `named` are in the order of their spans, and so are the `polls` of that name.
+pub(super) fn keep_steps(table: &Table<'_>, named: &mut Vec<Step>, polls: impl Iterator<Item = SpanId>) {
     let role = |step: &Step| table.span(step.span).role();
     if named.iter().any(|step| role(step) == Role::Lifetime) {
         // The other spans of an async span's name are its polls.
-        return named.retain(|step| role(step) == Role::Lifetime || step.is_trigger && role(step) != Role::Poll);
+        return named.retain(|step| role(step) == Role::Lifetime || step.is_trigger);
     }
+    let mut marks = Marks::default();
+    for poll in polls.map(|poll| table.span(poll)) {
+        poll.read_marks(&mut marks);
+        named.push(Step::new(poll.id, poll.nanos().start, &poll.event(), &marks));
+    }
+    named.sort_by_key(|step| step.span);
     let (mut is_step, unlike) = choose(table, named, false);
     // Requests end up inside others only now and then, and a recursive function's calls do as a rule.
     if 2 * unlike >= is_step.iter().filter(|&&is_step| is_step).count().max(1) {
@@ -28,7 +35,7 @@ fn choose(table: &Table<'_>, named: &[Step], is_recursive: bool) -> (Vec<bool>, 
     let (mut steps, mut thread, mut unlike) = (Nesting::default(), None, 0);
     let mut marks = Marks::default();
     let mut request_id = |span: Span<'_>| {
-        marks.read(&span.event(), &table.mark_keys[span.thread.plane_index]);
+        span.read_marks(&mut marks);
         marks.request_id.map(|id| id.hash)
     };
     let is_step = |step: &Step| {
@@ -54,7 +61,7 @@ fn choose(table: &Table<'_>, named: &[Step], is_recursive: bool) -> (Vec<bool>, 
             _ => true,
         };
         if is_step {
-            steps.enter(span.id, picos.end);
+            steps.enter(span.id, &picos);
         }
         is_step
     };

@@ -18,7 +18,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use tracewright_process::internal::parallel;
 use tracewright_xplane::Space;
-use tracewright_xplane::internal::MarkKeys;
+use tracewright_xplane::internal::{MarkKeys, estimated_events};
 
 pub use self::duty::Duty;
 pub use self::nesting::{Ancestors, Nesting, Placement};
@@ -84,7 +84,7 @@ pub struct Table<'a> {
     /// How many events there are of each irregular kind.
     pub census: Census,
     /// By plane.
-    pub(crate) mark_keys: Vec<MarkKeys>,
+    mark_keys: Vec<MarkKeys>,
     // The columns are plain integers, so that their memory comes zeroed and is first touched on all cores.
     names_by_span: Vec<u32>,
     /// In picoseconds. `u32::MAX` stands for that or more.
@@ -102,7 +102,8 @@ impl<'a> Table<'a> {
 
     /// Also gives what each section has of steps, links and ids. With a `root`, the spans of that name may be steps.
     pub(crate) fn of(space: &'a Space, root: Option<&str>) -> (Self, Vec<Found>) {
-        let (threads, names) = (Thread::all(space), Names::of(space.planes()));
+        let events = space.planes().iter().flat_map(|plane| plane.lines()).map(|line| estimated_events(&line)).sum();
+        let (threads, names) = parallel::join(events, || Thread::all(space, events), || Names::of(space.planes()));
         let count = threads.last().map_or(0, |last| last.indices().end);
         let mut table = Self {
             threads,

@@ -47,8 +47,8 @@ impl Nesting {
 
     /// Makes that span the parent of those inside it.
     #[inline(always)]
-    pub fn enter(&mut self, span: SpanId, end: i64) {
-        self.open.push(Open { span, end, children: Coverage::default() });
+    pub fn enter(&mut self, span: SpanId, picos: &Range<i64>) {
+        self.open.push(Open { span, end: picos.end, children: Coverage::from(picos.start) });
     }
 
     pub(super) fn is_empty(&self) -> bool {

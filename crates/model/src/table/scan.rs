@@ -1,9 +1,10 @@
 //! The one pass that decodes a section's events and fills in their rows.
 
+use std::mem;
 use std::ops::Range;
 
 use tracewright_xplane::Event;
-use tracewright_xplane::internal::{ById, LinkKey, MarkKeys, Marks, RequestId, has_arguments};
+use tracewright_xplane::internal::{ById, LinkKey, MarkKeys, Marks, RequestId, may_have_arguments};
 
 use super::span::{picos_of, reading_of};
 use super::{BLOCK_SPANS, Census, Duty, Kind, Nesting, Thread, flag};
@@ -35,6 +36,8 @@ impl Columns<'_> {
 pub(crate) struct Found {
     /// The spans that are marked as steps, or that have the root's name.
     pub(crate) steps: Vec<Step>,
+    /// The polls that have the root's name, which are steps only if their lifetimes are all missing.
+    pub(crate) polls: Vec<SpanId>,
     pub(crate) grouped: Vec<Grouped>,
     pub(crate) producers: Vec<LinkEnd>,
     pub(crate) consumers: Vec<LinkEnd>,
@@ -80,6 +83,38 @@ pub(super) struct Section {
     pub(super) still_open: Nesting,
 }
 
+impl Section {
+    /// Gives a block's nested spans their parents.
+    #[inline(never)]
+    fn nest(&mut self, first: usize, block: &mut Columns<'_>, times: &[Range<i64>]) {
+        let mut nesting = mem::take(&mut self.still_open);
+        for (row, ((flags, distance), picos)) in
+            block.flags.iter_mut().zip(&mut *block.parent_distances).zip(times).enumerate()
+        {
+            if flag::kind(*flags) != Kind::Nested {
+                continue;
+            }
+            let (id, placement) = (SpanId::at(first + row), nesting.place(picos));
+            // A span that has ended by the next one's start can be no parent, and most spans are such.
+            if times.get(row + 1).is_none_or(|next| next.start < picos.end) {
+                nesting.enter(id, picos);
+            }
+            if placement.overlaps {
+                *flags |= flag::OVERLAPS;
+                self.census.overlapping += 1;
+            }
+            if let Some(parent) = placement.parent {
+                *distance = (first + row - parent.index()) as u32;
+                if placement.taken_ps != picos.end.abs_diff(picos.start) {
+                    *flags |= flag::SHARES_TIME;
+                    self.taken_ps.push((id, placement.taken_ps));
+                }
+            }
+        }
+        self.still_open = nesting;
+    }
+}
+
 pub(super) struct Scan<'s> {
     pub(super) thread: &'s Thread<'s>,
     pub(super) keys: &'s MarkKeys,
@@ -92,64 +127,78 @@ pub(super) struct Scan<'s> {
 
 impl Scan<'_> {
     /// `first` is the index of the section's first row.
-    pub(super) fn section(&self, first: usize, columns: Columns<'_>) -> Section {
-        let (thread, count) = (self.thread, columns.flags.len());
-        let (holds_activities, holds_readings) = (thread.holds_activities(), thread.holds_readings());
-        let (mut census, mut found) = (Census { events: count as u64, ..Census::default() }, Found::default());
-        let (mut nesting, mut blocks, mut taken_ps) = (Nesting::default(), Vec::<Range<i64>>::new(), Vec::new());
-        let (mut own_marks, no_marks) = (Marks::default(), Marks::default());
-        for row in 0..count {
-            let (id, event) = (SpanId::at(first + row), thread.events.get(first + row - thread.first));
-            let name = self.names.get(event.name_id()).map_or(0, |name| name.index());
-            let (picos, duration_ps) = (picos_of(&event), event.duration_ps().max(0) as u64);
-            let mut marks = &no_marks;
-            if has_arguments(&event) {
-                own_marks.read(&event, self.keys);
-                marks = &own_marks;
+    pub(super) fn section(&self, first: usize, mut columns: Columns<'_>) -> Section {
+        let count = columns.flags.len();
+        let mut section = Section {
+            thread: self.thread.id,
+            rows: first..first + count,
+            census: Census { events: count as u64, ..Census::default() },
+            found: Found::default(),
+            blocks: Vec::with_capacity(count.div_ceil(BLOCK_SPANS)),
+            taken_ps: Vec::new(),
+            still_open: Nesting::default(),
+        };
+        let (mut marks, mut times) = (Marks::default(), [const { 0..0 }; BLOCK_SPANS]);
+        // Three short loops over a block keep their values in registers, which one long loop does not.
+        for first in section.rows.clone().step_by(BLOCK_SPANS) {
+            let mut block = columns.split_off(columns.flags.len().min(BLOCK_SPANS));
+            let times = &mut times[..block.flags.len()];
+            let mut unusual = self.decode(first, &mut block, times);
+            while unusual != 0 {
+                let row = unusual.trailing_zeros() as usize;
+                block.flags[row] = self.read_marks(first + row, block.names[row], &mut marks, &mut section);
+                unusual &= unusual - 1;
             }
-            let kind = if event.occurrences().is_some() {
-                Kind::Aggregate
-            } else if holds_readings && reading_of(&event).is_some() {
-                Kind::Reading
-            } else if holds_activities || marks.is_async {
-                Kind::Activity
-            } else {
-                Kind::Nested
-            };
-            census.asynchronous += u64::from(marks.is_async);
-            census.aggregated += u64::from(kind == Kind::Aggregate);
-            census.backward += u64::from(event.duration_ps() < 0);
+            if self.thread.duty != Duty::Stream && !self.thread.holds_activities() {
+                section.nest(first, &mut block, times);
+            }
+            section.blocks.push(times[0].start..times.iter().map(|picos| picos.end).max().unwrap_or(0));
+        }
+        section
+    }
 
-            let mut flags = kind as u8;
-            if kind == Kind::Nested && thread.duty != Duty::Stream {
-                let placement = nesting.place(&picos);
-                nesting.enter(id, picos.end);
-                if placement.overlaps {
-                    flags |= flag::OVERLAPS;
-                    census.overlapping += 1;
-                }
-                if let Some(parent) = placement.parent {
-                    columns.parent_distances[row] = (id.index() - parent.index()) as u32;
-                    if placement.taken_ps != picos.end.abs_diff(picos.start) {
-                        flags |= flag::SHARES_TIME;
-                        taken_ps.push((id, placement.taken_ps));
-                    }
-                }
-            }
-            let may_be_step = self.is_root.map_or(marks.is_step, |is_root| is_root[name]);
-            if (may_be_step || has_arguments(&event)) && matches!(kind, Kind::Nested | Kind::Activity) {
-                flags |= self.note(id, &event, kind, marks, may_be_step, &mut found);
-            }
-
-            columns.names[row] = name as u32;
-            columns.short_durations[row] = duration_ps.try_into().unwrap_or(u32::MAX);
-            columns.flags[row] = flags;
-            match blocks.last_mut() {
-                Some(block) if row % BLOCK_SPANS != 0 => block.end = block.end.max(picos.end),
-                _ => blocks.push(picos),
+    /// Fills in a block's names and times. Gives a bit for each row that has more to read.
+    #[inline(never)]
+    fn decode(&self, first: usize, block: &mut Columns<'_>, times: &mut [Range<i64>]) -> u64 {
+        let (first, mut unusual) = (first - self.thread.first, 0);
+        let rows = block.names.iter_mut().zip(&mut *block.short_durations).zip(&mut *times).enumerate();
+        for (row, ((name, short_duration), picos)) in rows {
+            let event = self.thread.events.get(first + row);
+            *name = self.names.get(event.name_id()).map_or(0, |name| name.index() as u32);
+            *short_duration = event.duration_ps().clamp(0, u32::MAX.into()) as u32;
+            *picos = picos_of(&event);
+            unusual |= u64::from(may_have_arguments(&event) || event.duration_ps() < 0) << row;
+        }
+        if let Some(is_root) = self.is_root {
+            for (row, &name) in block.names.iter().enumerate() {
+                unusual |= u64::from(is_root[name as usize]) << row;
             }
         }
-        Section { thread: thread.id, rows: first..first + count, census, found, blocks, taken_ps, still_open: nesting }
+        block.flags.fill(self.usual_kind() as u8);
+        unusual
+    }
+
+    fn usual_kind(&self) -> Kind {
+        if self.thread.holds_activities() { Kind::Activity } else { Kind::Nested }
+    }
+
+    /// Reads the arguments of the span at an index, and gives its flags.
+    #[inline(never)]
+    fn read_marks(&self, index: usize, name: u32, marks: &mut Marks, section: &mut Section) -> u8 {
+        let event = self.thread.events.get(index - self.thread.first);
+        marks.read(&event, self.keys);
+        section.census.backward += u64::from(event.duration_ps() < 0);
+        section.census.asynchronous += u64::from(marks.is_async);
+        if event.occurrences().is_some() {
+            section.census.aggregated += 1;
+            return Kind::Aggregate as u8;
+        }
+        if self.thread.holds_readings() && reading_of(&event).is_some() {
+            return Kind::Reading as u8;
+        }
+        let kind = if marks.is_async { Kind::Activity } else { self.usual_kind() };
+        let may_be_step = self.is_root.map_or(marks.is_step, |is_root| is_root[name as usize]);
+        kind as u8 | self.note(SpanId::at(index), &event, kind, marks, may_be_step, &mut section.found)
     }
 
     /// Notes what a span's marks say, and gives the flags that they call for.
@@ -164,7 +213,9 @@ impl Scan<'_> {
         found: &mut Found,
     ) -> u8 {
         let is_activity = kind == Kind::Activity;
-        if may_be_step {
+        if may_be_step && self.is_root.is_some() && marks.poll_of.is_some() && !is_activity {
+            found.polls.push(span);
+        } else if may_be_step {
             found.steps.push(Step::new(span, self.thread.nanos(event.offset_ps()), event, marks));
         }
         if let Some(group) = marks.group

@@ -1,6 +1,7 @@
 use std::iter;
 use std::ops::Range;
 
+use tracewright_xplane::internal::Marks;
 use tracewright_xplane::{Event, Value};
 
 use super::{Table, Thread, flag};
@@ -110,6 +111,16 @@ impl<'m> Span<'m> {
         self.parent().map(|parent| parent.id)
     }
 
+    /// If this is false, it has no children.
+    #[inline(always)]
+    pub fn may_have_children(self) -> bool {
+        let next = self.id.index() + 1;
+        let is_passed_over = |flags: &u8| flag::kind(*flags) != Kind::Nested;
+        self.kind() == Kind::Nested
+            && (self.table.parent_distances.get(next) == Some(&1)
+                || self.table.flags.get(next).is_some_and(is_passed_over))
+    }
+
     /// The spans from the outermost on its thread down to itself. They begin anew at another request's work.
     pub fn chain(self) -> Vec<Self> {
         let outwards = iter::successors(Some(self), |span| if span.is_stolen() { None } else { span.parent() });
@@ -168,6 +179,10 @@ impl<'m> Span<'m> {
     /// The units and the value of a [`Kind::Reading`].
     pub fn reading(self) -> Option<(&'m str, Value<'m>)> {
         reading_of(&self.event())
+    }
+
+    pub(crate) fn read_marks(self, marks: &mut Marks) {
+        marks.read(&self.event(), &self.table.mark_keys[self.thread.plane_index]);
     }
 
     #[inline(always)]

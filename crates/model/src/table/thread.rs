@@ -3,7 +3,7 @@ use std::ops::Range;
 
 use tracewright_process::internal::parallel;
 use tracewright_xplane::internal::{
-    COUNTERS_LINE, SortedEvents, THREAD_VITALS_PLANE, estimated_events, holds_vitals, line_id, vitals_lines,
+    COUNTERS_LINE, SortedEvents, THREAD_VITALS_PLANE, holds_vitals, line_id, vitals_lines,
 };
 use tracewright_xplane::{Line, Plane, Space};
 
@@ -28,10 +28,12 @@ pub struct Thread<'a> {
     line: Line<'a>,
     name: Cow<'a, str>,
     origin_ns: i64,
+    holds_readings: bool,
 }
 
 impl<'a> Thread<'a> {
-    pub(super) fn all(space: &'a Space) -> Vec<Self> {
+    /// The profile has about so many `events`.
+    pub(super) fn all(space: &'a Space, events: usize) -> Vec<Self> {
         let mut found = Vec::new();
         for (plane_index, plane) in space.planes().iter().enumerate() {
             if plane.name() == THREAD_VITALS_PLANE {
@@ -42,7 +44,6 @@ impl<'a> Thread<'a> {
                 found.push((plane_index, duty_of(&lines[0]), lines.to_vec()));
             }
         }
-        let events = found.iter().flat_map(|(.., lines)| lines).map(estimated_events).sum();
         let mut threads =
             parallel::map(events, found.into_iter().enumerate(), |(index, (plane_index, duty, lines))| {
                 let line = lines[0];
@@ -60,6 +61,7 @@ impl<'a> Thread<'a> {
                         name => name.into(),
                     },
                     origin_ns: line.timestamp_ns(),
+                    holds_readings: line.name() == COUNTERS_LINE,
                 }
             });
         let mut first = 0;
@@ -92,7 +94,7 @@ impl<'a> Thread<'a> {
 
     /// Whether it is a line of counters or of vitals.
     pub fn holds_readings(&self) -> bool {
-        self.line.name() == COUNTERS_LINE
+        self.holds_readings
     }
 
     /// Whether it is a line of vitals, which are no events of the program's.

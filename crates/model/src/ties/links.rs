@@ -1,10 +1,10 @@
 //! Pairing producers with consumers.
 
-use foldhash::HashMap;
 use tracewright_process::internal::parallel;
 use tracewright_xplane::internal::LinkKey;
 
 use super::Link;
+use super::id_map::IdMap;
 use crate::ids::SpanId;
 use crate::table::{LinkEnd, Table};
 
@@ -16,7 +16,7 @@ pub(super) fn pair(
     consumers: Vec<Vec<LinkEnd>>,
 ) -> (Vec<Vec<Link>>, Vec<Link>) {
     // Nearly every key has one producer, to which all its consumers lead whatever their times. The others have `None`.
-    let mut only_producers = HashMap::<Packed, Option<SpanId>>::default();
+    let mut only_producers = IdMap::<Packed, Option<SpanId>>::default();
     only_producers.reserve(producers.iter().map(Vec::len).sum());
     let mut has_shared_keys = false;
     for end in producers.iter().flatten() {
@@ -50,12 +50,12 @@ pub(super) fn pair(
 }
 
 /// A link's key in 12 bytes, which makes the table a third smaller.
-type Packed = [u32; 3];
+type Packed = (u32, u32, u32);
 
 #[inline]
 fn packed(end: &LinkEnd) -> Packed {
     let LinkKey { kind, id } = end.key();
-    [id as u32, (id >> 32) as u32, kind as u32]
+    (id as u32, (id >> 32) as u32, kind as u32)
 }
 
 /// The fields are in the order of sorting. A span that is both ends consumes first, so that it continues a chain.

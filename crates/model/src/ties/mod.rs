@@ -4,6 +4,7 @@
 //! its parts, and has no arrow and no wait.
 
 mod graph;
+mod id_map;
 mod links;
 mod owners;
 mod parts;

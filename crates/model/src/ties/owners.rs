@@ -187,12 +187,17 @@ impl Owners {
     #[inline(always)]
     pub(crate) fn of<'m>(&self, span: SpanId, steps: &'m Steps) -> Ownership<'m> {
         let bond = || self.bonds.get(span.index()).copied().unwrap_or(Bond::None);
-        match self.steps.get(span.index()).copied().flatten().map(|step| &steps[step]) {
+        match self.step_of(span).map(|step| &steps[step]) {
             Some(step) => Ownership { step: Some(step), phase: step.phase, is_tied: bond() != Bond::Time },
             None if steps.selects_only_steps => Ownership { step: None, phase: Phase::Unselected, is_tied: false },
             None if bond() == Bond::Early => Ownership { step: None, phase: Phase::Warmup, is_tied: false },
             None => Ownership { step: None, phase: Phase::Steady, is_tied: false },
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn step_of(&self, span: SpanId) -> Option<StepId> {
+        self.steps.get(span.index()).copied().flatten()
     }
 
     /// The innermost step around a span on its thread, which may be the span itself.

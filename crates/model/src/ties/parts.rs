@@ -3,17 +3,17 @@
 //! An async span's lifetime is tied to its polls, and to the lifetimes that were made in it. A step or an activity with
 //! an id is tied to the events that the [rule for ids](Requests) gives it.
 
-use foldhash::HashMap;
 use tracewright_process::internal::parallel;
 use tracewright_xplane::internal::{Identified, RequestId, Requests};
 
 use super::Link;
+use super::id_map::IdMap;
 use crate::ids::SpanId;
 use crate::table::{Kind, Table, by_start};
 
 /// The lists come section by section, and so do the ties.
 pub(super) fn of_lifetimes(lifetimes: Vec<Vec<(SpanId, u64)>>, parts: Vec<Vec<(SpanId, u64)>>) -> Vec<Vec<Link>> {
-    let mut by_id = HashMap::<u64, SpanId>::default();
+    let mut by_id = IdMap::<u64, SpanId>::default();
     by_id.reserve(lifetimes.iter().map(Vec::len).sum());
     by_id.extend(lifetimes.into_iter().flatten().map(|(span, id)| (id, span)));
     parallel::map(parts.iter().map(Vec::len).sum(), parts, |parts| {

@@ -10,7 +10,9 @@
 
 use std::iter::successors;
 
-use super::Graph;
+use tracewright_process::internal::parallel;
+
+use super::{Graph, Link};
 use crate::ids::{SpanId, StepId};
 use crate::steps::{Step, Steps};
 use crate::table::{Span, Table, by_start};
@@ -27,16 +29,12 @@ pub(super) fn find(
     around: &[Option<SpanId>],
     owners: &mut [Option<StepId>],
 ) -> Vec<SpanId> {
-    // Only a span inside a marked one can be stolen, and only those and the spans that lead to them matter here.
-    let mut matters = vec![false; table.count()];
-    let links = || graph.ties.all.iter().chain(&graph.links.all);
-    let is_inside = |span: SpanId| around[span.index()].is_some();
-    let has_led_span_inside =
-        links().any(|link| is_inside(link.to)) && links().any(|link| can_have_owner(link.from, around, owners));
-    if !has_led_span_inside && !steps.all.iter().any(|step| is_inside(step.span)) {
+    if (Origins { graph, around, owners }).all_agree(steps) {
         return Vec::new();
     }
-    for link in links() {
+    // Only a span inside a marked one can be stolen, and only those and the spans that lead to them matter here.
+    let mut matters = vec![false; table.count()];
+    for link in graph.ties.all.iter().chain(&graph.links.all) {
         matters[link.from.index()] = true;
     }
     for (index, outer) in around.iter().enumerate() {
@@ -73,7 +71,62 @@ pub(super) fn find(
     stolen
 }
 
-/// Whether a span is a step or is inside a marked span. If no source of a link is, no link hands an owner on.
-fn can_have_owner(span: SpanId, around: &[Option<SpanId>], owners: &[Option<StepId>]) -> bool {
-    owners[span.index()].is_some() || around[span.index()].is_some()
+/// A quick proof that nothing is stolen, which holds in most profiles and needs no times.
+struct Origins<'o> {
+    graph: &'o Graph,
+    around: &'o [Option<SpanId>],
+    /// Only the steps' spans have one.
+    owners: &'o [Option<StepId>],
+}
+
+/// The step that a span goes back to, if nothing is stolen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    Step(StepId),
+    None,
+    /// It is far, or several links lead there.
+    Unknown,
+}
+
+impl Origins<'_> {
+    /// Whether each span that is both inside another and led to has the same origin either way.
+    fn all_agree(&self, steps: &Steps) -> bool {
+        let is_in_no_rival =
+            |step: &Step| match self.around[step.span.index()].map_or(Origin::None, |outer| self.of(outer)) {
+                Origin::Step(outer) => {
+                    steps[outer].series != step.series && self.around[steps[outer].span.index()].is_none()
+                }
+                origin => origin == Origin::None,
+            };
+        let agrees = |link: &Link| match self.around[link.to.index()].map(|outer| (self.of(link.from), self.of(outer)))
+        {
+            Some((Origin::Step(asker), Origin::Step(host))) => asker == host,
+            Some((asker, host)) => asker == Origin::None || host == Origin::None,
+            None => true,
+        };
+        let lists = [&self.graph.ties.all, &self.graph.links.all];
+        let count = lists.iter().map(|list| list.len()).sum();
+        let pieces = lists.into_iter().flat_map(|list| list.chunks(1 << 16));
+        steps.all.iter().all(is_in_no_rival)
+            && !parallel::map(count, pieces, |links| links.iter().all(agrees)).contains(&false)
+    }
+
+    #[inline]
+    fn of(&self, mut span: SpanId) -> Origin {
+        for _ in 0..MAX_STEPS_AROUND {
+            if let Some(step) = self.owners[span.index()] {
+                return Origin::Step(step);
+            }
+            if let Some(outer) = self.around[span.index()] {
+                span = outer;
+                continue;
+            }
+            span = match (self.graph.ties.reaching(span), self.graph.links.reaching(span)) {
+                ([], []) => return Origin::None,
+                ([only], []) | ([], [only]) => only.from,
+                _ => break,
+            };
+        }
+        Origin::Unknown
+    }
 }
