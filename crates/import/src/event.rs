@@ -2,8 +2,59 @@
 
 use crate::json::{Json, Scanner, Stop};
 
-/// More than most events have.
-const USUAL_ARGUMENTS: usize = 16;
+/// The members of an event that are read, besides its arguments.
+#[derive(Clone, Copy)]
+pub(crate) enum Field {
+    Phase,
+    Name,
+    Category,
+    Process,
+    Thread,
+    Time,
+    Duration,
+    Id,
+}
+
+pub(crate) const FIELDS: usize = Field::Id as usize + 1;
+
+pub(crate) enum Part<'a> {
+    Field(Field, Json<'a>),
+    /// A key and its value.
+    Argument(Json<'a>, Json<'a>),
+}
+
+/// Scans one element of the array of events. An element that is no object has no parts.
+#[inline(always)]
+pub(crate) fn scan<'a>(scanner: &mut Scanner<'a>, mut each: impl FnMut(Part<'a>)) -> Result<(), Stop> {
+    if scanner.peek()? != b'{' {
+        return scanner.value().map(drop);
+    }
+    scanner.members(
+        #[inline(always)]
+        |scanner, key| {
+            if key.bytes == b"args" && scanner.peek()? == b'{' {
+                return scanner.members(
+                    #[inline(always)]
+                    |scanner, key| scanner.value().map(|value| each(Part::Argument(key, value))),
+                );
+            }
+            let value = scanner.value()?;
+            let field = match key.bytes {
+                b"ph" => Field::Phase,
+                b"name" => Field::Name,
+                b"cat" => Field::Category,
+                b"pid" => Field::Process,
+                b"tid" => Field::Thread,
+                b"ts" => Field::Time,
+                b"dur" => Field::Duration,
+                b"id" | b"id2" => Field::Id,
+                _ => return Ok(()),
+            };
+            each(Part::Field(field, value));
+            Ok(())
+        },
+    )
+}
 
 /// A field that the event lacks is [absent](Json::is_present).
 #[derive(Default)]
@@ -24,37 +75,34 @@ pub(crate) struct TraceEvent<'a> {
 }
 
 impl<'a> TraceEvent<'a> {
-    /// Fills in an event that has no fields yet. An element that is no object leaves it so.
-    pub(crate) fn scan(&mut self, scanner: &mut Scanner<'a>) -> Result<(), Stop> {
-        let start = scanner.at;
-        if scanner.peek()? == b'{' {
-            scanner.members(|scanner, key| self.scan_member(scanner, key))?;
-        } else {
-            scanner.value()?;
+    #[inline(always)]
+    pub(crate) fn new(
+        source: &'a [u8],
+        field: impl Fn(Field) -> Json<'a>,
+        arguments: Vec<(Json<'a>, Json<'a>)>,
+    ) -> Self {
+        Self {
+            source,
+            phase: field(Field::Phase),
+            name: field(Field::Name),
+            category: field(Field::Category),
+            process: field(Field::Process),
+            thread: field(Field::Thread),
+            time: field(Field::Time),
+            duration: field(Field::Duration),
+            id: field(Field::Id),
+            arguments,
         }
-        self.source = scanner.since(start);
-        Ok(())
     }
 
-    #[inline(always)]
-    fn scan_member(&mut self, scanner: &mut Scanner<'a>, key: Json<'a>) -> Result<(), Stop> {
-        if key.bytes == b"args" && scanner.peek()? == b'{' {
-            self.arguments.reserve(USUAL_ARGUMENTS);
-            return scanner.members(|scanner, key| scanner.value().map(|value| self.arguments.push((key, value))));
-        }
-        let value = scanner.value()?;
-        match key.bytes {
-            b"ph" => self.phase = value,
-            b"name" => self.name = value,
-            b"cat" => self.category = value,
-            b"pid" => self.process = value,
-            b"tid" => self.thread = value,
-            b"ts" => self.time = value,
-            b"dur" => self.duration = value,
-            b"id" | b"id2" => self.id = value,
-            _ => {}
-        }
-        Ok(())
+    /// Scans the next event.
+    pub(crate) fn scan(scanner: &mut Scanner<'a>) -> Result<Self, Stop> {
+        let (start, mut fields, mut arguments) = (scanner.at, [Json::default(); FIELDS], Vec::new());
+        scan(scanner, |part| match part {
+            Part::Field(field, value) => fields[field as usize] = value,
+            Part::Argument(key, value) => arguments.push((key, value)),
+        })?;
+        Ok(Self::new(scanner.since(start), |field| fields[field as usize], arguments))
     }
 
     #[inline]

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
+use std::mem;
 use std::ops::ControlFlow::Continue;
 use std::time::Instant;
 
 use foldhash::HashSet;
+use tracewright_process::internal::parallel;
 use tracewright_record::internal::keys::OPEN_AT_STOP;
 use tracewright_xplane::internal::{name_id, plane_at, plane_index, prepare_argument};
 use tracewright_xplane::{Space, SpaceBuilder};
 
+use crate::batch::Batch;
 use crate::category::{Category, is_known_arrow};
 use crate::counters::Counters;
 use crate::document::{self, Ending};
@@ -33,11 +36,26 @@ const MAX_SEARCHED_BEGINS: usize = 64;
 /// Those of `input`, or if it is not a trace, is damaged, has no event that can be used, or is past a limit.
 pub fn read(input: impl Read) -> Result<Space, ImportError> {
     let (mut importer, mut header) = (Importer::new(), Header::default());
-    let ending = document::walk(input, &mut header, |scanner, _| {
-        let mut event = TraceEvent::default();
-        event.scan(scanner)?;
-        importer.add(&event).unwrap_or_else(|reason| importer.unusable.add(reason));
-        Ok(Continue(()))
+    // This thread reads and scans, and in a long trace another one places the events.
+    let scan = |hand_over: &mut dyn FnMut(Batch)| {
+        let mut batch = Batch::default();
+        let ending = document::walk(input, &mut header, |scanner, _| {
+            batch.scan(scanner)?;
+            if batch.is_full() {
+                let next = batch.successor();
+                hand_over(mem::replace(&mut batch, next));
+            }
+            Ok(Continue(()))
+        });
+        hand_over(batch);
+        ending
+    };
+    let ending = parallel::pipeline(scan, |batch| {
+        batch.each_event(|event| {
+            if let Err(reason) = importer.add(event) {
+                importer.unusable.add(reason);
+            }
+        });
     })?;
     importer.finish(header, ending)
 }
@@ -184,9 +202,9 @@ impl Importer {
 
     /// An end's arguments replace those of its begin that have the same keys.
     fn close(&mut self, begun: &Begun, end: i64, later: &[(Json<'_>, Json<'_>)]) {
-        let mut event = TraceEvent { name: Json { bytes: &begun.name, kind: Kind::String }, ..TraceEvent::default() };
         // A source that is empty has nothing to scan, and any other has been scanned before.
-        let _ = event.scan(&mut Scanner::new(&begun.source));
+        let mut event = TraceEvent::scan(&mut Scanner::new(&begun.source)).unwrap_or_default();
+        event.name = Json { bytes: &begun.name, kind: Kind::String };
         let replaced: HashSet<_> = later.iter().map(|(key, _)| key.bytes).collect();
         event.arguments.retain(|(key, _)| !replaced.contains(key.bytes));
         event.arguments.extend(later);
@@ -208,7 +226,7 @@ impl Importer {
             axis.keep_small_times();
         }
 
-        let open: Vec<_> = std::mem::take(&mut self.begun).into_values().flatten().collect();
+        let open: Vec<_> = mem::take(&mut self.begun).into_values().flatten().collect();
         let mark =
             [(OPEN_AT_STOP, Kind::String), ("1", Kind::Word)].map(|(text, kind)| Json { bytes: text.as_bytes(), kind });
         open.iter().for_each(|begun| self.close(begun, axis.extent.end, &[mark.into()]));

@@ -22,6 +22,7 @@
 //! metadata only known fields are copied, since it can hold its process's environment.
 
 mod arguments;
+mod batch;
 mod category;
 mod counters;
 mod document;

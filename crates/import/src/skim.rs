@@ -33,8 +33,7 @@ pub fn skim(input: impl Read, depth: Depth) -> Result<Space, ImportError> {
         if start.is_some() {
             return scanner.value().map(|_| Continue(()));
         }
-        let mut event = TraceEvent::default();
-        event.scan(scanner)?;
+        let event = TraceEvent::scan(scanner)?;
         has_event |= event.phase.is_present();
         strangers += usize::from(!has_event);
         start = time::nanos(event.time.bytes).filter(|&nanos| nanos > 0 && event.phase.bytes != b"M");

@@ -50,7 +50,9 @@ pub(crate) struct Tracks {
     pub(crate) has_async_trees: bool,
     /// By shelf, process and thread, joined into one key.
     indices: HashMap<Vec<u8>, usize>,
+    /// The key that was looked for last, and the index that it has.
     key: Vec<u8>,
+    last: Option<usize>,
     planes: HashSet<String>,
 }
 
@@ -85,10 +87,18 @@ impl Tracks {
             process = event.argument("device").unwrap_or(process);
             thread = event.argument("stream").unwrap_or(thread);
         }
-        match self.indices.get(joined(&mut self.key, shelf, process.bytes, thread.bytes)) {
-            Some(&index) => Ok(index),
-            None => self.add(shelf, process.text(), thread.text(), names, builder),
+        // Most traces have long runs of one thread's events.
+        if let Some(index) = self.last
+            && is_joined(&self.key, shelf, process.bytes, thread.bytes)
+        {
+            return Ok(index);
         }
+        self.last = None;
+        let index = match self.indices.get(joined(&mut self.key, shelf, process.bytes, thread.bytes)) {
+            Some(&index) => index,
+            None => self.add(shelf, process.text(), thread.text(), names, builder)?,
+        };
+        Ok(*self.last.insert(index))
     }
 
     #[cold]
@@ -209,4 +219,14 @@ fn joined<'k>(key: &'k mut Vec<u8>, shelf: Shelf, process: &[u8], thread: &[u8])
     key.extend_from_slice(&[0, shelf as u8]);
     key.extend_from_slice(thread);
     key
+}
+
+/// Whether `key` is what [`joined`] gives. The ids are so short that a loop is quicker than a call.
+#[inline]
+fn is_joined(key: &[u8], shelf: Shelf, process: &[u8], thread: &[u8]) -> bool {
+    let equal = |a: &[u8], b: &[u8]| a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b);
+    match key.split_at_checked(process.len()) {
+        Some((first, [0, own, second @ ..])) => *own == shelf as u8 && equal(first, process) && equal(second, thread),
+        _ => false,
+    }
 }

@@ -1,5 +1,9 @@
 //! Arithmetic on stretches of time. A stretch that ends before it starts is empty.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::iter;
 use std::ops::Range;
 
 /// How long a stretch of nanoseconds is.
@@ -29,6 +33,26 @@ pub fn shared(a: &Range<i64>, b: &Range<i64>) -> Range<i64> {
 /// The [`length`] of what two stretches have in common.
 pub fn overlap(a: &Range<i64>, b: &Range<i64>) -> f64 {
     length(&shared(a, b))
+}
+
+/// Merges lists that are in order of start, longer first. Each stretch has a value of the caller's.
+pub(crate) fn merged<T, L: Iterator<Item = (Range<i64>, T)>>(
+    lists: impl Iterator<Item = L>,
+) -> impl Iterator<Item = (Range<i64>, T)> {
+    let key = |stretch: &Range<i64>, list: usize| Reverse((stretch.start, Reverse(stretch.end), list));
+    let mut lists: Vec<_> = lists.map(Iterator::peekable).collect();
+    let heads = lists.iter_mut().enumerate().filter_map(|(list, items)| Some(key(&items.peek()?.0, list)));
+    let mut heads: BinaryHeap<_> = heads.collect();
+    iter::from_fn(move || {
+        let mut head = heads.peek_mut()?;
+        let Reverse((.., list)) = *head;
+        let item = lists[list].next();
+        match lists[list].peek() {
+            Some((next, _)) => *head = key(next, list),
+            None => _ = PeekMut::pop(head),
+        }
+        item
+    })
 }
 
 /// How far some stretches reach, so that time in two of them at once counts once.

@@ -73,7 +73,7 @@ pub mod internal {
 
     /// Spreading work over the cores.
     pub mod parallel {
-        pub use crate::parallel::{join, map};
+        pub use crate::parallel::{join, map, pipeline, threads_for};
     }
 
     /// Sleeping while the host does.

@@ -2,13 +2,15 @@
 //!
 //! The calling thread does its share, and does all of the work if no other thread can start. No thread outlives a call.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
 use std::{panic, thread};
 
 use crate::signals::all_blocked;
 
 /// A thread pays for its start only if it gets about this many events.
 const EVENTS_FOR_A_THREAD: usize = 20_000;
+static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+const WAITING_BATCHES: usize = 8;
 
 /// Gives the result of `work` for each job, in the jobs' order. `events` is about how many the jobs have together.
 pub fn map<J: Send, R: Send>(events: usize, jobs: impl IntoIterator<Item = J>, work: impl Fn(J) -> R + Sync) -> Vec<R> {
@@ -46,10 +48,36 @@ pub fn join<A: Send, B: Send>(
     of_first.zip(of_second).expect("every job has run")
 }
 
-fn threads_for(events: usize) -> usize {
+/// Gives each batch that `produce` hands over to `consume`, in order. From the second batch on, `consume` runs on another
+/// thread, while `produce` stays on this one.
+pub fn pipeline<B: Send, R>(produce: impl FnOnce(&mut dyn FnMut(B)) -> R, consume: impl FnMut(B) + Send) -> R {
+    let consume = Mutex::new(consume);
+    let consume = &|batch| consume.lock().unwrap_or_else(PoisonError::into_inner)(batch);
+    thread::scope(|scope| {
+        let (mut batches, mut queue) = (0_usize, None);
+        produce(&mut |batch| {
+            batches += 1;
+            if batches == 2 && threads_for(usize::MAX) > 1 {
+                let (sender, receiver) = mpsc::sync_channel(WAITING_BATCHES);
+                let take_batches = move || receiver.into_iter().for_each(consume);
+                if all_blocked(|| thread::Builder::new().spawn_scoped(scope, take_batches)).is_ok() {
+                    queue = Some(sender);
+                }
+            }
+            match &queue {
+                // That fails only if the other thread has panicked, which the scope passes on.
+                Some(queue) => _ = queue.send(batch),
+                None => consume(batch),
+            }
+        })
+    })
+}
+
+/// How many threads share the work on so many events.
+pub fn threads_for(events: usize) -> usize {
     match events / EVENTS_FOR_A_THREAD {
         0 | 1 => 1,
-        wanted => wanted.min(thread::available_parallelism().map_or(1, usize::from)),
+        wanted => wanted.min(*CORES),
     }
 }
 
@@ -61,5 +89,12 @@ mod tests {
             assert_eq!(super::map(events, 0..1000, |job| job * 2), Vec::from_iter((0..2000).step_by(2)));
             assert_eq!(super::join(events, || 1, || "two"), (1, "two"));
         }
+    }
+
+    #[test]
+    fn a_pipeline_keeps_the_order_and_has_ended_when_it_returns() {
+        let mut consumed = Vec::new();
+        super::pipeline(|hand_over| (0..1000).for_each(hand_over), |batch| consumed.push(batch));
+        assert_eq!(consumed, Vec::from_iter(0..1000));
     }
 }

@@ -1,6 +1,7 @@
-use std::{fmt, iter};
+use std::{fmt, iter, mem};
 
 use bytes::Bytes;
+use tracewright_process::internal::parallel;
 
 use crate::Event;
 use crate::catalog::Tables;
@@ -27,8 +28,9 @@ pub(crate) struct EncodedLine {
     /// How many events a decoded line has. It is 0 for any other line.
     pub(crate) checked_events: usize,
     pub(crate) may_have_text: bool,
-    /// Where the one piece of a long decoded line can be cut between two fields, for work on several cores.
-    cuts: Vec<usize>,
+    /// Where the one piece of a long decoded line can be cut between two fields, for work on several cores. Each
+    /// place comes with the number of events before it.
+    cuts: Vec<(usize, usize)>,
 }
 
 impl EncodedLine {
@@ -63,9 +65,30 @@ impl EncodedLine {
     /// The line's fields, in stretches of a size for one core.
     pub(crate) fn sections(&self) -> impl Iterator<Item = &[u8]> {
         self.pieces.iter().flat_map(|piece| {
-            let (starts, ends) = ([0].into_iter().chain(self.cuts.iter().copied()), self.cuts.iter().copied());
-            starts.zip(ends.chain([piece.len()])).map(|(start, end)| &piece[start..end])
+            let cuts = || self.cuts.iter().map(|&(offset, _)| offset);
+            [0].into_iter().chain(cuts()).zip(cuts().chain([piece.len()])).map(|(start, end)| &piece[start..end])
         })
+    }
+
+    /// Where each event's field starts in one of the line's pieces. A piece is a block or a part of a file, so the
+    /// offsets fit.
+    pub(crate) fn offsets_in(&self, piece: &[u8]) -> Vec<u32> {
+        if self.cuts.is_empty() {
+            return event_offsets(piece).map(|offset| offset as u32).collect();
+        }
+        let mut offsets = vec![0; self.checked_events];
+        let (mut rest, mut before) = (&mut offsets[..], (0, 0));
+        let sections =
+            self.cuts.iter().copied().chain([(piece.len(), self.checked_events)]).filter_map(|(end, events)| {
+                let (start, events_before) = mem::replace(&mut before, (end, events));
+                Some((start..end, rest.split_off_mut(..events - events_before)?))
+            });
+        parallel::map(self.checked_events, sections, |(bytes, offsets)| {
+            for (slot, offset) in offsets.iter_mut().zip(event_offsets(&piece[bytes.clone()])) {
+                *slot = (bytes.start + offset) as u32;
+            }
+        });
+        offsets
     }
 
     /// Reads the line's own fields. Its events are still to be [checked](crate::check).
@@ -91,7 +114,7 @@ impl EncodedLine {
                 }
             }
             if !unread.is_empty() {
-                line.cuts.push(message.len() - unread.len());
+                line.cuts.push((message.len() - unread.len(), events));
             }
         }
         Ok(Self { checked_events: events, may_have_text: false, ..line })

@@ -4,14 +4,13 @@ use std::cmp::Reverse;
 
 use crate::catalog::Tables;
 use crate::event::Head;
-use crate::line::event_offsets;
 use crate::{Event, Line};
 
 /// Events in order of start, longer first, and otherwise in the file's order. They stay in the file's bytes.
 pub struct SortedEvents<'a> {
     tables: &'a Tables,
     pieces: Vec<&'a [u8]>,
-    /// For each event, where its field starts in its piece. A piece is a block or a part of a file, so this fits.
+    /// For each event, where its field starts in its piece.
     offsets: Vec<u32>,
     /// For each event, the index of its piece. It is empty if there is only one piece.
     piece_indices: Vec<u32>,
@@ -22,11 +21,14 @@ impl<'a> SortedEvents<'a> {
     pub fn of(first: Line<'a>, siblings: &[Line<'a>]) -> Self {
         let lines = || [first].into_iter().chain(siblings.iter().copied());
         let pieces: Vec<&[u8]> = lines().flat_map(|line| &line.encoded.pieces).map(|piece| &**piece).collect();
-        let known_count = lines().map(|line| line.encoded.checked_events).sum();
-        let (mut offsets, mut piece_indices) = (Vec::with_capacity(known_count), Vec::new());
-        for (piece, index) in pieces.iter().zip(0..) {
-            offsets.extend(event_offsets(piece).map(|offset| offset as u32));
-            if pieces.len() > 1 {
+        let (mut offsets, mut piece_indices) = (Vec::new(), Vec::new());
+        for (line, (piece, index)) in
+            lines().flat_map(|line| line.encoded.pieces.iter().map(move |_| line)).zip(pieces.iter().zip(0..))
+        {
+            if pieces.len() == 1 {
+                offsets = line.encoded.offsets_in(piece);
+            } else {
+                offsets.extend(line.encoded.offsets_in(piece));
                 piece_indices.resize(offsets.len(), index);
             }
         }

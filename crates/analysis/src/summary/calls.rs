@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tracewright_model::internal::{Duty, Kind, Model, Nesting, Span, SpanId, Thread};
+use tracewright_model::internal::{Duty, Kind, Nesting, Span, SpanId};
 use tracewright_xplane::Value;
 use tracewright_xplane::internal::operation_type;
 
@@ -21,21 +21,20 @@ pub(super) struct Call<'m> {
 
 impl<'m> Call<'m> {
     #[inline(always)]
-    fn of(span: Span<'m>) -> Self {
+    pub(super) fn of(span: Span<'m>) -> Self {
         let (parent, duration_ps, taken_ps) = (span.parent_id(), span.duration_ps(), span.taken_ps());
         Self { span, parent, duration_ps, taken_ps, may_have_children: span.may_have_children() }
     }
 }
 
-/// Visits a thread's calls in order of start.
+/// Visits the calls among one thread's spans, which are in order of start.
 #[inline(always)]
 pub(super) fn each_call<'m>(
-    model: &'m Model<'m>,
-    thread: &'m Thread<'m>,
+    spans: impl Iterator<Item = Span<'m>>,
     options: &SummaryOptions,
     mut each: impl FnMut(&Call<'m>),
 ) {
-    let spans = model.table.spans_of(thread).filter(|span| span.kind() != Kind::Reading);
+    let spans = spans.filter(|span| span.kind() != Kind::Reading);
     if options.operations {
         for call in operations(spans) {
             each(&call);

@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 
-use tracewright_model::internal::{Span, number};
-use tracewright_xplane::Space;
+use tracewright_model::internal::{Kind, Model, Phase, Span, Thread, number};
 use tracewright_xplane::internal::has_uneven_counters;
 
+use super::{SummaryOptions, passes};
 use crate::text::{self, Label, Page, Table, amount};
 
 /// The samples of one counter.
@@ -38,38 +38,39 @@ struct Readings {
     range: Option<(f64, f64)>,
 }
 
-#[derive(Default)]
-pub(super) struct Counters<'a> {
-    by_name: BTreeMap<&'a str, Readings>,
-    are_uneven: bool,
+/// The counters of one plane's threads.
+pub(super) fn of(model: &Model<'_>, threads: &[&Thread<'_>], options: &SummaryOptions) -> Vec<CounterSummary> {
+    let (mut by_name, are_uneven) = (BTreeMap::<&str, Readings>::new(), has_uneven_counters(model.space));
+    for span in threads.iter().filter(|thread| thread.holds_readings()).flat_map(|thread| model.table.spans_of(thread))
+    {
+        if span.kind() == Kind::Reading
+            && model.ownership(span.id).phase == Phase::Steady
+            && passes(&options.name, span.name())
+        {
+            by_name.entry(span.name()).or_default().add(span, are_uneven);
+        }
+    }
+    let summarise = |(name, Readings { all, sum, weights, last, last_weight, range }): (&str, Readings)| {
+        let ((min, max), last_weight) = (range.unzip(), last_weight.max(1.0));
+        let mean = last.map(|(last, _)| (sum + last * last_weight) / (weights + last_weight));
+        CounterSummary { plane: threads[0].plane.name().into(), name: name.into(), samples: all, min, mean, max }
+    };
+    by_name.into_iter().map(summarise).collect()
 }
 
-impl<'a> Counters<'a> {
-    pub(super) fn of(space: &Space) -> Self {
-        Self { by_name: BTreeMap::new(), are_uneven: has_uneven_counters(space) }
-    }
-
-    pub(super) fn add(&mut self, reading: Span<'a>) {
-        let readings = self.by_name.entry(reading.name()).or_default();
-        readings.all += 1;
+impl Readings {
+    fn add(&mut self, reading: Span<'_>, are_uneven: bool) {
+        self.all += 1;
         let Some((units, value)) = reading.reading() else { return };
         let Some(value) = number(&value).filter(|value| value.is_finite()) else { return };
         let picos = reading.picos().start;
-        if let Some((last, last_picos)) = readings.last.replace((value, picos)) {
-            let is_weighted = self.are_uneven && units != "mean";
-            readings.last_weight = if is_weighted { picos.saturating_sub(last_picos).max(1) as f64 } else { 1.0 };
-            readings.sum += last * readings.last_weight;
-            readings.weights += readings.last_weight;
+        if let Some((last, last_picos)) = self.last.replace((value, picos)) {
+            let is_weighted = are_uneven && units != "mean";
+            self.last_weight = if is_weighted { picos.saturating_sub(last_picos).max(1) as f64 } else { 1.0 };
+            self.sum += last * self.last_weight;
+            self.weights += self.last_weight;
         }
-        readings.range = Some(readings.range.map_or((value, value), |(min, max)| (min.min(value), max.max(value))));
-    }
-
-    pub(super) fn finish(self, plane: &str) -> impl Iterator<Item = CounterSummary> {
-        self.by_name.into_iter().map(move |(name, Readings { all, sum, weights, last, last_weight, range })| {
-            let ((min, max), last_weight) = (range.unzip(), last_weight.max(1.0));
-            let mean = last.map(|(last, _)| (sum + last * last_weight) / (weights + last_weight));
-            CounterSummary { plane: plane.into(), name: name.into(), samples: all, min, mean, max }
-        })
+        self.range = Some(self.range.map_or((value, value), |(min, max)| (min.min(value), max.max(value))));
     }
 }
 

@@ -30,39 +30,35 @@ pub(super) fn of<'m>(model: &'m Model<'m>, threads: &[&'m Thread<'m>], options: 
     };
     let is_plain = !model.has_question() && !options.operations;
     for thread in threads.iter().filter(|thread| !thread.holds_activities()) {
-        each_call(
-            model,
-            thread,
-            options,
+        let spans = model.table.spans_of(thread).filter(
             #[inline(always)]
-            |call| {
-                // Nearly every span only moves time from its parent's work to its own, within one step.
-                if is_plain
-                    && let Some(parent) = call.span.parent()
-                    && model.have_one_owner(call.span.id, parent.id)
-                    && call.taken_ps == call.duration_ps
-                    && !is_wait(call.span)
-                    && !is_wait(parent)
-                {
-                    return;
-                }
-                match step_of(call.span) {
-                    Some(step) if is_wait(call.span) => efforts[step].has_wait = true,
-                    Some(step) => efforts[step].work_ps = efforts[step].work_ps.saturating_add(call.duration_ps),
-                    None => {}
-                }
-                if let Some(parent) = call.parent.map(|parent| model.table.span(parent))
-                    && !is_wait(parent)
-                    && let Some(step) = step_of(parent)
-                {
-                    efforts[step].work_ps = efforts[step].work_ps.saturating_sub(call.taken_ps);
-                }
-            },
+            |&span| !(is_plain && changes_nothing(span, model, &waits)),
         );
+        each_call(spans, options, |call| {
+            match step_of(call.span) {
+                Some(step) if is_wait(call.span) => efforts[step].has_wait = true,
+                Some(step) => efforts[step].work_ps = efforts[step].work_ps.saturating_add(call.duration_ps),
+                None => {}
+            }
+            if let Some(parent) = call.parent.map(|parent| model.table.span(parent))
+                && !is_wait(parent)
+                && let Some(step) = step_of(parent)
+            {
+                efforts[step].work_ps = efforts[step].work_ps.saturating_sub(call.taken_ps);
+            }
+        });
     }
     model.steps.hand_outwards(&mut efforts, |outer, inner| {
         outer.work_ps = outer.work_ps.saturating_add(inner.work_ps);
         outer.has_wait |= inner.has_wait;
     });
     efforts
+}
+
+/// Nearly every span only moves time from its parent's work to its own, within one step. `waits` is by name.
+#[inline(always)]
+fn changes_nothing(span: Span<'_>, model: &Model<'_>, waits: &[bool]) -> bool {
+    let Some(parent) = span.parent() else { return false };
+    let has_wait = waits[span.name_id().index()] || waits[parent.name_id().index()];
+    model.have_one_owner(span.id, parent.id) && !has_wait && !span.shares_time()
 }

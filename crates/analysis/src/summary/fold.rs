@@ -1,18 +1,23 @@
 //! Adding up one plane's spans.
 
 use std::collections::BTreeSet;
+use std::iter;
+use std::ops::Range;
 
 use foldhash::HashMap;
 use tracewright_model::internal::{
     Ancestors, Answer, Group, Kind, Model, PathId, PathTable, Paths, Phase, Role, Span, StepId, Thread,
 };
+use tracewright_process::internal::parallel;
 use tracewright_record::internal::Heap;
 
 use super::calls::{Call, each_call};
-use super::counters::Counters;
 use super::sampled::{BySpan, Bytes};
 use super::tally::Tally;
-use super::{GroupBy, SummaryOptions, passes};
+use super::{GroupBy, SummaryOptions};
+
+/// With more names than this, putting the cores' tallies together takes longer than sharing the work saves.
+const MOST_NAMES_TO_SHARE: usize = 10_000;
 
 /// How many there have been of each path, if they are numbered.
 type Siblings = Option<Box<HashMap<PathId, u32>>>;
@@ -46,7 +51,6 @@ pub(super) struct Fold<'f, 'm> {
     siblings: Ancestors<Siblings>,
     /// The step of the last parentless span, and the parentless spans in that step.
     outermost: (Option<StepId>, Siblings),
-    pub(super) counters: Counters<'m>,
 }
 
 impl<'f, 'm> Fold<'f, 'm> {
@@ -67,37 +71,80 @@ impl<'f, 'm> Fold<'f, 'm> {
             ancestors: Ancestors::default(),
             siblings: Ancestors::default(),
             outermost: (None, None),
-            counters: Counters::of(model.space),
         }
     }
 
-    pub(super) fn add_thread(&mut self, thread: &'m Thread<'m>) {
-        if thread.holds_readings() {
-            for reading in self.model.table.spans_of(thread).filter(|span| span.kind() == Kind::Reading) {
-                if self.model.ownership(reading.id).phase == Phase::Steady && passes(&self.options.name, reading.name())
-                {
-                    self.counters.add(reading);
+    /// Adds up the spans of one plane's threads.
+    pub(super) fn add_threads(&mut self, threads: &[&'m Thread<'m>]) {
+        let (model, options, launched_ps) = (self.model, self.options, self.launched_ps);
+        let is_by_plain_path = options.by == GroupBy::Path && !options.numbered && !options.operations;
+        if !is_by_plain_path || options.keeps_each_step || model.has_question() || self.samples.is_some() {
+            for thread in threads {
+                self.outermost = (None, None);
+                each_call(
+                    model.table.spans_of(thread),
+                    options,
+                    #[inline(always)]
+                    |call| self.add::<false>(call),
+                );
+            }
+            return;
+        }
+        let spans: usize = threads.iter().map(|thread| thread.indices().len()).sum();
+        let worth_sharing = model.table.names.all().len() <= MOST_NAMES_TO_SHARE;
+        // Several shares for each core keep all of them busy to the end.
+        let shares = if worth_sharing { 4 * parallel::threads_for(spans) - 3 } else { 1 };
+        let folds = parallel::map(spans, 0..shares, |share| {
+            let mut fold = Fold::new(model, options, None, launched_ps);
+            fold.add_share(threads, spans * share / shares..spans * (share + 1) / shares);
+            (fold.tallies, fold.paths)
+        });
+        for (tallies, paths) in folds {
+            if self.tallies.is_empty() {
+                (self.tallies, self.paths) = (tallies, paths);
+            } else if let Some(first) = tallies.first() {
+                let adopted = self.paths.adopt(&paths.finish().get(first.path));
+                for (tally, path) in tallies.into_iter().zip(adopted) {
+                    let index = self.ungrouped_tally(path);
+                    self.tallies[index as usize].absorb(tally);
                 }
             }
         }
-        self.outermost = (None, None);
-        let (model, options) = (self.model, self.options);
-        let is_plain = options.by == GroupBy::Path && !(options.numbered || options.keeps_each_step);
-        if is_plain && !model.has_question() && self.samples.is_none() {
-            each_call(
-                model,
-                thread,
-                options,
-                #[inline(always)]
-                |call| self.add::<true>(call),
-            );
-        } else {
-            each_call(
-                model,
-                thread,
-                options,
-                #[inline(always)]
-                |call| self.add::<false>(call),
+    }
+
+    /// Adds one core's share of the threads' spans, which are counted from the first thread's first.
+    fn add_share(&mut self, threads: &[&'m Thread<'m>], share: Range<usize>) {
+        let mut before = 0;
+        for thread in threads {
+            let rows = thread.indices();
+            let [from, to] =
+                [share.start, share.end].map(|edge| rows.start + edge.saturating_sub(before).min(rows.len()));
+            before += rows.len();
+            let table = &self.model.table;
+            if let Some(first) = table.spans_at(thread, from..to).find(|span| span.kind() == Kind::Nested) {
+                self.enter_spans_around(first);
+            }
+            for span in table.spans_at(thread, from..to).filter(|span| span.kind() != Kind::Reading) {
+                self.add::<true>(&Call::of(span));
+            }
+        }
+    }
+
+    /// A share may begin inside spans that another share counts.
+    fn enter_spans_around(&mut self, first: Span<'m>) {
+        let (mut above, mut may_recur) = (None, false);
+        for span in Vec::from_iter(iter::successors(first.parent(), |span| span.parent())).into_iter().rev() {
+            let (path, is_counted) =
+                (self.paths.of_span(above, span), self.model.ownership(span.id).phase == Phase::Steady);
+            let tally = self.ungrouped_tally(path);
+            if is_counted {
+                self.tallies[tally as usize].outermost.get_or_insert(span.id);
+            }
+            (above, may_recur) = (Some(path), may_recur || span.is_stolen());
+            self.ancestors.enter(
+                span.id,
+                span.parent_id(),
+                Parent { path, tally, is_counted, is_inside: false, may_recur },
             );
         }
     }

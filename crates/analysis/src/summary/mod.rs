@@ -148,7 +148,9 @@ impl Summary {
         let of_steps_and_devices = || {
             let steps = StepSummary::of(model, options.show_warmup);
             let paces = Pace::of(&steps, efforts::of(model, threads, options), &model.steps);
-            (steps, paces, Workload::of(model), DeviceSummary::all(model))
+            // Only a comparison needs the workload, and a report is never compared.
+            let workload = if options.is_outline { Workload::default() } else { Workload::of(model) };
+            (steps, paces, workload, DeviceSummary::all(model))
         };
         let (added_up, (steps, paces, workload, devices)) =
             parallel::join(model.table.count(), || add_up(model, threads, options), of_steps_and_devices);
@@ -217,13 +219,11 @@ fn add_up<'m>(
         let (name, is_host) = (threads[0].plane.name(), threads[0].is_host());
         let launched_ps = if is_host { model.launched_ps() } else { None };
         let mut fold = Fold::new(model, options, by_span.as_mut(), launched_ps);
-        for thread in threads {
-            fold.add_thread(thread);
-        }
+        fold.add_threads(threads);
         if is_host && let Some(heap) = holdings.take() {
             fold.add_holdings(heap);
         }
-        counters.extend(std::mem::take(&mut fold.counters).finish(name));
+        counters.extend(counters::of(model, threads, options));
         let ((tallies, paths), has_launches) = (fold.finish(), launched_ps.is_some());
         let arrangement =
             Arrangement { model, options, paths: &paths, step_counts, step_keys: step_keys.as_ref(), has_launches };

@@ -104,6 +104,24 @@ impl Tally {
         }
     }
 
+    /// Adds the calls of the same path that another core has counted, in a summary without questions or samples.
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.total_ps += other.total_ps;
+        self.not_self_ps += other.not_self_ps;
+        self.calls_in_steps += other.calls_in_steps;
+        self.series |= other.series;
+        self.takes_thread_time |= other.takes_thread_time;
+        self.durations.append(other.durations);
+        if let Some(other) = other.extras {
+            let extras = self.extras_mut();
+            extras.inner_ps += other.inner_ps;
+            extras.device_ps += other.device_ps;
+            extras.warmup_count = extras.warmup_count.saturating_add(other.warmup_count);
+            extras.warmup_ps += other.warmup_ps;
+        }
+    }
+
     pub(super) fn extras(&self) -> Option<&Extras> {
         self.extras.as_deref()
     }
@@ -166,6 +184,21 @@ impl Durations {
             (Self::Many(lists), Err(_)) => lists.1.push(picos),
             (Self::None, _) => *self = Self::One(picos),
             (&mut Self::One(first), _) => self.begin_lists([first, picos]),
+        }
+    }
+
+    fn append(&mut self, other: Self) {
+        match (&mut *self, other) {
+            (_, Self::None) => {}
+            (_, Self::One(picos)) => self.push(picos),
+            (Self::Many(lists), Self::Many(mut others)) => {
+                lists.0.append(&mut others.0);
+                lists.1.append(&mut others.1);
+            }
+            (_, many) => {
+                let few = std::mem::replace(self, many);
+                self.append(few);
+            }
         }
     }
 

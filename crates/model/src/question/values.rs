@@ -10,7 +10,7 @@ use tracewright_xplane::Value;
 use tracewright_xplane::internal::{ById, argument_keys, has_shared_arguments, visit_arguments};
 
 use crate::ids::SpanId;
-use crate::table::{Kind, Role, Table, by_start};
+use crate::table::{Kind, Role, Table};
 use crate::ties::Graph;
 
 /// A value as one span has it among its own arguments.
@@ -93,8 +93,7 @@ impl<'a> Values<'a> {
 /// Hands values on along links and ties, and from there to the spans inside.
 fn hand_on(table: &Table<'_>, graph: &Graph, column: &mut [Option<Given>]) {
     let around = table.marked_spans_around();
-    let marked = |thread| table.spans_of(thread).filter(|span| span.is_marked()).map(|span| (span, ()));
-    for (span, ..) in by_start(table.threads.iter().map(marked)) {
+    for (_, span) in table.by_start(|span| span.is_marked()) {
         let own = column[span.id.index()];
         // Every poll repeats its lifetime's fields, and an amount must count once.
         if own.is_none() || span.role() == Role::Poll {

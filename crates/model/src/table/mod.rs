@@ -9,10 +9,6 @@ mod scan;
 mod span;
 mod thread;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
-use std::iter;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -23,12 +19,12 @@ use tracewright_xplane::internal::{MarkKeys, estimated_events};
 pub use self::duty::Duty;
 pub use self::nesting::{Ancestors, Nesting, Placement};
 use self::scan::{Columns, Scan};
-pub(crate) use self::scan::{Found, Grouped, LinkEnd};
+pub(crate) use self::scan::{Found, Grouped, LinkEnd, WithId};
 pub use self::span::{Kind, Role, Span};
 pub use self::thread::Thread;
 use crate::ids::{SpanId, ThreadId};
 use crate::names::{Names, without_step_number};
-use crate::stretch::Intervals;
+use crate::stretch::{Intervals, merged};
 
 /// A search by time looks at blocks of so many spans.
 const BLOCK_SPANS: usize = 64;
@@ -224,6 +220,16 @@ impl<'a> Table<'a> {
         self.threads.iter().flat_map(|thread| self.spans_of(thread))
     }
 
+    /// The spans of all threads that are `wanted`, each with its nanoseconds. A span comes after those around it and,
+    /// as a rule, after those that lead to it.
+    pub(crate) fn by_start(
+        &self,
+        wanted: impl Fn(&Span<'_>) -> bool + Copy,
+    ) -> impl Iterator<Item = (Range<i64>, Span<'_>)> {
+        let of_thread = move |thread| self.spans_of(thread).filter(wanted).map(|span| (span.nanos(), span));
+        merged(self.threads.iter().map(of_thread))
+    }
+
     /// A thread's spans in order of start, parents first.
     #[inline]
     pub fn spans_of<'m>(&'m self, thread: &'m Thread<'m>) -> impl DoubleEndedIterator<Item = Span<'m>> {
@@ -286,28 +292,4 @@ impl Census {
         self.aggregated += other.aggregated;
         self.backward += other.backward;
     }
-}
-
-/// Merges lists of spans, each in order, so that a span comes after those around it and, as a rule, after those that
-/// lead to it. Each span comes with its nanoseconds, and with a value of the caller's.
-pub(crate) fn by_start<'m, T, L: Iterator<Item = (Span<'m>, T)>>(
-    lists: impl Iterator<Item = L>,
-) -> impl Iterator<Item = (Span<'m>, Range<i64>, T)> {
-    let key = |span: Span<'_>, list: usize| {
-        let nanos = span.nanos();
-        Reverse((nanos.start, Reverse(nanos.end), list))
-    };
-    let mut lists: Vec<_> = lists.map(Iterator::peekable).collect();
-    let heads = lists.iter_mut().enumerate().filter_map(|(list, spans)| Some(key(spans.peek()?.0, list)));
-    let mut heads: BinaryHeap<_> = heads.collect();
-    iter::from_fn(move || {
-        let mut head = heads.peek_mut()?;
-        let Reverse((start, Reverse(end), list)) = *head;
-        let (span, value) = lists[list].next()?;
-        match lists[list].peek() {
-            Some(&(next, _)) => *head = key(next, list),
-            None => _ = PeekMut::pop(head),
-        }
-        Some((span, start..end, value))
-    })
 }

@@ -45,7 +45,7 @@ pub(crate) struct Found {
     pub(crate) lifetimes: Vec<(SpanId, u64)>,
     /// Each poll, and each span that was made in a lifetime, with that lifetime's id.
     pub(crate) in_lifetimes: Vec<(SpanId, u64)>,
-    pub(crate) identified: Vec<(SpanId, RequestId)>,
+    pub(crate) identified: Vec<WithId>,
     /// The id of the lifetime whose poll is the snapshot's trigger.
     pub(crate) polled_trigger: Option<u64>,
 }
@@ -56,6 +56,14 @@ pub(crate) struct Grouped {
     pub(crate) group: u64,
     pub(crate) is_step: bool,
     pub(crate) has_step_name: bool,
+}
+
+/// A span that has a request's id. The id is taken apart so that the fields pack.
+pub(crate) struct WithId {
+    pub(crate) nanos: Range<i64>,
+    pub(crate) hash: u64,
+    pub(crate) names_a_request: bool,
+    pub(crate) span: SpanId,
 }
 
 /// A span that produces or consumes a link. The key is taken apart so that the fields pack.
@@ -242,7 +250,9 @@ impl Scan<'_> {
             |id: &RequestId| marks.poll_of.is_none() && (id.names_a_request || may_be_step || is_activity);
         let id = marks.request_id.filter(is_identified);
         if let Some(id) = id {
-            found.identified.push((span, id));
+            let (picos, RequestId { hash, names_a_request }) = (picos_of(event), id);
+            let nanos = self.thread.nanos(picos.start)..self.thread.nanos(picos.end);
+            found.identified.push(WithId { nanos, hash, names_a_request, span });
         }
 
         let is_of_async_span = if is_activity { marks.lifetime.is_some() } else { marks.poll_of.is_some() };

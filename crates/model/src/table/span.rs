@@ -132,7 +132,13 @@ impl<'m> Span<'m> {
     /// The part of its time that it takes from its parent's self time.
     #[inline(always)]
     pub fn taken_ps(self) -> u64 {
-        if self.has(flag::SHARES_TIME) { self.table.taken_ps[&self.id] } else { self.duration_ps() }
+        if self.shares_time() { self.table.taken_ps[&self.id] } else { self.duration_ps() }
+    }
+
+    /// Whether an earlier sibling has some of its time.
+    #[inline(always)]
+    pub fn shares_time(self) -> bool {
+        self.has(flag::SHARES_TIME)
     }
 
     /// How it stands to the other events on its thread.

@@ -9,7 +9,8 @@ use tracewright_xplane::internal::{Identified, RequestId, Requests};
 use super::Link;
 use super::id_map::IdMap;
 use crate::ids::SpanId;
-use crate::table::{Kind, Table, by_start};
+use crate::stretch::merged;
+use crate::table::{Kind, Table, WithId};
 
 /// The lists come section by section, and so do the ties.
 pub(super) fn of_lifetimes(lifetimes: Vec<Vec<(SpanId, u64)>>, parts: Vec<Vec<(SpanId, u64)>>) -> Vec<Vec<Link>> {
@@ -23,13 +24,15 @@ pub(super) fn of_lifetimes(lifetimes: Vec<Vec<(SpanId, u64)>>, parts: Vec<Vec<(S
 }
 
 /// The lists come section by section, and so do the ties.
-pub(super) fn by_id(table: &Table<'_>, identified: Vec<Vec<(SpanId, RequestId)>>) -> Vec<Vec<Link>> {
+pub(super) fn by_id(table: &Table<'_>, identified: Vec<Vec<WithId>>) -> Vec<Vec<Link>> {
     let (mut requests, mut ties) = (Requests::default(), vec![Vec::new(); identified.len()]);
     let sections = identified.into_iter().enumerate().filter_map(|(section, list)| {
-        let thread = table.span(list.first()?.0).thread;
-        Some(list.into_iter().map(move |(span, id)| (table.span_on(thread, span), (section, id))))
+        let thread = table.span(list.first()?.span).thread;
+        Some(list.into_iter().map(move |WithId { nanos, hash, names_a_request, span }| {
+            (nanos, (section, table.span_on(thread, span), RequestId { hash, names_a_request }))
+        }))
     });
-    for (span, nanos, (section, id)) in by_start(sections) {
+    for (nanos, (section, span, id)) in merged(sections) {
         let whole = requests.whole_of(Identified {
             number: span.id.index() as u32,
             id,

@@ -15,7 +15,7 @@ use tracewright_process::internal::parallel;
 use super::{Graph, Link};
 use crate::ids::{SpanId, StepId};
 use crate::steps::{Step, Steps};
-use crate::table::{Span, Table, by_start};
+use crate::table::{Span, Table};
 
 /// Steps are seldom nested deeper than this, and a search for the request around a span goes no further.
 const MAX_STEPS_AROUND: usize = 16;
@@ -43,11 +43,10 @@ pub(super) fn find(
         }
     }
     let is_relevant = |span: &Span<'_>| span.is_marked() && matters[span.id.index()];
-    let threads = table.threads.iter().map(|thread| table.spans_of(thread).filter(is_relevant).map(|span| (span, ())));
 
     // By step, the step whose work is around it.
     let (mut outer, mut stolen) = (vec![None; steps.all.len()], Vec::new());
-    for (span, nanos, ()) in by_start(threads) {
+    for (nanos, span) in table.by_start(is_relevant) {
         let host = around[span.id.index()].and_then(|outer| owners[outer.index()]);
         let hosts = || successors(host, |step| outer[step.index()]).take(MAX_STEPS_AROUND).map(|step| &steps[step]);
         let is_stolen = if let Some(own) = owners[span.id.index()].map(|own| &steps[own]) {
