@@ -26,6 +26,7 @@ def pytest_addoption(parser):
     parser.addoption("--ring-program", type=Path, required=True, help="the test program `ring-program`")
     parser.addoption("--init-program", type=Path, required=True, help="the test program `init-program`")
     parser.addoption("--nvtx-program", type=Path, required=True, help="the test program `nvtx-program`")
+    parser.addoption("--fleet-program", type=Path, required=True, help="the test program `fleet-program`")
     parser.addoption("--nsys", type=Path, required=True, help="the command of Nsight Systems")
     parser.addoption(
         "--cuda-check", type=Path, required=True, help="the program `cuda-check`, with its library beside it"

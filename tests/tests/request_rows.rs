@@ -29,6 +29,19 @@ fn parts_find_their_request_by_id_and_by_link() {
 }
 
 #[test]
+fn a_part_with_an_id_of_its_own_finds_its_request_whichever_argument_comes_first() {
+    let _turn = turn();
+    let profile = capture(|| {
+        let _requests = [activity!("request", id = 7), activity!("request", id = 8)];
+        on_thread("engine", || {
+            drop(activity!("queue", id = 8, request = 7));
+            drop(activity!("decode", request = 7, id = 8));
+        });
+    });
+    assert!(lines(&profile).contains(&"request 7: request queue decode".into()), "{:?}", lines(&profile));
+}
+
+#[test]
 fn a_batch_of_two_requests_and_an_activity_without_parts_stay_where_they_were() {
     let _turn = turn();
     let profile = capture(|| {

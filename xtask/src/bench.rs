@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
+use crate::promises::RELEASED;
 use crate::{cuda, install, python};
 
 #[derive(clap::Args)]
@@ -15,14 +16,14 @@ pub struct Options {
     /// How often each contender runs
     #[arg(long, default_value_t = 10)]
     rounds: u32,
-    /// Run only this part. `causes`, `functions` and `regressions` run only when they are named, since they build candle and download a model, and so do `traces` and `cuda`
-    #[arg(long, value_parser = ["recording", "reading", "counters", "flight", "ring-file", "samples", "histograms", "server", "gvisor", "report", "causes", "functions", "regressions", "traces", "cuda"])]
+    /// Run only this part. `causes`, `functions` and `regressions` run only when they are named, since they build candle and download a model, and so do `traces`, `analysis` and `cuda`
+    #[arg(long, value_parser = ["recording", "reading", "counters", "flight", "ring-file", "samples", "histograms", "server", "gvisor", "report", "causes", "functions", "regressions", "traces", "analysis", "cuda"])]
     only: Option<String>,
     /// For those three: a folder with SmolLM2-135M-Instruct, or for `regressions` all-MiniLM-L6-v2, instead of downloading it
     #[arg(long)]
     model: Option<PathBuf>,
-    /// For `traces`: the folder of real files, which holds others/
-    #[arg(long, required_if_eq("only", "traces"))]
+    /// For `traces` and `analysis`: the folder of real files, which holds others/
+    #[arg(long, required_if_eq_any([("only", "traces"), ("only", "analysis")]))]
     data: Option<PathBuf>,
 }
 
@@ -38,14 +39,34 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     let (rounds, only) = (options.rounds.to_string(), options.only.iter().flat_map(|part| ["--only", part]));
     let python = python::environment(shell, "interop", "tests/interop/requirements.txt")?;
     let command = install::command(shell)?;
-    if let Some(data) = options.data.as_ref().filter(|_| options.only.as_deref() == Some("traces")) {
-        let source = std::path::absolute(data)?.join("others/kineto_distributed_rank0.json.gz");
-        return Ok(cmd!(shell, "{python} crates/bench/python/traces.py measure {command} {source} {rounds}").run()?);
+    let kineto = std::path::absolute(options.data.clone().unwrap_or(".".into()))?
+        .join("others/kineto_distributed_rank0.json.gz");
+    if options.only.as_deref() == Some("traces") {
+        return Ok(cmd!(shell, "{python} crates/bench/python/traces.py measure {command} {kineto} {rounds}").run()?);
     }
     cmd!(shell, "cargo build --quiet --release --target-dir target -p tracewright-bench").run()?;
     let bench = "target/release/tracewright-bench";
+    if options.only.as_deref() == Some("analysis") {
+        let released = released_command(shell)?;
+        return Ok(cmd!(
+            shell,
+            "{python} -B crates/bench/python/analysis.py measure {command} {released} {bench} {kineto} {rounds}"
+        )
+        .run()?);
+    }
     cmd!(shell, "{bench} rounds {rounds} --command {command} --python {python} {only...} {contender...}").run()?;
     Ok(())
+}
+
+/// The `tracewright` binary of the released commit.
+fn released_command(shell: &Shell) -> Result<PathBuf> {
+    let (root, checkout) = (shell.current_dir().join("target/released"), shell.current_dir());
+    cmd!(
+        shell,
+        "cargo install --quiet --locked --git file://{checkout} --rev {RELEASED} --root {root} tracewright-cli"
+    )
+    .run()?;
+    Ok(root.join("bin/tracewright"))
 }
 
 fn run_on_demo(shell: &Shell, part: &str, options: &Options) -> Result<()> {

@@ -50,6 +50,7 @@ pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
         "--bin=read-arm",
         "--bin=write-profiles",
         "--bin=init-program",
+        "--bin=fleet-program",
         "--bin=ring-program",
         "--bin=sampled-program",
         "--bin=nvtx-program",
@@ -88,7 +89,7 @@ pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
              --foreign={foreign} --others={others} --arm={arm} --command={command} --example={example}
              --server-example={server} --ring-program={built}/ring-program --init-program={built}/init-program
              --armnn-program={armnn_program} --nvtx-program={built}/nvtx-program --nsys={nsys}
-             --cuda-check={built}/cuda-check --nvidia={nvidia}"
+             --cuda-check={built}/cuda-check --nvidia={nvidia} --fleet-program={built}/fleet-program"
         )
         .env("JAX_PLATFORMS", "cpu")
         .env("NO_GCE_CHECK", "true")

@@ -12,7 +12,7 @@ use xshell::{Shell, cmd};
 use crate::samples;
 
 /// The commit whose interface is promised.
-const RELEASED: &str = "e3373e2";
+pub const RELEASED: &str = "e3373e2";
 const FACADE_FEATURES: &str = r#"["arm", "flamegraph", "layer", "metrics", "prometheus", "remote", "serde", "stacks"]"#;
 /// What the examples and samples use besides Tracewright.
 const OTHER_DEPENDENCIES: &str = r#"

@@ -64,8 +64,12 @@ impl Health {
 
     pub(crate) fn write(&self, page: &mut Page) {
         self.write_counts(page);
-        self.errors.iter().for_each(|error| page.line(text::BAD, &format!("error: {error}")));
-        self.warnings.iter().for_each(|warning| page.line(text::WARNING, &format!("warning: {warning}")));
+        for error in &self.errors {
+            page.line(text::BAD, &format!("error: {error}"));
+        }
+        for warning in &self.warnings {
+            page.line(text::WARNING, &format!("warning: {warning}"));
+        }
     }
 
     pub(crate) fn write_counts(&self, page: &mut Page) {

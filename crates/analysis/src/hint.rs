@@ -53,7 +53,9 @@ impl Hint {
         let mut by_key = BTreeMap::<_, Vec<_>>::new();
         for step in sample {
             let arguments: BTreeMap<_, _> = program_arguments(model.span_of(step)).collect();
-            arguments.into_iter().for_each(|(key, value)| by_key.entry(key).or_default().push((value, log_time(step))));
+            for (key, value) in arguments {
+                by_key.entry(key).or_default().push((value, log_time(step)));
+            }
         }
         // A step that lacks the key counts as unexplained.
         let lacking =
@@ -87,9 +89,12 @@ impl Hint {
 /// The number of groups, and the spread that is left within them.
 fn left_by_groups(pairs: &[(Value<'_>, f64)], centre: f64) -> Option<(usize, f64)> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    pairs.iter().for_each(|(value, time)| groups.entry(value_as_text(value.clone())).or_default().push(*time));
+    for (value, time) in pairs {
+        groups.entry(value_as_text(value.clone())).or_default().push(*time);
+    }
     let left = |times: &Vec<f64>| {
-        squared_distances(times, middle(times.clone()).filter(|_| times.len() >= MIN_GROUP_STEPS).unwrap_or(centre))
+        let own_centre = if times.len() >= MIN_GROUP_STEPS { middle(times.clone()) } else { None };
+        squared_distances(times, own_centre.unwrap_or(centre))
     };
     (groups.len() <= MAX_GROUPS).then(|| (groups.len(), groups.values().map(left).sum()))
 }

@@ -53,7 +53,7 @@ impl Program {
         })
     }
 
-    /// Its name, with its labels in brackets.
+    /// The program's name, with its labels in brackets.
     pub(crate) fn title(&self) -> String {
         let label = |(key, value): (&String, &String)| format!("{key} = {}", shortened(value, MAX_ARGUMENT_CHARS));
         let labels: Vec<_> = self.labels.iter().map(label).collect();
@@ -64,7 +64,9 @@ impl Program {
         let cpu = self.cpu_model.as_ref().map(|model| format!("; CPU: {model}")).unwrap_or_default();
         let cores = self.cores.map(|cores| format!("; cores: {cores}")).unwrap_or_default();
         page.line(text::PLAIN, &format!("program: {}{cpu}{cores}", self.title()));
-        self.command_line.iter().for_each(|line| page.line(text::PLAIN, &format!("command line: {line}")));
+        if let Some(line) = &self.command_line {
+            page.line(text::PLAIN, &format!("command line: {line}"));
+        }
         if self.is_debug_build {
             page.line(text::WARNING, &format!("warning: {DEBUG_BUILD}"));
         }

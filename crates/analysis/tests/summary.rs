@@ -328,3 +328,25 @@ fn a_file_that_is_cut_between_planes_does_not_claim_that_nothing_was_lost() {
     assert!(cut.health.lost_events == 0 && cut.health.warnings[0].contains("cut short"));
     assert!(cut.to_string().contains(r"a\u{200f}b\u{61c}c\u{200e}"), "{cut}");
 }
+
+/// The cores begin their shares inside spans that others count, and `--by name` is added up on one core.
+#[test]
+fn a_large_profile_adds_up_alike_on_one_core_and_on_all() {
+    let space = build(|builder| {
+        let mut line = builder.host_plane().line(0, "main");
+        line.add_event("main", 0..u64::from(u32::MAX), []);
+        for n in 0..20_000 {
+            line.add_event("infer", 100 * n..100 * n + 90, step(n));
+            line.add_event("layer", 100 * n..100 * n + 40 + n % 50, []);
+            line.add_event("matmul", 100 * n + 1..100 * n + 2 + n % 31, []);
+        }
+    });
+    let figures = |by| {
+        let mut options = SummaryOptions::default();
+        (options.by, options.sort, options.warmup, options.show_warmup) = (by, SortBy::Order, 7000, true);
+        let rows = Summary::with_options(&space, &options).unwrap().planes.remove(0).rows.into_iter();
+        Vec::from_iter(rows.map(|row| (row.count, row.total_ps, row.self_ps, row.p50_ps, row.p99_ps, row.warmup)))
+    };
+    assert_eq!(figures(GroupBy::Path), figures(GroupBy::Name));
+    assert_eq!(figures(GroupBy::Path)[3].0, 13_000);
+}

@@ -9,13 +9,13 @@ pub const MAX_STREAM_BYTES: u64 = 1 << 30;
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum ImportError {
-    /// It could not be read.
+    /// The input could not be read.
     #[error(transparent)]
     Io(#[from] io::Error),
-    /// Its bytes cannot be cut into packets.
+    /// The input's bytes cannot be cut into packets.
     #[error(transparent)]
     Decode(#[from] DecodeError),
-    /// It is longer than [`MAX_STREAM_BYTES`].
+    /// The input is longer than [`MAX_STREAM_BYTES`].
     #[error(
         "it has more than {MAX_STREAM_BYTES} bytes, the most that is imported of an Arm capture; capture for less time, or without the timeline"
     )]

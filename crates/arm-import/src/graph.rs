@@ -55,7 +55,9 @@ impl Default for Graph {
     fn default() -> Self {
         let (labels, class_names, moments) = Default::default();
         let mut graph = Self { labels, class_names, moments, relationships: Vec::new(), clashes: 0 };
-        well_known::messages().into_iter().for_each(|message| graph.add(message));
+        for message in well_known::messages() {
+            graph.add(message);
+        }
         graph
     }
 }
@@ -141,7 +143,8 @@ impl<'a> Entities<'a> {
 
     /// The time of the first event that is not a network's load.
     pub(crate) fn earliest_ns(&self) -> Option<u64> {
-        let lives = self.iter().flat_map(|(_, entity)| [entity.start.filter(|_| !entity.is(NETWORK)), entity.end]);
+        let lives =
+            self.iter().flat_map(|(_, entity)| [if entity.is(NETWORK) { None } else { entity.start }, entity.end]);
         lives
             .flatten()
             .chain(self.other_events.values().map(|(_, _, moment)| moment))

@@ -76,7 +76,9 @@ impl Importer {
                 Err(error) => self.skip(error),
             }
         }
-        if let Some(times) = self.times.as_ref().filter(|_| self.is_live) {
+        if let Some(times) = self.times.as_ref()
+            && self.is_live
+        {
             let zero = SystemTime::now().checked_sub(Duration::from_nanos(times.end));
             self.clock_zero = self.clock_zero.into_iter().chain(zero).min();
         }

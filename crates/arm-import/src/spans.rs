@@ -70,7 +70,7 @@ impl<'a> Writer<'a> {
             producers.extend(self.inference_on_another_thread(child));
         }
         let whole = |(guid, entity): (Guid, &'a Entity<'a>)| {
-            let fallback = || last_child_ends.get(&guid).copied().filter(|_| entity.is(INFERENCE));
+            let fallback = || if entity.is(INFERENCE) { last_child_ends.get(&guid).copied() } else { None };
             Some((*entity.start?, entity.end.map(|end| end.time_ns).or_else(fallback)?, guid, entity))
         };
         let mut spans: Vec<_> = lives.clone().filter_map(whole).collect();
@@ -125,9 +125,7 @@ impl<'a> Writer<'a> {
     /// Such a child joins its step only through a link.
     fn inference_on_another_thread(&self, child: &Entity<'_>) -> Option<Guid> {
         let parent = self.entities.get(child.parent).filter(|parent| parent.is(INFERENCE))?;
-        child
-            .parent
-            .filter(|_| parent.start.zip(child.start).is_some_and(|(parent, child)| parent.thread != child.thread))
+        if parent.start?.thread == child.start?.thread { None } else { child.parent }
     }
 
     fn name_of(&self, entity: &'a Entity<'a>) -> &'a str {

@@ -9,13 +9,13 @@ use tracewright_xplane::SpaceBuilder;
 pub(crate) struct Tracks {
     /// The latest directory's counters, by first uid.
     described: BTreeMap<u16, CounterInfo>,
-    by_uid: BTreeMap<u16, Track>,
-    /// Those whose uids have passed to other counters.
-    retired: Vec<(u16, Track)>,
+    by_uid: BTreeMap<u16, CounterReadings>,
+    /// The tracks whose uids have passed to other counters.
+    retired: Vec<(u16, CounterReadings)>,
 }
 
 #[derive(Debug, Default)]
-struct Track {
+struct CounterReadings {
     /// `None` until a directory describes it.
     style: Option<Style>,
     samples: Vec<(u64, u32)>,
@@ -33,7 +33,9 @@ impl Tracks {
     pub(crate) fn describe(&mut self, directory: Directory) {
         self.described = directory.counters.into_iter().map(|info| (info.uid, info)).collect();
         for info in self.described.values_mut() {
-            [&mut info.category, &mut info.name].into_iter().chain(&mut info.units).for_each(crate::shorten);
+            for text in [&mut info.category, &mut info.name].into_iter().chain(&mut info.units) {
+                crate::shorten(text);
+            }
         }
         for (&uid, track) in &mut self.by_uid {
             let Some(style) = style_of(&self.described, uid) else { continue };
@@ -46,7 +48,7 @@ impl Tracks {
 
     pub(crate) fn add(&mut self, capture: CounterCapture) {
         for (uid, value) in capture.values {
-            let new = || Track { style: style_of(&self.described, uid), samples: Vec::new() };
+            let new = || CounterReadings { style: style_of(&self.described, uid), samples: Vec::new() };
             self.by_uid.entry(uid).or_insert_with(new).samples.push((capture.time_ns, value));
         }
     }
@@ -59,7 +61,7 @@ impl Tracks {
     /// `origin` is no later than any sample.
     pub(crate) fn write(self, origin: u64, data: &mut SpaceBuilder) {
         let mut undescribed = 0;
-        for (uid, Track { style, mut samples }) in self.retired.into_iter().chain(self.by_uid) {
+        for (uid, CounterReadings { style, mut samples }) in self.retired.into_iter().chain(self.by_uid) {
             undescribed += u64::from(style.is_none());
             let raw =
                 || Style { name: format!("counter {uid}"), units: String::new(), is_total: false, multiplier: 1.0 };

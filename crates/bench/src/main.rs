@@ -16,6 +16,7 @@ mod peers;
 mod report;
 mod ring;
 mod ring_file;
+mod sampled_profile;
 mod server;
 mod span_seconds;
 mod stacks;

@@ -12,6 +12,7 @@ use tracewright::{Activity, Link, Session, TracingBridge, activity, step, trace_
 use tracing::{Instrument, info_span};
 
 use crate::measure::TEXT;
+use crate::sampled_profile;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Workload {
@@ -31,6 +32,8 @@ pub enum Workload {
     Names,
     /// Steps in which every span has a path of its own
     Paths,
+    /// Stack samples, on one thread for every 200 steps that are asked for
+    Samples,
 }
 
 pub const SPANS_A_STEP: u64 = 100;
@@ -44,6 +47,9 @@ const NAMES: u64 = 90_000;
 
 /// Records about [`SPANS_A_STEP`] events for each of `steps`.
 pub fn capture(workload: Workload, steps: u64, log_dir: &Path) -> Result<()> {
+    if workload == Workload::Samples {
+        return sampled_profile::save((steps / 200) as u32, log_dir);
+    }
     let session = Session::builder().memory_budget(usize::MAX).start()?;
     match workload {
         Workload::Plain | Workload::Arguments => {
@@ -56,7 +62,7 @@ pub fn capture(workload: Workload, steps: u64, log_dir: &Path) -> Result<()> {
         Workload::Batching => batches(steps * SPANS_A_STEP),
         Workload::Async => futures(steps * SPANS_A_STEP)?,
         Workload::Crossing => handlers_and_workers(steps * SPANS_A_STEP)?,
-        Workload::Names | Workload::Paths => many_names(steps, workload == Workload::Paths),
+        _ => many_names(steps, workload == Workload::Paths),
     }
     let profile = session.stop()?;
     ensure!(profile.lost_events() == 0, "events were lost");
@@ -130,7 +136,7 @@ fn batches(events: u64) {
     }
 }
 
-/// A request has twelve events: two lifetimes, seven polls and three plain spans.
+/// A request has eleven events: two lifetimes, six polls and three plain spans.
 fn futures(events: u64) -> Result<()> {
     TracingBridge::new().install()?;
     let pause = || {

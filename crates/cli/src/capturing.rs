@@ -49,7 +49,9 @@ pub fn save_those_that_answered(
         }
     }
     ensure!(!hosts.is_empty(), "no host gave a profile, so nothing was saved");
-    hosts.iter_mut().for_each(|space| _ = space.drop_shortest_events(Space::MAX_FILE_BYTES));
+    for space in &mut hosts {
+        _ = space.drop_shortest_events(Space::MAX_FILE_BYTES);
+    }
     save(&hosts, log_dir)?;
     ensure!(hosts.len() == addresses.len(), "the run has only {} of the {} hosts", hosts.len(), addresses.len());
     Ok(())
@@ -60,7 +62,9 @@ pub fn save(hosts: &[Space], log_dir: &Path) -> Result<()> {
     for (space, file) in hosts.iter().zip(tracewright_session::save_run(hosts, log_dir)?) {
         let host = space.host_name().unwrap_or_default();
         let notes = space.errors().iter().chain(space.warnings());
-        notes.for_each(|note| terminal::tell(&format!("warning: {host}: {note}")));
+        for note in notes {
+            terminal::tell(&format!("warning: {host}: {note}"));
+        }
         terminal::print(&Inert(&file.display().to_string()).to_string())?;
     }
     Ok(())

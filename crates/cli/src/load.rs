@@ -107,6 +107,8 @@ pub fn each_host<T>(
         }
     }
     ensure!(!results.is_empty(), "{}", left_out[0]);
-    left_out.iter().for_each(|why| progress.tell(&format!("left out: {why}")));
+    for why in &left_out {
+        progress.tell(&format!("left out: {why}"));
+    }
     Ok(results)
 }

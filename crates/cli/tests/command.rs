@@ -337,3 +337,20 @@ fn a_url_is_refused_and_a_tilde_is_the_home_folder() {
     assert!(folder.command(&convert).env("HOME", folder.path("home")).output().unwrap().status.success());
     assert!(folder.path("home/out.json").exists() && !folder.path("~").exists() && !folder.path("s3:").exists());
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_that_unpacks_to_more_than_the_process_may_have_is_refused_by_its_name() {
+    let plane = [&[0x0a, 0xff, 0xff, 0xff, 0xff, 0x07][..], &[0; 1 << 12]].concat();
+    let value = br#"[{"ph": "X", "ts": 1, "dur": 1, "name": ""#;
+    let megabytes = gzip(&[b'a'; 1 << 20]).repeat(300);
+    let [xspace, trace] = [&plane[..], value].map(|start| [gzip(start), megabytes.clone()].concat());
+    let folder = Folder::with(&[("a.xplane.pb.gz", &xspace), ("a.json.gz", &trace)]);
+    for file in ["a.xplane.pb.gz", "a.json.gz"] {
+        let limited = ["-c", r#"ulimit -v 100000 && exec "$0" summary "$1""#, env!("CARGO_BIN_EXE_tracewright")];
+        let output = Command::new("sh").args(limited).arg(folder.path(file)).output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(2), "{message}");
+        assert!(message.contains(&format!("{file}: it is too large for the memory")), "{message}");
+    }
+}

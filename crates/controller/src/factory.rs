@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tracewright_process::internal::{Lock, Rank};
+use tracewright_process::internal::{Lock, LockRank};
 use tracewright_record::internal::{DEFAULT_DEVICE_LEVEL, DEFAULT_MEMORY_BUDGET, Filter};
 
 use crate::error::contain;
@@ -31,7 +31,7 @@ impl Default for ProfileOptions {
 
 type Factory = dyn Fn(&ProfileOptions) -> Option<Box<dyn Profiler>> + Send + Sync;
 
-static FACTORIES: Lock<Vec<Arc<Factory>>> = Lock::new(Rank::Setup, Vec::new());
+static FACTORIES: Lock<Vec<Arc<Factory>>> = Lock::new(LockRank::Setup, Vec::new());
 
 /// Adds a factory for the rest of the process. It is asked for a profiler
 /// whenever a session starts, and may decline.

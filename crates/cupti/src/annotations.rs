@@ -7,7 +7,7 @@ use std::num::NonZeroU32;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use tracewright_annotation_stack::{self as annotations, Annotations};
-use tracewright_process::internal::{Lock, Rank};
+use tracewright_process::internal::{Lock, LockRank};
 use tracewright_record::internal::frames;
 
 /// Launches share an [`AnnotationId`] until the driver has had so many more calls. Its text is kept for as many calls
@@ -15,7 +15,7 @@ use tracewright_record::internal::frames;
 pub(crate) const LIFE_IN_CALLS: u32 = 1 << 18;
 const MAX_KNOWN_TO_A_THREAD: usize = 4096;
 
-static TEXTS: Lock<Texts> = Lock::new(Rank::Source, Texts { first: 1, in_order: VecDeque::new() });
+static TEXTS: Lock<Texts> = Lock::new(LockRank::Source, Texts { first: 1, in_order: VecDeque::new() });
 
 /// Names the text of an annotation.
 pub(crate) type AnnotationId = NonZeroU32;

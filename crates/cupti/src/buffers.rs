@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 use std::{mem, ptr, slice};
 
-use tracewright_process::internal::{Lock, Pages, Rank};
+use tracewright_process::internal::{Lock, LockRank, Pages};
 
 use crate::requests;
 
@@ -13,7 +13,7 @@ const BUFFER_BYTES: usize = 256 << 10;
 const MAX_SPARE_BUFFERS: usize = 16;
 
 static BUFFERS: Lock<Buffers> = Lock::new(
-    Rank::Source,
+    LockRank::Source,
     Buffers { spare: Vec::new(), lent: VecDeque::new(), given_up: Vec::new(), is_watched: false },
 );
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
-use tracewright_process::internal::{Lock, Rank, UntilExit};
+use tracewright_process::internal::{Lock, LockRank, UntilExit};
 use tracewright_record::Value;
 use tracewright_record::internal::keys::CORRELATION;
 use tracewright_record::internal::{Body, EncodedBody, Word};
@@ -25,7 +25,7 @@ static IS_TRACING: AtomicBool = AtomicBool::new(false);
 /// Set in the child of a `fork`, which has its parent's subscription and no thread to take the records.
 static IS_INHERITED: AtomicBool = AtomicBool::new(false);
 /// For each thread that has called the driver, the span of the call that it is in.
-static OPEN_SPANS: Lock<Vec<Arc<AtomicU64>>> = Lock::reset_in_child(Rank::Source, Vec::new(), |_| {
+static OPEN_SPANS: Lock<Vec<Arc<AtomicU64>>> = Lock::reset_in_child(LockRank::Source, Vec::new(), |_| {
     IS_INHERITED.fetch_or(IS_TRACING.swap(false, SeqCst), SeqCst);
 });
 

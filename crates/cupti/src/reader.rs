@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_void};
 use std::sync::{Arc, Mutex};
 use std::{mem, ptr};
 
-use tracewright_process::internal::{Lock, Rank, locked};
+use tracewright_process::internal::{Lock, LockRank, locked};
 use tracewright_sampler::internal::stamp_beside;
 
 use crate::api::Cupti;
@@ -17,7 +17,7 @@ use crate::store::{Placed, Store, Timing};
 use crate::{buffers, launches, search};
 
 /// The callback for a completed buffer takes this lock, so a flush under it would deadlock.
-static READER: Lock<Option<Reader>> = Lock::reset_in_child(Rank::Setup, None, |reader| mem::forget(reader.take()));
+static READER: Lock<Option<Reader>> = Lock::reset_in_child(LockRank::Setup, None, |reader| mem::forget(reader.take()));
 
 struct Reader {
     stores: Vec<Arc<Mutex<Store>>>,

@@ -10,7 +10,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
-use tracewright_process::internal::{Background, Lock, Rank};
+use tracewright_process::internal::{Background, Lock, LockRank};
 
 use crate::store::Store;
 
@@ -18,8 +18,8 @@ use crate::store::Store;
 pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(3);
 
 // The child of a `fork` has neither the thread nor its work.
-static THREAD: Lock<Option<Thread>> = Lock::reset_in_child(Rank::Source, None, |thread| mem::forget(thread.take()));
-static QUEUE: Lock<VecDeque<(u64, Request)>> = Lock::reset_in_child(Rank::Setup, VecDeque::new(), |queue| {
+static THREAD: Lock<Option<Thread>> = Lock::reset_in_child(LockRank::Source, None, |thread| mem::forget(thread.take()));
+static QUEUE: Lock<VecDeque<(u64, Request)>> = Lock::reset_in_child(LockRank::Setup, VecDeque::new(), |queue| {
     mem::forget(mem::take(queue));
     LAST_OVERDUE.store(0, SeqCst);
 });

@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use tracewright_process::internal::{CpuClock, Lock, Rank, cpu_time, own_id};
+use tracewright_process::internal::{CpuClock, Lock, LockRank, cpu_time, own_id};
 
 const MAX_ACCOUNTS: usize = 4096;
 /// A new thread asks about so many accounts' owners before it takes a fresh one.
@@ -30,7 +30,7 @@ static ACCOUNTS_IN_USE: AtomicUsize = AtomicUsize::new(0);
 /// Threads without an account add to this one, with read-modify-writes.
 static SHARED: Account = Account::new();
 /// The index of the next account to ask about. The thread that forks has another id in the child.
-static CLAIMING: Lock<usize> = Lock::reset_in_child(Rank::Heap, 0, |_| {
+static CLAIMING: Lock<usize> = Lock::reset_in_child(LockRank::Heap, 0, |_| {
     if let Some(account) = OWN.get() {
         account.owner.store(own_id(), Relaxed);
     }

@@ -10,7 +10,7 @@ use std::mem::{self, ManuallyDrop};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use tracewright_process::internal::{Lock, Rank, locked};
+use tracewright_process::internal::{Lock, LockRank, locked};
 use tracewright_record::internal::{Address, Record, RecordReader, prefix};
 use tracewright_traceme::internal::{Chunk, Follower, Scan, Site, unless_busy};
 
@@ -21,7 +21,7 @@ const MAX_NAME_BYTES: usize = 256;
 const MAX_THREADS_TO_SEARCH: usize = 256;
 
 /// Only its holder locks another thread's stack, so none is locked by a second thread during a `fork`.
-static THREADS: Lock<Vec<Arc<Mutex<Stack>>>> = Lock::reset_in_child(Rank::Pool, Vec::new(), |threads| {
+static THREADS: Lock<Vec<Arc<Mutex<Stack>>>> = Lock::reset_in_child(LockRank::Pool, Vec::new(), |threads| {
     mem::forget(mem::take(threads));
     // The forking thread's spans stay open in the child.
     IS_LISTED.set(false);
@@ -36,7 +36,7 @@ thread_local! {
 
 /// A span that has begun and has not ended.
 #[derive(Debug)]
-pub(crate) struct OpenSpan {
+pub(crate) struct Enclosing {
     /// The name is borrowed if it is in the program's source, so that there are only so many of its kind.
     pub(crate) name: Cow<'static, str>,
     address: Address,
@@ -45,7 +45,7 @@ pub(crate) struct OpenSpan {
 
 /// Passes the calling thread's open spans to `action`, outermost first. A thread that has never had a span gets those
 /// of the only thread that has any open, along with `true`. `None` if they are not known.
-pub(crate) fn with_open_spans<R>(action: impl FnOnce(&[OpenSpan], bool) -> R) -> Option<R> {
+pub(crate) fn with_open_spans<R>(action: impl FnOnce(&[Enclosing], bool) -> R) -> Option<R> {
     unless_busy(|| {
         if IS_LISTED.get() {
             return with_own(|stack| action(&up_to_date(stack).open, false));
@@ -103,7 +103,7 @@ impl Follower for Nesting {
 struct Stack {
     /// The chunks that the thread is writing, each with the index of its first record that has not been read.
     chunks: Vec<(Arc<Chunk>, usize)>,
-    open: Vec<OpenSpan>,
+    open: Vec<Enclosing>,
 }
 
 fn up_to_date(stack: &Mutex<Stack>) -> MutexGuard<'_, Stack> {
@@ -121,14 +121,14 @@ fn up_to_date(stack: &Mutex<Stack>) -> MutexGuard<'_, Stack> {
 }
 
 /// Drops the chunk's spans that have ended from `open`, and adds those that `scan` has from index `unread` on.
-fn take_in(chunk: &Chunk, scan: &Scan, unread: usize, open: &mut Vec<OpenSpan>) {
+fn take_in(chunk: &Chunk, scan: &Scan, unread: usize, open: &mut Vec<Enclosing>) {
     drop_ended(chunk, open);
     let new = scan.open.iter().filter(|event| event.kind.nests() && event.words.start >= unread);
     let room = MAX_DEPTH.saturating_sub(open.len());
     for record in new.filter_map(|event| Record::at(&chunk.words[..event.words.end], event.words.start)).take(room) {
         let own_name =
             || prefix(RecordReader::default().name(&record).unwrap_or_default(), MAX_NAME_BYTES).to_owned().into();
-        open.push(OpenSpan {
+        open.push(Enclosing {
             name: Site::with_id(record.head.site()).and_then(|site| site.name).map_or_else(own_name, Cow::Borrowed),
             address: chunk.address_of(record.at),
             begin: chunk.base + record.head.offset(),
@@ -140,7 +140,7 @@ fn take_in(chunk: &Chunk, scan: &Scan, unread: usize, open: &mut Vec<OpenSpan>) 
     }
 }
 
-fn drop_ended(chunk: &Chunk, open: &mut Vec<OpenSpan>) {
+fn drop_ended(chunk: &Chunk, open: &mut Vec<Enclosing>) {
     // A chunk whose consumers have all stopped may have given its memory back, and then reads as zeros.
     let is_open = |at| chunk.is_open_at(at) && chunk.words[at].load(Relaxed) != 0;
     open.retain(|span| chunk.index_of(span.address).is_none_or(is_open));

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use tracewright_record::internal::Tree;
 
-use crate::nesting::OpenSpan;
+use crate::nesting::Enclosing;
 
 pub(crate) const MAX_PATHS: usize = 4096;
 pub(crate) const MAX_NAME_BYTES: usize = 128 << 10;
@@ -19,7 +19,7 @@ pub(crate) struct Paths {
 
 impl Paths {
     /// With no room for the whole path, it is the longest start of it that has a number.
-    pub(crate) fn number(&mut self, spans: &[OpenSpan]) -> u32 {
+    pub(crate) fn number(&mut self, spans: &[Enclosing]) -> u32 {
         let mut path = Tree::ROOT;
         for span in spans {
             let Some(child) = self.tree.find(path, &span.name).or_else(|| self.add(path, span)) else { break };
@@ -28,7 +28,7 @@ impl Paths {
         path
     }
 
-    fn add(&mut self, parent: u32, span: &OpenSpan) -> Option<u32> {
+    fn add(&mut self, parent: u32, span: &Enclosing) -> Option<u32> {
         let fits_in = |parts: usize, name: &str| {
             self.tree.nodes().len() < MAX_PATHS / parts && self.name_bytes + name.len() <= MAX_NAME_BYTES / parts
         };

@@ -7,12 +7,12 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use foldhash::HashMap;
-use tracewright_process::internal::{Lock, Rank};
+use tracewright_process::internal::{Lock, LockRank};
 use tracewright_record::internal::{Allocation, Holder};
 use tracewright_sampler::internal::Board;
 use tracewright_traceme::internal::clock;
 
-use crate::nesting::{OpenSpan, with_open_spans};
+use crate::nesting::{Enclosing, with_open_spans};
 use crate::paths::Paths;
 use crate::sums::{HeapSums, Sample};
 use crate::{era, marks};
@@ -21,7 +21,7 @@ use crate::{era, marks};
 const MAX_LIVE_SAMPLES: usize = 200_000;
 
 /// `None` while nothing records. In the child of a `fork`, the parent's marks stay, and only cost a look at the table.
-static TABLE: Lock<Option<Table>> = Lock::reset_in_child(Rank::Heap, None, |table| {
+static TABLE: Lock<Option<Table>> = Lock::reset_in_child(LockRank::Heap, None, |table| {
     era::stop();
     mem::forget(table.take());
 });
@@ -99,10 +99,10 @@ pub(crate) fn unsubscribe(start: u64) {
 /// Charges a new sample to the spans that are open now.
 pub(crate) fn add(address: usize, bytes: u64, thread: u32) {
     // Asking for the open spans takes locks whose holders may be waiting for the table.
-    if Rank::Heap.is_reached() {
+    if LockRank::Heap.is_reached() {
         return;
     }
-    let charge = |spans: &[OpenSpan], is_inferred: bool| {
+    let charge = |spans: &[Enclosing], is_inferred: bool| {
         with(|table| {
             let allocation = Allocation { time: clock::now(), thread, bytes, is_held: false };
             let sample = Sample { allocation, holder: Holder { path: table.paths.number(spans), is_inferred } };

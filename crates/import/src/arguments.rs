@@ -31,7 +31,9 @@ pub(crate) fn visit(event: &TraceEvent<'_>, category: Category, is_host: bool, m
         } else if !(category.is_kinetos() && is_bookkeeping(key.bytes)) {
             let key = key.text();
             let key = first_of_repeats(&key, event);
-            typed(key, value).into_iter().for_each(|value| each(key, &value));
+            if let Some(value) = typed(key, value) {
+                each(key, &value);
+            }
         }
     }
     let size = || Value::from(event.argument("bytes").map_or(String::new(), |bytes| format!("size:{}", bytes.text())));
@@ -105,7 +107,10 @@ fn typed<'a>(key: &str, value: Json<'a>) -> Option<Value<'a>> {
 }
 
 fn step_number(event: &TraceEvent<'_>) -> Option<i64> {
-    let digits = event.name.bytes.strip_prefix(b"ProfilerStep#").filter(|_| event.argument(IS_STEP).is_none())?;
+    let digits = event.name.bytes.strip_prefix(b"ProfilerStep#")?;
+    if event.argument(IS_STEP).is_some() {
+        return None;
+    }
     str::from_utf8(digits).ok()?.parse().ok()
 }
 

@@ -13,10 +13,10 @@ pub(crate) const MAX_NESTING: usize = 128;
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum ImportError {
-    /// It could not be read.
+    /// The input could not be read.
     #[error(transparent)]
     Io(#[from] io::Error),
-    /// It is not JSON.
+    /// The input is not JSON.
     #[error("its JSON is damaged at byte {offset}, where {expected} should be")]
     #[non_exhaustive]
     Damaged {
@@ -25,21 +25,21 @@ pub enum ImportError {
         /// What was missing there.
         expected: &'static str,
     },
-    /// It is JSON of another kind.
+    /// The input is JSON of another kind.
     #[error("it is JSON, but no Chrome trace: {explanation}")]
     #[non_exhaustive]
     NotATrace {
         /// What it seems to be, and a way out.
         explanation: &'static str,
     },
-    /// It has no span, instant or sample.
+    /// The input has no span, instant or sample.
     #[error("it is a Chrome trace with no event that can be used{}", warnings.iter().flat_map(|each| [". ", each.trim_end_matches('.')]).collect::<String>())]
     #[non_exhaustive]
     NoEvents {
         /// What its profile would have warned of.
         warnings: Vec<String>,
     },
-    /// It is longer than 16 GiB, or has more than 100 million events.
+    /// The input is longer than 16 GiB, or has more than 100 million events.
     #[error("it is past the limits for a trace, {MAX_BYTES} bytes and {MAX_EVENTS} events; record fewer steps")]
     TooLong,
     /// One event, or another value beside the events, is longer than 64 MiB.

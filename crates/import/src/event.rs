@@ -66,8 +66,9 @@ pub(crate) struct TraceEvent<'a> {
     pub(crate) category: Json<'a>,
     pub(crate) process: Json<'a>,
     pub(crate) thread: Json<'a>,
-    /// Both are in microseconds.
+    /// In microseconds.
     pub(crate) time: Json<'a>,
+    /// In microseconds.
     pub(crate) duration: Json<'a>,
     /// What pairs an asynchronous begin with its end.
     pub(crate) id: Json<'a>,

@@ -71,8 +71,12 @@ impl Header {
     pub(crate) fn finish(self, mut builder: SpaceBuilder, extent: Range<i64>) -> Space {
         let on_wall = |nanos: i64| UNIX_EPOCH + Duration::from_nanos(self.base_ns.saturating_add(nanos) as u64);
         let ran = self.knows_wall_clock_at(extent.start).then(|| on_wall(extent.start)..on_wall(extent.end));
-        self.notes.lines().for_each(|note| builder.add_warning(note));
-        self.host_name.into_iter().for_each(|name| builder.set_host_name(name));
+        for note in self.notes.lines() {
+            builder.add_warning(note);
+        }
+        if let Some(name) = self.host_name {
+            builder.set_host_name(name);
+        }
         let numbers = [(RANK, self.rank), (WORLD_SIZE, self.world_size)].into_iter();
         let tally = tally(&mut builder);
         tally.program = numbers.filter_map(|(key, number)| Some((key.into(), number?.to_string()))).collect();

@@ -33,7 +33,7 @@ const MAX_SEARCHED_BEGINS: usize = 64;
 ///
 /// # Errors
 ///
-/// Those of `input`, or if it is not a trace, is damaged, has no event that can be used, or is past a limit.
+/// If reading `input` fails, or if the input is not a trace, is damaged, has no event that can be used, or is past a limit.
 pub fn read(input: impl Read) -> Result<Space, ImportError> {
     let (mut importer, mut header) = (Importer::new(), Header::default());
     // This thread reads and scans, and in a long trace another one places the events.
@@ -65,7 +65,7 @@ pub fn read(input: impl Read) -> Result<Space, ImportError> {
 enum Pairing {
     /// The index of their track.
     Thread(usize),
-    /// Their process and their id.
+    /// The events' process and their id.
     Async(Vec<u8>, Vec<u8>),
 }
 
@@ -176,7 +176,8 @@ impl Importer {
 
     fn begin(&mut self, event: &TraceEvent<'_>, shelf: Shelf, start: i64) -> Result<(), Reason> {
         let pairing = self.pairing(event, shelf)?;
-        let outermost = self.begun.get(&pairing).filter(|_| shelf == Shelf::Async).and_then(|open| open.first());
+        let outermost =
+            if shelf == Shelf::Async { self.begun.get(&pairing).and_then(|open| open.first()) } else { None };
         let family = outermost.map(|begun| (begun.track, self.tracks.all[begun.track].families[begun.place]));
         let (track, place) = self.stage(event, shelf, family.map(|(track, _)| track), start)?;
         if shelf == Shelf::Async {
@@ -229,7 +230,9 @@ impl Importer {
         let open: Vec<_> = mem::take(&mut self.begun).into_values().flatten().collect();
         let mark =
             [(OPEN_AT_STOP, Kind::String), ("1", Kind::Word)].map(|(text, kind)| Json { bytes: text.as_bytes(), kind });
-        open.iter().for_each(|begun| self.close(begun, axis.extent.end, &[mark.into()]));
+        for begun in &open {
+            self.close(begun, axis.extent.end, &[mark.into()]);
+        }
         if !open.is_empty() {
             self.builder.add_clipped_spans(open.len() as u64);
             warnings.push(format!("Spans that never end: {}. They are cut off at the trace's last time.", open.len()));
@@ -241,7 +244,9 @@ impl Importer {
         let Self { mut builder, names, tracks, counters, mut unusable, .. } = self;
         counters.finish(&axis, (&tracks, &names), &mut builder, &mut unusable);
         tracks.finish(&axis, &names, &mut builder, &mut unusable);
-        warnings.into_iter().chain(unusable.warning()).for_each(|warning| builder.add_warning(warning));
+        for warning in warnings.into_iter().chain(unusable.warning()) {
+            builder.add_warning(warning);
+        }
         Ok(header.finish(builder, axis.extent))
     }
 }

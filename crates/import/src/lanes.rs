@@ -27,7 +27,9 @@ pub(crate) fn spread(events: &mut Vec<Staged>, families: &[usize]) -> Option<Vec
     }
     (lanes.len() <= MAX_LANES).then(|| {
         let mut spread: Vec<_> = lanes.iter().map(|_| Vec::new()).collect();
-        mem::take(events).into_iter().zip(families).for_each(|(event, &first)| spread[lane_of[first]].push(event));
+        for (event, &first) in mem::take(events).into_iter().zip(families) {
+            spread[lane_of[first]].push(event);
+        }
         spread
     })
 }

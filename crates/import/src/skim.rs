@@ -18,7 +18,7 @@ const MAX_STRANGERS: usize = 100;
 pub enum Depth {
     /// Only whether it is a trace.
     Format,
-    /// Its start and its rank too. They may come after the events, which are then passed over.
+    /// The trace's start and its rank too. They may come after the events, which are then passed over.
     StartAndRank,
 }
 
@@ -26,7 +26,7 @@ pub enum Depth {
 ///
 /// # Errors
 ///
-/// Those of `input`, or if it is not a trace or is damaged.
+/// If reading `input` fails, or if the input is not a trace or is damaged.
 pub fn skim(input: impl Read, depth: Depth) -> Result<Space, ImportError> {
     let (mut header, mut start, mut has_event, mut strangers) = (Header::default(), None, false, 0);
     document::walk(input, &mut header, |scanner, header| {

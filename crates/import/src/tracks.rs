@@ -29,7 +29,7 @@ pub(crate) enum Shelf {
     StreamWaits,
 }
 
-pub(crate) struct Track {
+pub(crate) struct StagedLine {
     pub(crate) plane: usize,
     pub(crate) events: Vec<Staged>,
     pub(crate) arguments: Vec<u8>,
@@ -45,7 +45,7 @@ pub(crate) struct Track {
 
 #[derive(Default)]
 pub(crate) struct Tracks {
-    pub(crate) all: Vec<Track>,
+    pub(crate) all: Vec<StagedLine>,
     /// Whether any async span is inside another. If none is, they are all activities.
     pub(crate) has_async_trees: bool,
     /// By shelf, process and thread, joined into one key.
@@ -126,7 +126,7 @@ impl Tracks {
             };
             let (plane, events, arguments) = (self.plane(plane, builder)?, Vec::new(), Vec::new());
             let (process, thread, families) = (process.into(), thread.into(), Vec::new());
-            self.all.push(Track {
+            self.all.push(StagedLine {
                 plane,
                 events,
                 arguments,
@@ -168,14 +168,15 @@ impl Tracks {
             }
             let (name, nests) = track.line(names, has_processes && track.plane == host);
             let has_trees = self.has_async_trees && track.shelf == Shelf::Async;
-            let lanes = has_trees.then(|| lanes::spread(&mut track.events, &track.families)).flatten();
+            let lanes = if has_trees { lanes::spread(&mut track.events, &track.families) } else { None };
             let nests = nests || lanes.is_some();
             for (lane, mut events) in lanes.unwrap_or_else(|| vec![track.events]).into_iter().enumerate() {
                 events.sort_by_key(|event| (event.nanos.start, Reverse(event.nanos.end)));
                 let name = if lane == 0 { name.clone() } else { format!("{name} {}", lane + 1) };
                 let plane = plane_at(builder, track.plane);
                 let mut line = if nests { plane.line(key, name) } else { plane.activity_line(key, name) };
-                set_thread_id(&mut line, track.thread.parse().ok().filter(|_| nests && track.shelf == Shelf::Thread));
+                let is_thread = nests && track.shelf == Shelf::Thread;
+                set_thread_id(&mut line, if is_thread { track.thread.parse().ok() } else { None });
                 for Staged { nanos, name_id, arguments } in events {
                     match axis.place(&nanos) {
                         Some(nanos) => add_prepared(&mut line, name_id, nanos, &track.arguments[arguments]),
@@ -188,8 +189,8 @@ impl Tracks {
     }
 }
 
-impl Track {
-    /// Its line's name, and whether its events nest or are activities.
+impl StagedLine {
+    /// The track's line's name, and whether its events nest or are activities.
     fn line(&self, names: &Names, says_process: bool) -> (String, bool) {
         let Self { process, thread, .. } = self;
         let (facts, stream) = (names.thread(process, thread), thread.trim_start_matches("stream "));

@@ -24,7 +24,7 @@ pub enum SelectionError {
     NoStepSelected {
         /// How many there are in all.
         count: usize,
-        /// Their least and greatest number.
+        /// The steps' least and greatest number.
         numbers: RangeInclusive<i64>,
     },
     /// No thread passes the filter.

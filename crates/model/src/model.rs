@@ -8,7 +8,7 @@ use crate::paths::SpanPaths;
 use crate::question::{Answer, Answers, Group};
 use crate::samples::Samples;
 use crate::steps::{Step, Steps};
-use crate::table::{Kind, Span, Table};
+use crate::table::{Kind, Span, SpanTable};
 use crate::ties::{Graph, Link, Owners, Ownership, Trail, trail_of};
 use crate::vitals::Vitals;
 use crate::{Selection, SelectionError};
@@ -19,9 +19,9 @@ const MANY_SPANS: usize = 500_000;
 pub struct Model<'a> {
     /// The profile, for what it says besides its events.
     pub space: &'a Space,
-    /// Its threads and their spans.
-    pub table: Table<'a>,
-    /// Its steps, or the requests that the selection takes as steps.
+    /// The profile's threads and their spans.
+    pub table: SpanTable<'a>,
+    /// The profile's steps, or the requests that the selection takes as steps.
     pub steps: Steps,
     graph: Graph,
     owners: Owners,
@@ -58,7 +58,7 @@ impl<'a> Model<'a> {
     ///
     /// If the selection leaves no step, or asks about an argument that cannot answer it.
     pub fn with_selection(space: &'a Space, selection: &Selection) -> Result<Self, SelectionError> {
-        let (mut table, mut found) = Table::of(space, selection.root.as_deref());
+        let (mut table, mut found) = SpanTable::of(space, selection.root.as_deref());
         let (mut steps, group_ties) = Steps::find(&mut table, &mut found, selection.root.is_some());
         let mut graph = Graph::of(&table, found, group_ties);
         // The lists of each section were many small buffers, whose memory the large tables cannot use.

@@ -8,8 +8,8 @@ use tracewright_record::internal::{Node, Tree};
 use crate::SpanPath;
 use crate::ids::{PathId, SpanId};
 use crate::names::without_step_number;
-use crate::span_path::{Finished, Qualifier, Sort};
-use crate::table::{Kind, Role, Span, Table};
+use crate::span_path::{Finished, Footing, Qualifier};
+use crate::table::{Kind, Role, Span, SpanTable};
 
 /// Enough for every path of a model.
 const RECENT: usize = 1024;
@@ -21,14 +21,14 @@ pub struct Paths {
     tree: Tree<Qualifier>,
     /// By a span's `NameId`, the last path that ended in that name. With very many names, each has one path as a rule.
     by_name: Vec<Option<(Node<Qualifier>, u32)>>,
-    /// The last answers by parent, `NameId` and sort, which spare most spans a hash.
-    recent: Box<[(u64, Sort, u32); RECENT]>,
+    /// The last answers by parent, `NameId` and footing, which spare most spans a hash.
+    recent: Box<[(u64, Footing, u32); RECENT]>,
     keeps_step_numbers: bool,
 }
 
 impl Default for Paths {
     fn default() -> Self {
-        let recent = Box::new([(u64::MAX, Sort::Nested, 0); RECENT]);
+        let recent = Box::new([(u64::MAX, Footing::Nested, 0); RECENT]);
         Self { tree: Tree::default(), by_name: Vec::new(), recent, keeps_step_numbers: false }
     }
 }
@@ -43,23 +43,23 @@ impl Paths {
     #[inline(always)]
     pub fn of_span(&mut self, parent: Option<PathId>, span: Span<'_>) -> PathId {
         match span.kind() {
-            Kind::Activity if span.role() == Role::Lifetime => self.add(None, span, Sort::Lifetime),
-            Kind::Activity => self.add(None, span, Sort::Activity),
-            _ if span.is_stolen() => self.add(None, span, Sort::Nested),
-            _ => self.add(parent, span, Sort::Nested),
+            Kind::Activity if span.role() == Role::Lifetime => self.add(None, span, Footing::Lifetime),
+            Kind::Activity => self.add(None, span, Footing::Activity),
+            _ if span.is_stolen() => self.add(None, span, Footing::Nested),
+            _ => self.add(parent, span, Footing::Nested),
         }
     }
 
     /// The path of a span's name alone. A lifetime has its own, since the plain name is that of its polls.
     #[inline]
     pub fn of_name(&mut self, span: Span<'_>) -> PathId {
-        self.add(None, span, if span.role() == Role::Lifetime { Sort::Lifetime } else { Sort::Nested })
+        self.add(None, span, if span.role() == Role::Lifetime { Footing::Lifetime } else { Footing::Nested })
     }
 
     /// The path that has a span's name after `parent`, whatever kind of span it is.
     #[inline]
     pub fn under(&mut self, parent: Option<PathId>, span: Span<'_>) -> PathId {
-        self.add(parent, span, Sort::Nested)
+        self.add(parent, span, Footing::Nested)
     }
 
     /// The path that has the names of some spans, from the outermost. There is at least one.
@@ -97,7 +97,7 @@ impl Paths {
         let mut lifetime_names = HashMap::default();
         for &node in self.tree.nodes() {
             depths.push(node.parent.checked_sub(1).map_or(0, |parent| depths[parent as usize] + 1));
-            if node.qualifier.sort == Sort::Lifetime {
+            if node.qualifier.footing == Footing::Lifetime {
                 lifetime_names.insert(node.name, format!("{} (lifetime)", self.tree.name(node)));
             }
         }
@@ -105,23 +105,23 @@ impl Paths {
     }
 
     #[inline(always)]
-    fn add(&mut self, parent: Option<PathId>, span: Span<'_>, sort: Sort) -> PathId {
+    fn add(&mut self, parent: Option<PathId>, span: Span<'_>, footing: Footing) -> PathId {
         let (parent, name) = (number(parent), span.name_id().index());
         let key = u64::from(parent) << 32 | name as u64;
-        let slot = (parent as usize).wrapping_mul(37).wrapping_add(name + 512 * sort as usize) % RECENT;
-        if (self.recent[slot].0, self.recent[slot].1) != (key, sort) {
-            self.recent[slot] = (key, sort, self.add_slowly(parent, span, sort));
+        let slot = (parent as usize).wrapping_mul(37).wrapping_add(name + 512 * footing as usize) % RECENT;
+        if (self.recent[slot].0, self.recent[slot].1) != (key, footing) {
+            self.recent[slot] = (key, footing, self.add_slowly(parent, span, footing));
         }
         id(self.recent[slot].2)
     }
 
     #[inline(never)]
-    fn add_slowly(&mut self, parent: u32, span: Span<'_>, sort: Sort) -> u32 {
+    fn add_slowly(&mut self, parent: u32, span: Span<'_>, footing: Footing) -> u32 {
         let index = span.name_id().index();
         if self.by_name.len() <= index {
             self.by_name.resize(index + 1, None);
         }
-        let qualifier = Qualifier { place: 0, sort };
+        let qualifier = Qualifier { place: 0, footing };
         let name = match self.by_name[index] {
             Some((last, number)) if (last.parent, last.qualifier) == (parent, qualifier) => return number,
             Some((last, _)) => last.name,
@@ -199,7 +199,7 @@ pub struct SpanPaths {
 }
 
 impl SpanPaths {
-    pub(crate) fn of(table: &Table<'_>) -> Self {
+    pub(crate) fn of(table: &SpanTable<'_>) -> Self {
         let (mut paths, mut by_span) = (Paths::default(), Vec::<PathId>::with_capacity(table.count()));
         for span in table.spans() {
             by_span.push(paths.of_span(span.parent().map(|parent| by_span[parent.id.index()]), span));

@@ -17,11 +17,11 @@ const MAX_SPELLED: usize = 64;
 pub(crate) struct Qualifier {
     /// How many siblings of its name come before it, if they are numbered.
     pub(crate) place: u32,
-    pub(crate) sort: Sort,
+    pub(crate) footing: Footing,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(crate) enum Sort {
+pub(crate) enum Footing {
     #[default]
     Nested,
     Activity,
@@ -49,13 +49,17 @@ impl Finished {
     #[inline]
     pub(crate) fn name(&self, id: PathId) -> &str {
         let node = self.node(id);
-        if node.qualifier.sort == Sort::Lifetime { &self.lifetime_names[&node.name] } else { self.tree.name(node) }
+        if node.qualifier.footing == Footing::Lifetime {
+            &self.lifetime_names[&node.name]
+        } else {
+            self.tree.name(node)
+        }
     }
 
     pub(crate) fn place(&self, id: PathId) -> Option<u32> {
         let node = self.node(id);
         let second = Node { qualifier: Qualifier { place: 1, ..node.qualifier }, ..node };
-        self.tree.number_of(second).map(|_| node.qualifier.place)
+        self.tree.number_of(second).is_some().then_some(node.qualifier.place)
     }
 }
 

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use crate::lock::Lock;
-use crate::rank::Rank;
+use crate::rank::LockRank;
 
 type Adviser = fn() -> Option<String>;
 
-static ADVISERS: Lock<Vec<Adviser>> = Lock::new(Rank::Source, Vec::new());
-static HIDDEN: Lock<BTreeMap<&'static str, String>> = Lock::new(Rank::Source, BTreeMap::new());
+static ADVISERS: Lock<Vec<Adviser>> = Lock::new(LockRank::Source, Vec::new());
+static HIDDEN: Lock<BTreeMap<&'static str, String>> = Lock::new(LockRank::Source, BTreeMap::new());
 
 /// Has `adviser` asked for a warning whenever a profile is made.
 pub fn add_adviser(adviser: Adviser) {

@@ -11,13 +11,13 @@ use std::time::Duration;
 use std::{io, mem};
 
 use crate::lock::Lock;
-use crate::rank::Rank;
+use crate::rank::LockRank;
 
 /// New files get the lowest free number, so one from here up is seldom taken between a check and a use. A number above
 /// 63 would have the kernel enlarge the table, which holds up a program with threads for milliseconds.
 const LOWEST_KEPT_NUMBER: RawFd = 56;
 
-static CLAIMS: Lock<Vec<Identity>> = Lock::reset_in_child(Rank::Pool, Vec::new(), |claims| {
+static CLAIMS: Lock<Vec<Identity>> = Lock::reset_in_child(LockRank::Pool, Vec::new(), |claims| {
     for claim in claims.drain(..).filter(Identity::is_current) {
         // SAFETY: the descriptor is ours, and its owner checks it before any use or does not exist in the child.
         unsafe { libc::close(claim.number) };

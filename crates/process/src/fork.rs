@@ -12,7 +12,7 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 
-use crate::rank::{Permit, Rank};
+use crate::rank::{LockRank, Permit};
 
 pub(crate) trait HeldAcrossFork: Sync {
     /// Takes the lock, and returns its guard.
@@ -35,7 +35,7 @@ type List = Vec<&'static dyn HeldAcrossFork>;
 
 /// Every lock that has ever been taken, by rank. Each rank has a list of its own, because a thread that
 /// holds one lock may be about to list a higher one while the forking thread waits for the first.
-static LISTS: [Mutex<List>; Rank::ALL.len()] = [const { Mutex::new(Vec::new()) }; Rank::ALL.len()];
+static LISTS: [Mutex<List>; LockRank::ALL.len()] = [const { Mutex::new(Vec::new()) }; LockRank::ALL.len()];
 
 /// What the forking thread holds, in the order of release.
 struct Everything {
@@ -52,7 +52,7 @@ thread_local! {
 
 /// Has `lock` held across every later `fork`, unless `is_listed` says that it already is.
 #[cold]
-pub(crate) fn list(rank: Rank, lock: &'static dyn HeldAcrossFork, is_listed: &AtomicBool) {
+pub(crate) fn list(rank: LockRank, lock: &'static dyn HeldAcrossFork, is_listed: &AtomicBool) {
     install_handlers();
     let mut list = LISTS[rank as usize].lock().unwrap_or_else(PoisonError::into_inner);
     if !is_listed.load(Ordering::Relaxed) {
@@ -78,15 +78,15 @@ pub(crate) fn install_handlers() {
 }
 
 extern "C" fn before() {
-    let Some(permit) = Permit::for_rank(Rank::Heap) else { return };
+    let Some(permit) = Permit::for_rank(LockRank::Heap) else { return };
     // A thread that forks from inside a lock must leave out the ranks that it may hold.
     let held_before = permit.held_before;
     let mut everything = Everything { locks: Vec::new(), lists: Vec::new(), _permit: permit };
-    for rank in Rank::ALL.into_iter().filter(|&rank| Some(rank) > held_before) {
+    for rank in LockRank::ALL.into_iter().filter(|&rank| Some(rank) > held_before) {
         let list = LISTS[rank as usize].lock().unwrap_or_else(PoisonError::into_inner);
         everything.locks.extend(list.iter().map(|&lock| (lock, lock.hold())));
         everything.lists.push(list);
-        if rank == Rank::Setup {
+        if rank == LockRank::Setup {
             everything.locks.push((&ALL_VALUES, ALL_VALUES.hold()));
         }
     }

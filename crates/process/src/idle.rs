@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use once_cell::race::OnceBox;
 
 use crate::lock::Lock;
-use crate::rank::Rank;
+use crate::rank::LockRank;
 use crate::signals::is_own_thread;
 
 /// Two threads sleep here, and two more may while those are ending.
@@ -38,7 +38,7 @@ static ORIGIN: OnceBox<Instant> = OnceBox::new();
 static SLEEPERS: [AtomicPtr<Thread>; MAX_SLEEPERS] = [const { AtomicPtr::new(FREE) }; MAX_SLEEPERS];
 /// The child of a `fork` has none of its parent's sleepers.
 static FORGETS_SLEEPERS_IN_CHILD: Lock<()> =
-    Lock::reset_in_child(Rank::Pool, (), |()| SLEEPERS.iter().for_each(|place| place.store(FREE, SeqCst)));
+    Lock::reset_in_child(LockRank::Pool, (), |()| SLEEPERS.iter().for_each(|place| place.store(FREE, SeqCst)));
 
 /// Says that the host is at work, unless this is one of Tracewright's own threads. The host's allocator may count or
 /// record on those, and they would keep themselves awake.

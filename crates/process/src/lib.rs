@@ -59,7 +59,7 @@ pub mod internal {
     };
     pub use crate::permissions::{SHARE, private_file, private_folder};
     pub use crate::pool::{Buffer, FULL_WORDS, MIN_WORDS, Stocker, Supplied};
-    pub use crate::rank::Rank;
+    pub use crate::rank::LockRank;
     pub use crate::sandbox::is_under_gvisor;
     pub use crate::secret_keys::{KeyList, REDACT, REDACTED, is_secret};
     pub use crate::shared::{ReadGuard, Shared, WriteGuard};

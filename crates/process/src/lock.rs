@@ -1,6 +1,6 @@
 //! Process-wide mutexes that instrumentation may take without ever hanging its host.
 //!
-//! Each lock has a [`Rank`], and a thread may only take a lock of a higher rank than those it holds.
+//! Each lock has a [`LockRank`], and a thread may only take a lock of a higher rank than those it holds.
 //! Tracewright's own code keeps to that order. A thread breaks it only by coming back in, through an
 //! allocator or a signal handler that records spans, and it is then refused instead of deadlocked.
 //! Every lock is also [held across a `fork`](crate::fork).
@@ -11,13 +11,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::fork;
-use crate::rank::{Permit, Rank};
+use crate::rank::{LockRank, Permit};
 
 /// A mutex for a `static`.
 #[derive(Debug)]
 pub struct Lock<T> {
     mutex: Mutex<T>,
-    rank: Rank,
+    rank: LockRank,
     reset_in_child: Option<fn(&mut T)>,
     /// Whether `fork` knows of it yet.
     is_listed: AtomicBool,
@@ -33,12 +33,12 @@ pub struct Guard<T: 'static> {
 
 impl<T: Send> Lock<T> {
     /// A lock whose value the child of a `fork` inherits as it is.
-    pub const fn new(rank: Rank, value: T) -> Self {
+    pub const fn new(rank: LockRank, value: T) -> Self {
         Self { mutex: Mutex::new(value), rank, reset_in_child: None, is_listed: AtomicBool::new(false) }
     }
 
     /// A lock whose value goes through `reset` in the child of a `fork`. `reset` can take no lock.
-    pub const fn reset_in_child(rank: Rank, value: T, reset: fn(&mut T)) -> Self {
+    pub const fn reset_in_child(rank: LockRank, value: T, reset: fn(&mut T)) -> Self {
         Self { mutex: Mutex::new(value), rank, reset_in_child: Some(reset), is_listed: AtomicBool::new(false) }
     }
 

@@ -15,16 +15,16 @@ use crate::background::Background;
 use crate::inert::Inert;
 use crate::lock::Lock;
 use crate::private_table;
-use crate::rank::Rank;
+use crate::rank::LockRank;
 use crate::signals::without_write_signals;
 
 const WAIT_FOR_LOCK: Duration = Duration::from_millis(100);
 
 /// Lines from threads that have a [private table](private_table), and so cannot reach standard error.
-static QUEUED: Lock<String> = Lock::reset_in_child(Rank::Source, String::new(), String::clear);
-static TOLD_ONCE: Lock<BTreeSet<String>> = Lock::new(Rank::Source, BTreeSet::new());
+static QUEUED: Lock<String> = Lock::reset_in_child(LockRank::Source, String::new(), String::clear);
+static TOLD_ONCE: Lock<BTreeSet<String>> = Lock::new(LockRank::Source, BTreeSet::new());
 /// A `fork` waits for this lock, so that no child inherits Rust's lock from the helper.
-static WRITING: Lock<()> = Lock::new(Rank::Setup, ());
+static WRITING: Lock<()> = Lock::new(LockRank::Setup, ());
 static IS_HELPER_WAITING: AtomicBool = AtomicBool::new(false);
 
 /// Writes one line. It is dropped if standard error is closed or stays full.

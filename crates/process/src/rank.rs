@@ -5,7 +5,7 @@ use std::sync::atomic::{Ordering, compiler_fence};
 
 /// The order in which locks are taken, outermost first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rank {
+pub enum LockRank {
     /// Set-up and reporting. Its holder may use a [`Shared`](crate::shared::Shared) value.
     Setup,
     /// The state of a source of records, such as the `tracing` bridge. Its holder may record.
@@ -18,7 +18,7 @@ pub enum Rank {
     Heap,
 }
 
-impl Rank {
+impl LockRank {
     pub(crate) const ALL: [Self; 5] = [Self::Setup, Self::Source, Self::Hub, Self::Pool, Self::Heap];
 
     /// Whether the calling thread would be refused a lock of this rank.
@@ -29,17 +29,17 @@ impl Rank {
 
 thread_local! {
     /// The highest rank that this thread holds.
-    static HIGHEST_HELD: Cell<Option<Rank>> = const { Cell::new(None) };
+    static HIGHEST_HELD: Cell<Option<LockRank>> = const { Cell::new(None) };
 }
 
 /// A thread's right to take a lock of one rank. It remembers the rank that the thread held before.
 #[derive(Debug)]
 pub(crate) struct Permit {
-    pub(crate) held_before: Option<Rank>,
+    pub(crate) held_before: Option<LockRank>,
 }
 
 impl Permit {
-    pub(crate) fn for_rank(rank: Rank) -> Option<Self> {
+    pub(crate) fn for_rank(rank: LockRank) -> Option<Self> {
         let held_before = HIGHEST_HELD.get();
         (held_before < Some(rank)).then(|| {
             HIGHEST_HELD.set(Some(rank));

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use crate::lock::Lock;
-use crate::rank::Rank;
+use crate::rank::LockRank;
 
-static WAITS: Lock<Vec<Range<u64>>> = Lock::new(Rank::Source, Vec::new());
+static WAITS: Lock<Vec<Range<u64>>> = Lock::new(LockRank::Source, Vec::new());
 
 /// Runs `wait`, and takes the time that it took by `clock` out of every span that is open meanwhile, on any thread.
 pub fn off_the_clock<T>(clock: fn() -> u64, wait: impl FnOnce() -> T) -> T {

@@ -3,7 +3,7 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 
 use tracewright_counters::{Counter, CounterClass, CounterRegistry, Sampler};
-use tracewright_process::internal::{Lock, Rank, locked};
+use tracewright_process::internal::{Lock, LockRank, locked};
 use tracewright_record::internal::Filter;
 use tracewright_stats_export::{Aggregator, Registration, stats};
 use tracewright_totals::internal::Timer;
@@ -138,7 +138,7 @@ impl ScrapePage {
 
     fn add_registry(&self, families: &mut Families) {
         // A `fork` waits for this lock, so that no child inherits the page's own while it is held.
-        static READING: Lock<()> = Lock::new(Rank::Setup, ());
+        static READING: Lock<()> = Lock::new(LockRank::Setup, ());
         let _reading = READING.lock();
         let Totals { sampler, by_uid } = &mut *locked(&self.totals);
         for reading in sampler.read_all() {

@@ -8,7 +8,7 @@ use crate::page::class_of;
 /// A deeper row is indented no further, so that its name keeps some room.
 const MAX_INDENT: usize = 12;
 
-/// The same without a first line that would only repeat the title of its section.
+/// The [`blocks`] without a first line that would only repeat the title of its section.
 pub(crate) fn without_heading(all: &[Block]) -> Markup {
     match all {
         [Block::Line(Tone::Heading, _), rest @ ..] => blocks(rest),

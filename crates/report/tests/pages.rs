@@ -5,6 +5,7 @@ use std::time::Instant;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use tracewright_analysis::diff::Gate;
+use tracewright_analysis::internal::Digest;
 use tracewright_analysis::slowest::SlowestOptions;
 use tracewright_analysis::{Diff, RunSummary, Summary};
 use tracewright_report::{Report, page_of_comparison, page_of_run};
@@ -74,7 +75,7 @@ fn the_findings_say_where_the_time_went_which_step_was_slow_and_what_was_lost() 
 
 #[test]
 fn a_waterfall_sets_the_slow_steps_calls_beside_a_typical_steps() {
-    let digest = report(&server());
+    let digest = Digest::of(&server(), &SlowestOptions::default()).unwrap();
     let rows = &digest.slow_sections()[0].waterfall.rows;
     let row = |name: &str| rows.iter().find(|row| row.path.name() == name).unwrap();
     let (lock, matmul) = (row("lock"), row("matmul"));
@@ -173,11 +174,23 @@ proptest! {
                 }
             }
         });
-        for page in [of_run(NAME, &[(NAME.into(), report(&space))]), comparison(&space)] {
+        for page in [page_of_run(NAME, &[(NAME.into(), report(&space))]), comparison(&space)] {
             prop_assert_eq!((page.matches("</script>").count(), page.find("<b>"), page.find('\u{1b}')), (1, None, None));
             // A value that is not a number may be a label, and must never be a position.
             let is_broken = |word: &&str| !word.starts_with("title=") && ["NaN%", "\"NaN", "inf%"].iter().any(|bad| word.contains(bad));
             prop_assert_eq!(page.split(' ').find(is_broken), None);
         }
     }
+}
+
+#[test]
+fn the_librarys_report_leaves_out_private_text_unless_it_is_asked_for() {
+    let space = build(|builder| {
+        for n in 0..9 {
+            let arguments = step(n).into_iter().chain([("prompt", "my diagnosis".into())]);
+            builder.host_plane().line(0, "main").add_event("infer", 100 * n..101 * n + 50, arguments);
+        }
+    });
+    assert!(Report::of(&space).page("run").contains("(withheld)"));
+    assert!(!Report::of(&space).page("run").contains("diagnosis") && page(&space).contains("diagnosis"));
 }

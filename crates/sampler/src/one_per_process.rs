@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 use std::{io, mem};
 
-use tracewright_process::internal::{Lock, Rank};
+use tracewright_process::internal::{Lock, LockRank};
 
 /// The `static` behind such a value. The child of a `fork` makes a value of its own.
 #[derive(Debug)]
@@ -12,7 +12,7 @@ pub struct OnePerProcess<T>(Lock<Weak<T>>);
 impl<T: Send + Sync> OnePerProcess<T> {
     /// There is no value yet.
     pub const fn none() -> Self {
-        Self(Lock::reset_in_child(Rank::Source, Weak::new(), |value| mem::forget(mem::take(value))))
+        Self(Lock::reset_in_child(LockRank::Source, Weak::new(), |value| mem::forget(mem::take(value))))
     }
 
     /// Whether there is a value now.

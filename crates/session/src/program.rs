@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader};
 use std::{env, thread};
 
 use tracewright_process::internal::variables::{self, Refusal};
-use tracewright_process::internal::{Lock, REDACTED, Rank, is_secret};
+use tracewright_process::internal::{Lock, LockRank, REDACTED, is_secret};
 use tracewright_record::internal::keys::program::{COMMAND_LINE, CORES, CPU, IS_DEBUG_BUILD, LABEL, NAME};
 
 use crate::rank::{self, RANK};
@@ -16,7 +16,7 @@ pub const LABELS: &str = "TRACEWRIGHT_LABELS";
 /// The variable that asks for the command line, which may hold secrets.
 pub const RECORD_COMMAND_LINE: &str = "TRACEWRIGHT_COMMAND_LINE";
 
-static LABELS_FROM_CODE: Lock<BTreeMap<String, String>> = Lock::new(Rank::Source, BTreeMap::new());
+static LABELS_FROM_CODE: Lock<BTreeMap<String, String>> = Lock::new(LockRank::Source, BTreeMap::new());
 
 /// Labels every profile that this process makes from now on, as with its commit or its model. `summary`, `diff` and
 /// `compare` show the labels.

@@ -1,6 +1,6 @@
 //! A process's place in a job of several, so that their profiles are read as one run.
 
-use tracewright_process::internal::{Lock, Rank as LockRank, variables};
+use tracewright_process::internal::{Lock, LockRank, variables};
 use tracewright_record::internal::keys::program as key;
 
 /// The variable that names the job.

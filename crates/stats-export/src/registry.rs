@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fmt, ptr};
 
 use arc_swap::ArcSwapOption;
-use tracewright_process::internal::{Lock, Rank};
+use tracewright_process::internal::{Lock, LockRank};
 
 use crate::nesting::Level;
 use crate::{Aggregator, StatsExporter};
@@ -132,7 +132,7 @@ impl StatsRegistry {
     fn edit(&self, change: impl FnOnce(&mut Vec<Arc<dyn StatsExporter>>)) {
         static VERSIONS: AtomicU64 = AtomicU64::new(1);
         // One lock serves every registry, so that a `fork` can hold it.
-        static EDITING: Lock<()> = Lock::new(Rank::Setup, ());
+        static EDITING: Lock<()> = Lock::new(LockRank::Setup, ());
         let editing = EDITING.lock();
         let old = self.exporters.load_full();
         let mut all = old.as_ref().map(|old| old.all.clone()).unwrap_or_default();

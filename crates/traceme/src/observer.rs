@@ -6,7 +6,7 @@ use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use tracewright_process::internal::{Lock, Rank};
+use tracewright_process::internal::{Lock, LockRank};
 
 /// Hears of every step, recorded or not, on the step's own thread.
 pub trait StepObserver: Debug + Send + Sync + RefUnwindSafe {
@@ -20,7 +20,7 @@ pub trait StepObserver: Debug + Send + Sync + RefUnwindSafe {
     fn resumed(&self) {}
 }
 
-static OBSERVER: Lock<Option<Arc<dyn StepObserver>>> = Lock::new(Rank::Source, None);
+static OBSERVER: Lock<Option<Arc<dyn StepObserver>>> = Lock::new(LockRank::Source, None);
 static IS_OBSERVED: AtomicBool = AtomicBool::new(false);
 
 /// Sets or removes the observer. There is one at a time.

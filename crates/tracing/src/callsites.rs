@@ -7,13 +7,13 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use foldhash::fast::FixedState;
-use tracewright_process::internal::{Lock, Rank, UntilExit};
+use tracewright_process::internal::{Lock, LockRank, UntilExit};
 use tracewright_record::internal::{MAX_SITE, NO_SITE, SITE_BITS};
 use tracewright_traceme::internal::Site;
 use tracing_core::callsite::Identifier;
 use tracing_core::{Level, Metadata};
 
-static ALL: Lock<Callsites> = Lock::new(Rank::Source, Callsites::new());
+static ALL: Lock<Callsites> = Lock::new(LockRank::Source, Callsites::new());
 
 /// Spares most spans the hash table. An entry has the address of a call site's metadata, divided by its size, above the
 /// id of its site. It is written once, so that two sites which want the same entry do not take it from each other.

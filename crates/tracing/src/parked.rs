@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use foldhash::fast::FixedState;
-use tracewright_process::internal::{Guard, Lock, Rank};
+use tracewright_process::internal::{Guard, Lock, LockRank};
 use tracewright_traceme::internal::Stamp;
 
 use crate::key::SpanKey;
@@ -23,7 +23,7 @@ use crate::slice::{Slice, Slots};
 const MAX_PARKED: usize = 1 << 16;
 const WAITING_BITS: usize = 64;
 
-static PARKED: Lock<Parked> = Lock::new(Rank::Source, Parked::EMPTY);
+static PARKED: Lock<Parked> = Lock::new(LockRank::Source, Parked::EMPTY);
 
 /// A bit for each span that has a waiting exit, so that most other spans' exits pass by without the lock.
 static WAITING: AtomicU64 = AtomicU64::new(0);

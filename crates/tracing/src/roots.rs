@@ -7,13 +7,13 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use tracewright_process::internal::{Lock, Rank};
+use tracewright_process::internal::{Lock, LockRank};
 use tracewright_traceme::internal::StepObserver;
 
 use crate::key::SpanKey;
 
 static ROOT: OnceLock<(String, Arc<dyn StepObserver>)> = OnceLock::new();
-static OPEN_FUTURES: Lock<BTreeSet<SpanKey>> = Lock::new(Rank::Source, BTreeSet::new());
+static OPEN_FUTURES: Lock<BTreeSet<SpanKey>> = Lock::new(LockRank::Source, BTreeSet::new());
 /// Observing shares this flag with writing logs, so that a span which needs neither tests only one.
 static HAS_DETOURS: AtomicBool = AtomicBool::new(false);
 

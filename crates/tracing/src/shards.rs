@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, Hash};
 
 use crossbeam_utils::CachePadded;
 use foldhash::fast::FixedState;
-use tracewright_process::internal::{Lock, Rank};
+use tracewright_process::internal::{Lock, LockRank};
 
 const SHARDS: usize = 64;
 
@@ -16,7 +16,8 @@ pub(crate) struct Shards<K, V>([CachePadded<Lock<Shard<K, V>>>; SHARDS]);
 impl<K: Hash + Send, V: Send> Shards<K, V> {
     pub(crate) const fn new() -> Self {
         Self(
-            [const { CachePadded::new(Lock::new(Rank::Source, Shard::with_hasher(FixedState::with_seed(0)))) }; SHARDS],
+            [const { CachePadded::new(Lock::new(LockRank::Source, Shard::with_hasher(FixedState::with_seed(0)))) };
+                SHARDS],
         )
     }
 

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 
 use once_cell::race::OnceBox;
-use tracewright_process::internal::{Lock, Rank, UntilExit};
+use tracewright_process::internal::{Lock, LockRank, UntilExit};
 
 use crate::key::SLOT_BITS;
 use crate::key::SpanKey;
@@ -22,7 +22,7 @@ const SHELVES_TO_TRY: usize = 8;
 type Shelf = [Slot; SLOTS_ON_A_SHELF];
 
 static SHELVES: [OnceBox<Shelf>; MAX_SHELVES] = [const { OnceBox::new() }; MAX_SHELVES];
-static STORE: Lock<Store> = Lock::new(Rank::Source, Store { spare: VecDeque::new(), made: 0 });
+static STORE: Lock<Store> = Lock::new(LockRank::Source, Store { spare: VecDeque::new(), made: 0 });
 
 thread_local! {
     static OWN: UntilExit<OwnShelf> = const { UntilExit::new(OwnShelf { shelf: Cell::new(None), next: Cell::new(0) }) };

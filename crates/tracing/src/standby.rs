@@ -8,13 +8,13 @@
 use std::cell::Cell;
 use std::mem;
 
-use tracewright_process::internal::{Lock, Rank, is_own_thread, tell, tell_once};
+use tracewright_process::internal::{Lock, LockRank, is_own_thread, tell, tell_once};
 use tracing_core::{Dispatch, LevelFilter, callsite, dispatcher};
 
 use crate::subscriber::{BridgeSubscriber, Hooks};
 use crate::{BridgeError, TracingBridge, bridge};
 
-static PHASE: Lock<Phase> = Lock::new(Rank::Source, Phase::Away);
+static PHASE: Lock<Phase> = Lock::new(LockRank::Source, Phase::Away);
 
 thread_local!(static IS_ARRIVING: Cell<bool> = const { Cell::new(false) });
 

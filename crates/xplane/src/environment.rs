@@ -29,7 +29,7 @@ const FORMAT_VERSION: u64 = 1;
 
 /// What is known about a capture besides its events.
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
+pub struct CaptureFacts {
     pub(crate) lost_events: u64,
     /// Whether it was imported from a format that does not count its losses.
     pub are_losses_unknown: bool,
@@ -50,7 +50,7 @@ pub struct Tally {
     pub program: Vec<(String, String)>,
 }
 
-pub(crate) fn plane(id: i64, ran: Option<Range<SystemTime>>, tally: Tally) -> Plane {
+pub(crate) fn plane(id: i64, ran: Option<Range<SystemTime>>, tally: CaptureFacts) -> Plane {
     let unix_nanos = |time: SystemTime| time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64);
     let mut tables = XPlane { id, name: PLANE.into(), ..XPlane::default() };
     let times = ran.into_iter().flat_map(|ran| [(START, unix_nanos(ran.start)), (STOP, unix_nanos(ran.end))]);

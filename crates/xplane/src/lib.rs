@@ -63,7 +63,7 @@ pub mod internal {
     pub use crate::builder::{THREAD_VITALS_PLANE, add_vital, set_thread_id, tally};
     pub use crate::by_id::ById;
     pub use crate::environment::{
-        Tally, counts_losses, has_environment, has_uneven_counters, lasted_nanos, program, thread_cpu,
+        CaptureFacts, counts_losses, has_environment, has_uneven_counters, lasted_nanos, program, thread_cpu,
     };
     pub use crate::event::{may_have_arguments, visit_arguments, visit_texts};
     pub use crate::line::{estimated_events, holds_vitals, line_id, may_have_text, sections};

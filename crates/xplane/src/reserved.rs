@@ -29,11 +29,11 @@ impl Expected {
         Some(match key {
             GROUP | STEP_NAME | "graph_type" | "iter_num" => Self::Nothing,
             IS_STEP | STEP_NUMBER | PRODUCER_KIND | CONSUMER_KIND | "_a" => Self::Signed,
-            // Those of the memory page.
+            // The keys of the memory page.
             "bytes_allocated" | "bytes_reserved" | "bytes_available" | "peak_bytes_in_use" | "requested_bytes"
             | "allocation_bytes" | "addr" | "data_type" | "index_on_host" => Self::Signed,
             "fragmentation" => Self::Float,
-            // Those of the inference page's batches.
+            // The keys of the inference page's batches.
             "batch_size_after_padding" | "padding_amount" | "batching_input_task_size" => Self::Signed,
             CORRELATION | "flow" => Self::Unsigned,
             PRODUCER | CONSUMER => Self::AnyInteger,
@@ -41,7 +41,7 @@ impl Expected {
         })
     }
 
-    /// The same number in the type that XProf reads. `None` if the argument has to be set aside.
+    /// The value's number in the type that XProf reads. `None` if the argument has to be set aside.
     pub(crate) fn fit(self, value: &Value<'_>) -> Option<Value<'static>> {
         let whole = match *value {
             Value::Int(number) => i128::from(number),

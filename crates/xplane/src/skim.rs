@@ -14,7 +14,7 @@ const MAX_PLANE_BYTES: u64 = 64 << 20;
 ///
 /// # Errors
 ///
-/// Those of `input`, or if it is damaged.
+/// If reading `input` fails, or if the input is damaged.
 pub fn skim<R: Read>(mut input: R, skip: impl Fn(&mut R, u64) -> io::Result<()>) -> io::Result<Option<Space>> {
     // Every field of an XSpace has a length.
     while read_varint(&mut input)?.is_some_and(|key| key & 7 == 2) {

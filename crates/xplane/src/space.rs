@@ -50,7 +50,7 @@ impl Space {
     ///
     /// # Errors
     ///
-    /// Those of `input`, a [`DecodeError`] as [`io::ErrorKind::InvalidData`], and [`io::ErrorKind::OutOfMemory`] if
+    /// The errors of `input`, a [`DecodeError`] as [`io::ErrorKind::InvalidData`], and [`io::ErrorKind::OutOfMemory`] if
     /// the process has no room for the file.
     pub fn read_from(mut input: impl Read) -> io::Result<Self> {
         let mut file = Vec::new();
@@ -135,7 +135,7 @@ impl Space {
     ///
     /// # Errors
     ///
-    /// Those of `out`.
+    /// The errors of `out`.
     pub fn write_to(&self, mut out: impl Write) -> io::Result<()> {
         for plane in &self.planes {
             plane.write_to(&mut out)?;
@@ -149,7 +149,7 @@ impl Space {
 ///
 /// # Errors
 ///
-/// Those of `input`, and a [`DecodeError`] if no XSpace starts so.
+/// The errors of `input`, and a [`DecodeError`] if no XSpace starts so.
 pub fn check_start(input: &mut impl Read, start: &mut Vec<u8>) -> io::Result<()> {
     input.take(1 << 12).read_to_end(start)?;
     match Space::decode(start.clone()) {

@@ -171,7 +171,11 @@ pub fn put_message(out: &mut Vec<u8>, number: u64, fields: impl FnOnce(&mut Vec<
 
 /// Writes a repeated field of integers in its packed form.
 pub fn put_packed(out: &mut Vec<u8>, number: u64, values: &[u64]) {
-    put_message(out, number, |out| values.iter().for_each(|&value| put_varint(out, value)));
+    put_message(out, number, |out| {
+        for &value in values {
+            put_varint(out, value);
+        }
+    });
 }
 
 #[inline(always)]

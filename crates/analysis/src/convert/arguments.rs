@@ -13,13 +13,13 @@ pub(super) struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    /// Its own arguments, then those that it shares. Viewers keep one value for a
+    /// The event's own arguments, then those that it shares. Viewers keep one value for a
     /// key, so a repeat is called `key (2)`. Bytes become escaped text.
     #[inline]
     pub(super) fn visit(&mut self, event: &Event<'a>, mut each: impl FnMut(Cow<'a, str>, Value<'a>)) {
         self.events += 1;
         let occurrences = event.occurrences().map(|count| ("num_occurrences", Value::Int(count)));
-        event.arguments().chain(event.shared_arguments()).chain(occurrences).for_each(|(key, value)| {
+        for (key, value) in event.arguments().chain(event.shared_arguments()).chain(occurrences) {
             let (last_event, count) = self.seen.entry(key).or_default();
             (*count, *last_event) = (if *last_event == self.events { *count + 1 } else { 1 }, self.events);
             let key = if *count == 1 { key.into() } else { format!("{key} ({count})").into() };
@@ -31,6 +31,6 @@ impl<'a> Arguments<'a> {
                     value
                 },
             );
-        });
+        }
     }
 }

@@ -113,7 +113,9 @@ impl<'a> Format<'a> for Chrome<'a> {
         });
         self.json.raw(if has_arguments { "}}" } else { "}" });
 
-        slice.flows_out.iter().for_each(|&id| self.flow("s", track, id, slice.start_ns));
+        for &id in slice.flows_out {
+            self.flow("s", track, id, slice.start_ns);
+        }
         // A flow cannot arrive before it left, and is bound to the slice that is open when it does.
         let last_ns = slice.end_ns.map_or(0, |end_ns| end_ns.saturating_sub(1)).max(slice.start_ns);
         for &(id, left_ns) in slice.flows_in {

@@ -28,7 +28,7 @@ const SUBTITLE_CHARS: usize = 150;
 ///
 /// # Errors
 ///
-/// Those of `out`, and [`io::ErrorKind::InvalidInput`] if no span takes any time.
+/// The errors of `out`, and [`io::ErrorKind::InvalidInput`] if no span takes any time.
 pub fn flamegraph<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Write) -> io::Result<Vec<String>> {
     let hosts = Vec::from_iter(hosts);
     let read = |(prefix, space): (String, &&'a Space)| {
@@ -42,7 +42,9 @@ pub fn flamegraph<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl 
     for (prefix, summary, model) in &hosts {
         notes.extend(super::notes(prefix, &summary.health));
         let functions = Functions::of(model, MAX_DEPTH);
-        summary.planes.iter().for_each(|plane| stacks.add_plane(&format!("{prefix}{}", plane.name), plane, &functions));
+        for plane in &summary.planes {
+            stacks.add_plane(&format!("{prefix}{}", plane.name), plane, &functions);
+        }
         stacks.add_unassigned(&format!("{prefix}CPU time in no span"), &functions);
     }
     // inferno adds up in 64 bits.
@@ -60,14 +62,16 @@ pub fn flamegraph<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl 
 
     let activities = planes().flat_map(|plane| &plane.rows).filter(|row| row.is_activity);
     let activities: u64 = activities.map(|row| row.count).sum();
-    notes.extend(
-        (activities > 0).then(|| format!("Activities, which take no thread's time and are not drawn: {activities}.")),
-    );
+    if activities > 0 {
+        notes.push(format!("Activities, which take no thread's time and are not drawn: {activities}."));
+    }
     let has_start_up = planes().any(|plane| plane.program_ps < plane.self_ps);
-    notes.extend(has_start_up.then(|| "The profiler's own start and stop are not drawn.".into()));
-    notes.extend(
-        stacks.is_cut.then(|| format!("Spans more than {MAX_DEPTH} deep are drawn as their parents' own time.")),
-    );
+    if has_start_up {
+        notes.push("The profiler's own start and stop are not drawn.".into());
+    }
+    if stacks.is_cut {
+        notes.push(format!("Spans more than {MAX_DEPTH} deep are drawn as their parents' own time."));
+    }
 
     let mut options = Options::default();
     (options.title, options.count_name, options.name_type) =

@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 use std::vec;
 
 use foldhash::HashMap;
-use tracewright_model::internal::{Kind, Link, Model, Span, SpanId, Table, Thread};
+use tracewright_model::internal::{Kind, Link, Model, Span, SpanId, SpanTable, Thread};
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::Lanes;
 
@@ -64,7 +64,8 @@ fn shifts(models: &[Model<'_>]) -> Vec<i128> {
         shifts.push(origin - first_started);
         earliest_of_all = earliest_of_all.min(earliest + origin - first_started);
     }
-    let correction = if (0..Table::SINCE_1970_FROM_NS.into()).contains(&earliest_of_all) { 0 } else { earliest_of_all };
+    let correction =
+        if (0..SpanTable::SINCE_1970_FROM_NS.into()).contains(&earliest_of_all) { 0 } else { earliest_of_all };
     shifts.into_iter().map(|shift| shift - correction).collect()
 }
 
@@ -88,7 +89,7 @@ impl Flows {
 }
 
 /// The tracks for one kind of event on one thread.
-struct Shelf {
+struct TrackSet {
     name: String,
     first_kind: TrackKind<'static>,
     lanes: Lanes,
@@ -96,7 +97,7 @@ struct Shelf {
     tracks: Vec<(Track, Vec<i64>)>,
 }
 
-impl Shelf {
+impl TrackSet {
     fn new(name: String, first_kind: TrackKind<'static>, nests: bool) -> Self {
         Self { name, first_kind, lanes: Lanes::new(nests), tracks: Vec::new() }
     }
@@ -109,7 +110,7 @@ struct Layout<'a, 'o, F> {
     written: io::Result<()>,
     next_id: u64,
     shift_ns: i128,
-    /// Those of the current plane.
+    /// The tracks of the current plane's counters, by name.
     counters: HashMap<&'a str, Track>,
     too_deep: u64,
 }
@@ -119,10 +120,10 @@ impl<'a, F: Format<'a>> Layout<'a, '_, F> {
         let (name, own_kind) = (thread.name(), if thread.is_host() { TrackKind::Thread } else { TrackKind::Plain });
         let activities = if thread.holds_activities() { name.into() } else { format!("{name} (async)") };
         let mut shelves = [
-            Shelf::new(name.into(), own_kind, true),
+            TrackSet::new(name.into(), own_kind, true),
             // On a line of activities, one lies inside another only in a request's row.
-            Shelf::new(activities, TrackKind::Activities, thread.holds_activities()),
-            Shelf::new(format!("{name} (sums)"), TrackKind::Plain, false),
+            TrackSet::new(activities, TrackKind::Activities, thread.holds_activities()),
+            TrackSet::new(format!("{name} (sums)"), TrackKind::Plain, false),
         ];
         let (mut flows_out, mut flows_in, mut sums_end) = (Vec::new(), Vec::new(), 0_i64);
         for span in model.table.spans_of(thread) {
@@ -168,7 +169,7 @@ impl<'a, F: Format<'a>> Layout<'a, '_, F> {
 
     /// Finds a slice its track, and ends the slices there that are over.
     #[inline]
-    fn place(&mut self, group: u64, thread: &Thread<'_>, shelf: &mut Shelf, start: i64, end: i64) -> Track {
+    fn place(&mut self, group: u64, thread: &Thread<'_>, shelf: &mut TrackSet, start: i64, end: i64) -> Track {
         let lane = shelf.lanes.place(start.abs_diff(i64::MIN), end.abs_diff(i64::MIN));
         if lane == shelf.tracks.len() {
             let track = Track { group, id: self.new_id() };
@@ -185,7 +186,9 @@ impl<'a, F: Format<'a>> Layout<'a, '_, F> {
         let (track, open) = &mut shelf.tracks[lane];
         self.close(thread, *track, open, start);
         self.too_deep += u64::from(open.len() >= PERFETTOS_DEPTH);
-        open.extend((end > start).then_some(end));
+        if end > start {
+            open.push(end);
+        }
         *track
     }
 

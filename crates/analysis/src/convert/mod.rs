@@ -36,7 +36,7 @@ use crate::Health;
 ///
 /// # Errors
 ///
-/// Those of `out`, which needs no buffer.
+/// The errors of `out`, which needs no buffer.
 pub fn perfetto<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Write) -> io::Result<Vec<String>> {
     layout::write(&Vec::from_iter(hosts.into_iter().map(Model::of)), perfetto::Perfetto::default(), &mut out)
 }
@@ -45,7 +45,7 @@ pub fn perfetto<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Wr
 ///
 /// # Errors
 ///
-/// Those of `out`, which needs no buffer.
+/// The errors of `out`, which needs no buffer.
 pub fn chrome<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Write) -> io::Result<Vec<String>> {
     layout::write(&Vec::from_iter(hosts.into_iter().map(Model::of)), chrome::Chrome::new(), &mut out)
 }

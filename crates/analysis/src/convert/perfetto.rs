@@ -165,7 +165,9 @@ impl<'a> Format<'a> for Perfetto<'a> {
                 // A counter without units has the key `value`.
                 let units = Some(units).filter(|&units| units != "value");
                 put_message(out, track::COUNTER, |out| {
-                    units.into_iter().for_each(|units| put_bytes(out, track::UNIT_NAME, units.as_bytes()));
+                    if let Some(units) = units {
+                        put_bytes(out, track::UNIT_NAME, units.as_bytes());
+                    }
                 });
             }
         });
@@ -192,7 +194,9 @@ impl<'a> Format<'a> for Perfetto<'a> {
                     }
                 });
             });
-            slice.flows_out.iter().for_each(|&id| put_fixed(out, event::FLOW, id));
+            for &id in slice.flows_out {
+                put_fixed(out, event::FLOW, id);
+            }
             // Perfetto drops a flow that ends before it starts, and draws every arrow from the earlier slice.
             for &(id, left_ns) in slice.flows_in {
                 put_fixed(out, if left_ns < slice.start_ns { event::ENDING_FLOW } else { event::FLOW }, id);

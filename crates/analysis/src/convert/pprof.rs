@@ -74,7 +74,7 @@ impl Measure {
 ///
 /// # Errors
 ///
-/// Those of `out`, which needs no buffer.
+/// The errors of `out`, which needs no buffer.
 pub fn pprof<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Write) -> io::Result<Vec<String>> {
     let hosts = Vec::from_iter(hosts);
     let has_stacks = hosts.iter().copied().any(has_stacks);
@@ -96,9 +96,9 @@ pub fn pprof<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Write
             file.add_stacks(stacks, samples, &model, host);
         }
     }
-    notes.extend(
-        (!has_stacks).then(|| "There are no stack samples, so the frames are spans and the time is theirs.".into()),
-    );
+    if !has_stacks {
+        notes.push("There are no stack samples, so the frames are spans and the time is theirs.".into());
+    }
     let lasted = hosts.iter().filter_map(|space| lasted_nanos(space)).max().unwrap_or(0);
     out.write_all(&file.finish(default, lasted, &notes))?;
     out.flush()?;
@@ -123,7 +123,9 @@ impl File {
         }
         // This tells `pprof` not to look for the program's file.
         put_message(&mut file.bytes, field::MAPPING, |out| {
-            [field::ID, field::MAPPING_HAS_FUNCTIONS].into_iter().for_each(|field| put_integer(out, field, 1));
+            for field in [field::ID, field::MAPPING_HAS_FUNCTIONS] {
+                put_integer(out, field, 1);
+            }
         });
         file
     }
@@ -168,7 +170,9 @@ impl File {
         put_message(&mut self.bytes, field::SAMPLE, |out| {
             put_packed(out, field::SAMPLE_LOCATIONS, &locations);
             put_packed(out, field::SAMPLE_VALUES, &values);
-            labels.iter().for_each(|&label| put_pair(out, field::SAMPLE_LABEL, label));
+            for &label in &labels {
+                put_pair(out, field::SAMPLE_LABEL, label);
+            }
         });
     }
 
@@ -223,5 +227,8 @@ impl File {
 
 /// A type with its unit, or a label's key with its text. Both have their strings in fields 1 and 2.
 fn put_pair(out: &mut Vec<u8>, field: u64, strings: [u64; 2]) {
-    put_message(out, field, |out| (1..).zip(strings).for_each(|(field, index)| put_integer(out, field, index)));
+    put_message(out, field, |out| {
+        put_integer(out, 1, strings[0]);
+        put_integer(out, 2, strings[1]);
+    });
 }

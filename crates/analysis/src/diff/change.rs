@@ -18,18 +18,18 @@ const LUCK_IN_A_PLANE_PERCENT: f64 = 0.1;
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Verdict {
-    /// Its whole interval is above zero. For the 1st percentile and for paired steps, the change is also likely to
+    /// The row's whole interval is above zero. For the 1st percentile and for paired steps, the change is also likely to
     /// be above what two builds of the same source can differ by: 2%, and up to 10% in a small row.
     Slower,
-    /// Its whole interval is below zero, with the same allowance.
+    /// The row's whole interval is below zero, with the same allowance.
     Faster,
-    /// It is in no base run.
+    /// The row is in no base run.
     Added,
-    /// It is in no new run.
+    /// The row is in no new run.
     Removed,
     /// The noise could hide a change of more than 5%.
     Inconclusive,
-    /// It is neither slower nor faster and its interval lies within 5% of zero, or the change is under 100 ns a call and 0.1% of a run.
+    /// The row is neither slower nor faster and its interval lies within 5% of zero, or the change is under 100 ns a call and 0.1% of a run.
     Unchanged,
 }
 
@@ -38,9 +38,9 @@ pub enum Verdict {
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Measure {
-    /// It sees a change in a few of the calls.
+    /// The measure sees a change in a few of the calls.
     Mean,
-    /// It sees a change in most calls through the noise of a few.
+    /// The measure sees a change in most calls through the noise of a few.
     P50,
     /// The 1st percentile, without each side's slowest runs. It sees a change in all calls through the noise of most.
     P1,
@@ -57,7 +57,7 @@ pub struct Change {
     pub new_ps: u64,
     /// From one to the other.
     pub percent: f64,
-    /// Its confidence interval, unless there is one run a side. Those of a diff's means and of any one other measure
+    /// The change's confidence interval, unless there is one run a side. Those of a diff's means and of any one other measure
     /// all hold together with 95% confidence.
     pub interval_percent: Option<(f64, f64)>,
     /// The least size of change that an ordinary 95% interval allows, in percent.

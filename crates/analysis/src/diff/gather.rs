@@ -12,7 +12,7 @@ const GPU: &str = "/device:GPU:";
 
 /// One run's calls of one row, over all its hosts or on one rank.
 #[derive(Default)]
-pub(super) struct Calls<'a> {
+pub(super) struct RunCalls<'a> {
     /// The run's place among those of its side.
     pub(super) run: usize,
     pub(super) count: u64,
@@ -23,16 +23,16 @@ pub(super) struct Calls<'a> {
     measured_ps: f64,
     /// Each host's median, times its calls.
     weighted_p50_ps: f64,
-    /// The same for the 1st percentile. Sums of calls have none, and nor has the time for each unit.
+    /// Each host's 1st percentile, times its calls. Sums of calls have none, and nor has the time for each unit.
     weighted_p1_ps: Option<f64>,
     /// The time of one call or unit in each step. Only a paired run has it, and that has one host.
     pub(super) by_step: &'a [(StepKey, f32)],
 }
 
-impl<'a> Calls<'a> {
+impl<'a> RunCalls<'a> {
     fn add(&mut self, row: &'a Row) {
         let so_far = if self.count == 0 { Some(0.0) } else { self.weighted_p1_ps };
-        let p1_ps = row.p1_ps.filter(|_| row.per_unit_ps.is_none());
+        let p1_ps = if row.per_unit_ps.is_none() { row.p1_ps } else { None };
         self.weighted_p1_ps = so_far.zip(p1_ps).map(|(sum, picos)| sum + picos as f64 * row.count as f64);
         self.by_step = &row.by_step;
         self.count = self.count.saturating_add(row.count);
@@ -61,8 +61,8 @@ pub(super) struct Matched<'a> {
     pub(super) group: Option<&'a str>,
     pub(super) path: SpanPath,
     /// For each run that has any, in order.
-    pub(super) base: Vec<Calls<'a>>,
-    pub(super) new: Vec<Calls<'a>>,
+    pub(super) base: Vec<RunCalls<'a>>,
+    pub(super) new: Vec<RunCalls<'a>>,
 }
 
 /// The ranks that a side's runs have.
@@ -76,20 +76,22 @@ pub(super) fn rows<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Vec<Mat
     let has_hosts = base.iter().chain(new).any(|run| run.hosts.len() > 1);
     let judged_ranks = if has_hosts { &ranks(base) & &ranks(new) } else { BTreeSet::new() };
     let matched_name = plane_names([base, new]);
-    let (mut paths, mut sides) = (Paths::default(), BTreeMap::<_, [Vec<Calls<'_>>; 2]>::new());
+    let (mut paths, mut sides) = (Paths::default(), BTreeMap::<_, [Vec<RunCalls<'_>>; 2]>::new());
     for (side, runs) in [base, new].into_iter().enumerate() {
         for (place, run) in runs.iter().enumerate() {
-            let mut of_run = BTreeMap::<_, Calls<'_>>::new();
+            let mut of_run = BTreeMap::<_, RunCalls<'_>>::new();
             for summary in run.hosts.iter().map(|host| &host.summary) {
                 let rank = summary.rank.as_ref().map(|rank| rank.rank).filter(|rank| judged_ranks.contains(rank));
                 each_row(summary, &mut paths, |plane, row, path| {
                     for rank in [None].into_iter().chain(rank.map(Some)) {
                         let calls = of_run.entry(((matched_name(plane), row.group.as_deref(), path), rank));
-                        calls.or_insert_with(|| Calls { run: place, ..Calls::default() }).add(row);
+                        calls.or_insert_with(|| RunCalls { run: place, ..RunCalls::default() }).add(row);
                     }
                 });
             }
-            of_run.into_iter().for_each(|(key, calls)| sides.entry(key).or_default()[side].push(calls));
+            for (key, calls) in of_run {
+                sides.entry(key).or_default()[side].push(calls);
+            }
         }
     }
     let (paths, mut rows) = (paths.finish(), Vec::<Matched<'_>>::new());
@@ -110,8 +112,8 @@ pub(super) fn plane_names<'a>(sides: [&'a [RunSummary]; 2]) -> impl Fn(&'a str) 
         devices.map(|device| &*device.name).filter(|name| name.starts_with(GPU))
     };
     let runs = || sides.into_iter().flatten();
-    let only_gpu = runs().flat_map(gpus).next().filter(|_| runs().all(|run| gpus(run).count() <= 1));
-    move |plane| only_gpu.filter(|_| plane.starts_with(GPU)).unwrap_or(plane)
+    let only_gpu = if runs().all(|run| gpus(run).count() <= 1) { runs().flat_map(gpus).next() } else { None };
+    move |plane| if plane.starts_with(GPU) { only_gpu.unwrap_or(plane) } else { plane }
 }
 
 impl Matched<'_> {
@@ -127,7 +129,9 @@ fn each_row<'a>(summary: &'a Summary, paths: &mut Paths, mut each: impl FnMut(&'
     for plane in &summary.planes {
         for rows in plane.rows.chunk_by(|a, b| a.path.shares_table(&b.path)) {
             let adopted = paths.adopt(&rows[0].path);
-            rows.iter().filter(is_compared).for_each(|row| each(&plane.name, row, adopted[row.path.id().index()]));
+            for row in rows.iter().filter(is_compared) {
+                each(&plane.name, row, adopted[row.path.id().index()]);
+            }
         }
     }
 }

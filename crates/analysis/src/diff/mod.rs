@@ -80,7 +80,9 @@ impl Diff {
         let (matched, matched_name) = (gather::rows(base, new), gather::plane_names(sides));
         let plane_times = sides.map(|runs| plane_times(runs, &matched_name));
         let (runs, mut run_times) = (sides.map(<[_]>::len), BTreeMap::<_, f64>::new());
-        plane_times[0].iter().for_each(|(&(rank, _), picos)| *run_times.entry(rank).or_default() += picos);
+        for (&(rank, _), picos) in &plane_times[0] {
+            *run_times.entry(rank).or_default() += picos;
+        }
         let compare = |(row, share): (&Matched<'_>, f64)| {
             let plane_ps =
                 plane_times.each_ref().map(|times| times.get(&(row.rank, row.plane)).copied().unwrap_or(0.0));
@@ -103,7 +105,7 @@ impl Diff {
     }
 }
 
-/// Those of every host of every run.
+/// The summaries of every host of every run.
 fn summaries(runs: &[RunSummary]) -> impl Iterator<Item = &Summary> + Clone {
     runs.iter().flat_map(|run| &run.hosts).map(|host| &host.summary)
 }

@@ -5,23 +5,24 @@
 
 use super::Verdict;
 use super::change::{Change, Changes, Measure};
-use super::gather::{Calls, Matched};
+use super::gather::{Matched, RunCalls};
 use super::interval::Sample;
 use crate::percentile::middle;
 
 pub(super) fn changes(row: &Matched<'_>, risk: f64) -> Changes {
-    let partner = |base: &Calls<'_>| row.new.binary_search_by_key(&base.run, |new| new.run).ok();
+    let partner = |base: &RunCalls<'_>| row.new.binary_search_by_key(&base.run, |new| new.run).ok();
     let mut pairs: Vec<_> = row.base.iter().filter_map(|base| Some((base, &row.new[partner(base)?]))).collect();
     if pairs.is_empty() {
         // One ratio has no interval, so the row is inconclusive.
         pairs.extend(row.base.first().zip(row.new.first()));
     }
-    let of_whole_runs = |(base, new): (&Calls<'_>, &Calls<'_>), measure| {
+    let of_whole_runs = |(base, new): (&RunCalls<'_>, &RunCalls<'_>), measure| {
         let (base, new) = (base.picos(measure)?.ln_1p(), new.picos(measure)?.ln_1p());
         Some((base, new - base))
     };
     let mean = change(pairs.iter().filter_map(|&pair| of_whole_runs(pair, Measure::Mean)), risk);
-    let median = |&pair: &(&Calls<'_>, &Calls<'_>)| of_median_step(pair).or_else(|| of_whole_runs(pair, Measure::P50));
+    let median =
+        |&pair: &(&RunCalls<'_>, &RunCalls<'_>)| of_median_step(pair).or_else(|| of_whole_runs(pair, Measure::P50));
     let p50 = change(pairs.iter().filter_map(median), risk);
     let measure =
         if mean.zip(p50).is_some_and(|(mean, p50)| median_decides(&mean, &p50)) { Measure::P50 } else { Measure::Mean };
@@ -30,7 +31,7 @@ pub(super) fn changes(row: &Matched<'_>, risk: f64) -> Changes {
 }
 
 /// The logarithms of the base's time and of the ratio, each the median over the steps that both runs have the row in.
-fn of_median_step((base, new): (&Calls<'_>, &Calls<'_>)) -> Option<(f64, f64)> {
+fn of_median_step((base, new): (&RunCalls<'_>, &RunCalls<'_>)) -> Option<(f64, f64)> {
     let logs = base.by_step.iter().filter_map(|&(key, base_ps)| {
         let (_, new_ps) = new.by_step[new.by_step.binary_search_by_key(&key, |&(key, _)| key).ok()?];
         let [base, new] = [base_ps, new_ps].map(|picos| f64::from(picos).ln_1p());

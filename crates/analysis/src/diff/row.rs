@@ -34,19 +34,19 @@ pub struct DiffRow {
     pub p1: Option<Change>,
     /// The mean number of calls in a run before the change.
     pub base_calls: f64,
-    /// The same after it.
+    /// The mean number of calls in a run after the change.
     pub new_calls: f64,
     /// The mean time of all those calls together, before the change.
     pub base_total_ps: u128,
-    /// The same after it.
+    /// The mean time of all those calls together, after the change.
     pub new_total_ps: u128,
-    /// That time over the self time of all the plane's rows, on the side where this is greater. It is from 0 to 1,
+    /// The total time over the self time of all the plane's rows, on the side where this is greater. It is from 0 to 1,
     /// except for activities and recursive calls, which overlap.
     pub total_share: f64,
     /// The greatest slowdown that its noise could hide, in percent. It is 0 if that is too few nanoseconds to matter.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(super) most_hidden_percent: f64,
-    /// The same for the mean alone, whichever measure the verdict rests on.
+    /// The greatest slowdown that the noise could hide in the mean, whichever measure the verdict rests on.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(super) most_hidden_in_mean_percent: f64,
     /// What one run's time is divided by, before and after the change: its calls, or the units of an argument.
@@ -120,7 +120,7 @@ impl DiffRow {
         }
     }
 
-    /// Its path, and its rank if it has one.
+    /// The row's path, and its rank if it has one.
     pub(crate) fn title(&self) -> String {
         format!("{}{}", self.path, self.rank.map(|rank| format!(" on rank {rank}")).unwrap_or_default())
     }

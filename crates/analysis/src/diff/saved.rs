@@ -2,7 +2,7 @@
 
 use super::Verdict;
 use super::change::{Change, Changes, Measure};
-use super::gather::{Calls, Matched};
+use super::gather::{Matched, RunCalls};
 use super::interval::Sample;
 
 /// The fastest of many calls is faster than the fastest of a few, so neither side may have more than so many times
@@ -22,7 +22,7 @@ pub(super) fn changes(row: &Matched<'_>, risk: f64) -> Changes {
     Changes { measure, mean, p50, p1, may_have_slow_calls: true }
 }
 
-fn sample(runs: &[Calls<'_>], measure: Measure, without_slowest: usize) -> Option<Sample> {
+fn sample(runs: &[RunCalls<'_>], measure: Measure, without_slowest: usize) -> Option<Sample> {
     let logs = runs.iter().map(|calls| calls.picos(measure).map(f64::ln_1p)).collect::<Option<_>>()?;
     Sample::new(logs, [0, without_slowest])
 }
@@ -38,7 +38,7 @@ fn of_undisturbed_runs(row: &Matched<'_>, risk: f64) -> Option<Change> {
     let [base_calls, new_calls] =
         [&row.base, &row.new].map(|runs| runs.iter().map(|calls| calls.count as f64).sum::<f64>() / runs.len() as f64);
     let change = |step: usize| {
-        let trimmed = |runs: &[Calls<'_>]| {
+        let trimmed = |runs: &[RunCalls<'_>]| {
             let most = (runs.len().saturating_sub(1) / 2).min(runs.len().saturating_sub(3));
             sample(runs, Measure::P1, (most * step).div_ceil(TRIMMING_STEPS))
         };
@@ -46,7 +46,7 @@ fn of_undisturbed_runs(row: &Matched<'_>, risk: f64) -> Option<Change> {
         Some(Change::new(base.picos(), new.picos(), new.shift_from(&base, risk / COST_OF_CHOOSING)).between_builds())
     };
     let narrowest = (0..=TRIMMING_STEPS).filter_map(change).min_by(|a, b| a.width().total_cmp(&b.width()));
-    narrowest.filter(|_| base_calls.max(new_calls) <= MOST_UNLIKE_COUNTS * base_calls.min(new_calls))
+    if base_calls.max(new_calls) <= MOST_UNLIKE_COUNTS * base_calls.min(new_calls) { narrowest } else { None }
 }
 
 /// A percentile decides only where the mean is too noisy to, and does not speak against it. On its own, it can leap

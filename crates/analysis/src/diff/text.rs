@@ -30,7 +30,9 @@ impl Diff {
             page.paragraph(text::HEADING, &conclusion);
         }
         self.write_sides(page);
-        self.warnings.iter().for_each(|warning| page.line(text::WARNING, &format!("warning: {warning}")));
+        for warning in &self.warnings {
+            page.line(text::WARNING, &format!("warning: {warning}"));
+        }
         let (has_planes, all_ranks) = (self.has_several_planes(), self.word_for_all_ranks());
         for rows in by_verdict() {
             let verdict = rows[0].verdict;
@@ -59,7 +61,9 @@ impl Diff {
         let unit = self.question.per.as_ref().map_or("one call".into(), |key| format!("one unit of {key}"));
         page.line(text::PLAIN, &format!("runs: {} base, {} new; times are for {unit}", self.base_runs, self.new_runs));
         for (side, program) in [("base", &self.base_program), ("new", &self.new_program)] {
-            program.iter().for_each(|program| page.line(text::PLAIN, &format!("{side}: {}", program.title())));
+            if let Some(program) = &program {
+                page.line(text::PLAIN, &format!("{side}: {}", program.title()));
+            }
         }
     }
 
@@ -67,7 +71,7 @@ impl Diff {
         self.rows.iter().any(|row| row.plane != self.rows[0].plane)
     }
 
-    /// It is empty if no row is about one rank.
+    /// The word is empty if no row is about one rank.
     pub(crate) fn word_for_all_ranks(&self) -> &'static str {
         if self.rows.iter().any(|row| row.rank.is_some()) { "all" } else { "" }
     }

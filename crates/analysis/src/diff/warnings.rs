@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use super::{DiffRow, gather, summaries};
-use crate::summary::Values;
+use crate::summary::ValuesSeen;
 use crate::text::amount;
 use crate::{Program, RunSummary, Summary};
 
@@ -114,14 +114,14 @@ fn arguments(sides: Sides<'_>) -> Vec<String> {
     unlike.take(MAX_NAMED_ARGUMENTS).collect()
 }
 
-fn unlike_means(sides: &[Vec<&Values>; 2]) -> Option<String> {
+fn unlike_means(sides: &[Vec<&ValuesSeen>; 2]) -> Option<String> {
     let means = sides.each_ref().map(|runs| Vec::from_iter(runs.iter().filter_map(|values| values.mean())));
     are_apart(&means, TOLERANCE).then(|| format!("its mean is {}", on_each_side(mean(&means[0]), mean(&means[1]))))
 }
 
-/// A value that every run of one side has, and no run of the other. Values that are new in each run, such as times of
+/// A value that every run of one side has, and no run of the other. ValuesSeen that are new in each run, such as times of
 /// day, are not of that kind.
-fn unshared_value([base, new]: &[Vec<&Values>; 2]) -> Option<String> {
+fn unshared_value([base, new]: &[Vec<&ValuesSeen>; 2]) -> Option<String> {
     [("new", new, base), ("base", base, new)].into_iter().find_map(|(side, own, other)| {
         let is_only_here = |hash: &u64| {
             own.iter().all(|values| values.examples.contains_key(hash))

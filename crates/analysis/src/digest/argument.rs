@@ -23,7 +23,7 @@ const STEPS_FOR_EACH_STALL: usize = 20;
 /// One argument's values beside the steps' times.
 #[derive(Debug)]
 pub struct Argument {
-    /// Its key.
+    /// The argument's key.
     pub key: String,
     /// The part of the spread that it explains, from 0 to 1.
     pub explained: f64,
@@ -33,7 +33,7 @@ pub struct Argument {
     pub values: ArgumentValues,
     /// For a sample of the steps, shortest first: the value, and the picoseconds.
     pub points: Vec<(f64, u64)>,
-    /// The same for the slow steps, each after its place in the list of those.
+    /// The slow steps' points, each after its place in the list of those.
     pub slow: Vec<(usize, (f64, u64))>,
 }
 
@@ -58,9 +58,9 @@ impl Argument {
         let sample: Vec<_> = steps.iter().step_by(steps.len().div_ceil(MAX_STEPS).max(1)).collect();
         let mut by_key = BTreeMap::<_, Vec<_>>::new();
         for step in &sample {
-            arguments(step)
-                .into_iter()
-                .for_each(|(key, value)| by_key.entry(key).or_default().push((value, step.duration_ps)));
+            for (key, value) in arguments(step) {
+                by_key.entry(key).or_default().push((value, step.duration_ps));
+            }
         }
         let is_id = |key: &str| REQUEST_IDS.contains(&key) || key.ends_with("_id");
         by_key.retain(|key, pairs| !is_id(key) && pairs.len() >= MIN_STEPS.max(sample.len() / 2));

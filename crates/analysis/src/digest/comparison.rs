@@ -26,15 +26,15 @@ pub struct Comparison<'a> {
 pub struct ComparedRow<'a> {
     /// The figures.
     pub row: &'a DiffRow,
-    /// Its verdict in a word.
+    /// The row's verdict in a word.
     pub verdict: &'static str,
-    /// Its group, and its plane if the comparison has several. It is not shortened or inert.
+    /// The row's group, and its plane if the comparison has several. It is not shortened or inert.
     pub detail: String,
     cells: [String; COLUMNS.len()],
 }
 
 impl ComparedRow<'_> {
-    /// Its figure under one of the [titles](Comparison::titles), as text. It is empty if the row has none.
+    /// The row's figure under one of the [titles](Comparison::titles), as text. It is empty if the row has none.
     pub fn cell(&self, title: &str) -> &str {
         Comparison::titles().zip(&self.cells).find(|&(own, _)| own == title).map_or("", |(_, cell)| cell)
     }

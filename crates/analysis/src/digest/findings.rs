@@ -91,7 +91,7 @@ impl Digest {
 
     fn cautions(&self) -> Vec<Finding> {
         let (health, program) = (&self.summary.health, self.summary.program.as_ref());
-        let debug = program.filter(|program| program.is_debug_build).map(|_| crate::program::DEBUG_BUILD);
+        let debug = program.is_some_and(|program| program.is_debug_build).then_some(crate::program::DEBUG_BUILD);
         let is_undecided = self.summary.vitals.is_empty() && self.slow_steps().iter().any(|step| step.cause.is_none());
         let warnings = debug
             .into_iter()

@@ -18,9 +18,9 @@ const LEAST_UNASSIGNED_PARTS: u128 = 50;
 /// A plane, a span or a function, with what ran inside it.
 #[derive(Debug)]
 pub struct Frame {
-    /// Its name.
+    /// The frame's name.
     pub name: String,
-    /// Its time, children included.
+    /// The frame's time, children included.
     pub total_ps: u128,
     /// Widest first.
     pub children: Vec<Frame>,
@@ -39,7 +39,9 @@ pub(super) fn of(summary: &Summary, functions: &Functions<'_>) -> Vec<Frame> {
     let unassigned = frames(stacks.all.iter().collect(), 0).into_iter();
     trees.extend(unassigned.filter(|tree| tree.total_ps >= in_spans_ps / LEAST_UNASSIGNED_PARTS));
     trees.retain(|tree| tree.total_ps > 0);
-    trees.iter_mut().for_each(Frame::prune);
+    for tree in &mut trees {
+        tree.prune();
+    }
     trees
 }
 
@@ -64,17 +66,23 @@ impl Frame {
         let mut widths = Vec::new();
         self.add_widths(0, &mut widths);
         widths.sort_unstable_by_key(|&width| Reverse(width));
-        widths.get(MAX_FRAMES).into_iter().for_each(|&too_thin| self.keep_wider_than(too_thin, 0));
+        if let Some(&too_thin) = widths.get(MAX_FRAMES) {
+            self.keep_wider_than(too_thin, 0);
+        }
     }
 
     /// Of two frames that are equally wide, the outer one counts as wider.
     fn add_widths(&self, depth: usize, widths: &mut Vec<(u128, Reverse<usize>)>) {
         widths.push((self.total_ps, Reverse(depth)));
-        self.children.iter().for_each(|child| child.add_widths(depth + 1, widths));
+        for child in &self.children {
+            child.add_widths(depth + 1, widths);
+        }
     }
 
     fn keep_wider_than(&mut self, too_thin: (u128, Reverse<usize>), depth: usize) {
         self.children.retain(|child| (child.total_ps, Reverse(depth + 1)) > too_thin);
-        self.children.iter_mut().for_each(|child| child.keep_wider_than(too_thin, depth + 1));
+        for child in &mut self.children {
+            child.keep_wider_than(too_thin, depth + 1);
+        }
     }
 }

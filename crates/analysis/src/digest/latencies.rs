@@ -16,7 +16,7 @@ const MAX_KINDS: usize = 3;
 /// The steps of one name and group.
 #[derive(Debug)]
 pub struct Latencies {
-    /// Their name, with their group.
+    /// The steps' name, with their group.
     pub title: String,
     /// Shortest first. There is at least one.
     pub steps: Vec<Timing>,

@@ -22,7 +22,7 @@ pub use self::flames::Frame;
 pub use self::latencies::{Latencies, Timing};
 pub use self::sections::{Hosts, SlowSection};
 pub use self::sentence::{Finding, Topic};
-pub use self::tracks::{Track, Units};
+pub use self::tracks::{Plot, Scale};
 use crate::flame::Functions;
 use crate::slowest::SlowestOptions;
 use crate::slowest::waterfall::Waterfall;
@@ -40,10 +40,10 @@ pub struct Digest {
     /// With the heap's figures, if the profile has any.
     pub summary: Summary,
     /// The vitals and counters that are worth drawing, and how many other counters there are.
-    pub tracks: (Vec<Track>, usize),
+    pub tracks: (Vec<Plot>, usize),
     /// One tree for each of the first few planes, and one for the samples in no span.
     pub flames: Vec<Frame>,
-    /// Those of the first few kinds of step.
+    /// The times of the first few kinds of step.
     pub latencies: Vec<Latencies>,
     slowest: Option<(Slowest, Vec<Waterfall>)>,
     /// The name of the spans that were taken as the steps without being asked for.

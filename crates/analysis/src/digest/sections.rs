@@ -15,13 +15,13 @@ const MAX_ROWS: usize = 20;
 /// All that is said of one slow step.
 #[derive(Debug)]
 pub struct SlowSection<'a> {
-    /// Its name and number.
+    /// The step's name and number.
     pub title: String,
     /// How long it took, and why.
     pub finding: Finding,
     /// The figures.
     pub step: &'a SlowStep,
-    /// Its spans beside the typical step's.
+    /// The step's spans beside the typical step's.
     pub waterfall: &'a Waterfall,
     /// What `slowest` prints for it.
     pub details: Vec<Block>,
@@ -76,7 +76,9 @@ impl Digest {
     /// Which spans allocated and held the heap.
     pub fn memory_by_span(&self) -> Vec<Block> {
         Page::blocks(|page| {
-            self.summary.memory.iter().for_each(|memory| self.summary.write_memory(memory, MAX_ROWS, page))
+            if let Some(memory) = &self.summary.memory {
+                self.summary.write_memory(memory, MAX_ROWS, page);
+            }
         })
     }
 
@@ -85,7 +87,9 @@ impl Digest {
         let summary = &self.summary;
         Page::blocks(|page| {
             summary.health.write_counts(page);
-            summary.program.iter().for_each(|program| program.write(page));
+            if let Some(program) = &summary.program {
+                program.write(page);
+            }
             write_counters(&summary.counters[..summary.counters.len().min(5 * MAX_ROWS)], MAX_ROWS, page);
             VitalSummary::write_all(&summary.vitals, page);
             ThreadTime::write_all(&summary.threads, page);

@@ -2,7 +2,7 @@
 
 use crate::text::{Inert, Tone, label, shortened};
 
-/// It stands on each side of a name. It is a noncharacter, which [`Inert`] never lets through.
+/// This stands on each side of a name. It is a noncharacter, which [`Inert`] never lets through.
 const FENCE: char = '\u{fdd1}';
 const MAX_QUOTED_CHARS: usize = 600;
 
@@ -54,7 +54,9 @@ pub(super) fn name(text: impl ToString) -> String {
 /// A sentence from elsewhere, which may have users' text in it. It gets a capital and a full stop.
 pub(super) fn quoted(sentence: &str) -> String {
     let mut sentence = shortened(&Inert(sentence).to_string(), MAX_QUOTED_CHARS);
-    sentence.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    if let Some(first) = sentence.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
     if sentence.ends_with(['.', '…']) { sentence } else { sentence + "." }
 }
 

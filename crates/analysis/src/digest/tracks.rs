@@ -28,18 +28,18 @@ const VITALS: [(&str, &str, f64); 11] = [
 
 /// One vital or counter.
 #[derive(Debug)]
-pub struct Track {
+pub struct Plot {
     /// What it is called.
     pub title: String,
     /// What its values are.
-    pub units: Units,
+    pub units: Scale,
     /// Nanoseconds on the file's time axis, in order, each with the value that holds from then on.
     pub points: Vec<(i64, f64)>,
 }
 
 /// What a track's values are.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Units {
+pub enum Scale {
     /// A size.
     Bytes,
     /// A part of the time, from 0 to 1.
@@ -48,7 +48,7 @@ pub enum Units {
     Other(String),
 }
 
-impl From<&str> for Units {
+impl From<&str> for Scale {
     fn from(units: &str) -> Self {
         match units {
             "bytes" => Self::Bytes,
@@ -60,11 +60,11 @@ impl From<&str> for Units {
 }
 
 /// Also gives the number of counters that are left out. Those whose values change are kept first.
-pub(super) fn of(model: &Model<'_>) -> (Vec<Track>, usize) {
+pub(super) fn of(model: &Model<'_>) -> (Vec<Plot>, usize) {
     let vitals = VITALS.into_iter().filter_map(|(name, title, least)| {
         let series =
             model.vitals().series.get(name).filter(|series| series.points.iter().any(|&(_, value)| value > least))?;
-        Some(Track { title: title.into(), units: (&*series.units).into(), points: series.points.clone() })
+        Some(Plot { title: title.into(), units: (&*series.units).into(), points: series.points.clone() })
     });
     let mut counters = counters(model);
     counters.sort_by_cached_key(|track| track.points.iter().all(|point| point.1 == track.points[0].1));
@@ -72,7 +72,7 @@ pub(super) fn of(model: &Model<'_>) -> (Vec<Track>, usize) {
     (vitals.chain(counters.into_iter().take(MAX_COUNTERS)).collect(), left_out)
 }
 
-fn counters(model: &Model<'_>) -> Vec<Track> {
+fn counters(model: &Model<'_>) -> Vec<Plot> {
     let mut tracks = BTreeMap::new();
     for thread in model.table.threads.iter().filter(|thread| thread.holds_readings() && !thread.holds_vitals()) {
         let place = if thread.is_host() { String::new() } else { format!(" on {}", thread.plane.name()) };
@@ -80,7 +80,7 @@ fn counters(model: &Model<'_>) -> Vec<Track> {
             let Some((units, value)) = span.reading() else { continue };
             let Some(value) = number(&value).filter(|value| value.is_finite()) else { continue };
             let name = span.name();
-            let new = || Track { title: label(&format!("{name}{place}")), units: units.into(), points: Vec::new() };
+            let new = || Plot { title: label(&format!("{name}{place}")), units: units.into(), points: Vec::new() };
             tracks.entry((thread.plane_index, name)).or_insert_with(new).points.push((span.nanos().start, value));
         }
     }

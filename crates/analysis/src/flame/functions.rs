@@ -9,7 +9,7 @@ use tracewright_record::internal::Tree;
 
 use crate::SpanPath;
 
-/// It stands between a span and the stacks of other threads that worked for it.
+/// This frame stands between a span and the stacks of other threads that worked for it.
 const INFERRED: &str = "(other threads, inferred)";
 
 /// CPU time in picoseconds, by whether it is inferred and by stack.
@@ -23,7 +23,7 @@ pub(crate) struct Functions<'a> {
 }
 
 impl<'a> Functions<'a> {
-    /// It is empty if the profile has no stack samples.
+    /// There are no functions if the profile has no stack samples.
     pub(crate) fn of(model: &'a Model<'_>, max_depth: usize) -> Self {
         let Some(samples @ Samples { stacks: Some(stacks), .. }) = model.samples() else {
             return Self::default();
@@ -56,7 +56,9 @@ impl<'a> Functions<'a> {
         let outwards = |stack: u32| iter::once(stack).chain(tree.upwards(stack).map(|node| node.parent));
         let (mut totals, mut wide) = (HashMap::<(bool, u32), u128>::default(), Times::new());
         for (&(is_inferred, stack), &picos) in times {
-            outwards(stack).for_each(|frame| *totals.entry((is_inferred, frame)).or_default() += picos);
+            for frame in outwards(stack) {
+                *totals.entry((is_inferred, frame)).or_default() += picos;
+            }
         }
         for (&(is_inferred, stack), &picos) in times {
             let is_wide = |frame: &u32| totals[&(is_inferred, *frame)] as f64 * scale >= least_ps as f64;

@@ -38,7 +38,9 @@ impl Stacks {
             // Below a frame that is not drawn, the time stays with the last one that is.
             if open.len() == depth + 1 && row.total_ps >= self.least_ps {
                 self.is_cut |= depth == self.max_depth;
-                open.extend((depth < self.max_depth).then(|| (readable(row.path.name()).into(), 0)));
+                if depth < self.max_depth {
+                    open.push((readable(row.path.name()).into(), 0));
+                }
             }
             let above = (has_functions && open.len() == depth + 2)
                 .then(|| functions.above(Some(&row.path), row.self_ps, self.least_ps));

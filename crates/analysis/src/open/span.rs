@@ -32,11 +32,11 @@ pub struct OpenSpan {
     pub path: SpanPath,
     /// The thread, or the line that shows an activity.
     pub thread: String,
-    /// Its arguments and those of the spans around it, as text. A step's number comes first, as `step_num`.
+    /// The span's arguments and those of the spans around it, as text. A step's number comes first, as `step_num`.
     pub arguments: Vec<(String, String)>,
     /// How long it had been open.
     pub open_ps: u64,
-    /// The same for the spans around it, from the outermost.
+    /// How long each span around it had been open, from the outermost.
     pub outer_open_ps: Vec<u64>,
     /// Whether it is an activity, which no one thread works for.
     pub is_activity: bool,

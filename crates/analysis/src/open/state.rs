@@ -15,11 +15,11 @@ const LONGEST_TURN_NS: i64 = 5_000_000_000;
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum ThreadState {
-    /// It ran, or was ready to run and had no CPU.
+    /// The thread ran, or was ready to run and had no CPU.
     Computing,
-    /// It waited for something, such as a lock, a channel or I/O.
+    /// The thread waited for something, such as a lock, a channel or I/O.
     Asleep,
-    /// It was in a call that waits for a GPU, where it may spin or sleep.
+    /// The thread was in a call that waits for a GPU, where it may spin or sleep.
     WaitingForGpu,
 }
 

@@ -55,7 +55,10 @@ fn shortened(text: &str, is_local_path: impl Fn(&str) -> bool) -> Cow<'_, str> {
         }
         // A folder right under `/home` is named after its user.
         let mut parts = word.rsplit(['/', '\\']).filter(|part| !part.is_empty());
-        let last = parts.next().filter(|_| !matches!(parts.next(), Some("home" | "Users"))).unwrap_or_default();
+        let last = match (parts.next(), parts.next()) {
+            (_, Some("home" | "Users")) | (None, _) => "",
+            (Some(last), _) => last,
+        };
         format!("…/{last}{}", &piece[word.len()..])
     };
     let shortened: String = text.split_inclusive(ends_a_word).map(shorten).collect();

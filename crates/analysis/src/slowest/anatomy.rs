@@ -16,12 +16,12 @@ pub(super) struct Anatomy<'a> {
     pub(super) has_partial_linked_work: bool,
     /// By relation, and then by path.
     pub(super) costs: [HashMap<PathId, Cost>; Relation::ALL.len()],
-    /// Its outermost spans on each thread: its own, its polls and its linked work.
+    /// The step's outermost spans on each thread: its own, its polls and its linked work.
     pub(super) stints: Vec<Stint>,
     pub(super) has_linked_stints: bool,
     /// Other requests' work inside those spans.
     pub(super) stolen: Vec<Stint>,
-    /// Its work's waits to be taken up, each with the thread that it waited for.
+    /// The step's work's waits to be taken up, each with the thread that it waited for.
     pub(super) queued: Vec<Stint>,
     /// For a slow step: every moment at which one of its spans began or ended.
     pub(super) progress_ns: Option<Vec<i64>>,

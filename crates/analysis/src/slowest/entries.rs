@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use tracewright_model::internal::{Kind, PathId, Paths, Role, SpanId, Step, Table, Trail};
+use tracewright_model::internal::{Kind, PathId, Paths, Role, SpanId, SpanTable, Step, Trail};
 
 use super::Relation;
 
@@ -19,13 +19,13 @@ pub(super) struct Entry {
 
 #[derive(Clone, Copy)]
 pub(super) enum Place {
-    /// It is the step itself.
+    /// The span is the step itself.
     Step,
-    /// It starts paths of its own, unless it is nested in the step's work already.
+    /// The span starts paths of its own, unless it is nested in the step's work already.
     Outermost,
-    /// It is an activity under the whole that has this path.
+    /// The span is an activity under the whole that has this path.
     Under(PathId),
-    /// It is a poll of the lifetime that has this path, and adds nothing to the path.
+    /// The span is a poll of the lifetime that has this path, and adds nothing to the path.
     PollOf(PathId),
 }
 
@@ -34,7 +34,7 @@ pub(super) fn of(
     step: &Step,
     place: usize,
     trail: &Trail,
-    table: &Table<'_>,
+    table: &SpanTable<'_>,
     paths: &mut Paths,
 ) -> impl Iterator<Item = Entry> + use<> {
     let mut own = HashMap::default();

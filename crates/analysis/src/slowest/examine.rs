@@ -11,7 +11,7 @@ use tracewright_xplane::internal::argument_keys;
 use super::anatomy::{AmountKey, Anatomy, Stint};
 use super::bars::Bars;
 use super::entries::{self, Entry, Place};
-use super::typical::Comparison;
+use super::typical::Contrast;
 use super::{Relation, Usage, queues};
 use crate::arguments::program_arguments;
 
@@ -46,16 +46,16 @@ impl Part {
 }
 
 /// What the examination of one span finds for all the steps that it counts for.
-struct Seen<'m> {
+struct Visit<'m> {
     span: Span<'m>,
     stint: Stint,
-    /// Its arguments that are numbers.
+    /// The span's arguments that are numbers.
     amounts: Vec<(&'m str, f64)>,
 }
 
 impl<'m> Examination<'m> {
     /// Examines the slow steps and their peers.
-    pub(super) fn of(slow: &[Comparison<'m>], model: &'m Model<'m>) -> Self {
+    pub(super) fn of(slow: &[Contrast<'m>], model: &'m Model<'m>) -> Self {
         let mut steps: Vec<_> = slow.iter().flat_map(|slow| slow.peers.iter().copied().chain([slow.step])).collect();
         steps.sort_unstable_by_key(|step| step.id);
         steps.dedup_by_key(|step| step.id);
@@ -170,7 +170,7 @@ impl<'m> Examination<'m> {
             }
 
             let amounts = if parts.iter().any(Part::is_work) { amounts(span) } else { Vec::new() };
-            let seen = Seen { span, stint: Stint { thread: span.thread.id, nanos }, amounts };
+            let seen = Visit { span, stint: Stint { thread: span.thread.id, nanos }, amounts };
             for part in &mut parts {
                 places[part.step] = None;
                 self.count(part, &seen);
@@ -208,7 +208,7 @@ impl<'m> Examination<'m> {
         }
     }
 
-    fn count(&mut self, part: &mut Part, Seen { span, stint, amounts }: &Seen<'m>) {
+    fn count(&mut self, part: &mut Part, Visit { span, stint, amounts }: &Visit<'m>) {
         let name = if part.is_the_step { span.step_name() } else { span.name() };
         let anatomy = &mut self.anatomies[part.step];
         if !part.is_poll {

@@ -6,12 +6,12 @@ use tracewright_process::internal::parallel;
 use super::cause::{Case, Examined};
 use super::examine::{Examination, tied_stretches};
 use super::excess::grown_paths;
-use super::typical::{Comparison, median};
+use super::typical::{Contrast, median};
 use super::waterfall::Waterfall;
 use super::{Cause, Relation, SlowStep, Usage, growth, suspects};
 use crate::arguments::arguments_as_text;
 
-pub(super) fn all<'m>(slow: &[Comparison<'m>], model: &'m Model<'m>) -> Vec<(SlowStep, Waterfall)> {
+pub(super) fn all<'m>(slow: &[Contrast<'m>], model: &'m Model<'m>) -> Vec<(SlowStep, Waterfall)> {
     let examine = || {
         let mut examination = Examination::of(slow, model);
         (suspects::look(slow, &mut examination, model), examination)
@@ -23,8 +23,8 @@ pub(super) fn all<'m>(slow: &[Comparison<'m>], model: &'m Model<'m>) -> Vec<(Slo
     let ((sightings, mut examination), (samples, vitals, tied)) =
         parallel::join(model.table.count(), examine, of_threads);
     let paths = &std::mem::take(&mut examination.paths).finish();
-    let explain = |(comparison, sightings): (&Comparison<'_>, _)| {
-        let &Comparison { step, typical_ps, excess_ps, .. } = comparison;
+    let explain = |(comparison, sightings): (&Contrast<'_>, _)| {
+        let &Contrast { step, typical_ps, excess_ps, .. } = comparison;
         let peers: Vec<_> = comparison
             .peers
             .iter()
@@ -61,7 +61,7 @@ pub(super) fn all<'m>(slow: &[Comparison<'m>], model: &'m Model<'m>) -> Vec<(Slo
             typical_ps,
             excess_ps,
             device_ps: device_ps(step, 1.0),
-            typical_device_ps: model.device_ps(step).and(typical_ps).map(|_| typical_device_ps),
+            typical_device_ps: (model.device_ps(step).is_some() && typical_ps.is_some()).then_some(typical_device_ps),
             is_trigger: step.is_trigger,
             is_clipped: is_clipped(&span.event()),
             is_partly_overwritten: step.is_partly_overwritten || slow.anatomy.has_partial_linked_work,

@@ -31,7 +31,7 @@ struct Charged<'s, T> {
 }
 
 impl<T> Charged<'_, T> {
-    /// Those that are charged to the step's spans, its polls and its linked work.
+    /// The samples that are charged to the step's spans, its polls and its linked work.
     fn of_step(&self, step: &Examined<'_>) -> impl Iterator<Item = (&T, Charge)> {
         let nanos = |sample: &T| (self.time)(sample) as i64;
         step.anatomy.stints.iter().flat_map(move |stint| {
@@ -54,7 +54,9 @@ impl<T> Charged<'_, T> {
     ) -> HashMap<K, (f64, f64)> {
         let of_step = |step| self.of_step(step).flat_map(|(sample, charge)| amounts(sample, charge));
         let mut sums = HashMap::<K, (f64, f64)>::default();
-        of_step(slow).for_each(|(key, amount)| sums.entry(key).or_default().0 += amount as f64);
+        for (key, amount) in of_step(slow) {
+            sums.entry(key).or_default().0 += amount as f64;
+        }
         let first = self.first.map_or(0, self.time) as i64;
         let peers: Vec<_> = peers.iter().filter(|peer| peer.step.end_ns() > first).collect();
         for peer in &peers {

@@ -25,7 +25,7 @@ use tracewright_process::internal::parallel;
 use tracewright_xplane::Space;
 
 pub use self::step::{AllocationExcess, Cause, FunctionExcess, PathExcess, Relation, SlowStep, Suspect};
-use self::typical::Comparison;
+use self::typical::Contrast;
 pub use self::usage::Usage;
 use self::waterfall::Waterfall;
 use crate::least::least;
@@ -158,8 +158,8 @@ impl Slowest {
 type ByKind<'m> = BTreeMap<StepKind, Vec<&'m Step>>;
 
 /// The steps to explain: a snapshot's trigger, and then by excess.
-fn choose<'m>(peers: &'m ByKind<'m>, model: &'m Model<'_>, options: &SlowestOptions) -> Vec<Comparison<'m>> {
-    let compare = |step: &'m Step| Comparison::new(step, peers.get(&step.kind()).map_or(&[], Vec::as_slice));
+fn choose<'m>(peers: &'m ByKind<'m>, model: &'m Model<'_>, options: &SlowestOptions) -> Vec<Contrast<'m>> {
+    let compare = |step: &'m Step| Contrast::new(step, peers.get(&step.kind()).map_or(&[], Vec::as_slice));
     let is_asked_about =
         |step: &&Step| step.answer.is_matched && (options.question.per.is_none() || step.answer.units.is_some());
     let steps = || model.steps.all.iter().filter(is_asked_about);

@@ -8,9 +8,9 @@ use crate::SpanPath;
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct SlowStep {
-    /// Its name.
+    /// The step's name.
     pub name: String,
-    /// Its value for the argument that steps are [grouped by](crate::Question::group_by).
+    /// The step's value for the argument that steps are [grouped by](crate::Question::group_by).
     pub group: Option<String>,
     /// The file's number for it, or else its place among those of its name, from 0.
     pub number: i64,
@@ -18,7 +18,7 @@ pub struct SlowStep {
     pub thread: String,
     /// The arguments that its program gave it, as text.
     pub arguments: Vec<(String, String)>,
-    /// Its start on the file's time axis.
+    /// The step's start on the file's time axis.
     pub start_ns: i64,
     /// How long it took.
     pub duration_ps: u64,
@@ -29,7 +29,7 @@ pub struct SlowStep {
     pub excess_ps: u64,
     /// The time of the device work that it launched, added up over the streams. `None` if no step has any.
     pub device_ps: Option<u64>,
-    /// The same for the typical step.
+    /// The typical step's device time.
     pub typical_device_ps: Option<u64>,
     /// Whether it is the span over a flight recorder's limit that this snapshot is about. Its paths then also have those that did not grow.
     pub is_trigger: bool,
@@ -39,7 +39,7 @@ pub struct SlowStep {
     pub is_partly_overwritten: bool,
     /// What its thread did, if it was recorded by `step!` on Linux.
     pub usage: Option<Usage>,
-    /// The same for the typical step.
+    /// What the typical step's thread did.
     pub typical_usage: Option<Usage>,
     /// What the threads that worked for it were doing in the excess. `None` if the evidence does not decide.
     pub cause: Option<Cause>,
@@ -69,7 +69,7 @@ pub struct Suspect {
     pub path: SpanPath,
     /// The thread that ran it, or the line that shows an activity.
     pub thread: String,
-    /// Its arguments and those of the spans around it, as text.
+    /// The span's arguments and those of the spans around it, as text.
     pub arguments: Vec<(String, String)>,
     /// How much of the wait it was open for.
     pub overlap_ps: u64,
@@ -82,9 +82,9 @@ pub struct Suspect {
 pub struct FunctionExcess {
     /// As in its source, or else its module and offset.
     pub name: String,
-    /// Its CPU time in this step, with that of the functions that it called.
+    /// The function's CPU time in this step, with that of the functions that it called.
     pub cpu_ps: u64,
-    /// The same in the typical step.
+    /// The function's CPU time in the typical step.
     pub typical_ps: u64,
     /// The difference.
     pub excess_ps: u64,
@@ -100,7 +100,7 @@ pub struct AllocationExcess {
     pub path: SpanPath,
     /// In this step, without their children's.
     pub allocated_bytes: u64,
-    /// The same in the typical step.
+    /// The bytes in the typical step.
     pub typical_bytes: u64,
     /// The difference.
     pub excess_bytes: u64,
@@ -116,15 +116,15 @@ pub struct PathExcess {
     pub path: SpanPath,
     /// How it comes to count for the step.
     pub relation: Relation,
-    /// Its self time in this step.
+    /// The path's self time in this step.
     pub self_ps: u64,
-    /// Its self time in the typical step.
+    /// The path's self time in the typical step.
     pub typical_ps: u64,
     /// The difference.
     pub excess_ps: u64,
-    /// Its calls in this step.
+    /// The path's calls in this step.
     pub count: u64,
-    /// Its calls in the typical step.
+    /// The path's calls in the typical step.
     pub typical_count: u64,
 }
 
@@ -133,17 +133,17 @@ pub struct PathExcess {
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Cause {
-    /// They were on a CPU: more work, the same work more slowly, or spinning.
+    /// The threads were on a CPU: more work, the same work more slowly, or spinning.
     Computing,
-    /// They were touching new memory, or reading mapped pages from a disk.
+    /// The threads were touching new memory, or reading mapped pages from a disk.
     FaultingPages,
-    /// They could have run, and something else had the CPU.
+    /// The threads could have run, and something else had the CPU.
     Descheduled,
     /// Nothing worked for it. It waited for a lock, a queue, a device, I/O or a timer.
     Waiting,
-    /// It was waiting or kept from the CPU, and the counts fit both.
+    /// The request was waiting or kept from the CPU, and the counts fit both.
     OffCpu,
-    /// They could have run, and their cgroup had used up its CPU quota.
+    /// The threads could have run, and their cgroup had used up its CPU quota.
     Throttled,
 }
 
@@ -152,15 +152,15 @@ pub enum Cause {
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Relation {
-    /// It ran inside the step on the step's thread, or is a part or a poll of the request.
+    /// The span ran inside the step on the step's thread, or is a part or a poll of the request.
     Inside,
     /// The step's linked work waited to be taken up by it. The time is that wait.
     QueueWait,
-    /// It had the thread that the step's linked work was waiting for, or the step's own thread took it up.
+    /// The span had the thread that the step's linked work was waiting for, or the step's own thread took it up.
     QueuedBehind,
     /// The step's links lead to it. It may run while the step's thread waits.
     Linked,
-    /// It is tied to no step, and ran elsewhere within this one, as a thread pool's work does.
+    /// The span is tied to no step, and ran elsewhere within this one, as a thread pool's work does.
     Concurrent,
 }
 
@@ -170,7 +170,7 @@ impl Relation {
 }
 
 impl SlowStep {
-    /// Those of its [paths](Self::paths) that have this relation to it.
+    /// The step's [paths](Self::paths) that have this relation to it.
     pub fn paths_with(&self, relation: Relation) -> impl Iterator<Item = &PathExcess> {
         self.paths.iter().filter(move |path| path.relation == relation)
     }

@@ -78,7 +78,7 @@ impl SlowStep {
         self.write_circumstances(page);
     }
 
-    /// Its thread and arguments, its cause and its suspects.
+    /// The step's thread and arguments, its cause and its suspects.
     pub(crate) fn write_circumstances(&self, page: &mut Page) {
         let thread = &self.thread;
         let notes =
@@ -124,7 +124,9 @@ impl SlowStep {
         if let (Some(usage), Some((typical_ps, typical))) = (self.usage, self.typical_ps.zip(self.typical_usage)) {
             write_usage([("this step", self.duration_ps, usage), ("typical", typical_ps, typical)], page);
         }
-        relations.into_iter().for_each(|relation| self.write_paths(relation, page));
+        for relation in relations {
+            self.write_paths(relation, page);
+        }
         self.write_growth(page);
     }
 

@@ -9,14 +9,14 @@ const REACH: usize = 50;
 const CLEARLY_MORE: f64 = 1.25;
 
 /// A step, set against the typical one.
-pub(super) struct Comparison<'s> {
+pub(super) struct Contrast<'s> {
     pub(super) step: &'s Step,
     pub(super) peers: &'s [&'s Step],
     pub(super) typical_ps: Option<u64>,
     pub(super) excess_ps: u64,
 }
 
-impl<'s> Comparison<'s> {
+impl<'s> Contrast<'s> {
     pub(super) fn new(step: &'s Step, peers: &'s [&'s Step]) -> Self {
         let typical_ps = peers.get(peers.len() / 2).map(|peer| match step.answer.units {
             Some(units) => (cost(peer) * units.amount) as u64,

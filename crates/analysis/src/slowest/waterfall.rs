@@ -45,7 +45,7 @@ pub struct WaterfallRow {
 /// What one path did in one step.
 #[derive(Clone, Debug, Default)]
 pub struct Calls {
-    /// Their time, children included.
+    /// The calls' time, children included.
     pub total_ps: u64,
     /// When they ran, in nanoseconds from the step's start and in no order.
     pub bars: Vec<Range<i64>>,
@@ -93,7 +93,7 @@ fn total_ps(anatomy: &Anatomy<'_>, (relation, path): RowKey) -> u64 {
     anatomy.costs(relation).get(&path).map_or(0, |cost| cost.total_ps)
 }
 
-/// Those that grew most, with room left for others.
+/// The paths that grew most, with room left for others.
 fn grown(step: &SlowStep) -> impl Iterator<Item = RowKey> {
     let mut grown: Vec<_> = step.paths.iter().collect();
     grown.retain(|path| path.excess_ps > 0 && path.excess_ps as f64 >= LEAST_GROWTH * step.excess_ps as f64);

@@ -13,6 +13,9 @@ use super::{PlaneSummary, Row, SortBy, SummaryOptions, Warmup, outline};
 use crate::least::least;
 use crate::names::{is_profilers_own, is_wait};
 
+/// The cores make the rows in so many batches.
+const BATCHES: usize = 256;
+
 /// What the rows of one plane are made from, besides their tallies.
 pub(super) struct Arrangement<'a> {
     pub(super) model: &'a Model<'a>,
@@ -147,19 +150,19 @@ impl Arrangement<'_> {
         let facts: Vec<_> =
             kept.iter().map(|&index| (index, self.claim(&tree, &derived, index), tree.named(index))).collect();
         let calls = kept.iter().map(|&index| tree.tallies[index].count as usize).fold(0, usize::saturating_add);
-        let mut jobs: Vec<_> =
-            tree.tallies.iter_mut().zip(&is_kept).filter(|(_, is_kept)| **is_kept).zip(facts).collect();
-        let batch = jobs.len().div_ceil(256).max(1);
-        let make_rows = |jobs: &mut [((&mut Tally, &bool), (usize, Claim, Named))]| {
-            let row = |((tally, _), (index, claim, named)): &mut ((&mut Tally, &bool), (usize, Claim, Named))| Row {
-                is_context: is_context[*index],
-                bytes_with_children: derived.bytes_with_children.get(*index).copied().unwrap_or_default(),
-                omitted_self_ps: omitted_self_ps.get(*index).copied().unwrap_or(0),
-                ..self.row(tally, *claim, *named, plane.program_ps)
-            };
-            jobs.iter_mut().map(row).collect::<Vec<_>>()
-        };
-        let mut rows: Vec<_> = parallel::map(calls, jobs.chunks_mut(batch), make_rows).into_iter().flatten().collect();
+        let tallies = tree.tallies.iter_mut().zip(&is_kept).filter(|&(_, &is_kept)| is_kept).map(|(tally, _)| tally);
+        let (mut jobs, batch) = (Vec::from_iter(tallies.zip(facts)), kept.len().div_ceil(BATCHES).max(1));
+        // Percentiles take most of this time.
+        let rows = parallel::map(calls, jobs.chunks_mut(batch), |jobs| {
+            let rows = jobs.iter_mut().map(|&mut (ref mut tally, (index, claim, named))| Row {
+                is_context: is_context[index],
+                bytes_with_children: derived.bytes_with_children.get(index).copied().unwrap_or_default(),
+                omitted_self_ps: omitted_self_ps.get(index).copied().unwrap_or(0),
+                ..self.row(tally, claim, named, plane.program_ps)
+            });
+            rows.collect::<Vec<_>>()
+        });
+        let mut rows: Vec<_> = rows.into_iter().flatten().collect();
         let mut places = choice::tree_places(&rows, &parents);
         for index in 0..rows.len() {
             while let place = places[index]

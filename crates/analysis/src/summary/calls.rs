@@ -46,7 +46,7 @@ pub(super) fn each_call<'m>(
     }
 }
 
-/// Those of one thread's spans that are operations. Each has the innermost operation around it as its parent.
+/// The operations among one thread's spans. Each has the innermost operation around it as its parent.
 fn operations<'m>(spans: impl Iterator<Item = Span<'m>>) -> impl Iterator<Item = Call<'m>> {
     let mut nesting = Nesting::default();
     spans.filter_map(move |span| {

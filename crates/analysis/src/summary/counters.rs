@@ -19,7 +19,7 @@ pub struct CounterSummary {
     pub samples: u64,
     /// The least of the finite ones.
     pub min: Option<f64>,
-    /// Their mean. Those of Tracewright's samplers are far apart while the program is idle, so each counts for the time
+    /// The samples' mean. Those of Tracewright's samplers are far apart while the program is idle, so each counts for the time
     /// until the next. Other samples, and those in a track of means, all count alike.
     pub mean: Option<f64>,
     /// The greatest.

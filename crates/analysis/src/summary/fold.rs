@@ -67,7 +67,7 @@ impl<'f, 'm> Fold<'f, 'm> {
             launched_ps,
             paths: if options.by == GroupBy::Name { Paths::with_exact_names() } else { Paths::default() },
             tallies: Vec::new(),
-            grouped: options.question.group_by.as_ref().map(|_| HashMap::default()),
+            grouped: options.question.group_by.is_some().then(HashMap::default),
             ancestors: Ancestors::default(),
             siblings: Ancestors::default(),
             outermost: (None, None),

@@ -5,9 +5,9 @@ use super::Summary;
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct HostSummary {
-    /// Its name.
+    /// The host's name.
     pub name: String,
-    /// Its time.
+    /// The host's time.
     #[cfg_attr(feature = "serde", serde(flatten))]
     pub summary: Summary,
 }

@@ -16,7 +16,7 @@ pub struct MemorySummary {
     pub allocated_bytes: u64,
     /// The heap's size at that start. No span is charged for it.
     pub initial_bytes: u64,
-    /// Its size at the end.
+    /// The heap's size at the end.
     pub live_bytes: u64,
     /// The greatest size at any sample of an allocation, or any point of the heap's track.
     pub peak_bytes: u64,

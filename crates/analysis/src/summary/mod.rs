@@ -51,7 +51,7 @@ use self::straggler::Pace;
 pub use self::straggler::Straggler;
 pub use self::threads::ThreadTime;
 pub use self::vitals::VitalSummary;
-pub(crate) use self::workload::{Values, Workload};
+pub(crate) use self::workload::{ValuesSeen, Workload};
 pub use crate::held::HeldBytes;
 pub use crate::open::LastMoments;
 use crate::{Health, Program, Rank, SelectionError};
@@ -66,7 +66,7 @@ pub struct Summary {
     pub health: Health,
     /// The program that was profiled. Other producers' files do not say, and nor do our older ones.
     pub program: Option<Program>,
-    /// Its place in a job of several processes, if it declares one.
+    /// The process's place in a job of several processes, if it declares one.
     pub rank: Option<Rank>,
     /// The planes that have rows, in the profile's order.
     pub planes: Vec<PlaneSummary>,
@@ -82,7 +82,7 @@ pub struct Summary {
     pub threads: Vec<ThreadTime>,
     /// The stack samples inside the spans that were [asked about](SummaryOptions::inside).
     pub inside: Option<InsideSummary>,
-    /// Their functions, by self time and then by total.
+    /// The functions in those spans, by self time and then by total.
     pub functions: Vec<FunctionShare>,
     /// The heap, if that was [asked for](SummaryOptions::memory).
     pub memory: Option<MemorySummary>,
@@ -154,7 +154,7 @@ impl Summary {
         };
         let (added_up, (steps, paces, workload, devices)) =
             parallel::join(model.table.count(), || add_up(model, threads, options), of_steps_and_devices);
-        let (planes, counters, by_span) = added_up?;
+        let AddedUp { planes, counters, by_span } = added_up?;
         if planes.is_empty() {
             if options.operations {
                 return Err(SelectionError::NoOperations);
@@ -201,12 +201,19 @@ impl Summary {
     }
 }
 
-/// The planes that have rows, the counters, and the samples that those rows have.
+struct AddedUp {
+    /// The planes that have rows.
+    planes: Vec<PlaneSummary>,
+    counters: Vec<CounterSummary>,
+    /// The samples, which now say which of them are in those rows.
+    by_span: Option<BySpan>,
+}
+
 fn add_up<'m>(
     model: &'m Model<'m>,
     threads: &[&'m Thread<'m>],
     options: &SummaryOptions,
-) -> Result<(Vec<PlaneSummary>, Vec<CounterSummary>, Option<BySpan>), SelectionError> {
+) -> Result<AddedUp, SelectionError> {
     let mut by_span = BySpan::of(model, options)?;
     let mut holdings = None;
     if options.memory && options.selects_every_call() {
@@ -230,7 +237,7 @@ fn add_up<'m>(
         planes.push(arrangement.plane(name, tallies));
     }
     planes.retain(|plane| !plane.rows.is_empty() || plane.omitted_rows > 0);
-    Ok((planes, counters, by_span))
+    Ok(AddedUp { planes, counters, by_span })
 }
 
 /// The threads whose spans make the rows.
@@ -247,12 +254,9 @@ fn selected_threads<'m>(model: &'m Model<'m>, options: &SummaryOptions) -> Resul
     Ok(planes.flat_map(|threads| counted_once(threads, options)).collect())
 }
 
-/// Those of a plane's selected lines that make its rows. Lines that are derived from streams repeat their time, so they
+/// The selected lines that make a plane's rows. Lines that are derived from streams repeat their time, so they
 /// count only in the streams' place: if nothing else is selected, or they have the operations that are asked for.
-fn counted_once<'t, 'a>(
-    threads: &'t [&'a Thread<'a>],
-    options: &SummaryOptions,
-) -> impl Iterator<Item = &'a Thread<'a>> {
+fn counted_once<'a>(threads: &[&'a Thread<'a>], options: &SummaryOptions) -> impl Iterator<Item = &'a Thread<'a>> {
     let has_operations = |thread: &Thread<'_>| {
         thread.duty == Duty::Derived && ["TensorFlow Ops", "Framework Ops"].contains(&thread.name())
     };

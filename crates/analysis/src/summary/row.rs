@@ -14,15 +14,15 @@ pub struct Row {
     pub path: SpanPath,
     /// The value that its calls have for the argument that they are [grouped by](crate::Question::group_by).
     pub group: Option<String>,
-    /// It is 0 if only the row's children or its warm-up are selected.
+    /// How many calls there were. That is 0 if only the row's children or its warm-up are selected.
     pub count: u64,
-    /// Their time, children included.
+    /// The calls' time, children included.
     pub total_ps: u128,
-    /// The same without the calls that are inside another of them, as a recursive function's are. Tables show this.
+    /// The total without the calls that are inside another of them, as a recursive function's are. Tables show this.
     pub outermost_ps: u128,
-    /// Their time outside any child. It is wall time, so it includes waiting. Activities have none.
+    /// The calls' time outside any child. It is wall time, so it includes waiting. Activities have none.
     pub self_ps: u128,
-    /// Their part of the plane's self time, from 0 to 1. A profiler's own start and stop have none.
+    /// The calls' part of the plane's self time, from 0 to 1. A profiler's own start and stop have none.
     pub share: f64,
     /// For a host's spans: the time of the device work that they and their children launched, whenever it ran. `None`
     /// if no work in the profile has a launch.
@@ -35,11 +35,11 @@ pub struct Row {
     pub p99_ps: Option<u64>,
     /// The longest.
     pub max_ps: Option<u64>,
-    /// Its calls within steps, over the number of steps with those steps' names. `None` if there are none.
+    /// The row's calls within steps, over the number of steps with those steps' names. `None` if there are none.
     pub calls_per_step: Option<f64>,
-    /// Their time for each unit of the argument that it is [divided by](crate::Question::per), over the calls that have one.
+    /// The calls' time for each unit of the argument that it is [divided by](crate::Question::per), over the calls that have one.
     pub per_unit_ps: Option<f64>,
-    /// That argument added up over those calls. A value that several of them inherit from one span counts once.
+    /// The argument that time is divided by, added up over the calls. A value that several of them inherit from one span counts once.
     pub amount: Option<f64>,
     /// Whether all of these go on beside the threads' own work: our activities, or others' asynchronous events.
     pub is_activity: bool,
@@ -55,7 +55,7 @@ pub struct Row {
     /// The part of its allocated bytes that is from threads without spans, and is inferred to be for its calls.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     pub inferred_allocated_bytes: Option<u64>,
-    /// The same for its live bytes.
+    /// The part of its live bytes that is inferred in that way.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Option::is_none"))]
     pub inferred_live_bytes: Option<u64>,
     /// The 1st percentile, by nearest rank.
@@ -75,7 +75,7 @@ pub struct Row {
     pub(crate) omitted_self_ps: u128,
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(super) claim: Claim,
-    /// It does not pass the name filter, and is here for a child that does.
+    /// The row does not pass the name filter, and is here for a child that does.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) is_context: bool,
 }

@@ -19,13 +19,13 @@ pub(super) const SERIES: usize = u64::BITS as usize;
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct StepSummary {
-    /// Their name.
+    /// The steps' name.
     pub name: String,
-    /// Their value for the argument that they are [grouped by](Question::group_by).
+    /// The steps' value for the argument that they are [grouped by](Question::group_by).
     pub group: Option<String>,
     /// How many are selected.
     pub count: u64,
-    /// Their time together.
+    /// The steps' time together.
     pub total_ps: u128,
     /// The time of one.
     pub mean_ps: u64,
@@ -37,7 +37,7 @@ pub struct StepSummary {
     pub max_ps: u64,
     /// The time of the device work that they launched together, added up over the streams. `None` if no step has any.
     pub device_ps: Option<u128>,
-    /// Their time for each unit of the argument that it is [divided by](Question::per), over those that have one.
+    /// The steps' time for each unit of the argument that it is [divided by](Question::per), over those that have one.
     pub per_unit_ps: Option<u64>,
     /// The question to ask, if none was asked and one argument explains why their times differ.
     pub hint: Option<Hint>,
@@ -84,7 +84,7 @@ impl StepSummary {
                 max_ps,
                 device_ps: steps.iter().map(|step| model.device_ps(step)).sum(),
                 per_unit_ps: sums.map(|(picos, units)| (picos / units) as u64),
-                hint: (!model.has_question() && place < MAX_ROWS).then(|| Hint::for_steps(steps, model)).flatten(),
+                hint: if !model.has_question() && place < MAX_ROWS { Hint::for_steps(steps, model) } else { None },
                 slowest: slowest.map(|step| StepTime { number: step.number, duration_ps: step.duration_ps }).collect(),
                 warmup: warmup.and_then(|steps| Warmup::new(steps.len() as u64, total(steps))),
             }

@@ -25,12 +25,12 @@ const MAX_NAMES: usize = 100;
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Straggler {
-    /// Its name.
+    /// The host's name.
     pub host: String,
     /// The step whose mean was compared, over the numbers that all hosts with steps have, without the first. If there
     /// is none, or the hosts keep in step, their work was compared: self time outside collectives and waits.
     pub step: Option<String>,
-    /// Its figure.
+    /// The host's figure.
     pub time_ps: u128,
     /// The median of the other hosts' figures.
     pub others_ps: u128,
@@ -89,11 +89,13 @@ impl<'a> Standings<'a> {
         };
         let mut laps = matched(hosts.iter().map(|host| host.laps(name)).collect());
         let is_only_a_first_wait = laps.iter().any(|laps| matches!(laps[..], [only] if only.effort.has_wait));
-        laps.iter_mut().filter(|laps| laps.len() > 1).for_each(|laps| _ = laps.remove(0));
+        for laps in laps.iter_mut().filter(|laps| laps.len() > 1) {
+            _ = laps.remove(0);
+        }
         let figures = laps.iter().map(|laps| {
             let sum = |picos: fn(&Lap) -> u64| laps.iter().map(|lap| u128::from(picos(lap))).sum::<u128>();
             let mean_step_ps = sum(|lap| lap.duration_ps).checked_div(laps.len() as u128);
-            Figures { mean_step_ps, work_ps: mean_step_ps.map(|_| sum(|lap| lap.effort.work_ps)) }
+            Figures { mean_step_ps, work_ps: (!laps.is_empty()).then(|| sum(|lap| lap.effort.work_ps)) }
         });
         Self { step: (!is_only_a_first_wait).then_some(name), figures: figures.collect() }
     }
@@ -103,12 +105,15 @@ impl<'a> Standings<'a> {
             let figures = self.figures.iter().zip(hosts).filter_map(|(own, host)| Some((figure(own)?, &host.name)));
             let mut figures: Vec<_> = figures.collect();
             figures.sort();
-            let (time_ps, host) = figures.pop().filter(|_| !figures.is_empty())?;
+            let (time_ps, host) = figures.pop()?;
+            if figures.is_empty() {
+                return None;
+            }
             let others_ps = figures[rank(figures.len(), 50)].0;
             let lags = 100 * time_ps > (100 + LEAST_LAG_PERCENT) * others_ps;
             lags.then(|| Straggler { host: host.clone(), step: step.map(String::from), time_ps, others_ps })
         };
-        let by_step = self.step.and_then(|_| by(self.step, |figures| figures.mean_step_ps));
+        let by_step = if self.step.is_some() { by(self.step, |figures| figures.mean_step_ps) } else { None };
         by_step.or_else(|| by(None, |figures| figures.work_ps))
     }
 }
@@ -139,7 +144,9 @@ fn matched(hosts: Vec<&[Lap]>) -> Vec<Vec<Lap>> {
         laps.iter().map(key).zip(laps.iter().copied()).collect::<Vec<_>>()
     };
     let (hosts, mut owners) = (Vec::from_iter(hosts.into_iter().map(keyed)), HashMap::<_, usize>::default());
-    hosts.iter().flatten().for_each(|&(key, _)| *owners.entry(key).or_default() += 1);
+    for &(key, _) in hosts.iter().flatten() {
+        *owners.entry(key).or_default() += 1;
+    }
     let stepping = hosts.iter().filter(|laps| !laps.is_empty()).count();
     let has_shared = owners.values().any(|&count| count == stepping);
     let shared =

@@ -46,7 +46,7 @@ pub(super) struct Extras {
 enum Durations {
     None,
     One(u64),
-    /// Those that fit in 32 bits, which nearly all do, and the others.
+    /// The durations that fit in 32 bits, which nearly all do, and the others.
     Many(Box<(Vec<u32>, Vec<u64>)>),
 }
 

@@ -9,20 +9,31 @@ as_text!(Summary);
 impl Summary {
     pub(super) fn write(&self, page: &mut Page) {
         self.health.write(page);
-        self.program.iter().for_each(|program| program.write(page));
-        self.last_moments.iter().for_each(|moments| moments.write(page));
+        if let Some(program) = &self.program {
+            program.write(page);
+        }
+        if let Some(moments) = &self.last_moments {
+            moments.write(page);
+        }
         if self.options.warmup > 0 {
             let fate = if self.options.show_warmup { "set beside the rest" } else { "left out" };
             page.line(text::PLAIN, &format!("warm-up steps: {}, {fate}", self.options.warmup));
         }
         if self.inside.is_some() || self.memory.is_some() {
-            self.inside.iter().for_each(|inside| inside.write(&self.functions, self.options.top, page));
-            return self.memory.iter().for_each(|memory| self.write_memory(memory, self.max_rows(), page));
+            if let Some(inside) = &self.inside {
+                inside.write(&self.functions, self.options.top, page);
+            }
+            if let Some(memory) = &self.memory {
+                self.write_memory(memory, self.max_rows(), page);
+            }
+            return;
         }
         for plane in &self.planes {
             let mut groups: Vec<_> = plane.rows.chunk_by(|a, b| a.group == b.group).collect();
             let last = groups.pop().unwrap_or_default();
-            groups.into_iter().for_each(|rows| self.write_rows(&plane.name, rows, 0, page));
+            for rows in groups {
+                self.write_rows(&plane.name, rows, 0, page);
+            }
             self.write_rows(&plane.name, last, plane.omitted_rows, page);
         }
         DeviceSummary::write_all(&self.devices, page);

@@ -14,11 +14,11 @@ const MAX_ROWS: usize = 12;
 pub struct ThreadTime {
     /// The system's id. 0 stands for all the threads that exited unseen.
     pub id: u64,
-    /// Its name.
+    /// The thread's name.
     pub name: String,
     /// In user code and in the kernel.
     pub cpu_ps: u128,
-    /// Its part of the process's CPU time, from 0 to 1.
+    /// The thread's part of the process's CPU time, from 0 to 1.
     pub share: f64,
     /// Whether it recorded anything. If not, its work is in no row.
     pub has_spans: bool,

@@ -36,7 +36,7 @@ impl VitalSummary {
         summaries.collect()
     }
 
-    /// Those that stayed at 0 are left out.
+    /// Vitals that stayed at 0 are left out.
     pub(crate) fn write_all(all: &[Self], page: &mut Page) {
         if all.iter().all(|vital| vital.max == 0.0) {
             return;

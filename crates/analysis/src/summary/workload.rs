@@ -21,12 +21,12 @@ pub(crate) struct Workload {
     pub(crate) steps: usize,
     pub(crate) threads_with_spans: usize,
     /// The selected steps' arguments, by the step's name and the key.
-    pub(crate) arguments: BTreeMap<(String, String), Values>,
+    pub(crate) arguments: BTreeMap<(String, String), ValuesSeen>,
 }
 
 /// The values that one argument has in the steps of one name.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Values {
+pub(crate) struct ValuesSeen {
     /// By hash. Only those with the least hashes are kept, so the order of the steps does not decide which.
     pub(crate) examples: BTreeMap<u64, String>,
     sum: f64,
@@ -35,7 +35,7 @@ pub(crate) struct Values {
 
 impl Workload {
     pub(super) fn of(model: &Model<'_>) -> Self {
-        let mut arguments = BTreeMap::<_, Values>::new();
+        let mut arguments = BTreeMap::<_, ValuesSeen>::new();
         for step in model.steps.all.iter().filter(|step| step.counts()) {
             let name = model.steps.name(step.series);
             // An id tells requests apart, and says nothing of their work.
@@ -54,7 +54,7 @@ impl Workload {
     }
 }
 
-impl Values {
+impl ValuesSeen {
     fn add(&mut self, value: Value<'_>) {
         if let Some(number) = number(&value).filter(|number| number.is_finite()) {
             (self.sum, self.numbers) = (self.sum + number, self.numbers + 1);

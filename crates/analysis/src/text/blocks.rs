@@ -41,7 +41,7 @@ pub struct Grid {
 pub struct GridRow {
     /// How it stands out.
     pub tone: Tone,
-    /// Its name, shortened if that is very long.
+    /// The row's name, shortened if that is very long.
     pub label: String,
     /// How far it is indented.
     pub depth: usize,

@@ -65,7 +65,7 @@ pub fn label(text: &str) -> String {
     }
 }
 
-/// The same for the spans around a path's last, if there are any, and for that last.
+/// The [`label`] of a path's parent, if it has one, and that of its last name.
 pub fn label_of_path(path: &SpanPath) -> (Option<String>, String) {
     (path.parent().map(|parent| label(&parent.to_string())), label(&path.readable_label()))
 }
@@ -111,7 +111,9 @@ impl Page {
             return self.markdown_paragraph(style, text);
         }
         let options = textwrap::Options::new(self.style.width.unwrap_or(usize::MAX)).subsequent_indent("  ");
-        textwrap::wrap(&Inert(text).to_string(), options).iter().for_each(|line| self.push(style, line));
+        for line in &textwrap::wrap(&Inert(text).to_string(), options) {
+            self.push(style, line);
+        }
     }
 
     /// A line with a gap before it.

@@ -62,7 +62,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut spaces = run.files.iter().map(|(_, file)| load::space(file, &progress)).collect::<Result<Vec<_>>>()?;
     if hosts > 1 {
         // As in XProf, a host is named by its file.
-        run.files.iter().zip(&mut spaces).for_each(|((host, _), space)| space.set_host_name(host));
+        for ((host, _), space) in run.files.iter().zip(&mut spaces) {
+            space.set_host_name(host);
+        }
     }
     if arguments.to == Format::Xspace {
         // An imported trace can be larger than XProf opens.
@@ -74,7 +76,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let notes = output::write(&arguments.output, std::slice::from_ref(&run), private_file(), write);
     let notes = notes.with_context(|| format!("cannot convert {source} to {target}"))?;
     drop(progress);
-    notes.iter().for_each(|note| terminal::tell(&format!("warning: {note}")));
+    for note in &notes {
+        terminal::tell(&format!("warning: {note}"));
+    }
     if !spaces.iter().any(load::has_events) {
         terminal::tell(&format!("warning: {source} holds no events."));
     }

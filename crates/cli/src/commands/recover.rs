@@ -107,7 +107,9 @@ fn recover(file: &Path, log_dir: &Path, format: &Format, saved: &mut Vec<Saved>)
     let removed = ring.remove();
 
     let ended = humantime::format_rfc3339_millis(recovered.ended).to_string();
-    recovered.gaps.iter().for_each(|gap| terminal::tell(&format!("warning: {}: {gap}", file.display())));
+    for gap in &recovered.gaps {
+        terminal::tell(&format!("warning: {}: {gap}", file.display()));
+    }
     let moments = LastMoments::of(&format.readers().view(recovered.profile.space().clone()));
     let is_first = saved.is_empty();
     saved.push(Saved { path: path.clone(), ended: ended.clone(), open_spans: moments.open_spans.clone() });

@@ -51,7 +51,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     });
     // The snapshot that a flight recorder saves at exit comes after those that slow spans triggered.
     let has_trigger = hosts.iter().any(|(_, result)| result.slowest.iter().any(|step| step.is_trigger));
-    if let Some(snapshot) = earlier.iter().rev().find_map(|run| run.snapshot_folder()).filter(|_| !has_trigger) {
+    if let Some(snapshot) = earlier.iter().rev().find_map(|run| run.snapshot_folder())
+        && !has_trigger
+    {
         terminal::tell(&format!(
             "note: no slow span triggered the newest run; the snapshot before it is {}",
             snapshot.display()

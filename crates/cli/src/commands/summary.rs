@@ -110,7 +110,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     terminal::print(&summary.to_text(arguments.format.style()))
 }
 
-/// The same shape for one host and for many: flat lists, whose entries name their host.
+/// One shape serves one host and many: flat lists, whose entries name their host.
 #[derive(Serialize)]
 struct Json<'a> {
     run: String,

@@ -73,8 +73,10 @@ pub fn newest_and_earlier(path: &Path, progress: &Progress) -> Result<(Run, Vec<
     let mut runs = runs(path, progress)?;
     let newest = runs.pop().context("no run")?;
     // A server that restarts recovers its last crash, and every snapshot that it then saves is newer.
-    let crash = runs.iter().rev().find_map(Run::recovered_folder).filter(|_| newest.recovered_folder().is_none());
-    if let Some(crash) = crash {
+    let crash = runs.iter().rev().find_map(Run::recovered_folder);
+    if let Some(crash) = crash
+        && newest.recovered_folder().is_none()
+    {
         progress.tell(&format!("note: an earlier run is of a process that died: {}", crash.display()));
     }
     Ok((newest, runs))

@@ -11,7 +11,7 @@ use super::Run;
 /// One rank's file.
 struct Member {
     rank: u32,
-    /// Its place among all the runs, oldest first.
+    /// The run's place among all the runs, oldest first.
     place: usize,
     time: Option<SystemTime>,
     run: Run,
@@ -36,7 +36,9 @@ pub fn join(runs: Vec<Run>) -> Vec<Run> {
 
 fn launches(mut members: Vec<Member>) -> Vec<Vec<Member>> {
     let mut counts = HashMap::<u32, usize>::new();
-    members.iter().for_each(|member| *counts.entry(member.rank).or_default() += 1);
+    for member in &members {
+        *counts.entry(member.rank).or_default() += 1;
+    }
     let starts = starts_by_pauses(&members);
     if counts.values().min() == counts.values().max() && !stand_well_apart(&members, &starts) {
         return by_turn(members);

@@ -23,7 +23,9 @@ pub fn runs(path: &Path, progress: &Progress) -> Result<Vec<Run>> {
         let files = if folder.is_dir() { files_within(&folder, depth)? } else { Vec::new() };
         let mut runs = profiles(&files);
         if runs.len() > 1 {
-            runs.iter_mut().for_each(|run| skim::profiles(run, progress));
+            for run in &mut runs {
+                skim::profiles(run, progress);
+            }
         }
         if !runs.is_empty() {
             tell_of_unread_traces(path, &files, &runs, progress);

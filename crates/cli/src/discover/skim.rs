@@ -20,9 +20,9 @@ pub fn profiles(run: &mut Run, progress: &Progress) {
     let spaces: Vec<_> = run.files.iter().filter_map(|(_, file)| environment(file, progress).ok()?).collect();
     // Snapshots of one ring may all start at the same moment, so they go by when they were taken.
     let lasted =
-        |space: &Space| lasted_nanos(space).filter(|_| run.is_from_ring()).map_or(Duration::ZERO, Duration::from_nanos);
+        |space: &Space| Duration::from_nanos(if run.is_from_ring() { lasted_nanos(space).unwrap_or(0) } else { 0 });
     run.time = spaces.iter().filter_map(|space| space.started()?.checked_add(lasted(space))).min();
-    run.rank = spaces.first().filter(|_| run.files.len() == 1).and_then(Rank::of);
+    run.rank = if run.files.len() == 1 { spaces.first().and_then(Rank::of) } else { None };
 }
 
 fn environment(path: &Path, progress: &Progress) -> Result<Option<Space>> {

@@ -11,7 +11,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 
-enum Values {
+enum Cells {
     Integers(Vec<i64>),
     Numbers(Vec<f64>),
     Flags(Vec<bool>),
@@ -22,7 +22,7 @@ struct Column {
     name: &'static str,
     /// For each row, 1 if it has a value and 0 for null.
     levels: Vec<i16>,
-    values: Values,
+    values: Cells,
 }
 
 /// Some rows of a table. Each method adds a column, from a function of a row.
@@ -33,15 +33,15 @@ pub struct RowGroup<'r, R> {
 
 impl<'r, R> RowGroup<'r, R> {
     pub fn integer<V: Into<Option<i64>>>(self, name: &'static str, of: impl Fn(&R) -> V) -> Self {
-        self.add(name, Values::Integers, |row| of(row).into())
+        self.add(name, Cells::Integers, |row| of(row).into())
     }
 
     pub fn number<V: Into<Option<f64>>>(self, name: &'static str, of: impl Fn(&R) -> V) -> Self {
-        self.add(name, Values::Numbers, |row| of(row).into())
+        self.add(name, Cells::Numbers, |row| of(row).into())
     }
 
     pub fn flag(self, name: &'static str, of: impl Fn(&R) -> bool) -> Self {
-        self.add(name, Values::Flags, |row| Some(of(row)))
+        self.add(name, Cells::Flags, |row| Some(of(row)))
     }
 
     /// Most texts repeat, so each is spelled once, from a `key` that stands for it.
@@ -53,17 +53,10 @@ impl<'r, R> RowGroup<'r, R> {
     ) -> Self {
         let mut known = HashMap::<K, ByteArray>::default();
         let spelled = |key| ByteArray::from(spell(key).into().into_bytes());
-        self.add(name, Values::Texts, |row| {
-            key(row).map(|key| known.entry(key).or_insert_with(|| spelled(key)).clone())
-        })
+        self.add(name, Cells::Texts, |row| key(row).map(|key| known.entry(key).or_insert_with(|| spelled(key)).clone()))
     }
 
-    fn add<V>(
-        mut self,
-        name: &'static str,
-        wrap: fn(Vec<V>) -> Values,
-        mut of: impl FnMut(&'r R) -> Option<V>,
-    ) -> Self {
+    fn add<V>(mut self, name: &'static str, wrap: fn(Vec<V>) -> Cells, mut of: impl FnMut(&'r R) -> Option<V>) -> Self {
         let (mut levels, mut values) = (Vec::with_capacity(self.rows.len()), Vec::with_capacity(self.rows.len()));
         for row in self.rows {
             let value = of(row);
@@ -94,10 +87,10 @@ pub fn encode<R>(
         for Column { levels, values, .. } in describe(RowGroup { rows: &rows, columns: Vec::new() }).columns {
             let (Some(mut column), levels) = (group.next_column()?, Some(&levels[..])) else { break };
             match values {
-                Values::Integers(values) => column.typed::<Int64Type>().write_batch(&values, levels, None),
-                Values::Numbers(values) => column.typed::<DoubleType>().write_batch(&values, levels, None),
-                Values::Flags(values) => column.typed::<BoolType>().write_batch(&values, levels, None),
-                Values::Texts(values) => column.typed::<ByteArrayType>().write_batch(&values, levels, None),
+                Cells::Integers(values) => column.typed::<Int64Type>().write_batch(&values, levels, None),
+                Cells::Numbers(values) => column.typed::<DoubleType>().write_batch(&values, levels, None),
+                Cells::Flags(values) => column.typed::<BoolType>().write_batch(&values, levels, None),
+                Cells::Texts(values) => column.typed::<ByteArrayType>().write_batch(&values, levels, None),
             }?;
             column.close()?;
         }
@@ -108,10 +101,10 @@ pub fn encode<R>(
 fn schema(columns: &[Column]) -> Result<Arc<Type>> {
     let field = |column: &Column| {
         let (physical, logical) = match column.values {
-            Values::Integers(_) => (Physical::INT64, None),
-            Values::Numbers(_) => (Physical::DOUBLE, None),
-            Values::Flags(_) => (Physical::BOOLEAN, None),
-            Values::Texts(_) => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
+            Cells::Integers(_) => (Physical::INT64, None),
+            Cells::Numbers(_) => (Physical::DOUBLE, None),
+            Cells::Flags(_) => (Physical::BOOLEAN, None),
+            Cells::Texts(_) => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
         };
         let field = Type::primitive_type_builder(column.name, physical).with_logical_type(logical);
         field.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
@@ -125,7 +118,7 @@ fn properties(columns: &[Column]) -> Arc<WriterProperties> {
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         .set_statistics_enabled(EnabledStatistics::Chunk);
-    for column in columns.iter().filter(|column| matches!(column.values, Values::Integers(_))) {
+    for column in columns.iter().filter(|column| matches!(column.values, Cells::Integers(_))) {
         properties = properties
             .set_column_dictionary_enabled(column.name.into(), false)
             .set_column_encoding(column.name.into(), Encoding::DELTA_BINARY_PACKED);

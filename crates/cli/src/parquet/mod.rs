@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use tracewright_process::internal::{parallel, private_file, private_folder};
 
-use self::profile::{Profile, Seen};
+use self::profile::{Covered, Profile};
 use crate::discover::Run;
 use crate::progress::Progress;
 use crate::{load, output, terminal};
@@ -47,7 +47,7 @@ impl Table {
 pub fn write(runs: &[Run], root: Option<&str>, folder: &Path, progress: Progress) -> Result<()> {
     ensure!(folder != Path::new(output::STANDARD_OUTPUT), "Parquet is a folder of tables, so name a folder with -o");
     ensure!(!folder.is_file(), "{}: Parquet is a folder of tables, and this is a file", folder.display());
-    let (mut seen, mut written, mut unread, mut has_root) = (Seen::default(), 0, 0, false);
+    let (mut seen, mut written, mut unread, mut has_root) = (Covered::default(), 0, 0, false);
     let files: Vec<_> = runs.iter().flat_map(|run| &run.files).collect();
     for (host, file) in &files {
         let space = match load::space(file, &progress) {

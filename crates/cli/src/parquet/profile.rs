@@ -30,11 +30,11 @@ pub struct Profile<'p> {
 
 /// By host and by the system's id of a thread, the stretch that the last profile with that thread covered.
 #[derive(Default)]
-pub struct Seen(HashMap<(String, i64), Range<i64>>);
+pub struct Covered(HashMap<(String, i64), Range<i64>>);
 
 impl<'p> Profile<'p> {
     /// Profiles must come oldest first. `root` names the requests.
-    pub fn of(space: &'p Space, host: &'p str, file: &'p Path, root: Option<&str>, seen: &mut Seen) -> Self {
+    pub fn of(space: &'p Space, host: &'p str, file: &'p Path, root: Option<&str>, seen: &mut Covered) -> Self {
         let model = with_requests(space, root);
         let origin_ns = if model.table.counts_from_1970() { 0 } else { started_ns(space).unwrap_or(0) };
         let mut profile = Self { id: id(space, host), host, file, model, origin_ns, seen: 0..0 };

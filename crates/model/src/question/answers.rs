@@ -11,7 +11,7 @@ use super::{Answer, Group, Question, Units};
 use crate::arguments::{amount_of, recorded_arguments};
 use crate::error::{MAX_GROUPS, SelectionError};
 use crate::ids::SpanId;
-use crate::table::{Kind, Table};
+use crate::table::{Kind, SpanTable};
 use crate::ties::Graph;
 
 const MAX_EXAMPLES: usize = 12;
@@ -32,7 +32,11 @@ pub(crate) struct Answers {
 
 impl Answers {
     /// `None` if nothing is asked.
-    pub(crate) fn find(table: &Table<'_>, graph: &Graph, question: &Question) -> Result<Option<Self>, SelectionError> {
+    pub(crate) fn find(
+        table: &SpanTable<'_>,
+        graph: &Graph,
+        question: &Question,
+    ) -> Result<Option<Self>, SelectionError> {
         if *question == Question::default() {
             return Ok(None);
         }
@@ -108,7 +112,7 @@ fn sorted_texts(values: &[Value<'_>]) -> Option<Vec<String>> {
     Some(texts)
 }
 
-fn first_keys(table: &Table<'_>) -> Vec<String> {
+fn first_keys(table: &SpanTable<'_>) -> Vec<String> {
     let mut keys = Vec::<String>::new();
     for span in table.spans().filter(|span| span.kind() != Kind::Reading) {
         for (key, _) in recorded_arguments(&span.event()) {

@@ -83,7 +83,7 @@ impl fmt::Display for Condition {
 impl Condition {
     pub(super) fn is_met_by(&self, value: &Value<'_>) -> bool {
         // Ids are integers too large for a double.
-        let whole = self.value.parse::<i128>().ok().filter(|_| !self.is_quoted);
+        let whole = if self.is_quoted { None } else { self.value.parse::<i128>().ok() };
         let order = match (value, whole) {
             (Value::Int(own), Some(whole)) => Some(i128::from(*own).cmp(&whole)),
             (Value::Uint(own), Some(whole)) => Some(i128::from(*own).cmp(&whole)),

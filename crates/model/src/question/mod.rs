@@ -29,7 +29,7 @@ pub struct Answer {
     pub is_matched: bool,
     /// Stands for its value of the key to group by.
     pub group: Group,
-    /// Its value of the key to divide by.
+    /// The span's value of the key to divide by.
     pub units: Option<Units>,
 }
 
@@ -40,7 +40,7 @@ pub struct Group(u16);
 /// An amount to divide time by.
 #[derive(Clone, Copy, Debug)]
 pub struct Units {
-    /// It is above 0.
+    /// The amount is above 0.
     pub amount: f64,
     /// The span that has the argument, so that an amount that many inherit can be counted once.
     pub source: SpanId,

@@ -10,7 +10,7 @@ use tracewright_xplane::Value;
 use tracewright_xplane::internal::{ById, argument_keys, has_shared_arguments, visit_arguments};
 
 use crate::ids::SpanId;
-use crate::table::{Kind, Role, Table};
+use crate::table::{Kind, Role, SpanTable};
 use crate::ties::Graph;
 
 /// A value as one span has it among its own arguments.
@@ -37,7 +37,7 @@ enum Bits<'a> {
 }
 
 impl<'a> Values<'a> {
-    pub(super) fn of(table: &'a Table<'a>, graph: &Graph, key: &str) -> Self {
+    pub(super) fn of(table: &'a SpanTable<'a>, graph: &Graph, key: &str) -> Self {
         let mut values = Self::own(table, key);
         let column = &mut values.by_span;
         for span in table.spans() {
@@ -51,7 +51,7 @@ impl<'a> Values<'a> {
         values
     }
 
-    fn own(table: &'a Table<'a>, key: &str) -> Self {
+    fn own(table: &'a SpanTable<'a>, key: &str) -> Self {
         let mut in_planes = HashMap::<usize, (ById<()>, bool)>::default();
         for thread in &table.threads {
             in_planes.entry(thread.plane_index).or_insert_with(|| {
@@ -91,7 +91,7 @@ impl<'a> Values<'a> {
 }
 
 /// Hands values on along links and ties, and from there to the spans inside.
-fn hand_on(table: &Table<'_>, graph: &Graph, column: &mut [Option<Given>]) {
+fn hand_on(table: &SpanTable<'_>, graph: &Graph, column: &mut [Option<Given>]) {
     let around = table.marked_spans_around();
     for (_, span) in table.by_start(|span| span.is_marked()) {
         let own = column[span.id.index()];

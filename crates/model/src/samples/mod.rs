@@ -15,7 +15,7 @@ use tracewright_xplane::internal::{heap, stacks};
 
 use crate::ids::{PathId, SpanId, ThreadId};
 use crate::paths::SpanPaths;
-use crate::table::{Span, Table};
+use crate::table::{Span, SpanTable};
 
 /// How the names of functions start that a program runs through, and does not choose.
 const RUNTIME_PATHS: [&str; 8] =
@@ -59,7 +59,7 @@ struct Moment {
     nanos: i64,
     /// The system's id of its thread.
     thread: u32,
-    /// Its index among the charges.
+    /// The sample's index among the charges.
     index: usize,
     /// `None` for an allocation.
     stack: Option<u32>,
@@ -69,7 +69,7 @@ impl Samples {
     /// `None` if the profile has neither kind.
     pub(crate) fn of<'p>(
         space: &Space,
-        table: &Table<'_>,
+        table: &SpanTable<'_>,
         paths: &dyn Fn() -> &'p SpanPaths,
         step_around: StepAround<'_>,
     ) -> Option<Self> {

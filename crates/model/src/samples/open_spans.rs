@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::stretch::Intervals;
-use crate::table::{Kind, Span, Table, Thread};
+use crate::table::{Kind, Span, SpanTable, Thread};
 
 /// Moments in order, ready to be looked for.
 pub(super) struct Times {
@@ -20,7 +20,7 @@ impl FromIterator<i64> for Times {
 
 /// Calls `each` with each run of `times` that has one innermost span, as indices.
 pub(super) fn visit<'m>(
-    table: &'m Table<'m>,
+    table: &'m SpanTable<'m>,
     thread: &'m Thread<'m>,
     times: &Times,
     mut each: impl FnMut(Range<usize>, Span<'m>),

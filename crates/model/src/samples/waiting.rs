@@ -20,7 +20,7 @@ use tracewright_record::internal::Stacks;
 use super::{Charge, Moment, StepAround, open_spans};
 use crate::ids::PathId;
 use crate::paths::SpanPaths;
-use crate::table::Table;
+use crate::table::SpanTable;
 
 /// So many evenly spaced moments measure for how long a span was open alone, or none was.
 const PROBES: i64 = 4000;
@@ -55,7 +55,7 @@ struct Candidate {
 pub(super) fn infer(
     moments: &[Moment],
     stacks: Option<&Stacks>,
-    table: &Table<'_>,
+    table: &SpanTable<'_>,
     paths: &SpanPaths,
     step_around: StepAround<'_>,
     charges: &mut [Option<Charge>],
@@ -74,14 +74,15 @@ pub(super) fn infer(
     spans.sort_by_key(|span| span.covered.start);
 
     let evidence = Evidence::gather(&queries, &spans);
-    let (independent, mut work) = (evidence.independent_helpers(), Work::of(stacks));
-    sweep(&queries, &spans, |moment, open| {
+    let (independent, mut work) = (evidence.independent_helpers(), ThreadWork::of(stacks));
+    sweep(&queries, &spans, |moment, open, has_steps| {
         if let Some(moment) = moment
             && !independent.contains(&moment.thread)
             && open.len() <= MAX_CANDIDATES
         {
             let candidates = open.iter().copied().filter(|span| !work.is_on_other_work(span.os_id, moment));
-            charges[moment.index] = evidence.choose(candidates).map(|charge| Charge { is_inferred: true, ..charge });
+            charges[moment.index] =
+                evidence.choose(candidates, has_steps).map(|charge| Charge { is_inferred: true, ..charge });
         }
     });
 }
@@ -101,18 +102,19 @@ fn queries(moments: &[Moment], charges: &[Option<Charge>]) -> Vec<Query> {
     queries
 }
 
-/// Calls `each` for every query, with the spans that were open then, in no order.
-fn sweep<'s>(queries: &[Query], spans: &'s [Candidate], mut each: impl FnMut(Option<Moment>, &[&'s Candidate])) {
+/// Calls `each` for every query, with the spans that were open then in no order, and whether any of them is in a step.
+fn sweep<'s>(queries: &[Query], spans: &'s [Candidate], mut each: impl FnMut(Option<Moment>, &[&'s Candidate], bool)) {
     // `open` and `numbers` have each open span and its index at the same place, and `places` says where by that index.
-    let (mut open, mut numbers, mut places) = (Vec::new(), Vec::new(), vec![0; spans.len()]);
+    let (mut open, mut numbers, mut places) = (Vec::<&Candidate>::new(), Vec::new(), vec![0; spans.len()]);
     let (mut later, mut ends) = (spans.iter().enumerate().peekable(), BinaryHeap::<Reverse<(usize, usize)>>::new());
+    let mut in_steps = 0;
     for (index, &(_, moment)) in queries.iter().enumerate() {
         while let Some(&Reverse((end, number))) = ends.peek()
             && end <= index
         {
             ends.pop();
             let place = places[number];
-            open.swap_remove(place);
+            in_steps -= usize::from(open.swap_remove(place).step.is_some());
             numbers.swap_remove(place);
             if let Some(&moved) = numbers.get(place) {
                 places[moved] = place;
@@ -120,22 +122,23 @@ fn sweep<'s>(queries: &[Query], spans: &'s [Candidate], mut each: impl FnMut(Opt
         }
         while let Some((number, span)) = later.next_if(|(_, span)| span.covered.start <= index) {
             places[number] = open.len();
+            in_steps += usize::from(span.step.is_some());
             open.push(span);
             numbers.push(number);
             ends.push(Reverse((span.covered.end, number)));
         }
-        each(moment, &open);
+        each(moment, &open, in_steps > 0);
     }
 }
 
 /// Probes stand for time, and samples for the helpers' work in that time.
 #[derive(Clone, Copy, Default)]
-struct Seen {
+struct Counts {
     probes: f64,
     samples: f64,
 }
 
-impl Seen {
+impl Counts {
     fn add(&mut self, moment: Option<Moment>) {
         *(if moment.is_some() { &mut self.samples } else { &mut self.probes }) += 1.0;
     }
@@ -144,9 +147,9 @@ impl Seen {
 #[derive(Default)]
 struct Evidence {
     /// While any span was open.
-    in_spans: Seen,
+    in_spans: Counts,
     /// By path: while such a span was the only candidate, and the probes in which it was one at all.
-    alone: HashMap<PathId, Seen>,
+    alone: HashMap<PathId, Counts>,
     open_probes: HashMap<PathId, f64>,
     /// The stretches in which no span was open, and their probes.
     pauses: usize,
@@ -158,7 +161,7 @@ struct Evidence {
 impl Evidence {
     fn gather(queries: &[Query], spans: &[Candidate]) -> Self {
         let (mut this, mut was_paused) = (Self::default(), false);
-        sweep(queries, spans, |moment, open| {
+        sweep(queries, spans, |moment, open, _| {
             if let [only] = open {
                 this.alone.entry(only.charge.path).or_default().add(moment);
             }
@@ -195,7 +198,7 @@ impl Evidence {
     }
 
     /// What was seen while the span's path was open alone, and the samples that the usual pace would have given.
-    fn when_alone(&self, span: &Candidate) -> (Seen, f64) {
+    fn when_alone(&self, span: &Candidate) -> (Counts, f64) {
         let alone = self.alone.get(&span.charge.path).copied().unwrap_or_default();
         (alone, alone.probes * self.in_spans.samples / self.in_spans.probes.max(1.0))
     }
@@ -207,12 +210,12 @@ impl Evidence {
         is_evidence && alone.samples <= IDLE_PACE * expected
     }
 
-    fn choose<'s>(&self, open: impl Iterator<Item = &'s Candidate>) -> Option<Charge> {
-        let (mut candidates, mut in_steps) = (Vec::new(), 0);
+    fn choose<'s>(&self, open: impl Iterator<Item = &'s Candidate>, has_steps: bool) -> Option<Charge> {
+        let (mut candidates, mut lasting) = (Vec::new(), 0);
         for span in open {
             // No rule takes out such a span, so two of them settle it without a look at the hundreds of others.
-            in_steps += usize::from(span.step.is_some() && !self.leaves_helpers_idle(span));
-            if in_steps > 1 {
+            lasting += usize::from((span.step.is_some() || !has_steps) && !self.leaves_helpers_idle(span));
+            if lasting > 1 {
                 return None;
             }
             candidates.push(span);
@@ -233,15 +236,15 @@ impl Evidence {
 
 /// What the stack samples say of each thread, by the system's id.
 #[derive(Default)]
-struct Work {
+struct ThreadWork {
     /// The times of its samples, each with whether it had slept since the one before.
     samples: HashMap<u32, Vec<(i64, bool)>>,
-    /// Its samples by innermost function.
+    /// The thread's samples by innermost function.
     functions: HashMap<u32, HashMap<u32, f64>>,
     are_apart: HashMap<(u32, u32), bool>,
 }
 
-impl Work {
+impl ThreadWork {
     fn of(stacks: Option<&Stacks>) -> Self {
         let mut this = Self::default();
         let Some(stacks) = stacks else { return this };

@@ -1,6 +1,6 @@
 //! TensorFlow's steps. All the events of one have the same `group_id`, and some of them have its `step_name`.
 //!
-//! Those may be the host's event that began the step, and a marker on each device that worked for it. One stands for
+//! The events with that name may be the host's event that began the step, and a marker on each device that worked for it. One stands for
 //! the step: the host's if there is one, and otherwise the longest.
 
 use foldhash::HashMap;
@@ -11,7 +11,7 @@ use tracewright_xplane::internal::Marks;
 use super::Step;
 use crate::ids::SpanId;
 use crate::names::split_step_name;
-use crate::table::{Duty, Grouped, Kind, Nesting, Span, Table};
+use crate::table::{Duty, Grouped, Kind, Nesting, Span, SpanTable};
 use crate::ties::Link;
 
 struct Marker {
@@ -24,7 +24,7 @@ struct Marker {
 
 /// Makes a step of each group's marker, and gives the ties from those to the outermost spans of their groups. `steps`
 /// and `grouped` are in the order of their spans.
-pub(super) fn add_steps(table: &Table<'_>, grouped: &[Grouped], steps: &mut Vec<Step>) -> Vec<Link> {
+pub(super) fn add_steps(table: &SpanTable<'_>, grouped: &[Grouped], steps: &mut Vec<Step>) -> Vec<Link> {
     let (markers, mut ties, mut added) = (markers(table, grouped), Vec::new(), Vec::new());
     // The spans that are tied already. Those inside them need no tie of their own.
     let (mut tied, mut thread) = (Nesting::default(), None);
@@ -55,7 +55,7 @@ pub(super) fn add_steps(table: &Table<'_>, grouped: &[Grouped], steps: &mut Vec<
     ties
 }
 
-fn markers(table: &Table<'_>, grouped: &[Grouped]) -> HashMap<u64, Marker> {
+fn markers(table: &SpanTable<'_>, grouped: &[Grouped]) -> HashMap<u64, Marker> {
     let mut markers = HashMap::<u64, Marker>::default();
     for own in grouped.iter().filter(|own| own.has_step_name || own.is_step) {
         let span = table.span(own.span);

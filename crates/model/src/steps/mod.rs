@@ -15,24 +15,24 @@ use tracewright_xplane::internal::Marks;
 
 use crate::ids::{SeriesId, SpanId, StepId};
 use crate::question::{Answer, Group};
-use crate::table::{Found, Table, flag};
+use crate::table::{Found, SpanTable, flag};
 use crate::ties::Link;
 
 /// How a step or a span stands to the selection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
-    /// It is selected.
+    /// The step or span is selected.
     Steady,
-    /// It is left out as a part of the warm-up.
+    /// The step or span is left out as a part of the warm-up.
     Warmup,
-    /// It is left out for another reason.
+    /// The step or span is left out for another reason.
     Unselected,
 }
 
 /// One step or request.
 #[derive(Debug)]
 pub struct Step {
-    /// Its place among all the steps.
+    /// The step's place among all the steps.
     pub id: StepId,
     /// The span that it is.
     pub span: SpanId,
@@ -112,7 +112,7 @@ pub struct Steps {
     pub all: Vec<Step>,
     /// By series.
     names: Vec<String>,
-    /// Those that meet the question's conditions, shortest first, each with its phase. It is made on first use.
+    /// The steps that meet the question's conditions, shortest first, each with its phase. Made on first use.
     by_kind: OnceLock<BTreeMap<StepKind, Vec<(StepId, Phase)>>>,
     /// What began before this moment and belongs to no step is warm-up.
     pub(crate) steady_from_ns: i64,
@@ -131,7 +131,7 @@ impl Index<StepId> for Steps {
 
 impl Steps {
     /// Flags the steps' spans. Also gives the ties from TensorFlow's steps to their groups' spans.
-    pub(crate) fn find(table: &mut Table<'_>, found: &mut [Found], has_root: bool) -> (Self, Vec<Link>) {
+    pub(crate) fn find(table: &mut SpanTable<'_>, found: &mut [Found], has_root: bool) -> (Self, Vec<Link>) {
         let mut all = Vec::with_capacity(found.iter().map(|found| found.steps.len()).sum());
         let mut grouped = Vec::new();
         for found in found.iter_mut() {

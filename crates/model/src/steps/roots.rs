@@ -5,10 +5,10 @@ use tracewright_xplane::internal::Marks;
 use super::Step;
 use crate::arguments::recorded_arguments;
 use crate::ids::SpanId;
-use crate::table::{Duty, Kind, Nesting, Role, Span, Table};
+use crate::table::{Duty, Kind, Nesting, Role, Span, SpanTable};
 
 /// `named` are in the order of their spans, and so are the `polls` of that name.
-pub(super) fn keep_steps(table: &Table<'_>, named: &mut Vec<Step>, polls: impl Iterator<Item = SpanId>) {
+pub(super) fn keep_steps(table: &SpanTable<'_>, named: &mut Vec<Step>, polls: impl Iterator<Item = SpanId>) {
     let role = |step: &Step| table.span(step.span).role();
     if named.iter().any(|step| role(step) == Role::Lifetime) {
         // The other spans of an async span's name are its polls.
@@ -31,7 +31,7 @@ pub(super) fn keep_steps(table: &Table<'_>, named: &mut Vec<Step>, polls: impl I
 
 /// Says whether each is a step. It also counts the steps that are inside another, and have only their arguments to say
 /// that they differ from it. If the function `is_recursive`, other arguments do not make a step.
-fn choose(table: &Table<'_>, named: &[Step], is_recursive: bool) -> (Vec<bool>, usize) {
+fn choose(table: &SpanTable<'_>, named: &[Step], is_recursive: bool) -> (Vec<bool>, usize) {
     let (mut steps, mut thread, mut unlike) = (Nesting::default(), None, 0);
     let mut marks = Marks::default();
     let mut request_id = |span: Span<'_>| {

@@ -35,9 +35,9 @@ const SECTION_SPANS: usize = 512 * BLOCK_SPANS;
 pub(crate) mod flag {
     use super::Kind;
 
-    /// It is a lifetime or a poll.
+    /// The span is a lifetime or a poll.
     pub(super) const OF_ASYNC_SPAN: u8 = 1 << 2;
-    /// It began inside another span and ended after that one.
+    /// The span began inside another span and ended after that one.
     pub(super) const OVERLAPS: u8 = 1 << 3;
     /// An earlier sibling has some of its time.
     pub(super) const SHARES_TIME: u8 = 1 << 4;
@@ -72,7 +72,7 @@ pub struct Census {
 }
 
 /// Every event of a profile, thread by thread.
-pub struct Table<'a> {
+pub struct SpanTable<'a> {
     /// In the file's order.
     pub threads: Vec<Thread<'a>>,
     /// What the spans' name ids stand for.
@@ -92,7 +92,7 @@ pub struct Table<'a> {
     taken_ps: HashMap<SpanId, u64>,
 }
 
-impl<'a> Table<'a> {
+impl<'a> SpanTable<'a> {
     /// A profile that starts later than this, about 12 days, counts from 1970.
     pub const SINCE_1970_FROM_NS: i64 = 1_000_000_000_000_000;
 

@@ -81,7 +81,7 @@ impl LinkEnd {
     }
 }
 
-pub(super) struct Section {
+pub(super) struct Scanned {
     pub(super) thread: ThreadId,
     pub(super) rows: Range<usize>,
     pub(super) census: Census,
@@ -91,7 +91,7 @@ pub(super) struct Section {
     pub(super) still_open: Nesting,
 }
 
-impl Section {
+impl Scanned {
     /// Gives a block's nested spans their parents.
     #[inline(never)]
     fn nest(&mut self, first: usize, block: &mut Columns<'_>, times: &[Range<i64>]) {
@@ -135,9 +135,9 @@ pub(super) struct Scan<'s> {
 
 impl Scan<'_> {
     /// `first` is the index of the section's first row.
-    pub(super) fn section(&self, first: usize, mut columns: Columns<'_>) -> Section {
+    pub(super) fn section(&self, first: usize, mut columns: Columns<'_>) -> Scanned {
         let count = columns.flags.len();
-        let mut section = Section {
+        let mut section = Scanned {
             thread: self.thread.id,
             rows: first..first + count,
             census: Census { events: count as u64, ..Census::default() },
@@ -192,7 +192,7 @@ impl Scan<'_> {
 
     /// Reads the arguments of the span at an index, and gives its flags.
     #[inline(never)]
-    fn read_marks(&self, index: usize, name: u32, marks: &mut Marks, section: &mut Section) -> u8 {
+    fn read_marks(&self, index: usize, name: u32, marks: &mut Marks, section: &mut Scanned) -> u8 {
         let event = self.thread.events.get(index - self.thread.first);
         marks.read(&event, self.keys);
         section.census.backward += u64::from(event.duration_ps() < 0);

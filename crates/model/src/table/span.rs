@@ -4,7 +4,7 @@ use std::ops::Range;
 use tracewright_xplane::internal::Marks;
 use tracewright_xplane::{Event, Value};
 
-use super::{Table, Thread, flag};
+use super::{SpanTable, Thread, flag};
 use crate::arguments::number;
 use crate::ids::{NameId, SpanId};
 use crate::names::{split_step_name, without_step_number};
@@ -12,13 +12,13 @@ use crate::names::{split_step_name, without_step_number};
 /// How an event stands to the others on its thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// It is inside those that contain its time.
+    /// The event is inside those that contain its time.
     Nested,
-    /// It goes on beside the thread's work, and is no one's parent or child.
+    /// The event goes on beside the thread's work, and is no one's parent or child.
     Activity,
-    /// It sums up several calls, and has no start.
+    /// The event sums up several calls, and has no start.
     Aggregate,
-    /// It is one value of a counter.
+    /// The event is one value of a counter.
     Reading,
 }
 
@@ -42,7 +42,7 @@ pub struct Span<'m> {
     pub id: SpanId,
     /// The thread or stream that has it.
     pub thread: &'m Thread<'m>,
-    pub(super) table: &'m Table<'m>,
+    pub(super) table: &'m SpanTable<'m>,
 }
 
 impl<'m> Span<'m> {

@@ -12,9 +12,9 @@ use crate::ids::ThreadId;
 
 /// A thread or a device's stream: a line with its siblings.
 pub struct Thread<'a> {
-    /// Its place among the profile's threads.
+    /// The thread's place among the profile's threads.
     pub id: ThreadId,
-    /// Its plane's place among the planes.
+    /// The thread's plane's place among the planes.
     pub plane_index: usize,
     /// The plane of its host or device.
     pub plane: &'a Plane,

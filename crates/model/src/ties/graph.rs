@@ -7,7 +7,7 @@ use tracewright_process::internal::parallel;
 
 use super::{links, parts};
 use crate::ids::SpanId;
-use crate::table::{Found, Span, Table};
+use crate::table::{Found, Span, SpanTable};
 
 /// The index of a list of links has an entry for every so many spans.
 const SPANS_FOR_AN_ENTRY: usize = 8;
@@ -56,7 +56,7 @@ struct BySource {
 
 impl Graph {
     /// `group_ties` are those of TensorFlow's steps.
-    pub(crate) fn of(table: &Table<'_>, mut found: Vec<Found>, group_ties: Vec<Link>) -> Self {
+    pub(crate) fn of(table: &SpanTable<'_>, mut found: Vec<Found>, group_ties: Vec<Link>) -> Self {
         fn take<T>(found: &mut [Found], list: fn(&mut Found) -> &mut Vec<T>) -> Vec<Vec<T>> {
             found.iter_mut().map(|found| mem::take(list(found))).collect()
         }
@@ -100,7 +100,7 @@ impl Graph {
     /// The host's span that launched a piece of device work. Where a call of the runtime and the driver's inside it
     /// share an id, the inner one is the launch.
     #[inline]
-    pub(crate) fn launch_of<'m>(&self, table: &'m Table<'m>, work: Span<'_>) -> Option<Span<'m>> {
+    pub(crate) fn launch_of<'m>(&self, table: &'m SpanTable<'m>, work: Span<'_>) -> Option<Span<'m>> {
         if !work.thread.duty.is_work() {
             return None;
         }

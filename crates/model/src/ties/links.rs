@@ -6,12 +6,12 @@ use tracewright_xplane::internal::LinkKey;
 use super::Link;
 use super::id_map::IdMap;
 use crate::ids::SpanId;
-use crate::table::{LinkEnd, Table};
+use crate::table::{LinkEnd, SpanTable};
 
 /// Gives the links in lists that follow one another in the order of their consumers, and then the rest in no order.
 /// The ends come section by section.
 pub(super) fn pair(
-    table: &Table<'_>,
+    table: &SpanTable<'_>,
     producers: Vec<Vec<LinkEnd>>,
     consumers: Vec<Vec<LinkEnd>>,
 ) -> (Vec<Vec<Link>>, Vec<Link>) {
@@ -68,7 +68,7 @@ struct TimedEnd {
 }
 
 impl TimedEnd {
-    fn of(table: &Table<'_>, end: &LinkEnd, consumes: bool) -> Self {
+    fn of(table: &SpanTable<'_>, end: &LinkEnd, consumes: bool) -> Self {
         Self { key: end.key(), start_ns: table.span(end.span).nanos().start, span: end.span, produces: !consumes }
     }
 }

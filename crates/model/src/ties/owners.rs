@@ -9,7 +9,7 @@ use super::graph::Lead;
 use super::{Graph, Link, stolen};
 use crate::ids::{SpanId, StepId};
 use crate::steps::{Phase, Step, Steps};
-use crate::table::{Kind, Table, flag};
+use crate::table::{Kind, SpanTable, flag};
 use crate::{Selection, SelectionError};
 
 /// How a span stands to the steps.
@@ -34,7 +34,7 @@ enum Bond {
     Time,
     /// A link or a tie leads to it, or to a span around it.
     Led,
-    /// It is the step, or is inside it on its thread.
+    /// The span is the step, or is inside it on its thread.
     Inside,
 }
 
@@ -51,7 +51,7 @@ pub(crate) struct Owners {
 impl Owners {
     /// Also flags the stolen spans, tells the graph how marked spans nest, and gives each step its phase.
     pub(crate) fn find(
-        table: &mut Table<'_>,
+        table: &mut SpanTable<'_>,
         steps: &mut Steps,
         graph: &mut Graph,
         selection: &Selection,
@@ -89,7 +89,7 @@ impl Owners {
     }
 
     /// Gives the spans inside steps their owners, and all others none.
-    fn find_steps_around(&mut self, table: &Table<'_>, steps: &mut Steps) {
+    fn find_steps_around(&mut self, table: &SpanTable<'_>, steps: &mut Steps) {
         for thread in &table.threads {
             for span in table.spans_of(thread) {
                 let (index, parent) = (span.id.index(), if span.is_stolen() { None } else { span.parent() });
@@ -128,7 +128,7 @@ impl Owners {
         }
     }
 
-    fn adopt_launched_work(&mut self, table: &Table<'_>, graph: &Graph, running: &Running<'_>) {
+    fn adopt_launched_work(&mut self, table: &SpanTable<'_>, graph: &Graph, running: &Running<'_>) {
         let mut started = 0;
         for work in
             table.threads.iter().filter(|thread| thread.duty.is_work()).flat_map(|thread| table.spans_of(thread))
@@ -145,7 +145,7 @@ impl Owners {
     }
 
     /// Gives the spans inside linked work its owner.
-    fn hand_inwards(&mut self, table: &Table<'_>) {
+    fn hand_inwards(&mut self, table: &SpanTable<'_>) {
         for thread in &table.threads {
             for span in table.spans_of(thread) {
                 if self.steps[span.id.index()].is_none()
@@ -157,7 +157,7 @@ impl Owners {
         }
     }
 
-    fn go_by_time(&mut self, table: &Table<'_>, graph: &Graph, running: &Running<'_>) {
+    fn go_by_time(&mut self, table: &SpanTable<'_>, graph: &Graph, running: &Running<'_>) {
         let (mut owners, mut bonds) = (&mut self.steps[..], &mut self.bonds[..]);
         let sections = table.sections().filter_map(|(thread, rows)| {
             Some((thread, owners.split_off_mut(..rows.len())?, bonds.split_off_mut(..rows.len())?, rows))

@@ -10,7 +10,7 @@ use super::Link;
 use super::id_map::IdMap;
 use crate::ids::SpanId;
 use crate::stretch::merged;
-use crate::table::{Kind, Table, WithId};
+use crate::table::{Kind, SpanTable, WithId};
 
 /// The lists come section by section, and so do the ties.
 pub(super) fn of_lifetimes(lifetimes: Vec<Vec<(SpanId, u64)>>, parts: Vec<Vec<(SpanId, u64)>>) -> Vec<Vec<Link>> {
@@ -24,7 +24,7 @@ pub(super) fn of_lifetimes(lifetimes: Vec<Vec<(SpanId, u64)>>, parts: Vec<Vec<(S
 }
 
 /// The lists come section by section, and so do the ties.
-pub(super) fn by_id(table: &Table<'_>, identified: Vec<Vec<WithId>>) -> Vec<Vec<Link>> {
+pub(super) fn by_id(table: &SpanTable<'_>, identified: Vec<Vec<WithId>>) -> Vec<Vec<Link>> {
     let (mut requests, mut ties) = (Requests::default(), vec![Vec::new(); identified.len()]);
     let sections = identified.into_iter().enumerate().filter_map(|(section, list)| {
         let thread = table.span(list.first()?.span).thread;

@@ -15,7 +15,7 @@ use tracewright_process::internal::parallel;
 use super::{Graph, Link};
 use crate::ids::{SpanId, StepId};
 use crate::steps::{Step, Steps};
-use crate::table::{Span, Table};
+use crate::table::{Span, SpanTable};
 
 /// Steps are seldom nested deeper than this, and a search for the request around a span goes no further.
 const MAX_STEPS_AROUND: usize = 16;
@@ -23,7 +23,7 @@ const MAX_STEPS_AROUND: usize = 16;
 /// `around` has the innermost marked span around each span, and `owners` has the steps' own ids. The other marked spans
 /// get a first guess at their owners there.
 pub(super) fn find(
-    table: &Table<'_>,
+    table: &SpanTable<'_>,
     steps: &Steps,
     graph: &Graph,
     around: &[Option<SpanId>],
@@ -83,7 +83,7 @@ struct Origins<'o> {
 enum Origin {
     Step(StepId),
     None,
-    /// It is far, or several links lead there.
+    /// The step is far, or several links lead there.
     Unknown,
 }
 

@@ -22,7 +22,7 @@ pub struct Series {
 
 /// What the kernel said while a profile was recorded.
 pub struct Vitals {
-    /// Those of the process, its cgroup and the machine, by name.
+    /// The vitals of the process, its cgroup and the machine, by name.
     pub series: BTreeMap<String, Series>,
     /// By the system's id. A thread that never ran has no entry.
     pub threads: BTreeMap<i64, ThreadVitals>,
@@ -32,11 +32,11 @@ pub struct Vitals {
 /// One thread's totals.
 #[derive(Default)]
 pub struct ThreadVitals {
-    /// Its time on a CPU.
+    /// The thread's time on a CPU.
     pub cpu: Curve,
     /// The part of that outside the kernel.
     pub user: Curve,
-    /// Its time waiting for a CPU.
+    /// The thread's time waiting for a CPU.
     pub runnable: Curve,
 }
 

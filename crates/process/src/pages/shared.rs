@@ -17,12 +17,12 @@ use std::{io, slice};
 
 use super::page_bytes;
 use crate::lock::Lock;
-use crate::rank::Rank;
+use crate::rank::LockRank;
 
 const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
 
 static MAPPINGS: Lock<Vec<Mapping>> =
-    Lock::reset_in_child(Rank::Pool, Vec::new(), |mappings| mappings.drain(..).for_each(Mapping::disconnect));
+    Lock::reset_in_child(LockRank::Pool, Vec::new(), |mappings| mappings.drain(..).for_each(Mapping::disconnect));
 
 struct Mapping {
     address: usize,

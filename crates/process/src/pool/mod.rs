@@ -19,7 +19,7 @@ pub use self::buffer::Buffer;
 pub use self::stocker::Stocker;
 use crate::lock::{Guard, Lock};
 use crate::pages::{Pages, Slab, page_bytes};
-use crate::rank::Rank;
+use crate::rank::LockRank;
 
 /// The least size that is pooled.
 pub const MIN_WORDS: usize = 64;
@@ -42,7 +42,7 @@ const LOW_STOCK: usize = 5;
 /// The stocker then adds buffers until there are this many.
 const FULL_STOCK: usize = 10;
 
-static POOL: Lock<Pool> = Lock::reset_in_child(Rank::Pool, Pool::EMPTY, |pool| {
+static POOL: Lock<Pool> = Lock::reset_in_child(LockRank::Pool, Pool::EMPTY, |pool| {
     mem::forget(mem::take(&mut pool.sleeping_stockers));
 });
 

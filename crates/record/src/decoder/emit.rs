@@ -24,7 +24,7 @@ const MAX_SIMPLE_BODY_WORDS: usize = 250;
 const SIMPLE_SHAPES: usize = 64;
 
 /// A record whose fixed words have been read.
-pub(super) struct Reading<'a> {
+pub(super) struct OpenedRecord<'a> {
     pub(super) head: Head,
     pub(super) begin: u64,
     pub(super) second: u64,
@@ -176,7 +176,7 @@ impl Emitter {
 
     /// Reads the record's own values, and returns its length. `None` if it is damaged, or there is no memory.
     #[inline(always)]
-    pub(super) fn read_values(&mut self, record: &Reading<'_>) -> Option<usize> {
+    pub(super) fn read_values(&mut self, record: &OpenedRecord<'_>) -> Option<usize> {
         self.values.clear();
         let fixed = record.head.kind().fixed_words();
         let body = record.words.get(fixed..)?;
@@ -187,7 +187,7 @@ impl Emitter {
     #[inline]
     pub(super) fn emit<'a>(
         &mut self,
-        record: &Reading<'_>,
+        record: &OpenedRecord<'_>,
         amendments: impl Iterator<Item = &'a [Word]>,
         thread: &mut ThreadState,
         sink: &mut dyn Sink,
@@ -227,13 +227,13 @@ impl Emitter {
 
     /// Moves an adopted span's begin to the start, and adds an argument that says how much earlier it really was.
     #[cold]
-    fn clip_at_start<'a>(&mut self, record: &Reading<'a>, began_at: Option<u64>) -> Reading<'a> {
+    fn clip_at_start<'a>(&mut self, record: &OpenedRecord<'a>, began_at: Option<u64>) -> OpenedRecord<'a> {
         let ticks = self.window.start.stamp.saturating_sub(began_at.unwrap_or(record.begin));
         self.fill_site_keys(record.head);
         self.findings.adopted_spans += 1;
         self.values.push(&OPEN_BEFORE_START.into());
         self.values.push(&Value::Uint((ticks as f64 * self.window.nanos_per_tick) as u64));
-        Reading { begin: self.window.start.stamp, ..*record }
+        OpenedRecord { begin: self.window.start.stamp, ..*record }
     }
 
     /// A record may leave out its last values, and an amendment's pairs must not be taken for those.
@@ -271,7 +271,7 @@ impl Emitter {
     #[inline]
     fn emit_event(
         &mut self,
-        record: &Reading<'_>,
+        record: &OpenedRecord<'_>,
         began_at: Option<u64>,
         end: Option<u64>,
         is_amended: bool,
@@ -354,7 +354,7 @@ impl Emitter {
         });
     }
 
-    fn emit_sample(&mut self, record: &Reading<'_>, sink: &mut dyn Sink) {
+    fn emit_sample(&mut self, record: &OpenedRecord<'_>, sink: &mut dyn Sink) {
         let sample = Point { stamp: record.begin, value: f64::from_bits(record.second) };
         let count = self.values.uint(0).unwrap_or(0);
         let point = self.descriptions.tracks.point(record.head.site(), sample, count, &self.window);

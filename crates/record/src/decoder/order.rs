@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::Sink;
 use super::chunks::Chunks;
-use super::emit::{Emitter, Reading, ThreadState};
+use super::emit::{Emitter, OpenedRecord, ThreadState};
 use crate::layout::{Head, Kind, NO_SITE, Record};
 
 /// A record's begin and end, which sorts parents before their children.
@@ -163,7 +163,8 @@ impl Stream<'_> {
             if matches!(kind, Kind::Activity | Kind::DeviceWork) && Some(begin) > free_until {
                 return Some(begin);
             }
-            let reading = Reading { head, begin, second, address: chunk.address_of(self.at), words: &words[self.at..] };
+            let reading =
+                OpenedRecord { head, begin, second, address: chunk.address_of(self.at), words: &words[self.at..] };
             match emitter.read_values(&reading) {
                 Some(len) => {
                     self.at += len;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
-use tracewright_analysis::internal::{Units, amount, bytes, time};
+use tracewright_analysis::internal::{Scale, amount, bytes, time};
 
 /// Values whose greatest is more than this many times their least get a logarithmic axis.
 const WIDE_RANGE: f64 = 12.0;
@@ -16,12 +16,12 @@ pub(crate) struct Axis {
 }
 
 impl Axis {
-    /// It has up to about `ticks` ticks.
+    /// The axis has up to about `ticks` ticks.
     pub(crate) fn of_time(picos: Range<f64>, ticks: usize) -> Self {
         Self::linear(picos, 1.0, ticks, spelled_time)
     }
 
-    /// It has room around these durations. A narrow range starts at 0 if `shows_zero`.
+    /// The axis has room around these durations. A narrow range starts at 0 if `shows_zero`.
     pub(super) fn of_durations(least_ps: u64, most_ps: u64, shows_zero: bool, ticks: usize) -> Self {
         // Nothing takes less than a nanosecond by any clock, and 0 has no logarithm.
         let [least, most] = [least_ps, most_ps].map(|picos| picos.max(1000) as f64);
@@ -32,7 +32,7 @@ impl Axis {
         Self::of_time(if shows_zero { 0.0..most * 1.12 } else { (least - margin).max(0.0)..most + margin }, ticks)
     }
 
-    /// It has room around these values of an argument.
+    /// The axis has room around these values of an argument.
     pub(super) fn of_amounts(least: f64, most: f64, ticks: usize) -> Self {
         if least > 0.0 && most > WIDE_RANGE * least {
             return Self::logarithmic(least / 1.25..most * 1.25, ticks, spelled_amount);
@@ -42,9 +42,9 @@ impl Axis {
     }
 
     /// From 0 to these values of a track.
-    pub(super) fn of_track(least: f64, most: f64, units: &Units) -> Self {
+    pub(super) fn of_track(least: f64, most: f64, units: &Scale) -> Self {
         let range = least.min(0.0)..most.max(0.0);
-        let unit = if *units == Units::Bytes { 1024_f64.powf(most.max(1.0).log(1024.0).floor()) } else { 1.0 };
+        let unit = if *units == Scale::Bytes { 1024_f64.powf(most.max(1.0).log(1024.0).floor()) } else { 1.0 };
         Self::linear(range, unit, 2, |value| spelled(value, units))
     }
 
@@ -60,7 +60,7 @@ impl Axis {
         Self { range: -0.5..count as f64 - 0.5, is_logarithmic: false, ticks }
     }
 
-    /// Its ticks are 1, 2 or 5 times a power of ten of `unit` apart.
+    /// The axis's ticks are 1, 2 or 5 times a power of ten of `unit` apart.
     fn linear(range: Range<f64>, unit: f64, ticks: usize, spell: impl Fn(f64) -> String) -> Self {
         let length = Some(range.end - range.start).filter(|length| length.is_normal() && *length > 0.0);
         let range = length.map_or(0.0..1.0, |_| range);
@@ -155,10 +155,10 @@ impl ValueFormatter<f64> for Axis {
 }
 
 /// A value of a track.
-pub(super) fn spelled(value: f64, units: &Units) -> String {
+pub(super) fn spelled(value: f64, units: &Scale) -> String {
     match units {
-        Units::Bytes if value >= 0.0 => without_zeros(&bytes(value as u64)),
-        Units::Share => format!("{}%", spelled_amount(100.0 * value)),
+        Scale::Bytes if value >= 0.0 => without_zeros(&bytes(value as u64)),
+        Scale::Share => format!("{}%", spelled_amount(100.0 * value)),
         _ => spelled_amount(value),
     }
 }
@@ -196,8 +196,8 @@ mod tests {
             texts(Axis::of_durations(130_000_000_000, 4_000_000_000_000, true, 4)),
             "200 ms, 500 ms, 1 s, 2 s, 5 s"
         );
-        assert_eq!(texts(Axis::of_track(3.0, 6.1e8, &Units::Bytes)), "0 B, 500 MiB");
-        assert_eq!(texts(Axis::of_track(-12_000.0, 0.0, &Units::Other(String::new()))), "-10k, -5000, 0");
-        assert_eq!(texts(Axis::of_track(0.0, 0.0, &Units::Share)), "0%, 50%, 100%");
+        assert_eq!(texts(Axis::of_track(3.0, 6.1e8, &Scale::Bytes)), "0 B, 500 MiB");
+        assert_eq!(texts(Axis::of_track(-12_000.0, 0.0, &Scale::Other(String::new()))), "-10k, -5000, 0");
+        assert_eq!(texts(Axis::of_track(0.0, 0.0, &Scale::Share)), "0%, 50%, 100%");
     }
 }

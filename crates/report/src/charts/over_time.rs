@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use maud::{Markup, html};
 use plotters::prelude::*;
-use tracewright_analysis::internal::{Latencies, Timing, Track, Units, time};
+use tracewright_analysis::internal::{Latencies, Plot, Scale, Timing, time};
 
 use super::axis::spelled;
 use super::{Axis, Canvas, Chart, Drawn, SERIES, SLOW, dots, mark_slow};
@@ -29,7 +29,7 @@ struct Window {
     slow: Vec<Timing>,
 }
 
-pub(crate) fn over_time(kinds: &[Latencies], (tracks, left_out): &(Vec<Track>, usize)) -> Markup {
+pub(crate) fn over_time(kinds: &[Latencies], (tracks, left_out): &(Vec<Plot>, usize)) -> Markup {
     let Some(window) = Window::of(kinds, tracks) else { return html! {} };
     let tracks: Vec<_> = tracks.iter().filter_map(|track| Some((track, window.points_of(track)?))).collect();
     html! {
@@ -47,8 +47,8 @@ pub(crate) fn over_time(kinds: &[Latencies], (tracks, left_out): &(Vec<Track>, u
 }
 
 impl Window {
-    /// That of the steps if there are any, since a ring's samples may reach much further back.
-    fn of(kinds: &[Latencies], tracks: &[Track]) -> Option<Self> {
+    /// The stretch of the steps if there are any, since a ring's samples may reach much further back.
+    fn of(kinds: &[Latencies], tracks: &[Plot]) -> Option<Self> {
         let of_steps = kinds.iter().flat_map(|latencies| &latencies.steps).map(|step| step.start_ns..end_ns(step));
         let of_tracks = tracks.iter().filter_map(|track| Some(track.points.first()?.0..track.points.last()?.0));
         let widen = |a: Range<i64>, b: Range<i64>| a.start.min(b.start)..a.end.max(b.end);
@@ -102,13 +102,13 @@ impl Window {
     }
 
     /// With the value that holds as the window starts. `None` if the track starts after the window.
-    fn points_of<'t>(&self, track: &'t Track) -> Option<&'t [(i64, f64)]> {
+    fn points_of<'t>(&self, track: &'t Plot) -> Option<&'t [(i64, f64)]> {
         let [from, to] =
             [self.nanos.start, self.nanos.end].map(|edge| track.points.partition_point(|&(nanos, _)| nanos <= edge));
         Some(&track.points[from.saturating_sub(1)..to]).filter(|points| !points.is_empty())
     }
 
-    fn track(&self, track: &Track, points: &[(i64, f64)], is_last: bool) -> Markup {
+    fn track(&self, track: &Plot, points: &[(i64, f64)], is_last: bool) -> Markup {
         let values = || points.iter().map(|&(_, value)| value);
         let (least, most) = (values().fold(f64::MAX, f64::min), values().fold(f64::MIN, f64::max));
         let y = Axis::of_track(least, most, &track.units);
@@ -121,7 +121,7 @@ impl Window {
                 chart.draw_series(AreaSeries::new(line, 0.0, SERIES.mix(0.15)).border_style(SERIES)).map(drop)
             })
         };
-        let units = if let Units::Other(units) = &track.units { units } else { "" };
+        let units = if let Scale::Other(units) = &track.units { units } else { "" };
         let [least, most] = [least, most].map(|value| spelled(value, &track.units));
         html! {
             figure.track {
@@ -145,7 +145,9 @@ fn end_ns(step: &Timing) -> i64 {
 /// `points` come in order of height.
 fn columns(chart: &mut Chart<'_, '_>, x: &Axis, count: usize, points: impl Iterator<Item = (f64, f64)>) -> Drawn {
     let mut columns = vec![Vec::new(); count];
-    points.for_each(|(at, height)| columns[x.column(at, count)].push(height));
+    for (at, height) in points {
+        columns[x.column(at, count)].push(height);
+    }
     for (column, heights) in columns.iter().enumerate().filter(|(_, heights)| !heights.is_empty()) {
         let [left, right] = [column, column + 1].map(|column| x.edge(column, count));
         let [least, median, most] = [0, (heights.len() - 1) / 2, heights.len() - 1].map(|rank| heights[rank]);

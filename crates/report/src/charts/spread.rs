@@ -32,7 +32,9 @@ fn durations(latencies: &Latencies, shows_zero: bool) -> Axis {
 fn histogram(latencies: &Latencies) -> Markup {
     let (x, bins) = (durations(latencies, false), (4 * latencies.steps.len().isqrt()).clamp(12, 60));
     let mut counts = vec![0; bins];
-    latencies.steps.iter().for_each(|step| counts[x.column(step.duration_ps as f64, bins)] += 1);
+    for step in &latencies.steps {
+        counts[x.column(step.duration_ps as f64, bins)] += 1;
+    }
     let y = Axis::of_counts(counts.iter().copied().max().unwrap_or(0));
     let [p50, p99] = [50, 99].map(|percent| latencies.percentile_ps(percent));
     let canvas = Canvas { width: WIDTH, height: HEIGHT, x: x.clone(), y: y.clone(), has_x_labels: true };

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
-use tracewright_process::internal::{Lock, Rank, SharedPages, Supplied, locked};
+use tracewright_process::internal::{Lock, LockRank, SharedPages, Supplied, locked};
 use tracewright_record::internal::{FileCount, LINE_WORDS, Prefix, Word};
 
 use super::extents::Extents;
@@ -14,7 +14,7 @@ use super::extents::Extents;
 const LARGEST_PAGE_WORDS: usize = 8192;
 
 /// Held around each arena's own mutex. That mutex is then never taken twice by one thread, or during a `fork`.
-static ARENAS: Lock<()> = Lock::new(Rank::Pool, ());
+static ARENAS: Lock<()> = Lock::new(LockRank::Pool, ());
 
 /// The part of a ring file that follows its header.
 #[derive(Debug)]

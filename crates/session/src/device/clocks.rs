@@ -11,7 +11,7 @@ use std::time::Instant;
 use std::{mem, process};
 
 use tracewright_annotation_stack as annotations;
-use tracewright_process::internal::{Lock, Rank};
+use tracewright_process::internal::{Lock, LockRank};
 use tracewright_record::internal::{DeviceAnchor, Note};
 use tracewright_sampler::internal::stamp_beside;
 use tracewright_traceme::internal::add_device_anchor;
@@ -21,7 +21,7 @@ const MAX_DROPPED_DEVICES: usize = 1024;
 /// The time from one anchor to the next is the time since the first, within these bounds.
 const MICROS_BETWEEN_ANCHORS: RangeInclusive<u64> = 1000..=1_000_000;
 
-static WATCHED: Lock<Watched> = Lock::reset_in_child(Rank::Source, Watched::NOTHING, Watched::forget_captures);
+static WATCHED: Lock<Watched> = Lock::reset_in_child(LockRank::Source, Watched::NOTHING, Watched::forget_captures);
 static ANNOTATION_READERS: AtomicUsize = AtomicUsize::new(0);
 
 struct Watched {

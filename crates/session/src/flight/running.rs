@@ -3,14 +3,14 @@
 use std::mem;
 use std::sync::{Arc, Weak};
 
-use tracewright_process::internal::{Lock, Rank};
+use tracewright_process::internal::{Lock, LockRank};
 
 use super::source::Source;
 use crate::Profile;
 
 /// Oldest first. The child of a `fork` has none of its parent's.
 static RUNNING: Lock<Vec<Weak<Source>>> =
-    Lock::reset_in_child(Rank::Source, Vec::new(), |running| mem::forget(mem::take(running)));
+    Lock::reset_in_child(LockRank::Source, Vec::new(), |running| mem::forget(mem::take(running)));
 
 pub(super) fn add(source: &Arc<Source>) {
     if let Some(mut running) = RUNNING.lock() {

@@ -32,7 +32,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::{panic, process};
 
-use tracewright_process::internal::{Lock, Rank, locked};
+use tracewright_process::internal::{Lock, LockRank, locked};
 use tracewright_session::internal::Ending;
 
 pub(crate) use self::system::save_on_signals;
@@ -42,7 +42,7 @@ type Saver = Box<dyn FnOnce(Ending) + Send>;
 
 /// The inner lock is held while saving, so that a second ending waits for the first. Each `init` makes a
 /// new one, since the child of a `fork` may have inherited it locked.
-static RUNNING: Lock<Option<Arc<Mutex<Option<Saver>>>>> = Lock::new(Rank::Setup, None);
+static RUNNING: Lock<Option<Arc<Mutex<Option<Saver>>>>> = Lock::new(LockRank::Setup, None);
 /// The process that the captures belong to, or 0. The child of a `fork` leaves them alone.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static IS_ABORTING: AtomicBool = AtomicBool::new(false);

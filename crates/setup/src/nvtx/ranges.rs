@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ffi::CString;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use tracewright_process::internal::{Lock, Rank, UntilExit, own_id, own_name};
+use tracewright_process::internal::{Lock, LockRank, UntilExit, own_id, own_name};
 use tracewright_record::internal::keys::STEP_NUMBER;
 use tracewright_record::internal::{Address, Kind, Record, RecordReader};
 use tracewright_traceme::internal::{Mirror, Site};
@@ -22,7 +22,7 @@ const MAX_ENDED_ELSEWHERE: usize = 1024;
 
 /// A `tracing` span may begin under a lock of the bridge's, which has a lower rank.
 static SHARED: Lock<Shared> =
-    Lock::new(Rank::Pool, Shared { started: BTreeMap::new(), ended_elsewhere: VecDeque::new() });
+    Lock::new(LockRank::Pool, Shared { started: BTreeMap::new(), ended_elsewhere: VecDeque::new() });
 static ENDS_ELSEWHERE: AtomicU64 = AtomicU64::new(0);
 
 struct Shared {

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{mem, ptr, slice};
 
-use tracewright_process::internal::{Lock, Rank, page_bytes};
+use tracewright_process::internal::{Lock, LockRank, page_bytes};
 use tracewright_record::internal::checksum;
 use tracewright_traceme::internal::clock;
 
@@ -23,7 +23,7 @@ pub(super) const FINGERPRINT_BYTES: usize = 1024;
 /// glibc's `_dl_find_object`, which a signal handler may call, or 0.
 static FIND_OBJECT: AtomicUsize = AtomicUsize::new(0);
 /// A `fork` waits for this, so that no child inherits the loader's lock from the sampler.
-static LOOKING: Lock<()> = Lock::new(Rank::Source, ());
+static LOOKING: Lock<()> = Lock::new(LockRank::Source, ());
 
 pub(super) fn prepare() {
     // SAFETY: the name ends with a zero.

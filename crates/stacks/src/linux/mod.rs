@@ -24,7 +24,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{io, mem};
 
-use tracewright_process::internal::{CpuClock, Lock, Rank, cpu_time, is_under_gvisor, locked, tell_once, thread_ids};
+use tracewright_process::internal::{
+    CpuClock, Lock, LockRank, cpu_time, is_under_gvisor, locked, tell_once, thread_ids,
+};
 use tracewright_record::internal::StackSample;
 use tracewright_sampler::internal::{Allowance, OnePerProcess, Sampler};
 use tracewright_traceme::internal::{Records, clock};
@@ -135,7 +137,7 @@ fn check_system() -> io::Result<()> {
 }
 
 fn install() -> io::Result<()> {
-    static INSTALLING: Lock<()> = Lock::new(Rank::Source, ());
+    static INSTALLING: Lock<()> = Lock::new(LockRank::Source, ());
     let _installing = INSTALLING.lock().ok_or(io::ErrorKind::Deadlock)?;
     slots::prepare()?;
     signal::install()

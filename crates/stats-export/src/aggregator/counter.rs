@@ -8,7 +8,7 @@ use super::shards::Shards;
 
 /// The value is the offset plus every thread's rises less its falls. A set moves the offset.
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct CounterValue {
     changes: Shards<Changes>,
     offset: CachePadded<AtomicU64>,
     was_set: AtomicBool,
@@ -20,7 +20,7 @@ struct Changes {
     falls: AtomicU64,
 }
 
-impl Tally {
+impl CounterValue {
     #[inline]
     pub(super) fn increment(&self, amount: i64) -> Option<()> {
         let (changes, access) = self.changes.mine()?;
@@ -53,7 +53,7 @@ impl Tally {
 #[derive(Clone, Copy)]
 pub struct CounterStatistic<'a> {
     pub(super) key: &'a str,
-    pub(super) tally: &'a Tally,
+    pub(super) tally: &'a CounterValue,
 }
 
 impl<'a> CounterStatistic<'a> {

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use tracewright_process::internal::idle::note_work;
 
 pub use self::counter::CounterStatistic;
-use self::counter::Tally;
+use self::counter::CounterValue;
 pub use self::histogram::Histogram;
 use self::series::Series;
 pub use self::series::TimeSeries;
@@ -25,7 +25,7 @@ const MOST_KEYS: usize = 1 << 20;
 /// depend on how many values it gets: a key takes 1 KiB, and for each thread that reports it,
 /// up to 64, a counter takes 128 B and a time series 2.1 KiB.
 pub struct Aggregator {
-    counters: Keys<Tally>,
+    counters: Keys<CounterValue>,
     series: Keys<Series>,
     room: Room,
     max_keys: usize,

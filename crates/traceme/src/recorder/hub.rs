@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 use std::time::Duration;
 
-use tracewright_process::internal::Rank;
+use tracewright_process::internal::LockRank;
 use tracewright_record::internal::{Address, Filter, Header, MAX_SITE, NO_SITE, Record};
 
 use super::chunk::{Chunk, Claim, Position};
@@ -32,7 +32,7 @@ use crate::sync::{Buffer, Guard, Lock, shared};
 pub const LULL: Duration = Duration::from_millis(30);
 
 shared! {
-    static HUB: Lock<Hub> = Lock::reset_in_child(Rank::Hub, Hub::NEW, Hub::abandon_consumers);
+    static HUB: Lock<Hub> = Lock::reset_in_child(LockRank::Hub, Hub::NEW, Hub::abandon_consumers);
 }
 
 /// The running consumers, and what they share.

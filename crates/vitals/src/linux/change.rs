@@ -25,7 +25,7 @@ pub(super) enum Series {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Reading {
+pub(super) struct Point {
     pub(super) at: Anchor,
     pub(super) value: f64,
 }
@@ -34,7 +34,7 @@ pub(super) struct Reading {
 #[derive(Debug)]
 pub(super) struct Change {
     pub(super) series: Series,
-    pub(super) before: Reading,
+    pub(super) before: Point,
     pub(super) value: f64,
 }
 
@@ -54,7 +54,7 @@ pub(super) struct Round {
 #[derive(Debug)]
 pub(super) struct Watched {
     series: Series,
-    last: Option<Reading>,
+    last: Option<Point>,
 }
 
 impl Watched {
@@ -68,7 +68,7 @@ impl Watched {
 
     /// Returns whether the value has changed.
     pub(super) fn set(&mut self, value: f64, round: &mut Round) -> bool {
-        let now = Reading { at: round.at, value };
+        let now = Point { at: round.at, value };
         let before = self.last.replace(now).unwrap_or(now);
         // A level needs a point now and then, or a snapshot might begin after its last one.
         if before.value != value || round.lists_all || matches!(self.series, Series::Level { .. }) {

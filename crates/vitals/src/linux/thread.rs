@@ -8,7 +8,7 @@ use tracewright_process::internal::{CpuClock, cpu_time, thread_name};
 use tracewright_record::internal::Anchor;
 use tracewright_record::internal::vitals::OF_THREADS;
 
-use super::change::{Change, Reading, Round, Series};
+use super::change::{Change, Point, Round, Series};
 use super::files::KernelFile;
 
 /// A thread is busy if it has wanted a CPU for one part in so many of the time between two readings.
@@ -86,7 +86,7 @@ impl Thread {
             {
                 round.changes.push(Change {
                     series: Series::Thread { label: Arc::clone(label), measure },
-                    before: Reading { at: since, value: before.as_secs_f64() },
+                    before: Point { at: since, value: before.as_secs_f64() },
                     value: now.as_secs_f64(),
                 });
             }

@@ -8,7 +8,7 @@ use crate::{Value, stat};
 
 #[derive(Debug, Default)]
 pub(super) struct Keys {
-    /// It also has the texts that an importer stores once.
+    /// The keys, and also the texts that an importer stores once.
     pub(super) names: Names,
     /// By id, what XProf expects under each key that has been used so far. The outer `None` is for other ids.
     expected: Vec<Option<Option<Expected>>>,
@@ -49,7 +49,9 @@ impl Keys {
         }
         harmful.sort_unstable();
         harmful.dedup();
-        harmful.into_iter().for_each(|id| self.names.respell(id, set_aside));
+        for id in harmful {
+            self.names.respell(id, set_aside);
+        }
         self.names
     }
 }

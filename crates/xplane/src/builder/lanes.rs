@@ -38,7 +38,7 @@ impl Lanes {
         self.try_place(start, end, true).unwrap_or_default()
     }
 
-    /// The same, but `None` if the event needs a new lane and may not have one.
+    /// The event's lane, or `None` if the event needs a new lane and may not have one.
     #[inline(always)]
     pub(super) fn try_place(&mut self, start: u64, end: u64, may_add_lane: bool) -> Option<usize> {
         while self.open.last().is_some_and(|&(open_end, _)| open_end <= start) {

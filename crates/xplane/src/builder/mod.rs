@@ -25,7 +25,7 @@ use tracewright_record::internal::{Sample, Subject};
 pub use self::line::LineBuilder;
 pub use self::plane::PlaneBuilder;
 use crate::Space;
-use crate::environment::{self, Tally};
+use crate::environment::{self, CaptureFacts};
 use crate::proto::XSpace;
 
 const HOST_PLANE: &str = "/host:CPU";
@@ -47,13 +47,13 @@ pub struct SpaceBuilder {
     origin: Instant,
     planes: Vec<PlaneBuilder>,
     notes: XSpace,
-    tally: Tally,
+    tally: CaptureFacts,
 }
 
 impl SpaceBuilder {
     /// An empty profile of a capture that started at `origin`.
     pub fn new(origin: Instant) -> Self {
-        Self { origin, planes: Vec::new(), notes: XSpace::default(), tally: Tally::default() }
+        Self { origin, planes: Vec::new(), notes: XSpace::default(), tally: CaptureFacts::default() }
     }
 
     /// The moment that times count from.
@@ -211,6 +211,6 @@ pub fn set_thread_id(line: &mut LineBuilder<'_>, id: Option<u64>) {
 }
 
 /// What a builder knows about its capture besides the events.
-pub fn tally(builder: &mut SpaceBuilder) -> &mut Tally {
+pub fn tally(builder: &mut SpaceBuilder) -> &mut CaptureFacts {
     &mut builder.tally
 }

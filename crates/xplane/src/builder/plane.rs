@@ -35,11 +35,11 @@ pub struct PlaneBuilder {
     counters: Option<usize>,
     /// The samples of vitals. They have a line of their own, so that readers can tell them from the program's.
     vitals: DraftLine,
-    /// The same for samples of stacks or of the heap.
+    /// The line for samples of stacks or of the heap.
     sampled: DraftLine,
     /// Tracks that are named like operations. The viewer would not draw one that had an operation's display name.
     not_operations: HashSet<String>,
-    /// Those that were left out.
+    /// The events that were left out.
     pub(super) unfit_samples: u64,
 }
 
@@ -231,7 +231,9 @@ fn copy_events(line: &FinishedLine, source: &Plane, mut target: LineBuilder<'_>)
 fn encode_tables(head: XPlane, event_names: Names, keys: Keys, may_be_operation: impl Fn(&str) -> bool) -> Vec<u8> {
     let mut tables = head.encode_to_vec();
     event_names.encode(number::PLANE_EVENT_METADATA, &mut tables, |name, out| {
-        if let Some(shown) = op_name::display_name(name).filter(|_| may_be_operation(name)) {
+        if let Some(shown) = op_name::display_name(name)
+            && may_be_operation(name)
+        {
             wire::put_bytes(out, number::METADATA_DISPLAY_NAME, shown.as_bytes());
         }
     });

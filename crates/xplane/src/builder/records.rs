@@ -60,7 +60,7 @@ pub struct DeviceTally {
     pub unreported: u64,
     /// Reports whose times were impossible.
     pub cut_to_fit: u64,
-    /// Its plane's index, and the key of each stream's line there.
+    /// The index of the device's plane, and the key of each stream's line there.
     plane: usize,
     streams: HashMap<String, u64>,
 }
@@ -85,7 +85,7 @@ pub fn add_records(builder: &mut SpaceBuilder, decoder: Decoder<'_>, origin: Ins
 
 struct Writer<'a> {
     builder: &'a mut SpaceBuilder,
-    /// They are added last, so that their names take no room from the program's.
+    /// The vitals are added last, so that their names take no room from the program's.
     vitals: SpaceBuilder,
     /// The index of the host's plane.
     host: usize,

@@ -22,9 +22,11 @@ pub fn stacks(space: &Space) -> Option<Stacks> {
     for event in events_of(space, PLANE)? {
         if let Some([thread, stack, cpu_nanos, waited]) = numbers(&event, SAMPLE) {
             let (time, thread, has_waited) = (nanos(&event), thread as u32, waited != 0);
-            match frames.path(stack).filter(|_| cpu_nanos <= MAX_CPU_NANOS) {
-                Some(stack) => stacks.samples.push(StackSample { time, thread, stack, cpu_nanos, has_waited }),
-                None => stacks.lost = stacks.lost.saturating_add(1),
+            match frames.path(stack) {
+                Some(stack) if cpu_nanos <= MAX_CPU_NANOS => {
+                    stacks.samples.push(StackSample { time, thread, stack, cpu_nanos, has_waited })
+                }
+                _ => stacks.lost = stacks.lost.saturating_add(1),
             }
         } else if !frames.take(&event, MAX_STACK_DEPTH + 1) {
             stacks.lost = stacks.lost.saturating_add(numbers(&event, TOTALS).map_or(0, |[lost]| lost));

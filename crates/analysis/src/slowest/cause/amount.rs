@@ -16,8 +16,9 @@ const USUAL_COSTS: RangeInclusive<f64> = 0.75..=1.33;
 
 pub(super) struct Amount<'a> {
     key: &'a str,
-    /// Both are over the typical step's.
+    /// The amount, over the typical step's.
     factor: f64,
+    /// The time for each unit, over the typical step's.
     cost_for_each: f64,
 }
 

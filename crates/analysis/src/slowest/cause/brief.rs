@@ -7,18 +7,18 @@ use tracewright_model::internal::{Curve, ThreadVitals};
 use tracewright_record::internal::vitals::THROTTLED;
 
 use super::crew::Crew;
-use super::{Case, Cause, MOST, Verdict, counts, part_of_excess};
+use super::{Case, Cause, Diagnosis, MOST, counts, part_of_excess};
 use crate::slowest::anatomy::Anatomy;
 
 /// `has_more_work` says that an argument explains the step's time.
-pub(super) fn verdict(case: &Case<'_>, crew: Option<&Crew<'_>>, has_more_work: bool) -> Verdict {
+pub(super) fn verdict(case: &Case<'_>, crew: Option<&Crew<'_>>, has_more_work: bool) -> Diagnosis {
     let usages = case.slow.anatomy.usage.zip(case.typical_usage);
     let by_counts = usages.map(|(usage, typical)| counts::verdict(case.excess_ps, usage, typical));
     let stolen = queued_behind(case, case.stolen_ns());
     match (by_counts, crew) {
         (Some(verdict), _) if case.is_computing_itself() => verdict,
         (by_counts, None) => stolen.or(by_counts).unwrap_or_else(|| {
-            Verdict::undecided(
+            Diagnosis::undecided(
                 "the profile has no vitals for its time, and only `step!` on Linux has counts of its own",
             )
         }),
@@ -30,9 +30,9 @@ pub(super) fn verdict(case: &Case<'_>, crew: Option<&Crew<'_>>, has_more_work: b
     }
 }
 
-fn queued_behind(case: &Case<'_>, queued_ns: f64) -> Option<Verdict> {
+fn queued_behind(case: &Case<'_>, queued_ns: f64) -> Option<Diagnosis> {
     let evidence = format!("it was queued behind other work for {}", part_of_excess(queued_ns, case.excess_ns()));
-    (queued_ns >= MOST * case.excess_ns()).then_some(Verdict { cause: Some(Cause::Waiting), evidence })
+    (queued_ns >= MOST * case.excess_ns()).then_some(Diagnosis { cause: Some(Cause::Waiting), evidence })
 }
 
 struct Bounds<'b> {
@@ -42,16 +42,16 @@ struct Bounds<'b> {
 
 impl Bounds<'_> {
     /// A quota stops the sampler too, so one stall is one long gap between samples.
-    fn throttled(&self) -> Option<Verdict> {
+    fn throttled(&self) -> Option<Diagnosis> {
         let (window, excess_ns) = (self.case.slow.window(), self.case.excess_ns());
         let throttled_ns = self.crew.vitals.process(THROTTLED).during(&window).min(length(&window));
         let runnable_ns = self.at_most(|thread| &thread.runnable, true);
         let evidence = format!("its cgroup had used up its CPU quota for {}", part_of_excess(throttled_ns, excess_ns));
         (throttled_ns.min(runnable_ns) >= excess_ns / 2.0)
-            .then_some(Verdict { cause: Some(Cause::Throttled), evidence })
+            .then_some(Diagnosis { cause: Some(Cause::Throttled), evidence })
     }
 
-    fn verdict(&self, by_counts: Option<Verdict>, has_more_work: bool) -> Verdict {
+    fn verdict(&self, by_counts: Option<Diagnosis>, has_more_work: bool) -> Diagnosis {
         let (excess_ns, part) = (self.case.excess_ns(), |part_ns| part_of_excess(part_ns, self.case.excess_ns()));
         // The counts cover the step's own thread.
         let [cpu_ns, runnable_ns] = MEASURES.map(|measure| self.at_most(measure, by_counts.is_none()));
@@ -77,12 +77,12 @@ impl Bounds<'_> {
                 format!("no thread worked for it for at least {}", part(excess_ns - cpu_ns - runnable_ns)),
             ),
             _ => {
-                return Verdict::undecided(
+                return Diagnosis::undecided(
                     "other threads were at work, and the excess is too short for the samples of vitals",
                 );
             }
         };
-        Verdict { cause: Some(cause), evidence }
+        Diagnosis { cause: Some(cause), evidence }
     }
 
     /// The most that the workers and the helpers can have had, with or without the step's own thread.

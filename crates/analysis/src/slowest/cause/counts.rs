@@ -1,6 +1,6 @@
 //! What the counts of a step's own thread say. They are exact however short the step is, and know of no other thread.
 
-use super::{Cause, Verdict};
+use super::{Cause, Diagnosis};
 use crate::slowest::Usage;
 use crate::text::time;
 
@@ -13,7 +13,7 @@ const LONG_WAIT_PS: u64 = 20_000 * MICROSECOND;
 /// How long it may wait when its container has used up its quota.
 const THROTTLED_PS: u64 = 100_000 * MICROSECOND;
 
-pub(super) fn verdict(excess_ps: u64, usage: Usage, typical: Usage) -> Verdict {
+pub(super) fn verdict(excess_ps: u64, usage: Usage, typical: Usage) -> Diagnosis {
     let (extra, cause) = (usage.beyond(typical), cause(excess_ps, usage, typical));
     let [on_cpu, off_cpu, excess] =
         [extra.cpu_ps.min(excess_ps), excess_ps.saturating_sub(extra.cpu_ps), excess_ps].map(time);
@@ -30,7 +30,7 @@ pub(super) fn verdict(excess_ps: u64, usage: Usage, typical: Usage) -> Verdict {
              {forced} more involuntary switches than usual"
         ),
     };
-    Verdict { cause: Some(cause), evidence }
+    Diagnosis { cause: Some(cause), evidence }
 }
 
 fn cause(excess_ps: u64, usage: Usage, typical: Usage) -> Cause {

@@ -1,6 +1,6 @@
 //! Why a request was slow, judged over every thread that worked for it.
 //!
-//! Its *workers* are the threads that have a span of its open. Its *helpers* are the threads that work during
+//! A request's *workers* are the threads with one of its spans open. Its *helpers* are the threads that work during
 //! typical requests without being tied to any, as a pool's do ([`crew`]). Their vitals [`split`] its time into
 //! computing, being kept from a CPU, and waiting. The helpers' work is not always this request's, so its
 //! [`share`] is weighed, and then the [`rules`] compare the split with the typical one.
@@ -37,12 +37,12 @@ const LEAST_SAMPLES: f64 = 1.5;
 /// The typical split is taken over at most this many steps.
 const MAX_PEERS: usize = 25;
 
-pub(super) struct Verdict {
+pub(super) struct Diagnosis {
     pub(super) cause: Option<Cause>,
     pub(super) evidence: String,
 }
 
-impl Verdict {
+impl Diagnosis {
     fn undecided(why: impl std::fmt::Display) -> Self {
         Self { cause: None, evidence: format!("the evidence does not decide: {why}") }
     }
@@ -77,9 +77,9 @@ pub(super) struct Case<'c> {
 }
 
 impl Case<'_> {
-    pub(super) fn judge(&self, vitals: Option<&Vitals>) -> Verdict {
+    pub(super) fn judge(&self, vitals: Option<&Vitals>) -> Diagnosis {
         if self.excess_ps == 0 {
-            return Verdict { cause: None, evidence: "it took no longer than the typical one".into() };
+            return Diagnosis { cause: None, evidence: "it took no longer than the typical one".into() };
         }
         let (window, amount) = (self.slow.window(), Amount::that_explains(self));
         let covers = |vitals: &&Vitals| {

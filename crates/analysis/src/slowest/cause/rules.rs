@@ -1,7 +1,7 @@
 //! From the parts of a request's excess to its cause. Each rule is a function, and the first that applies decides.
 
 use super::counts::HUGE_FAULT_PS;
-use super::{Cause, MOST, Verdict, nanos, part_of_excess};
+use super::{Cause, Diagnosis, MOST, nanos, part_of_excess};
 
 /// The part of the extra CPU time in the kernel from which faults are the cause, and from which they may be.
 const FAULTING: f64 = 0.55;
@@ -24,7 +24,7 @@ pub(super) struct Excess {
     pub(super) unclear: f64,
     /// The part of the waiting that is known to be behind other work.
     pub(super) queued: f64,
-    /// Its threads' extra CPU time, and the part of that in the kernel.
+    /// The request's threads' extra CPU time, and the part of that in the kernel.
     pub(super) cpu: f64,
     pub(super) kernel: f64,
     /// The CPU time of threads that are idle during typical requests.
@@ -44,7 +44,7 @@ pub(super) struct Excess {
     pub(super) has_more_work: bool,
 }
 
-pub(super) fn verdict(excess: &Excess) -> Verdict {
+pub(super) fn verdict(excess: &Excess) -> Diagnosis {
     let rules = [
         Excess::kept_from_cpu,
         Excess::on_cpu,
@@ -53,7 +53,8 @@ pub(super) fn verdict(excess: &Excess) -> Verdict {
         Excess::waited,
         Excess::off_cpu,
     ];
-    let mut verdict = rules.iter().find_map(|rule| rule(excess)).unwrap_or_else(|| Verdict::undecided(excess.parts()));
+    let mut verdict =
+        rules.iter().find_map(|rule| rule(excess)).unwrap_or_else(|| Diagnosis::undecided(excess.parts()));
     if excess.is_crowded() && matches!(verdict.cause, Some(Cause::Computing | Cause::FaultingPages) | None) {
         let granted = 100.0 * (1.0 - excess.usually_denied);
         verdict.evidence += &format!("; even typical requests get only {granted:.0}% of the CPU time that they want");
@@ -63,18 +64,18 @@ pub(super) fn verdict(excess: &Excess) -> Verdict {
 
 impl Excess {
     /// Throttled time also shows as time runnable, and a quota is the cause once it has a fair part in that.
-    fn kept_from_cpu(&self) -> Option<Verdict> {
+    fn kept_from_cpu(&self) -> Option<Diagnosis> {
         let lost = Some(self.descheduled + self.throttled).filter(|&lost| self.is_most(lost))?;
         Some(if self.throttled >= lost / 3.0 {
             let evidence = format!("its cgroup had used up its CPU quota for {}", self.part(self.throttled));
-            Verdict { cause: Some(Cause::Throttled), evidence }
+            Diagnosis { cause: Some(Cause::Throttled), evidence }
         } else {
             let evidence = format!("{} runnable but off the CPU for {}", self.subject(), self.part(lost));
-            Verdict { cause: Some(Cause::Descheduled), evidence }
+            Diagnosis { cause: Some(Cause::Descheduled), evidence }
         })
     }
 
-    fn on_cpu(&self) -> Option<Verdict> {
+    fn on_cpu(&self) -> Option<Diagnosis> {
         let evidence = self
             .is_most(self.computing)
             .then(|| format!("{} {} for {}", self.subject(), self.computing_words(), self.part(self.computing)))?;
@@ -85,14 +86,14 @@ impl Excess {
             100.0 * faulting.min(1.0)
         );
         Some(match faulting {
-            FAULTING.. => Verdict { cause: Some(Cause::FaultingPages), evidence: with_faults },
-            MAYBE_FAULTING.. if !self.has_more_work => Verdict::undecided(with_faults),
-            _ => Verdict { cause: Some(Cause::Computing), evidence },
+            FAULTING.. => Diagnosis { cause: Some(Cause::FaultingPages), evidence: with_faults },
+            MAYBE_FAULTING.. if !self.has_more_work => Diagnosis::undecided(with_faults),
+            _ => Diagnosis { cause: Some(Cause::Computing), evidence },
         })
     }
 
     /// Threads that woke up for the wait may hold a lock, or may be a pool that only large inputs use.
-    fn helped_by_strangers(&self) -> Option<Verdict> {
+    fn helped_by_strangers(&self) -> Option<Diagnosis> {
         let is_unexplained = self.is_most(self.waiting) && !self.has_suspects && !self.is_most(self.queued);
         let evidence = (is_unexplained && self.strangers_cpu >= self.waiting / 2.0).then(|| {
             format!(
@@ -101,13 +102,13 @@ impl Excess {
             )
         })?;
         Some(if self.has_more_work {
-            Verdict { cause: Some(Cause::Computing), evidence }
+            Diagnosis { cause: Some(Cause::Computing), evidence }
         } else {
-            Verdict::undecided(evidence)
+            Diagnosis::undecided(evidence)
         })
     }
 
-    fn read_pages(&self) -> Option<Verdict> {
+    fn read_pages(&self) -> Option<Diagnosis> {
         let explains =
             self.major_faults * MAJOR_FAULT_NS >= self.waiting && !self.has_suspects && !self.is_most(self.queued);
         let evidence = format!(
@@ -115,11 +116,11 @@ impl Excess {
             self.major_faults,
             self.part(self.waiting)
         );
-        (self.is_most(self.waiting) && explains).then_some(Verdict { cause: Some(Cause::FaultingPages), evidence })
+        (self.is_most(self.waiting) && explains).then_some(Diagnosis { cause: Some(Cause::FaultingPages), evidence })
     }
 
     /// A queue also grows when the machine is short of CPU, and then the wait is only a symptom.
-    fn waited(&self) -> Option<Verdict> {
+    fn waited(&self) -> Option<Diagnosis> {
         let is_known = self.has_suspects || self.is_most(self.queued);
         let evidence = if self.is_most(self.queued) {
             format!("it was queued behind other work for {}", self.part(self.queued.min(self.waiting)))
@@ -127,12 +128,12 @@ impl Excess {
             format!("no thread worked for it for {}", self.part(self.waiting))
         };
         let is_clear = !self.was_starved && (is_known || !self.may_hide_starvation);
-        (self.is_most(self.waiting) && is_clear).then_some(Verdict { cause: Some(Cause::Waiting), evidence })
+        (self.is_most(self.waiting) && is_clear).then_some(Diagnosis { cause: Some(Cause::Waiting), evidence })
     }
 
-    fn off_cpu(&self) -> Option<Verdict> {
+    fn off_cpu(&self) -> Option<Diagnosis> {
         let is_off_cpu = self.computing + self.unclear <= self.sum() / 4.0;
-        is_off_cpu.then(|| Verdict {
+        is_off_cpu.then(|| Diagnosis {
             cause: Some(Cause::OffCpu),
             evidence: format!("the counts fit both waiting and a lack of CPU: {}", self.parts()),
         })

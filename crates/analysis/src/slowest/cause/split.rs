@@ -29,7 +29,7 @@ pub(super) struct Split {
     pub(super) lost: f64,
     /// Wall time in which its threads wanted a CPU while the cgroup was throttled.
     pub(super) throttled: f64,
-    /// Its threads' totals, and the helpers' part of those.
+    /// The request's threads' totals, and the helpers' part of those.
     pub(super) threads: Load,
     pub(super) helpers: Load,
     /// The wall time in which the helpers' work could be this request's.
@@ -75,7 +75,7 @@ impl AddAssign for Load {
 
 /// How many stints and waits are open on each thread.
 #[derive(Default)]
-struct Open {
+struct Engaged {
     working: BTreeMap<ThreadId, i32>,
     /// The threads that it is known to be waiting behind.
     behind: BTreeMap<ThreadId, i32>,
@@ -119,7 +119,7 @@ impl Splitter<'_> {
         let unseen = unseen.times(f64::from(self.crew.has_passing_helpers) / length(&window).max(1.0));
         let longest_ns = SHORTEST_SLICE_NS.max(window.end.saturating_sub(window.start) / MAX_EVEN_SLICES);
         let (mut split, mut open, mut edges, mut from) =
-            (Split::default(), Open::default(), edges.iter().peekable(), window.start);
+            (Split::default(), Engaged::default(), edges.iter().peekable(), window.start);
         while from < window.end {
             while let Some(edge) = edges.next_if(|edge| edge.nanos <= from) {
                 open.apply(edge);
@@ -133,7 +133,7 @@ impl Splitter<'_> {
     }
 
     /// `unseen` is the load, for each nanosecond, of helpers that were too short-lived to be sampled.
-    fn add_slice(&self, split: &mut Split, slice: &Range<i64>, open: &Open, helpers: &[Member<'_>], unseen: Load) {
+    fn add_slice(&self, split: &mut Split, slice: &Range<i64>, open: &Engaged, helpers: &[Member<'_>], unseen: Load) {
         let (workers, ahead) = (self.os_ids(&open.working), self.os_ids(&open.behind));
         // With no span of its own open, a pool's work is that of the request which has one.
         let is_pool_taken = || self.case.tied.iter().any(|tied| covers(tied, slice.start.midpoint(slice.end)));
@@ -143,17 +143,21 @@ impl Splitter<'_> {
         let load_of =
             |os_id| self.crew.vitals.threads.get(os_id).map(|thread| Load::of(thread, slice)).unwrap_or_default();
         let (mut own, mut others) = (Load::default(), unseen.times(length(slice)));
-        workers.iter().for_each(|os_id| own += load_of(os_id));
-        ahead.iter().filter(|os_id| !workers.contains(os_id)).for_each(|os_id| others += load_of(os_id));
+        for os_id in &workers {
+            own += load_of(os_id);
+        }
+        for os_id in ahead.iter().filter(|os_id| !workers.contains(os_id)) {
+            others += load_of(os_id);
+        }
         for helper in helpers.iter().filter(|helper| !workers.contains(&helper.os_id) && !ahead.contains(&helper.os_id))
         {
             others += Load::of(helper.vitals, slice).times(helper.free_part(slice));
         }
         // The time that a hypervisor takes is in no thread's totals.
         let stolen_share = (self.crew.vitals.process(STEAL).during(slice) / length(slice)).min(0.9);
-        [&mut own, &mut others]
-            .into_iter()
-            .for_each(|load| load.runnable += load.cpu * stolen_share / (1.0 - stolen_share));
+        for load in [&mut own, &mut others] {
+            load.runnable += load.cpu * stolen_share / (1.0 - stolen_share);
+        }
 
         let mut all = own;
         all += others;
@@ -178,11 +182,13 @@ impl Splitter<'_> {
     }
 }
 
-impl Open {
+impl Engaged {
     fn apply(&mut self, edge: &Edge) {
         for (counts, change) in [(&mut self.working, edge.working), (&mut self.behind, edge.behind)] {
             let count = counts.remove(&edge.thread).unwrap_or(0) + change;
-            counts.extend((count != 0).then_some((edge.thread, count)));
+            if count != 0 {
+                counts.insert(edge.thread, count);
+            }
         }
     }
 }

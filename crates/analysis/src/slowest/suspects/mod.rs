@@ -20,7 +20,7 @@ pub(super) use self::sightings::look;
 use self::sightings::{Sighting, Weight};
 use super::anatomy::Stint;
 use super::step::Suspect;
-use super::typical::Comparison;
+use super::typical::Contrast;
 use crate::arguments::arguments_as_text;
 
 /// A suspect's stalls together are at least one part in so many of the excess.
@@ -45,7 +45,7 @@ impl Suspects {
     }
 }
 
-impl Comparison<'_> {
+impl Contrast<'_> {
     /// Adds up the sightings of each span's path, and keeps those that explain enough of the excess.
     pub(super) fn rank_suspects(
         &self,

@@ -9,7 +9,7 @@ use tracewright_model::internal::{Duty, Kind, Model, PathId, Role, Span, SpanId,
 use crate::names::is_profilers_own;
 use crate::slowest::anatomy::Stint;
 use crate::slowest::examine::Examination;
-use crate::slowest::typical::Comparison;
+use crate::slowest::typical::Contrast;
 
 /// A stall is at least one part in so many of the excess.
 const LEAST_STALL_PARTS: i64 = 50;
@@ -37,14 +37,14 @@ pub(in crate::slowest) struct Sighting<'a> {
 pub(super) enum Weight {
     /// Typical steps have such a span beside them too, so it may be work that the step asked for without a link.
     MayBeOwnWork,
-    /// It began or ended so late that it may itself have been waiting, for the step or for the same thing.
+    /// The span began or ended so late that it may itself have been waiting, for the step or for the same thing.
     MayHaveWaitedToo,
     Decisive,
 }
 
 /// For each slow step, the spans that its stalls point to.
 pub(in crate::slowest) fn look<'a>(
-    slow: &[Comparison<'_>],
+    slow: &[Contrast<'_>],
     examination: &mut Examination<'a>,
     model: &'a Model<'a>,
 ) -> Vec<Vec<Sighting<'a>>> {
@@ -82,7 +82,7 @@ pub(in crate::slowest) fn look<'a>(
     found
 }
 
-impl Comparison<'_> {
+impl Contrast<'_> {
     pub(super) fn excess_ns(&self) -> i64 {
         (self.excess_ps / 1000) as i64
     }

@@ -15,9 +15,9 @@ use crate::SpanPath;
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct DeviceSummary {
-    /// Its plane's name, such as `/device:GPU:0`.
+    /// The device's plane's name, such as `/device:GPU:0`.
     pub name: String,
-    /// Its kernels, copies and memsets.
+    /// The device's kernels, copies and memsets.
     pub events: u64,
     /// From the first start of those to the last end.
     pub window_ps: u128,
@@ -27,15 +27,15 @@ pub struct DeviceSummary {
     pub idle_ps: u128,
     /// The time in which a kernel ran that is neither of the next two.
     pub compute_ps: u128,
-    /// The same for copies and memsets.
+    /// The time in which a copy or a memset ran.
     pub copy_ps: u128,
-    /// The same for communication between devices, going by names such as `nccl…` and `all-reduce`.
+    /// The time in which it communicated with other devices, going by names such as `nccl…` and `all-reduce`.
     pub collective_ps: u128,
     /// The part of that during which the device also computed.
     pub hidden_collective_ps: u128,
     /// The idle time before the host had finished launching the next work. `None` if no work has a launch.
     pub waiting_for_host_ps: Option<u128>,
-    /// Its three longest idle stretches, longest first.
+    /// The device's three longest idle stretches, longest first.
     pub gaps: Vec<DeviceGap>,
 }
 
@@ -44,7 +44,7 @@ pub struct DeviceSummary {
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct DeviceGap {
-    /// Its start on the file's time axis.
+    /// The gap's start on the file's time axis.
     pub start_ns: i64,
     /// How long it lasted.
     pub duration_ps: u128,

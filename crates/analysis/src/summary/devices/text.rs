@@ -24,10 +24,14 @@ impl DeviceSummary {
             ("hidden", 5),
         ];
         let mut table = Table::new(columns, "device");
-        all.iter().take(MAX_ROWS).for_each(|device| table.row(text::PLAIN, device.cells(), Label::name(&device.name)));
+        for device in all.iter().take(MAX_ROWS) {
+            table.row(text::PLAIN, device.cells(), Label::name(&device.name));
+        }
         table.more(all.len().saturating_sub(MAX_ROWS));
         table.write(page);
-        all.iter().take(MAX_DEVICES_WITH_GAPS).for_each(|device| device.write_gaps(page));
+        for device in all.iter().take(MAX_DEVICES_WITH_GAPS) {
+            device.write_gaps(page);
+        }
     }
 
     fn share(&self, picos: u128) -> f64 {

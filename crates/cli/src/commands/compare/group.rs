@@ -70,7 +70,9 @@ impl Group {
 
     fn signal(&self, signal: Signal) {
         // A group that has ended is no error here.
-        self.groups.iter().for_each(|&group| _ = kill_process_group(group, signal));
+        for &group in &self.groups {
+            _ = kill_process_group(group, signal);
+        }
     }
 }
 

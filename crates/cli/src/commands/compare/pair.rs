@@ -21,7 +21,7 @@ pub struct Pair<'a> {
     pub interruptions: u64,
     /// How many turns the two programs had together.
     pub turns: u64,
-    /// It is dropped after the programs.
+    /// This field is dropped after the programs.
     _orphans: Orphans,
 }
 

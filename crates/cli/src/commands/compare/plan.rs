@@ -100,7 +100,7 @@ impl Plan {
     pub fn warning(&self) -> Option<String> {
         let (steps, is_cut) = self.first;
         let first = format!("The first pair of runs {} {steps} steps", if is_cut { "was ended after" } else { "had" });
-        let others = self.step_limit.filter(|_| self.shortened_pairs > 0);
+        let others = if self.shortened_pairs > 0 { self.step_limit } else { None };
         let others = others.map(|limit| format!(", and the others were ended after {}", limit.max(self.fewest_steps)));
         (is_cut || others.is_some()).then(|| {
             format!(

@@ -32,7 +32,7 @@ pub struct Terms<'a> {
     pub root: Option<&'a str>,
     /// A program that gives no sign for this long has hung.
     pub patience: Duration,
-    /// It is called during every wait, and its error ends the comparison.
+    /// The function that is called during every wait. Its error ends the comparison.
     pub meanwhile: &'a dyn Fn() -> Result<()>,
 }
 
@@ -123,7 +123,9 @@ impl<'a> Program<'a> {
     /// If it has died, the wait that follows says so.
     fn order(&mut self, order: Order) {
         self.group.resume();
-        self.socket.iter().for_each(|socket| _ = order.send(socket));
+        if let Some(socket) = &self.socket {
+            _ = order.send(socket);
+        }
     }
 
     fn wait_for_step(&mut self) -> Result<()> {

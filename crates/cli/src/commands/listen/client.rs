@@ -70,7 +70,7 @@ pub fn serve(
     }
     let space =
         importer.finish().inspect_err(|error| terminal::tell(&format!("warning: ignored a connection: {error}")));
-    space.ok().filter(|_| is_acked)
+    if is_acked { space.ok() } else { None }
 }
 
 /// Arm NN 20.08 aborts when its tool closes the socket. So that goes to a process that
@@ -107,7 +107,9 @@ impl Client<'_> {
         while (self.is_stop_unconfirmed || self.last_heard.elapsed() < QUIET) && began.elapsed() < LONGEST_FAREWELL {
             let _ = self.hear()?;
         }
-        if let Some(program) = self.importer.metadata().filter(|_| self.is_stop_unconfirmed) {
+        if let Some(program) = self.importer.metadata()
+            && self.is_stop_unconfirmed
+        {
             terminal::tell(&format!(
                 "warning: process {} did not confirm the end, so its last data may be missing",
                 program.pid
@@ -137,7 +139,9 @@ impl Client<'_> {
     }
 
     fn answer(&mut self, wanted: Option<Vec<u16>>) {
-        if let Some(program) = self.importer.metadata().filter(|_| !self.is_acked) {
+        if let Some(program) = self.importer.metadata()
+            && !self.is_acked
+        {
             terminal::tell(&format!("capturing {} (process {})", unescape(&program.process), program.pid));
             self.is_acked = true;
             let timeline = if self.arguments.no_timeline {
