@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::{mem, thread};
 
 use tempfile::tempdir;
-use tracewright::analysis::internal::{Digest, LastMoments, Topic};
+use tracewright::analysis::internal::{Digest, Topic};
+use tracewright::analysis::summary::LastMoments;
 use tracewright::analysis::summary::{Row, SortBy, SummaryOptions};
 use tracewright::xplane::Space;
 use tracewright::{CountingAllocator, FlightRecorder, Session, Summary, TraceMe, step, trace_me};

@@ -1,7 +1,8 @@
 //! Arguments whose keys mean something to XProf or to our analyses. `cargo xtask interop` shows them to XProf.
 
+use prost::Message;
 use tracewright::analysis::summary::SummaryOptions;
-use tracewright::xplane::internal::stat_names;
+use tracewright::xplane::internal::proto::XSpace;
 use tracewright::{Summary, step, trace_me};
 use tracewright_tests::{capture, outline, turn};
 
@@ -14,7 +15,10 @@ fn harmful_keys_are_set_aside_in_the_file_and_read_back_as_given() {
             let _span = trace_me!("work", group_id = n, step_name = "other", correlation_id = "abc", open_at_stop = 1);
         }
     });
-    let stored = Vec::from_iter(stat_names(&profile.space().planes()[0]).map(|(_, key)| key));
+    let mut file = Vec::new();
+    profile.space().write_to(&mut file).unwrap();
+    let host = XSpace::decode(&*file).unwrap().planes.remove(0);
+    let stored = Vec::from_iter(host.stat_metadata.values().map(|key| &*key.name));
     assert!(!stored.contains(&"group_id") && !stored.contains(&"step_name"), "{stored:?}");
     assert_eq!(
         outline(profile.space())[1].split_once(": ").unwrap().1,

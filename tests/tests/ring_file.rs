@@ -12,7 +12,7 @@ use std::sync::{Barrier, RwLock};
 use std::time::Duration;
 
 use tempfile::{TempDir, tempdir};
-use tracewright::analysis::internal::LastMoments;
+use tracewright::analysis::summary::LastMoments;
 use tracewright::remote::Capture;
 use tracewright::xplane::Space;
 use tracewright::{FlightRecorder, Summary, trace_me};

@@ -85,6 +85,8 @@ const LAYERS: &[(&str, &[&str])] = &[
             "arm-pipe",
             "arm-import",
             "import",
+            "model",
+            "record",
             "process",
             "ring-file",
             "session",

@@ -3,8 +3,9 @@
 mod common;
 
 use common::{build, step};
+use tracewright_analysis::diff::Gate;
 use tracewright_analysis::diff::{DiffRow, Measure, Verdict};
-use tracewright_analysis::internal::{Gate, Pairs};
+use tracewright_analysis::internal::Pairs;
 use tracewright_analysis::summary::SummaryOptions;
 use tracewright_analysis::{Diff, RunSummary, Summary};
 use tracewright_xplane::internal::tally;
@@ -27,7 +28,12 @@ fn paired(runs: impl IntoIterator<Item = [Space; 2]>) -> Pairs {
 }
 
 fn above(percent: f64) -> Gate {
-    Gate { fail_above: Some(percent), ..Gate::default() }
+    changed(Gate::default(), |gate| gate.fail_above = Some(percent))
+}
+
+fn changed(mut gate: Gate, change: impl FnOnce(&mut Gate)) -> Gate {
+    change(&mut gate);
+    gate
 }
 
 fn assert_interval(interval: Option<(f64, f64)>, expected: (f64, f64)) {
@@ -149,14 +155,15 @@ fn a_gate_covers_the_rows_that_it_names_and_that_are_large_enough() {
         let outcome = gate.judge(&diff).map_err(|error| error.to_string())?;
         Ok::<_, String>(format!("{}; {}; {}", outcome.fails(), names(&outcome.regressions), names(&outcome.undecided)))
     };
-    let named = |name: &str| Gate { names: vec![name.into()], ..above(10.0) };
-    let large = |min_share_percent| Gate { min_share_percent, ..above(10.0) };
+    let named = |name: &str| changed(above(10.0), |gate| gate.names = vec![name.into()]);
+    let demanding = |gate| changed(gate, |gate| gate.requires_verdict = true);
+    let large = |percent| changed(above(10.0), |gate| gate.min_share_percent = percent);
     assert_eq!(judged(above(10.0)).unwrap(), "true; tiny; noisy");
     assert_eq!(judged(large(1.0)).unwrap(), "false; ; noisy");
     assert_eq!(judged(large(0.25)).unwrap(), "true; tiny; noisy", "its share after the change counts too");
-    assert_eq!(judged(Gate { requires_verdict: true, ..large(1.0) }).unwrap(), "true; ; noisy");
-    assert_eq!(judged(Gate { requires_verdict: true, ..Gate::default() }).unwrap(), "true; ; noisy");
-    assert_eq!(judged(Gate { requires_verdict: true, ..named("mlp > matmul") }).unwrap(), "false; ; ");
+    assert_eq!(judged(demanding(large(1.0))).unwrap(), "true; ; noisy");
+    assert_eq!(judged(demanding(Gate::default())).unwrap(), "true; ; noisy");
+    assert_eq!(judged(demanding(named("mlp > matmul"))).unwrap(), "false; ; ");
     assert_eq!(judged(named("tiny")).unwrap(), "true; tiny; ");
     assert!(judged(named("mul")).unwrap_err().contains("is called \"mul\""));
     assert!(judged(large(99.0)).unwrap_err().contains("lower --min-share"));

@@ -117,3 +117,9 @@ proptest! {
         prop_assert!(summary.planes.iter().flat_map(|plane| &plane.rows).all(|row| row.self_ps <= row.total_ps));
     }
 }
+
+#[test]
+fn a_child_that_ends_beyond_all_time_takes_no_more_than_its_parent_has() {
+    let space = foreign(vec![vec![event(0, 0, i64::MAX), event(1, 0, 5), event(2, 10, i64::MAX)]]);
+    assert_eq!(analyse(&space, "a").planes[0].rows[0].self_ps, 5);
+}

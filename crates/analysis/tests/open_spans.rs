@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use common::*;
-use tracewright_analysis::internal::LastMoments;
+use tracewright_analysis::summary::LastMoments;
 use tracewright_record::internal::vitals::CPU;
 use tracewright_record::internal::{Sample, Subject};
 use tracewright_xplane::internal::{add_vital, set_thread_id, tally};

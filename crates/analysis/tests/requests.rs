@@ -131,3 +131,19 @@ fn a_whole_request_inside_another_was_stolen() {
     assert_eq!((slowest.steps[0].count, host.number, host.cause), (8, 4, Some(Cause::Waiting)));
     assert_eq!(outline(host.paths_with(QueuedBehind)), ["request > gemm +10 ×1"]);
 }
+
+#[test]
+fn a_job_is_stolen_in_a_worker_whose_own_span_is_linked_from_outside_any_request() {
+    let space = build(|builder| {
+        builder.host_plane().line(0, "main").add_event("spawn", millis(0..1), produces(9));
+        for n in [1, 2] {
+            let marks = step(n).into_iter().chain(produces(n));
+            builder.host_plane().line(n, "handler").add_event("request", millis(n + 1..100), marks);
+        }
+        let mut worker = builder.host_plane().line(3, "worker");
+        worker.add_event("worker", millis(1..200), consumes(9));
+        worker.add_event("job 1", millis(10..90), consumes(1));
+        worker.add_event("job 2", millis(20..30), consumes(2));
+    });
+    assert!(rows(&Summary::of(&space)).contains(&"job 2 ×1 10".into()));
+}

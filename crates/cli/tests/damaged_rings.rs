@@ -15,7 +15,7 @@ use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 use stored_rings::stored_ring;
 use tracewright_analysis::Summary;
-use tracewright_analysis::internal::LastMoments;
+use tracewright_analysis::summary::LastMoments;
 use tracewright_analysis::summary::SummaryOptions;
 use tracewright_ring_file::internal::{DeadRing, ReadError};
 use tracewright_session::internal::Recovered;

@@ -28,10 +28,12 @@ fn rows(folder: &Folder, table: &str) -> i64 {
 fn every_run_and_host_is_there_once_however_often_it_is_converted() {
     let (same, other) = (profile(3), profile(4));
     let files = [("logs/1/a.xplane.pb", &*same), ("logs/1/b.xplane.pb", &same), ("logs/2/a.xplane.pb", &other)];
-    let folder = Folder::with(&files);
-    for path in ["logs/2", "logs", "logs"] {
+    let folder = Folder::with(&[&files[..], &[("logs/copy of 1/a.xplane.pb", &same)]].concat());
+    for path in ["logs/2", "logs"] {
         folder.text(&["convert", path, "--to", "parquet", "-o", "tables"]);
     }
+    let output = folder.command(&["convert", "logs", "--to", "parquet", "-o", "tables"]).output().unwrap();
+    assert!(String::from_utf8(output.stderr).unwrap().contains("profiles written to tables: 3"));
     assert_eq!(["profiles", "spans", "arguments", "requests"].map(|table| rows(&folder, table)), [3, 10, 10, 0]);
 }
 

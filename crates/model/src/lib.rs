@@ -41,6 +41,7 @@ pub mod internal {
     pub use crate::paths::{PathTable, Paths, SpanPaths};
     pub use crate::question::{Answer, Group, Units};
     pub use crate::samples::{Charge, Samples, is_programs_function};
+    pub use crate::span_path::InTable;
     pub use crate::steps::{Phase, Step, StepKind, Steps};
     pub use crate::table::{Ancestors, Census, Duty, Kind, Nesting, Placement, Role, Span, SpanTable, Thread};
     pub use crate::ties::{Link, Ownership, Trail};

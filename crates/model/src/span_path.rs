@@ -117,17 +117,6 @@ impl SpanPath {
         self.with_place(&readable(self.name()))
     }
 
-    /// Stands for the path among those that [share its table](Self::shares_table).
-    #[doc(hidden)]
-    pub fn id(&self) -> PathId {
-        self.id
-    }
-
-    #[doc(hidden)]
-    pub fn shares_table(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.table, &other.table)
-    }
-
     fn with_place(&self, name: &str) -> String {
         match self.place() {
             Some(place) => format!("{name}[{place}]"),
@@ -143,6 +132,25 @@ impl SpanPath {
         }
         labels.reverse();
         labels
+    }
+}
+
+/// What Tracewright's other crates know of a path besides its names.
+pub trait InTable {
+    /// Stands for the path among those that [share its table](Self::shares_table).
+    fn id(&self) -> PathId;
+
+    /// Whether the two paths are of one tree.
+    fn shares_table(&self, other: &Self) -> bool;
+}
+
+impl InTable for SpanPath {
+    fn id(&self) -> PathId {
+        self.id
+    }
+
+    fn shares_table(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.table, &other.table)
     }
 }
 

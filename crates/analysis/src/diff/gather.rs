@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tracewright_model::internal::{PathId, Paths};
+use tracewright_model::internal::{InTable, PathId, Paths};
 
 use super::{Measure, summaries};
 use crate::summary::{Row, StepKey};

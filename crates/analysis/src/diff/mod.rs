@@ -14,6 +14,7 @@ mod warnings;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use tracewright_model::internal::InTable;
 
 use self::change::Changes;
 pub use self::change::{Change, Measure, Verdict};

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use tracewright_model::internal::{Kind, Model, PathId, Paths, Span, Thread, is_clipped, number};
+use tracewright_model::internal::{InTable, Kind, Model, PathId, Paths, Span, Thread, is_clipped, number};
 use tracewright_record::internal::keys::{OPEN_BEFORE_START, STEP_NUMBER};
 use tracewright_record::internal::value_as_text;
 

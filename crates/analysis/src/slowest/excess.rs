@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use tracewright_model::internal::{PathId, PathTable};
+use tracewright_model::internal::{InTable, PathId, PathTable};
 
 use super::anatomy::{Anatomy, Cost};
 use super::cause::Examined;

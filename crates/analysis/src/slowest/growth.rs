@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
-use tracewright_model::internal::{Charge, PathTable, Samples, is_programs_function};
+use tracewright_model::internal::{Charge, InTable, PathTable, Samples, is_programs_function};
 use tracewright_record::internal::{StackSample, Stacks};
 
 use super::cause::Examined;

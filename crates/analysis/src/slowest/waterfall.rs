@@ -5,7 +5,7 @@ use std::iter;
 use std::ops::Range;
 
 use foldhash::HashSet;
-use tracewright_model::internal::{PathId, PathTable};
+use tracewright_model::internal::{InTable, PathId, PathTable};
 
 use super::anatomy::Anatomy;
 use super::{Relation, SlowStep};

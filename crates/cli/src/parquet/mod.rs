@@ -59,7 +59,7 @@ pub fn write(runs: &[Run], root: Option<&str>, folder: &Path, progress: Progress
                 continue;
             }
         };
-        let profile = Profile::of(&space, host, file, root, &mut seen);
+        let Some(profile) = Profile::of(&space, host, file, root, &mut seen) else { continue };
         has_root |=
             profile.model.steps.all.first().is_some_and(|step| Some(profile.model.steps.name(step.series)) == root);
         write_profile(&profile, folder)

@@ -1,6 +1,6 @@
 //! What all the tables of one profile have in common: its id, its time axis and its repeats.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::Hasher;
 use std::io::{self, Write};
 use std::ops::Range;
@@ -28,26 +28,35 @@ pub struct Profile<'p> {
     seen: Range<i64>,
 }
 
-/// By host and by the system's id of a thread, the stretch that the last profile with that thread covered.
+/// What the profiles so far have covered.
 #[derive(Default)]
-pub struct Covered(HashMap<(String, i64), Range<i64>>);
+pub struct Covered {
+    ids: HashSet<String>,
+    /// By host and by the system's id of a thread, the stretch of the last profile that has that thread.
+    by_thread: HashMap<(String, i64), Range<i64>>,
+}
 
 impl<'p> Profile<'p> {
-    /// Profiles must come oldest first. `root` names the requests.
-    pub fn of(space: &'p Space, host: &'p str, file: &'p Path, root: Option<&str>, seen: &mut Covered) -> Self {
+    /// Profiles must come oldest first. `root` names the requests. `None` for a copy of a profile that came before.
+    pub fn of(space: &'p Space, host: &'p str, file: &'p Path, root: Option<&str>, seen: &mut Covered) -> Option<Self> {
+        let id = id(space, host);
+        if !seen.ids.insert(id.clone()) {
+            return None;
+        }
         let model = with_requests(space, root);
         let origin_ns = if model.table.counts_from_1970() { 0 } else { started_ns(space).unwrap_or(0) };
-        let mut profile = Self { id: id(space, host), host, file, model, origin_ns, seen: 0..0 };
+        let mut profile = Self { id, host, file, model, origin_ns, seen: 0..0 };
         // A ring's snapshots overlap. Only our captures on Linux list threads, whose ids then tell their process.
         let threads =
             profile.model.vitals().threads.keys().copied().chain(thread_cpu(space).map(|thread| thread.id as i64));
         let threads: Vec<_> = threads.filter(|&id| id != 0).map(|id| (host.to_owned(), id)).collect();
         if let Some(covered) = profile.covered() {
-            let earlier = threads.iter().filter_map(|thread| seen.0.get(thread)).max_by_key(|stretch| stretch.end);
+            let earlier =
+                threads.iter().filter_map(|thread| seen.by_thread.get(thread)).max_by_key(|stretch| stretch.end);
             profile.seen = earlier.cloned().unwrap_or_default();
-            seen.0.extend(threads.into_iter().map(|thread| (thread, covered.clone())));
+            seen.by_thread.extend(threads.into_iter().map(|thread| (thread, covered.clone())));
         }
-        profile
+        Some(profile)
     }
 
     /// From the capture's start to its stop, since 1970.

@@ -164,7 +164,7 @@ impl<'a> SpanTable<'a> {
             self.census.overlapping += u64::from(placement.overlaps && self.flags[index] & flag::OVERLAPS == 0);
             if let Some(parent) = placement.parent {
                 self.parent_distances[index] = (index - parent.index()) as u32;
-                if placement.taken_ps != picos.end.abs_diff(picos.start) {
+                if placement.takes_less(&picos) {
                     self.flags[index] |= flag::SHARES_TIME;
                     self.taken_ps.insert(id, placement.taken_ps);
                 }

@@ -32,6 +32,14 @@ pub struct Placement {
     pub overlaps: bool,
 }
 
+impl Placement {
+    /// Whether the span takes less than its duration from its parent. An end that is too late to count is cut short too.
+    #[inline(always)]
+    pub(super) fn takes_less(&self, picos: &Range<i64>) -> bool {
+        self.taken_ps != picos.end.abs_diff(picos.start) || picos.end == i64::MAX
+    }
+}
+
 impl Nesting {
     /// Moves on to the next span in order of start.
     #[inline(always)]

@@ -113,7 +113,7 @@ impl Scanned {
             }
             if let Some(parent) = placement.parent {
                 *distance = (first + row - parent.index()) as u32;
-                if placement.taken_ps != picos.end.abs_diff(picos.start) {
+                if placement.takes_less(picos) {
                     *flags |= flag::SHARES_TIME;
                     self.taken_ps.push((id, placement.taken_ps));
                 }

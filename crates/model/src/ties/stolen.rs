@@ -100,7 +100,8 @@ impl Origins<'_> {
         let agrees = |link: &Link| match self.around[link.to.index()].map(|outer| (self.of(link.from), self.of(outer)))
         {
             Some((Origin::Step(asker), Origin::Step(host))) => asker == host,
-            Some((asker, host)) => asker == Origin::None || host == Origin::None,
+            // Even a span in no step's work gets its asker's step, which the spans inside it may then rival.
+            Some((asker, _)) => asker == Origin::None,
             None => true,
         };
         let lists = [&self.graph.ties.all, &self.graph.links.all];

@@ -14,7 +14,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use tracewright_model::internal::stretch::nanos;
-use tracewright_model::internal::{Model, PathTable, Span};
+use tracewright_model::internal::{InTable, Model, PathTable, Span};
 
 pub(super) use self::sightings::look;
 use self::sightings::{Sighting, Weight};
