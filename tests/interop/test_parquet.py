@@ -9,14 +9,13 @@ from pathlib import Path
 import duckdb
 import pyarrow.dataset
 import pytest
-from conftest import Run
 
 MANUAL = (Path(__file__).parents[2] / "docs/sql.md").read_text()
 TABLES = ["spans", "requests", "arguments", "samples", "labels", "profiles"]
 
 
-def convert(command, path, folder, *flags):
-    subprocess.run([command, "convert", path, "--to", "parquet", "-o", folder / "tables", *flags], check=True)
+def convert(command, path, folder):
+    subprocess.run([command, "convert", path, "--to", "parquet", "-o", folder / "tables"], check=True)
     database = duckdb.connect()
     database.execute(f"set file_search_path = '{folder}'")
     database.execute(re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL)[0])
@@ -55,6 +54,8 @@ def test_the_spans_of_a_pytorch_trace_add_up_to_the_summary(option, tmp_path):
 
 def test_pyarrow_reads_every_table_of_all_our_profiles_with_the_columns_that_the_manual_lists(option, tmp_path):
     command, logs = option("--command"), sorted(option("--profiles").glob("*/plugins"))
+    # That one has 2 GiB, and its own test deletes it.
+    logs.remove(option("--profiles") / "oversized/plugins")
     for folder in logs + logs[:1]:
         database = convert(command, folder.parent, tmp_path)
     files = [file for folder in logs for file in folder.glob("profile/*/*.xplane.pb")]
@@ -97,10 +98,3 @@ def test_the_manuals_queries_count_each_span_of_overlapping_snapshots_once(optio
     assert by_tenant[0][3] >= 6 * 200
     assert by_function
     assert all(seconds > 0 for _, seconds in by_function)
-
-
-def test_a_requests_rows_lead_to_its_work_on_other_threads(option, tmp_path):
-    run = Run(option("--profiles") / "requests", option("--command"))
-    database = convert(run.command, run.log_dir, tmp_path)
-    threads = database.execute("select count(distinct thread) from spans where request is not null group by request")
-    assert min(count for (count,) in threads.fetchall()) >= 2

@@ -48,6 +48,8 @@ OTHER_COMMANDS = [
     "convert --to parquet",
 ]
 KEYS = {"batching": "tokens", "async": "tokens", "crossing": "tokens", "kineto": "bytes"}
+# These keep a row for every path, and ten million rows take more memory than most machines have.
+KEEP_EVERY_ROW = ["summary --json", "diff", "convert --to pprof"]
 KINETO_EVENT_BYTES = 400
 QUERY = "select name, count(*), sum(duration_ns), sum(self_ns), quantile_disc(duration_ns, [0.5, 0.99]) from '{}' group by name"
 
@@ -120,8 +122,11 @@ def measure_shape(shape: str, file: Path, options: argparse.Namespace) -> dict[s
         )
         print(f"  {words[0]:36} {figures}   {ratio:.2f}x, target {target}: {verdict}")
     for line in OTHER_COMMANDS:
+        if shape == "paths" and events > 2_000_000 and line in KEEP_EVERY_ROW:
+            print(f"  {line:36} not run, since it keeps every row")
+            continue
         words = line.replace("KEY", KEYS.get(shape, "tenant")).split()
-        usage = run(options.command, words + (root if words[0] == "slowest" else []), file)
+        usage = run(options.command, words + (root if words[0] == "slowest" or "--warmup" in words else []), file)
         print(f"  {line:36} {usage.seconds / events * 1e9:6.0f} ns {(usage.peak_bytes - held) / events:5.0f} B")
     query = [sys.executable, __file__, "duckdb", str(file.with_name("output"))]
     print(

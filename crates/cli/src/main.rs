@@ -59,6 +59,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    memory::ALLOCATOR.return_large_blocks();
     let outcome = match Command::parse() {
         Command::Summary(arguments) => summary::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Slowest(arguments) => slowest::run(&arguments).map(|()| ExitCode::SUCCESS),

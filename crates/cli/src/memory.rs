@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use tracewright_process::internal::{CommandAllocator, Inert};
 
 #[global_allocator]
-static ALLOCATOR: CommandAllocator = CommandAllocator { out_of_memory };
+pub static ALLOCATOR: CommandAllocator = CommandAllocator { out_of_memory };
 
 /// The start of the error, made while there is memory to make it.
 static CULPRIT: Mutex<String> = Mutex::new(String::new());

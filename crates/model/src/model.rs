@@ -1,6 +1,5 @@
 use std::sync::OnceLock;
 
-use tracewright_process::internal::TrimHeapOnDrop;
 use tracewright_xplane::Space;
 
 use crate::ids::{SpanId, StepId};
@@ -12,8 +11,6 @@ use crate::table::{Kind, Span, SpanTable};
 use crate::ties::{Graph, Link, Owners, Ownership, Trail, trail_of};
 use crate::vitals::Vitals;
 use crate::{Selection, SelectionError};
-
-const MANY_SPANS: usize = 500_000;
 
 /// One profile as tables, for one selection. The tables that few questions need are made on first use.
 pub struct Model<'a> {
@@ -61,10 +58,6 @@ impl<'a> Model<'a> {
         let (mut table, mut found) = SpanTable::of(space, selection.root.as_deref());
         let (mut steps, group_ties) = Steps::find(&mut table, &mut found, selection.root.is_some());
         let mut graph = Graph::of(&table, found, group_ties);
-        // The lists of each section were many small buffers, whose memory the large tables cannot use.
-        if !graph.is_empty() && table.count() > MANY_SPANS {
-            drop(TrimHeapOnDrop);
-        }
         let owners = Owners::find(&mut table, &mut steps, &mut graph, selection);
         let answers = Answers::find(&table, &graph, &selection.question)?;
         if let Some(answers) = &answers {

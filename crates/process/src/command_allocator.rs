@@ -13,6 +13,16 @@ pub struct CommandAllocator {
 }
 
 impl CommandAllocator {
+    /// Has large blocks go back to the system as soon as they are freed. glibc would otherwise keep more and more of
+    /// them, which adds a fifth to the peak of reading a profile.
+    pub fn return_large_blocks(&self) {
+        // SAFETY: the call only sets a number, under the allocator's own lock.
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        unsafe {
+            libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10)
+        };
+    }
+
     #[inline]
     fn checked(&self, block: *mut u8, bytes: usize) -> *mut u8 {
         if block.is_null() {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use inferno::flamegraph::color::{Color, StrokeColor};
 use inferno::flamegraph::{self, Options};
-use tracewright_model::internal::Model;
+use tracewright_model::internal::{Kind, Model};
 use tracewright_xplane::Space;
 
 use crate::Summary;
@@ -18,8 +18,8 @@ const SEMICOLON: &str = "\u{fdd0}";
 const FENCE: &str = "\u{fdd1}";
 
 const MAX_DEPTH: usize = 200;
-/// A frame of less than this part of the whole is too thin to see, and is not drawn.
-const LEAST_SHARE: f64 = 1e-4;
+/// A frame of less than one part in so many of the whole is too thin to see, and is not drawn.
+const LEAST_PARTS: u128 = 10_000;
 /// What fits on one line.
 const SUBTITLE_CHARS: usize = 150;
 
@@ -31,14 +31,15 @@ const SUBTITLE_CHARS: usize = 150;
 /// The errors of `out`, and [`io::ErrorKind::InvalidInput`] if no span takes any time.
 pub fn flamegraph<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Write) -> io::Result<Vec<String>> {
     let hosts = Vec::from_iter(hosts);
+    let options_of_summary = SummaryOptions { outline_parts: Some(LEAST_PARTS), ..SummaryOptions::default() };
     let read = |(prefix, space): (String, &&'a Space)| {
         let model = Model::of(space);
-        Ok((prefix, Summary::of_model(&model, &SummaryOptions::default()).map_err(io::Error::other)?, model))
+        Ok((prefix, Summary::of_model(&model, &options_of_summary).map_err(io::Error::other)?, model))
     };
     let hosts = super::host_prefixes(&hosts).zip(&hosts).map(read).collect::<io::Result<Vec<_>>>()?;
     let planes = || hosts.iter().flat_map(|(_, summary, _)| &summary.planes);
     let whole_ps: u128 = planes().map(|plane| plane.program_ps).sum();
-    let (mut stacks, mut notes) = (Stacks::new((whole_ps as f64 * LEAST_SHARE) as u128, MAX_DEPTH), Vec::new());
+    let (mut stacks, mut notes) = (Stacks::new(whole_ps / LEAST_PARTS, MAX_DEPTH), Vec::new());
     for (prefix, summary, model) in &hosts {
         notes.extend(super::notes(prefix, &summary.health));
         let functions = Functions::of(model, MAX_DEPTH);
@@ -60,8 +61,8 @@ pub fn flamegraph<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl 
         ));
     }
 
-    let activities = planes().flat_map(|plane| &plane.rows).filter(|row| row.is_activity);
-    let activities: u64 = activities.map(|row| row.count).sum();
+    let activities =
+        hosts.iter().flat_map(|(.., model)| model.table.spans()).filter(|span| span.kind() == Kind::Activity).count();
     if activities > 0 {
         notes.push(format!("Activities, which take no thread's time and are not drawn: {activities}."));
     }

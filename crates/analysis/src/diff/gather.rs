@@ -90,7 +90,10 @@ pub(super) fn rows<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Vec<Mat
                 });
             }
             for (key, calls) in of_run {
-                sides.entry(key).or_default()[side].push(calls);
+                // Without this, a side of one run would take the room of four.
+                let of_side = &mut sides.entry(key).or_default()[side];
+                of_side.reserve_exact(runs.len() - place);
+                of_side.push(calls);
             }
         }
     }

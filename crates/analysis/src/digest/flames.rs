@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 
 use crate::Summary;
 use crate::flame::{Functions, Stack, Stacks};
-use crate::summary::LEAST_PARTS;
 use crate::text::label;
 
 pub(super) const MAX_DEPTH: usize = 60;
 const MAX_PLANES: usize = 3;
 /// For each tree. The widest are kept.
 const MAX_FRAMES: usize = 400;
+/// A frame of a flame graph is too thin to see if it has less than one part in so many of its plane.
+pub(super) const LEAST_PARTS: u128 = 1000;
 /// Each tree gets the whole width, which would make too much of a few samples in no span.
 const LEAST_UNASSIGNED_PARTS: u128 = 50;
 

@@ -78,7 +78,7 @@ impl Digest {
             memory: has_heap(space),
             // Only the table of memory keeps this order.
             sort: SortBy::LiveBytes,
-            is_outline: true,
+            outline_parts: Some(flames::LEAST_PARTS),
             ..options.selection.clone().into()
         };
         of_summary.root = root.map(String::from);

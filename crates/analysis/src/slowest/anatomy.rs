@@ -1,6 +1,5 @@
 //! What one step spent its time on.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
@@ -34,7 +33,7 @@ pub(super) struct Anatomy<'a> {
     /// The threads that ran those untied spans.
     pub(super) concurrent_threads: HashSet<ThreadId>,
     /// The sums of its arguments that are numbers.
-    pub(super) amounts: BTreeMap<AmountKey<'a>, f64>,
+    pub(super) amounts: HashMap<AmountKey<'a>, f64>,
 }
 
 /// A stretch of one thread's time.
@@ -44,7 +43,7 @@ pub(super) struct Stint {
     pub(super) nanos: Range<i64>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct AmountKey<'a> {
     /// The path of the spans that have the argument, unless it is the step's own.
     pub(super) path: Option<PathId>,

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use tracewright_model::internal::stretch::Intervals;
-use tracewright_model::internal::{Ancestors, Duty, Kind, Model, PathId, Paths, Span, Step, Thread, amount_of};
+use tracewright_model::internal::{
+    Ancestors, Duty, Kind, Model, PathId, Paths, Span, Step, Thread, amount_of, recorded_arguments,
+};
 use tracewright_process::internal::parallel;
 use tracewright_record::internal::keys::{PARTLY_OVERWRITTEN, REQUEST_IDS};
 use tracewright_xplane::internal::argument_keys;
@@ -13,7 +15,7 @@ use super::bars::Bars;
 use super::entries::{self, Entry, Place};
 use super::typical::Contrast;
 use super::{Relation, Usage, queues};
-use crate::arguments::program_arguments;
+use crate::sharing;
 
 pub(super) struct Examination<'m> {
     /// In the order of their ids.
@@ -245,8 +247,18 @@ impl<'m> Examination<'m> {
 }
 
 fn amounts(span: Span<'_>) -> Vec<(&str, f64)> {
-    let arguments = program_arguments(span).filter(|(key, _)| !REQUEST_IDS.contains(key) && !key.ends_with("_id"));
-    arguments.filter_map(|(key, value)| Some((key, amount_of(&value).filter(|amount| amount.is_finite())?))).collect()
+    let (event, mut amounts) = (span.event(), Vec::new());
+    for (key, value) in recorded_arguments(&event) {
+        // Whether text may be shown takes long to say, and little text is a number.
+        if amount_of(&value).is_some_and(f64::is_finite)
+            && !REQUEST_IDS.contains(&key)
+            && !key.ends_with("_id")
+            && let Some(amount) = amount_of(&sharing::shown(&event, key, value))
+        {
+            amounts.push((key, amount));
+        }
+    }
+    amounts
 }
 
 /// By thread, the stretches in which it had a span open that is tied to some step, examined or not.

@@ -13,7 +13,7 @@ use super::{PlaneSummary, Row, SortBy, SummaryOptions, Warmup, outline};
 use crate::least::least;
 use crate::names::{is_profilers_own, is_wait};
 
-/// The cores make the rows in so many batches.
+/// The cores find the rows' percentiles in so many batches.
 const BATCHES: usize = 256;
 
 /// What the rows of one plane are made from, besides their tallies.
@@ -100,7 +100,7 @@ impl Arrangement<'_> {
             work_ps: of_program().filter(|(name, _)| !is_wait(name)).map(|(_, picos)| picos).sum(),
             outline: Default::default(),
         };
-        if self.options.is_outline {
+        if self.options.outline_parts.is_some() {
             plane.outline.leaders = outline::leaders(of_program(), name);
         }
         for tallies in tallies.chunk_by_mut(|a, b| a.group == b.group) {
@@ -125,10 +125,12 @@ impl Arrangement<'_> {
         };
         let is_context: Vec<_> = (0..tree.tallies.len()).map(is_context).collect();
         let ranked = || (0..is_context.len()).filter(|&index| !is_context[index]);
-        let chosen: Vec<_> = match self.options.top {
-            _ if self.options.is_outline => outline::choose(&tree, plane.program_ps),
-            Some(top) => least(ranked().map(|index| (self.claim(&tree, &derived, index), index)), top).collect(),
-            None => ranked().collect(),
+        let chosen: Vec<_> = match (self.options.outline_parts, self.options.top) {
+            (Some(parts), _) => outline::choose(&tree, plane.program_ps / parts),
+            (None, Some(top)) => {
+                least(ranked().map(|index| (self.claim(&tree, &derived, index), index)), top).collect()
+            }
+            (None, None) => ranked().collect(),
         };
         let mut is_kept = vec![false; is_context.len()];
         for mut index in chosen {
@@ -141,28 +143,28 @@ impl Arrangement<'_> {
         let kept: Vec<_> = (0..is_kept.len()).filter(|&index| is_kept[index]).collect();
         let parents: Vec<_> = kept.iter().map(|&index| kept.binary_search(&tree.parent(index)?).ok()).collect();
         let mut omitted_self_ps = Vec::new();
-        if self.options.is_outline {
+        if self.options.outline_parts.is_some() {
             omitted_self_ps = outline::account_for_omitted(&tree, &is_kept, &mut plane.outline);
         } else {
             plane.omitted_rows += ranked().filter(|&index| !is_kept[index]).count();
         }
 
-        let facts: Vec<_> =
-            kept.iter().map(|&index| (index, self.claim(&tree, &derived, index), tree.named(index))).collect();
         let calls = kept.iter().map(|&index| tree.tallies[index].count as usize).fold(0, usize::saturating_add);
         let tallies = tree.tallies.iter_mut().zip(&is_kept).filter(|&(_, &is_kept)| is_kept).map(|(tally, _)| tally);
-        let (mut jobs, batch) = (Vec::from_iter(tallies.zip(facts)), kept.len().div_ceil(BATCHES).max(1));
-        // Percentiles take most of this time.
-        let rows = parallel::map(calls, jobs.chunks_mut(batch), |jobs| {
-            let rows = jobs.iter_mut().map(|&mut (ref mut tally, (index, claim, named))| Row {
+        let percentiles =
+            parallel::map(calls, Vec::from_iter(tallies).chunks_mut(kept.len().div_ceil(BATCHES).max(1)), |tallies| {
+                Vec::from_iter(tallies.iter_mut().map(|tally| tally.percentiles([100, 99, 50, 1])))
+            });
+        let mut rows = Vec::with_capacity(kept.len());
+        for (&index, percentiles) in kept.iter().zip(percentiles.into_iter().flatten()) {
+            let (claim, named) = (self.claim(&tree, &derived, index), tree.named(index));
+            rows.push(Row {
                 is_context: is_context[index],
                 bytes_with_children: derived.bytes_with_children.get(index).copied().unwrap_or_default(),
                 omitted_self_ps: omitted_self_ps.get(index).copied().unwrap_or(0),
-                ..self.row(tally, claim, named, plane.program_ps)
+                ..self.row(&mut tree.tallies[index], percentiles, claim, named, plane.program_ps)
             });
-            rows.collect::<Vec<_>>()
-        });
-        let mut rows: Vec<_> = rows.into_iter().flatten().collect();
+        }
         let mut places = choice::tree_places(&rows, &parents);
         for index in 0..rows.len() {
             while let place = places[index]
@@ -233,8 +235,15 @@ impl Arrangement<'_> {
         Claim { own_bytes: Reverse(own_bytes), order: Order { is_last, figure: Reverse(figure), path: tally.path } }
     }
 
-    fn row(&self, tally: &mut Tally, claim: Claim, Named { is_profilers_own, .. }: Named, program_ps: u128) -> Row {
-        let percentiles = tally.percentiles([100, 99, 50, 1]);
+    fn row(
+        &self,
+        tally: &mut Tally,
+        percentiles: Option<[u64; 4]>,
+        claim: Claim,
+        named: Named,
+        program_ps: u128,
+    ) -> Row {
+        let is_profilers_own = named.is_profilers_own;
         let [max_ps, p99_ps, p50_ps, p1_ps] = percentiles.map_or([None; 4], |all| all.map(Some));
         let (outermost_ps, extras) = (tally.outermost_ps(), tally.take_extras());
         let if_memory = |bytes| self.options.memory.then_some(bytes);

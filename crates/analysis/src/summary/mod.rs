@@ -40,9 +40,9 @@ pub use self::functions::{FunctionShare, InsideSummary};
 pub use self::host::HostSummary;
 pub use self::memory::MemorySummary;
 pub use self::options::{GroupBy, SortBy, SummaryOptions};
+pub(crate) use self::outline::LEAST_CALLS_OF_A_STAND_IN;
 pub(crate) use self::outline::MAX_TABLE_ROWS;
 use self::outline::Outline;
-pub(crate) use self::outline::{LEAST_CALLS_OF_A_STAND_IN, LEAST_PARTS};
 pub use self::row::{Row, Warmup};
 pub use self::run::RunSummary;
 use self::sampled::BySpan;
@@ -149,7 +149,7 @@ impl Summary {
             let steps = StepSummary::of(model, options.show_warmup);
             let paces = Pace::of(&steps, efforts::of(model, threads, options), &model.steps);
             // Only a comparison needs the workload, and a report is never compared.
-            let workload = if options.is_outline { Workload::default() } else { Workload::of(model) };
+            let workload = if options.outline_parts.is_some() { Workload::default() } else { Workload::of(model) };
             (steps, paces, workload, DeviceSummary::all(model))
         };
         let (added_up, (steps, paces, workload, devices)) =

@@ -36,8 +36,8 @@ pub struct SummaryOptions {
     pub memory: bool,
     /// Gives each row its time in each step, for a comparison of paired steps.
     pub(crate) keeps_each_step: bool,
-    /// Keeps only the rows that a [report](super::outline) can show.
-    pub(crate) is_outline: bool,
+    /// Makes the summary an [outline](super::outline), for a drawing that shows one part in so many of a plane's time.
+    pub(crate) outline_parts: Option<u128>,
 }
 
 impl Deref for SummaryOptions {

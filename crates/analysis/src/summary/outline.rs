@@ -1,4 +1,4 @@
-//! A report has room for few of a plane's rows. Its summary is an *outline*, which has those and sums up the rest.
+//! A report or a flame graph has room for few of a plane's rows. Its summary is an *outline*, which has those and sums up the rest.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -11,8 +11,6 @@ use crate::least::least;
 
 /// A report's table has so many rows: those with the most time, children included.
 pub(crate) const MAX_TABLE_ROWS: usize = 800;
-/// A frame of a flame graph is too thin to see if it has less than one part in so many of its plane.
-pub(crate) const LEAST_PARTS: u128 = 1000;
 /// In a profile without steps, the longest span that has this many calls stands in for them.
 pub(crate) const LEAST_CALLS_OF_A_STAND_IN: u64 = 3;
 const LEADERS: usize = 3;
@@ -29,14 +27,14 @@ pub(crate) struct Outline {
 }
 
 /// The indices of the tallies that a report can show. Some may come twice.
-pub(super) fn choose(tree: &Tree<'_>, program_ps: u128) -> Vec<usize> {
+pub(super) fn choose(tree: &Tree<'_>, least_drawn_ps: u128) -> Vec<usize> {
     let all = || tree.tallies.iter().zip(0..);
     let longest = |calls: u64, count: usize| {
         let called = all()
             .filter(move |&(tally, index)| tally.count >= calls && (calls == 1 || !tree.named(index).is_profilers_own));
         least(called.map(|(tally, index)| (Reverse(tally.outermost_ps()), index)), count)
     };
-    let is_wide = |total_ps: u128| total_ps > 0 && total_ps >= program_ps / LEAST_PARTS;
+    let is_wide = |total_ps: u128| total_ps > 0 && total_ps >= least_drawn_ps;
     let drawn =
         all().filter(|(tally, _)| tally.takes_thread_time && is_wide(tally.total_ps) || !tally.bytes().is_empty());
     longest(1, MAX_TABLE_ROWS)

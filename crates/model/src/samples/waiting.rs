@@ -10,7 +10,7 @@
 //! pace while no span is open has work of its own, and its samples go to nobody.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 use std::hash::Hash;
 use std::ops::Range;
 
@@ -237,8 +237,8 @@ impl Evidence {
 /// What the stack samples say of each thread, by the system's id.
 #[derive(Default)]
 struct ThreadWork {
-    /// The times of its samples, each with whether it had slept since the one before.
-    samples: HashMap<u32, Vec<(i64, bool)>>,
+    /// The times of the thread's samples that are still to come, each with whether it had slept since the one before.
+    samples: HashMap<u32, VecDeque<(i64, bool)>>,
     /// The thread's samples by innermost function.
     functions: HashMap<u32, HashMap<u32, f64>>,
     are_apart: HashMap<(u32, u32), bool>,
@@ -249,21 +249,24 @@ impl ThreadWork {
         let mut this = Self::default();
         let Some(stacks) = stacks else { return this };
         for sample in &stacks.samples {
-            this.samples.entry(sample.thread).or_default().push((sample.time as i64, sample.has_waited));
+            this.samples.entry(sample.thread).or_default().push_back((sample.time as i64, sample.has_waited));
             let function = stacks.frames.node(sample.stack).map_or(u32::MAX, |node| node.name);
             *this.functions.entry(sample.thread).or_default().entry(function).or_default() += 1.0;
         }
         this
     }
 
+    /// Moments must come in order of time.
     fn is_on_other_work(&mut self, thread: u32, moment: Moment) -> bool {
-        let samples = self.samples.get(&thread).map_or(&[][..], Vec::as_slice);
-        let next = samples.get(samples.partition_point(|&(nanos, _)| nanos < moment.nanos));
-        next.is_some_and(|&(_, has_waited)| !has_waited)
-            && *self.are_apart.entry((thread, moment.thread)).or_insert_with(|| {
-                let both = self.functions.get(&thread).zip(self.functions.get(&moment.thread));
-                both.and_then(|(own, helpers)| shared_part(own, helpers)).is_some_and(|part| part < LEAST_SHARED_WORK)
-            })
+        let are_apart = *self.are_apart.entry((thread, moment.thread)).or_insert_with(|| {
+            let both = self.functions.get(&thread).zip(self.functions.get(&moment.thread));
+            both.and_then(|(own, helpers)| shared_part(own, helpers)).is_some_and(|part| part < LEAST_SHARED_WORK)
+        });
+        let (true, Some(samples)) = (are_apart, self.samples.get_mut(&thread)) else { return false };
+        while samples.front().is_some_and(|&(nanos, _)| nanos < moment.nanos) {
+            samples.pop_front();
+        }
+        samples.front().is_some_and(|&(_, has_waited)| !has_waited)
     }
 }
 

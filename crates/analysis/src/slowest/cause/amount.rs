@@ -26,7 +26,9 @@ impl<'a> Amount<'a> {
     pub(super) fn that_explains(case: &Case<'a>) -> Option<Self> {
         let typical_ps = middle(case.peers.iter().map(|peer| peer.step.duration_ps as f64).collect())?;
         let slowdown = case.slow.step.duration_ps as f64 / typical_ps;
-        let candidates = case.slow.anatomy.amounts.iter().filter_map(|(place, &own)| {
+        let mut amounts = Vec::from_iter(&case.slow.anatomy.amounts);
+        amounts.sort_unstable_by_key(|&(place, _)| place);
+        let candidates = amounts.into_iter().filter_map(|(place, &own)| {
             let others: Vec<_> =
                 case.peers.iter().filter_map(|peer| peer.anatomy.amounts.get(place).copied()).collect();
             let stands_out =
