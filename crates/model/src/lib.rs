@@ -16,6 +16,7 @@
 #![allow(missing_debug_implementations)]
 
 mod arguments;
+mod device_times;
 mod error;
 mod ids;
 mod model;

@@ -2,6 +2,7 @@ use std::sync::OnceLock;
 
 use tracewright_xplane::Space;
 
+use crate::device_times::DeviceTimes;
 use crate::ids::{SpanId, StepId};
 use crate::paths::SpanPaths;
 use crate::question::{Answer, Answers, Group};
@@ -27,20 +28,6 @@ pub struct Model<'a> {
     device_times: OnceLock<DeviceTimes>,
     samples: OnceLock<Option<Samples>>,
     vitals: OnceLock<Vitals>,
-}
-
-/// Device work belongs to the host span that launched it, and to the spans around that, whenever it ran.
-///
-/// ```text
-/// host     [layer 0  [launch]   ] [layer 1  [launch]   ]
-/// stream                               [layer 0's kernel] [layer 1's kernel]
-/// ```
-#[derive(Default)]
-struct DeviceTimes {
-    /// Empty if no work has a launch.
-    by_span: Vec<u64>,
-    /// Empty if no step has any work.
-    by_step: Vec<u128>,
 }
 
 impl<'a> Model<'a> {
@@ -158,39 +145,6 @@ impl<'a> Model<'a> {
     }
 
     fn device_times(&self) -> &DeviceTimes {
-        self.device_times.get_or_init(|| {
-            let (table, mut times) = (&self.table, DeviceTimes::default());
-            for thread in table.threads.iter().filter(|thread| thread.duty.is_charged()) {
-                // Work inside other work, as on a TPU, is counted with that.
-                let mut counted_until = i64::MIN;
-                for work in table.spans_of(thread).filter(|work| work.is_marked()) {
-                    if work.parent().is_some() && !work.is_stolen() && work.picos().end <= counted_until {
-                        continue;
-                    }
-                    counted_until = work.picos().end;
-                    if let Some(launch) = self.launch_of(work) {
-                        times.by_span.resize(table.count(), 0);
-                        let launched = &mut times.by_span[launch.id.index()];
-                        *launched = launched.saturating_add(work.duration_ps());
-                    }
-                    if let Ownership { step: Some(step), is_tied: true, .. } = self.ownership(work.id) {
-                        times.by_step.resize(self.steps.all.len(), 0);
-                        times.by_step[step.id.index()] += u128::from(work.duration_ps());
-                    }
-                }
-            }
-            if !times.by_step.is_empty() {
-                self.steps.hand_outwards(&mut times.by_step, |outer, inner| *outer += inner);
-            }
-            if !times.by_span.is_empty() {
-                for span in table.threads.iter().flat_map(|thread| table.spans_of(thread).rev()) {
-                    if let Some(parent) = span.parent() {
-                        let launched = times.by_span[span.id.index()];
-                        times.by_span[parent.id.index()] = times.by_span[parent.id.index()].saturating_add(launched);
-                    }
-                }
-            }
-            times
-        })
+        self.device_times.get_or_init(|| DeviceTimes::of(self))
     }
 }

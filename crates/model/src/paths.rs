@@ -184,11 +184,6 @@ impl PathTable {
     pub fn place(&self, id: PathId) -> Option<u32> {
         self.0.place(id)
     }
-
-    /// How many paths there are.
-    pub fn count(&self) -> usize {
-        self.0.depths.len()
-    }
 }
 
 /// Every span's path from the outermost span on its thread.

@@ -258,9 +258,9 @@ impl<'f, 'm> Fold<'f, 'm> {
             let (names, mut path) = (heap.paths.spelled(holding.holder.path), None);
             let first = if self.options.by == GroupBy::Name { names.len().saturating_sub(1) } else { 0 };
             for &name in &names[first..] {
-                let tally = self.paths.child(path, name);
-                path = Some(tally);
-                let tally = self.tally(Group::default(), tally);
+                let child = self.paths.child(path, name);
+                path = Some(child);
+                let tally = self.tally(Group::default(), child);
                 self.tallies[tally as usize].takes_thread_time = true;
             }
             if let Some(path) = path {
