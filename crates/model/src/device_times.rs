@@ -1,4 +1,4 @@
-use crate::Model;
+use crate::model::Model;
 use crate::ties::Ownership;
 
 /// Device work belongs to the host span that launched it, and to the spans around that, whenever it ran.
