@@ -20,7 +20,7 @@ pub use tracewright_process::internal::Buffer;
 /// A model has no allocator that records and never forks, so a plain mutex stands in for the ranked one.
 #[cfg(tracewright_loom)]
 mod model {
-    use tracewright_process::internal::Rank;
+    use tracewright_process::internal::LockRank;
     use tracewright_record::internal::Word;
 
     /// Loom's words cannot live in mapped memory or outlast an execution, so a model has no pool and no supplier.
@@ -59,7 +59,7 @@ mod model {
     pub(crate) struct Lock<T>(loom::sync::Mutex<T>);
 
     impl<T> Lock<T> {
-        pub(crate) fn reset_in_child(_: Rank, value: T, _: fn(&mut T)) -> Self {
+        pub(crate) fn reset_in_child(_: LockRank, value: T, _: fn(&mut T)) -> Self {
             Self(loom::sync::Mutex::new(value))
         }
 
