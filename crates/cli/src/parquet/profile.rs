@@ -24,7 +24,7 @@ pub struct Profile<'p> {
     pub model: Model<'p>,
     /// What takes the file's times to nanoseconds since 1970. It is 0 if the file does not say when it ran.
     origin_ns: i64,
-    /// The stretch that the last profile of the same process covered.
+    /// The latest stretch that the earlier profiles of the same process cover without a gap.
     seen: Range<i64>,
 }
 
@@ -32,7 +32,7 @@ pub struct Profile<'p> {
 #[derive(Default)]
 pub struct Covered {
     ids: HashSet<String>,
-    /// By host and by the system's id of a thread, the stretch of the last profile that has that thread.
+    /// By host and by the system's id of a thread, the latest stretch that profiles with that thread cover.
     by_thread: HashMap<(String, i64), Range<i64>>,
 }
 
@@ -54,6 +54,7 @@ impl<'p> Profile<'p> {
             let earlier =
                 threads.iter().filter_map(|thread| seen.by_thread.get(thread)).max_by_key(|stretch| stretch.end);
             profile.seen = earlier.cloned().unwrap_or_default();
+            let covered = joined(&profile.seen, covered);
             seen.by_thread.extend(threads.into_iter().map(|thread| (thread, covered.clone())));
         }
         Some(profile)
@@ -74,6 +75,12 @@ impl<'p> Profile<'p> {
     pub fn is_repeat(&self, ended_ns: i64) -> bool {
         self.seen.contains(&self.time(ended_ns))
     }
+}
+
+/// `next`, with `earlier` if the two overlap. Until a ring turns over, its snapshots all start within nanoseconds of
+/// each other, so a short one can come after a long one.
+fn joined(earlier: &Range<i64>, next: Range<i64>) -> Range<i64> {
+    if next.start <= earlier.end { earlier.start.min(next.start)..earlier.end.max(next.end) } else { next }
 }
 
 fn started_ns(space: &Space) -> Option<i64> {
@@ -115,4 +122,16 @@ fn id(space: &Space, host: &str) -> String {
     let mut hashing = Hashing(XxHash64::with_seed(XxHash64::oneshot(0, host.as_bytes())));
     space.write_to(&mut hashing).expect("a hash takes any bytes");
     format!("{:016x}", hashing.0.finish())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::joined;
+
+    #[test]
+    fn a_short_snapshot_after_a_long_one_leaves_the_long_one_covered() {
+        assert_eq!(joined(&(100..900), 101..300), 100..900);
+        assert_eq!(joined(&(100..900), 500..1200), 100..1200);
+        assert_eq!(joined(&(100..900), 1000..1200), 1000..1200);
+    }
 }
