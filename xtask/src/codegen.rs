@@ -4,8 +4,9 @@ use anyhow::{Result, ensure};
 use xshell::Shell;
 
 /// Each file in proto/, its package, and where its code goes.
-const FILES: [(&str, &str, &str); 2] = [
+const FILES: [(&str, &str, &str); 3] = [
     ("xplane.proto", "tensorflow.profiler", "crates/xplane/src/proto.rs"),
+    ("whole_run.proto", "tracewright.whole_run", "crates/xplane/src/whole_run/proto.rs"),
     ("profiler_service.proto", "tensorflow", "crates/remote/src/proto.rs"),
 ];
 

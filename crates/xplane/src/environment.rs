@@ -8,6 +8,7 @@ use tracewright_record::internal::ThreadCpu;
 use crate::proto::x_stat::Value as Stored;
 use crate::proto::{XPlane, XStat, XStatMetadata};
 use crate::space::ENVIRONMENT_PLANE as PLANE;
+use crate::whole_run::WholeRun;
 use crate::{Plane, Space, Value};
 
 const START: &str = "profile_start_time";
@@ -18,6 +19,8 @@ const OVERWRITTEN_EVENTS: &str = "tracewright_overwritten_events";
 const CLIPPED_SPANS: &str = "tracewright_clipped_spans";
 const CLOCK: &str = "tracewright_clock";
 const RECOVERED: &str = "tracewright_recovered";
+const SNAPSHOT: &str = "tracewright_snapshot";
+const WORST_INCIDENT: &str = "tracewright_worst_incident_ns";
 const UNEVEN_COUNTERS: &str = "tracewright_uneven_counters";
 /// Followed by `<id>:<1 if it has spans, else 0>:<name>`.
 const THREAD_CPU: &str = "tracewright_thread_cpu_ns:";
@@ -44,6 +47,10 @@ pub struct CaptureFacts {
     pub slept: Duration,
     /// Whether it was read from the ring file of a process that had died.
     pub is_recovered: bool,
+    /// Whether it was taken from a running flight recorder.
+    pub is_snapshot: bool,
+    /// What is known of the run beyond the profile's events.
+    pub whole_run: Option<WholeRun>,
     /// Whether it has counter tracks whose samples are further apart while the program is idle.
     pub(crate) has_uneven_counters: bool,
     /// The description of the program, by [key](tracewright_record::internal::keys::program).
@@ -58,9 +65,12 @@ pub(crate) fn plane(id: i64, ran: Option<Range<SystemTime>>, tally: CaptureFacts
     let is_unknown = |name| name == LOST_EVENTS && tally.are_losses_unknown && tally.lost_events == 0;
     let counts = counts.into_iter().filter(|&(name, _)| !is_unknown(name));
     let overwritten = (tally.overwritten_events > 0).then_some((OVERWRITTEN_EVENTS, tally.overwritten_events));
-    let flags = [(RECOVERED, tally.is_recovered), (UNEVEN_COUNTERS, tally.has_uneven_counters)];
+    let flags =
+        [(RECOVERED, tally.is_recovered), (SNAPSHOT, tally.is_snapshot), (UNEVEN_COUNTERS, tally.has_uneven_counters)];
     let flags = flags.into_iter().filter(|&(_, is_set)| is_set).map(|(name, _)| (name, 1));
-    for (name, value) in times.chain(counts).chain(overwritten).chain(flags) {
+    let incidents = tally.whole_run.iter().flat_map(|run| &run.incidents).flat_map(|incidents| &incidents.listed);
+    let worst = incidents.map(|incident| (WORST_INCIDENT, incident.duration_ns)).max();
+    for (name, value) in times.chain(counts).chain(overwritten).chain(flags).chain(worst) {
         add(&mut tables, name.into(), Stored::Uint64Value(value));
     }
     if let Some(clock) = tally.clock {
@@ -76,7 +86,7 @@ pub(crate) fn plane(id: i64, ran: Option<Range<SystemTime>>, tally: CaptureFacts
     Plane::with_tables(&tables, Vec::new())
 }
 
-fn add(tables: &mut XPlane, name: String, value: Stored) {
+pub(crate) fn add(tables: &mut XPlane, name: String, value: Stored) {
     let first_try = tables.stat_metadata.len() as i64 + 1;
     let id = (first_try..).find(|id| !tables.stat_metadata.contains_key(id)).unwrap_or_default();
     tables.stat_metadata.insert(id, XStatMetadata { id, name, ..XStatMetadata::default() });
@@ -109,6 +119,16 @@ pub fn has_environment(space: &Space) -> bool {
 /// The nanoseconds from the capture's start to its stop, if the file says.
 pub fn lasted_nanos(space: &Space) -> Option<u64> {
     space.environment_number(STOP)?.checked_sub(space.environment_number(START)?)
+}
+
+/// Whether the file says that it was taken from a running flight recorder. Our older files do not say.
+pub fn is_snapshot(space: &Space) -> bool {
+    space.environment_number(SNAPSHOT) == Some(1)
+}
+
+/// How long the longest of the file's [incidents](crate::whole_run::incidents) took.
+pub fn worst_incident_nanos(space: &Space) -> Option<u64> {
+    space.environment_number(WORST_INCIDENT)
 }
 
 /// Whether the file says how many events were lost.

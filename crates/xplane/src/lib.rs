@@ -48,6 +48,7 @@ mod sorted_events;
 mod space;
 mod stat;
 mod trim;
+mod whole_run;
 mod wire;
 
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
@@ -63,7 +64,8 @@ pub mod internal {
     pub use crate::builder::{THREAD_VITALS_PLANE, add_vital, set_thread_id, tally};
     pub use crate::by_id::ById;
     pub use crate::environment::{
-        CaptureFacts, counts_losses, has_environment, has_uneven_counters, lasted_nanos, program, thread_cpu,
+        CaptureFacts, counts_losses, has_environment, has_uneven_counters, is_snapshot, lasted_nanos, program,
+        thread_cpu, worst_incident_nanos,
     };
     pub use crate::event::{may_have_arguments, visit_arguments, visit_texts};
     pub use crate::line::{estimated_events, holds_vitals, line_id, may_have_text, sections};
@@ -75,8 +77,13 @@ pub mod internal {
     pub use crate::screen::{Screen, is_screened, screened, shown_texts};
     pub use crate::skim::skim;
     pub use crate::sorted_events::SortedEvents;
-    pub use crate::space::check_start;
+    pub use crate::space::{ENVIRONMENT_PLANE, check_start};
     pub use crate::wire::{put_bytes, put_fixed, put_integer, put_message, put_packed};
+
+    /// What a profile says of its whole run.
+    pub mod whole_run {
+        pub use crate::whole_run::*;
+    }
 
     /// The types that prost generates from the schema.
     pub mod proto {

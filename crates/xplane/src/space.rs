@@ -11,7 +11,7 @@ use crate::wire::{self, number};
 use crate::{DecodeError, Plane, other_formats};
 
 /// The plane that describes the capture itself.
-pub(crate) const ENVIRONMENT_PLANE: &str = "Task Environment";
+pub const ENVIRONMENT_PLANE: &str = "Task Environment";
 
 const PIECE_BYTES: usize = 1 << 18;
 

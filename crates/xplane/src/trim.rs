@@ -7,7 +7,7 @@ use prost::Message;
 
 use crate::event::Head;
 use crate::wire::{self, number};
-use crate::{Event, Line, Plane, Space};
+use crate::{Event, Line, Plane, Space, whole_run};
 
 /// Room for the warning and the count that say what was done.
 const NOTE_BYTES: u64 = 512;
@@ -17,6 +17,10 @@ impl Space {
     /// no events left. Returns how many went; they are counted as lost, and a
     /// warning says so.
     pub fn drop_shortest_events(&mut self, max_bytes: u64) -> u64 {
+        if self.encoded_len() <= max_bytes {
+            return 0;
+        }
+        whole_run::limit_kept_requests(self, max_bytes / 4);
         if self.encoded_len() <= max_bytes {
             return 0;
         }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use tracewright_analysis::Rank;
 use tracewright_import::internal::{Depth, is_json};
 use tracewright_xplane::Space;
-use tracewright_xplane::internal::{lasted_nanos, skim};
+use tracewright_xplane::internal::{ENVIRONMENT_PLANE, lasted_nanos, skim};
 
 use super::Run;
 use crate::input::Input;
@@ -28,9 +28,13 @@ pub fn profiles(run: &mut Run, progress: &Progress) {
 fn environment(path: &Path, progress: &Progress) -> Result<Option<Space>> {
     let input = open(path, progress)?;
     let space = if input.is_gzipped {
-        skim(input.content, |content, bytes| io::copy(&mut content.take(bytes), &mut io::sink()).map(drop))
+        skim(input.content, ENVIRONMENT_PLANE, |content, bytes| {
+            io::copy(&mut content.take(bytes), &mut io::sink()).map(drop)
+        })
     } else {
-        skim(BufReader::new(File::open(path)?), |file, bytes| file.seek_relative(bytes.try_into().unwrap_or(i64::MAX)))
+        skim(BufReader::new(File::open(path)?), ENVIRONMENT_PLANE, |file, bytes| {
+            file.seek_relative(bytes.try_into().unwrap_or(i64::MAX))
+        })
     };
     Ok(space?)
 }

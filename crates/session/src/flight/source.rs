@@ -11,6 +11,7 @@ use tracewright_ring::internal::{Arena, Ring, arena_bytes};
 use tracewright_sampler::internal::{Allowance, Samplers, Thinning};
 use tracewright_traceme::internal::{Records, mute_thread};
 use tracewright_xplane::SpaceBuilder;
+use tracewright_xplane::internal::tally;
 
 use super::FlightRecorderBuilder;
 use crate::device::DeviceClocks;
@@ -101,6 +102,7 @@ impl Source {
         let remedy = format!("Make the ring larger than {} bytes.", self.options.memory_budget);
         let data = recorded::write(records, &self.options, &remedy, |first_event| {
             let mut data = SpaceBuilder::new(first_event);
+            tally(&mut data).is_snapshot = true;
             warnings.into_iter().for_each(|warning| data.add_warning(warning));
             data
         });

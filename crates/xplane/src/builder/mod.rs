@@ -133,6 +133,7 @@ impl SpaceBuilder {
         self.tally.slept = self.tally.slept.max(other.tally.slept);
         self.add_clipped_spans(other.tally.clipped_spans);
         self.tally.clock = self.tally.clock.take().or(other.tally.clock);
+        self.tally.whole_run = self.tally.whole_run.take().or(other.tally.whole_run);
         self.tally.threads.extend(other.tally.threads);
     }
 
@@ -159,6 +160,9 @@ impl SpaceBuilder {
             plane.finish(gpu.unwrap_or(place))
         };
         let mut planes: Vec<_> = self.planes.into_iter().zip(0..).map(finish).collect();
+        if let Some(whole_run) = &self.tally.whole_run {
+            planes.extend(whole_run.planes(planes.len() as i64));
+        }
         planes.push(environment::plane(planes.len() as i64, ran, self.tally));
         let lines: usize = planes.iter().map(|plane| plane.lines.len()).sum();
         Space { planes, notes: self.notes, _trim_heap: (lines > LINES_WORTH_A_TRIM).then(|| TrimHeapOnDrop) }
