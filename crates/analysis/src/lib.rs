@@ -38,6 +38,7 @@ mod flame;
 mod health;
 mod held;
 mod hint;
+mod incidents;
 mod least;
 mod names;
 mod open;
@@ -56,6 +57,11 @@ pub mod internal {
     pub use crate::digest::*;
     pub use crate::slowest::waterfall::{Calls, Waterfall, WaterfallRow};
     pub use crate::text::{Block, Grid, GridRow, Tone, amount, bytes, label, label_of_path, percent, prose, time};
+
+    /// What the incidents in many profiles have in common.
+    pub mod incidents {
+        pub use crate::incidents::*;
+    }
 }
 
 #[doc(inline)]

@@ -4,6 +4,7 @@ mod capturing;
 mod commands;
 mod discover;
 mod format;
+mod incidents;
 mod input;
 mod judgement;
 mod load;
@@ -38,6 +39,8 @@ enum Command {
     Summary(summary::Arguments),
     /// Say why the slowest steps or requests were slow
     Slowest(slowest::Arguments),
+    /// Group the slow requests, hangs and crashes in folders of snapshots
+    Incidents(commands::incidents::Arguments),
     /// Write a page to share, with findings and charts
     Report(report::Arguments),
     /// Say what a change made slower or faster, from saved runs
@@ -63,6 +66,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Summary(arguments) => summary::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Slowest(arguments) => slowest::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Incidents(arguments) => commands::incidents::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Report(arguments) => report::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Diff(arguments) => diff::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),

@@ -38,7 +38,6 @@ impl Progress {
     }
 
     /// For work that must not disturb another line of progress.
-    #[cfg(unix)]
     pub fn hidden() -> Self {
         Self { bar: ProgressBar::hidden(), ticker: None }
     }
@@ -47,6 +46,19 @@ impl Progress {
         self.bar.set_length(bytes);
         self.stage("reading", name, "{percent}%");
         self.bar.wrap_read(file)
+    }
+
+    pub fn skimming(&self, name: &str) {
+        self.stage("reading", name, "");
+    }
+
+    pub fn reading_files(&self, count: usize) {
+        self.bar.set_length(count as u64);
+        self.stage("reading", "profiles", "{bar:24} {pos}/{len}");
+    }
+
+    pub fn count_file(&self) {
+        self.bar.inc(1);
     }
 
     pub fn capturing(&self, hosts: &str) {

@@ -19,11 +19,18 @@ mod blocks;
 mod charts;
 mod comparison;
 mod flame;
+mod incidents;
 mod page;
 mod report;
 mod rows;
 mod run;
 mod waterfall;
+
+/// The interface for Tracewright's other crates. It is not public API, and may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::run::page_of_folder;
+}
 
 pub use comparison::page_of_comparison;
 pub use report::Report;

@@ -25,6 +25,17 @@ impl Section {
 
 /// `source` is a user's text, and says what the page is about.
 pub(crate) fn page(title: &str, source: &str, findings: &[Finding], sections: &[Section]) -> String {
+    page_with_lead(title, source, &html! {}, findings, sections)
+}
+
+/// `lead` comes before the findings.
+pub(crate) fn page_with_lead(
+    title: &str,
+    source: &str,
+    lead: &Markup,
+    findings: &[Finding],
+    sections: &[Section],
+) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -43,6 +54,7 @@ pub(crate) fn page(title: &str, source: &str, findings: &[Finding], sections: &[
                     p.faint { (label(source)) }
                 }
                 main {
+                    (lead)
                     (findings_list(findings, true))
                     nav { @for section in sections { a href={ "#" (section.anchor()) } { (section.title) } } }
                     @for section in sections {

@@ -1,11 +1,12 @@
 //! The page of one run.
 
 use maud::{Markup, html};
+use tracewright_analysis::internal::incidents::Overview;
 use tracewright_analysis::internal::{Digest, Hosts, SlowSection, label};
 
 use crate::blocks::{blocks, without_heading};
-use crate::page::{Section, findings_list, mark, page, sentence};
-use crate::{Report, charts, flame, rows, waterfall};
+use crate::page::{Section, findings_list, mark, page, page_with_lead, sentence};
+use crate::{Report, charts, flame, incidents, rows, waterfall};
 
 /// The room that is kept for the frame, and for the findings and tables about all hosts.
 const FRAME_BYTES: usize = 400_000;
@@ -13,21 +14,35 @@ const MAX_OTHER_HOSTS: usize = 16;
 
 /// The HTML of one page for several hosts or ranks, each with its name. `source` says where they were read from.
 pub fn page_of_run(source: &str, hosts: &[(String, Report)]) -> String {
-    of_hosts(source, &Vec::from_iter(hosts.iter().map(|(name, report)| (name.as_str(), &report.0))))
+    of_hosts(source, &digests(hosts))
+}
+
+/// The HTML of a page that leads with a folder's incidents, and goes on with the hosts of its `newest` run.
+pub fn page_of_folder(folder: &str, overview: &Overview, newest: &str, hosts: &[(String, Report)]) -> String {
+    let lead = html! { (incidents::overview(overview)) h2 { "The newest run " small { (label(newest)) } } };
+    with_lead(folder, &lead, &digests(hosts))
+}
+
+fn digests(hosts: &[(String, Report)]) -> Vec<(&str, &Digest)> {
+    hosts.iter().map(|(name, report)| (name.as_str(), &report.0)).collect()
 }
 
 pub(crate) fn of_hosts(source: &str, hosts: &[(&str, &Digest)]) -> String {
+    with_lead(source, &html! {}, hosts)
+}
+
+fn with_lead(source: &str, lead: &Markup, hosts: &[(&str, &Digest)]) -> String {
     let Hosts { order, mut findings, standings } = Hosts::of(hosts);
     let Some((&first, others)) = order.split_first() else { return page("No profile", source, &[], &[]) };
     let digest = hosts[first].1;
     findings.extend(digest.findings());
     let mut sections = sections(digest, true);
     let room = (Report::MAX_PAGE_BYTES - FRAME_BYTES)
-        .saturating_sub(sections.iter().map(|section| section.body.0.len()).sum());
+        .saturating_sub(lead.0.len() + sections.iter().map(|section| section.body.0.len()).sum::<usize>());
     let others = other_hosts(others.iter().map(|&index| hosts[index]), room);
     sections.extend(Section::new("Hosts", html! { (without_heading(&standings)) (others) }));
     let program = digest.summary.program.as_ref().map(|program| format!("Profile of {}", program.name));
-    page(program.as_deref().unwrap_or("Profile"), source, &findings, &sections)
+    page_with_lead(program.as_deref().unwrap_or("Profile"), source, lead, &findings, &sections)
 }
 
 /// Only the page's first host `has_anchors`, since those must be unique.

@@ -123,13 +123,30 @@ fn hash(event: &Event<'_>, key: &str, text: &str) -> u64 {
 /// An argument as a reader may see it. Only a [view](for_sharing) changes any.
 pub(crate) fn shown<'a>(event: &Event<'a>, key: &str, value: Value<'a>) -> Value<'a> {
     let (Some(shared), Value::Text(text)) = (shown_texts(event), &value) else { return value };
+    if may_be_shown(key, text, || shared.contains(&hash(event, key, text))) { value } else { WITHHELD.into() }
+}
+
+/// An argument that is known only as text, and that so many spans of one name have, as a view would show it.
+pub(crate) fn shown_argument<'a>(key: &str, text: &'a str, spans: u64) -> &'a str {
+    if may_be_shown(key, text, || text.len() <= SHORT_TEXT_BYTES && spans >= MANY_SPANS.into()) {
+        text
+    } else {
+        WITHHELD
+    }
+}
+
+/// A span's name as a view shows it.
+pub(crate) fn shown_name(name: &str) -> Cow<'_, str> {
+    without_local_paths(name)
+}
+
+fn may_be_shown(key: &str, text: &str, is_on_many_spans: impl Fn() -> bool) -> bool {
     let is_harmless = || {
-        let is_shared = shared.contains(&hash(event, key, text)) && text.split_whitespace().count() <= MAX_WORDS;
+        let is_shared = is_on_many_spans() && text.split_whitespace().count() <= MAX_WORDS;
         is_shared && !text.contains(['@', '?']) && !may_name_a_file(text) || is_numbers(text)
     };
     let is_free_text = || FREE_TEXT_KEYS.matches(key) || text.contains(',') && TOKEN_KEYS.matches(key);
-    let may_be_shown = !is_secret(key) && (is_id(key, text) || !is_free_text() && is_harmless());
-    if may_be_shown { value } else { WITHHELD.into() }
+    !is_secret(key) && (is_id(key, text) || !is_free_text() && is_harmless())
 }
 
 fn is_id(key: &str, text: &str) -> bool {

@@ -124,6 +124,13 @@ impl Page {
         self.line(style, text);
     }
 
+    /// A command on a line of its own, which is never wrapped, so that it can be copied.
+    pub(crate) fn command(&mut self, command: &str) {
+        // In Markdown that indent makes a block of code, in which no character has a meaning.
+        let (indent, gap) = if self.style.markdown { ("    ", "\n") } else { ("  ", "") };
+        let _ = writeln!(self.text, "{indent}{}{gap}", Inert(command));
+    }
+
     pub(crate) fn is_markdown(&self) -> bool {
         self.style.markdown
     }

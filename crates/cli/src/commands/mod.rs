@@ -3,6 +3,7 @@ pub mod compare;
 pub mod completions;
 pub mod convert;
 pub mod diff;
+pub mod incidents;
 pub mod listen;
 pub mod recover;
 pub mod report;

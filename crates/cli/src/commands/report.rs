@@ -2,12 +2,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use tracewright_analysis::slowest::SlowestOptions;
+use tracewright_report::internal::page_of_folder;
 use tracewright_report::{Report, page_of_run};
 
 use crate::progress::Progress;
 use crate::selection::SelectionFlags;
 use crate::sharing::{Readers, SharingFlags};
-use crate::{discover, load, output};
+use crate::{discover, incidents, load, output};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  \
@@ -31,11 +32,24 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (options, progress) = (arguments.selection.slowest_options(arguments.top), Progress::start());
     let run = discover::newest_run(&arguments.path, &progress)?;
+    let readers = arguments.sharing.readers(true);
     // Each profile comes as its readers may see it.
-    let hosts = load::each_host(&run, arguments.sharing.readers(true), &progress, |space| {
-        Report::with_all_text(space, &options)
-    })?;
-    let page = page_of_run(&Readers::Anyone.path(&run.path), &hosts);
+    let hosts = load::each_host(&run, readers, &progress, |space| Report::with_all_text(space, &options))?;
+    let source = Readers::Anyone.path(&run.path);
+    let mut overview = None;
+    if arguments.path.is_dir() {
+        let files = discover::all_profiles(std::slice::from_ref(&arguments.path), &progress)?;
+        match incidents::overview(&files, readers, &progress) {
+            Ok(found) => overview = Some(found),
+            Err(error) => progress.tell(&format!("note: the page has no incidents: {error:#}")),
+        }
+    }
+    let page = match overview {
+        Some(overview) if overview.count > 0 => {
+            page_of_folder(&Readers::Anyone.path(&arguments.path), &overview, &source, &hosts)
+        }
+        _ => page_of_run(&source, &hosts),
+    };
     drop(progress);
     output::write_page(&arguments.output, &[run], &page)
 }

@@ -1,12 +1,14 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::Serialize;
+use tracewright_analysis::internal::time;
 use tracewright_analysis::slowest::{OpenSpan, SlowStep, SlowestOptions};
 use tracewright_analysis::summary::{StepSummary, ThreadTime};
 use tracewright_analysis::{Health, Slowest};
 
 use super::{OnHost, by_host};
+use crate::discover::Run;
 use crate::format::Format;
 use crate::progress::Progress;
 use crate::selection::SelectionFlags;
@@ -59,6 +61,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             snapshot.display()
         ));
     }
+    tell_of_worse_incident(&arguments.path, &run, &earlier);
     let each = || hosts.iter().map(|(host, result)| (host, result));
     if arguments.format.json {
         return terminal::print_json(&Json {
@@ -79,4 +82,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         terminal::print(&result.to_text(arguments.format.style()))?;
     }
     Ok(())
+}
+
+fn tell_of_worse_incident(folder: &Path, newest: &Run, earlier: &[Run]) {
+    if let Some((nanos, file)) = earlier.iter().filter_map(|run| run.worst_incident.as_ref()).max()
+        && newest.worst_incident.as_ref().is_none_or(|(own_nanos, _)| own_nanos < nanos)
+    {
+        terminal::tell(&format!(
+            "note: a worse incident, of {}, is in another run: {}; `tracewright incidents {}` groups them all",
+            time(u128::from(*nanos) * 1000),
+            file.display(),
+            folder.display()
+        ));
+    }
 }

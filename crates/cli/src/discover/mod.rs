@@ -1,5 +1,6 @@
 //! Finding the runs that a path stands for.
 
+mod all;
 mod ranks;
 mod search;
 mod skim;
@@ -13,6 +14,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tracewright_analysis::Rank;
 use tracewright_ring_file::internal::is_named_like_a_ring;
 
+pub use self::all::{ProfileFile, all_profiles};
+pub use self::skim::planes as skim_planes;
 use crate::progress::Progress;
 
 const WHO_SAVES: &str = "a program saves its profile only if it calls tracewright::init() and TRACEWRIGHT_DIR is set";
@@ -27,15 +30,13 @@ pub struct Run {
     time: Option<SystemTime>,
     /// The rank that its one file declares.
     rank: Option<Rank>,
+    /// The nanoseconds that the longest of its incidents took, and the file that lists that one.
+    pub worst_incident: Option<(u64, PathBuf)>,
 }
 
 /// A file's own run, a run folder's, or all those under a log folder, oldest first. There is at least one.
 pub fn runs(path: &Path, progress: &Progress) -> Result<Vec<Run>> {
-    let metadata = fs::metadata(path).map_err(|error| match error.kind() {
-        ErrorKind::NotFound => anyhow!("{}: {error}; {WHO_SAVES}", path.display()),
-        _ => anyhow!("{}: {error}", path.display()),
-    })?;
-    if !metadata.is_dir() {
+    if !is_folder(path)? {
         return Ok(vec![Run::of_file(path)]);
     }
     let mut runs = search::runs(path, progress)?;
@@ -56,6 +57,14 @@ pub fn runs(path: &Path, progress: &Progress) -> Result<Vec<Run>> {
         runs.sort_by_key(|run| run.time);
     }
     Ok(ranks::join(runs))
+}
+
+fn is_folder(path: &Path) -> Result<bool> {
+    let metadata = fs::metadata(path).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => anyhow!("{}: {error}; {WHO_SAVES}", path.display()),
+        _ => anyhow!("{}: {error}", path.display()),
+    })?;
+    Ok(metadata.is_dir())
 }
 
 fn remedy_for_no_runs(folder: &Path) -> &'static str {
@@ -99,7 +108,7 @@ fn host_of(file: &Path) -> Option<String> {
 
 impl Run {
     fn new(path: PathBuf, files: Vec<(String, PathBuf)>) -> Self {
-        Self { path, files, time: None, rank: None }
+        Self { path, files, time: None, rank: None, worst_incident: None }
     }
 
     fn of_file(file: &Path) -> Self {

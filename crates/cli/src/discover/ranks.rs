@@ -87,8 +87,9 @@ fn as_one_run(mut members: Vec<Member>) -> Option<(usize, Run)> {
     members.sort_by_key(|member| member.rank);
     let holds_all = |folder: &&Path| members.iter().all(|member| member.run.path.starts_with(folder));
     let folder = members[0].run.path.ancestors().find(holds_all)?.into();
+    let worst_incident = members.iter().filter_map(|member| member.run.worst_incident.clone()).max();
     let files = members.into_iter().flat_map(|Member { rank, run, .. }| {
         run.files.into_iter().map(move |(host, file)| (format!("rank {rank} ({host})"), file))
     });
-    Some((place, Run::new(folder, files.collect())))
+    Some((place, Run { worst_incident, ..Run::new(folder, files.collect()) }))
 }

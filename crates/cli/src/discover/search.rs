@@ -37,6 +37,11 @@ pub fn runs(path: &Path, progress: &Progress) -> Result<Vec<Run>> {
 }
 
 fn files_within(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
+    walk(folder, depth, |error| anyhow::bail!("{error}"))
+}
+
+/// The files within so many levels of a folder. `on_error` decides whether a folder that cannot be read ends the walk.
+pub fn walk(folder: &Path, depth: usize, on_error: impl Fn(walkdir::Error) -> Result<()>) -> Result<Vec<PathBuf>> {
     let (mut files, mut seen) = (Vec::new(), HashSet::new());
     let entries = WalkDir::new(folder).max_depth(depth).follow_links(true).sort_by_file_name().into_iter();
     for entry in
@@ -49,7 +54,10 @@ fn files_within(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
             Err(error) if error.io_error().is_none_or(|error| error.kind() == ErrorKind::NotFound) => {
                 error.path().unwrap_or(folder).into()
             }
-            Err(error) => anyhow::bail!("{error}"),
+            Err(error) => {
+                on_error(error)?;
+                continue;
+            }
         };
         // A file comes before its compressed copy, which is not a second one.
         if seen.insert(file.with_file_name(plain_name(&file))) {
