@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
-use tracewright_analysis::internal::incidents::{Census, Overview, Source, has_incidents_in_events};
+use tracewright_analysis::internal::incidents::{Census, Extract, Overview, Source, has_incidents_in_events};
 use tracewright_process::internal::parallel;
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::whole_run::{self, INCIDENTS_PLANE, Incidents};
@@ -18,37 +19,24 @@ use crate::sharing::Readers;
 
 /// The cores skim so many files at a time, whose lists are then in memory together.
 const FILES_AT_A_TIME: usize = 16;
-
-/// What a file says without its events.
-struct Skimmed {
-    environment: Option<Space>,
-    list: Option<Incidents>,
-}
+/// The analysis of a larger file uses all the cores by itself, so only one such file is in memory at a time.
+const SMALL_FILE_BYTES: u64 = 2 << 20;
 
 /// A file that cannot be read gets a note, unless that is all of them.
 pub fn overview(files: &[ProfileFile], readers: Readers, progress: &Progress) -> Result<Overview> {
-    let (mut census, mut added, mut failures) = (Census::default(), Vec::new(), Vec::new());
-    // The bar counts files, so the reading of one must not move it.
-    let unseen = Progress::hidden();
+    let mut census = Census::of(files.iter().map(|file| source(file, readers)).collect());
+    let (mut failures, large_file) = (Vec::new(), Mutex::new(()));
     progress.reading_files(files.len());
-    for batch in files.chunks(FILES_AT_A_TIME) {
-        for (file, skimmed) in parallel::map(usize::MAX, batch, |file| (file, skim(&file.path))) {
-            let outcome = skimmed.with_context(|| file.path.display().to_string()).and_then(|skimmed| {
-                let Skimmed { environment: mut space, list } = skimmed;
-                if space.as_ref().is_some_and(|environment| has_incidents_in_events(environment, list.is_some())) {
-                    space = Some(load::space(&file.path, &unseen)?);
-                }
-                census.add(source(file, readers), space.as_ref(), list);
-                Ok(())
-            });
+    for batch in Vec::from_iter(files.iter().enumerate()).chunks(FILES_AT_A_TIME) {
+        for outcome in parallel::map(usize::MAX, batch, |&(place, file)| extract(place, &file.path, &large_file)) {
             match outcome {
-                Ok(()) => added.push(file),
+                Ok(extract) => census.add(extract),
                 Err(error) => failures.push(format!("{error:#}")),
             }
             progress.count_file();
         }
     }
-    ensure!(!added.is_empty() || failures.is_empty(), "{}", failures[0]);
+    ensure!(files.is_empty() || failures.len() < files.len(), "{}", failures[0]);
     for why in &failures {
         progress.tell(&format!("left out: {why}"));
     }
@@ -57,7 +45,7 @@ pub fn overview(files: &[ProfileFile], readers: Readers, progress: &Progress) ->
         if damaged.contains(&place) {
             return None;
         }
-        let loaded = load::space(&added[place].path, progress);
+        let loaded = load::space(&files[place].path, progress);
         if let Err(error) = &loaded {
             damaged.push(place);
             progress.tell(&format!("counted but not analysed: {error:#}"));
@@ -66,17 +54,33 @@ pub fn overview(files: &[ProfileFile], readers: Readers, progress: &Progress) ->
     }))
 }
 
+/// `large_file` is held while all of a large file is in memory.
+fn extract(place: usize, file: &Path, large_file: &Mutex<()>) -> Result<Extract> {
+    let (environment, list) = skim(file).with_context(|| file.display().to_string())?;
+    if !environment.as_ref().is_some_and(|environment| has_incidents_in_events(environment, list.is_some())) {
+        return Ok(Extract::of(place, environment.as_ref(), list));
+    }
+    let _turn = (size(file) > SMALL_FILE_BYTES).then(|| large_file.lock());
+    // The bar counts files, so the reading of one must not move it.
+    let space = load::space(file, &Progress::hidden())?;
+    Ok(Extract::of(place, Some(&space), list))
+}
+
+fn size(file: &Path) -> u64 {
+    file.metadata().map_or(0, |metadata| metadata.len())
+}
+
 fn source(file: &ProfileFile, readers: Readers) -> Source {
     // A reader who has the folder can still run the command, from beside it.
     let shown = match file.path.strip_prefix(&file.named) {
         Ok(within) if within != Path::new("") => Path::new(&readers.path(&file.named)).join(within),
         _ => readers.path(&file.path).into(),
     };
-    let bytes = file.path.metadata().map_or(0, |metadata| metadata.len());
-    Source { file: shown.display().to_string(), host: file.host.clone(), bytes }
+    Source { file: shown.display().to_string(), host: file.host.clone(), bytes: size(&file.path) }
 }
 
-fn skim(file: &Path) -> Result<Skimmed> {
+/// A file's environment and its list of incidents, without its events.
+fn skim(file: &Path) -> Result<(Option<Space>, Option<Incidents>)> {
     let planes = discover::skim_planes(file, [INCIDENTS_PLANE, ENVIRONMENT_PLANE]);
     if !matches!(planes, Ok([_, Some(_)])) && file.is_file() {
         // The file may be of another kind, which this names.
@@ -84,5 +88,5 @@ fn skim(file: &Path) -> Result<Skimmed> {
     }
     let [listing, environment] = planes?;
     let list = listing.map(|space| whole_run::incidents(&space).context("its list of incidents is damaged"));
-    Ok(Skimmed { environment, list: list.transpose()? })
+    Ok((environment, list.transpose()?))
 }

@@ -95,16 +95,18 @@ fn a_narrow_terminal_wraps_all_but_the_commands() {
 #[test]
 fn an_incident_counts_once_in_its_best_version_whichever_file_comes_first() {
     let (early, ended) = (slow(1, 300, "lookup", "acme"), slow(2, 9000, "lock", "acme"));
-    let mut all = vec![
-        ("a", snapshot(1, 0, [Slow { has_path: false, ..early.clone() }])),
-        ("a", snapshot(1, 0, [Slow { millis: 2000, is_open: true, ..ended.clone() }, early.clone()])),
-        ("copy", snapshot(1, 0, [Slow { millis: 2000, is_open: true, ..ended.clone() }, early.clone()])),
-        ("a", snapshot(1, 1, [Slow { has_path: false, ..ended.clone() }])),
+    let hang = Slow { millis: 2000, is_open: true, ..ended.clone() };
+    let mut all = [
+        snapshot(1, 0, [Slow { has_path: false, ..early.clone() }]),
+        snapshot(1, 0, [hang.clone(), early.clone()]),
+        snapshot(1, 0, [hang.clone(), early.clone()]),
+        snapshot(1, 1, [Slow { has_path: false, ..ended }]),
         // Another recording uses the same ids, and its hang never ends.
-        ("b", snapshot(2, 0, [Slow { millis: 2000, is_open: true, ..ended }, early])),
-    ];
+        snapshot(2, 0, [hang, early]),
+    ]
+    .map(|snapshot| ("a", snapshot));
     for _ in 0..2 {
-        let folder = folder_of(&Vec::from_iter(all.iter().map(|(_, snapshot)| ("a", snapshot.clone()))));
+        let folder = folder_of(&all);
         let groups = groups(&folder);
         assert_eq!(outline(&groups), [("lock", 2, 9000), ("lookup", 2, 300)]);
         assert_eq!(groups[0]["hangs"], 1);

@@ -11,11 +11,11 @@ use tracewright_xplane::internal::whole_run::Incidents;
 use super::cluster::Cluster;
 use super::common::Frequencies;
 use super::explain;
+use super::extract::{Extract, InEvents};
 use super::from_events::{self, Found};
 use super::incident::{Identity, Incident, Kind, pairs};
 use super::overview::{Backdrop, HOST, Overview};
 use super::source::{Source, SourceId};
-use crate::Program;
 
 /// Incidents of further paths count as those without a path do. Only spans that are named after their data make so many.
 const MAX_CLUSTERS: usize = 2000;
@@ -26,8 +26,8 @@ const MAX_WAITING: usize = 10_000;
 #[derive(Debug, Default)]
 pub struct Census {
     sources: Vec<Source>,
-    /// For each source, its host and its program's labels.
-    labels: Vec<Vec<(String, String)>>,
+    /// For each source that has been added, its host and its program's labels.
+    labels: BTreeMap<SourceId, Vec<(String, String)>>,
     clusters: HashMap<Vec<String>, Cluster>,
     /// By recording and `saves_before`.
     stretches: HashMap<(u64, u64), Stretch>,
@@ -56,31 +56,25 @@ struct Stretch {
 }
 
 impl Census {
-    /// Takes one profile. `space` needs only its environment, unless it [has incidents in its
-    /// events](super::has_incidents_in_events).
-    pub fn add(&mut self, source: Source, space: Option<&Space>, list: Option<Incidents>) {
-        let id = self.sources.len();
-        let mut labels = space.and_then(Program::of).map(|program| program.labels).unwrap_or_default();
-        labels.entry(HOST.into()).or_insert_with(|| source.host.clone());
-        self.labels.push(labels.into_iter().collect());
-        self.sources.push(source);
+    /// A census of these files. One whose extract is never added has no part in the overview.
+    pub fn of(sources: Vec<Source>) -> Self {
+        Self { sources, ..Self::default() }
+    }
 
-        let (has_list, mut watched) = (list.is_some(), BTreeSet::new());
+    /// Counts the incidents of one profile.
+    pub fn add(&mut self, Extract { source, mut labels, list, in_events }: Extract) {
+        labels.entry(HOST.into()).or_insert_with(|| self.sources[source].host.clone());
+        self.labels.insert(source, labels.into_iter().collect());
         if let Some(list) = list {
-            if space.is_some_and(Space::is_recovered) {
-                watched.extend(list.listed.iter().chain(&list.ordinary).map(|request| request.name.clone()));
-            }
-            self.add_list(list, id);
+            self.add_list(list, source);
         }
-        let Some(space) = space else { return };
-        if space.is_recovered() {
-            let found = from_events::crash(space, id, |name| watched.contains(name));
-            if self.deaths.insert((from_events::started_unix_ns(space), found.incident.unix_ns)) {
+        match in_events {
+            Some(InEvents::Crash(found, started_ns)) if self.deaths.insert((started_ns, found.incident.unix_ns)) => {
                 self.add_ordinary(&found);
                 self.count(found.incident);
             }
-        } else if !has_list && let Some(found) = from_events::trigger(space, id) {
-            self.add_trigger(space.host_name().unwrap_or_default(), found);
+            Some(InEvents::Trigger(found, host)) => self.add_trigger(host, found),
+            Some(InEvents::Crash(..)) | None => {}
         }
     }
 
@@ -126,8 +120,8 @@ impl Census {
         }
     }
 
-    fn add_trigger(&mut self, host: &str, found: Found) {
-        let known = self.triggers.entry(host.into()).or_default();
+    fn add_trigger(&mut self, host: String, found: Found) {
+        let known = self.triggers.entry(host).or_default();
         if let Some(place) = known.iter().position(|known| from_events::is_same_trigger(known, &found.incident)) {
             let joined = known.swap_remove(place).joined(found.incident);
             known.push(joined);
@@ -145,7 +139,7 @@ impl Census {
     }
 
     fn count(&mut self, mut incident: Incident) {
-        let (labels, is_full) = (&self.labels[incident.sources[0]], self.clusters.len() >= MAX_CLUSTERS);
+        let (labels, is_full) = (&self.labels[&incident.sources[0]], self.clusters.len() >= MAX_CLUSTERS);
         let cluster = match self.clusters.entry(std::mem::take(&mut incident.path)) {
             Entry::Vacant(_) if is_full => self.clusters.entry(Vec::new()).or_default(),
             entry => entry.or_default(),
@@ -153,7 +147,7 @@ impl Census {
         cluster.add(incident, labels);
     }
 
-    /// Groups what has been taken. `load` gives the whole of the profile that was added at a place, from 0.
+    /// Groups what has been taken. `load` gives the whole of the source at a place.
     ///
     /// An overview that `is_passed_on` has only the text that may be [shared](crate::for_sharing).
     pub fn finish(mut self, is_passed_on: bool, load: impl FnMut(usize) -> Option<Space>) -> Overview {
@@ -183,9 +177,14 @@ impl Census {
 
         // A process that has incidents saves more snapshots than the others, so each set-up counts once.
         let mut setups = Frequencies::default();
-        for labels in BTreeSet::from_iter(&self.labels) {
+        for labels in BTreeSet::from_iter(self.labels.values()) {
             setups.add(labels);
         }
-        Overview::of(&clusters, &Backdrop { sources: &self.sources, ordinary: &self.ordinary, setups, is_passed_on })
+        let added = Vec::from_iter(self.labels.keys().map(|&source| &self.sources[source]));
+        Overview::of(
+            &clusters,
+            &added,
+            &Backdrop { sources: &self.sources, ordinary: &self.ordinary, setups, is_passed_on },
+        )
     }
 }

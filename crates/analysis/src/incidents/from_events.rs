@@ -22,6 +22,7 @@ const MAX_ORDINARY: usize = 32;
 const CLOCKS_AGREE_NS: u64 = 1_000_000;
 
 /// An incident, with the arguments of some ordinary requests of its name.
+#[derive(Debug)]
 pub(super) struct Found {
     pub(super) incident: Incident,
     pub(super) ordinary: Vec<Vec<(String, String)>>,

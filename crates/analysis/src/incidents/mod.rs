@@ -1,13 +1,14 @@
 //! What the incidents in many profiles have in common.
 //!
-//! An *incident* is a request that ran over a flight recorder's limit, a hang or a crash. A [`Census`] takes the
-//! profiles one at a time, and counts each incident once in the [`cluster`] of its path. A snapshot lists its
-//! incidents, so its events are read only to [`explain`] the few worst. The result is an [`Overview`].
+//! An *incident* is a request that ran over a flight recorder's limit, a hang or a crash. A [`Census`] takes an
+//! [`Extract`] of each profile, and counts each incident once in the cluster of its path. A snapshot lists its
+//! incidents, so its events are read only to explain the few worst. The result is an [`Overview`].
 
 mod census;
 mod cluster;
 mod common;
 mod explain;
+mod extract;
 mod from_events;
 mod incident;
 mod overview;
@@ -15,6 +16,7 @@ mod source;
 mod text;
 
 pub use self::census::Census;
+pub use self::extract::Extract;
 pub use self::from_events::has_incidents_in_events;
 pub use self::overview::{Contrast, Explanation, Group, Overview, Worst};
 pub use self::source::Source;

@@ -129,11 +129,11 @@ pub(super) struct Backdrop<'b> {
 }
 
 impl Overview {
-    pub(super) fn of(clusters: &[(Vec<String>, Cluster)], backdrop: &Backdrop<'_>) -> Self {
+    pub(super) fn of(clusters: &[(Vec<String>, Cluster)], added: &[&Source], backdrop: &Backdrop<'_>) -> Self {
         Self {
             count: clusters.iter().fold(0, |sum, (_, cluster)| cluster.count.saturating_add(sum)),
-            profiles: backdrop.sources.len(),
-            hosts: BTreeSet::from_iter(backdrop.sources.iter().map(|source| &source.host)).len(),
+            profiles: added.len(),
+            hosts: BTreeSet::from_iter(added.iter().map(|source| &source.host)).len(),
             groups: clusters.iter().map(|(path, cluster)| backdrop.group(path, cluster)).collect(),
         }
     }

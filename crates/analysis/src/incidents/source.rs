@@ -11,5 +11,5 @@ pub struct Source {
     pub bytes: u64,
 }
 
-/// A source's place among those that a census has taken.
+/// A source's place among its census's sources.
 pub(super) type SourceId = usize;

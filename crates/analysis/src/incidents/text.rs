@@ -111,14 +111,16 @@ impl Group {
         let mut say = |line: String, command: Option<&String>| {
             lines.push((Inert(&line).to_string(), command.map(|command| Inert(command).to_string())));
         };
-        if let Some((first, last)) = self.first_unix_ns.zip(self.last_unix_ns) {
+        if let Some((first, last)) = self.first_unix_ns.zip(self.last_unix_ns)
+            && self.count > 1
+        {
             say(format!("when: {}", period(first, last)), None);
         }
         if self.unlisted > 0 {
             say(format!("only counted, with no details kept: {}", self.unlisted), None);
         }
         match self.cause {
-            Some(cause) if self.analysed == 1 => say(format!("cause of one: {}", cause.word()), None),
+            Some(cause) if self.count == 1 => say(format!("cause: {}", cause.word()), None),
             Some(cause) => say(
                 format!("usual cause: {}, in {} of {} analysed", cause.word(), self.with_cause, self.analysed),
                 None,

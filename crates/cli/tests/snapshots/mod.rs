@@ -63,10 +63,10 @@ impl Snapshot {
         for (place, slow) in self.slow.iter().enumerate().filter(|(_, slow)| slow.has_events) {
             let nanos = slow.id * 1000 * MILLI..(slow.id * 1000 + slow.millis) * MILLI;
             end_ns = end_ns.max(nanos.end);
-            let clipped = slow.is_open.then(|| ("open_at_stop", Value::Int(1)));
-            let trigger = (place == 0 && !self.is_recovered).then(|| ("tracewright_trigger", Value::Int(1)));
+            let clipped = slow.is_open.then_some(("open_at_stop", Value::Int(1)));
+            let trigger = (place == 0 && !self.is_recovered).then_some(("tracewright_trigger", Value::Int(1)));
             let own = values(&slow.arguments, slow.millis * MILLI).into_iter().chain(clipped.clone()).chain(trigger);
-            let mut line = builder.host_plane().line(slow.id, &format!("handler {}", slow.id));
+            let mut line = builder.host_plane().line(slow.id, format!("handler {}", slow.id));
             line.add_event("request", nanos.clone(), own);
             line.add_event(&slow.span, nanos.start + MILLI..nanos.end, clipped);
             builder.add_clipped_spans(2 * u64::from(slow.is_open));
