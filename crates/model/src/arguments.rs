@@ -6,9 +6,7 @@ use tracewright_xplane::{Event, Space, Value};
 
 /// The arguments that an event's program gave it. They may be private, so they are for comparing and not for showing.
 pub fn recorded_arguments<'a>(event: &Event<'a>) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
-    const MARKS: [&str; 5] =
-        [keys::STEP_NUMBER, keys::OPEN_AT_STOP, keys::OPEN_BEFORE_START, keys::PARTLY_OVERWRITTEN, keys::TRIGGER];
-    event.arguments().filter(|(key, _)| !(key.starts_with('_') || MARKS.contains(key) || keys::USAGE.contains(key)))
+    event.arguments().filter(|(key, _)| keys::is_programs(key))
 }
 
 /// Whether the end of the capture stands in for the event's own.

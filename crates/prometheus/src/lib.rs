@@ -33,5 +33,11 @@ mod names;
 mod page;
 mod spans;
 
+/// The interface for Tracewright's other crates. It is not public API, and may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::page::add_fine_bounds;
+}
+
 pub use page::ScrapePage;
 pub use tracewright_process::Listener;

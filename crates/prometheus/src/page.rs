@@ -9,6 +9,7 @@ use tracewright_stats_export::{Aggregator, Registration, stats};
 use tracewright_totals::internal::Timer;
 
 use crate::families::{Families, Identity};
+use crate::spans::FineBounds;
 use crate::{names, spans};
 
 /// The current counters, statistics and spans' latency, in Prometheus's text format. Keep one for as long as it is scraped.
@@ -17,7 +18,8 @@ pub struct ScrapePage {
     aggregator: Arc<Aggregator>,
     _registration: Option<Registration<'static>>,
     totals: Mutex<Totals>,
-    fine_range: Option<RangeInclusive<f64>>,
+    range: Option<RangeInclusive<f64>>,
+    fine_bounds: Vec<FineBounds>,
     /// `None` unless spans are chosen, so that nothing is recorded.
     timer: Option<Timer>,
     level: u8,
@@ -51,7 +53,15 @@ impl ScrapePage {
         let aggregator = Arc::new(Aggregator::new());
         let _registration = Some(stats().register_scoped(aggregator.clone()));
         let totals = Totals::of(CounterRegistry::global());
-        Self { aggregator, _registration, totals, fine_range: None, timer: None, level: Filter::DEFAULT.level }
+        Self {
+            aggregator,
+            _registration,
+            totals,
+            range: None,
+            fine_bounds: Vec::new(),
+            timer: None,
+            level: Filter::DEFAULT.level,
+        }
     }
 
     /// Shows this registry instead.
@@ -92,7 +102,7 @@ impl ScrapePage {
     /// microsecond to 1,024 seconds. Either way the bounds do not depend on the values, so that hosts can be added up.
     #[must_use]
     pub fn histogram_range(mut self, range: RangeInclusive<f64>) -> Self {
-        self.fine_range = Some(range);
+        self.range = Some(range);
         self
     }
 
@@ -103,13 +113,15 @@ impl ScrapePage {
         self.add_counter_statistics(&mut families);
         self.add_registry(&mut families);
         self.add_losses(&mut families);
-        self.timer.iter().for_each(|timer| spans::add_histograms(timer, self.fine_range.as_ref(), &mut families));
+        if let Some(timer) = &self.timer {
+            spans::add_histograms(timer, self.range.as_ref(), &self.fine_bounds, &mut families);
+        }
         spans::add_incidents(&mut families);
         families.encode()
     }
 
     fn add_time_series(&self, families: &mut Families) {
-        let is_shown = |&(bound, _): &(f64, u64)| match &self.fine_range {
+        let is_shown = |&(bound, _): &(f64, u64)| match &self.range {
             Some(range) => bound.is_finite() && range.contains(&bound),
             None => bound.is_finite() && bound.log2().round().exp2() == bound,
         };
@@ -168,6 +180,11 @@ impl ScrapePage {
                 .add_counter(&Identity::own("tracewright_statistics_dropped", ("reason", reason), help), count as f64);
         }
     }
+}
+
+/// Adds 16 bounds for each doubling in `seconds` to the histogram of one span, or of every span.
+pub fn add_fine_bounds(page: &mut ScrapePage, span: Option<&str>, seconds: RangeInclusive<f64>) {
+    page.fine_bounds.push((span.map(String::from), seconds));
 }
 
 fn of_statistic(key: &str) -> Identity {

@@ -3,28 +3,54 @@
 use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::Relaxed;
 
+use tracewright_record::internal::Durations;
 use tracewright_ring::internal::Incident;
-use tracewright_totals::internal::{LOST_IN_TIMERS, Timer, bounds};
-use tracewright_traceme::internal::{LOST_IN_CAPTURES, settle_losses};
+use tracewright_totals::internal::{LOST_IN_TIMERS, Timer};
+use tracewright_traceme::internal::{LOST_IN_CAPTURES, clock, settle_losses};
 
 use crate::families::{Families, Identity};
+
+/// The bounds go from about a microsecond to about 17 minutes.
+const SECONDS: RangeInclusive<f64> = 1.1 / 1048576.0..=1024.0;
+/// So many of the totals' buckets make one on the page: by default, in a page's range, and where they are fine.
+const USUAL_WIDTH: u32 = 16;
+const WIDTH_IN_RANGE: u32 = 8;
+const FINE_WIDTH: u32 = 2;
+
+/// Seconds in which the histogram of one span, or of every span, has more bounds than it would have.
+pub(crate) type FineBounds = (Option<String>, RangeInclusive<f64>);
 
 pub(crate) fn start_timer(level: u8, names: Vec<String>) -> Option<Timer> {
     (!names.is_empty()).then(|| Timer::start(level, names))
 }
 
-/// Every second bound is shown, or with a `fine_range` every bound in it.
-pub(crate) fn add_histograms(timer: &Timer, fine_range: Option<&RangeInclusive<f64>>, families: &mut Families) {
+/// With a `range`, there are no bounds outside it but the `fine` ones.
+pub(crate) fn add_histograms(
+    timer: &Timer,
+    range: Option<&RangeInclusive<f64>>,
+    fine: &[FineBounds],
+    families: &mut Families,
+) {
     for (name, durations) in timer.names().iter().zip(timer.read()) {
-        let so_far = durations.counts.iter().scan(0, |sum, count| {
-            *sum += count;
-            Some(*sum)
-        });
-        let is_shown = |index: usize, bound: &f64| fine_range.map_or(index % 2 == 1, |range| range.contains(bound));
-        let buckets = bounds().zip(so_far).enumerate().filter(|(index, (bound, _))| is_shown(*index, bound));
+        let is_shown = |&bucket: &u32| {
+            let (bound, ends) = (Durations::bound(bucket), |width: u32| (bucket + 1).is_multiple_of(width));
+            let is_fine = |(span, seconds): &FineBounds| {
+                span.as_ref().is_none_or(|span| span == name) && seconds.contains(&bound)
+            };
+            let is_usual = range.map_or(ends(USUAL_WIDTH), |range| ends(WIDTH_IN_RANGE) && range.contains(&bound));
+            is_usual || ends(FINE_WIDTH) && fine.iter().any(is_fine)
+        };
+        let (mut filled, mut so_far) = (durations.buckets().peekable(), 0);
+        let up_to = |bucket: u32| {
+            while let Some((_, count)) = filled.next_if(|&(found, _)| found <= bucket) {
+                so_far += count;
+            }
+            (Durations::bound(bucket), so_far)
+        };
+        let buckets = Durations::bucket_of(*SECONDS.start())..=Durations::bucket_of(*SECONDS.end());
         let identity = Identity::own("tracewright_span_seconds", ("span", name), "How long the spans of one name took");
-        let totals = (durations.count(), durations.seconds());
-        families.add_histogram(&identity, totals, buckets.map(|(_, bucket)| bucket));
+        let totals = (durations.count, durations.total as f64 * clock::nanos_per_tick() / 1e9);
+        families.add_histogram(&identity, totals, buckets.filter(is_shown).map(up_to));
     }
 }
 

@@ -15,6 +15,7 @@
 //! ```
 
 mod decoder;
+mod durations;
 mod filter;
 mod gpu;
 mod integers;
@@ -39,6 +40,7 @@ pub mod internal {
         Decoder, DeviceWork, Event, Findings, RawValue, RecordReader, Sample, SimpleSpan, SimpleSpans, Sink, Window,
         split_text_form,
     };
+    pub use crate::durations::Durations;
     pub use crate::filter::{DEFAULT_DEVICE_LEVEL, DEFAULT_MEMORY_BUDGET, Filter};
     pub use crate::gpu::{GpuLosses, GpuWork, Gpus, Operation, Shape};
     pub use crate::integers::Integers;
@@ -46,7 +48,7 @@ pub mod internal {
     pub use crate::layout::body::{Body, BodyWriter, EncodedBody, first_short_text};
     pub use crate::layout::gpu::GpuBatch;
     pub use crate::layout::header::{Anchor, Header};
-    pub use crate::layout::note::{DeviceAnchor, Drawing, Note, SiteNote, Subject, ThreadCpu, Track};
+    pub use crate::layout::note::{DeviceAnchor, Drawing, Note, Piece, SiteNote, Subject, ThreadCpu, Track};
     pub use crate::layout::sampled::{AllocationBatch, HolderNote, StackBatch};
     pub use crate::layout::values::owned_values;
     pub use crate::layout::{

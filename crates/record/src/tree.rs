@@ -41,7 +41,7 @@ impl Tree {
 
     /// The number of a child that is there already.
     pub fn find(&self, parent: u32, name: &str) -> Option<u32> {
-        self.number_of(Node { parent, name: *self.name_numbers.get(name)?, qualifier: () })
+        self.find_qualified(parent, name, ())
     }
 }
 
@@ -64,6 +64,11 @@ impl<Q: Copy + Eq + Hash> Tree<Q> {
             self.nodes.push(node);
             self.nodes.len() as u32
         })
+    }
+
+    /// The number of a child that is there already.
+    pub fn find_qualified(&self, parent: u32, name: &str, qualifier: Q) -> Option<u32> {
+        self.number_of(Node { parent, name: *self.name_numbers.get(name)?, qualifier })
     }
 
     /// The number of the path that ends in this step, if it is there.

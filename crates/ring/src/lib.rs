@@ -13,6 +13,6 @@ mod ring;
 pub mod internal {
     pub use crate::file::{Arena, FileMemory, log_in};
     pub use crate::incidents::Incident;
-    pub use crate::ledger::{Cause, Hang, arena_bytes, open_spans};
+    pub use crate::ledger::{Cause, Hang, MAX_ALARMS, arena_bytes, open_spans};
     pub use crate::ring::{Alarm, HangWatch, Pulse, Ring, RingHandle};
 }

@@ -1,6 +1,7 @@
 //! The recording behind a flight recorder.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::thread::Thread;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use tracewright_traceme::internal::{
 
 use crate::file::{Arena, FileMemory, log_in};
 use crate::incidents::Incident;
-use crate::ledger::{Cause, Hang, HangFinder, RingLedger, RingSnapshot};
+use crate::ledger::{Cause, Hang, HangFinder, RingLedger, RingSnapshot, Trigger};
 use crate::limits::Limits;
 
 /// Records until it is dropped, and keeps the newest events that fit its budget.
@@ -45,7 +46,7 @@ pub struct Alarm {
     pub records: Records,
     /// What raised it.
     pub cause: Cause,
-    /// Causes since the alarm before that found the ring disarmed.
+    /// Triggers since the alarm before that found the ring disarmed. Its own may be one of them.
     pub passed_over: u64,
 }
 
@@ -53,10 +54,26 @@ impl Ring {
     /// Events that ended more than `max_age` ago are left out. `limits` are the names and durations to watch. One ring
     /// at a time may have a `file`.
     pub fn start(plan: Plan, max_age: Duration, limits: &[(String, Duration)], file: Option<Arc<Arena>>) -> Self {
+        Self::counting_losses_in(Incident::LostEvent.counter(), plan, max_age, limits, file)
+    }
+
+    /// A ring for the recent past of a capture that has spent its budget. The capture counts what is lost.
+    pub fn start_behind_capture(plan: Plan) -> Self {
+        static UNREAD: AtomicU64 = AtomicU64::new(0);
+        Self::counting_losses_in(&UNREAD, plan, Duration::MAX, &[], None)
+    }
+
+    fn counting_losses_in(
+        lost: &'static AtomicU64,
+        plan: Plan,
+        max_age: Duration,
+        limits: &[(String, Duration)],
+        file: Option<Arc<Arena>>,
+    ) -> Self {
         prepare_to_record();
         let max_age_ticks = clock::ticks_in(max_age);
         let (limits, start) = (Limits::new(limits), clock::anchor());
-        let ledger = |id| RingLedger::new(id, plan, max_age_ticks, limits, file);
+        let ledger = |id| RingLedger::new(id, plan, max_age_ticks, limits, file, lost);
         Self { handle: RingHandle(with_hub(|hub| Some(hub.start(plan, ledger)))), start, max_age_ticks }
     }
 
@@ -67,22 +84,35 @@ impl Ring {
 
     /// The recent past. It waits for no other thread, and shares the ring's memory unless that is a file.
     pub fn snapshot(&self) -> Option<Records> {
-        let take = |hub: &mut Hub| Some(hub.get::<RingLedger>(self.handle.0?)?.snapshot());
+        let take = |hub: &mut Hub| Some(hub.get::<RingLedger>(self.handle.0?)?.snapshot(0));
         Some(self.records(take_out(take, |snapshot| &mut snapshot.holdings)?))
     }
 
-    /// Lets one alarm be raised, which unparks `waiter`. Take the last alarm first.
-    pub fn arm(&self, waiter: Thread) {
-        self.handle.with(|ring| ring.watch.waiter = Some(waiter));
+    /// A snapshot of what had not ended by this stamp, however long ago that is.
+    pub fn since(&self, stamp: u64) -> Option<Records> {
+        let take = |hub: &mut Hub| Some(hub.get::<RingLedger>(self.handle.0?)?.snapshot(stamp));
+        let mut records = self.records(take_out(take, |snapshot| &mut snapshot.holdings)?);
+        records.window.not_before = Some(stamp);
+        Some(records)
     }
 
-    /// The alarm, if one has been raised.
+    /// Lets the next trigger raise an alarm, which unparks `waiter`. If triggers have been passed over, that is at once.
+    pub fn arm(&self, waiter: Thread) {
+        self.handle.with(|ring| ring.arm(waiter));
+    }
+
+    /// How many triggers have had no alarm since the last one.
+    pub fn passed_over(&self) -> u64 {
+        self.handle.with(|ring| ring.watch.passed_over).unwrap_or(0)
+    }
+
+    /// The oldest alarm that has not been taken.
     pub fn take_alarm(&self) -> Option<Alarm> {
-        let take = |hub: &mut Hub| hub.get::<RingLedger>(self.handle.0?)?.watch.alarm.take();
+        let take = |hub: &mut Hub| hub.get::<RingLedger>(self.handle.0?)?.watch.alarms.pop_front();
         let alarm = take_out(take, |alarm| &mut alarm.snapshot.holdings)?;
         let mut records = self.records(alarm.snapshot);
-        records.window.trigger = alarm.trigger;
-        Some(Alarm { records, cause: alarm.cause, passed_over: alarm.passed_over })
+        records.window.trigger = alarm.trigger.span;
+        Some(Alarm { records, cause: alarm.trigger.cause, passed_over: alarm.passed_over })
     }
 
     /// `hang_times` has, for each of the ring's limits, how long a span of that name may stay open.
@@ -110,7 +140,7 @@ impl Drop for Ring {
 impl RingHandle {
     /// Raises an alarm now. Returns whether the ring was running and armed.
     pub fn raise(self, reason: String) -> bool {
-        self.with(|ring| ring.raise(Cause::Call(reason), None)) == Some(true)
+        self.with(|ring| ring.raise(Trigger::of_call(reason))) == Some(true)
     }
 
     /// Writes the time, the counts of losses and `notes` into the ring's file. `None` if it has none.

@@ -198,8 +198,8 @@ fn a_timer_counts_an_activity_once_that_ends_while_its_chunk_is_retired() {
         let activity = Activity::new(1, || "activity");
         let ender = thread::spawn(move || drop(activity));
         ["a", "b"].into_iter().for_each(filler);
-        let meanwhile = timer.read()[0].count();
+        let meanwhile = timer.read()[0].count;
         ender.join().unwrap();
-        format!("{meanwhile} then {}", timer.read()[0].count())
+        format!("{meanwhile} then {}", timer.read()[0].count)
     });
 }

@@ -34,6 +34,7 @@ mod report;
 mod samplers;
 mod save;
 mod session;
+mod whole_run;
 mod window;
 
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.

@@ -1,5 +1,6 @@
 //! From the store to a profile: the profiler that records a session, and the writing that snapshots share with it.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tracewright_controller::{ProfileOptions, Profiler, ProfilerError};
@@ -9,6 +10,7 @@ use tracewright_ring::internal::open_spans;
 use tracewright_sampler::internal::{Allowance, Samplers};
 use tracewright_traceme::internal::{Capture, Lost, Plan, Records, mute_thread};
 use tracewright_xplane::SpaceBuilder;
+use tracewright_xplane::internal::whole_run::WholeRun;
 use tracewright_xplane::internal::{Added, GpuGaps, MAX_DISTINCT_NAMES, add_records, tally};
 
 use crate::cpu_times::CpuTimes;
@@ -16,6 +18,7 @@ use crate::device::DeviceClocks;
 use crate::device::cuda::{Cuda, CudaPlan};
 use crate::samplers::{SamplerOptions, SamplerPlan};
 use crate::save::progress::Saving;
+use crate::whole_run::{Keeper, Past};
 
 /// A session's allowance of samples of vitals, which take up to 8 MB.
 const MAX_VITALS: usize = 500_000;
@@ -26,14 +29,15 @@ pub(crate) struct Recorder {
     samplers: SamplerOptions,
     adopts_open_spans: bool,
     running: Option<Running>,
-    stopped: Option<(Records, Cuda)>,
+    stopped: Option<(Records, Cuda, Option<WholeRun>)>,
 }
 
 struct Running {
     capture: Capture,
+    keeper: Option<Keeper>,
     cpu_at_start: Option<CpuTimes>,
     clocks: Option<DeviceClocks>,
-    samplers: Samplers,
+    samplers: Arc<Samplers>,
     cuda: Cuda,
     _stocker: Option<Stocker>,
 }
@@ -55,21 +59,26 @@ impl Profiler for Recorder {
         let clocks = plan.takes_devices.then(DeviceClocks::watch);
         let allowance = Allowance::of_session(MAX_VITALS);
         let cuda = CudaPlan::new(self.samplers.cuda, &self.options).start(&allowance);
-        let samplers = SamplerPlan::of_session(self.samplers, plan.filter.level).start(&allowance);
+        let samplers = Arc::new(SamplerPlan::of_session(self.samplers, plan.filter.level).start(&allowance));
         let _stocker = has_spans.then(|| Stocker::start(mute_thread)).flatten();
+        let keeper = has_spans.then(|| Keeper::start(plan, Past::of_capture(plan), &[], Arc::clone(&samplers), None));
         let cpu_at_start = has_spans.then(CpuTimes::at_start).flatten();
         let capture = if has_spans && self.adopts_open_spans {
             Capture::start_adopting(plan, open_spans)
         } else {
             Capture::start(plan)
         };
-        self.running = Some(Running { capture, cpu_at_start, clocks, samplers, cuda, _stocker });
+        self.running = Some(Running { capture, keeper, cpu_at_start, clocks, samplers, cuda, _stocker });
         Ok(())
     }
 
     fn stop(&mut self) -> Result<(), ProfilerError> {
         let Some(running) = self.running.take() else { return Ok(()) };
         let mut records = running.capture.stop();
+        let mut whole_run = running.keeper.as_ref().and_then(|keeper| keeper.read(&records, None));
+        if let Some(whole_run) = &mut whole_run {
+            whole_run.totals.has_outgrown_budget = records.lost.events > 0;
+        }
         if let Some(start) = &running.cpu_at_start
             && let Some(stop) = CpuTimes::at_stop()
         {
@@ -79,12 +88,12 @@ impl Profiler for Recorder {
         if let Some(clocks) = &running.clocks {
             records.add_notes(clocks.anchors());
         }
-        self.stopped = Some((records, running.cuda));
+        self.stopped = Some((records, running.cuda, whole_run));
         Ok(())
     }
 
     fn collect_data(&mut self, data: &mut SpaceBuilder) -> Result<(), ProfilerError> {
-        let Some((mut records, cuda)) = self.stopped.take() else { return Ok(()) };
+        let Some((mut records, cuda, whole_run)) = self.stopped.take() else { return Ok(()) };
         // This may wait for the GPU, so it is no part of stopping, which a step's thread does.
         cuda.add_to(&mut records);
         drop(cuda);
@@ -93,6 +102,7 @@ impl Profiler for Recorder {
             self.options.memory_budget, records.bytes
         );
         let origin = data.origin();
+        tally(data).whole_run = whole_run;
         data.merge(write(records, &self.options, &remedy, |_| SpaceBuilder::new(origin)));
         Ok(())
     }

@@ -11,7 +11,7 @@ use tracewright_xplane::{Space, SpaceBuilder};
 
 use crate::recorded::{Losses, decode_into};
 use crate::save::{new_run, run_name};
-use crate::{Profile, SaveError};
+use crate::{Profile, SaveError, whole_run};
 
 /// What a process had recorded when it died.
 #[derive(Debug)]
@@ -36,6 +36,7 @@ impl Recovered {
         let (losses, gaps) = (losses(&contents), gaps(&contents));
         let on_wall = |nanos: u64| owner.started + Duration::from_nanos(nanos.saturating_sub(owner.start.nanos));
         let ended = on_wall(contents.window.stop.nanos);
+        let whole_run = whole_run::recover(&contents.chunks, &contents.window, owner.started);
         let decoder = Decoder::new(contents.chunks, contents.window);
         let began = on_wall(decoder.origin_nanos());
 
@@ -52,7 +53,7 @@ impl Recovered {
         data.set_host_name(&owner.host);
         let tally = tally(&mut data);
         (tally.clock, tally.is_recovered) = (Some(owner.clock.clone()), true);
-        tally.program = owner.description.clone();
+        (tally.program, tally.whole_run) = (owner.description.clone(), whole_run);
         let ended = ended + tally.slept;
         Ok(Self { profile: Profile::of(data.finish_imported(Some(began..ended))), gaps, ended, owner })
     }

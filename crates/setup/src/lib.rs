@@ -50,6 +50,7 @@ use crate::variables::Asked;
 /// | `TRACEWRIGHT_LISTEN=127.0.0.1:9012` | Waits for XProf's captures. It needs the feature `remote`. |
 /// | `TRACEWRIGHT_METRICS=127.0.0.1:9464` | Serves a page for Prometheus. It needs the feature `prometheus`. |
 /// | with `TRACEWRIGHT_METRICS_SPANS=request,decode` | Adds a histogram of how long the spans of each name take. The default is the names in `TRACEWRIGHT_SLOW`. |
+/// | with `TRACEWRIGHT_METRICS_RANGE=5ms..2s` | Gives those histograms fine bounds in this range, as they have around a limit in `TRACEWRIGHT_SLOW`. |
 /// | `TRACEWRIGHT_LEVEL=3` | Records spans up to this level, instead of 2. A remote request has its own. |
 /// | `TRACEWRIGHT_MEMORY_BUDGET_MIB=64` | Bounds recording memory, instead of 256 MiB, or 16 MiB for a flight recorder. |
 /// | `TRACEWRIGHT_SAMPLE_HZ=199` | Samples stacks in every recording, which names the functions inside spans. It needs the feature `stacks`. |

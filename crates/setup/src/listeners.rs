@@ -25,9 +25,21 @@ pub(crate) fn for_captures(_: &str, _: &Asked) -> io::Result<Listener> {
 
 #[cfg(feature = "prometheus")]
 pub(crate) fn for_metrics(address: &str, asked: &Asked) -> io::Result<Listener> {
+    use tracewright_prometheus::internal::add_fine_bounds;
+
+    /// A watched span's histogram is fine from its limit over this to its limit times this.
+    const NEAR_A_LIMIT: f64 = 4.0;
+
     let mut page = tracewright_prometheus::ScrapePage::new();
     if let Some(level) = asked.level {
         page = page.level(level);
+    }
+    for (name, limit) in &asked.slow_spans {
+        let seconds = limit.as_secs_f64();
+        add_fine_bounds(&mut page, Some(name), seconds / NEAR_A_LIMIT..=seconds * NEAR_A_LIMIT);
+    }
+    if let Some(range) = &asked.fine_range {
+        add_fine_bounds(&mut page, None, range.start().as_secs_f64()..=range.end().as_secs_f64());
     }
     let listener = page.spans(&asked.timed_spans).listen_on(address)?;
     tracewright_process::internal::tell(format_args!("serving http://{}/metrics", listener.address()));

@@ -1,5 +1,6 @@
 //! Reads the variables' values as people type them.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use tracewright_process::internal::variables;
@@ -24,6 +25,13 @@ pub(crate) fn limits(entry: &str) -> Option<Vec<(String, Duration)>> {
     }
     limits.push((name.trim().to_owned(), duration(rest)?));
     limits.iter().all(|(name, _)| !name.is_empty()).then_some(limits)
+}
+
+/// Two durations, the shorter first.
+pub(crate) fn range(text: &str) -> Option<RangeInclusive<Duration>> {
+    let (least, most) =
+        ["..=", "..", "-", ",", ":", " to "].into_iter().find_map(|between| text.split_once(between))?;
+    Some(duration(least)?..=duration(most)?).filter(|range| range.start() < range.end())
 }
 
 pub(crate) fn mebibytes(text: &str) -> Option<usize> {

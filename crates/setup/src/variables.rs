@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ pub(crate) const RING: &str = "TRACEWRIGHT_RING";
 pub(crate) const LISTEN: &str = "TRACEWRIGHT_LISTEN";
 pub(crate) const METRICS: &str = "TRACEWRIGHT_METRICS";
 const METRICS_SPANS: &str = "TRACEWRIGHT_METRICS_SPANS";
+const METRICS_RANGE: &str = "TRACEWRIGHT_METRICS_RANGE";
 const SKIP_STEPS: &str = "TRACEWRIGHT_SKIP_STEPS";
 const STEPS: &str = "TRACEWRIGHT_STEPS";
 pub(crate) const SLOW: &str = "TRACEWRIGHT_SLOW";
@@ -27,12 +29,13 @@ const MEMORY_BUDGET: &str = "TRACEWRIGHT_MEMORY_BUDGET_MIB";
 const SIGNALS: &str = "TRACEWRIGHT_SIGNALS";
 /// The controller reads it.
 const DISABLE: &str = "TRACEWRIGHT_DISABLE";
-const ALL: [&str; 20] = [
+const ALL: [&str; 21] = [
     DIR,
     RING,
     LISTEN,
     METRICS,
     METRICS_SPANS,
+    METRICS_RANGE,
     SKIP_STEPS,
     STEPS,
     SLOW,
@@ -61,6 +64,8 @@ pub(crate) struct Asked {
     /// Where to serve the scrape page, in the same form, and the spans that it has histograms of.
     pub(crate) metrics_address: Option<String>,
     pub(crate) timed_spans: Vec<String>,
+    /// The durations in which those histograms have fine bounds.
+    pub(crate) fine_range: Option<RangeInclusive<Duration>>,
     /// How many to skip, and how many to capture.
     pub(crate) steps: Option<(u64, u64)>,
     /// Whether `TRACEWRIGHT_SLOW` is set. Even if no limit can be read, whoever set it expects a ring's small memory.
@@ -128,6 +133,7 @@ impl Asked {
         self.address = self.take(parsed(LISTEN, "give a port, or an address such as 127.0.0.1:9012", values::address));
         self.metrics_address =
             self.take(parsed(METRICS, "give a port, or an address such as 127.0.0.1:9464", values::address));
+        self.fine_range = self.take(parsed(METRICS_RANGE, "give two durations, such as 5ms..2s", values::range));
         self.timed_spans = match variables::text(METRICS_SPANS) {
             Some(text) if switch(&text) == Some(false) => Vec::new(),
             Some(text) => variables::list(&text).map(String::from).collect(),
@@ -182,7 +188,7 @@ pub(crate) fn report_ineffective() {
             tell(format_args!("{name} is unknown, and is ignored; the variables are {}", ALL.join(", ")));
         } else if !is_set(name) {
             continue;
-        } else if name == METRICS_SPANS && !is_set(METRICS) {
+        } else if [METRICS_SPANS, METRICS_RANGE].contains(&name) && !is_set(METRICS) {
             tell(format_args!("{name} has no effect without {METRICS}"));
         } else if !is_capturing && ([MEMORY_BUDGET, SIGNALS].contains(&name) || name == LEVEL && !has_use_for_level) {
             tell(format_args!("{name} has no effect without {DIR}, {RING} or {LISTEN}"));

@@ -11,7 +11,7 @@ fn every_span_counts_under_its_own_name() {
     let long = "long".repeat(100);
     let names: Vec<&'static str> = (0..80).map(|n| &*format!("layer.{n}.{}", &long[..n * n % 300]).leak()).collect();
     let timer = Timer::start(2, names.iter().step_by(2).map(|&name| name.into()).collect());
-    // There are more sites than the sieve has entries, and every seventh has no name of its own.
+    // There are more sites than the table of recent keys has entries, and every seventh has no name of its own.
     let sites = (0..9000).map(|n| (n % 7 > 0).then(|| names[n % 79])).map(|name| {
         let site = &*Box::leak(Box::new(Site::new(name, &["n"], 1, 0)));
         (site.register().unwrap(), name)
@@ -25,6 +25,6 @@ fn every_span_counts_under_its_own_name() {
         Begun::span(id, 1, values).end();
         *expected.entry(name).or_default() += 1;
     }
-    let counted: Vec<_> = timer.read().iter().map(|durations| durations.count()).collect();
+    let counted: Vec<_> = timer.read().iter().map(|durations| durations.count).collect();
     assert_eq!(counted, timer.names().iter().map(|name| expected[name.as_str()]).collect::<Vec<_>>());
 }

@@ -23,7 +23,7 @@ pub struct RequestId {
 impl RequestId {
     /// `None` for a value that is neither a number nor text.
     #[inline]
-    pub(crate) fn new(value: &Value<'_>, names_a_request: bool) -> Option<Self> {
+    pub fn new(value: &Value<'_>, names_a_request: bool) -> Option<Self> {
         let hash = match value {
             Value::Int(number) => hash_of_integer((*number).into()),
             Value::Uint(number) => hash_of_integer((*number).into()),

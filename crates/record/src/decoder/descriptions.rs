@@ -8,7 +8,7 @@ use super::sampled::Sampled;
 use super::tracks::Tracks;
 use crate::Thread;
 use crate::layout::header::{Anchor, Header};
-use crate::layout::note::{Note, SiteNote, ThreadCpu};
+use crate::layout::note::{Note, Piece, SiteNote, ThreadCpu};
 use crate::layout::{MAX_SITE, NO_SITE};
 use crate::thread::thread;
 
@@ -23,6 +23,7 @@ pub(super) struct Descriptions {
     pub(super) cpu_times: Vec<ThreadCpu>,
     pub(super) sampled: Sampled,
     pub(super) gpu: GpuBatches,
+    pieces: Vec<Piece>,
 }
 
 impl Descriptions {
@@ -50,7 +51,19 @@ impl Descriptions {
             Note::HeapTotals(totals) => self.sampled.heap_totals = Some(totals),
             Note::Warning(text) => _ = self.sampled.warnings.insert(text),
             Note::Gpu(batch) => self.gpu.0.push(batch),
+            Note::Piece(piece) => self.pieces.push(piece),
         }
+    }
+
+    /// The messages of which no piece is missing, oldest first.
+    pub(super) fn take_messages(&mut self) -> Vec<Vec<u8>> {
+        let mut pieces = std::mem::take(&mut self.pieces);
+        pieces.sort_by_key(|piece| (piece.message, piece.offset));
+        let join = |pieces: &[Piece]| {
+            let message: Vec<_> = pieces.iter().flat_map(|piece| &piece.bytes).copied().collect();
+            (message.len() as u64 == pieces[0].message_bytes).then_some(message)
+        };
+        pieces.chunk_by(|a, b| a.message == b.message).filter_map(join).collect()
     }
 
     #[inline]

@@ -68,6 +68,8 @@ pub struct Decoder<'c> {
     chunks: Chunks<'c>,
     emitter: Emitter,
     origin_nanos: u64,
+    /// The messages that were written in [pieces](crate::internal::Piece) and are whole, oldest first.
+    pub messages: Vec<Vec<u8>>,
 }
 
 impl<'c> Decoder<'c> {
@@ -102,7 +104,8 @@ impl<'c> Decoder<'c> {
         findings.frozen = Duration::from_nanos(frozen);
         findings.backward_stamps = (window.stop.stamp < window.start.stamp).into();
         let origin_nanos = scale.system_nanos(origin);
-        Self { chunks, emitter: Emitter::new(descriptions, window, scale, origin, findings), origin_nanos }
+        let messages = descriptions.take_messages();
+        Self { chunks, emitter: Emitter::new(descriptions, window, scale, origin, findings), origin_nanos, messages }
     }
 
     /// The moment that times count from, as an [anchor's](crate::layout::header::Anchor) `nanos`.

@@ -61,7 +61,7 @@ impl<F: FnMut(&Event<'_>)> Sink for F {
 }
 
 /// A span, an activity or an instant of the host.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Event<'a> {
     /// The name, as it was given.
     pub name: &'a str,
@@ -134,7 +134,7 @@ pub struct DeviceWork<'a> {
 }
 
 /// One point of a counter track.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Sample<'a> {
     /// The track's name, which no other track has.
     pub track: &'a str,

@@ -35,6 +35,15 @@ pub const REQUEST_IDS: [&str; 5] = ["id", "request", "request_id", "req_id", "re
 pub const USAGE: [&str; 6] =
     ["thread_cpu_ns", "kernel_cpu_ns", "minor_faults", "major_faults", "voluntary_switches", "involuntary_switches"];
 
+/// Whether a program gave the argument that has this key, and neither Tracewright nor another profiler added it.
+pub fn is_programs(key: &str) -> bool {
+    const MARKS: [&str; 5] = [STEP_NUMBER, OPEN_AT_STOP, OPEN_BEFORE_START, PARTLY_OVERWRITTEN, TRIGGER];
+    !(key.starts_with('_') || MARKS.contains(&key) || USAGE.contains(&key))
+}
+
+/// Spans of this name are requests without being called so.
+pub const REQUEST: &str = "request";
+
 /// The keys of a program's description, which a profile and a ring file both hold as text.
 pub mod program {
     /// The name of its executable, without the folder.

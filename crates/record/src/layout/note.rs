@@ -22,6 +22,7 @@ const HOLDER: u32 = 8;
 const HEAP_TOTALS: u32 = 9;
 const WARNING: u32 = 10;
 const GPU: u32 = 11;
+const PIECE: u32 = 12;
 
 /// A description.
 #[derive(Debug)]
@@ -48,6 +49,21 @@ pub enum Note {
     Warning(String),
     /// Some work from GPUs.
     Gpu(GpuBatch),
+    /// A part of a message that the decoder only puts together.
+    Piece(Piece),
+}
+
+/// A part of a message. A ring file has no room in one place for a long one.
+#[derive(Debug)]
+pub struct Piece {
+    /// The number of its message. Later messages have higher ones.
+    pub message: u64,
+    /// The length of that message.
+    pub message_bytes: u64,
+    /// Where in the message it starts.
+    pub offset: u64,
+    /// Its part of the message.
+    pub bytes: Vec<u8>,
 }
 
 /// What is the same on every call of one macro.
@@ -169,6 +185,9 @@ impl Note {
             Self::HeapTotals(totals) => (HEAP_TOTALS, totals.numbers().map(uint).into()),
             Self::Warning(text) => (WARNING, vec![text.as_str().into()]),
             Self::Gpu(batch) => (GPU, batch.encode()),
+            Self::Piece(Piece { message, message_bytes, offset, bytes }) => {
+                (PIECE, vec![uint(*message), uint(*message_bytes), uint(*offset), Value::Bytes(bytes)])
+            }
         }
     }
 
@@ -214,6 +233,11 @@ impl Note {
             HEAP_TOTALS => Self::HeapTotals(HeapTotals::decode(values)?),
             WARNING => Self::Warning(values.text(0).into()),
             GPU => Self::Gpu(GpuBatch::decode(values)?),
+            PIECE => {
+                let Value::Bytes(bytes) = values.get(3)? else { return None };
+                let [message, message_bytes, offset] = values.uints()?;
+                Self::Piece(Piece { message, message_bytes, offset, bytes: bytes.into() })
+            }
             _ => return None,
         })
     }

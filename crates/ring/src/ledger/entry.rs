@@ -11,6 +11,8 @@ pub(super) struct Entry {
     pub(super) chunk: Claim,
     /// Known once the chunk's thread has finished with it. A copy has none.
     pub(super) scan: Option<Arc<Scan>>,
+    /// When its thread finished with it.
+    pub(super) finished_at: u64,
     is_copy: bool,
     /// In a copy, the index of this ring's least limit for the span's name.
     pub(super) limit: Option<usize>,
@@ -37,6 +39,7 @@ impl Entry {
         Self {
             chunk,
             scan: None,
+            finished_at: 0,
             is_copy: false,
             limit: None,
             nests: false,
@@ -72,6 +75,18 @@ impl Entry {
             copy.enders.extend(self.enders.get(&number).map(|ender| (number, Arc::clone(ender))));
         }
         copy
+    }
+
+    /// Whether it may have an event that had not ended by this stamp.
+    pub(super) fn reaches(&self, stamp: u64) -> bool {
+        let reaches = |end: u64| end == 0 || end >= stamp;
+        match &self.scan {
+            Some(scan) => {
+                let mut ends = scan.open.iter().map(|event| self.chunk.words[event.words.start + 1].load(Relaxed));
+                self.finished_at >= stamp || ends.any(reaches)
+            }
+            None => !self.is_copy || reaches(self.end_of_copy()),
+        }
     }
 
     /// A chunk that is still being written may hold anything.

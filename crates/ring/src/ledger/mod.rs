@@ -16,12 +16,13 @@ mod watch;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use foldhash::HashMap;
 use tracewright_record::internal::{Address, Anchor};
 use tracewright_traceme::internal::{
-    Buffer, ChunkId, Claim, Consumer, ConsumerId, Gathered, Holdings, Identity, Log, Losses, Others, Plan, Reader,
-    Scan, Site, Written, clock,
+    Buffer, ChunkId, Claim, Consumer, ConsumerId, Holdings, Identity, Log, Losses, Others, Plan, Reader, Scan, Site,
+    Written, clock,
 };
 
 use self::entry::Entry;
@@ -32,10 +33,10 @@ pub(crate) use self::hangs::HangFinder;
 use self::histories::Histories;
 pub use self::open_spans::open_spans;
 use self::overwrite::Retention;
-pub use self::watch::Cause;
-use self::watch::{RaisedAlarm, Watch};
+pub(crate) use self::watch::Trigger;
+use self::watch::Watch;
+pub use self::watch::{Cause, MAX_ALARMS};
 use crate::file::Arena;
-use crate::incidents::Incident;
 use crate::limits::Limits;
 
 pub(crate) struct RingLedger {
@@ -84,11 +85,12 @@ impl RingLedger {
         max_age_ticks: u64,
         limits: Limits,
         file: Option<Arc<Arena>>,
+        lost: &'static AtomicU64,
     ) -> Self {
         Self {
             id,
             budget: plan.memory_budget,
-            losses: Losses::new(plan, Incident::LostEvent.counter()),
+            losses: Losses::new(plan, lost),
             watch: Watch::new(id, limits),
             max_age_ticks,
             entries: BTreeMap::new(),
@@ -109,23 +111,14 @@ impl RingLedger {
         self.entries.insert(entry.chunk.id(), entry);
     }
 
-    /// Keeps what the ring holds now, since a busy ring may turn over before anyone wakes to look. Returns
-    /// whether the watch was armed.
-    pub(crate) fn raise(&mut self, cause: Cause, trigger: Option<Address>) -> bool {
-        let incident = if matches!(cause, Cause::Slow(_)) { Incident::SlowSpan } else { Incident::Call };
-        incident.count();
-        let Some(passed_over) = self.watch.take_turn() else { return false };
-        let snapshot = self.snapshot();
-        self.watch.sound(RaisedAlarm { snapshot, cause, trigger, passed_over });
-        true
-    }
-
-    pub(crate) fn snapshot(&self) -> RingSnapshot {
-        let mut chunks = moved_amendments_of(self.entries.values());
-        chunks.extend(self.entries.values().map(|entry| entry.chunk.written()));
+    /// What the ring holds now of the time from `since` on.
+    pub(crate) fn snapshot(&self, since: u64) -> RingSnapshot {
+        let entries: Vec<_> = self.entries.values().filter(|entry| entry.reaches(since)).collect();
+        let mut chunks = moved_amendments_of(entries.iter().copied());
+        chunks.extend(entries.iter().map(|entry| entry.chunk.written()));
         let holdings = Holdings {
             chunks,
-            enders: self.entries.values().flat_map(|entry| entry.enders.values().cloned()).collect(),
+            enders: entries.iter().flat_map(|entry| entry.enders.values().cloned()).collect(),
             lost: self.losses.so_far(),
             bytes: self.bytes.all,
             first_own_address: Address::default(),
@@ -173,12 +166,12 @@ impl Consumer for RingLedger {
         Some(self.watch.reader.clone())
     }
 
-    fn retire(&mut self, id: ChunkId, scan: &Arc<Scan>, _: Option<Gathered>) {
+    fn retire(&mut self, id: ChunkId, scan: Option<&Arc<Scan>>) {
         if let Some(entry) = self.entries.get_mut(&id) {
             self.bytes.in_use -= entry.chunk_bytes();
             self.chunks_in_use -= 1;
-            entry.scan = Some(Arc::clone(scan));
-            self.histories.finish(entry.chunk.thread_number(), id, entry.chunk_bytes(), clock::now());
+            (entry.scan, entry.finished_at) = (scan.cloned(), clock::now());
+            self.histories.finish(entry.chunk.thread_number(), id, entry.chunk_bytes(), entry.finished_at);
             if !entry.may_hold_open_watched_span(self.id) {
                 self.watched.remove(&id);
             }
@@ -214,7 +207,7 @@ impl Consumer for RingLedger {
         if let Some(entry) = self.entries.get_mut(&original.id()) {
             entry.chunk.replace(original, copy);
         }
-        if let Some(alarm) = &mut self.watch.alarm {
+        for alarm in &mut self.watch.alarms {
             Written::replace_in(&mut alarm.snapshot.holdings.chunks, original, copy);
         }
     }

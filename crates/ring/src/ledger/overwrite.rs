@@ -19,7 +19,7 @@ use tracewright_record::internal::{Address, Kind, Word};
 use tracewright_traceme::internal::{Buffer, Chunk, ChunkId, OpenEvent, clock};
 
 use super::entry::{Entry, MovedAmendment};
-use super::{Cause, RingLedger, entry_at};
+use super::{RingLedger, Trigger, entry_at};
 
 /// What it costs to keep an amendment by itself, beyond its words.
 const AMENDMENT_OVERHEAD: usize = 40;
@@ -120,9 +120,10 @@ impl RingLedger {
     /// Lets go of a span that is still open. It is lost rather than old, and this is its last chance to be slow.
     fn give_up(&mut self, copy @ (_, id): (Retention, ChunkId)) {
         if let Some(Entry { chunk, limit: Some(limit), .. }) = self.entries.get(&id)
-            && chunk.ticks_since_begin(chunk.first_index(), clock::now()) > self.watch.limits().ticks(*limit)
+            && let ticks = chunk.ticks_since_begin(chunk.first_index(), clock::now())
+            && ticks > self.watch.limits().ticks(*limit)
         {
-            self.raise(Cause::Slow(*limit), Some(id.0));
+            self.raise(Trigger::of_span(id.0, ticks, *limit, self.watch.limits()));
         }
         self.remove_copy(copy);
         self.losses.count(Kind::Span);

@@ -1,13 +1,13 @@
 //! The thread that turns alarms and hangs into files.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use tracewright_process::internal::{Background, StopRequest, locked, tell, tell_queued, with_host_signals};
-use tracewright_ring::internal::{Alarm, Cause, Incident};
+use tracewright_ring::internal::{Alarm, Cause, Incident, MAX_ALARMS};
 use tracewright_sampler::internal::Samplers;
 use tracewright_traceme::internal::Records;
 
@@ -18,8 +18,10 @@ use super::source::Snapshot;
 use super::{Source, Triggers, folder};
 use crate::report::quoted;
 use crate::save::run_name;
+use crate::whole_run::Keeper;
 
 const END: &str = "the program ended";
+const STOP: &str = "the flight recorder stopped, and an earlier snapshot could not be saved";
 
 /// Dropping it waits for a snapshot that has been triggered.
 #[derive(Debug)]
@@ -28,6 +30,7 @@ pub(super) struct Saver {
     thread: Option<Background<()>>,
     /// The thread has this locked for as long as it runs.
     worker: Arc<Mutex<Worker>>,
+    has_last_snapshot: Arc<AtomicBool>,
 }
 
 impl Saver {
@@ -42,8 +45,15 @@ impl Saver {
             disarmed_at: None,
             is_failing: false,
         }));
-        let own = Arc::clone(&worker);
-        let thread = Background::spawn("flight-recorder", move |stop| locked(&own).run(stop));
+        let has_last_snapshot = Arc::new(AtomicBool::new(false));
+        let (own, will_have_last) = (Arc::clone(&worker), Arc::clone(&has_last_snapshot));
+        let thread = Background::spawn("flight-recorder", move |stop| {
+            let mut worker = locked(&own);
+            worker.run(stop);
+            if !will_have_last.load(SeqCst) {
+                worker.save_what_is_owed();
+            }
+        });
         match thread.as_ref().map(Background::thread) {
             Ok(Some(saver)) => {
                 source.ring.arm(saver.clone());
@@ -55,16 +65,17 @@ impl Saver {
                  threads or memory"
             )),
         }
-        Self { thread: thread.ok(), worker }
+        Self { thread: thread.ok(), worker, has_last_snapshot }
     }
 
     /// Returns whether `last` has been saved.
     pub(super) fn finish(mut self, last: Records) -> bool {
+        self.has_last_snapshot.store(true, SeqCst);
         if self.thread.as_mut().is_some_and(|thread| thread.stop().is_none()) {
             return false;
         }
         let worker = &mut *locked(&self.worker);
-        let snapshot = worker.snapshot(last, END, 0);
+        let snapshot = worker.snapshot(last, END, worker.source.ring.passed_over());
         worker.lookout.look_at_end(&worker.source.ring);
         worker.save(snapshot, END);
         !worker.is_failing
@@ -89,8 +100,12 @@ impl Worker {
         loop {
             // Read first, so that an alarm or a hang from before the stop is still saved.
             let is_stopping = stop.is_made();
-            if let Some(alarm) = self.source.ring.take_alarm() {
+            let mut has_saved = false;
+            // Triggers may come as fast as snapshots are saved, and must not keep a hang or the stop waiting.
+            for _ in 0..MAX_ALARMS {
+                let Some(alarm) = self.source.ring.take_alarm() else { break };
                 self.save_alarm(alarm);
+                has_saved = true;
             }
             if is_stopping {
                 self.save_hang();
@@ -104,10 +119,24 @@ impl Worker {
             self.mailbox.awaits_work.store(self.lookout.awaits_work(), SeqCst);
             tell_queued();
             // A callback may have used up this thread's wake-up, so it sleeps only after a turn without one.
-            if self.save_hang().is_none() && !stop.is_made() {
+            if self.save_hang().is_none() && !has_saved && !stop.is_made() {
                 let waits = [self.time_until_armed(), self.lookout.time_until_look()];
                 waits.into_iter().flatten().min().map_or_else(thread::park, thread::park_timeout);
             }
+        }
+    }
+
+    /// Saves the triggers that were passed over, and the incidents of a snapshot that could not be saved.
+    fn save_what_is_owed(&mut self) {
+        let ring = Arc::clone(&self.source.ring);
+        ring.arm(thread::current());
+        if let Some(alarm) = ring.take_alarm() {
+            self.save_alarm(alarm);
+        } else if self.is_failing
+            && self.source.keeper.as_ref().is_some_and(Keeper::has_incidents)
+            && let Some(records) = ring.snapshot()
+        {
+            self.save(self.snapshot(records, STOP, 0), STOP);
         }
     }
 
@@ -141,16 +170,22 @@ impl Worker {
     fn snapshot(&self, records: Records, reason: &str, passed_over: u64) -> Snapshot {
         let mut warnings = vec![format!("This snapshot was saved because {reason}.")];
         if passed_over > 0 {
-            warnings.push(format!("Triggers that came too soon after the last snapshot to save one: {passed_over}."));
+            warnings.push(format!(
+                "Triggers that came too soon after the last snapshot to save one at once: {passed_over}."
+            ));
         }
         self.source.snapshot(records, warnings)
     }
 
-    fn save(&mut self, Snapshot { profile, has_offender }: Snapshot, reason: &str) {
+    fn save(&mut self, Snapshot { profile, has_offender, incidents }: Snapshot, reason: &str) {
         let name = run_name(humantime::format_rfc3339_millis(SystemTime::now())) + "_snapshot";
         let saved = folder::save(profile, &self.triggers.log_dir, &name, self.triggers.max_disk_bytes);
         saved.as_ref().map_or(Incident::NotSaved, |_| Incident::Saved).count();
-        let command = if has_offender { "slowest" } else { "summary" };
+        if let (Ok(_), Some(keeper), Some(incidents)) = (&saved, &self.source.keeper, &incidents) {
+            keeper.forget(incidents);
+        }
+        let command =
+            if has_offender || incidents.is_some_and(|incidents| incidents.count > 0) { "slowest" } else { "summary" };
         match (&mut self.triggers.on_save, &saved) {
             // A callback that panics must not end the saving.
             (Some(callback), _) => {

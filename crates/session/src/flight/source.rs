@@ -12,11 +12,13 @@ use tracewright_sampler::internal::{Allowance, Samplers, Thinning};
 use tracewright_traceme::internal::{Records, mute_thread};
 use tracewright_xplane::SpaceBuilder;
 use tracewright_xplane::internal::tally;
+use tracewright_xplane::internal::whole_run::Incidents;
 
 use super::FlightRecorderBuilder;
 use crate::device::DeviceClocks;
 use crate::device::cuda::{Cuda, CudaPlan};
 use crate::samplers::SamplerPlan;
+use crate::whole_run::{self, Keeper, Past};
 use crate::{Profile, recorded};
 
 /// This gives counters' samples, of up to 32 bytes, an eighth of the ring's size, and those of vitals a sixteenth.
@@ -29,16 +31,19 @@ fn samples_allowed(memory_budget: usize) -> usize {
     MIN_SAMPLES.max(memory_budget / RING_BYTES_FOR_EACH_SAMPLE)
 }
 
-/// What a ring of this budget and its samples take of a file.
+/// What a ring of this budget, its samples and its whole run take of a file.
 pub(super) fn bytes_in_file(memory_budget: usize) -> usize {
-    arena_bytes(memory_budget).saturating_add(samples_allowed(memory_budget) * BYTES_OF_BOTH_SAMPLES)
+    let samples = samples_allowed(memory_budget) * BYTES_OF_BOTH_SAMPLES;
+    arena_bytes(memory_budget).saturating_add(samples).saturating_add(whole_run::bytes_in_file(memory_budget))
 }
 
 #[derive(Debug)]
 pub(super) struct Source {
-    pub(super) ring: Ring,
+    pub(super) keeper: Option<Keeper>,
+    pub(super) ring: Arc<Ring>,
     pub(super) device_clocks: Option<DeviceClocks>,
-    samplers: Samplers,
+    samplers: Arc<Samplers>,
+    counters: Samplers,
     cuda: Cuda,
     _stocker: Option<Stocker>,
     options: ProfileOptions,
@@ -49,6 +54,8 @@ pub(super) struct Snapshot {
     pub(super) profile: Profile,
     /// Whether a span in it is marked as over its limit.
     pub(super) has_offender: bool,
+    /// The incidents that it lists.
+    pub(super) incidents: Option<Incidents>,
 }
 
 impl Source {
@@ -66,15 +73,20 @@ impl Source {
         let needs_stocker = file.is_none();
         let allowance = Allowance { samples: samples_allowed(plan.memory_budget), thinning: Thinning::OlderHalf, file };
         let cuda = cuda.start(&allowance);
-        let mut samplers = samplers.start(&allowance);
-        let ring = Ring::start(plan, builder.max_age, &limits, allowance.file.clone());
+        let samplers = Arc::new(samplers.start(&allowance));
+        let ring = Arc::new(Ring::start(plan, builder.max_age, &limits, allowance.file.clone()));
+        let past = Past::of_flight_recorder(Arc::clone(&ring), plan.memory_budget, builder.max_age);
+        let start_keeper = || Keeper::start(plan, past, &limits, Arc::clone(&samplers), allowance.file.clone());
+        let (keeper, mut counters) = ((plan.filter.level > 0).then(start_keeper), Samplers::default());
         if let Some(tracks) = &builder.counter_tracks {
-            start_sampling(tracks, allowance, &mut samplers);
+            start_sampling(tracks, allowance, &mut counters);
         }
         Self {
+            keeper,
             ring,
             device_clocks,
             samplers,
+            counters,
             cuda,
             _stocker: needs_stocker.then(|| Stocker::start(mute_thread)).flatten(),
             options,
@@ -90,11 +102,15 @@ impl Source {
     /// `warnings` come first in the profile.
     pub(super) fn snapshot(&self, mut records: Records, mut warnings: Vec<String>) -> Snapshot {
         self.samplers.add_to(&mut records);
+        self.counters.add_to(&mut records);
         if let Some(clocks) = &self.device_clocks {
             records.add_notes(clocks.anchors());
         }
         let (offender, missing_names) = self.look_for_watched_spans(&records);
-        records.window.trigger = offender;
+        records.window.trigger = offender.map(|(address, _)| address);
+        let hung = offender.and_then(|(address, is_open)| is_open.then_some(address));
+        let whole_run = self.keeper.as_ref().and_then(|keeper| keeper.read(&records, hung));
+        let incidents = whole_run.as_ref().and_then(|whole_run| whole_run.incidents.clone());
         warnings.extend(missing_names);
         self.cuda.add_to(&mut records);
 
@@ -102,18 +118,19 @@ impl Source {
         let remedy = format!("Make the ring larger than {} bytes.", self.options.memory_budget);
         let data = recorded::write(records, &self.options, &remedy, |first_event| {
             let mut data = SpaceBuilder::new(first_event);
-            tally(&mut data).is_snapshot = true;
+            let facts = tally(&mut data);
+            (facts.is_snapshot, facts.whole_run) = (true, whole_run);
             warnings.into_iter().for_each(|warning| data.add_warning(warning));
             data
         });
-        Snapshot { profile: Profile::finish(data, stopped, &self.options), has_offender: offender.is_some() }
+        Snapshot { profile: Profile::finish(data, stopped, &self.options), has_offender: offender.is_some(), incidents }
     }
 
-    /// The span that the snapshot is about, and a warning for each watched name that it lacks.
+    /// The span that the snapshot is about with whether it is open, and a warning for each watched name that it lacks.
     ///
     /// That span is the one that raised the alarm, or else the one that is furthest over its limit. Spans that are
     /// still open come first among those, since a request that hangs is why a watchdog calls.
-    fn look_for_watched_spans(&self, records: &Records) -> (Option<Address>, Vec<String>) {
+    fn look_for_watched_spans(&self, records: &Records) -> (Option<(Address, bool)>, Vec<String>) {
         if self.limits.is_empty() {
             return (None, Vec::new());
         }
@@ -133,6 +150,6 @@ impl Source {
         let missing = self.limits.iter().zip(is_seen).filter(|&(_, is_seen)| !is_seen);
         let warnings = missing
             .map(|((name, _), _)| format!("No span in this snapshot is named {name}, which a trigger watches for."));
-        (worst.map(|(.., address)| address), warnings.collect())
+        (worst.map(|(_, is_open, _, address)| (address, is_open)), warnings.collect())
     }
 }

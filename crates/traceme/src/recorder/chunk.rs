@@ -74,7 +74,7 @@ pub struct Chunk {
     /// `None` in a [log](super::log).
     pub(crate) thread: Option<Arc<Identity>>,
     header_words: u32,
-    /// Whether it has readers, or a consumer had no room for it and has to count what it missed.
+    /// Whether a reader needs its scan, or a consumer had no room for it and has to count what it missed.
     pub(super) needs_scan: bool,
 }
 

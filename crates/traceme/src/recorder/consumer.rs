@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use tracewright_record::internal::{Address, Record};
 
-use super::chunk::{Chunk, ChunkId, Claim};
+use super::chunk::{ChunkId, Claim};
 use super::identity::Identity;
 use super::loans::Loans;
 use super::losses::Losses;
@@ -19,15 +19,12 @@ use super::scan::Scan;
 use super::site::Site;
 use crate::sync::Buffer;
 
-/// What a [`Reader`] has gathered from one chunk for its consumer.
-pub type Gathered = Box<dyn Any>;
-
 /// One recording's share of the recorder. It hears only of the chunks that its [`Plan`] wants.
 pub trait Consumer: Any + Send {
     /// Where its losses are counted.
     fn losses(&mut self) -> &mut Losses;
 
-    /// The most that a new chunk may [cost](Chunk::cost). The records of a dearer one are lost to this consumer.
+    /// The most that a new chunk may [cost](super::chunk::Chunk::cost). The records of a dearer one are lost to this consumer.
     fn room(&self) -> usize;
 
     /// Takes a chunk that has no record yet, and that it has room for.
@@ -37,13 +34,14 @@ pub trait Consumer: Any + Send {
     /// Returns that chunk if its reader wants to hear of [long spans](Reader::long_span_ended).
     fn end(&mut self, span: Address, stamp: u64, ender: Option<&Arc<Identity>>) -> Option<&Claim>;
 
-    /// With a reader, each of its chunks is scanned once it is finished.
+    /// With a reader, it hears when each of its chunks is finished.
     fn reader(&self) -> Option<Arc<dyn Reader>> {
         None
     }
 
-    /// Hears that a chunk, which may be another consumer's, will get no more records and has been scanned.
-    fn retire(&mut self, _chunk: ChunkId, _scan: &Arc<Scan>, _gathered: Option<Gathered>) {}
+    /// Hears that a chunk, which may be another consumer's, will get no more records. There is a scan if a reader
+    /// [needs one](Reader::needs_scan).
+    fn retire(&mut self, _chunk: ChunkId, _scan: Option<&Arc<Scan>>) {}
 
     /// Hears of each call site before that site's first record.
     fn learn_site(&mut self, _id: u32, _site: &Site) {}
@@ -69,10 +67,13 @@ pub trait Consumer: Any + Send {
 
 /// The part of a consumer that looks at records. It is called away from the hub's lock.
 pub trait Reader: Debug + Send + Sync {
-    /// Runs the scan of a finished chunk with a [visitor](Scan::visiting) of its own, if it needs to see ended spans.
-    fn scan(&self, _chunk: &Chunk) -> Option<(Scan, Gathered)> {
-        None
+    /// Whether a thread has to scan each chunk that it finishes.
+    fn needs_scan(&self) -> bool {
+        true
     }
+
+    /// Is called on a thread that has just handed a finished chunk back, while that thread is inside the recorder.
+    fn chunk_retired(&self) {}
 
     /// A number to keep with an open event in its chunk's scan. This must take no lock.
     fn mark(&self, _open_event: &Record<'_>) -> Option<usize> {

@@ -22,7 +22,7 @@ use super::loans::Loans;
 use super::log::Log;
 use super::losses::Counts;
 use super::plan::{ConsumerId, Plan};
-use super::scan::Scanned;
+use super::scan::Scan;
 use super::site::Site;
 use super::stream::{StreamId, Streams, Topic};
 use crate::clock;
@@ -206,7 +206,8 @@ impl Hub {
         let mut chunk = Chunk::new(words, &header);
         (chunk.thread, chunk.epoch, chunk.topic) = (Some(Arc::clone(thread)), epoch, topic);
         chunk.readers = self.wanting(topic).filter_map(|seat| Some((seat.id, seat.consumer.reader()?))).collect();
-        chunk.needs_scan = !chunk.readers.is_empty() || self.wanting(topic).any(lacks_room);
+        chunk.needs_scan =
+            chunk.readers.iter().any(|(_, reader)| reader.needs_scan()) || self.wanting(topic).any(lacks_room);
         if topic != Topic::Devices {
             chunk.long_ticks = chunk.readers.iter().map(|(_, reader)| reader.long_ticks()).min().unwrap_or(u64::MAX);
             chunk.calm_until = header.anchor.stamp.saturating_add(chunk.long_ticks.min(ticks_of_a_lull()));
@@ -244,16 +245,21 @@ impl Site {
     }
 }
 
-/// Takes back a chunk that this thread has finished with, and has scanned.
-pub(super) fn retire(chunk: Arc<Chunk>, mut scanned: Scanned) {
-    let id = chunk.id();
+/// Takes back a chunk that this thread has finished with, and its scan if anyone needs that.
+pub(super) fn retire(chunk: Arc<Chunk>, scan: Option<Arc<Scan>>) {
+    let (id, readers) = (chunk.id(), chunk.readers.clone());
     // First, so that whoever drops the last claim finds the chunk free to be pooled.
     drop(chunk);
     let Some(mut hub) = lock() else { return };
     for seat in &mut hub.seats {
-        let gathered = scanned.take_gathered(seat.id);
-        seat.consumer.losses().retire(id, &scanned.scan);
-        seat.consumer.retire(id, &scanned.scan, gathered);
+        if let Some(scan) = &scan {
+            seat.consumer.losses().retire(id, scan);
+        }
+        seat.consumer.retire(id, scan.as_ref());
+    }
+    drop(hub);
+    for (_, reader) in readers {
+        reader.chunk_retired();
     }
 }
 

@@ -137,7 +137,7 @@ impl Unsettled {
     pub fn settle(self) -> Lost {
         let mut lost = self.counted;
         for chunk in &self.refused {
-            let scan = Scan::visiting(&chunk.claim, chunk.claim.first_index()..chunk.len(), &mut ());
+            let scan = Scan::of_part(&chunk.claim, chunk.claim.first_index()..chunk.len());
             lost.events += scan.events;
             lost.arguments += scan.amendments;
         }

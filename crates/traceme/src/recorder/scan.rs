@@ -4,14 +4,12 @@
 //! thread's cache. Whoever cannot wait for that scans the part of an unfinished chunk that it has not yet seen.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 
 use tracewright_process::internal::prefetch;
-use tracewright_record::internal::{Address, Head, Kind, Record, Word, split_ended_span};
+use tracewright_record::internal::{Address, Kind, Record, Word, split_ended_span};
 
 use super::chunk::{Chunk, PREFETCH_WORDS};
-use super::consumer::Gathered;
 use super::plan::ConsumerId;
 
 /// What was found among some of a chunk's records.
@@ -47,42 +45,30 @@ impl OpenEvent {
     }
 }
 
-/// Sees every event as it is scanned. The scan is compiled for each visitor, so a visit need be no call.
-pub trait Visitor {
-    /// Most records come here: a [`Kind::Span`] that has ended. `words` start with its record.
-    fn ended_span(&mut self, _head: Head, _words: &[Word], _end: u64) {}
-
-    /// Any other event. `end` is 0 if it is open.
-    fn other_event(&mut self, _record: &Record<'_>, _end: u64) {}
-}
-
-impl Visitor for () {}
-
 impl Scan {
     /// Scans the records that the chunk has now, from index `from` on.
     pub fn of(chunk: &Chunk, from: usize) -> Self {
-        Self::visiting(chunk, from..chunk.len.load(Acquire), &mut ())
+        Self::of_part(chunk, from..chunk.len.load(Acquire))
     }
 
-    /// Scans the whole records at these indices, and shows their events to `visitor`.
-    pub fn visiting(chunk: &Chunk, indices: Range<usize>, visitor: &mut impl Visitor) -> Self {
+    /// Scans the whole records at these indices.
+    pub(super) fn of_part(chunk: &Chunk, indices: Range<usize>) -> Self {
         let words = &chunk.words[..indices.end];
         let mut scan = Self { len: words.len(), ..Self::default() };
-        let mut at = scan.pass_ended_spans(words, indices.start, visitor);
+        let mut at = scan.pass_ended_spans(words, indices.start);
         while let Some(record) = Record::at(words, at) {
-            scan.add(chunk, &record, visitor);
-            at = scan.pass_ended_spans(words, record.range().end, visitor);
+            scan.add(chunk, &record);
+            at = scan.pass_ended_spans(words, record.range().end);
         }
         scan
     }
 
     /// Returns the index of the first record from `from` on that is anything else.
     #[inline]
-    fn pass_ended_spans(&mut self, words: &[Word], from: usize, visitor: &mut impl Visitor) -> usize {
+    fn pass_ended_spans(&mut self, words: &[Word], from: usize) -> usize {
         let (mut rest, mut count, mut last_end) = (words.get(from..).unwrap_or_default(), 0, self.last_end);
-        while let Some((head, end, after)) = split_ended_span(rest) {
+        while let Some((_, end, after)) = split_ended_span(rest) {
             prefetch(after.as_ptr().wrapping_add(PREFETCH_WORDS));
-            visitor.ended_span(head, rest, end);
             (rest, count, last_end) = (after, count + 1, last_end.max(end));
         }
         self.events += count;
@@ -91,7 +77,7 @@ impl Scan {
     }
 
     #[inline]
-    fn add(&mut self, chunk: &Chunk, record: &Record<'_>, visitor: &mut impl Visitor) {
+    fn add(&mut self, chunk: &Chunk, record: &Record<'_>) {
         let (kind, second) = (record.head.kind(), record.second());
         if kind == Kind::Amendment {
             self.amendments += 1;
@@ -102,7 +88,6 @@ impl Scan {
         // A chunk whose consumers have all stopped may have given its memory back, and then reads as zeros.
         } else if kind.is_event() && record.head.0 != 0 {
             self.events += 1;
-            visitor.other_event(record, second);
             if second == 0 {
                 self.add_open_event(chunk, record);
             } else if kind.nests() {
@@ -115,29 +100,5 @@ impl Scan {
     fn add_open_event(&mut self, chunk: &Chunk, record: &Record<'_>) {
         let marks = chunk.readers.iter().filter_map(|(id, reader)| Some((*id, reader.mark(record)?))).collect();
         self.open.push(OpenEvent { words: record.range(), kind: record.head.kind(), marks });
-    }
-}
-
-/// The scan of a finished chunk, with what its readers gathered on the way.
-pub(super) struct Scanned {
-    pub(super) scan: Arc<Scan>,
-    gathered: Vec<(ConsumerId, Gathered)>,
-}
-
-impl Scanned {
-    pub(super) fn of(chunk: &Chunk) -> Self {
-        let (mut scan, mut gathered) = (None, Vec::new());
-        for (id, reader) in &chunk.readers {
-            if let Some((by_reader, its_own)) = reader.scan(chunk) {
-                scan = Some(by_reader);
-                gathered.push((*id, its_own));
-            }
-        }
-        Self { scan: Arc::new(scan.unwrap_or_else(|| Scan::of(chunk, chunk.first_index()))), gathered }
-    }
-
-    pub(super) fn take_gathered(&mut self, consumer: ConsumerId) -> Option<Gathered> {
-        let index = self.gathered.iter().position(|&(id, _)| id == consumer)?;
-        Some(self.gathered.swap_remove(index).1)
     }
 }

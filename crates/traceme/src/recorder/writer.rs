@@ -19,7 +19,7 @@ use super::follower::follower;
 use super::identity::Identity;
 use super::mirror::MIRROR;
 use super::outlet::Outlet;
-use super::scan::Scanned;
+use super::scan::Scan;
 use super::site::Site;
 use super::stream::{StreamId, Topic};
 use super::{gate, hub, losses};
@@ -299,11 +299,13 @@ impl Writer {
 
 fn retire(chunk: Arc<Chunk>) {
     if chunk.needs_scan || follower().is_some() {
-        let scanned = Scanned::of(&chunk);
+        let scan = Scan::of(&chunk, chunk.first_index());
         if let Some(follower) = follower() {
-            follower.finish(&chunk, &scanned.scan);
+            follower.finish(&chunk, &scan);
         }
-        hub::retire(chunk, scanned);
+        hub::retire(chunk, Some(Arc::new(scan)));
+    } else if !chunk.readers.is_empty() {
+        hub::retire(chunk, None);
     }
 }
 

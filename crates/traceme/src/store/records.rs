@@ -93,7 +93,19 @@ impl Records {
 
     /// Calls `each` for every event of the host, and keeps the records.
     pub fn visit(&self, mut each: impl FnMut(&Event<'_>)) -> Findings {
-        Decoder::new(self.chunks.iter().map(|chunk| &**chunk).collect(), self.window.clone()).decode(&mut each)
+        self.decoder().0.decode(&mut each)
+    }
+
+    /// A decoder that leaves the records as they are, and the moment that its times count from.
+    pub fn decoder(&self) -> (Decoder<'_>, Instant) {
+        let decoder = Decoder::new(self.chunks.iter().map(|chunk| &**chunk).collect(), self.window.clone());
+        let origin = clock::instant_at(decoder.origin_nanos());
+        (decoder, origin)
+    }
+
+    /// The memory that its chunks keep in use.
+    pub fn held_bytes(&self) -> usize {
+        self.chunks.iter().map(Written::capacity_bytes).sum()
     }
 
     /// A decoder that releases each chunk as it is done with it, and the moment that its times count from.

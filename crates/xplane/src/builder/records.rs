@@ -67,23 +67,14 @@ pub struct DeviceTally {
 
 /// Decodes into `builder`. `origin` is the moment that the decoder's times count from.
 pub fn add_records(builder: &mut SpaceBuilder, decoder: Decoder<'_>, origin: Instant) -> Added {
-    let shift = builder.nanos(origin);
-    let host = builder.plane_index(HOST_PLANE);
-    let mut writer = Writer {
-        vitals: SpaceBuilder::new(builder.origin()),
-        builder,
-        host,
-        shift,
-        sites: Sites::default(),
-        heap_track: Vec::new(),
-        added: Added::default(),
-    };
+    let mut writer = EventWriter::new(builder, origin);
     let findings = decoder.decode(&mut writer);
-    writer.builder.merge(writer.vitals);
-    Added { findings, ..writer.added }
+    Added { findings, ..writer.finish() }
 }
 
-struct Writer<'a> {
+/// The sink that puts events in a builder.
+#[allow(missing_debug_implementations)]
+pub struct EventWriter<'a> {
     builder: &'a mut SpaceBuilder,
     /// The vitals are added last, so that their names take no room from the program's.
     vitals: SpaceBuilder,
@@ -144,7 +135,26 @@ fn add_host_event<'a>(
     line.add_event_by_id(name_id, shifted(&event.nanos, shift), event.size_bound(), arguments.chain(marks));
 }
 
-impl Writer<'_> {
+impl<'a> EventWriter<'a> {
+    /// `origin` is the moment that the events' times count from.
+    pub fn new(builder: &'a mut SpaceBuilder, origin: Instant) -> Self {
+        Self {
+            vitals: SpaceBuilder::new(builder.origin()),
+            shift: builder.nanos(origin),
+            host: builder.plane_index(HOST_PLANE),
+            builder,
+            sites: Sites::default(),
+            heap_track: Vec::new(),
+            added: Added::default(),
+        }
+    }
+
+    /// Call this after the last event.
+    pub fn finish(self) -> Added {
+        self.builder.merge(self.vitals);
+        self.added
+    }
+
     #[cold]
     fn add_event_beyond_limits(&mut self, event: &Event<'_>) {
         let plane = &mut self.builder.planes[self.host];
@@ -160,7 +170,7 @@ impl Writer<'_> {
     }
 }
 
-impl Sink for Writer<'_> {
+impl Sink for EventWriter<'_> {
     #[inline]
     fn event(&mut self, event: &Event<'_>) {
         let plane = &mut self.builder.planes[self.host];

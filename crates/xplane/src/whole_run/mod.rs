@@ -8,13 +8,18 @@
 mod proto;
 
 use prost::Message;
+use tracewright_record::internal as record;
 
-pub use self::proto::{Argument, Durations, Footing, Incident, Incidents, KeptRequest, PathTotals, Period, Totals};
+pub use self::proto::filed::Content as FiledContent;
+pub use self::proto::{
+    Argument, Checkpoint, Durations, Filed, Footing, Incident, Incidents, KeptRequest, PathTotals, Period, Totals,
+};
 use crate::environment::add;
 use crate::proto::XPlane;
 use crate::proto::x_stat::Value as Stored;
 use crate::{Plane, Space, Value};
 
+const NANOS_OF_A_SECOND: u128 = 1_000_000_000;
 const PLANE: &str = "Whole Run";
 /// The incidents have a plane of their own, which can be [skimmed](crate::internal::skim) from a large file.
 pub const INCIDENTS_PLANE: &str = "Incidents";
@@ -41,6 +46,53 @@ impl WholeRun {
             planes.push(plane(first_id + 1, INCIDENTS_PLANE, [(INCIDENTS.into(), incidents.encode_to_vec())]));
         }
         planes
+    }
+}
+
+impl Durations {
+    /// The stored form of durations whose unit is so many nanoseconds.
+    pub fn of(durations: &record::Durations, nanos_per_unit: f64) -> Self {
+        let total_ns = if nanos_per_unit == 1.0 {
+            durations.total
+        } else {
+            (durations.total as f64 * nanos_per_unit).round() as u128
+        };
+        let (buckets, bucket_counts) = durations.buckets().unzip();
+        Self {
+            count: durations.count,
+            total_seconds: (total_ns / NANOS_OF_A_SECOND) as u64,
+            total_subsec_ns: (total_ns % NANOS_OF_A_SECOND) as u32,
+            max_ns: (durations.longest as f64 * nanos_per_unit).round() as u64,
+            buckets,
+            bucket_counts,
+        }
+    }
+}
+
+impl PathTotals {
+    /// How long its spans took, in nanoseconds.
+    pub fn nanos(&self) -> record::Durations {
+        let mut nanos = record::Durations::default();
+        if let Some(stored) = &self.durations {
+            (nanos.count, nanos.longest) = (stored.count, stored.max_ns);
+            nanos.total = u128::from(stored.total_seconds) * NANOS_OF_A_SECOND + u128::from(stored.total_subsec_ns);
+            for (&bucket, &count) in stored.buckets.iter().zip(&stored.bucket_counts) {
+                nanos.fill_bucket(bucket, count);
+            }
+        }
+        nanos
+    }
+}
+
+impl FiledContent {
+    /// The bytes of a message for a ring file.
+    pub fn into_message(self) -> Vec<u8> {
+        Filed { content: Some(self) }.encode_to_vec()
+    }
+
+    /// `None` if the message is damaged, or holds what only a later release knows.
+    pub fn of_message(message: &[u8]) -> Option<Self> {
+        Filed::decode(message).ok()?.content
     }
 }
 

@@ -168,6 +168,48 @@ pub struct Argument {
     #[prost(string, tag = "2")]
     pub value: ::prost::alloc::string::String,
 }
+/// One message in a ring file.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Filed {
+    /// What the message holds.
+    #[prost(oneof = "filed::Content", tags = "1, 2")]
+    pub content: ::core::option::Option<filed::Content>,
+}
+/// Nested message and enum types in `Filed`.
+pub mod filed {
+    /// What the message holds.
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
+    pub enum Content {
+        /// The last one that is whole holds.
+        #[prost(message, tag = "1")]
+        Checkpoint(super::Checkpoint),
+        /// The file has each for as long as its recording keeps it.
+        #[prost(message, tag = "2")]
+        KeptRequest(super::KeptRequest),
+    }
+}
+/// What a recording had added up at one moment. Recovery adds the events that came after it.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Checkpoint {
+    /// The sums.
+    #[prost(message, optional, tag = "1")]
+    pub totals: ::core::option::Option<Totals>,
+    /// The incidents among them that no snapshot has been saved with.
+    #[prost(message, optional, tag = "2")]
+    pub incidents: ::core::option::Option<Incidents>,
+    /// In rising order, where each run of addresses starts whose events are not in the sums.
+    #[prost(uint64, repeated, tag = "3")]
+    pub uncounted_starts: ::prost::alloc::vec::Vec<u64>,
+    /// For each of those runs, the address after it.
+    #[prost(uint64, repeated, tag = "4")]
+    pub uncounted_ends: ::prost::alloc::vec::Vec<u64>,
+    /// By name, the nanoseconds that a span may take.
+    #[prost(btree_map = "string, uint64", tag = "5")]
+    pub limits_ns: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        u64,
+    >,
+}
 /// How the spans of a path stand to their thread's other spans.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
 #[repr(i32)]

@@ -1,0 +1,258 @@
+//! What is done with each batch of spans that has been added up. A thread that records may be the one to do it, so
+//! nothing here decodes a record.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+use std::{mem, process};
+
+use tracewright_record::internal::keys::REQUEST;
+use tracewright_record::internal::{Address, Anchor};
+use tracewright_ring::internal::Arena;
+use tracewright_totals::internal::{Fold, LongSpan, Observer, PathId, Paths};
+use tracewright_traceme::internal::clock;
+use tracewright_xplane::internal::whole_run::{Checkpoint, FiledContent, Period, Totals};
+
+use super::filing::Filed;
+use super::incidents::IncidentList;
+use super::kinds::{Candidate, Kinds, LEAST_SECONDS, REPEATS, has_polls};
+use super::past::{Past, Safety};
+use super::stored;
+use super::trails::{TypicalTimes, Wanted};
+
+const SHORTEST_PERIOD_SECONDS: f64 = 0.2;
+/// Spans are added up within a tick of their end, so a period that follows an idle spell starts no earlier than this.
+const LONGEST_PERIOD_SECONDS: f64 = 2.0;
+/// A request that is not this many times the median is not worth an excerpt, even if it is among the worst.
+const NOTABLE: f64 = 1.1;
+/// The two clocks disagree by more than this share only if one of them has stood still.
+const MOST_DRIFT: f64 = 0.01;
+
+pub(super) struct Books {
+    pub(super) past: Past,
+    pub(super) incidents: IncidentList,
+    kinds: Kinds,
+    start: Anchor,
+    /// The stamp at which the last period ended.
+    period_start: u64,
+    file: Option<Arc<Arena>>,
+    /// The last one in the file, and the bytes of chunks that had been made by then.
+    checkpoint: Option<(Filed, u64)>,
+}
+
+impl Books {
+    pub(super) fn new(past: Past, limits: &[(String, Duration)], file: Option<Arc<Arena>>) -> Self {
+        clock::select();
+        let incidents = IncidentList::new(RandomState::new().hash_one((process::id(), SystemTime::now())), limits);
+        let (kinds, start) = (Kinds::new(incidents.limits_ns.keys().cloned().collect()), clock::anchor());
+        let mut books = Self { past, incidents, kinds, start, period_start: start.stamp, file, checkpoint: None };
+        books.file_checkpoint(Totals::default(), vec![(0, u64::MAX)], 0);
+        books
+    }
+
+    /// The names that get a path even when the table is full.
+    pub(super) fn reserved_names(&self) -> Vec<String> {
+        self.incidents.limits_ns.keys().cloned().chain([REQUEST.into()]).collect()
+    }
+
+    /// A shorter span is neither among the worst nor over a limit.
+    pub(super) fn least_long_seconds(&self) -> f64 {
+        self.incidents.limits_ns.values().map(|&nanos| nanos as f64 / 1e9).fold(LEAST_SECONDS, f64::min)
+    }
+
+    /// The sums. With `is_for_profile`, the open spans end now, as they do among a profile's events.
+    pub(super) fn totals(&mut self, fold: &mut Fold, is_for_profile: bool) -> Totals {
+        let rate = self.nanos_per_tick();
+        let mut periods = BTreeMap::new();
+        if is_for_profile {
+            self.end_period(fold);
+        }
+        let nanos = |stamp: u64| (stamp.saturating_sub(self.start.stamp) as f64 * rate) as u64;
+        for (&path, kind) in &self.kinds.by_path {
+            let of_kind = kind.periods.0.iter().map(|(stamps, durations)| {
+                let [p50_ns, p99_ns, max_ns] =
+                    [50, 99, 100].map(|percent| (durations.percentile(percent, rate / 1e9) as f64 * rate) as u64);
+                Period {
+                    start_ns: nanos(stamps.start),
+                    end_ns: nanos(stamps.end),
+                    count: durations.count,
+                    p50_ns,
+                    p99_ns,
+                    max_ns,
+                }
+            });
+            periods.insert(path, of_kind.collect());
+        }
+        let paths = if is_for_profile { &fold.with_open_spans(fold.stamp) } else { &fold.paths };
+        Totals {
+            paths: stored::of_paths(paths, rate, periods),
+            lasted_ns: nanos(fold.stamp),
+            has_outgrown_budget: false,
+        }
+    }
+
+    /// The limits, and the typical times of the watched spans.
+    pub(super) fn watched(&self, fold: &Fold) -> (BTreeMap<String, u64>, TypicalTimes) {
+        let mut typical_ns = TypicalTimes::default();
+        for &path in
+            self.kinds.by_path.keys().filter(|&&path| self.incidents.limits_ns.contains_key(fold.paths.name(path)))
+        {
+            typical_ns.add(&fold.paths, path, fold.seconds_per_tick);
+        }
+        (self.incidents.limits_ns.clone(), typical_ns)
+    }
+
+    /// The requests that are worth keeping whole, in the order in which they would be missed.
+    pub(super) fn ranking(&self) -> Vec<Address> {
+        let mut ranked = Vec::new();
+        for kind in self.kinds.by_path.values() {
+            ranked.extend(
+                kind.worst.0.iter().zip(0..).map(|(worst, place)| (!kind.is_declared, place, worst.span.address)),
+            );
+        }
+        ranked.sort_unstable();
+        let incidents = self.incidents.worst.0.iter().map(|worst| worst.span.address);
+        incidents.chain(ranked.into_iter().map(|(.., address)| address)).collect()
+    }
+
+    /// The clock's rate over the whole run, which is more exact than the one that was measured at its start.
+    fn nanos_per_tick(&self) -> f64 {
+        let (rough, now) = (clock::nanos_per_tick(), clock::anchor());
+        let exact =
+            now.nanos.saturating_sub(self.start.nanos) as f64 / now.stamp.saturating_sub(self.start.stamp) as f64;
+        if (exact / rough - 1.0).abs() < MOST_DRIFT { exact } else { rough }
+    }
+
+    fn consider(&mut self, span: LongSpan, fold: &mut Fold, safety: Safety, nanos_per_tick: f64) {
+        let (path, paths) = (span.path, &fold.paths);
+        let is_ruled_out = !self.kinds.by_path.contains_key(&path) && self.kinds.is_ruled_out(path, paths);
+        if is_ruled_out || has_polls(path, paths) {
+            fold.paths.get_mut(path).long_seconds = f64::INFINITY;
+            return;
+        }
+        let (mut since, mut bar) = (span.stamps.start, 0.0);
+        if let Some(kind) = self.kinds.of(path, paths) {
+            since = since.min(kind.neighbours_since());
+            kind.worst
+                .offer(Candidate { span: span.clone(), wanted_since: (safety != Safety::ForGood).then_some(since) });
+            bar = kind.worst.bar() * fold.seconds_per_tick;
+        }
+        let limit =
+            self.incidents.offer(Candidate { span, wanted_since: Some(since) }, paths.name(path), nanos_per_tick);
+        fold.paths.get_mut(path).long_seconds = bar.max(LEAST_SECONDS).min(limit.unwrap_or(f64::INFINITY));
+    }
+
+    fn is_period_over(&self, stamp: u64, fold: &Fold) -> bool {
+        stamp.saturating_sub(self.period_start) as f64 * fold.seconds_per_tick >= SHORTEST_PERIOD_SECONDS
+    }
+
+    fn end_period(&mut self, fold: &mut Fold) {
+        self.kinds.drop_mistaken(&fold.paths);
+        let earliest = fold.stamp.saturating_sub((LONGEST_PERIOD_SECONDS / fold.seconds_per_tick) as u64);
+        let start = mem::replace(&mut self.period_start, fold.stamp).max(earliest);
+        for path in fold.paths.ids() {
+            if fold.paths.get(path).recent.count > 0
+                && let Some(kind) = self.kinds.of(path, &fold.paths)
+            {
+                // A path that has only now become a kind brings all its spans so far.
+                let start = if kind.periods.0.is_empty() { start.min(fold.paths.get(path).first_end) } else { start };
+                kind.periods.add(start..fold.stamp, fold.paths.get_mut(path).take_recent());
+            }
+        }
+    }
+
+    /// Freezes the past for the requests that have to be described or kept.
+    fn freeze(&mut self, paths: &Paths, seconds_per_tick: f64, safety: Safety) {
+        let (mut wanted, mut typical_ns, mut since) = (BTreeMap::new(), TypicalTimes::default(), u64::MAX);
+        let mut want = |candidate: &mut Candidate, is_whole: bool| {
+            let Some(own_since) = candidate.wanted_since.take() else { return };
+            let LongSpan { path, address, .. } = candidate.span;
+            since = since.min(own_since);
+            typical_ns.add(paths, path, seconds_per_tick);
+            let request = wanted.entry(address).or_insert(Wanted::bare(address));
+            if is_whole {
+                request.excerpt = Some((candidate.span.clone(), paths.get(path).is_step));
+            }
+        };
+        for mut candidate in self.incidents.take_undescribed() {
+            want(&mut candidate, false);
+        }
+        if safety == Safety::None {
+            for candidate in &mut self.incidents.worst.0 {
+                want(candidate, true);
+            }
+            for (&path, kind) in self.kinds.by_path.iter_mut().filter(|(path, _)| paths.get(**path).count() >= REPEATS)
+            {
+                for candidate in kind.worst.0.iter_mut().filter(|candidate| candidate.wanted_since.is_some()) {
+                    if is_notable(candidate, paths, path, seconds_per_tick) {
+                        want(candidate, true);
+                    }
+                    candidate.wanted_since = None;
+                }
+            }
+        }
+        if !wanted.is_empty() {
+            self.past.freeze(since, wanted.into_values().collect(), typical_ns);
+        }
+    }
+
+    /// Whether the ring may soon overwrite a chunk that the file's sums do not have.
+    fn is_checkpoint_due(&self, fold: &Fold) -> bool {
+        self.checkpoint.as_ref().is_some_and(|(_, bytes)| fold.entered_bytes - bytes >= self.past.bytes as u64 / 8)
+    }
+
+    fn file_checkpoint(&mut self, totals: Totals, uncounted: Vec<(u64, u64)>, entered_bytes: u64) {
+        let Some(file) = &self.file else { return };
+        let (uncounted_starts, uncounted_ends) = uncounted.into_iter().unzip();
+        let (incidents, limits_ns) = (self.incidents.stored(), self.incidents.limits_ns.clone());
+        let checkpoint = Checkpoint { totals: Some(totals), incidents, uncounted_starts, uncounted_ends, limits_ns };
+        // The new one is in the file before the old one goes.
+        self.checkpoint = Some((Filed::write(file, FiledContent::Checkpoint(checkpoint)), entered_bytes));
+    }
+
+    /// Brings the file up to date, if the last batch had every thread.
+    pub(super) fn write_checkpoint(&mut self, fold: &mut Fold) {
+        if self.file.is_some()
+            && let Some(uncounted) = fold.uncounted()
+        {
+            let totals = self.totals(fold, false);
+            self.file_checkpoint(
+                totals,
+                uncounted.iter().map(|run| (run.start.0, run.end.0)).collect(),
+                fold.entered_bytes,
+            );
+        }
+    }
+}
+
+fn is_notable(candidate: &Candidate, paths: &Paths, path: PathId, seconds_per_tick: f64) -> bool {
+    candidate.ticks() as f64 >= NOTABLE * paths.get(path).durations().percentile(50, seconds_per_tick) as f64
+}
+
+impl Observer for Books {
+    fn wants_every_thread(&self, fold: &Fold) -> bool {
+        self.is_period_over(clock::now(), fold) || self.is_checkpoint_due(fold) || fold.stamp == 0
+    }
+
+    fn folded(&mut self, fold: &mut Fold) {
+        self.past.start_ring_if_due(fold.entered_bytes);
+        let (safety, nanos_per_tick) = (self.past.safety(fold.entered_bytes), self.nanos_per_tick());
+        for span in mem::take(&mut fold.long_spans) {
+            self.consider(span, fold, safety, nanos_per_tick);
+        }
+        for (&path, kind) in &mut self.kinds.by_path {
+            kind.note_count(fold.stamp, fold.paths.get(path).count());
+        }
+        if self.past.has_room() {
+            self.freeze(&fold.paths, fold.seconds_per_tick, safety);
+        }
+        let is_period_over = fold.has_every_thread() && self.is_period_over(fold.stamp, fold);
+        if is_period_over {
+            self.end_period(fold);
+        }
+        if is_period_over || self.is_checkpoint_due(fold) {
+            self.write_checkpoint(fold);
+        }
+    }
+}

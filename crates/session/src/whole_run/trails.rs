@@ -1,0 +1,175 @@
+//! Finds some requests in the frozen past, chooses typical ones to set them against, and follows the work of each to
+//! other threads.
+//!
+//! The model of a profile does this with more care. A program that only records has no model, and needs only to know
+//! which events to keep and which path grew.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
+use tracewright_record::internal::{Address, Decoder, Event, Tree};
+use tracewright_totals::internal::{LongSpan, PathId, Paths};
+use tracewright_xplane::internal::whole_run::Argument;
+
+use super::marks::{self, Mark, Tie};
+
+/// An excerpt has so many typical requests.
+const TYPICAL: usize = 3;
+/// So many requests show what arguments are ordinary. The typical ones are the first of them.
+const ORDINARY: usize = 16;
+
+/// A request to look for.
+pub(super) struct Wanted {
+    pub(super) address: Address,
+    /// If it is to be kept whole: its span, and whether that is a step.
+    pub(super) excerpt: Option<(LongSpan, bool)>,
+}
+
+impl Wanted {
+    pub(super) fn bare(address: Address) -> Self {
+        Self { address, excerpt: None }
+    }
+}
+
+/// By name, the median of the whole run in nanoseconds.
+#[derive(Default)]
+pub(super) struct TypicalTimes(Vec<(String, u64)>);
+
+impl TypicalTimes {
+    /// `paths` count in a unit of so many seconds.
+    pub(super) fn add(&mut self, paths: &Paths, path: PathId, seconds_per_unit: f64) {
+        if self.of(paths.name(path)).is_none() {
+            let median = paths.get(path).durations().percentile(50, seconds_per_unit);
+            self.0.push((paths.name(path).into(), (median as f64 * seconds_per_unit * 1e9) as u64));
+        }
+    }
+
+    fn of(&self, name: &str) -> Option<u64> {
+        self.0.iter().find(|(known, _)| known == name).map(|&(_, nanos)| nanos)
+    }
+}
+
+/// A request that has been found.
+pub(super) struct Request {
+    pub(super) address: Address,
+    pub(super) name: u32,
+    pub(super) nanos: Range<u64>,
+    pub(super) is_open: bool,
+    pub(super) arguments: Vec<Argument>,
+    pub(super) excerpt: Option<(LongSpan, bool)>,
+}
+
+/// How an event counts for a request without being nested in the request's other work.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    /// The request's index.
+    pub(super) request: usize,
+    pub(super) tie: Tie,
+    pub(super) path: u32,
+}
+
+pub(super) struct Trails {
+    /// The wanted requests that were found, and then the ordinary ones.
+    pub(super) requests: Vec<Request>,
+    /// The index of each wanted request.
+    pub(super) by_address: HashMap<u64, usize>,
+    pub(super) entries: HashMap<Address, Vec<Entry>>,
+    /// A path starts at a request, or at linked work if its qualifier is true.
+    pub(super) paths: Tree<bool>,
+    /// By name, the indices of the ordinary requests.
+    ordinary: HashMap<u32, Vec<usize>>,
+}
+
+impl Trails {
+    pub(super) fn find(decoder: Decoder<'_>, wanted: &[Wanted], typical_ns: &TypicalTimes) -> Self {
+        let wanted: HashMap<_, _> = wanted.iter().map(|wanted| (wanted.address, &wanted.excerpt)).collect();
+        let is_request = |event: &Event<'_>| typical_ns.of(event.name).is_some() || wanted.contains_key(&event.address);
+        let mut paths = Tree::default();
+        let marks = marks::find(decoder, is_request, &mut paths);
+        let (by_address, entries, ordinary) = Default::default();
+        let mut trails = Self { requests: Vec::new(), by_address, entries, paths, ordinary };
+        let mut others = HashMap::<u32, Vec<usize>>::default();
+        for (index, mark) in marks.iter().enumerate() {
+            if let Some(&excerpt) = wanted.get(&mark.address) {
+                trails.by_address.insert(mark.address.0, trails.requests.len());
+                trails.add_request(mark, excerpt.clone());
+                trails.follow(index, &marks);
+            } else if mark.may_be_request && mark.is_whole && !mark.is_open {
+                others.entry(mark.name).or_default().push(index);
+            }
+        }
+        for (name, mut others) in others {
+            let median = typical_ns.of(&trails.paths.names()[name as usize]).unwrap_or(0);
+            // Among those that are about as typical, the latest is the likeliest to have all its linked work.
+            let distance = |nanos: &Range<u64>| {
+                50 * u128::from((nanos.end - nanos.start).abs_diff(median)) / u128::from(median.max(1))
+            };
+            others.sort_by_cached_key(|&index| (distance(&marks[index].nanos), u64::MAX - marks[index].nanos.end));
+            for (place, &index) in others.iter().take(ORDINARY).enumerate() {
+                trails.ordinary.entry(name).or_default().push(trails.requests.len());
+                trails.add_request(&marks[index], None);
+                if place < TYPICAL {
+                    trails.follow(index, &marks);
+                }
+            }
+        }
+        trails
+    }
+
+    pub(super) fn name_of(&self, request: usize) -> &str {
+        &self.paths.names()[self.requests[request].name as usize]
+    }
+
+    /// The indices of the requests of a name that are nearest to the run's median, nearest first.
+    pub(super) fn ordinary(&self, name: u32) -> &[usize] {
+        self.ordinary.get(&name).map_or(&[], Vec::as_slice)
+    }
+
+    /// The indices of the requests that one is set against.
+    pub(super) fn typical(&self, request: usize) -> &[usize] {
+        let ordinary = self.ordinary(self.requests[request].name);
+        &ordinary[..ordinary.len().min(TYPICAL)]
+    }
+
+    fn add_request(&mut self, mark: &Mark, excerpt: Option<(LongSpan, bool)>) {
+        let &Mark { address, name, is_open, .. } = mark;
+        self.requests.push(Request {
+            address,
+            name,
+            nanos: mark.nanos.clone(),
+            is_open,
+            arguments: mark.arguments.clone(),
+            excerpt,
+        });
+    }
+
+    /// Makes the entries of the last request, which is this mark.
+    fn follow(&mut self, first: usize, marks: &[Mark]) {
+        let (request, end) = (self.requests.len() - 1, marks[first].nanos.end);
+        let path = self.paths.qualified_child(Tree::ROOT, marks[first].name, false);
+        self.entries.entry(marks[first].address).or_default().push(Entry { request, tie: Tie::Inside, path });
+        let (mut queue, mut followed) = (VecDeque::from([(first, path)]), HashSet::from_iter([first]));
+        let mut entered = followed.clone();
+        while let Some((from, from_path)) = queue.pop_front() {
+            for &(index, tie) in &marks[from].leads_to {
+                let (index, mark) = (index as usize, &marks[index as usize]);
+                // Work that begins after the request's end cannot have made it slow.
+                if mark.nanos.start > end {
+                    continue;
+                }
+                let path = match tie {
+                    Tie::Inside | Tie::Poll => from_path,
+                    Tie::Part => self.paths.qualified_child(from_path, mark.name, false),
+                    Tie::Link => self.paths.qualified_child(Tree::ROOT, mark.name, true),
+                };
+                if tie != Tie::Inside && entered.insert(index) {
+                    self.entries.entry(mark.address).or_default().push(Entry { request, tie, path });
+                }
+                if followed.insert(index) {
+                    queue.push_back((index, path));
+                }
+            }
+        }
+    }
+}

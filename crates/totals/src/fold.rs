@@ -1,0 +1,313 @@
+//! Adds the records of a [batch](Batch) to the sums of their paths.
+//!
+//! A thread's records are in order of start, so a stack of ends says which span is inside which: a span's parent is the
+//! latest one that does not end before it. A span counts once its end is known. Until then it is *open*, and is
+//! remembered by its address, since its chunk may be long gone when it ends.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::fence;
+
+use foldhash::HashMap;
+use tracewright_process::internal::prefetch;
+use tracewright_record::internal::{Address, Kind, Record, split_ended_span};
+use tracewright_traceme::internal::{ChunkId, Written, clock};
+
+use crate::backlog::Batch;
+use crate::lookup::Lookup;
+use crate::paths::{PathId, Paths};
+
+/// Beyond this many, the oldest open span is taken for a forgotten guard, and is never counted.
+const MAX_OPEN_SPANS: usize = 1 << 18;
+/// Guards that are forgotten would make a thread's stack grow for ever.
+const MAX_DEPTH: usize = 4096;
+const PREFETCH_WORDS: usize = 128;
+/// The end of a span that is open.
+const NOT_YET: u64 = u64::MAX;
+
+/// A span that took longer than its path's [`long_seconds`](crate::paths::Path::long_seconds).
+#[derive(Clone, Debug)]
+pub struct LongSpan {
+    /// Its path.
+    pub path: PathId,
+    /// Where its record is.
+    pub address: Address,
+    /// Its begin and its end.
+    pub stamps: Range<u64>,
+    /// How many spans of its path had been counted before it.
+    pub place: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Level {
+    end: u64,
+    path: PathId,
+}
+
+const OUTSIDE: Level = Level { end: NOT_YET, path: PathId::NONE };
+
+struct OpenSpan {
+    path: PathId,
+    begin: u64,
+    /// Its thread and its index in that thread's stack, unless it is an activity.
+    level: Option<(u64, usize)>,
+}
+
+#[derive(Default)]
+struct ThreadProgress {
+    stack: Vec<Level>,
+    /// For each chunk that the thread is writing, the addresses that have not been folded.
+    unfolded: Vec<(ChunkId, Range<Address>)>,
+}
+
+/// A chunk, and the index of its next record.
+struct Cursor<'a> {
+    chunk: &'a Written,
+    is_finished: bool,
+    at: usize,
+}
+
+/// The sums so far, and what is needed to go on from there.
+#[allow(missing_debug_implementations)]
+pub struct Fold {
+    /// The sums.
+    pub paths: Paths,
+    /// The long spans of the last batch.
+    pub long_spans: Vec<LongSpan>,
+    /// When the last batch was taken.
+    pub stamp: u64,
+    /// What all the chunks until then would cost a budget.
+    pub entered_bytes: u64,
+    /// The spans that were open for so long that they had to be forgotten.
+    pub forgotten_spans: u64,
+    /// What the sums' ticks are. It is known from the first batch on.
+    pub seconds_per_tick: f64,
+    lookup: Lookup,
+    threads: HashMap<u64, ThreadProgress>,
+    open: BTreeMap<Address, OpenSpan>,
+    unwritten_from: Option<Address>,
+}
+
+impl Fold {
+    pub(crate) fn new(paths: Paths) -> Self {
+        Self {
+            paths,
+            long_spans: Vec::new(),
+            stamp: 0,
+            entered_bytes: 0,
+            forgotten_spans: 0,
+            seconds_per_tick: 0.0,
+            lookup: Lookup::new(),
+            threads: HashMap::default(),
+            open: BTreeMap::new(),
+            unwritten_from: None,
+        }
+    }
+
+    /// Whether the last batch had every thread.
+    pub fn has_every_thread(&self) -> bool {
+        self.unwritten_from.is_some()
+    }
+
+    /// The sums, with each open span as if it ended at `stamp`.
+    pub fn with_open_spans(&self, stamp: u64) -> Paths {
+        let mut paths = self.paths.clone();
+        for span in self.open.values() {
+            let ticks = stamp.saturating_sub(span.begin);
+            paths.get_mut(span.path).recent.add(ticks, ticks as f64 * self.seconds_per_tick);
+        }
+        paths
+    }
+
+    /// The addresses of all the events that are not in the sums, in order. `None` unless the last batch had every thread.
+    pub fn uncounted(&self) -> Option<Vec<Range<Address>>> {
+        let unwritten = self.unwritten_from?..Address(u64::MAX);
+        let unfolded = self.threads.values().flat_map(|thread| &thread.unfolded).map(|(_, rest)| rest.clone());
+        let open = self.open.keys().map(|&address| address..Address(address.0 + 1));
+        let mut all: Vec<_> = unfolded.chain(open).chain([unwritten]).collect();
+        all.sort_by_key(|addresses| (addresses.start, addresses.end));
+        Some(all)
+    }
+
+    pub(crate) fn add(&mut self, batch: &Batch) {
+        self.seconds_per_tick = clock::nanos_per_tick() / 1e9;
+        (self.stamp, self.entered_bytes, self.unwritten_from) =
+            (batch.stamp, batch.entered_bytes, batch.unwritten_from);
+        self.long_spans.clear();
+        for &(span, end) in &batch.late_ends {
+            self.close(span, end);
+        }
+        for chunks in batch.chunks.chunk_by(|(a, _), (b, _)| a.claim.thread_number() == b.claim.thread_number()) {
+            self.add_thread(chunks);
+        }
+        if batch.unwritten_from.is_some() {
+            // Without a chunk or an open span, a thread can write nothing more that is inside its earlier spans.
+            let may_go_on = |level: &Level| level.end > batch.stamp;
+            self.threads.retain(|_, thread| !thread.unfolded.is_empty() || thread.stack.iter().any(may_go_on));
+        }
+        while self.open.len() > MAX_OPEN_SPANS {
+            self.open.pop_first();
+            self.forgotten_spans += 1;
+        }
+    }
+
+    fn add_thread(&mut self, chunks: &[(Written, bool)]) {
+        for (chunk, _) in chunks {
+            self.close_ended_in(chunk);
+        }
+        let thread = chunks[0].0.claim.thread_number();
+        let mut progress = self.threads.remove(&thread).unwrap_or_default();
+        let cursor = |(chunk, is_finished): (_, bool)| {
+            let chunk: &Written = chunk;
+            let rest = progress.unfolded.iter().find(|(id, _)| *id == chunk.claim.id());
+            let folded = rest.map_or(0, |(id, rest)| (rest.start.0 - id.0.0) as usize);
+            Cursor { chunk, is_finished, at: chunk.claim.first_index() + folded }
+        };
+        let mut cursors: Vec<_> = chunks.iter().map(|(chunk, is_finished)| (chunk, *is_finished)).map(cursor).collect();
+        // A thread with several streams may have written a parent in one of them since the batch was taken.
+        let has_streams = cursors.iter().filter(|cursor| !cursor.is_finished).count() > 1;
+        let last_begin = |cursor: &Cursor<'_>| if has_streams && !cursor.is_finished { self.stamp } else { u64::MAX };
+        let limits: Vec<_> = cursors.iter().map(last_begin).collect();
+        loop {
+            let (mut first, mut runner_up) = (None::<(u64, usize)>, u64::MAX);
+            for (index, cursor) in cursors.iter_mut().enumerate() {
+                let Some(begin) = cursor.next_begin().filter(|&begin| begin <= limits[index]) else { continue };
+                match first {
+                    Some((least, _)) if least <= begin => runner_up = runner_up.min(begin),
+                    _ => runner_up = first.replace((begin, index)).map_or(u64::MAX, |(least, _)| least),
+                }
+            }
+            let Some((_, index)) = first else { break };
+            self.add_records(&mut cursors[index], runner_up.min(limits[index]), thread, &mut progress.stack);
+        }
+        let rest = |Cursor { chunk, at, .. }: &Cursor<'_>| {
+            (chunk.claim.id(), chunk.claim.address_of(*at)..chunk.claim.address_of(chunk.claim.words.len()))
+        };
+        progress.unfolded = cursors.iter().filter(|cursor| !cursor.is_finished).map(rest).collect();
+        self.threads.insert(thread, progress);
+    }
+
+    /// Adds a chunk's events, up to the first that begins after `last_begin`.
+    fn add_records(&mut self, cursor: &mut Cursor<'_>, last_begin: u64, thread: u64, stack: &mut Vec<Level>) {
+        loop {
+            self.add_ended_spans(cursor, last_begin, stack);
+            if cursor.next_begin().is_none_or(|begin| begin > last_begin) {
+                return;
+            }
+            let Some(record) = Record::at(cursor.chunk, cursor.at) else { return };
+            cursor.at = record.range().end;
+            self.add_event(&record, cursor.chunk, thread, stack);
+        }
+    }
+
+    /// Nearly every record comes this way, which is [`add_event`](Self::add_event) for spans that have ended.
+    #[inline(never)]
+    fn add_ended_spans(&mut self, cursor: &mut Cursor<'_>, last_begin: u64, stack: &mut Vec<Level>) {
+        let (words, base) = (&**cursor.chunk, cursor.chunk.claim.base);
+        let (mut rest, mut levels) = (&words[cursor.at..], mem::take(stack));
+        let mut top = levels.pop().unwrap_or(OUTSIDE);
+        while let Some((head, end, after)) = split_ended_span(rest) {
+            let begin = base + head.offset();
+            if begin > last_begin {
+                break;
+            }
+            prefetch(after.as_ptr().wrapping_add(PREFETCH_WORDS));
+            while top.end < end {
+                top = levels.pop().unwrap_or(OUTSIDE);
+            }
+            let path = self.lookup.path(top.path, head, rest, &mut self.paths);
+            if path != PathId::NONE {
+                self.count(path, begin..end, || cursor.chunk.claim.address_of(words.len() - rest.len()));
+                levels.push(mem::replace(&mut top, Level { end, path }));
+            }
+            rest = after;
+        }
+        levels.push(top);
+        (*stack, cursor.at) = (levels, words.len() - rest.len());
+    }
+
+    fn add_event(&mut self, record: &Record<'_>, chunk: &Written, thread: u64, stack: &mut Vec<Level>) {
+        // Whoever has seen a parent's end then sees the ends of its children.
+        fence(Acquire);
+        let (kind, end) = (record.head.kind(), Some(record.second()).filter(|&end| end != 0).unwrap_or(NOT_YET));
+        let mut parent = PathId::NONE;
+        if kind.nests() {
+            while stack.pop_if(|top| top.end < end).is_some() {}
+            parent = stack.last().unwrap_or(&OUTSIDE).path;
+        }
+        let path = self.lookup.path(parent, record.head, record.words, &mut self.paths);
+        if path == PathId::NONE {
+            return;
+        }
+        let mut level = None;
+        if kind.nests() && kind != Kind::Instant && stack.len() < MAX_DEPTH {
+            level = Some((thread, stack.len()));
+            stack.push(Level { end, path });
+        }
+        let (address, begin) = (chunk.claim.address_of(record.at), self.lookup.begin(record, chunk.claim.base));
+        if end == NOT_YET {
+            self.open.insert(address, OpenSpan { path, begin, level });
+        } else {
+            self.count(path, begin..end, || address);
+        }
+    }
+
+    #[inline(always)]
+    fn count(&mut self, path: PathId, stamps: Range<u64>, address: impl FnOnce() -> Address) {
+        let ticks = stamps.end.saturating_sub(stamps.start);
+        // A signed integer becomes a double in one step.
+        let seconds = ticks as i64 as f64 * self.seconds_per_tick;
+        let sums = &mut self.paths.sums[path.0 as usize];
+        sums.recent.add(ticks, seconds);
+        if seconds > sums.long_seconds || sums.recent.count == 1 {
+            self.note_unusual(path, stamps, seconds, address());
+        }
+    }
+
+    #[cold]
+    fn note_unusual(&mut self, path: PathId, stamps: Range<u64>, seconds: f64, address: Address) {
+        let sums = self.paths.get_mut(path);
+        if sums.first_end == 0 {
+            sums.first_end = stamps.end;
+        }
+        if seconds > sums.long_seconds {
+            self.long_spans.push(LongSpan { path, address, stamps, place: sums.count() - 1 });
+        }
+    }
+
+    /// A thread ends a span of its current chunk without a word to the hub.
+    fn close_ended_in(&mut self, chunk: &Written) {
+        let open = self.open.range(chunk.claim.id().0..chunk.claim.address_of(chunk.len()));
+        let with_end = |&span: &Address| Some((span, Record::at(chunk, chunk.claim.index_of(span)?)?.second()));
+        let ended: Vec<_> = open.filter_map(|(span, _)| with_end(span)).filter(|&(_, end)| end != 0).collect();
+        for (span, end) in ended {
+            self.close(span, end);
+        }
+    }
+
+    fn close(&mut self, span: Address, end: u64) {
+        let Some(OpenSpan { path, begin, level }) = self.open.remove(&span) else { return };
+        self.count(path, begin..end, || span);
+        // An open span is never popped, so it is still where it was put.
+        if let Some((thread, index)) = level
+            && let Some(level) = self.threads.get_mut(&thread).and_then(|thread| thread.stack.get_mut(index))
+        {
+            level.end = end;
+        }
+    }
+}
+
+impl Cursor<'_> {
+    /// Moves on to the next event, if there is one.
+    fn next_begin(&mut self) -> Option<u64> {
+        loop {
+            let record = Record::at(self.chunk, self.at)?;
+            if record.head.kind().is_event() {
+                return Some(self.chunk.claim.base + record.head.offset());
+            }
+            self.at = record.range().end;
+        }
+    }
+}
