@@ -3,6 +3,7 @@ use tracewright_xplane::internal::{counts_losses, has_environment, is_screened};
 
 use crate::sharing::shown_note;
 use crate::text::{self, Page};
+use crate::whole_run::{Totals, WholeRun, coverage};
 
 const MAY_BE_CUT: &str = "How many events were lost is not known: the file has no plane named Task Environment. \
                           It may have been cut short, or its producer writes none.";
@@ -28,11 +29,22 @@ pub struct Health {
     pub errors: Vec<String>,
     /// The file's own warnings, then what could not be nested.
     pub warnings: Vec<String>,
+    /// The run, if the figures of the host's spans and of the steps are from its totals.
+    pub whole_run: Option<WholeRun>,
+    /// Which figures cover what, if the events are not all of the run.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) coverage: Option<String>,
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) are_losses_known: bool,
 }
 
 impl Health {
+    /// Also says what some figures cover, which are from `totals` if those are given. `subject` names those figures.
+    pub(crate) fn with_coverage(model: &Model<'_>, totals: Option<&Totals>, subject: &str) -> Self {
+        let whole_run = totals.map(Totals::whole_run);
+        Self { whole_run, coverage: coverage(model.space, whole_run, subject), ..Self::of(model) }
+    }
+
     pub(crate) fn of(model: &Model<'_>) -> Self {
         let (space, census) = (model.space, model.table.census);
         let irregular = [
@@ -58,12 +70,17 @@ impl Health {
             clock: space.clock().map(String::from),
             errors: space.errors().iter().map(shown).collect(),
             warnings: space.warnings().iter().map(shown).chain(may_be_cut).chain(said).collect(),
+            whole_run: None,
+            coverage: None,
             are_losses_known: counts_losses(space),
         }
     }
 
     pub(crate) fn write(&self, page: &mut Page) {
         self.write_counts(page);
+        if let Some(coverage) = &self.coverage {
+            page.line(text::PLAIN, coverage);
+        }
         for error in &self.errors {
             page.line(text::BAD, &format!("error: {error}"));
         }

@@ -48,6 +48,7 @@ mod sharing;
 pub mod slowest;
 pub mod summary;
 mod text;
+mod whole_run;
 
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
@@ -71,3 +72,4 @@ pub use slowest::Slowest;
 pub use summary::{RunSummary, Summary};
 pub use text::TextStyle;
 pub use tracewright_model::{Condition, ConditionError, Question, Selection, SelectionError, SpanPath};
+pub use whole_run::WholeRun;

@@ -56,11 +56,15 @@ pub struct SelectionFlags {
     /// Divide time by this argument, such as tokens
     #[arg(long, value_name = "KEY")]
     per: Option<String>,
+    /// Take the totals of the whole run, and not only a snapshot's events [default for a capture that outgrew its budget]
+    #[arg(long)]
+    whole_run: bool,
 }
 
 impl SelectionFlags {
     fn selection(&self) -> Selection {
         let mut selection = Selection::default();
+        selection.whole_run = self.whole_run;
         selection.root = self.root.clone();
         selection.warmup = self.warmup;
         selection.steps = self.step.clone();

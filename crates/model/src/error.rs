@@ -73,6 +73,12 @@ pub enum SelectionError {
     /// Memory was asked for, and allocations were not counted.
     #[error("it has no samples of the heap; make tracewright::CountingAllocator the program's #[global_allocator]")]
     NoHeapSamples,
+    /// The whole run was asked for, and the profile has only events.
+    #[error("it has no totals of its whole run, since an earlier release or another profiler made it")]
+    NoTotals,
+    /// The whole run was asked for, with this option that only events can answer.
+    #[error("the totals of the whole run are by path alone, so they cannot be had with {0}; leave out one of the two")]
+    NotInTotals(&'static str),
 }
 
 /// `?` in `main` prints this form, so it has to carry the remedy too.

@@ -74,6 +74,12 @@ impl Paths {
         id(self.tree.qualified_child(number(parent), name, Qualifier::default()))
     }
 
+    /// The path of the activities of any name, or of the lifetimes.
+    pub fn activity(&mut self, name: &str, is_lifetime: bool) -> PathId {
+        let (name, footing) = (self.name_number(name), if is_lifetime { Footing::Lifetime } else { Footing::Activity });
+        id(self.tree.qualified_child(Tree::ROOT, name, Qualifier { place: 0, footing }))
+    }
+
     /// The path of a later sibling of the same name, which has `place` such siblings before it.
     pub fn sibling(&mut self, first: PathId, place: u32) -> PathId {
         let node = self.tree.nodes()[first.index()];

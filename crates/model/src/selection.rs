@@ -15,4 +15,7 @@ pub struct Selection {
     pub steps: Option<RangeInclusive<i64>>,
     /// Selects, groups and divides by arguments.
     pub question: Question,
+    /// Takes the figures from the totals of the whole run, and not from the events that a snapshot has. That is the
+    /// default for a capture that outgrew its budget, unless something is asked that only events can answer.
+    pub whole_run: bool,
 }

@@ -37,8 +37,13 @@ fn sections(digest: &Digest, has_anchors: bool) -> Vec<Section> {
         @for latencies in &digest.latencies { (charts::spread(latencies)) }
         (without_heading(&digest.steps()))
     };
+    let whole_run = html! {
+        @for kind in &digest.over_run { (charts::over_run(kind)) }
+        @if !digest.over_run.is_empty() { p.faint { "The other charts of latency show only the events that were kept." } }
+    };
     let sections = [
         Section::new("At the end", without_heading(&digest.ending())),
+        Section::new("The whole run", whole_run),
         Section::new(over_time, charts::over_time(&digest.latencies, &digest.tracks)),
         Section::new("Distribution", spread),
         Section::new("Slowest", slow_steps(&digest.slow_sections(), has_anchors)),

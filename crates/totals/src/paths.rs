@@ -1,5 +1,6 @@
 //! The table of paths, each with its sums.
 
+use tracewright_record::internal::keys::OVERFLOW_NAME;
 use tracewright_record::internal::{Durations, Node, Tree, prefix};
 
 /// The spans of further paths count as [overflow](Footing::Overflow) under their parents.
@@ -9,7 +10,6 @@ const MAX_PATHS_FOR_RUN_TIME_NAMES: usize = MAX_PATHS / 4 * 3;
 /// Steps and the names that are asked for may go so far beyond the limit.
 const RESERVED_PATHS: usize = 256;
 const MAX_NAME_BYTES: usize = 512;
-const OVERFLOW_NAME: &str = "(other paths)";
 
 /// A path's number. A child's is above its parent's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

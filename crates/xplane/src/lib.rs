@@ -61,7 +61,7 @@ pub mod internal {
     pub use crate::builder::prepared::{add_prepared, name_id, plane_at, plane_index, prepare_argument};
     pub use crate::builder::records::{Added, DeviceTally, EventWriter, MAX_DISTINCT_NAMES, add_records};
     pub use crate::builder::sampled::{add_heap, add_stacks};
-    pub use crate::builder::{THREAD_VITALS_PLANE, add_vital, set_thread_id, tally};
+    pub use crate::builder::{HOST_PLANE, THREAD_VITALS_PLANE, add_vital, set_thread_id, tally};
     pub use crate::by_id::ById;
     pub use crate::environment::{
         CaptureFacts, counts_losses, has_environment, has_uneven_counters, is_snapshot, lasted_nanos, program,

@@ -25,7 +25,18 @@ fn losses(sides: Sides<'_>) -> impl Iterator<Item = String> {
     ["base", "new"].into_iter().zip(sides).flat_map(|(side, runs)| {
         let healths = || summaries(runs).map(|summary| &summary.health);
         let counts = [
-            (healths().map(|health| u128::from(health.lost_events)).sum::<u128>(), "Events lost"),
+            (
+                healths().map(|health| u128::from(health.whole_run.map_or(health.lost_events, |_| 0))).sum::<u128>(),
+                "Events lost",
+            ),
+            (
+                healths().filter(|health| health.whole_run.is_some()).count() as u128,
+                "Profiles that count by the totals of their whole run",
+            ),
+            (
+                healths().filter(|health| health.whole_run.is_none() && health.coverage.is_some()).count() as u128,
+                "Profiles that count by a part of their run",
+            ),
             (healths().map(|health| u128::from(health.clipped_spans)).sum(), "Spans cut off by the stop"),
             (healths().map(|health| health.errors.len() as u128).sum(), "Profilers that failed"),
         ];

@@ -7,7 +7,7 @@ use crate::names::is_wait;
 use crate::slowest::{Relation, SlowStep};
 use crate::summary::{DeviceSummary, PlaneSummary};
 use crate::text::in_group;
-use crate::text::{Tone, percent, time};
+use crate::text::{Tone, label, percent, time};
 
 const NAMED_PLANES: usize = 2;
 const NAMED_WARNINGS: usize = 6;
@@ -48,8 +48,15 @@ impl Digest {
     }
 
     fn latency(&self, latencies: &Latencies) -> Finding {
-        let [p50, p99, max] = [50, 99, 100].map(|percent| time(latencies.percentile_ps(percent)));
-        let (title, count) = (name(&latencies.title), latencies.steps.len() as u64);
+        let (mut count, mut picos) =
+            (latencies.steps.len() as u64, [50, 99, 100].map(|percent| latencies.percentile_ps(percent)));
+        if let Some((slowest, _)) = &self.slowest
+            && slowest.health.whole_run.is_some()
+            && let Some(steps) = slowest.steps.iter().find(|steps| label(&steps.name) == latencies.title)
+        {
+            (count, picos) = (steps.count, [steps.p50_ps, steps.p99_ps, steps.max_ps]);
+        }
+        let (title, [p50, p99, max]) = (name(&latencies.title), picos.map(time));
         let mut text = match count {
             1 => format!("{title} ran once and took {p50}, so there is no typical one to compare with."),
             // The 99th percentile of fewer is their longest.
@@ -76,6 +83,9 @@ impl Digest {
         let mut text = match health.lost_events {
             0 if health.are_losses_known => format!("The profile has {kept}, and none was lost."),
             0 => format!("The profile has {kept}. Its producer does not say whether any were lost."),
+            lost if health.whole_run.is_some() => {
+                format!("The profile has {kept} and lacks {}.", counted(lost, "lost event"))
+            }
             lost => {
                 format!("The profile has {kept} and lacks {}, so its figures are too low.", counted(lost, "lost event"))
             }
@@ -86,7 +96,14 @@ impl Digest {
         if health.overwritten_events > 0 {
             text += &format!(" The ring had overwritten {}.", counted(health.overwritten_events, "older event"));
         }
-        Finding::new(Topic::Losses, if health.lost_events > 0 { Tone::Bad } else { Tone::Plain }, text)
+        if let Some(coverage) = &health.coverage {
+            text += &format!(" {coverage}");
+        }
+        Finding::new(
+            Topic::Losses,
+            if health.lost_events > 0 && health.whole_run.is_none() { Tone::Bad } else { Tone::Plain },
+            text,
+        )
     }
 
     fn cautions(&self) -> Vec<Finding> {

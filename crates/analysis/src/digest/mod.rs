@@ -7,30 +7,32 @@ mod findings;
 mod flames;
 mod latencies;
 mod memory;
+mod periods;
 mod sections;
 mod sentence;
 mod tracks;
 
-use tracewright_model::internal::{Model, trigger_name};
+use tracewright_model::internal::Model;
 use tracewright_process::internal::parallel;
+use tracewright_record::internal::keys::REQUEST;
 use tracewright_xplane::Space;
+use tracewright_xplane::internal::whole_run::kept_requests;
 use tracewright_xplane::internal::{has_event_named, has_heap};
 
 pub use self::argument::{Argument, ArgumentValues};
 pub use self::comparison::{ComparedRow, Comparison};
 pub use self::flames::Frame;
 pub use self::latencies::{Latencies, Timing};
+pub use self::periods::{LatencyOverRun, PeriodTimes};
 pub use self::sections::{Hosts, SlowSection};
 pub use self::sentence::{Finding, Topic};
 pub use self::tracks::{Plot, Scale};
 use crate::flame::Functions;
-use crate::slowest::SlowestOptions;
 use crate::slowest::waterfall::Waterfall;
+use crate::slowest::{SlowestOptions, model_for, watched_name};
 use crate::summary::{LEAST_CALLS_OF_A_STAND_IN, MAX_TABLE_ROWS, PlaneSummary, Row, SortBy, SummaryOptions};
 use crate::{Selection, SelectionError, Slowest, Summary};
 
-/// Spans of this name are the steps, unless others are asked for.
-const REQUEST: &str = "request";
 /// A span with more calls than this does not stand in for the steps of a profile that has none.
 const MOST_CALLS_OF_A_STAND_IN: u64 = 1_000_000;
 
@@ -45,6 +47,8 @@ pub struct Digest {
     pub flames: Vec<Frame>,
     /// The times of the first few kinds of step.
     pub latencies: Vec<Latencies>,
+    /// The steps' times over the whole run, if the profile's events are not all of it.
+    pub over_run: Vec<LatencyOverRun>,
     slowest: Option<(Slowest, Vec<Waterfall>)>,
     /// The name of the spans that were taken as the steps without being asked for.
     stand_in: Option<String>,
@@ -55,11 +59,12 @@ impl Digest {
     ///
     /// If the options select nothing.
     pub fn of(space: &Space, options: &SlowestOptions) -> Result<Self, SelectionError> {
-        if let Some(root) = options.root.as_deref().or_else(|| trigger_name(space)) {
-            return Self::with_root(space, Some(root), options);
+        if let Some(root) = options.root.clone().or_else(|| watched_name(space)) {
+            return Self::with_root(space, Some(&root), options);
         }
         // A counter may have that name too.
-        let has_requests = space.planes().iter().any(|plane| has_event_named(plane, REQUEST));
+        let has_requests = space.planes().iter().any(|plane| has_event_named(plane, REQUEST))
+            || kept_requests(space).any(|kept| kept.name == REQUEST);
         if let Some(Ok(digest)) = has_requests.then(|| Self::with_root(space, Some(REQUEST), options)) {
             return Ok(digest);
         }
@@ -67,8 +72,14 @@ impl Digest {
         if let Some(root) = digest.name_of_stand_in() {
             let mut selection = Selection::default();
             (selection.root, selection.question) = (Some(root), options.question.clone());
-            (digest.slowest, digest.latencies) = explain(&Model::with_selection(space, &selection)?, options);
-            digest.stand_in = selection.root;
+            selection.whole_run = options.whole_run;
+            let options = SlowestOptions { selection, top: options.top };
+            // The totals may name a span of which neither an event nor a request has been kept.
+            if let Ok(model) = model_for(space, &options) {
+                (digest.slowest, digest.latencies) = explain(&model, &options);
+                digest.over_run = LatencyOverRun::of(space, options.root.as_deref(), digest.slow_steps());
+                digest.stand_in = options.selection.root;
+            }
         }
         Ok(digest)
     }
@@ -82,18 +93,21 @@ impl Digest {
             ..options.selection.clone().into()
         };
         of_summary.root = root.map(String::from);
-        let model = &Model::with_selection(space, &of_summary)?;
+        let model = &model_for(space, &of_summary)?;
+        let options = &SlowestOptions { selection: of_summary.selection.clone(), top: options.top };
         let (summary, (slowest, latencies)) =
             parallel::join(model.table.count(), || Summary::of_model(model, &of_summary), || explain(model, options));
         let summary = summary?;
-        // Samples are added up by path, so they cannot follow a narrower selection.
-        let functions = if of_summary.selects_every_call() {
+        // Samples are added up by path, so they cannot follow a narrower selection or a wider one.
+        let functions = if of_summary.selects_every_call() && summary.health.whole_run.is_none() {
             Functions::of(model, flames::MAX_DEPTH)
         } else {
             Functions::default()
         };
         let (flames, tracks) = (flames::of(&summary, &functions), tracks::of(model));
-        Ok(Self { summary, tracks, flames, latencies, slowest, stand_in: None })
+        let mut digest = Self { summary, tracks, flames, latencies, over_run: Vec::new(), slowest, stand_in: None };
+        digest.over_run = LatencyOverRun::of(space, root, digest.slow_steps());
+        Ok(digest)
     }
 
     /// The rows that have the most time, each with its plane, and how many other rows have calls.
@@ -114,7 +128,12 @@ impl Digest {
         let rows = self.summary.planes.iter().find(|plane| plane.name.starts_with("/host:"))?.rows.iter();
         let repeated = rows.filter(|row| row.count >= LEAST_CALLS_OF_A_STAND_IN && !row.is_profilers_own);
         let longest = repeated.max_by_key(|row| (row.outermost_ps, std::cmp::Reverse(row.path.depth())))?;
-        (longest.count <= MOST_CALLS_OF_A_STAND_IN && longest.p50_ps.is_some()).then(|| longest.path.span_name().into())
+        let events = if self.summary.health.whole_run.is_some() {
+            longest.count.min(self.summary.health.events)
+        } else {
+            longest.count
+        };
+        (events <= MOST_CALLS_OF_A_STAND_IN && longest.p50_ps.is_some()).then(|| longest.path.span_name().into())
     }
 }
 

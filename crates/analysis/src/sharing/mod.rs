@@ -17,7 +17,8 @@ use tracewright_xplane::internal::{
 };
 use tracewright_xplane::{Event, Line, Plane, Space, Value};
 
-use self::paths::{may_name_a_file, without_absolute_paths, without_local_paths};
+pub(crate) use self::paths::without_local_paths;
+use self::paths::{may_name_a_file, without_absolute_paths};
 
 /// What is shown in the place of text that is left out.
 pub(crate) const WITHHELD: &str = "(withheld)";

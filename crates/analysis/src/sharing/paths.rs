@@ -35,7 +35,7 @@ const LOCAL_ROOTS: [&str; 27] = [
 ];
 
 /// Each local path is cut down to `…/` and its last part.
-pub(super) fn without_local_paths(text: &str) -> Cow<'_, str> {
+pub(crate) fn without_local_paths(text: &str) -> Cow<'_, str> {
     shortened(text, is_local_path)
 }
 

@@ -8,6 +8,7 @@ mod examine;
 mod excess;
 mod explain;
 mod growth;
+mod kept;
 mod queues;
 mod step;
 mod suspects;
@@ -23,6 +24,7 @@ use std::ops::{Deref, DerefMut};
 use tracewright_model::internal::{Model, Phase, Step, StepKind, trigger_name};
 use tracewright_process::internal::parallel;
 use tracewright_xplane::Space;
+use tracewright_xplane::internal::whole_run::incidents;
 
 pub use self::step::{AllocationExcess, Cause, FunctionExcess, PathExcess, Relation, SlowStep, Suspect};
 use self::typical::Contrast;
@@ -31,6 +33,8 @@ use self::waterfall::Waterfall;
 use crate::least::least;
 pub use crate::open::{OpenSpan, ThreadState};
 use crate::summary::{StepSummary, ThreadTime};
+use crate::whole_run::Totals;
+use crate::whole_run::kept::{Kept, model_or_stepless};
 use crate::{Health, Question, Selection, SelectionError};
 
 /// Which steps [`Slowest`] or a report explains.
@@ -71,7 +75,8 @@ impl DerefMut for SlowestOptions {
     }
 }
 
-/// The steps that most exceed the typical one of their name and group.
+/// The steps that most exceed the typical one of their name and group. If a recording has kept its worst requests
+/// beyond the profile's events, those are among them.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
@@ -110,22 +115,22 @@ impl Slowest {
     ///
     /// If it has no steps, or the options select none.
     pub fn with_options(space: &Space, options: &SlowestOptions) -> Result<Self, SelectionError> {
-        let mut selection = options.selection.clone();
-        if selection.root.is_none() {
-            selection.root = trigger_name(space).map(String::from);
-        }
-        Ok(Self::of_model(&Model::with_selection(space, &selection)?, options)?.0)
+        let mut options = options.clone();
+        options.root = options.root.take().or_else(|| watched_name(space));
+        Ok(Self::of_model(&model_for(space, &options)?, &options)?.0)
     }
 
-    /// Also gives a waterfall for each slow step.
+    /// Also gives a waterfall for each slow step. The options have the model's root.
     pub(crate) fn of_model(
         model: &Model<'_>,
         options: &SlowestOptions,
     ) -> Result<(Self, Vec<Waterfall>), SelectionError> {
-        if model.steps.all.is_empty() {
-            return Err(SelectionError::NoSteps);
-        }
+        let (space, root) = (model.space, options.root.as_deref());
+        let (totals, kept) = (Totals::chosen(space, options, None)?, Kept::all(space, root));
         let explain = || {
+            if model.steps.all.is_empty() {
+                return Err(SelectionError::NoSteps);
+            }
             let mut kinds = model.steps.by_kind(&[Phase::Steady, Phase::Unselected]);
             if options.question.per.is_some() {
                 for steps in kinds.values_mut() {
@@ -139,12 +144,28 @@ impl Slowest {
             let peers = kinds.iter().map(|(&kind, steps)| (kind, typical::peers(steps, model))).collect();
             Ok(explain::all(&choose(&peers, model, options), model))
         };
-        let (explained, steps) = parallel::join(model.steps.all.len(), explain, || StepSummary::of(model, false));
-        let (slowest, waterfalls): (Vec<_>, _) = explained?.into_iter().unzip();
-        let (space, may_be_hung) = (model.space, slowest.first().is_none_or(|step| step.is_clipped));
+        let (explained, mut steps) = parallel::join(model.steps.all.len(), explain, || StepSummary::of(model, false));
+        let (mut explained, lack) = explained.map_or_else(|error| (Vec::new(), Some(error)), |own| (own, None));
+        let mut health = Health::with_coverage(model, totals.as_ref(), "The figures in the table of steps");
+        health.warnings.extend(kept::add_to(&mut explained, &kept, model, &steps, options));
+        if let Some(error) = lack
+            && explained.is_empty()
+        {
+            return Err(error);
+        }
+        if let Some(totals) = &totals {
+            steps = StepSummary::of_totals(totals, root, &steps, space);
+        }
+        if let Some(coverage) = &mut health.coverage
+            && !kept.is_empty()
+        {
+            coverage.insert_str(0, "The slowest are those of the whole run. ");
+        }
+        let (slowest, waterfalls): (Vec<_>, _) = explained.into_iter().unzip();
+        let may_be_hung = slowest.first().is_none_or(|step| step.is_clipped);
         let has_open_spans = space.clipped_spans() > 0 && (may_be_hung || space.is_recovered());
         let this = Self {
-            health: Health::of(model),
+            health,
             steps,
             slowest,
             open_spans: if has_open_spans { OpenSpan::all(model) } else { Vec::new() },
@@ -153,6 +174,17 @@ impl Slowest {
         };
         Ok((this, waterfalls))
     }
+}
+
+/// The name of the span that a snapshot was saved for. The ring may have overwritten that span by then.
+pub(crate) fn watched_name(space: &Space) -> Option<String> {
+    trigger_name(space).map(String::from).or_else(|| Some(incidents(space)?.listed.into_iter().next()?.name))
+}
+
+/// The model for a selection, whose steps may be only among the kept requests.
+pub(crate) fn model_for<'a>(space: &'a Space, selection: &Selection) -> Result<Model<'a>, SelectionError> {
+    let is_kept = || Kept::all(space, selection.root.as_deref()).iter().any(|kept| kept.model(selection).is_some());
+    model_or_stepless(space, selection, is_kept)
 }
 
 type ByKind<'m> = BTreeMap<StepKind, Vec<&'m Step>>;

@@ -29,7 +29,8 @@ impl Slowest {
             step.write_verdict(&self.question, page);
             step.write_details(page);
         }
-        if self.steps.iter().all(|times| times.count == 1) {
+        if self.steps.iter().all(|times| times.count == 1) && self.slowest.iter().all(|step| step.typical_ps.is_none())
+        {
             page.paragraph(text::PLAIN, "No two steps have the same name, so there is no typical one to compare with.");
         } else if self.slowest.is_empty() {
             page.paragraph(text::PLAIN, "No step took longer than the median of those with its name.");

@@ -43,7 +43,11 @@ pub(super) fn device_cost(peers: &[&Step], model: &Model<'_>) -> u64 {
 /// How much more device time a step has than the typical one, or 0 if that is not clearly more. A host that does
 /// not wait for its device takes no longer for such a step.
 pub(super) fn device_excess_ps(step: &Step, device_cost: u64, model: &Model<'_>) -> u64 {
-    let (own, typical) = (model.device_ps(step).unwrap_or(0) as f64, device_cost as f64 * units(step));
+    clear_excess(model.device_ps(step).unwrap_or(0) as f64, device_cost as f64 * units(step))
+}
+
+/// The difference, or 0 if `own` is not clearly more.
+pub(super) fn clear_excess(own: f64, typical: f64) -> u64 {
     if own > CLEARLY_MORE * typical { (own - typical) as u64 } else { 0 }
 }
 

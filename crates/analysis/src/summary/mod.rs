@@ -21,13 +21,14 @@ mod straggler;
 mod tally;
 mod text;
 mod threads;
+mod totals;
 mod vitals;
 mod workload;
 
 use tracewright_model::internal::{Duty, Model, Samples, Thread};
 use tracewright_process::internal::parallel;
 use tracewright_xplane::Space;
-use tracewright_xplane::internal::{has_heap, has_stacks};
+use tracewright_xplane::internal::{HOST_PLANE, has_heap, has_stacks};
 
 use self::arrange::Arrangement;
 pub(crate) use self::by_step::StepKey;
@@ -54,6 +55,8 @@ pub use self::vitals::VitalSummary;
 pub(crate) use self::workload::{ValuesSeen, Workload};
 pub use crate::held::HeldBytes;
 pub use crate::open::LastMoments;
+use crate::whole_run::Totals;
+use crate::whole_run::kept::model_or_stepless;
 use crate::{Health, Program, Rank, SelectionError};
 
 /// One host's time, by nesting path or by name. It displays as tables.
@@ -139,21 +142,30 @@ impl Summary {
     ///
     /// If they select nothing, or ask for samples that the profile lacks.
     pub fn with_options(space: &Space, options: &SummaryOptions) -> Result<Self, SelectionError> {
-        Self::of_model(&Model::with_selection(space, options)?, options)
+        let is_in_totals =
+            || options.totals(space).is_ok_and(|totals| totals.is_some_and(|totals| totals.has_root(options)));
+        Self::of_model(&model_or_stepless(space, options, is_in_totals)?, options)
     }
 
     pub(crate) fn of_model(model: &Model<'_>, options: &SummaryOptions) -> Result<Self, SelectionError> {
         let space = model.space;
+        let totals = options.totals(space)?;
         let threads = &selected_threads(model, options)?;
         let of_steps_and_devices = || {
-            let steps = StepSummary::of(model, options.show_warmup);
+            let mut steps = StepSummary::of(model, options.show_warmup);
             let paces = Pace::of(&steps, efforts::of(model, threads, options), &model.steps);
+            if let Some(totals) = &totals {
+                steps = StepSummary::of_totals(totals, options.root.as_deref(), &steps, space);
+            }
             // Only a comparison needs the workload, and a report is never compared.
             let workload = if options.outline_parts.is_some() { Workload::default() } else { Workload::of(model) };
             (steps, paces, workload, DeviceSummary::all(model))
         };
-        let (added_up, (steps, paces, workload, devices)) =
-            parallel::join(model.table.count(), || add_up(model, threads, options), of_steps_and_devices);
+        let (added_up, (steps, paces, workload, devices)) = parallel::join(
+            model.table.count(),
+            || add_up(model, threads, totals.as_ref(), options),
+            of_steps_and_devices,
+        );
         let AddedUp { planes, counters, by_span } = added_up?;
         if planes.is_empty() {
             if options.operations {
@@ -179,7 +191,7 @@ impl Summary {
             memory = Some(MemorySummary::of(heap, samples, options.selects_every_call()));
         }
         Ok(Self {
-            health: Health::of(model),
+            health: Health::with_coverage(model, totals.as_ref(), "The figures of the host's spans and of the steps"),
             program: Program::of(space),
             rank: Rank::of(space),
             planes,
@@ -212,6 +224,7 @@ struct AddedUp {
 fn add_up<'m>(
     model: &'m Model<'m>,
     threads: &[&'m Thread<'m>],
+    totals: Option<&Totals>,
     options: &SummaryOptions,
 ) -> Result<AddedUp, SelectionError> {
     let mut by_span = BySpan::of(model, options)?;
@@ -222,19 +235,33 @@ fn add_up<'m>(
     let step_counts = &steps::Counts::of(&model.steps);
     let step_keys = options.keeps_each_step.then(|| StepKeys::of(&model.steps));
     let (mut planes, mut counters) = (Vec::new(), Vec::new());
+    let arrange = |name: &str, (tallies, paths), has_launches| {
+        Arrangement { model, options, paths: &paths, step_counts, step_keys: step_keys.as_ref(), has_launches }
+            .plane(name, tallies)
+    };
+    // The tallies of the host's events, which add their bytes to the totals.
+    let mut with_bytes = None;
     for threads in threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
         let (name, is_host) = (threads[0].plane.name(), threads[0].is_host());
+        counters.extend(counters::of(model, threads, options));
+        let is_in_totals = is_host && totals.is_some();
+        if is_in_totals && !options.memory {
+            continue;
+        }
         let launched_ps = if is_host { model.launched_ps() } else { None };
         let mut fold = Fold::new(model, options, by_span.as_mut(), launched_ps);
         fold.add_threads(threads);
         if is_host && let Some(heap) = holdings.take() {
             fold.add_holdings(heap);
         }
-        counters.extend(counters::of(model, threads, options));
-        let ((tallies, paths), has_launches) = (fold.finish(), launched_ps.is_some());
-        let arrangement =
-            Arrangement { model, options, paths: &paths, step_counts, step_keys: step_keys.as_ref(), has_launches };
-        planes.push(arrangement.plane(name, tallies));
+        if is_in_totals {
+            with_bytes = Some(fold.finish());
+        } else {
+            planes.push(arrange(name, fold.finish(), launched_ps.is_some()));
+        }
+    }
+    if let Some(totals) = totals {
+        planes.insert(0, arrange(HOST_PLANE, totals::tallies(totals, options.by, with_bytes), false));
     }
     planes.retain(|plane| !plane.rows.is_empty() || plane.omitted_rows > 0);
     Ok(AddedUp { planes, counters, by_span })

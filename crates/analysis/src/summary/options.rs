@@ -1,6 +1,9 @@
 use std::ops::{Deref, DerefMut};
 
-use crate::Selection;
+use tracewright_xplane::Space;
+
+use crate::whole_run::Totals;
+use crate::{Selection, SelectionError};
 
 /// What a [`Summary`](super::Summary) selects, and how it is arranged. The default is every event, by path.
 ///
@@ -63,6 +66,18 @@ impl From<Selection> for SummaryOptions {
 impl SummaryOptions {
     /// How many rows of a plane text shows, unless [`top`](Self::top) says.
     pub const ROWS_IN_TEXT: usize = 100;
+
+    /// The totals of the whole run, if the rows are to come from them.
+    pub(crate) fn totals(&self, space: &Space) -> Result<Option<Totals>, SelectionError> {
+        let options = [
+            (self.numbered, "--numbered"),
+            (self.thread.is_some(), "--thread"),
+            (self.operations, "--ops"),
+            (self.inside.is_some(), "--inside"),
+            (self.keeps_each_step, "a comparison in lockstep"),
+        ];
+        Totals::chosen(space, self, options.into_iter().find(|&(is_set, _)| is_set).map(|(_, flag)| flag))
+    }
 
     /// Whether a path alone says which row a call counts for.
     pub(crate) fn selects_every_call(&self) -> bool {

@@ -2,12 +2,16 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use tracewright_model::internal::{Group, Model, Phase, Step, StepKind, Steps};
+use tracewright_record::internal::Durations;
+use tracewright_xplane::Space;
 
 use super::{Warmup, mean};
 use crate::percentile::rank;
 use crate::text::in_group;
 use crate::text::{self, Label, Page, Table, time};
-use crate::{Hint, Question};
+use crate::whole_run::kept::{Kept, is_same_time};
+use crate::whole_run::{Totals, percentile_ps};
+use crate::{Hint, Question, Selection};
 
 const NAMED_SLOWEST: usize = 3;
 const MAX_ROWS: usize = 10;
@@ -59,6 +63,43 @@ pub struct StepTime {
 }
 
 impl StepSummary {
+    /// The steps of the whole run, which are the spans called `root` if that is given. `of_events` are those of the
+    /// profile's events.
+    pub(crate) fn of_totals(totals: &Totals, root: Option<&str>, of_events: &[Self], space: &Space) -> Vec<Self> {
+        let kept = Kept::all(space, root);
+        let summarise = |(name, nanos): (&str, Durations)| {
+            let of_events = of_events.iter().find(|steps| steps.name == name);
+            let mut slowest = of_events.map_or(Vec::new(), |steps| steps.slowest.clone());
+            for kept in kept.iter().filter(|kept| kept.request.name == name) {
+                if let Some((model, id)) = kept.model(&Selection::default()) {
+                    slowest.push(StepTime { number: model.steps[id].number, duration_ps: model.steps[id].duration_ps });
+                }
+            }
+            slowest.sort_by_key(|step| Reverse(step.duration_ps));
+            slowest.dedup_by(|a, b| is_same_time(a.duration_ps, b.duration_ps) && a.number == b.number);
+            slowest.truncate(NAMED_SLOWEST);
+            let [p50_ps, p99_ps, max_ps] = [50, 99, 100].map(|percent| percentile_ps(&nanos, percent));
+            Self {
+                name: name.into(),
+                group: None,
+                count: nanos.count,
+                total_ps: 1000 * nanos.total,
+                mean_ps: mean(1000 * nanos.total, nanos.count).unwrap_or(0),
+                p50_ps,
+                p99_ps,
+                max_ps,
+                device_ps: None,
+                per_unit_ps: None,
+                hint: of_events.and_then(|steps| steps.hint.clone()),
+                slowest,
+                warmup: None,
+            }
+        };
+        let mut all: Vec<_> = totals.steps(root).into_iter().map(summarise).collect();
+        all.sort_by_key(|steps| Reverse(steps.total_ps));
+        all
+    }
+
     pub(crate) fn of(model: &Model<'_>, show_warmup: bool) -> Vec<Self> {
         let total = |steps: &[&Step]| steps.iter().map(|step| u128::from(step.duration_ps)).sum();
         let (mut steady, warmups) =

@@ -2,6 +2,7 @@
 
 use foldhash::HashSet;
 use tracewright_model::internal::{Answer, Group, Kind, PathId, Phase, SpanId, Step};
+use tracewright_record::internal::Durations as Histogram;
 
 use super::by_step::StepSums;
 use super::calls::Call;
@@ -9,6 +10,7 @@ use super::mean;
 use super::sampled::Bytes;
 use super::steps::SERIES;
 use crate::percentile::rank;
+use crate::whole_run::percentile_ps;
 
 /// The calls of one path in one group. A profile may have millions, so what few of them need is in a box.
 pub(super) struct Tally {
@@ -48,6 +50,8 @@ enum Durations {
     One(u64),
     /// The durations that fit in 32 bits, which nearly all do, and the others.
     Many(Box<(Vec<u32>, Vec<u64>)>),
+    /// From the totals of a whole run, in nanoseconds. No call is added to these.
+    Histogram(Box<Histogram>),
 }
 
 impl Tally {
@@ -90,6 +94,14 @@ impl Tally {
                 }
             }
         }
+    }
+
+    /// Takes its calls from the totals of a whole run.
+    pub(super) fn with_histogram(self, nanos: Histogram) -> Self {
+        let total_ps = 1000 * nanos.total;
+        let (count, not_self_ps) = (nanos.count, self.not_self_ps.min(total_ps));
+        let durations = if count > 0 { Durations::Histogram(Box::new(nanos)) } else { Durations::None };
+        Self { count, total_ps, not_self_ps, durations, ..self }
     }
 
     #[inline]
@@ -161,6 +173,7 @@ impl Tally {
         let (short, long) = match &mut self.durations {
             Durations::None => return None,
             Durations::One(picos) => return Some([*picos; N]),
+            Durations::Histogram(nanos) => return Some(percents.map(|percent| percentile_ps(nanos, percent))),
             Durations::Many(lists) => (&mut lists.0[..], &mut lists.1[..]),
         };
         // Each selection leaves the shorter calls before its own, so the next one searches only those.
@@ -184,12 +197,13 @@ impl Durations {
             (Self::Many(lists), Err(_)) => lists.1.push(picos),
             (Self::None, _) => *self = Self::One(picos),
             (&mut Self::One(first), _) => self.begin_lists([first, picos]),
+            (Self::Histogram(_), _) => {}
         }
     }
 
     fn append(&mut self, other: Self) {
         match (&mut *self, other) {
-            (_, Self::None) => {}
+            (_, Self::None | Self::Histogram(_)) | (Self::Histogram(_), _) => {}
             (_, Self::One(picos)) => self.push(picos),
             (Self::Many(lists), Self::Many(mut others)) => {
                 lists.0.append(&mut others.0);

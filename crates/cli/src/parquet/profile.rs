@@ -9,12 +9,10 @@ use std::time::UNIX_EPOCH;
 
 use tracewright_analysis::Selection;
 use tracewright_model::internal::{Model, trigger_name};
+use tracewright_record::internal::keys::REQUEST;
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::{has_event_named, lasted_nanos, thread_cpu};
 use twox_hash::XxHash64;
-
-/// Spans of this name are the requests, unless others are asked for.
-const REQUEST: &str = "request";
 
 pub struct Profile<'p> {
     /// A hash of its content and its host's name, so that it has the same files whenever it is converted.

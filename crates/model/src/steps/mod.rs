@@ -54,7 +54,8 @@ pub struct Step {
     pub is_partly_overwritten: bool,
     /// How its arguments answer the question that was asked.
     pub answer: Answer,
-    has_number: bool,
+    /// Whether its number is the file's.
+    pub has_number: bool,
 }
 
 /// Steps are compared with those of their name and their group.
@@ -115,7 +116,7 @@ pub struct Steps {
     /// The steps that meet the question's conditions, shortest first, each with its phase. Made on first use.
     by_kind: OnceLock<BTreeMap<StepKind, Vec<(StepId, Phase)>>>,
     /// What began before this moment and belongs to no step is warm-up.
-    pub(crate) steady_from_ns: i64,
+    pub steady_from_ns: i64,
     /// Whether what belongs to no step is left out.
     pub(crate) selects_only_steps: bool,
 }

@@ -29,6 +29,13 @@ impl Steps {
         if self.all.iter().any(|step| step.phase == Phase::Steady) { Ok(()) } else { Err(self.none_is_selected()) }
     }
 
+    /// Selects no step, for an answer whose steps are not among the profile's events.
+    pub fn leave_all_out(&mut self) {
+        for step in &mut self.all {
+            step.phase = Phase::Unselected;
+        }
+    }
+
     fn none_is_selected(&self) -> SelectionError {
         let numbers = || self.all.iter().map(|step| step.number);
         let numbers = numbers().min().unwrap_or(0)..=numbers().max().unwrap_or(0);

@@ -41,6 +41,8 @@ pub fn is_programs(key: &str) -> bool {
     !(key.starts_with('_') || MARKS.contains(&key) || USAGE.contains(&key))
 }
 
+/// In the totals of a run, the name of the spans that found the table of paths full.
+pub const OVERFLOW_NAME: &str = "(other paths)";
 /// Spans of this name are requests without being called so.
 pub const REQUEST: &str = "request";
 

@@ -2,6 +2,7 @@
 //! swaps those for the dark theme's. Users' text stays in the HTML around them.
 
 mod axis;
+mod over_run;
 mod over_time;
 mod spread;
 
@@ -11,6 +12,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 pub(crate) use self::axis::Axis;
+pub(crate) use self::over_run::over_run;
 pub(crate) use self::over_time::over_time;
 pub(crate) use self::spread::spread;
 

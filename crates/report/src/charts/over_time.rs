@@ -14,13 +14,13 @@ const MAX_DOTS: usize = 600;
 const PIXELS_OF_A_COLUMN: u32 = 4;
 
 /// Each chart is drawn for a laptop and for a phone, since scaling one would make its text too small or too large.
-const LAYOUTS: [Layout; 2] =
+pub(super) const LAYOUTS: [Layout; 2] =
     [Layout { class: "wide", width: 960, ticks: 9 }, Layout { class: "narrow", width: 370, ticks: 4 }];
 
-struct Layout {
-    class: &'static str,
-    width: u32,
-    ticks: usize,
+pub(super) struct Layout {
+    pub(super) class: &'static str,
+    pub(super) width: u32,
+    pub(super) ticks: usize,
 }
 
 /// The stretch that the charts show, and the slow steps in it.

@@ -28,7 +28,8 @@ use crate::Space;
 use crate::environment::{self, CaptureFacts};
 use crate::proto::XSpace;
 
-const HOST_PLANE: &str = "/host:CPU";
+/// The plane of the host's threads.
+pub const HOST_PLANE: &str = "/host:CPU";
 /// The name of a GPU's plane is this and the GPU's number.
 const GPU_PLANES: &str = "/device:GPU:";
 /// The plane of each thread's vitals. They would crowd a viewer, and XProf shows no plane of this name.

@@ -1,0 +1,87 @@
+//! Explains the worst requests that a profile keeps of its whole run, and ranks them with those among its own events.
+
+use std::cmp::Reverse;
+
+use tracewright_model::internal::Model;
+
+use super::typical::{self, Contrast};
+use super::waterfall::Waterfall;
+use super::{SlowStep, SlowestOptions, explain};
+use crate::summary::StepSummary;
+use crate::whole_run::kept::{Kept, is_same_time};
+
+/// Two profiles of one process agree on a moment to within this, even if the thread that made one was descheduled.
+const SAME_MOMENT_NS: u64 = 20_000_000;
+
+pub(super) type Explained = (SlowStep, Waterfall);
+
+/// Adds the kept requests that the options select to `own`, which is a trigger and then by excess, and stays so.
+/// `steps` are those of the profile's own events. Returns what the added ones warn of.
+pub(super) fn add_to(
+    own: &mut Vec<Explained>,
+    kept: &[Kept],
+    model: &Model<'_>,
+    steps: &[StepSummary],
+    options: &SlowestOptions,
+) -> Vec<String> {
+    let (own_count, mut warnings) = (own.len(), Vec::new());
+    for kept in kept {
+        let Some(mut explained) = explain_one(kept, steps, options) else { continue };
+        let step = &mut explained.0;
+        if step.start_ns < model.steps.steady_from_ns || step.excess_ps == 0 && options.steps.is_none() {
+            continue;
+        }
+        let warning = kept.space.warnings().first().map(|warning| (step.start_ns, warning.clone()));
+        match own[..own_count].iter_mut().find(|(own, _)| is_same(own, step)) {
+            Some(known) if known.0.is_partly_overwritten && !step.is_partly_overwritten => {
+                step.is_trigger = known.0.is_trigger;
+                *known = explained;
+            }
+            Some(_) => continue,
+            None => own.push(explained),
+        }
+        warnings.extend(warning);
+    }
+    if own.len() > own_count {
+        let device_excess = |step: &SlowStep| {
+            step.device_ps
+                .zip(step.typical_device_ps)
+                .map_or(0, |(own, typical)| typical::clear_excess(own as f64, typical as f64))
+        };
+        own.sort_by_key(|(step, _)| Reverse((step.is_trigger, step.excess_ps.max(device_excess(step)))));
+        own.truncate(options.top);
+    }
+    warnings.retain(|(start_ns, _)| own.iter().any(|(step, _)| step.start_ns == *start_ns));
+    warnings.into_iter().map(|(_, warning)| warning).collect()
+}
+
+fn explain_one(kept: &Kept, steps: &[StepSummary], options: &SlowestOptions) -> Option<Explained> {
+    let (model, id) = kept.model(options)?;
+    let step = &model.steps[id];
+    let mut peers: Vec<_> = model.steps.all.iter().filter(|peer| peer.kind() == step.kind() && peer.id != id).collect();
+    peers.retain(|peer| kept.request.typical_starts_ns.contains(&(peer.start_ns as u64)));
+    if options.question.per.is_some() {
+        peers.retain(|peer| peer.answer.units.is_some());
+    }
+    peers.sort_by(|a, b| typical::cost(a).total_cmp(&typical::cost(b)));
+    let mut contrast = Contrast::new(step, &peers);
+    // Its typical requests may all be of other groups, and the profile's own events then say what is typical of its own.
+    let group = model.group_name(step.answer.group);
+    if peers.is_empty()
+        && let Some(alike) = steps.iter().find(|steps| steps.name == kept.request.name && steps.group == group)
+    {
+        let for_its_units =
+            alike.per_unit_ps.zip(step.answer.units).map(|(picos, units)| (picos as f64 * units.amount) as u64);
+        let typical_ps = for_its_units.unwrap_or(alike.p50_ps);
+        (contrast.typical_ps, contrast.excess_ps) = (Some(typical_ps), step.duration_ps.saturating_sub(typical_ps));
+    }
+    let mut explained = explain::all(&[contrast], &model).pop()?;
+    explained.0.start_ns = explained.0.start_ns.saturating_add(kept.shift_ns);
+    Some(explained)
+}
+
+fn is_same(own: &SlowStep, kept: &SlowStep) -> bool {
+    own.name == kept.name
+        && own.start_ns.abs_diff(kept.start_ns) <= SAME_MOMENT_NS
+        && is_same_time(own.duration_ps, kept.duration_ps)
+}
