@@ -5,10 +5,14 @@ mod folder;
 mod snapshots;
 
 use std::process::Output;
+use std::thread;
+use std::time::Duration;
 
 use folder::{Folder, gzip};
 use serde_json::{Value as Json, json};
 use snapshots::{MILLI, Slow, Snapshot, slow, snapshot};
+use tracewright_session::{FlightRecorder, Triggers};
+use tracewright_traceme::{step, trace_me};
 
 const MILLI_PS: u64 = 1000 * MILLI;
 
@@ -282,4 +286,36 @@ fn snapshots_that_a_program_saved_itself_are_ordered_by_when_they_were_taken() {
         ("logs/2026_01_01_00_00_01/a.xplane.pb", &earlier),
     ]);
     assert_eq!(folder.json(&["slowest", "logs"])["run"], "logs/2026_01_01_00_00_00");
+}
+
+#[test]
+fn a_recorders_incidents_are_all_counted_and_the_worst_is_explained_after_its_ring_has_moved_on() {
+    let folder = Folder::with(&[]);
+    let triggers = Triggers::saving_in(folder.path("logs"))
+        .slow_span("request", Duration::from_millis(20))
+        .min_interval(Duration::from_secs(3600))
+        .hang_factor(0);
+    let recorder = FlightRecorder::builder().memory_budget(256 << 10).triggers(triggers).start().unwrap();
+    for number in 0..2000_u64 {
+        let _request = step!("request", number, tenant = ["acme", "globex", "initech"][number as usize % 3]);
+        for _ in 0..50 {
+            let _layer = trace_me!("layer");
+        }
+        if (100..700).contains(&number) && number % 99 == 3 {
+            let _stall = trace_me!("stall");
+            thread::sleep(Duration::from_millis(if number == 300 { 390 } else { 200 }));
+        }
+    }
+    // A program's own snapshot lists the incidents that the next one does.
+    recorder.snapshot().unwrap().save(folder.path("logs")).unwrap();
+    recorder.trigger("the test asked");
+    drop(recorder);
+
+    let groups = groups(&folder);
+    let stalls = groups.iter().find(|group| group["path"] == json!(["request", "stall"])).unwrap();
+    assert_eq!((&stalls["count"], &stalls["in_common"]), (&json!(7), &json!([["tenant", "acme"]])));
+    let entry = explained(&folder, stalls);
+    // The list and the spans have the duration by different readings of the clocks.
+    let [shown, worst] = [&entry, &stalls["worst"]].map(|request| request["duration_ps"].as_u64().unwrap());
+    assert!(shown.abs_diff(worst) < worst / 100 && entry["culprit"]["path"] == stalls["path"], "{stalls}");
 }

@@ -71,8 +71,8 @@ fn diagnose(space: &Space, incident: &Incident) -> Option<(Option<Cause>, Route)
 }
 
 fn among_events(space: &Space, incident: &Incident) -> Option<(SlowStep, Route)> {
-    let (mut options, started_ns) = (rooted_at(&incident.name), started_unix_ns(space));
-    let model = Model::with_selection(space, &options).ok()?;
+    let started_ns = started_unix_ns(space);
+    let model = Model::with_selection(space, &rooted_at(&incident.name)).ok()?;
     let start_error = |step: &Step| started_ns.saturating_add_signed(step.start_ns).abs_diff(incident.unix_ns);
     let is_match = |step: &&Step| {
         let is_as_long = match incident.kind {
@@ -85,22 +85,29 @@ fn among_events(space: &Space, incident: &Incident) -> Option<(SlowStep, Route)>
     let (duration_ps, route) =
         (step.duration_ps, if step.is_trigger { Route::Ranked(0) } else { Route::Step(step.number) });
     drop(model);
-    match route {
-        Route::Step(number) => options.steps = Some(number..=number),
-        _ => options.top = 1,
-    }
-    // A program may give many steps one number, and the command must then show this one first.
-    match Slowest::with_options(space, &options).ok()?.slowest.into_iter().next() {
-        Some(first) if first.duration_ps == duration_ps => Some((first, route)),
-        _ => ranked(space, &incident.name, duration_ps),
-    }
+    first_by(route, space, &incident.name, duration_ps).or_else(|| ranked(space, &incident.name, duration_ps))
 }
 
 fn among_kept(space: &Space, incident: &Incident) -> Option<(SlowStep, Route)> {
     let id = incident.identity?.id;
     let kept = kept_requests(space).find(|kept| kept.id == id)?;
     let trigger = Slowest::of(&Space::decode(kept.profile).ok()?).ok()?.slowest.into_iter().next()?;
-    ranked(space, &incident.name, trigger.duration_ps)
+    let (entry, route) = ranked(space, &incident.name, trigger.duration_ps)?;
+    if route == Route::Ranked(0) {
+        return Some((entry, route));
+    }
+    first_by(Route::Step(entry.number), space, &incident.name, entry.duration_ps).or(Some((entry, route)))
+}
+
+/// The first entry that a route gives, if that took so long. A program may give many steps one number.
+fn first_by(route: Route, space: &Space, name: &str, duration_ps: u64) -> Option<(SlowStep, Route)> {
+    let mut options = rooted_at(name);
+    options.top = 1;
+    if let Route::Step(number) = route {
+        options.steps = Some(number..=number);
+    }
+    let first = Slowest::with_options(space, &options).ok()?.slowest.pop()?;
+    (first.duration_ps == duration_ps).then_some((first, route))
 }
 
 /// The entry of `slowest --root` that took exactly so long.
