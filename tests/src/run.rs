@@ -67,7 +67,6 @@ pub fn everything_on(folder: &Path) -> Vec<(&'static str, String)> {
         ("TRACEWRIGHT_SAMPLE_HZ", "999".into()),
         ("TRACEWRIGHT_CUDA", "1".into()),
         ("TRACEWRIGHT_LEVEL", "3".into()),
-        ("TRACEWRIGHT_SIGNALS", "1".into()),
     ]
 }
 

@@ -56,9 +56,13 @@ impl Running {
 
     fn send(mut self, signal: i32) -> Self {
         assert_eq!(BufReader::new(self.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap(), "ready");
+        self.kill(signal);
+        self
+    }
+
+    fn kill(&self, signal: i32) {
         // SAFETY: the process is this test's own child, and has not been waited for.
         unsafe { libc::kill(self.0.id() as i32, signal) };
-        self
     }
 
     fn end(self) -> Ended {
@@ -123,36 +127,92 @@ fn an_exit_saves_and_keeps_its_status() {
 }
 
 #[test]
-fn a_signal_saves_only_on_request_and_still_kills() {
+fn a_signal_saves_each_kind_of_capture_and_still_kills() {
     for signal in [SIGINT, SIGTERM] {
-        start("wait", &[SIGNALS]).signal(signal).is(Status::Signal(signal), &BOTH_OPEN);
+        for variables in [&[][..], &[SIGNALS], &[SLOW]] {
+            start("wait", variables).signal(signal).is(Status::Signal(signal), &BOTH_OPEN);
+        }
         start("opt-in", &[]).signal(signal).is(Status::Signal(signal), &BOTH_OPEN);
-        let unasked = start("wait", &[]).signal(signal);
-        assert_eq!((unasked.status, unasked.profiles.len()), (Status::Signal(signal), 0));
+    }
+    start("no-spans", &[]).end().is(Status::Signal(SIGTERM), &[]);
+}
+
+#[test]
+fn the_variable_turns_saving_on_signals_off() {
+    for (ending, off) in [("wait", "0"), ("wait", "off"), ("opt-in", "0")] {
+        let ended = start(ending, &[(SIGNALS.0, off)]).signal(SIGTERM);
+        assert_eq!((ended.status, ended.profiles.len(), &*ended.stderr), (Status::Signal(SIGTERM), 0, ""));
     }
 }
 
 #[test]
+fn the_signals_keep_their_default_action_where_nothing_would_be_saved() {
+    let has_defaults = |variables: &[_]| start("actions", variables).end().stdout.starts_with("[true, true]");
+    let (no_folder, rings) = (("TRACEWRIGHT_DIR", ""), tempdir().unwrap());
+    assert!(!has_defaults(&[]));
+    assert!(has_defaults(&[("TRACEWRIGHT_DIR", "/dev/null/logs")]));
+    assert!(has_defaults(&[no_folder, ("TRACEWRIGHT_LISTEN", "0"), ("TRACEWRIGHT_METRICS", "0")]));
+    assert!(has_defaults(&[no_folder, ("TRACEWRIGHT_RING", rings.path().to_str().unwrap())]));
+}
+
+#[test]
+fn the_thread_that_takes_a_signal_goes_no_further() {
+    let ended = start("raise", &[]).end();
+    ended.is(Status::Signal(SIGTERM), &BOTH_OPEN);
+    assert_eq!(ended.stdout, "");
+}
+
+#[test]
+fn a_signal_kills_even_if_the_save_stalls() {
+    let ended = start("stalls", &[]).signal(SIGTERM);
+    assert_eq!((ended.status, ended.profiles.len()), (Status::Signal(SIGTERM), 0));
+    assert!(ended.stderr.contains("saving has stalled"), "{}", ended.stderr);
+}
+
+#[test]
+fn a_second_signal_gives_up_the_profile() {
+    let mut running = start("stalls", &[]);
+    let _input = running.0.stdin.take();
+    running = running.send(SIGTERM).send(SIGINT);
+    // The first repeats count as the same request.
+    while running.0.try_wait().unwrap().is_none() {
+        running.kill(SIGINT);
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    assert_eq!(running.end().status, Status::Signal(SIGINT));
+}
+
+#[test]
+fn a_spawned_program_dies_of_a_signal_as_usual() {
+    assert!(start("runs-a-shell", &[]).end().stdout.starts_with(&format!("Some({SIGTERM})")));
+}
+
+#[test]
 fn a_program_that_returns_just_after_a_signal_does_not_report_success() {
-    let ended = start("wait", &[SIGNALS]).send(SIGTERM).end();
+    let ended = start("wait", &[]).send(SIGTERM).end();
     assert_eq!((ended.status, ended.profiles.len()), (Status::Signal(SIGTERM), 1));
 }
 
 #[test]
 fn a_signal_that_the_program_handles_ignores_or_awaits_is_its_own() {
-    for ending in ["handler-before", "handler-after"] {
-        assert_eq!(start(ending, &[SIGNALS]).signal(SIGTERM).status, Status::Code(42));
+    for variables in [&[][..], &[SIGNALS]] {
+        for ending in ["handler-before", "handler-after"] {
+            assert_eq!(start(ending, variables).signal(SIGTERM).status, Status::Code(42));
+        }
+        start("graceful", variables)
+            .signal(SIGTERM)
+            .is(Status::Code(3), &[BOTH_OPEN[0], BOTH_OPEN[1], "main: draining"]);
+        start("ignores", variables).send(SIGINT).end().is(Status::Code(0), &[BOTH_OPEN[0], "main: open"]);
+        start("sigwait", variables).end().is(Status::Code(9), &[]);
     }
-    start("graceful", &[SIGNALS]).signal(SIGTERM).is(Status::Code(3), &[BOTH_OPEN[0], BOTH_OPEN[1], "main: draining"]);
-    start("ignores", &[SIGNALS]).send(SIGINT).end().is(Status::Code(0), &[BOTH_OPEN[0], "main: open"]);
-    start("sigwait", &[SIGNALS]).end().is(Status::Code(9), &[]);
+    assert_eq!(start("handler-if-default", &[]).signal(SIGTERM).status, Status::Code(42));
     start("sigwait", &[SLOW, ("TRACEWRIGHT_LISTEN", "0")]).end().is(Status::Code(9), &[]);
 }
 
 #[test]
 fn forked_children_end_in_every_way_and_save_nothing() {
     let listen = ("TRACEWRIGHT_LISTEN", "0");
-    for variables in [&[SIGNALS][..], &[SIGNALS, SLOW, listen], &[SIGNALS, ("TRACEWRIGHT_STEPS", "1"), listen]] {
+    for variables in [&[][..], &[SLOW, listen], &[SIGNALS, ("TRACEWRIGHT_STEPS", "1"), listen]] {
         let ended = start("fork", variables).end();
         assert_eq!((&ended.status, ended.profiles.len()), (&Status::Code(0), 1), "{}", ended.stderr);
         let names = names(&ended.profiles[0]);

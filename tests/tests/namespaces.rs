@@ -6,34 +6,44 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
 
 use tracewright_tests::{files_in, names, read, ring_folder, saved_files};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_ending-program");
 
+/// Starts the program as a container's first process, and sends it the signal.
+fn signal_first_process(ending: &str, choice: &str, signal: i32, logs: &Path) -> Child {
+    let mut unshare = Command::new("unshare");
+    unshare.args(["--map-root-user", "--pid", "--fork", "--kill-child", PROGRAM, ending]);
+    unshare.env("TRACEWRIGHT_DIR", logs).env("TRACEWRIGHT_SIGNALS", choice);
+    let mut unshare = unshare.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    assert_eq!(BufReader::new(unshare.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "ready");
+
+    let parent = format!("PPid:\t{}\n", unshare.id());
+    let ids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<i32>().ok());
+    let mut children =
+        ids.filter(|id| fs::read_to_string(format!("/proc/{id}/status")).is_ok_and(|status| status.contains(&parent)));
+    // SAFETY: the process is the child of this test's own child, which is still waiting for it.
+    unsafe { libc::kill(children.next().unwrap(), signal) };
+    unshare
+}
+
 #[test]
 #[ignore = "needs user namespaces"]
-fn the_first_process_of_a_container_saves_on_a_signal_and_exits() {
+fn the_first_process_of_a_container_saves_on_a_signal_and_exits_only_by_choice() {
     for signal in [libc::SIGTERM, libc::SIGINT] {
+        for (ending, choice) in [("wait", "1"), ("opt-in", "")] {
+            let logs = tempfile::tempdir().unwrap();
+            let mut unshare = signal_first_process(ending, choice, signal, logs.path());
+            // Its input stays open, so that only the signal can end it.
+            let _input = unshare.stdin.take();
+            assert_eq!(unshare.wait().unwrap().code(), Some(128 + signal));
+            assert!(names(&read(&saved_files(logs.path())[0])).contains(&"open"));
+        }
         let logs = tempfile::tempdir().unwrap();
-        let mut unshare = Command::new("unshare");
-        unshare.args(["--map-root-user", "--pid", "--fork", "--kill-child", PROGRAM, "wait"]);
-        unshare.env("TRACEWRIGHT_DIR", logs.path()).env("TRACEWRIGHT_SIGNALS", "1");
-        let mut unshare = unshare.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        // Its input stays open, so that only the signal can end it.
-        let _input = unshare.stdin.take();
-        assert_eq!(BufReader::new(unshare.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "ready");
-
-        let parent = format!("PPid:\t{}\n", unshare.id());
-        let ids =
-            fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<i32>().ok());
-        let mut children = ids
-            .filter(|id| fs::read_to_string(format!("/proc/{id}/status")).is_ok_and(|status| status.contains(&parent)));
-        // SAFETY: the process is the child of this test's own child, which is still waiting for it.
-        unsafe { libc::kill(children.next().unwrap(), signal) };
-        assert_eq!(unshare.wait().unwrap().code(), Some(128 + signal));
-        assert!(names(&read(&saved_files(logs.path())[0])).contains(&"open"));
+        assert_eq!(signal_first_process("wait", "", signal, logs.path()).wait().unwrap().code(), Some(0));
     }
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct Captures {
     window: Option<StepWindow>,
     flight_recorder: Option<FlightRecorder>,
     listeners: Vec<Listener>,
+    /// Whether there is a folder to save in at the end.
+    pub(crate) has_log_dir: bool,
     #[cfg(unix)]
     comparison: Option<Comparison>,
 }
@@ -47,6 +49,7 @@ impl Captures {
             captures.listeners.extend(or_tell(METRICS, listeners::for_metrics(address, asked)));
         }
         if let Some(log_dir) = log_dir {
+            captures.has_log_dir = true;
             or_tell(DIR, captures.start_saving_in(log_dir, asked));
         }
         Ok(captures)

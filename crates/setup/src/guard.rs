@@ -13,15 +13,17 @@ pub struct InitGuard {
     /// `None` if nothing was started.
     process: Option<u32>,
     trigger: TriggerHandle,
+    /// `false` if nothing was started, or whoever runs the program has said no.
+    may_take_signals: bool,
 }
 
 impl InitGuard {
     pub(crate) fn idle() -> Self {
-        Self { process: None, trigger: TriggerHandle::default() }
+        Self { process: None, trigger: TriggerHandle::default(), may_take_signals: false }
     }
 
-    pub(crate) fn active(trigger: TriggerHandle) -> Self {
-        Self { process: Some(process::id()), trigger }
+    pub(crate) fn active(trigger: TriggerHandle, may_take_signals: bool) -> Self {
+        Self { process: Some(process::id()), trigger, may_take_signals }
     }
 
     /// Has the flight recorder save a snapshot of this moment in the background, with `reason` among its warnings.
@@ -37,17 +39,17 @@ impl InitGuard {
         self.trigger.clone()
     }
 
-    /// Also saves on Ctrl-C and SIGTERM, as `TRACEWRIGHT_SIGNALS=1` does. The process then dies of the signal,
-    /// as it would have; as a container's first process, it exits with 128 plus the signal.
-    /// A signal that the program handles or ignores is left to it.
+    /// Saves on Ctrl-C and SIGTERM even as a container's first process, as `TRACEWRIGHT_SIGNALS=1` does. Such a process
+    /// would have ignored the signal, and now exits with 128 plus its number. Any other process saves without this
+    /// call, and dies of the signal. A signal that the program handles or ignores is left to it.
     ///
-    /// It does nothing if nothing is being captured, and outside Unix.
+    /// It does nothing if nothing is being captured, with `TRACEWRIGHT_SIGNALS=0`, and outside Unix.
     ///
     /// # Errors
     ///
     /// None at present. If the system gives no thread to save on, standard error has a notice.
     pub fn save_on_signals(self) -> Result<Self, InitError> {
-        if self.process.is_some() {
+        if self.may_take_signals {
             endings::save_on_signals();
         }
         Ok(self)

@@ -59,7 +59,7 @@ use crate::variables::Asked;
 /// | `TRACEWRIGHT_COMMAND_LINE=1` | Puts the command line in every profile. It is left out otherwise, since it may hold secrets. |
 /// | `TRACEWRIGHT_REDACT=prompt,email` | Never records text under these keys, besides those such as `api_key` and `password`. |
 /// | `TRACEWRIGHT_SHARE=1` | Opens saved profiles and a capture service on loopback to other users. |
-/// | `TRACEWRIGHT_SIGNALS=1` | Does what [`InitGuard::save_on_signals`] does. |
+/// | `TRACEWRIGHT_SIGNALS=0` | Leaves Ctrl-C and SIGTERM alone, so they save nothing. `1` does what [`InitGuard::save_on_signals`] does. |
 /// | `TRACEWRIGHT_DISABLE=1` | Overrides the others, with a notice on standard error. |
 ///
 /// Under Nsight Systems, the program's spans also become NVTX ranges there, with no variable.
@@ -69,7 +69,8 @@ use crate::variables::Asked;
 ///
 /// A variable that is empty or `off` counts as unset. Whatever cannot be honoured, such as a wrong value, a port that is
 /// taken or a folder that cannot be written, gets one notice on standard error, and the rest goes on. A capture is saved
-/// when the guard is dropped, on a panic that ends the process, and on Unix at `process::exit`.
+/// when the guard is dropped, on a panic that ends the process, and on Unix at `process::exit`, Ctrl-C and SIGTERM.
+/// The process then dies of the signal, as it would have. A signal that the program handles or ignores is left to it.
 ///
 /// # Errors
 ///
@@ -103,7 +104,13 @@ pub fn init() -> Result<InitGuard, InitError> {
         return Ok(InitGuard::idle());
     }
     let captures = Captures::start(&asked)?;
-    let guard = InitGuard::active(captures.trigger_handle());
+    let guard = InitGuard::active(captures.trigger_handle(), asked.saves_on_signals != Some(false));
+    let has_log_dir = captures.has_log_dir;
     endings::adopt(Box::new(|ending| captures.save(ending)));
-    if asked.saves_on_signals { guard.save_on_signals() } else { Ok(guard) }
+    match asked.saves_on_signals {
+        Some(true) => endings::save_on_signals(),
+        None if has_log_dir => endings::save_on_signals_by_default(),
+        _ => {}
+    }
+    Ok(guard)
 }

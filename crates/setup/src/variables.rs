@@ -69,7 +69,8 @@ pub(crate) struct Asked {
     pub(crate) level: Option<u8>,
     /// In bytes.
     pub(crate) memory_budget: Option<usize>,
-    pub(crate) saves_on_signals: bool,
+    /// `None` leaves it to the default.
+    pub(crate) saves_on_signals: Option<bool>,
     /// The library of the NVIDIA tool that runs this program.
     pub(crate) nvtx_library: Option<OsString>,
     /// What cannot be honoured, and has been left out of the fields above.
@@ -99,7 +100,11 @@ impl Asked {
         self.log_dir = self.take(folder(DIR, remedy));
         let remedy = "a ring cannot be kept at a URL; name a local folder, such as /dev/shm/myapp";
         self.ring_folder = self.take(folder(RING, remedy));
-        self.saves_on_signals = self.take(parsed(SIGNALS, "give 1 or 0", switch)) == Some(true);
+        self.saves_on_signals = match variables::text(SIGNALS) {
+            // This is on by default, so `off` cannot count as unset.
+            Some(text) if switch(&text) == Some(false) => Some(false),
+            _ => self.take(parsed(SIGNALS, "give 1 or 0", switch)),
+        };
         self.take(parsed(SHARE, "give 1 or 0", switch));
 
         let skip = self.take(parsed(SKIP_STEPS, "give a number of steps", |text| number(text, &[])));

@@ -27,6 +27,26 @@ impl Profiler for ExitsOnStop {
     }
 }
 
+/// Says `ready` when it is stopped, and never returns.
+struct StallsOnStop;
+
+impl Profiler for StallsOnStop {
+    fn start(&mut self) -> Result<(), ProfilerError> {
+        Ok(())
+    }
+
+    fn stop(&mut self) -> Result<(), ProfilerError> {
+        println!("ready");
+        loop {
+            thread::park();
+        }
+    }
+
+    fn collect_data(&mut self, _: &mut SpaceBuilder) -> Result<(), ProfilerError> {
+        Ok(())
+    }
+}
+
 /// Prints, at each call, the signals that a process which it spawns has blocked.
 struct Spawner;
 
@@ -74,14 +94,15 @@ fn main() -> Result<(), InitError> {
     if ending.starts_with("spawn") {
         register_factory(|_| Some(Box::new(Spawner)));
     }
+    if ending == "stalls" {
+        register_factory(|_| Some(Box::new(StallsOnStop)));
+    }
     #[cfg(unix)]
     unix::before_init(&ending);
     let guard = tracewright::init()?;
     let guard = if ending == "opt-in" { guard.save_on_signals()? } else { guard };
     #[cfg(unix)]
-    if ending == "sigwait" {
-        unix::wait_for_sigterm();
-    }
+    unix::before_first_span(&ending);
 
     let (blocked, is_blocked) = mpsc::channel();
     let block = move || {
@@ -165,8 +186,41 @@ mod unix {
         }
     }
 
+    fn has_default_action(signal: i32) -> bool {
+        // SAFETY: the structure is plain data, and a null action only asks.
+        unsafe {
+            let mut action: libc::sigaction = mem::zeroed();
+            libc::sigaction(signal, ptr::null(), &mut action);
+            action.sa_sigaction == libc::SIG_DFL
+        }
+    }
+
+    pub fn before_first_span(ending: &str) {
+        match ending {
+            "sigwait" => wait_for_sigterm(),
+            "handler-if-default" if has_default_action(SIGTERM) => exit_42_on_sigterm(),
+            "no-spans" => {
+                tracewright_tests::run::eventually(|| (!has_default_action(SIGTERM)).then_some(()));
+                raise_sigterm();
+            }
+            _ => {}
+        }
+    }
+
+    fn raise_sigterm() {
+        // SAFETY: the call takes no pointer.
+        unsafe { libc::raise(SIGTERM) };
+        println!("went on");
+    }
+
     pub fn after_init(ending: &str) {
         match ending {
+            "raise" => raise_sigterm(),
+            "actions" => println!("{:?}", [SIGINT, SIGTERM].map(has_default_action)),
+            "runs-a-shell" => {
+                let shell = process::Command::new("/bin/sh").args(["-c", "kill -TERM $$"]).status().expect("a shell");
+                println!("{:?}", std::os::unix::process::ExitStatusExt::signal(&shell));
+            }
             "handler-after" => exit_42_on_sigterm(),
             "graceful" => {
                 let is_told = Arc::new(false.into());
@@ -224,7 +278,7 @@ mod unix {
     }
 
     /// Blocks SIGTERM after `init`, as a program does that waits for it.
-    pub fn wait_for_sigterm() -> ! {
+    fn wait_for_sigterm() -> ! {
         // SAFETY: a set is plain data, and each pointer is to one.
         unsafe {
             let mut only = mem::zeroed();

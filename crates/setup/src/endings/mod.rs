@@ -1,9 +1,15 @@
 //! Saving once, however the process ends.
 
 #[cfg(unix)]
+mod actions;
+#[cfg(unix)]
 mod exit;
 #[cfg(unix)]
+mod patience;
+#[cfg(unix)]
 mod signals;
+#[cfg(unix)]
+mod sleeper;
 #[cfg(unix)]
 mod watcher;
 
@@ -11,7 +17,7 @@ mod watcher;
 mod system {
     pub(super) use super::exit::save_at_exit;
     pub(super) use super::signals::obey_pending_signal;
-    pub(crate) use super::signals::save_on_signals;
+    pub(crate) use super::signals::{save_on_signals, save_on_signals_by_default};
     pub(super) use super::watcher::start as start_watcher;
 }
 
@@ -19,6 +25,8 @@ mod system {
 #[cfg(not(unix))]
 mod system {
     pub(crate) fn save_on_signals() {}
+
+    pub(crate) fn save_on_signals_by_default() {}
 
     pub(super) fn start_watcher() {}
 
@@ -35,7 +43,7 @@ use std::{panic, process};
 use tracewright_process::internal::{Lock, LockRank, locked};
 use tracewright_session::internal::Ending;
 
-pub(crate) use self::system::save_on_signals;
+pub(crate) use self::system::{save_on_signals, save_on_signals_by_default};
 
 /// Stops and saves whatever is being captured.
 type Saver = Box<dyn FnOnce(Ending) + Send>;
@@ -45,6 +53,8 @@ type Saver = Box<dyn FnOnce(Ending) + Send>;
 static RUNNING: Lock<Option<Arc<Mutex<Option<Saver>>>>> = Lock::new(LockRank::Setup, None);
 /// The process that the captures belong to, or 0. The child of a `fork` leaves them alone.
 static OWNER: AtomicU32 = AtomicU32::new(0);
+/// Whether any thread has begun to save the captures.
+static IS_ENDING: AtomicBool = AtomicBool::new(false);
 static IS_ABORTING: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
@@ -56,11 +66,17 @@ pub(crate) fn is_running() -> bool {
     OWNER.load(SeqCst) == process::id()
 }
 
+#[cfg(unix)]
+fn is_ending() -> bool {
+    IS_ENDING.load(SeqCst)
+}
+
 /// Keeps `saver` until the process ends, or [`end`] is called.
 pub(crate) fn adopt(saver: Saver) {
     static HAS_HOOKS: AtomicBool = AtomicBool::new(false);
     let previous = RUNNING.lock().and_then(|mut running| running.replace(Arc::new(Mutex::new(Some(saver)))));
     drop(previous);
+    IS_ENDING.store(false, SeqCst);
     OWNER.store(process::id(), SeqCst);
     system::start_watcher();
     if !HAS_HOOKS.swap(true, SeqCst) {
@@ -80,6 +96,7 @@ pub(crate) fn adopt(saver: Saver) {
 
 fn save_once(ending: Ending) {
     if is_running() && !IS_SAVING.replace(true) {
+        IS_ENDING.store(true, SeqCst);
         let running = RUNNING.lock().and_then(|running| running.clone()).unwrap_or_default();
         let mut saver = locked(&running);
         saver.take().into_iter().for_each(|save| save(ending));

@@ -35,7 +35,8 @@ per_thread! {
     static WRITER: UntilExit<RefCell<Writer>> = UntilExit::new(RefCell::new(Writer::NEW));
 }
 
-static ON_FIRST_RECORD: OnceRef<'static, fn()> = OnceRef::new();
+/// Stack samples have one hook, and saving on signals has the other.
+static ON_FIRST_RECORD: [OnceRef<'static, fn()>; 2] = [const { OnceRef::new() }; 2];
 
 /// The quickest way to write a record, which is compiled in place and makes no call. On `None`, use [`write`].
 #[inline(always)]
@@ -123,9 +124,13 @@ pub fn mute_thread() {
     with_writer(|writer, _| writer.is_muted = true);
 }
 
-/// Has each thread call `hook` before its first record of a recording. Only the first hook counts.
+/// Has each thread call `hook` before its first record of a recording. Only the first two hooks count.
 pub fn on_first_record(hook: &'static fn()) {
-    let _ = ON_FIRST_RECORD.set(hook);
+    for place in &ON_FIRST_RECORD {
+        if std::ptr::eq(place.get_or_init(|| hook), hook) {
+            return;
+        }
+    }
 }
 
 /// `None` once the thread's storage is gone, or when an allocator or a signal handler has come back in.
@@ -258,7 +263,7 @@ impl Writer {
             if let Some(identity) = &self.identity {
                 identity.refresh_os_id();
             }
-            if let Some(hook) = ON_FIRST_RECORD.get() {
+            for hook in ON_FIRST_RECORD.iter().filter_map(OnceRef::get) {
                 hook();
             }
         }
