@@ -96,7 +96,7 @@ fn a_slow_tracing_span_is_saved_once_and_explained_across_threads() {
 }
 
 #[test]
-fn the_cap_deletes_only_the_oldest_snapshots_and_trims_one_that_is_too_large() {
+fn the_cap_deletes_only_the_oldest_of_equal_snapshots_and_trims_one_that_is_too_large() {
     let (_turn, logs, cap) = (turn(), tempdir().unwrap(), 40_000);
     let own = Session::start().unwrap().stop().unwrap().save(&logs).unwrap();
     let renamed = logs.path().join("plugins/profile/2020_01_01_00_00_00_000_snapshot_kept");

@@ -49,7 +49,7 @@ fn the_first_process_of_a_container_saves_on_a_signal_and_exits_only_by_choice()
 
 #[test]
 #[ignore = "needs user namespaces"]
-fn on_a_full_disk_the_newest_snapshot_wins() {
+fn on_a_full_disk_the_newest_of_equal_snapshots_wins() {
     let (disk, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let script = r#"mount -t tmpfs -o size=1m tmpfs "$1" && cd "$1" && "$0" snapshots && cp -r plugins "$2""#;
     let mut unshare = Command::new("unshare");
@@ -69,6 +69,54 @@ fn on_a_full_disk_the_newest_snapshot_wins() {
     let [last] = &saved_files(copy.path())[..] else { panic!("{:?}", saved_files(copy.path())) };
     let last = read(last);
     assert!(last.lost_events() > 0 && names(&last).len() as u64 + last.lost_events() == 225_000);
+}
+
+/// Runs `script` in a small tmpfs, with the ring program as `$0`. Returns its output and its standard error.
+fn on_small_disk(size: &str, script: &str, variables: &[(&str, &Path)]) -> (String, String) {
+    let disk = tempfile::tempdir().unwrap();
+    let script = format!("mount -t tmpfs -o size={size} tmpfs \"$1\" && cd \"$1\" || exit\n{script}");
+    let mut unshare = Command::new("unshare");
+    unshare.args(["--map-root-user", "--mount", "sh", "-c", &script, env!("CARGO_BIN_EXE_ring-program")]);
+    unshare.arg(disk.path()).env("TRACEWRIGHT_MEMORY_BUDGET_MIB", "1").envs(variables.iter().copied());
+    let output = unshare.output().unwrap();
+    (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+/// The disk has a crash and three snapshots that the program asked for, and another program takes all the room.
+#[test]
+#[ignore = "needs user namespaces"]
+fn on_a_disk_that_is_kept_full_a_run_only_takes_the_place_of_one_that_is_worth_no_more() {
+    let (rings, copy) = (ring_folder(), tempfile::tempdir().unwrap());
+    let script = r#"export TRACEWRIGHT_DIR=.
+        "$0" abort; for n in 1 2 3; do "$0" watchdog > /dev/null; rm -r "plugins/profile/$(ls plugins/profile | tail -1)"; done
+        cat /dev/zero > filler 2> /dev/null
+        while [ ! -e "$COPY/done" ]; do cat /dev/zero >> filler 2> /dev/null; done &
+        for way in "" return watchdog panic; do [ -z "$way" ] || "$0" $way > /dev/null; echo $(ls -A plugins/profile); done
+        cp -r plugins "$COPY"; touch "$COPY/done"; wait"#;
+    let (stdout, stderr) = on_small_disk("1m", script, &[("TRACEWRIGHT_RING", rings.path()), ("COPY", copy.path())]);
+    let listings: Vec<Vec<_>> = stdout.lines().map(|line| line.split(' ').collect()).collect();
+    let [before, after_return, after_trigger, after_panic] = &listings[..] else { panic!("{stdout}{stderr}") };
+    assert!(before.len() == 4 && before[0].ends_with("_recovered") && after_return == before, "{stdout}{stderr}");
+    assert_eq!(after_trigger[..3], [before[0], before[2], before[3]], "{stdout}{stderr}");
+    assert_eq!(after_panic[..3], [before[0], before[3], after_trigger[3]], "{stdout}{stderr}");
+    for removed in &before[1..3] {
+        assert!(stderr.contains(&format!("removed {removed} (a snapshot) from ")), "{stderr}");
+    }
+    let files = saved_files(copy.path());
+    assert!(files.len() == 4 && names(&read(&files[3])).contains(&"decode") && files_in(rings.path()).is_empty());
+}
+
+/// The tmpfs has room for three rings. Each line of the script's output lists them.
+#[test]
+#[ignore = "needs user namespaces"]
+fn on_a_small_tmpfs_every_crash_gets_a_ring_and_the_first_stays() {
+    let script = r#"for n in 1 2 3 4 5 6; do TRACEWRIGHT_RING=. "$0" abort; echo $(ls); done"#;
+    let (stdout, stderr) = on_small_disk("4m", "TRACEWRIGHT_RING=. \"$0\" abort; wc -c < $(ls)", &[]);
+    let ring_bytes: u64 = stdout.trim().parse().unwrap_or_else(|_| panic!("{stderr}"));
+    let (stdout, stderr) = on_small_disk(&(ring_bytes * 7 / 2).to_string(), script, &[]);
+    let (first, last) = (stdout.lines().next().unwrap(), stdout.lines().last().unwrap());
+    assert!(last.contains(first) && last.split(' ').count() == 3, "{stdout}");
+    assert_eq!((stderr.matches("to make room").count(), stderr.matches("no ring file").count()), (3, 0), "{stderr}");
 }
 
 /// Each line of the script's output is the number of rings in a tmpfs that has room for one.

@@ -6,10 +6,10 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Barrier, RwLock};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use tempfile::{TempDir, tempdir};
 use tracewright::analysis::summary::LastMoments;
@@ -18,6 +18,7 @@ use tracewright::xplane::Space;
 use tracewright::{FlightRecorder, Summary, trace_me};
 use tracewright_ring_file::internal::{DeadRing, ReadError};
 use tracewright_session::internal::Recovered;
+use tracewright_tests::run::eventually;
 use tracewright_tests::{files_in, names, outline, read, recover_only_ring, ring_folder, saved_files, turn};
 
 /// What `serve` in the program has recorded when its ending comes.
@@ -217,6 +218,76 @@ fn a_crash_loop_neither_loses_a_ring_nor_fills_the_folder() {
     assert_eq!((recovered.len(), files_in(rings.path()).len()), (20, 0));
 }
 
+/// Runs the program to its end, and returns the ring that it has left, with its standard error.
+fn leave_ring(command: &mut Command, rings: &Path) -> (PathBuf, String) {
+    let before = files_in(rings);
+    let stderr = String::from_utf8(command.output().unwrap().stderr).unwrap();
+    (files_in(rings).into_iter().find(|ring| !before.contains(ring)).unwrap(), stderr)
+}
+
+#[test]
+fn a_few_dead_rings_stay_with_the_first_the_newest_and_crashes_before_exits() {
+    let rings = ring_folder();
+    let live = until_ready(&mut program("wait", rings.path(), None));
+    let mut expected = files_in(rings.path());
+    let leave = |way| leave_ring(&mut program(way, rings.path(), None), rings.path());
+    expected.push(leave_ring(program("abort", rings.path(), None).env("TRACEWRIGHT_RANK", "1"), rings.path()).0);
+    let left = ["exit", "exit", "abort", "exit", "exit", "exit", "exit", "exit", "exit"].map(leave);
+    // The last process has thinned its predecessors' rings to four, and left its own.
+    expected.extend([0, 2, 6, 7, 8].map(|place| left[place].0.clone()));
+    expected.sort();
+    assert_eq!(files_in(rings.path()), expected);
+    let removed = left[5].0.file_name().unwrap().to_str().unwrap();
+    assert!(left[8].1.contains(&format!("removed {removed} from ")), "{}", left[8].1);
+    kill(live);
+}
+
+#[test]
+fn dead_rings_that_cannot_be_saved_do_not_pile_up() {
+    let (rings, logs) = (ring_folder(), tempdir().unwrap());
+    fs::write(logs.path().join("plugins"), "in the way").unwrap();
+    let left = [(); 8].map(|()| leave_ring(&mut program("abort", rings.path(), Some(logs.path())), rings.path()).0);
+    assert!(files_in(rings.path()).len() == 5 && left[0].exists() && left[7].exists());
+}
+
+/// A run that takes the whole of the default limit, and none of the disk.
+fn plant_large_run(logs: &Path, name: &str) -> PathBuf {
+    let run = logs.join("plugins/profile").join(name);
+    fs::create_dir_all(&run).unwrap();
+    fs::File::create(run.join("host.xplane.pb")).unwrap().set_len(1 << 30).unwrap();
+    run
+}
+
+#[test]
+fn a_quiet_ending_pushes_out_nothing_and_leaves_no_ring_to_pass_for_a_crash() {
+    let (rings, logs) = (ring_folder(), tempdir().unwrap());
+    let name = "2020_01_01_00_00_00_000_snapshot";
+    let older = plant_large_run(logs.path(), name);
+    for way in ["return", "exit"] {
+        let stderr = run(way, rings.path(), Some(logs.path()));
+        assert!(stderr.contains("crashes or worse incidents have all the room"), "{stderr}");
+        assert!(older.exists() && saved_files(logs.path()).len() == 1 && files_in(rings.path()).is_empty());
+    }
+    let stderr = run("panic", rings.path(), Some(logs.path()));
+    assert!(!older.exists() && stderr.contains(&format!("removed {name} (a snapshot) from ")), "{stderr}");
+    assert_eq!(saved_files(logs.path()).len(), 1);
+}
+
+#[test]
+fn a_live_ring_never_looks_old_and_its_deletion_is_reported_once() {
+    let rings = ring_folder();
+    let mut server = until_ready(&mut program("wait", rings.path(), None));
+    let ring = &files_in(rings.path())[0];
+    fs::File::open(ring).unwrap().set_modified(UNIX_EPOCH).unwrap();
+    assert!(eventually(|| (ring.metadata().unwrap().modified().unwrap() > UNIX_EPOCH).then_some(())).is_some());
+
+    fs::remove_file(ring).unwrap();
+    let mut notices = BufReader::new(server.stderr.take().unwrap()).lines();
+    let notice = notices.next().unwrap().unwrap();
+    assert!(notice.contains(&format!("the ring file {} has been deleted", ring.display())), "{notice}");
+    assert!(server.wait().unwrap().success() && notices.next().is_none());
+}
+
 #[test]
 fn a_folder_that_will_not_do_gets_one_notice_and_an_ordinary_ring() {
     let rings = ring_folder();
@@ -328,6 +399,6 @@ fn a_draft_that_never_got_its_header_is_removed_once_it_is_old() {
     let draft = rings.path().join(".tracewright-ring-a1B2c3");
     let file = fs::File::create(&draft).unwrap();
     assert!(matches!(DeadRing::claim(&draft), Err(ReadError::InUse)));
-    file.set_modified(std::time::UNIX_EPOCH).unwrap();
+    file.set_modified(UNIX_EPOCH).unwrap();
     assert!(matches!(DeadRing::claim(&draft), Err(ReadError::Gone)) && !draft.exists());
 }

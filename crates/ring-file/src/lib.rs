@@ -22,7 +22,7 @@ pub mod internal {
     pub use crate::dead::{DeadRing, starts_like_a_ring};
     pub use crate::error::ReadError;
     pub use crate::header::{HEADER_WORDS, Owner};
-    pub use crate::names::is_named_like_a_ring;
+    pub use crate::names::{has_exited, is_named_like_a_ring, name_after_exit};
 
     /// A file that has just been made for this process. It stays locked for as long as it is mapped.
     #[derive(Debug)]

@@ -9,7 +9,8 @@ use tracewright_controller::ProfileOptions;
 use tracewright_xplane::internal::tally;
 use tracewright_xplane::{Space, SpaceBuilder};
 
-use crate::{SaveError, program, save_run};
+use crate::save::progress::Saving;
+use crate::{SaveError, last_snapshot, program, save_run};
 
 /// What a [`Session`](crate::Session) captured, or a snapshot of a [`FlightRecorder`](crate::FlightRecorder).
 #[derive(Clone, Debug)]
@@ -31,6 +32,7 @@ impl Profile {
             data.add_warning(refusal.to_string());
         }
         tally(&mut data).program = program::description();
+        tally(&mut data).last_snapshot = last_snapshot::kind();
         data.set_host_name(host_name());
         Self { space: data.finish(stopped) }
     }
@@ -54,6 +56,13 @@ impl Profile {
     /// are counted as lost.
     pub fn drop_shortest_events(&mut self, max_bytes: u64) -> u64 {
         self.space.drop_shortest_events(max_bytes)
+    }
+
+    /// Removes the shortest events, and returns whether the file then fits in so many bytes.
+    pub(crate) fn cut_to(&mut self, bytes: u64) -> bool {
+        let _saving = Saving::begin();
+        self.drop_shortest_events(bytes);
+        self.space.encoded_len() <= bytes
     }
 
     /// Where the time went: each path's calls, the steps' times and each thread's CPU time. It needs the feature

@@ -21,6 +21,8 @@ const CLOCK: &str = "tracewright_clock";
 const RECOVERED: &str = "tracewright_recovered";
 const SNAPSHOT: &str = "tracewright_snapshot";
 const WORST_INCIDENT: &str = "tracewright_worst_incident_ns";
+/// Its value is a [`LastSnapshot`].
+const LAST_SNAPSHOT: &str = "tracewright_last_snapshot";
 const UNEVEN_COUNTERS: &str = "tracewright_uneven_counters";
 /// Followed by `<id>:<1 if it has spans, else 0>:<name>`.
 const THREAD_CPU: &str = "tracewright_thread_cpu_ns:";
@@ -49,6 +51,8 @@ pub struct CaptureFacts {
     pub is_recovered: bool,
     /// Whether it was taken from a running flight recorder.
     pub is_snapshot: bool,
+    /// `None` unless it is the snapshot that a flight recorder saves as its program ends.
+    pub last_snapshot: Option<LastSnapshot>,
     /// What is known of the run beyond the profile's events.
     pub whole_run: Option<WholeRun>,
     /// Whether it has counter tracks whose samples are further apart while the program is idle.
@@ -70,7 +74,8 @@ pub(crate) fn plane(id: i64, ran: Option<Range<SystemTime>>, tally: CaptureFacts
     let flags = flags.into_iter().filter(|&(_, is_set)| is_set).map(|(name, _)| (name, 1));
     let incidents = tally.whole_run.iter().flat_map(|run| &run.incidents).flat_map(|incidents| &incidents.listed);
     let worst = incidents.map(|incident| (WORST_INCIDENT, incident.duration_ns)).max();
-    for (name, value) in times.chain(counts).chain(overwritten).chain(flags).chain(worst) {
+    let last = tally.last_snapshot.map(|kind| (LAST_SNAPSHOT, kind as u64));
+    for (name, value) in times.chain(counts).chain(overwritten).chain(flags).chain(worst).chain(last) {
         add(&mut tables, name.into(), Stored::Uint64Value(value));
     }
     if let Some(clock) = tally.clock {
@@ -124,6 +129,21 @@ pub fn lasted_nanos(space: &Space) -> Option<u64> {
 /// Whether the file says that it was taken from a running flight recorder. Our older files do not say.
 pub fn is_snapshot(space: &Space) -> bool {
     space.environment_number(SNAPSHOT) == Some(1)
+}
+
+/// How a program was ending when its flight recorder saved its last snapshot. The numbers are stored data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LastSnapshot {
+    /// By a return from `main`, an `exit` or a signal.
+    AtEnd = 1,
+    /// By a panic.
+    AtPanic = 2,
+}
+
+/// `None` for any other profile, and for our older files.
+pub fn last_snapshot(space: &Space) -> Option<LastSnapshot> {
+    let number = space.environment_number(LAST_SNAPSHOT)?;
+    [LastSnapshot::AtEnd, LastSnapshot::AtPanic].into_iter().find(|&kind| kind as u64 == number)
 }
 
 /// How long the longest of the file's [incidents](crate::whole_run::incidents) took.

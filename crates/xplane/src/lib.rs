@@ -64,8 +64,8 @@ pub mod internal {
     pub use crate::builder::{THREAD_VITALS_PLANE, add_vital, set_thread_id, tally};
     pub use crate::by_id::ById;
     pub use crate::environment::{
-        CaptureFacts, counts_losses, has_environment, has_uneven_counters, is_snapshot, lasted_nanos, program,
-        thread_cpu, worst_incident_nanos,
+        CaptureFacts, LastSnapshot, counts_losses, has_environment, has_uneven_counters, is_snapshot, last_snapshot,
+        lasted_nanos, program, thread_cpu, worst_incident_nanos,
     };
     pub use crate::event::{may_have_arguments, visit_arguments, visit_texts};
     pub use crate::line::{estimated_events, holds_vitals, line_id, may_have_text, sections};

@@ -1,7 +1,9 @@
 //! Recording for ever, and keeping the recent past.
 
+mod dead_rings;
 mod folder;
 mod hangs;
+mod keeper;
 mod lookout;
 mod predecessors;
 mod pulse;
@@ -32,7 +34,7 @@ pub use self::triggers::{TriggerHandle, Triggers};
 use crate::device::cuda::CudaPlan;
 use crate::samplers::{SamplerOptions, SamplerPlan};
 use crate::save::folder::anchored;
-use crate::{Profile, SessionError};
+use crate::{Profile, SessionError, last_snapshot};
 
 pub(crate) const DEFAULT_RING_BYTES: usize = 16 << 20;
 /// The vitals are read about this often, so one waking serves both.
@@ -119,7 +121,8 @@ pub enum Ending {
 /// once that snapshot is saved. Without triggers, the file goes only if `main` is returning.
 pub fn end_flight(mut recorder: FlightRecorder, ending: Ending) {
     let save = |saver: Saver| recorder.source.ring.snapshot().is_some_and(|records| saver.finish(records));
-    let is_file_spare = recorder.saver.take().map_or(ending == Ending::Return, save);
+    let is_file_spare =
+        recorder.saver.take().map_or(ending == Ending::Return, |saver| last_snapshot::save(|| save(saver)));
     if let Some(file) = &mut recorder.file {
         if is_file_spare { file.remove() } else { file.keep() }
     }
@@ -216,7 +219,7 @@ impl FlightRecorderBuilder {
 
     /// Keeps the ring in a file in `folder`, so that `tracewright recover` can read it however the process ends. The
     /// folder should be on a tmpfs, such as `/dev/shm/myapp`. With [`Triggers`], the rings that dead processes have left
-    /// there are saved beside the snapshots.
+    /// there are saved beside the snapshots. Without, a few stay, among them the first and the newest.
     ///
     /// Dropping the recorder removes the file, except during a panic. Where there can be no file, as outside Linux or
     /// without room, standard error says so and the ring is an ordinary one.

@@ -1,14 +1,14 @@
 //! Recovers the rings that earlier processes have left in a flight recorder's folder.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use tracewright_process::internal::{Background, StopRequest, private_table, tell, tell_queued};
-use tracewright_ring_file::internal::{DeadRing, ReadError, is_named_like_a_ring};
+use tracewright_ring_file::internal::{DeadRing, ReadError};
 use tracewright_traceme::internal::mute_thread;
 
-use super::{Triggers, folder};
+use super::{Triggers, dead_rings, folder};
+use crate::SaveError;
 use crate::recovered::Recovered;
 use crate::report::quoted;
 
@@ -24,14 +24,20 @@ const TIME_AT_END: Duration = Duration::from_secs(3);
 pub(super) struct Predecessors {
     /// Newest first.
     rings: Vec<PathBuf>,
+    ring_folder: PathBuf,
     log_dir: PathBuf,
     max_disk_bytes: u64,
 }
 
 impl Predecessors {
     pub(super) fn find(ring_folder: &Path, triggers: &Triggers) -> Self {
-        let rings = dead_rings_newest_first(ring_folder);
-        let mut found = Self { rings, log_dir: triggers.log_dir.clone(), max_disk_bytes: triggers.max_disk_bytes };
+        let rings = dead_rings::newest_first(ring_folder);
+        let mut found = Self {
+            rings,
+            ring_folder: ring_folder.into(),
+            log_dir: triggers.log_dir.clone(),
+            max_disk_bytes: triggers.max_disk_bytes,
+        };
         if found.rings.len() > MAX_BACKLOG {
             (0..RECOVERED_AT_START).for_each(|_| _ = found.recover_oldest());
         }
@@ -64,7 +70,7 @@ impl Predecessors {
         });
         tell_queued();
         if let Err(error) = recovered {
-            report(&path, &error);
+            dead_rings::report(&path, &error);
         }
         true
     }
@@ -83,41 +89,14 @@ impl Predecessors {
             }
             Err(error) => {
                 tell(format_args!("{error}; so the ring of {who} stays in {}", path.display()));
-                // Saving the others would fail too.
-                self.rings.clear();
+                // Another ring may be worth more, but any other failure would come again.
+                if !matches!(error, SaveError::Outranked { .. }) {
+                    self.rings.clear();
+                }
+                drop(ring);
+                dead_rings::thin(&self.ring_folder);
                 Ok(())
             }
         }
     }
-}
-
-/// Only files with a ring's name are opened, since closing any other could cost the host its `fcntl` locks on that file.
-fn dead_rings_newest_first(ring_folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(ring_folder).into_iter().flatten().flatten();
-    let files = entries.filter(|entry| entry.metadata().is_ok_and(|metadata| metadata.is_file() && is_ours(&metadata)));
-    let rings = files.map(|entry| entry.path()).filter(|path| is_named_like_a_ring(path));
-    let with_start = |path: PathBuf| {
-        let ring = DeadRing::claim(&path).inspect_err(|error| report(&path, error)).ok()?;
-        Some((ring.owner().started, path))
-    };
-    let mut dead: Vec<_> = rings.filter_map(with_start).collect();
-    dead.sort_unstable_by(|a, b| b.cmp(a));
-    dead.into_iter().map(|(_, path)| path).collect()
-}
-
-fn report(path: &Path, error: &ReadError) {
-    if error.is_fault() {
-        tell(format_args!("{} is left as it is: {error}", path.display()));
-    }
-}
-
-/// Anyone may put files in a folder such as /dev/shm.
-#[cfg(unix)]
-fn is_ours(metadata: &fs::Metadata) -> bool {
-    std::os::unix::fs::MetadataExt::uid(metadata) == rustix::process::geteuid().as_raw()
-}
-
-#[cfg(not(unix))]
-fn is_ours(_: &fs::Metadata) -> bool {
-    true
 }

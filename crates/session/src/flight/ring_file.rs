@@ -7,12 +7,13 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::SystemTime;
 use std::{fs, process, thread};
 
-use tracewright_process::internal::{is_under_gvisor, tell};
+use tracewright_process::internal::{Background, is_under_gvisor, tell};
 use tracewright_ring::internal::Arena;
-use tracewright_ring_file::internal::{HEADER_WORDS, NewRing, Owner, create};
+use tracewright_ring_file::internal::{HEADER_WORDS, NewRing, Owner, create, name_after_exit};
 use tracewright_traceme::internal::clock;
 
 use super::predecessors::Predecessors;
+use super::{dead_rings, keeper};
 use crate::profile::host_name;
 use crate::program;
 use crate::save::folder::is_for_lack_of_room;
@@ -27,6 +28,8 @@ pub(super) struct RingFile {
     /// `None` once it has been decided what becomes of the file.
     path: Option<PathBuf>,
     process: u32,
+    /// `None` if the system gave no thread.
+    keeper: Option<Background<()>>,
 }
 
 impl RingFile {
@@ -41,10 +44,18 @@ impl RingFile {
             tell(format_args!("this process has a ring file already, so none is made in {}", folder.display()));
             return None;
         }
+        if predecessors.is_none() {
+            dead_rings::thin(folder);
+        }
         let mut made = create(folder, arena_bytes, owner());
         // Dead rings may be what has taken the room.
         while made.as_ref().is_err_and(is_for_lack_of_room)
             && predecessors.as_mut().is_some_and(|dead| dead.recover_oldest())
+        {
+            made = create(folder, arena_bytes, owner());
+        }
+        if made.as_ref().is_err_and(is_for_lack_of_room)
+            && dead_rings::make_room(folder, arena_bytes.saturating_add(HEADER_WORDS * size_of::<u64>()) as u64)
         {
             made = create(folder, arena_bytes, owner());
         }
@@ -61,13 +72,18 @@ impl RingFile {
                 folder.display()
             ));
         }
-        Some(Self { arena: Arena::new(pages, HEADER_WORDS, key), path: Some(path), process })
+        let keeper = keeper::start(path.clone()).ok();
+        Some(Self { arena: Arena::new(pages, HEADER_WORDS, key), path: Some(path), process, keeper })
     }
 
     /// Leaves the file as it is now, to be recovered.
     pub(super) fn keep(&mut self) {
-        if self.take_path().is_some() {
+        if let Some(path) = self.take_path() {
             self.arena.freeze();
+            // Where dead rings pile up, those of crashes stay longer.
+            if !thread::panicking() {
+                let _ = fs::rename(&path, name_after_exit(&path));
+            }
         }
     }
 
@@ -81,6 +97,7 @@ impl RingFile {
 
     /// Only the first call gets the path. The child of a `fork` never does, and so leaves its parent's file alone.
     fn take_path(&mut self) -> Option<PathBuf> {
+        self.keeper = None;
         let path = self.path.take()?;
         if self.process != process::id() {
             return None;

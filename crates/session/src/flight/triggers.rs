@@ -62,7 +62,9 @@ impl Triggers {
     }
 
     /// Keeps the folder's `<time>_snapshot` and `<time>_recovered` runs within this size, whichever process saved them,
-    /// by deleting the oldest, as a full disk also does. A larger snapshot loses its shortest spans. The default is 1 GiB.
+    /// by deleting those that are worth least, as a full disk also does. Crashes and the worst incidents stay longest, and
+    /// standard error says what went. A snapshot that finds too little room loses its shortest spans, or is not saved.
+    /// The default is 1 GiB.
     pub fn max_disk_bytes(mut self, bytes: u64) -> Self {
         self.max_disk_bytes = bytes;
         self

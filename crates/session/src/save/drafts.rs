@@ -22,6 +22,14 @@ pub(super) fn create(runs: &Path) -> io::Result<NamedTempFile> {
     Ok(draft)
 }
 
+/// Makes a draft of `file`, which is open at `path`. Of two processes that try, one gets an error.
+pub(super) fn adopt(file: File, path: &Path, runs: &Path) -> io::Result<NamedTempFile> {
+    let _ = lock(&file, true);
+    let ((), draft) =
+        tempfile::Builder::new().prefix(PREFIX).make_in(runs, |draft| fs::rename(path, draft))?.into_parts();
+    Ok(NamedTempFile::from_parts(file, draft))
+}
+
 /// Another process may be doing the same, so what cannot be read or deleted is passed over.
 pub(super) fn clear_stale(runs: &Path) {
     let entries = fs::read_dir(runs).into_iter().flatten().flatten();

@@ -3,12 +3,12 @@
 mod drafts;
 pub(crate) mod folder;
 pub(crate) mod progress;
+pub(crate) mod reuse;
 
-use std::fmt;
-use std::fs;
 use std::io::{self, BufWriter, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+use std::{fmt, fs, iter};
 
 use humantime::Rfc3339Timestamp;
 use tempfile::NamedTempFile;
@@ -39,6 +39,17 @@ pub enum SaveError {
         log_dir: PathBuf,
         /// What the system said.
         cause: io::Error,
+    },
+    /// A flight recorder could have saved it only by deleting a run that is worth more.
+    #[error(
+        "the profile is not saved, since crashes or worse incidents have all the room under {}; \
+         move those runs, or make room on the disk and within `max_disk_bytes`",
+        log_dir.display()
+    )]
+    #[non_exhaustive]
+    Outranked {
+        /// The folder that was asked for.
+        log_dir: PathBuf,
     },
 }
 
@@ -112,15 +123,18 @@ fn free_path(run: &Path, stem: &str) -> PathBuf {
 
 /// Creating a folder fails if it exists, so two savers never get the same run.
 fn claim_run(runs: &Path, name: &str) -> io::Result<PathBuf> {
-    let mut run = runs.join(name);
-    let mut number = 1;
-    loop {
+    for run in numbered_runs(runs, name) {
         match private_folder().create(&run) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
             result => return result.map(|()| run),
         }
-        run = runs.join(format!("{name}_{number:04}"));
     }
+    Err(ErrorKind::AlreadyExists.into())
+}
+
+/// The paths that a run of this name may get, in the order in which to try them.
+fn numbered_runs(runs: &Path, name: &str) -> impl Iterator<Item = PathBuf> {
+    iter::once(runs.join(name)).chain((2..u32::MAX).map(move |number| runs.join(format!("{name}_{number:04}"))))
 }
 
 fn file_stem(host: &str) -> String {
