@@ -1,5 +1,6 @@
 //! The recording behind a flight recorder.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::thread::Thread;
@@ -84,15 +85,15 @@ impl Ring {
 
     /// The recent past. It waits for no other thread, and shares the ring's memory unless that is a file.
     pub fn snapshot(&self) -> Option<Records> {
-        let take = |hub: &mut Hub| Some(hub.get::<RingLedger>(self.handle.0?)?.snapshot(0));
+        let take = |hub: &mut Hub| Some(hub.get::<RingLedger>(self.handle.0?)?.snapshot());
         Some(self.records(take_out(take, |snapshot| &mut snapshot.holdings)?))
     }
 
-    /// A snapshot of what had not ended by this stamp, however long ago that is.
-    pub fn since(&self, stamp: u64) -> Option<Records> {
-        let take = |hub: &mut Hub| Some(hub.get::<RingLedger>(self.handle.0?)?.snapshot(stamp));
+    /// A snapshot that is whole only during these stamps, however long ago they are. They are in order, and do not overlap.
+    pub fn during(&self, stretches: &[Range<u64>]) -> Option<Records> {
+        let take = |hub: &mut Hub| Some(hub.get::<RingLedger>(self.handle.0?)?.snapshot_during(stretches));
         let mut records = self.records(take_out(take, |snapshot| &mut snapshot.holdings)?);
-        records.window.not_before = Some(stamp);
+        records.window.not_before = Some(stretches.first()?.start);
         Some(records)
     }
 

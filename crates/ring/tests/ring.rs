@@ -291,7 +291,7 @@ fn any_kind_of_span_over_its_limit_raises_the_alarm_once_and_is_marked() {
             on_thread("other", || drop((pause(), activity)));
         },
     ];
-    for (index, slow) in kinds.iter().enumerate() {
+    for slow in kinds {
         ring.arm(thread::current());
         drop((trace_me!("patient"), trace_me!("unwatched"), pause()));
         assert!(ring.take_alarm().is_none());
@@ -304,10 +304,12 @@ fn any_kind_of_span_over_its_limit_raises_the_alarm_once_and_is_marked() {
         alarm
             .records
             .visit(|event| culprits.extend(event.is_trigger.then(|| (event.name == "slow", event.is_clipped))));
-        assert_eq!(
-            (alarm.cause, alarm.passed_over, culprits),
-            (Cause::Slow(1), u64::from(index > 0), vec![(true, false)])
-        );
+        assert_eq!((alarm.cause, alarm.passed_over, culprits), (Cause::Slow(1), 0, vec![(true, false)]));
+
+        // The second cause has only been delayed.
+        ring.arm(thread::current());
+        let alarm = ring.take_alarm().unwrap();
+        assert_eq!((alarm.cause, alarm.passed_over), (Cause::Call("too soon".into()), 1));
     }
 }
 

@@ -24,7 +24,6 @@ mod cpu_times;
 mod device;
 mod error;
 mod flight;
-mod last_snapshot;
 mod lockstep;
 mod profile;
 mod program;

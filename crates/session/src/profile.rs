@@ -10,7 +10,7 @@ use tracewright_xplane::internal::tally;
 use tracewright_xplane::{Space, SpaceBuilder};
 
 use crate::save::progress::Saving;
-use crate::{SaveError, last_snapshot, program, save_run};
+use crate::{SaveError, program, save_run};
 
 /// What a [`Session`](crate::Session) captured, or a snapshot of a [`FlightRecorder`](crate::FlightRecorder).
 #[derive(Clone, Debug)]
@@ -32,7 +32,6 @@ impl Profile {
             data.add_warning(refusal.to_string());
         }
         tally(&mut data).program = program::description();
-        tally(&mut data).last_snapshot = last_snapshot::kind();
         data.set_host_name(host_name());
         Self { space: data.finish(stopped) }
     }

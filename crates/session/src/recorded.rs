@@ -75,7 +75,7 @@ impl Profiler for Recorder {
     fn stop(&mut self) -> Result<(), ProfilerError> {
         let Some(running) = self.running.take() else { return Ok(()) };
         let mut records = running.capture.stop();
-        let mut whole_run = running.keeper.as_ref().and_then(|keeper| keeper.read(&records, None));
+        let mut whole_run = running.keeper.as_ref().and_then(|keeper| keeper.read(&records, None, false));
         if let Some(whole_run) = &mut whole_run {
             whole_run.totals.has_outgrown_budget = records.lost.events > 0;
         }

@@ -38,6 +38,8 @@ pub struct LongSpan {
     pub stamps: Range<u64>,
     /// How many spans of its path had been counted before it.
     pub place: u64,
+    /// When the last of those ended, or 0.
+    pub previous_end: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -261,19 +263,20 @@ impl Fold {
         let seconds = ticks as i64 as f64 * self.seconds_per_tick;
         let sums = &mut self.paths.sums[path.0 as usize];
         sums.recent.add(ticks, seconds);
-        if seconds > sums.long_seconds || sums.recent.count == 1 {
-            self.note_unusual(path, stamps, seconds, address());
+        let previous_end = mem::replace(&mut sums.last_end, stamps.end);
+        if seconds > sums.long_seconds || previous_end == 0 {
+            self.note_unusual(path, stamps, previous_end, address());
         }
     }
 
     #[cold]
-    fn note_unusual(&mut self, path: PathId, stamps: Range<u64>, seconds: f64, address: Address) {
+    fn note_unusual(&mut self, path: PathId, stamps: Range<u64>, previous_end: u64, address: Address) {
         let sums = self.paths.get_mut(path);
-        if sums.first_end == 0 {
+        if previous_end == 0 {
             sums.first_end = stamps.end;
         }
-        if seconds > sums.long_seconds {
-            self.long_spans.push(LongSpan { path, address, stamps, place: sums.count() - 1 });
+        if stamps.end.saturating_sub(stamps.start) as f64 * self.seconds_per_tick > sums.long_seconds {
+            self.long_spans.push(LongSpan { path, address, stamps, place: sums.count() - 1, previous_end });
         }
     }
 

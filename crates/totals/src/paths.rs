@@ -76,6 +76,8 @@ pub struct Path {
     pub is_step: bool,
     /// The stamp at which its first span ended, or 0.
     pub first_end: u64,
+    /// The stamp at which the span that was counted last ended.
+    pub(crate) last_end: u64,
     earlier: Option<Box<Durations>>,
 }
 

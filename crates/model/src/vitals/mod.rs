@@ -5,7 +5,7 @@ mod curve;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use tracewright_record::internal::vitals::{CPU, OF_THREADS};
+use tracewright_record::internal::vitals::{CPU, OF_THREADS, OWN_THREADS};
 use tracewright_xplane::internal::{THREAD_VITALS_PLANE, vitals_lines};
 use tracewright_xplane::{Plane, Space};
 
@@ -38,6 +38,8 @@ pub struct ThreadVitals {
     pub user: Curve,
     /// The thread's time waiting for a CPU.
     pub runnable: Curve,
+    /// Whether it is one of Tracewright's own.
+    pub is_profilers: bool,
 }
 
 impl Vitals {
@@ -50,6 +52,7 @@ impl Vitals {
             let measure = words.next().and_then(|word| OF_THREADS.iter().position(|&known| known == word));
             let Some((measure, id)) = measure.zip(words.next().and_then(|id| id.parse().ok())) else { continue };
             let (thread, curve) = (threads.entry(id).or_default(), Curve::of_rates(&series.points));
+            thread.is_profilers = words.next().is_some_and(|name| OWN_THREADS.contains(&name));
             match measure {
                 0 => thread.cpu = curve,
                 1 => thread.user = curve,

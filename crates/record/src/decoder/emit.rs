@@ -331,7 +331,7 @@ impl Emitter {
     }
 
     #[inline]
-    fn nanos(&self, stamp: u64) -> u64 {
+    pub(super) fn nanos(&self, stamp: u64) -> u64 {
         self.scale.nanos(stamp).saturating_sub(self.origin_nanos)
     }
 

@@ -113,6 +113,11 @@ impl<'c> Decoder<'c> {
         self.origin_nanos
     }
 
+    /// Where a stamp is on the events' time axis.
+    pub fn nanos(&self, stamp: u64) -> u64 {
+        self.emitter.nanos(stamp)
+    }
+
     /// Gives everything to `sink`.
     pub fn decode(mut self, sink: &mut dyn Sink) -> Findings {
         order::emit_all(&mut self.chunks, &mut self.emitter, sink);

@@ -25,5 +25,8 @@ pub const PRESSURES: [&str; 3] = ["vitals/cpu_pressure", "vitals/memory_pressure
 /// thread's track is one of these, the system's id of the thread and the thread's name, with spaces between.
 pub const OF_THREADS: [&str; 3] = ["cpu", "user", "runnable"];
 
+/// The names of Tracewright's threads that may be busy while the program is. They work for no request.
+pub const OWN_THREADS: [&str; 5] = ["span-totals", "span-memory", "samplers", "slow-samplers", "flight-recorder"];
+
 /// With more busy threads than this, they take turns at being sampled.
 pub const MAX_BUSY_IN_A_ROUND: usize = 16;

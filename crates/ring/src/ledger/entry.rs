@@ -1,10 +1,11 @@
 //! A chunk in a ring, together with whatever has to last as long as that chunk does.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tracewright_record::internal::{Kind, Word};
+use tracewright_record::internal::{Header, Kind, Word};
 use tracewright_traceme::internal::{Buffer, Chunk, Claim, ConsumerId, Identity, OpenEvent, Scan};
 
 pub(super) struct Entry {
@@ -77,16 +78,18 @@ impl Entry {
         copy
     }
 
-    /// Whether it may have an event that had not ended by this stamp.
-    pub(super) fn reaches(&self, stamp: u64) -> bool {
-        let reaches = |end: u64| end == 0 || end >= stamp;
-        match &self.scan {
+    /// The stamps from before its first event's begin to after its last event's end.
+    pub(super) fn stamps(&self) -> RangeInclusive<u64> {
+        let or_never = |end: u64| if end == 0 { u64::MAX } else { end };
+        let last = match &self.scan {
             Some(scan) => {
-                let mut ends = scan.open.iter().map(|event| self.chunk.words[event.words.start + 1].load(Relaxed));
-                self.finished_at >= stamp || ends.any(reaches)
+                let ends = scan.open.iter().map(|event| self.chunk.words[event.words.start + 1].load(Relaxed));
+                ends.map(or_never).fold(self.finished_at, u64::max)
             }
-            None => !self.is_copy || reaches(self.end_of_copy()),
-        }
+            None if self.is_copy => or_never(self.end_of_copy()),
+            None => u64::MAX,
+        };
+        Header::anchor_of(&self.chunk.words).stamp..=last
     }
 
     /// A chunk that is still being written may hold anything.

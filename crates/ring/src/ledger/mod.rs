@@ -14,7 +14,7 @@ mod overwrite;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -111,9 +111,21 @@ impl RingLedger {
         self.entries.insert(entry.chunk.id(), entry);
     }
 
-    /// What the ring holds now of the time from `since` on.
-    pub(crate) fn snapshot(&self, since: u64) -> RingSnapshot {
-        let entries: Vec<_> = self.entries.values().filter(|entry| entry.reaches(since)).collect();
+    pub(crate) fn snapshot(&self) -> RingSnapshot {
+        self.snapshot_of(self.entries.values().collect())
+    }
+
+    /// The chunks that may have an event during these stretches, which are in order and do not overlap.
+    pub(crate) fn snapshot_during(&self, stretches: &[Range<u64>]) -> RingSnapshot {
+        let overlaps = |entry: &&Entry| {
+            let stamps = entry.stamps();
+            let first = stretches.partition_point(|stretch| stretch.end < *stamps.start());
+            stretches.get(first).is_some_and(|stretch| stretch.start <= *stamps.end())
+        };
+        self.snapshot_of(self.entries.values().filter(overlaps).collect())
+    }
+
+    fn snapshot_of(&self, entries: Vec<&Entry>) -> RingSnapshot {
         let mut chunks = moved_amendments_of(entries.iter().copied());
         chunks.extend(entries.iter().map(|entry| entry.chunk.written()));
         let holdings = Holdings {

@@ -113,7 +113,7 @@ impl RingLedger {
 
     /// Keeps what the ring holds now, since a busy ring may turn over before anyone wakes to look.
     fn sound(&mut self, trigger: Trigger) {
-        let snapshot = self.snapshot(0);
+        let snapshot = self.snapshot();
         let watch = &mut self.watch;
         if watch.alarms.len() == MAX_ALARMS {
             watch.passed_over += watch.alarms.pop_back().map_or(0, |replaced| replaced.passed_over + 1);

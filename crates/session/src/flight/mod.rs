@@ -1,9 +1,9 @@
 //! Recording for ever, and keeping the recent past.
 
+mod cleaners;
 mod dead_rings;
 mod folder;
 mod hangs;
-mod keeper;
 mod lookout;
 mod predecessors;
 mod pulse;
@@ -34,7 +34,7 @@ pub use self::triggers::{TriggerHandle, Triggers};
 use crate::device::cuda::CudaPlan;
 use crate::samplers::{SamplerOptions, SamplerPlan};
 use crate::save::folder::anchored;
-use crate::{Profile, SessionError, last_snapshot};
+use crate::{Profile, SessionError};
 
 pub(crate) const DEFAULT_RING_BYTES: usize = 16 << 20;
 /// The vitals are read about this often, so one waking serves both.
@@ -121,8 +121,7 @@ pub enum Ending {
 /// once that snapshot is saved. Without triggers, the file goes only if `main` is returning.
 pub fn end_flight(mut recorder: FlightRecorder, ending: Ending) {
     let save = |saver: Saver| recorder.source.ring.snapshot().is_some_and(|records| saver.finish(records));
-    let is_file_spare =
-        recorder.saver.take().map_or(ending == Ending::Return, |saver| last_snapshot::save(|| save(saver)));
+    let is_file_spare = recorder.saver.take().map_or(ending == Ending::Return, save);
     if let Some(file) = &mut recorder.file {
         if is_file_spare { file.remove() } else { file.keep() }
     }

@@ -13,7 +13,7 @@ use tracewright_ring_file::internal::{HEADER_WORDS, NewRing, Owner, create, name
 use tracewright_traceme::internal::clock;
 
 use super::predecessors::Predecessors;
-use super::{dead_rings, keeper};
+use super::{cleaners, dead_rings};
 use crate::profile::host_name;
 use crate::program;
 use crate::save::folder::is_for_lack_of_room;
@@ -29,7 +29,7 @@ pub(super) struct RingFile {
     path: Option<PathBuf>,
     process: u32,
     /// `None` if the system gave no thread.
-    keeper: Option<Background<()>>,
+    cleaners_watch: Option<Background<()>>,
 }
 
 impl RingFile {
@@ -72,8 +72,8 @@ impl RingFile {
                 folder.display()
             ));
         }
-        let keeper = keeper::start(path.clone()).ok();
-        Some(Self { arena: Arena::new(pages, HEADER_WORDS, key), path: Some(path), process, keeper })
+        let cleaners_watch = cleaners::start(path.clone()).ok();
+        Some(Self { arena: Arena::new(pages, HEADER_WORDS, key), path: Some(path), process, cleaners_watch })
     }
 
     /// Leaves the file as it is now, to be recovered.
@@ -97,7 +97,7 @@ impl RingFile {
 
     /// Only the first call gets the path. The child of a `fork` never does, and so leaves its parent's file alone.
     fn take_path(&mut self) -> Option<PathBuf> {
-        self.keeper = None;
+        self.cleaners_watch = None;
         let path = self.path.take()?;
         if self.process != process::id() {
             return None;

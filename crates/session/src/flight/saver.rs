@@ -1,6 +1,7 @@
 //! The thread that turns alarms and hangs into files.
 
 use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -10,12 +11,14 @@ use tracewright_process::internal::{Background, StopRequest, locked, tell, tell_
 use tracewright_ring::internal::{Alarm, Cause, Incident, MAX_ALARMS};
 use tracewright_sampler::internal::Samplers;
 use tracewright_traceme::internal::Records;
+use tracewright_xplane::internal::LastSnapshot;
 
 use super::hangs::{Hangs, hang_times};
 use super::lookout::Lookout;
 use super::sentry::{Mailbox, Sentry};
-use super::source::Snapshot;
+use super::source::{Purpose, Snapshot};
 use super::{Source, Triggers, folder};
+use crate::SaveError;
 use crate::report::quoted;
 use crate::save::run_name;
 use crate::whole_run::Keeper;
@@ -68,17 +71,24 @@ impl Saver {
         Self { thread: thread.ok(), worker, has_last_snapshot }
     }
 
-    /// Returns whether `last` has been saved.
+    /// Saves `last`, and returns whether the ring is spare now.
+    ///
+    /// A ring whose snapshot was worth too little to be saved is spare too. The next start would take it for a crash,
+    /// and give it the room of the very runs that were worth more.
     pub(super) fn finish(mut self, last: Records) -> bool {
         self.has_last_snapshot.store(true, SeqCst);
         if self.thread.as_mut().is_some_and(|thread| thread.stop().is_none()) {
             return false;
         }
         let worker = &mut *locked(&self.worker);
-        let snapshot = worker.snapshot(last, END, worker.source.ring.passed_over());
+        let kind = if thread::panicking() { LastSnapshot::AtPanic } else { LastSnapshot::AtEnd };
+        let snapshot =
+            worker.source.snapshot(last, warnings(END, worker.source.ring.passed_over()), Purpose::Last(kind));
         worker.lookout.look_at_end(&worker.source.ring);
-        worker.save(snapshot, END);
-        !worker.is_failing
+        match worker.save(snapshot, END) {
+            Ok(_) => true,
+            Err(error) => matches!(error, SaveError::Outranked { .. }) && kind == LastSnapshot::AtEnd,
+        }
     }
 }
 
@@ -136,7 +146,7 @@ impl Worker {
             && self.source.keeper.as_ref().is_some_and(Keeper::has_incidents)
             && let Some(records) = ring.snapshot()
         {
-            self.save(self.snapshot(records, STOP, 0), STOP);
+            self.save_records(records, STOP, 0);
         }
     }
 
@@ -153,7 +163,7 @@ impl Worker {
             Cause::Call(reason) => format!("the program asked: {reason}"),
         };
         self.disarmed_at = Some(records.stopped());
-        self.save(self.snapshot(records, &reason, passed_over), &reason);
+        self.save_records(records, &reason, passed_over);
     }
 
     /// `None` if no span has become hung.
@@ -163,29 +173,23 @@ impl Worker {
         let reason = format!("{name} was still open after {:?}", hang_times(&self.triggers)[hang.limit]);
         let mut records = self.source.ring.snapshot()?;
         records.window.trigger = Some(hang.span);
-        self.save(self.snapshot(records, &reason, 0), &reason);
+        self.save_records(records, &reason, 0);
         Some(())
     }
 
-    fn snapshot(&self, records: Records, reason: &str, passed_over: u64) -> Snapshot {
-        let mut warnings = vec![format!("This snapshot was saved because {reason}.")];
-        if passed_over > 0 {
-            warnings.push(format!(
-                "Triggers that came too soon after the last snapshot to save one at once: {passed_over}."
-            ));
-        }
-        self.source.snapshot(records, warnings)
+    /// The outcome goes to the callback or to standard error.
+    fn save_records(&mut self, records: Records, reason: &str, passed_over: u64) {
+        let _ = self.save(self.source.snapshot(records, warnings(reason, passed_over), Purpose::Trigger), reason);
     }
 
-    fn save(&mut self, Snapshot { profile, has_offender, incidents }: Snapshot, reason: &str) {
+    fn save(&mut self, Snapshot { profile, has_offender }: Snapshot, reason: &str) -> Result<PathBuf, SaveError> {
         let name = run_name(humantime::format_rfc3339_millis(SystemTime::now())) + "_snapshot";
         let saved = folder::save(profile, &self.triggers.log_dir, &name, self.triggers.max_disk_bytes);
         saved.as_ref().map_or(Incident::NotSaved, |_| Incident::Saved).count();
-        if let (Ok(_), Some(keeper), Some(incidents)) = (&saved, &self.source.keeper, &incidents) {
-            keeper.forget(incidents);
+        if let (Ok(_), Some(keeper)) = (&saved, &self.source.keeper) {
+            keeper.note_saved();
         }
-        let command =
-            if has_offender || incidents.is_some_and(|incidents| incidents.count > 0) { "slowest" } else { "summary" };
+        let command = if has_offender { "slowest" } else { "summary" };
         match (&mut self.triggers.on_save, &saved) {
             // A callback that panics must not end the saving.
             (Some(callback), _) => {
@@ -198,5 +202,15 @@ impl Worker {
             (None, Err(error)) => tell(format_args!("{error}; this is not said again until a snapshot has been saved")),
         }
         self.is_failing = saved.is_err();
+        saved
     }
+}
+
+fn warnings(reason: &str, passed_over: u64) -> Vec<String> {
+    let mut warnings = vec![format!("This snapshot was saved because {reason}.")];
+    if passed_over > 0 {
+        warnings
+            .push(format!("Triggers that came too soon after the last snapshot to save one at once: {passed_over}."));
+    }
+    warnings
 }

@@ -11,8 +11,7 @@ use tracewright_ring::internal::{Arena, Ring, arena_bytes};
 use tracewright_sampler::internal::{Allowance, Samplers, Thinning};
 use tracewright_traceme::internal::{Records, mute_thread};
 use tracewright_xplane::SpaceBuilder;
-use tracewright_xplane::internal::tally;
-use tracewright_xplane::internal::whole_run::Incidents;
+use tracewright_xplane::internal::{LastSnapshot, tally};
 
 use super::FlightRecorderBuilder;
 use crate::device::DeviceClocks;
@@ -52,10 +51,17 @@ pub(super) struct Source {
 
 pub(super) struct Snapshot {
     pub(super) profile: Profile,
-    /// Whether a span in it is marked as over its limit.
+    /// Whether it has a span that is over its limit.
     pub(super) has_offender: bool,
-    /// The incidents that it lists.
-    pub(super) incidents: Option<Incidents>,
+}
+
+/// What a snapshot is taken for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    /// The caller gets it, so the recorder still owes its incidents to the log folder.
+    ForCaller,
+    Trigger,
+    Last(LastSnapshot),
 }
 
 impl Source {
@@ -96,11 +102,11 @@ impl Source {
 
     /// `None` in the child of a `fork`.
     pub(super) fn snapshot_now(&self) -> Option<Profile> {
-        Some(self.snapshot(self.ring.snapshot()?, Vec::new()).profile)
+        Some(self.snapshot(self.ring.snapshot()?, Vec::new(), Purpose::ForCaller).profile)
     }
 
     /// `warnings` come first in the profile.
-    pub(super) fn snapshot(&self, mut records: Records, mut warnings: Vec<String>) -> Snapshot {
+    pub(super) fn snapshot(&self, mut records: Records, mut warnings: Vec<String>, purpose: Purpose) -> Snapshot {
         self.samplers.add_to(&mut records);
         self.counters.add_to(&mut records);
         if let Some(clocks) = &self.device_clocks {
@@ -109,8 +115,11 @@ impl Source {
         let (offender, missing_names) = self.look_for_watched_spans(&records);
         records.window.trigger = offender.map(|(address, _)| address);
         let hung = offender.and_then(|(address, is_open)| is_open.then_some(address));
-        let whole_run = self.keeper.as_ref().and_then(|keeper| keeper.read(&records, hung));
-        let incidents = whole_run.as_ref().and_then(|whole_run| whole_run.incidents.clone());
+        let whole_run =
+            self.keeper.as_ref().and_then(|keeper| keeper.read(&records, hung, purpose != Purpose::ForCaller));
+        let has_incidents =
+            whole_run.iter().flat_map(|whole_run| &whole_run.incidents).any(|incidents| incidents.count > 0);
+        let last = if let Purpose::Last(kind) = purpose { Some(kind) } else { None };
         warnings.extend(missing_names);
         self.cuda.add_to(&mut records);
 
@@ -119,11 +128,14 @@ impl Source {
         let data = recorded::write(records, &self.options, &remedy, |first_event| {
             let mut data = SpaceBuilder::new(first_event);
             let facts = tally(&mut data);
-            (facts.is_snapshot, facts.whole_run) = (true, whole_run);
+            (facts.is_snapshot, facts.last_snapshot, facts.whole_run) = (true, last, whole_run);
             warnings.into_iter().for_each(|warning| data.add_warning(warning));
             data
         });
-        Snapshot { profile: Profile::finish(data, stopped, &self.options), has_offender: offender.is_some(), incidents }
+        Snapshot {
+            profile: Profile::finish(data, stopped, &self.options),
+            has_offender: offender.is_some() || has_incidents,
+        }
     }
 
     /// The span that the snapshot is about with whether it is open, and a warning for each watched name that it lacks.

@@ -131,15 +131,14 @@ impl Books {
             fold.paths.get_mut(path).long_seconds = f64::INFINITY;
             return;
         }
-        let (mut since, mut bar) = (span.stamps.start, 0.0);
+        let (mut stamps, mut bar) = (span.stamps.clone(), 0.0);
         if let Some(kind) = self.kinds.of(path, paths) {
-            since = since.min(kind.neighbours_since());
+            stamps = kind.neighbourhood(&span);
             kind.worst
-                .offer(Candidate { span: span.clone(), wanted_since: (safety != Safety::ForGood).then_some(since) });
+                .offer(Candidate { span: span.clone(), wanted: (safety != Safety::ForGood).then(|| stamps.clone()) });
             bar = kind.worst.bar() * fold.seconds_per_tick;
         }
-        let limit =
-            self.incidents.offer(Candidate { span, wanted_since: Some(since) }, paths.name(path), nanos_per_tick);
+        let limit = self.incidents.offer(Candidate { span, wanted: Some(stamps) }, paths.name(path), nanos_per_tick);
         fold.paths.get_mut(path).long_seconds = bar.max(LEAST_SECONDS).min(limit.unwrap_or(f64::INFINITY));
     }
 
@@ -164,11 +163,11 @@ impl Books {
 
     /// Freezes the past for the requests that have to be described or kept.
     fn freeze(&mut self, paths: &Paths, seconds_per_tick: f64, safety: Safety) {
-        let (mut wanted, mut typical_ns, mut since) = (BTreeMap::new(), TypicalTimes::default(), u64::MAX);
+        let (mut wanted, mut typical_ns, mut stamps) = (BTreeMap::new(), TypicalTimes::default(), Vec::new());
         let mut want = |candidate: &mut Candidate, is_whole: bool| {
-            let Some(own_since) = candidate.wanted_since.take() else { return };
+            let Some(neighbourhood) = candidate.wanted.take() else { return };
             let LongSpan { path, address, .. } = candidate.span;
-            since = since.min(own_since);
+            stamps.push(neighbourhood);
             typical_ns.add(paths, path, seconds_per_tick);
             let request = wanted.entry(address).or_insert(Wanted::bare(address));
             if is_whole {
@@ -184,16 +183,16 @@ impl Books {
             }
             for (&path, kind) in self.kinds.by_path.iter_mut().filter(|(path, _)| paths.get(**path).count() >= REPEATS)
             {
-                for candidate in kind.worst.0.iter_mut().filter(|candidate| candidate.wanted_since.is_some()) {
+                for candidate in kind.worst.0.iter_mut().filter(|candidate| candidate.wanted.is_some()) {
                     if is_notable(candidate, paths, path, seconds_per_tick) {
                         want(candidate, true);
                     }
-                    candidate.wanted_since = None;
+                    candidate.wanted = None;
                 }
             }
         }
         if !wanted.is_empty() {
-            self.past.freeze(since, wanted.into_values().collect(), typical_ns);
+            self.past.freeze(stamps.into_iter().collect(), wanted.into_values().collect(), typical_ns);
         }
     }
 
@@ -205,7 +204,7 @@ impl Books {
     fn file_checkpoint(&mut self, totals: Totals, uncounted: Vec<(u64, u64)>, entered_bytes: u64) {
         let Some(file) = &self.file else { return };
         let (uncounted_starts, uncounted_ends) = uncounted.into_iter().unzip();
-        let (incidents, limits_ns) = (self.incidents.stored(), self.incidents.limits_ns.clone());
+        let (incidents, limits_ns) = (self.incidents.stored(true), self.incidents.limits_ns.clone());
         let checkpoint = Checkpoint { totals: Some(totals), incidents, uncounted_starts, uncounted_ends, limits_ns };
         // The new one is in the file before the old one goes.
         self.checkpoint = Some((Filed::write(file, FiledContent::Checkpoint(checkpoint)), entered_bytes));

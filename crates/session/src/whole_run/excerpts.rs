@@ -11,6 +11,7 @@ use tracewright_xplane::SpaceBuilder;
 use tracewright_xplane::internal::EventWriter;
 use tracewright_xplane::internal::whole_run::KeptRequest;
 
+use super::stretches::Stretches;
 use super::trails::Trails;
 use super::walk::{Sizes, Walk, Work};
 
@@ -30,8 +31,8 @@ struct Selection {
     /// The shortest event to keep: of those requests' work, and of what ran beside them.
     least_own_ns: u64,
     least_beside_ns: u64,
-    /// When its requests ran, with the margin for vitals. They are in order, and do not overlap.
-    stretches: Vec<Range<u64>>,
+    /// When its requests ran, with the margin for vitals.
+    stretches: Stretches,
 }
 
 impl Selection {
@@ -49,28 +50,11 @@ impl Selection {
             let nanos = &trails.requests[request].nanos;
             nanos.start.saturating_sub(VITALS_MARGIN_NS)..nanos.end + VITALS_MARGIN_NS
         };
-        let mut stretches: Vec<_> = requests.iter().map(widened).collect();
-        stretches.sort_by_key(|stretch| stretch.start);
-        stretches.dedup_by(|later, earlier| {
-            let overlaps = later.start <= earlier.end;
-            if overlaps {
-                earlier.end = earlier.end.max(later.end);
-            }
-            overlaps
-        });
+        let stretches = requests.iter().map(widened).collect();
         // The rest of the room is for names, vitals and samples.
         let (least_own_ns, least_beside_ns) =
             (least(|work| &work.sizes, max_bytes / 4 * 3), least(|work| &work.sizes_beside, max_bytes / 8));
         Self { requests, least_own_ns, least_beside_ns, stretches }
-    }
-
-    /// Numbers the stretches with odd numbers, and the gaps around them with even ones.
-    fn region_of(&self, nanos: u64) -> usize {
-        self.stretches.iter().flat_map(|stretch| [stretch.start, stretch.end]).filter(|&edge| edge <= nanos).count()
-    }
-
-    fn covers(&self, nanos: u64) -> bool {
-        self.region_of(nanos) % 2 == 1
     }
 }
 
@@ -175,11 +159,11 @@ impl Sink for Dealer<'_> {
         }
         let Some((nanos, value, are_written)) = self.last_points.get_mut(sample.track) else { return };
         for ((selection, writer), is_written) in self.hands.iter_mut().zip(are_written) {
-            let has_moved_on = selection.region_of(*nanos) != selection.region_of(sample.nanos);
+            let has_moved_on = selection.stretches.region_of(*nanos) != selection.stretches.region_of(sample.nanos);
             if has_moved_on && !*is_written {
                 writer.sample(&Sample { nanos: *nanos, value: *value, ..*sample });
             }
-            *is_written = has_moved_on || selection.covers(sample.nanos);
+            *is_written = has_moved_on || selection.stretches.has(sample.nanos);
             if *is_written {
                 writer.sample(sample);
             }
@@ -194,7 +178,7 @@ impl Sink for Dealer<'_> {
     fn stacks(&mut self, stacks: Stacks) {
         for (selection, writer) in &mut self.hands {
             let mut own = Stacks::default();
-            for sample in stacks.samples.iter().filter(|sample| selection.covers(sample.time)) {
+            for sample in stacks.samples.iter().filter(|sample| selection.stretches.has(sample.time)) {
                 let names = stacks.frames.spelled(sample.stack).into_iter();
                 let stack = names.fold(Tree::ROOT, |caller, name| own.frames.child(caller, name));
                 own.samples.push(StackSample { stack, ..*sample });
@@ -205,7 +189,8 @@ impl Sink for Dealer<'_> {
 
     fn heap(&mut self, heap: Heap) {
         for (selection, writer) in &mut self.hands {
-            let allocations = heap.allocations.iter().copied().filter(|allocation| selection.covers(allocation.time));
+            let allocations =
+                heap.allocations.iter().copied().filter(|allocation| selection.stretches.has(allocation.time));
             writer.heap(Heap { totals: heap.totals, allocations: allocations.collect(), ..Heap::default() });
         }
     }

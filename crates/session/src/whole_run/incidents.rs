@@ -1,9 +1,10 @@
 //! The requests that ran over their limits since the last snapshot was saved.
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use tracewright_traceme::internal::clock;
 use tracewright_xplane::internal::whole_run::{Incident, Incidents};
 
@@ -21,11 +22,37 @@ pub(super) struct IncidentList {
     /// By name, the least limit.
     pub(super) limits_ns: BTreeMap<String, u64>,
     pub(super) worst: Worst<KEPT_WHOLE>,
-    /// Its `listed` is empty, since those are kept in order here.
-    counts: Incidents,
+    recording: u64,
+    saves: u64,
+    /// The incidents of a snapshot that is being saved. They are still here, since that may fail.
+    sealed: Stretch,
+    later: Stretch,
+    ordinary: Vec<Incident>,
+    has_undescribed: bool,
+}
+
+/// The incidents of some time.
+#[derive(Clone, Default)]
+struct Stretch {
+    count: u64,
+    total_ns: u64,
     /// By duration and id. One that has yet to be found in the past has its span.
     listed: BTreeMap<(u64, u64), (Incident, Option<Candidate>)>,
-    has_undescribed: bool,
+}
+
+impl Stretch {
+    fn absorb(&mut self, mut other: Self) {
+        self.count += other.count;
+        self.total_ns = self.total_ns.saturating_add(other.total_ns);
+        self.listed.append(&mut other.listed);
+        self.keep_worst();
+    }
+
+    fn keep_worst(&mut self) {
+        while self.listed.len() > MAX_LISTED {
+            self.listed.pop_first();
+        }
+    }
 }
 
 impl IncidentList {
@@ -35,70 +62,90 @@ impl IncidentList {
             let least = limits_ns.entry(name.clone()).or_insert(u64::MAX);
             *least = limit.as_nanos().min((*least).into()) as u64;
         }
-        let counts = Incidents { recording, ..Incidents::default() };
-        Self { limits_ns, worst: Worst(Vec::new()), counts, listed: BTreeMap::new(), has_undescribed: false }
+        let (sealed, later, ordinary) = Default::default();
+        Self {
+            limits_ns,
+            worst: Worst(Vec::new()),
+            recording,
+            saves: 0,
+            sealed,
+            later,
+            ordinary,
+            has_undescribed: false,
+        }
     }
 
     /// Counts a request if it is over its limit. Returns that limit in seconds, if its name has one.
     pub(super) fn offer(&mut self, candidate: Candidate, name: &str, nanos_per_tick: f64) -> Option<f64> {
-        let limit_ns = *self.limits_ns.get(name)?;
+        let (limit_ns, later) = (*self.limits_ns.get(name)?, &mut self.later);
         // The ring judges by the rough rate, and the two must agree.
         if candidate.ticks() > clock::ticks_in(Duration::from_nanos(limit_ns)) {
             let (id, duration_ns) = (candidate.span.address.0, (candidate.ticks() as f64 * nanos_per_tick) as u64);
-            self.counts.count += 1;
-            self.counts.total_ns = self.counts.total_ns.saturating_add(duration_ns);
-            if self.listed.len() < MAX_LISTED
-                || self.listed.first_key_value().is_some_and(|(least, _)| least.0 < duration_ns)
+            later.count += 1;
+            later.total_ns = later.total_ns.saturating_add(duration_ns);
+            if later.listed.len() < MAX_LISTED
+                || later.listed.first_key_value().is_some_and(|(least, _)| least.0 < duration_ns)
             {
                 let age_ns = clock::now().saturating_sub(candidate.span.stamps.start) as f64 * nanos_per_tick;
                 let start_unix_ns = unix_nanos(SystemTime::now()).saturating_sub(age_ns as u64);
                 let incident =
                     Incident { id, name: name.into(), start_unix_ns, duration_ns, limit_ns, ..Incident::default() };
                 self.worst.offer(candidate.clone());
-                self.listed.insert((duration_ns, id), (incident, Some(candidate)));
+                later.listed.insert((duration_ns, id), (incident, Some(candidate)));
+                later.keep_worst();
                 self.has_undescribed = true;
-                if self.listed.len() > MAX_LISTED {
-                    self.listed.pop_first();
-                }
             }
         }
         Some(limit_ns as f64 / 1e9)
     }
 
     pub(super) fn take_undescribed(&mut self) -> Vec<Candidate> {
-        if !std::mem::take(&mut self.has_undescribed) {
+        if !mem::take(&mut self.has_undescribed) {
             return Vec::new();
         }
-        self.listed.values_mut().filter_map(|(_, undescribed)| undescribed.take()).collect()
+        let listed = self.sealed.listed.values_mut().chain(self.later.listed.values_mut());
+        listed.filter_map(|(_, undescribed)| undescribed.take()).collect()
     }
 
     pub(super) fn describe(&mut self, trails: &Trails, walk: &Walk<'_>) {
-        let listed = self.listed.values_mut().map(|(incident, _)| incident);
-        describe(listed, &mut self.counts.ordinary, trails, walk);
+        let listed = self.sealed.listed.values_mut().chain(self.later.listed.values_mut());
+        describe(listed.map(|(incident, _)| incident), &mut self.ordinary, trails, walk);
     }
 
     pub(super) fn has_any(&self) -> bool {
-        self.counts.count > 0
+        self.sealed.count + self.later.count > 0
     }
 
-    /// `None` if no span is watched.
-    pub(super) fn stored(&self) -> Option<Incidents> {
-        let listed = self.listed.values().rev().map(|(incident, _)| incident.clone()).collect();
-        (!self.limits_ns.is_empty()).then(|| Incidents { listed, ..self.counts.clone() })
+    /// Sets the incidents so far apart, for a snapshot that is to be saved.
+    pub(super) fn seal(&mut self) {
+        self.sealed.absorb(mem::take(&mut self.later));
     }
 
-    /// Leaves only the incidents that came after those which have been saved.
-    pub(super) fn forget(&mut self, saved: &Incidents) {
-        let ended = saved.listed.iter().filter(|incident| !incident.is_open);
-        let ids: HashSet<_> = ended.map(|incident| incident.id).collect();
-        self.listed.retain(|(_, id), _| !ids.contains(id));
-        self.worst.0.retain(|worst| !ids.contains(&worst.span.address.0));
-        self.counts.count = self.counts.count.saturating_sub(saved.count);
-        self.counts.total_ns = self.counts.total_ns.saturating_sub(saved.total_ns);
-        self.counts.saves_before += 1;
-        if self.listed.is_empty() {
-            self.counts.ordinary.clear();
+    /// Hears that the sealed incidents have been saved.
+    pub(super) fn forget_sealed(&mut self) {
+        let sealed = mem::take(&mut self.sealed);
+        self.worst.0.retain(|worst| sealed.listed.keys().all(|&(_, id)| id != worst.span.address.0));
+        self.saves += 1;
+        if self.later.count == 0 {
+            self.ordinary.clear();
         }
+    }
+
+    /// The sealed incidents, and perhaps the later ones too. `None` if no span is watched.
+    pub(super) fn stored(&self, has_later: bool) -> Option<Incidents> {
+        self.limits_ns.first_key_value()?;
+        let mut all = self.sealed.clone();
+        if has_later {
+            all.absorb(self.later.clone());
+        }
+        Some(Incidents {
+            recording: self.recording,
+            saves_before: self.saves,
+            count: all.count,
+            total_ns: all.total_ns,
+            listed: all.listed.into_values().rev().map(|(incident, _)| incident).collect(),
+            ordinary: self.ordinary.clone(),
+        })
     }
 }
 
@@ -109,23 +156,25 @@ pub(super) fn describe<'a>(
     trails: &Trails,
     walk: &Walk<'_>,
 ) {
-    let mut names = HashSet::default();
+    let mut limits_ns = HashMap::default();
     for incident in incidents {
-        if let Some(&index) = trails.by_address.get(&incident.id) {
+        if let Some(&index) = trails.by_address.get(&incident.id)
+            && incident.path.is_empty()
+        {
             (incident.path, incident.path_excess_ns) = grown_path(index, trails, walk);
-            incident.arguments.clone_from(&trails.requests[index].arguments);
-            names.insert(trails.requests[index].name);
+            incident.arguments.clone_from(&walk.work[index].arguments);
+            limits_ns.insert(trails.requests[index].name, incident.limit_ns);
         }
     }
-    for &index in names.into_iter().flat_map(|name| trails.ordinary(name)) {
-        let Request { address, arguments, nanos, .. } = &trails.requests[index];
-        if ordinary.iter().all(|known| known.id != address.0) {
+    for &index in limits_ns.keys().flat_map(|&name| trails.ordinary(name)) {
+        let Request { address, name, nanos, .. } = &trails.requests[index];
+        if nanos.end - nanos.start <= limits_ns[name] && ordinary.iter().all(|known| known.id != address.0) {
             let (name, duration_ns) = (trails.name_of(index).into(), nanos.end - nanos.start);
             ordinary.push(Incident {
                 id: address.0,
                 name,
                 duration_ns,
-                arguments: arguments.clone(),
+                arguments: walk.work[index].arguments.clone(),
                 ..Incident::default()
             });
         }

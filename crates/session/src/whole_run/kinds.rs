@@ -5,6 +5,7 @@
 //! slow request.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use tracewright_record::internal::keys::REQUEST;
 use tracewright_totals::internal::{Footing, LongSpan, PathId, Paths};
@@ -28,8 +29,8 @@ const NEIGHBOURS: u64 = 16;
 #[derive(Clone)]
 pub(super) struct Candidate {
     pub(super) span: LongSpan,
-    /// From this stamp on, the past has it and its neighbours. `None` once no more has to be done for it.
-    pub(super) wanted_since: Option<u64>,
+    /// The stamps of it and its neighbours, until the past has been frozen for it or need not be.
+    pub(super) wanted: Option<Range<u64>>,
 }
 
 impl Candidate {
@@ -65,9 +66,12 @@ pub(super) struct Kind {
 }
 
 impl Kind {
-    /// A stamp since which enough of its requests have run.
-    pub(super) fn neighbours_since(&self) -> u64 {
-        self.milestones[0].0
+    /// The stamps in which a request and enough others have run, going by the kind's recent pace.
+    pub(super) fn neighbourhood(&self, span: &LongSpan) -> Range<u64> {
+        let (Range { start, end }, (since, count)) = (span.stamps.clone(), self.milestones[0]);
+        let gap = start.saturating_sub(since) / span.place.saturating_sub(count).max(1);
+        let reach = gap.saturating_mul(2 * NEIGHBOURS);
+        start.min(span.previous_end).saturating_sub(reach)..end.saturating_add(reach)
     }
 
     pub(super) fn note_count(&mut self, stamp: u64, count: u64) {
@@ -102,7 +106,8 @@ impl Kinds {
                 self.by_path.remove(&least);
             }
             let (worst, periods) = (Worst(Vec::new()), Periods::default());
-            self.by_path.insert(path, Kind { is_declared, worst, periods, milestones: [(0, 0); 2] });
+            self.by_path
+                .insert(path, Kind { is_declared, worst, periods, milestones: [(paths.get(path).first_end, 0); 2] });
         }
         self.by_path.get_mut(&path)
     }

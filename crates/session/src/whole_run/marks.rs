@@ -6,13 +6,11 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use tracewright_record::internal::keys::{self, CONSUMER, LIFETIME, PART_OF, POLL_OF, PRODUCER, REQUEST_IDS};
-use tracewright_record::internal::{Address, Decoder, Event, Tree, prefix, value_as_text};
+use tracewright_record::internal::{Address, Decoder, Event, Tree};
 use tracewright_traceme::Value;
-use tracewright_xplane::internal::whole_run::Argument;
 use tracewright_xplane::internal::{Identified, RequestId, Requests};
 
-const MAX_ARGUMENTS: usize = 16;
-const MAX_VALUE_BYTES: usize = 200;
+use super::stretches::Stretches;
 
 /// How an event belongs to the one that leads to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,20 +42,27 @@ pub(super) struct Mark {
     pub(super) may_be_request: bool,
     /// Whether the ring has all that is inside it.
     pub(super) is_whole: bool,
-    /// Only one that may be a request has them.
-    pub(super) arguments: Vec<Argument>,
     /// The marks that it leads to, by index.
     pub(super) leads_to: Vec<(u32, Tie)>,
     id: Option<RequestId>,
 }
 
-/// `is_request` says whether an event is one of the requests that are asked about, or has the name of one.
-pub(super) fn find(decoder: Decoder<'_>, is_request: impl Fn(&Event<'_>) -> bool, names: &mut Tree<bool>) -> Vec<Mark> {
+/// The marks during some nanoseconds. `is_request` says whether an event is one of the requests that are asked about, or
+/// has the name of one.
+pub(super) fn find(
+    decoder: Decoder<'_>,
+    during: &Stretches,
+    is_request: impl Fn(&Event<'_>) -> bool,
+    names: &mut Tree<bool>,
+) -> Vec<Mark> {
     let mut marks = Vec::<Mark>::new();
     let (mut offered, mut sought) = (HashMap::<Handle, u32>::default(), Vec::<(Handle, u32, Tie)>::new());
     // By thread, the marks around its latest event.
     let mut stacks = HashMap::<u64, Vec<u32>>::default();
     decoder.decode(&mut |event: &Event<'_>| {
+        if !during.overlap(&event.nanos) {
+            return;
+        }
         let (index, mut id, mut is_marked, mut is_poll) = (marks.len() as u32, None::<RequestId>, false, false);
         for (key, value) in event.arguments() {
             let number = bits(&value);
@@ -96,8 +101,7 @@ pub(super) fn find(decoder: Decoder<'_>, is_request: impl Fn(&Event<'_>) -> bool
             is_activity: event.is_activity,
             is_open: event.is_clipped,
             may_be_request,
-            is_whole: !event.is_partly_overwritten,
-            arguments: if may_be_request { arguments(event) } else { Vec::new() },
+            is_whole: !event.is_partly_overwritten && during.cover(&event.nanos),
             leads_to: Vec::new(),
             id: if is_poll { None } else { id },
         });
@@ -138,14 +142,4 @@ pub(super) fn bits(value: &Value<'_>) -> Option<u64> {
         Value::Uint(number) => Some(number),
         _ => None,
     }
-}
-
-fn arguments(event: &Event<'_>) -> Vec<Argument> {
-    let as_text = |(key, value): (&str, _)| {
-        Some(Argument {
-            key: prefix(key, MAX_VALUE_BYTES).into(),
-            value: prefix(&value_as_text(value)?, MAX_VALUE_BYTES).into(),
-        })
-    };
-    event.arguments().filter(|(key, _)| keys::is_programs(key)).filter_map(as_text).take(MAX_ARGUMENTS).collect()
 }

@@ -21,6 +21,7 @@ mod periods;
 mod recovery;
 mod store;
 mod stored;
+mod stretches;
 mod trails;
 mod walk;
 
@@ -116,21 +117,30 @@ impl Keeper {
     }
 
     /// The whole run until now, for a profile that is made of `records`. `hung` is a request there that is still open.
-    pub(crate) fn read(&self, records: &Records, hung: Option<Address>) -> Option<WholeRun> {
+    ///
+    /// If the profile `will_be_saved` by the recorder, call [`note_saved`](Self::note_saved) once it has been.
+    pub(crate) fn read(&self, records: &Records, hung: Option<Address>, will_be_saved: bool) -> Option<WholeRun> {
         let adder = &self.shared.adder;
-        let totals = adder.read(|fold, books| books.totals(fold, true))?;
+        // This makes room to freeze the past for the latest requests.
         self.shared.make_excerpts();
-        let mut incidents = adder.with(|_, books| books.incidents.stored())?;
+        let totals = adder.read(|fold, books| {
+            if will_be_saved {
+                books.incidents.seal();
+            }
+            books.totals(fold, true)
+        })?;
+        self.shared.make_excerpts();
+        let mut incidents = adder.with(|_, books| books.incidents.stored(!will_be_saved))?;
         if let Some((incidents, hung)) = incidents.as_mut().zip(hung) {
             self.add_hang(incidents, records, hung);
         }
         Some(WholeRun { totals, kept_requests: locked(&self.shared.store).lacking_in(records), incidents })
     }
 
-    /// Hears that a snapshot has been saved with these incidents.
-    pub(crate) fn forget(&self, saved: &Incidents) {
+    /// Hears that the incidents of the last snapshot need not be in the next.
+    pub(crate) fn note_saved(&self) {
         self.shared.adder.read(|fold, books| {
-            books.incidents.forget(saved);
+            books.incidents.forget_sealed();
             books.write_checkpoint(fold);
         });
     }
@@ -142,7 +152,7 @@ impl Keeper {
 
     fn add_hang(&self, incidents: &mut Incidents, records: &Records, hung: Address) {
         let Some((limits, typical_ns)) = self.shared.adder.with(|fold, books| books.watched(fold)) else { return };
-        let trails = Trails::find(records.decoder().0, &[Wanted::bare(hung)], &typical_ns);
+        let trails = Trails::find(records.decoder().0, None, &[Wanted::bare(hung)], &typical_ns);
         let (decoder, origin) = records.decoder();
         let walk = Walk::through(decoder, &trails);
         incidents::add_open(incidents, &trails, &walk, &limits, origin);
@@ -157,8 +167,8 @@ impl Shared {
         }
         let mut store = locked(&self.store);
         while let Some(Some(mut frozen)) = self.adder.with(|_, books| books.past.take_frozen()) {
-            let Frozen { records, wanted, typical_ns } = &mut frozen;
-            let trails = Trails::find(records.decoder().0, wanted, typical_ns);
+            let Frozen { records, stamps, wanted, typical_ns } = &mut frozen;
+            let trails = Trails::find(records.decoder().0, Some(stamps), wanted, typical_ns);
             let walk = Walk::through(records.decoder().0, &trails);
             let ranking = self.adder.with(|_, books| {
                 books.incidents.describe(&trails, &walk);

@@ -8,6 +8,7 @@ use tracewright_ring::internal::Ring;
 use tracewright_traceme::internal::{Plan, Records};
 
 use super::store;
+use super::stretches::Stretches;
 use super::trails::{TypicalTimes, Wanted};
 
 /// A capture's ring is a sixteenth of its budget. A small capture's is as large as its budget, within these bounds.
@@ -36,6 +37,8 @@ enum Owner {
 /// Some of the past, and what is wanted from it.
 pub(super) struct Frozen {
     pub(super) records: Records,
+    /// The records are whole only during these.
+    pub(super) stamps: Stretches,
     pub(super) wanted: Vec<Wanted>,
     pub(super) typical_ns: TypicalTimes,
 }
@@ -86,9 +89,9 @@ impl Past {
         self.frozen.iter().map(|frozen| frozen.records.held_bytes()).sum::<usize>() <= self.bytes
     }
 
-    pub(super) fn freeze(&mut self, since: u64, wanted: Vec<Wanted>, typical_ns: TypicalTimes) {
-        if let Some(records) = self.ring.as_ref().and_then(|ring| ring.since(since)) {
-            self.frozen.push_back(Frozen { records, wanted, typical_ns });
+    pub(super) fn freeze(&mut self, stamps: Stretches, wanted: Vec<Wanted>, typical_ns: TypicalTimes) {
+        if let Some(records) = self.ring.as_ref().and_then(|ring| ring.during(&stamps.0)) {
+            self.frozen.push_back(Frozen { records, stamps, wanted, typical_ns });
         }
     }
 

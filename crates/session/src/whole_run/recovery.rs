@@ -48,7 +48,7 @@ pub(crate) fn recover(chunks: &[Vec<Word>], window: &Window, started: SystemTime
             {
                 typical_ns.add(&paths, path, 1e-9);
             }
-            let trails = Trails::find(decoder(window.clone()), &wanted, &typical_ns);
+            let trails = Trails::find(decoder(window.clone()), None, &wanted, &typical_ns);
             let walk = Walk::through(decoder(window.clone()), &trails);
             describe(incidents.listed.iter_mut(), &mut incidents.ordinary, &trails, &walk);
         }

@@ -5,14 +5,15 @@
 //! which events to keep and which path grew.
 
 use std::collections::VecDeque;
+use std::iter;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 use tracewright_record::internal::{Address, Decoder, Event, Tree};
 use tracewright_totals::internal::{LongSpan, PathId, Paths};
-use tracewright_xplane::internal::whole_run::Argument;
 
 use super::marks::{self, Mark, Tie};
+use super::stretches::Stretches;
 
 /// An excerpt has so many typical requests.
 const TYPICAL: usize = 3;
@@ -56,7 +57,6 @@ pub(super) struct Request {
     pub(super) name: u32,
     pub(super) nanos: Range<u64>,
     pub(super) is_open: bool,
-    pub(super) arguments: Vec<Argument>,
     pub(super) excerpt: Option<(LongSpan, bool)>,
 }
 
@@ -72,27 +72,38 @@ pub(super) struct Entry {
 pub(super) struct Trails {
     /// The wanted requests that were found, and then the ordinary ones.
     pub(super) requests: Vec<Request>,
-    /// The index of each wanted request.
+    /// The index of each request.
     pub(super) by_address: HashMap<u64, usize>,
     pub(super) entries: HashMap<Address, Vec<Entry>>,
     /// A path starts at a request, or at linked work if its qualifier is true.
     pub(super) paths: Tree<bool>,
+    /// The nanoseconds in which the past is whole.
+    pub(super) during: Stretches,
     /// By name, the indices of the ordinary requests.
     ordinary: HashMap<u32, Vec<usize>>,
 }
 
 impl Trails {
-    pub(super) fn find(decoder: Decoder<'_>, wanted: &[Wanted], typical_ns: &TypicalTimes) -> Self {
+    /// With `stamps`, the past is whole only during those.
+    pub(super) fn find(
+        decoder: Decoder<'_>,
+        stamps: Option<&Stretches>,
+        wanted: &[Wanted],
+        typical_ns: &TypicalTimes,
+    ) -> Self {
+        // The decoder may move an event by a nanosecond, to keep it in order.
+        let nanos = |stamps: &Range<u64>| decoder.nanos(stamps.start)..decoder.nanos(stamps.end) + 1;
+        let during =
+            stamps.map_or_else(|| iter::once(0..u64::MAX).collect(), |stamps| stamps.0.iter().map(nanos).collect());
         let wanted: HashMap<_, _> = wanted.iter().map(|wanted| (wanted.address, &wanted.excerpt)).collect();
         let is_request = |event: &Event<'_>| typical_ns.of(event.name).is_some() || wanted.contains_key(&event.address);
         let mut paths = Tree::default();
-        let marks = marks::find(decoder, is_request, &mut paths);
+        let marks = marks::find(decoder, &during, is_request, &mut paths);
         let (by_address, entries, ordinary) = Default::default();
-        let mut trails = Self { requests: Vec::new(), by_address, entries, paths, ordinary };
+        let mut trails = Self { requests: Vec::new(), by_address, entries, paths, during, ordinary };
         let mut others = HashMap::<u32, Vec<usize>>::default();
         for (index, mark) in marks.iter().enumerate() {
             if let Some(&excerpt) = wanted.get(&mark.address) {
-                trails.by_address.insert(mark.address.0, trails.requests.len());
                 trails.add_request(mark, excerpt.clone());
                 trails.follow(index, &marks);
             } else if mark.may_be_request && mark.is_whole && !mark.is_open {
@@ -134,14 +145,8 @@ impl Trails {
 
     fn add_request(&mut self, mark: &Mark, excerpt: Option<(LongSpan, bool)>) {
         let &Mark { address, name, is_open, .. } = mark;
-        self.requests.push(Request {
-            address,
-            name,
-            nanos: mark.nanos.clone(),
-            is_open,
-            arguments: mark.arguments.clone(),
-            excerpt,
-        });
+        self.by_address.insert(address.0, self.requests.len());
+        self.requests.push(Request { address, name, nanos: mark.nanos.clone(), is_open, excerpt });
     }
 
     /// Makes the entries of the last request, which is this mark.

@@ -3,14 +3,17 @@
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
-use tracewright_record::internal::keys::CORRELATION;
-use tracewright_record::internal::{Decoder, Event, Tree};
+use tracewright_record::internal::keys::{self, CORRELATION};
+use tracewright_record::internal::{Decoder, Event, Tree, prefix, value_as_text};
+use tracewright_xplane::internal::whole_run::Argument;
 
 use super::marks::{Tie, bits, contains};
 use super::trails::{Entry, Trails};
 
 /// About what an event takes in a file, without its arguments.
 const EVENT_BYTES: usize = 18;
+const MAX_ARGUMENTS: usize = 16;
+const MAX_VALUE_BYTES: usize = 200;
 
 /// A request's index, and an event's path in that request.
 type Part = (usize, u32);
@@ -31,6 +34,8 @@ impl Sizes {
 /// What is known of one request's work.
 #[derive(Clone)]
 pub(super) struct Work {
+    /// Those that its program gave the request itself.
+    pub(super) arguments: Vec<Argument>,
     /// By path.
     pub(super) self_ns: HashMap<u32, i64>,
     /// The correlation ids of the device work that it launched.
@@ -55,6 +60,7 @@ pub(super) struct Walk<'t> {
 impl<'t> Walk<'t> {
     pub(super) fn new(trails: &'t Trails) -> Self {
         let work = Work {
+            arguments: Vec::new(),
             self_ns: HashMap::default(),
             launches: HashSet::default(),
             sizes: Sizes::NONE,
@@ -83,6 +89,12 @@ impl<'t> Walk<'t> {
     /// Calls `each` for the requests whose work the event is, with `true`, and for those that go in an excerpt and
     /// that it merely ran beside, with `false`.
     pub(super) fn visit(&mut self, event: &Event<'_>, mut each: impl FnMut(usize, bool)) {
+        if !self.trails.during.overlap(&event.nanos) {
+            return;
+        }
+        if let Some(&request) = self.trails.by_address.get(&event.address.0) {
+            self.work[request].arguments = arguments(event);
+        }
         let parts = self.parts_of(event);
         for &(request, _) in &parts {
             let work = &mut self.work[request];
@@ -144,4 +156,14 @@ impl<'t> Walk<'t> {
         }
         parts
     }
+}
+
+fn arguments(event: &Event<'_>) -> Vec<Argument> {
+    let as_text = |(key, value): (&str, _)| {
+        Some(Argument {
+            key: prefix(key, MAX_VALUE_BYTES).into(),
+            value: prefix(&value_as_text(value)?, MAX_VALUE_BYTES).into(),
+        })
+    };
+    event.arguments().filter(|(key, _)| keys::is_programs(key)).filter_map(as_text).take(MAX_ARGUMENTS).collect()
 }

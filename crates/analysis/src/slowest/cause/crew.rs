@@ -76,7 +76,7 @@ impl<'v> Crew<'v> {
 
         let mut crew = Self { vitals, helpers: Vec::new(), others: Vec::new(), has_passing_helpers: false };
         let mut passing_ns = windows.iter().map(|window| crew.unseen(window).cpu_ns).sum::<f64>();
-        for member in vitals.threads.iter().map(member) {
+        for member in vitals.threads.iter().filter(|(_, thread)| !thread.is_profilers).map(member) {
             let cpu_ns = windows.iter().map(|window| member.free_cpu_ns(window)).sum::<f64>();
             let keeps_pace =
                 |pause| member.vitals.cpu.during(pause) / length(pause) >= PACE_OF_OWN_WORK * cpu_ns / typical_ns;

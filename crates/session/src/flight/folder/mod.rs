@@ -21,7 +21,7 @@ use self::removals::Removals;
 use self::runs::{NewRun, Run, bytes_of, take_least};
 use self::worth::Worth;
 use crate::save::{new_run, runs_folder};
-use crate::{Profile, SaveError, last_snapshot};
+use crate::{Profile, SaveError};
 
 pub(super) fn save(profile: Profile, log_dir: &Path, name: &str, max_bytes: u64) -> Result<PathBuf, SaveError> {
     let mut folder =
@@ -35,9 +35,6 @@ pub(super) fn save(profile: Profile, log_dir: &Path, name: &str, max_bytes: u64)
     });
     folder.over_limit.tell(log_dir, &format!("to keep its snapshots and crashes within {max_bytes} bytes"));
     folder.for_disk.tell(log_dir, "since its disk is full");
-    if matches!(saved, Err(SaveError::Outranked { .. })) {
-        last_snapshot::note_outranked();
-    }
     saved
 }
 

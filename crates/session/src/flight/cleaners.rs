@@ -16,7 +16,7 @@ const PERIOD: Duration = Duration::from_secs(5);
 
 /// It looks once more when it is stopped. It is no sampler, since their thread cannot reach standard error.
 pub(super) fn start(path: PathBuf) -> io::Result<Background<()>> {
-    Background::spawn("ring-keeper", move |stop| {
+    Background::spawn("ring-file", move |stop| {
         // An allocator that records spans must not add this thread to the profile.
         mute_thread();
         loop {
