@@ -90,7 +90,12 @@ impl RingLedger {
     pub(crate) fn arm(&mut self, waiter: Thread) {
         (self.watch.waiter, self.watch.disarmed_by) = (Some(waiter), None);
         if let Some(trigger) = self.watch.worst_passed_over.take() {
+            let is_call = trigger.span.is_none();
             self.sound(trigger);
+            // A program may go on calling until it is told that its call has a snapshot of its own.
+            if is_call {
+                self.watch.disarmed_by = None;
+            }
         }
     }
 

@@ -105,15 +105,15 @@ impl Books {
 
     /// The requests that are worth keeping whole, in the order in which they would be missed.
     pub(super) fn ranking(&self) -> Vec<Address> {
-        let mut ranked = Vec::new();
+        let incidents = self.incidents.worth_keeping_whole().zip(0..);
+        let mut ranked: Vec<_> = incidents.map(|(incident, place)| (false, place, incident.span.address)).collect();
         for kind in self.kinds.by_path.values() {
             ranked.extend(
                 kind.worst.0.iter().zip(0..).map(|(worst, place)| (!kind.is_declared, place, worst.span.address)),
             );
         }
-        ranked.sort_unstable();
-        let incidents = self.incidents.worst.0.iter().map(|worst| worst.span.address);
-        incidents.chain(ranked.into_iter().map(|(.., address)| address)).collect()
+        ranked.sort_by_key(|&(stands_in, place, _)| (stands_in, place));
+        ranked.into_iter().map(|(.., address)| address).collect()
     }
 
     /// The clock's rate over the whole run, which is more exact than the one that was measured at its start.
@@ -131,14 +131,18 @@ impl Books {
             fold.paths.get_mut(path).long_seconds = f64::INFINITY;
             return;
         }
-        let (mut stamps, mut bar) = (span.stamps.clone(), 0.0);
+        let (mut stamps, mut bar, is_step) = (span.stamps.clone(), 0.0, paths.get(path).is_step);
         if let Some(kind) = self.kinds.of(path, paths) {
             stamps = kind.neighbourhood(&span);
-            kind.worst
-                .offer(Candidate { span: span.clone(), wanted: (safety != Safety::ForGood).then(|| stamps.clone()) });
+            kind.worst.offer(Candidate {
+                span: span.clone(),
+                is_step,
+                wanted: (safety != Safety::ForGood).then(|| stamps.clone()),
+            });
             bar = kind.worst.bar() * fold.seconds_per_tick;
         }
-        let limit = self.incidents.offer(Candidate { span, wanted: Some(stamps) }, paths.name(path), nanos_per_tick);
+        let limit =
+            self.incidents.offer(Candidate { span, is_step, wanted: Some(stamps) }, paths.name(path), nanos_per_tick);
         fold.paths.get_mut(path).long_seconds = bar.max(LEAST_SECONDS).min(limit.unwrap_or(f64::INFINITY));
     }
 
@@ -171,16 +175,13 @@ impl Books {
             typical_ns.add(paths, path, seconds_per_tick);
             let request = wanted.entry(address).or_insert(Wanted::bare(address));
             if is_whole {
-                request.excerpt = Some((candidate.span.clone(), paths.get(path).is_step));
+                request.excerpt = Some(candidate.clone());
             }
         };
         for mut candidate in self.incidents.take_undescribed() {
             want(&mut candidate, false);
         }
         if safety == Safety::None {
-            for candidate in &mut self.incidents.worst.0 {
-                want(candidate, true);
-            }
             for (&path, kind) in self.kinds.by_path.iter_mut().filter(|(path, _)| paths.get(**path).count() >= REPEATS)
             {
                 for candidate in kind.worst.0.iter_mut().filter(|candidate| candidate.wanted.is_some()) {

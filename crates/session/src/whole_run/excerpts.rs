@@ -11,6 +11,7 @@ use tracewright_xplane::SpaceBuilder;
 use tracewright_xplane::internal::EventWriter;
 use tracewright_xplane::internal::whole_run::KeptRequest;
 
+use super::kinds::Candidate;
 use super::stretches::Stretches;
 use super::trails::Trails;
 use super::walk::{Sizes, Walk, Work};
@@ -92,7 +93,7 @@ pub(super) fn make(records: &Records, trails: &Trails, finished: &Walk<'_>, max_
     let finish = |(selection, mut builder): (&Selection, SpaceBuilder)| {
         let (slow, typical) = selection.requests.split_first()?;
         let (request, name) = (&trails.requests[*slow], trails.name_of(*slow));
-        let (span, is_step) = request.excerpt.clone()?;
+        let Candidate { span, is_step, .. } = request.excerpt.clone()?;
         let duration_ns = request.nanos.end - request.nanos.start;
         if selection.least_own_ns > 0 {
             builder.add_warning(format!(

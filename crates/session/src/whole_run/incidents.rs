@@ -4,24 +4,25 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use tracewright_traceme::internal::clock;
 use tracewright_xplane::internal::whole_run::{Incident, Incidents};
 
 use super::growth::grown_path;
-use super::kinds::{Candidate, Worst};
+use super::kinds::Candidate;
 use super::trails::{Request, Trails};
 use super::walk::Walk;
 
 pub(super) const MAX_LISTED: usize = 1000;
-/// So many of the worst are kept whole, even if the run has had worse ones.
-const KEPT_WHOLE: usize = 3;
+/// So many of the worst are kept whole, even if the run has had worse ones. So is the worst of each path that grew,
+/// until there are as many as the second number.
+const WORST_KEPT_WHOLE: usize = 3;
+const MAX_KEPT_WHOLE: usize = 10;
 const MAX_ORDINARY: usize = 64;
 
 pub(super) struct IncidentList {
     /// By name, the least limit.
     pub(super) limits_ns: BTreeMap<String, u64>,
-    pub(super) worst: Worst<KEPT_WHOLE>,
     recording: u64,
     saves: u64,
     /// The incidents of a snapshot that is being saved. They are still here, since that may fail.
@@ -36,8 +37,8 @@ pub(super) struct IncidentList {
 struct Stretch {
     count: u64,
     total_ns: u64,
-    /// By duration and id. One that has yet to be found in the past has its span.
-    listed: BTreeMap<(u64, u64), (Incident, Option<Candidate>)>,
+    /// By duration and id.
+    listed: BTreeMap<(u64, u64), (Incident, Candidate)>,
 }
 
 impl Stretch {
@@ -46,6 +47,15 @@ impl Stretch {
         self.total_ns = self.total_ns.saturating_add(other.total_ns);
         self.listed.append(&mut other.listed);
         self.keep_worst();
+    }
+
+    /// Worst first.
+    fn worth_keeping_whole(&self) -> impl Iterator<Item = &Candidate> {
+        let mut paths = HashSet::default();
+        let described = self.listed.values().rev().filter(|(incident, _)| !incident.path.is_empty()).enumerate();
+        let worth =
+            described.filter(move |(place, (incident, _))| paths.insert(&incident.path) || *place < WORST_KEPT_WHOLE);
+        worth.map(|(_, (_, candidate))| candidate).take(MAX_KEPT_WHOLE)
     }
 
     fn keep_worst(&mut self) {
@@ -63,16 +73,7 @@ impl IncidentList {
             *least = limit.as_nanos().min((*least).into()) as u64;
         }
         let (sealed, later, ordinary) = Default::default();
-        Self {
-            limits_ns,
-            worst: Worst(Vec::new()),
-            recording,
-            saves: 0,
-            sealed,
-            later,
-            ordinary,
-            has_undescribed: false,
-        }
+        Self { limits_ns, recording, saves: 0, sealed, later, ordinary, has_undescribed: false }
     }
 
     /// Counts a request if it is over its limit. Returns that limit in seconds, if its name has one.
@@ -90,8 +91,7 @@ impl IncidentList {
                 let start_unix_ns = unix_nanos(SystemTime::now()).saturating_sub(age_ns as u64);
                 let incident =
                     Incident { id, name: name.into(), start_unix_ns, duration_ns, limit_ns, ..Incident::default() };
-                self.worst.offer(candidate.clone());
-                later.listed.insert((duration_ns, id), (incident, Some(candidate)));
+                later.listed.insert((duration_ns, id), (incident, candidate));
                 later.keep_worst();
                 self.has_undescribed = true;
             }
@@ -104,12 +104,19 @@ impl IncidentList {
             return Vec::new();
         }
         let listed = self.sealed.listed.values_mut().chain(self.later.listed.values_mut());
-        listed.filter_map(|(_, undescribed)| undescribed.take()).collect()
+        let take = |(_, candidate): &mut (Incident, Candidate)| {
+            Some(Candidate { wanted: Some(candidate.wanted.take()?), ..candidate.clone() })
+        };
+        listed.filter_map(take).collect()
     }
 
     pub(super) fn describe(&mut self, trails: &Trails, walk: &Walk<'_>) {
         let listed = self.sealed.listed.values_mut().chain(self.later.listed.values_mut());
         describe(listed.map(|(incident, _)| incident), &mut self.ordinary, trails, walk);
+    }
+
+    pub(super) fn worth_keeping_whole(&self) -> impl Iterator<Item = &Candidate> {
+        self.sealed.worth_keeping_whole().chain(self.later.worth_keeping_whole())
     }
 
     pub(super) fn has_any(&self) -> bool {
@@ -123,8 +130,7 @@ impl IncidentList {
 
     /// Hears that the sealed incidents have been saved.
     pub(super) fn forget_sealed(&mut self) {
-        let sealed = mem::take(&mut self.sealed);
-        self.worst.0.retain(|worst| sealed.listed.keys().all(|&(_, id)| id != worst.span.address.0));
+        self.sealed = Stretch::default();
         self.saves += 1;
         if self.later.count == 0 {
             self.ordinary.clear();

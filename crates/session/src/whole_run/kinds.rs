@@ -25,10 +25,11 @@ const CLEARLY_WORSE: f64 = 1.01;
 /// The past that is frozen with a request has at least so many others, among which the typical ones are chosen.
 const NEIGHBOURS: u64 = 16;
 
-/// A request that is to be kept whole.
+/// A request that may be worth keeping whole.
 #[derive(Clone)]
 pub(super) struct Candidate {
     pub(super) span: LongSpan,
+    pub(super) is_step: bool,
     /// The stamps of it and its neighbours, until the past has been frozen for it or need not be.
     pub(super) wanted: Option<Range<u64>>,
 }
@@ -39,19 +40,19 @@ impl Candidate {
     }
 }
 
-/// The longest of some requests, longest first.
-pub(super) struct Worst<const N: usize>(pub(super) Vec<Candidate>);
+/// The longest requests of a kind, longest first.
+pub(super) struct Worst(pub(super) Vec<Candidate>);
 
-impl<const N: usize> Worst<N> {
+impl Worst {
     /// The ticks that a request must exceed to get in.
     pub(super) fn bar(&self) -> f64 {
-        self.0.get(N - 1).map_or(0.0, |last| CLEARLY_WORSE * last.ticks() as f64)
+        self.0.get(WORST_OF_A_KIND - 1).map_or(0.0, |last| CLEARLY_WORSE * last.ticks() as f64)
     }
 
     pub(super) fn offer(&mut self, candidate: Candidate) {
         if candidate.ticks() as f64 > self.bar() {
             self.0.insert(self.0.partition_point(|other| other.ticks() >= candidate.ticks()), candidate);
-            self.0.truncate(N);
+            self.0.truncate(WORST_OF_A_KIND);
         }
     }
 }
@@ -59,7 +60,7 @@ impl<const N: usize> Worst<N> {
 /// The requests of one path.
 pub(super) struct Kind {
     pub(super) is_declared: bool,
-    pub(super) worst: Worst<WORST_OF_A_KIND>,
+    pub(super) worst: Worst,
     pub(super) periods: Periods,
     /// Two stamps, older first, each with the path's count by then. They are [`NEIGHBOURS`] or more requests apart.
     milestones: [(u64, u64); 2],

@@ -39,6 +39,7 @@ use tracewright_traceme::internal::{Plan, Records, mute_thread};
 use tracewright_xplane::internal::whole_run::{Incidents, WholeRun};
 
 use self::books::Books;
+use self::kinds::Candidate;
 use self::past::Frozen;
 pub(crate) use self::past::Past;
 pub(crate) use self::recovery::recover;
@@ -168,19 +169,28 @@ impl Shared {
         let mut store = locked(&self.store);
         while let Some(Some(mut frozen)) = self.adder.with(|_, books| books.past.take_frozen()) {
             let Frozen { records, stamps, wanted, typical_ns } = &mut frozen;
-            let trails = Trails::find(records.decoder().0, Some(stamps), wanted, typical_ns);
-            let walk = Walk::through(records.decoder().0, &trails);
-            let ranking = self.adder.with(|_, books| {
+            let mut trails = Trails::find(records.decoder().0, Some(stamps), wanted, typical_ns);
+            let mut walk = Walk::through(records.decoder().0, &trails);
+            let describe = |books: &mut Books| {
                 books.incidents.describe(&trails, &walk);
-                books.ranking()
-            });
-            if wanted.iter().any(|wanted| wanted.excerpt.is_some()) {
+                (Vec::from_iter(books.incidents.worth_keeping_whole().cloned()), books.ranking())
+            };
+            let Some((incidents, ranking)) = self.adder.with(|_, books| describe(books)) else { return };
+            // Whether an incident is worth keeping whole shows only once the path that grew is known.
+            let is_wanted =
+                |candidate: &Candidate| wanted.iter().any(|wanted| wanted.address == candidate.span.address);
+            let incidents: Vec<_> = incidents.into_iter().filter(is_wanted).collect();
+            if !incidents.is_empty() {
+                trails.keep_whole(incidents);
+                walk = Walk::through(records.decoder().0, &trails);
+            }
+            if trails.requests.iter().any(|request| request.excerpt.is_some()) {
                 self.samplers.add_to(records);
                 if self.has_devices {
                     records.add_notes(DeviceClocks::known_anchors());
                 }
                 let excerpts = excerpts::make(records, &trails, &walk, store.max_excerpt_bytes());
-                store.add(excerpts, &ranking.unwrap_or_default());
+                store.add(excerpts, &ranking);
             }
         }
     }

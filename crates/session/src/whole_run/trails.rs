@@ -10,8 +10,9 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 use tracewright_record::internal::{Address, Decoder, Event, Tree};
-use tracewright_totals::internal::{LongSpan, PathId, Paths};
+use tracewright_totals::internal::{PathId, Paths};
 
+use super::kinds::Candidate;
 use super::marks::{self, Mark, Tie};
 use super::stretches::Stretches;
 
@@ -23,8 +24,8 @@ const ORDINARY: usize = 16;
 /// A request to look for.
 pub(super) struct Wanted {
     pub(super) address: Address,
-    /// If it is to be kept whole: its span, and whether that is a step.
-    pub(super) excerpt: Option<(LongSpan, bool)>,
+    /// What is known of it, if it is to be kept whole.
+    pub(super) excerpt: Option<Candidate>,
 }
 
 impl Wanted {
@@ -57,7 +58,7 @@ pub(super) struct Request {
     pub(super) name: u32,
     pub(super) nanos: Range<u64>,
     pub(super) is_open: bool,
-    pub(super) excerpt: Option<(LongSpan, bool)>,
+    pub(super) excerpt: Option<Candidate>,
 }
 
 /// How an event counts for a request without being nested in the request's other work.
@@ -128,6 +129,14 @@ impl Trails {
         trails
     }
 
+    pub(super) fn keep_whole(&mut self, candidates: Vec<Candidate>) {
+        for candidate in candidates {
+            if let Some(&index) = self.by_address.get(&candidate.span.address.0) {
+                self.requests[index].excerpt = Some(candidate);
+            }
+        }
+    }
+
     pub(super) fn name_of(&self, request: usize) -> &str {
         &self.paths.names()[self.requests[request].name as usize]
     }
@@ -143,7 +152,7 @@ impl Trails {
         &ordinary[..ordinary.len().min(TYPICAL)]
     }
 
-    fn add_request(&mut self, mark: &Mark, excerpt: Option<(LongSpan, bool)>) {
+    fn add_request(&mut self, mark: &Mark, excerpt: Option<Candidate>) {
         let &Mark { address, name, is_open, .. } = mark;
         self.by_address.insert(address.0, self.requests.len());
         self.requests.push(Request { address, name, nanos: mark.nanos.clone(), is_open, excerpt });

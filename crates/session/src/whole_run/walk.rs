@@ -18,6 +18,9 @@ const MAX_VALUE_BYTES: usize = 200;
 /// A request's index, and an event's path in that request.
 type Part = (usize, u32);
 
+/// A span that is the work of some requests.
+type Level = (Range<u64>, Vec<Part>);
+
 /// The bytes that some events would take, by the doubling of their durations.
 #[derive(Clone)]
 pub(super) struct Sizes(pub(super) [usize; u64::BITS as usize + 1]);
@@ -54,7 +57,7 @@ pub(super) struct Walk<'t> {
     /// The requests that go in an excerpt, slow or typical.
     shown: Vec<usize>,
     /// By thread, the requests' spans around its latest event.
-    stacks: HashMap<u64, Vec<(Range<u64>, Vec<Part>)>>,
+    stacks: HashMap<u64, Vec<Level>>,
 }
 
 impl<'t> Walk<'t> {
