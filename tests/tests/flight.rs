@@ -62,7 +62,7 @@ fn a_session_and_snapshots_run_beside_each_other() {
 }
 
 #[test]
-fn a_slow_tracing_span_is_saved_once_and_explained_across_threads() {
+fn a_slow_tracing_span_is_saved_and_explained_across_threads() {
     let (_turn, logs) = (turn(), tempdir().unwrap());
     TracingBridge::new().install().unwrap();
     let (recorder, outcomes) =
@@ -82,7 +82,8 @@ fn a_slow_tracing_span_is_saved_once_and_explained_across_threads() {
     drop(recorder);
 
     let files: Vec<_> = outcomes.iter().map(Result::unwrap).collect();
-    assert_eq!((files.len(), &files), (1, &saved_files(logs.path())));
+    // The triggers that came too soon share the last snapshot.
+    assert!(files.len() > 1 && files == saved_files(logs.path()), "{files:?}");
     let slowest = Slowest::of(&read(&files[0])).unwrap();
     let request = &slowest.slowest[0];
     assert!(request.is_trigger && request.arguments == [("id".into(), "0".into())], "{slowest}");

@@ -364,7 +364,8 @@ fn a_record_that_fits_no_gap_costs_little_history_and_is_reported_only_while_the
     let (done, is_done) = (Barrier::new(2), RwLock::new(()));
     std::thread::scope(|scope| {
         let _idle = is_done.write().unwrap();
-        // The chunks of idle threads cut the file into pieces.
+        // The chunks of idle threads cut the file into pieces. One huge record may fit in the room that is kept for the
+        // worst requests, and then overwrites its own size of the history.
         for _ in 0..60 {
             scope.spawn(|| drop((trace_me!("idle").produce(), done.wait(), is_done.read())));
             done.wait();

@@ -144,10 +144,13 @@ fn losses_triggers_and_snapshots_are_counted() {
 
     let triggers = Triggers::saving_in(&logs).slow_span("slow", Duration::ZERO).on_save(|_| ());
     let recorder = FlightRecorder::builder().triggers(triggers.min_interval(Duration::MAX)).start().unwrap();
-    (0..2).for_each(|_| drop((trace_me!("slow"), thread::sleep(WAIT))));
+    // The second span and the call share a snapshot at the stop.
+    for time in [Duration::from_millis(200), Duration::from_micros(1)] {
+        drop((trace_me!("slow"), thread::sleep(time)));
+    }
     recorder.trigger("too soon");
     drop(recorder);
     let grown = [0, 1, 2, 3].map(|at| figure(&page, series[at]) - before[at]);
-    assert_eq!((grown, while_running), ([lost, 2.0, 1.0, 1.0], lost));
+    assert_eq!((grown, while_running), ([lost, 2.0, 1.0, 2.0], lost));
     assert!(lost > 9000.0);
 }

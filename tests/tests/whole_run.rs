@@ -27,6 +27,8 @@ use tracing::Instrument;
 const SMALL: usize = 1 << 20;
 /// So many plain spans turn a small ring over several times.
 const MANY: usize = 200_000;
+/// The spans of `long-program`, and its budget in MiB.
+const SHORT_RUN: [&str; 2] = ["950000", "2"];
 const STALL: Duration = Duration::from_millis(300);
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -126,10 +128,9 @@ proptest! {
 }
 
 /// Runs `long-program`, and holds the profile that `load` finds to what the program says.
-fn check_long_run(mode: &str, folder: &Path, load: impl FnOnce() -> Space) -> Space {
+fn check_long_run(mode: &str, folder: &Path, size: [&str; 2], load: impl FnOnce() -> Space) -> (Space, String) {
     let _turn = turn();
-    let outcome =
-        Outcome::of(Command::new(env!("CARGO_BIN_EXE_long-program")).arg(mode).arg(folder).args(["950000", "2"]));
+    let outcome = Outcome::of(Command::new(env!("CARGO_BIN_EXE_long-program")).arg(mode).arg(folder).args(size));
     let said = |key: &'static str| outcome.stdout.lines().filter_map(move |line| line.strip_prefix(key));
     let (space, requests) = (load(), said("requests ").next().unwrap().parse::<u64>().unwrap());
     assert!(space.lost_events() + space.overwritten_events() > 700_000);
@@ -146,13 +147,34 @@ fn check_long_run(mode: &str, folder: &Path, load: impl FnOnce() -> Space) -> Sp
     // A busy machine may add stalls of its own.
     let (stalls, found) = (BTreeSet::from_iter(stalls), culprits(&slowest_of(&space, "request", 16)));
     assert!(stalls.len() == 10 && found.is_superset(&stalls), "{stalls:?} and {found:?}");
-    space
+    (space, outcome.stdout)
+}
+
+#[test]
+#[ignore = "it needs a release build; the release check runs it"]
+fn a_billion_spans_take_no_more_memory_than_the_first_hundred_million() {
+    let logs = tempfile::tempdir().unwrap();
+    let (space, said) =
+        check_long_run("ring", logs.path(), ["1000000000", "16"], || read(&saved_files(logs.path())[0]));
+    let numbers = |key: &str| {
+        let line = said.lines().find_map(|line| line.strip_prefix(key)).unwrap();
+        Vec::from_iter(line.split(' ').map(|number| number.parse::<u64>().unwrap()))
+    };
+    let (summary, resident) = (summary_of(&space, true, GroupBy::Path), numbers("resident_kib "));
+    println!("{said}{summary}");
+    let slowest = culprits(&slowest_of(&space, "request", 10));
+    assert!(slowest.iter().all(|(id, _)| said.contains(&format!("stall {id} "))), "{slowest:?}");
+    assert!(resident[9] < resident[0] + (8 << 10), "{resident:?}");
+    let request = &summary.planes[0].rows[0];
+    for (truth_ns, picos) in numbers("p50_p99_ns ").into_iter().zip([request.p50_ps, request.p99_ps]) {
+        assert!((picos.unwrap() / 1000).abs_diff(truth_ns) <= truth_ns * 3 / 100, "{picos:?} and {truth_ns}");
+    }
 }
 
 #[test]
 fn a_capture_that_outgrows_its_budget_answers_for_the_whole_run_by_default() {
     let logs = tempfile::tempdir().unwrap();
-    let space = check_long_run("capture", logs.path(), || read(&saved_files(logs.path())[0]));
+    let (space, _) = check_long_run("capture", logs.path(), SHORT_RUN, || read(&saved_files(logs.path())[0]));
     let summary = Summary::of(&space);
     assert_eq!(summary.health.whole_run.map(|run| (run.spans, run.spans_beyond_paths)), Some((950_000, 0)));
     assert!(summary.to_string().contains("cover the whole run"), "{summary}");
@@ -174,7 +196,7 @@ fn a_capture_that_outgrows_its_budget_answers_for_the_whole_run_by_default() {
 #[test]
 fn a_snapshot_has_the_whole_run_beside_its_recent_past() {
     let logs = tempfile::tempdir().unwrap();
-    let space = check_long_run("ring", logs.path(), || read(&saved_files(logs.path())[0]));
+    let (space, _) = check_long_run("ring", logs.path(), SHORT_RUN, || read(&saved_files(logs.path())[0]));
     let summary = Summary::of(&space);
     assert!(
         counts(&summary)["request"] < 10_000 && summary.to_string().contains("--whole-run has all of it"),
@@ -188,7 +210,7 @@ fn a_snapshot_has_the_whole_run_beside_its_recent_past() {
 #[test]
 fn a_recovered_ring_has_the_whole_run_up_to_the_death() {
     let folder = ring_folder();
-    check_long_run("crash", folder.path(), || recover_only_ring(folder.path()).profile.space().clone());
+    check_long_run("crash", folder.path(), SHORT_RUN, || recover_only_ring(folder.path()).profile.space().clone());
 }
 
 #[test]

@@ -17,7 +17,7 @@ pub struct Options {
     #[arg(long, default_value_t = 10)]
     rounds: u32,
     /// Run only this part. `causes`, `functions` and `regressions` run only when they are named, since they build candle and download a model, and so do `traces`, `analysis` and `cuda`
-    #[arg(long, value_parser = ["recording", "reading", "counters", "flight", "ring-file", "samples", "histograms", "server", "gvisor", "report", "causes", "functions", "regressions", "traces", "analysis", "cuda"])]
+    #[arg(long, value_parser = ["recording", "reading", "counters", "flight", "ring-file", "samples", "histograms", "totals", "server", "gvisor", "report", "causes", "functions", "regressions", "traces", "analysis", "cuda"])]
     only: Option<String>,
     /// For those three: a folder with SmolLM2-135M-Instruct, or for `regressions` all-MiniLM-L6-v2, instead of downloading it
     #[arg(long)]

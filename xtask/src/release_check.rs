@@ -42,6 +42,8 @@ enum Part {
     Platforms,
     /// Fill the default memory budget with each kind of content
     Memory,
+    /// Record a billion spans into the default ring, and check what is known of them
+    Billion,
     /// Take a million stack samples amid allocation, panics, new threads, forks and `dlopen`
     Storm,
     /// Run the checks against other tools, with the BERT demo among the profiles
@@ -59,6 +61,7 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
             Part::Portable => test_portable(shell),
             Part::Platforms => check_platforms(shell),
             Part::Memory => test_memory(shell),
+            Part::Billion => test_billion(shell),
             Part::Storm => test_storm(shell),
             Part::Bert => interop::run(shell, &options.inputs, true),
         }
@@ -145,6 +148,11 @@ fn check_platforms(shell: &Shell) -> Result<()> {
     cmd!(cross, "{cargo} check --quiet --locked --target {AARCH64} -p tracewright-stacks").run()?;
     cmd!(cross, "{cargo} test --quiet --locked --release --target {AARCH64} --no-fail-fast --tests -p tracewright-record -p tracewright-traceme -p tracewright-ring").run()?;
     Ok(())
+}
+
+fn test_billion(shell: &Shell) -> Result<()> {
+    Ok(cmd!(shell, "cargo test --quiet --release -p tracewright-tests --test whole_run -- --ignored --nocapture")
+        .run()?)
 }
 
 fn test_storm(shell: &Shell) -> Result<()> {

@@ -9,7 +9,7 @@ use crate::statistics_peers::{Metrics, PrometheusClient};
 use crate::workloads::Workload::{self, Arguments, Plain, Requests};
 use crate::{
     allocator, arm, beside_logs, bridge, flight, ours, peers, ring, ring_file, server, span_seconds, stacks, stalls,
-    step,
+    step, totals,
 };
 
 pub struct Case {
@@ -35,6 +35,7 @@ pub enum Part {
     RingFile,
     Samples,
     Histograms,
+    Totals,
     Server,
     Gvisor,
     Report,
@@ -75,6 +76,10 @@ const fn samples(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<
 
 const fn histograms(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<Measurements>) -> Case {
     Case { name, spans: millions * MILLION, runner: Runner::Rust(Part::Histograms, run) }
+}
+
+const fn totals(name: &'static str, millions: u64, run: fn(&Job<'_>) -> Result<Measurements>) -> Case {
+    Case { name, spans: millions * MILLION, runner: Runner::Rust(Part::Totals, run) }
 }
 
 const fn tensorflow(name: &'static str, millions: u64, case: &'static str) -> Case {
@@ -162,6 +167,11 @@ pub const CASES: &[Case] = &[
     Case { name: "server", spans: 2 * MILLION, runner: Runner::Rust(Part::Server, server::everything_on) },
     Case { name: "server, idle", spans: 0, runner: Runner::Rust(Part::Server, server::idle) },
     Case { name: "server under gVisor", spans: 0, runner: Runner::Rust(Part::Gvisor, server::idle_under_gvisor) },
+    totals("totals, plain", 160, totals::plain),
+    totals("totals, plain, one core", 160, totals::plain_on_one_core),
+    totals("totals, arguments", 160, totals::arguments),
+    totals("totals, run-time name", 160, totals::named_at_run_time),
+    totals("totals, requests", 160, totals::requests),
     histograms("histograms, plain", 128, span_seconds::plain),
     histograms("histograms, arguments", 128, span_seconds::arguments),
     histograms("histograms, run-time name", 128, span_seconds::named_at_run_time),

@@ -24,6 +24,7 @@ mod stalls;
 mod statistics;
 mod statistics_peers;
 mod step;
+mod totals;
 mod workloads;
 
 use std::env;

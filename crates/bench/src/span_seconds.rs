@@ -32,16 +32,12 @@ pub fn named_at_run_time(job: &Job<'_>) -> Result<Measurements> {
 
 fn in_turns(job: &Job<'_>, mut span: impl FnMut(u64)) -> Result<Measurements> {
     let (spans, mut measured) = (job.spans / TURNS / SET_UPS.len() as u64, Measurements::new());
-    // The sieve of call sites never forgets that a site was chosen, so that set-up comes after all the others.
-    for is_chosen in [false, true] {
-        let set_ups = SET_UPS.iter().filter(|(.., chosen)| (*chosen == Some("matmul")) == is_chosen);
-        for &(name, has_ring, chosen) in (0..TURNS).flat_map(|_| set_ups.clone()) {
-            let (recorder, page) = (has_ring.then(|| ring::start(job)).transpose()?, ScrapePage::new().spans(chosen));
-            *measured.entry(name.into()).or_default() += nanos_each(spans, &mut span) / TURNS as f64;
-            recorder.iter().try_for_each(|recorder| ring::verify(recorder, spans))?;
-            let is_counted = page.render().contains(&format!("_count{{span=\"matmul\"}} {spans}\n"));
-            ensure!(is_counted == is_chosen, "the page has the wrong count");
-        }
+    for &(name, has_ring, chosen) in (0..TURNS).flat_map(|_| &SET_UPS) {
+        let (recorder, page) = (has_ring.then(|| ring::start(job)).transpose()?, ScrapePage::new().spans(chosen));
+        *measured.entry(name.into()).or_default() += nanos_each(spans, &mut span) / TURNS as f64;
+        recorder.iter().try_for_each(|recorder| ring::verify(recorder, spans))?;
+        let is_counted = page.render().contains(&format!("_count{{span=\"matmul\"}} {spans}\n"));
+        ensure!(is_counted == (chosen == Some("matmul")), "the page has the wrong count");
     }
     Ok(measured)
 }

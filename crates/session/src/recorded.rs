@@ -54,14 +54,15 @@ impl Profiler for Recorder {
     }
 
     fn start(&mut self) -> Result<(), ProfilerError> {
-        let plan = plan(&self.options);
+        let mut plan = plan(&self.options);
         let has_spans = plan.filter.level > 0;
         let clocks = plan.takes_devices.then(DeviceClocks::watch);
         let allowance = Allowance::of_session(MAX_VITALS);
         let cuda = CudaPlan::new(self.samplers.cuda, &self.options).start(&allowance);
         let samplers = Arc::new(SamplerPlan::of_session(self.samplers, plan.filter.level).start(&allowance));
         let _stocker = has_spans.then(|| Stocker::start(mute_thread)).flatten();
-        let keeper = has_spans.then(|| Keeper::start(plan, Past::of_capture(plan), &[], Arc::clone(&samplers), None));
+        let past = has_spans.then(|| Past::of_capture(&mut plan));
+        let keeper = past.map(|past| Keeper::start(plan, past, &[], Arc::clone(&samplers), None));
         let cpu_at_start = has_spans.then(CpuTimes::at_start).flatten();
         let capture = if has_spans && self.adopts_open_spans {
             Capture::start_adopting(plan, open_spans)

@@ -60,7 +60,7 @@ impl<O: Observer> Adder<O> {
     /// found no room.
     pub fn start(plan: Plan, paths: Paths, pace: Pace, observer: O, lost: &'static AtomicU64) -> Self {
         prepare_to_record();
-        let state = Mutex::new(Some((Fold::new(paths), observer)));
+        let state = Mutex::new(Some((Fold::new(paths, plan.memory_budget), observer)));
         let shared = Arc::new(Shared { id: OnceLock::new(), pace, worker: OnceLock::new(), state });
         let backlog = Backlog::new(Losses::new(plan, lost), shared.clone(), plan.memory_budget);
         with_hub(|hub| shared.id.set(hub.start(plan, |_| backlog)).ok());

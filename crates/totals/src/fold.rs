@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::mem;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::Ordering::Acquire;
 use std::sync::atomic::fence;
 
@@ -19,8 +19,9 @@ use crate::backlog::Batch;
 use crate::lookup::Lookup;
 use crate::paths::{PathId, Paths};
 
-/// Beyond this many, the oldest open span is taken for a forgotten guard, and is never counted.
-const MAX_OPEN_SPANS: usize = 1 << 18;
+/// A recording may have an open span for each so many bytes of its budget, within these bounds.
+const BUDGET_OF_AN_OPEN_SPAN: usize = 256;
+const OPEN_SPANS: RangeInclusive<usize> = 1 << 14..=1 << 18;
 /// Guards that are forgotten would make a thread's stack grow for ever.
 const MAX_DEPTH: usize = 4096;
 const PREFETCH_WORDS: usize = 128;
@@ -53,8 +54,9 @@ const OUTSIDE: Level = Level { end: NOT_YET, path: PathId::NONE };
 struct OpenSpan {
     path: PathId,
     begin: u64,
-    /// Its thread and its index in that thread's stack, unless it is an activity.
-    level: Option<(u64, usize)>,
+    thread: u64,
+    /// Its index in its thread's stack, unless it is an activity.
+    level: Option<u16>,
 }
 
 #[derive(Default)]
@@ -89,11 +91,13 @@ pub struct Fold {
     lookup: Lookup,
     threads: HashMap<u64, ThreadProgress>,
     open: BTreeMap<Address, OpenSpan>,
+    /// Beyond this many, the oldest open span is taken for a forgotten guard, and is never counted.
+    max_open_spans: usize,
     unwritten_from: Option<Address>,
 }
 
 impl Fold {
-    pub(crate) fn new(paths: Paths) -> Self {
+    pub(crate) fn new(paths: Paths, memory_budget: usize) -> Self {
         Self {
             paths,
             long_spans: Vec::new(),
@@ -104,6 +108,7 @@ impl Fold {
             lookup: Lookup::new(),
             threads: HashMap::default(),
             open: BTreeMap::new(),
+            max_open_spans: (memory_budget / BUDGET_OF_AN_OPEN_SPAN).clamp(*OPEN_SPANS.start(), *OPEN_SPANS.end()),
             unwritten_from: None,
         }
     }
@@ -148,10 +153,6 @@ impl Fold {
             // Without a chunk or an open span, a thread can write nothing more that is inside its earlier spans.
             let may_go_on = |level: &Level| level.end > batch.stamp;
             self.threads.retain(|_, thread| !thread.unfolded.is_empty() || thread.stack.iter().any(may_go_on));
-        }
-        while self.open.len() > MAX_OPEN_SPANS {
-            self.open.pop_first();
-            self.forgotten_spans += 1;
         }
     }
 
@@ -245,14 +246,30 @@ impl Fold {
         }
         let mut level = None;
         if kind.nests() && kind != Kind::Instant && stack.len() < MAX_DEPTH {
-            level = Some((thread, stack.len()));
+            level = Some(stack.len() as u16);
             stack.push(Level { end, path });
         }
         let (address, begin) = (chunk.claim.address_of(record.at), self.lookup.begin(record, chunk.claim.base));
-        if end == NOT_YET {
-            self.open.insert(address, OpenSpan { path, begin, level });
-        } else {
+        if end != NOT_YET {
             self.count(path, begin..end, || address);
+        } else if kind.nests() && level.is_none() {
+            self.forgotten_spans += 1;
+        } else {
+            self.open.insert(address, OpenSpan { path, begin, thread, level });
+            if self.open.len() > self.max_open_spans {
+                self.forget_oldest_activity();
+            }
+        }
+    }
+
+    /// The oldest open spans of all are as a rule a program's outermost, which have yet to end.
+    #[cold]
+    fn forget_oldest_activity(&mut self) {
+        let oldest =
+            self.open.iter().take(MAX_DEPTH).find(|(_, span)| span.level.is_none()).or(self.open.first_key_value());
+        if let Some((&address, _)) = oldest {
+            self.open.remove(&address);
+            self.forgotten_spans += 1;
         }
     }
 
@@ -291,11 +308,12 @@ impl Fold {
     }
 
     fn close(&mut self, span: Address, end: u64) {
-        let Some(OpenSpan { path, begin, level }) = self.open.remove(&span) else { return };
+        let Some(OpenSpan { path, begin, thread, level }) = self.open.remove(&span) else { return };
         self.count(path, begin..end, || span);
         // An open span is never popped, so it is still where it was put.
-        if let Some((thread, index)) = level
-            && let Some(level) = self.threads.get_mut(&thread).and_then(|thread| thread.stack.get_mut(index))
+        if let Some(index) = level
+            && let Some(level) =
+                self.threads.get_mut(&thread).and_then(|thread| thread.stack.get_mut(usize::from(index)))
         {
             level.end = end;
         }

@@ -47,6 +47,7 @@ impl Lookup {
     #[inline(never)]
     fn path_slowly(&mut self, key: u64, parent: PathId, head: Head, words: &[Word], paths: &mut Paths) -> PathId {
         let of_site = self.remembered(key, |_| match Site::with_id(head.site()).and_then(|site| site.name) {
+            Some(_) if head.kind() == Kind::Instant && !paths.counts_instants() => PathId::NONE,
             Some(name) => paths.child(parent, new_path(head, name, true)),
             // Such an instant is as a rule a log's message, which is neither a span nor fit to be kept.
             None if head.kind() == Kind::Instant => PathId::NONE,

@@ -198,6 +198,11 @@ impl Paths {
         self.footing(self.parent(path)) == Footing::Overflow
     }
 
+    /// Whether instants are added up, as spans of no length.
+    pub(crate) fn counts_instants(&self) -> bool {
+        matches!(self.scope, Scope::Everything(_))
+    }
+
     pub(crate) fn tracing_site(&self, path: PathId) -> Option<u32> {
         self.node(path)?.qualifier.tracing_site
     }

@@ -28,6 +28,8 @@ pub struct WholeRun {
     pub spans: u64,
     /// Those of them that found the table of paths full, and count as `(other paths)`.
     pub spans_beyond_paths: u64,
+    /// The spans that are not counted, because too many were open at once.
+    pub forgotten_spans: u64,
 }
 
 /// The totals of a profile's whole run.
@@ -83,6 +85,7 @@ impl Totals {
         };
         WholeRun {
             duration_ps: 1000 * u128::from(self.0.lasted_ns),
+            forgotten_spans: self.0.forgotten_spans,
             spans: count(|_| true),
             spans_beyond_paths: count(|path| path.name == OVERFLOW_NAME),
         }
@@ -127,9 +130,9 @@ pub(crate) fn percentile_ps(nanos: &Durations, percent: usize) -> u64 {
 /// Says which figures cover what, if the profile's events are not all of its run. `subject` is what comes from the
 /// totals when `whole_run` says that they were used.
 pub(crate) fn coverage(space: &Space, whole_run: Option<WholeRun>, subject: &str) -> Option<String> {
-    if let Some(WholeRun { duration_ps, spans, spans_beyond_paths }) = whole_run {
+    if let Some(WholeRun { duration_ps, spans, spans_beyond_paths, forgotten_spans }) = whole_run {
         let mut text = format!(
-            "{subject} cover the whole run of {}, with all its {spans} spans; their percentiles are within 3%. \
+            "{subject} cover the whole run of {}, with {spans} spans; their percentiles are within 3%. \
              Other figures are of the events that were kept.",
             time(duration_ps)
         );
@@ -137,6 +140,11 @@ pub(crate) fn coverage(space: &Space, whole_run: Option<WholeRun>, subject: &str
             text += &format!(
                 " Spans that count as {}, since the table of paths was full: {spans_beyond_paths}.",
                 OVERFLOW_NAME
+            );
+        }
+        if forgotten_spans > 0 {
+            text += &format!(
+                " Spans that are left out, since too many were open at once: {forgotten_spans}. Look for guards that are forgotten."
             );
         }
         return Some(text);

@@ -96,7 +96,7 @@ impl FlightRecorder {
 
     /// Has a snapshot of this moment saved in the background, with `reason` among its warnings.
     ///
-    /// `false` if it will not be: there are no [`Triggers`], or the last snapshot was too recent.
+    /// `false` if there are no [`Triggers`], or the last snapshot was too recent. The call then shares a later one.
     /// To end the process afterwards, drop the recorder first, which waits for the file.
     pub fn trigger(&self, reason: &str) -> bool {
         self.trigger_handle().trigger(reason)
@@ -204,7 +204,7 @@ impl FlightRecorderBuilder {
         self
     }
 
-    /// Leaves out of a snapshot what ended longer ago than this. The default is 5 minutes.
+    /// Leaves out of a snapshot's events what ended longer ago than this. The default is 5 minutes.
     pub fn max_age(mut self, age: Duration) -> Self {
         self.max_age = age;
         self

@@ -54,8 +54,9 @@ impl Triggers {
         self
     }
 
-    /// The least time between two snapshots. Triggers within it are counted in the next one. Snapshots of hangs keep
-    /// this interval only among themselves. The default is 30 seconds.
+    /// The least time between two snapshots. The triggers within it share one at its end, but a span that is over twice
+    /// as far along its limit as the last gets its own at once. Snapshots of hangs keep this interval only among
+    /// themselves. The default is 30 seconds.
     pub fn min_interval(mut self, interval: Duration) -> Self {
         self.min_interval = interval;
         self
@@ -92,7 +93,8 @@ pub struct TriggerHandle(pub(super) RingHandle);
 impl TriggerHandle {
     /// Has a snapshot of this moment saved in the background, with `reason` among its warnings.
     ///
-    /// `false` if it will not be: the recorder has stopped or has no [`Triggers`], or its last snapshot was too recent.
+    /// `false` if the recorder has stopped or has no [`Triggers`], or if its last snapshot was too recent. The call then
+    /// shares a later one.
     pub fn trigger(&self, reason: &str) -> bool {
         self.0.raise(reason.into())
     }

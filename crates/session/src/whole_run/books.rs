@@ -89,6 +89,7 @@ impl Books {
             paths: stored::of_paths(paths, rate, periods),
             lasted_ns: nanos(fold.stamp),
             has_outgrown_budget: false,
+            forgotten_spans: fold.forgotten_spans,
         }
     }
 

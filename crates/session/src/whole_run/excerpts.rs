@@ -19,6 +19,9 @@ use super::walk::{Sizes, Walk, Work};
 /// The rules for a cause look at the vitals on each side of a request too.
 const VITALS_MARGIN_NS: u64 = 60_000_000;
 
+/// One pass over the past makes so many excerpts. Each builder has tables of its own, which may name thousands of threads.
+const AT_ONCE: usize = 4;
+
 pub(super) struct Excerpt {
     pub(super) request: KeptRequest,
     /// The request's begin and end.
@@ -75,6 +78,19 @@ struct Dealer<'a> {
 pub(super) fn make(records: &Records, trails: &Trails, finished: &Walk<'_>, max_bytes: usize) -> Vec<Excerpt> {
     let slow = (0..trails.requests.len()).filter(|&request| trails.requests[request].excerpt.is_some());
     let selections: Vec<_> = slow.map(|slow| Selection::of(slow, trails, finished, max_bytes)).collect();
+    selections
+        .chunks(AT_ONCE)
+        .flat_map(|selections| make_together(records, selections, trails, finished, max_bytes))
+        .collect()
+}
+
+fn make_together(
+    records: &Records,
+    selections: &[Selection],
+    trails: &Trails,
+    finished: &Walk<'_>,
+    max_bytes: usize,
+) -> Vec<Excerpt> {
     let (decoder, origin) = records.decoder();
     let mut builders: Vec<_> = selections.iter().map(|_| SpaceBuilder::new(origin)).collect();
     let hands = selections.iter().zip(builders.iter_mut().map(|builder| EventWriter::new(builder, origin))).collect();

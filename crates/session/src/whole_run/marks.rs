@@ -25,6 +25,16 @@ pub(super) enum Tie {
     Link,
 }
 
+/// How an event stands to the requests that are asked about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// It is one of them, or may be chosen as an ordinary one of their name.
+    Request,
+    /// It has their name, and there are enough others to choose from.
+    SpareRequest,
+    None,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Handle {
     Link(u64),
@@ -38,7 +48,7 @@ pub(super) struct Mark {
     pub(super) nanos: Range<u64>,
     pub(super) is_activity: bool,
     pub(super) is_open: bool,
-    /// Whether it may be a request: it has the name of one, and is no poll.
+    /// Whether it is a request that is asked about, or may be chosen as an ordinary one.
     pub(super) may_be_request: bool,
     /// Whether the ring has all that is inside it.
     pub(super) is_whole: bool,
@@ -47,12 +57,11 @@ pub(super) struct Mark {
     id: Option<RequestId>,
 }
 
-/// The marks during some nanoseconds. `is_request` says whether an event is one of the requests that are asked about, or
-/// has the name of one.
+/// The marks during some nanoseconds. `role` says how an event that is no poll stands to the requests that are asked about.
 pub(super) fn find(
     decoder: Decoder<'_>,
     during: &Stretches,
-    is_request: impl Fn(&Event<'_>) -> bool,
+    mut role: impl FnMut(&Event<'_>) -> Role,
     names: &mut Tree<bool>,
 ) -> Vec<Mark> {
     let mut marks = Vec::<Mark>::new();
@@ -64,6 +73,7 @@ pub(super) fn find(
             return;
         }
         let (index, mut id, mut is_marked, mut is_poll) = (marks.len() as u32, None::<RequestId>, false, false);
+        let mut is_linked = false;
         for (key, value) in event.arguments() {
             let number = bits(&value);
             match (key, number) {
@@ -81,9 +91,11 @@ pub(super) fn find(
                 _ => continue,
             }
             (is_marked, is_poll) = (true, is_poll || key == POLL_OF);
+            is_linked |= key.starts_with('_');
         }
-        let may_be_request = !is_poll && is_request(event);
-        if !is_marked && !may_be_request {
+        let role = if is_poll { Role::None } else { role(event) };
+        let may_be_request = role == Role::Request;
+        if !may_be_request && (!is_marked || role == Role::SpareRequest && !is_linked) {
             return;
         }
         if !event.is_activity {

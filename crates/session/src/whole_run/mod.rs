@@ -192,6 +192,7 @@ impl Shared {
                 let excerpts = excerpts::make(records, &trails, &walk, store.max_excerpt_bytes());
                 store.add(excerpts, &ranking);
             }
+            frozen.records.release();
         }
     }
 }

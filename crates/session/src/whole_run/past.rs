@@ -11,8 +11,10 @@ use super::store;
 use super::stretches::Stretches;
 use super::trails::{TypicalTimes, Wanted};
 
-/// A capture's ring is a sixteenth of its budget. A small capture's is as large as its budget, within these bounds.
-const SMALL_RINGS: (usize, usize) = (256 << 10, 4 << 20);
+/// A capture's ring takes one part in so many of its budget.
+const PARTS_OF_A_BUDGET: usize = 32;
+/// Where that would be too small, the ring is beside the budget, and as large as the budget within these bounds.
+const SMALL_RINGS: (usize, usize) = (256 << 10, 1 << 20);
 /// A flight recorder's first requests wait no longer than this to be kept, since their vitals are thinned as they age.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
@@ -52,10 +54,16 @@ pub(super) enum Safety {
 }
 
 impl Past {
-    pub(crate) fn of_capture(plan: Plan) -> Self {
-        let bytes = (plan.memory_budget / 16).max(plan.memory_budget.clamp(SMALL_RINGS.0, SMALL_RINGS.1));
-        let store_bytes = store::share_of_ring(bytes).max(plan.memory_budget / 16);
-        let mut past = Self { bytes, store_bytes, ring: None, owner: Owner::Capture(plan), frozen: VecDeque::new() };
+    /// Also takes the ring's share out of the plan's budget.
+    pub(crate) fn of_capture(plan: &mut Plan) -> Self {
+        let (store_bytes, mut bytes) =
+            (store::share_of_ring(plan.memory_budget / 4), plan.memory_budget / PARTS_OF_A_BUDGET);
+        if bytes >= SMALL_RINGS.1 {
+            plan.memory_budget -= bytes;
+        } else {
+            bytes = plan.memory_budget.clamp(SMALL_RINGS.0, SMALL_RINGS.1);
+        }
+        let mut past = Self { bytes, store_bytes, ring: None, owner: Owner::Capture(*plan), frozen: VecDeque::new() };
         past.start_ring_if_due(0);
         past
     }
@@ -86,7 +94,7 @@ impl Past {
 
     /// Whether more may be frozen. What is frozen keeps memory that the ring has let go of.
     pub(super) fn has_room(&self) -> bool {
-        self.frozen.iter().map(|frozen| frozen.records.held_bytes()).sum::<usize>() <= self.bytes
+        self.frozen.iter().map(|frozen| frozen.records.held_bytes()).sum::<usize>() <= self.bytes / 2
     }
 
     pub(super) fn freeze(&mut self, stamps: Stretches, wanted: Vec<Wanted>, typical_ns: TypicalTimes) {

@@ -13,13 +13,15 @@ use tracewright_record::internal::{Address, Decoder, Event, Tree};
 use tracewright_totals::internal::{PathId, Paths};
 
 use super::kinds::Candidate;
-use super::marks::{self, Mark, Tie};
+use super::marks::{self, Mark, Role, Tie};
 use super::stretches::Stretches;
 
 /// An excerpt has so many typical requests.
 const TYPICAL: usize = 3;
 /// So many requests show what arguments are ordinary. The typical ones are the first of them.
 const ORDINARY: usize = 16;
+/// Those are chosen among so many of each name, and as many again that are near the median.
+const CHOICES: usize = 512;
 
 /// A request to look for.
 pub(super) struct Wanted {
@@ -97,9 +99,22 @@ impl Trails {
         let during =
             stamps.map_or_else(|| iter::once(0..u64::MAX).collect(), |stamps| stamps.0.iter().map(nanos).collect());
         let wanted: HashMap<_, _> = wanted.iter().map(|wanted| (wanted.address, &wanted.excerpt)).collect();
-        let is_request = |event: &Event<'_>| typical_ns.of(event.name).is_some() || wanted.contains_key(&event.address);
+        let mut choices = vec![0; typical_ns.0.len()];
+        let role = |event: &Event<'_>| {
+            if wanted.contains_key(&event.address) {
+                return Role::Request;
+            }
+            let Some(name) = typical_ns.0.iter().position(|(name, _)| name == event.name) else { return Role::None };
+            let median = typical_ns.0[name].1;
+            let is_near_median = (event.nanos.end - event.nanos.start).abs_diff(median) <= median / 8;
+            if choices[name] >= if is_near_median { 2 * CHOICES } else { CHOICES } {
+                return Role::SpareRequest;
+            }
+            choices[name] += 1;
+            Role::Request
+        };
         let mut paths = Tree::default();
-        let marks = marks::find(decoder, &during, is_request, &mut paths);
+        let marks = marks::find(decoder, &during, role, &mut paths);
         let (by_address, entries, ordinary) = Default::default();
         let mut trails = Self { requests: Vec::new(), by_address, entries, paths, during, ordinary };
         let mut others = HashMap::<u32, Vec<usize>>::default();

@@ -103,6 +103,13 @@ impl Records {
         (decoder, origin)
     }
 
+    /// Drops the records. The chunks that nobody else has go back to the system, and do not swell the pool.
+    pub fn release(self) {
+        for chunk in self.chunks.iter().filter(|chunk| !chunk.claim.is_shared()) {
+            chunk.keep_out_of_pool();
+        }
+    }
+
     /// The memory that its chunks keep in use.
     pub fn held_bytes(&self) -> usize {
         self.chunks.iter().map(Written::capacity_bytes).sum()

@@ -12,6 +12,9 @@ pub struct Totals {
     /// Whether a capture had spent its memory budget, so that its events are only the first of these spans.
     #[prost(bool, tag = "3")]
     pub has_outgrown_budget: bool,
+    /// The spans that are not in the sums, because too many were open at once.
+    #[prost(uint64, tag = "4")]
+    pub forgotten_spans: u64,
 }
 /// The spans of one path.
 #[derive(Clone, PartialEq, ::prost::Message)]
