@@ -111,11 +111,16 @@ impl<O: Observer> Shared<O> {
 
     fn fold_into(&self, fold: &mut Fold, observer: &mut O, wants_every_thread: bool) {
         let wants_every_thread = wants_every_thread || observer.wants_every_thread(fold);
-        if let Some(batch) = self.with_backlog(|backlog| backlog.take(wants_every_thread)) {
-            fold.add(&batch);
-            drop(batch);
-            observer.folded(fold);
+        let take = |backlog: &mut Backlog| (backlog.finished_bytes, backlog.take(wants_every_thread));
+        let Some((bytes, batch)) = self.with_backlog(take) else { return };
+        fold.add(&batch);
+        for (chunk, _) in batch.chunks {
+            // The threads had to take more memory than they go on needing.
+            if bytes >= self.pace.wait_bytes {
+                chunk.release();
+            }
         }
+        observer.folded(fold);
     }
 }
 

@@ -293,6 +293,13 @@ impl Written {
         size_of_val(&*self.claim.words)
     }
 
+    /// Drops it. If nobody else has the chunk, its memory goes back to the system and does not swell the pool.
+    pub fn release(self) {
+        if !self.claim.is_shared() {
+            self.keep_out_of_pool();
+        }
+    }
+
     /// Has its memory go back to the system when the chunk is done with.
     pub(crate) fn keep_out_of_pool(&self) {
         self.claim.words.keep_out_of_pool();

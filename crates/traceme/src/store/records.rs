@@ -103,11 +103,9 @@ impl Records {
         (decoder, origin)
     }
 
-    /// Drops the records. The chunks that nobody else has go back to the system, and do not swell the pool.
+    /// Drops the records, and [releases](Written::release) each chunk.
     pub fn release(self) {
-        for chunk in self.chunks.iter().filter(|chunk| !chunk.claim.is_shared()) {
-            chunk.keep_out_of_pool();
-        }
+        self.chunks.into_iter().for_each(Written::release);
     }
 
     /// The memory that its chunks keep in use.
