@@ -13,6 +13,9 @@ use tracewright_traceme::internal::{
 
 /// With more chunks than this, a batch has only the threads that have finished one, unless it is asked for all.
 const CHUNKS_THAT_ARE_FEW: usize = 256;
+/// What a finished chunk costs beyond its memory: its entries here, in a batch and in a ring, and the gaps that they
+/// leave on the heap. It matters among thousands of threads, whose chunks are small.
+const ENTRY_BYTES: usize = 2048;
 
 pub(crate) struct Backlog {
     losses: Losses,
@@ -137,7 +140,7 @@ impl Consumer for Backlog {
     fn retire(&mut self, id: ChunkId, _: Option<&Arc<Scan>>) {
         if let Some(entry) = self.chunks.get_mut(&id) {
             entry.is_finished = true;
-            self.finished_bytes += Chunk::cost(entry.claim.words.len());
+            self.finished_bytes += Chunk::cost(entry.claim.words.len()) + ENTRY_BYTES;
             self.threads_with_finished_chunks.insert(entry.claim.thread_number());
         }
     }
