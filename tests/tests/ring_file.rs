@@ -364,8 +364,8 @@ fn a_record_that_fits_no_gap_costs_little_history_and_is_reported_only_while_the
     let (done, is_done) = (Barrier::new(2), RwLock::new(()));
     std::thread::scope(|scope| {
         let _idle = is_done.write().unwrap();
-        // The chunks of idle threads cut the file into pieces. One huge record may fit in the room that is kept for the
-        // worst requests, and then overwrites its own size of the history.
+        // The chunks of idle threads cut the file into pieces. Two huge records fit in the room that is kept for
+        // samples and the worst requests. Three take three quarters of the budget, and no more of the history.
         for _ in 0..60 {
             scope.spawn(|| drop((trace_me!("idle").produce(), done.wait(), is_done.read())));
             done.wait();
@@ -374,8 +374,8 @@ fn a_record_that_fits_no_gap_costs_little_history_and_is_reported_only_while_the
         let kept = || recorder.snapshot().unwrap().summary().health.events;
         churn(400_000);
         let (before, huge) = (kept(), "x".repeat(1_000_000));
-        (0..2).for_each(|_| drop(trace_me!("huge", text = huge.as_str())));
-        assert!(kept() > before / 3, "{} of {before}", kept());
+        (0..3).for_each(|_| drop(trace_me!("huge", text = huge.as_str())));
+        assert!(kept() > before / 12, "{} of {before}", kept());
         assert!(lacks_chunks(&recover_a_copy(&rings)));
         churn(400_000);
         assert!(!lacks_chunks(&recover_a_copy(&rings)));

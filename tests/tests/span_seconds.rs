@@ -143,7 +143,8 @@ fn losses_triggers_and_snapshots_are_counted() {
     let lost = session.stop().unwrap().lost_events() as f64;
 
     let triggers = Triggers::saving_in(&logs).slow_span("slow", Duration::ZERO).on_save(|_| ());
-    let recorder = FlightRecorder::builder().triggers(triggers.min_interval(Duration::MAX)).start().unwrap();
+    let recorder =
+        FlightRecorder::builder().triggers(triggers.min_interval(Duration::MAX).hang_factor(0)).start().unwrap();
     // The second span and the call share a snapshot at the stop.
     for time in [Duration::from_millis(200), Duration::from_micros(1)] {
         drop((trace_me!("slow"), thread::sleep(time)));

@@ -192,8 +192,6 @@ impl Shared {
                 let excerpts = excerpts::make(records, &trails, &walk, store.max_excerpt_bytes());
                 store.add(excerpts, &ranking);
             }
-            drop(walk);
-            drop(trails);
             frozen.records.release();
         }
     }

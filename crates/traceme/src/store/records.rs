@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use tracewright_process::internal::{TrimHeapOnDrop, waits};
+use tracewright_process::internal::waits;
 use tracewright_record::internal::{Anchor, Decoder, Event, Findings, Note, Window};
 
 use super::{Identity, Lost, Written};
@@ -105,9 +105,6 @@ impl Records {
 
     /// Drops the records, and [releases](Written::release) each chunk.
     pub fn release(self) {
-        /// So many chunks are small ones, which come from the heap.
-        const CHUNKS_WORTH_A_TRIM: usize = 1024;
-        let _trim = (self.chunks.len() > CHUNKS_WORTH_A_TRIM).then(|| TrimHeapOnDrop);
         self.chunks.into_iter().for_each(Written::release);
     }
 
