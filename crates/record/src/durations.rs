@@ -57,6 +57,23 @@ impl Durations {
         *self.bucket_mut(Self::bucket_of(seconds)) += 1;
     }
 
+    /// Like [`add`](Self::add), in fewer steps. It adds nothing and returns false if the span is the longest so far, or
+    /// the first of its doubling.
+    #[inline(always)]
+    pub fn add_if_usual(&mut self, time: u64, seconds: f64) -> bool {
+        let bucket = (seconds.to_bits().wrapping_sub(1) >> BITS_WITHIN_A_BUCKET).wrapping_sub(FIRST_BUCKET) as usize;
+        if time <= self.longest
+            && let Some(&row) = self.row_of.get(bucket / BUCKETS_OF_A_DOUBLING)
+            && let Some(row) = self.rows.get_mut(usize::from(row))
+        {
+            row[bucket % BUCKETS_OF_A_DOUBLING] += 1;
+            self.count += 1;
+            self.total += u128::from(time);
+            return true;
+        }
+        false
+    }
+
     /// Adds to a bucket alone, and leaves the other figures to the caller. A bucket that does not exist gets nothing.
     pub fn fill_bucket(&mut self, bucket: u32, count: u64) {
         if bucket < BUCKETS {
@@ -144,7 +161,9 @@ mod tests {
             let mut nanos: Vec<_> = exponents.iter().map(|&exponent| 10_f64.powf(exponent) as u64).collect();
             let mut halves = [Durations::default(), Durations::default()];
             for (index, &time) in nanos.iter().enumerate() {
-                halves[index % 2].add(time, time as f64 / 1e9);
+                if !halves[index % 2].add_if_usual(time, time as f64 / 1e9) {
+                    halves[index % 2].add(time, time as f64 / 1e9);
+                }
             }
             let [mut all, other] = halves;
             all.merge(&other);

@@ -50,6 +50,8 @@ struct Level {
 }
 
 const OUTSIDE: Level = Level { end: NOT_YET, path: PathId::NONE };
+/// A level that the next span takes off the stack.
+const NO_LEVEL: Level = Level { end: 0, path: PathId::NONE };
 
 struct OpenSpan {
     path: PathId,
@@ -59,8 +61,8 @@ struct OpenSpan {
     level: Option<u16>,
 }
 
-#[derive(Default)]
 struct ThreadProgress {
+    /// The spans around its latest, after [`OUTSIDE`] twice.
     stack: Vec<Level>,
     /// For each chunk that the thread is writing, the addresses that have not been folded.
     unfolded: Vec<(ChunkId, Range<Address>)>,
@@ -151,7 +153,7 @@ impl Fold {
         }
         if batch.unwritten_from.is_some() {
             // Without a chunk or an open span, a thread can write nothing more that is inside its earlier spans.
-            let may_go_on = |level: &Level| level.end > batch.stamp;
+            let may_go_on = |level: &Level| level.end > batch.stamp && level.path != PathId::NONE;
             self.threads.retain(|_, thread| !thread.unfolded.is_empty() || thread.stack.iter().any(may_go_on));
         }
     }
@@ -161,7 +163,10 @@ impl Fold {
             self.close_ended_in(chunk);
         }
         let thread = chunks[0].0.claim.thread_number();
-        let mut progress = self.threads.remove(&thread).unwrap_or_default();
+        let mut progress = self
+            .threads
+            .remove(&thread)
+            .unwrap_or_else(|| ThreadProgress { stack: vec![OUTSIDE; 2], unfolded: Vec::new() });
         let cursor = |(chunk, is_finished): (_, bool)| {
             let chunk: &Written = chunk;
             let rest = progress.unfolded.iter().find(|(id, _)| *id == chunk.claim.id());
@@ -195,7 +200,7 @@ impl Fold {
     /// Adds a chunk's events, up to the first that begins after `last_begin`.
     fn add_records(&mut self, cursor: &mut Cursor<'_>, last_begin: u64, thread: u64, stack: &mut Vec<Level>) {
         loop {
-            self.add_ended_spans(cursor, last_begin, stack);
+            self.add_usual_spans(cursor, last_begin, stack);
             if cursor.next_begin().is_none_or(|begin| begin > last_begin) {
                 return;
             }
@@ -205,30 +210,44 @@ impl Fold {
         }
     }
 
-    /// Nearly every record comes this way, which is [`add_event`](Self::add_event) for spans that have ended.
+    /// Nearly every record comes this way, which is [`add_event`](Self::add_event) for a span that has ended and is
+    /// like earlier ones. It stops at any other, so that it makes no call and its state stays in registers.
     #[inline(never)]
-    fn add_ended_spans(&mut self, cursor: &mut Cursor<'_>, last_begin: u64, stack: &mut Vec<Level>) {
-        let (words, base) = (&**cursor.chunk, cursor.chunk.claim.base);
-        let (mut rest, mut levels) = (&words[cursor.at..], mem::take(stack));
-        let mut top = levels.pop().unwrap_or(OUTSIDE);
-        while let Some((head, end, after)) = split_ended_span(rest) {
-            let begin = base + head.offset();
-            if begin > last_begin {
-                break;
+    fn add_usual_spans(&mut self, cursor: &mut Cursor<'_>, last_begin: u64, stack: &mut Vec<Level>) {
+        let (words, base, seconds_per_tick) = (&**cursor.chunk, cursor.chunk.claim.base, self.seconds_per_tick);
+        let (lookup, all_sums, mut rest) = (&self.lookup, &mut self.paths.sums[..], &words[cursor.at..]);
+        let last_offset = last_begin.saturating_sub(base);
+        // The two innermost levels are kept apart, so a run of siblings leaves the stack alone.
+        let (mut latest, mut parent) = (stack.pop().unwrap_or(OUTSIDE), stack.pop().unwrap_or(OUTSIDE));
+        while let Some((head, end, after)) = split_ended_span(rest)
+            && head.offset() <= last_offset
+        {
+            prefetch(rest.as_ptr().wrapping_add(PREFETCH_WORDS));
+            if end <= latest.end {
+                if stack.len() == stack.capacity() {
+                    break;
+                }
+                stack.push(mem::replace(&mut parent, latest));
             }
-            prefetch(after.as_ptr().wrapping_add(PREFETCH_WORDS));
-            while top.end < end {
-                top = levels.pop().unwrap_or(OUTSIDE);
+            while parent.end < end {
+                parent = stack.pop().unwrap_or(OUTSIDE);
             }
-            let path = self.lookup.path(top.path, head, rest, &mut self.paths);
+            latest = NO_LEVEL;
+            let Some(path) = lookup.recent_path(parent.path, head, rest) else { break };
             if path != PathId::NONE {
-                self.count(path, begin..end, || cursor.chunk.claim.address_of(words.len() - rest.len()));
-                levels.push(mem::replace(&mut top, Level { end, path }));
+                let Some(sums) = all_sums.get_mut(path.0 as usize) else { break };
+                let ticks = end.wrapping_sub(base).wrapping_sub(head.offset());
+                // A signed integer becomes a double in one step.
+                let seconds = ticks as i64 as f64 * seconds_per_tick;
+                if seconds > sums.long_seconds || !sums.recent.add_if_usual(ticks, seconds) {
+                    break;
+                }
+                (sums.last_end, latest) = (end, Level { end, path });
             }
             rest = after;
         }
-        levels.push(top);
-        (*stack, cursor.at) = (levels, words.len() - rest.len());
+        stack.extend([parent, latest]);
+        cursor.at = words.len() - rest.len();
     }
 
     fn add_event(&mut self, record: &Record<'_>, chunk: &Written, thread: u64, stack: &mut Vec<Level>) {
@@ -240,7 +259,7 @@ impl Fold {
             while stack.pop_if(|top| top.end < end).is_some() {}
             parent = stack.last().unwrap_or(&OUTSIDE).path;
         }
-        let path = self.lookup.path(parent, record.head, record.words, &mut self.paths);
+        let path = self.lookup.path(parent, record, &mut self.paths);
         if path == PathId::NONE {
             return;
         }
@@ -251,7 +270,7 @@ impl Fold {
         }
         let (address, begin) = (chunk.claim.address_of(record.at), self.lookup.begin(record, chunk.claim.base));
         if end != NOT_YET {
-            self.count(path, begin..end, || address);
+            self.count(path, begin..end, address);
         } else if kind.nests() && level.is_none() {
             self.forgotten_spans += 1;
         } else {
@@ -273,28 +292,17 @@ impl Fold {
         }
     }
 
-    #[inline(always)]
-    fn count(&mut self, path: PathId, stamps: Range<u64>, address: impl FnOnce() -> Address) {
-        let ticks = stamps.end.saturating_sub(stamps.start);
-        // A signed integer becomes a double in one step.
-        let seconds = ticks as i64 as f64 * self.seconds_per_tick;
-        let sums = &mut self.paths.sums[path.0 as usize];
-        sums.recent.add(ticks, seconds);
-        let previous_end = mem::replace(&mut sums.last_end, stamps.end);
-        if seconds > sums.long_seconds || previous_end == 0 {
-            self.note_unusual(path, stamps, previous_end, address());
-        }
-    }
-
-    #[cold]
-    fn note_unusual(&mut self, path: PathId, stamps: Range<u64>, previous_end: u64, address: Address) {
-        let sums = self.paths.get_mut(path);
+    fn count(&mut self, path: PathId, stamps: Range<u64>, address: Address) {
+        let (sums, ticks) = (self.paths.get_mut(path), stamps.end.saturating_sub(stamps.start));
+        let (seconds, previous_end) =
+            (ticks as f64 * self.seconds_per_tick, mem::replace(&mut sums.last_end, stamps.end));
         if previous_end == 0 {
             sums.first_end = stamps.end;
         }
-        if stamps.end.saturating_sub(stamps.start) as f64 * self.seconds_per_tick > sums.long_seconds {
-            self.long_spans.push(LongSpan { path, address, stamps, place: sums.count() - 1, previous_end });
+        if seconds > sums.long_seconds {
+            self.long_spans.push(LongSpan { path, address, stamps, place: sums.count(), previous_end });
         }
+        sums.recent.add(ticks, seconds);
     }
 
     /// A thread ends a span of its current chunk without a word to the hub.
@@ -309,7 +317,7 @@ impl Fold {
 
     fn close(&mut self, span: Address, end: u64) {
         let Some(OpenSpan { path, begin, thread, level }) = self.open.remove(&span) else { return };
-        self.count(path, begin..end, || span);
+        self.count(path, begin..end, span);
         // An open span is never popped, so it is still where it was put.
         if let Some(index) = level
             && let Some(level) =

@@ -33,19 +33,21 @@ impl Lookup {
         Self { recent, known: HashMap::default(), reader: RecordReader::default() }
     }
 
-    /// The path of the event whose record starts `words`.
+    /// The path of the span whose record starts `words`, if it is among the recent ones. This makes no call.
     #[inline(always)]
-    pub(crate) fn path(&mut self, parent: PathId, head: Head, words: &[Word], paths: &mut Paths) -> PathId {
-        // The low bits of a head are its site and its kind.
-        let key = u64::from(parent.0) << 32 | head.0 & ((1 << (SITE_BITS + 4)) - 1);
-        match self.recent[slot(key)] {
-            (found, path) if found == key && path != BY_NAME => path,
-            _ => self.path_slowly(key, parent, head, words, paths),
+    pub(crate) fn recent_path(&self, parent: PathId, head: Head, words: &[Word]) -> Option<PathId> {
+        let find = |key: u64| Some(self.recent[slot(key)]).filter(|&(found, _)| found == key).map(|(_, path)| path);
+        let key = key_of_site(parent, head);
+        match find(key)? {
+            BY_NAME if head.has_body() => find(key_of_name(key, false, words.get(Kind::Span.fixed_words()..)?)?),
+            BY_NAME => None,
+            path => Some(path),
         }
     }
 
-    #[inline(never)]
-    fn path_slowly(&mut self, key: u64, parent: PathId, head: Head, words: &[Word], paths: &mut Paths) -> PathId {
+    /// The path of an event.
+    pub(crate) fn path(&mut self, parent: PathId, record: &Record<'_>, paths: &mut Paths) -> PathId {
+        let (head, key) = (record.head, key_of_site(parent, record.head));
         let of_site = self.remembered(key, |_| match Site::with_id(head.site()).and_then(|site| site.name) {
             Some(_) if head.kind() == Kind::Instant && !paths.counts_instants() => PathId::NONE,
             Some(name) => paths.child(parent, new_path(head, name, true)),
@@ -57,10 +59,9 @@ impl Lookup {
             return of_site;
         }
         let mut by_name = |reader: &mut RecordReader| {
-            let name = Record::at(words, 0).and_then(|record| reader.name(&record));
-            paths.child(parent, new_path(head, name.unwrap_or_default(), false))
+            paths.child(parent, new_path(head, reader.name(record).unwrap_or_default(), false))
         };
-        match key_of_name(key, head, words) {
+        match key_of_name(key, head.kind() == Kind::TextSpan, &record.words[head.kind().fixed_words()..]) {
             Some(key) => self.remembered(key, by_name),
             None => by_name(&mut self.reader),
         }
@@ -90,6 +91,12 @@ impl Lookup {
 }
 
 #[inline(always)]
+fn key_of_site(parent: PathId, head: Head) -> u64 {
+    // The low bits of a head are its site and its kind.
+    u64::from(parent.0) << 32 | head.0 & ((1 << (SITE_BITS + 4)) - 1)
+}
+
+#[inline(always)]
 fn slot(key: u64) -> usize {
     (key.wrapping_mul(MULTIPLIER) >> (u64::BITS - RECENT_BITS)) as usize
 }
@@ -114,22 +121,21 @@ fn new_path(head: Head, name: &str, is_literal: bool) -> NewPath<'_> {
 
 /// `None` if the name is empty or long.
 #[inline(always)]
-fn key_of_name(key_of_site: u64, head: Head, words: &[Word]) -> Option<u64> {
-    let (len, text) =
-        if head.has_body() { first_short_text(words.get(head.kind().fixed_words()..)?)? } else { return None };
+fn key_of_name(key_of_site: u64, is_text_form: bool, body: &[Word]) -> Option<u64> {
+    let (len, text) = first_short_text(body)?;
     // In `name#key=value#` the name ends at the first `#`, and the rest differs from span to span.
-    let last_byte = text.last()?.load(Relaxed).to_le_bytes()[(len - 1) % 8];
-    let has_arguments = head.kind() == Kind::TextSpan && last_byte == b'#';
+    let last_byte = || text[text.len() - 1].load(Relaxed).to_le_bytes()[(len - 1) % 8];
+    let has_arguments = is_text_form && last_byte() == b'#';
     let mix = |hash: u64, word: u64| {
         let product = u128::from(hash ^ word) * u128::from(MULTIPLIER);
         product as u64 ^ (product >> 64) as u64
     };
-    let mut hash = mix(key_of_site, 0);
+    let mut hash = key_of_site.wrapping_mul(MULTIPLIER);
     for word in text.iter().map(|word| word.load(Relaxed)) {
         if has_arguments && let Some(end) = word.to_le_bytes().iter().position(|&byte| byte == b'#') {
             return Some(mix(hash, word & ((1 << (8 * end)) - 1)) | KEY_OF_A_NAME);
         }
         hash = mix(hash, word);
     }
-    Some(mix(hash, len as u64) | KEY_OF_A_NAME)
+    Some(hash.wrapping_add(len as u64) | KEY_OF_A_NAME)
 }

@@ -84,8 +84,8 @@ impl Keeper {
     ) -> Self {
         /// The recording counts the events that it loses, and those include these.
         static UNREAD: AtomicU64 = AtomicU64::new(0);
-        // A request must still be in the past when it is found in the backlog.
-        let pace = Pace { wake_bytes: past.bytes / 32, help_bytes: past.bytes / 4, wait_bytes: past.bytes / 2 };
+        // Waking the worker is dear, but a request must still be in the past when it is found in the backlog.
+        let pace = Pace { wake_bytes: past.bytes / 8, help_bytes: past.bytes / 3, wait_bytes: past.bytes / 2 };
         let store = Mutex::new(Store::new(past.store_bytes, file.clone()));
         let books = Books::new(past, limits, file);
         let paths = Paths::new(Scope::Everything(books.reserved_names()), books.least_long_seconds());
