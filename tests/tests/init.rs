@@ -201,8 +201,8 @@ fn a_url_is_refused_and_a_tilde_is_the_home_folder() {
     assert_eq!(tracewright_tests::saved_files(&home.path().join("x")).len(), 1);
 }
 
-/// The count of each histogram on the page of a program that has these variables too.
-fn span_counts(variables: &[(&str, &str)]) -> Vec<String> {
+/// The histograms' series with this suffix, on the page of a program that has these variables too.
+fn series_of_spans(variables: &[(&str, &str)], suffix: &str) -> Vec<String> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_init-program"));
     command.arg("serve").env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let folder = tempfile::tempdir().unwrap();
@@ -216,7 +216,12 @@ fn span_counts(variables: &[(&str, &str)]) -> Vec<String> {
     connection.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();
     let page = read_to_string(connection).unwrap();
     assert!(program.wait().unwrap().success());
-    page.lines().filter_map(|line| line.strip_prefix("tracewright_span_seconds_count")).map(String::from).collect()
+    let name = format!("tracewright_span_seconds_{suffix}");
+    page.lines().filter_map(|line| line.strip_prefix(&name)).map(String::from).collect()
+}
+
+fn span_counts(variables: &[(&str, &str)]) -> Vec<String> {
+    series_of_spans(variables, "count")
 }
 
 #[test]
@@ -230,6 +235,24 @@ fn the_spans_with_a_limit_get_histograms_unless_others_are_named() {
     let slow = ("TRACEWRIGHT_SLOW", "native=1h,native=2h");
     assert_eq!(span_counts(&[DIR, slow]), [r#"{span="native"} 3"#]);
     assert_eq!(span_counts(&[DIR, slow, ("TRACEWRIGHT_METRICS_SPANS", "bridged")]), [r#"{span="bridged"} 3"#]);
+}
+
+#[test]
+fn a_limit_and_a_range_add_fine_bounds_to_the_usual_ones() {
+    let bounds = |variables: &[(&str, &str)]| {
+        let bound = |series: &String| series.split('"').nth(3).unwrap().parse::<f64>().unwrap();
+        Vec::from_iter(series_of_spans(variables, "bucket").iter().map(bound))
+    };
+    let native = ("TRACEWRIGHT_METRICS_SPANS", "native");
+    let usual = bounds(&[native]);
+    assert_eq!(usual.len(), 61);
+    let ranges = ["62.5ms..1s", "62.5 ms - 1 s"].map(|range| vec![native, ("TRACEWRIGHT_METRICS_RANGE", range)]);
+    for variables in ranges.into_iter().chain([vec![DIR, ("TRACEWRIGHT_SLOW", "native=250ms")]]) {
+        let all = bounds(&variables);
+        assert!(usual.iter().all(|bound| all.contains(bound)));
+        let is_fine = |pair: &[f64]| pair[1] <= 1.0625 * pair[0];
+        assert!(all.windows(2).all(|pair| is_fine(pair) == (0.0625..1.0).contains(&pair[0])), "{variables:?}: {all:?}");
+    }
 }
 
 #[test]

@@ -28,7 +28,7 @@ const SMALL: usize = 1 << 20;
 /// So many plain spans turn a small ring over several times.
 const MANY: usize = 200_000;
 /// The spans of `long-program`, and its budget in MiB.
-const SHORT_RUN: [&str; 2] = ["950000", "2"];
+const SHORT_RUN: [&str; 2] = ["990000", "2"];
 const STALL: Duration = Duration::from_millis(300);
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -135,7 +135,7 @@ fn check_long_run(mode: &str, folder: &Path, size: [&str; 2], load: impl FnOnce(
     let (space, requests) = (load(), said("requests ").next().unwrap().parse::<u64>().unwrap());
     assert!(space.lost_events() + space.overwritten_events() > 700_000);
     let expected =
-        [("request", requests), ("request > layer", 9 * requests), ("request > layer > matmul", 9 * requests)];
+        [("request", requests), ("request > layer", 49 * requests), ("request > layer > matmul", 49 * requests)];
     assert_eq!(
         counts(&summary_of(&space, true, GroupBy::Path)),
         expected.map(|(path, count)| (path.into(), count)).into()
@@ -164,7 +164,7 @@ fn a_billion_spans_take_no_more_memory_than_the_first_hundred_million() {
     println!("{said}{summary}");
     let slowest = culprits(&slowest_of(&space, "request", 10));
     assert!(slowest.iter().all(|(id, _)| said.contains(&format!("stall {id} "))), "{slowest:?}");
-    assert!(resident[9] < resident[0] + (8 << 10), "{resident:?}");
+    assert!(resident[9] < resident[0] + (4 << 10), "{resident:?}");
     let request = &summary.planes[0].rows[0];
     for (truth_ns, picos) in numbers("p50_p99_ns ").into_iter().zip([request.p50_ps, request.p99_ps]) {
         assert!((picos.unwrap() / 1000).abs_diff(truth_ns) <= truth_ns * 3 / 100, "{picos:?} and {truth_ns}");
@@ -176,13 +176,13 @@ fn a_capture_that_outgrows_its_budget_answers_for_the_whole_run_by_default() {
     let logs = tempfile::tempdir().unwrap();
     let (space, _) = check_long_run("capture", logs.path(), SHORT_RUN, || read(&saved_files(logs.path())[0]));
     let summary = Summary::of(&space);
-    assert_eq!(summary.health.whole_run.map(|run| (run.spans, run.spans_beyond_paths)), Some((950_000, 0)));
+    assert_eq!(summary.health.whole_run.map(|run| (run.spans, run.spans_beyond_paths)), Some((990_000, 0)));
     assert!(summary.to_string().contains("cover the whole run"), "{summary}");
 
     let page = Report::of(&space).page("logs");
-    assert!(page.contains("50,000 times") && page.contains("took over the whole run") && !page.contains("too low"));
+    assert!(page.contains("10,000 times") && page.contains("took over the whole run") && !page.contains("too low"));
     let diff = Diff::between(&[summary.clone().into()], &[summary.into()]);
-    assert!(diff.rows.iter().any(|row| row.base_calls == 50_000.0));
+    assert!(diff.rows.iter().any(|row| row.base_calls == 10_000.0));
 
     let mut options = SummaryOptions::default();
     options.numbered = true;
@@ -199,11 +199,11 @@ fn a_snapshot_has_the_whole_run_beside_its_recent_past() {
     let (space, _) = check_long_run("ring", logs.path(), SHORT_RUN, || read(&saved_files(logs.path())[0]));
     let summary = Summary::of(&space);
     assert!(
-        counts(&summary)["request"] < 10_000 && summary.to_string().contains("--whole-run has all of it"),
+        counts(&summary)["request"] < 2000 && summary.to_string().contains("--whole-run has all of it"),
         "{summary}"
     );
     let requests = whole_run::totals(&space).unwrap().paths.remove(0);
-    assert!(requests.periods.len() > 2 && requests.periods.iter().map(|period| period.count).sum::<u64>() == 50_000);
+    assert!(requests.periods.len() > 2 && requests.periods.iter().map(|period| period.count).sum::<u64>() == 10_000);
 }
 
 #[cfg(target_os = "linux")]

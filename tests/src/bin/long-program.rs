@@ -11,10 +11,11 @@ use std::{env, fs, process, thread};
 
 use tracewright::{FlightRecorder, Session, trace_me};
 
-const LAYERS: u64 = 9;
+/// With fewer, reading the system's clock would be a notable part of a request.
+const LAYERS: u64 = 49;
 const STALLS: usize = 10;
 const STALL: Duration = Duration::from_millis(120);
-/// The percentiles are those of one request in so many.
+/// The percentiles are those of about so many requests, chosen at random.
 const MOST_TIMED: u64 = 200_000;
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -52,10 +53,12 @@ fn serve(requests: u64) {
     // One stall is somewhere in each tenth of the run.
     let tenth = requests / STALLS as u64;
     let stalls: Vec<_> = (0..STALLS as u64).map(|part| (part * tenth + random() % tenth, random() % 2 == 0)).collect();
-    let (mut nanos, mut resident) = (Vec::with_capacity(MOST_TIMED as usize), Vec::new());
+    // The list is resident from the start, so that whatever grows is the recorder's.
+    let (mut nanos, mut resident) = (vec![1; 2 * MOST_TIMED as usize], Vec::new());
+    nanos.clear();
     for id in 0..requests {
         let stall = stalls.get((id / tenth) as usize).filter(|(stalled, _)| *stalled == id);
-        // The second half of the run is slower, so its first requests do not stand for it.
+        // Most of the run is slower than its start, so its first requests do not stand for it.
         let work = (if id > requests / 3 { 30 } else { 5 }) + random() % 8;
         let is_timed = random() % requests.div_ceil(MOST_TIMED) == 0;
         let request = trace_me!("request", id = id);

@@ -33,7 +33,10 @@ pub(super) fn add_to(
         }
         let warning = kept.space.warnings().first().map(|warning| (step.start_ns, warning.clone()));
         match own[..own_count].iter_mut().find(|(own, _)| is_same(own, step)) {
-            Some(known) if known.0.is_partly_overwritten && !step.is_partly_overwritten => {
+            // A capture's budget may have run out in the middle of the request.
+            Some(known)
+                if (known.0.is_partly_overwritten || model.space.lost_events() > 0) && !step.is_partly_overwritten =>
+            {
                 step.is_trigger = known.0.is_trigger;
                 *known = explained;
             }
