@@ -391,3 +391,25 @@ fn an_async_request_counts_once_and_is_kept_with_its_parts() {
     assert!(culprits(&slowest_of(profile.space(), "request", 4)).is_superset(&expected));
     assert_eq!(counts(&summary_of(profile.space(), true, GroupBy::Path))["request (lifetime)"], 30);
 }
+
+/// Some ordinary requests, and one that stalls in `load`.
+fn requests_with_a_stall() {
+    for id in 0..40 {
+        let _request = trace_me!("request", id = id);
+        let _load = trace_me!("load");
+        thread::sleep(if id == 30 { STALL } else { Duration::from_micros(100) });
+    }
+}
+
+fn names_the_stall(space: &Space) -> bool {
+    culprits(&slowest_of(space, "request", 3)).contains(&("30".into(), "request > load".into()))
+}
+
+#[test]
+fn a_stall_is_kept_after_its_thread_has_exited() {
+    let _turn = turn();
+    let recorder = FlightRecorder::builder().memory_budget(SMALL).start().unwrap();
+    on_thread("short-lived", requests_with_a_stall);
+    (0..400).for_each(|_| on_thread("later", || (0..500).for_each(|_| drop(trace_me!("churn")))));
+    assert!(names_the_stall(recorder.snapshot().unwrap().space()));
+}

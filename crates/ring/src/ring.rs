@@ -97,6 +97,11 @@ impl Ring {
         Some(records)
     }
 
+    /// How large [`during`](Self::during) would be.
+    pub fn bytes_during(&self, stretches: &[Range<u64>]) -> usize {
+        self.handle.with(|ring| ring.bytes_during(stretches)).unwrap_or(0)
+    }
+
     /// Lets the next trigger raise an alarm, which unparks `waiter`. If triggers have been passed over, that is at once.
     pub fn arm(&self, waiter: Thread) {
         self.handle.with(|ring| ring.arm(waiter));

@@ -69,6 +69,9 @@ impl Profiler for Recorder {
         } else {
             Capture::start(plan)
         };
+        if let Some(keeper) = &keeper {
+            keeper.watch_capture(capture.room());
+        }
         self.running = Some(Running { capture, keeper, cpu_at_start, clocks, samplers, cuda, _stocker });
         Ok(())
     }
@@ -77,8 +80,8 @@ impl Profiler for Recorder {
         let Some(running) = self.running.take() else { return Ok(()) };
         let mut records = running.capture.stop();
         let mut whole_run = running.keeper.as_ref().and_then(|keeper| keeper.read(&records, None, false));
-        if let Some(whole_run) = &mut whole_run {
-            whole_run.totals.has_outgrown_budget = records.lost.events > 0;
+        if let Some(WholeRun { totals: Some(totals), .. }) = &mut whole_run {
+            totals.has_outgrown_budget = records.lost.events > 0;
         }
         if let Some(start) = &running.cpu_at_start
             && let Some(stop) = CpuTimes::at_stop()

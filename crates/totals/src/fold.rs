@@ -287,7 +287,7 @@ impl Fold {
         let oldest =
             self.open.iter().take(MAX_DEPTH).find(|(_, span)| span.level.is_none()).or(self.open.first_key_value());
         if let Some((&address, _)) = oldest {
-            self.open.remove(&address);
+            self.take_open(address, self.stamp);
             self.forgotten_spans += 1;
         }
     }
@@ -316,15 +316,22 @@ impl Fold {
     }
 
     fn close(&mut self, span: Address, end: u64) {
-        let Some(OpenSpan { path, begin, thread, level }) = self.open.remove(&span) else { return };
-        self.count(path, begin..end, span);
+        if let Some(OpenSpan { path, begin, .. }) = self.take_open(span, end) {
+            self.count(path, begin..end, span);
+        }
+    }
+
+    /// The spans that begin after `end` are not inside this one.
+    fn take_open(&mut self, span: Address, end: u64) -> Option<OpenSpan> {
+        let span = self.open.remove(&span)?;
         // An open span is never popped, so it is still where it was put.
-        if let Some(index) = level
+        if let Some(index) = span.level
             && let Some(level) =
-                self.threads.get_mut(&thread).and_then(|thread| thread.stack.get_mut(usize::from(index)))
+                self.threads.get_mut(&span.thread).and_then(|thread| thread.stack.get_mut(usize::from(index)))
         {
             level.end = end;
         }
+        Some(span)
     }
 }
 

@@ -74,6 +74,8 @@ pub struct Path {
     pub long_seconds: f64,
     /// Whether its spans are steps.
     pub is_step: bool,
+    /// Whether some of its spans are those of `tracing`, and so may be polls.
+    pub is_of_tracing: bool,
     /// The stamp at which its first span ended, or 0.
     pub first_end: u64,
     /// The stamp at which the span that was counted last ended.
@@ -141,7 +143,7 @@ impl Paths {
             MAX_PATHS_FOR_RUN_TIME_NAMES
         };
         let (name, qualifier) = (prefix(name, MAX_NAME_BYTES), Qualifier { footing, tracing_site: None });
-        if let Some(known) = self.find(parent, name, footing) {
+        let path = if let Some(known) = self.find(parent, name, footing) {
             known
         } else if self.is_inside_overflow(parent) {
             parent
@@ -155,7 +157,9 @@ impl Paths {
             self.add(parent, OVERFLOW_NAME, Qualifier { footing, tracing_site: None }, false)
         } else {
             self.add(parent, name, qualifier, is_step)
-        }
+        };
+        self.get_mut(path).is_of_tracing |= tracing_site.is_some();
+        path
     }
 
     /// A path that is there already.

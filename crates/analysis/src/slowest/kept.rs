@@ -3,10 +3,12 @@
 use std::cmp::Reverse;
 
 use tracewright_model::internal::Model;
+use tracewright_xplane::internal::is_screened;
 
 use super::typical::{self, Contrast};
 use super::waterfall::Waterfall;
 use super::{SlowStep, SlowestOptions, explain};
+use crate::sharing::shown_note;
 use crate::summary::StepSummary;
 use crate::whole_run::kept::{Kept, is_same_time};
 
@@ -31,7 +33,8 @@ pub(super) fn add_to(
         if step.start_ns < model.steps.steady_from_ns || step.excess_ps == 0 && options.steps.is_none() {
             continue;
         }
-        let warning = kept.space.warnings().first().map(|warning| (step.start_ns, warning.clone()));
+        let shown = |warning: &String| if is_screened(model.space) { shown_note(warning) } else { warning.clone() };
+        let warning = kept.space.warnings().first().map(|warning| (step.start_ns, shown(warning)));
         match own[..own_count].iter_mut().find(|(own, _)| is_same(own, step)) {
             // A capture's budget may have run out in the middle of the request.
             Some(known)

@@ -24,7 +24,7 @@ use std::ops::{Deref, DerefMut};
 use tracewright_model::internal::{Model, Phase, Step, StepKind, trigger_name};
 use tracewright_process::internal::parallel;
 use tracewright_xplane::Space;
-use tracewright_xplane::internal::whole_run::incidents;
+use tracewright_xplane::internal::whole_run::{WORST_OF_A_KIND, incidents};
 
 pub use self::step::{AllocationExcess, Cause, FunctionExcess, PathExcess, Relation, SlowStep, Suspect};
 use self::typical::Contrast;
@@ -159,7 +159,14 @@ impl Slowest {
         if let Some(coverage) = &mut health.coverage
             && !kept.is_empty()
         {
-            coverage.insert_str(0, "The slowest are those of the whole run. ");
+            // A run keeps its longest requests, whatever is asked later.
+            let is_plain = options.question == Question::default() && options.warmup == 0 && options.steps.is_none();
+            let start = if is_plain && options.top <= WORST_OF_A_KIND {
+                "The slowest are those of the whole run. "
+            } else {
+                "The slowest are chosen among the events and the run's longest requests. "
+            };
+            coverage.insert_str(0, start);
         }
         let (slowest, waterfalls): (Vec<_>, _) = explained.into_iter().unzip();
         let may_be_hung = slowest.first().is_none_or(|step| step.is_clipped);

@@ -117,12 +117,19 @@ impl RingLedger {
 
     /// The chunks that may have an event during these stretches, which are in order and do not overlap.
     pub(crate) fn snapshot_during(&self, stretches: &[Range<u64>]) -> RingSnapshot {
-        let overlaps = |entry: &&Entry| {
+        self.snapshot_of(self.entries_during(stretches).collect())
+    }
+
+    pub(crate) fn bytes_during(&self, stretches: &[Range<u64>]) -> usize {
+        self.entries_during(stretches).map(Entry::chunk_bytes).sum()
+    }
+
+    fn entries_during(&self, stretches: &[Range<u64>]) -> impl Iterator<Item = &Entry> {
+        self.entries.values().filter(|entry| {
             let stamps = entry.stamps();
             let first = stretches.partition_point(|stretch| stretch.end < *stamps.start());
             stretches.get(first).is_some_and(|stretch| stretch.start <= *stamps.end())
-        };
-        self.snapshot_of(self.entries.values().filter(overlaps).collect())
+        })
     }
 
     fn snapshot_of(&self, entries: Vec<&Entry>) -> RingSnapshot {

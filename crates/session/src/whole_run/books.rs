@@ -10,7 +10,7 @@ use std::{mem, process};
 use tracewright_record::internal::keys::REQUEST;
 use tracewright_record::internal::{Address, Anchor};
 use tracewright_ring::internal::Arena;
-use tracewright_totals::internal::{Fold, LongSpan, Observer, PathId, Paths};
+use tracewright_totals::internal::{Fold, LongSpan, Observer};
 use tracewright_traceme::internal::clock;
 use tracewright_xplane::internal::whole_run::{Checkpoint, FiledContent, Period, Totals};
 
@@ -26,6 +26,8 @@ const SHORTEST_PERIOD_SECONDS: f64 = 0.2;
 const LONGEST_PERIOD_SECONDS: f64 = 2.0;
 /// A request that is not this many times the median is not worth an excerpt, even if it is among the worst.
 const NOTABLE: f64 = 1.1;
+/// A request of so many times the median, and so many seconds, is kept at once: the ring may be about to lose its start.
+const STALL: (f64, f64) = (4.0, 0.01);
 /// The two clocks disagree by more than this share only if one of them has stood still.
 const MOST_DRIFT: f64 = 0.01;
 
@@ -37,8 +39,8 @@ pub(super) struct Books {
     /// The stamp at which the last period ended.
     period_start: u64,
     file: Option<Arc<Arena>>,
-    /// The last one in the file, and the bytes of chunks that had been made by then.
-    checkpoint: Option<(Filed, u64)>,
+    /// The last one, if the file had room for it, and the bytes of chunks that had been made by then.
+    checkpoint: Option<(Option<Filed>, u64)>,
 }
 
 impl Books {
@@ -132,19 +134,18 @@ impl Books {
             fold.paths.get_mut(path).long_seconds = f64::INFINITY;
             return;
         }
-        let (mut stamps, mut bar, is_step) = (span.stamps.clone(), 0.0, paths.get(path).is_step);
+        let (mut candidate, mut bar) =
+            (Candidate { span, is_step: paths.get(path).is_step, reach: Some(0) }, LEAST_SECONDS);
         if let Some(kind) = self.kinds.of(path, paths) {
-            stamps = kind.neighbourhood(&span);
-            kind.worst.offer(Candidate {
-                span: span.clone(),
-                is_step,
-                wanted: (safety != Safety::ForGood).then(|| stamps.clone()),
-            });
-            bar = kind.worst.bar() * fold.seconds_per_tick;
+            candidate.reach = Some(kind.reach(&candidate.span));
+            if candidate.ticks() as f64 * fold.seconds_per_tick > kind.bar(fold.seconds_per_tick) {
+                let reach = candidate.reach.filter(|_| safety != Safety::ForGood);
+                kind.worst.offer(Candidate { reach, ..candidate.clone() });
+            }
+            bar = kind.bar(fold.seconds_per_tick);
         }
-        let limit =
-            self.incidents.offer(Candidate { span, is_step, wanted: Some(stamps) }, paths.name(path), nanos_per_tick);
-        fold.paths.get_mut(path).long_seconds = bar.max(LEAST_SECONDS).min(limit.unwrap_or(f64::INFINITY));
+        let limit = self.incidents.offer(candidate, paths.name(path), nanos_per_tick);
+        fold.paths.get_mut(path).long_seconds = bar.min(limit.unwrap_or(f64::INFINITY));
     }
 
     fn is_period_over(&self, stamp: u64, fold: &Fold) -> bool {
@@ -167,31 +168,46 @@ impl Books {
     }
 
     /// Freezes the past for the requests that have to be described or kept.
-    fn freeze(&mut self, paths: &Paths, seconds_per_tick: f64, safety: Safety) {
+    fn freeze(&mut self, fold: &Fold, safety: Safety) {
+        let (paths, seconds_per_tick) = (&fold.paths, fold.seconds_per_tick);
         let (mut wanted, mut typical_ns, mut stamps) = (BTreeMap::new(), TypicalTimes::default(), Vec::new());
-        let mut want = |candidate: &mut Candidate, is_whole: bool| {
-            let Some(neighbourhood) = candidate.wanted.take() else { return };
+        let mut want = |candidate: &Candidate, reach: u64, is_whole: bool| {
             let LongSpan { path, address, .. } = candidate.span;
-            stamps.push(neighbourhood);
+            stamps.extend(candidate.neighbourhood(reach));
             typical_ns.add(paths, path, seconds_per_tick);
             let request = wanted.entry(address).or_insert(Wanted::bare(address));
             if is_whole {
                 request.excerpt = Some(candidate.clone());
             }
         };
-        for mut candidate in self.incidents.take_undescribed() {
-            want(&mut candidate, false);
+        // When the worker is behind, the rarest of the three gets the last room.
+        let [has_room_for_round, has_room_for_incidents, has_room_for_stalls] =
+            [0.125, 0.5, 1.0].map(|share| self.past.is_frozen_within(share));
+        let ends_round = has_room_for_round && safety == Safety::None;
+        if has_room_for_incidents {
+            for candidate in self.incidents.take_undescribed() {
+                want(&candidate, candidate.reach.unwrap_or(0), false);
+            }
         }
-        if safety == Safety::None {
-            for (&path, kind) in self.kinds.by_path.iter_mut().filter(|(path, _)| paths.get(**path).count() >= REPEATS)
-            {
-                for candidate in kind.worst.0.iter_mut().filter(|candidate| candidate.wanted.is_some()) {
-                    if is_notable(candidate, paths, path, seconds_per_tick) {
-                        want(candidate, true);
-                    }
-                    candidate.wanted = None;
+        for (&path, kind) in &mut self.kinds.by_path {
+            let mut waiting = kind.worst.0.iter_mut().filter(|candidate| candidate.reach.is_some()).peekable();
+            if waiting.peek().is_none() || paths.get(path).count() < REPEATS {
+                continue;
+            }
+            let median = paths.get(path).durations().percentile(50, seconds_per_tick);
+            for candidate in waiting {
+                let ticks = candidate.ticks() as f64;
+                let is_stall = ticks >= STALL.0 * median as f64 && ticks * seconds_per_tick >= STALL.1;
+                let is_due = ends_round || is_stall && has_room_for_stalls;
+                if let Some(reach) = candidate.reach.take_if(|_| is_due)
+                    && ticks >= NOTABLE * median as f64
+                {
+                    want(candidate, self.past.affordable_reach(candidate, reach, median), true);
                 }
             }
+        }
+        if ends_round {
+            self.past.start_round(fold.entered_bytes);
         }
         if !wanted.is_empty() {
             self.past.freeze(stamps.into_iter().collect(), wanted.into_values().collect(), typical_ns);
@@ -208,8 +224,12 @@ impl Books {
         let (uncounted_starts, uncounted_ends) = uncounted.into_iter().unzip();
         let (incidents, limits_ns) = (self.incidents.stored(true), self.incidents.limits_ns.clone());
         let checkpoint = Checkpoint { totals: Some(totals), incidents, uncounted_starts, uncounted_ends, limits_ns };
-        // The new one is in the file before the old one goes.
-        self.checkpoint = Some((Filed::write(file, FiledContent::Checkpoint(checkpoint)), entered_bytes));
+        // The new one is in the file before the old one goes, unless it needs the old one's room.
+        let filed = Filed::write(file, FiledContent::Checkpoint(checkpoint.clone())).or_else(|| {
+            self.checkpoint = None;
+            Filed::write(file, FiledContent::Checkpoint(checkpoint))
+        });
+        self.checkpoint = Some((filed, entered_bytes));
     }
 
     /// Brings the file up to date, if the last batch had every thread.
@@ -227,17 +247,12 @@ impl Books {
     }
 }
 
-fn is_notable(candidate: &Candidate, paths: &Paths, path: PathId, seconds_per_tick: f64) -> bool {
-    candidate.ticks() as f64 >= NOTABLE * paths.get(path).durations().percentile(50, seconds_per_tick) as f64
-}
-
 impl Observer for Books {
     fn wants_every_thread(&self, fold: &Fold) -> bool {
         self.is_period_over(clock::now(), fold) || self.is_checkpoint_due(fold) || fold.stamp == 0
     }
 
     fn folded(&mut self, fold: &mut Fold) {
-        self.past.start_ring_if_due(fold.entered_bytes);
         let (safety, nanos_per_tick) = (self.past.safety(fold.entered_bytes), self.nanos_per_tick());
         for span in mem::take(&mut fold.long_spans) {
             self.consider(span, fold, safety, nanos_per_tick);
@@ -245,9 +260,7 @@ impl Observer for Books {
         for (&path, kind) in &mut self.kinds.by_path {
             kind.note_count(fold.stamp, fold.paths.get(path).count());
         }
-        if self.past.has_room() {
-            self.freeze(&fold.paths, fold.seconds_per_tick, safety);
-        }
+        self.freeze(fold, safety);
         let is_period_over = fold.has_every_thread() && self.is_period_over(fold.stamp, fold);
         if is_period_over {
             self.end_period(fold);

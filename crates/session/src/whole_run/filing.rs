@@ -17,7 +17,8 @@ pub(super) struct Filed {
 }
 
 impl Filed {
-    pub(super) fn write(file: &Arc<Arena>, content: FiledContent) -> Self {
+    /// `None` if the file has no room for all of it.
+    pub(super) fn write(file: &Arc<Arena>, content: FiledContent) -> Option<Self> {
         static MESSAGES: AtomicU64 = AtomicU64::new(0);
         let (message, bytes) = (MESSAGES.fetch_add(1, Relaxed), content.into_message());
         let write = |(piece, offset): (&[u8], u64)| {
@@ -27,9 +28,11 @@ impl Filed {
                 message_bytes: bytes.len() as u64,
                 offset,
                 bytes: piece.into(),
-            }));
-            log
+            }))?;
+            Some(log)
         };
-        Self { _pieces: bytes.chunks(PIECE_BYTES).zip((0..).step_by(PIECE_BYTES)).map(write).collect() }
+        Some(Self {
+            _pieces: bytes.chunks(PIECE_BYTES).zip((0..).step_by(PIECE_BYTES)).map(write).collect::<Option<_>>()?,
+        })
     }
 }

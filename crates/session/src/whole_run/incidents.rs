@@ -105,7 +105,7 @@ impl IncidentList {
         }
         let listed = self.sealed.listed.values_mut().chain(self.later.listed.values_mut());
         let take = |(_, candidate): &mut (Incident, Candidate)| {
-            Some(Candidate { wanted: Some(candidate.wanted.take()?), ..candidate.clone() })
+            Some(Candidate { reach: Some(candidate.reach.take()?), ..candidate.clone() })
         };
         listed.filter_map(take).collect()
     }

@@ -9,14 +9,16 @@ use std::ops::Range;
 
 use tracewright_record::internal::keys::REQUEST;
 use tracewright_totals::internal::{Footing, LongSpan, PathId, Paths};
+use tracewright_xplane::internal::whole_run::WORST_OF_A_KIND;
 
 use super::periods::Periods;
 
 /// A shorter span is never among the worst.
 pub(super) const LEAST_SECONDS: f64 = 50e-6;
+/// The same for a stand-in, which is as a rule a small part of a busy program's work.
+const LEAST_SECONDS_OF_A_STAND_IN: f64 = 1e-3;
 /// A span repeats once it has ended so often. Until then there is no typical one either.
 pub(super) const REPEATS: u64 = 4;
-const WORST_OF_A_KIND: usize = 16;
 const MAX_DECLARED: usize = 24;
 const MAX_STAND_INS: usize = 8;
 /// A request takes the place of one that it exceeds by this factor, so that a server which slows down steadily makes a
@@ -30,13 +32,20 @@ const NEIGHBOURS: u64 = 16;
 pub(super) struct Candidate {
     pub(super) span: LongSpan,
     pub(super) is_step: bool,
-    /// The stamps of it and its neighbours, until the past has been frozen for it or need not be.
-    pub(super) wanted: Option<Range<u64>>,
+    /// The ticks around it in which enough neighbours have run, until the past has been frozen for it or need not be.
+    pub(super) reach: Option<u64>,
 }
 
 impl Candidate {
     pub(super) fn ticks(&self) -> u64 {
         self.span.stamps.end.saturating_sub(self.span.stamps.start)
+    }
+
+    /// The stamps within `reach` of the request, and of the end of the one before it, which may be long ago.
+    pub(super) fn neighbourhood(&self, reach: u64) -> [Range<u64>; 2] {
+        let Range { start, end } = self.span.stamps;
+        let previous = if self.span.previous_end == 0 { start } else { self.span.previous_end.min(start) };
+        [previous.saturating_sub(reach)..previous + 1, start.saturating_sub(reach)..end.saturating_add(reach)]
     }
 }
 
@@ -45,7 +54,7 @@ pub(super) struct Worst(pub(super) Vec<Candidate>);
 
 impl Worst {
     /// The ticks that a request must exceed to get in.
-    pub(super) fn bar(&self) -> f64 {
+    fn bar(&self) -> f64 {
         self.0.get(WORST_OF_A_KIND - 1).map_or(0.0, |last| CLEARLY_WORSE * last.ticks() as f64)
     }
 
@@ -67,12 +76,17 @@ pub(super) struct Kind {
 }
 
 impl Kind {
-    /// The stamps in which a request and enough others have run, going by the kind's recent pace.
-    pub(super) fn neighbourhood(&self, span: &LongSpan) -> Range<u64> {
-        let (Range { start, end }, (since, count)) = (span.stamps.clone(), self.milestones[0]);
-        let gap = start.saturating_sub(since) / span.place.saturating_sub(count).max(1);
-        let reach = gap.saturating_mul(2 * NEIGHBOURS);
-        start.min(span.previous_end).saturating_sub(reach)..end.saturating_add(reach)
+    /// The ticks in which enough other requests run, going by the kind's recent pace.
+    pub(super) fn reach(&self, span: &LongSpan) -> u64 {
+        let (since, count) = self.milestones[0];
+        let gap = span.stamps.start.saturating_sub(since) / span.place.saturating_sub(count).max(1);
+        gap.saturating_mul(2 * NEIGHBOURS)
+    }
+
+    /// The seconds that a request must exceed to be among the worst.
+    pub(super) fn bar(&self, seconds_per_tick: f64) -> f64 {
+        let least = if self.is_declared { LEAST_SECONDS } else { LEAST_SECONDS_OF_A_STAND_IN };
+        least.max(self.worst.bar() * seconds_per_tick)
     }
 
     pub(super) fn note_count(&mut self, stamp: u64, count: u64) {
@@ -142,5 +156,7 @@ impl Kinds {
 
 /// Whether a path's spans are the polls of an async span, whose lifetimes are the requests.
 pub(super) fn has_polls(path: PathId, paths: &Paths) -> bool {
-    paths.footing(path) == Footing::Nested && paths.find(PathId::NONE, paths.name(path), Footing::Lifetime).is_some()
+    paths.get(path).is_of_tracing
+        && paths.footing(path) == Footing::Nested
+        && paths.find(PathId::NONE, paths.name(path), Footing::Lifetime).is_some()
 }

@@ -5,8 +5,8 @@
 //!                    └──────── `books`, on whichever thread folds ────────┘        └──── on the worker ────┘
 //! ```
 //!
-//! The [books](books) notice a request that is among the worst, and at once *freeze* the recent past, which copies
-//! nothing. The worker then finds the request's [trail](trails) there, and makes a small profile of it, an
+//! The [books](books) notice a request that is among the worst, and *freeze* the recent past, which copies
+//! only the chunks of a ring file. The worker then finds the request's [trail](trails) there, and makes a small profile of it, an
 //! [excerpt](excerpts), which the [store](store) keeps.
 
 mod books;
@@ -35,7 +35,7 @@ use tracewright_record::internal::Address;
 use tracewright_ring::internal::Arena;
 use tracewright_sampler::internal::{Sampler, Samplers};
 use tracewright_totals::internal::{Adder, Pace, Paths, Scope};
-use tracewright_traceme::internal::{Plan, Records, mute_thread};
+use tracewright_traceme::internal::{Plan, Records, Room, mute_thread};
 use tracewright_xplane::internal::whole_run::{Incidents, WholeRun};
 
 use self::books::Books;
@@ -117,6 +117,11 @@ impl Keeper {
         Self { _ticks: ticks, _worker: worker, shared }
     }
 
+    /// Tells the keeper of a capture how much room the capture has.
+    pub(crate) fn watch_capture(&self, room: Room) {
+        self.shared.adder.with(|_, books| books.past.watch_capture(room));
+    }
+
     /// The whole run until now, for a profile that is made of `records`. `hung` is a request there that is still open.
     ///
     /// If the profile `will_be_saved` by the recorder, call [`note_saved`](Self::note_saved) once it has been.
@@ -135,7 +140,11 @@ impl Keeper {
         if let Some((incidents, hung)) = incidents.as_mut().zip(hung) {
             self.add_hang(incidents, records, hung);
         }
-        Some(WholeRun { totals, kept_requests: locked(&self.shared.store).lacking_in(records), incidents })
+        Some(WholeRun {
+            totals: Some(totals),
+            kept_requests: locked(&self.shared.store).lacking_in(records),
+            incidents,
+        })
     }
 
     /// Hears that the incidents of the last snapshot need not be in the next.
@@ -163,11 +172,11 @@ impl Keeper {
 impl Shared {
     fn make_excerpts(&self) {
         // Asking the adder first keeps the child of a `fork` away from the store's lock.
-        if self.adder.with(|_, _| ()).is_none() {
-            return;
-        }
+        let Some(count) = self.adder.with(|_, books| books.past.frozen_count()) else { return };
         let mut store = locked(&self.store);
-        while let Some(Some(mut frozen)) = self.adder.with(|_, books| books.past.take_frozen()) {
+        // What is frozen meanwhile is left for the next call, so that a reader gets its answer.
+        for _ in 0..count {
+            let Some(Some(mut frozen)) = self.adder.with(|_, books| books.past.take_frozen()) else { return };
             let Frozen { records, stamps, wanted, typical_ns } = &mut frozen;
             let mut trails = Trails::find(records.decoder().0, Some(stamps), wanted, typical_ns);
             let mut walk = Walk::through(records.decoder().0, &trails);

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tracewright_ring::internal::Ring;
-use tracewright_traceme::internal::{Plan, Records};
+use tracewright_traceme::internal::{Plan, Records, Room};
 
+use super::kinds::Candidate;
 use super::store;
 use super::stretches::Stretches;
 use super::trails::{TypicalTimes, Wanted};
@@ -15,25 +16,32 @@ use super::trails::{TypicalTimes, Wanted};
 const PARTS_OF_A_BUDGET: usize = 32;
 /// Where that would be too small, the ring is beside the budget, and as large as the budget within these bounds.
 const SMALL_RINGS: (usize, usize) = (256 << 10, 1 << 20);
-/// A flight recorder's first requests wait no longer than this to be kept, since their vitals are thinned as they age.
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
+/// A capture with less room than this may have lost an event.
+const LEAST_SAFE_ROOM: usize = 128 << 10;
+/// A round lasts no longer than this, since a request's vitals are thinned as they age.
+const LONGEST_ROUND: Duration = Duration::from_secs(10);
+/// A request's neighbours may take so many bytes to read, or four times its own.
+const NEIGHBOURS_BYTES: usize = 512 << 10;
 
 pub(crate) struct Past {
     /// The size of the ring.
     pub(super) bytes: usize,
     /// What the excerpts may take.
     pub(super) store_bytes: usize,
+    /// A capture has no ring until its budget is nearly spent.
     ring: Option<Arc<Ring>>,
-    owner: Owner,
+    capture: Option<(Plan, Room)>,
+    round: Round,
     /// Oldest first.
     frozen: VecDeque<Frozen>,
 }
 
-enum Owner {
-    /// A capture with this plan. It has no ring until its budget is nearly spent.
-    Capture(Plan),
-    /// A flight recorder, whose snapshots may lack a request from this moment on, even if the ring is nearly empty.
-    FlightRecorder(Instant),
+/// The worst requests wait for the end of a round, since worse ones take the places of most of them by then.
+struct Round {
+    max_time: Duration,
+    start: Instant,
+    /// The bytes of all the recording's chunks at its start.
+    entered_bytes: u64,
 }
 
 /// Some of the past, and what is wanted from it.
@@ -45,7 +53,7 @@ pub(super) struct Frozen {
     pub(super) typical_ns: TypicalTimes,
 }
 
-/// Whether the recording's own events will have a request that has just ended.
+/// Whether a request that has just ended will stay among the recording's own events, or in the ring.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Safety {
     ForGood,
@@ -63,44 +71,79 @@ impl Past {
         } else {
             bytes = plan.memory_budget.clamp(SMALL_RINGS.0, SMALL_RINGS.1);
         }
-        let mut past = Self { bytes, store_bytes, ring: None, owner: Owner::Capture(*plan), frozen: VecDeque::new() };
-        past.start_ring_if_due(0);
+        let capture = Some((Plan { memory_budget: bytes, ..*plan }, Room::default()));
+        let mut past = Self { capture, ..Self::new(bytes, store_bytes, LONGEST_ROUND) };
+        past.start_ring_if_due(plan.memory_budget);
         past
     }
 
     pub(crate) fn of_flight_recorder(ring: Arc<Ring>, bytes: usize, max_age: Duration) -> Self {
-        let owner = Owner::FlightRecorder(Instant::now() + LONGEST_WAIT.min(max_age / 2));
-        Self { bytes, store_bytes: store::share_of_ring(bytes), ring: Some(ring), owner, frozen: VecDeque::new() }
+        Self { ring: Some(ring), ..Self::new(bytes, store::share_of_ring(bytes), LONGEST_ROUND.min(max_age / 2)) }
     }
 
-    /// `entered_bytes` are those of all the recording's chunks so far.
-    pub(super) fn start_ring_if_due(&mut self, entered_bytes: u64) {
-        if let (None, Owner::Capture(plan)) = (&self.ring, &self.owner)
-            && entered_bytes + 2 * self.bytes as u64 >= plan.memory_budget as u64
+    fn new(bytes: usize, store_bytes: usize, max_time: Duration) -> Self {
+        let round = Round { max_time, start: Instant::now(), entered_bytes: 0 };
+        Self { bytes, store_bytes, ring: None, capture: None, round, frozen: VecDeque::new() }
+    }
+
+    pub(super) fn watch_capture(&mut self, room: Room) {
+        if let Some((_, watched)) = &mut self.capture {
+            *watched = room;
+        }
+    }
+
+    fn start_ring_if_due(&mut self, room: usize) {
+        if let (None, Some((plan, _))) = (&self.ring, &self.capture)
+            && room <= 2 * self.bytes
         {
-            self.ring = Some(Arc::new(Ring::start_behind_capture(Plan { memory_budget: self.bytes, ..*plan })));
+            self.ring = Some(Arc::new(Ring::start_behind_capture(*plan)));
         }
     }
 
-    pub(super) fn safety(&self, entered_bytes: u64) -> Safety {
-        match self.owner {
-            Owner::Capture(plan) if entered_bytes <= plan.memory_budget as u64 => Safety::ForGood,
-            Owner::FlightRecorder(until) if entered_bytes < self.bytes as u64 / 4 && Instant::now() < until => {
-                Safety::ForNow
+    /// `entered_bytes` are those of all the recording's chunks so far. This also starts a capture's ring in time.
+    pub(super) fn safety(&mut self, entered_bytes: u64) -> Safety {
+        if let Some((_, room)) = &self.capture {
+            // No round ends after the capture's stop.
+            let Some(room) = room.bytes() else { return Safety::None };
+            self.start_ring_if_due(room);
+            if room >= LEAST_SAFE_ROOM {
+                return Safety::ForGood;
             }
-            _ => Safety::None,
         }
+        let round = &self.round;
+        let goes_on =
+            entered_bytes - round.entered_bytes < self.bytes as u64 / 4 && round.start.elapsed() < round.max_time;
+        if goes_on { Safety::ForNow } else { Safety::None }
     }
 
-    /// Whether more may be frozen. What is frozen keeps memory that the ring has let go of.
-    pub(super) fn has_room(&self) -> bool {
-        self.frozen.iter().map(|frozen| frozen.records.held_bytes()).sum::<usize>() <= self.bytes / 2
+    pub(super) fn start_round(&mut self, entered_bytes: u64) {
+        (self.round.start, self.round.entered_bytes) = (Instant::now(), entered_bytes);
+    }
+
+    /// As much of `reach` as is cheap to read, and enough for a few requests of `median` ticks.
+    pub(super) fn affordable_reach(&self, candidate: &Candidate, mut reach: u64, median: u64) -> u64 {
+        let Some(ring) = &self.ring else { return reach };
+        let bytes = |reach: u64| ring.bytes_during(&Stretches::from_iter(candidate.neighbourhood(reach)).0);
+        let (own, least) = (bytes(0), median.saturating_mul(4));
+        while reach > least && bytes(reach) > own + NEIGHBOURS_BYTES.max(4 * own) {
+            reach = least.max(reach / 4);
+        }
+        reach
+    }
+
+    /// Whether what is frozen takes no more than this share of the ring. It keeps memory that the ring has let go of.
+    pub(super) fn is_frozen_within(&self, share: f64) -> bool {
+        self.frozen.iter().map(|frozen| frozen.records.held_bytes()).sum::<usize>() as f64 <= share * self.bytes as f64
     }
 
     pub(super) fn freeze(&mut self, stamps: Stretches, wanted: Vec<Wanted>, typical_ns: TypicalTimes) {
         if let Some(records) = self.ring.as_ref().and_then(|ring| ring.during(&stamps.0)) {
             self.frozen.push_back(Frozen { records, stamps, wanted, typical_ns });
         }
+    }
+
+    pub(super) fn frozen_count(&self) -> usize {
+        self.frozen.len()
     }
 
     pub(super) fn take_frozen(&mut self) -> Option<Frozen> {

@@ -17,7 +17,7 @@ use super::stored;
 use super::trails::{Trails, TypicalTimes, Wanted};
 use super::walk::Walk;
 
-/// `started` is the start of `window` by the wall clock. `None` for a file without a checkpoint, as our older ones are.
+/// `started` is the start of `window` by the wall clock. `None` for our older files, which have no whole run.
 pub(crate) fn recover(chunks: &[Vec<Word>], window: &Window, started: SystemTime) -> Option<WholeRun> {
     let decoder = |window: Window| Decoder::new(chunks.iter().map(Vec::as_slice).collect(), window);
     // Every event that is still in the file counts, even if its thread's history is not whole that far back.
@@ -30,7 +30,9 @@ pub(crate) fn recover(chunks: &[Vec<Word>], window: &Window, started: SystemTime
         }
     }
     kept_requests.sort_by_key(|request| Reverse(request.duration_ns));
-    let mut checkpoint = checkpoint?;
+    let Some(mut checkpoint) = checkpoint else {
+        return (!kept_requests.is_empty()).then_some(WholeRun { totals: None, kept_requests, incidents: None });
+    };
     let (mut totals, mut incidents) = (checkpoint.totals.take().unwrap_or_default(), checkpoint.incidents.take());
     let reserved = checkpoint.limits_ns.keys().cloned().chain([REQUEST.into()]).collect();
     let mut paths = Paths::new(Scope::Everything(reserved), f64::INFINITY);
@@ -55,7 +57,7 @@ pub(crate) fn recover(chunks: &[Vec<Word>], window: &Window, started: SystemTime
     }
     totals.paths = stored::of_paths(&paths, 1.0, periods);
     totals.lasted_ns = window.stop.nanos.saturating_sub(window.start.nanos);
-    Some(WholeRun { totals, kept_requests, incidents })
+    Some(WholeRun { totals: Some(totals), kept_requests, incidents })
 }
 
 /// Adds the events that the checkpoint lacks, and returns those of them that ended over their limits.
@@ -85,6 +87,7 @@ fn add_uncounted(
         };
         let (name, is_literal, is_step) = (event.name, event.has_literal_name, has(IS_STEP));
         let path = paths.child(parent, NewPath { name, is_literal, footing, is_step, tracing_site: None });
+        paths.get_mut(path).is_of_tracing |= has(POLL_OF);
         if !event.is_activity {
             stack.push((event.nanos.clone(), path));
         }

@@ -55,8 +55,8 @@ impl Store {
             fits
         });
         if let Some(file) = &self.file {
-            for (excerpt, filed) in &mut self.kept {
-                filed.get_or_insert_with(|| Filed::write(file, FiledContent::KeptRequest(excerpt.request.clone())));
+            for (excerpt, filed) in self.kept.iter_mut().filter(|(_, filed)| filed.is_none()) {
+                *filed = Filed::write(file, FiledContent::KeptRequest(excerpt.request.clone()));
             }
         }
     }
@@ -64,10 +64,12 @@ impl Store {
     /// The requests that a profile of these records may not have whole.
     pub(super) fn lacking_in(&self, records: &Records) -> Vec<KeptRequest> {
         let window = &records.window;
-        let whole_since = window.not_before.map(|oldest| window.horizons.values().copied().fold(oldest, u64::max));
         let is_there = |Excerpt { stamps, .. }: &Excerpt| {
-            whole_since
-                .map_or(records.lost.events == 0, |since| since <= stamps.start && stamps.end <= window.stop.stamp)
+            // A thread that has exited leaves no horizon, so nothing is sure once the ring has overwritten an event.
+            records.overwritten_events == 0
+                && window
+                    .not_before
+                    .map_or(records.lost.events == 0, |since| since <= stamps.start && stamps.end <= window.stop.stamp)
         };
         self.kept.iter().filter(|(excerpt, _)| !is_there(excerpt)).map(|(excerpt, _)| excerpt.request.clone()).collect()
     }

@@ -4,6 +4,7 @@ use tracewright_record::internal::{Address, Anchor};
 
 use super::Records;
 use crate::clock;
+use crate::recorder::consumer::Consumer;
 use crate::recorder::hub::{Hub, take_out, with_hub};
 use crate::recorder::ledger::{Adopted, Holdings, Ledger};
 use crate::recorder::plan::{ConsumerId, Plan};
@@ -37,6 +38,11 @@ impl Capture {
         Self { id, memory_budget: plan.memory_budget, start }
     }
 
+    /// A gauge that another thread can read.
+    pub fn room(&self) -> Room {
+        Room(self.id)
+    }
+
     /// Stops recording, and waits for no other thread. In the child of a `fork`, the parent's records are not there.
     pub fn stop(mut self) -> Records {
         // The moment is read after the recording has ended, so that everything in it began before then.
@@ -54,5 +60,16 @@ impl Drop for Capture {
         if let Some(id) = self.id {
             drop(with_hub(|hub| hub.stop::<Ledger>(id)));
         }
+    }
+}
+
+/// What is left of a capture's budget.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Room(Option<ConsumerId>);
+
+impl Room {
+    /// `None` unless the capture is running.
+    pub fn bytes(self) -> Option<usize> {
+        with_hub(|hub| Some(hub.get::<Ledger>(self.0?)?.room()))
     }
 }

@@ -14,7 +14,7 @@ mod capture;
 mod records;
 
 pub use self::begun::{Begun, Stamp, add_device_anchor, device_epoch};
-pub use self::capture::Capture;
+pub use self::capture::{Capture, Room};
 pub use self::records::Records;
 pub use crate::recorder::chunk::{Chunk, ChunkId, Claim, Written};
 pub use crate::recorder::consumer::{Consumer, Others, Reader};

@@ -19,6 +19,8 @@ use crate::proto::XPlane;
 use crate::proto::x_stat::Value as Stored;
 use crate::{Plane, Space, Value};
 
+/// A run keeps so many requests of a path.
+pub const WORST_OF_A_KIND: usize = 16;
 const NANOS_OF_A_SECOND: u128 = 1_000_000_000;
 const PLANE: &str = "Whole Run";
 /// The incidents have a plane of their own, which can be [skimmed](crate::internal::skim) from a large file.
@@ -30,8 +32,8 @@ const INCIDENTS: &str = "tracewright_incidents";
 /// What a builder puts in those planes.
 #[derive(Clone, Debug, Default)]
 pub struct WholeRun {
-    /// Every span, added up by path.
-    pub totals: Totals,
+    /// Every span, added up by path. A ring's file may have had no room for them.
+    pub totals: Option<Totals>,
     /// The requests that are most worth keeping come first.
     pub kept_requests: Vec<KeptRequest>,
     /// Only a flight recorder with limits has them.
@@ -41,7 +43,7 @@ pub struct WholeRun {
 impl WholeRun {
     /// The planes, with ids from `first_id` on.
     pub(crate) fn planes(&self, first_id: i64) -> Vec<Plane> {
-        let mut planes = vec![whole_run_plane(first_id, &self.totals, &self.kept_requests)];
+        let mut planes = vec![whole_run_plane(first_id, self.totals.as_ref(), &self.kept_requests)];
         if let Some(incidents) = &self.incidents {
             planes.push(plane(first_id + 1, INCIDENTS_PLANE, [(INCIDENTS.into(), incidents.encode_to_vec())]));
         }
@@ -96,9 +98,10 @@ impl FiledContent {
     }
 }
 
-fn whole_run_plane(id: i64, totals: &Totals, requests: &[KeptRequest]) -> Plane {
+fn whole_run_plane(id: i64, totals: Option<&Totals>, requests: &[KeptRequest]) -> Plane {
     let stat = |(request, place): (&KeptRequest, usize)| (format!("{KEPT_REQUEST}:{place}"), request.encode_to_vec());
-    plane(id, PLANE, [(TOTALS.into(), totals.encode_to_vec())].into_iter().chain(requests.iter().zip(0..).map(stat)))
+    let totals = totals.map(|totals| (TOTALS.into(), totals.encode_to_vec()));
+    plane(id, PLANE, totals.into_iter().chain(requests.iter().zip(0..).map(stat)))
 }
 
 fn plane(id: i64, name: &str, stats: impl IntoIterator<Item = (String, Vec<u8>)>) -> Plane {
@@ -135,13 +138,13 @@ pub fn incidents(space: &Space) -> Option<Incidents> {
 
 /// Leaves out the last of the kept requests, until the others take at most `max_bytes`.
 pub(crate) fn limit_kept_requests(space: &mut Space, max_bytes: u64) {
-    let (Some(totals), mut requests) = (totals(space), Vec::from_iter(kept_requests(space))) else { return };
+    let (totals, mut requests) = (totals(space), Vec::from_iter(kept_requests(space)));
     let mut bytes = 0;
     requests.retain(|request| {
         bytes += request.encoded_len() as u64;
         bytes <= max_bytes
     });
     if let Some(plane) = space.planes.iter_mut().find(|plane| plane.name() == PLANE) {
-        *plane = whole_run_plane(plane.decode_tables().id, &totals, &requests);
+        *plane = whole_run_plane(plane.decode_tables().id, totals.as_ref(), &requests);
     }
 }
