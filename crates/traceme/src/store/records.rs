@@ -72,7 +72,7 @@ impl Records {
     /// A profile takes about as much memory as its records. So that the profile and the pool together stay near
     /// the budget, the pool gets only a little more than the part of the budget that was not used.
     pub(super) fn limit_pooling(&mut self, budget: usize) {
-        let allowed = (budget - self.bytes).saturating_add(budget / 16);
+        let allowed = (budget - self.bytes).saturating_add(budget / 64);
         self.poolable_bytes = if self.lost.was_out_of_memory { 0 } else { allowed };
     }
 
