@@ -190,8 +190,10 @@ impl Books {
             }
         }
         for (&path, kind) in &mut self.kinds.by_path {
-            let mut waiting = kind.worst.0.iter_mut().filter(|candidate| candidate.reach.is_some()).peekable();
-            if waiting.peek().is_none() || paths.get(path).count() < REPEATS {
+            let waiting = Vec::from_iter(kind.worst.0.iter_mut().filter(|candidate| candidate.reach.is_some()));
+            // The requests of a round share their neighbours.
+            let sharers = if ends_round { waiting.len() as u64 } else { 1 };
+            if waiting.is_empty() || paths.get(path).count() < REPEATS {
                 continue;
             }
             let median = paths.get(path).durations().percentile(50, seconds_per_tick);
@@ -202,7 +204,7 @@ impl Books {
                 if let Some(reach) = candidate.reach.take_if(|_| is_due)
                     && ticks >= NOTABLE * median as f64
                 {
-                    want(candidate, self.past.affordable_reach(candidate, reach, median), true);
+                    want(candidate, self.past.affordable_reach(candidate, reach / sharers, median), true);
                 }
             }
         }
