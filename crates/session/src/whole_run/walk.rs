@@ -26,7 +26,7 @@ type Level = (Range<u64>, Vec<Part>);
 pub(super) struct Sizes(pub(super) [usize; u64::BITS as usize + 1]);
 
 impl Sizes {
-    pub(super) const NONE: Self = Self([0; _]);
+    pub(super) const NONE: Self = Self([0; u64::BITS as usize + 1]);
 
     fn add(&mut self, event: &Event<'_>) {
         let doubling = u64::BITS - (event.nanos.end - event.nanos.start).leading_zeros();
