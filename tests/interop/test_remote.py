@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -193,6 +194,11 @@ def test_ctrl_c_ends_a_capture_of_jax_and_saves_it(start, jax_address, command, 
 def test_the_example_under_load_finds_its_planted_stall(option, command, tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "1000")
     subprocess.run([option("--server-example"), tmp_path], check=True)
+    # The stall holds several requests up. Those that end after the first snapshot are counted in a later one.
+    listed = subprocess.run([command, "incidents", tmp_path], check=True, capture_output=True, text=True).stdout
+    assert " in batch > layer 2 > load weights: " in listed
+    for later in sorted(tmp_path.glob("plugins/profile/*"))[1:]:
+        shutil.rmtree(later)
     run = Run(tmp_path, command)
     first = json.loads(run.ours("slowest", "--json"))["slowest"][0]
     assert (first["name"], first["is_trigger"]) == ("request", True)
