@@ -3,6 +3,7 @@
 use std::time::UNIX_EPOCH;
 
 use tracewright_model::internal::{Model, Step, is_clipped, trigger_name};
+use tracewright_record::internal::keys::REQUEST;
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::{counts_losses, is_snapshot, lasted_nanos, thread_cpu};
 
@@ -13,8 +14,6 @@ use crate::open::OpenSpan;
 use crate::slowest::SlowestOptions;
 use crate::{Selection, Slowest, SpanPath};
 
-/// Spans of this name are requests, even where they are not steps.
-const REQUEST: &str = "request";
 /// So many requests of a profile stand for its ordinary ones.
 const MAX_ORDINARY: usize = 32;
 /// Each snapshot places its events on the wall clock anew. Two of them agree within this, and a thousandth of the time

@@ -8,7 +8,7 @@ use super::cluster::Cluster;
 use super::common::{Frequencies, stands_out};
 use super::incident::{Diagnosis, Incident, Kind, Route};
 use super::source::Source;
-use crate::sharing::{shown_argument, shown_label, shown_name};
+use crate::sharing::{shown_argument, shown_label, without_local_paths};
 use crate::slowest::{Cause, SlowestOptions};
 
 /// The key under which a host counts as a label.
@@ -250,7 +250,7 @@ impl Backdrop<'_> {
     }
 
     fn name(&self, name: &str) -> String {
-        if self.is_passed_on { shown_name(name).into() } else { name.into() }
+        if self.is_passed_on { without_local_paths(name).into() } else { name.into() }
     }
 }
 

@@ -136,11 +136,6 @@ pub(crate) fn shown_argument<'a>(key: &str, text: &'a str, spans: u64) -> &'a st
     }
 }
 
-/// A span's name as a view shows it.
-pub(crate) fn shown_name(name: &str) -> Cow<'_, str> {
-    without_local_paths(name)
-}
-
 fn may_be_shown(key: &str, text: &str, is_on_many_spans: impl Fn() -> bool) -> bool {
     let is_harmless = || {
         let is_shared = is_on_many_spans() && text.split_whitespace().count() <= MAX_WORDS;

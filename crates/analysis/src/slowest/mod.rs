@@ -154,7 +154,7 @@ impl Slowest {
             return Err(error);
         }
         if let Some(totals) = &totals {
-            steps = StepSummary::of_totals(totals, root, &steps, space);
+            steps = StepSummary::of_totals(totals, root, &steps, &kept);
         }
         if let Some(coverage) = &mut health.coverage
             && !kept.is_empty()

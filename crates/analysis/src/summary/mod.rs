@@ -56,7 +56,7 @@ pub(crate) use self::workload::{ValuesSeen, Workload};
 pub use crate::held::HeldBytes;
 pub use crate::open::LastMoments;
 use crate::whole_run::Totals;
-use crate::whole_run::kept::model_or_stepless;
+use crate::whole_run::kept::{Kept, model_or_stepless};
 use crate::{Health, Program, Rank, SelectionError};
 
 /// One host's time, by nesting path or by name. It displays as tables.
@@ -155,7 +155,8 @@ impl Summary {
             let mut steps = StepSummary::of(model, options.show_warmup);
             let paces = Pace::of(&steps, efforts::of(model, threads, options), &model.steps);
             if let Some(totals) = &totals {
-                steps = StepSummary::of_totals(totals, options.root.as_deref(), &steps, space);
+                let root = options.root.as_deref();
+                steps = StepSummary::of_totals(totals, root, &steps, &Kept::all(space, root));
             }
             // Only a comparison needs the workload, and a report is never compared.
             let workload = if options.outline_parts.is_some() { Workload::default() } else { Workload::of(model) };

@@ -3,7 +3,6 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 use tracewright_model::internal::{Group, Model, Phase, Step, StepKind, Steps};
 use tracewright_record::internal::Durations;
-use tracewright_xplane::Space;
 
 use super::{Warmup, mean};
 use crate::percentile::rank;
@@ -65,8 +64,7 @@ pub struct StepTime {
 impl StepSummary {
     /// The steps of the whole run, which are the spans called `root` if that is given. `of_events` are those of the
     /// profile's events.
-    pub(crate) fn of_totals(totals: &Totals, root: Option<&str>, of_events: &[Self], space: &Space) -> Vec<Self> {
-        let kept = Kept::all(space, root);
+    pub(crate) fn of_totals(totals: &Totals, root: Option<&str>, of_events: &[Self], kept: &[Kept]) -> Vec<Self> {
         let summarise = |(name, nanos): (&str, Durations)| {
             let of_events = of_events.iter().find(|steps| steps.name == name);
             let mut slowest = of_events.map_or(Vec::new(), |steps| steps.slowest.clone());
