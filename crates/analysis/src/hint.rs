@@ -14,7 +14,9 @@ const MIN_STEPS: usize = 8;
 const MAX_STEPS: usize = 2000;
 /// One step in so many may be a stall that no argument explains.
 const STEPS_FOR_EACH_STALL: usize = 20;
-const MAX_GROUPS: usize = 8;
+/// A server has many routes, while a number with many values is an amount.
+const MAX_GROUPS_BY_TEXT: usize = 32;
+const MAX_GROUPS_BY_NUMBER: usize = 8;
 /// Smaller groups explain nothing: any argument that is new each time fits them.
 const MIN_GROUP_STEPS: usize = 3;
 /// Steps whose times differ by less, as the variance of their logarithms, need no explaining.
@@ -63,15 +65,19 @@ impl Hint {
         let explains = |left: f64| left <= MOST_UNEXPLAINED * spread;
         let groups = by_key.iter().filter_map(|(key, pairs)| {
             let (groups, left) = left_by_groups(pairs, centre)?;
-            explains(left + lacking(pairs)).then_some((groups, Self::GroupBy((*key).into())))
+            explains(left + lacking(pairs)).then_some((groups, left + lacking(pairs), Self::GroupBy((*key).into())))
         });
+        // The fewest groups win among the arguments that explain about as much as the best, as a method seldom does beside a route.
+        let groups: Vec<_> = groups.collect();
+        let least_left = groups.iter().map(|&(_, left, _)| left).fold(f64::INFINITY, f64::min);
+        let groups = groups.into_iter().filter(|&(_, left, _)| left <= least_left + LEAST_SPREAD * count as f64);
         let per = || {
             let mut keys = by_key
                 .iter()
                 .filter(|(_, pairs)| left_by_amounts(pairs).is_some_and(|left| explains(left + lacking(pairs))));
             keys.next().map(|(key, _)| Self::Per((*key).into()))
         };
-        groups.min_by_key(|&(groups, _)| groups).map(|(_, hint)| hint).or_else(per)
+        groups.min_by_key(|&(groups, ..)| groups).map(|(.., hint)| hint).or_else(per)
     }
 
     pub(crate) fn sentence(&self, steps: &str) -> String {
@@ -96,7 +102,12 @@ fn left_by_groups(pairs: &[(Value<'_>, f64)], centre: f64) -> Option<(usize, f64
         let own_centre = if times.len() >= MIN_GROUP_STEPS { middle(times.clone()) } else { None };
         squared_distances(times, own_centre.unwrap_or(centre))
     };
-    (groups.len() <= MAX_GROUPS).then(|| (groups.len(), groups.values().map(left).sum()))
+    let most = if pairs.iter().all(|(value, _)| amount_of(value).is_some()) {
+        MAX_GROUPS_BY_NUMBER
+    } else {
+        MAX_GROUPS_BY_TEXT
+    };
+    (groups.len() <= most).then(|| (groups.len(), groups.values().map(left).sum()))
 }
 
 /// The spread that is left in the time for each unit.

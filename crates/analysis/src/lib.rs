@@ -41,6 +41,7 @@ mod hint;
 mod incidents;
 mod least;
 mod names;
+mod native_memory;
 mod open;
 mod percentile;
 mod program;
@@ -49,6 +50,7 @@ mod sharing;
 pub mod slowest;
 pub mod summary;
 mod text;
+mod waits;
 mod whole_run;
 
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.

@@ -46,7 +46,7 @@ pub mod internal {
     pub use crate::steps::{Phase, Step, StepKind, Steps};
     pub use crate::table::{Ancestors, Census, Duty, Kind, Nesting, Placement, Role, Span, SpanTable, Thread};
     pub use crate::ties::{Link, Ownership, Trail};
-    pub use crate::vitals::{Curve, Series, ThreadVitals, Vitals};
+    pub use crate::vitals::{Curve, Load, Series, Sighting, ThreadVitals, Vitals};
 
     /// Arithmetic on stretches of time.
     pub mod stretch {

@@ -43,8 +43,8 @@ impl<'a> Model<'a> {
     /// If the selection leaves no step, or asks about an argument that cannot answer it.
     pub fn with_selection(space: &'a Space, selection: &Selection) -> Result<Self, SelectionError> {
         let (mut table, mut found) = SpanTable::of(space, selection.root.as_deref());
-        let (mut steps, group_ties) = Steps::find(&mut table, &mut found, selection.root.is_some());
-        let mut graph = Graph::of(&table, found, group_ties);
+        let (mut steps, step_ties) = Steps::find(&mut table, &mut found, selection.root.is_some());
+        let mut graph = Graph::of(&table, found, step_ties);
         let owners = Owners::find(&mut table, &mut steps, &mut graph, selection);
         let answers = Answers::find(&table, &graph, &selection.question)?;
         if let Some(answers) = &answers {

@@ -25,6 +25,8 @@ mod lock;
 mod notices;
 mod pages;
 mod parallel;
+#[cfg(target_os = "linux")]
+mod peer;
 mod permissions;
 mod pool;
 mod private_table;
@@ -57,8 +59,10 @@ pub mod internal {
     pub use crate::pages::{
         Pages, SharedPages, Slab, TrimHeapOnDrop, Zeroable, is_address_space_limited, page_bytes, prefetch,
     };
+    #[cfg(target_os = "linux")]
+    pub use crate::peer::peer_of;
     pub use crate::permissions::{SHARE, private_file, private_folder};
-    pub use crate::pool::{Buffer, FULL_WORDS, MIN_WORDS, Stocker, Supplied};
+    pub use crate::pool::{Buffer, FULL_WORDS, MIN_WORDS, Stocker, Supplied, buffer_bytes};
     pub use crate::rank::LockRank;
     pub use crate::sandbox::is_under_gvisor;
     pub use crate::secret_keys::{KeyList, REDACT, REDACTED, is_secret};

@@ -79,9 +79,14 @@ pub fn is_on(name: &str) -> bool {
     text(name).is_some_and(|text| switch(&text) == Some(true))
 }
 
-/// The entries of a list that has commas, semicolons or line ends between them.
+/// The entries of a list that has commas, semicolons or line ends between them. Those inside braces are an entry's own.
 pub fn list(text: &str) -> impl Iterator<Item = &str> {
-    text.split([',', ';', '\n']).map(str::trim).filter(|entry| !entry.is_empty())
+    let mut depth = 0_usize;
+    let is_between = move |character| {
+        depth = (depth + usize::from(character == '{')).saturating_sub(usize::from(character == '}'));
+        depth == 0 && matches!(character, ',' | ';' | '\n')
+    };
+    text.split(is_between).map(str::trim).filter(|entry| !entry.is_empty())
 }
 
 fn trimmed(text: &str) -> &str {

@@ -78,6 +78,7 @@ impl ScrapePage {
 
     /// Adds the histogram `tracewright_span_seconds{span="NAME"}` for the spans, steps and activities of each name that
     /// begin from now on. Those of `tracing` also need its bridge. A later call replaces the names, and starts from 0.
+    /// A name such as `request{route=/infer}` takes only the spans that began with that argument.
     ///
     /// ```
     /// let page = tracewright_prometheus::ScrapePage::new().spans(["request", "decode"]);

@@ -21,9 +21,11 @@ mod gpu;
 mod integers;
 mod layout;
 mod sampled;
+mod selector;
 mod thread;
 mod tree;
 mod value;
+mod wait;
 mod word;
 
 pub use thread::Thread;
@@ -52,14 +54,17 @@ pub mod internal {
     pub use crate::layout::sampled::{AllocationBatch, HolderNote, StackBatch};
     pub use crate::layout::values::owned_values;
     pub use crate::layout::{
-        Address, Head, Kind, MAX_SITE, NO_SITE, OFFSET_BITS, Record, SITE_BITS, Word, records, split_ended_span,
+        Address, Head, Kind, MAX_SITE, NO_SITE, OFFSET_BITS, Record, SITE_BITS, WITHDRAWN, Word, records,
+        split_ended_span,
     };
     pub use crate::level_and_mask_options;
     pub use crate::sampled::{
-        Allocation, CUT_STACK, HEAP_TRACK, Heap, HeapTotals, Holder, Holding, MAX_STACK_DEPTH, NO_STACKS, OFFSET_MARK,
-        StackSample, Stacks,
+        Allocation, CUT_STACK, HEAP_TRACK, Heap, HeapTotals, Holder, Holding, MAX_STACK_DEPTH, MODULE_MARK, NO_STACKS,
+        OFFSET_MARK, StackSample, Stacks,
     };
+    pub use crate::selector::Selector;
     pub use crate::thread::thread;
     pub use crate::tree::{Node, Tree};
     pub use crate::value::{SHORT_TEXT_BYTES, prefix, value_as_text};
+    pub use crate::wait::{Wait, WaitKind};
 }

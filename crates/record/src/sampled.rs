@@ -3,6 +3,8 @@
 //! A sample names its thread and its moment, and not its span. So a span pays nothing for being sampled, and an
 //! analysis finds the span by the time. Times are in nanoseconds on the profile's axis.
 
+use foldhash::HashMap;
+
 use crate::tree::Tree;
 
 /// The deepest stack that is kept.
@@ -11,6 +13,8 @@ pub const MAX_STACK_DEPTH: usize = 256;
 pub const CUT_STACK: &str = "(outer frames unknown)";
 /// What stands between the module and the offset in the name of a function that has no symbol. It is stored data.
 pub const OFFSET_MARK: &str = "+0x";
+/// What stands between a function's name and its module's in a record and in a file. It is stored data.
+pub const MODULE_MARK: char = '\t';
 /// The start of the warning that says why stacks could not be sampled. It is stored data.
 pub const NO_STACKS: &str = "This recording has no stack samples: ";
 /// The counter track of the bytes that the program's allocator has given out and not got back.
@@ -23,6 +27,11 @@ pub struct Stacks {
     pub frames: Tree,
     /// In order of time.
     pub samples: Vec<StackSample>,
+    /// In order of time, the samples of threads that were blocked, which stand for no CPU time. Only the reader of a
+    /// profile sets them apart, and fills in the modules.
+    pub blocked: Vec<StackSample>,
+    /// By a function's name, the program or the library that has it. Our older profiles do not say.
+    pub modules: HashMap<String, String>,
     /// Samples that were due and are not here.
     pub lost: u64,
 }

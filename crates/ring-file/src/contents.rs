@@ -8,7 +8,8 @@ use std::io;
 use std::ops::RangeInclusive;
 
 use tracewright_record::internal::{
-    Address, Anchor, FileCount, Header as ChunkHeader, Kind, LINE_WORDS, OFFSET_BITS, Record, Window, Word, records,
+    Address, Anchor, FileCount, Header as ChunkHeader, Kind, LINE_WORDS, OFFSET_BITS, Record, WITHDRAWN, Window, Word,
+    records,
 };
 
 use crate::blocks::{self, Block};
@@ -128,7 +129,7 @@ impl Chunk {
         if matches!(kind, Kind::Amendment | Kind::Note) {
             return Some(0);
         }
-        let end = Some(record.second()).filter(|&end| kind.is_event() && end != 0).unwrap_or(begin);
+        let end = Some(record.second()).filter(|&end| kind.is_event() && end > WITHDRAWN).unwrap_or(begin);
         let is_possible =
             lifetime.contains(&begin) && lifetime.contains(&end) && begin.saturating_sub(end) < SKEW_TICKS;
         is_possible.then_some(begin.max(end))

@@ -2,6 +2,7 @@
 //!
 //! Sessions and flight recorders start samplers by themselves, so this crate has no public items.
 
+mod blocked;
 mod board;
 mod history;
 mod host;
@@ -17,6 +18,7 @@ mod schedule;
 pub mod internal {
     pub use tracewright_ring::internal::Arena;
 
+    pub use crate::blocked::Blocked;
     pub use crate::board::{Board, Place};
     pub use crate::history::History;
     pub use crate::one_per_process::OnePerProcess;

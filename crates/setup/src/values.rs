@@ -15,9 +15,9 @@ pub(crate) fn address(text: &str) -> Option<String> {
 
 /// One entry of a list of limits. Spaces may be in a name, and may also be all that is between two limits.
 pub(crate) fn limits(entry: &str) -> Option<Vec<(String, Duration)>> {
-    let (mut name, mut rest) = entry.split_once('=')?;
+    let (mut name, mut rest) = split_at_equals(entry)?;
     let mut limits = Vec::new();
-    while let Some((between, after)) = rest.split_once('=') {
+    while let Some((between, after)) = split_at_equals(rest) {
         let mut cuts = between.rmatch_indices(char::is_whitespace).map(|(at, _)| between.split_at(at));
         let (limit, next_name) = cuts.find_map(|(limit, next_name)| Some((duration(limit)?, next_name)))?;
         limits.push((name.trim().to_owned(), limit));
@@ -25,6 +25,12 @@ pub(crate) fn limits(entry: &str) -> Option<Vec<(String, Duration)>> {
     }
     limits.push((name.trim().to_owned(), duration(rest)?));
     limits.iter().all(|(name, _)| !name.is_empty()).then_some(limits)
+}
+
+/// The first `=` that is not among a name's conditions, which are in braces.
+fn split_at_equals(text: &str) -> Option<(&str, &str)> {
+    let mut sides = text.match_indices('=').map(|(at, _)| (&text[..at], &text[at + 1..]));
+    sides.find(|(before, _)| before.matches('{').count() <= before.matches('}').count())
 }
 
 /// Two durations, the shorter first.
@@ -55,6 +61,7 @@ mod tests {
             read("a=250 ms next token=1m 5s b=2us").unwrap(),
             r#"[("a", 250ms), ("next token", 65s), ("b", 2µs)]"#
         );
+        assert_eq!(read("a{b=c, d=e}=1s f{g=h}=2s").unwrap(), r#"[("a{b=c, d=e}", 1s), ("f{g=h}", 2s)]"#);
         assert_eq!(["request=250", "request", "=1s", "a=1s|b=2s"].map(read), [const { None }; 4]);
     }
 

@@ -12,12 +12,12 @@ use std::sync::atomic::fence;
 
 use foldhash::HashMap;
 use tracewright_process::internal::prefetch;
-use tracewright_record::internal::{Address, Kind, Record, split_ended_span};
+use tracewright_record::internal::{Address, Kind, Record, WITHDRAWN, split_ended_span};
 use tracewright_traceme::internal::{ChunkId, Written, clock};
 
 use crate::backlog::Batch;
 use crate::lookup::Lookup;
-use crate::paths::{PathId, Paths};
+use crate::paths::{PathId, Paths, Selection};
 
 /// A recording may have an open span for each so many bytes of its budget, within these bounds.
 const BUDGET_OF_AN_OPEN_SPAN: usize = 256;
@@ -41,6 +41,8 @@ pub struct LongSpan {
     pub place: u64,
     /// When the last of those ended, or 0.
     pub previous_end: u64,
+    /// Which selectors take it. `None` if all those for its name do.
+    pub selection: Option<Selection>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,6 +57,7 @@ const NO_LEVEL: Level = Level { end: 0, path: PathId::NONE };
 
 struct OpenSpan {
     path: PathId,
+    selection: Option<Selection>,
     begin: u64,
     thread: u64,
     /// Its index in its thread's stack, unless it is an activity.
@@ -263,18 +266,19 @@ impl Fold {
         if path == PathId::NONE {
             return;
         }
-        let mut level = None;
+        let selection = self.lookup.selection(path, record, &self.paths);
+        let (path, mut level) = (self.paths.for_selection(path, selection), None);
         if kind.nests() && kind != Kind::Instant && stack.len() < MAX_DEPTH {
             level = Some(stack.len() as u16);
             stack.push(Level { end, path });
         }
         let (address, begin) = (chunk.claim.address_of(record.at), self.lookup.begin(record, chunk.claim.base));
         if end != NOT_YET {
-            self.count(path, begin..end, address);
+            self.count(path, selection, begin..end, address);
         } else if kind.nests() && level.is_none() {
             self.forgotten_spans += 1;
         } else {
-            self.open.insert(address, OpenSpan { path, begin, thread, level });
+            self.open.insert(address, OpenSpan { path, selection, begin, thread, level });
             if self.open.len() > self.max_open_spans {
                 self.forget_oldest_activity();
             }
@@ -292,7 +296,10 @@ impl Fold {
         }
     }
 
-    fn count(&mut self, path: PathId, stamps: Range<u64>, address: Address) {
+    fn count(&mut self, path: PathId, selection: Option<Selection>, stamps: Range<u64>, address: Address) {
+        if stamps.end == WITHDRAWN {
+            return self.paths.withdraw(path);
+        }
         let (sums, ticks) = (self.paths.get_mut(path), stamps.end.saturating_sub(stamps.start));
         let (seconds, previous_end) =
             (ticks as f64 * self.seconds_per_tick, mem::replace(&mut sums.last_end, stamps.end));
@@ -300,7 +307,7 @@ impl Fold {
             sums.first_end = stamps.end;
         }
         if seconds > sums.long_seconds {
-            self.long_spans.push(LongSpan { path, address, stamps, place: sums.count(), previous_end });
+            self.long_spans.push(LongSpan { path, address, stamps, place: sums.count(), previous_end, selection });
         }
         sums.recent.add(ticks, seconds);
     }
@@ -316,8 +323,8 @@ impl Fold {
     }
 
     fn close(&mut self, span: Address, end: u64) {
-        if let Some(OpenSpan { path, begin, .. }) = self.take_open(span, end) {
-            self.count(path, begin..end, span);
+        if let Some(OpenSpan { path, selection, begin, .. }) = self.take_open(span, end) {
+            self.count(path, selection, begin..end, span);
         }
     }
 

@@ -14,6 +14,6 @@ mod timer;
 pub mod internal {
     pub use crate::adder::{Adder, Observer, Pace};
     pub use crate::fold::{Fold, LongSpan};
-    pub use crate::paths::{Footing, MAX_PATHS, NewPath, Path, PathId, Paths, Scope};
+    pub use crate::paths::{Footing, MAX_PATHS, NewPath, Path, PathId, Paths, Scope, Selection};
     pub use crate::timer::{LOST_IN_TIMERS, Timer, closed_without_lifetime};
 }

@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 use tracewright_record::internal::keys::IS_STEP;
-use tracewright_record::internal::{Head, Kind, Record, RecordReader, SITE_BITS, Word, first_short_text};
+use tracewright_record::internal::{Head, Kind, Record, RecordReader, SITE_BITS, Selector, Word, first_short_text};
 use tracewright_traceme::internal::Site;
 
-use crate::paths::{Footing, MAX_PATHS, NewPath, PathId, Paths};
+use crate::paths::{Footing, MAX_PATHS, NewPath, PathId, Paths, Selection};
 
 const RECENT_BITS: u32 = 12;
 const MAX_KEYS: usize = 4 * MAX_PATHS;
@@ -83,6 +83,14 @@ impl Lookup {
         recent.1
     }
 
+    /// Which of the scope's selectors take an event of this path, if any for its name has conditions.
+    pub(crate) fn selection(&mut self, path: PathId, record: &Record<'_>, paths: &Paths) -> Option<Selection> {
+        let takes = |selector: &Selector| {
+            selector.name() == paths.name(path) && Site::conditions_hold(selector, record, &mut self.reader)
+        };
+        paths.get(path).has_conditions.then(|| Selection::of(paths.selectors().iter().map(takes)))
+    }
+
     /// The stamp at which an event began. A lifetime may be written long after that.
     pub(crate) fn begin(&mut self, record: &Record<'_>, base: u64) -> u64 {
         let backdated = if footing(record.head) == Footing::Lifetime { self.reader.began_at(record) } else { None };
@@ -101,9 +109,8 @@ fn slot(key: u64) -> usize {
     (key.wrapping_mul(MULTIPLIER) >> (u64::BITS - RECENT_BITS)) as usize
 }
 
-/// Only the sites of `tracing` spans have unique keys.
 fn tracing_site(head: Head) -> Option<u32> {
-    Site::with_id(head.site())?.has_unique_keys.then_some(head.site())
+    Site::with_id(head.site())?.target.and(Some(head.site()))
 }
 
 fn footing(head: Head) -> Footing {

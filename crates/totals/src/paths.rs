@@ -1,7 +1,9 @@
 //! The table of paths, each with its sums.
 
+use std::sync::Arc;
+
 use tracewright_record::internal::keys::OVERFLOW_NAME;
-use tracewright_record::internal::{Durations, Node, Tree, prefix};
+use tracewright_record::internal::{Durations, Node, Selector, Tree, prefix};
 
 /// The spans of further paths count as [overflow](Footing::Overflow) under their parents.
 pub const MAX_PATHS: usize = 4096;
@@ -39,15 +41,32 @@ pub enum Footing {
 struct Qualifier {
     footing: Footing,
     tracing_site: Option<u32>,
+    selection: Option<Selection>,
+}
+
+/// Which of a scope's selectors take a span. It tells apart only those of the span's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Selection(u64);
+
+impl Selection {
+    pub(crate) fn of(takes: impl Iterator<Item = bool>) -> Self {
+        Self(takes.zip(0..).fold(0, |bits, (takes, index)| bits | u64::from(takes).rotate_left(index)))
+    }
+
+    /// Whether the selector at this index takes it.
+    pub fn has(self, index: usize) -> bool {
+        self.0.rotate_right(index as u32) & 1 != 0
+    }
 }
 
 /// Which spans get a path.
 #[derive(Clone, Debug)]
 pub enum Scope {
     /// Every span. Those with one of these names get theirs even when the table is full.
-    Everything(Vec<String>),
-    /// Only the spans of these names, whatever is around them. Each call site of `tracing` has its own path.
-    Names(Vec<String>),
+    Everything(Vec<Selector>),
+    /// Only the spans of these names, whatever is around them. Each call site of `tracing` has its own path, and so has each
+    /// [selection](Selection).
+    Names(Vec<Selector>),
 }
 
 /// What a span says of its path, besides its parent.
@@ -76,6 +95,10 @@ pub struct Path {
     pub is_step: bool,
     /// Whether some of its spans are those of `tracing`, and so may be polls.
     pub is_of_tracing: bool,
+    /// Whether a selector for its name has conditions, so that its spans' arguments have to be read.
+    pub(crate) has_conditions: bool,
+    /// Whether one of its lifetimes has been taken back.
+    has_withdrawn: bool,
     /// The stamp at which its first span ended, or 0.
     pub first_end: u64,
     /// The stamp at which the span that was counted last ended.
@@ -130,19 +153,19 @@ impl Paths {
         let NewPath { name, is_literal, footing, is_step, tracing_site } = path;
         let reserved = match &self.scope {
             Scope::Everything(reserved) => reserved,
-            Scope::Names(chosen) if chosen.iter().any(|chosen| chosen == name) => {
-                return self.add(PathId::NONE, name, Qualifier { footing, tracing_site }, is_step);
+            Scope::Names(chosen) if chosen.iter().any(|chosen| chosen.name() == name) => {
+                return self.add(PathId::NONE, name, Qualifier { footing, tracing_site, selection: None }, is_step);
             }
             Scope::Names(_) => return PathId::NONE,
         };
-        let limit = if is_step && is_literal || reserved.iter().any(|reserved| reserved == name) {
+        let limit = if is_step && is_literal || reserved.iter().any(|reserved| reserved.name() == name) {
             MAX_PATHS + RESERVED_PATHS
         } else if is_literal {
             MAX_PATHS
         } else {
             MAX_PATHS_FOR_RUN_TIME_NAMES
         };
-        let (name, qualifier) = (prefix(name, MAX_NAME_BYTES), Qualifier { footing, tracing_site: None });
+        let (name, qualifier) = (prefix(name, MAX_NAME_BYTES), Qualifier { footing, ..Qualifier::default() });
         let path = if let Some(known) = self.find(parent, name, footing) {
             known
         } else if self.is_inside_overflow(parent) {
@@ -154,7 +177,7 @@ impl Paths {
             } else {
                 Footing::Overflow
             };
-            self.add(parent, OVERFLOW_NAME, Qualifier { footing, tracing_site: None }, false)
+            self.add(parent, OVERFLOW_NAME, Qualifier { footing, ..Qualifier::default() }, false)
         } else {
             self.add(parent, name, qualifier, is_step)
         };
@@ -164,7 +187,7 @@ impl Paths {
 
     /// A path that is there already.
     pub fn find(&self, parent: PathId, name: &str, footing: Footing) -> Option<PathId> {
-        self.tree.find_qualified(parent.0, name, Qualifier { footing, tracing_site: None }).map(PathId)
+        self.tree.find_qualified(parent.0, name, Qualifier { footing, ..Qualifier::default() }).map(PathId)
     }
 
     /// Parents come before their children.
@@ -202,6 +225,41 @@ impl Paths {
         self.footing(self.parent(path)) == Footing::Overflow
     }
 
+    /// Whether a path has the lifetimes of an async span. One that was only presumed to be async has none.
+    pub fn has_lifetimes(&self, path: PathId) -> bool {
+        self.footing(path) == Footing::Lifetime && (self.get(path).count() > 0 || !self.get(path).has_withdrawn)
+    }
+
+    /// Notes that a lifetime has been taken back, so the spans of its name are not polls after all.
+    pub(crate) fn withdraw(&mut self, lifetimes: PathId) {
+        self.get_mut(lifetimes).has_withdrawn = true;
+        for path in self.ids() {
+            if self.name(path) == self.name(lifetimes) {
+                self.get_mut(path).long_seconds = self.get(path).long_seconds.min(self.long_seconds);
+            }
+        }
+    }
+
+    pub(crate) fn selectors(&self) -> &[Selector] {
+        let (Scope::Everything(selectors) | Scope::Names(selectors)) = &self.scope;
+        selectors
+    }
+
+    /// The path that counts those of another's spans which have this selection.
+    pub(crate) fn for_selection(&mut self, path: PathId, selection: Option<Selection>) -> PathId {
+        match (self.node(path), &self.scope) {
+            (Some(node), Scope::Names(_)) if selection.is_some() => {
+                let name = Arc::clone(&self.tree.names()[node.name as usize]);
+                self.add(PathId::NONE, &name, Qualifier { selection, ..node.qualifier }, false)
+            }
+            _ => path,
+        }
+    }
+
+    pub(crate) fn selection(&self, path: PathId) -> Option<Selection> {
+        self.node(path)?.qualifier.selection
+    }
+
     /// Whether instants are added up, as spans of no length.
     pub(crate) fn counts_instants(&self) -> bool {
         matches!(self.scope, Scope::Everything(_))
@@ -219,7 +277,13 @@ impl Paths {
         let name = self.tree.name_number(name);
         let path = self.tree.qualified_child(parent.0, name, qualifier);
         if path as usize == self.sums.len() {
-            self.sums.push(Path { is_step, long_seconds: self.long_seconds, ..Path::default() });
+            let is_named = |selector: &&Selector| selector.name() == &*self.tree.names()[name as usize];
+            let has_conditions =
+                qualifier.selection.is_none() && self.selectors().iter().filter(is_named).any(Selector::has_conditions);
+            // A long span takes the slow way through a fold, where its arguments can be read.
+            let long_seconds =
+                if has_conditions && matches!(self.scope, Scope::Names(_)) { -1.0 } else { self.long_seconds };
+            self.sums.push(Path { is_step, has_conditions, long_seconds, ..Path::default() });
         }
         PathId(path)
     }

@@ -1,7 +1,7 @@
 //! The totals behind histograms of spans, by name.
 //!
 //! A `tracing` span counts once for each entry, unless it is a future's. Its entries are then polls, and it counts
-//! once, from its making to its closing. That shows only when the first span of a call site closes. So each site's
+//! once, from its making to its closing. That may show only when the first span of a call site closes. So each site's
 //! slices are added up apart, and are left out for good once the site has a lifetime.
 
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use std::{mem, ptr};
 
 use foldhash::HashMap;
 use tracewright_process::internal::{Lock, LockRank};
-use tracewright_record::internal::{Durations, Filter};
+use tracewright_record::internal::{Durations, Filter, Selector};
 use tracewright_traceme::internal::{Plan, Site, Stamp, clock};
 
 use crate::adder::{Adder, Observer, Pace};
@@ -68,7 +68,7 @@ pub struct Timer {
 }
 
 impl Timer {
-    /// Counts the spans of these names, up to this level.
+    /// Counts the spans of these names, which may have [conditions](Selector), up to this level.
     pub fn start(level: u8, mut names: Vec<String>) -> Self {
         // The first call measures the clock's rate, which a thread that records must not wait for.
         clock::nanos_per_tick();
@@ -76,7 +76,7 @@ impl Timer {
         names.dedup();
         let plan =
             Plan { filter: Filter { level, ..Filter::DEFAULT }, takes_devices: false, memory_budget: usize::MAX };
-        let paths = Paths::new(Scope::Names(names.clone()), f64::INFINITY);
+        let paths = Paths::new(Scope::Names(names.iter().map(|name| Selector::new(name)).collect()), f64::INFINITY);
         let choice = Arc::new(Choice { names, filter: plan.filter });
         HAS_HAD_A_TIMER.store(true, Relaxed);
         if let Some(mut all) = CLOSINGS.lock() {
@@ -97,19 +97,28 @@ impl Timer {
         let closed = CLOSINGS.lock().and_then(|all| Some(all.iter().find(|found| self.has(found))?.by_site.clone()));
         let (closed, held_since) =
             (closed.unwrap_or_default(), clock::now().saturating_sub(clock::ticks_in(HOLD_TIME)));
-        let is_async =
-            |site| paths.ids().any(|id| paths.tracing_site(id) == Some(site) && paths.footing(id) == Footing::Lifetime);
+        let is_async = |site| paths.ids().any(|id| paths.tracing_site(id) == Some(site) && paths.has_lifetimes(id));
         for id in paths.ids() {
-            let Some(name) = self.names().iter().position(|name| name == paths.name(id)) else { continue };
+            let mut durations = paths.get(id).durations();
             if let Some(site) = paths.tracing_site(id) {
                 let closed = closed.get(&site).cloned().unwrap_or_default();
-                if paths.footing(id) == Footing::Lifetime {
-                    all[name].merge(&closed.durations);
-                } else if is_async(site) || !closed.has_plain_span && paths.get(id).first_end > held_since {
+                if paths.footing(id) != Footing::Lifetime
+                    && (is_async(site) || !closed.has_plain_span && paths.get(id).first_end > held_since)
+                {
                     continue;
                 }
+                // The closings' arguments are not known, so they count only where no condition has to hold.
+                if paths.footing(id) == Footing::Lifetime && is_async(site) && paths.selection(id).is_none() {
+                    durations.merge(&closed.durations);
+                }
             }
-            all[name].merge(&paths.get(id).durations());
+            for (index, (selector, sum)) in paths.selectors().iter().zip(&mut all).enumerate() {
+                if selector.name() == paths.name(id)
+                    && paths.selection(id).map_or(!selector.has_conditions(), |selection| selection.has(index))
+                {
+                    sum.merge(&durations);
+                }
+            }
         }
         all
     }
@@ -136,7 +145,9 @@ pub fn closed_without_lifetime(id: u32, made: Stamp, entries: u32) {
     {
         let ticks = clock::now().saturating_sub(made.0);
         for Closings { choice, by_site } in all.iter_mut() {
-            if choice.filter.admits(site.filter) && choice.names.iter().any(|name| Some(name.as_str()) == site.name) {
+            if choice.filter.admits(site.filter)
+                && choice.names.iter().any(|name| Some(Selector::new(name).name()) == site.name)
+            {
                 let closed = by_site.entry(id).or_default();
                 closed.durations.add(ticks, ticks as f64 * clock::nanos_per_tick() / 1e9);
                 closed.has_plain_span |= entries == 1;

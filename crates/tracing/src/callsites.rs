@@ -84,7 +84,7 @@ pub(crate) fn may_have_secrets(site: u32) -> bool {
 fn look_up(metadata: &'static Metadata<'static>) -> u32 {
     let register = || {
         let keys = Vec::from_iter(metadata.fields().iter().map(|field| field.name())).leak();
-        let site = Site::with_unique_keys(metadata.name(), keys, recorder_level(metadata));
+        let site = Site::of_tracing(metadata.name(), metadata.target(), keys, recorder_level(metadata));
         let site = &*Box::leak(Box::new(site));
         // A refusal is remembered too, or every span would leak another site.
         let id = site.register().unwrap_or(NO_SITE);

@@ -60,4 +60,9 @@ impl Fields {
     pub(crate) fn add_for_later_slices(&mut self, pair: [Value<'static>; 2]) {
         self.values.splice(self.first_pair..self.first_pair, pair);
     }
+
+    /// Takes out the pair that was [added](Self::add_for_later_slices) last.
+    pub(crate) fn remove_from_later_slices(&mut self) {
+        self.values.drain(self.first_pair..self.first_pair + 2);
+    }
 }

@@ -1,25 +1,27 @@
 //! What the spans of each call site have turned out to be.
 //!
 //! `tracing` does not say whether a span wraps a future, a plain scope, or a model's layer that is entered on
-//! every pass. That shows only when the span closes, so each [life](crate::life) reports here, and the site's
+//! every pass. That is certain only when the span closes, so each [life](crate::life) reports here, and the site's
 //! later spans are treated accordingly from their start.
 
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use tracewright_record::internal::MAX_SITE;
 
 /// Counts the spans that were entered once, where they were made. A site with all these bits has only such spans.
-const PLAIN_SPANS: u8 = 0b1111;
+const PLAIN_SPANS: u16 = 0b1111;
 /// Counts the spans that were entered as soon as they were made, and again later. With both bits, the site is async.
-const RESUMED_SPANS: u8 = 0b11 << 4;
-const IS_LINKED: u8 = 1 << 6;
-const IS_REUSED: u8 = 1 << 7;
+const RESUMED_SPANS: u16 = 0b11 << 4;
+const IS_LINKED: u16 = 1 << 6;
+const IS_REUSED: u16 = 1 << 7;
+/// Counts the spans that have been made.
+const SPANS: u16 = 0b11 << 8;
 
 /// By site. Only the pages of the sites that exist are ever touched.
-static HABITS: [AtomicU8; MAX_SITE as usize + 1] = [const { AtomicU8::new(0) }; MAX_SITE as usize + 1];
+static HABITS: [AtomicU16; MAX_SITE as usize + 1] = [const { AtomicU16::new(0) }; MAX_SITE as usize + 1];
 
 #[derive(Clone, Copy)]
-pub(crate) struct Habit(&'static AtomicU8);
+pub(crate) struct Habit(&'static AtomicU16);
 
 impl Habit {
     #[inline]
@@ -45,7 +47,17 @@ impl Habit {
         self.0.load(Relaxed) & (IS_REUSED | IS_LINKED) == IS_REUSED
     }
 
+    pub(crate) fn has_had_one_span(self) -> bool {
+        (self.0.load(Relaxed) & SPANS) >> SPANS.trailing_zeros() <= 1
+    }
+
+    /// Whether a span of the site has been entered once and closed.
+    pub(crate) fn has_had_plain_span(self) -> bool {
+        self.0.load(Relaxed) & PLAIN_SPANS != 0
+    }
+
     pub(crate) fn saw_new_span(self) {
+        self.count(SPANS);
         if self.has_all(IS_REUSED) {
             self.0.fetch_and(!IS_REUSED, Relaxed);
         }
@@ -72,18 +84,18 @@ impl Habit {
     }
 
     #[inline]
-    fn has_all(self, bits: u8) -> bool {
+    fn has_all(self, bits: u16) -> bool {
         self.0.load(Relaxed) & bits == bits
     }
 
     /// Looks before it writes, so that threads do not fight over a site that has settled.
-    fn set(self, bits: u8) {
+    fn set(self, bits: u16) {
         if !self.has_all(bits) {
             self.0.fetch_or(bits, Relaxed);
         }
     }
 
-    fn count(self, bits: u8) {
+    fn count(self, bits: u16) {
         let one = 1 << bits.trailing_zeros();
         let _ = self.0.fetch_update(Relaxed, Relaxed, |habit| (habit & bits != bits).then(|| habit + one));
     }

@@ -89,6 +89,11 @@ impl SpanKey {
         Habit::of(self.site())
     }
 
+    #[inline]
+    pub(crate) fn is_followed(self) -> bool {
+        self.0 & IS_FOLLOWED != 0
+    }
+
     /// Whether it has neither a slot nor state.
     #[inline]
     pub(crate) fn is_bare(self) -> bool {

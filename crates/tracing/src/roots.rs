@@ -9,7 +9,9 @@ use std::sync::{Arc, OnceLock};
 
 use tracewright_process::internal::{Lock, LockRank};
 use tracewright_traceme::internal::StepObserver;
+use tracing_core::span::Id;
 
+use crate::entry::Handle;
 use crate::key::SpanKey;
 
 static ROOT: OnceLock<(String, Arc<dyn StepObserver>)> = OnceLock::new();
@@ -39,12 +41,12 @@ pub(crate) fn are_observed() -> bool {
 }
 
 #[inline(always)]
-pub(crate) fn enter(key: SpanKey) {
-    if are_observed() { enter_observed(key) } else { key.enter() }
+pub(crate) fn enter(key: SpanKey, id: &Id) {
+    if are_observed() { enter_observed(key, id) } else { key.enter(Handle::of(id)) }
 }
 
 #[cold]
-fn enter_observed(key: SpanKey) {
+fn enter_observed(key: SpanKey, id: &Id) {
     if let Some(observer) = observer_of(key)
         && !is_open_future(key)
     {
@@ -54,7 +56,7 @@ fn enter_observed(key: SpanKey) {
             observer.suspended();
         }
     }
-    key.enter();
+    key.enter(Handle::of(id));
 }
 
 #[inline(always)]

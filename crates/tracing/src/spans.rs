@@ -7,6 +7,7 @@ use tracing_core::Metadata;
 use tracing_core::span::{Attributes, Record};
 
 use crate::entered::{self, Removal};
+use crate::entry::Handle;
 use crate::fields::Fields;
 use crate::key::SpanKey;
 use crate::life::{Life, Parent};
@@ -42,7 +43,11 @@ impl SpanKey {
         let values = first_values::on_heap(attributes, screen);
         self.habit().saw_new_span();
         let parent = if attributes.is_contextual() { entered::innermost() } else { given_parent };
-        self.followed().create_with_state(attributes, values, Some(Life::begin(parent.map(Self::as_parent))))
+        self.followed().create_with_state(
+            attributes,
+            values,
+            Some(Life::begin(*attributes.metadata().level(), parent.map(Self::as_parent))),
+        )
     }
 
     #[inline(never)]
@@ -69,13 +74,13 @@ impl SpanKey {
     /// The common ways through this and [`exit`](Self::exit) make no call, and the others end in one. That spares
     /// them saving registers, which would cost as much as their own work.
     #[inline(always)]
-    pub(crate) fn enter(self) {
+    pub(crate) fn enter(self, handle: Handle) {
         if !is_active(self.level()) || self.is_ignored() {
             return self.push(Slice::UNRECORDED);
         }
         match self.try_begin_slice() {
             Some(begun) => self.push(Slice::first(begun)),
-            None => self.enter_slowly(),
+            None => self.enter_slowly(handle),
         }
     }
 
@@ -95,7 +100,7 @@ impl SpanKey {
     }
 
     #[inline(never)]
-    fn enter_slowly(self) {
+    fn enter_slowly(self, handle: Handle) {
         let with = |values: &[Value<'_>]| Slice::first(Begun::span(self.site(), self.level(), values));
         self.push(if self.site() == NO_SITE {
             // A record without a site starts with its name.
@@ -107,7 +112,7 @@ impl SpanKey {
         } else if !self.has_fields() && self.needs_no_state() {
             with(&[])
         } else {
-            state::with(self, State::begin_slice).unwrap_or_else(|| with(&[]))
+            state::with(self, |state| state.begin_slice(handle)).unwrap_or_else(|| with(&[]))
         });
     }
 
@@ -208,6 +213,14 @@ impl SpanKey {
             Some(slot) => slot.retain(),
             None if self.is_bare() => {}
             None => _ = state::with(self, State::retain),
+        }
+    }
+
+    /// Passes on news of a handle that another subscriber counts.
+    #[inline]
+    pub(crate) fn tell_if_followed(self, hear: fn(&mut State)) {
+        if self.is_followed() {
+            state::with(self, hear);
         }
     }
 

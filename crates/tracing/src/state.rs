@@ -10,12 +10,13 @@ use tracewright_traceme::internal::{Begun, Stamp};
 use tracewright_traceme::{Link, Value, is_active};
 use tracing_core::Field;
 
+use crate::entry::{self, Handle, ThreadMark};
 use crate::fields::Fields;
 use crate::key::SpanKey;
 use crate::life::Life;
 use crate::shards::Shards;
-use crate::shelves;
 use crate::slice::Slice;
+use crate::{entered, shelves};
 
 /// A span that follows from more spans than this before it is entered keeps the first ones.
 const MAX_WAITING_LINKS: usize = 4096;
@@ -61,6 +62,9 @@ pub(crate) fn with<R>(key: SpanKey, action: impl FnOnce(&mut State) -> R) -> Opt
 pub(crate) fn create(key: SpanKey, fields: Fields, life: Option<Life>) {
     let mut state = State { life: life.map(Box::new), ..State::new(key, fields) };
     state.begin_lifetime_if_async(false);
+    if state.life.is_some() {
+        entry::note_making(key);
+    }
     TABLE.with(&key, |shard| shard.insert(key, state));
 }
 
@@ -70,7 +74,11 @@ pub(crate) fn release(key: SpanKey) -> bool {
     let closed = TABLE.with(&key, |shard| {
         let state = shard.get_mut(&key)?;
         state.handles -= 1;
-        if state.handles == 0 { shard.remove(&key) } else { None }
+        if state.handles == 0 {
+            return shard.remove(&key);
+        }
+        state.hear_of_release();
+        None
     });
     closed.map(State::close).is_some()
 }
@@ -91,15 +99,40 @@ impl State {
 
     pub(crate) fn retain(&mut self) {
         self.handles += 1;
+        self.hear_of_clone();
     }
 
-    pub(crate) fn begin_slice(&mut self) -> Slice {
+    pub(crate) fn hear_of_clone(&mut self) {
+        if let Some(life) = &mut self.life {
+            life.nature.cloned(ThreadMark::own(), entered::slice_of(self.key).is_some());
+        }
+    }
+
+    /// Hears that a handle has been dropped, and that others are left. A request ends with its future all the same.
+    pub(crate) fn hear_of_release(&mut self) {
+        if let Some(life) = &mut self.life
+            && life.ended_on.is_none()
+            && entered::slice_of(self.key).is_none()
+            && life.nature.is_ended_by_release(ThreadMark::own())
+            && (self.lifetime.is_some() || life.nature.is_in_place())
+        {
+            self.key.habit().saw_future();
+            self.end_lifetime();
+            self.life.iter_mut().for_each(|life| life.ended_on = Some(ThreadMark::own()));
+        }
+    }
+
+    pub(crate) fn begin_slice(&mut self, handle: Handle) -> Slice {
+        if let Some(life) = &mut self.life {
+            life.entered(entry::Entry::now(self.key, handle), self.key.habit());
+        }
+        self.withdraw_lifetime_unless_async();
         self.begin_lifetime_if_async(true);
         let begun = Begun::span(self.key.site(), self.key.level(), self.fields.values());
         self.latest_slice = Slice { begun, fields_version: self.fields.version() };
         self.waiting_links.drain(..).for_each(|link| begun.consume(link));
         if let Some(life) = &mut self.life {
-            life.entered(begun, self.key.habit(), self.lifetime.is_some());
+            life.remember(begun, self.key.habit());
             self.lifetime.as_ref().inspect(|lifetime| life.link_to_parent(lifetime.activity.begun, self.key.habit()));
         }
         self.latest_slice
@@ -107,7 +140,7 @@ impl State {
 
     pub(crate) fn record(&mut self, fields: Vec<(Field, Value<'static>)>) {
         fields.into_iter().for_each(|(field, value)| self.fields.set(&field, value));
-        self.life.iter_mut().for_each(|life| life.recorded_field());
+        self.life.iter_mut().for_each(|life| life.nature.recorded_field(ThreadMark::own()));
         if let Some(Lifetime { activity, .. }) = &mut self.lifetime {
             activity.fields_version = self.fields.catch_up(*activity);
         }
@@ -144,8 +177,8 @@ impl State {
     /// `is_late` says that the span was made earlier.
     fn begin_lifetime_if_async(&mut self, is_late: bool) {
         let key = self.key;
-        let is_due = self.lifetime.is_none() && key.habit().is_async() && is_active(key.level());
-        let Some(life) = self.life.as_mut().filter(|_| is_due) else { return };
+        let is_due = self.lifetime.is_none() && is_active(key.level());
+        let Some(life) = self.life.as_mut().filter(|life| is_due && life.is_async(key.habit())) else { return };
         let mut values = self.fields.values().to_vec();
         values.extend([LIFETIME.into(), key.serial().into()]);
         values.extend(life.parent.into_iter().flat_map(|parent| [PART_OF.into(), parent.key.serial().into()]));
@@ -156,22 +189,41 @@ impl State {
             Some(Lifetime { activity: Slice { begun, fields_version: self.fields.version() }, unwritten_ticks });
 
         let mark = [POLL_OF.into(), key.serial().into()];
-        std::mem::take(&mut life.early_slices).into_iter().for_each(|slice| slice.amend(&mark));
+        life.early_slices.iter().for_each(|slice| slice.amend(&mark));
         self.fields.add_for_later_slices(mark);
         life.link_to_parent(begun, key.habit());
+    }
+
+    /// Takes back the lifetime of a span that was wrongly presumed to be a future's.
+    fn withdraw_lifetime_unless_async(&mut self) {
+        if let Some(life) = &self.life
+            && let Some(lifetime) = self.lifetime.take_if(|_| !life.is_async(self.key.habit()))
+        {
+            lifetime.activity.begun.withdraw_activity();
+            self.fields.remove_from_later_slices();
+            // A mark that is no number marks nothing.
+            life.early_slices.iter().for_each(|slice| slice.amend(&[POLL_OF.into(), "".into()]));
+        }
+    }
+
+    /// Returns whether the span had one.
+    fn end_lifetime(&mut self) -> bool {
+        self.begin_lifetime_if_async(true);
+        let Some(lifetime) = self.lifetime.take() else { return false };
+        lifetime.activity.begun.end_activity(lifetime.unwritten_ticks);
+        self.fields.remove_from_later_slices();
+        true
     }
 
     fn close(mut self) {
         self.catch_up(self.latest_slice);
         self.waiting_links.drain(..).for_each(|link| self.latest_slice.begun.consume(link));
-        if let Some(life) = self.life.as_mut().filter(|_| self.lifetime.is_none()) {
-            life.closed(self.key.habit());
-            self.begin_lifetime_if_async(true);
-        }
-        match (self.lifetime, self.life) {
-            (Some(lifetime), _) => lifetime.activity.begun.end_activity(lifetime.unwritten_ticks),
-            (None, Some(life)) => closed_without_lifetime(self.key.site(), life.made, life.entry_count()),
-            (None, None) => {}
+        let Some(life) = self.life.as_mut().filter(|life| life.ended_on.is_none()) else { return };
+        life.closed(self.key);
+        let (made, entries) = (life.made, life.nature.entries);
+        self.withdraw_lifetime_unless_async();
+        if !self.end_lifetime() {
+            closed_without_lifetime(self.key.site(), made, entries);
         }
     }
 }

@@ -4,6 +4,7 @@ use tracing_core::span::{Attributes, Current, Id, Record};
 use tracing_core::{Event, Interest, LevelFilter, Metadata, Subscriber};
 
 use crate::bridge::{is_from_log, is_question};
+use crate::entry::Handle;
 use crate::key::{PRESENT, SpanKey};
 use crate::logs::{self, Change};
 use crate::visit::Audience;
@@ -70,7 +71,7 @@ impl BridgeSubscriber {
     #[inline(never)]
     fn enter_by_detour(&self, id: &Id) {
         self.log_change(id, Change::Entered);
-        roots::enter(id.into());
+        roots::enter(id.into(), id);
     }
 
     #[inline(never)]
@@ -167,7 +168,7 @@ impl Subscriber for BridgeSubscriber {
     #[inline]
     fn enter(&self, id: &Id) {
         let key = SpanKey::from(id);
-        if self.needs_detour(key) { self.enter_by_detour(id) } else { key.enter() }
+        if self.needs_detour(key) { self.enter_by_detour(id) } else { key.enter(Handle::of(id)) }
     }
 
     #[inline]

@@ -1,9 +1,9 @@
 //! The finding about the heap.
 
 use super::sentence::{Finding, Topic, counted, listed, name};
-use crate::Summary;
 use crate::summary::Row;
 use crate::text::{Tone, bytes};
+use crate::{Summary, native_memory};
 
 const NAMED_AT_PEAK: usize = 2;
 /// What a span that repeats holds is worth a mention from this part of the heap.
@@ -17,6 +17,14 @@ pub(super) fn finding(summary: &Summary) -> Option<Finding> {
         let holders = memory.at_peak.iter().take(NAMED_AT_PEAK);
         let holders = holders.map(|held| format!("{} held about {}", name(&held.path), bytes(held.bytes)));
         text += &format!(" At the peak, {}.", listed(holders.collect()));
+    }
+    if let Some(words) = native_memory::words(memory.growth_outside_heap_bytes) {
+        let during = memory.grew_during.first().map(|most| format!(", most of all while {} ran", name(&most.path)));
+        text += &format!(" The program's {words}{}.", during.unwrap_or_default());
+        // What little a span holds in the heap would be taken for the leak.
+        if memory.growth_outside_heap_bytes.is_some_and(|grown| grown as u64 > memory.peak_bytes) {
+            return Some(Finding::new(Topic::Memory, Tone::Plain, text));
+        }
     }
     let held = |row: &&Row| row.live_bytes.unwrap_or(0);
     let holders = || summary.planes.iter().flat_map(|plane| &plane.rows).filter(|row| held(row) > 0);

@@ -8,9 +8,10 @@ use tracewright_record::internal::vitals::{CPU, RESIDENT_MEMORY};
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::{heap, lasted_nanos};
 
-use super::OpenSpan;
 use super::span::clipped_spans;
+use super::{BlockedThread, OpenSpan};
 use crate::held::HeldBytes;
+use crate::native_memory::{self, GrowthDuring};
 use crate::text::{self, Page, amount, as_text, bytes, time};
 
 /// Memory and CPU are given for so many seconds before the end, where the process had lived that long.
@@ -24,12 +25,14 @@ const MAX_THREADS_BETWEEN_SPANS: usize = 16;
 pub struct LastMoments {
     /// Each thread's innermost open span, and the open activities.
     pub open_spans: Vec<OpenSpan>,
+    blocked_threads: Vec<BlockedThread>,
     /// The latest first: each thread with no open span, the last span that it ended, and the time since.
     between_spans: Vec<(String, String, u64)>,
     memory: Option<String>,
     cpu: Option<String>,
     /// With a counting allocator: the heap's size, and who held it.
     heap: Option<(u64, Vec<HeldBytes>)>,
+    growth_outside_heap: Option<(i64, Vec<GrowthDuring>)>,
 }
 
 as_text!(LastMoments);
@@ -41,7 +44,7 @@ impl LastMoments {
     }
 
     pub(crate) fn of_model(model: &Model<'_>) -> Self {
-        let (space, vitals) = (model.space, model.vitals());
+        let (space, vitals, heap) = (model.space, model.vitals(), heap(model.space));
         let end_ns: i64 = lasted_nanos(space).and_then(|nanos| nanos.try_into().ok()).unwrap_or(0);
         let mut between_spans = Vec::new();
         for thread in
@@ -59,10 +62,12 @@ impl LastMoments {
         };
         Self {
             open_spans: OpenSpan::all(model),
+            blocked_threads: BlockedThread::all(model),
             between_spans: between_spans.into_iter().map(since).collect(),
             memory: vitals.series.get(RESIDENT_MEMORY).and_then(|series| memory(&series.points, end_ns)),
             cpu: cpu(vitals.process(CPU)),
-            heap: heap(space).map(|heap| (heap.totals.live_bytes, HeldBytes::all(&heap, |holding| holding.live_bytes))),
+            growth_outside_heap: heap.as_ref().and_then(|heap| native_memory::growth(model, &heap.totals)),
+            heap: heap.map(|heap| (heap.totals.live_bytes, HeldBytes::all(&heap, |holding| holding.live_bytes))),
         }
     }
 
@@ -78,9 +83,13 @@ impl LastMoments {
         if let Some(more @ 1..) = self.between_spans.len().checked_sub(MAX_THREADS_BETWEEN_SPANS) {
             page.line(text::FAINT, &format!("({more} more in no span)"));
         }
+        BlockedThread::write_all(&self.blocked_threads, page);
         let not_known = "not known, since the ring has too few samples of it";
         page.paragraph(text::PLAIN, &format!("memory: {}", self.memory.as_deref().unwrap_or(not_known)));
         page.line(text::PLAIN, &format!("CPU: {}", self.cpu.as_deref().unwrap_or(not_known)));
+        if let Some((bytes, during)) = &self.growth_outside_heap {
+            native_memory::write(Some(*bytes), during, page);
+        }
         if let Some((live, holders)) = &self.heap {
             page.paragraph(text::HEADING, &format!("live in the heap at the end: {}", bytes(*live)));
             HeldBytes::write_all(holders, *live, page);

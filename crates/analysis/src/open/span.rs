@@ -5,13 +5,15 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 use tracewright_model::internal::{InTable, Kind, Model, PathId, Paths, Span, Thread, is_clipped, number};
 use tracewright_record::internal::keys::{OPEN_BEFORE_START, STEP_NUMBER};
-use tracewright_record::internal::value_as_text;
+use tracewright_record::internal::{WaitKind, value_as_text};
 
+use super::blocked::last_wait;
 use super::state::{States, ThreadState};
 use crate::SpanPath;
 use crate::arguments::arguments_as_text;
 use crate::names::is_wait_for_gpu;
 use crate::text::{self, Page, listed_arguments, percent, time};
+use crate::waits::{WaitedOn, blocked_on};
 
 /// Text lists only so many of those that have one path and one state, since a pool's threads all look alike.
 const MAX_ALIKE: usize = 8;
@@ -44,6 +46,10 @@ pub struct OpenSpan {
     pub state: Option<ThreadState>,
     /// The part of that time for which the thread was on a CPU, from 0 to 1.
     pub cpu_share: Option<f64>,
+    /// What its thread was blocked on, if it was asleep and that was seen.
+    pub waited_on: Option<WaitedOn>,
+    /// The same in words, with the file, the peer and the function where they are known.
+    pub blocked: Option<String>,
 }
 
 impl OpenSpan {
@@ -69,7 +75,13 @@ impl OpenSpan {
                 state = Some(if is_wait_for_gpu(path.name()) { ThreadState::WaitingForGpu } else { found });
                 cpu_share = Some(share);
             }
+            let seen = last_wait(thread.os_id(), model).filter(|_| state == Some(ThreadState::Asleep));
+            let seen = seen
+                .map(|seen| (&model.vitals().waits[seen.wait], seen.nanos))
+                .filter(|(wait, _)| wait.kind != WaitKind::Unknown);
             Self {
+                waited_on: seen.as_ref().and_then(|(wait, _)| WaitedOn::of(wait.kind)),
+                blocked: seen.map(|(wait, nanos)| blocked_on(thread.os_id(), wait, &nanos, model)),
                 path,
                 thread: thread.name().into(),
                 arguments: arguments_with_numbers(&chain),
@@ -134,9 +146,13 @@ impl OpenSpan {
             Some(_) => ", asleep".into(),
             None => String::new(),
         };
+        let blocked = self.blocked.as_ref().map(|words| format!(", {words}")).unwrap_or_default();
         // The start of a busy thread's innermost span is often the last thing that a killed process recorded.
         let age = if self.open_ps == 0 { "a moment".into() } else { time(self.open_ps) };
-        page.line(text::PLAIN, &format!("{what} for {age}{}{state}{}", self.much_older_spans(), self.some_arguments()));
+        page.line(
+            text::PLAIN,
+            &format!("{what} for {age}{}{state}{blocked}{}", self.much_older_spans(), self.some_arguments()),
+        );
     }
 }
 

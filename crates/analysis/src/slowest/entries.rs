@@ -76,6 +76,11 @@ pub(super) fn of(
                 }
                 (relation, Place::Under(path))
             }
+            Some((relation, path))
+                if step.is_inline && whole == step.span && step.began_on == Some(part.thread.os_id()) =>
+            {
+                (relation, Place::Under(path))
+            }
             _ => (Relation::Linked, Place::Outermost),
         };
         own.insert(part.id, entry);

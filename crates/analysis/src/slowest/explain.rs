@@ -1,6 +1,6 @@
 //! Puts together all that is said of the slow steps.
 
-use tracewright_model::internal::{Model, Step, is_clipped};
+use tracewright_model::internal::{Model, Step};
 use tracewright_process::internal::parallel;
 
 use super::cause::{Case, Examined};
@@ -8,21 +8,29 @@ use super::examine::{Examination, tied_stretches};
 use super::excess::grown_paths;
 use super::typical::{Contrast, median};
 use super::waterfall::Waterfall;
-use super::{Cause, Relation, SlowStep, Usage, growth, suspects};
+use super::{Cause, Relation, SlowStep, Usage, WaitedOn, growth, suspects};
 use crate::arguments::arguments_as_text;
 
-pub(super) fn all<'m>(slow: &[Contrast<'m>], model: &'m Model<'m>) -> Vec<(SlowStep, Waterfall)> {
+/// `is_excerpt` says that the profile is that of a kept request.
+pub(super) fn all<'m>(slow: &[Contrast<'m>], model: &'m Model<'m>, is_excerpt: bool) -> Vec<(SlowStep, Waterfall)> {
     let examine = || {
         let mut examination = Examination::of(slow, model);
         (suspects::look(slow, &mut examination, model), examination)
     };
     let of_threads = || {
-        let vitals = model.vitals().if_sampled();
-        (model.samples(), vitals, if vitals.is_some() { tied_stretches(model) } else { Vec::new() })
+        let vitals = model.vitals();
+        let tied = if vitals.if_sampled().is_some() {
+            tied_stretches(model)
+        } else {
+            vec![Vec::new(); model.table.threads.len()]
+        };
+        (model.samples(), vitals, tied, model.steps.all.iter().map(|step| (step.nanos(), step.id)).collect())
     };
-    let ((sightings, mut examination), (samples, vitals, tied)) =
+    let ((sightings, mut examination), (samples, vitals, tied, in_flight)) =
         parallel::join(model.table.count(), examine, of_threads);
     let paths = &std::mem::take(&mut examination.paths).finish();
+    let with_spans = model.table.threads.iter().filter(|thread| thread.is_host() && thread.holds_spans());
+    let (lines, tied, in_flight) = (&with_spans.map(|thread| (thread.os_id(), thread.id)).collect(), &tied, &in_flight);
     let explain = |(comparison, sightings): (&Contrast<'_>, _)| {
         let &Contrast { step, typical_ps, excess_ps, .. } = comparison;
         let peers: Vec<_> = comparison
@@ -32,13 +40,30 @@ pub(super) fn all<'m>(slow: &[Contrast<'m>], model: &'m Model<'m>) -> Vec<(SlowS
             .collect();
         let typical_usage = Usage::typical(peers.iter().map(|peer| Some(peer.anatomy.usage?.scaled(peer.scale))));
         let slow = Examined { step, anatomy: examination.anatomy(step), scale: 1.0 };
-        let suspects = comparison.rank_suspects(sightings, model, paths);
-        let case =
-            Case { slow, peers: &peers, excess_ps, typical_usage, suspects: &suspects, model, paths, tied: &tied };
-        let (verdict, is_computing_itself) = (case.judge(vitals), case.is_computing_itself());
+        let case = Case {
+            slow,
+            peers: &peers,
+            excess_ps,
+            typical_usage,
+            model,
+            paths,
+            vitals,
+            tied,
+            lines,
+            in_flight,
+            is_excerpt,
+        };
+        let (verdict, is_computing_itself) = (case.judge(), case.is_computing_itself());
+        let suspects = if verdict.may_have_suspects() {
+            comparison.rank_suspects(sightings, verdict.waited_on, model, paths)
+        } else {
+            Vec::new()
+        };
+        let is_for_another = verdict.cause == Some(Cause::Waiting)
+            && !matches!(verdict.waited_on, Some(WaitedOn::Worker | WaitedOn::Device));
+        let clause = suspects.first().filter(|_| is_for_another).map(suspects::clause).unwrap_or_default();
 
         let (span, least_ps) = (model.span_of(step), if step.is_trigger { 0 } else { (excess_ps / 100).max(1) });
-        let may_have_waited = matches!(verdict.cause, None | Some(Cause::Waiting | Cause::OffCpu));
         let (mut functions, mut allocations) = (Vec::new(), Vec::new());
         if let Some(samples) = samples
             && excess_ps > 0
@@ -52,7 +77,8 @@ pub(super) fn all<'m>(slow: &[Contrast<'m>], model: &'m Model<'m>) -> Vec<(SlowS
         let typical_device_ps = median(peers.iter().filter_map(|peer| device_ps(peer.step, peer.scale)));
         let mut explained = SlowStep {
             name: model.steps.name(step.series).into(),
-            group: model.group_name(step.answer.group),
+            group: comparison.likeness.map(|(_, value)| value.into()).or_else(|| model.group_name(step.answer.group)),
+            grouped_by: comparison.likeness.map(|(key, _)| key.into()),
             number: step.number,
             thread: span.thread.name().into(),
             arguments: arguments_as_text(&[span]),
@@ -63,13 +89,14 @@ pub(super) fn all<'m>(slow: &[Contrast<'m>], model: &'m Model<'m>) -> Vec<(SlowS
             device_ps: device_ps(step, 1.0),
             typical_device_ps: (model.device_ps(step).is_some() && typical_ps.is_some()).then_some(typical_device_ps),
             is_trigger: step.is_trigger,
-            is_clipped: is_clipped(&span.event()),
+            is_clipped: step.is_clipped,
             is_partly_overwritten: step.is_partly_overwritten || slow.anatomy.has_partial_linked_work,
             usage: slow.anatomy.usage,
             typical_usage,
             cause: verdict.cause,
-            evidence: verdict.evidence,
-            waited_for: if may_have_waited { suspects.all } else { Vec::new() },
+            waited_on: verdict.waited_on,
+            evidence: format!("{}{clause}{}", verdict.evidence, verdict.afterword),
+            waited_for: suspects,
             functions,
             allocations,
             culprit: None,

@@ -9,6 +9,7 @@ mod excess;
 mod explain;
 mod growth;
 mod kept;
+mod likeness;
 mod queues;
 mod step;
 mod suspects;
@@ -18,21 +19,22 @@ mod usage;
 pub(crate) mod waterfall;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 
-use tracewright_model::internal::{Model, Phase, Step, StepKind, trigger_name};
+use tracewright_model::internal::{Model, Phase, Step, trigger_name};
 use tracewright_process::internal::parallel;
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::whole_run::{WORST_OF_A_KIND, incidents};
 
+use self::likeness::Likeness;
 pub use self::step::{AllocationExcess, Cause, FunctionExcess, PathExcess, Relation, SlowStep, Suspect};
 use self::typical::Contrast;
 pub use self::usage::Usage;
 use self::waterfall::Waterfall;
 use crate::least::least;
-pub use crate::open::{OpenSpan, ThreadState};
+pub use crate::open::{BlockedThread, OpenSpan, ThreadState};
 use crate::summary::{StepSummary, ThreadTime};
+pub use crate::waits::WaitedOn;
 use crate::whole_run::Totals;
 use crate::whole_run::kept::{Kept, model_or_stepless};
 use crate::{Health, Question, Selection, SelectionError};
@@ -92,6 +94,8 @@ pub struct Slowest {
     pub slowest: Vec<SlowStep>,
     /// Where each thread was at the end. It is empty if the first of [`slowest`](Self::slowest) had ended by then.
     pub open_spans: Vec<OpenSpan>,
+    /// The threads that were blocked on locks then, whether they have spans or not.
+    pub blocked_threads: Vec<BlockedThread>,
     /// The whole capture's CPU time, busiest first. Only our captures on Linux have it.
     pub threads: Vec<ThreadTime>,
     #[cfg_attr(feature = "serde", serde(skip))]
@@ -141,13 +145,17 @@ impl Slowest {
             if !kinds.values().flatten().any(|step| step.phase == Phase::Steady) {
                 return Err(SelectionError::NothingMatches);
             }
-            let peers = kinds.iter().map(|(&kind, steps)| (kind, typical::peers(steps, model))).collect();
-            Ok(explain::all(&choose(&peers, model, options), model))
+            let likeness =
+                Likeness::of(&kinds, options.question.group_by.is_none() && options.question.per.is_none(), model);
+            Ok((explain::all(&choose(&likeness, model, options), model, false), likeness))
         };
         let (explained, mut steps) = parallel::join(model.steps.all.len(), explain, || StepSummary::of(model, false));
-        let (mut explained, lack) = explained.map_or_else(|error| (Vec::new(), Some(error)), |own| (own, None));
+        let (mut explained, likeness, lack) = match explained {
+            Ok((own, likeness)) => (own, Some(likeness), None),
+            Err(error) => (Vec::new(), None, Some(error)),
+        };
         let mut health = Health::with_coverage(model, totals.as_ref(), "The figures in the table of steps");
-        health.warnings.extend(kept::add_to(&mut explained, &kept, model, &steps, options));
+        health.warnings.extend(kept::add_to(&mut explained, &kept, model, likeness.as_ref(), options));
         if let Some(error) = lack
             && explained.is_empty()
         {
@@ -176,6 +184,7 @@ impl Slowest {
             steps,
             slowest,
             open_spans: if has_open_spans { OpenSpan::all(model) } else { Vec::new() },
+            blocked_threads: if has_open_spans { BlockedThread::all(model) } else { Vec::new() },
             threads: ThreadTime::of(space),
             question: options.question.clone(),
         };
@@ -194,19 +203,14 @@ pub(crate) fn model_for<'a>(space: &'a Space, selection: &Selection) -> Result<M
     model_or_stepless(space, selection, is_kept)
 }
 
-type ByKind<'m> = BTreeMap<StepKind, Vec<&'m Step>>;
-
 /// The steps to explain: a snapshot's trigger, and then by excess.
-fn choose<'m>(peers: &'m ByKind<'m>, model: &'m Model<'_>, options: &SlowestOptions) -> Vec<Contrast<'m>> {
-    let compare = |step: &'m Step| Contrast::new(step, peers.get(&step.kind()).map_or(&[], Vec::as_slice));
+fn choose<'m>(likeness: &'m Likeness<'m>, model: &'m Model<'_>, options: &SlowestOptions) -> Vec<Contrast<'m>> {
     let is_asked_about =
         |step: &&Step| step.answer.is_matched && (options.question.per.is_none() || step.answer.units.is_some());
     let steps = || model.steps.all.iter().filter(is_asked_about);
-    let device_costs: BTreeMap<_, _> =
-        peers.iter().map(|(&kind, peers)| (kind, typical::device_cost(peers, model))).collect();
     let claim = |step: &'m Step| {
-        let comparison = compare(step);
-        let excess_ps = comparison.excess_ps.max(typical::device_excess_ps(step, device_costs[&step.kind()], model));
+        let (comparison, device_cost) = likeness.contrast(step);
+        let excess_ps = comparison.excess_ps.max(typical::device_excess_ps(step, device_cost, model));
         let is_slow = comparison.typical_ps.is_some() && excess_ps > 0;
         let among_equals = (step.kind(), Reverse((typical::cost(step).to_bits(), step.duration_ps, step.id)));
         (is_slow || options.steps.is_some()).then_some(((Reverse(excess_ps), among_equals), step.id.index()))
@@ -214,5 +218,5 @@ fn choose<'m>(peers: &'m ByKind<'m>, model: &'m Model<'_>, options: &SlowestOpti
     let claims = steps().filter(|step| step.phase == Phase::Steady && !step.is_trigger).filter_map(claim);
     let slow = least(claims, options.top).map(|index| &model.steps.all[index]);
     let trigger = steps().find(|step| step.is_trigger && (options.steps.is_none() || step.phase == Phase::Steady));
-    trigger.into_iter().chain(slow).take(options.top).map(compare).collect()
+    trigger.into_iter().chain(slow).take(options.top).map(|step| likeness.contrast(step).0).collect()
 }

@@ -1,6 +1,6 @@
 //! What is said of one slow step.
 
-use super::Usage;
+use super::{Usage, WaitedOn};
 use crate::SpanPath;
 
 /// One step, set against the typical one.
@@ -10,8 +10,10 @@ use crate::SpanPath;
 pub struct SlowStep {
     /// The step's name.
     pub name: String,
-    /// The step's value for the argument that steps are [grouped by](crate::Question::group_by).
+    /// The step's value for the argument that steps are [grouped by](crate::Question::group_by), or for the next field.
     pub group: Option<String>,
+    /// The argument that was found to split the steps of its name into kinds, if no grouping was asked for.
+    pub grouped_by: Option<String>,
     /// The file's number for it, or else its place among those of its name, from 0.
     pub number: i64,
     /// The thread that ran it, or the line that shows an activity.
@@ -43,6 +45,8 @@ pub struct SlowStep {
     pub typical_usage: Option<Usage>,
     /// What the threads that worked for it were doing in the excess. `None` if the evidence does not decide.
     pub cause: Option<Cause>,
+    /// If it waited: the end of the chain. `None` for an await, and where that was not seen.
+    pub waited_on: Option<WaitedOn>,
     /// One sentence that says what the cause rests on, or why there is none.
     pub evidence: String,
     /// If it waited: the spans elsewhere that were open during the wait and ended as the wait did, likeliest first.
@@ -73,6 +77,8 @@ pub struct Suspect {
     pub arguments: Vec<(String, String)>,
     /// How much of the wait it was open for.
     pub overlap_ps: u64,
+    /// Whether it was still open at the end.
+    pub is_clipped: bool,
 }
 
 /// One function's part in a slow step, estimated from stack samples.
@@ -128,7 +134,7 @@ pub struct PathExcess {
     pub typical_count: u64,
 }
 
-/// What a slow request's threads were doing for most of the excess. It is inferred from the kernel's counts.
+/// What a slow request's threads were doing for most of the excess. It rests on what the kernel said of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]

@@ -1,6 +1,6 @@
 use tracewright_record::internal::keys::REQUEST_IDS;
 
-use super::{Cause, OpenSpan, PathExcess, Relation, SlowStep, Slowest, Suspect, Usage};
+use super::{BlockedThread, Cause, OpenSpan, PathExcess, Relation, SlowStep, Slowest, Suspect, Usage};
 use crate::Question;
 use crate::summary::{StepSummary, ThreadTime};
 use crate::text::in_group;
@@ -44,6 +44,7 @@ impl Slowest {
         if !self.open_spans.is_empty() {
             page.line(text::HEADING, "still open at the end");
             OpenSpan::write_all(&self.open_spans, page);
+            BlockedThread::write_all(&self.blocked_threads, page);
         }
     }
 }
@@ -56,7 +57,9 @@ impl SlowStep {
             (Some(typical), 0) => format!("which is no more than the typical {typical}"),
             (Some(typical), _) => format!("which is {excess} over the typical {typical}"),
         };
-        let title = in_group(&self.title(), self.group.as_deref(), question);
+        let mut grouping = question.clone();
+        grouping.group_by = self.grouped_by.clone().or(grouping.group_by);
+        let title = in_group(&self.title(), self.group.as_deref(), &grouping);
         let basis = question.per.as_ref().map(|key| format!(" for its {key}")).unwrap_or_default();
         page.paragraph(text::HEADING, &format!("{title}: {duration}, {comparison}{basis}"));
         if let Some(culprit @ &PathExcess { relation: blamed, .. }) = self.named_culprit() {
@@ -101,7 +104,7 @@ impl SlowStep {
             None if self.excess_ps > 0 => page.line(text::PLAIN, &self.evidence),
             None => {}
         }
-        for Suspect { path, thread, arguments, overlap_ps } in &self.waited_for {
+        for Suspect { path, thread, arguments, overlap_ps, .. } in &self.waited_for {
             let overlap = time(*overlap_ps);
             page.line(
                 text::PLAIN,

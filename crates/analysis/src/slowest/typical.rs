@@ -1,5 +1,8 @@
 //! Which steps stand for the typical one.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use tracewright_model::internal::{Model, Step};
 
 use crate::percentile::rank;
@@ -14,6 +17,8 @@ pub(super) struct Contrast<'s> {
     pub(super) peers: &'s [&'s Step],
     pub(super) typical_ps: Option<u64>,
     pub(super) excess_ps: u64,
+    /// The key and the value that it shares with its peers, if its name's steps were found to be of several kinds.
+    pub(super) likeness: Option<(&'s str, &'s str)>,
 }
 
 impl<'s> Contrast<'s> {
@@ -22,7 +27,13 @@ impl<'s> Contrast<'s> {
             Some(units) => (cost(peer) * units.amount) as u64,
             None => peer.duration_ps,
         });
-        Self { step, peers, typical_ps, excess_ps: step.duration_ps.saturating_sub(typical_ps.unwrap_or(0)) }
+        Self {
+            step,
+            peers,
+            typical_ps,
+            excess_ps: step.duration_ps.saturating_sub(typical_ps.unwrap_or(0)),
+            likeness: None,
+        }
     }
 
     pub(super) fn median_peer(&self) -> Option<&'s Step> {
@@ -62,20 +73,53 @@ fn units(step: &Step) -> f64 {
 
 /// The middle half, or less, of one kind's sorted steps, centred on the median.
 ///
-/// A snapshot's threads reach back to different moments. A step that has lost its children, or is
+/// A step that is still open has no time yet. A snapshot's threads reach back to different moments. A step that has lost its children, or is
 /// older than any linked work, would make the usual work look like excess.
 pub(super) fn peers<'s>(series: &[&'s Step], model: &Model<'_>) -> Vec<&'s Step> {
-    let mut steps: Vec<_> =
-        series.iter().copied().filter(|step| !step.is_trigger && !step.is_partly_overwritten).collect();
+    let mut steps: Vec<_> = series
+        .iter()
+        .copied()
+        .filter(|step| !step.is_trigger && !step.is_partly_overwritten && !step.is_clipped)
+        .collect();
     if model.space.overwritten_events() > 0 {
         let mut by_start = steps.clone();
         by_start.sort_unstable_by_key(|step| step.start_ns);
         let first_linked = by_start.into_iter().find(|step| !model.trail_of(step).links.is_empty());
         steps.retain(|step| first_linked.is_none_or(|first| step.start_ns >= first.start_ns));
     }
+    leave_out_pile_ups(&mut steps);
     let Some(last) = steps.len().checked_sub(1) else { return steps };
     let (median, reach) = (rank(steps.len(), 50), (last / 4).min(REACH));
     steps[median - reach..=median + reach].to_vec()
+}
+
+/// A burst or a stall can hold up most of a profile's requests. So each counts for less by the number that were open
+/// when it began, and if that lowers the median clearly, those far above the lower median are victims. `steps` are in
+/// order of cost.
+fn leave_out_pile_ups(steps: &mut Vec<&Step>) {
+    let Some(&median) = steps.get(steps.len() / 2) else { return };
+    if cost(median) <= CLEARLY_MORE * cost(steps[0]) {
+        return;
+    }
+    let mut by_start: Vec<_> = steps.iter().map(|step| (step.start_ns, step.end_ns())).zip(0..).collect();
+    by_start.sort_unstable();
+    let (mut weights, mut ends) = (vec![0.0; steps.len()], BinaryHeap::new());
+    for ((start_ns, end_ns), place) in by_start {
+        while ends.peek().is_some_and(|&Reverse(end_ns)| end_ns <= start_ns) {
+            ends.pop();
+        }
+        ends.push(Reverse(end_ns));
+        weights[place] = 1.0 / ends.len() as f64;
+    }
+    let mut left = weights.iter().sum::<f64>() / 2.0;
+    let place = weights.iter().position(|weight| {
+        left -= weight;
+        left <= 0.0
+    });
+    let calm = cost(steps[place.unwrap_or(0)]);
+    if cost(steps[rank(steps.len(), 50)]) > CLEARLY_MORE * calm {
+        steps.retain(|step| cost(step) <= CLEARLY_MORE * calm);
+    }
 }
 
 /// 0 for no values.

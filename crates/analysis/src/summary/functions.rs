@@ -31,6 +31,21 @@ pub struct InsideSummary {
     pub unassigned_samples: u64,
     /// The samples of the whole profile that were due and are missing.
     pub lost_samples: u64,
+    /// The time by the program or the library that the functions are in, greatest first.
+    pub libraries: Vec<LibraryShare>,
+}
+
+/// The part of the program, or of one shared library, in the CPU time [inside](InsideSummary) some spans.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct LibraryShare {
+    /// The name of its file. Our older profiles do not say where a function is that has a name.
+    pub name: String,
+    /// The part of the time, from 0 to 1, in which the innermost function was one of its own.
+    pub self_share: f64,
+    /// The part in which any was on the stack.
+    pub total_share: f64,
 }
 
 /// One function's part in the CPU time [inside](InsideSummary) some spans.
@@ -72,10 +87,15 @@ pub(super) fn of(
         *nanos = nanos.saturating_add(cpu_nanos);
     }
     let (mut all, mut functions) = (Nanos::default(), vec![Nanos::default(); stacks.frames.names().len()]);
+    let library_names: Vec<_> = stacks.frames.names().iter().map(|name| library_of(name, stacks)).collect();
+    let mut libraries = HashMap::<&str, Nanos>::default();
     for (key @ (stack, _), nanos) in by_stack {
         all.add(key, nanos, true);
         for (node, depth) in stacks.frames.upwards(stack).zip(0..) {
             functions[node.name as usize].add(key, nanos, depth == 0);
+            if let Some(library) = library_names[node.name as usize] {
+                libraries.entry(library).or_default().add(key, nanos, depth == 0);
+            }
         }
     }
     let mut functions: Vec<_> =
@@ -85,7 +105,15 @@ pub(super) fn of(
 
     let share = |part: u64, whole: u64| part as f64 / whole.max(1) as f64;
     let cut = functions.iter().find(|(name, _)| &***name == CUT_STACK).map_or(0, |(_, nanos)| nanos.total);
+    let mut libraries = Vec::from_iter(libraries);
+    libraries.sort_unstable_by_key(|&(name, nanos)| (Reverse((nanos.own, nanos.total)), name));
+    let library = |(name, nanos): (&str, Nanos)| LibraryShare {
+        name: name.into(),
+        self_share: share(nanos.own, all.total),
+        total_share: share(nanos.total, all.total),
+    };
     let inside = InsideSummary {
+        libraries: libraries.into_iter().map(library).collect(),
         name: name.into(),
         samples: chosen.len() as u64,
         cpu_ps: u128::from(all.total) * 1000,
@@ -101,6 +129,16 @@ pub(super) fn of(
         inferred_share: share(nanos.inferred, nanos.total),
     });
     (inside, functions.collect())
+}
+
+fn library_of<'s>(function: &'s str, stacks: &'s Stacks) -> Option<&'s str> {
+    let known = stacks.modules.get(function).map(String::as_str).or(library_of_unnamed(function));
+    known.or((function != CUT_STACK).then_some("(other code)"))
+}
+
+/// `None` if the function has a name.
+fn library_of_unnamed(function: &str) -> Option<&str> {
+    function.rsplit_once(OFFSET_MARK).map(|(library, _)| library)
 }
 
 impl Nanos {
@@ -141,6 +179,18 @@ impl InsideSummary {
         if functions.is_empty() {
             return;
         }
+        let mut table = Table::new([("self", 0), ("total", 1)], "program or library");
+        for library in self.libraries.iter().filter(|library| library.self_share > 0.0) {
+            table.row(
+                text::PLAIN,
+                [percent(library.self_share), percent(library.total_share)],
+                Label::name(&library.name),
+            );
+        }
+        table.write(page);
+        // A stripped library's addresses would crowd out the names, so they are listed only if a number of rows is given.
+        let is_listed = |function: &&FunctionShare| top.is_some() || library_of_unnamed(&function.name).is_none();
+        let (functions, unnamed): (Vec<_>, Vec<_>) = functions.iter().partition(is_listed);
         let mut table = Table::new([("self", 0), ("total", 1), ("inferred", 2)], "function");
         let shown = top.unwrap_or(DEFAULT_FUNCTIONS).min(functions.len());
         for function in &functions[..shown] {
@@ -154,9 +204,10 @@ impl InsideSummary {
         }
         table.more(functions.len() - shown);
         table.write(page);
-        let unnamed = functions.iter().filter(|function| function.name.contains(OFFSET_MARK));
-        if unnamed.map(|function| function.self_share).sum::<f64>() >= NOTABLE_SHARE {
-            page.line(text::FAINT, "hint: a module and an offset stand for a function whose symbol has been stripped");
+        let unnamed_share = unnamed.iter().map(|function| function.self_share).sum::<f64>();
+        if unnamed_share >= NOTABLE_SHARE {
+            let (share, count) = (percent(unnamed_share), unnamed.len());
+            page.line(text::FAINT, &format!("hint: {share} is in {count} functions whose symbols have been stripped; --top N lists their offsets"));
         }
     }
 }

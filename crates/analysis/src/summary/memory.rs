@@ -1,10 +1,11 @@
 //! The heap's figures beside a summary's rows, and both as text.
 
-use tracewright_model::internal::Samples;
+use tracewright_model::internal::{Model, Samples};
 use tracewright_record::internal::{Heap, HeapTotals, Holding, Tree};
 
 use super::{Row, choice};
 use crate::held::{HeldBytes, share_or_nothing};
+use crate::native_memory::{self, GrowthDuring};
 use crate::text::{self, Label, Page, Table, bytes, time};
 
 /// The heap of a program that has a counting allocator. Its sizes are exact, and what spans hold is estimated.
@@ -30,11 +31,16 @@ pub struct MemorySummary {
     pub unassigned_live_bytes: u64,
     /// Live bytes that the selection leaves out because only their spans' names are known, as after a crash.
     pub unselectable_live_bytes: u64,
+    /// How much more the resident memory that no file backs grew than the heap did, from the first sample of the vitals
+    /// to the last. That is native code's, or free memory that the allocator keeps. `None` without vitals.
+    pub growth_outside_heap_bytes: Option<i64>,
+    /// From 16 MiB of such growth on: the spans during which it came, greatest first.
+    pub grew_during: Vec<GrowthDuring>,
 }
 
 impl MemorySummary {
     /// `has_holdings` says whether the rows have the bytes that are known only by path.
-    pub(super) fn of(heap: &Heap, samples: &Samples, has_holdings: bool) -> Self {
+    pub(super) fn of(model: &Model<'_>, heap: &Heap, samples: &Samples, has_holdings: bool) -> Self {
         let sum = |figures: &mut dyn Iterator<Item = u64>| figures.fold(0, u64::saturating_add);
         let unassigned = |is_held: bool, figure: fn(&Holding) -> u64| {
             let sampled = heap.allocations.iter().zip(samples.heap_charges());
@@ -44,7 +50,10 @@ impl MemorySummary {
         };
         let left_out = heap.holdings.iter().filter(|holding| !has_holdings && holding.holder.path != Tree::ROOT);
         let HeapTotals { peak_time, peak_bytes, live_bytes, allocated_bytes, initial_bytes, .. } = heap.totals;
+        let (growth_outside_heap_bytes, grew_during) = native_memory::growth(model, &heap.totals).unzip();
         Self {
+            growth_outside_heap_bytes,
+            grew_during: grew_during.unwrap_or_default(),
             allocated_bytes,
             initial_bytes,
             live_bytes,
@@ -69,6 +78,7 @@ impl MemorySummary {
             text::HEADING,
             &format!("heap: {initial} at the start, {live} at the end, {peak} at the peak; {allocated} allocated"),
         );
+        native_memory::write(self.growth_outside_heap_bytes, &self.grew_during, page);
     }
 
     /// The rows of one group that have any bytes, with their parents.

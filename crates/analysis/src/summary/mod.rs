@@ -13,6 +13,7 @@ mod host;
 mod memory;
 mod options;
 mod outline;
+mod polls;
 mod row;
 mod run;
 mod sampled;
@@ -37,13 +38,14 @@ pub use self::counters::CounterSummary;
 pub(crate) use self::counters::write as write_counters;
 pub use self::devices::{DeviceGap, DeviceSummary, HostSpan};
 use self::fold::Fold;
-pub use self::functions::{FunctionShare, InsideSummary};
+pub use self::functions::{FunctionShare, InsideSummary, LibraryShare};
 pub use self::host::HostSummary;
 pub use self::memory::MemorySummary;
 pub use self::options::{GroupBy, SortBy, SummaryOptions};
 pub(crate) use self::outline::LEAST_CALLS_OF_A_STAND_IN;
 pub(crate) use self::outline::MAX_TABLE_ROWS;
 use self::outline::Outline;
+pub use self::polls::LongPolls;
 pub use self::row::{Row, Warmup};
 pub use self::run::RunSummary;
 use self::sampled::BySpan;
@@ -54,6 +56,7 @@ pub use self::threads::ThreadTime;
 pub use self::vitals::VitalSummary;
 pub(crate) use self::workload::{ValuesSeen, Workload};
 pub use crate::held::HeldBytes;
+pub use crate::native_memory::GrowthDuring;
 pub use crate::open::LastMoments;
 use crate::whole_run::Totals;
 use crate::whole_run::kept::{Kept, model_or_stepless};
@@ -77,6 +80,8 @@ pub struct Summary {
     pub devices: Vec<DeviceSummary>,
     /// One entry for each name and group of step, longest in total first.
     pub steps: Vec<StepSummary>,
+    /// The polls that kept an async worker for 10 ms or more, longest first.
+    pub long_polls: Vec<LongPolls>,
     /// By plane and name.
     pub counters: Vec<CounterSummary>,
     /// By name. Only our captures on Linux have them.
@@ -189,7 +194,7 @@ impl Summary {
         if options.memory
             && let Some(samples @ Samples { heap: Some(heap), .. }) = model.samples()
         {
-            memory = Some(MemorySummary::of(heap, samples, options.selects_every_call()));
+            memory = Some(MemorySummary::of(model, heap, samples, options.selects_every_call()));
         }
         Ok(Self {
             health: Health::with_coverage(model, totals.as_ref(), "The figures of the host's spans and of the steps"),
@@ -199,6 +204,7 @@ impl Summary {
             devices,
             paces,
             steps,
+            long_polls: LongPolls::all(model, threads),
             counters,
             vitals: VitalSummary::of(model.vitals()),
             threads: ThreadTime::of(space),

@@ -1,5 +1,6 @@
 use super::{
-    DeviceSummary, GroupBy, MemorySummary, Row, StepSummary, Summary, ThreadTime, VitalSummary, choice, counters,
+    DeviceSummary, GroupBy, LongPolls, MemorySummary, Row, StepSummary, Summary, ThreadTime, VitalSummary, choice,
+    counters,
 };
 use crate::text::in_group;
 use crate::text::{self, Label, Page, Table, amount, as_text, percent, time};
@@ -36,6 +37,7 @@ impl Summary {
             }
             self.write_rows(&plane.name, last, plane.omitted_rows, page);
         }
+        LongPolls::write_all(&self.long_polls, page);
         DeviceSummary::write_all(&self.devices, page);
         StepSummary::write_all(&self.steps, &self.options.question, page);
         StepSummary::write_slowest(&self.steps, page);

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 use tracewright_analysis::summary::{
-    CounterSummary, DeviceSummary, FunctionShare, InsideSummary, MemorySummary, PlaneSummary, SortBy, StepSummary,
-    Straggler, SummaryOptions, ThreadTime, VitalSummary,
+    CounterSummary, DeviceSummary, FunctionShare, InsideSummary, LongPolls, MemorySummary, PlaneSummary, SortBy,
+    StepSummary, Straggler, SummaryOptions, ThreadTime, VitalSummary,
 };
 use tracewright_analysis::{Health, Program, Rank, RunSummary, Summary};
 
@@ -98,6 +98,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             planes: by_host(&summary, |summary| &summary.planes),
             devices: by_host(&summary, |summary| &summary.devices),
             steps: by_host(&summary, |summary| &summary.steps),
+            long_polls: by_host(&summary, |summary| &summary.long_polls),
             counters: by_host(&summary, |summary| &summary.counters),
             vitals: by_host(&summary, |summary| &summary.vitals),
             threads: by_host(&summary, |summary| &summary.threads),
@@ -121,6 +122,7 @@ struct Json<'a> {
     planes: Vec<OnHost<'a, PlaneSummary>>,
     devices: Vec<OnHost<'a, DeviceSummary>>,
     steps: Vec<OnHost<'a, StepSummary>>,
+    long_polls: Vec<OnHost<'a, LongPolls>>,
     counters: Vec<OnHost<'a, CounterSummary>>,
     vitals: Vec<OnHost<'a, VitalSummary>>,
     threads: Vec<OnHost<'a, ThreadTime>>,

@@ -3,6 +3,7 @@
 mod groups;
 mod phases;
 mod roots;
+mod twins;
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -52,6 +53,12 @@ pub struct Step {
     pub is_trigger: bool,
     /// Whether a ring had overwritten some of what is inside it.
     pub is_partly_overwritten: bool,
+    /// Whether it was still open at the end.
+    pub is_clipped: bool,
+    /// For an activity: the system's id of the thread that began it.
+    pub began_on: Option<i64>,
+    /// Whether that thread ended it too, and had no other request meanwhile. Its spans are then the request's.
+    pub is_inline: bool,
     /// How its arguments answer the question that was asked.
     pub answer: Answer,
     /// Whether its number is the file's.
@@ -80,6 +87,9 @@ impl Step {
             phase: Phase::Steady,
             is_trigger: marks.is_trigger,
             is_partly_overwritten: marks.is_partly_overwritten,
+            is_clipped: marks.is_clipped,
+            began_on: marks.began_on.map(|(thread, _)| thread),
+            is_inline: false,
             answer: Answer::UNASKED,
             has_number: marks.step_number.is_some(),
         }
@@ -131,7 +141,7 @@ impl Index<StepId> for Steps {
 }
 
 impl Steps {
-    /// Flags the steps' spans. Also gives the ties from TensorFlow's steps to their groups' spans.
+    /// Flags the steps' spans. Also gives the ties from TensorFlow's steps to their groups' spans, and between [twins].
     pub(crate) fn find(table: &mut SpanTable<'_>, found: &mut [Found], has_root: bool) -> (Self, Vec<Link>) {
         let mut all = Vec::with_capacity(found.iter().map(|found| found.steps.len()).sum());
         let mut grouped = Vec::new();
@@ -139,10 +149,14 @@ impl Steps {
             all.extend(mem::take(&mut found.steps));
             grouped.extend(mem::take(&mut found.grouped));
         }
+        let mut ties = Vec::new();
         if has_root {
+            ties = twins::join(table, found, &mut all);
             roots::keep_steps(table, &mut all, found.iter_mut().flat_map(|found| mem::take(&mut found.polls)));
         }
-        let ties = if grouped.is_empty() { Vec::new() } else { groups::add_steps(table, &grouped, &mut all) };
+        if !grouped.is_empty() {
+            ties.extend(groups::add_steps(table, &grouped, &mut all));
+        }
         for tie in &ties {
             table.set(tie.to, flag::MARKED);
         }

@@ -18,8 +18,8 @@ use tracewright_xplane::internal::{MarkKeys, estimated_events};
 
 pub use self::duty::Duty;
 pub use self::nesting::{Ancestors, Nesting, Placement};
+pub(crate) use self::scan::{Begun, Found, Grouped, LinkEnd, WithId};
 use self::scan::{Columns, Scan};
-pub(crate) use self::scan::{Found, Grouped, LinkEnd, WithId};
 pub use self::span::{Kind, Role, Span};
 pub use self::thread::Thread;
 use crate::ids::{SpanId, ThreadId};
@@ -228,6 +228,15 @@ impl<'a> SpanTable<'a> {
     ) -> impl Iterator<Item = (Range<i64>, Span<'_>)> {
         let of_thread = move |thread| self.spans_of(thread).filter(wanted).map(|span| (span.nanos(), span));
         merged(self.threads.iter().map(of_thread))
+    }
+
+    /// A thread's polls, in order. This reads only the flags of its other spans.
+    pub fn polls_of<'m>(&'m self, thread: &'m Thread<'m>) -> impl Iterator<Item = Span<'m>> {
+        let blocks = self.flags[thread.indices()].chunks(BLOCK_SPANS).zip(thread.indices().step_by(BLOCK_SPANS));
+        let blocks =
+            blocks.filter(|(flags, _)| flags.iter().fold(0, |any, flags| any | flags) & flag::OF_ASYNC_SPAN != 0);
+        let spans = blocks.flat_map(move |(flags, first)| self.spans_at(thread, first..first + flags.len()));
+        spans.filter(|span| span.role() == Role::Poll)
     }
 
     /// A thread's spans in order of start, parents first.

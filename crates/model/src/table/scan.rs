@@ -46,8 +46,18 @@ pub(crate) struct Found {
     /// Each poll, and each span that was made in a lifetime, with that lifetime's id.
     pub(crate) in_lifetimes: Vec<(SpanId, u64)>,
     pub(crate) identified: Vec<WithId>,
+    /// If a root was asked for: the activities that have its name or make links, and that say where they began.
+    pub(crate) begun: Vec<Begun>,
     /// The id of the lifetime whose poll is the snapshot's trigger.
     pub(crate) polled_trigger: Option<u64>,
+}
+
+/// An activity, with the system's id of the thread that began it.
+pub(crate) struct Begun {
+    pub(crate) span: SpanId,
+    pub(crate) thread: i64,
+    /// Whether no other thread ended it.
+    pub(crate) has_stayed: bool,
 }
 
 /// A span that TensorFlow has put in a step's group.
@@ -241,6 +251,12 @@ impl Scan<'_> {
         }
         if let Some(lifetime) = marks.poll_of.or(marks.part_of) {
             found.in_lifetimes.push((span, lifetime));
+        }
+        if let Some((thread, has_stayed)) = marks.began_on
+            && self.is_root.is_some()
+            && (may_be_step || !marks.produces.is_empty())
+        {
+            found.begun.push(Begun { span, thread, has_stayed });
         }
         if marks.is_trigger && found.polled_trigger.is_none() {
             found.polled_trigger = marks.poll_of;

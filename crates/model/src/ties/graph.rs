@@ -55,8 +55,8 @@ struct BySource {
 }
 
 impl Graph {
-    /// `group_ties` are those of TensorFlow's steps.
-    pub(crate) fn of(table: &SpanTable<'_>, mut found: Vec<Found>, group_ties: Vec<Link>) -> Self {
+    /// `step_ties` are those that were found with the steps.
+    pub(crate) fn of(table: &SpanTable<'_>, mut found: Vec<Found>, step_ties: Vec<Link>) -> Self {
         fn take<T>(found: &mut [Found], list: fn(&mut Found) -> &mut Vec<T>) -> Vec<Vec<T>> {
             found.iter_mut().map(|found| mem::take(list(found))).collect()
         }
@@ -75,7 +75,7 @@ impl Graph {
             mem::swap(ties, &mut by_id);
             ties.extend(by_id);
         }
-        let ties = ByTarget::new(ties, group_ties);
+        let ties = ByTarget::new(ties, step_ties);
         Self { links, ties, nestings: Vec::new(), by_source: OnceLock::new(), spans: table.count() }
     }
 

@@ -47,6 +47,24 @@ impl Curve {
         Self { points }
     }
 
+    /// The same total, whose rise between each two moments all falls in the part that `rising_part` gives.
+    pub(super) fn sharpened(&self, rising_part: impl Fn(Range<i64>) -> Range<i64>) -> Self {
+        let mut points = Vec::from_iter(self.points.first().copied());
+        for (&(from, low), &(to, high)) in self.points.iter().zip(self.points.iter().skip(1)) {
+            let part = if high > low { rising_part(from..to) } else { from..to };
+            points.extend([(part.start, low), (part.end, high)].into_iter().filter(|&(at, _)| from < at && at < to));
+            points.push((to, high));
+        }
+        Self { points }
+    }
+
+    /// The stretches between its samples, from the one around the start of `stretch` to the one around its end.
+    pub fn periods(&self, stretch: &Range<i64>) -> impl Iterator<Item = Range<i64>> + use<'_> {
+        let first = self.points.partition_point(|&(nanos, _)| nanos <= stretch.start).saturating_sub(1);
+        let end = stretch.end;
+        self.points[first..].windows(2).map(|pair| pair[0].0..pair[1].0).take_while(move |period| period.start < end)
+    }
+
     /// Whether it is known at fewer than two moments.
     pub fn is_empty(&self) -> bool {
         self.points.len() < 2

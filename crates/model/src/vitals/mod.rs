@@ -1,15 +1,18 @@
 //! A profile's vitals, as totals that can be asked about any stretch of time.
 
 mod curve;
+mod thread;
 
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use tracewright_record::internal::vitals::{CPU, OF_THREADS, OWN_THREADS};
+use tracewright_record::internal::Wait;
+use tracewright_record::internal::vitals::{CPU, OF_THREADS, OWN_THREADS, SLEEPS};
 use tracewright_xplane::internal::{THREAD_VITALS_PLANE, vitals_lines};
 use tracewright_xplane::{Plane, Space};
 
 pub use self::curve::Curve;
+pub use self::thread::{Load, Sighting, ThreadVitals};
 use crate::arguments::number;
 
 /// The readings of one vital.
@@ -21,25 +24,15 @@ pub struct Series {
 }
 
 /// What the kernel said while a profile was recorded.
+#[derive(Default)]
 pub struct Vitals {
     /// The vitals of the process, its cgroup and the machine, by name.
     pub series: BTreeMap<String, Series>,
-    /// By the system's id. A thread that never ran has no entry.
+    /// By the system's id. A thread that neither ran nor was seen blocked has no entry.
     pub threads: BTreeMap<i64, ThreadVitals>,
+    /// Each distinct thing that a thread was seen to wait on. Our older profiles have none.
+    pub waits: Vec<Wait>,
     totals: HashMap<String, Curve>,
-}
-
-/// One thread's totals.
-#[derive(Default)]
-pub struct ThreadVitals {
-    /// The thread's time on a CPU.
-    pub cpu: Curve,
-    /// The part of that outside the kernel.
-    pub user: Curve,
-    /// The thread's time waiting for a CPU.
-    pub runnable: Curve,
-    /// Whether it is one of Tracewright's own.
-    pub is_profilers: bool,
 }
 
 impl Vitals {
@@ -47,22 +40,36 @@ impl Vitals {
         let (of_threads, of_process): (Vec<_>, _) =
             space.planes().iter().partition(|plane| plane.name() == THREAD_VITALS_PLANE);
         let mut threads = BTreeMap::<i64, ThreadVitals>::new();
-        for (name, series) in read(&of_threads) {
-            let mut words = name.split(' ');
-            let measure = words.next().and_then(|word| OF_THREADS.iter().position(|&known| known == word));
-            let Some((measure, id)) = measure.zip(words.next().and_then(|id| id.parse().ok())) else { continue };
-            let (thread, curve) = (threads.entry(id).or_default(), Curve::of_rates(&series.points));
-            thread.is_profilers = words.next().is_some_and(|name| OWN_THREADS.contains(&name));
-            match measure {
-                0 => thread.cpu = curve,
-                1 => thread.user = curve,
-                _ => thread.runnable = curve.spread_back(),
+        let mut waits = BTreeMap::<Wait, usize>::new();
+        for (name, series) in BTreeMap::from_iter(read(&of_threads)) {
+            if let Some((id, wait)) = Wait::of_track(name) {
+                let next = waits.len();
+                let wait = *waits.entry(wait).or_insert(next);
+                let sighting = |&(at, seconds): &(i64, f64)| Sighting {
+                    nanos: at.saturating_sub((seconds.max(0.0) * 1e9) as i64)..at,
+                    wait,
+                };
+                threads.entry(id).or_default().sightings.extend(series.points.iter().map(sighting));
+                continue;
             }
+            let mut words = name.splitn(3, ' ');
+            let measure =
+                words.next().and_then(|word| OF_THREADS.iter().chain(&[SLEEPS]).position(|&known| known == word));
+            let Some((measure, id)) = measure.zip(words.next().and_then(|id| id.parse().ok())) else { continue };
+            let thread = threads.entry(id).or_default();
+            thread.name = words.next().unwrap_or_default().into();
+            thread.is_profilers = OWN_THREADS.contains(&&*thread.name);
+            *[&mut thread.cpu, &mut thread.user, &mut thread.runnable, &mut thread.sleeps][measure] =
+                Curve::of_rates(&series.points);
         }
+        threads.values_mut().for_each(ThreadVitals::finish);
+        let mut waits = Vec::from_iter(waits);
+        waits.sort_unstable_by_key(|&(_, index)| index);
+        let waits = waits.into_iter().map(|(wait, _)| wait).collect();
         let series: BTreeMap<_, _> =
             read(&of_process).into_iter().map(|(name, series)| (name.to_owned(), series)).collect();
         let totals = series.iter().map(|(name, series)| (name.clone(), Curve::of_rates(&series.points))).collect();
-        Self { series, threads, totals }
+        Self { series, threads, waits, totals }
     }
 
     /// `None` unless the process's CPU time was sampled, without which the rest says nothing of a cause.

@@ -48,7 +48,7 @@ impl Buffer {
     /// A buffer that takes no lock, and is freed when it is dropped.
     pub fn unpooled(words: usize) -> Option<Self> {
         let memory = if words >= FULL_WORDS {
-            Memory::Mapped(Pages::new(words, HEADROOM_BYTES)?)
+            Memory::mapped(Pages::new(words, HEADROOM_BYTES)?)
         } else {
             Memory::Heap(from_heap(words)?)
         };

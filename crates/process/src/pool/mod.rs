@@ -12,7 +12,7 @@ use std::any::Any;
 use std::fmt::Debug;
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64 as Word;
+use std::sync::atomic::{AtomicU64 as Word, AtomicUsize, Ordering::Relaxed};
 use std::thread::{Thread, ThreadId};
 
 pub use self::buffer::Buffer;
@@ -45,6 +45,13 @@ const FULL_STOCK: usize = 10;
 static POOL: Lock<Pool> = Lock::reset_in_child(LockRank::Pool, Pool::EMPTY, |pool| {
     mem::forget(mem::take(&mut pool.sleeping_stockers));
 });
+
+static MAPPED_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// The memory that buffers have taken from the kernel, in use or in the pool.
+pub fn buffer_bytes() -> usize {
+    MAPPED_BYTES.load(Relaxed)
+}
 
 struct Pool {
     /// By size, the buffers that are ready for use.
@@ -109,7 +116,12 @@ impl Memory {
         surplus.into_iter().for_each(Self::free);
         let Some(pages) = pages else { return Some(Self::Heap(from_heap(words)?)) };
         pages.fault_in();
-        Some(Self::Mapped(pages))
+        Some(Self::mapped(pages))
+    }
+
+    fn mapped(pages: Pages<Word>) -> Self {
+        MAPPED_BYTES.fetch_add(size_of_val(&*pages), Relaxed);
+        Self::Mapped(pages)
     }
 
     fn words(&self) -> &[Word] {
@@ -121,8 +133,9 @@ impl Memory {
     }
 
     fn free(self) {
-        if let Self::Mapped(pages) = self
-            && pages.len() < FULL_WORDS
+        let Self::Mapped(pages) = self else { return };
+        MAPPED_BYTES.fetch_sub(size_of_val(&*pages), Relaxed);
+        if pages.len() < FULL_WORDS
             && let Some(size) = size_of_pooled(pages.len())
             && pages.release_memory()
             && let Some(mut pool) = POOL.lock()

@@ -9,13 +9,15 @@ use super::tracks::Tracks;
 use crate::Thread;
 use crate::layout::header::{Anchor, Header};
 use crate::layout::note::{Note, Piece, SiteNote, ThreadCpu};
-use crate::layout::{MAX_SITE, NO_SITE};
+use crate::layout::{Head, MAX_SITE, NO_SITE};
 use crate::thread::thread;
 
 #[derive(Debug, Default)]
 pub(super) struct Descriptions {
     /// By id.
     sites: Vec<Option<SiteNote>>,
+    /// By id, the targets of the sites that are `tracing`'s.
+    pub(super) targets: BTreeMap<u32, String>,
     pub(super) threads: BTreeMap<u64, Thread>,
     pub(super) anchors: Vec<Anchor>,
     pub(super) devices: Devices,
@@ -41,6 +43,7 @@ impl Descriptions {
                 self.sites[index] = Some(site);
             }
             Note::Site(_) => {}
+            Note::Target(site, target) => _ = self.targets.insert(site, target),
             Note::Thread(thread) => _ = self.threads.entry(thread.number()).or_insert(thread),
             Note::Track(track) => self.tracks.add(track),
             Note::DeviceAnchor(anchor) => self.devices.add(anchor),
@@ -69,6 +72,11 @@ impl Descriptions {
     #[inline]
     pub(super) fn site(&self, id: u32) -> Option<&SiteNote> {
         self.sites.get(id as usize)?.as_ref()
+    }
+
+    /// How many values a record has before its pairs of key and value.
+    pub(super) fn first_values(&self, head: Head) -> usize {
+        self.site(head.site()).map_or(0, |site| site.keys.len() + usize::from(site.name.is_none()))
     }
 
     /// `None` if each of the site's records holds its own name.

@@ -10,9 +10,9 @@ use super::simple::{SimpleSpan, SimpleSpans};
 use super::timescale::Timescale;
 use super::tracks::Point;
 use super::{DeviceWork, Event, Findings, Sample, Sink, Window, text_form};
-use crate::internal::keys::{BEGAN_AT, OPEN_BEFORE_START, PRODUCED_AFTER};
+use crate::internal::keys::{BEGAN_AT, FROM_THREAD, ON_THREAD, OPEN_BEFORE_START, PRODUCED_AFTER};
 use crate::layout::values::Values;
-use crate::layout::{Address, Head, Kind, Word, body};
+use crate::layout::{Address, Head, Kind, WITHDRAWN, Word, body};
 use crate::thread::thread;
 use crate::{Thread, Value};
 
@@ -200,6 +200,9 @@ impl Emitter {
         if is_adopted && (1..=self.window.start.stamp).contains(&record.second) {
             return;
         }
+        if kind == Kind::Activity && record.second == WITHDRAWN {
+            return;
+        }
         if self.window.hides(kind, record.second, thread.horizon) {
             self.findings.hidden_events += 1;
             return;
@@ -238,8 +241,7 @@ impl Emitter {
 
     /// A record may leave out its last values, and an amendment's pairs must not be taken for those.
     fn fill_site_keys(&mut self, head: Head) {
-        let wanted = self.descriptions.site(head.site()).map(|site| site.keys.len() + usize::from(site.name.is_none()));
-        (self.values.len()..wanted.unwrap_or(0)).for_each(|_| self.values.push(&Value::Absent));
+        self.values.fill_to(self.descriptions.first_values(head));
     }
 
     fn amend(&mut self, begin: u64, amendment: &[Word], words_so_far: &mut usize) {
@@ -291,6 +293,17 @@ impl Emitter {
             let ender = end.map(|_| record.words[2].load(Relaxed)).filter(|&number| number != 0);
             thread = ender.and_then(|number| self.descriptions.threads.get(&number)).unwrap_or(thread);
         }
+        let is_lifetime =
+            is_activity && self.descriptions.site(record.head.site()).is_some_and(|site| site.has_unique_keys);
+        if is_activity
+            && !is_lifetime
+            && let Some(id) = state.thread.os_id()
+        {
+            let key = if thread.number() == state.thread.number() { ON_THREAD } else { FROM_THREAD };
+            self.values.fill_to(self.descriptions.first_values(record.head));
+            self.values.push(&key.into());
+            self.values.push(&Value::Uint(id));
+        }
 
         let site = self.descriptions.site(record.head.site());
         if let Some(site) = site.filter(|site| is_amended && site.has_unique_keys) {
@@ -309,6 +322,8 @@ impl Emitter {
             is_clipped,
             is_partly_overwritten: record.begin < state.horizon && !is_activity,
             is_trigger: Some(record.address) == self.window.trigger,
+            site: record.head.site(),
+            descriptions: &self.descriptions,
             keys: site.map_or(&[], |site| &site.keys),
             values: &self.values,
         });

@@ -20,6 +20,24 @@ impl RecordReader {
         Some(self.0.text(0))
     }
 
+    /// The arguments that a record began with. Its site has these keys, and a name or none.
+    pub fn arguments<'r>(
+        &'r mut self,
+        record: &Record<'_>,
+        keys: &'r [&str],
+        has_literal_name: bool,
+    ) -> Vec<(&'r str, Value<'r>)> {
+        if has_literal_name {
+            self.0.read(record)
+        } else {
+            self.name(record).map(drop)
+        };
+        let (values, first) = (&self.0, usize::from(!has_literal_name));
+        let keyed = keys.iter().map(|key| key.strip_prefix("r#").unwrap_or(key)).zip(first..);
+        let pairs = (first + keys.len()..values.len()).step_by(2).map(|key| (values.text(key), key + 1));
+        keyed.chain(pairs).filter_map(|(key, index)| Some((key, values.get(index)?))).collect()
+    }
+
     /// One of a record's values, if that is a signed integer.
     pub fn integer(&mut self, record: &Record<'_>, index: usize) -> Option<i64> {
         self.0.read(record)?;

@@ -119,6 +119,8 @@ impl<'a> SimpleSpans<'a> {
             is_clipped: false,
             is_partly_overwritten: false,
             is_trigger: false,
+            site: span.site,
+            descriptions: self.descriptions,
             keys: if span.has_body() { self.keys(span.site) } else { &[] },
             values: self.values,
         }

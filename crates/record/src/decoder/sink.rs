@@ -3,12 +3,14 @@
 
 use std::ops::Range;
 
+use super::descriptions::Descriptions;
 use super::simple::SimpleSpans;
 use crate::gpu::Gpus;
 use crate::layout::Address;
 use crate::layout::note::{Subject, ThreadCpu, Track};
 use crate::layout::values::Values;
 use crate::sampled::{Heap, Stacks};
+use crate::selector::Selector;
 use crate::{Thread, Value};
 
 /// Takes what a [`Decoder`](super::Decoder) finds. A closure is a sink that wants only the host's events.
@@ -81,12 +83,20 @@ pub struct Event<'a> {
     pub is_partly_overwritten: bool,
     /// Whether it is the window's [trigger](super::Window::trigger).
     pub is_trigger: bool,
+    pub(super) site: u32,
+    pub(super) descriptions: &'a Descriptions,
     /// The keys of the first arguments. Later arguments alternate with their keys in `values`.
     pub(super) keys: &'a [Box<str>],
     pub(super) values: &'a Values,
 }
 
 impl<'a> Event<'a> {
+    /// Whether it is one of the spans that a selector names.
+    pub fn is_selected_by(&self, selector: &Selector) -> bool {
+        let target = || self.descriptions.targets.get(&self.site).map(String::as_str);
+        self.name == selector.name() && selector.conditions_hold(target(), || self.arguments())
+    }
+
     /// Every argument's key and value, in the order given.
     #[inline]
     pub fn arguments(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {

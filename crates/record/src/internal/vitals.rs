@@ -14,6 +14,8 @@ pub const MINOR_FAULTS: &str = "vitals/minor_faults";
 pub const MAJOR_FAULTS: &str = "vitals/major_faults";
 /// Resident memory. It is a level, and not a rate.
 pub const RESIDENT_MEMORY: &str = "vitals/resident_memory";
+/// The resident memory that no file backs, less Tracewright's own buffers. It is a level too.
+pub const PROGRAM_MEMORY: &str = "vitals/program_memory";
 /// The time for which a quota held the cgroup back, added up over CPUs.
 pub const THROTTLED: &str = "vitals/throttled";
 /// The share of the machine's working time that its hypervisor took.
@@ -25,8 +27,12 @@ pub const PRESSURES: [&str; 3] = ["vitals/cpu_pressure", "vitals/memory_pressure
 /// thread's track is one of these, the system's id of the thread and the thread's name, with spaces between.
 pub const OF_THREADS: [&str; 3] = ["cpu", "user", "runnable"];
 
+/// How often a thread went to sleep. Its track is named like those, and only a thread that is never seen asleep has one.
+pub const SLEEPS: &str = "sleeps";
+
 /// The names of Tracewright's threads that may be busy while the program is. They work for no request.
-pub const OWN_THREADS: [&str; 5] = ["span-totals", "span-memory", "samplers", "slow-samplers", "flight-recorder"];
+pub const OWN_THREADS: [&str; 6] =
+    ["span-totals", "span-memory", "samplers", "slow-samplers", "flight-recorder", "socket-peers"];
 
 /// With more busy threads than this, they take turns at being sampled.
 pub const MAX_BUSY_IN_A_ROUND: usize = 16;

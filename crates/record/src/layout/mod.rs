@@ -41,6 +41,9 @@ pub const MAX_SITE: u32 = (1 << SITE_BITS) - 1;
 /// The site of a record whose first value is its name, and whose other values are pairs of key and value.
 pub const NO_SITE: u32 = 0;
 
+/// The end of an activity that has been taken back, and counts for nothing. No clock gives so early a stamp.
+pub const WITHDRAWN: u64 = 1;
+
 /// Names one word among all that the process ever records. A record goes by the address of its head.
 ///
 /// Addresses are never reused, so a stale one matches nothing, and later chunks have higher ones.

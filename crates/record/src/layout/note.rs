@@ -23,12 +23,15 @@ const HEAP_TOTALS: u32 = 9;
 const WARNING: u32 = 10;
 const GPU: u32 = 11;
 const PIECE: u32 = 12;
+const TARGET: u32 = 13;
 
 /// A description.
 #[derive(Debug)]
 pub enum Note {
     /// A call site.
     Site(SiteNote),
+    /// The id of a call site of `tracing`, and its target.
+    Target(u32, String),
     /// A thread that ended an activity, and may have no chunk of its own.
     Thread(Thread),
     /// A counter track. A later note with the same id replaces an earlier one.
@@ -159,6 +162,7 @@ impl Note {
                 let fixed = [uint((*id).into()), uint(flags), name.as_deref().unwrap_or_default().into()];
                 (SITE, fixed.into_iter().chain(keys.iter().map(|key| Value::from(&**key))).collect())
             }
+            Self::Target(site, target) => (TARGET, vec![uint((*site).into()), target.as_str().into()]),
             Self::Thread(thread) => {
                 (THREAD, vec![uint(thread.number()), uint(thread.os_id().unwrap_or(0)), thread.name().into()])
             }
@@ -202,6 +206,7 @@ impl Note {
                 keys: (3..values.len()).map(|index| values.text(index).into()).collect(),
                 has_unique_keys: values.uint(1)? & 2 != 0,
             }),
+            TARGET => Self::Target(id?.try_into().ok()?, values.text(1).into()),
             THREAD => Self::Thread(thread(id?, values.uint(1)?, values.text(2))),
             TRACK => Self::Track(Track {
                 id: id?.try_into().ok()?,

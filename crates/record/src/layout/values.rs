@@ -79,6 +79,11 @@ impl Values {
         replaced.into_iter().for_each(|index| self.slots[index] = Slot::Absent);
     }
 
+    /// Adds absent values until there are so many.
+    pub(crate) fn fill_to(&mut self, len: usize) {
+        (self.len()..len).for_each(|_| self.push(&Value::Absent));
+    }
+
     /// Makes pairs of the values from index `from` on, by putting one of `keys` before each.
     pub(crate) fn insert_keys(&mut self, from: usize, keys: &[Box<str>]) {
         for (key, index) in keys.iter().take(self.len() - from).zip((from..).step_by(2)) {

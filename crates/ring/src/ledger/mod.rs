@@ -199,7 +199,9 @@ impl Consumer for RingLedger {
 
     fn learn_site(&mut self, id: u32, site: &Site) {
         if let Some(filing) = &mut self.filing {
-            filing.site_notes.add_note(&site.note(id));
+            for note in site.notes(id) {
+                filing.site_notes.add_note(&note);
+            }
         }
     }
 

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
 use tracewright_process::internal::{idle, tell, why_hidden};
+use tracewright_record::internal::Selector;
 use tracewright_ring::internal::Ring;
 use tracewright_traceme::internal::Site;
 
@@ -76,7 +77,10 @@ impl Lookout {
         let Some(records) = ring.snapshot() else { return };
         let (mut others, mut spans) = (HashSet::<String>::default(), 0);
         records.visit(|event| {
-            self.awaited.retain(|awaited| awaited != event.name);
+            self.awaited.retain(|awaited| {
+                awaited != event.name
+                    && !(awaited.starts_with(event.name) && event.is_selected_by(&Selector::new(awaited)))
+            });
             // An instant's name may be a log's message.
             if event.nanos.is_empty() {
                 return;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tracewright_controller::ProfileOptions;
 use tracewright_counter_tracks::internal::start_sampling;
 use tracewright_process::internal::Stocker;
-use tracewright_record::internal::Address;
+use tracewright_record::internal::{Address, Selector};
 use tracewright_ring::internal::{Arena, Ring, arena_bytes};
 use tracewright_sampler::internal::{Allowance, Samplers, Thinning};
 use tracewright_traceme::internal::{Records, mute_thread};
@@ -148,12 +148,13 @@ impl Source {
         }
         let mut worst = None;
         let mut is_seen = vec![false; self.limits.len()];
+        let limits: Vec<_> = self.limits.iter().map(|(text, limit)| (Selector::new(text), limit)).collect();
         records.visit(|event| {
             for ((_, limit), is_seen) in
-                self.limits.iter().zip(&mut is_seen).filter(|((name, _), _)| name == event.name)
+                limits.iter().zip(&mut is_seen).filter(|((selector, _), _)| event.is_selected_by(selector))
             {
                 *is_seen = true;
-                let over = Duration::from_nanos(event.nanos.end - event.nanos.start).saturating_sub(*limit);
+                let over = Duration::from_nanos(event.nanos.end - event.nanos.start).saturating_sub(**limit);
                 if event.is_trigger || !over.is_zero() {
                     worst = worst.max(Some((event.is_trigger, event.is_clipped, over, event.address)));
                 }

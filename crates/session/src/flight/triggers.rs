@@ -42,6 +42,9 @@ impl Triggers {
 
     /// Also saves when a span, step or activity of this name ends after more than `limit`.
     /// `tracewright slowest` leads with that one. If it [hangs](Self::hang_factor), it also saves before its end.
+    ///
+    /// A name such as `request{route=/infer}` or `request{target=tower_http}` takes only the spans that began with those
+    /// arguments, or that have that `tracing` target.
     pub fn slow_span(mut self, name: impl Into<String>, limit: Duration) -> Self {
         self.limits.push((name.into(), limit));
         self

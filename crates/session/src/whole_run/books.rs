@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use std::{mem, process};
 
-use tracewright_record::internal::keys::REQUEST;
 use tracewright_record::internal::{Address, Anchor};
 use tracewright_ring::internal::Arena;
 use tracewright_totals::internal::{Fold, LongSpan, Observer};
@@ -17,6 +16,7 @@ use tracewright_xplane::internal::whole_run::{Checkpoint, FiledContent, Period, 
 use super::filing::Filed;
 use super::incidents::IncidentList;
 use super::kinds::{Candidate, Kinds, LEAST_SECONDS, REPEATS, has_polls};
+use super::limits::Limits;
 use super::past::{Past, Safety};
 use super::stored;
 use super::trails::{TypicalTimes, Wanted};
@@ -46,21 +46,17 @@ pub(super) struct Books {
 impl Books {
     pub(super) fn new(past: Past, limits: &[(String, Duration)], file: Option<Arc<Arena>>) -> Self {
         clock::select();
-        let incidents = IncidentList::new(RandomState::new().hash_one((process::id(), SystemTime::now())), limits);
-        let (kinds, start) = (Kinds::new(incidents.limits_ns.keys().cloned().collect()), clock::anchor());
+        let incidents =
+            IncidentList::new(RandomState::new().hash_one((process::id(), SystemTime::now())), Limits::new(limits));
+        let (kinds, start) = (Kinds::new(incidents.limits.clone()), clock::anchor());
         let mut books = Self { past, incidents, kinds, start, period_start: start.stamp, file, checkpoint: None };
         books.file_checkpoint(Totals::default(), vec![(0, u64::MAX)], 0);
         books
     }
 
-    /// The names that get a path even when the table is full.
-    pub(super) fn reserved_names(&self) -> Vec<String> {
-        self.incidents.limits_ns.keys().cloned().chain([REQUEST.into()]).collect()
-    }
-
     /// A shorter span is neither among the worst nor over a limit.
     pub(super) fn least_long_seconds(&self) -> f64 {
-        self.incidents.limits_ns.values().map(|&nanos| nanos as f64 / 1e9).fold(LEAST_SECONDS, f64::min)
+        self.incidents.limits.stored.values().map(|&nanos| nanos as f64 / 1e9).fold(LEAST_SECONDS, f64::min)
     }
 
     /// The sums. With `is_for_profile`, the open spans end now, as they do among a profile's events.
@@ -96,14 +92,14 @@ impl Books {
     }
 
     /// The limits, and the typical times of the watched spans.
-    pub(super) fn watched(&self, fold: &Fold) -> (BTreeMap<String, u64>, TypicalTimes) {
+    pub(super) fn watched(&self, fold: &Fold) -> (Limits, TypicalTimes) {
         let mut typical_ns = TypicalTimes::default();
         for &path in
-            self.kinds.by_path.keys().filter(|&&path| self.incidents.limits_ns.contains_key(fold.paths.name(path)))
+            self.kinds.by_path.keys().filter(|&&path| self.incidents.limits.of_name(fold.paths.name(path)).is_some())
         {
             typical_ns.add(&fold.paths, path, fold.seconds_per_tick);
         }
-        (self.incidents.limits_ns.clone(), typical_ns)
+        (self.incidents.limits.clone(), typical_ns)
     }
 
     /// The requests that are worth keeping whole, in the order in which they would be missed.
@@ -224,7 +220,7 @@ impl Books {
     fn file_checkpoint(&mut self, totals: Totals, uncounted: Vec<(u64, u64)>, entered_bytes: u64) {
         let Some(file) = &self.file else { return };
         let (uncounted_starts, uncounted_ends) = uncounted.into_iter().unzip();
-        let (incidents, limits_ns) = (self.incidents.stored(true), self.incidents.limits_ns.clone());
+        let (incidents, limits_ns) = (self.incidents.stored(true), self.incidents.limits.stored.clone());
         let checkpoint = Checkpoint { totals: Some(totals), incidents, uncounted_starts, uncounted_ends, limits_ns };
         // The new one is in the file before the old one goes, unless it needs the old one's room.
         let filed = Filed::write(file, FiledContent::Checkpoint(checkpoint.clone())).or_else(|| {

@@ -10,6 +10,7 @@ use tracewright_xplane::internal::whole_run::{Incident, Incidents};
 
 use super::growth::grown_path;
 use super::kinds::Candidate;
+use super::limits::Limits;
 use super::trails::{Request, Trails};
 use super::walk::Walk;
 
@@ -21,8 +22,7 @@ const MAX_KEPT_WHOLE: usize = 10;
 const MAX_ORDINARY: usize = 64;
 
 pub(super) struct IncidentList {
-    /// By name, the least limit.
-    pub(super) limits_ns: BTreeMap<String, u64>,
+    pub(super) limits: Limits,
     recording: u64,
     saves: u64,
     /// The incidents of a snapshot that is being saved. They are still here, since that may fail.
@@ -66,21 +66,21 @@ impl Stretch {
 }
 
 impl IncidentList {
-    pub(super) fn new(recording: u64, limits: &[(String, Duration)]) -> Self {
-        let mut limits_ns = BTreeMap::<String, u64>::new();
-        for (name, limit) in limits {
-            let least = limits_ns.entry(name.clone()).or_insert(u64::MAX);
-            *least = limit.as_nanos().min((*least).into()) as u64;
-        }
+    pub(super) fn new(recording: u64, limits: Limits) -> Self {
         let (sealed, later, ordinary) = Default::default();
-        Self { limits_ns, recording, saves: 0, sealed, later, ordinary, has_undescribed: false }
+        Self { limits, recording, saves: 0, sealed, later, ordinary, has_undescribed: false }
     }
 
-    /// Counts a request if it is over its limit. Returns that limit in seconds, if its name has one.
+    /// Counts a request if it is over its limit. Returns the least limit for its name in seconds, if there is one.
     pub(super) fn offer(&mut self, candidate: Candidate, name: &str, nanos_per_tick: f64) -> Option<f64> {
-        let (limit_ns, later) = (*self.limits_ns.get(name)?, &mut self.later);
+        let (least_ns, later, selection) = (self.limits.of_name(name)?, &mut self.later, candidate.span.selection);
+        let own_ns = self.limits.least_ns(|index, selector| {
+            selector.name() == name && selection.is_none_or(|selection| selection.has(index))
+        });
         // The ring judges by the rough rate, and the two must agree.
-        if candidate.ticks() > clock::ticks_in(Duration::from_nanos(limit_ns)) {
+        if let Some(limit_ns) = own_ns
+            && candidate.ticks() > clock::ticks_in(Duration::from_nanos(limit_ns))
+        {
             let (id, duration_ns) = (candidate.span.address.0, (candidate.ticks() as f64 * nanos_per_tick) as u64);
             later.count += 1;
             later.total_ns = later.total_ns.saturating_add(duration_ns);
@@ -96,7 +96,7 @@ impl IncidentList {
                 self.has_undescribed = true;
             }
         }
-        Some(limit_ns as f64 / 1e9)
+        Some(least_ns as f64 / 1e9)
     }
 
     pub(super) fn take_undescribed(&mut self) -> Vec<Candidate> {
@@ -139,7 +139,7 @@ impl IncidentList {
 
     /// The sealed incidents, and perhaps the later ones too. `None` if no span is watched.
     pub(super) fn stored(&self, has_later: bool) -> Option<Incidents> {
-        self.limits_ns.first_key_value()?;
+        self.limits.stored.first_key_value()?;
         let mut all = self.sealed.clone();
         if has_later {
             all.absorb(self.later.clone());
@@ -189,16 +189,10 @@ pub(super) fn describe<'a>(
 }
 
 /// Lists the trails' first request, if it is still open. `origin` is the moment that its times count from.
-pub(super) fn add_open(
-    incidents: &mut Incidents,
-    trails: &Trails,
-    walk: &Walk<'_>,
-    limits_ns: &BTreeMap<String, u64>,
-    origin: Instant,
-) {
+pub(super) fn add_open(incidents: &mut Incidents, trails: &Trails, walk: &Walk<'_>, limits: &Limits, origin: Instant) {
     if let Some(request) = trails.requests.first()
         && request.is_open
-        && let Some(&limit_ns) = limits_ns.get(trails.name_of(0))
+        && let Some(limit_ns) = limits.of_name(trails.name_of(0))
         && incidents.listed.iter().all(|listed| listed.id != request.address.0)
     {
         let mut incident = Incident {

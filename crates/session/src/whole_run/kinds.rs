@@ -11,6 +11,7 @@ use tracewright_record::internal::keys::REQUEST;
 use tracewright_totals::internal::{Footing, LongSpan, PathId, Paths};
 use tracewright_xplane::internal::whole_run::WORST_OF_A_KIND;
 
+use super::limits::Limits;
 use super::periods::Periods;
 
 /// A shorter span is never among the worst.
@@ -98,11 +99,11 @@ impl Kind {
 
 pub(super) struct Kinds {
     pub(super) by_path: BTreeMap<PathId, Kind>,
-    watched: Vec<String>,
+    watched: Limits,
 }
 
 impl Kinds {
-    pub(super) fn new(watched: Vec<String>) -> Self {
+    pub(super) fn new(watched: Limits) -> Self {
         Self { by_path: BTreeMap::new(), watched }
     }
 
@@ -150,7 +151,7 @@ impl Kinds {
 
     fn is_declared(&self, path: PathId, paths: &Paths) -> bool {
         let name = paths.name(path);
-        paths.get(path).is_step || name == REQUEST || self.watched.iter().any(|watched| watched == name)
+        paths.get(path).is_step || name == REQUEST || self.watched.of_name(name).is_some()
     }
 }
 
@@ -158,5 +159,7 @@ impl Kinds {
 pub(super) fn has_polls(path: PathId, paths: &Paths) -> bool {
     paths.get(path).is_of_tracing
         && paths.footing(path) == Footing::Nested
-        && paths.find(PathId::NONE, paths.name(path), Footing::Lifetime).is_some()
+        && paths
+            .find(PathId::NONE, paths.name(path), Footing::Lifetime)
+            .is_some_and(|lifetimes| paths.has_lifetimes(lifetimes))
 }

@@ -15,6 +15,7 @@ mod filing;
 mod growth;
 mod incidents;
 mod kinds;
+mod limits;
 mod marks;
 mod past;
 mod periods;
@@ -88,7 +89,7 @@ impl Keeper {
         let pace = Pace { wake_bytes: past.bytes / 8, help_bytes: past.bytes / 3, wait_bytes: past.bytes / 2 };
         let store = Mutex::new(Store::new(past.store_bytes, file.clone()));
         let books = Books::new(past, limits, file);
-        let paths = Paths::new(Scope::Everything(books.reserved_names()), books.least_long_seconds());
+        let paths = Paths::new(Scope::Everything(books.incidents.limits.reserved()), books.least_long_seconds());
         let spans = Plan { takes_devices: false, memory_budget: plan.memory_budget.max(LEAST_ROOM), ..plan };
         let adder = Adder::start(spans, paths, pace, books, &UNREAD);
         let shared = Arc::new(Shared { adder, store, samplers, has_devices: plan.takes_devices });

@@ -5,13 +5,14 @@ use std::ops::Range;
 use std::time::SystemTime;
 
 use foldhash::HashMap;
-use tracewright_record::internal::keys::{IS_STEP, LIFETIME, POLL_OF, REQUEST};
+use tracewright_record::internal::keys::{IS_STEP, LIFETIME, POLL_OF};
 use tracewright_record::internal::{Address, Decoder, Event, Window, Word};
 use tracewright_totals::internal::{Footing, NewPath, PathId, Paths, Scope};
 use tracewright_xplane::internal::whole_run::{Checkpoint, FiledContent, Incident, Incidents, WholeRun};
 
 use super::incidents::{MAX_LISTED, describe, unix_nanos};
 use super::kinds::has_polls;
+use super::limits::Limits;
 use super::marks::contains;
 use super::stored;
 use super::trails::{Trails, TypicalTimes, Wanted};
@@ -34,19 +35,18 @@ pub(crate) fn recover(chunks: &[Vec<Word>], window: &Window, started: SystemTime
         return (!kept_requests.is_empty()).then_some(WholeRun { totals: None, kept_requests, incidents: None });
     };
     let (mut totals, mut incidents) = (checkpoint.totals.take().unwrap_or_default(), checkpoint.incidents.take());
-    let reserved = checkpoint.limits_ns.keys().cloned().chain([REQUEST.into()]).collect();
-    let mut paths = Paths::new(Scope::Everything(reserved), f64::INFINITY);
+    let limits = Limits::from(checkpoint.limits_ns.clone());
+    let mut paths = Paths::new(Scope::Everything(limits.reserved()), f64::INFINITY);
     let periods = stored::add_to(&mut paths, totals.paths);
-    let over_limits = add_uncounted(everything, &checkpoint, &mut paths, unix_nanos(started));
+    let over_limits = add_uncounted(everything, &checkpoint, &limits, &mut paths, unix_nanos(started));
     if let Some(incidents) = &mut incidents {
         add_incidents(incidents, over_limits);
         let undescribed = incidents.listed.iter().filter(|incident| incident.path.is_empty());
         let wanted: Vec<_> = undescribed.map(|incident| Wanted::bare(Address(incident.id))).collect();
         if !wanted.is_empty() {
             let mut typical_ns = TypicalTimes::default();
-            for path in paths
-                .ids()
-                .filter(|&path| checkpoint.limits_ns.contains_key(paths.name(path)) && !has_polls(path, &paths))
+            for path in
+                paths.ids().filter(|&path| limits.of_name(paths.name(path)).is_some() && !has_polls(path, &paths))
             {
                 typical_ns.add(&paths, path, 1e-9);
             }
@@ -64,6 +64,7 @@ pub(crate) fn recover(chunks: &[Vec<Word>], window: &Window, started: SystemTime
 fn add_uncounted(
     decoder: Decoder<'_>,
     checkpoint: &Checkpoint,
+    limits: &Limits,
     paths: &mut Paths,
     started_unix_ns: u64,
 ) -> Vec<Incident> {
@@ -94,7 +95,7 @@ fn add_uncounted(
         if is_uncounted(event.address) {
             let duration_ns = event.nanos.end - event.nanos.start;
             paths.get_mut(path).recent.add(duration_ns, duration_ns as f64 / 1e9);
-            if let Some(&limit_ns) = checkpoint.limits_ns.get(name)
+            if let Some(limit_ns) = limits.least_ns(|_, selector| event.is_selected_by(selector))
                 && duration_ns > limit_ns
                 && !event.is_clipped
                 && !has(POLL_OF)

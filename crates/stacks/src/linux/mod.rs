@@ -4,6 +4,7 @@
 //! and [stack](stack) into a [slot](slots), and does nothing else. In *rounds*, the sampler's thread looks for new
 //! threads, [unwinds](unwind) the copies, and gives each [subscriber](subscriber) the functions' names.
 
+mod blocked;
 mod elf;
 mod loader;
 mod maps;
@@ -146,6 +147,7 @@ fn install() -> io::Result<()> {
 impl State {
     fn follow_rate(&mut self) {
         self.timers.set_rate(self.subscribers.values().map(Subscriber::hz).max());
+        blocked::set_wanted(!self.subscribers.is_empty());
     }
 
     /// Returns the pause before the next round.
@@ -167,12 +169,14 @@ impl State {
         }
     }
 
-    /// Returns how many there were.
+    /// Returns how many the handlers had left.
     fn take_samples(&mut self) -> usize {
         let Self { timers, unwinder, subscribers, lasting_warnings, .. } = self;
         subscribers.values_mut().for_each(Subscriber::begin_batch);
         let mut is_first = true;
-        let count = slots::drain(|taken, stack| {
+        let mut count = 0;
+        slots::drain(|taken, stack| {
+            count += usize::from(taken.periods > 0);
             if mem::take(&mut is_first) {
                 unwinder.begin_round();
             }
@@ -182,7 +186,7 @@ impl State {
                 thread: taken.thread,
                 stack: 0,
                 cpu_nanos: taken.periods * timers.period().as_nanos() as u64,
-                has_waited: timers.has_waited(taken.thread, taken.waits),
+                has_waited: taken.periods == 0 || timers.has_waited(taken.thread, taken.waits),
             };
             subscribers.values_mut().for_each(|subscriber| subscriber.add(sample, functions));
         });

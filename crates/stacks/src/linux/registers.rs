@@ -32,6 +32,14 @@ impl Registers {
     pub(super) fn for_unwinding(self) -> UnwindRegsNative {
         UnwindRegsNative::new(self.instruction, self.stack, self.frame)
     }
+
+    pub(super) fn frame_of(registers: &UnwindRegsNative) -> u64 {
+        registers.bp()
+    }
+
+    pub(super) fn set_frame(registers: &mut UnwindRegsNative, frame: u64) {
+        registers.set_bp(frame);
+    }
 }
 
 #[cfg(target_arch = "aarch64")]
@@ -51,5 +59,13 @@ impl Registers {
     pub(super) fn for_unwinding(self) -> UnwindRegsNative {
         let mask = framehop::aarch64::PtrAuthMask(u64::MAX >> 16);
         UnwindRegsNative::new_with_ptr_auth_mask(mask, self.link, self.stack, self.frame)
+    }
+
+    pub(super) fn frame_of(registers: &UnwindRegsNative) -> u64 {
+        registers.fp()
+    }
+
+    pub(super) fn set_frame(registers: &mut UnwindRegsNative, frame: u64) {
+        registers.set_fp(frame);
     }
 }

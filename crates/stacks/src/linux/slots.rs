@@ -15,6 +15,8 @@ use super::{signal_stacks, stack};
 
 /// 64 KiB. Of a deeper stack, the outer frames are not known.
 const SLOT_WORDS: usize = 8192;
+/// 16 KiB, which is enough to find the function that waits.
+const SPARE_WORDS: usize = 2048;
 const HEAD_WORDS: usize = 10;
 /// The handler's own stack, which follows each slot.
 const HANDLER_WORDS: usize = 4096;
@@ -43,7 +45,8 @@ struct Slots {
 pub(super) struct Taken {
     pub(super) stamp: u64,
     pub(super) thread: u32,
-    /// The timer's periods that it stands for. The kernel looks at timers only when it ticks.
+    /// The timer's periods that it stands for. The kernel looks at timers only when it ticks. It is 0 for a thread
+    /// that is [blocked](super::blocked).
     pub(super) periods: u64,
     /// How many times the thread had gone to sleep.
     pub(super) waits: u64,
@@ -104,6 +107,15 @@ pub(super) fn fill(periods: u64, mut take: impl FnMut() -> Taken) {
     slots.states[index].store(FULL, Release);
 }
 
+/// Leaves a sample of another thread, unless that would take one of the slots that handlers are likely to need.
+pub(super) fn fill_spare(taken: Taken) {
+    let Some(slots) = SLOTS.get() else { return };
+    if let Some(index) = (slots.states.len() / 2..slots.states.len()).find(|&index| claim(&slots.states[index], FREE)) {
+        write(taken, &slots.words[index * STRIDE_WORDS..][..SPARE_WORDS]);
+        slots.states[index].store(FULL, Release);
+    }
+}
+
 fn write(Taken { stamp, thread, periods, waits, registers, fingerprint }: Taken, words: &[AtomicU64]) {
     let (head, rest) = words.split_at(HEAD_WORDS);
     let Registers { instruction, stack, frame, link } = registers;
@@ -112,8 +124,8 @@ fn write(Taken { stamp, thread, periods, waits, registers, fingerprint }: Taken,
     head.iter().zip::<[u64; HEAD_WORDS]>(values).for_each(|(word, value)| word.store(value, Relaxed));
 }
 
-/// Passes each waiting sample and its stack to `each`, oldest first, and returns how many there were.
-pub(super) fn drain(mut each: impl FnMut(&Taken, &[AtomicU64])) -> usize {
+/// Passes each waiting sample and its stack to `each`, oldest first.
+pub(super) fn drain(mut each: impl FnMut(&Taken, &[AtomicU64])) {
     let mut full: Vec<_> = SLOTS.get().into_iter().flat_map(|slots| slots.claim_full()).collect();
     full.sort_by_key(|(_, words)| words[0].load(Relaxed));
     for (state, words) in &full {
@@ -126,7 +138,6 @@ pub(super) fn drain(mut each: impl FnMut(&Taken, &[AtomicU64])) -> usize {
         );
         state.store(FREE, Release);
     }
-    full.len()
 }
 
 /// The periods whose samples found no slot since the last call.

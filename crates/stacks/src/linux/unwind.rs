@@ -7,19 +7,22 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use framehop::{CacheNative, FrameAddress, MayAllocateDuringUnwind, Unwinder as _, UnwinderNative};
-use tracewright_record::internal::{CUT_STACK, MAX_STACK_DEPTH, OFFSET_MARK};
+use framehop::{CacheNative, FrameAddress, MayAllocateDuringUnwind, UnwindRegsNative, Unwinder as _, UnwinderNative};
+use tracewright_record::internal::{CUT_STACK, MAX_STACK_DEPTH, MODULE_MARK, OFFSET_MARK};
 
 use super::elf::Image;
 use super::loader::{self, Counts, Loader};
 use super::maps::Mapping;
+use super::registers::Registers;
 use super::section::Section;
 use super::slots::Taken;
-use super::stack;
+use super::{blocked, stack};
 
 const MAX_NAME_CHARS: usize = 400;
 /// Stands for a function in a library that another may have replaced since the sample.
 const UNLOADED: &str = "(unloaded library)";
+/// The frame pointer of a blocked thread is looked for in so many words of its stack.
+const MAX_FRAME_WORDS: u64 = 512;
 /// A frame without tables can lead to an address that is no code. So after a reading of the mappings that brought
 /// nothing new, a caller's address does not bring about another for this long.
 const PAUSE_AFTER_VAIN_READING: Duration = Duration::from_millis(500);
@@ -93,7 +96,14 @@ impl Unwinder {
             }
             let Some(name) = name else { break false };
             self.functions.push(name);
-            match self.tables.unwind_frame(frame, &mut registers, &mut self.cache, &mut read) {
+            let before = registers;
+            let mut caller = self.tables.unwind_frame(frame, &mut registers, &mut self.cache, &mut read);
+            if taken.periods == 0 && Registers::frame_of(&before) == 0 && !matches!(caller, Ok(Some(_))) {
+                registers = before;
+                self.find_frame_pointer(frame, &mut registers, &mut read);
+                caller = self.tables.unwind_frame(frame, &mut registers, &mut self.cache, &mut read);
+            }
+            match caller {
                 Ok(caller) => match caller.and_then(FrameAddress::from_return_address) {
                     None => break self.functions.len() > 1,
                     Some(_) if self.functions.len() == MAX_STACK_DEPTH => break false,
@@ -105,6 +115,26 @@ impl Unwinder {
         self.functions.extend((!is_whole).then(|| CUT_STACK.into()));
         self.functions.reverse();
         &self.functions
+    }
+
+    /// A frame pointer points to the word below a return address. The function's own locals may hold old ones, so the
+    /// search starts beyond those where that is known.
+    fn find_frame_pointer(
+        &mut self,
+        frame: FrameAddress,
+        registers: &mut UnwindRegsNative,
+        read: &mut impl FnMut(u64) -> Result<u64, ()>,
+    ) {
+        let address = frame.address_for_lookup();
+        let image = module_at(&mut self.modules, address).and_then(|module| module.loaded.as_ref()?.image.as_ref());
+        let start = image
+            .and_then(|image| Some(image.function_start(address.wrapping_sub(image.bias))?.wrapping_add(image.bias)));
+        let lowest = registers.sp() + start.map_or(0, blocked::frame_offset);
+        let is_below_code =
+            |&word: &u64| read(word + 8).is_ok_and(|caller| module_at(&mut self.modules, caller).is_some());
+        if let Some(found) = (0..MAX_FRAME_WORDS).map(|index| lowest + 8 * index).find(is_below_code) {
+            Registers::set_frame(registers, found);
+        }
     }
 
     /// Whether the code at this address may have been another library's when the sample was taken.
@@ -197,7 +227,7 @@ fn function_name(mapping: &Mapping, image: Option<&Image>, address: u64) -> Stri
     let Some(image) = image else { return module };
     let address = address.wrapping_sub(image.bias);
     match image.symbols.function_at(address) {
-        Some(name) => format!("{name:.MAX_NAME_CHARS$}"),
+        Some(name) => format!("{name:.MAX_NAME_CHARS$}{MODULE_MARK}{module}"),
         None if mapping.is_vdso() => module,
         None => format!("{module}{OFFSET_MARK}{:x}", image.function_start(address).unwrap_or(address)),
     }

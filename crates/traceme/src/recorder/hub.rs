@@ -135,7 +135,10 @@ impl Hub {
     /// Gives a site its id, unless it has one or there are more sites than a record can name.
     fn register(&mut self, site: &'static Site) {
         let id = self.last_site + 1;
-        if site.id() == NO_SITE && id <= MAX_SITE && self.site_notes.add_note(&site.note(id)).is_some() {
+        if site.id() == NO_SITE
+            && id <= MAX_SITE
+            && site.notes(id).all(|note| self.site_notes.add_note(&note).is_some())
+        {
             for seat in &mut self.seats {
                 seat.consumer.learn_site(id, site);
             }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use once_cell::race::{OnceBox, OnceRef};
 use tracewright_process::internal::is_secret;
-use tracewright_record::internal::{Filter, MAX_SITE, NO_SITE, Note, SiteNote};
+use tracewright_record::internal::{Filter, MAX_SITE, NO_SITE, Note, Record, RecordReader, Selector, SiteNote};
 
 use super::gate;
 
@@ -30,8 +30,8 @@ pub struct Site {
     pub keys: &'static [&'static str],
     /// The level and the mask of its spans.
     pub filter: Filter,
-    /// Whether it was made [with unique keys](Self::with_unique_keys).
-    pub has_unique_keys: bool,
+    /// Only a site [of `tracing`](Self::of_tracing) has one.
+    pub target: Option<&'static str>,
     /// False once the site has its id, if none of its keys is [secret](crate::secrets).
     may_have_secrets: AtomicBool,
 }
@@ -44,14 +44,19 @@ impl Site {
             name,
             keys,
             filter: Filter::of_span(level, mask),
-            has_unique_keys: false,
+            target: None,
             may_have_secrets: AtomicBool::new(true),
         }
     }
 
-    /// A site where a key that is added later replaces the one that a span began with.
-    pub const fn with_unique_keys(name: &'static str, keys: &'static [&'static str], level: u8) -> Self {
-        Self { has_unique_keys: true, ..Self::new(Some(name), keys, level, 0) }
+    /// A site of `tracing`, where a key that is added later replaces the one that a span began with.
+    pub const fn of_tracing(
+        name: &'static str,
+        target: &'static str,
+        keys: &'static [&'static str],
+        level: u8,
+    ) -> Self {
+        Self { target: Some(target), ..Self::new(Some(name), keys, level, 0) }
     }
 
     /// Whether a recording wants this site's spans.
@@ -82,7 +87,7 @@ impl Site {
         BY_ID.get(id as usize / SITES_PER_PAGE)?.get()?[id as usize % SITES_PER_PAGE].get()
     }
 
-    /// Only the hub's holder calls this, once it has written the site's [note](Self::note).
+    /// Only the hub's holder calls this, once it has written the site's [notes](Self::notes).
     pub(crate) fn assign(&'static self, id: u32) {
         let page =
             BY_ID[id as usize / SITES_PER_PAGE].get_or_init(|| Box::new([const { OnceRef::new() }; SITES_PER_PAGE]));
@@ -91,10 +96,24 @@ impl Site {
         self.id.store(id, Release);
     }
 
-    /// The note that describes it under this id.
-    pub fn note(&self, id: u32) -> Note {
+    /// Whether a record meets a selector's conditions, by the arguments that it began with.
+    pub fn conditions_hold(selector: &Selector, record: &Record<'_>, reader: &mut RecordReader) -> bool {
+        !selector.has_conditions() || {
+            let site = Self::with_id(record.head.site());
+            let arguments = reader.arguments(
+                record,
+                site.map_or(&[], |site| site.keys),
+                site.is_some_and(|site| site.name.is_some()),
+            );
+            selector.conditions_hold(site.and_then(|site| site.target), || arguments.iter().cloned())
+        }
+    }
+
+    /// The notes that describe it under this id.
+    pub fn notes(&self, id: u32) -> impl Iterator<Item = Note> {
         // A key such as `type` has to be written `r#type`.
         let keys = self.keys.iter().map(|key| key.strip_prefix("r#").unwrap_or(key).into()).collect();
-        Note::Site(SiteNote { id, name: self.name.map(Into::into), keys, has_unique_keys: self.has_unique_keys })
+        let site = SiteNote { id, name: self.name.map(Into::into), keys, has_unique_keys: self.target.is_some() };
+        self.target.map(|target| Note::Target(id, target.into())).into_iter().chain([Note::Site(site)])
     }
 }

@@ -105,7 +105,11 @@ pub(crate) fn end_at(position: Position, stamp: u64) {
 
 /// Ends an activity, which moves it to this thread.
 pub(crate) fn end_activity(position: Position) {
-    let stamp = clock::now();
+    end_activity_at(position, clock::now());
+}
+
+#[inline]
+pub(crate) fn end_activity_at(position: Position, stamp: u64) {
     idle::note_work();
     if current::end(position, stamp).is_none() {
         end_slowly(position, stamp, true);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tracewright_record::internal::{DeviceAnchor, EncodedBody, Kind, NO_SITE, Note};
+use tracewright_record::internal::{DeviceAnchor, EncodedBody, Kind, NO_SITE, Note, WITHDRAWN};
 
 use crate::recorder::chunk::Position;
 use crate::recorder::draft::{AnyBody, Source};
@@ -96,6 +96,13 @@ impl Begun {
             _ if self == Self::NONE => {}
             0 => writer::end_activity(self.0),
             _ => writer::end_backdated_activity(self.0, unwritten_ticks),
+        }
+    }
+
+    /// Takes back an activity that is open, so that it is in no profile and no totals.
+    pub fn withdraw_activity(self) {
+        if self != Self::NONE {
+            writer::end_activity_at(self.0, WITHDRAWN);
         }
     }
 

@@ -7,6 +7,7 @@ mod handles;
 mod log_level;
 
 use std::any::TypeId;
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
 use tracewright_process::internal::note_hidden;
@@ -20,6 +21,7 @@ use crate::bridge::{self, is_from_log, is_question};
 use crate::interests::{Decisions, Interests};
 use crate::key::SpanKey;
 use crate::probes::MODEL_SPAN;
+use crate::state::State;
 use crate::visit::Audience;
 use crate::{TracingBridge, instants, relay, roots};
 
@@ -183,7 +185,7 @@ impl<S: Subscriber> Around<S> {
     fn enter_shared(&self, id: &Id) {
         self.inner.enter(id);
         if let Some(key) = self.handles.shared(id) {
-            roots::enter(key);
+            roots::enter(key, id);
         }
     }
 
@@ -192,15 +194,32 @@ impl<S: Subscriber> Around<S> {
         if let Some(key) = self.handles.shared(id) {
             roots::exit(key);
         }
-        self.inner.exit(id);
+        in_inner(|| self.inner.exit(id));
     }
 
     #[inline(never)]
     fn close_shared(&self, id: Id) -> bool {
-        let is_closed = self.inner.try_close(id.clone());
+        let is_closed = in_inner(|| self.inner.try_close(id.clone()));
+        if !is_closed
+            && !IS_IN_INNER.get()
+            && let Some(key) = self.handles.shared(&id)
+        {
+            key.tell_if_followed(State::hear_of_release);
+        }
         self.handles.release(&id, is_closed);
         is_closed
     }
+}
+
+thread_local!(static IS_IN_INNER: Cell<bool> = const { Cell::new(false) });
+
+/// A registry drops handles of its own as a span is left and as a child closes, and those are not the program's.
+#[inline]
+fn in_inner<R>(call: impl FnOnce() -> R) -> R {
+    let was_in_inner = IS_IN_INNER.replace(true);
+    let result = call();
+    IS_IN_INNER.set(was_in_inner);
+    result
 }
 
 impl<S: Subscriber> Subscriber for Around<S> {
@@ -292,7 +311,7 @@ impl<S: Subscriber> Subscriber for Around<S> {
     #[inline]
     fn enter(&self, id: &Id) {
         match self.handles.private(id) {
-            Some(key) => roots::enter(key),
+            Some(key) => roots::enter(key, id),
             None => self.enter_shared(id),
         }
     }
@@ -311,6 +330,11 @@ impl<S: Subscriber> Subscriber for Around<S> {
             return id.clone();
         }
         let clone = self.inner.clone_span(id);
+        if *id == clone
+            && let Some(key) = self.handles.shared(id)
+        {
+            key.tell_if_followed(State::hear_of_clone);
+        }
         self.handles.retain(id, &clone);
         clone
     }

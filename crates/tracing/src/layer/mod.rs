@@ -222,7 +222,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer<S> {
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
         if let Some(key) = self.key_of(id, &context) {
-            roots::enter(key);
+            roots::enter(key, id);
         }
     }
 

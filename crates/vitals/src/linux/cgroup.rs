@@ -2,6 +2,7 @@
 //!
 //! The quota may be on a cgroup above the process's own, as a pod's is, and each level counts only what its own
 //! quota did. So every level that the process can see is watched, and read in each round once it has a quota.
+//! A cgroup namespace hides the levels above. From Linux 6.6 on, the process's own level also says how long any held it back.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -39,7 +40,8 @@ impl Cgroup {
         let mut levels = Vec::new();
         if let Some((mount, folder)) = locate(&groups, &mounts, "cpu").as_ref().or(unified.as_ref()) {
             let visible = folder.ancestors().take_while(|level| level.starts_with(mount)).take(MAX_LEVELS);
-            levels.extend(visible.filter_map(Level::open));
+            let files = visible.map(|level| level.join("cpu.stat")).chain([folder.join("cpu.stat.local")]);
+            levels.extend(files.filter_map(Level::open));
         }
         let unified_folder = unified.map(|(_, folder)| folder);
         Self { process: process.into(), membership, known_membership, levels, unified_folder }
@@ -70,9 +72,8 @@ impl Cgroup {
 }
 
 impl Level {
-    fn open(folder: &Path) -> Option<Self> {
-        let mut level =
-            Self { stat: KernelFile::find(folder.join("cpu.stat"))?, throttled: Duration::ZERO, has_quota: false };
+    fn open(file: PathBuf) -> Option<Self> {
+        let mut level = Self { stat: KernelFile::find(file)?, throttled: Duration::ZERO, has_quota: false };
         // Version 2 has these figures only once the controller is turned on, which may be later.
         level.read();
         Some(level)
@@ -83,9 +84,12 @@ impl Level {
         let (periods, throttled) = self.stat.read(|text| {
             let figure = |key: &str| text.lines().find_map(|line| line.strip_prefix(key)?.trim().parse::<u64>().ok());
             let in_version_1 = figure("throttled_time ").map(Duration::from_nanos);
-            figure("nr_periods ").zip(in_version_1.or_else(|| figure("throttled_usec ").map(Duration::from_micros)))
+            Some((
+                figure("nr_periods "),
+                in_version_1.or_else(|| figure("throttled_usec ").map(Duration::from_micros))?,
+            ))
         })?;
-        self.has_quota = periods > 0;
+        self.has_quota = periods.map_or(!throttled.is_zero(), |periods| periods > 0);
         Some(throttled.saturating_sub(std::mem::replace(&mut self.throttled, throttled)))
     }
 }
@@ -156,6 +160,19 @@ mod tests {
         write(root, "fs/other/cpu.stat", &stat(900, 9_000_000));
         write(root, "cgroup", "0::/other\n");
         assert_eq!(cgroup.review(LONG_PAUSE), Some(LONG_PAUSE));
+    }
+
+    #[test]
+    fn a_quota_above_a_namespace_shows_in_the_own_levels_local_figure() {
+        let root = tempfile::tempdir().unwrap();
+        let root = root.path();
+        write(root, "cgroup", "0::/\n");
+        write(root, "mountinfo", "1 0 0:1 / ROOT/fs rw - cgroup2 cgroup2 rw\n");
+        write(root, "fs/cpu.stat", "nr_periods 0\nthrottled_usec 0\n");
+        write(root, "fs/cpu.stat.local", "throttled_usec 1000\n");
+        let mut cgroup = Cgroup::find(root);
+        write(root, "fs/cpu.stat.local", "throttled_usec 71000\n");
+        assert_eq!(cgroup.read(), Some(Duration::from_millis(70)));
     }
 
     #[test]

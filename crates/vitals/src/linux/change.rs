@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tracewright_record::internal::Anchor;
+use tracewright_record::internal::{Anchor, Wait};
 
 /// Names one series of readings.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -38,6 +38,15 @@ pub(super) struct Change {
     pub(super) value: f64,
 }
 
+/// A thread was in one wait from at least `since` until at least `at`.
+#[derive(Clone, Debug)]
+pub(super) struct Sighting {
+    pub(super) thread: u64,
+    pub(super) wait: Arc<Wait>,
+    pub(super) since: Anchor,
+    pub(super) at: Anchor,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Round {
     pub(super) at: Anchor,
@@ -46,6 +55,7 @@ pub(super) struct Round {
     /// Whether the process's series are listed even if they have not changed, so that each has a track.
     pub(super) lists_all: bool,
     pub(super) changes: Vec<Change>,
+    pub(super) sightings: Vec<Sighting>,
     /// The labels of threads that have exited.
     pub(super) exited: Vec<Arc<str>>,
 }

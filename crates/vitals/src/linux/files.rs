@@ -13,8 +13,8 @@ use foldhash::HashMap;
 use tracewright_process::internal::private_table;
 
 /// Every figure that is wanted is within a file's first so many bytes.
-const READ_BYTES: usize = 1024;
-const MAX_OPEN_FILES: usize = 56;
+const READ_BYTES: usize = 2560;
+const MAX_OPEN_FILES: usize = 120;
 
 struct OpenFile {
     file: File,
@@ -29,6 +29,10 @@ pub(super) struct KernelFile(OsString);
 impl KernelFile {
     pub(super) fn at(path: impl AsRef<Path>) -> Self {
         Self(path.as_ref().into())
+    }
+
+    pub(super) fn of_thread(id: u64, name: &str) -> Self {
+        Self::at(format!("/proc/self/task/{id}/{name}"))
     }
 
     /// `None` if there is no such file.

@@ -4,13 +4,16 @@
 //! [subscriber](subscriber), which writes the changes into its own allowance of samples. The [pace](pace) of the
 //! rounds keeps their cost under half a percent of one CPU.
 
+mod call;
 mod cgroup;
 mod change;
 mod depth;
 mod files;
 mod machine;
 mod pace;
+mod peers;
 mod round;
+mod sleep;
 mod subscriber;
 mod thread;
 mod threads;
@@ -25,6 +28,7 @@ use tracewright_traceme::internal::Records;
 
 use self::depth::Depth;
 use self::pace::{LONGEST_PAUSE, Pace};
+use self::peers::Peers;
 use self::round::Kernel;
 use self::subscriber::Subscriber;
 
@@ -41,6 +45,8 @@ pub struct Vitals {
 struct State {
     /// The first round finds the files, so that starting a session need not.
     kernel: Option<Kernel>,
+    /// It waits here for the first round.
+    peers: Option<Peers>,
     pace: Pace,
     /// Oldest first, each with its number.
     subscribers: Vec<(u64, Subscriber)>,
@@ -54,7 +60,7 @@ impl Vitals {
     ///
     /// If this thread is inside Tracewright already.
     pub fn start(allowance: Allowance) -> io::Result<Self> {
-        let shared = SHARED.get_or_make(|| Ok(Mutex::default()))?;
+        let shared = SHARED.get_or_make(|| Ok(Mutex::new(State { peers: Peers::start().ok(), ..State::default() })))?;
         let mut state = locked(&shared);
         state.last_subscriber += 1;
         let subscriber = state.last_subscriber;
@@ -93,7 +99,7 @@ impl Drop for Vitals {
 
 impl State {
     fn read(&mut self, depth: Depth) {
-        let round = self.kernel.get_or_insert_with(Kernel::open).read(depth);
+        let round = self.kernel.get_or_insert_with(|| Kernel::open(self.peers.take())).read(depth);
         for (_, subscriber) in &mut self.subscribers {
             subscriber.write(round);
         }

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use tracewright_process::internal::{CpuClock, cpu_time, idle, page_bytes, process_usage};
+use tracewright_process::internal::{CpuClock, buffer_bytes, cpu_time, idle, page_bytes, process_usage};
 use tracewright_record::internal::Anchor;
-use tracewright_record::internal::vitals::{CPU, KERNEL_CPU, MAJOR_FAULTS, MINOR_FAULTS, RESIDENT_MEMORY, THROTTLED};
+use tracewright_record::internal::vitals::{
+    CPU, KERNEL_CPU, MAJOR_FAULTS, MINOR_FAULTS, PROGRAM_MEMORY, RESIDENT_MEMORY, THROTTLED,
+};
 use tracewright_traceme::internal::clock;
 
 use super::cgroup::Cgroup;
@@ -13,6 +15,7 @@ use super::depth::Depth;
 use super::files::{self, KernelFile};
 use super::machine::Machine;
 use super::pace::PERIOD;
+use super::peers::Peers;
 use super::threads::Threads;
 
 /// How often the machine's figures are read, and whether the process is still in its cgroup.
@@ -36,6 +39,7 @@ pub(super) struct Kernel {
     minor_faults: Watched,
     major_faults: Watched,
     resident_memory: Watched,
+    program_memory: Watched,
     throttled: Watched,
     rounds_since_faults: usize,
     last_slow_round: Anchor,
@@ -43,10 +47,10 @@ pub(super) struct Kernel {
 }
 
 impl Kernel {
-    pub(super) fn open() -> Self {
+    pub(super) fn open(peers: Option<Peers>) -> Self {
         let cgroup = Cgroup::find("/proc/self".as_ref());
         Self {
-            threads: Threads::default(),
+            threads: Threads::new(peers),
             machine: Machine::open(cgroup.unified_folder()),
             cgroup,
             memory: KernelFile::find("/proc/self/statm"),
@@ -55,6 +59,7 @@ impl Kernel {
             minor_faults: Watched::total(MINOR_FAULTS, "per second"),
             major_faults: Watched::total(MAJOR_FAULTS, "per second"),
             resident_memory: Watched::level(RESIDENT_MEMORY, "bytes"),
+            program_memory: Watched::level(PROGRAM_MEMORY, "bytes"),
             throttled: Watched::total(THROTTLED, "CPUs"),
             rounds_since_faults: 0,
             last_slow_round: Anchor::default(),
@@ -70,10 +75,14 @@ impl Kernel {
         (self.round.at, self.round.pause) = (now, pause);
         self.round.lists_all = depth == Depth::Everything;
         self.round.changes.clear();
+        self.round.sightings.clear();
         self.round.exited.clear();
 
         // The threads come first, since reading a running thread's clock brings the process's up to date.
         self.threads.read_busy(depth, &mut self.round);
+        if depth != Depth::Everything {
+            self.threads.visit_idle(&mut self.round);
+        }
         if let Some(time) = cpu_time(CpuClock::Process) {
             self.cpu.set(time.as_secs_f64(), &mut self.round);
             self.threads.account_for(time, depth, &mut self.round);
@@ -107,11 +116,18 @@ impl Kernel {
         }
         // Memory becomes resident only by a fault.
         if (has_faulted || is_slow)
-            && let Some(pages) = self.memory.as_ref().and_then(|file| file.number(1))
+            && let Some([resident, of_files]) = self.memory.as_ref().and_then(|file| file.read(resident_bytes))
         {
-            self.resident_memory.set(pages as f64 * page_bytes() as f64, round);
+            self.resident_memory.set(resident, round);
+            self.program_memory.set((resident - of_files - buffer_bytes() as f64).max(0.0), round);
         }
     }
+}
+
+/// All that is resident, and the part of it that files back.
+fn resident_bytes(statm: &str) -> Option<[f64; 2]> {
+    let mut bytes = statm.split(' ').skip(1).map(|pages| Some(pages.parse::<f64>().ok()? * page_bytes() as f64));
+    Some([bytes.next()??, bytes.next()??])
 }
 
 /// The first round after an idle spell is dated just before the span's begin or end that woke the samplers. That edge

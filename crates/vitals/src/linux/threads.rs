@@ -2,10 +2,10 @@
 //!
 //! Reading every thread in every round would cost too much in a server with hundreds. So only *busy* threads are
 //! read in each round. The others are *swept* when the process has used CPU time that the busy ones do not account
-//! for, and until then they are known to have stood still.
+//! for, and until then they are known to have stood still. A handler may wake and block again with next to no CPU time,
+//! so each round also *visits* some idle threads in turn, and most often those that have run lately.
 
 use std::collections::VecDeque;
-use std::mem;
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
@@ -15,9 +15,14 @@ use tracewright_record::internal::vitals::{MAX_BUSY_IN_A_ROUND, RUNNABLE};
 
 use super::change::{Round, Watched};
 use super::depth::Depth;
+use super::peers::Peers;
 use super::thread::{Thread, ThreadSums, between};
 
 const STAYS_BUSY_FOR: Duration = Duration::from_secs(1);
+/// A round visits so many idle threads that have run within this time, and so many others.
+const LATELY: Duration = Duration::from_secs(10);
+const MAX_VISITED_OF_LATE: usize = 32;
+const MAX_VISITED_OF_OTHERS: usize = 8;
 const MAX_SWEPT_IN_A_ROUND: usize = 128;
 /// The CPU time that starts a sweep, if no busy thread accounts for it.
 const UNACCOUNTED_TIME: Duration = Duration::from_millis(3);
@@ -26,6 +31,7 @@ const UNACCOUNTED_TIME: Duration = Duration::from_millis(3);
 pub(super) struct Threads {
     /// The next to be read is first.
     busy: VecDeque<Thread>,
+    /// In the order of their last readings.
     idle: Vec<Thread>,
     /// The idle threads that the running sweep has yet to read. The next is last.
     unswept: Vec<Thread>,
@@ -38,10 +44,11 @@ pub(super) struct Threads {
     /// Whether a thread has exited since the threads were listed, so that their number hides a new one.
     is_list_stale: bool,
     runnable: Watched,
+    peers: Option<Peers>,
 }
 
-impl Default for Threads {
-    fn default() -> Self {
+impl Threads {
+    pub(super) fn new(peers: Option<Peers>) -> Self {
         Self {
             busy: VecDeque::new(),
             idle: Vec::new(),
@@ -51,11 +58,10 @@ impl Default for Threads {
             idle_until: Anchor::default(),
             is_list_stale: true,
             runnable: Watched::total(RUNNABLE, "threads"),
+            peers,
         }
     }
-}
 
-impl Threads {
     pub(super) fn count(&self) -> usize {
         self.busy.len() + self.idle.len() + self.unswept.len()
     }
@@ -69,6 +75,28 @@ impl Threads {
         let most = if depth == Depth::Everything { usize::MAX } else { MAX_BUSY_IN_A_ROUND };
         for _ in 0..self.busy.len().min(most) {
             if let Some(thread) = self.busy.pop_front() {
+                self.read(thread, round);
+            }
+        }
+    }
+
+    /// Call this after the first sweep.
+    pub(super) fn visit_idle(&mut self, round: &mut Round) {
+        let (now, mut room) = (round.at, [MAX_VISITED_OF_OTHERS, MAX_VISITED_OF_LATE]);
+        let has_turn = |thread: &mut Thread| {
+            let room = &mut room[usize::from(thread.ran_at.nanos > 0 && between(thread.ran_at, now) < LATELY)];
+            thread.read_at.stamp != now.stamp && room.checked_sub(1).map(|left| *room = left).is_some()
+        };
+        let mut visited: Vec<_> = self.idle.extract_if(.., has_turn).collect();
+        let count = self.count() + visited.len();
+        for thread in &mut visited {
+            thread.read_at = later(thread.read_at, self.idle_until);
+        }
+        for thread in visited {
+            self.read(thread, round);
+        }
+        if self.is_list_stale || Some(count) != thread_count() {
+            for thread in self.new_threads(round) {
                 self.read(thread, round);
             }
         }
@@ -102,22 +130,26 @@ impl Threads {
     fn begin_sweep(&mut self, round: &Round) {
         self.unswept.append(&mut self.idle);
         self.unswept.sort_by_key(|thread| thread.busy_at.nanos);
-        for thread in self.unswept.iter_mut().filter(|thread| thread.read_at.nanos < self.idle_until.nanos) {
-            thread.read_at = self.idle_until;
+        for thread in &mut self.unswept {
+            thread.read_at = later(thread.read_at, self.idle_until);
         }
-        let mut known: Vec<_> = self.busy.iter().chain(&self.unswept).map(|thread| thread.id).collect();
-        if !mem::take(&mut self.is_list_stale) && Some(known.len()) == thread_count() {
-            return;
+        if self.is_list_stale || Some(self.count()) != thread_count() {
+            let new = self.new_threads(round);
+            self.unswept.extend(new);
         }
+    }
+
+    fn new_threads(&mut self, round: &Round) -> Vec<Thread> {
+        self.is_list_stale = false;
+        let mut known: Vec<_> =
+            self.busy.iter().chain(&self.idle).chain(&self.unswept).map(|thread| thread.id).collect();
         known.sort_unstable();
-        for id in thread_ids().into_iter().flatten().filter(|&id| known.binary_search(&id).is_err()) {
-            let thread = if self.idle_until.nanos == 0 {
-                Thread::found(id, round.at, &mut self.sums)
-            } else {
-                Thread::born(id, self.idle_until)
-            };
-            self.unswept.push(thread);
-        }
+        let new = thread_ids().into_iter().flatten().filter(|&id| known.binary_search(&id).is_err());
+        let thread = |id| match self.idle_until.nanos {
+            0 => Thread::found(id, round.at, &mut self.sums),
+            _ => Thread::born(id, self.idle_until),
+        };
+        new.map(thread).collect()
     }
 
     fn sweep(&mut self, process_time: Duration, depth: Depth, round: &mut Round) {
@@ -135,7 +167,7 @@ impl Threads {
 
     /// Reads a thread, and puts it back among the busy or the idle ones unless it has exited.
     fn read(&mut self, mut thread: Thread, round: &mut Round) {
-        let is_alive = thread.read(&mut self.sums, round).is_some();
+        let is_alive = thread.read(&mut self.sums, self.peers.as_mut(), round).is_some();
         let is_busy = is_alive && thread.busy_at.nanos > 0 && between(thread.busy_at, round.at) < STAYS_BUSY_FOR;
         self.is_list_stale |= !is_alive;
         match (is_alive, is_busy) {
@@ -144,6 +176,10 @@ impl Threads {
             (true, false) => self.idle.push(thread),
         }
     }
+}
+
+fn later(a: Anchor, b: Anchor) -> Anchor {
+    if a.nanos < b.nanos { b } else { a }
 }
 
 /// The folder of threads has a link for each, and two more. Asking for that is far cheaper than listing it.

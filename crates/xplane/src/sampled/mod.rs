@@ -7,7 +7,7 @@ pub(crate) mod heap;
 pub(crate) mod stacks;
 
 use foldhash::HashMap;
-use tracewright_record::internal::Tree;
+use tracewright_record::internal::{MODULE_MARK, Tree};
 
 use crate::role::Role;
 use crate::{Event, Line, Space, Value};
@@ -44,6 +44,8 @@ struct TreeReader {
     tree: Tree,
     /// By a node's number in the file, its number in the tree and its depth.
     known: HashMap<u64, (u32, usize)>,
+    /// For a tree of functions: the module of each.
+    modules: Option<HashMap<String, String>>,
 }
 
 impl TreeReader {
@@ -52,7 +54,13 @@ impl TreeReader {
     fn take(&mut self, event: &Event<'_>, max_depth: usize) -> bool {
         let Some([number, parent]) = numbers(event, NODE) else { return false };
         if let Some((parent, depth)) = self.find(parent).filter(|&(_, depth)| depth < max_depth) {
-            let name = format!("{:.MAX_NAME_CHARS$}", event.name());
+            let mut name = format!("{:.MAX_NAME_CHARS$}", event.name());
+            if let Some(modules) = &mut self.modules
+                && let Some((function, module)) = name.split_once(MODULE_MARK)
+            {
+                modules.entry(function.into()).or_insert_with(|| module.into());
+                name.truncate(function.len());
+            }
             self.known.insert(number, (self.tree.child(parent, &name), depth + 1));
         }
         true

@@ -1,5 +1,6 @@
 //! The plane of stack samples.
 
+use foldhash::HashMap;
 use tracewright_record::internal::{MAX_STACK_DEPTH, StackSample, Stacks};
 
 use super::{TreeReader, events_of, nanos, numbers};
@@ -18,13 +19,15 @@ pub fn has_stacks(space: &Space) -> bool {
 
 /// `None` if they were not.
 pub fn stacks(space: &Space) -> Option<Stacks> {
-    let (mut stacks, mut frames) = (Stacks::default(), TreeReader::default());
+    let (mut stacks, mut frames) =
+        (Stacks::default(), TreeReader { modules: Some(HashMap::default()), ..TreeReader::default() });
     for event in events_of(space, PLANE)? {
         if let Some([thread, stack, cpu_nanos, waited]) = numbers(&event, SAMPLE) {
             let (time, thread, has_waited) = (nanos(&event), thread as u32, waited != 0);
             match frames.path(stack) {
                 Some(stack) if cpu_nanos <= MAX_CPU_NANOS => {
-                    stacks.samples.push(StackSample { time, thread, stack, cpu_nanos, has_waited })
+                    let samples = if cpu_nanos == 0 { &mut stacks.blocked } else { &mut stacks.samples };
+                    samples.push(StackSample { time, thread, stack, cpu_nanos, has_waited });
                 }
                 _ => stacks.lost = stacks.lost.saturating_add(1),
             }
@@ -32,5 +35,5 @@ pub fn stacks(space: &Space) -> Option<Stacks> {
             stacks.lost = stacks.lost.saturating_add(numbers(&event, TOTALS).map_or(0, |[lost]| lost));
         }
     }
-    Some(Stacks { frames: frames.tree, ..stacks })
+    Some(Stacks { frames: frames.tree, modules: frames.modules.unwrap_or_default(), ..stacks })
 }

@@ -13,8 +13,13 @@ const LONG_WAIT_PS: u64 = 20_000 * MICROSECOND;
 /// How long it may wait when its container has used up its quota.
 const THROTTLED_PS: u64 = 100_000 * MICROSECOND;
 
-pub(super) fn verdict(excess_ps: u64, usage: Usage, typical: Usage) -> Diagnosis {
-    let (extra, cause) = (usage.beyond(typical), cause(excess_ps, usage, typical));
+/// Without `counts_switches`, the system gives 0 for those whatever happens.
+pub(super) fn verdict(excess_ps: u64, usage: Usage, typical: Usage, counts_switches: bool) -> Diagnosis {
+    let cause = match cause(excess_ps, usage, typical) {
+        Cause::Descheduled if !counts_switches => Cause::OffCpu,
+        cause => cause,
+    };
+    let extra = usage.beyond(typical);
     let [on_cpu, off_cpu, excess] =
         [extra.cpu_ps.min(excess_ps), excess_ps.saturating_sub(extra.cpu_ps), excess_ps].map(time);
     let (chosen, forced) = (extra.voluntary_switches, extra.involuntary_switches);
@@ -25,12 +30,13 @@ pub(super) fn verdict(excess_ps: u64, usage: Usage, typical: Usage) -> Diagnosis
             extra.minor_faults.saturating_add(extra.major_faults),
             extra.major_faults
         ),
+        _ if !counts_switches => format!("its thread was off the CPU for {off_cpu} of the {excess} excess"),
         _ => format!(
             "its thread was off the CPU for {off_cpu} of the {excess} excess, with {chosen} more voluntary and \
              {forced} more involuntary switches than usual"
         ),
     };
-    Diagnosis { cause: Some(cause), evidence }
+    Diagnosis::new(cause, evidence)
 }
 
 fn cause(excess_ps: u64, usage: Usage, typical: Usage) -> Cause {

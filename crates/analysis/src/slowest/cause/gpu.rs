@@ -2,8 +2,8 @@
 
 use super::{Case, Cause, Diagnosis, MOST, part_of_excess};
 use crate::names::is_wait_for_gpu;
-use crate::slowest::Relation;
 use crate::slowest::anatomy::Anatomy;
+use crate::slowest::{Relation, WaitedOn};
 
 /// `None` unless the calls that wait for a GPU have most of the excess.
 pub(super) fn verdict(case: &Case<'_>) -> Option<Diagnosis> {
@@ -16,5 +16,5 @@ pub(super) fn verdict(case: &Case<'_>) -> Option<Diagnosis> {
         return None;
     }
     let evidence = format!("it waited for the GPU for {}", part_of_excess(waited_ns, case.excess_ns()));
-    Some(Diagnosis { cause: Some(Cause::Waiting), evidence })
+    Some(Diagnosis { waited_on: Some(WaitedOn::Device), ..Diagnosis::new(Cause::Waiting, evidence) })
 }

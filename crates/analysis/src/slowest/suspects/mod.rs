@@ -11,14 +11,12 @@
 mod sightings;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
-use tracewright_model::internal::stretch::nanos;
-use tracewright_model::internal::{InTable, Model, PathTable, Span};
+use tracewright_model::internal::{InTable, Model, PathTable, Span, is_clipped};
 
+use self::sightings::Sighting;
 pub(super) use self::sightings::look;
-use self::sightings::{Sighting, Weight};
-use super::anatomy::Stint;
+use super::WaitedOn;
 use super::step::Suspect;
 use super::typical::Contrast;
 use crate::arguments::arguments_as_text;
@@ -27,52 +25,34 @@ use crate::arguments::arguments_as_text;
 const LEAST_SUSPECT_PARTS: i64 = 5;
 const MAX_SUSPECTS: usize = 5;
 
-/// Likeliest first.
-#[derive(Default)]
-pub(super) struct Suspects {
-    pub(super) all: Vec<Suspect>,
-    /// The stalls that are known to be waits for another thread's work, each with that thread. There are none
-    /// unless they make up half of the excess.
-    pub(super) held_up: Vec<Stint>,
-    /// Whether any of them is surely not the step's own work.
-    pub(super) has_outsider: bool,
-}
-
-impl Suspects {
-    /// The end of a sentence about the wait.
-    pub(super) fn clause(&self) -> Option<String> {
-        self.all.first().map(|suspect| format!(", until {} ended", suspect.path))
+/// The end of a sentence about a wait.
+pub(super) fn clause(suspect: &Suspect) -> String {
+    if suspect.is_clipped {
+        format!(", with {} still open", suspect.path)
+    } else {
+        format!(", until {} ended", suspect.path)
     }
 }
 
 impl Contrast<'_> {
-    /// Adds up the sightings of each span's path, and keeps those that explain enough of the excess.
+    /// Adds up the sightings of each span's path, and keeps those that explain enough of the excess, likeliest first.
     pub(super) fn rank_suspects(
         &self,
         mut sightings: Vec<Sighting<'_>>,
+        waited_on: Option<WaitedOn>,
         model: &Model<'_>,
         paths: &PathTable,
-    ) -> Suspects {
-        let key = |sighting: &Sighting<'_>| (sighting.path, sighting.stall.thread, sighting.request);
+    ) -> Vec<Suspect> {
+        // An async span that only awaits holds no worker, and one that merely ended when the worker was freed is a victim too.
+        if waited_on == Some(WaitedOn::Worker) {
+            sightings.retain(|sighting| sighting.is_on_a_worker);
+        }
+        let key = |sighting: &Sighting<'_>| (sighting.path, sighting.chain[0].thread.id, sighting.request);
         sightings.sort_by_key(|sighting| (key(sighting), Reverse(sighting.overlap_ns)));
         let overlap_ns = |same: &[Sighting<'_>]| same.iter().map(|sighting| sighting.overlap_ns).sum::<i64>();
         let mut ranked: Vec<_> = sightings.chunk_by(|a, b| key(a) == key(b)).collect();
         ranked.retain(|same| overlap_ns(same) >= self.excess_ns() / LEAST_SUSPECT_PARTS);
         ranked.sort_by_key(|same| (overlap_ns(same) < self.excess_ns() / 2, same[0].doubts, same[0].end_ns));
-
-        let mut held_up: Vec<_> = ranked
-            .iter()
-            .copied()
-            .flatten()
-            .filter(|sighting| sighting.weight == Weight::Decisive)
-            .map(|sighting| sighting.stall.clone())
-            .collect();
-        let stalls: BTreeMap<_, _> = held_up.iter().map(|stall| (stall.nanos.start, nanos(&stall.nanos))).collect();
-        if stalls.values().sum::<i64>() < self.excess_ns() / 2 {
-            held_up.clear();
-        }
-
-        let has_outsider = ranked.iter().copied().flatten().any(|sighting| sighting.weight != Weight::MayBeOwnWork);
 
         let mut all = Vec::<Suspect>::new();
         for same in ranked {
@@ -81,6 +61,7 @@ impl Contrast<'_> {
                 thread: chain[0].thread.name().into(),
                 arguments: arguments_as_text(chain),
                 overlap_ps: (overlap_ns(same) as u64).saturating_mul(1000),
+                is_clipped: chain.last().is_some_and(|span| is_clipped(&span.event())),
             };
             let request = same[0].request.map(|(span, path)| suspect(path, &[model.table.span(span)]));
             for suspect in [suspect(same[0].path, &same[0].chain)].into_iter().chain(request) {
@@ -93,6 +74,6 @@ impl Contrast<'_> {
             }
         }
         all.truncate(MAX_SUSPECTS);
-        Suspects { all, held_up, has_outsider }
+        all
     }
 }

@@ -21,25 +21,15 @@ pub(in crate::slowest) struct Sighting<'a> {
     /// The spans from the outermost on its thread down to this one, and their path.
     pub(super) chain: Vec<Span<'a>>,
     pub(super) path: PathId,
-    pub(super) stall: Stint,
     pub(super) overlap_ns: i64,
     /// The span of the step that it belongs to, if that is elsewhere, with that step's path.
     pub(super) request: Option<(SpanId, PathId)>,
-    pub(super) weight: Weight,
+    /// Whether it ran on a thread that ran the step's own spans too.
+    pub(super) is_on_a_worker: bool,
     /// Reasons for doubt, weightiest first: it ended late, it looks like the step's own waiting, it is an activity,
     /// and it began during the stall.
     pub(super) doubts: [bool; 4],
     pub(super) end_ns: i64,
-}
-
-/// How much a sighting says about the cause.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Weight {
-    /// Typical steps have such a span beside them too, so it may be work that the step asked for without a link.
-    MayBeOwnWork,
-    /// The span began or ended so late that it may itself have been waiting, for the step or for the same thing.
-    MayHaveWaitedToo,
-    Decisive,
 }
 
 /// For each slow step, the spans that its stalls point to.
@@ -66,12 +56,11 @@ pub(in crate::slowest) fn look<'a>(
             }
             for (stall, index) in windows.touching(&nanos) {
                 let comparison = &slow[stalls[index].0];
-                let Some(mut sighting) = comparison.sight(span, &nanos, stall.clone(), examination, model) else {
+                let Some(sighting) = comparison.sight(span, &nanos, stall.clone(), examination, model) else {
                     continue;
                 };
                 let key = (index, sighting.chain[0].picos().start);
-                // The innermost span is named, and the outermost says whose work it was.
-                sighting.weight = sightings.get(&key).map_or(sighting.weight, |outer| outer.weight);
+                // The innermost span is named.
                 sightings.insert(key, sighting);
             }
         }
@@ -111,7 +100,8 @@ impl Contrast<'_> {
         let is_stolen = anatomy.stolen.iter().any(|stint| is_on_thread(stint, nanos));
         let is_own = || {
             let is_on_trail = anatomy.trail.links.contains_key(&span.id) || anatomy.trail.parts.contains_key(&span.id);
-            span.id == self.step.span || is_on_trail || anatomy.stints.iter().any(|stint| is_on_thread(stint, &stall))
+            let is_tied_to_it = ownership.is_tied && ownership.step.is_some_and(|step| step.id == self.step.id);
+            is_tied_to_it || is_on_trail || anatomy.stints.iter().any(|stint| is_on_thread(stint, &stall))
         };
         // A request's parts say nothing that the request does not.
         let is_part = ownership.is_tied && !span.is_step() && span.role() == Role::Activity;
@@ -129,17 +119,6 @@ impl Contrast<'_> {
 
         let request = ownership.step.filter(|step| ownership.is_tied && step.id != self.step.id);
         let (name, is_late, began_during) = (span.name(), is_open || nanos.end > stall.end, nanos.start >= stall.start);
-        let has_it = |peer: &&&Step| examination.anatomy(peer).concurrent_names.contains(&span.name_id());
-        let may_be_asked_for =
-            request.is_none() && began_during && 2 * self.peers.iter().filter(has_it).count() >= self.peers.len();
-        let outlasts_it =
-            !is_open && !began_during && request.is_some_and(|step| step.duration_ps > self.step.duration_ps);
-        let weight = match (may_be_asked_for, is_late || (began_during && request.is_some())) {
-            _ if is_stolen || outlasts_it => Weight::Decisive,
-            (true, _) => Weight::MayBeOwnWork,
-            (false, true) => Weight::MayHaveWaitedToo,
-            (false, false) => Weight::Decisive,
-        };
         let doubts = [is_late, anatomy.own_names.contains(name), span.kind() != Kind::Nested, began_during]
             .map(|doubt| doubt && !is_stolen);
 
@@ -155,11 +134,12 @@ impl Contrast<'_> {
             return None;
         }
         let request = request.filter(|step| !is_in_chain(step));
+        let mut stints = self.peers.iter().chain([&self.step]).flat_map(|step| &examination.anatomy(step).stints);
+        let is_on_a_worker = stints.any(|stint| stint.thread == thread);
         Some(Sighting {
             path: examination.paths.of_chain(&chain),
             request: request.map(|step| (step.span, examination.paths.under(None, model.span_of(step)))),
-            stall: Stint { thread, nanos: if is_stolen { nanos.clone() } else { stall } },
-            weight,
+            is_on_a_worker,
             end_ns: nanos.end,
             chain,
             overlap_ns,

@@ -1,6 +1,7 @@
 //! Plants faults in the server under load, and scores what `tracewright slowest` says of each. It also measures what
 //! recording costs. Run `cargo xtask bench --only causes`.
 
+#[path = "../../../../../tests/src/bin/servers/cgroup.rs"]
 mod cgroup;
 mod costs;
 mod load;

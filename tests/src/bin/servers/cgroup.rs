@@ -49,6 +49,8 @@ impl Cgroup {
 
 impl Drop for Cgroup {
     fn drop(&mut self) {
+        // A cgroup with a process in it cannot be removed.
+        let _ = fs::write(self.folder.with_file_name("cgroup.procs"), process::id().to_string());
         let _ = fs::remove_dir(&self.folder);
     }
 }

@@ -1,0 +1,55 @@
+//! Names the peers of the sockets that threads are blocked on.
+//!
+//! The sampler's thread has its own table of descriptors, and `/proc/net/tcp` takes milliseconds to read. So a thread
+//! that shares the program's table asks the kernel. It sleeps until there is a new socket to name.
+
+use std::io;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use tracewright_process::internal::{Background, peer_of};
+use tracewright_traceme::internal::mute_thread;
+
+const MAX_KNOWN: usize = 1024;
+/// A round waits no longer for an answer. One that comes later serves the socket's next sighting.
+const PATIENCE: Duration = Duration::from_millis(2);
+
+/// A socket goes by its inode, since a descriptor's number is used again.
+type Inode = u64;
+
+#[derive(Debug)]
+pub(super) struct Peers {
+    /// Dropping this ends the thread, so it comes first.
+    questions: Sender<(Inode, i32)>,
+    answers: Receiver<(Inode, Option<String>)>,
+    known: HashMap<Inode, Option<String>>,
+    _thread: Background<()>,
+}
+
+impl Peers {
+    /// Call this on one of the program's threads.
+    pub(super) fn start() -> io::Result<Self> {
+        let ((questions, asked), (answer, answers)) = (channel(), channel());
+        let thread = Background::spawn("socket-peers", move |_| {
+            mute_thread();
+            for (inode, descriptor) in asked {
+                let _ = answer.send((inode, peer_of(descriptor)));
+            }
+        })?;
+        Ok(Self { questions, answers, known: HashMap::default(), _thread: thread })
+    }
+
+    pub(super) fn name(&mut self, inode: Inode, descriptor: i32) -> Option<&str> {
+        if self.known.len() > MAX_KNOWN {
+            self.known.clear();
+        }
+        self.known.extend(self.answers.try_iter());
+        if !self.known.contains_key(&inode) {
+            self.known.insert(inode, None);
+            self.questions.send((inode, descriptor)).ok()?;
+            self.known.extend(self.answers.recv_timeout(PATIENCE));
+        }
+        self.known.get(&inode)?.as_deref()
+    }
+}
