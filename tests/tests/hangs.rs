@@ -123,5 +123,9 @@ fn slowest_leads_with_the_hang_and_says_where_each_thread_is_and_whether_it_comp
     let text = slowest.to_string();
     let lead = text.split("\n\n").next().unwrap();
     assert!(lead.starts_with("request 5: ") && lead.contains("\nspinner: in serve > spinner for "), "{text}");
-    assert!(lead.contains(", computing (") && lead.contains(", asleep; id = 5\n"), "{text}");
+    assert!(
+        lead.contains(", computing (") && lead.contains(", asleep, blocked on a file or a pipe; id = 5\n"),
+        "{text}"
+    );
+    assert!(lead.contains("\nwaiting: its thread was blocked on a file or a pipe for "), "{text}");
 }

@@ -59,7 +59,7 @@ pub(crate) fn words(Wait { kind, object }: &Wait, model: &Model<'_>) -> String {
         WaitKind::Mutex => ("a lock", Some("lock #")),
         WaitKind::Signal => ("a lock or a channel", None),
         WaitKind::Socket => ("a socket", Some("a socket to ")),
-        WaitKind::File => ("a file", Some("the file ")),
+        WaitKind::File => ("a file or a pipe", Some("the file ")),
         WaitKind::Timer => ("a timer", None),
         WaitKind::Device => ("a device", Some("the device ")),
         WaitKind::Events => ("an event loop's sockets and timers", None),

@@ -268,7 +268,7 @@ fn a_request_in_a_queue_waited_for_the_one_that_had_the_engine() {
     let slowest = slowest(&space);
     let [long, queued] = &*slowest.slowest else { panic!("{slowest}") };
     assert_eq!([long.cause, queued.cause], [Some(Cause::Computing), Some(Cause::Waiting)], "{slowest}");
-    assert_eq!(queued.evidence, "it was queued behind other work for 400 ms of the 400 ms excess, until prefill ended");
+    assert_eq!(queued.evidence, "it was queued behind 1 request for 400 ms of the 400 ms excess, until prefill ended");
     let suspects: Vec<_> = queued.waited_for.iter().map(|suspect| suspect.path.to_string()).collect();
     assert_eq!(suspects, ["prefill", "request"]);
     assert_eq!(queued.waited_for[1].arguments[0], ("id".into(), "7".into()));

@@ -55,7 +55,7 @@ fn conditions_select_spans_by_what_they_inherit() {
 
 #[test]
 fn a_step_is_set_against_its_own_group_in_one_list() {
-    assert_eq!(slowest(Question::default()), [(12, 214), (8, 206), (4, 198)]);
+    assert_eq!(slowest(Question::default()), [(9, 50), (12, 16), (8, 8)]);
     assert_eq!(slowest(question(&[], Some("phase"), None)), [(9, 50), (12, 16), (8, 8)]);
     assert_eq!(slowest(question(&[], Some("phase"), Some("tokens"))), [(9, 50)]);
 }

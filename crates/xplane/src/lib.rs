@@ -68,7 +68,7 @@ pub mod internal {
         lasted_nanos, program, thread_cpu, worst_incident_nanos,
     };
     pub use crate::event::{may_have_arguments, visit_arguments, visit_texts};
-    pub use crate::line::{estimated_events, holds_vitals, line_id, may_have_text, sections};
+    pub use crate::line::{estimated_events, holds_vitals, line_id, may_have_text, sections, thread_of_activities};
     pub use crate::marks::{LinkKey, MarkKeys, Marks};
     pub use crate::plane::{argument_keys, event_names, has_event_named, has_shared_arguments, vitals_lines};
     pub use crate::requests::{Identified, RequestId, Requests};

@@ -201,7 +201,12 @@ impl<'a> Line<'a> {
 
 /// In our profiles from Linux, the id of a thread's own line is the system's id of that thread.
 pub fn line_id(line: &Line<'_>) -> i64 {
-    line.encoded.id
+    if line.holds_activities() { line.encoded.id & i64::from(u32::MAX) } else { line.encoded.id }
+}
+
+/// For a line of activities: the system's id of the thread that ended them, or their request. Our older profiles do not say.
+pub fn thread_of_activities(line: &Line<'_>) -> Option<i64> {
+    Some(line.encoded.id >> 32).filter(|&id| id > 0 && line.holds_activities())
 }
 
 /// Whether the line's events are samples of vitals.

@@ -35,7 +35,6 @@ enum Key {
     Flow,
     PartlyOverwritten,
     Clipped,
-    OnThread,
     FromThread,
     Trigger,
     Lifetime,
@@ -74,7 +73,6 @@ impl MarkKeys {
             "flow" => Some(Key::Flow),
             keys::PARTLY_OVERWRITTEN => Some(Key::PartlyOverwritten),
             keys::OPEN_AT_STOP => Some(Key::Clipped),
-            keys::ON_THREAD => Some(Key::OnThread),
             keys::FROM_THREAD => Some(Key::FromThread),
             keys::TRIGGER => Some(Key::Trigger),
             keys::LIFETIME => Some(Key::Lifetime),
@@ -115,8 +113,8 @@ pub struct Marks {
     pub is_partly_overwritten: bool,
     /// Whether it was still open at the end.
     pub is_clipped: bool,
-    /// For an activity: the system's id of the thread that began it, and whether no other ended it.
-    pub began_on: Option<(i64, bool)>,
+    /// For an activity with a link that has changed thread: the system's id of the thread that began it.
+    pub from_thread: Option<i64>,
     /// Whether its snapshot was saved because of it.
     pub is_trigger: bool,
     /// The id of the lifetime that it is.
@@ -141,7 +139,7 @@ impl Marks {
         self.consumes.clear();
         (self.is_step, self.step_number, self.has_step_name, self.group) = (false, None, false, None);
         (self.is_async, self.is_partly_overwritten, self.is_trigger) = (false, false, false);
-        (self.is_clipped, self.began_on) = (false, None);
+        (self.is_clipped, self.from_thread) = (false, None);
         (self.lifetime, self.poll_of, self.part_of, self.request_id) = (None, None, None, None);
         let (mut producer_kind, mut consumer_kind, mut launch, mut flow) = (0, 0, None, None);
         visit_arguments(
@@ -171,7 +169,7 @@ impl Marks {
                     Key::Flow => flow = Some(bits),
                     Key::PartlyOverwritten => self.is_partly_overwritten = true,
                     Key::Clipped => self.is_clipped = true,
-                    Key::OnThread | Key::FromThread => self.began_on = Some((bits as i64, key == Key::OnThread)),
+                    Key::FromThread => self.from_thread = Some(bits as i64),
                     Key::Trigger => self.is_trigger = true,
                     Key::Lifetime => self.lifetime = Some(bits),
                     Key::PollOf => self.poll_of = Some(bits),

@@ -1,5 +1,6 @@
 //! Puts together all that is said of the slow steps.
 
+use tracewright_model::internal::stretch::shared;
 use tracewright_model::internal::{Model, Step};
 use tracewright_process::internal::parallel;
 
@@ -10,6 +11,8 @@ use super::typical::{Contrast, median};
 use super::waterfall::Waterfall;
 use super::{Cause, Relation, SlowStep, Usage, WaitedOn, growth, suspects};
 use crate::arguments::arguments_as_text;
+
+const LEAST_CALM_PEERS: usize = 2;
 
 /// `is_excerpt` says that the profile is that of a kept request.
 pub(super) fn all<'m>(slow: &[Contrast<'m>], model: &'m Model<'m>, is_excerpt: bool) -> Vec<(SlowStep, Waterfall)> {
@@ -40,9 +43,15 @@ pub(super) fn all<'m>(slow: &[Contrast<'m>], model: &'m Model<'m>, is_excerpt: b
             .collect();
         let typical_usage = Usage::typical(peers.iter().map(|peer| Some(peer.anatomy.usage?.scaled(peer.scale))));
         let slow = Examined { step, anatomy: examination.anatomy(step), scale: 1.0 };
+        // Typical requests that ran during the slow one saw its threads misbehave too.
+        let mut calm: Vec<_> =
+            peers.iter().filter(|peer| shared(&peer.step.nanos(), &step.nanos()).is_empty()).copied().collect();
+        if calm.len() < LEAST_CALM_PEERS {
+            calm.clone_from(&peers);
+        }
         let case = Case {
             slow,
-            peers: &peers,
+            peers: &calm,
             excess_ps,
             typical_usage,
             model,

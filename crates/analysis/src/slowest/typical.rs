@@ -73,34 +73,42 @@ fn units(step: &Step) -> f64 {
 
 /// The middle half, or less, of one kind's sorted steps, centred on the median.
 ///
-/// A step that is still open has no time yet. A snapshot's threads reach back to different moments. A step that has lost its children, or is
+/// A snapshot's threads reach back to different moments. A step that has lost its children, or is
 /// older than any linked work, would make the usual work look like excess.
 pub(super) fn peers<'s>(series: &[&'s Step], model: &Model<'_>) -> Vec<&'s Step> {
-    let mut steps: Vec<_> = series
-        .iter()
-        .copied()
-        .filter(|step| !step.is_trigger && !step.is_partly_overwritten && !step.is_clipped)
-        .collect();
+    let mut steps: Vec<_> =
+        series.iter().copied().filter(|step| !step.is_trigger && !step.is_partly_overwritten).collect();
     if model.space.overwritten_events() > 0 {
         let mut by_start = steps.clone();
         by_start.sort_unstable_by_key(|step| step.start_ns);
         let first_linked = by_start.into_iter().find(|step| !model.trail_of(step).links.is_empty());
         steps.retain(|step| first_linked.is_none_or(|first| step.start_ns >= first.start_ns));
     }
-    leave_out_pile_ups(&mut steps);
+    leave_out_victims(&mut steps);
     let Some(last) = steps.len().checked_sub(1) else { return steps };
     let (median, reach) = (rank(steps.len(), 50), (last / 4).min(REACH));
     steps[median - reach..=median + reach].to_vec()
 }
 
-/// A burst or a stall can hold up most of a profile's requests. So each counts for less by the number that were open
-/// when it began, and if that lowers the median clearly, those far above the lower median are victims. `steps` are in
-/// order of cost.
-fn leave_out_pile_ups(steps: &mut Vec<&Step>) {
-    let Some(&median) = steps.get(steps.len() / 2) else { return };
-    if cost(median) <= CLEARLY_MORE * cost(steps[0]) {
+/// A burst or a stall can hold up most of a profile's requests, and a deadlock leaves them open. If the median of the
+/// calm ones is clearly another, only those stay. `steps` are in order of cost.
+fn leave_out_victims(steps: &mut Vec<&Step>) {
+    let Some(last) = steps.len().checked_sub(1) else { return };
+    let median = cost(steps[rank(steps.len(), 50)]);
+    if CLEARLY_MORE * cost(steps[0]) >= cost(steps[last]) && !steps[0].is_clipped {
         return;
     }
+    match calm_cost(steps) {
+        Some(calm) if median > CLEARLY_MORE * calm => {
+            steps.retain(|step| !step.is_clipped && cost(step) <= CLEARLY_MORE * calm)
+        }
+        Some(calm) if calm <= CLEARLY_MORE * median && !steps[rank(steps.len(), 50)].is_clipped => {}
+        _ => steps.retain(|step| !step.is_clipped),
+    }
+}
+
+/// The median of the steps that have ended, where each counts for less by the number that were open when it began.
+fn calm_cost(steps: &[&Step]) -> Option<f64> {
     let mut by_start: Vec<_> = steps.iter().map(|step| (step.start_ns, step.end_ns())).zip(0..).collect();
     by_start.sort_unstable();
     let (mut weights, mut ends) = (vec![0.0; steps.len()], BinaryHeap::new());
@@ -109,17 +117,14 @@ fn leave_out_pile_ups(steps: &mut Vec<&Step>) {
             ends.pop();
         }
         ends.push(Reverse(end_ns));
-        weights[place] = 1.0 / ends.len() as f64;
+        weights[place] = if steps[place].is_clipped { 0.0 } else { 1.0 / ends.len() as f64 };
     }
     let mut left = weights.iter().sum::<f64>() / 2.0;
-    let place = weights.iter().position(|weight| {
+    let is_middle = |&weight: &f64| {
         left -= weight;
-        left <= 0.0
-    });
-    let calm = cost(steps[place.unwrap_or(0)]);
-    if cost(steps[rank(steps.len(), 50)]) > CLEARLY_MORE * calm {
-        steps.retain(|step| cost(step) <= CLEARLY_MORE * calm);
-    }
+        weight > 0.0 && left <= 0.0
+    };
+    Some(cost(steps[weights.iter().position(is_middle)?]))
 }
 
 /// 0 for no values.

@@ -88,7 +88,7 @@ impl Step {
             is_trigger: marks.is_trigger,
             is_partly_overwritten: marks.is_partly_overwritten,
             is_clipped: marks.is_clipped,
-            began_on: marks.began_on.map(|(thread, _)| thread),
+            began_on: None,
             is_inline: false,
             answer: Answer::UNASKED,
             has_number: marks.step_number.is_some(),

@@ -23,6 +23,9 @@ pub(super) fn join(table: &SpanTable<'_>, found: &[Found], named: &mut Vec<Step>
     let mut by_thread = BTreeMap::<i64, Vec<&Begun>>::new();
     for begun in found.iter().flat_map(|found| &found.begun) {
         by_thread.entry(begun.thread).or_default().push(begun);
+        if let Ok(place) = named.binary_search_by_key(&begun.span, |step| step.span) {
+            named[place].began_on = Some(begun.thread);
+        }
     }
     let lifetimes = if by_thread.is_empty() && !has_nested_lifetimes(table, named) {
         HashMap::default()
@@ -97,12 +100,16 @@ impl<'t> Twins<'t> {
 
     /// Ties each activity to the request or the async span that it was begun in, and returns those that have none.
     fn tie_to_spans_around<'b>(&mut self, thread: &'t Thread<'t>, begun: &[&'b Begun]) -> Vec<&'b Begun> {
-        let starts = begun.iter().map(|begun| self.table.span(begun.span).nanos().start).map(|start| start..start);
-        let starts: Intervals<usize> = starts.zip(0..).collect();
+        // A task may move to another worker, so a line's thread is sure only for the activity's end.
+        let moment = |begun: &&Begun| {
+            let nanos = self.table.span(begun.span).nanos();
+            if begun.has_stayed { nanos.end..nanos.end } else { nanos.start..nanos.start }
+        };
+        let moments: Intervals<usize> = begun.iter().map(moment).zip(0..).collect();
         let mut around = vec![None; begun.len()];
-        for span in self.table.spans_near(thread, &starts) {
+        for span in self.table.spans_near(thread, &moments) {
             if span.role() == Role::Poll || span.is_marked() && self.place(span.id).is_some() {
-                starts.touching(&span.nanos()).for_each(|(_, index)| around[index] = Some(span));
+                moments.touching(&span.nanos()).for_each(|(_, index)| around[index] = Some(span));
             }
         }
         let (mut alone, mut hosted) = (Vec::new(), BTreeMap::<SpanId, Vec<SpanId>>::new());
@@ -110,7 +117,12 @@ impl<'t> Twins<'t> {
             let activity = self.table.span(begun.span);
             let lifetime = around.and_then(|span| self.whole_of(span));
             let named = self.named_lifetime_from(lifetime).or(around.filter(|span| span.role() != Role::Poll));
-            match (named.filter(|whole| activity.nanos().end <= whole.nanos().end), lifetime) {
+            match (
+                named.filter(|whole| {
+                    whole.nanos().start <= activity.nanos().start && activity.nanos().end <= whole.nanos().end
+                }),
+                lifetime,
+            ) {
                 (Some(whole), _) => self.make_part(activity.id, whole.id),
                 (None, Some(lifetime)) => hosted.entry(lifetime.id).or_default().push(activity.id),
                 (None, None) => alone.push(begun),

@@ -46,17 +46,17 @@ pub(crate) struct Found {
     /// Each poll, and each span that was made in a lifetime, with that lifetime's id.
     pub(crate) in_lifetimes: Vec<(SpanId, u64)>,
     pub(crate) identified: Vec<WithId>,
-    /// If a root was asked for: the activities that have its name or make links, and that say where they began.
+    /// If a root was asked for: the activities that have its name or make links, and whose thread is known.
     pub(crate) begun: Vec<Begun>,
     /// The id of the lifetime whose poll is the snapshot's trigger.
     pub(crate) polled_trigger: Option<u64>,
 }
 
-/// An activity, with the system's id of the thread that began it.
+/// An activity, with the system's id of the thread that began it. One without a link says only which ended it.
 pub(crate) struct Begun {
     pub(crate) span: SpanId,
     pub(crate) thread: i64,
-    /// Whether no other thread ended it.
+    /// Whether no other thread is known to have ended it.
     pub(crate) has_stayed: bool,
 }
 
@@ -252,11 +252,13 @@ impl Scan<'_> {
         if let Some(lifetime) = marks.poll_of.or(marks.part_of) {
             found.in_lifetimes.push((span, lifetime));
         }
-        if let Some((thread, has_stayed)) = marks.began_on
+        if is_activity
             && self.is_root.is_some()
+            && marks.lifetime.is_none()
+            && let Some(thread) = marks.from_thread.or(self.thread.ender())
             && (may_be_step || !marks.produces.is_empty())
         {
-            found.begun.push(Begun { span, thread, has_stayed });
+            found.begun.push(Begun { span, thread, has_stayed: marks.from_thread.is_none() });
         }
         if marks.is_trigger && found.polled_trigger.is_none() {
             found.polled_trigger = marks.poll_of;

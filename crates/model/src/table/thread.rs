@@ -3,7 +3,7 @@ use std::ops::Range;
 
 use tracewright_process::internal::parallel;
 use tracewright_xplane::internal::{
-    COUNTERS_LINE, SortedEvents, THREAD_VITALS_PLANE, holds_vitals, line_id, vitals_lines,
+    COUNTERS_LINE, SortedEvents, THREAD_VITALS_PLANE, holds_vitals, line_id, thread_of_activities, vitals_lines,
 };
 use tracewright_xplane::{Line, Plane, Space};
 
@@ -110,6 +110,11 @@ impl<'a> Thread<'a> {
     /// The system's id of the thread, in our profiles from Linux.
     pub fn os_id(&self) -> i64 {
         line_id(&self.line)
+    }
+
+    /// For a line of activities, the system's id of the thread that ended them.
+    pub(super) fn ender(&self) -> Option<i64> {
+        thread_of_activities(&self.line)
     }
 
     /// A time of this thread on the axis that all threads share. Picoseconds would overflow there, since some

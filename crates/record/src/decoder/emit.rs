@@ -10,7 +10,7 @@ use super::simple::{SimpleSpan, SimpleSpans};
 use super::timescale::Timescale;
 use super::tracks::Point;
 use super::{DeviceWork, Event, Findings, Sample, Sink, Window, text_form};
-use crate::internal::keys::{BEGAN_AT, FROM_THREAD, ON_THREAD, OPEN_BEFORE_START, PRODUCED_AFTER};
+use crate::internal::keys::{BEGAN_AT, FROM_THREAD, OPEN_BEFORE_START, PRODUCED_AFTER, PRODUCER};
 use crate::layout::values::Values;
 use crate::layout::{Address, Head, Kind, WITHDRAWN, Word, body};
 use crate::thread::thread;
@@ -293,16 +293,16 @@ impl Emitter {
             let ender = end.map(|_| record.words[2].load(Relaxed)).filter(|&number| number != 0);
             thread = ender.and_then(|number| self.descriptions.threads.get(&number)).unwrap_or(thread);
         }
-        let is_lifetime =
-            is_activity && self.descriptions.site(record.head.site()).is_some_and(|site| site.has_unique_keys);
-        if is_activity
-            && !is_lifetime
+        if is_amended
+            && thread.number() != state.thread.number()
             && let Some(id) = state.thread.os_id()
         {
-            let key = if thread.number() == state.thread.number() { ON_THREAD } else { FROM_THREAD };
-            self.values.fill_to(self.descriptions.first_values(record.head));
-            self.values.push(&key.into());
-            self.values.push(&Value::Uint(id));
+            let is_lifetime = self.descriptions.site(record.head.site()).is_some_and(|site| site.has_unique_keys);
+            let mut keys = (self.descriptions.first_values(record.head)..self.values.len()).step_by(2);
+            if !is_lifetime && keys.any(|key| self.values.text(key) == PRODUCER) {
+                self.values.push(&FROM_THREAD.into());
+                self.values.push(&Value::Uint(id));
+            }
         }
 
         let site = self.descriptions.site(record.head.site());

@@ -21,9 +21,7 @@ pub const LIFETIME: &str = "_lifetime";
 pub const POLL_OF: &str = "_poll_of";
 /// On a lifetime: the id of the lifetime that it was made in.
 pub const PART_OF: &str = "_part_of";
-/// On any other activity: the system's id of the thread that began it, if no other thread ended it.
-pub const ON_THREAD: &str = "_on_thread";
-/// The same if another thread ended it.
+/// On any other activity that made a link and was ended elsewhere: the system's id of the thread that began it.
 pub const FROM_THREAD: &str = "_from_thread";
 /// In a record only: the stamp at which an activity began, if it was written later. The decoder takes it out.
 pub const BEGAN_AT: &str = "_began_at";

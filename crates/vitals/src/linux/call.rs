@@ -100,7 +100,7 @@ impl Call {
             "anon_inode:[timerfd]" => Wait::new(WaitKind::Timer, ""),
             "anon_inode:[eventfd]" => Wait::new(WaitKind::Signal, ""),
             _ if link.starts_with("anon_inode:") => Wait::new(WaitKind::Events, ""),
-            _ if link.starts_with("pipe:") => Wait::new(WaitKind::File, "(a pipe)"),
+            _ if link.starts_with("pipe:") => Wait::new(WaitKind::File, ""),
             _ if link.starts_with("/dev/") && !link.starts_with("/dev/shm/") => Wait::new(WaitKind::Device, link),
             _ => Wait::new(WaitKind::File, link),
         })

@@ -6,14 +6,15 @@
 use std::cell::RefCell;
 use std::ffi::OsString;
 use std::fs::File;
-use std::os::unix::fs::FileExt;
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
 use foldhash::HashMap;
 use tracewright_process::internal::private_table;
 
-/// Every figure that is wanted is within a file's first so many bytes.
-const READ_BYTES: usize = 2560;
+/// Nearly every figure that is wanted is within a file's first so many bytes.
+const SHORT_BYTES: usize = 1024;
 const MAX_OPEN_FILES: usize = 120;
 
 struct OpenFile {
@@ -42,12 +43,13 @@ impl KernelFile {
 
     /// Gives the start of the file, as it is now, to `parse`.
     pub(super) fn read<T>(&self, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
-        let mut buffer = [0; READ_BYTES];
-        let len = if private_table::is_in_use() {
-            OPEN.with_borrow_mut(|open| self.read_and_keep_open(open, &mut buffer))?
-        } else {
-            File::open(&self.0).ok()?.read_at(&mut buffer, 0).ok()?
-        };
+        self.read_start::<SHORT_BYTES, T>(parse)
+    }
+
+    /// Like [`read`](Self::read), with the first so many bytes.
+    pub(super) fn read_start<const BYTES: usize, T>(&self, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+        let mut buffer = [0; BYTES];
+        let len = self.with_file(|file| file.read_at(&mut buffer, 0))?;
         parse(&String::from_utf8_lossy(&buffer[..len]))
     }
 
@@ -56,22 +58,32 @@ impl KernelFile {
         self.read(|text| text.split_ascii_whitespace().nth(index)?.parse().ok())
     }
 
-    fn read_and_keep_open(&self, open: &mut HashMap<OsString, OpenFile>, buffer: &mut [u8]) -> Option<usize> {
-        if let Some(known) = open.get_mut(&self.0) {
-            known.was_read_lately = true;
-            if let Ok(len) = known.file.read_at(buffer, 0) {
-                return Some(len);
+    /// The number of its hard links.
+    pub(super) fn links(&self) -> Option<u64> {
+        self.with_file(|file| Ok(file.metadata()?.nlink()))
+    }
+
+    fn with_file<T>(&self, mut action: impl FnMut(&File) -> io::Result<T>) -> Option<T> {
+        if !private_table::is_in_use() {
+            return action(&File::open(&self.0).ok()?).ok();
+        }
+        OPEN.with_borrow_mut(|open| {
+            if let Some(known) = open.get_mut(&self.0) {
+                known.was_read_lately = true;
+                if let Ok(result) = action(&known.file) {
+                    return Some(result);
+                }
+                // The file's thread has exited, and another may have its id.
+                open.remove(&self.0);
             }
-            // The file's thread has exited, and another may have its id.
-            open.remove(&self.0);
-        }
-        let file = File::open(&self.0).ok()?;
-        let len = file.read_at(buffer, 0).ok()?;
-        // The limit on descriptors holds for a private table too, so a file stays open only if another still fits.
-        if open.len() < MAX_OPEN_FILES && file.try_clone().is_ok() {
-            open.insert(self.0.clone(), OpenFile { file, was_read_lately: true });
-        }
-        Some(len)
+            let file = File::open(&self.0).ok()?;
+            let result = action(&file).ok()?;
+            // The limit on descriptors holds for a private table too, so a file stays open only if another still fits.
+            if open.len() < MAX_OPEN_FILES && file.try_clone().is_ok() {
+                open.insert(self.0.clone(), OpenFile { file, was_read_lately: true });
+            }
+            Some(result)
+        })
     }
 }
 

@@ -22,7 +22,7 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tracewright_process::internal::locked;
+use tracewright_process::internal::{is_address_space_limited, locked};
 use tracewright_sampler::internal::{Allowance, OnePerProcess, Sampler, Samples};
 use tracewright_traceme::internal::Records;
 
@@ -60,7 +60,11 @@ impl Vitals {
     ///
     /// If this thread is inside Tracewright already.
     pub fn start(allowance: Allowance) -> io::Result<Self> {
-        let shared = SHARED.get_or_make(|| Ok(Mutex::new(State { peers: Peers::start().ok(), ..State::default() })))?;
+        let shared = SHARED.get_or_make(|| {
+            // A thread's stack and heap would come out of the host's address space.
+            let peers = if is_address_space_limited() { None } else { Peers::start().ok() };
+            Ok(Mutex::new(State { peers, ..State::default() }))
+        })?;
         let mut state = locked(&shared);
         state.last_subscriber += 1;
         let subscriber = state.last_subscriber;

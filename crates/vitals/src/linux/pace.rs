@@ -11,7 +11,7 @@ pub(super) const PERIOD: Duration = Duration::from_millis(19);
 /// The sampler earns one second of CPU time for every so many that pass. That is 0.45%.
 const SECONDS_TO_EARN_ONE: u32 = 222;
 /// What it may save up while the process is quiet, so that a burst of work is sampled at the full rate.
-const MOST_SAVINGS: Duration = Duration::from_millis(2);
+const MOST_SAVINGS: Duration = Duration::from_millis(4);
 /// A rare large cost, such as thinning the samples, is paid off over several pauses.
 pub(super) const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
@@ -25,7 +25,8 @@ pub(super) struct Pace {
 
 impl Default for Pace {
     fn default() -> Self {
-        Self { paid_at: Instant::now(), cpu_at_round: None }
+        // The savings pay for the first round, which opens every file.
+        Self { paid_at: oldest_savings(Instant::now()), cpu_at_round: None }
     }
 }
 
@@ -42,11 +43,14 @@ impl Pace {
     }
 
     fn pause_at(&mut self, now: Instant, cost: Duration) -> Duration {
-        let oldest_savings = now.checked_sub(MOST_SAVINGS * SECONDS_TO_EARN_ONE).unwrap_or(now);
-        self.paid_at = self.paid_at.max(oldest_savings) + cost * SECONDS_TO_EARN_ONE;
+        self.paid_at = self.paid_at.max(oldest_savings(now)) + cost * SECONDS_TO_EARN_ONE;
         // The debt is spread over several rounds, which keeps the samples evenly spaced.
         (PERIOD + self.paid_at.saturating_duration_since(now + PERIOD) / 8).min(LONGEST_PAUSE)
     }
+}
+
+fn oldest_savings(now: Instant) -> Instant {
+    now.checked_sub(MOST_SAVINGS * SECONDS_TO_EARN_ONE).unwrap_or(now)
 }
 
 #[cfg(test)]

@@ -37,6 +37,11 @@ impl Sleep {
         self.current.is_some()
     }
 
+    /// Whether the thread was blocked at the last reading, and had run just before.
+    pub(super) fn has_just_begun(&self) -> bool {
+        self.current.as_ref().is_some_and(|current| current.latest.at.stamp == current.latest.since.stamp)
+    }
+
     /// Asks the kernel whether the thread is blocked, and on what.
     pub(super) fn look(&mut self, peers: Option<&mut Peers>, round: &mut Round) {
         let (wait, blocked) = match self.call.read(|line| Some(Call::parse(line, self.thread))) {

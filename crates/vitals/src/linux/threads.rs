@@ -6,7 +6,6 @@
 //! so each round also *visits* some idle threads in turn, and most often those that have run lately.
 
 use std::collections::VecDeque;
-use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use tracewright_process::internal::thread_ids;
@@ -15,6 +14,7 @@ use tracewright_record::internal::vitals::{MAX_BUSY_IN_A_ROUND, RUNNABLE};
 
 use super::change::{Round, Watched};
 use super::depth::Depth;
+use super::files::KernelFile;
 use super::peers::Peers;
 use super::thread::{Thread, ThreadSums, between};
 
@@ -45,6 +45,7 @@ pub(super) struct Threads {
     is_list_stale: bool,
     runnable: Watched,
     peers: Option<Peers>,
+    folder: KernelFile,
 }
 
 impl Threads {
@@ -59,6 +60,7 @@ impl Threads {
             is_list_stale: true,
             runnable: Watched::total(RUNNABLE, "threads"),
             peers,
+            folder: KernelFile::at("/proc/self/task"),
         }
     }
 
@@ -66,12 +68,17 @@ impl Threads {
         self.busy.len() + self.idle.len() + self.unswept.len()
     }
 
+    /// The folder of threads has a link for each, and two more. Asking for that is far cheaper than listing it.
+    fn count_in_kernel(&self) -> Option<usize> {
+        usize::try_from(self.folder.links()?).ok()?.checked_sub(2)
+    }
+
     pub(super) fn longest_wait(&self) -> Duration {
         self.sums.longest_wait
     }
 
     pub(super) fn read_busy(&mut self, depth: Depth, round: &mut Round) {
-        self.sums.longest_wait = Duration::ZERO;
+        self.sums.is_short_of_cpu = std::mem::take(&mut self.sums.longest_wait) > round.pause * 2 / 3;
         let most = if depth == Depth::Everything { usize::MAX } else { MAX_BUSY_IN_A_ROUND };
         for _ in 0..self.busy.len().min(most) {
             if let Some(thread) = self.busy.pop_front() {
@@ -85,7 +92,9 @@ impl Threads {
         let (now, mut room) = (round.at, [MAX_VISITED_OF_OTHERS, MAX_VISITED_OF_LATE]);
         let has_turn = |thread: &mut Thread| {
             let room = &mut room[usize::from(thread.ran_at.nanos > 0 && between(thread.ran_at, now) < LATELY)];
-            thread.read_at.stamp != now.stamp && room.checked_sub(1).map(|left| *room = left).is_some()
+            !thread.is_profilers
+                && thread.read_at.stamp != now.stamp
+                && room.checked_sub(1).map(|left| *room = left).is_some()
         };
         let mut visited: Vec<_> = self.idle.extract_if(.., has_turn).collect();
         let count = self.count() + visited.len();
@@ -95,7 +104,7 @@ impl Threads {
         for thread in visited {
             self.read(thread, round);
         }
-        if self.is_list_stale || Some(count) != thread_count() {
+        if self.is_list_stale || Some(count) != self.count_in_kernel() {
             for thread in self.new_threads(round) {
                 self.read(thread, round);
             }
@@ -133,7 +142,7 @@ impl Threads {
         for thread in &mut self.unswept {
             thread.read_at = later(thread.read_at, self.idle_until);
         }
-        if self.is_list_stale || Some(self.count()) != thread_count() {
+        if self.is_list_stale || Some(self.count()) != self.count_in_kernel() {
             let new = self.new_threads(round);
             self.unswept.extend(new);
         }
@@ -180,9 +189,4 @@ impl Threads {
 
 fn later(a: Anchor, b: Anchor) -> Anchor {
     if a.nanos < b.nanos { b } else { a }
-}
-
-/// The folder of threads has a link for each, and two more. Asking for that is far cheaper than listing it.
-fn thread_count() -> Option<usize> {
-    usize::try_from(std::fs::metadata("/proc/self/task").ok()?.nlink()).ok()?.checked_sub(2)
 }

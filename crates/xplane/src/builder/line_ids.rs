@@ -11,11 +11,15 @@ use crate::role::Role;
 pub(super) fn encode_lines(lines: Vec<FinishedLine>) -> Vec<EncodedLine> {
     let mut ids = LineIds::new(&lines);
     let mut encoded = Vec::with_capacity(lines.len());
-    for FinishedLine { name, role, mut os_id, lanes, .. } in lines {
+    for FinishedLine { name, role, os_id, lanes, .. } in lines {
         for (FinishedLane { mut pieces, mut rest }, lane) in lanes.into_iter().zip(1..) {
             let name = if lane == 1 { name.clone() } else { format!("{name} ({lane})") };
             let role = if lane > 1 && role == Role::Own { Role::Sibling } else { role };
-            let id = ids.next(os_id.take()).into();
+            // XProf reads only the low half of an id, so the high half can say whose activities a line has.
+            let id = match role {
+                Role::Activities => i64::from(os_id.unwrap_or(0) & i32::MAX as u32) << 32 | i64::from(ids.next(None)),
+                _ => ids.next(os_id.filter(|_| lane == 1)).into(),
+            };
             let description = XLine { id, name: name.clone(), ..XLine::default() };
             rest.reserve_exact(description.encoded_len());
             rest.extend(description.encode_to_vec());
@@ -37,7 +41,7 @@ impl LineIds {
     const BEYOND_OS_IDS: u32 = 10_000_000;
 
     fn new(lines: &[FinishedLine]) -> Self {
-        let has_threads = lines.iter().any(|line| line.os_id.is_some());
+        let has_threads = lines.iter().any(|line| line.os_id.is_some() && line.role != Role::Activities);
         Self { os_ids_in_use: HashSet::default(), last_other: if has_threads { Self::BEYOND_OS_IDS } else { 0 } }
     }
 

@@ -114,8 +114,9 @@ fn add_host_event<'a>(
     const MARKS: [&str; 3] = [OPEN_AT_STOP, PARTLY_OVERWRITTEN, TRIGGER];
     let thread = event.thread;
     let mut line = if event.is_activity {
-        let line = plane.activity_line(thread.number(), format_args!("{} (activities)", thread.name()));
+        let mut line = plane.activity_line(thread.number(), format_args!("{} (activities)", thread.name()));
         line.line.may_hold_requests = true;
+        set_thread_id(&mut line, thread.os_id());
         line
     } else {
         let mut line = plane.line(thread.number(), thread.name());

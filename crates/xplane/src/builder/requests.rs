@@ -93,7 +93,7 @@ pub(super) fn give_rows(lines: &mut Vec<FinishedLine>, tables: &Tables) {
     let row = |((fields, &request), place): ((Vec<_>, &usize), usize)| FinishedLine {
         name: row_name(&requests[request], &activities[requests[request].activity].event, place),
         role: Role::Activities,
-        os_id: None,
+        os_id: lines[activities[requests[request].activity].line].os_id,
         may_hold_requests: false,
         lanes: sorted(fields.into_iter(), true),
     };

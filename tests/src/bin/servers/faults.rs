@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tokio::io::AsyncReadExt;
 use tracewright::trace_me;
-use tracewright_tests::compute;
+use tracewright_process::internal::{CpuClock, cpu_time};
 
 use crate::plan::Fault;
 
@@ -22,6 +22,15 @@ pub fn spin(time: Duration) {
     let until = Instant::now() + time;
     while Instant::now() < until {
         spin_loop();
+    }
+}
+
+/// Uses so much CPU time, nearly all of it in user code.
+pub fn compute(time: Duration) {
+    let used = || cpu_time(CpuClock::Own).expect("Linux has the clock");
+    let until = used() + time;
+    while used() < until {
+        spin(Duration::from_micros(20));
     }
 }
 

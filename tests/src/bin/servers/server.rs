@@ -9,10 +9,9 @@ use anyhow::Result;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 use tracewright::{Link, activity, step, trace_me};
-use tracewright_tests::compute;
 use tracing::{Instrument, Span, info_span};
 
-use crate::faults;
+use crate::faults::{self, compute};
 use crate::plan::{Fault, Plan, Style, Work};
 
 const HEALTH: &str = "/health";

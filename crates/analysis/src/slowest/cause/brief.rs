@@ -110,7 +110,9 @@ impl Bounds<'_> {
             .map(|thread| thread.os_id())
             .collect();
         let crowd = Crowd::around(slow.step, self.case);
-        os_ids.extend(self.pool.helpers(&window).iter().chain(self.pool.doubtful(&crowd)).map(|helper| helper.os_id));
+        os_ids.extend(
+            self.pool.helpers(&window).iter().chain(self.pool.doubtful(&crowd, true)).map(|helper| helper.os_id),
+        );
         os_ids.extend(slow.step.began_on.filter(|_| slow.step.is_inline));
         os_ids.sort_unstable();
         os_ids.dedup();

@@ -15,12 +15,14 @@ const CLEARLY: f64 = 1.25;
 
 pub(super) struct Crowd<'c> {
     window: Range<i64>,
-    /// The requests of its name that overlap it, in order of start.
+    /// The requests like it that overlap it, in order of start.
     pub(super) rivals: Vec<&'c Step>,
     /// How many of those were open when it began.
     pub(super) ahead: usize,
     /// Whether later requests went past it, so that it stood in no queue with them.
     pub(super) is_overtaken: bool,
+    /// Whether a request that was ahead ended just after it. Either may have had the pool until then.
+    pub(super) may_have_been_behind: bool,
     /// When the requests ahead of it ended, in order. Those that outlasted it are left out.
     ends_ahead: Vec<i64>,
 }
@@ -29,8 +31,7 @@ impl<'c> Crowd<'c> {
     pub(super) fn around(step: &Step, case: &Case<'c>) -> Self {
         let window = step.nanos();
         let overlapping = case.in_flight.touching(&window).map(|(_, id)| &case.model.steps[id]);
-        let mut rivals: Vec<_> =
-            overlapping.filter(|other| other.series == step.series && other.id != step.id).collect();
+        let mut rivals: Vec<_> = overlapping.filter(|other| case.is_comparable(other) && other.id != step.id).collect();
         rivals.reverse();
         let ahead = rivals.partition_point(|other| other.id < step.id);
         let ended_by = |steps: &[&Step], moment: i64| {
@@ -41,7 +42,10 @@ impl<'c> Crowd<'c> {
         ends_ahead.sort_unstable();
         // Where several are served at once, a later request may end a little sooner.
         let overtakers = ended_by(&rivals[ahead..], window.end - nanos(&window) / 4).len();
-        Self { is_overtaken: 2 * overtakers > ahead, window, rivals, ahead, ends_ahead }
+        let just_after = window.end..window.end.saturating_add(nanos(&window) / 16);
+        let may_have_been_behind =
+            rivals[..ahead].iter().any(|other| !other.is_clipped && just_after.contains(&other.end_ns()));
+        Self { is_overtaken: 2 * overtakers > ahead, may_have_been_behind, window, rivals, ahead, ends_ahead }
     }
 
     /// Until when it waited for the requests ahead, if they were served in turn.
@@ -99,7 +103,7 @@ impl<'c> Crowd<'c> {
 fn usual_rate(case: &Case<'_>) -> Option<f64> {
     let own = case.slow.step;
     let is_calm = |step: &Step| !step.is_clipped && step.duration_ps / 2 <= own.duration_ps - case.excess_ps;
-    let series = || case.model.steps.all.iter().filter(|step| step.series == own.series);
+    let series = || case.model.steps.all.iter().filter(|step| case.is_comparable(step));
     let gaps = series()
         .zip(series().skip(1))
         .filter(|(a, b)| is_calm(a) && is_calm(b))

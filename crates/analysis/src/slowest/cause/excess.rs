@@ -54,7 +54,7 @@ impl Excess {
     /// The part of the CPU time that typical requests want and get.
     pub(super) fn usual_share(&self) -> f64 {
         let ([_, work], [_, runnable]) = (self.both(is_work), self.both(|account| account == Account::Runnable));
-        (work + LEAST_WORK_NS) / (work + runnable + LEAST_WORK_NS)
+        work.max(LEAST_WORK_NS) / (work.max(LEAST_WORK_NS) + runnable)
     }
 
     /// Greatest first.
@@ -62,7 +62,7 @@ impl Excess {
     /// Active time is work divided by the share of a CPU that it gets. When both have changed, each is charged by the
     /// logarithm of its factor. So a machine that is always busy is no cause, and nor is a long job's turn-taking.
     pub(super) fn parts(&self) -> Vec<(Part, f64)> {
-        let [work, usual_work] = self.both(is_work).map(|nanos| nanos + LEAST_WORK_NS);
+        let [work, usual_work] = self.both(is_work).map(|nanos| nanos.max(LEAST_WORK_NS));
         let [runnable, usual_runnable] = self.both(|account| account == Account::Runnable);
         let [more_work, less_cpu] =
             [work / usual_work, self.usual_share() * (work + runnable) / work].map(|factor| factor.ln().max(0.0));

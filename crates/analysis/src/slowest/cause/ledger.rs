@@ -4,13 +4,13 @@
 //! A slice's time is *active* for as long as those threads together wanted a CPU. The rest goes down the chain: to the
 //! thread whose queue it is in, to what a thread was blocked on, to an async runtime, or to the pool.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use tracewright_model::internal::stretch::{Coverage, length, nanos};
 use tracewright_model::internal::{Load, Sighting};
 use tracewright_record::internal::WaitKind;
-use tracewright_record::internal::vitals::{STEAL, THROTTLED};
+use tracewright_record::internal::vitals::{CPU, STEAL, THROTTLED};
 
 use super::crowd::Crowd;
 use super::pool::{Member, Owner, Pool};
@@ -86,6 +86,8 @@ pub(super) struct Bookkeeper<'b> {
     pub(super) case: &'b Case<'b>,
     pub(super) pool: &'b Pool<'b>,
     pub(super) runtime: &'b Runtime<'b>,
+    /// The waits for other threads in which typical requests were seen, with no linked work to explain them.
+    usual_hand_offs: BTreeSet<usize>,
 }
 
 /// One request's books, while they are being kept.
@@ -103,7 +105,25 @@ struct Books<'b> {
     left: f64,
 }
 
-impl Bookkeeper<'_> {
+impl<'b> Bookkeeper<'b> {
+    pub(super) fn new(case: &'b Case<'b>, pool: &'b Pool<'b>, runtime: &'b Runtime<'b>) -> Self {
+        let mut keeper = Self { case, pool, runtime, usual_hand_offs: BTreeSet::new() };
+        for peer in case.peers {
+            let engagements = keeper.engagements(peer);
+            let last_via = if peer.anatomy.has_linked_stints { Via::Link } else { Via::Itself };
+            for Engagement { os_id, nanos, .. } in engagements.iter().filter(|engagement| engagement.via == last_via) {
+                let seen = os_id
+                    .and_then(|os_id| case.vitals.threads.get(&os_id))
+                    .into_iter()
+                    .flat_map(|thread| thread.seen_during(nanos));
+                keeper.usual_hand_offs.extend(
+                    seen.map(|seen| seen.wait).filter(|&wait| case.vitals.waits[wait].kind == WaitKind::Signal),
+                );
+            }
+        }
+        keeper
+    }
+
     pub(super) fn ledger(&self, request: &Examined<'_>, crowd: &Crowd<'_>, owner: Owner) -> Ledger {
         let (window, engagements) = (request.window(), self.engagements(request));
         let unattended = self.unattended(&window, &engagements);
@@ -124,6 +144,7 @@ impl Bookkeeper<'_> {
         };
         let stretches = engagements.iter().map(|engagement| &engagement.nanos).chain(&unattended);
         let mut edges: Vec<_> = stretches.flat_map(|nanos| [nanos.start, nanos.end]).chain([crowd.turn_ns()]).collect();
+        edges.extend(self.case.vitals.process(CPU).periods(&books.window).map(|period| period.end));
         edges.sort_unstable();
         let longest_ns = SHORTEST_SLICE_NS.max(nanos(&books.window) / MAX_EVEN_SLICES);
         let (mut later, mut open) = (engagements.iter().peekable(), Vec::new());
@@ -135,7 +156,9 @@ impl Bookkeeper<'_> {
             open.retain(|engagement: &&Engagement| from < engagement.nanos.end);
             books.add_slice(&open, super::covered(&unattended, &books.slice) > 0.0);
         }
-        books.ledger
+        // The kernel counts a stall when it ends, and once for each CPU.
+        let runnable = books.ledger.accounts.get(&Account::Runnable).copied().unwrap_or(0.0);
+        Ledger { throttled: self.case.vitals.process(THROTTLED).at_most(&books.window).min(runnable), ..books.ledger }
     }
 
     /// In order of start.
@@ -168,7 +191,7 @@ impl Bookkeeper<'_> {
         let end = Engagement { os_id: None, nanos: window.end..window.end, via: Via::Itself };
         for next in engagements.iter().chain([&end]) {
             let gap = coverage.add(&(window.start..window.start)).end..next.nanos.start.min(window.end);
-            if next.via == Via::Itself && !gap.is_empty() {
+            if !gap.is_empty() {
                 stretches.push(self.runtime.unattended(&gap));
             }
             coverage.add(&next.nanos);
@@ -228,19 +251,25 @@ impl<'b> Books<'b> {
         // Linked work is known to be this request's, and the pool works for the span that is open.
         let is_behind = self.slice.end <= self.crowd.turn_ns() && open.iter().all(|open| open.via != Via::Link);
         let load = self.pool_load(open);
+        // While others are served, a stuck helper has this request's job, and the busy ones have theirs.
+        let stuck = self.stuck_helper(open, Via::Pool);
         match self.owner {
+            _ if stuck.is_some() && self.crowd.is_overtaken => {}
             _ if is_behind => self.book_active(Account::Behind(WaitedOn::Queue), load),
             Owner::ThisRequest => {
                 self.ledger.by_pool += load.wanted().min(self.left);
                 self.book_active(Account::OnCpu, load);
             }
             Owner::Unknown => self.book_active(Account::Unclear, load),
+            Owner::QueueAhead => self.book_active(Account::Behind(WaitedOn::Queue), load),
             Owner::OtherRequests => {}
         }
-        let doubtful = self.keeper.pool.doubtful(self.crowd).iter().map(|member| member.free_load(&self.slice));
+        let waits_as_usual = blocked.is_some_and(|(.., seen)| self.keeper.usual_hand_offs.contains(&seen.wait));
+        let doubtful =
+            self.keeper.pool.doubtful(self.crowd, waits_as_usual).iter().map(|member| member.free_load(&self.slice));
         if is_behind && self.is_in_queue {
             self.book_rest(Account::Waiting(Some(WaitedOn::Queue)));
-        } else if let Some(stuck) = self.stuck_helper(open, Via::Pool) {
+        } else if let Some(stuck) = stuck {
             self.book_blocked(stuck);
         } else {
             self.book_active(Account::Unclear, doubtful.sum());
@@ -262,8 +291,10 @@ impl<'b> Books<'b> {
 
     fn stuck_helper(&self, open: &[&Engagement], via: Via) -> Option<(Via, i64, &'b Sighting)> {
         let (case, moment) = (self.keeper.case, self.slice.start.midpoint(self.slice.end));
-        let mut free =
-            self.free_helpers(open).filter(|helper| super::around(case.tied_on(helper.os_id), moment).is_none());
+        let mut free = self
+            .free_helpers(open)
+            .chain(self.keeper.pool.may_be_stuck())
+            .filter(|helper| super::around(case.tied_on(helper.os_id), moment).is_none());
         free.find_map(|helper| {
             let seen = helper.vitals.wait_at(moment, &self.window).filter(|seen| self.keeper.pool.is_stuck(seen))?;
             Some((via, helper.os_id, seen))
@@ -281,7 +312,6 @@ impl<'b> Books<'b> {
         load.runnable += load.cpu * stolen_share / (1.0 - stolen_share);
         let active = load.wanted().min(self.left);
         let runnable = if account == Account::Unclear { 0.0 } else { active * load.runnable / load.wanted() };
-        self.ledger.throttled += vitals.process(THROTTLED).during(&self.slice).min(runnable);
         if account == Account::OnCpu {
             self.ledger.load = self.ledger.load + load;
         }

@@ -37,8 +37,8 @@ use crate::text::time;
 
 /// Most of something is this much of it.
 const MOST: f64 = 0.6;
-/// Vitals can split an excess of so many times the time between two samples.
-const LEAST_SAMPLES: f64 = 1.2;
+/// Vitals can split an excess of so many times the time between two samples, since it then has most of that time.
+const LEAST_SAMPLES: f64 = 0.7;
 /// The typical ledger is taken over at most this many steps.
 const MAX_PEERS: usize = 25;
 
@@ -109,7 +109,37 @@ impl<'c> Case<'c> {
         }
         let (amount, runtime) = (Amount::that_explains(self), Runtime::of(self));
         let pool = Pool::of(self, &runtime, amount.is_some());
-        let keeper = Bookkeeper { case: self, pool: &pool, runtime: &runtime };
+        if std::env::var("DBG").is_ok() {
+            let w = self.slow.window();
+            eprintln!(
+                "DBG window {w:?} period {:?} excerpt {} helpers {:?} workers {:?} periods {:?}",
+                self.period_ns(),
+                self.is_excerpt,
+                pool.helpers(&w).iter().map(|h| h.os_id).collect::<Vec<_>>(),
+                runtime.workers().collect::<Vec<_>>(),
+                self.vitals.process(CPU).periods(&w).map(|p| (p.end - w.start) / 1000000).collect::<Vec<_>>()
+            );
+            for (id, t) in &self.vitals.threads {
+                let l = t.load(&w);
+                let s: Vec<_> = t
+                    .seen_during(&w)
+                    .take(6)
+                    .map(|s| {
+                        format!(
+                            "{}..{} {:?}{}",
+                            (s.nanos.start - w.start) / 1000000,
+                            (s.nanos.end - w.start) / 1000000,
+                            self.vitals.waits[s.wait].kind,
+                            self.vitals.waits[s.wait].object
+                        )
+                    })
+                    .collect();
+                if l.wanted() > 3e5 || !s.is_empty() {
+                    eprintln!("DBG  {id} {} cpu {:.1} run {:.1} {s:?}", t.name, l.cpu / 1e6, l.runnable / 1e6);
+                }
+            }
+        } // DBG
+        let keeper = Bookkeeper::new(self, &pool, &runtime);
         let verdict = || Verdict::new(&keeper, amount.is_some());
         let mut diagnosis = match (self.by_counts(), self.period_ns()) {
             (Some(by_counts), _) if self.is_computing_itself() => by_counts,
@@ -157,6 +187,12 @@ impl<'c> Case<'c> {
         is_covered.then(|| edges.iter().map(|edge| length(&samples.between_samples(edge))).sum::<f64>() / 2.0)
     }
 
+    /// Whether another request needs what the slow one does. A health check that goes past it has not overtaken it.
+    fn is_comparable(&self, other: &Step) -> bool {
+        let own = self.slow.step;
+        other.series == own.series && other.duration_ps >= (own.duration_ps - self.excess_ps) / 8
+    }
+
     fn load(&self, os_id: i64, stretch: &Range<i64>) -> Load {
         self.vitals.threads.get(&os_id).map(|thread| thread.load(stretch)).unwrap_or_default()
     }
@@ -184,8 +220,23 @@ impl<'c> Case<'c> {
         spans
     }
 
-    /// Whether a thread spent most of the slow step in spans that are tied to no request.
+    /// Whether a thread has spans of its own: one around its work for the slow step, or some that do not keep within requests.
     fn is_on_its_own_work(&self, os_id: i64) -> bool {
+        let Some(&line) = self.lines.get(&os_id) else { return false };
+        let (table, windows) =
+            (&self.model.table, self.nearest_peers().iter().map(|peer| (peer.window(), ())).collect::<Intervals<_>>());
+        let is_beside_peer = |span: &Span<'_>| windows.touching(&span.nanos()).next().is_some();
+        let is_within = |span: &Span<'_>| self.in_flight.around(&span.nanos()).any(|(_, id)| id != self.slow.step.id);
+        // A span around a worker's whole loop says nothing, if its jobs have spans too.
+        let is_job = |span: &Span<'_>| span.kind() == Kind::Nested && (!span.may_have_children() || is_within(span));
+        let usual: Vec<_> = table
+            .spans_near(table.thread(line), &windows)
+            .filter(|span| is_job(span) && is_beside_peer(span))
+            .collect();
+        let (within, beyond): (Vec<_>, Vec<_>) = usual.into_iter().partition(is_within);
+        if !within.is_empty() {
+            return 8 * beyond.len() > within.len();
+        }
         let (window, spans) = (self.slow.window(), self.spans_during_slow(os_id));
         let own = spans.iter().filter(|span| span.parent().is_none() && !self.model.ownership(span.id).is_tied);
         own.map(|span| overlap(&span.nanos(), &window)).sum::<f64>() > self.load(os_id, &window).wanted() / 2.0

@@ -19,6 +19,8 @@ use super::{Case, Examined, MOST, covered};
 /// request together use the second share.
 const LEAST_HELP: f64 = 0.01;
 const LEAST_PASSING_HELP: f64 = 0.1;
+/// Helpers that are awake for this much of the time have work waiting.
+const SATURATED: f64 = 0.85;
 /// Work is still seen this long before and after it happened, since samples are far apart.
 const BLUR_NS: i64 = 40_000_000;
 /// A thread's pace and its cost for a request are measured within this time of the slow request, or ten times its own.
@@ -48,6 +50,8 @@ pub(super) struct Member<'p> {
 pub(super) enum Owner {
     ThisRequest,
     OtherRequests,
+    /// Other requests, which left no helper free.
+    QueueAhead,
     Unknown,
 }
 
@@ -90,11 +94,17 @@ impl<'p> Pool<'p> {
         let (mut passing, mut passing_ns) =
             (Vec::new(), windows.iter().map(|window| pool.unseen(window).cpu).sum::<f64>());
         let busy = Busy::around(case);
+        let inline: HashSet<_> =
+            case.model.steps.all.iter().filter(|step| step.is_inline).filter_map(|step| step.began_on).collect();
         for (&os_id, vitals) in case.vitals.threads.iter().filter(|(_, thread)| !thread.is_profilers) {
             let member = Member { os_id, vitals, tied: case.tied_on(os_id) };
             // A worker that hands its work on to a pool uses little CPU time, and its spans show that it helps.
             let has_spans_within = case.lines.get(&os_id).copied().is_some_and(has_spans_in_most);
-            if runtime.has_polled(os_id) || !has_spans_within && case.is_on_its_own_work(os_id) {
+            if runtime.workers().any(|worker| worker == os_id) {
+                pool.helpers.extend(runtime.does_requests_work().then_some(member));
+                continue;
+            }
+            if inline.contains(&os_id) || case.is_on_its_own_work(os_id) {
                 continue;
             }
             let cpu_ns = windows.iter().map(|window| member.free_load(window).cpu).sum::<f64>();
@@ -117,11 +127,16 @@ impl<'p> Pool<'p> {
         {
             pool.helpers.append(&mut pool.doubtful);
         }
-        let seen = |helper: &Member<'p>| {
-            let vitals = helper.vitals;
-            case.peers.iter().flat_map(move |peer| vitals.seen_during(&peer.window())).map(|seen| seen.wait)
+        // An idle helper may wait for the lock of its queue, whether or not a request is open.
+        let is_usual = |seen: &&Sighting| {
+            let is_during = |request: &Examined<'_>| {
+                seen.nanos.start <= request.window().end && request.window().start <= seen.nanos.end
+            };
+            !case.slow.window().contains(&seen.nanos.start)
+                && (case.vitals.waits[seen.wait].kind.is_lock() || case.peers.iter().any(is_during))
         };
-        pool.usual_waits = pool.helpers.iter().flat_map(seen).collect();
+        let seen = pool.helpers.iter().flat_map(|helper| &helper.vitals.sightings);
+        pool.usual_waits = seen.filter(is_usual).map(|seen| seen.wait).collect();
         pool
     }
 
@@ -132,11 +147,16 @@ impl<'p> Pool<'p> {
     }
 
     /// A pool that never rests looks like a thread with work of its own. It can be the first only if the requests stood
-    /// still together, or if the profile has too little to tell.
-    pub(super) fn doubtful(&self, crowd: &Crowd<'_>) -> &[Member<'p>] {
-        let may_be_saturated = !crowd.rivals.is_empty() && !crowd.is_overtaken;
+    /// still together, if the request `waits_as_usual` for another thread, or if the profile has too little to tell.
+    pub(super) fn doubtful(&self, crowd: &Crowd<'_>, waits_as_usual: bool) -> &[Member<'p>] {
+        let may_be_saturated = (waits_as_usual || !crowd.rivals.is_empty()) && !crowd.is_overtaken;
         let lacks_sightings = self.case.vitals.waits.iter().all(|wait| wait.kind == WaitKind::Unknown);
         if self.helpers.is_empty() && (may_be_saturated || lacks_sightings) { &self.doubtful } else { &[] }
+    }
+
+    /// A thread that never rests, and is stuck just while a request waits, has shown that it works for requests.
+    pub(super) fn may_be_stuck(&self) -> &[Member<'p>] {
+        &self.doubtful
     }
 
     /// For each nanosecond of a window, the load of helpers that were too short-lived to be sampled.
@@ -166,18 +186,22 @@ impl<'p> Pool<'p> {
 
     /// A pool is just as busy while one request has a long prompt as while that request sleeps and others are served. So
     /// the slow request is charged only the work that the others' progress does not explain.
-    pub(super) fn owner(&self, crowd: &Crowd<'_>) -> Owner {
+    /// `stuck_ns` of its excess is explained by a helper that was stuck.
+    pub(super) fn owner(&self, crowd: &Crowd<'_>, stuck_ns: f64) -> Owner {
         let (case, window) = (self.case, self.case.slow.window());
         if !crowd.is_overtaken {
-            return Owner::ThisRequest;
+            return if crowd.may_have_been_behind { Owner::Unknown } else { Owner::ThisRequest };
         }
         let helpers = self.helpers(&window);
-        let wanted = |stretch: &Range<i64>| {
-            let unseen_ns = self.unseen_rate(stretch).cpu * length(stretch);
-            helpers.iter().map(|helper| helper.free_load(stretch).wanted()).sum::<f64>() + unseen_ns
+        let load = |stretch: &Range<i64>| {
+            helpers.iter().map(|helper| helper.free_load(stretch)).sum::<Load>()
+                + self.unseen_rate(stretch).times(length(stretch))
         };
         let done = |within: &Range<i64>| {
-            let others = case.in_flight.touching(within).filter(|&(_, id)| id != case.slow.step.id);
+            let others = case
+                .in_flight
+                .touching(within)
+                .filter(|&(_, id)| id != case.slow.step.id && case.is_comparable(&case.model.steps[id]));
             others.map(|(nanos, _)| overlap(nanos, within) / length(nanos).max(1.0)).sum::<f64>()
         };
         // An excerpt has the other requests only where they overlap its own.
@@ -187,11 +211,20 @@ impl<'p> Pool<'p> {
             let around = Busy::around(case).extent();
             vec![around.start..window.start, window.end..around.end]
         };
-        let usual_ns = calm.iter().map(wanted).sum::<f64>() / calm.iter().map(done).sum::<f64>().max(1.0);
+        let usual = calm
+            .iter()
+            .map(load)
+            .sum::<Load>()
+            .times((done(&window) + 1.0) / calm.iter().map(done).sum::<f64>().max(1.0));
+        let (own, unexplained_ns) = (load(&window), (case.excess_ns() - stuck_ns).max(case.excess_ns() / 4.0));
+        let more_work = (own.cpu - usual.cpu) * own.wanted() / own.cpu.max(1.0) / unexplained_ns;
+        let is_saturated = !helpers.is_empty() && own.wanted() >= SATURATED * helpers.len() as f64 * length(&window);
         let is_hog = |step: &&Step| {
             step.duration_ps > case.slow.step.duration_ps && overlap(&step.nanos(), &window) >= length(&window) / 2.0
         };
-        match (wanted(&window) - usual_ns * (done(&window) + 1.0)) / case.excess_ns() {
+        // Time without a CPU may be all that a helper has to show for this request.
+        match (own.wanted() - usual.wanted()) / unexplained_ns {
+            _ if is_saturated && more_work < MOST => Owner::QueueAhead,
             left_over if left_over <= 1.0 - MOST => Owner::OtherRequests,
             left_over if left_over >= MOST && !crowd.rivals.iter().any(is_hog) => Owner::ThisRequest,
             _ => Owner::Unknown,
@@ -200,28 +233,37 @@ impl<'p> Pool<'p> {
 }
 
 /// The stretches near the slow request in which any request was open, in order.
-struct Busy(Vec<Range<i64>>);
+struct Busy {
+    open: Vec<Range<i64>>,
+    /// Those in which a slow request was, which say nothing of how threads usually behave.
+    abnormal: Vec<Range<i64>>,
+}
 
 impl Busy {
     fn around(case: &Case<'_>) -> Self {
         let window = case.slow.window();
         let reach = NEIGHBOURHOOD_NS.max((10.0 * length(&window)) as i64);
         let near = window.start.saturating_sub(reach)..window.end.saturating_add(reach);
-        let (mut open, mut coverage) = (Vec::from_iter(case.in_flight.touching(&near)), Coverage::default());
+        let mut open = Vec::from_iter(case.in_flight.touching(&near).map(|(nanos, _)| nanos));
         open.reverse();
-        Self(open.into_iter().map(|(nanos, _)| coverage.add(nanos)).filter(|new| !new.is_empty()).collect())
+        let merged = |least_ns: f64| {
+            let (long, mut coverage) = (open.iter().filter(|nanos| length(nanos) >= least_ns), Coverage::default());
+            long.map(|nanos| coverage.add(nanos)).filter(|new| !new.is_empty()).collect()
+        };
+        let typical_ns = length(&window) - case.excess_ns();
+        Self { open: merged(0.0), abnormal: merged((2.0 * typical_ns + BLUR_NS as f64 / 2.0).min(length(&window))) }
     }
 
     fn extent(&self) -> Range<i64> {
-        self.0.first().zip(self.0.last()).map_or(0..0, |(first, last)| first.start..last.end)
+        self.open.first().zip(self.open.last()).map_or(0..0, |(first, last)| first.start..last.end)
     }
 
     /// A thread's pace while no request is open, over its pace while one is. Each sample has some of both, so the two are
     /// fitted by least squares. `None` if the samples have too little time without requests to tell.
     fn resting_pace(&self, member: Member<'_>, within: &Range<i64>, case: &Case<'_>) -> Option<f64> {
         let [mut busy_busy, mut busy_rest, mut rest_rest, mut busy_work, mut rest_work] = [0.0; 5];
-        for period in case.vitals.process(CPU).periods(within) {
-            let (busy, work) = (covered(&self.0, &period), member.vitals.cpu.during(&period));
+        for period in case.vitals.process(CPU).periods(within).filter(|period| covered(&self.abnormal, period) == 0.0) {
+            let (busy, work) = (covered(&self.open, &period), member.vitals.load(&period).wanted());
             let rest = length(&period) - busy;
             (busy_busy, busy_rest, rest_rest) =
                 (busy_busy + busy * busy, busy_rest + busy * rest, rest_rest + rest * rest);
@@ -248,9 +290,18 @@ fn standing(member: Member<'_>, busy: &Busy, case: &Case<'_>) -> Standing {
     // A pool's thread that sleeps too briefly to be seen still sleeps for a fair part of the requests.
     let requests = case.in_flight.touching(&member.vitals.sleeps.extent()).count().max(8) as f64;
     let sleeps_often = member.vitals.sleeps.during(&member.vitals.sleeps.extent()) / 1e9 >= requests / 4.0;
+    if std::env::var("DBG").is_ok() {
+        eprintln!(
+            "DBG {} {} pace {:?} seen {seen:?} often {sleeps_often}",
+            member.os_id,
+            member.vitals.name,
+            pace(&during)
+        );
+    }
     match pace(&during) {
         _ if !is_woken_by_others && seen.contains_key(&false) => Standing::Bystander,
-        Some(MOST..) => Standing::Bystander,
+        // The fit can be far off, and a thread with work of its own keeps about the same pace.
+        Some(pace) if pace >= MOST && (pace <= 1.0 / MOST || !is_woken_by_others) => Standing::Bystander,
         Some(pace) if pace <= 1.0 - MOST => Standing::Helper,
         _ if is_woken_by_others || sleeps_often => Standing::Helper,
         // The time before the first request may have had a warm-up in it, so it comes last. A ring has lost requests there.

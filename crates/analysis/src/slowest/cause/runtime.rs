@@ -18,6 +18,8 @@ const SHORTEST_SLICE_NS: i64 = 1_000_000;
 const MAX_SLICES: i64 = 128;
 /// The samples may put the end of a stretch without a worker this much too early.
 const BLUR_NS: f64 = 12e6;
+/// Workers that are awake for less of the typical request only pass it on.
+const LEAST_LOAD: f64 = 0.1;
 
 pub(super) struct Runtime<'r> {
     case: &'r Case<'r>,
@@ -26,6 +28,8 @@ pub(super) struct Runtime<'r> {
     event_loops: BTreeSet<usize>,
     /// Whether the requests are activities, whose own polls cannot be told from other tasks'.
     lacks_polls: bool,
+    /// The workers' time awake during typical requests, over the time of those.
+    usual_load: f64,
 }
 
 struct Worker<'r> {
@@ -67,10 +71,16 @@ impl<'r> Runtime<'r> {
             Worker {
                 os_id,
                 long_spans: case.long_spans(os_id),
-                is_always_busy: awake_ns > (1.0 + MOST) / 2.0 * free_ns && free_ns > BLUR_NS,
+                is_always_busy: !lacks_polls && awake_ns > (1.0 + MOST) / 2.0 * free_ns && free_ns > BLUR_NS,
             }
         };
-        Self { case, workers: pollers.into_iter().map(worker).collect(), event_loops, lacks_polls }
+        let windows = || case.nearest_peers().iter().map(Examined::window);
+        let awake_ns = pollers
+            .iter()
+            .flat_map(|&os_id| windows().map(move |window| case.load(os_id, &window).wanted()))
+            .sum::<f64>();
+        let usual_load = awake_ns / windows().map(|window| length(&window)).sum::<f64>().max(1.0);
+        Self { case, workers: pollers.into_iter().map(worker).collect(), event_loops, lacks_polls, usual_load }
     }
 
     pub(super) fn workers(&self) -> impl Iterator<Item = i64> {
@@ -82,21 +92,31 @@ impl<'r> Runtime<'r> {
         !self.lacks_polls && self.workers().any(|worker| worker == os_id)
     }
 
+    /// Whether the requests have no polls, and do much of their work on the workers. Those are then their pool.
+    pub(super) fn does_requests_work(&self) -> bool {
+        self.lacks_polls && (self.usual_load >= LEAST_LOAD || self.has_usual_spans())
+    }
+
     /// The end of a gap between a request's polls for which no worker attended. It may be empty.
     pub(super) fn unattended(&self, gap: &Range<i64>) -> Range<i64> {
-        let (mut from, mut best, mut lead) = (gap.end, (0.0, gap.end), 0.0);
+        let (mut from, mut end, mut best, mut lead) = (gap.end, gap.end, (0.0, gap.end), 0.0);
         let step = SHORTEST_SLICE_NS.max(nanos(gap) / MAX_SLICES);
-        // `lead` is how much more of the time from here on was unattended than was attended.
+        // Without polls, the request's usual work may follow the stretch with nothing to mark where.
+        let usual_ns =
+            if self.lacks_polls { nanos(&self.case.slow.window()) - self.case.excess_ns() as i64 } else { 0 };
+        // `lead` is how much more of the time from here to the end was unattended than was attended.
         while !self.workers.is_empty() && from > gap.start && lead > best.0 - BLUR_NS {
             let slice = from.saturating_sub(step).max(gap.start)..from;
             lead += (1.0 - 2.0 * self.attended_part(&slice, gap)) * length(&slice);
             from = slice.start;
             if lead > best.0 {
                 best = (lead, from);
+            } else if lead <= 0.0 && nanos(&(from..gap.end)) <= usual_ns {
+                (end, best, lead) = (from, (0.0, from), 0.0);
             }
         }
-        let stretch = best.1..gap.end;
-        if best.0 >= length(&stretch) / 2.0 && !self.is_own_work(&stretch) { stretch } else { gap.end..gap.end }
+        let stretch = best.1..end;
+        if best.0 >= length(&stretch) / 2.0 && !self.is_own_work(&stretch) { stretch } else { end..end }
     }
 
     fn attended_part(&self, slice: &Range<i64>, gap: &Range<i64>) -> f64 {
@@ -126,11 +146,12 @@ impl<'r> Runtime<'r> {
             2 * peers.iter().filter(|peer| peer.anatomy.concurrent_names.contains(&span.name_id())).count()
                 > peers.len()
         };
-        self.lacks_polls && self.holder(stretch).map_or(!self.has_usual_spans(), |span| is_usual(span.chain()[0]))
+        self.does_requests_work()
+            && self.holder(stretch).map_or(!self.has_usual_spans(), |span| is_usual(span.chain()[0]))
     }
 
     /// Whether typical requests have spans on the workers, so that work without one is not theirs.
-    pub(super) fn has_usual_spans(&self) -> bool {
+    fn has_usual_spans(&self) -> bool {
         let lines: Vec<_> = self.workers().filter_map(|os_id| self.case.lines.get(&os_id)).collect();
         let has_any = |peer: &&Examined<'_>| lines.iter().any(|line| peer.anatomy.concurrent_threads.contains(line));
         2 * self.case.peers.iter().filter(has_any).count() > self.case.peers.len()
@@ -138,7 +159,7 @@ impl<'r> Runtime<'r> {
 
     /// Whether work on the workers may be the slow request's or any other task's.
     pub(super) fn is_opaque(&self) -> bool {
-        self.lacks_polls && !self.workers.is_empty() && !self.has_usual_spans()
+        self.does_requests_work() && !self.has_usual_spans()
     }
 
     /// The innermost span that held a worker for most of a stretch. Of several, the one that let go first freed it.

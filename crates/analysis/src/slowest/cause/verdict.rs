@@ -1,7 +1,7 @@
 //! Gives the parts of an excess their cause and their sentence.
 
 use tracewright_model::internal::stretch::length;
-use tracewright_record::internal::vitals::{MAJOR_FAULTS, MINOR_FAULTS, PRESSURES};
+use tracewright_record::internal::vitals::{MAJOR_FAULTS, MINOR_FAULTS, PRESSURES, THROTTLED};
 
 use super::counts::HUGE_FAULT_PS;
 use super::crowd::Crowd;
@@ -33,7 +33,9 @@ pub(super) struct Verdict<'v> {
 impl<'v> Verdict<'v> {
     pub(super) fn new(keeper: &'v Bookkeeper<'v>, has_more_work: bool) -> Self {
         let (case, crowd) = (keeper.case, Crowd::around(keeper.case.slow.step, keeper.case));
-        let owner = match keeper.pool.owner(&crowd) {
+        let blocks = keeper.ledger(&case.slow, &crowd, Owner::OtherRequests).blocks;
+        let stuck_ns = blocks.iter().filter(|(block, _)| block.via == Via::Pool).map(|(_, (nanos, _))| nanos).sum();
+        let owner = match keeper.pool.owner(&crowd, stuck_ns) {
             _ if has_more_work => Owner::ThisRequest,
             Owner::ThisRequest if keeper.runtime.is_opaque() && !case.slow.anatomy.has_linked_stints => Owner::Unknown,
             owner => owner,
@@ -43,6 +45,17 @@ impl<'v> Verdict<'v> {
             (keeper.ledger(peer, &Crowd::around(peer.step, case), Owner::ThisRequest), peer.scale)
         };
         let peers: Vec<_> = case.nearest_peers().iter().map(ledger).collect();
+        if std::env::var("DBG").is_ok() {
+            eprintln!(
+                "DBG owner {} ahead {} overtaken {} thr {:.0} {:.0?}\nDBG parts {:.0?}",
+                owner as u8,
+                crowd.ahead,
+                crowd.is_overtaken,
+                own.throttled,
+                own.accounts,
+                Excess::new(&own, &peers).parts()
+            );
+        }
         Self { excess: Excess::new(&own, &peers), keeper, crowd, own, peers, has_more_work }
     }
 
@@ -69,6 +82,20 @@ impl<'v> Verdict<'v> {
     /// `period_ns` is the time between the samples around the request.
     pub(super) fn by_samples(&self, period_ns: f64) -> Diagnosis {
         let (parts, excess_ns) = (self.excess.parts(), self.case().excess_ns());
+        // A quota stops the sampler too, so the samples say little of where in a stall a thread was runnable.
+        let throttled_ns = self.case().vitals.process(THROTTLED).during(&self.case().slow.window());
+        let has_other_cause = |&(part, nanos): &(Part, f64)| {
+            !matches!(
+                part,
+                Part::KeptFromCpu | Part::Waiting(None | Some(WaitedOn::Lock | WaitedOn::Queue | WaitedOn::Worker))
+            ) && nanos >= excess_ns / 2.0
+        };
+        if throttled_ns >= MOST * excess_ns
+            && self.extra(|ledger| ledger.throttled) >= excess_ns / 3.0
+            && !parts.iter().any(has_other_cause)
+        {
+            return self.of_part(Part::KeptFromCpu, 0.0);
+        }
         // Without a typical request, any of the parts may have the usual time in it.
         let unknown_ns = if self.peers.is_empty() { length(&self.case().slow.window()) - excess_ns } else { 0.0 };
         let Some((first, first_ns)) =

@@ -111,7 +111,10 @@ impl Contrast<'_> {
         let endings = stall.end - usual_ns.min(stall_ns / 4) - stall_ns / 8
             ..=stall.end.saturating_add(MOST_LATENESS_NS.min(stall_ns / 20));
         let is_open = is_clipped(&span.event());
-        let is_idling = is_open && (span.kind() != Kind::Nested || stretch::nanos(nanos) / 4 > stall_ns);
+        let is_idling = is_open
+            && (span.kind() != Kind::Nested
+                || stretch::nanos(nanos) / 4 > stall_ns
+                || self.peers.iter().any(|peer| nanos.start <= peer.start_ns && peer.end_ns() <= stall.start));
         let fits = overlap_ns >= stall_ns / 2 && endings.contains(&nanos.end) && !is_part && !is_idling && !is_own();
         if !(fits || is_stolen && (span.is_stolen() || overlap_ns >= stall_ns / 2)) {
             return None;
