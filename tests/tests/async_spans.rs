@@ -1,9 +1,7 @@
 //! Async `tracing` spans, and the spans that must not be taken for them.
-//!
-//! A span is known to be async by its timing, which a busy machine can spoil once. So each case has many tries.
 
-use std::future::poll_fn;
-use std::pin::pin;
+use std::future::{pending, poll_fn};
+use std::pin::{Pin, pin};
 use std::sync::mpsc;
 use std::task::{Context, Poll, Waker};
 use std::thread;
@@ -12,12 +10,14 @@ use std::time::Duration;
 use tempfile::tempdir;
 use tracewright::analysis::Slowest;
 use tracewright::analysis::slowest::{Relation, SlowestOptions};
+use tracewright::prometheus::ScrapePage;
 use tracewright::xplane::{Event, Space, Value};
 use tracewright::{FlightRecorder, TracingBridge, Triggers};
-use tracewright_tests::{capture, on_thread, read, turn};
+use tracewright_tests::run::eventually;
+use tracewright_tests::{capture, on_thread, read, saved_files, turn};
 use tracing::dispatcher::with_default;
 use tracing::field::Empty;
-use tracing::{Dispatch, Span, info_span, instrument, trace_span};
+use tracing::{Dispatch, Instrument, Span, info_span, instrument, trace_span};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry;
 
@@ -88,7 +88,6 @@ fn an_instrumented_function_has_a_lifetime_with_its_fields_polls_and_children() 
 #[test]
 fn a_request_that_only_awaits_triggers_a_snapshot_that_names_the_await() {
     both_ways(|| {
-        drop(capture(|| (0..TRIES).for_each(|id| run(request(id), WAIT))));
         let (logs, (tell, saved)) = (tempdir().unwrap(), mpsc::channel());
         let triggers = Triggers::saving_in(&logs).slow_span("request", Duration::from_millis(200));
         let triggers = triggers.on_save(move |path| drop(tell.send(path.unwrap().to_owned())));
@@ -140,5 +139,124 @@ fn follows_from_is_a_link_that_slowest_follows() {
         let slow = Slowest::with_options(profile.space(), &options).unwrap().slowest.remove(0);
         // Which order was slower is up to the machine, and only the second has a batch that grew.
         assert_eq!(slow.paths_with(Relation::Linked).any(|path| path.path.name() == "batch"), slow.number == 1);
+    });
+}
+
+/// A future on the heap, as a spawned task is, that has been polled once.
+fn started<'f>(future: impl Future<Output = ()> + 'f) -> Pin<Box<dyn Future<Output = ()> + 'f>> {
+    let mut future = Box::pin(future);
+    assert!(future.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    future
+}
+
+fn open_lifetimes(space: &Space, name: &str) -> usize {
+    marked(space, name, "_lifetime").iter().filter(|lifetime| argument(lifetime, "open_at_stop").is_some()).count()
+}
+
+#[test]
+fn requests_that_hang_before_any_has_closed_save_a_snapshot() {
+    let (_turn, logs, (tell, saved)) = (turn(), tempdir().unwrap(), mpsc::channel());
+    let triggers = Triggers::saving_in(&logs).slow_span("hung", Duration::from_millis(10));
+    let triggers = triggers.on_save(move |path| drop(tell.send(path.unwrap().to_owned())));
+    let recorder = FlightRecorder::builder().triggers(triggers).start().unwrap();
+    with_default(&Dispatch::new(TracingBridge::new().subscriber()), || {
+        let futures: Vec<_> = (0..100).map(|id| pending().instrument(info_span!("hung", id))).collect();
+        let _tasks: Vec<_> = futures.into_iter().map(started).collect();
+        assert!(open_lifetimes(&read(&saved.recv_timeout(Duration::from_secs(60)).unwrap()), "hung") > 0);
+        assert_eq!(open_lifetimes(recorder.snapshot().unwrap().space(), "hung"), 100);
+    });
+}
+
+#[test]
+fn a_clone_that_outlives_its_request_does_not_keep_it_open() {
+    let (_turn, bridge) = (turn(), TracingBridge::new());
+    for dispatch in [Dispatch::new(bridge.clone().subscriber()), Dispatch::new(bridge.around(registry()))] {
+        with_default(&dispatch, || {
+            let mut kept = Vec::new();
+            let profile = capture(|| {
+                for id in 0..3 {
+                    let span = info_span!("lending", id);
+                    kept.push(span.clone());
+                    let lend = async {
+                        pend_once().await;
+                        kept.push(Span::current());
+                    };
+                    run(started(lend.instrument(span)), WAIT);
+                    kept[kept.len() - 1].in_scope(|| ());
+                }
+            });
+            let space = profile.space();
+            assert_eq!((marked(space, "lending", "_lifetime").len(), open_lifetimes(space, "lending")), (3, 0));
+        });
+    }
+}
+
+#[test]
+fn the_first_streamed_response_lasts_until_its_body_is_dropped() {
+    let _turn = turn();
+    with_default(&Dispatch::new(TracingBridge::new().subscriber()), || {
+        let (recorder, mut kept) = (FlightRecorder::builder().start().unwrap(), Vec::new());
+        let open = || open_lifetimes(recorder.snapshot().unwrap().space(), "response");
+        // As in tower-http: the span is entered where it is made, moves into a future, and is cloned into the body.
+        let span = tracing::debug_span!("response");
+        span.in_scope(|| ());
+        let future = Box::new(span);
+        future.in_scope(|| kept.push(Span::current()));
+        let body = Box::new(future.in_scope(|| (*future).clone()));
+        drop(future);
+        body.in_scope(|| ());
+        assert_eq!(open(), 1);
+        drop(body);
+        assert_eq!((open(), marked(recorder.snapshot().unwrap().space(), "response", "_lifetime").len()), (0, 1));
+    });
+}
+
+#[test]
+fn a_reused_span_on_the_heap_that_was_presumed_async_is_plain_slices_again() {
+    let _turn = turn();
+    with_default(&Dispatch::new(TracingBridge::new().subscriber()), || {
+        let (recorder, model) = (FlightRecorder::builder().start().unwrap(), Box::new(info_span!("model")));
+        let page = ScrapePage::new().spans(["model"]);
+        (0..20).for_each(|_| model.in_scope(|| ()));
+        let snapshot = recorder.snapshot().unwrap();
+        let summary = snapshot.summary();
+        let rows: Vec<_> = summary.planes[0].rows.iter().map(|row| (row.path.name(), row.count)).collect();
+        assert_eq!((rows, snapshot.clipped_spans()), (vec![("model", 20)], 0));
+        assert!(eventually(|| page.render().contains("_count{span=\"model\"} 20\n").then_some(())).is_some());
+    });
+}
+
+#[test]
+fn limits_and_histograms_take_only_the_spans_with_their_target_and_arguments() {
+    let _turn = turn();
+    with_default(&Dispatch::new(TracingBridge::new().subscriber()), || {
+        let (logs, names) =
+            (tempdir().unwrap(), ["call{target=app::http, route=/infer}", "call{target=backend}", "call"]);
+        let triggers = Triggers::saving_in(&logs).slow_span(names[0], WAIT / 3).hang_factor(0);
+        let (recorder, page) =
+            (FlightRecorder::builder().triggers(triggers).start().unwrap(), ScrapePage::new().spans(names));
+        for route in ["/health", "/health", "/infer"] {
+            let backend = async { pend_once().instrument(info_span!(target: "backend::client", "call", route)).await };
+            run(
+                started(
+                    async { (pend_once().await, backend.await).1 }
+                        .instrument(info_span!(target: "app::http", "call", route)),
+                ),
+                WAIT,
+            );
+        }
+        let text = page.render();
+        for (name, count) in names.into_iter().zip([1, 3, 6]) {
+            assert!(text.contains(&format!("_count{{span=\"{name}\"}} {count}\n")), "{name}: {text}");
+        }
+        drop(recorder);
+        let [file] = &*saved_files(logs.path()) else { panic!("one request was over its limit") };
+        let space = read(file);
+        let slowest = Slowest::of(&space).unwrap();
+        assert!(
+            slowest.slowest[0].is_trigger && slowest.slowest[0].arguments.contains(&("route".into(), "/infer".into())),
+            "{slowest}"
+        );
+        assert_eq!(tracewright::xplane::internal::whole_run::incidents(&space).unwrap().count, 1);
     });
 }

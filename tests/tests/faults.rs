@@ -200,3 +200,14 @@ fn the_ring_of_a_process_under_gvisor_is_alive_while_its_pulse_beats() {
     assert!(program.wait().unwrap().success());
     assert!(ring.read().is_ok());
 }
+
+#[test]
+#[ignore = "needs gVisor's runsc"]
+fn under_gvisor_a_sleep_is_waiting() {
+    use tracewright::analysis::slowest::{Cause, Slowest};
+
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let outcome = Outcome::of(&mut command(&GVISOR, "slow-sleep", folder.path()));
+    let slowest = Slowest::of(&read(&saved_files(&folder.path().join("logs"))[0])).unwrap();
+    assert_eq!(slowest.slowest[0].cause, Some(Cause::Waiting), "{slowest} {outcome:?}");
+}

@@ -6,6 +6,7 @@ use std::alloc::System;
 use std::hint::black_box;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 use std::{mem, thread};
 
 use tempfile::tempdir;
@@ -15,7 +16,7 @@ use tracewright::analysis::summary::{Row, SortBy, SummaryOptions};
 use tracewright::xplane::Space;
 use tracewright::{CountingAllocator, FlightRecorder, Session, Summary, TraceMe, step, trace_me};
 use tracewright_tests::{
-    capture, on_thread, read, recover_only_ring, ring_folder, saved_files, status_of_child_with_threads, turn,
+    capture, compute, on_thread, read, recover_only_ring, ring_folder, saved_files, status_of_child_with_threads, turn,
 };
 
 #[global_allocator]
@@ -245,4 +246,29 @@ fn snapshots_inside_a_span_and_forks_never_meet_a_pools_allocation_in_a_deadlock
         })
     });
     assert_eq!(status, 0);
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn a_c_librarys_leak_is_growth_outside_the_heap_during_its_span() {
+    let (_turn, mut leaked, mut kept) = (turn(), Vec::new(), Vec::new());
+    let profile = capture(|| {
+        let pause = || drop((trace_me!("idle"), thread::sleep(Duration::from_millis(150))));
+        pause();
+        kept.push((trace_me!("cache"), black_box(vec![1_u8; 64 << 20])).1);
+        pause();
+        for _ in 0..50 {
+            let _infer = trace_me!("infer");
+            // SAFETY: the block has that size.
+            leaked.push(unsafe { libc::memset(black_box(libc::malloc(4 << 20)), 1, 4 << 20) });
+            compute(Duration::from_millis(4));
+        }
+    });
+    // SAFETY: each block is `malloc`'s, and is freed once.
+    leaked.into_iter().for_each(|block| unsafe { libc::free(block) });
+    let summary = memory(profile.space());
+    let found = summary.memory.as_ref().unwrap();
+    assert!((170..230).contains(&(found.growth_outside_heap_bytes.unwrap() >> 20)), "{summary}");
+    assert_eq!(found.grew_during[0].path.name(), "infer", "{summary}");
+    assert!(summary.to_string().contains(" MiB outside the heap"), "{summary}");
 }

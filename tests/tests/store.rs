@@ -188,5 +188,9 @@ fn a_threads_line_has_its_id_in_the_system_and_no_two_lines_share_one() {
     profile.space().write_to(&mut file).unwrap();
     let lines = tracewright::xplane::internal::proto::XSpace::decode(&*file).unwrap().planes.remove(0).lines;
     let ids: Vec<_> = lines.iter().map(|line| (&*line.name, line.id)).collect();
-    assert_eq!(ids, [("t", id), ("t (2)", 10_000_001), ("t (activities)", 10_000_002), ("_counters_", 10_000_003)]);
+    // XProf reads only the low half.
+    assert_eq!(
+        ids,
+        [("t", id), ("t (2)", 10_000_001), ("t (activities)", id << 32 | 10_000_002), ("_counters_", 10_000_003)]
+    );
 }

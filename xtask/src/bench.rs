@@ -16,12 +16,15 @@ pub struct Options {
     /// How often each contender runs
     #[arg(long, default_value_t = 10)]
     rounds: u32,
-    /// Run only this part. `causes`, `functions` and `regressions` run only when they are named, since they build candle and download a model, and so do `traces`, `analysis` and `cuda`
-    #[arg(long, value_parser = ["recording", "reading", "counters", "flight", "ring-file", "samples", "histograms", "totals", "server", "gvisor", "report", "causes", "functions", "regressions", "traces", "analysis", "cuda"])]
+    /// Run only this part. `causes`, `functions` and `regressions` run only when they are named, since they build candle and download a model, and so do `servers`, `traces`, `analysis` and `cuda`
+    #[arg(long, value_parser = ["recording", "reading", "counters", "flight", "ring-file", "samples", "histograms", "totals", "server", "gvisor", "report", "causes", "servers", "functions", "regressions", "traces", "analysis", "cuda"])]
     only: Option<String>,
     /// For those three: a folder with SmolLM2-135M-Instruct, or for `regressions` all-MiniLM-L6-v2, instead of downloading it
     #[arg(long)]
     model: Option<PathBuf>,
+    /// For `servers`: the first of its 300 seeds
+    #[arg(long, default_value_t = 10_000)]
+    seed: u64,
     /// For `traces` and `analysis`: the folder of real files, which holds others/
     #[arg(long, required_if_eq_any([("only", "traces"), ("only", "analysis")]))]
     data: Option<PathBuf>,
@@ -30,6 +33,12 @@ pub struct Options {
 pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     if let Some(part @ ("causes" | "functions" | "regressions")) = options.only.as_deref() {
         return run_on_demo(shell, part, options);
+    }
+    if options.only.as_deref() == Some("servers") {
+        let (command, seed) = (install::command(shell)?, options.seed.to_string());
+        shell.remove_path("target/servers")?;
+        let servers = cmd!(shell, "cargo run --quiet --release --target-dir target -p tracewright-tests --bin servers --");
+        return Ok(servers.args(["score", &seed, "300", "target/servers"]).arg(command).run()?);
     }
     if options.only.as_deref() == Some("cuda") {
         return cuda::bench(shell);

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use common::*;
 use tracewright_analysis::Slowest;
-use tracewright_analysis::slowest::{Cause, SlowStep, SlowestOptions};
+use tracewright_analysis::slowest::{Cause, SlowStep, SlowestOptions, WaitedOn};
 use tracewright_record::internal::vitals::{CPU, KERNEL_CPU, MINOR_FAULTS, THROTTLED};
 use tracewright_record::internal::{Sample, Subject};
 use tracewright_xplane::internal::{add_vital, set_thread_id};
@@ -304,4 +304,89 @@ fn a_summary_lists_the_vitals_of_the_process_apart_from_counters() {
     assert_eq!(vitals, [(CPU, 2.0), (KERNEL_CPU, 0.0), (MINOR_FAULTS, 0.0), (THROTTLED, 1.8)]);
     assert!((summary.vitals[3].mean - 1.8 * 0.4 / 12.0).abs() < 1e-9);
     assert!(summary.counters.is_empty() && summary.planes.len() == 1, "{summary}");
+}
+
+/// Each request has its arrival and its service in milliseconds, and a route.
+fn queueing_server(requests: impl IntoIterator<Item = (u64, u64, &'static str)>, stop: u64) -> Slowest {
+    slowest(&build(|builder| {
+        let (mut kernel, mut free) = (Kernel::default(), 0);
+        for ((arrives, service, route), n) in requests.into_iter().zip(0..) {
+            let served =
+                if service == 0 { arrives..arrives + 1 } else { free.max(arrives)..free.max(arrives) + service };
+            let open = (served.end > stop).then(|| ("open_at_stop", Value::Int(1)));
+            let fields = [("id", Value::Uint(n)), ("route", route.into()), ("_produced_after_ns", 0.into())];
+            let marks = fields.into_iter().chain(produces(n)).chain(open.clone());
+            builder.host_plane().activity_line(HANDLER, "handler").add_event(
+                "request",
+                millis(arrives..served.end.min(stop)),
+                marks,
+            );
+            if service > 0 && served.start < stop {
+                thread(builder, ENGINE, "engine").add_event(
+                    "batch",
+                    millis(served.start..served.end.min(stop)),
+                    consumes(n).into_iter().chain(open),
+                );
+                kernel.threads.push((ENGINE, served.clone(), [1.0, 0.0, 0.0]));
+            }
+            free = if service == 0 { free } else { served.end };
+        }
+        kernel.sample(builder, 20);
+    }))
+}
+
+fn calm() -> impl Iterator<Item = (u64, u64, &'static str)> {
+    (0..10).map(|n| (100 * n, 28, "/infer"))
+}
+
+#[test]
+fn the_victims_of_a_burst_are_not_typical_and_queued_because_arrivals_rose() {
+    let slow = queueing_server(calm().chain((0..40).map(|n| (1000 + n, 28, "/infer"))), 9999).slowest.remove(0);
+    assert_eq!((slow.typical_ps, slow.waited_on), (Some(28_000 * MILLI), Some(WaitedOn::Queue)), "{slow:?}");
+    assert!(slow.evidence.starts_with("it was queued behind 38 requests for "), "{}", slow.evidence);
+    assert!(
+        slow.evidence.ends_with("; arrivals rose: 39 came in 38.0 ms, where 10 a second are usual"),
+        "{}",
+        slow.evidence
+    );
+}
+
+#[test]
+fn a_queue_at_the_usual_rate_of_arrivals_says_that_service_slowed() {
+    let slow = queueing_server(calm().chain((10..40).map(|n| (100 * n, 200, "/infer"))), 9999).slowest.remove(0);
+    assert_eq!((slow.typical_ps, slow.waited_on), (Some(28_000 * MILLI), Some(WaitedOn::Queue)), "{slow:?}");
+    assert!(
+        slow.evidence.contains("; service slowed: ") && !slow.evidence.contains("arrivals rose"),
+        "{}",
+        slow.evidence
+    );
+}
+
+#[test]
+fn requests_that_are_still_open_are_not_typical_and_nothing_open_has_ended() {
+    let slowest = queueing_server(calm().chain((0..40).map(|n| (1000 + 10 * n, 99_000, "/infer"))), 3500);
+    assert!(slowest.slowest.iter().all(|slow| slow.typical_ps == Some(28_000 * MILLI) && slow.is_clipped), "{slowest}");
+    assert!(
+        slowest.slowest[1].evidence.contains(", with batch still open") && !slowest.to_string().contains(" ended"),
+        "{slowest}"
+    );
+}
+
+#[test]
+fn each_route_is_set_against_its_own_without_a_flag() {
+    let with_checks = |n: u64| {
+        [
+            (200 * n, 0, "/health"),
+            (200 * n + 2, 0, "/health"),
+            (200 * n + 4, 0, "/health"),
+            (200 * n + 6, if n == 7 { 128 } else { 28 }, "/infer"),
+        ]
+    };
+    let slowest = queueing_server((0..12).flat_map(with_checks), 9999);
+    let [slow] = &*slowest.slowest else { panic!("{slowest}") };
+    assert_eq!(
+        (slow.typical_ps, slow.grouped_by.as_deref(), slow.group.as_deref()),
+        (Some(28_000 * MILLI), Some("route"), Some("/infer"))
+    );
+    assert!(slowest.to_string().contains("request 31 (route = /infer): 128 ms, which is 100 ms over"), "{slowest}");
 }

@@ -50,6 +50,16 @@ fn samples_in<const N: usize>(space: &Space, names: [&str; N]) -> [u64; N] {
 }
 
 #[test]
+fn a_stripped_library_is_one_row() {
+    let runs = [(1, "main\tserver;libort.so+0x10", 0..30), (1, "main\tserver;libort.so+0x10;libort.so+0x90", 30..75), (1, "main\tserver", 75..100)];
+    let summary = inside(&profile(&[(1, "infer", 0..100)], &runs), "infer");
+    let libraries = summary.inside.iter().flat_map(|inside| &inside.libraries);
+    let shares: Vec<_> = libraries.map(|library| (&*library.name, library.self_share, library.total_share)).collect();
+    assert_eq!(shares, [("libort.so", 0.75, 0.75), ("server", 0.25, 1.0)]);
+    assert!(!summary.to_string().contains("+0x") && summary.functions.len() == 3, "{summary}");
+}
+
+#[test]
 fn shares_cover_children_and_count_a_recursive_function_once() {
     let spans = [(1, "layer", 10..50), (1, "matmul", 20..50), (1, "other", 50..60)];
     let space = profile(&spans, &[(1, "main;f", 0..20), (1, "main;f;g;f;g", 20..70)]);

@@ -7,7 +7,7 @@ use tracewright_model::internal::{InTable, PathId, PathTable};
 use super::anatomy::{Anatomy, Cost};
 use super::cause::Examined;
 use super::typical::median;
-use super::{PathExcess, Relation, SlowStep};
+use super::{PathExcess, Relation, SlowStep, WaitedOn};
 
 /// For each relation.
 const MAX_PATHS: usize = 8;
@@ -43,6 +43,13 @@ pub(super) fn grown_paths(
 impl SlowStep {
     /// The culprit. A wait is passed over for what was waited for, if that explains half of it.
     pub(super) fn blamed(&self, is_computing_itself: bool) -> Option<&PathExcess> {
+        // The await that grew while no worker was free is a victim.
+        if self.waited_on == Some(WaitedOn::Worker) {
+            return self
+                .paths_with(Relation::Concurrent)
+                .next()
+                .filter(|holder| holder.excess_ps >= self.excess_ps / 2);
+        }
         let most = |relation| self.paths_with(relation).next().map_or(0, |path| path.excess_ps);
         let all = |relation| self.paths_with(relation).fold(0, |sum, path| path.excess_ps.saturating_add(sum));
         let explains = |deeper, relation| all(deeper) > 0 && all(deeper) >= most(relation) / 2;

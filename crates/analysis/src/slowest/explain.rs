@@ -70,7 +70,7 @@ pub(super) fn all<'m>(slow: &[Contrast<'m>], model: &'m Model<'m>, is_excerpt: b
         };
         let is_for_another = verdict.cause == Some(Cause::Waiting)
             && !matches!(verdict.waited_on, Some(WaitedOn::Worker | WaitedOn::Device));
-        let clause = suspects.first().filter(|_| is_for_another).map(suspects::clause).unwrap_or_default();
+        let clause = suspects.first().filter(|_| is_for_another && verdict.afterword.is_empty()).map(suspects::clause).unwrap_or_default();
 
         let (span, least_ps) = (model.span_of(step), if step.is_trigger { 0 } else { (excess_ps / 100).max(1) });
         let (mut functions, mut allocations) = (Vec::new(), Vec::new());

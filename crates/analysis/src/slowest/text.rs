@@ -66,10 +66,11 @@ impl SlowStep {
             let lead = match blamed {
                 Relation::QueueWait => "the queue wait before ",
                 Relation::QueuedBehind => "the queue wait behind ",
+                Relation::Concurrent => "the wait for a worker, behind ",
                 _ => "",
             };
             // Nothing ties it to the step, so it is named and not blamed.
-            let is_deepest = matches!(blamed, Relation::Linked | Relation::QueuedBehind);
+            let is_deepest = matches!(blamed, Relation::Linked | Relation::QueuedBehind | Relation::Concurrent);
             let beside = self
                 .paths_with(Relation::Concurrent)
                 .next()

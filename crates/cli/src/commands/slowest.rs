@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Serialize;
 use tracewright_analysis::internal::time;
-use tracewright_analysis::slowest::{OpenSpan, SlowStep, SlowestOptions};
+use tracewright_analysis::slowest::{BlockedThread, OpenSpan, SlowStep, SlowestOptions};
 use tracewright_analysis::summary::{StepSummary, ThreadTime};
 use tracewright_analysis::{Health, Slowest};
 
@@ -38,6 +38,7 @@ struct Json<'a> {
     hosts: Vec<OnHost<'a, Health>>,
     slowest: Vec<OnHost<'a, SlowStep>>,
     open_spans: Vec<OnHost<'a, OpenSpan>>,
+    blocked_threads: Vec<OnHost<'a, BlockedThread>>,
     steps: Vec<OnHost<'a, StepSummary>>,
     threads: Vec<OnHost<'a, ThreadTime>>,
 }
@@ -69,6 +70,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             hosts: by_host(each(), |result| std::slice::from_ref(&result.health)),
             slowest: by_host(each(), |result| &result.slowest),
             open_spans: by_host(each(), |result| &result.open_spans),
+            blocked_threads: by_host(each(), |result| &result.blocked_threads),
             steps: by_host(each(), |result| &result.steps),
             threads: by_host(each(), |result| &result.threads),
         });

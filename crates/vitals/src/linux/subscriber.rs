@@ -17,7 +17,7 @@ use super::thread::between;
 /// Beyond this many tracks of threads that have exited, the older half is forgotten.
 const MAX_ENDED_TRACKS: usize = 3 * 1024;
 /// Beyond this many tracks of waits, the half that has gone longest without a sighting counts among those.
-const MAX_WAIT_TRACKS: usize = 2 * 1024;
+const MAX_WAIT_TRACKS: usize = 1024;
 
 #[derive(Debug)]
 pub(super) struct Subscriber {

@@ -27,6 +27,7 @@ fn main() -> anyhow::Result<()> {
         "nearly-full-stacks" => sampled::nearly_full_stacks(),
         "io-uring" => sampled::waits_in_io_uring(),
         "sleeps" => sampled::computes_and_sleeps(),
+        "slow-sleep" => sampled::sleeps_in_one_step(),
         other => anyhow::bail!("there is no case {other:?}"),
     }
 }

@@ -153,3 +153,16 @@ pub fn computes_and_sleeps() -> Result<()> {
     println!("{}", (0..300).filter(is_interrupted).count());
     Ok(())
 }
+
+/// Of twenty steps that compute, the last sleeps too.
+pub fn sleeps_in_one_step() -> Result<()> {
+    let _guard = init()?;
+    for number in 0..20_u64 {
+        let _step = tracewright::step!("infer", number);
+        black_box((0..200_000_u64).map(black_box).sum::<u64>());
+        if number == 19 {
+            std::thread::sleep(std::time::Duration::from_secs(1));
+        }
+    }
+    Ok(())
+}

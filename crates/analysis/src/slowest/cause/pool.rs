@@ -234,6 +234,8 @@ impl<'p> Pool<'p> {
 
 /// The stretches near the slow request in which any request was open, in order.
 struct Busy {
+    /// What counts as near.
+    near: Range<i64>,
     open: Vec<Range<i64>>,
     /// Those in which a slow request was, which say nothing of how threads usually behave.
     abnormal: Vec<Range<i64>>,
@@ -251,7 +253,11 @@ impl Busy {
             long.map(|nanos| coverage.add(nanos)).filter(|new| !new.is_empty()).collect()
         };
         let typical_ns = length(&window) - case.excess_ns();
-        Self { open: merged(0.0), abnormal: merged((2.0 * typical_ns + BLUR_NS as f64 / 2.0).min(length(&window))) }
+        Self {
+            near,
+            open: merged(0.0),
+            abnormal: merged((2.0 * typical_ns + BLUR_NS as f64 / 2.0).min(length(&window))),
+        }
     }
 
     fn extent(&self) -> Range<i64> {
@@ -306,7 +312,7 @@ fn standing(member: Member<'_>, busy: &Busy, case: &Case<'_>) -> Standing {
         _ if is_woken_by_others || sleeps_often => Standing::Helper,
         // The time before the first request may have had a warm-up in it, so it comes last. A ring has lost requests there.
         _ if case.model.space.overwritten_events() == 0
-            && pace(&(case.vitals.process(CPU).extent().start..during.end)).is_some_and(|pace| pace >= MOST) =>
+            && pace(&(busy.near.start..during.end)).is_some_and(|pace| pace >= MOST) =>
         {
             Standing::Bystander
         }

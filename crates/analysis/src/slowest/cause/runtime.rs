@@ -38,6 +38,8 @@ struct Worker<'r> {
     long_spans: Vec<Span<'r>>,
     /// A task that computes for ever and yields often keeps a worker busy, and holds nothing up.
     is_always_busy: bool,
+    /// Whether it was ever seen waiting for another thread.
+    has_parked: bool,
 }
 
 impl<'r> Runtime<'r> {
@@ -70,7 +72,7 @@ impl<'r> Runtime<'r> {
             }
             Worker {
                 os_id,
-                long_spans: case.long_spans(os_id),
+                long_spans: case.long_spans(os_id), has_parked: waits_of(&os_id).any(|wait| vitals.waits[wait].kind == WaitKind::Signal),
                 is_always_busy: !lacks_polls && awake_ns > (1.0 + MOST) / 2.0 * free_ns && free_ns > BLUR_NS,
             }
         };
@@ -128,6 +130,8 @@ impl<'r> Runtime<'r> {
             let is_attending =
                 case.wait_at(worker.os_id, moment, gap).is_none_or(|seen| match case.vitals.waits[seen.wait].kind {
                     WaitKind::Events | WaitKind::Unknown => true,
+                    // The simplest executors sleep between their polls, and are never seen idle in any other way.
+                    WaitKind::Timer if self.event_loops.is_empty() => !worker.has_parked,
                     // A worker that yields now and then looks at the event loop each time.
                     kind => {
                         kind == WaitKind::Signal
