@@ -89,7 +89,9 @@ fn a_split_of_three_to_one_on_a_pool_is_found_in_a_session_and_in_a_first_ring()
 fn time_is_given_by_program_and_library() {
     let _turn = turn();
     let (inside, _) = inside(&profile_of(PROGRAM, "pool", &[]), "forward");
-    let total = |start: &str| inside.libraries.iter().find(|library| library.name.starts_with(start)).map(|library| library.total_share);
+    let total = |start: &str| {
+        inside.libraries.iter().find(|library| library.name.starts_with(start)).map(|library| library.total_share)
+    };
     assert!(total("sampled-program") > Some(0.9) && total("libc.so") > Some(0.9), "{inside:?}");
     assert!((inside.libraries.iter().map(|library| library.self_share).sum::<f64>() - 1.0).abs() < 0.05, "{inside:?}");
 }

@@ -37,7 +37,8 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     if options.only.as_deref() == Some("servers") {
         let (command, seed) = (install::command(shell)?, options.seed.to_string());
         shell.remove_path("target/servers")?;
-        let servers = cmd!(shell, "cargo run --quiet --release --target-dir target -p tracewright-tests --bin servers --");
+        let servers =
+            cmd!(shell, "cargo run --quiet --release --target-dir target -p tracewright-tests --bin servers --");
         return Ok(servers.args(["score", &seed, "300", "target/servers"]).arg(command).run()?);
     }
     if options.only.as_deref() == Some("cuda") {

@@ -1,5 +1,6 @@
 //! Notices that one argument explains why steps of one name take such different times.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use tracewright_model::internal::{Model, Step, amount_of};
@@ -24,6 +25,8 @@ const LEAST_SPREAD: f64 = 0.05;
 /// The part of the spread that an argument may leave unexplained.
 const MOST_UNEXPLAINED: f64 = 0.4;
 
+type Labeller = fn(Value<'_>) -> Option<Cow<'_, str>>;
+
 /// A [question](crate::Question) that is worth asking, with its key.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "snake_case"))]
@@ -37,14 +40,19 @@ pub enum Hint {
 
 impl Hint {
     pub(crate) fn for_steps(steps: &[&Step], model: &Model<'_>) -> Option<Self> {
+        Self::with_labels(steps, value_as_text, model)
+    }
+
+    /// Values that have one label are one group.
+    pub(crate) fn with_labels(steps: &[&Step], label: Labeller, model: &Model<'_>) -> Option<Self> {
         let mut sample: Vec<_> = steps.iter().copied().step_by(steps.len().div_ceil(MAX_STEPS).max(1)).collect();
         sample.sort_by_key(|step| step.duration_ps);
         // A few stalls can outweigh the rest of the spread, and the hint is most needed when there are some.
         let without_stalls = &sample[..sample.len() - sample.len().div_ceil(STEPS_FOR_EACH_STALL)];
-        Self::for_sample(&sample, model).or_else(|| Self::for_sample(without_stalls, model))
+        Self::for_sample(&sample, label, model).or_else(|| Self::for_sample(without_stalls, label, model))
     }
 
-    fn for_sample(sample: &[&Step], model: &Model<'_>) -> Option<Self> {
+    fn for_sample(sample: &[&Step], label: Labeller, model: &Model<'_>) -> Option<Self> {
         let log_time = |step: &Step| (step.duration_ps.max(1) as f64).ln();
         let (count, times) = (sample.len(), sample.iter().map(|step| log_time(step)).collect::<Vec<_>>());
         let centre = middle(times.clone())?;
@@ -64,7 +72,7 @@ impl Hint {
             |pairs: &[(Value<'_>, f64)]| spread - pairs.iter().map(|(_, time)| (time - centre).powi(2)).sum::<f64>();
         let explains = |left: f64| left <= MOST_UNEXPLAINED * spread;
         let groups = by_key.iter().filter_map(|(key, pairs)| {
-            let (groups, left) = left_by_groups(pairs, centre)?;
+            let (groups, left) = left_by_groups(pairs, label, centre)?;
             explains(left + lacking(pairs)).then_some((groups, left + lacking(pairs), Self::GroupBy((*key).into())))
         });
         // The fewest groups win among the arguments that explain about as much as the best, as a method seldom does beside a route.
@@ -93,10 +101,10 @@ impl Hint {
 }
 
 /// The number of groups, and the spread that is left within them.
-fn left_by_groups(pairs: &[(Value<'_>, f64)], centre: f64) -> Option<(usize, f64)> {
+fn left_by_groups(pairs: &[(Value<'_>, f64)], label: Labeller, centre: f64) -> Option<(usize, f64)> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (value, time) in pairs {
-        groups.entry(value_as_text(value.clone())).or_default().push(*time);
+        groups.entry(label(value.clone())).or_default().push(*time);
     }
     let left = |times: &Vec<f64>| {
         let own_centre = if times.len() >= MIN_GROUP_STEPS { middle(times.clone()) } else { None };

@@ -51,7 +51,11 @@ fn samples_in<const N: usize>(space: &Space, names: [&str; N]) -> [u64; N] {
 
 #[test]
 fn a_stripped_library_is_one_row() {
-    let runs = [(1, "main\tserver;libort.so+0x10", 0..30), (1, "main\tserver;libort.so+0x10;libort.so+0x90", 30..75), (1, "main\tserver", 75..100)];
+    let runs = [
+        (1, "main\tserver;libort.so+0x10", 0..30),
+        (1, "main\tserver;libort.so+0x10;libort.so+0x90", 30..75),
+        (1, "main\tserver", 75..100),
+    ];
     let summary = inside(&profile(&[(1, "infer", 0..100)], &runs), "infer");
     let libraries = summary.inside.iter().flat_map(|inside| &inside.libraries);
     let shares: Vec<_> = libraries.map(|library| (&*library.name, library.self_share, library.total_share)).collect();

@@ -4,18 +4,27 @@
 //! thread, so there the handle does nothing, and never waits.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
 use std::{io, mem, process, ptr};
 
 use crate::signals::{self, HostSignals};
+use crate::usage::own_id;
+
+/// The system's ids of the first so many background threads that are running. A free place has 0.
+static RUNNING: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
 
 thread_local! {
     /// The state of the background thread that this is, or null. Unlike `thread::current`, it can be
     /// read while the process exits.
     static OWN_STATE: Cell<*const State> = const { Cell::new(ptr::null()) };
+}
+
+/// Whether the thread with this id of the system's is a background thread. A program's may have the same name as one.
+pub fn is_background(id: u64) -> bool {
+    RUNNING.iter().any(|running| running.load(SeqCst) == id)
 }
 
 #[derive(Debug, Default)]
@@ -82,7 +91,11 @@ impl<T: Send + 'static> Background<T> {
         let run = move || {
             OWN_STATE.set(Arc::as_ptr(&request.0));
             host_signals.remember();
-            work(&request)
+            let id = own_id();
+            let place = RUNNING.iter().find(|place| place.compare_exchange(0, id, SeqCst, SeqCst).is_ok());
+            let result = work(&request);
+            place.inspect(|place| place.store(0, SeqCst));
+            result
         };
         let thread = signals::all_blocked(|| thread::Builder::new().name(name.into()).spawn(run))?;
         Ok(Self { thread: Some(thread), state, process: process::id(), waits_on_drop: true })

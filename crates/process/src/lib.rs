@@ -47,7 +47,7 @@ pub use listener::Listener;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::advice::{add_adviser, advice, note_hidden, why_hidden};
-    pub use crate::background::{Background, StopRequest};
+    pub use crate::background::{Background, StopRequest, is_background};
     pub use crate::command_allocator::CommandAllocator;
     pub use crate::cores::cores_allowed;
     pub use crate::descriptor::Kept;

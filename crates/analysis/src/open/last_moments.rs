@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use tracewright_model::internal::stretch::length;
-use tracewright_model::internal::{Curve, Kind, Model};
+use tracewright_model::internal::{Curve, Kind, Model, Role};
 use tracewright_record::internal::vitals::{CPU, RESIDENT_MEMORY};
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::{heap, lasted_nanos};
@@ -53,12 +53,14 @@ impl LastMoments {
             let outermost =
                 model.table.spans_of(thread).filter(|span| span.kind() == Kind::Nested && span.parent().is_none());
             if let Some(last) = outermost.rev().max_by_key(|span| span.picos().end) {
-                between_spans.push((thread.name(), last.name(), last.nanos().end));
+                let name =
+                    if last.role() == Role::Poll { format!("a poll of {}", last.name()) } else { last.name().into() };
+                between_spans.push((thread.name(), name, last.nanos().end));
             }
         }
         between_spans.sort_by_key(|&(.., ended_ns)| Reverse(ended_ns));
-        let since = |(thread, name, ended_ns): (&str, &str, i64)| {
-            (thread.into(), name.into(), end_ns.abs_diff(ended_ns.min(end_ns)).saturating_mul(1000))
+        let since = |(thread, name, ended_ns): (&str, String, i64)| {
+            (thread.into(), name, end_ns.abs_diff(ended_ns.min(end_ns)).saturating_mul(1000))
         };
         Self {
             open_spans: OpenSpan::all(model),

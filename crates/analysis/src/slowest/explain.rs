@@ -9,7 +9,7 @@ use super::examine::{Examination, tied_stretches};
 use super::excess::grown_paths;
 use super::typical::{Contrast, median};
 use super::waterfall::Waterfall;
-use super::{Cause, Relation, SlowStep, Usage, WaitedOn, growth, suspects};
+use super::{Cause, Relation, SlowStep, Suspect, Usage, WaitedOn, growth, suspects};
 use crate::arguments::arguments_as_text;
 
 const LEAST_CALM_PEERS: usize = 2;
@@ -70,7 +70,10 @@ pub(super) fn all<'m>(slow: &[Contrast<'m>], model: &'m Model<'m>, is_excerpt: b
         };
         let is_for_another = verdict.cause == Some(Cause::Waiting)
             && !matches!(verdict.waited_on, Some(WaitedOn::Worker | WaitedOn::Device));
-        let clause = suspects.first().filter(|_| is_for_another && verdict.afterword.is_empty()).map(suspects::clause).unwrap_or_default();
+        // "Until request ended" would read as the step's own end.
+        let is_another = |suspect: &&Suspect| suspect.path.to_string() != model.steps.name(step.series);
+        let ending = suspects.first().filter(is_another).filter(|_| is_for_another && verdict.afterword.is_empty());
+        let clause = ending.map(suspects::clause).unwrap_or_default();
 
         let (span, least_ps) = (model.span_of(step), if step.is_trigger { 0 } else { (excess_ps / 100).max(1) });
         let (mut functions, mut allocations) = (Vec::new(), Vec::new());

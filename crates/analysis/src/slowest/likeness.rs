@@ -1,5 +1,6 @@
 //! Splits the steps of one name into kinds, where one argument such as the route makes them unlike.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
@@ -7,6 +8,7 @@ use foldhash::HashMap;
 use tracewright_model::internal::{Model, Step, StepId, StepKind};
 use tracewright_process::internal::KeyList;
 use tracewright_record::internal::value_as_text;
+use tracewright_xplane::Value;
 
 use super::typical::{self, Contrast};
 use crate::arguments::program_arguments;
@@ -57,7 +59,7 @@ impl<'m> Likeness<'m> {
                 places: HashMap::default(),
             };
             if may_split
-                && let Some(Hint::GroupBy(key)) = Hint::for_steps(steps, model)
+                && let Some(Hint::GroupBy(key)) = Hint::with_labels(steps, kind_of, model)
                 && !OUTCOMES.matches(&key)
             {
                 let mut by_value = BTreeMap::<String, Vec<&Step>>::new();
@@ -110,5 +112,18 @@ impl<'m> Likeness<'m> {
 
 pub(super) fn value_of(step: &Step, key: &str, model: &Model<'_>) -> Option<String> {
     let (_, value) = program_arguments(model.span_of(step)).filter(|&(own, _)| own == key).last()?;
-    Some(value_as_text(value)?.into())
+    Some(kind_of(value)?.into())
+}
+
+/// A value as text. A URI stands for its route, so it loses its query and its ids: `/items/7?full` is `/items/{id}`.
+fn kind_of(value: Value<'_>) -> Option<Cow<'_, str>> {
+    let text = value_as_text(value)?;
+    if !text.starts_with('/') && !text.contains("://") {
+        return Some(text);
+    }
+    let is_id = |part: &str| {
+        part.contains(|c: char| c.is_ascii_digit()) && part.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
+    };
+    let parts = text.split('?').next()?.split('/').map(|part| if is_id(part) { "{id}" } else { part });
+    Some(parts.collect::<Vec<_>>().join("/").into())
 }

@@ -110,7 +110,9 @@ impl Lookout {
 
 fn notice(name: &str, cause: Option<String>, nearest: Vec<&str>) -> String {
     let cause = cause.unwrap_or_else(|| {
-        if nearest.is_empty() {
+        if name.ends_with('}') && !nearest.is_empty() {
+            "If one should have run, check the name, and that the span is made with those arguments or that target.".into()
+        } else if nearest.is_empty() {
             "No other span has been recorded either, as when `let _ =` ends a recording at once.".into()
         } else {
             "If one should have run, check the name, the span's level, and that the program's `tracing` filter passes it."

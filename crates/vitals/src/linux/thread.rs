@@ -4,9 +4,9 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tracewright_process::internal::{CpuClock, cpu_time, thread_name};
+use tracewright_process::internal::{CpuClock, cpu_time, is_background, thread_name};
 use tracewright_record::internal::Anchor;
-use tracewright_record::internal::vitals::{OF_THREADS, OWN_THREADS, SLEEPS};
+use tracewright_record::internal::vitals::{OF_THREADS, SLEEPS};
 
 use super::change::{Change, Point, Round, Series};
 use super::files::KernelFile;
@@ -181,7 +181,7 @@ impl Thread {
     fn label(&mut self) -> Arc<str> {
         Arc::clone(self.label.get_or_insert_with(|| {
             let name = thread_name(self.id);
-            self.is_profilers = OWN_THREADS.contains(&&*name);
+            self.is_profilers = is_background(self.id);
             format!("{} {name}", self.id).into()
         }))
     }

@@ -102,7 +102,9 @@ impl<'c> Crowd<'c> {
 /// The requests that begin each second while they take about the typical time.
 fn usual_rate(case: &Case<'_>) -> Option<f64> {
     let own = case.slow.step;
-    let is_calm = |step: &Step| !step.is_clipped && step.duration_ps as f64 <= CLEARLY * CLEARLY * (own.duration_ps - case.excess_ps) as f64;
+    let is_calm = |step: &Step| {
+        !step.is_clipped && step.duration_ps as f64 <= CLEARLY * CLEARLY * (own.duration_ps - case.excess_ps) as f64
+    };
     let series = || case.model.steps.all.iter().filter(|step| case.is_comparable(step));
     let gaps = series()
         .zip(series().skip(1))

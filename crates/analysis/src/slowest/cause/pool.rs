@@ -114,6 +114,7 @@ impl<'p> Pool<'p> {
                 passing.push(member);
             } else if is_busy || has_more_work {
                 match if is_busy { standing(member, &busy, case) } else { Standing::Helper } {
+                    _ if busy.has_another_job(member, case) => {}
                     Standing::Helper => pool.helpers.push(member),
                     Standing::Doubtful => pool.doubtful.push(member),
                     Standing::Bystander => {}
@@ -262,6 +263,31 @@ impl Busy {
 
     fn extent(&self) -> Range<i64> {
         self.open.first().zip(self.open.last()).map_or(0..0, |(first, last)| first.start..last.end)
+    }
+
+    /// Whether a thread worked through the slow request and on through a pause in the requests, as one of a shared pool
+    /// does that has a long job from elsewhere. A pool that spins before it sleeps does so around typical requests too.
+    fn has_another_job(&self, member: Member<'_>, case: &Case<'_>) -> bool {
+        let samples = case.vitals.process(CPU);
+        let works_through = |window: Range<i64>| {
+            let sampled = samples.between_samples(&window);
+            let before = samples.between_samples(&(sampled.start.saturating_sub(BLUR_NS)..sampled.start)).start;
+            let after = samples.between_samples(&(sampled.end..sampled.end.saturating_add(BLUR_NS))).end;
+            let middle = window.start.midpoint(window.end);
+            [(before..sampled.start, before..middle), (sampled.end..after, middle..after)].iter().any(
+                |(beside, job)| {
+                    let pause_ns = length(beside) - covered(&self.open, beside);
+                    let asleep_ns = length(beside) - member.vitals.load(beside).wanted();
+                    pause_ns > (1.0 - SATURATED) * length(beside)
+                        && asleep_ns < pause_ns / 4.0
+                        && member.vitals.seen_during(job).next().is_none()
+                },
+            )
+        };
+        let peers = case.nearest_peers();
+        !case.is_excerpt
+            && works_through(case.slow.window())
+            && (peers.iter().filter(|peer| works_through(peer.window())).count() as f64) < MOST * peers.len() as f64
     }
 
     /// A thread's pace while no request is open, over its pace while one is. Each sample has some of both, so the two are

@@ -10,6 +10,7 @@ use std::ops::Range;
 use tracewright_model::internal::stretch::{length, nanos, overlap};
 use tracewright_model::internal::{Role, Span};
 use tracewright_record::internal::WaitKind;
+use tracewright_record::internal::vitals::CPU;
 
 use super::{Case, Examined, MOST, covered};
 use crate::waits::{blocked_on, computing_in, thread_name};
@@ -57,8 +58,15 @@ impl<'r> Runtime<'r> {
         let waits_of = |os_id: &i64| {
             vitals.threads.get(os_id).into_iter().flat_map(|thread| &thread.sightings).map(|seen| seen.wait)
         };
-        let event_loops: BTreeSet<_> =
-            pollers.iter().flat_map(waits_of).filter(|&wait| vitals.waits[wait].kind == WaitKind::Events).collect();
+        let is_event_loop = |&wait: &usize| vitals.waits[wait].kind == WaitKind::Events;
+        let mut event_loops: BTreeSet<_> = pollers.iter().flat_map(waits_of).filter(is_event_loop).collect();
+        // The worker that has the event loop may have polled none of these requests. It is named like those that have.
+        if event_loops.is_empty() && !lacks_polls {
+            let names: BTreeSet<_> =
+                pollers.iter().filter_map(|os_id| Some(&vitals.threads.get(os_id)?.name)).collect();
+            let namesakes = vitals.threads.iter().filter(|(_, thread)| names.contains(&thread.name));
+            event_loops.extend(namesakes.flat_map(|(os_id, _)| waits_of(os_id)).filter(is_event_loop));
+        }
         if lacks_polls && event_loops.is_empty() {
             pollers.retain(|&os_id| thread_name(os_id, case.model).starts_with("tokio"));
         }
@@ -72,7 +80,8 @@ impl<'r> Runtime<'r> {
             }
             Worker {
                 os_id,
-                long_spans: case.long_spans(os_id), has_parked: waits_of(&os_id).any(|wait| vitals.waits[wait].kind == WaitKind::Signal),
+                long_spans: case.long_spans(os_id),
+                has_parked: waits_of(&os_id).any(|wait| vitals.waits[wait].kind == WaitKind::Signal),
                 is_always_busy: !lacks_polls && awake_ns > (1.0 + MOST) / 2.0 * free_ns && free_ns > BLUR_NS,
             }
         };
@@ -106,8 +115,11 @@ impl<'r> Runtime<'r> {
         // Without polls, the request's usual work may follow the stretch with nothing to mark where.
         let usual_ns =
             if self.lacks_polls { nanos(&self.case.slow.window()) - self.case.excess_ns() as i64 } else { 0 };
+        // Where samples are far apart, a wait is taken to end halfway between two of them.
+        let last_periods = self.case.vitals.process(CPU).periods(&(gap.end.saturating_sub(BLUR_NS as i64)..gap.end));
+        let blur_ns = last_periods.map(|period| MOST * length(&period)).fold(BLUR_NS, f64::max);
         // `lead` is how much more of the time from here to the end was unattended than was attended.
-        while !self.workers.is_empty() && from > gap.start && lead > best.0 - BLUR_NS {
+        while !self.workers.is_empty() && from > gap.start && lead > best.0 - blur_ns {
             let slice = from.saturating_sub(step).max(gap.start)..from;
             lead += (1.0 - 2.0 * self.attended_part(&slice, gap)) * length(&slice);
             from = slice.start;

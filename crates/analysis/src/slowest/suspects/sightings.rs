@@ -136,6 +136,14 @@ impl Contrast<'_> {
         if is_fellow_waiter && anatomy.has_work_elsewhere(model.span_of(self.step).thread.id, &stall) {
             return None;
         }
+        // So has another request that awaited the same thing as the step, such as a backend or a semaphore.
+        let awaits_the_same = |&part: &SpanId| {
+            let part = model.table.span(part);
+            part.name() == name && !part.is_step() && stretch::nanos(&shared(&part.nanos(), &stall)) >= stall_ns / 2
+        };
+        if span.kind() != Kind::Nested && anatomy.trail.parts.keys().any(awaits_the_same) {
+            return None;
+        }
         let request = request.filter(|step| !is_in_chain(step));
         let mut stints = self.peers.iter().chain([&self.step]).flat_map(|step| &examination.anatomy(step).stints);
         let is_on_a_worker = stints.any(|stint| stint.thread == thread);
