@@ -258,10 +258,10 @@ fn a_c_librarys_leak_is_growth_outside_the_heap_during_its_span() {
         kept.push((trace_me!("cache"), black_box(vec![1_u8; 64 << 20])).1);
         pause();
         for _ in 0..50 {
+            drop((trace_me!("tokenize"), compute(Duration::from_millis(8))));
             let _infer = trace_me!("infer");
             // SAFETY: the block has that size.
             leaked.push(unsafe { libc::memset(black_box(libc::malloc(4 << 20)), 1, 4 << 20) });
-            compute(Duration::from_millis(4));
         }
     });
     // SAFETY: each block is `malloc`'s, and is freed once.

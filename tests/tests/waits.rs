@@ -192,5 +192,11 @@ fn a_hang_lists_the_threads_on_locks_with_the_function_that_waits() {
         (&find("loader").lock, Some("waits::take_the_weights"))
     );
     assert_eq!(slowest.open_spans[0].waited_on, Some(WaitedOn::Lock));
+    let is_profilers =
+        |function: &String| function.starts_with("tracewright_") && !function.starts_with("tracewright_tests");
+    assert!(
+        !slowest.blocked_threads.iter().filter_map(|thread| thread.function.as_ref()).any(is_profilers),
+        "{slowest}"
+    );
     assert!(slowest.to_string().contains(" in waits::take_the_weights, for at least "), "{slowest}");
 }

@@ -76,6 +76,7 @@ const SHAPES: [Shape; 4] = [Shape::Step, Shape::Span, Shape::ActivityWithLink, S
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fault {
     Sleep,
+    SleepDuringAnotherJob,
     SleepingHolder,
     ComputingHolder,
     Neighbour,
@@ -130,6 +131,9 @@ fn server(shape: Shape, fault: Fault, period: Option<usize>) -> Space {
         }
         match fault {
             Fault::Sleep => {}
+            Fault::SleepDuringAnotherJob => {
+                kernel.threads.extend([6700..7000, STALL, 7500..7800].map(|job| (POOL[0], job, [1.0, 0.0, 0.0])));
+            }
             Fault::SleepingHolder | Fault::ComputingHolder => {
                 let held = STALL.start - 20..STALL.end;
                 let mut loader = thread(builder, LOADER, "loader");
@@ -173,6 +177,7 @@ fn each_fault_has_its_cause_and_evidence_however_the_request_is_written() {
     let waited = "no thread worked for it for 400 ms of the 400 ms excess";
     let computed = "the pool was on the CPU for 400 ms of the 400 ms excess";
     for (fault, cause, evidence) in [
+        (Fault::SleepDuringAnotherJob, Cause::Waiting, waited.into()),
         (Fault::Sleep, Cause::Waiting, waited.into()),
         (Fault::SleepingHolder, Cause::Waiting, format!("{waited}, until swap adapter > read ended")),
         (Fault::ComputingHolder, Cause::Waiting, format!("{waited}, until swap adapter > read ended")),
@@ -379,14 +384,33 @@ fn each_route_is_set_against_its_own_without_a_flag() {
             (200 * n, 0, "/health"),
             (200 * n + 2, 0, "/health"),
             (200 * n + 4, 0, "/health"),
-            (200 * n + 6, if n == 7 { 128 } else { 28 }, "/infer"),
+            (200 * n + 6, if n == 7 { 128 } else { 28 }, &*format!("/v1/infer/{n}?seed={n}").leak()),
         ]
     };
     let slowest = queueing_server((0..12).flat_map(with_checks), 9999);
     let [slow] = &*slowest.slowest else { panic!("{slowest}") };
     assert_eq!(
         (slow.typical_ps, slow.grouped_by.as_deref(), slow.group.as_deref()),
-        (Some(28_000 * MILLI), Some("route"), Some("/infer"))
+        (Some(28_000 * MILLI), Some("route"), Some("/v1/infer/{id}"))
     );
-    assert!(slowest.to_string().contains("request 31 (route = /infer): 128 ms, which is 100 ms over"), "{slowest}");
+    assert!(
+        slowest.to_string().contains("request 31 (route = /v1/infer/{id}): 128 ms, which is 100 ms over"),
+        "{slowest}"
+    );
+}
+
+#[test]
+fn requests_that_await_one_slow_backend_do_not_suspect_each_other() {
+    let space = build(|builder| {
+        for n in 0..REQUESTS {
+            let nanos = millis(if n < 9 { 100 * n..100 * n + 20 } else { 1000 + n..1400 + 2 * n });
+            let mut line = builder.host_plane().activity_line(HANDLER + n, "handler");
+            line.add_event("request", nanos.clone(), [("id", Value::Uint(n))]);
+            line.add_event("backend", nanos.start + 10..nanos.end - 10, [("request", Value::Uint(n))]);
+        }
+    });
+    let slow = slowest(&space).slowest.remove(0);
+    assert_eq!(slow.culprit.as_ref().unwrap().path.name(), "backend");
+    assert!(slow.waited_for.iter().all(|suspect| suspect.path.name() != "backend"), "{slow:?}");
+    assert!(!slow.evidence.contains("until"), "{}", slow.evidence);
 }

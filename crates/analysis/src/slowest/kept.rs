@@ -96,5 +96,6 @@ fn explain_one(
 fn is_same(own: &SlowStep, kept: &SlowStep) -> bool {
     own.name == kept.name
         && own.start_ns.abs_diff(kept.start_ns) <= SAME_MOMENT_NS
-        && is_same_time(own.duration_ps, kept.duration_ps)
+        // A request that was open as the ring was read may have ended before the kept ones were.
+&& (is_same_time(own.duration_ps, kept.duration_ps) || own.is_clipped && own.arguments == kept.arguments)
 }

@@ -109,36 +109,6 @@ impl<'c> Case<'c> {
         }
         let (amount, runtime) = (Amount::that_explains(self), Runtime::of(self));
         let pool = Pool::of(self, &runtime, amount.is_some());
-        if std::env::var("DBG").is_ok() {
-            let w = self.slow.window();
-            eprintln!(
-                "DBG window {w:?} period {:?} excerpt {} helpers {:?} workers {:?} periods {:?}",
-                self.period_ns(),
-                self.is_excerpt,
-                pool.helpers(&w).iter().map(|h| h.os_id).collect::<Vec<_>>(),
-                runtime.workers().collect::<Vec<_>>(),
-                self.vitals.process(CPU).periods(&w).map(|p| (p.end - w.start) / 1000000).collect::<Vec<_>>()
-            );
-            for (id, t) in &self.vitals.threads {
-                let l = t.load(&w);
-                let s: Vec<_> = t
-                    .seen_during(&w)
-                    .take(6)
-                    .map(|s| {
-                        format!(
-                            "{}..{} {:?}{}",
-                            (s.nanos.start - w.start) / 1000000,
-                            (s.nanos.end - w.start) / 1000000,
-                            self.vitals.waits[s.wait].kind,
-                            self.vitals.waits[s.wait].object
-                        )
-                    })
-                    .collect();
-                if l.wanted() > 3e5 || !s.is_empty() {
-                    eprintln!("DBG  {id} {} cpu {:.1} run {:.1} {s:?}", t.name, l.cpu / 1e6, l.runnable / 1e6);
-                }
-            }
-        } // DBG
         let keeper = Bookkeeper::new(self, &pool, &runtime);
         let verdict = || Verdict::new(&keeper, amount.is_some());
         let mut diagnosis = match (self.by_counts(), self.period_ns()) {

@@ -322,14 +322,6 @@ fn standing(member: Member<'_>, busy: &Busy, case: &Case<'_>) -> Standing {
     // A pool's thread that sleeps too briefly to be seen still sleeps for a fair part of the requests.
     let requests = case.in_flight.touching(&member.vitals.sleeps.extent()).count().max(8) as f64;
     let sleeps_often = member.vitals.sleeps.during(&member.vitals.sleeps.extent()) / 1e9 >= requests / 4.0;
-    if std::env::var("DBG").is_ok() {
-        eprintln!(
-            "DBG {} {} pace {:?} seen {seen:?} often {sleeps_often}",
-            member.os_id,
-            member.vitals.name,
-            pace(&during)
-        );
-    }
     match pace(&during) {
         _ if !is_woken_by_others && seen.contains_key(&false) => Standing::Bystander,
         // The fit can be far off, and a thread with work of its own keeps about the same pace.

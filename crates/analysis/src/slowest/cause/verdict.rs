@@ -1,12 +1,15 @@
 //! Gives the parts of an excess their cause and their sentence.
 
-use tracewright_model::internal::stretch::length;
-use tracewright_record::internal::vitals::{MAJOR_FAULTS, MINOR_FAULTS, PRESSURES, THROTTLED};
+use std::ops::Range;
+
+use tracewright_model::internal::stretch::{length, overlap};
+use tracewright_record::internal::WaitKind;
+use tracewright_record::internal::vitals::{CPU, MAJOR_FAULTS, MINOR_FAULTS, PRESSURES, THROTTLED};
 
 use super::counts::HUGE_FAULT_PS;
 use super::crowd::Crowd;
 use super::excess::{Excess, Part, leader};
-use super::ledger::{Account, Bookkeeper, Ledger, Via};
+use super::ledger::{Account, Block, Bookkeeper, Ledger, Via};
 use super::pool::Owner;
 use super::{Case, Cause, Diagnosis, MOST, nanos, part_of_excess};
 use crate::slowest::WaitedOn;
@@ -45,17 +48,6 @@ impl<'v> Verdict<'v> {
             (keeper.ledger(peer, &Crowd::around(peer.step, case), Owner::ThisRequest), peer.scale)
         };
         let peers: Vec<_> = case.nearest_peers().iter().map(ledger).collect();
-        if std::env::var("DBG").is_ok() {
-            eprintln!(
-                "DBG owner {} ahead {} overtaken {} thr {:.0} {:.0?}\nDBG parts {:.0?}",
-                owner as u8,
-                crowd.ahead,
-                crowd.is_overtaken,
-                own.throttled,
-                own.accounts,
-                Excess::new(&own, &peers).parts()
-            );
-        }
         Self { excess: Excess::new(&own, &peers), keeper, crowd, own, peers, has_more_work }
     }
 
@@ -82,19 +74,8 @@ impl<'v> Verdict<'v> {
     /// `period_ns` is the time between the samples around the request.
     pub(super) fn by_samples(&self, period_ns: f64) -> Diagnosis {
         let (parts, excess_ns) = (self.excess.parts(), self.case().excess_ns());
-        // A quota stops the sampler too, so the samples say little of where in a stall a thread was runnable.
-        let throttled_ns = self.case().vitals.process(THROTTLED).during(&self.case().slow.window());
-        let has_other_cause = |&(part, nanos): &(Part, f64)| {
-            !matches!(
-                part,
-                Part::KeptFromCpu | Part::Waiting(None | Some(WaitedOn::Lock | WaitedOn::Queue | WaitedOn::Worker))
-            ) && nanos >= excess_ns / 2.0
-        };
-        if throttled_ns >= MOST * excess_ns
-            && self.extra(|ledger| ledger.throttled) >= excess_ns / 3.0
-            && !parts.iter().any(has_other_cause)
-        {
-            return self.of_part(Part::KeptFromCpu, 0.0);
+        if let Some(throttled_ns) = self.stopped_by_quota(&parts) {
+            return self.throttled(throttled_ns);
         }
         // Without a typical request, any of the parts may have the usual time in it.
         let unknown_ns = if self.peers.is_empty() { length(&self.case().slow.window()) - excess_ns } else { 0.0 };
@@ -125,6 +106,37 @@ impl<'v> Verdict<'v> {
         diagnosis
     }
 
+    /// The time throttled, if that explains the excess. A quota stops the sampler too, so the samples say little of where
+    /// in a stall a thread was runnable.
+    fn stopped_by_quota(&self, parts: &[(Part, f64)]) -> Option<f64> {
+        let (case, window, excess_ns) = (self.case(), self.case().slow.window(), self.case().excess_ns());
+        let (curve, sampled) = (case.vitals.process(THROTTLED), case.vitals.process(CPU).extent());
+        let throttled_ns = Some(curve.during(&window)).filter(|&nanos| nanos >= MOST * excess_ns)?;
+        let has_other_cause = |&(part, nanos): &(Part, f64)| {
+            !matches!(
+                part,
+                Part::KeptFromCpu | Part::Waiting(None | Some(WaitedOn::Lock | WaitedOn::Queue | WaitedOn::Worker))
+            ) && nanos >= excess_ns / 2.0
+        };
+        if self.extra(|ledger| ledger.throttled) >= excess_ns / 3.0 && !parts.iter().any(has_other_cause) {
+            return Some(self.own.throttled);
+        }
+        // The thread that it waited for was stopped too, and a wait that was seen only as the stall began may have ended.
+        let is_no_answer = |(block, (nanos, stretch)): &(&Block, &(f64, Range<i64>))| {
+            let seen = case.vitals.threads[&block.os_id].seen_during(stretch).filter(|seen| seen.wait == block.wait);
+            case.vitals.waits[block.wait].kind == WaitKind::Signal
+                || seen.map(|seen| overlap(&seen.nanos, stretch)).sum::<f64>() < nanos / 4.0
+        };
+        let unanswered_ns: f64 = self.own.blocks.iter().filter(is_no_answer).map(|(_, (nanos, _))| nanos).sum();
+        let usual_share = (curve.during(&sampled) - throttled_ns) / (length(&sampled) - length(&window)).max(1.0);
+        (unanswered_ns >= excess_ns / 2.0 && throttled_ns > 2.0 * usual_share * length(&window)).then_some(throttled_ns)
+    }
+
+    fn throttled(&self, nanos: f64) -> Diagnosis {
+        let time = part_of_excess(nanos, self.case().excess_ns());
+        Diagnosis::new(Cause::Throttled, format!("its cgroup had used up its CPU quota for {time}"))
+    }
+
     fn of_part(&self, part: Part, part_ns: f64) -> Diagnosis {
         let of_excess = |nanos: f64| part_of_excess(nanos, self.case().excess_ns());
         let (subject, time) = (
@@ -138,10 +150,7 @@ impl<'v> Verdict<'v> {
         match part {
             Part::Computing => self.computing(subject, part_ns),
             // Throttled time also shows as time runnable, and a quota is the cause once it has a fair part in that.
-            Part::KeptFromCpu if self.own.throttled >= part_ns / 3.0 => Diagnosis::new(
-                Cause::Throttled,
-                format!("its cgroup had used up its CPU quota for {}", of_excess(self.own.throttled)),
-            ),
+            Part::KeptFromCpu if self.own.throttled >= part_ns / 3.0 => self.throttled(self.own.throttled),
             Part::KeptFromCpu => {
                 let time = of_excess(self.excess.extra(Account::Runnable));
                 Diagnosis::new(Cause::Descheduled, format!("{subject} runnable but off the CPU for {time}"))
