@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use tracewright_process::internal::{CpuClock, cpu_time};
 
 pub(super) const PERIOD: Duration = Duration::from_millis(19);
-/// The sampler earns one second of CPU time for every so many that pass. That is 0.45%.
-const SECONDS_TO_EARN_ONE: u32 = 222;
+/// The sampler earns one second of CPU time for every so many that pass. That is 0.42%.
+const SECONDS_TO_EARN_ONE: u32 = 238;
 /// What it may save up while the process is quiet, so that a burst of work is sampled at the full rate.
 const MOST_SAVINGS: Duration = Duration::from_millis(4);
 /// A rare large cost, such as thinning the samples, is paid off over several pauses.
-pub(super) const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+pub(super) const LONGEST_PAUSE: Duration = Duration::from_millis(135);
 
 #[derive(Debug)]
 pub(super) struct Pace {
@@ -25,8 +25,8 @@ pub(super) struct Pace {
 
 impl Default for Pace {
     fn default() -> Self {
-        // The savings pay for the first round, which opens every file.
-        Self { paid_at: oldest_savings(Instant::now()), cpu_at_round: None }
+        // It starts with half its savings, which pay for the first round's opening every file.
+        Self { paid_at: saved(MOST_SAVINGS / 2, Instant::now()), cpu_at_round: None }
     }
 }
 
@@ -43,14 +43,14 @@ impl Pace {
     }
 
     fn pause_at(&mut self, now: Instant, cost: Duration) -> Duration {
-        self.paid_at = self.paid_at.max(oldest_savings(now)) + cost * SECONDS_TO_EARN_ONE;
+        self.paid_at = self.paid_at.max(saved(MOST_SAVINGS, now)) + cost * SECONDS_TO_EARN_ONE;
         // The debt is spread over several rounds, which keeps the samples evenly spaced.
-        (PERIOD + self.paid_at.saturating_duration_since(now + PERIOD) / 8).min(LONGEST_PAUSE)
+        (PERIOD + self.paid_at.saturating_duration_since(now + PERIOD) / 6).min(LONGEST_PAUSE)
     }
 }
 
-fn oldest_savings(now: Instant) -> Instant {
-    now.checked_sub(MOST_SAVINGS * SECONDS_TO_EARN_ONE).unwrap_or(now)
+fn saved(savings: Duration, now: Instant) -> Instant {
+    now.checked_sub(savings * SECONDS_TO_EARN_ONE).unwrap_or(now)
 }
 
 #[cfg(test)]
@@ -59,7 +59,7 @@ mod tests {
 
     #[test]
     fn cheap_rounds_keep_the_period_and_dear_ones_keep_the_cost() {
-        for micros in [30, 80, 150, 400] {
+        for micros in [30, 75, 150, 550] {
             let (start, mut elapsed, mut spent) = (Instant::now(), Duration::ZERO, Duration::ZERO);
             let mut pace = Pace { paid_at: start, ..Pace::default() };
             for _ in 0..1000 {
@@ -67,7 +67,7 @@ mod tests {
                 elapsed += pace.pause_at(start + elapsed, Duration::from_micros(micros));
             }
             assert!(spent.div_duration_f64(elapsed) < 0.005, "{micros} µs a round");
-            assert_eq!(elapsed == 1000 * PERIOD, micros <= 80);
+            assert_eq!(elapsed == 1000 * PERIOD, micros <= 75);
         }
     }
 }

@@ -20,8 +20,10 @@ const MAX_READ_WHEN_FOUND: usize = 40;
 
 /// A thread that has wanted a CPU for more of the time than this has at most just begun to wait.
 const ALWAYS_AWAKE: f64 = 0.9;
-/// A thread that is always awake has its sleeps counted this often. They may be too short to be seen.
+/// A thread that is always awake has its sleeps counted, since they may be too short to be seen. That is dear, so both
+/// this time and so many rounds pass in between.
 const SLEEPS_PERIOD: Duration = Duration::from_millis(250);
+const ROUNDS_BETWEEN_SLEEPS: u32 = 8;
 
 /// A thread's totals may be left to a later reading while it has used less CPU time than this, for up to the second time.
 const LITTLE_CPU_TIME: Duration = Duration::from_millis(1);
@@ -51,6 +53,8 @@ pub(super) struct Thread {
     /// When it was last found to have run.
     pub(super) ran_at: Anchor,
     pub(super) is_profilers: bool,
+    /// Whether it has had its turn among the idle threads.
+    pub(super) is_visited: bool,
     sleep: Sleep,
     /// The last count of its sleeps.
     sleeps: Option<Point>,
@@ -73,6 +77,7 @@ impl Thread {
             busy_at: Anchor::default(),
             ran_at: Anchor::default(),
             is_profilers: false,
+            is_visited: false,
             sleep: Sleep::of(id),
             sleeps: Some(Point { at: after, value: 0.0 }),
             cpu: Duration::ZERO,
@@ -147,6 +152,10 @@ impl Thread {
         if self.sleep.is_known() {
             return self.sleep.go_on(round);
         }
+        // A sweep would pay for hundreds of first looks at once.
+        if self.ran_at.stamp == 0 && !round.lists_all && !self.is_visited {
+            return;
+        }
         // A thread that has never run has not named itself.
         let Some(label) = (!self.cpu.is_zero()).then(|| self.label()).filter(|_| !self.is_profilers) else { return };
         // A track of no time says what the thread is called.
@@ -187,7 +196,8 @@ impl Thread {
     }
 
     fn count_sleeps(&mut self, round: &mut Round) {
-        if !round.lists_all && self.sleeps.is_some_and(|last| between(last.at, round.at) < SLEEPS_PERIOD) {
+        let period = SLEEPS_PERIOD.max(ROUNDS_BETWEEN_SLEEPS * round.pause);
+        if !round.lists_all && self.sleeps.is_some_and(|last| between(last.at, round.at) < period) {
             return;
         }
         let count =

@@ -15,6 +15,7 @@ use tracewright_record::internal::vitals::{MAX_BUSY_IN_A_ROUND, RUNNABLE};
 use super::change::{Round, Watched};
 use super::depth::Depth;
 use super::files::KernelFile;
+use super::pace::PERIOD;
 use super::peers::Peers;
 use super::thread::{Thread, ThreadSums, between};
 
@@ -89,7 +90,9 @@ impl Threads {
 
     /// Call this after the first sweep.
     pub(super) fn visit_idle(&mut self, round: &mut Round) {
-        let (now, mut room) = (round.at, [MAX_VISITED_OF_OTHERS, MAX_VISITED_OF_LATE]);
+        // A sampler that has had to slow down for the busy threads has little to spare for a crowd of idle ones.
+        let is_stretched = round.pause > 2 * PERIOD && !self.busy.is_empty() && self.idle.len() > MAX_VISITED_OF_LATE;
+        let (now, mut room) = (round.at, [if is_stretched { 1 } else { MAX_VISITED_OF_OTHERS }, MAX_VISITED_OF_LATE]);
         let has_turn = |thread: &mut Thread| {
             let room = &mut room[usize::from(thread.ran_at.nanos > 0 && between(thread.ran_at, now) < LATELY)];
             !thread.is_profilers
@@ -99,7 +102,7 @@ impl Threads {
         let mut visited: Vec<_> = self.idle.extract_if(.., has_turn).collect();
         let count = self.count() + visited.len();
         for thread in &mut visited {
-            thread.read_at = later(thread.read_at, self.idle_until);
+            (thread.read_at, thread.is_visited) = (later(thread.read_at, self.idle_until), true);
         }
         for thread in visited {
             self.read(thread, round);
