@@ -23,7 +23,7 @@ pub struct Options {
     #[arg(long)]
     model: Option<PathBuf>,
     /// For `servers`: the first of its 300 seeds
-    #[arg(long, default_value_t = 10_000)]
+    #[arg(long, default_value_t = 20_000)]
     seed: u64,
     /// For `traces` and `analysis`: the folder of real files, which holds others/
     #[arg(long, required_if_eq_any([("only", "traces"), ("only", "analysis")]))]

@@ -5,9 +5,9 @@ mod thread;
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-use tracewright_record::internal::Wait;
+use foldhash::{HashMap, HashSet};
 use tracewright_record::internal::vitals::{CPU, OF_THREADS, OWN_THREADS, SLEEPS};
+use tracewright_record::internal::{Wait, WaitKind};
 use tracewright_xplane::internal::{THREAD_VITALS_PLANE, vitals_lines};
 use tracewright_xplane::{Plane, Space};
 
@@ -41,8 +41,16 @@ impl Vitals {
             space.planes().iter().partition(|plane| plane.name() == THREAD_VITALS_PLANE);
         let mut threads = BTreeMap::<i64, ThreadVitals>::new();
         let mut waits = BTreeMap::<Wait, usize>::new();
-        for (name, series) in BTreeMap::from_iter(read(&of_threads)) {
-            if let Some((id, wait)) = Wait::of_track(name) {
+        let tracks = BTreeMap::from_iter(read(&of_threads));
+        let seen = tracks.keys().filter_map(|name| Wait::of_track(name));
+        let signals: HashSet<_> =
+            seen.filter(|(_, wait)| wait.kind == WaitKind::Signal).map(|(_, wait)| wait.object).collect();
+        for (name, series) in tracks {
+            if let Some((id, mut wait)) = Wait::of_track(name) {
+                // A condition's counter passes through the one value that a mutex sleeps on.
+                if wait.kind == WaitKind::Mutex && signals.contains(&wait.object) {
+                    wait.kind = WaitKind::Signal;
+                }
                 let next = waits.len();
                 let wait = *waits.entry(wait).or_insert(next);
                 let sighting = |&(at, seconds): &(i64, f64)| Sighting {

@@ -21,6 +21,8 @@ const LEAST_HELP: f64 = 0.01;
 const LEAST_PASSING_HELP: f64 = 0.1;
 /// Helpers that are awake for this much of the time have work waiting.
 const SATURATED: f64 = 0.85;
+/// A thread that others wake has work of its own if it keeps this much of its pace while no request is open.
+const SAME_PACE: f64 = 0.8;
 /// Work is still seen this long before and after it happened, since samples are far apart.
 const BLUR_NS: i64 = 40_000_000;
 /// A thread's pace and its cost for a request are measured within this time of the slow request, or ten times its own.
@@ -325,7 +327,9 @@ fn standing(member: Member<'_>, busy: &Busy, case: &Case<'_>) -> Standing {
     match pace(&during) {
         _ if !is_woken_by_others && seen.contains_key(&false) => Standing::Bystander,
         // The fit can be far off, and a thread with work of its own keeps about the same pace.
-        Some(pace) if pace >= MOST && (pace <= 1.0 / MOST || !is_woken_by_others) => Standing::Bystander,
+        Some(pace) if (SAME_PACE..=1.0 / MOST).contains(&pace) || pace >= MOST && !is_woken_by_others => {
+            Standing::Bystander
+        }
         Some(pace) if pace <= 1.0 - MOST => Standing::Helper,
         _ if is_woken_by_others || sleeps_often => Standing::Helper,
         // The time before the first request may have had a warm-up in it, so it comes last. A ring has lost requests there.

@@ -127,7 +127,8 @@ impl<'v> Verdict<'v> {
             case.vitals.waits[block.wait].kind == WaitKind::Signal
                 || seen.map(|seen| overlap(&seen.nanos, stretch)).sum::<f64>() < nanos / 4.0
         };
-        let unanswered_ns: f64 = self.own.blocks.iter().filter(is_no_answer).map(|(_, (nanos, _))| nanos).sum();
+        let blocked_ns: f64 = self.own.blocks.iter().filter(is_no_answer).map(|(_, (nanos, _))| nanos).sum();
+        let unanswered_ns = blocked_ns + self.excess.extra(Account::Waiting(Some(WaitedOn::Queue)));
         let usual_share = (curve.during(&sampled) - throttled_ns) / (length(&sampled) - length(&window)).max(1.0);
         (unanswered_ns >= excess_ns / 2.0 && throttled_ns > 2.0 * usual_share * length(&window)).then_some(throttled_ns)
     }
