@@ -30,7 +30,11 @@ fn slowest(space: &Space) -> Slowest {
 fn beside_a_spinner(serve: impl FnOnce()) -> Profile {
     let is_over = AtomicBool::new(false);
     thread::scope(|scope| {
-        scope.spawn(|| while !is_over.load(Relaxed) {});
+        scope.spawn(|| {
+            while !is_over.load(Relaxed) {
+                std::hint::spin_loop()
+            }
+        });
         let profile = capture(serve);
         is_over.store(true, Relaxed);
         profile

@@ -318,7 +318,7 @@ fn queueing_server(requests: impl IntoIterator<Item = (u64, u64, &'static str)>,
         for ((arrives, service, route), n) in requests.into_iter().zip(0..) {
             let served =
                 if service == 0 { arrives..arrives + 1 } else { free.max(arrives)..free.max(arrives) + service };
-            let open = (served.end > stop).then(|| ("open_at_stop", Value::Int(1)));
+            let open = (served.end > stop).then_some(("open_at_stop", Value::Int(1)));
             let fields = [("id", Value::Uint(n)), ("route", route.into()), ("_produced_after_ns", 0.into())];
             let marks = fields.into_iter().chain(produces(n)).chain(open.clone());
             builder.host_plane().activity_line(HANDLER, "handler").add_event(

@@ -22,6 +22,8 @@ static OUTCOMES: LazyLock<KeyList> = LazyLock::new(|| {
     )
 });
 
+type KeyAndValue<'k> = (&'k str, &'k str);
+
 /// The steps that each step is set against.
 pub(super) struct Likeness<'m> {
     kinds: BTreeMap<StepKind, Kinds<'m>>,
@@ -97,7 +99,7 @@ impl<'m> Likeness<'m> {
         step: &Step,
         its_model: &Model<'_>,
         model: &Model<'_>,
-    ) -> Option<(Option<(&str, &str)>, &[&'m Step])> {
+    ) -> Option<(Option<KeyAndValue<'_>>, &[&'m Step])> {
         let labels = |kind: StepKind, model: &Model<'_>| {
             (model.steps.name(kind.series).to_owned(), model.group_name(kind.group))
         };

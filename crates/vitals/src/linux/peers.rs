@@ -3,6 +3,7 @@
 //! The sampler's thread has its own table of descriptors, and `/proc/net/tcp` takes milliseconds to read. So a thread
 //! that shares the program's table asks the kernel. It sleeps until there is a new socket to name.
 
+use std::collections::hash_map::Entry;
 use std::io;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
@@ -45,8 +46,8 @@ impl Peers {
             self.known.clear();
         }
         self.known.extend(self.answers.try_iter());
-        if !self.known.contains_key(&inode) {
-            self.known.insert(inode, None);
+        if let Entry::Vacant(unasked) = self.known.entry(inode) {
+            unasked.insert(None);
             self.questions.send((inode, descriptor)).ok()?;
             self.known.extend(self.answers.recv_timeout(PATIENCE));
         }
