@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use tracewright_model::internal::stretch::{length, nanos, overlap};
-use tracewright_model::internal::{Role, Span};
+use tracewright_model::internal::{Role, Sighting, Span};
 use tracewright_record::internal::WaitKind;
 use tracewright_record::internal::vitals::CPU;
 
@@ -39,7 +39,7 @@ struct Worker<'r> {
     long_spans: Vec<Span<'r>>,
     /// A task that computes for ever and yields often keeps a worker busy, and holds nothing up.
     is_always_busy: bool,
-    /// Whether it was ever seen waiting for another thread.
+    /// Whether it was seen waiting for another thread, from the first request to the end of the slow one.
     has_parked: bool,
 }
 
@@ -71,6 +71,9 @@ impl<'r> Runtime<'r> {
             pollers.retain(|&os_id| thread_name(os_id, case.model).starts_with("tokio"));
         }
         pollers.extend(vitals.threads.keys().filter(|os_id| waits_of(os_id).any(|wait| event_loops.contains(&wait))));
+        let (slow, first) = (case.slow.window(), case.model.steps.all.iter().map(|step| step.start_ns).min());
+        let serving = first.unwrap_or(slow.start)..slow.end;
+        let is_parked = |seen: &Sighting| vitals.waits[seen.wait].kind == WaitKind::Signal;
         let worker = |os_id: i64| {
             let (mut awake_ns, mut free_ns) = (0.0, 0.0);
             for window in case.nearest_peers().iter().map(Examined::window) {
@@ -81,7 +84,10 @@ impl<'r> Runtime<'r> {
             Worker {
                 os_id,
                 long_spans: case.long_spans(os_id),
-                has_parked: waits_of(&os_id).any(|wait| vitals.waits[wait].kind == WaitKind::Signal),
+                has_parked: vitals
+                    .threads
+                    .get(&os_id)
+                    .is_some_and(|thread| thread.seen_during(&serving).any(is_parked)),
                 is_always_busy: !lacks_polls && awake_ns > (1.0 + MOST) / 2.0 * free_ns && free_ns > BLUR_NS,
             }
         };
