@@ -21,12 +21,6 @@ fn start(triggers: Triggers) -> (FlightRecorder, Receiver<Result<PathBuf, String
 }
 
 /// The recorder is deaf while it saves.
-fn trigger_when_ready(recorder: &FlightRecorder) {
-    while !recorder.trigger("again") {
-        thread::yield_now();
-    }
-}
-
 #[test]
 fn a_snapshot_with_no_span_at_all_names_the_usual_reason() {
     let (_turn, logs) = (turn(), tempdir().unwrap());
@@ -110,7 +104,8 @@ fn the_cap_deletes_only_the_oldest_of_equal_snapshots_and_trims_one_that_is_too_
     let mut saved = Vec::new();
     for spans in [800, 0, 0, 0, 0, 100_000] {
         (0..spans).for_each(|_| drop(trace_me!("work")));
-        trigger_when_ready(&recorder);
+        // A trigger that comes before the saver is ready again gets its snapshot too.
+        recorder.trigger("again");
         saved.push(outcomes.recv_timeout(PATIENCE).unwrap().unwrap());
         assert!(snapshots().map(|file| file.metadata().unwrap().len()).sum::<u64>() <= cap);
         assert_eq!(snapshots().next_back().as_ref(), saved.last());
@@ -134,6 +129,6 @@ fn saving_goes_on_once_the_folder_can_be_written() {
     assert!(recorder.trigger("first"));
     assert!(outcomes.recv_timeout(PATIENCE).unwrap().unwrap_err().contains("cannot save the profile under"));
     fs::remove_file(&blocker).unwrap();
-    trigger_when_ready(&recorder);
+    recorder.trigger("again");
     assert_eq!(names(&read(&outcomes.recv_timeout(PATIENCE).unwrap().unwrap())), ["kept"]);
 }
