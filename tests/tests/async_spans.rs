@@ -97,7 +97,11 @@ fn a_request_that_only_awaits_triggers_a_snapshot_that_names_the_await() {
         let space = read(&saved.recv_timeout(Duration::from_secs(60)).unwrap());
         let slow = Slowest::of(&space).unwrap().slowest.remove(0);
         assert!(slow.is_trigger && slow.arguments.contains(&("id".into(), "77".into())), "{slow:?}");
-        assert_eq!(slow.culprit.unwrap().path.to_string(), "request > fetch");
+        assert_eq!(
+            slow.culprit.as_ref().map(|path| path.path.to_string()).as_deref(),
+            Some("request > fetch"),
+            "{slow:?}"
+        );
     });
 }
 

@@ -39,7 +39,7 @@ struct Worker<'r> {
     long_spans: Vec<Span<'r>>,
     /// A task that computes for ever and yields often keeps a worker busy, and holds nothing up.
     is_always_busy: bool,
-    /// Whether it was seen waiting for another thread, from the first request to the end of the slow one.
+    /// Whether it was seen waiting for another thread, between the first request's start and the slow one's.
     has_parked: bool,
 }
 
@@ -72,8 +72,9 @@ impl<'r> Runtime<'r> {
         }
         pollers.extend(vitals.threads.keys().filter(|os_id| waits_of(os_id).any(|wait| event_loops.contains(&wait))));
         let (slow, first) = (case.slow.window(), case.model.steps.all.iter().map(|step| step.start_ns).min());
-        let serving = first.unwrap_or(slow.start)..slow.end;
-        let is_parked = |seen: &Sighting| vitals.waits[seen.wait].kind == WaitKind::Signal;
+        let serving = first.unwrap_or(slow.start)..slow.start;
+        let is_parked =
+            |seen: &Sighting| vitals.waits[seen.wait].kind == WaitKind::Signal && serving.contains(&seen.nanos.start);
         let worker = |os_id: i64| {
             let (mut awake_ns, mut free_ns) = (0.0, 0.0);
             for window in case.nearest_peers().iter().map(Examined::window) {
