@@ -152,7 +152,8 @@ fn markup(root: &Path) -> Result<()> {
                 step.append(MARKUP, || if n % 2 == 0 { MARKUP } else { MORE });
                 stats().set_counter(MARKUP, n as i64);
                 let _span = trace_me!(name: MORE);
-                (0..repeats * (1 + 4 * (n % 2))).for_each(|_| work());
+                // The odd steps are a kind of their own, and one of them is slow for that kind.
+                (0..repeats * if n == 7 { 25 } else { 1 + 4 * (n % 2) }).for_each(|_| work());
             }
         });
         session.stop()?.save(root.join(side))?;
