@@ -46,7 +46,9 @@ impl Latencies {
         let describe = |(kind, steps): (StepKind, Vec<_>)| {
             let name = model.steps.name(kind.series);
             let group = model.group_name(kind.group);
-            let own = slow.iter().zip(1..).filter(|(slow, _)| slow.name == name && slow.group == group);
+            // A group that `slowest` found by itself has no chart of its own.
+            let is_in_group = |slow: &SlowStep| slow.grouped_by.is_some() || slow.group == group;
+            let own = slow.iter().zip(1..).filter(|(slow, _)| slow.name == name && is_in_group(slow));
             let marks = own.filter_map(|(slow, place)| {
                 let is_it = |step: &&&Step| (step.start_ns, step.number) == (slow.start_ns, slow.number);
                 Some((place, *steps.iter().rfind(is_it)?))
