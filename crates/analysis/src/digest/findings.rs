@@ -6,7 +6,6 @@ use crate::Summary;
 use crate::names::is_wait;
 use crate::slowest::{Relation, SlowStep};
 use crate::summary::{DeviceSummary, PlaneSummary};
-use crate::text::in_group;
 use crate::text::{Tone, label, percent, time};
 
 const NAMED_PLANES: usize = 2;
@@ -150,7 +149,7 @@ fn device(device: &DeviceSummary) -> Finding {
 
 pub(super) fn slow(step: &SlowStep, place: usize, summary: &Summary) -> Finding {
     let question = &summary.options.question;
-    let title = name(in_group(&step.title(), step.group.as_deref(), question));
+    let title = name(step.title(question));
     let took = format!("{} {}", if step.is_clipped { "was still open after" } else { "took" }, time(step.duration_ps));
     let basis = question.per.as_ref().map(|key| format!(" for its {}", name(key))).unwrap_or_default();
     let mut text = match (step.typical_ps.map(time), step.excess_ps) {

@@ -7,7 +7,6 @@ use crate::RunSummary;
 use crate::slowest::SlowStep;
 use crate::slowest::waterfall::Waterfall;
 use crate::summary::{DeviceSummary, StepSummary, Straggler, ThreadTime, VitalSummary, write_counters};
-use crate::text::in_group;
 use crate::text::{Block, Page, Tone, label, time};
 
 const MAX_ROWS: usize = 20;
@@ -38,7 +37,7 @@ impl Digest {
         let question = &self.summary.options.question;
         let steps = self.slowest.iter().flat_map(|(slowest, waterfalls)| slowest.slowest.iter().zip(waterfalls));
         let sections = steps.zip(1..).map(|((step, waterfall), place)| SlowSection {
-            title: label(&in_group(&step.title(), step.group.as_deref(), question)),
+            title: label(&step.title(question)),
             finding: slow(step, place, &self.summary),
             step,
             waterfall,

@@ -3,7 +3,7 @@ use tracewright_record::internal::keys::REQUEST_IDS;
 use super::{BlockedThread, Cause, OpenSpan, PathExcess, Relation, SlowStep, Slowest, Suspect, Usage};
 use crate::Question;
 use crate::summary::{StepSummary, ThreadTime};
-use crate::text::in_group;
+use crate::text::in_group_by;
 use crate::text::{
     self, Label, MAX_ARGUMENT_CHARS, Page, Table, as_text, bytes, listed_arguments, percent, shortened, time,
 };
@@ -57,9 +57,7 @@ impl SlowStep {
             (Some(typical), 0) => format!("which is no more than the typical {typical}"),
             (Some(typical), _) => format!("which is {excess} over the typical {typical}"),
         };
-        let mut grouping = question.clone();
-        grouping.group_by = self.grouped_by.clone().or(grouping.group_by);
-        let title = in_group(&self.title(), self.group.as_deref(), &grouping);
+        let title = self.title(question);
         let basis = question.per.as_ref().map(|key| format!(" for its {key}")).unwrap_or_default();
         page.paragraph(text::HEADING, &format!("{title}: {duration}, {comparison}{basis}"));
         if let Some(culprit @ &PathExcess { relation: blamed, .. }) = self.named_culprit() {
@@ -156,15 +154,16 @@ impl SlowStep {
     }
 
     /// The number of a request is often only its place in the file, and a reader would take that for its id.
-    pub(crate) fn title(&self) -> String {
+    pub(crate) fn title(&self, question: &Question) -> String {
         let Self { name, number, .. } = self;
         // On a span of another name, the other keys name the request that it is a part of.
         let keys = if name == "request" { &REQUEST_IDS } else { &REQUEST_IDS[..1] };
         let id = self.arguments.iter().find(|(key, _)| keys.contains(&key.as_str()));
-        match id.filter(|(_, id)| *id != number.to_string()) {
+        let title = match id.filter(|(_, id)| *id != number.to_string()) {
             Some((_, id)) => format!("{name} {number} (id {})", shortened(id, MAX_ARGUMENT_CHARS)),
             None => format!("{name} {number}"),
-        }
+        };
+        in_group_by(&title, self.group.as_deref(), self.grouped_by.as_deref().or(question.group_by.as_deref()))
     }
 
     fn write_paths(&self, relation: Relation, page: &mut Page) {

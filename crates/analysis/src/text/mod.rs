@@ -12,7 +12,7 @@ use anstyle::{AnsiColor, Color, Style};
 
 pub use self::blocks::{Block, Grid, GridRow, Tone};
 pub(crate) use self::table::{Label, Table};
-pub(crate) use self::titles::{in_group, per_unit_title};
+pub(crate) use self::titles::{in_group, in_group_by, per_unit_title};
 pub use self::units::{amount, bytes, percent, time};
 use crate::SpanPath;
 pub(crate) use tracewright_process::internal::Inert;

@@ -24,7 +24,7 @@ const SATURATED: f64 = 0.85;
 /// A thread that others wake has work of its own if it keeps this much of its pace while no request is open.
 const SAME_PACE: f64 = 0.8;
 /// Work is still seen this long before and after it happened, since samples are far apart.
-const BLUR_NS: i64 = 40_000_000;
+const SAMPLING_SLACK_NS: i64 = 40_000_000;
 /// A thread's pace and its cost for a request are measured within this time of the slow request, or ten times its own.
 const NEIGHBOURHOOD_NS: i64 = 5_000_000_000;
 
@@ -78,7 +78,8 @@ impl Member<'_> {
     /// Whether it ran only around this window.
     fn is_passing(&self, window: &Range<i64>) -> bool {
         let ran = self.vitals.cpu.extent();
-        window.start.saturating_sub(BLUR_NS) <= ran.start && ran.end <= window.end.saturating_add(BLUR_NS)
+        window.start.saturating_sub(SAMPLING_SLACK_NS) <= ran.start
+            && ran.end <= window.end.saturating_add(SAMPLING_SLACK_NS)
     }
 }
 
@@ -259,7 +260,7 @@ impl Busy {
         Self {
             near,
             open: merged(0.0),
-            abnormal: merged((2.0 * typical_ns + BLUR_NS as f64 / 2.0).min(length(&window))),
+            abnormal: merged((2.0 * typical_ns + SAMPLING_SLACK_NS as f64 / 2.0).min(length(&window))),
         }
     }
 
@@ -273,8 +274,9 @@ impl Busy {
         let samples = case.vitals.process(CPU);
         let works_through = |window: Range<i64>| {
             let sampled = samples.between_samples(&window);
-            let before = samples.between_samples(&(sampled.start.saturating_sub(BLUR_NS)..sampled.start)).start;
-            let after = samples.between_samples(&(sampled.end..sampled.end.saturating_add(BLUR_NS))).end;
+            let before =
+                samples.between_samples(&(sampled.start.saturating_sub(SAMPLING_SLACK_NS)..sampled.start)).start;
+            let after = samples.between_samples(&(sampled.end..sampled.end.saturating_add(SAMPLING_SLACK_NS))).end;
             let middle = window.start.midpoint(window.end);
             [(before..sampled.start, before..middle), (sampled.end..after, middle..after)].iter().any(
                 |(beside, job)| {
@@ -306,7 +308,7 @@ impl Busy {
         let determinant = busy_busy * rest_rest - busy_rest * busy_rest;
         let (at_work, at_rest) =
             (rest_rest * busy_work - busy_rest * rest_work, busy_busy * rest_work - busy_rest * busy_work);
-        (determinant > busy_busy * (BLUR_NS as f64 / 2.0).powi(2)).then(|| at_rest / at_work.max(1.0))
+        (determinant > busy_busy * (SAMPLING_SLACK_NS as f64 / 2.0).powi(2)).then(|| at_rest / at_work.max(1.0))
     }
 }
 

@@ -18,7 +18,7 @@ use crate::waits::{blocked_on, computing_in, thread_name};
 const SHORTEST_SLICE_NS: i64 = 1_000_000;
 const MAX_SLICES: i64 = 128;
 /// The samples may put the end of a stretch without a worker this much too early.
-const BLUR_NS: f64 = 12e6;
+const EARLY_END_NS: f64 = 12e6;
 /// Workers that are awake for less of the typical request only pass it on.
 const LEAST_LOAD: f64 = 0.1;
 
@@ -89,7 +89,7 @@ impl<'r> Runtime<'r> {
                     .threads
                     .get(&os_id)
                     .is_some_and(|thread| thread.seen_during(&serving).any(is_parked)),
-                is_always_busy: !lacks_polls && awake_ns > (1.0 + MOST) / 2.0 * free_ns && free_ns > BLUR_NS,
+                is_always_busy: !lacks_polls && awake_ns > (1.0 + MOST) / 2.0 * free_ns && free_ns > EARLY_END_NS,
             }
         };
         let windows = || case.nearest_peers().iter().map(Examined::window);
@@ -123,8 +123,9 @@ impl<'r> Runtime<'r> {
         let usual_ns =
             if self.lacks_polls { nanos(&self.case.slow.window()) - self.case.excess_ns() as i64 } else { 0 };
         // Where samples are far apart, a wait is taken to end halfway between two of them.
-        let last_periods = self.case.vitals.process(CPU).periods(&(gap.end.saturating_sub(BLUR_NS as i64)..gap.end));
-        let blur_ns = last_periods.map(|period| MOST * length(&period)).fold(BLUR_NS, f64::max);
+        let last_periods =
+            self.case.vitals.process(CPU).periods(&(gap.end.saturating_sub(EARLY_END_NS as i64)..gap.end));
+        let blur_ns = last_periods.map(|period| MOST * length(&period)).fold(EARLY_END_NS, f64::max);
         // `lead` is how much more of the time from here to the end was unattended than was attended.
         while !self.workers.is_empty() && from > gap.start && lead > best.0 - blur_ns {
             let slice = from.saturating_sub(step).max(gap.start)..from;
