@@ -174,7 +174,8 @@ fn requests_that_hang_before_any_has_closed_save_a_snapshot() {
 #[test]
 fn a_clone_that_outlives_its_request_does_not_keep_it_open() {
     let (_turn, bridge) = (turn(), TracingBridge::new());
-    for dispatch in [Dispatch::new(bridge.clone().subscriber()), Dispatch::new(bridge.around(registry()))] {
+    let layer = Dispatch::new(registry().with(bridge.clone().layer()));
+    for dispatch in [layer, Dispatch::new(bridge.clone().subscriber()), Dispatch::new(bridge.around(registry()))] {
         with_default(&dispatch, || {
             let mut kept = Vec::new();
             let profile = capture(|| {
@@ -193,6 +194,55 @@ fn a_clone_that_outlives_its_request_does_not_keep_it_open() {
             assert_eq!((marked(space, "lending", "_lifetime").len(), open_lifetimes(space, "lending")), (3, 0));
         });
     }
+}
+
+#[test]
+fn a_task_that_shares_its_requests_span_and_ends_first_does_not_end_the_request() {
+    both_ways(|| {
+        let (recorder, (lend, lent)) = (FlightRecorder::builder().start().unwrap(), mpsc::channel());
+        let request = async {
+            lend.send(Span::current()).unwrap();
+            pend_once().await;
+        };
+        let _request = started(request.instrument(info_span!("sharing")));
+        run(started(pend_once().instrument(lent.recv().unwrap())), WAIT);
+        assert_eq!(open_lifetimes(recorder.snapshot().unwrap().space(), "sharing"), 1);
+    });
+}
+
+#[test]
+fn the_first_future_that_is_polled_on_the_stack_can_hang() {
+    both_ways(|| {
+        let (logs, (tell, saved)) = (tempdir().unwrap(), mpsc::channel());
+        let triggers = Triggers::saving_in(&logs).slow_span("local", Duration::from_millis(10));
+        let triggers = triggers.on_save(move |path| drop(tell.send(path.unwrap().to_owned())));
+        let recorder = FlightRecorder::builder().triggers(triggers).start().unwrap();
+        let context = &mut Context::from_waker(Waker::noop());
+        let mut bare = pin!(pending::<()>().instrument(info_span!("local")));
+        assert!(bare.as_mut().poll(context).is_pending());
+        let mut with_fields = pin!(pending::<()>().instrument(info_span!("local", id = 1)));
+        assert!(with_fields.as_mut().poll(context).is_pending());
+        // No trigger has this one's name, so it is the local variable that it looks like.
+        let load = info_span!("load", id = 1);
+        load.in_scope(|| ());
+
+        assert!(open_lifetimes(&read(&saved.recv_timeout(Duration::from_secs(60)).unwrap()), "local") > 0);
+        let snapshot = recorder.snapshot().unwrap();
+        assert_eq!(["local", "load"].map(|name| open_lifetimes(snapshot.space(), name)), [2, 0]);
+    });
+}
+
+#[test]
+fn the_first_plain_scope_that_a_trigger_names_keeps_no_sign_of_having_been_doubted() {
+    both_ways(|| {
+        let logs = tempdir().unwrap();
+        let triggers = Triggers::saving_in(&logs).slow_span("plain", Duration::from_secs(600));
+        let recorder = FlightRecorder::builder().triggers(triggers).start().unwrap();
+        info_span!("plain", id = 1).in_scope(|| ());
+        let snapshot = recorder.snapshot().unwrap();
+        let count = |key| marked(snapshot.space(), "plain", key).len();
+        assert_eq!(["id", "_lifetime", "_poll_of"].map(count), [1, 0, 0]);
+    });
 }
 
 #[test]

@@ -21,6 +21,10 @@ impl Limits {
         self.by_index.is_empty()
     }
 
+    pub(crate) fn has_name(&self, name: &str) -> bool {
+        self.by_index.iter().any(|(selector, _)| selector.name() == name)
+    }
+
     pub(crate) fn ticks(&self, limit: usize) -> u64 {
         self.by_index[limit].1
     }

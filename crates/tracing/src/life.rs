@@ -4,8 +4,8 @@
 //! [nature](Nature) is presumed or found to be a future's. The first that is found so makes the site's [habit](Habit),
 //! and the site's later spans have their lifetimes from the start.
 
-use tracewright_traceme::internal::{Begun, Stamp};
-use tracing_core::Level;
+use tracewright_traceme::internal::{Begun, Stamp, with_hub};
+use tracing_core::{Level, Metadata};
 
 use crate::entry::{Entry, ThreadMark, was_entered_last};
 use crate::habits::Habit;
@@ -71,8 +71,7 @@ impl Life {
             self.has_moved = self.parent.is_some_and(|parent| crate::entered::slice_of(parent.key).is_none());
         }
         self.nature.entered(entry);
-        // The caller had a second future for the same span.
-        if self.ended_on == Some(entry.thread) && !self.nature.has_lent() {
+        if self.ended_on == Some(entry.thread) && self.nature.is_next_future(&entry) {
             self.ended_on = None;
         }
         if habit.is_async() {
@@ -90,6 +89,22 @@ impl Life {
         if self.nature.entries >= ENTRIES_OF_A_REUSED_SPAN {
             habit.saw_reuse();
         }
+    }
+
+    /// Whether this is the first entry of what may be a future that `block_on` polls on its own stack. A local variable
+    /// looks the same, so only a span that a trigger takes for a request is given the benefit of the doubt.
+    pub(crate) fn may_be_local_future(&self, key: SpanKey) -> bool {
+        let has_limit = |metadata: &Metadata<'_>| with_hub(|hub| Some(hub.has_limit_for(metadata.name())));
+        self.presumption == Presumption::None
+            && self.nature.entries == 1
+            && self.nature.suggests_local_future()
+            && !key.habit().is_async()
+            && !key.habit().has_had_plain_span()
+            && key.metadata().and_then(has_limit) == Some(true)
+    }
+
+    pub(crate) fn presume_future(&mut self) {
+        self.presumption = Presumption::Future;
     }
 
     pub(crate) fn remember(&mut self, slice: Begun, habit: Habit) {
@@ -116,7 +131,7 @@ impl Life {
         let was_presumed = std::mem::replace(&mut self.presumption, Presumption::Refuted) == Presumption::Future;
         match self.nature.ending(ThreadMark::own(), was_presumed || was_entered_last(key)) {
             Ending::Future => habit.saw_future(),
-            Ending::Resumed if was_presumed => habit.saw_future(),
+            Ending::Resumed if was_presumed && !habit.has_had_one_span() => habit.saw_future(),
             Ending::Resumed => habit.saw_resumed_span(),
             Ending::EnteredOnce => match self.early_slices.first() {
                 Some(&slice) if self.has_moved => self.link_to_parent(slice, habit),

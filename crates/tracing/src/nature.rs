@@ -8,7 +8,8 @@
 //! ```
 //!
 //! All that is certain only at the end, and a request that hangs has none. So a span is *presumed* to be a future's as
-//! soon as it is entered as a task's is: through a handle on the heap, outside any span or inside its parent.
+//! soon as it is entered as a task's is: through a handle on the heap, outside any span or inside its parent. One on the
+//! stack, as in `block_on`, is presumed so once it has been left, if a trigger has its name.
 
 use tracing_core::Level;
 
@@ -29,6 +30,8 @@ pub(crate) struct Nature {
     has_clones: bool,
     /// Whether a clone has been made from inside the span, as `Span::current` makes one.
     has_lent: bool,
+    /// Whether its handles are cloned and dropped unheard, as they are for a layer.
+    is_deaf: bool,
     /// The latest entry, if that was the principal's.
     latest: Option<Latest>,
 }
@@ -74,6 +77,7 @@ impl Nature {
             principal: Principal::Unknown,
             has_clones: false,
             has_lent: false,
+            is_deaf: false,
             latest: None,
         }
     }
@@ -83,9 +87,11 @@ impl Nature {
         self.first.get_or_insert(entry);
         self.is_in_place &= entry.around.is_none() || entry.around == self.parent;
         let moved = Principal::At { handle: entry.handle, has_moved: true };
+        // Unless clones are heard of, another handle is taken for one. A handle on the stack is likelier to have moved.
+        let may_be_clone = self.has_clones || self.is_deaf && self.first.is_some_and(|first| !first.is_on_stack());
         self.principal = match self.principal {
             Principal::Unknown => Principal::At { handle: entry.handle, has_moved: false },
-            Principal::At { handle, .. } if handle != entry.handle && !self.has_clones => moved,
+            Principal::At { handle, .. } if handle != entry.handle && !may_be_clone => moved,
             Principal::HandedOn(thread) if thread == entry.thread => moved,
             known => known,
         };
@@ -107,12 +113,28 @@ impl Nature {
         self.is_in_place && self.level <= least_level && !entry.is_on_stack()
     }
 
+    /// Whether it was entered as a future is that its maker awaits at once.
+    pub(crate) fn suggests_local_future(&self) -> bool {
+        self.is_in_place && self.level <= Level::DEBUG && self.first.is_some_and(|first| first.follows_making)
+    }
+
     pub(crate) fn is_in_place(&self) -> bool {
         self.is_in_place
     }
 
-    pub(crate) fn has_lent(&self) -> bool {
-        self.has_lent
+    /// Whether this entry, on the thread where a future of the span has ended, is that of the caller's next future.
+    pub(crate) fn is_next_future(&self, entry: &Entry) -> bool {
+        if self.is_deaf { self.first.is_some_and(|first| first.handle == entry.handle) } else { !self.has_lent }
+    }
+
+    pub(crate) fn hear_nothing_of_handles(&mut self) {
+        self.is_deaf = true;
+    }
+
+    /// Whether the entry that `thread` has just left was the one in which a future is dropped.
+    pub(crate) fn has_left_drop(&self, thread: ThreadMark) -> bool {
+        matches!(self.principal, Principal::At { has_moved: false, .. })
+            && self.latest.is_some_and(|latest| latest.may_be_drop && latest.entry.thread == thread)
     }
 
     pub(crate) fn recorded_field(&mut self, thread: ThreadMark) {

@@ -22,6 +22,11 @@ pub(crate) struct Slice {
 }
 
 impl Slice {
+    /// For a span without fields, whose state would not hear of the exit otherwise.
+    pub(crate) fn with_exit_to_tell(begun: Begun) -> Self {
+        Self { begun, fields_version: 1 }
+    }
+
     pub(crate) const UNRECORDED: Self = Self::first(Begun::NONE);
 
     /// A slice with the values that its span was made with.

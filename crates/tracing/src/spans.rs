@@ -137,7 +137,7 @@ impl SpanKey {
     #[inline(always)]
     pub(crate) fn exit(self) {
         let Some(slice) = entered::pop(self) else { return self.exit_out_of_order() };
-        if self.may_lack_fields(slice) || parked::may_be_waiting(self) {
+        if slice.fields_version != 0 || self.may_lack_fields(slice) || parked::may_be_waiting(self) {
             self.end_slice(slice);
         } else {
             slice.begun.end();
@@ -156,7 +156,9 @@ impl SpanKey {
     #[inline(never)]
     fn end_slice(self, slice: Slice) {
         slice.begun.end();
-        self.catch_up(slice);
+        if slice.fields_version != 0 || self.may_lack_fields(slice) {
+            state::with(self, |state| state.end_slice(slice));
+        }
         if parked::may_be_waiting(self) {
             self.settle(None);
         }

@@ -2,6 +2,7 @@
 //! links, or its fields are long or have changed.
 
 use std::collections::hash_map::Entry;
+use std::mem;
 
 use tracewright_record::internal::keys::{BEGAN_AT, LIFETIME, PART_OF, POLL_OF};
 use tracewright_record::internal::owned_values;
@@ -32,6 +33,8 @@ pub(crate) struct State {
     pub(crate) latest_slice: Slice,
     life: Option<Box<Life>>,
     lifetime: Option<Lifetime>,
+    /// A lifetime that has ended while handles were left. It is taken back if its future turns out to go on.
+    ended_lifetime: Begun,
     /// The last link that left the span, and the slice that it left from.
     produced: (Link, Begun),
     /// The links that its next slice will take up.
@@ -92,6 +95,7 @@ impl State {
             latest_slice: Slice::UNRECORDED,
             life: None,
             lifetime: None,
+            ended_lifetime: Begun::NONE,
             produced: (Link::default(), Begun::NONE),
             waiting_links: Vec::new(),
         }
@@ -117,8 +121,36 @@ impl State {
             && (self.lifetime.is_some() || life.nature.is_in_place())
         {
             self.key.habit().saw_future();
-            self.end_lifetime();
-            self.life.iter_mut().for_each(|life| life.ended_on = Some(ThreadMark::own()));
+            self.end_future();
+        }
+    }
+
+    pub(crate) fn hear_nothing_of_handles(&mut self) {
+        self.life.iter_mut().for_each(|life| life.nature.hear_nothing_of_handles());
+    }
+
+    /// A layer is not told when a handle is dropped, so there a future ends with the empty entry that drops it.
+    pub(crate) fn hear_of_exit_from_layer(&mut self) {
+        if let Some(life) = &self.life
+            && self.lifetime.is_some()
+            && entry::was_entered_last(self.key)
+            && life.nature.has_left_drop(ThreadMark::own())
+        {
+            self.end_future();
+        }
+    }
+
+    fn end_future(&mut self) {
+        self.end_lifetime();
+        self.life.iter_mut().for_each(|life| life.ended_on = Some(ThreadMark::own()));
+    }
+
+    /// As [`catch_up`](Self::catch_up), for a slice that has just ended.
+    pub(crate) fn end_slice(&mut self, slice: Slice) {
+        self.catch_up(slice);
+        if let Some(life) = self.life.as_mut().filter(|life| life.may_be_local_future(self.key)) {
+            life.presume_future();
+            self.begin_lifetime_if_async(true);
         }
     }
 
@@ -134,6 +166,9 @@ impl State {
         if let Some(life) = &mut self.life {
             life.remember(begun, self.key.habit());
             self.lifetime.as_ref().inspect(|lifetime| life.link_to_parent(lifetime.activity.begun, self.key.habit()));
+            if !self.key.has_fields() && life.may_be_local_future(self.key) {
+                return Slice::with_exit_to_tell(begun);
+            }
         }
         self.latest_slice
     }
@@ -179,6 +214,7 @@ impl State {
         let key = self.key;
         let is_due = self.lifetime.is_none() && is_active(key.level());
         let Some(life) = self.life.as_mut().filter(|life| is_due && life.is_async(key.habit())) else { return };
+        mem::replace(&mut self.ended_lifetime, Begun::NONE).withdraw_activity();
         let mut values = self.fields.values().to_vec();
         values.extend([LIFETIME.into(), key.serial().into()]);
         values.extend(life.parent.into_iter().flat_map(|parent| [PART_OF.into(), parent.key.serial().into()]));
@@ -201,8 +237,7 @@ impl State {
         {
             lifetime.activity.begun.withdraw_activity();
             self.fields.remove_from_later_slices();
-            // A mark that is no number marks nothing.
-            life.early_slices.iter().for_each(|slice| slice.amend(&[POLL_OF.into(), "".into()]));
+            life.early_slices.iter().for_each(|slice| slice.amend(&[POLL_OF.into(), Value::Absent]));
         }
     }
 
@@ -211,6 +246,7 @@ impl State {
         self.begin_lifetime_if_async(true);
         let Some(lifetime) = self.lifetime.take() else { return false };
         lifetime.activity.begun.end_activity(lifetime.unwritten_ticks);
+        self.ended_lifetime = lifetime.activity.begun;
         self.fields.remove_from_later_slices();
         true
     }
@@ -218,7 +254,10 @@ impl State {
     fn close(mut self) {
         self.catch_up(self.latest_slice);
         self.waiting_links.drain(..).for_each(|link| self.latest_slice.begun.consume(link));
-        let Some(life) = self.life.as_mut().filter(|life| life.ended_on.is_none()) else { return };
+        let Some(life) = &mut self.life else { return };
+        if life.ended_on.is_some() {
+            return self.key.habit().saw_future();
+        }
         life.closed(self.key);
         let (made, entries) = (life.made, life.nature.entries);
         self.withdraw_lifetime_unless_async();

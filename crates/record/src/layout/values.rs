@@ -66,14 +66,14 @@ impl Values {
         });
     }
 
-    /// Keeps only the last value for each key. The first values go with `keys`, and the others are pairs.
+    /// Keeps only the last value for each key, so an absent one takes its key away.
+    /// The first values go with `keys`, and the others are pairs.
     pub(crate) fn drop_replaced(&mut self, keys: &[Box<str>]) {
         let first_pair = keys.len().min(self.len());
         let mut seen = HashSet::new();
         let pairs = (first_pair..self.len()).step_by(2).map(|key| (self.text(key), key + 1));
         let all = keys[..first_pair].iter().map(|key| &**key).zip(0..).chain(pairs);
-        let all: Vec<_> =
-            all.filter(|&(_, index)| !matches!(self.slots.get(index), None | Some(Slot::Absent))).collect();
+        let all: Vec<_> = all.filter(|&(_, index)| index < self.len()).collect();
         let replaced: Vec<_> =
             all.into_iter().rev().filter_map(|(key, index)| (!seen.insert(key)).then_some(index)).collect();
         replaced.into_iter().for_each(|index| self.slots[index] = Slot::Absent);

@@ -181,6 +181,10 @@ impl Consumer for RingLedger {
         if self.watch.limits().is_empty() { None } else { Some(&self.entries.get(&id)?.chunk) }
     }
 
+    fn has_limit_for(&self, name: &str) -> bool {
+        self.watch.limits().has_name(name)
+    }
+
     fn reader(&self) -> Option<Arc<dyn Reader>> {
         Some(self.watch.reader.clone())
     }

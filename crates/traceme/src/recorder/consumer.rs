@@ -46,6 +46,11 @@ pub trait Consumer: Any + Send {
     /// Hears of each call site before that site's first record.
     fn learn_site(&mut self, _id: u32, _site: &Site) {}
 
+    /// Whether it has a limit on the time of spans that have this name.
+    fn has_limit_for(&self, _name: &str) -> bool {
+        false
+    }
+
     /// The size of chunk that suits a consumer which gets room back as it lets old chunks go. `None` for any other.
     fn fair_words(&self) -> Option<usize> {
         None

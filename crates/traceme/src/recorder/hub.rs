@@ -115,6 +115,11 @@ impl Hub {
         self.seats.iter_mut().filter_map(|seat| (&mut *seat.consumer as &mut dyn Any).downcast_mut())
     }
 
+    /// Whether any consumer has a limit on the time of spans that have this name.
+    pub fn has_limit_for(&self, name: &str) -> bool {
+        self.seats.iter().any(|seat| seat.consumer.has_limit_for(name))
+    }
+
     /// Every record so far has a lower address.
     pub(crate) fn next_address(&self) -> Address {
         Address(self.next_address)

@@ -99,7 +99,7 @@ impl Begun {
         }
     }
 
-    /// Takes back an activity that is open, so that it is in no profile and no totals.
+    /// Takes back an activity, so that it is in no profile. One that is open is then in no totals either.
     pub fn withdraw_activity(self) {
         if self != Self::NONE {
             writer::end_activity_at(self.0, WITHDRAWN);

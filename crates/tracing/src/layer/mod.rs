@@ -24,6 +24,7 @@ use crate::by_id::KeysById;
 use crate::interests::Decisions;
 use crate::key::SpanKey;
 use crate::probes::MODEL_SPAN;
+use crate::state::State;
 use crate::visit::Audience;
 use crate::{TracingBridge, instants, roots};
 
@@ -192,6 +193,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer<S> {
         }
         let parent = attributes.parent().and_then(|parent| self.key_of(parent, &context));
         let key = SpanKey::create(attributes, parent, self.audience(metadata));
+        key.tell_if_followed(State::hear_nothing_of_handles);
         if self.stack.is_fixed() && self.keys.try_insert(id, key) {
             return;
         }
@@ -229,6 +231,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer<S> {
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
         if let Some(key) = self.key_of(id, &context) {
             roots::exit(key);
+            key.tell_if_followed(State::hear_of_exit_from_layer);
         }
     }
 
