@@ -127,11 +127,13 @@ impl Nature {
         if self.is_deaf { self.first.is_some_and(|first| first.handle == entry.handle) } else { !self.has_lent }
     }
 
+    #[cfg(feature = "layer")]
     pub(crate) fn hear_nothing_of_handles(&mut self) {
         self.is_deaf = true;
     }
 
     /// Whether the entry that `thread` has just left was the one in which a future is dropped.
+    #[cfg(feature = "layer")]
     pub(crate) fn has_left_drop(&self, thread: ThreadMark) -> bool {
         matches!(self.principal, Principal::At { has_moved: false, .. })
             && self.latest.is_some_and(|latest| latest.may_be_drop && latest.entry.thread == thread)

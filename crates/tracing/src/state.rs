@@ -125,11 +125,13 @@ impl State {
         }
     }
 
+    #[cfg(feature = "layer")]
     pub(crate) fn hear_nothing_of_handles(&mut self) {
         self.life.iter_mut().for_each(|life| life.nature.hear_nothing_of_handles());
     }
 
     /// A layer is not told when a handle is dropped, so there a future ends with the empty entry that drops it.
+    #[cfg(feature = "layer")]
     pub(crate) fn hear_of_exit_from_layer(&mut self) {
         if let Some(life) = &self.life
             && self.lifetime.is_some()
