@@ -124,6 +124,19 @@ fn a_span_that_is_made_once_and_entered_on_every_pass_stays_slices() {
 }
 
 #[test]
+fn a_local_span_around_the_body_of_a_long_loop_stays_slices() {
+    both_ways(|| {
+        let profile = capture(|| {
+            for _ in 0..TRIES {
+                let span = info_span!("body");
+                (0..300).for_each(|_| span.in_scope(|| ()));
+            }
+        });
+        assert_eq!(["_lifetime", "_poll_of"].map(|key| marked(profile.space(), "body", key).len()), [0, 0]);
+    });
+}
+
+#[test]
 fn follows_from_is_a_link_that_slowest_follows() {
     both_ways(|| {
         let dispatch = tracing::dispatcher::get_default(Dispatch::clone);

@@ -8,6 +8,9 @@ use xshell::{Shell, cmd};
 
 use crate::{cuda, python};
 
+/// It comes from conda-forge, since PyPI's build needs gigabytes of CUDA's libraries.
+const PYTORCH: &str = "2.13.0";
+
 #[derive(clap::Args)]
 pub struct Inputs {
     /// The folder of real files, which holds xspace/, others/ and arm-pipe/
@@ -24,7 +27,7 @@ impl Inputs {
     }
 }
 
-/// Building candle for the BERT demo takes longer than all the rest.
+/// Building candle for the BERT demo takes longer than all the rest. PyTorch comes with that demo, since it is as large.
 pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
     let data = absolute(&inputs.data)?;
     let [foreign, others, arm] = ["xspace", "others", "arm-pipe"].map(|name| data.join(name));
@@ -43,7 +46,7 @@ pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
 
     // One build, since each choice of packages has features of its own and would build the crates again.
     let packages =
-        ["-p", "tracewright", "-p", "tracewright-cli", "-p", "tracewright-cuda-check", "-p", "tracewright-tests"];
+        ["", "-cli", "-cuda-check", "-demo-python", "-tests"].map(|name| format!("--package=tracewright{name}"));
     let programs = [
         "--bin=tracewright",
         "--bin=read-foreign",
@@ -51,6 +54,7 @@ pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
         "--bin=write-profiles",
         "--bin=init-program",
         "--bin=fleet-program",
+        "--bin=family-program",
         "--bin=ring-program",
         "--bin=sampled-program",
         "--bin=nvtx-program",
@@ -77,7 +81,12 @@ pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
         let model = model.iter().flat_map(|folder| ["--model".as_ref(), folder.as_os_str()]);
         cmd!(shell, "cargo run --quiet --release -p tracewright-demo-bert -- --logdir {profiles}/bert --timed-pairs 20 {model...}").run()?;
     }
-    let selection: &[&str] = if with_bert { &[] } else { &["-k", "not bert"] };
+    let selection: &[&str] = if with_bert { &[] } else { &["-k", "not bert and not release"] };
+    let torch = shell.current_dir().join(format!("target/tools/pytorch-{PYTORCH}"));
+    if with_bert && !torch.join("bin/python").exists() {
+        let packages = ["python=3.11".into(), "numpy".into(), format!("pytorch-cpu={PYTORCH}")];
+        cmd!(shell, "micromamba create --yes --quiet --prefix {torch} --channel conda-forge {packages...}").run()?;
+    }
 
     // Arm NN connects only to gatord's socket name, JAX and XProf listen on every interface, and a browser must
     // reach nothing, so their tests get a network namespace of their own.
@@ -89,7 +98,9 @@ pub fn run(shell: &Shell, inputs: &Inputs, with_bert: bool) -> Result<()> {
              --foreign={foreign} --others={others} --arm={arm} --command={command} --example={example}
              --server-example={server} --ring-program={built}/ring-program --init-program={built}/init-program
              --armnn-program={armnn_program} --nvtx-program={built}/nvtx-program --nsys={nsys}
-             --cuda-check={built}/cuda-check --nvidia={nvidia} --fleet-program={built}/fleet-program"
+             --cuda-check={built}/cuda-check --nvidia={nvidia} --fleet-program={built}/fleet-program
+             --family-program={built}/family-program --extension={built}/libtracewright_demo_python.so
+             --torch-python={torch}/bin/python"
         )
         .env("JAX_PLATFORMS", "cpu")
         .env("NO_GCE_CHECK", "true")

@@ -46,7 +46,7 @@ enum Part {
     Billion,
     /// Take a million stack samples amid allocation, panics, new threads, forks and `dlopen`
     Storm,
-    /// Run the checks against other tools, with the BERT demo among the profiles
+    /// Run the checks against other tools, with PyTorch among the hosts and the BERT demo among the profiles
     Bert,
 }
 

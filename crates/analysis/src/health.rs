@@ -1,5 +1,6 @@
 use tracewright_model::internal::Model;
-use tracewright_xplane::internal::{counts_losses, has_environment, is_screened};
+use tracewright_record::internal::keys::family::{IS_APART, JOINED};
+use tracewright_xplane::internal::{counts_losses, fact, has_environment, is_screened};
 
 use crate::sharing::shown_note;
 use crate::text::{self, Page};
@@ -31,6 +32,12 @@ pub struct Health {
     pub warnings: Vec<String>,
     /// The run, if the figures of the host's spans and of the steps are from its totals.
     pub whole_run: Option<WholeRun>,
+    /// What it was joined from and how, in sentences. It is empty for a profile that is one file.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "Vec::is_empty"))]
+    pub joined: Vec<String>,
+    /// Whether it is one of a family's files, which is read apart from the others.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) is_apart: bool,
     /// Which figures cover what, if the events are not all of the run.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) coverage: Option<String>,
@@ -71,6 +78,8 @@ impl Health {
             errors: space.errors().iter().map(shown).collect(),
             warnings: space.warnings().iter().map(shown).chain(may_be_cut).chain(said).collect(),
             whole_run: None,
+            joined: fact(space, JOINED).iter().flat_map(|notes| notes.lines()).map(String::from).collect(),
+            is_apart: fact(space, IS_APART).is_some(),
             coverage: None,
             are_losses_known: counts_losses(space),
         }
@@ -78,6 +87,7 @@ impl Health {
 
     pub(crate) fn write(&self, page: &mut Page) {
         self.write_counts(page);
+        self.joined.iter().for_each(|note| page.line(text::PLAIN, note));
         if let Some(coverage) = &self.coverage {
             page.line(text::PLAIN, coverage);
         }

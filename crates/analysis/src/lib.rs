@@ -39,6 +39,7 @@ mod health;
 mod held;
 mod hint;
 mod incidents;
+mod join;
 mod least;
 mod names;
 mod native_memory;
@@ -58,6 +59,7 @@ mod whole_run;
 pub mod internal {
     pub use crate::diff::pairs::{PairedRun, Pairs};
     pub use crate::digest::*;
+    pub use crate::join::{Family, Member, Misfit, alone, is_ours, title_of};
     pub use crate::slowest::waterfall::{Calls, Waterfall, WaterfallRow};
     pub use crate::text::{Block, Grid, GridRow, Tone, amount, bytes, label, label_of_path, percent, prose, time};
 

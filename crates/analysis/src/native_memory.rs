@@ -65,7 +65,7 @@ fn spans_during(outside: &[(i64, f64)], model: &Model<'_>) -> Vec<GrowthDuring> 
     let changes: Vec<_> = outside.windows(2).map(|pair| (pair[0].0..pair[1].0, pair[1].1 - pair[0].1)).collect();
     let periods: Intervals<usize> = changes.iter().map(|(period, _)| period.clone()).zip(0..).collect();
     let (paths, mut weights) = (model.paths(), vec![HashMap::<Option<PathId>, f64>::default(); changes.len()]);
-    for (&os_id, vitals) in model.vitals().threads.iter().filter(|(_, thread)| !thread.is_profilers) {
+    for (&os_id, vitals) in model.vitals().own_threads().filter(|(_, thread)| !thread.is_profilers) {
         let whole = vitals.load(&vitals.cpu.extent());
         let weight = 1.0 + KERNEL_WEIGHT * whole.kernel.max(0.0) / whole.cpu.max(1.0);
         let awake = |period| (vitals.load(period).cpu / (AWAKE * length(period)).max(1.0)).min(1.0);

@@ -3,8 +3,7 @@
 //! A model's spans are at `TRACE`, so that subscriber rejects them. A request's span is at `INFO`, and it takes that.
 
 use std::hint::black_box;
-use std::time::Duration;
-use std::{io, thread};
+use std::io;
 
 use anyhow::Result;
 use tracewright::{Session, TracingBridge};
@@ -22,8 +21,6 @@ use crate::ours::{first_capture, verify};
 
 /// It stands for `"candle"`.
 const MODEL: &str = "tracewright_bench::bridge";
-/// A span that is made earlier waits for its first use. One that is entered at once and again later is a future's.
-const UNTIL_FIRST_USE: Duration = Duration::from_millis(1);
 
 pub fn log_layer<S: Subscriber + for<'a> LookupSpan<'a>>() -> impl Layer<S> {
     fmt::layer().with_writer(io::sink).with_filter(LevelFilter::INFO)
@@ -49,7 +46,6 @@ pub fn layer<const FIELDS: bool>(job: &Job<'_>) -> Result<Measurements> {
     let with = || registry().with(log_layer()).with(TracingBridge::new().target(MODEL).layer()).into();
     in_turns::<FIELDS>(job, [without, with], |count| {
         let reused = reused_span();
-        thread::sleep(UNTIL_FIRST_USE);
         if FIELDS { nanos_each(count, span_with_fields()) } else { nanos_each(count, reused) }
     })
 }
@@ -59,7 +55,6 @@ pub fn shared<const FIELDS: bool>(job: &Job<'_>) -> Result<Measurements> {
     let (without, with) = (|| log_subscriber().into(), || TracingBridge::new().around(log_subscriber()).into());
     in_turns::<FIELDS>(job, [without, with], |count| {
         let (reused, text) = (info_span!("matmul"), black_box(TEXT));
-        thread::sleep(UNTIL_FIRST_USE);
         if FIELDS {
             nanos_each(count, |index| drop(info_span!("matmul", m = index, n = 512, path = text).entered()))
         } else {

@@ -81,6 +81,11 @@ fn source(file: &ProfileFile, readers: Readers) -> Source {
 
 /// A file's environment and its list of incidents, without its events.
 fn skim(file: &Path) -> Result<(Option<Space>, Option<Incidents>)> {
+    if discover::recording(file).is_some() {
+        let space = load::space(file, &Progress::hidden())?;
+        let list = whole_run::incidents(&space);
+        return Ok((Some(space), list));
+    }
     let planes = discover::skim_planes(file, [INCIDENTS_PLANE, ENVIRONMENT_PLANE]);
     if !matches!(planes, Ok([_, Some(_)])) && file.is_file() {
         // The file may be of another kind, which this names.

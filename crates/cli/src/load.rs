@@ -4,16 +4,19 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use tracewright_analysis::SelectionError;
+use tracewright_analysis::internal::{Family, Member, alone, is_ours, title_of};
 use tracewright_arm_import::{ImportError, MAX_STREAM_BYTES};
 use tracewright_arm_pipe::{ByteOrder, ClientDecoder, ServerDecoder, ServerPacket};
 use tracewright_import::internal::{MAX_BYTES, is_json};
 use tracewright_process::internal::parallel;
+use tracewright_record::internal::keys::family::IS_APART;
+use tracewright_session::internal::{Recovered, into_space};
 use tracewright_xplane::Space;
-use tracewright_xplane::internal::check_start;
+use tracewright_xplane::internal::{add_fact, check_start};
 
-use crate::discover::Run;
+use crate::discover::{self, Host, Run};
 use crate::input::Input;
 use crate::memory;
 use crate::progress::Progress;
@@ -28,6 +31,9 @@ pub fn space(file: &Path, progress: &Progress) -> Result<Space> {
 }
 
 fn read(file: &Path, name: &str, progress: &Progress) -> Result<Space> {
+    if let Some(ring) = discover::recording(file) {
+        return Ok(into_space(Recovered::view(&ring)?.profile));
+    }
     let file = File::open(file)?;
     let bytes = file.metadata()?.len();
     let input = Input::open(progress.reading(name, bytes, &file))?;
@@ -90,20 +96,75 @@ pub fn has_events(space: &Space) -> bool {
     space.planes().iter().flat_map(|plane| plane.lines()).any(|line| line.events().next().is_some())
 }
 
-/// A result for each host, with one file in memory at a time. A host of which
-/// nothing is selected is left out with a note, unless that is all of them.
+/// A host's files, each with its process and its place in time. A file that cannot be read or placed is left out with a
+/// note, unless it is the only one or was named.
+pub fn family(host: &Host, progress: &Progress) -> Result<Family> {
+    let (mut ours, mut others, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+    for file in &host.files {
+        match member(&file.path, progress) {
+            Ok(member) if is_ours(&member.space) => ours.push(member),
+            Ok(member) => others.push((member, file)),
+            Err(error) if file.is_named => return Err(error),
+            Err(error) => failures.push(error),
+        }
+    }
+    if ours.is_empty() {
+        return Err(failures
+            .pop()
+            .unwrap_or_else(|| anyhow!("{} has no profile of ours to join traces to", host.name)));
+    }
+    let mut family = Family::of(ours);
+    for (member, file) in others {
+        match family.add_trace(member).with_context(|| file.path.display().to_string()) {
+            Err(error) if file.is_named => return Err(error),
+            joined => failures.extend(joined.err()),
+        }
+    }
+    failures.iter().for_each(|error| progress.tell(&format!("left out: {error:#}")));
+    Ok(family)
+}
+
+fn member(file: &Path, progress: &Progress) -> Result<Member> {
+    Ok(Member {
+        file_name: file.file_name().unwrap_or_default().to_string_lossy().into(),
+        space: space(file, progress)?,
+    })
+}
+
+/// A host's files as one profile.
+pub fn host(host: &Host, progress: &Progress) -> Result<Space> {
+    match &host.files[..] {
+        [only] => Ok(alone(space(&only.path, progress)?)),
+        _ => family(host, progress)?.into_one().context("its files are too large to join; read them with --apart"),
+    }
+}
+
+/// A result for each host, or for each file if they are to be kept `apart`, with one of those in memory at a time. One of
+/// which nothing is selected is left out with a note, unless that is all of them.
 pub fn each_host<T>(
     run: &Run,
+    apart: bool,
     readers: Readers,
     progress: &Progress,
     analyse: impl Fn(&Space) -> Result<T, SelectionError>,
 ) -> Result<Vec<(String, T)>> {
     let (mut results, mut left_out) = (Vec::new(), Vec::new());
-    for (host, file) in &run.files {
-        match analyse(&readers.view(space(file, progress)?)) {
-            Ok(result) => results.push((host.clone(), result)),
-            Err(error @ SelectionError::NoSteps) => left_out.push(format!("{}: {error} (--root NAME)", file.display())),
-            Err(error) => left_out.push(format!("{}: {error}", file.display())),
+    let mut take = |name: String, source: &Path, space: Space| match analyse(&readers.view(space)) {
+        Ok(result) => results.push((name, result)),
+        Err(error @ SelectionError::NoSteps) => left_out.push(format!("{}: {error} (--root NAME)", source.display())),
+        Err(error) => left_out.push(format!("{}: {error}", source.display())),
+    };
+    for each in &run.hosts {
+        if !apart || each.files.len() == 1 {
+            let source = if each.files.len() == 1 { &each.files[0].path } else { &run.path };
+            take(each.name.clone(), source, host(each, progress)?);
+            continue;
+        }
+        for file in &each.files {
+            let mut member = member(&file.path, progress)?;
+            let title = title_of(&member);
+            add_fact(&mut member.space, IS_APART, true.to_string());
+            take(if run.hosts.len() > 1 { format!("{}, {title}", each.name) } else { title }, &file.path, member.space);
         }
     }
     ensure!(!results.is_empty(), "{}", left_out[0]);

@@ -38,11 +38,7 @@ pub fn write<T>(
         return fill(&mut File::create(path)?);
     }
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    if inputs
-        .iter()
-        .flat_map(|run| &run.files)
-        .any(|(_, input)| fs::canonicalize(input).is_ok_and(|input| input == path))
-    {
+    if inputs.iter().flat_map(Run::files).any(|input| fs::canonicalize(&input.path).is_ok_and(|input| input == path)) {
         return Err(io::Error::other("that would overwrite the profile itself"));
     }
     let folder = path.parent().unwrap_or(&path);

@@ -42,6 +42,11 @@ pub fn register_factory(factory: impl Fn(&ProfileOptions) -> Option<Box<dyn Prof
     }
 }
 
+/// Whether any factory has been registered.
+pub fn has_factories() -> bool {
+    FACTORIES.lock().is_some_and(|factories| !factories.is_empty())
+}
+
 /// Runs the factories in the order of registration. One that panics gives a
 /// profiler that fails to start.
 pub fn create_profilers(options: &ProfileOptions) -> Vec<ProfilerController> {

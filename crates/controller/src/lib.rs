@@ -55,6 +55,12 @@ mod factory;
 mod lock;
 mod profiler;
 
+/// The interface for Tracewright's other crates. It is not public API, and may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::factory::has_factories;
+}
+
 pub use call::Call;
 pub use collection::ProfilerCollection;
 pub use controller::ProfilerController;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, UNIX_EPOCH};
 
-use tracewright_record::internal::keys::program::{RANK, WORLD_SIZE};
+use tracewright_record::internal::keys::program::{PROCESS, RANK, WORLD_SIZE};
 use tracewright_xplane::internal::tally;
 use tracewright_xplane::{Space, SpaceBuilder};
 
@@ -29,6 +29,8 @@ pub(crate) struct Header {
     pub(crate) has_event_list: bool,
     pub(crate) rank: Option<u32>,
     world_size: Option<u32>,
+    /// The id of the one process that its threads are of.
+    pub(crate) process: Option<u32>,
     /// What the events' times count from, in nanoseconds since 1970.
     pub(crate) base_ns: i64,
     host_name: Option<String>,
@@ -77,7 +79,7 @@ impl Header {
         if let Some(name) = self.host_name {
             builder.set_host_name(name);
         }
-        let numbers = [(RANK, self.rank), (WORLD_SIZE, self.world_size)].into_iter();
+        let numbers = [(RANK, self.rank), (WORLD_SIZE, self.world_size), (PROCESS, self.process)].into_iter();
         let tally = tally(&mut builder);
         tally.program = numbers.filter_map(|(key, number)| Some((key.into(), number?.to_string()))).collect();
         tally.are_losses_unknown = true;

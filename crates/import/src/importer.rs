@@ -240,6 +240,7 @@ impl Importer {
 
         if !self.names.has_planes() {
             header.notes.clear();
+            header.process = self.tracks.only_process(self.host);
         }
         let Self { mut builder, names, tracks, counters, mut unusable, .. } = self;
         counters.finish(&axis, (&tracks, &names), &mut builder, &mut unusable);

@@ -22,19 +22,21 @@ pub enum Depth {
     StartAndRank,
 }
 
-/// A profile without events, which starts at the trace's first event.
+/// A profile without events, which starts at the trace's first event, and is of the first process that the trace names.
 ///
 /// # Errors
 ///
 /// If reading `input` fails, or if the input is not a trace or is damaged.
 pub fn skim(input: impl Read, depth: Depth) -> Result<Space, ImportError> {
     let (mut header, mut start, mut has_event, mut strangers) = (Header::default(), None, false, 0);
+    let mut process = None;
     document::walk(input, &mut header, |scanner, header| {
         if start.is_some() {
             return scanner.value().map(|_| Continue(()));
         }
         let event = TraceEvent::scan(scanner)?;
         has_event |= event.phase.is_present();
+        process = process.or_else(|| event.process.text().parse().ok());
         strangers += usize::from(!has_event);
         start = time::nanos(event.time.bytes).filter(|&nanos| nanos > 0 && event.phase.bytes != b"M");
         let knows_all = |start| header.is_bare_array || (header.rank.is_some() && header.knows_wall_clock_at(start));
@@ -46,5 +48,6 @@ pub fn skim(input: impl Read, depth: Depth) -> Result<Space, ImportError> {
         return Err(header.not_a_trace());
     }
     let start = start.unwrap_or(0);
+    header.process = process;
     Ok(header.finish(SpaceBuilder::new(Instant::now()), start..start))
 }

@@ -150,11 +150,20 @@ impl Tracks {
         Ok(index)
     }
 
-    /// Whether the host's threads are of several processes. Kineto's own marks have words for a `pid`.
+    /// Whether the host's threads are of several processes.
     pub(crate) fn has_processes(&self, host: usize) -> bool {
-        let threads = self.all.iter().filter(|track| track.plane == host && track.shelf == Shelf::Thread);
-        let mut processes = threads.filter_map(|track| track.process.parse::<u64>().ok());
-        processes.next().is_some_and(|first| processes.any(|other| other != first))
+        self.processes(host).next().is_some() && self.only_process(host).is_none()
+    }
+
+    pub(crate) fn only_process(&self, host: usize) -> Option<u32> {
+        let mut processes = self.processes(host);
+        processes.next().filter(|&first| processes.all(|other| other == first))
+    }
+
+    /// Kineto's own marks have words for a `pid`.
+    fn processes(&self, host: usize) -> impl Iterator<Item = u32> {
+        let threads = self.all.iter().filter(move |track| track.plane == host && track.shelf == Shelf::Thread);
+        threads.filter_map(|track| track.process.parse().ok())
     }
 
     /// Each track's memory is given back as its events move to the profile.

@@ -1,5 +1,6 @@
 use std::sync::OnceLock;
 
+use foldhash::HashMap;
 use tracewright_xplane::Space;
 
 use crate::device_times::DeviceTimes;
@@ -8,7 +9,7 @@ use crate::paths::SpanPaths;
 use crate::question::{Answer, Answers, Group};
 use crate::samples::Samples;
 use crate::steps::{Step, Steps};
-use crate::table::{Kind, Span, SpanTable};
+use crate::table::{Kind, Span, SpanTable, Thread};
 use crate::ties::{Graph, Link, Owners, Ownership, Trail, trail_of};
 use crate::vitals::Vitals;
 use crate::{Selection, SelectionError};
@@ -27,7 +28,8 @@ pub struct Model<'a> {
     paths: OnceLock<SpanPaths>,
     device_times: OnceLock<DeviceTimes>,
     samples: OnceLock<Option<Samples>>,
-    vitals: OnceLock<Vitals>,
+    /// By process.
+    vitals: HashMap<u32, OnceLock<Vitals>>,
 }
 
 impl<'a> Model<'a> {
@@ -52,7 +54,9 @@ impl<'a> Model<'a> {
                 step.answer = answers.of(step.span, None);
             }
         }
-        let (paths, device_times, samples, vitals) = Default::default();
+        let (paths, device_times, samples) = Default::default();
+        let processes = table.threads.iter().map(Thread::process).chain([0]);
+        let vitals = processes.map(|process| (process, OnceLock::new())).collect();
         Ok(Self { space, table, steps, graph, owners: owners?, answers, paths, device_times, samples, vitals })
     }
 
@@ -139,9 +143,19 @@ impl<'a> Model<'a> {
         self.samples.get_or_init(find).as_ref()
     }
 
-    /// What the kernel said of the process and its threads. Only our captures on Linux have any.
+    /// What the kernel said of the first process, and of every thread. Only our captures on Linux have any.
     pub fn vitals(&self) -> &Vitals {
-        self.vitals.get_or_init(|| Vitals::of(self.space))
+        self.vitals_of(0)
+    }
+
+    /// The same for the process of some [thread](Thread::process).
+    pub fn vitals_of(&self, process: u32) -> &Vitals {
+        self.vitals[&process].get_or_init(|| Vitals::of(self.space, process))
+    }
+
+    /// The process that a step ran in.
+    pub fn process_of(&self, step: &Step) -> u32 {
+        self.span_of(step).thread.process()
     }
 
     fn device_times(&self) -> &DeviceTimes {

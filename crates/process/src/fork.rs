@@ -10,7 +10,7 @@ use std::any::Any;
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
 use crate::rank::{LockRank, Permit};
 
@@ -36,6 +36,8 @@ type List = Vec<&'static dyn HeldAcrossFork>;
 /// Every lock that has ever been taken, by rank. Each rank has a list of its own, because a thread that
 /// holds one lock may be about to list a higher one while the forking thread waits for the first.
 static LISTS: [Mutex<List>; LockRank::ALL.len()] = [const { Mutex::new(Vec::new()) }; LockRank::ALL.len()];
+
+static IN_PARENT: OnceLock<fn()> = OnceLock::new();
 
 /// What the forking thread holds, in the order of release.
 struct Everything {
@@ -95,6 +97,15 @@ extern "C" fn before() {
 
 extern "C" fn in_parent() {
     drop(ManuallyDrop::into_inner(ACROSS_FORK.take()));
+    if let Some(hook) = IN_PARENT.get() {
+        hook();
+    }
+}
+
+/// Has the parent call `hook` after each `fork`. Only the first call counts.
+pub fn after_each_fork(hook: fn()) {
+    install_handlers();
+    let _ = IN_PARENT.set(hook);
 }
 
 extern "C" fn in_child() {

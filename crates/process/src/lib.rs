@@ -20,6 +20,7 @@ mod fork;
 mod idle;
 mod inert;
 mod library;
+mod lineage;
 mod listener;
 mod lock;
 mod notices;
@@ -40,6 +41,7 @@ mod thread_name;
 mod usage;
 mod variables;
 mod waits;
+mod wall_clock;
 
 pub use listener::Listener;
 
@@ -51,8 +53,10 @@ pub mod internal {
     pub use crate::command_allocator::CommandAllocator;
     pub use crate::cores::cores_allowed;
     pub use crate::descriptor::Kept;
+    pub use crate::fork::after_each_fork;
     pub use crate::inert::Inert;
-    pub use crate::library::{Library, static_bytes};
+    pub use crate::library::{Library, keep_own_library, static_bytes};
+    pub use crate::lineage::{Process, boot};
     pub use crate::listener::{Client, listen};
     pub use crate::lock::{Guard, Lock, locked};
     pub use crate::notices::{has_queued_notices, tell, tell_once, tell_queued, tell_without_allocating};
@@ -74,6 +78,7 @@ pub mod internal {
     pub use crate::usage::clock_id;
     pub use crate::usage::{CpuClock, Usage, cpu_time, own_id, own_usage, process_usage, thread_ids, thread_name};
     pub use crate::waits::{off_the_clock, waits};
+    pub use crate::wall_clock::wall_time;
 
     /// Spreading work over the cores.
     pub mod parallel {

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, OsStr, c_void};
+use std::path::PathBuf;
 use std::ptr::NonNull;
 use std::{io, mem};
 
@@ -49,6 +50,16 @@ impl Library {
     }
 }
 
+/// The shared library that this code is in, or `None` if it is in the program itself. Only Linux says.
+///
+/// That library can no longer be unloaded, since threads will run its code.
+pub fn keep_own_library() -> Option<PathBuf> {
+    let path = system::own_library()?;
+    // SAFETY: nothing is loaded, so no initialiser runs. The handle is never closed.
+    let _ = unsafe { system::open(path.as_ref(), false) };
+    Some(path)
+}
+
 /// The size of the writable variables of the program and its libraries. It is 0 outside Linux.
 pub fn static_bytes() -> usize {
     system::static_bytes()
@@ -58,8 +69,9 @@ pub fn static_bytes() -> usize {
 mod system {
     use std::ffi::{CStr, CString, OsStr, c_int, c_void};
     use std::os::unix::ffi::OsStrExt;
+    use std::path::PathBuf;
     use std::ptr::NonNull;
-    use std::{io, slice};
+    use std::{io, mem, slice};
 
     pub(super) unsafe fn open(name: &OsStr, may_load: bool) -> io::Result<NonNull<c_void>> {
         // SAFETY: the call takes no pointer.
@@ -78,6 +90,22 @@ mod system {
     pub(super) fn symbol(library: NonNull<c_void>, name: &CStr) -> Option<NonNull<c_void>> {
         // SAFETY: the handle came from `dlopen` and is never closed, and the name ends with a zero.
         NonNull::new(unsafe { libc::dlsym(library.as_ptr(), name.as_ptr()) })
+    }
+
+    pub(super) fn own_library() -> Option<PathBuf> {
+        let module_at = |address: usize| {
+            // SAFETY: the structure is plain data, and the call only compares the address.
+            unsafe {
+                let mut module: libc::Dl_info = mem::zeroed();
+                (libc::dladdr(address as *const c_void, &mut module) != 0 && !module.dli_fname.is_null())
+                    .then_some(module)
+            }
+        };
+        // SAFETY: the call takes no pointer.
+        let program = module_at(unsafe { libc::getauxval(libc::AT_PHDR) } as usize)?;
+        let own = module_at(own_library as *const () as usize).filter(|own| own.dli_fbase != program.dli_fbase)?;
+        // SAFETY: the loader keeps the name for as long as this code is loaded.
+        Some(OsStr::from_bytes(unsafe { CStr::from_ptr(own.dli_fname) }.to_bytes()).into())
     }
 
     pub(super) fn static_bytes() -> usize {
@@ -109,6 +137,10 @@ mod system {
     }
 
     pub(super) fn symbol(_: NonNull<c_void>, _: &CStr) -> Option<NonNull<c_void>> {
+        None
+    }
+
+    pub(super) fn own_library() -> Option<std::path::PathBuf> {
         None
     }
 

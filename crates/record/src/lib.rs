@@ -46,7 +46,7 @@ pub mod internal {
     pub use crate::filter::{DEFAULT_DEVICE_LEVEL, DEFAULT_MEMORY_BUDGET, Filter};
     pub use crate::gpu::{GpuLosses, GpuWork, Gpus, Operation, Shape};
     pub use crate::integers::Integers;
-    pub use crate::layout::block::{FileCount, LINE_WORDS, Prefix, checksum};
+    pub use crate::layout::block::{FORK_MARK, FileCount, LINE_WORDS, Prefix, checksum};
     pub use crate::layout::body::{Body, BodyWriter, EncodedBody, first_short_text};
     pub use crate::layout::gpu::GpuBatch;
     pub use crate::layout::header::{Anchor, Header};
@@ -60,7 +60,7 @@ pub mod internal {
     pub use crate::level_and_mask_options;
     pub use crate::sampled::{
         Allocation, CUT_STACK, HEAP_TRACK, Heap, HeapTotals, Holder, Holding, MAX_STACK_DEPTH, MODULE_MARK, NO_STACKS,
-        OFFSET_MARK, StackSample, Stacks,
+        OFFSET_MARK, SAMPLED_BY_ANOTHER_LIBRARY, StackSample, Stacks,
     };
     pub use crate::selector::Selector;
     pub use crate::thread::thread;

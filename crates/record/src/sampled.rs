@@ -36,6 +36,9 @@ pub struct Stacks {
     pub lost: u64,
 }
 
+/// Why a library has no stack samples of its own. That is no news once its profile is joined to the other's.
+pub const SAMPLED_BY_ANOTHER_LIBRARY: &str = "another library of this process takes them, for all its threads";
+
 /// One look at one thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StackSample {

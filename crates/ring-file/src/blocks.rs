@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
-use tracewright_record::internal::{Header as ChunkHeader, LINE_WORDS, Prefix, Word};
+use tracewright_record::internal::{FORK_MARK, Header as ChunkHeader, LINE_WORDS, Prefix, Word};
 
 use crate::header::{HEADER_BYTES, HEADER_WORDS, Header, words};
 
@@ -17,17 +17,27 @@ pub(crate) struct Block {
     pub(crate) is_cut: bool,
 }
 
-/// The file's counts, and its listed blocks in the order of their places.
-pub(crate) fn find(mut file: &File, header: &Header) -> io::Result<([u64; LINE_WORDS], Vec<Block>)> {
+/// What comes after a file's header.
+pub(crate) struct Found {
+    pub(crate) tally: [u64; LINE_WORDS],
+    /// The stamp of its process's latest `fork`.
+    pub(crate) forked: Option<u64>,
+    /// The listed blocks, in the order of their places.
+    pub(crate) blocks: Vec<Block>,
+}
+
+pub(crate) fn find(mut file: &File, header: &Header) -> io::Result<Found> {
     file.seek(SeekFrom::Start(HEADER_BYTES as u64))?;
     let arena = file.take(header.file_bytes.saturating_sub(HEADER_BYTES as u64));
     let mut lines = Lines { input: BufReader::with_capacity(BUFFER_BYTES, arena), place: HEADER_WORDS as u64 };
     let tally = lines.next()?.unwrap_or_default();
+    let second_line: Vec<_> = words(lines.input.fill_buf()?).take(2).collect();
+    let forked = if let [FORK_MARK, stamp] = second_line[..] { Some(stamp) } else { None };
     let (mut blocks, mut bytes) = (Vec::new(), Vec::new());
     loop {
         lines.skip_unsealed()?;
         let place = lines.place;
-        let Some(line) = lines.next()? else { return Ok((tally, blocks)) };
+        let Some(line) = lines.next()? else { return Ok(Found { tally, forked, blocks }) };
         if let Some(prefix) = Prefix::read(&line, place, header.key) {
             lines.read_words(prefix.capacity, &mut bytes)?;
             blocks.push(Block::of(prefix, &bytes)?);

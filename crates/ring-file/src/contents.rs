@@ -12,13 +12,15 @@ use tracewright_record::internal::{
     records,
 };
 
-use crate::blocks::{self, Block};
-use crate::header::{Header, Owner};
+use crate::blocks::{self, Block, Found};
+use crate::header::{Header, Owner, Room};
 
 /// How far one core's counter may seem to be behind another's.
 const SKEW_TICKS: u64 = 1 << 32;
 /// No begin can be further than this from its chunk's anchor, and the owner adds an anchor many times a second.
 const TICKS_AFTER_LAST_ANCHOR: u64 = 1 << OFFSET_BITS;
+/// A daemon's parent ends sooner than this after its `fork`.
+const HANDING_OVER_NANOS: f64 = 1e9;
 /// A higher count is damage, and could overflow whatever it is added to.
 const MAX_COUNT: u64 = 1 << 56;
 
@@ -31,6 +33,10 @@ pub struct Contents {
     pub window: Window,
     /// What could not be read.
     pub damage: Damage,
+    /// Whether the process forked and then ended at once, as a daemon's parent does.
+    pub has_handed_over: bool,
+    /// Whether any span or activity was open at the end.
+    pub has_open_spans: bool,
     tally: [u64; LINE_WORDS],
 }
 
@@ -58,7 +64,7 @@ struct Chunk {
 
 impl Contents {
     pub(crate) fn read(file: &File, header: &Header) -> io::Result<Self> {
-        let (mut tally, blocks) = blocks::find(file, header)?;
+        let Found { mut tally, forked, blocks } = blocks::find(file, header)?;
         let blocks_found = blocks.len() as u64;
         let mut chunks: Vec<_> = blocks.into_iter().filter_map(Chunk::of).collect();
         let has_lost_counts = std::mem::take(&mut tally[FileCount::Key as usize]) != header.key
@@ -67,7 +73,10 @@ impl Contents {
             tally = [0; LINE_WORDS];
         }
         let mut damage = Damage {
-            missing_bytes: header.file_bytes.saturating_sub(file.metadata()?.len()),
+            missing_bytes: match header.room {
+                Room::Reserved => header.file_bytes.saturating_sub(file.metadata()?.len()),
+                Room::Growing => 0,
+            },
             missing_chunks: tally[FileCount::ListedBlocks as usize].max(blocks_found) - chunks.len() as u64,
             partial_chunks: 0,
             has_lost_counts,
@@ -86,10 +95,16 @@ impl Contents {
             let horizon = horizons.entry(chunk.thread).or_insert(0);
             *horizon = chunk.block.prefix.horizon.max(*horizon);
         }
-        let since_anchor = ((last_stamp - last_anchor.stamp) as f64 * nanos_per_tick) as u64;
+        let since_anchor = nanos_after(start, last_anchor, last_stamp - last_anchor.stamp, nanos_per_tick);
         let stop = Anchor { stamp: last_stamp, nanos: last_anchor.nanos.saturating_add(since_anchor) };
         let window = Window { start, stop, nanos_per_tick, horizons, is_recovered: true, ..Window::default() };
-        Ok(Self { chunks: without_duplicates(chunks), window, damage, tally })
+        let events = || chunks.iter().flat_map(Chunk::events);
+        let has_handed_over = forked.is_some_and(|forked| {
+            last_stamp.saturating_sub(forked) as f64 * nanos_per_tick < HANDING_OVER_NANOS
+                && events().all(|(begin, _)| begin < forked)
+        });
+        let has_open_spans = events().any(|(_, is_open)| is_open);
+        Ok(Self { chunks: without_duplicates(chunks), window, damage, has_handed_over, has_open_spans, tally })
     }
 
     /// One of the file's counts.
@@ -106,6 +121,13 @@ impl Chunk {
         let (first, anchor, base, thread, header_words) =
             ChunkHeader::inspect(&block.chunk, read).filter(|_| block.prefix.vouches_for(&block.chunk))?;
         Some(Self { block, first, anchor, base, thread, header_words })
+    }
+
+    /// When each span and activity began, and whether it is open. Instants are left out.
+    fn events(&self) -> impl Iterator<Item = (u64, bool)> {
+        let spans = records(&self.block.chunk, self.header_words);
+        let spans = spans.filter(|record| matches!(record.head.kind(), Kind::Span | Kind::TextSpan | Kind::Activity));
+        spans.map(|record| (self.base.saturating_add(record.head.offset()), record.second() == 0))
     }
 
     /// Keeps the records before the first that cannot be right, and returns the latest stamp among them, or 0.
@@ -134,6 +156,15 @@ impl Chunk {
             lifetime.contains(&begin) && lifetime.contains(&end) && begin.saturating_sub(end) < SKEW_TICKS;
         is_possible.then_some(begin.max(end))
     }
+}
+
+/// How long some ticks after the last anchor took. The rate between the anchors is more exact than the `rough` one,
+/// unless they are close together, or a clock has stood still between them.
+fn nanos_after(first: Anchor, last: Anchor, ticks: u64, rough: f64) -> u64 {
+    let between = last.stamp.saturating_sub(first.stamp);
+    let measured = last.nanos.saturating_sub(first.nanos) as f64 / between as f64;
+    let is_exact = between >= ticks / 4 && (measured / rough - 1.0).abs() < 0.002;
+    (ticks as f64 * if is_exact { measured } else { rough }) as u64
 }
 
 /// A process that dies while it overwrites a chunk leaves both that chunk and the excerpts from it.

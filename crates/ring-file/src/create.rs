@@ -1,57 +1,81 @@
 //! Makes a ring file for this process.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
 use rustix::fs::{FallocateFlags, FlockOperation, fallocate, flock, statfs};
 use rustix::io::retry_on_intr;
-use tracewright_process::internal::{SharedPages, all_blocked, page_bytes, without_write_signals};
+use tracewright_process::internal::{
+    SharedPages, all_blocked, page_bytes, private_file, private_folder, without_write_signals,
+};
 use tracewright_record::internal::FileCount;
 
-use crate::header::{HEADER_BYTES, Header, Owner};
+use crate::growth::{Growth, identity_of, write_zeros};
+use crate::header::{HEADER_BYTES, Header, Owner, Room};
 use crate::internal::NewRing;
 use crate::names::{DRAFT_PREFIX, EXTENSION};
 
 /// What `statfs` gives as the type of a tmpfs.
 const TMPFS: u32 = 0x0102_1994;
+/// The types of NFS, CIFS, SMB2, FUSE, Ceph, Lustre, GPFS and BeeGFS. A lost server raises SIGBUS there.
+const REMOTE_FILE_SYSTEMS: [u32; 8] =
+    [0x6969, 0xff53_4d42, 0xfe53_4d42, 0x6573_5546, 0x00c3_6400, 0x0bd0_0bd0, 0x4750_4653, 0x1983_0326];
+/// A file that grows starts with this much, which is all that most workers need.
+const FIRST_BYTES: usize = 512 << 10;
 const MAX_PROGRAM_CHARS: usize = 48;
 
-/// Makes a file in `folder` that only this user can read, with at least `arena_bytes` after its header.
+/// Makes a file in `folder` that only this user can read, with room for at least `arena_bytes` after its header.
 ///
 /// # Errors
 ///
 /// If the folder cannot be written or has no room, or its file system cannot reserve room, lock or map.
-pub fn create(folder: &Path, arena_bytes: usize, owner: Owner) -> io::Result<NewRing> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let is_on_disk = statfs(folder)?.f_type as u32 != TMPFS;
+pub fn create(folder: &Path, arena_bytes: usize, room: Room, owner: Owner) -> io::Result<NewRing> {
+    match room {
+        Room::Reserved => DirBuilder::new().recursive(true).mode(0o700).create(folder)?,
+        Room::Growing => private_folder().recursive(true).create(folder)?,
+    }
+    let file_system = statfs(folder)?.f_type as u32;
+    if room == Room::Growing && REMOTE_FILE_SYSTEMS.contains(&file_system) {
+        return Err(io::Error::other("it is on a network file system, where a mapped file can kill its process"));
+    }
     let file_bytes = arena_bytes.saturating_add(HEADER_BYTES).checked_next_multiple_of(page_bytes());
-    let file_bytes = file_bytes.ok_or(io::ErrorKind::FileTooLarge)? as u64;
+    let file_bytes = file_bytes.ok_or(io::ErrorKind::FileTooLarge)?;
+    let first_bytes = if room == Room::Growing { FIRST_BYTES.min(file_bytes) } else { file_bytes };
     let key = RandomState::new().hash_one((owner.process, owner.started));
     let path = folder.join(file_name(&owner, key));
 
-    let mut start_of_file = Header { file_bytes, key, owner }.encode();
+    let mut start_of_file = Header { file_bytes: file_bytes as u64, key, room, owner }.encode();
     start_of_file.resize(HEADER_BYTES + 8 * FileCount::Key as usize, 0);
     start_of_file.extend(key.to_le_bytes());
-    let mut has_its_name = false;
+    let mut identity = None;
     let make = || {
-        let mut draft = tempfile::Builder::new().prefix(DRAFT_PREFIX).tempfile_in(folder)?;
+        let mut options = if room == Room::Growing { private_file() } else { OpenOptions::new().mode(0o600).clone() };
+        let open = |draft: &Path| options.read(true).write(true).create_new(true).open(draft);
+        let mut draft = tempfile::Builder::new().prefix(DRAFT_PREFIX).make_in(folder, open)?;
         retry_on_intr(|| flock(&draft, FlockOperation::LockExclusive))?;
-        draft.as_file().set_len(file_bytes)?;
+        draft.as_file().set_len(first_bytes as u64)?;
         draft.as_file_mut().write_all(&start_of_file)?;
-        // Some kernels undo it at any signal, so beside a fast timer it would never finish.
-        all_blocked(|| retry_on_intr(|| fallocate(&draft, FallocateFlags::empty(), 0, file_bytes)))?;
+        match room {
+            Room::Growing => write_zeros(draft.as_file(), start_of_file.len()..first_bytes)?,
+            // Some kernels undo it at any signal, so beside a fast timer it would never finish.
+            Room::Reserved => {
+                all_blocked(|| retry_on_intr(|| fallocate(&draft, FallocateFlags::empty(), 0, file_bytes as u64)))?
+            }
+        }
+        let made = identity_of(draft.as_file())?;
         let file = draft.persist_noclobber(&path)?;
-        has_its_name = true;
+        identity = Some(made);
         Ok(file)
     };
-    let pages = without_write_signals(|| SharedPages::map(make));
-    if pages.is_err() && has_its_name {
+    let pages = without_write_signals(|| SharedPages::map(file_bytes, make));
+    if pages.is_err() && identity.is_some() {
         let _ = fs::remove_file(&path);
     }
-    Ok(NewRing { pages: pages?, path, key, is_on_disk })
+    let growth = Growth { path: path.clone(), identity: identity.unwrap_or_default(), bytes: first_bytes, file_bytes };
+    Ok(NewRing { pages: pages?, path, key, growth, is_on_disk: file_system != TMPFS })
 }
 
 /// A part of the key keeps it apart from the file of an earlier process with the same id.

@@ -103,6 +103,47 @@ impl DeadRing {
     }
 }
 
+/// A ring file that is read where it is, whether its process lives or not. It keeps nobody else from the file.
+#[derive(Debug)]
+pub struct RingView {
+    file: File,
+    header: Header,
+}
+
+impl RingView {
+    /// Reads the file's header.
+    ///
+    /// # Errors
+    ///
+    /// If it has no whole header.
+    pub fn open(path: &Path) -> Result<Self, ReadError> {
+        let (file, mut start) = (File::open(path)?, Vec::new());
+        (&file).take(HEADER_BYTES as u64).read_to_end(&mut start)?;
+        Ok(Self { header: Header::decode(&start)?, file })
+    }
+
+    /// The process that writes it, or wrote it.
+    pub fn owner(&self) -> &Owner {
+        &self.header.owner
+    }
+
+    /// Whether that process still has its lock on the file.
+    pub fn is_in_use(&self) -> bool {
+        let is_in_use = self.file.try_lock_shared().is_err();
+        let _ = self.file.unlock();
+        is_in_use
+    }
+
+    /// Reads as much of it as is intact.
+    ///
+    /// # Errors
+    ///
+    /// If the system cannot read the file.
+    pub fn read(&self) -> Result<Contents, ReadError> {
+        Ok(Contents::read(&self.file, &self.header)?)
+    }
+}
+
 /// Whether a file of any name is a ring file. It is for the command alone: inside someone's program, opening and closing
 /// an unknown file could take away the `fcntl` locks that the program has on that file.
 pub fn starts_like_a_ring(path: &Path) -> bool {

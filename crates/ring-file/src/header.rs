@@ -47,10 +47,27 @@ pub struct Owner {
     pub is_sandboxed: bool,
 }
 
+impl Owner {
+    /// The value of one key of its description.
+    pub fn fact(&self, wanted: &str) -> Option<&str> {
+        self.description.iter().find(|(key, _)| key == wanted).map(|(_, value)| value.as_str())
+    }
+}
+
+/// When a file gets its room. The numbers are stored data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Room {
+    /// All of it at the start.
+    Reserved = 0,
+    /// As it is needed, so the file may be shorter than its header says.
+    Growing = 1,
+}
+
 #[derive(Debug, PartialEq)]
 pub(crate) struct Header {
     pub(crate) file_bytes: u64,
     pub(crate) key: u64,
+    pub(crate) room: Room,
     pub(crate) owner: Owner,
 }
 
@@ -71,6 +88,7 @@ impl Header {
             unix_nanos,
             rate,
             (*is_sandboxed).into(),
+            self.room as u64,
         ];
         let mut bytes: Vec<_> = MAGIC.iter().copied().chain(numbers.into_iter().flat_map(u64::to_le_bytes)).collect();
         for (place, text) in [(CLOCK, clock), (HOST, host), (PROGRAM, program)] {
@@ -95,7 +113,8 @@ impl Header {
             return Err(ReadError::NotARing);
         }
         let all: Vec<_> = words(bytes).collect();
-        let &[_, _, version, file_bytes, key, process, stamp, nanos, unix_nanos, rate, sandbox, .., sum] = &*all else {
+        let &[_, _, version, file_bytes, key, process, stamp, nanos, unix_nanos, rate, sandbox, room, .., sum] = &*all
+        else {
             return Err(ReadError::CutShort(bytes.len() as u64));
         };
         match version {
@@ -124,7 +143,7 @@ impl Header {
             started: UNIX_EPOCH + Duration::from_nanos(unix_nanos),
             is_sandboxed: sandbox != 0,
         };
-        Ok(Self { file_bytes, key, owner })
+        Ok(Self { file_bytes, key, room: if room == 0 { Room::Reserved } else { Room::Growing }, owner })
     }
 }
 
@@ -149,7 +168,7 @@ mod tests {
             started: UNIX_EPOCH + Duration::from_secs(3),
             is_sandboxed: true,
         };
-        Header { file_bytes: 1 << 20, key: 99, owner }
+        Header { file_bytes: 1 << 20, key: 99, room: Room::Growing, owner }
     }
 
     #[test]

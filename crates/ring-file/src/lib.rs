@@ -10,6 +10,7 @@ mod contents;
 mod create;
 mod dead;
 mod error;
+mod growth;
 mod header;
 mod names;
 
@@ -19,10 +20,11 @@ pub mod internal {
     pub use crate::contents::{Contents, Damage};
     #[cfg(all(target_os = "linux", not(tracewright_portable)))]
     pub use crate::create::create;
-    pub use crate::dead::{DeadRing, starts_like_a_ring};
+    pub use crate::dead::{DeadRing, RingView, starts_like_a_ring};
     pub use crate::error::ReadError;
-    pub use crate::header::{HEADER_WORDS, Owner};
-    pub use crate::names::{has_exited, is_named_like_a_ring, name_after_exit};
+    pub use crate::growth::Growth;
+    pub use crate::header::{HEADER_WORDS, Owner, Room};
+    pub use crate::names::{PROCESSES_FOLDER, has_exited, is_named_like_a_ring, name_after_exit};
 
     /// A file that has just been made for this process. It stays locked for as long as it is mapped.
     #[derive(Debug)]
@@ -33,6 +35,8 @@ pub mod internal {
         pub pages: tracewright_process::internal::SharedPages,
         /// What its blocks are to be sealed with.
         pub key: u64,
+        /// Which of those words may be touched.
+        pub growth: Growth,
         /// Whether its file system is not in memory, so that writing back can stall a span.
         pub is_on_disk: bool,
     }
@@ -43,7 +47,12 @@ pub mod internal {
     ///
     /// Always.
     #[cfg(not(all(target_os = "linux", not(tracewright_portable))))]
-    pub fn create(_folder: &std::path::Path, _arena_bytes: usize, _owner: Owner) -> std::io::Result<NewRing> {
+    pub fn create(
+        _folder: &std::path::Path,
+        _arena_bytes: usize,
+        _room: Room,
+        _owner: Owner,
+    ) -> std::io::Result<NewRing> {
         Err(std::io::Error::new(std::io::ErrorKind::Unsupported, "only Linux has ring files"))
     }
 }

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+/// The folder within a log folder that has the ring files of libraries and forked processes.
+pub const PROCESSES_FOLDER: &str = "processes";
 pub(crate) const EXTENSION: &str = "ring";
 const EXTENSION_AFTER_EXIT: &str = "exited.ring";
 /// A file has this before its name until it is locked and whole, so a file named as a ring is never half made.

@@ -4,6 +4,7 @@ use tracewright_controller::{ProfileOptions, Profiler, ProfilerController, Profi
 use tracewright_record::internal::level_and_mask_options;
 
 use crate::flight::DEFAULT_RING_BYTES;
+use crate::program::Description;
 use crate::recorded::Recorder;
 use crate::samplers::SamplerOptions;
 use crate::{FlightRecorder, FlightRecorderBuilder, Session, SessionError};
@@ -15,6 +16,7 @@ pub struct SessionBuilder {
     options: ProfileOptions,
     samplers: SamplerOptions,
     adopts_open_spans: bool,
+    family: Description,
     profilers: Vec<ProfilerController>,
 }
 
@@ -94,7 +96,7 @@ impl SessionBuilder {
     }
 
     pub(crate) fn start_under(self, lock: ProfilerLock) -> Session {
-        let recorder = Recorder::new(&self.options, self.samplers, self.adopts_open_spans);
+        let recorder = Recorder::new(&self.options, self.samplers, self.adopts_open_spans, self.family);
         Session::of(self.options, recorder, self.profilers, lock)
     }
 }
@@ -102,6 +104,11 @@ impl SessionBuilder {
 /// Has the session also show the spans that are open in a flight recorder when it starts.
 pub fn with_open_spans(session: SessionBuilder) -> SessionBuilder {
     SessionBuilder { adopts_open_spans: true, ..session }
+}
+
+/// Has the session's profile say which family it is of.
+pub fn session_in_family(session: SessionBuilder, family: Description) -> SessionBuilder {
+    SessionBuilder { family, ..session }
 }
 
 /// A flight recorder that records no more than this session would, in no more memory.

@@ -40,14 +40,17 @@ mod window;
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::builder::{flight_recorder_like, with_open_spans};
+    pub use crate::builder::{flight_recorder_like, session_in_family, with_open_spans};
     pub use crate::device::cuda::{CUDA, cuda_of_environment};
-    pub use crate::flight::{Ending, end_flight, is_ring_running, snapshot_of_running_ring};
+    pub use crate::flight::{
+        Ending, WholeRunInFile, end_flight, has_ring_file, is_ring_running, keeping_whole_run, recorder_in_family,
+        snapshot_of_running_ring, with_file_in_log_dir,
+    };
     pub use crate::profile::into_space;
-    pub use crate::program::{LABELS, RECORD_COMMAND_LINE, wrong_description};
+    pub use crate::program::{Description, LABELS, RECORD_COMMAND_LINE, wrong_description};
     pub use crate::rank::{JOB, RANK};
     pub use crate::recovered::Recovered;
-    pub use crate::report::save_and_tell;
+    pub use crate::report::{save_and_tell, save_quietly};
     pub use crate::samplers::{SAMPLE_HZ, sample_hz_of_environment};
     pub use crate::save::folder::{anchored, check_writable, local_path};
     pub use crate::save::progress::cpu_time_of_saver;

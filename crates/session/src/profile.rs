@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 #[cfg(feature = "analysis")]
 use tracewright_analysis::Summary;
 use tracewright_controller::ProfileOptions;
-use tracewright_xplane::internal::tally;
+use tracewright_xplane::internal::{NOTHING_RECORDED, tally};
 use tracewright_xplane::{Space, SpaceBuilder};
 
 use crate::save::progress::Saving;
@@ -31,7 +31,7 @@ impl Profile {
         for refusal in program::wrong_description() {
             data.add_warning(refusal.to_string());
         }
-        tally(&mut data).program = program::description();
+        tally(&mut data).program.extend(program::description());
         data.set_host_name(host_name());
         Self { space: data.finish(stopped) }
     }
@@ -125,7 +125,7 @@ pub(crate) fn host_name() -> String {
 fn why_empty(lasted: Duration, &ProfileOptions { level, mask, .. }: &ProfileOptions) -> String {
     let mask = if mask == 0 { String::new() } else { format!(" and mask {mask:#x}") };
     format!(
-        "Nothing was recorded in {lasted:.1?}. A span is kept only if it begins while the capture runs and passes its \
+        "{NOTHING_RECORDED} in {lasted:.1?}. A span is kept only if it begins while the capture runs and passes its \
          level ({level}){mask}, and `let _ =` ends a capture at once. Spans of the `tracing` crate also need the bridge, \
          installed before they are created."
     )

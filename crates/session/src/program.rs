@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::{env, thread};
+use std::{env, process, thread};
 
 use tracewright_process::internal::variables::{self, Refusal};
-use tracewright_process::internal::{Lock, LockRank, REDACTED, is_secret};
-use tracewright_record::internal::keys::program::{COMMAND_LINE, CORES, CPU, IS_DEBUG_BUILD, LABEL, NAME};
+use tracewright_process::internal::{Lock, LockRank, Process, REDACTED, boot, is_secret};
+use tracewright_record::internal::keys::program::{
+    BOOT, COMMAND_LINE, CORES, CPU, IS_DEBUG_BUILD, LABEL, NAME, PROCESS,
+};
 
 use crate::rank::{self, RANK};
 
@@ -42,10 +44,15 @@ pub fn wrong_description() -> Vec<Refusal> {
     labels_of_environment().into_iter().filter_map(Result::err).chain(rank.err()).chain(command_line.err()).collect()
 }
 
-/// Keys and values, with those that matter most first, since a ring file has room for only so many.
-pub(crate) fn description() -> Vec<(String, String)> {
+/// Keys and values.
+pub type Description = Vec<(String, String)>;
+
+/// Those that matter most come first, since a ring file has room for only so many.
+pub(crate) fn description() -> Description {
     let facts = [
         (NAME, Some(name())),
+        (PROCESS, Some(Process::own().map_or_else(|| process::id().to_string(), |own| own.name))),
+        (BOOT, boot()),
         (CPU, cpu_model()),
         (CORES, thread::available_parallelism().ok().map(|cores| cores.to_string())),
         (IS_DEBUG_BUILD, Some(cfg!(debug_assertions).to_string())),

@@ -16,6 +16,7 @@ use tracewright_xplane::internal::{Added, GpuGaps, MAX_DISTINCT_NAMES, add_recor
 use crate::cpu_times::CpuTimes;
 use crate::device::DeviceClocks;
 use crate::device::cuda::{Cuda, CudaPlan};
+use crate::program::Description;
 use crate::samplers::{SamplerOptions, SamplerPlan};
 use crate::save::progress::Saving;
 use crate::whole_run::{Keeper, Past};
@@ -28,6 +29,7 @@ pub(crate) struct Recorder {
     options: ProfileOptions,
     samplers: SamplerOptions,
     adopts_open_spans: bool,
+    family: Description,
     running: Option<Running>,
     stopped: Option<(Records, Cuda, Option<WholeRun>)>,
 }
@@ -43,8 +45,13 @@ struct Running {
 }
 
 impl Recorder {
-    pub(crate) fn new(options: &ProfileOptions, samplers: SamplerOptions, adopts_open_spans: bool) -> Self {
-        Self { options: options.clone(), samplers, adopts_open_spans, running: None, stopped: None }
+    pub(crate) fn new(
+        options: &ProfileOptions,
+        samplers: SamplerOptions,
+        adopts_open_spans: bool,
+        family: Description,
+    ) -> Self {
+        Self { options: options.clone(), samplers, adopts_open_spans, family, running: None, stopped: None }
     }
 }
 
@@ -107,6 +114,7 @@ impl Profiler for Recorder {
         );
         let origin = data.origin();
         tally(data).whole_run = whole_run;
+        tally(data).program.append(&mut self.family);
         data.merge(write(records, &self.options, &remedy, |_| SpaceBuilder::new(origin)));
         Ok(())
     }

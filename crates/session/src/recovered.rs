@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
+use tracewright_record::internal::keys::family::{ALWAYS, BETWEEN_SPANS, MAY_END_UNSAVED, RECORDING, WHOLE_RUN};
 use tracewright_record::internal::{Decoder, FileCount};
-use tracewright_ring_file::internal::{Contents, Damage, DeadRing, Owner, ReadError};
+use tracewright_ring_file::internal::{Contents, Damage, DeadRing, Owner, ReadError, RingView};
 use tracewright_traceme::internal::Lost;
-use tracewright_xplane::internal::tally;
+use tracewright_xplane::internal::whole_run::WholeRun;
+use tracewright_xplane::internal::{LastSnapshot, is_snapshot, tally};
 use tracewright_xplane::{Space, SpaceBuilder};
 
 use crate::recorded::{Losses, decode_into};
@@ -16,7 +18,7 @@ use crate::{Profile, SaveError, whole_run};
 /// What a process had recorded when it died.
 #[derive(Debug)]
 pub struct Recovered {
-    /// It is marked as recovered, and its first warning says whose it is.
+    /// After a crash it is marked as recovered, and its first warning says whose it is.
     pub profile: Profile,
     /// Warnings about what could not be read, which the profile has too. An intact ring has none.
     pub gaps: Vec<String>,
@@ -32,30 +34,57 @@ impl Recovered {
     ///
     /// If the system cannot read its file.
     pub fn read(ring: &DeadRing) -> Result<Self, ReadError> {
-        let (contents, owner) = (ring.read()?, ring.owner().clone());
+        Ok(Self::of(ring.read()?, ring.owner().clone(), false))
+    }
+
+    /// Reads a ring file where it is. Its process may still be running.
+    ///
+    /// # Errors
+    ///
+    /// If the system cannot read the file.
+    pub fn view(ring: &RingView) -> Result<Self, ReadError> {
+        let is_running = ring.is_in_use();
+        Ok(Self::of(ring.read()?, ring.owner().clone(), is_running))
+    }
+
+    fn of(contents: Contents, owner: Owner, is_running: bool) -> Self {
+        let is_whole_run = owner.fact(RECORDING) == Some(WHOLE_RUN);
+        let (is_crash, has_handed_over) = (!is_running && is_crash(&contents, &owner), contents.has_handed_over);
         let (losses, gaps) = (losses(&contents), gaps(&contents));
         let on_wall = |nanos: u64| owner.started + Duration::from_nanos(nanos.saturating_sub(owner.start.nanos));
         let ended = on_wall(contents.window.stop.nanos);
-        let whole_run = whole_run::recover(&contents.chunks, &contents.window, owner.started);
+        let has_every_span = is_whole_run && losses.overwritten_events == 0;
+        let mut whole_run = whole_run::recover(&contents.chunks, &contents.window, owner.started, has_every_span);
+        if let Some(WholeRun { totals: Some(totals), .. }) = &mut whole_run {
+            totals.has_outgrown_budget = is_whole_run && !has_every_span;
+        }
         let decoder = Decoder::new(contents.chunks, contents.window);
         let began = on_wall(decoder.origin_nanos());
 
         // No moment of another process is an `Instant`, and any will do for times that count from the origin.
         let origin = Instant::now();
         let mut data = SpaceBuilder::new(origin);
-        data.add_warning(format!(
-            "This profile was recovered from the ring of {}, which ended without saving it at about {}.",
-            who(&owner),
-            humantime::format_rfc3339_millis(ended)
-        ));
+        let (who, when) = (who(&owner), humantime::format_rfc3339_millis(ended));
+        if is_crash {
+            data.add_warning(format!(
+                "This profile was recovered from the ring of {who}, which ended without saving it at about {when}."
+            ));
+        } else if is_running {
+            data.add_warning(format!("{who} is still running, so this is its profile until {when}."));
+        } else if has_handed_over && owner.fact(MAY_END_UNSAVED).is_none() {
+            data.add_warning(format!("{who} ended right after a fork, as a daemon's parent does."));
+        }
         gaps.iter().for_each(|gap| data.add_warning(gap));
         decode_into(&mut data, decoder, origin, &losses);
         data.set_host_name(&owner.host);
         let tally = tally(&mut data);
-        (tally.clock, tally.is_recovered) = (Some(owner.clock.clone()), true);
+        (tally.clock, tally.is_recovered) = (Some(owner.clock.clone()), is_crash);
+        if !is_crash && !is_whole_run {
+            (tally.is_snapshot, tally.last_snapshot) = (true, (!is_running).then_some(LastSnapshot::AtEnd));
+        }
         (tally.program, tally.whole_run) = (owner.description.clone(), whole_run);
         let ended = ended + tally.slept;
-        Ok(Self { profile: Profile::of(data.finish_imported(Some(began..ended))), gaps, ended, owner })
+        Self { profile: Profile::of(data.finish_imported(Some(began..ended))), gaps, ended, owner }
     }
 
     /// The program's name and the process's id, for a sentence.
@@ -76,7 +105,25 @@ impl Recovered {
 
     /// A run goes by when its process ended, so runs are in the order of what happened.
     pub(crate) fn run_name(&self) -> String {
-        run_name(humantime::format_rfc3339_millis(self.ended)) + "_recovered"
+        let space = self.profile.space();
+        let kind = if space.is_recovered() {
+            "_recovered"
+        } else if is_snapshot(space) {
+            "_snapshot"
+        } else {
+            ""
+        };
+        run_name(humantime::format_rfc3339_millis(self.ended)) + kind
+    }
+}
+
+/// Workers end by `_exit` as a matter of course, and so does a daemon's parent.
+fn is_crash(contents: &Contents, owner: &Owner) -> bool {
+    match owner.fact(MAY_END_UNSAVED) {
+        _ if contents.has_handed_over => false,
+        Some(ALWAYS) => false,
+        Some(BETWEEN_SPANS) => contents.has_open_spans,
+        _ => true,
     }
 }
 

@@ -31,3 +31,13 @@ pub fn save_and_tell(mut profile: Profile, log_dir: &Path) -> Result<PathBuf, Sa
     }
     saved
 }
+
+/// Like [`save_and_tell`], but tells only of a failure. A program may have hundreds of workers.
+///
+/// # Errors
+///
+/// If it could not be saved.
+pub fn save_quietly(mut profile: Profile, log_dir: &Path) -> Result<PathBuf, SaveError> {
+    profile.drop_shortest_events(Space::MAX_FILE_BYTES);
+    profile.save(log_dir).inspect_err(|error| tell(error))
+}

@@ -6,16 +6,19 @@ use tracewright_process::internal::{page_bytes, static_bytes, tell, tell_once};
 use tracewright_tracing::internal::{Outlook, stand_by};
 
 use crate::InitError;
+use crate::family::Place;
 
 /// A program that has only started holds far less memory than this, and one that has loaded a model seldom does.
 const BYTES_OF_A_MODEL: usize = 64 << 20;
 
-pub(crate) fn connect(is_compared: bool) -> Result<(), InitError> {
+pub(crate) fn connect(is_compared: bool, place: &Place) -> Result<(), InitError> {
     match stand_by() {
         Outlook::Bridged => {}
         Outlook::HidesModels(advice) => tell_once(advice),
         Outlook::Unbridged(error) if is_compared => return Err(InitError::Bridge(error)),
         Outlook::Unbridged(error) => tell_once(error),
+        // That memory is the host's, which has no `tracing` spans of this library's.
+        Outlook::StandingBy if place.is_library => {}
         Outlook::StandingBy => {
             // Without a subscriber, `tracing` keeps no sign of the spans that were asked for. Memory is the only clue.
             if let Some(bytes) = resident_bytes().filter(|&bytes| bytes >= BYTES_OF_A_MODEL) {

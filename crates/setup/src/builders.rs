@@ -20,7 +20,7 @@ pub(crate) fn configured(mut session: SessionBuilder, memory_budget: Option<usiz
 }
 
 pub(crate) fn flight_recorder(log_dir: Option<&Path>, asked: &Asked) -> FlightRecorderBuilder {
-    let mut recorder = FlightRecorder::builder();
+    let mut recorder = sized(FlightRecorder::builder(), asked);
     if let Some(log_dir) = log_dir {
         let watch = |triggers: Triggers, (name, limit): &(String, _)| triggers.slow_span(name, *limit);
         recorder = recorder.triggers(asked.slow_spans.iter().fold(Triggers::saving_in(log_dir), watch));
@@ -28,6 +28,10 @@ pub(crate) fn flight_recorder(log_dir: Option<&Path>, asked: &Asked) -> FlightRe
     if let Some(folder) = &asked.ring_folder {
         recorder = recorder.ring_file_in(folder);
     }
+    recorder
+}
+
+pub(crate) fn sized(mut recorder: FlightRecorderBuilder, asked: &Asked) -> FlightRecorderBuilder {
     if let Some(level) = asked.level {
         recorder = recorder.level(level);
     }

@@ -1,56 +1,69 @@
 //! Starting what was asked for, and saving it at the end.
 
 use std::fmt::Display;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use tracewright_controller::internal::has_factories;
 use tracewright_process::internal::{tell, tell_queued};
-use tracewright_session::internal::{Ending, anchored, check_writable, end_flight, save_and_tell};
+use tracewright_record::internal::keys::family::{self, ALWAYS, BETWEEN_SPANS, WHOLE_RUN, WINDOW};
+use tracewright_session::internal::{
+    Ending, WholeRunInFile, check_writable, end_flight, has_ring_file, keeping_whole_run, recorder_in_family,
+    save_and_tell, save_quietly, session_in_family, with_file_in_log_dir,
+};
 use tracewright_session::{FlightRecorder, Session, SessionError, StepWindow, TriggerHandle};
 
 use crate::InitError;
-use crate::builders::{flight_recorder, session};
+use crate::builders::{flight_recorder, session, sized};
 #[cfg(unix)]
 use crate::comparison::Comparison;
+use crate::family::Place;
 use crate::listeners::{self, Listener};
 use crate::variables::{Asked, DIR, LISTEN, METRICS, RING, SLOW};
+
+/// Each library of a process is given the same address, and only the first can have it.
+const ANY_LOCAL_PORT: &str = "127.0.0.1:0";
 
 #[derive(Default)]
 pub(crate) struct Captures {
     /// With the folder to save it in.
     whole_run: Option<(Session, PathBuf)>,
+    /// The whole run of a process that may end without saving it, with the same folder.
+    whole_run_in_file: Option<(WholeRunInFile, PathBuf)>,
     window: Option<StepWindow>,
     flight_recorder: Option<FlightRecorder>,
     listeners: Vec<Listener>,
-    /// Whether there is a folder to save in at the end.
-    pub(crate) has_log_dir: bool,
+    /// Whether a signal that ends the process would lose what is to be saved, or have it taken for a crash.
+    pub(crate) needs_signals: bool,
     #[cfg(unix)]
     comparison: Option<Comparison>,
 }
 
 impl Captures {
     /// What cannot start gets a notice, and the rest goes on. Only a comparison fails.
-    pub(crate) fn start(asked: &Asked) -> Result<Self, InitError> {
+    pub(crate) fn start(asked: &Asked, place: &Place) -> Result<Self, InitError> {
         let mut captures = Self::default();
         #[cfg(unix)]
         if let Some(folder) = &asked.comparison {
             captures.comparison = Comparison::join(folder, session(asked))?;
         }
         let log_dir = asked.log_dir.as_deref().and_then(writable);
+        // Only Linux has ring files.
+        let guest_dir =
+            log_dir.as_deref().filter(|_| cfg!(target_os = "linux") && (place.is_library || place.is_worker()));
         if asked.ring_folder.is_some() || (log_dir.is_some() && asked.watches_spans) {
-            let variable = if asked.ring_folder.is_some() { RING } else { SLOW };
-            captures.flight_recorder = or_tell(variable, flight_recorder(log_dir.as_deref(), asked).start());
+            captures.start_flight_recorder(log_dir.as_deref(), guest_dir, asked, place);
         }
         // After the flight recorder, so that the first client finds it running.
-        if let Some(address) = &asked.address {
-            captures.listeners.extend(or_tell(LISTEN, listeners::for_captures(address, asked)));
+        if !place.has_employer() && (asked.address.is_some() || asked.metrics_address.is_some()) {
+            place.let_parent_of_daemon_end();
+            captures.start_listeners(asked, place);
         }
-        if let Some(address) = &asked.metrics_address {
-            captures.listeners.extend(or_tell(METRICS, listeners::for_metrics(address, asked)));
-        }
-        if let Some(log_dir) = log_dir {
-            captures.has_log_dir = true;
-            or_tell(DIR, captures.start_saving_in(log_dir, asked));
+        if let Some(log_dir) = &log_dir {
+            or_tell(DIR, captures.start_saving_in(log_dir, guest_dir.is_some(), asked, place));
+            let of_whole_run = captures.whole_run_in_file.as_ref().map(|(in_file, _)| &in_file.recorder);
+            let in_log_dir = of_whole_run.or(captures.flight_recorder.as_ref().filter(|_| asked.ring_folder.is_none()));
+            captures.needs_signals = captures.window.is_some() || !in_log_dir.is_some_and(has_ring_file);
         }
         Ok(captures)
     }
@@ -59,22 +72,72 @@ impl Captures {
         self.flight_recorder.as_ref().map(FlightRecorder::trigger_handle).unwrap_or_default()
     }
 
-    fn start_saving_in(&mut self, log_dir: PathBuf, asked: &Asked) -> Result<(), SessionError> {
-        if let Some((skip, count)) = asked.steps {
-            self.window = Some(session(asked).capture_steps(skip, count, &log_dir)?);
+    fn start_flight_recorder(
+        &mut self,
+        log_dir: Option<&Path>,
+        guest_dir: Option<&Path>,
+        asked: &Asked,
+        place: &Place,
+    ) {
+        let recorder = flight_recorder(log_dir, asked);
+        let (variable, recorder, may_end_unsaved) = match (&asked.ring_folder, guest_dir) {
+            (Some(_), _) => (RING, recorder, place.has_employer().then_some(BETWEEN_SPANS)),
+            (None, Some(log_dir)) => (SLOW, with_file_in_log_dir(recorder, log_dir), Some(ALWAYS)),
+            (None, None) => (SLOW, recorder, None),
+        };
+        let recorder = recorder_in_family(recorder, place.description(family::RING, may_end_unsaved));
+        self.flight_recorder = or_tell(variable, recorder.start());
+    }
+
+    fn start_listeners(&mut self, asked: &Asked, place: &Place) {
+        let wanted: [(_, _, fn(&str, &Asked) -> _); 2] = [
+            (LISTEN, &asked.address, listeners::for_captures),
+            (METRICS, &asked.metrics_address, listeners::for_metrics),
+        ];
+        for (variable, address, listen) in wanted {
+            let Some(address) = address else { continue };
+            let listener = listen(address, asked).or_else(|error| {
+                if !place.is_library || error.kind() != ErrorKind::AddrInUse {
+                    return Err(error);
+                }
+                tell(format_args!(
+                    "{variable} is {address}, which is in use, perhaps by another library of this process"
+                ));
+                listen(ANY_LOCAL_PORT, asked)
+            });
+            self.listeners.extend(or_tell(variable, listener));
         }
-        if asked.is_whole_run() {
-            self.whole_run = Some((session(asked).start()?, log_dir));
+    }
+
+    fn start_saving_in(
+        &mut self,
+        log_dir: &Path,
+        is_guest: bool,
+        asked: &Asked,
+        place: &Place,
+    ) -> Result<(), SessionError> {
+        let session = |recording| session_in_family(session(asked), place.description(recording, None));
+        if let Some((skip, count)) = asked.steps {
+            self.window = Some(session(WINDOW).capture_steps(skip, count, log_dir)?);
+        }
+        if asked.is_whole_run() && is_guest {
+            let recorder = with_file_in_log_dir(sized(keeping_whole_run(), asked), log_dir);
+            let recorder = recorder_in_family(recorder, place.description(WHOLE_RUN, Some(ALWAYS)));
+            self.whole_run_in_file = Some((WholeRunInFile::start(recorder)?, log_dir.into()));
+        }
+        // Only a session runs plug-ins.
+        if asked.is_whole_run() && (!is_guest || has_factories()) {
+            self.whole_run = Some((session(WHOLE_RUN).start()?, log_dir.into()));
         }
         Ok(())
     }
 
-    /// Each outcome is told on standard error.
-    pub(crate) fn save(self, ending: Ending) {
-        if let Some((session, log_dir)) = self.whole_run
-            && let Ok(profile) = session.stop()
-        {
-            let _ = save_and_tell(profile, &log_dir);
+    /// Each outcome is told on standard error, except that a worker keeps quiet if all is well.
+    pub(crate) fn save(self, ending: Ending, place: &Place) {
+        let save = if place.has_employer() { save_quietly } else { save_and_tell };
+        let saved = self.whole_run.and_then(|(session, log_dir)| Some(save(session.stop().ok()?, &log_dir)));
+        if let Some((in_file, log_dir)) = self.whole_run_in_file {
+            in_file.end(|profile| saved.unwrap_or_else(|| save(profile, &log_dir)));
         }
         if let Some(recorder) = self.flight_recorder {
             end_flight(recorder, ending);
@@ -99,5 +162,5 @@ fn writable(folder: &Path) -> Option<PathBuf> {
              The program runs on without saving one."
         ));
     };
-    check_writable(folder).and_then(|()| anchored(folder)).inspect_err(complain).ok()
+    check_writable(folder).inspect_err(complain).ok().map(|()| folder.into())
 }

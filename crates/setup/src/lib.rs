@@ -18,23 +18,23 @@ mod captures;
 mod comparison;
 mod endings;
 mod error;
+mod family;
 mod guard;
 mod listeners;
 mod nvtx;
+mod start;
 mod values;
 mod variables;
 
-use tracewright_controller::ProfilerLock;
-use tracewright_process::internal::variables::Refusal;
-use tracewright_process::internal::{tell, tell_once};
-use tracewright_session::SessionError;
-pub use tracewright_session::TriggerHandle;
-use tracewright_tracing::internal::keep_log_level;
+use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use crate::captures::Captures;
+use tracewright_process::internal::tell;
+pub use tracewright_session::TriggerHandle;
+
 pub use crate::error::InitError;
+use crate::family::Starter;
 pub use crate::guard::InitGuard;
-use crate::variables::Asked;
 
 /// Sets up what the environment asks for. Call it first thing in `main`.
 ///
@@ -63,6 +63,9 @@ use crate::variables::Asked;
 /// | `TRACEWRIGHT_SIGNALS=0` | Leaves Ctrl-C and SIGTERM alone, so they save nothing. `1` does what [`InitGuard::save_on_signals`] does. |
 /// | `TRACEWRIGHT_DISABLE=1` | Overrides the others, with a notice on standard error. |
 ///
+/// The child of a `fork` records as a process of its own from its first span, and the commands read the whole family as
+/// one run. In a shared library, use [`init_library`].
+///
 /// Under Nsight Systems, the program's spans also become NVTX ranges there, with no variable.
 ///
 /// Under `tracewright compare`, the program captures its whole run for that command, and waits for its turn before each
@@ -77,41 +80,27 @@ use crate::variables::Asked;
 ///
 /// If an earlier call's recording is still running. Under `tracewright compare`, also if anything cannot be honoured.
 pub fn init() -> Result<InitGuard, InitError> {
-    keep_log_level();
-    variables::report_ineffective();
-    let mut asked = Asked::read();
-    if ProfilerLock::is_disabled() {
-        if asked.is_anything() || asked.nvtx_library.is_some() {
-            tell(SessionError::Disabled);
+    start::as_asked(Starter::Program)
+}
+
+/// Like [`init`], for a library that another language's program loads, such as a Python extension. Call it in the
+/// module's initialiser. There is no guard to keep, and a second call does nothing.
+///
+/// ```
+/// fn initialise_module() {
+///     tracewright_setup::init_library();
+/// }
+/// ```
+///
+/// With `TRACEWRIGHT_DIR`, the library records into a file in that folder. So its profile is kept however the process
+/// ends, and it takes none of the host's signals. Outside Linux it saves at the same endings as [`init`] does.
+pub fn init_library() {
+    static HAS_BEEN_CALLED: AtomicBool = AtomicBool::new(false);
+    if !HAS_BEEN_CALLED.swap(true, SeqCst) {
+        match start::as_asked(Starter::Library) {
+            Ok(guard) => mem::forget(guard),
+            Err(InitError::CalledTwice) => {}
+            Err(error) => tell(error),
         }
-        return Ok(InitGuard::idle());
     }
-    if asked.comparison.is_some()
-        && let Some(Refusal { name, value, remedy }) = asked.refusals.pop()
-    {
-        return Err(InitError::Variable { name, value, remedy });
-    }
-    asked.refusals.iter().for_each(tell_once);
-    if asked.is_anything() && endings::is_running() {
-        return Err(InitError::CalledTwice);
-    }
-    if asked.records_spans() || asked.nvtx_library.is_some() {
-        bridge::connect(asked.comparison.is_some())?;
-    }
-    if let Some(library) = &asked.nvtx_library {
-        nvtx::connect(library, asked.level);
-    }
-    if !asked.is_anything() {
-        return Ok(InitGuard::idle());
-    }
-    let captures = Captures::start(&asked)?;
-    let guard = InitGuard::active(captures.trigger_handle(), asked.saves_on_signals != Some(false));
-    let has_log_dir = captures.has_log_dir;
-    endings::adopt(Box::new(|ending| captures.save(ending)));
-    match asked.saves_on_signals {
-        Some(true) => endings::save_on_signals(),
-        None if has_log_dir => endings::save_on_signals_by_default(),
-        _ => {}
-    }
-    Ok(guard)
 }

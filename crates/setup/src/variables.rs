@@ -9,7 +9,7 @@ use std::time::Duration;
 use tracewright_process::internal::variables::{self, Refusal, number, parsed, setting, switch};
 use tracewright_process::internal::{REDACT, SHARE, tell};
 use tracewright_session::internal::{
-    CUDA, JOB, LABELS, RANK, RECORD_COMMAND_LINE, SAMPLE_HZ, cuda_of_environment, local_path, lockstep,
+    CUDA, JOB, LABELS, RANK, RECORD_COMMAND_LINE, SAMPLE_HZ, anchored, cuda_of_environment, lockstep,
     sample_hz_of_environment, wrong_description,
 };
 
@@ -53,7 +53,7 @@ const ALL: [&str; 21] = [
     DISABLE,
 ];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Asked {
     /// The folder of the `tracewright compare` that runs this program.
     pub(crate) comparison: Option<PathBuf>,
@@ -221,5 +221,6 @@ fn folder(name: &'static str, remedy_for_url: &'static str) -> Result<Option<Pat
     } else {
         remedy_for_url
     };
-    local_path(&value).map(Some).map_err(|_| Refusal::of(name, remedy))
+    // A daemon changes its working directory before its child starts recording.
+    anchored(&value).map(Some).map_err(|_| Refusal::of(name, remedy))
 }

@@ -60,7 +60,7 @@ pub mod internal {
 
     /// The recorder's clock.
     pub mod clock {
-        pub use crate::clock::{anchor, nanos_per_tick, now, select, ticks_in};
+        pub use crate::clock::{anchor, instant_at, nanos_per_tick, nanos_per_tick_so_far, now, select, ticks_in};
     }
 }
 

@@ -28,6 +28,7 @@
 //! | record for ever, and keep the slow request | [`FlightRecorder`], [`Triggers`] |
 //! | keep what a server was doing when it crashed or was killed | [`FlightRecorderBuilder::ring_file_in`] |
 //! | record what `TRACEWRIGHT_DIR` and the other variables ask for | [`init`] |
+//! | do that in a Python extension or another library | [`init_library`] |
 //! | see each layer's time on an NVIDIA GPU | the feature `cuda` |
 //! | show a backend's asynchronous work | [`DeviceTimeline`], [`annotated_trace_me!`] |
 //! | say where the time went, why a request was slow or what changed | [`analysis`] |
@@ -96,7 +97,7 @@ pub use tracewright_session::{
     DeviceTimeline, FlightRecorder, FlightRecorderBuilder, Launch, Profile, SaveError, Session, SessionBuilder,
     SessionError, StepWindow, TriggerHandle, Triggers, save_run, set_label, set_rank,
 };
-pub use tracewright_setup::{InitError, InitGuard, init};
+pub use tracewright_setup::{InitError, InitGuard, init, init_library};
 pub use tracewright_stats_export::stats;
 pub use tracewright_traceme::{
     Activity, AnnotatedTraceMe, Link, Step, TraceMe, TracePolls, activity, annotated_trace_me, instant, step, trace_me,

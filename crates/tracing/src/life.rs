@@ -132,12 +132,13 @@ impl Life {
         match self.nature.ending(ThreadMark::own(), was_presumed || was_entered_last(key)) {
             Ending::Future => habit.saw_future(),
             Ending::Resumed if was_presumed && !habit.has_had_one_span() => habit.saw_future(),
-            Ending::Resumed => habit.saw_resumed_span(),
+            // A span around the body of a loop is entered so too, but as a rule far more often.
+            Ending::Resumed if self.nature.entries <= MAX_EARLY_SLICES => habit.saw_resumed_span(),
             Ending::EnteredOnce => match self.early_slices.first() {
                 Some(&slice) if self.has_moved => self.link_to_parent(slice, habit),
                 _ => habit.saw_plain_span(),
             },
-            Ending::Unknown => {}
+            Ending::Resumed | Ending::Unknown => {}
         }
     }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tracewright_record::internal::ThreadCpu;
+use tracewright_record::internal::keys::program::PROCESS;
 
 use crate::proto::x_stat::Value as Stored;
 use crate::proto::{XPlane, XStat, XStatMetadata};
@@ -108,12 +109,37 @@ pub fn thread_cpu(space: &Space) -> impl Iterator<Item = ThreadCpu> {
     })
 }
 
-/// The description of the program that was profiled. An imported trace has only its rank there.
+/// The description of the program that was profiled. An imported trace has only its rank and its process there.
 pub fn program(space: &Space) -> impl Iterator<Item = (&str, String)> {
     space.environment().filter_map(|(key, stat)| {
         let Value::Text(text) = stat else { return None };
         Some((key.strip_prefix(PROGRAM)?, text.into_owned()))
     })
+}
+
+/// One key of that description.
+pub fn fact(space: &Space, wanted: &str) -> Option<String> {
+    program(space).find(|&(key, _)| key == wanted).map(|(_, text)| text)
+}
+
+/// Adds to that description.
+pub fn add_fact(space: &mut Space, key: &str, text: String) {
+    space.change_environment(|tables| add(tables, format!("{PROGRAM}{key}"), Stored::StrValue(text)));
+}
+
+/// Tells the profile's reader what to know before trusting it.
+pub fn add_warning(space: &mut Space, warning: String) {
+    space.notes.warnings.push(warning);
+}
+
+/// The system's id of the process that was profiled, if the file says. JAX has it on its host's planes.
+pub fn process_id(space: &Space) -> Option<u32> {
+    let of_jax = || match space.planes.iter().flat_map(Plane::stats).find(|&(key, _)| key == "process_id")?.1 {
+        Value::Int(id) => id.try_into().ok(),
+        Value::Uint(id) => id.try_into().ok(),
+        _ => None,
+    };
+    fact(space, PROCESS).and_then(|name| name.split('.').next()?.parse().ok()).or_else(of_jax)
 }
 
 /// Whether the file has the plane that describes its capture. Ours have it last, so a file that was cut short lacks it.
@@ -197,17 +223,23 @@ impl Space {
 
     pub(crate) fn add_lost_events(&mut self, count: u64) {
         let total = Stored::Uint64Value(self.lost_events().saturating_add(count));
+        self.change_environment(|tables| {
+            let known = tables.stat_metadata.iter().find(|(_, known)| known.name == LOST_EVENTS).map(|(&id, _)| id);
+            match tables.stats.iter_mut().find(|stat| Some(stat.metadata_id) == known) {
+                Some(stat) => stat.value = Some(total),
+                None => add(tables, LOST_EVENTS.into(), total),
+            }
+        });
+    }
+
+    fn change_environment(&mut self, change: impl FnOnce(&mut XPlane)) {
         let index = self.planes.iter().position(|plane| plane.name() == PLANE).unwrap_or_else(|| {
             self.planes.push(Plane::with_tables(&XPlane { name: PLANE.into(), ..XPlane::default() }, Vec::new()));
             self.planes.len() - 1
         });
         let plane = &mut self.planes[index];
         let mut tables = plane.decode_tables();
-        let known = tables.stat_metadata.iter().find(|(_, known)| known.name == LOST_EVENTS).map(|(&id, _)| id);
-        match tables.stats.iter_mut().find(|stat| Some(stat.metadata_id) == known) {
-            Some(stat) => stat.value = Some(total),
-            None => add(&mut tables, LOST_EVENTS.into(), total),
-        }
+        change(&mut tables);
         *plane = Plane::with_tables(&tables, std::mem::take(&mut plane.lines));
     }
 

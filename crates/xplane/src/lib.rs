@@ -31,6 +31,7 @@ mod check;
 mod environment;
 mod error;
 mod event;
+mod join;
 mod line;
 mod marks;
 mod other_formats;
@@ -64,11 +65,14 @@ pub mod internal {
     pub use crate::builder::{HOST_PLANE, THREAD_VITALS_PLANE, add_vital, set_thread_id, tally};
     pub use crate::by_id::ById;
     pub use crate::environment::{
-        CaptureFacts, LastSnapshot, counts_losses, has_environment, has_uneven_counters, is_snapshot, last_snapshot,
-        lasted_nanos, program, thread_cpu, worst_incident_nanos,
+        CaptureFacts, LastSnapshot, add_fact, add_warning, counts_losses, fact, has_environment, has_uneven_counters,
+        is_snapshot, last_snapshot, lasted_nanos, process_id, program, thread_cpu, worst_incident_nanos,
     };
     pub use crate::event::{may_have_arguments, visit_arguments, visit_texts};
-    pub use crate::line::{estimated_events, holds_vitals, line_id, may_have_text, sections, thread_of_activities};
+    pub use crate::join::{Joiner, NOTHING_RECORDED, Part};
+    pub use crate::line::{
+        estimated_events, holds_vitals, line_id, may_have_text, process_of, sections, thread_of_activities,
+    };
     pub use crate::marks::{LinkKey, MarkKeys, Marks};
     pub use crate::plane::{argument_keys, event_names, has_event_named, has_shared_arguments, vitals_lines};
     pub use crate::requests::{Identified, RequestId, Requests};

@@ -15,6 +15,9 @@ const SECTION_BYTES: usize = 1 << 19;
 /// Few events are larger.
 const LARGE_EVENT_BYTES: usize = 64;
 
+/// A joined plane has this stat, with the place of each line's process. The name is stored data.
+pub(crate) const PROCESSES_STAT: &str = "tracewright_line_processes";
+
 #[derive(Clone)]
 pub(crate) struct EncodedLine {
     id: i64,
@@ -22,6 +25,7 @@ pub(crate) struct EncodedLine {
     display_name: String,
     timestamp_ns: i64,
     pub(crate) role: Role,
+    pub(crate) process: u32,
     /// A whole `XLine`, in pieces of whole fields. A decoded line is one piece.
     pub(crate) pieces: Box<[Bytes]>,
     pub(crate) is_sorted: bool,
@@ -41,6 +45,7 @@ impl EncodedLine {
             display_name: String::new(),
             timestamp_ns: 0,
             role,
+            process: 0,
             pieces,
             is_sorted: true,
             checked_events: 0,
@@ -207,6 +212,11 @@ pub fn line_id(line: &Line<'_>) -> i64 {
 /// For a line of activities: the system's id of the thread that ended them, or their request. Our older profiles do not say.
 pub fn thread_of_activities(line: &Line<'_>) -> Option<i64> {
     Some(line.encoded.id >> 32).filter(|&id| id > 0 && line.holds_activities())
+}
+
+/// In a joined profile, the place of the line's process among the others. In any other it is 0.
+pub fn process_of(line: &Line<'_>) -> u32 {
+    line.encoded.process
 }
 
 /// Whether the line's events are samples of vitals.

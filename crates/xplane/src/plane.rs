@@ -6,7 +6,7 @@ use prost::Message;
 
 use crate::catalog::Tables;
 use crate::error::Cause;
-use crate::line::EncodedLine;
+use crate::line::{EncodedLine, PROCESSES_STAT};
 use crate::proto::XPlane;
 use crate::reserved::as_given;
 use crate::role::{self, Role};
@@ -48,15 +48,24 @@ impl Plane {
             plane.tables.encoded.extend_from_slice(field.raw);
             Ok(())
         })?;
-        check::events(&mut plane.lines)?;
-        let roles: Vec<_> = match plane.stats().find(|&(name, _)| name == role::STAT) {
-            Some((_, Value::Text(letters))) => letters.chars().map(Role::from_letter).collect(),
-            _ => Vec::new(),
-        };
-        for (line, role) in plane.lines.iter_mut().zip(roles) {
-            line.role = role;
+        plane.checked()
+    }
+
+    /// Checks the events of lines that have just been decoded, and gives the lines what the plane says of them.
+    pub(crate) fn checked(mut self) -> Result<Self, Cause> {
+        check::events(&mut self.lines)?;
+        let [roles, processes] =
+            [role::STAT, PROCESSES_STAT].map(|key| match self.stats().find(|&(name, _)| name == key) {
+                Some((_, Value::Text(text))) => text.into_owned(),
+                _ => String::new(),
+            });
+        for (line, letter) in self.lines.iter_mut().zip(roles.chars()) {
+            line.role = Role::from_letter(letter);
         }
-        Ok(plane)
+        for (line, process) in self.lines.iter_mut().zip(processes.split_whitespace()) {
+            line.process = process.parse().unwrap_or(0);
+        }
+        Ok(self)
     }
 
     pub(crate) fn decode_tables(&self) -> XPlane {

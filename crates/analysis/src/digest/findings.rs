@@ -95,6 +95,7 @@ impl Digest {
         if health.overwritten_events > 0 {
             text += &format!(" The ring had overwritten {}.", counted(health.overwritten_events, "older event"));
         }
+        health.joined.iter().for_each(|note| text += &format!(" {note}"));
         if let Some(coverage) = &health.coverage {
             text += &format!(" {coverage}");
         }

@@ -131,6 +131,9 @@ impl Hosts {
                     "Of {count} hosts, {first} is the straggler: its {what} takes {own}, against {others} on the others. The findings below are its own."
                 )
             }
+            None if hosts.iter().any(|(_, digest)| digest.summary.health.is_apart) => {
+                format!("The run's {count} files are shown apart. The findings below are those of {first}.")
+            }
             None => {
                 format!("None of the {count} hosts lags behind the others. The findings below are those of {first}.")
             }

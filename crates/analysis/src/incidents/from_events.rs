@@ -4,8 +4,9 @@ use std::time::UNIX_EPOCH;
 
 use tracewright_model::internal::{Model, Step, is_clipped, trigger_name};
 use tracewright_record::internal::keys::REQUEST;
+use tracewright_record::internal::keys::program::PROCESS;
 use tracewright_xplane::Space;
-use tracewright_xplane::internal::{counts_losses, is_snapshot, lasted_nanos, thread_cpu};
+use tracewright_xplane::internal::{counts_losses, fact, is_snapshot, lasted_nanos, thread_cpu};
 
 use super::incident::{Diagnosis, Incident, Kind, Route};
 use super::source::SourceId;
@@ -32,7 +33,7 @@ pub fn has_incidents_in_events(environment: &Space, has_list: bool) -> bool {
     // Only our profiles count their losses, and only a session has its threads' CPU times.
     let may_be_old_snapshot =
         || counts_losses(environment) && !is_snapshot(environment) && thread_cpu(environment).next().is_none();
-    environment.is_recovered() || !has_list && may_be_old_snapshot()
+    environment.is_recovered() || !has_list && fact(environment, PROCESS).is_none() && may_be_old_snapshot()
 }
 
 /// When the profile's time axis starts, since 1970.

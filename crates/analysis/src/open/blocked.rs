@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use tracewright_model::internal::stretch::picos;
-use tracewright_model::internal::{Model, Sighting};
+use tracewright_model::internal::{Model, Sighting, Vitals};
 use tracewright_record::internal::WaitKind;
 use tracewright_record::internal::vitals::CPU;
 
@@ -29,8 +29,8 @@ pub struct BlockedThread {
 }
 
 /// The wait that a thread was in at the last sample, from when it was first seen there.
-pub(super) fn last_wait(os_id: i64, model: &Model<'_>) -> Option<Sighting> {
-    let (vitals, end) = (model.vitals(), model.vitals().process(CPU).extent().end);
+pub(super) fn last_wait(os_id: i64, vitals: &Vitals, model: &Model<'_>) -> Option<Sighting> {
+    let end = vitals.process(CPU).extent().end;
     let seen = vitals.threads.get(&os_id)?.wait_at(end, &(end..end))?;
     // A recording that was stopped has looked at every thread once more, so any other has exited.
     let is_current = model.space.is_recovered() || seen.nanos.end >= end.saturating_sub(1_000_000);
@@ -42,7 +42,7 @@ impl BlockedThread {
     pub(crate) fn all(model: &Model<'_>) -> Vec<Self> {
         let vitals = model.vitals();
         let describe = |&os_id: &i64| {
-            let seen = last_wait(os_id, model)?;
+            let seen = last_wait(os_id, vitals, model)?;
             let wait = Some(&vitals.waits[seen.wait]).filter(|wait| wait.kind.is_lock())?;
             Some(Self {
                 thread: thread_name(os_id, model),
@@ -51,7 +51,7 @@ impl BlockedThread {
                 blocked_ps: picos(&seen.nanos).try_into().unwrap_or(u64::MAX),
             })
         };
-        let mut all: Vec<_> = vitals.threads.keys().filter_map(describe).collect();
+        let mut all: Vec<_> = vitals.own_threads().map(|(os_id, _)| os_id).filter_map(describe).collect();
         all.sort_by_key(|thread| (thread.lock.is_none(), Reverse(thread.blocked_ps)));
         all
     }

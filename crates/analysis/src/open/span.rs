@@ -55,7 +55,6 @@ pub struct OpenSpan {
 impl OpenSpan {
     /// Threads come before activities, and each with the longest open first.
     pub(crate) fn all(model: &Model<'_>) -> Vec<Self> {
-        let states = model.vitals().if_sampled().map(|vitals| States::of(vitals, model.space.is_recovered()));
         let (mut paths, mut found) = (Paths::default(), Vec::new());
         for thread in model.table.threads.iter().filter(|thread| thread.is_host() && !thread.holds_vitals()) {
             let open = clipped_spans(model, thread);
@@ -68,16 +67,17 @@ impl OpenSpan {
             let (innermost, path) = (chain[chain.len() - 1], paths.get(path));
             let (thread, is_activity) = (innermost.thread, innermost.thread.holds_activities());
             let (mut state, mut cpu_share) = (None, None);
-            if let Some(states) = &states
+            let vitals = model.vitals_of(thread.process());
+            if let Some(states) = vitals.if_sampled().map(|vitals| States::of(vitals, model.space.is_recovered()))
                 && !is_activity
                 && let Some((found, share)) = states.before(innermost.nanos().end, open_ps(&innermost), thread)
             {
                 state = Some(if is_wait_for_gpu(path.name()) { ThreadState::WaitingForGpu } else { found });
                 cpu_share = Some(share);
             }
-            let seen = last_wait(thread.os_id(), model).filter(|_| state == Some(ThreadState::Asleep));
+            let seen = last_wait(thread.os_id(), vitals, model).filter(|_| state == Some(ThreadState::Asleep));
             let seen = seen
-                .map(|seen| (&model.vitals().waits[seen.wait], seen.nanos))
+                .map(|seen| (&vitals.waits[seen.wait], seen.nanos))
                 .filter(|(wait, _)| wait.kind != WaitKind::Unknown);
             Self {
                 waited_on: seen.as_ref().and_then(|(wait, _)| WaitedOn::of(wait.kind)),

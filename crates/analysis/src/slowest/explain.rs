@@ -1,6 +1,8 @@
 //! Puts together all that is said of the slow steps.
 
-use tracewright_model::internal::stretch::shared;
+use std::collections::{BTreeMap, BTreeSet};
+
+use tracewright_model::internal::stretch::{Intervals, shared};
 use tracewright_model::internal::{Model, Step};
 use tracewright_process::internal::parallel;
 
@@ -21,15 +23,19 @@ pub(super) fn all<'m>(slow: &[Contrast<'m>], model: &'m Model<'m>, is_excerpt: b
         (suspects::look(slow, &mut examination, model), examination)
     };
     let of_threads = || {
-        let vitals = model.vitals();
-        let tied = if vitals.if_sampled().is_some() {
+        let processes: BTreeSet<_> = slow.iter().map(|contrast| model.process_of(contrast.step)).collect();
+        let in_flight_in = |&process: &u32| {
+            let steps = model.steps.all.iter().filter(|step| model.process_of(step) == process);
+            (process, steps.map(|step| (step.nanos(), step.id)).collect::<Intervals<_>>())
+        };
+        let tied = if processes.iter().any(|&process| model.vitals_of(process).if_sampled().is_some()) {
             tied_stretches(model)
         } else {
             vec![Vec::new(); model.table.threads.len()]
         };
-        (model.samples(), vitals, tied, model.steps.all.iter().map(|step| (step.nanos(), step.id)).collect())
+        (model.samples(), tied, processes.iter().map(in_flight_in).collect::<BTreeMap<_, _>>())
     };
-    let ((sightings, mut examination), (samples, vitals, tied, in_flight)) =
+    let ((sightings, mut examination), (samples, tied, in_flight)) =
         parallel::join(model.table.count(), examine, of_threads);
     let paths = &std::mem::take(&mut examination.paths).finish();
     let with_spans = model.table.threads.iter().filter(|thread| thread.is_host() && thread.holds_spans());
@@ -49,6 +55,11 @@ pub(super) fn all<'m>(slow: &[Contrast<'m>], model: &'m Model<'m>, is_excerpt: b
         if calm.len() < LEAST_CALM_PEERS {
             calm.clone_from(&peers);
         }
+        let process = model.process_of(step);
+        let is_in_process = |peer: &Examined<'_>| model.process_of(peer.step) == process;
+        if calm.iter().filter(|peer| is_in_process(peer)).count() >= LEAST_CALM_PEERS {
+            calm.retain(is_in_process);
+        }
         let case = Case {
             slow,
             peers: &calm,
@@ -56,10 +67,10 @@ pub(super) fn all<'m>(slow: &[Contrast<'m>], model: &'m Model<'m>, is_excerpt: b
             typical_usage,
             model,
             paths,
-            vitals,
+            vitals: model.vitals_of(process),
             tied,
             lines,
-            in_flight,
+            in_flight: &in_flight[&process],
             is_excerpt,
         };
         let (verdict, is_computing_itself) = (case.judge(), case.is_computing_itself());

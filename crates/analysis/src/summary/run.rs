@@ -19,14 +19,15 @@ impl RunSummary {
     /// From each host's name and summary.
     pub fn new(hosts: impl IntoIterator<Item = (String, Summary)>) -> Self {
         let hosts: Vec<_> = hosts.into_iter().map(|(name, summary)| HostSummary { name, summary }).collect();
-        let straggler = Standings::of(&hosts).straggler(&hosts);
+        let straggler = if are_apart(&hosts) { None } else { Standings::of(&hosts).straggler(&hosts) };
         Self { hosts, straggler }
     }
 
     fn write(&self, page: &mut Page) {
         for host in &self.hosts {
             if self.hosts.len() > 1 {
-                page.paragraph(text::HEADING, &format!("host {}", host.name));
+                let kind = if host.summary.health.is_apart { "" } else { "host " };
+                page.paragraph(text::HEADING, &format!("{kind}{}", host.name));
             }
             host.summary.write(page);
         }
@@ -34,6 +35,9 @@ impl RunSummary {
     }
 
     pub(crate) fn write_hosts(&self, page: &mut Page) {
+        if are_apart(&self.hosts) {
+            return;
+        }
         if self.hosts.len() > 1 {
             self.write_standings(page);
         }
@@ -61,6 +65,11 @@ impl RunSummary {
             &format!("straggler: {host}; its {what} takes {own}, against {others} on the other hosts"),
         );
     }
+}
+
+/// The libraries and processes of a family do different jobs, so none is behind another.
+fn are_apart(hosts: &[HostSummary]) -> bool {
+    hosts.iter().any(|host| host.summary.health.is_apart)
 }
 
 as_text!(RunSummary);

@@ -68,7 +68,7 @@ impl Totals {
         match (needs_events, selection.whole_run) {
             (Some(flag), true) => Err(SelectionError::NotInTotals(flag)),
             (None, true) => Self::of(space).map(Some).ok_or(SelectionError::NoTotals),
-            (None, false) if space.lost_events() > 0 => {
+            (None, false) if space.lost_events() > 0 || space.overwritten_events() > 0 => {
                 Ok(Self::of(space).filter(|totals| totals.0.has_outgrown_budget))
             }
             _ => Ok(None),

@@ -48,8 +48,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
 fn side(runs: &[Run], options: &SummaryOptions, readers: Readers, progress: &Progress) -> Result<Vec<RunSummary>> {
     let summarise = |run| {
-        let summary =
-            RunSummary::new(load::each_host(run, readers, progress, |space| Summary::with_options(space, options))?);
+        let summary = RunSummary::new(load::each_host(run, false, readers, progress, |space| {
+            Summary::with_options(space, options)
+        })?);
         // An empty capture would pass any gate.
         let has_spans = summary.hosts.iter().any(|host| !host.summary.planes.is_empty());
         ensure!(has_spans, "{}: it holds no spans to compare", run.path.display());

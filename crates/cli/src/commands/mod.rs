@@ -15,8 +15,18 @@ use std::path::PathBuf;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
-const PATH_HELP: &str =
-    "An .xplane.pb file, a Chrome trace or an Arm capture file, gzipped or not, or a folder of runs (its newest)";
+const PATH_HELP: &str = "An .xplane.pb file, a Chrome trace or an Arm capture file, gzipped or not, or a folder of runs \
+                         (its newest). Several are one run, and another profiler's trace is joined to ours";
+
+/// The run that a command reads.
+#[derive(clap::Args)]
+struct RunFlags {
+    #[arg(value_name = "PATH", required = true, help = PATH_HELP, value_parser = local_path())]
+    paths: Vec<PathBuf>,
+    /// Show each library, process and trace by itself, instead of adding them up
+    #[arg(long)]
+    apart: bool,
+}
 
 /// An entry of a list in JSON.
 #[derive(serde::Serialize)]

@@ -14,8 +14,8 @@ use crate::{discover, incidents, load, output};
 #[command(after_help = "Example:\n  \
     tracewright report logs -o report.html")]
 pub struct Arguments {
-    #[arg(help = super::PATH_HELP, value_parser = super::local_path())]
-    path: PathBuf,
+    #[command(flatten)]
+    run: super::RunFlags,
     /// The page to write, or - for standard output
     #[arg(short, long, value_name = "FILE", default_value = "report.html", value_parser = super::local_path())]
     output: PathBuf,
@@ -31,14 +31,16 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (options, progress) = (arguments.selection.slowest_options(arguments.top), Progress::start());
-    let run = discover::newest_run(&arguments.path, &progress)?;
+    let run = discover::newest_run(&arguments.run.paths, &progress)?;
     let readers = arguments.sharing.readers(true);
     // Each profile comes as its readers may see it.
-    let hosts = load::each_host(&run, readers, &progress, |space| Report::with_all_text(space, &options))?;
+    let hosts =
+        load::each_host(&run, arguments.run.apart, readers, &progress, |space| Report::with_all_text(space, &options))?;
     let source = Readers::Anyone.path(&run.path);
     let mut overview = None;
-    if arguments.path.is_dir() {
-        let files = discover::all_profiles(std::slice::from_ref(&arguments.path), &progress)?;
+    let folders: Vec<_> = arguments.run.paths.iter().filter(|path| path.is_dir()).cloned().collect();
+    if !folders.is_empty() {
+        let files = discover::all_profiles(&folders, &progress)?;
         match incidents::overview(&files, readers, &progress) {
             Ok(found) => overview = Some(found),
             Err(error) => progress.tell(&format!("note: the page has no incidents: {error:#}")),
@@ -46,7 +48,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     let page = match overview {
         Some(overview) if overview.count > 0 => {
-            page_of_folder(&Readers::Anyone.path(&arguments.path), &overview, &source, &hosts)
+            page_of_folder(&Readers::Anyone.path(&folders[0]), &overview, &source, &hosts)
         }
         _ => page_of_run(&source, &hosts),
     };

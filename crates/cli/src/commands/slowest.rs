@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -20,8 +20,8 @@ use crate::{discover, load, terminal};
     tracewright slowest logs --root request --per tokens\n  \
     tracewright slowest logs --step 184")]
 pub struct Arguments {
-    #[arg(help = super::PATH_HELP, value_parser = super::local_path())]
-    path: PathBuf,
+    #[command(flatten)]
+    run: super::RunFlags,
     #[command(flatten)]
     selection: SelectionFlags,
     /// How many to explain for each host
@@ -45,9 +45,10 @@ struct Json<'a> {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (options, progress) = (arguments.selection.slowest_options(arguments.top), Progress::start());
-    let (run, earlier) = discover::newest_and_earlier(&arguments.path, &progress)?;
-    let mut hosts =
-        load::each_host(&run, arguments.format.readers(), &progress, |space| Slowest::with_options(space, &options))?;
+    let (run, earlier) = discover::newest_and_earlier(&arguments.run.paths, &progress)?;
+    let mut hosts = load::each_host(&run, arguments.run.apart, arguments.format.readers(), &progress, |space| {
+        Slowest::with_options(space, &options)
+    })?;
     drop(progress);
     hosts.sort_by_key(|(_, result)| {
         std::cmp::Reverse(result.slowest.first().map(|step| (step.is_trigger, step.excess_ps)))
@@ -62,7 +63,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             snapshot.display()
         ));
     }
-    tell_of_worse_incident(&arguments.path, &run, &earlier);
+    tell_of_worse_incident(&arguments.run.paths[0], &run, &earlier);
     let each = || hosts.iter().map(|(host, result)| (host, result));
     if arguments.format.json {
         return terminal::print_json(&Json {
@@ -77,9 +78,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     arguments.format.say(&arguments.format.readers().path(&run.path))?;
     for (host, result) in &hosts {
-        if run.files.len() > 1 {
+        let is_apart = arguments.run.apart && run.files().count() > run.hosts.len();
+        if run.hosts.len() > 1 || is_apart {
             terminal::print("")?;
-            arguments.format.say(&format!("host {host}"))?;
+            arguments.format.say(&format!("{}{host}", if is_apart { "" } else { "host " }))?;
         }
         terminal::print(&result.to_text(arguments.format.style()))?;
     }
@@ -87,12 +89,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 fn tell_of_worse_incident(folder: &Path, newest: &Run, earlier: &[Run]) {
-    if let Some((nanos, file)) = earlier.iter().filter_map(|run| run.worst_incident.as_ref()).max()
-        && newest.worst_incident.as_ref().is_none_or(|(own_nanos, _)| own_nanos < nanos)
+    if let Some((nanos, file)) = earlier.iter().filter_map(Run::worst_incident).max()
+        && newest.worst_incident().is_none_or(|(own_nanos, _)| own_nanos < nanos)
     {
         terminal::tell(&format!(
             "note: a worse incident, of {}, is in another run: {}; `tracewright incidents {}` groups them all",
-            time(u128::from(*nanos) * 1000),
+            time(u128::from(nanos) * 1000),
             file.display(),
             folder.display()
         ));

@@ -1,5 +1,3 @@
-use std::path::PathBuf;
-
 use anyhow::Result;
 use serde::Serialize;
 use tracewright_analysis::summary::{
@@ -20,8 +18,8 @@ use crate::{discover, load, terminal};
     tracewright summary logs --group-by phase --per tokens\n  \
     tracewright summary logs --memory")]
 pub struct Arguments {
-    #[arg(help = super::PATH_HELP, value_parser = super::local_path())]
-    path: PathBuf,
+    #[command(flatten)]
+    run: super::RunFlags,
     #[command(flatten)]
     rows: RowFlags,
     /// Set the warm-up's mean beside the steady figures
@@ -83,10 +81,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Some(Sort::Allocated) => SortBy::AllocatedBytes,
     };
     let progress = Progress::start();
-    let run = discover::newest_run(&arguments.path, &progress)?;
-    let summary = RunSummary::new(load::each_host(&run, arguments.format.readers(), &progress, |space| {
-        Summary::with_options(space, &options)
-    })?);
+    let run = discover::newest_run(&arguments.run.paths, &progress)?;
+    let summary =
+        RunSummary::new(load::each_host(&run, arguments.run.apart, arguments.format.readers(), &progress, |space| {
+            Summary::with_options(space, &options)
+        })?);
     drop(progress);
     if arguments.format.json {
         return terminal::print_json(&Json {

@@ -5,9 +5,10 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use tracewright_ring_file::internal::is_named_like_a_ring;
+use tracewright_ring_file::internal::{PROCESSES_FOLDER, is_named_like_a_ring};
 
-use super::{host_of, is_folder, plain_name, search};
+use super::run::{host_of, plain_name};
+use super::{is_folder, search, skim};
 use crate::progress::Progress;
 
 /// Deep enough for a fleet's log folders, sorted by region, day and host.
@@ -31,13 +32,19 @@ pub fn all_profiles(paths: &[PathBuf], progress: &Progress) -> Result<Vec<Profil
                 progress.tell(&format!("left out: {error}"));
                 Ok(())
             })?;
-            if let Some(folder) = files.iter().find(|file| is_named_like_a_ring(file)).and_then(|ring| ring.parent()) {
+            let host_of_recording = |file: &PathBuf| Some(skim::recording(file)?.owner().host.clone());
+            let needs_recovery = |file: &&PathBuf| {
+                is_named_like_a_ring(file) && !file.parent().is_some_and(|folder| folder.ends_with(PROCESSES_FOLDER))
+            };
+            if let Some(folder) = files.iter().find(needs_recovery).and_then(|ring| ring.parent()) {
                 progress.tell(&format!(
                     "note: ring files count once their process has died and `tracewright recover {} -o logs` has saved them",
                     folder.display()
                 ));
             }
-            found.extend(files.into_iter().filter_map(|file| Some((host_of(&file)?, file))));
+            found.extend(
+                files.into_iter().filter_map(|file| Some((host_of(&file).or_else(|| host_of_recording(&file))?, file))),
+            );
         } else {
             found.push((host_of(named).unwrap_or_else(|| plain_name(named)), named.clone()));
         }

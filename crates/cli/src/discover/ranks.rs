@@ -3,10 +3,9 @@
 //! A job may have no name, or be launched again under the same one. A rank that comes again then begins another launch.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::Run;
+use super::run::{Host, Run};
 
 /// One rank's file.
 struct Member {
@@ -20,11 +19,11 @@ struct Member {
 /// The runs are oldest first, and stay so. A joined run takes the place of its newest file.
 pub fn join(runs: Vec<Run>) -> Vec<Run> {
     let (mut placed, mut jobs) = (Vec::new(), BTreeMap::<_, Vec<Member>>::new());
-    for (place, mut run) in runs.into_iter().enumerate() {
-        match run.rank.take() {
+    for (place, run) in runs.into_iter().enumerate() {
+        match run.rank() {
             Some(rank) => {
                 let members = jobs.entry((rank.job, rank.world_size, run.is_from_ring())).or_default();
-                members.push(Member { rank: rank.rank, place, time: run.time.or_else(|| run.modified()), run });
+                members.push(Member { rank: rank.rank, place, time: run.time().or_else(|| run.modified()), run });
             }
             None => placed.push((place, run)),
         }
@@ -85,11 +84,11 @@ fn as_one_run(mut members: Vec<Member>) -> Option<(usize, Run)> {
         return members.pop().map(|only| (place, only.run));
     }
     members.sort_by_key(|member| member.rank);
-    let holds_all = |folder: &&Path| members.iter().all(|member| member.run.path.starts_with(folder));
-    let folder = members[0].run.path.ancestors().find(holds_all)?.into();
-    let worst_incident = members.iter().filter_map(|member| member.run.worst_incident.clone()).max();
-    let files = members.into_iter().flat_map(|Member { rank, run, .. }| {
-        run.files.into_iter().map(move |(host, file)| (format!("rank {rank} ({host})"), file))
+    let path = members[0].run.path.clone();
+    let hosts = members.into_iter().flat_map(|Member { rank, run, .. }| {
+        run.hosts.into_iter().map(move |host| Host { name: format!("rank {rank} ({})", host.name), ..host })
     });
-    Some((place, Run { worst_incident, ..Run::new(folder, files.collect()) }))
+    let mut run = Run { path, hosts: hosts.collect() };
+    run.widen_path();
+    Some((place, run))
 }

@@ -1,42 +1,98 @@
-//! Asks a run's files when they were made, by which rank and how bad their incidents are, without reading their events.
+//! Asks a run's files when they were made, by which process and rank, and how bad their incidents are, without reading their events.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tracewright_analysis::Rank;
+use tracewright_analysis::internal::is_ours;
 use tracewright_import::internal::{Depth, is_json};
-use tracewright_xplane::Space;
-use tracewright_xplane::internal::{ENVIRONMENT_PLANE, is_snapshot, lasted_nanos, skim, worst_incident_nanos};
+use tracewright_record::internal::keys::family::{
+    ALWAYS, ANCESTORS, FORKED_FROM, LIBRARY, LIBRARY_ID, MAY_END_UNSAVED, RECORDING, RING, WORKS_FOR,
+};
+use tracewright_record::internal::keys::program::{BOOT, PROCESS};
+use tracewright_ring_file::internal::RingView;
+use tracewright_xplane::internal::{
+    ENVIRONMENT_PLANE, LastSnapshot, fact, is_snapshot, last_snapshot, lasted_nanos, process_id, skim, tally,
+    worst_incident_nanos,
+};
+use tracewright_xplane::{Space, SpaceBuilder};
 
-use super::Run;
+use super::run::{About, HostFile, Kinship, Run};
 use crate::input::Input;
 use crate::progress::Progress;
 
-/// A file that cannot be read says nothing here, and gets its error if its run is chosen.
-pub fn profiles(run: &mut Run, progress: &Progress) {
-    let mut spaces = Vec::new();
-    for (_, file) in &run.files {
-        progress.skimming(&file.display().to_string());
-        if let Ok([Some(space)]) = planes(file, [ENVIRONMENT_PLANE]) {
-            let worst = worst_incident_nanos(&space).map(|nanos| (nanos, file.clone()));
-            run.worst_incident = run.worst_incident.take().max(worst);
-            spaces.push(space);
+/// JAX says on this plane which process it was.
+const PLANE_OF_JAX: &str = "/host:metadata";
+
+/// Asks each file that has not been asked. One that cannot be read says nothing here, and gets its error if its run is chosen.
+pub fn all(runs: &mut [Run], progress: &Progress) {
+    for file in runs.iter_mut().flat_map(|run| &mut run.hosts).flat_map(|host| &mut host.files) {
+        if file.about.ran.is_some() || file.about.process_id.is_some() {
+            continue;
+        }
+        progress.skimming(&file.path.display().to_string());
+        if let Some(ring) = recording(&file.path) {
+            file.about = about_recording(&ring);
+        } else if holds_json(&file.path) {
+            let _ = trace(file, Depth::Format, progress);
+        } else if let Ok([Some(space)]) = planes(&file.path, [ENVIRONMENT_PLANE]) {
+            file.about = about(&space);
+            if !file.about.is_ours
+                && let Ok([Some(of_jax)]) = planes(&file.path, [PLANE_OF_JAX])
+            {
+                file.about.process_id = process_id(&of_jax);
+            }
         }
     }
-    // Snapshots of one ring may all start at the same moment, so they go by when they were taken.
-    let time = |space: &Space| {
-        let is_from_ring = is_snapshot(space) || space.is_recovered() || run.is_from_ring();
-        space.started()?.checked_add(Duration::from_nanos(if is_from_ring {
-            lasted_nanos(space).unwrap_or(0)
-        } else {
-            0
-        }))
+}
+
+/// The file, if it is a ring that holds a profile however its process ends, and so needs no `recover`.
+pub fn recording(path: &Path) -> Option<RingView> {
+    let is_ring = path.extension().is_some_and(|extension| extension == "ring") && path.is_file();
+    is_ring.then(|| RingView::open(path).ok())?.filter(|ring| ring.owner().fact(MAY_END_UNSAVED) == Some(ALWAYS))
+}
+
+fn about_recording(ring: &RingView) -> About {
+    let (owner, mut builder) = (ring.owner(), SpaceBuilder::new(Instant::now()));
+    let facts = tally(&mut builder);
+    facts.program.clone_from(&owner.description);
+    if owner.fact(RECORDING) == Some(RING) {
+        (facts.is_snapshot, facts.last_snapshot) = (true, Some(LastSnapshot::AtEnd));
+    }
+    let lasted_ns = ring.read().map_or(0, |contents| contents.window.stop.nanos.saturating_sub(owner.start.nanos));
+    let ended = owner.started.checked_add(Duration::from_nanos(lasted_ns)).unwrap_or(owner.started);
+    about(&builder.finish_imported(Some(owner.started..ended)))
+}
+
+fn about(space: &Space) -> About {
+    let lasted = Duration::from_nanos(lasted_nanos(space).unwrap_or(0));
+    About {
+        is_ours: is_ours(space),
+        ran: space.started().and_then(|started| Some(started..started.checked_add(lasted)?)),
+        is_from_ring: is_snapshot(space) || space.is_recovered(),
+        rank: Rank::of(space),
+        worst_incident: worst_incident_nanos(space),
+        process_id: process_id(space),
+        kinship: kinship(space).filter(|_| !is_snapshot(space) || last_snapshot(space).is_some()),
+    }
+}
+
+fn kinship(space: &Space) -> Option<Kinship> {
+    let (recording, boot) = (fact(space, RECORDING)?, fact(space, BOOT)?);
+    let processes = |key| {
+        Vec::from_iter(fact(space, key).unwrap_or_default().split_whitespace().map(|name| format!("{boot} {name}")))
     };
-    run.time = spaces.iter().filter_map(time).min();
-    run.rank = if run.files.len() == 1 { spaces.first().and_then(Rank::of) } else { None };
+    Some(Kinship {
+        recording,
+        process: processes(PROCESS).pop()?,
+        library: fact(space, LIBRARY_ID).or(fact(space, LIBRARY)),
+        ancestors: processes(ANCESTORS),
+        works_for: processes(WORKS_FOR),
+        is_forked: fact(space, FORKED_FROM).is_some(),
+    })
 }
 
 /// For each name, a profile with only that plane, if the file has it. The names are in the order of the file's planes.
@@ -95,9 +151,8 @@ pub fn holds_json(path: &Path) -> bool {
     path.is_file() && File::open(path).is_ok_and(|file| Input::open(file).is_ok_and(|input| is_json(&input.start)))
 }
 
-pub fn trace(run: &mut Run, depth: Depth, progress: &Progress) -> Result<()> {
-    let space = tracewright_import::internal::skim(open(&run.path, progress)?.content, depth)?;
-    (run.time, run.rank) = (space.started(), Rank::of(&space));
+pub fn trace(file: &mut HostFile, depth: Depth, progress: &Progress) -> Result<()> {
+    file.about = about(&tracewright_import::internal::skim(open(&file.path, progress)?.content, depth)?);
     Ok(())
 }
 

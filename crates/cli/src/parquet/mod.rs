@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use tracewright_process::internal::{parallel, private_file, private_folder};
 
 use self::profile::{Covered, Profile};
-use crate::discover::Run;
+use crate::discover::{Host, Run};
 use crate::progress::Progress;
 use crate::{load, output, terminal};
 
@@ -48,9 +48,15 @@ pub fn write(runs: &[Run], root: Option<&str>, folder: &Path, progress: Progress
     ensure!(folder != Path::new(output::STANDARD_OUTPUT), "Parquet is a folder of tables, so name a folder with -o");
     ensure!(!folder.is_file(), "{}: Parquet is a folder of tables, and this is a file", folder.display());
     let (mut seen, mut written, mut unread, mut has_root) = (Covered::default(), 0, 0, false);
-    let files: Vec<_> = runs.iter().flat_map(|run| &run.files).collect();
-    for (host, file) in &files {
-        let space = match load::space(file, &progress) {
+    // The snapshots of a ring overlap, and are told apart file by file.
+    let parts = |host: &Host| match host.files.iter().any(|file| file.is_from_ring()) {
+        true => host.files.iter().map(|file| Host { name: host.name.clone(), files: vec![file.clone()] }).collect(),
+        false => vec![host.clone()],
+    };
+    let files: Vec<_> = runs.iter().flat_map(|run| &run.hosts).flat_map(parts).collect();
+    for each in &files {
+        let (host, file) = (&each.name, &each.files[0].path);
+        let space = match load::host(each, &progress) {
             Ok(space) => space,
             Err(error) if files.len() == 1 => return Err(error),
             Err(error) => {

@@ -3,7 +3,8 @@ use std::ops::Range;
 
 use tracewright_process::internal::parallel;
 use tracewright_xplane::internal::{
-    COUNTERS_LINE, SortedEvents, THREAD_VITALS_PLANE, holds_vitals, line_id, thread_of_activities, vitals_lines,
+    COUNTERS_LINE, SortedEvents, THREAD_VITALS_PLANE, holds_vitals, line_id, process_of, thread_of_activities,
+    vitals_lines,
 };
 use tracewright_xplane::{Line, Plane, Space};
 
@@ -110,6 +111,12 @@ impl<'a> Thread<'a> {
     /// The system's id of the thread, in our profiles from Linux.
     pub fn os_id(&self) -> i64 {
         line_id(&self.line)
+    }
+
+    /// In a joined profile, the place of its process among the others. In any other it is 0.
+    #[inline]
+    pub fn process(&self) -> u32 {
+        process_of(&self.line)
     }
 
     /// For a line of activities, the system's id of the thread that ended them.

@@ -29,6 +29,8 @@ pub(super) fn by_id(table: &SpanTable<'_>, identified: Vec<Vec<WithId>>) -> Vec<
     let sections = identified.into_iter().enumerate().filter_map(|(section, list)| {
         let thread = table.span(list.first()?.span).thread;
         Some(list.into_iter().map(move |WithId { nanos, hash, names_a_request, span }| {
+            // Each process numbers its own requests.
+            let hash = hash ^ u64::from(thread.process());
             (nanos, (section, table.span_on(thread, span), RequestId { hash, names_a_request }))
         }))
     });

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use tracewright_record::internal::vitals::{CPU, OF_THREADS, OWN_THREADS, SLEEPS};
 use tracewright_record::internal::{Wait, WaitKind};
-use tracewright_xplane::internal::{THREAD_VITALS_PLANE, vitals_lines};
+use tracewright_xplane::internal::{THREAD_VITALS_PLANE, process_of, vitals_lines};
 use tracewright_xplane::{Plane, Space};
 
 pub use self::curve::Curve;
@@ -21,6 +21,7 @@ pub struct Series {
     pub units: String,
     /// Each a time in nanoseconds, and the value that holds from then on.
     pub points: Vec<(i64, f64)>,
+    process: u32,
 }
 
 /// What the kernel said while a profile was recorded.
@@ -36,12 +37,12 @@ pub struct Vitals {
 }
 
 impl Vitals {
-    pub(crate) fn of(space: &Space) -> Self {
+    pub(crate) fn of(space: &Space, process: u32) -> Self {
         let (of_threads, of_process): (Vec<_>, _) =
             space.planes().iter().partition(|plane| plane.name() == THREAD_VITALS_PLANE);
         let mut threads = BTreeMap::<i64, ThreadVitals>::new();
         let mut waits = BTreeMap::<Wait, usize>::new();
-        let tracks = BTreeMap::from_iter(read(&of_threads));
+        let tracks = BTreeMap::from_iter(read(&of_threads, |_| true));
         let seen = tracks.keys().filter_map(|name| Wait::of_track(name));
         let signals: HashSet<_> =
             seen.filter(|(_, wait)| wait.kind == WaitKind::Signal).map(|(_, wait)| wait.object).collect();
@@ -57,7 +58,9 @@ impl Vitals {
                     nanos: at.saturating_sub((seconds.max(0.0) * 1e9) as i64)..at,
                     wait,
                 };
-                threads.entry(id).or_default().sightings.extend(series.points.iter().map(sighting));
+                let thread = threads.entry(id).or_default();
+                thread.sightings.extend(series.points.iter().map(sighting));
+                thread.is_elsewhere = series.process != process;
                 continue;
             }
             let mut words = name.splitn(3, ' ');
@@ -66,6 +69,7 @@ impl Vitals {
             let Some((measure, id)) = measure.zip(words.next().and_then(|id| id.parse().ok())) else { continue };
             let thread = threads.entry(id).or_default();
             thread.name = words.next().unwrap_or_default().into();
+            thread.is_elsewhere = series.process != process;
             thread.is_profilers = OWN_THREADS.contains(&&*thread.name);
             *[&mut thread.cpu, &mut thread.user, &mut thread.runnable, &mut thread.sleeps][measure] =
                 Curve::of_rates(&series.points);
@@ -74,10 +78,17 @@ impl Vitals {
         let mut waits = Vec::from_iter(waits);
         waits.sort_unstable_by_key(|&(_, index)| index);
         let waits = waits.into_iter().map(|(wait, _)| wait).collect();
-        let series: BTreeMap<_, _> =
-            read(&of_process).into_iter().map(|(name, series)| (name.to_owned(), series)).collect();
+        let series: BTreeMap<_, _> = read(&of_process, |line_process| line_process == process)
+            .into_iter()
+            .map(|(name, series)| (name.to_owned(), series))
+            .collect();
         let totals = series.iter().map(|(name, series)| (name.clone(), Curve::of_rates(&series.points))).collect();
         Self { series, threads, waits, totals }
+    }
+
+    /// The threads of the process itself, with their ids.
+    pub fn own_threads(&self) -> impl Iterator<Item = (&i64, &ThreadVitals)> {
+        self.threads.iter().filter(|(_, thread)| !thread.is_elsewhere)
     }
 
     /// `None` unless the process's CPU time was sampled, without which the rest says nothing of a cause.
@@ -92,12 +103,16 @@ impl Vitals {
     }
 }
 
-fn read<'a>(planes: &[&'a Plane]) -> HashMap<&'a str, Series> {
+fn read<'a>(planes: &[&'a Plane], is_wanted: impl Fn(u32) -> bool) -> HashMap<&'a str, Series> {
     let mut all = HashMap::default();
-    for line in planes.iter().flat_map(|plane| vitals_lines(plane)) {
+    for line in planes.iter().flat_map(|plane| vitals_lines(plane)).filter(|line| is_wanted(process_of(line))) {
         for event in line.events_by_start() {
             let Some((units, value)) = event.arguments().next() else { continue };
-            let series = all.entry(event.name()).or_insert_with(|| Series { units: units.into(), points: Vec::new() });
+            let series = all.entry(event.name()).or_insert_with(|| Series {
+                units: units.into(),
+                points: Vec::new(),
+                process: process_of(&line),
+            });
             if let Some(value) = number(&value).filter(|value| value.is_finite()) {
                 series.points.push((line.timestamp_ns().saturating_add(event.offset_ps() / 1000), value));
             }

@@ -27,6 +27,8 @@ pub struct ThreadVitals {
     pub sightings: Vec<Sighting>,
     /// Whether it is one of Tracewright's own.
     pub is_profilers: bool,
+    /// Whether it is of another process than the one that these vitals are of.
+    pub is_elsewhere: bool,
     /// The first three again, each with its rise between two samples put where the sightings say that it was.
     sharpened: [Curve; 3],
 }

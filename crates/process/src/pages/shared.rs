@@ -37,7 +37,7 @@ impl Mapping {
     }
 }
 
-/// The words of a whole file, which stays locked for as long as they are mapped.
+/// The words of a file, which stays locked for as long as they are mapped.
 #[derive(Debug)]
 pub struct SharedPages {
     start: NonNull<AtomicU64>,
@@ -50,16 +50,16 @@ unsafe impl Send for SharedPages {}
 unsafe impl Sync for SharedPages {}
 
 impl SharedPages {
-    /// Maps the file that `open` returns, and faults its pages in. A `fork` waits meanwhile, so that no child gets
-    /// the file before it is known here. The file's room must be reserved, or a full disk becomes SIGBUS.
+    /// Maps so many bytes of the file that `open` returns, and faults in the pages that it has. A `fork` waits meanwhile,
+    /// so that no child gets the file before it is known here. Touch only the words whose room in the file is reserved,
+    /// since any other may raise SIGBUS.
     ///
     /// # Errors
     ///
     /// Those of `open`, or if the file cannot be mapped.
-    pub fn map(open: impl FnOnce() -> io::Result<File>) -> io::Result<Self> {
+    pub fn map(bytes: usize, open: impl FnOnce() -> io::Result<File>) -> io::Result<Self> {
         let mut mappings = MAPPINGS.lock().ok_or(io::ErrorKind::Deadlock)?;
         let file = open()?;
-        let bytes = usize::try_from(file.metadata()?.len()).map_err(io::Error::other)?;
         let flags = libc::MAP_SHARED | libc::MAP_POPULATE;
         // SAFETY: a new mapping, at an address of the kernel's choice, disturbs no other.
         let start = unsafe { libc::mmap(ptr::null_mut(), bytes, READ_WRITE, flags, file.as_raw_fd(), 0) };

@@ -68,6 +68,47 @@ pub mod program {
     pub const WORLD_SIZE: &str = "world_size";
     /// Followed by the key of a user's label.
     pub const LABEL: &str = "label:";
+    /// Its process, as `ID.TICKS` with the ticks from the boot to its start, or as `ID` where those are not known.
+    pub const PROCESS: &str = "process";
+    /// What tells the boot and the container, within which no two processes are named alike.
+    pub const BOOT: &str = "boot";
+
+    /// Whether a key says what the program is, and not which of its processes or libraries made a profile.
+    pub fn describes_program(key: &str) -> bool {
+        key.starts_with(LABEL) || [NAME, CPU, CORES, IS_DEBUG_BUILD, COMMAND_LINE, JOB, RANK, WORLD_SIZE].contains(&key)
+    }
+}
+
+/// The keys that `init()` adds to a program's description, by which a family's files are joined when they are read.
+pub mod family {
+    /// Which of its process's recordings it is: [`WHOLE_RUN`], [`WINDOW`] or [`RING`].
+    pub const RECORDING: &str = "recording";
+    /// A capture from `init()` to the end.
+    pub const WHOLE_RUN: &str = "whole run";
+    /// A window of steps.
+    pub const WINDOW: &str = "window";
+    /// A flight recorder's recent past.
+    pub const RING: &str = "ring";
+    /// The processes that it descends from, with spaces between them.
+    pub const ANCESTORS: &str = "ancestors";
+    /// The processes whose work it does, whether they record or not, with spaces between them.
+    pub const WORKS_FOR: &str = "works_for";
+    /// The recording process that it was forked from.
+    pub const FORKED_FROM: &str = "forked_from";
+    /// The file name of the shared library that recorded it.
+    pub const LIBRARY: &str = "library";
+    /// That file's inode, since two libraries may have one name.
+    pub const LIBRARY_ID: &str = "library_id";
+    /// When it is no crash if its process leaves the ring file: [`ALWAYS`] or [`BETWEEN_SPANS`].
+    pub const MAY_END_UNSAVED: &str = "may_end_unsaved";
+    /// However the process ends.
+    pub const ALWAYS: &str = "always";
+    /// If no span was open.
+    pub const BETWEEN_SPANS: &str = "between spans";
+    /// In a joined profile: sentences on what it was joined from, one to a line.
+    pub const JOINED: &str = "joined";
+    /// Present in a profile that is read apart from its family. It is never stored.
+    pub const IS_APART: &str = "apart";
 }
 
 /// The keys that our Chrome traces add to a thread's name, so that the thread reads back as it was.

@@ -47,6 +47,10 @@ pub enum FileCount {
     Key,
 }
 
+/// The line after a file's counts starts with this once its process has forked, and has the latest fork's stamp next.
+/// It is even, so it is no seal. Our older files have their first block there.
+pub const FORK_MARK: u64 = u64::from_le_bytes(*b"forked\0\0");
+
 /// The line before a chunk.
 #[derive(Clone, Copy, Debug)]
 pub struct Prefix {

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use tracewright_process::internal::{Lock, LockRank, SharedPages, Supplied, locked};
-use tracewright_record::internal::{FileCount, LINE_WORDS, Prefix, Word};
+use tracewright_record::internal::{FORK_MARK, FileCount, LINE_WORDS, Prefix, Word};
+use tracewright_ring_file::internal::Growth;
 
 use super::extents::Extents;
 
@@ -24,17 +25,27 @@ pub struct Arena {
     counts: usize,
     key: u64,
     free: Mutex<Extents>,
+    /// It is locked only together with `free`.
+    growth: Mutex<Growth>,
     is_frozen: AtomicBool,
     is_discarded: AtomicBool,
 }
 
 impl Arena {
     /// Uses the words from index `first` on: the file's counts, and then zeros. `key` is the one in the file's header.
-    pub fn new(pages: SharedPages, first: usize, key: u64) -> Arc<Self> {
+    pub fn new(pages: SharedPages, first: usize, key: u64, growth: Growth) -> Arc<Self> {
         let mut free = Extents::default();
-        free.add(first + LINE_WORDS..pages.len() / LINE_WORDS * LINE_WORDS);
-        let free = Mutex::new(free);
-        Arc::new(Self { pages, counts: first, key, free, is_frozen: false.into(), is_discarded: false.into() })
+        free.add(first + 2 * LINE_WORDS..growth.words());
+        let (free, growth) = (Mutex::new(free), Mutex::new(growth));
+        Arc::new(Self { pages, counts: first, key, free, growth, is_frozen: false.into(), is_discarded: false.into() })
+    }
+
+    /// Says in the file that the process has just forked.
+    pub fn note_fork(&self, stamp: u64) {
+        if self.is_open() {
+            self.words()[self.counts + LINE_WORDS + 1].store(stamp, Relaxed);
+            self.words()[self.counts + LINE_WORDS].store(FORK_MARK, SeqCst);
+        }
     }
 
     /// Leaves what the file lists as it is now, so that the file can be recovered after the ring has stopped.
@@ -52,7 +63,13 @@ impl Arena {
     /// Room for a chunk of so many words, and as many of them as can be had, if `spare_words` then remain free.
     pub(crate) fn take(self: &Arc<Self>, words: RangeInclusive<usize>, spare_words: usize) -> Option<Block> {
         let [least, most] = [words.start(), words.end()].map(|words| LINE_WORDS + words.next_multiple_of(LINE_WORDS));
-        let room = self.with_free(|free| self.is_open().then(|| free.take(least, most, spare_words)))???;
+        let take = |free: &mut Extents| {
+            free.take(least, most, spare_words).or_else(|| {
+                free.add(locked(&self.growth).grow(most + spare_words)?);
+                free.take(least, most, spare_words)
+            })
+        };
+        let room = self.with_free(|free| self.is_open().then(|| take(free)))???;
         let chunk_words = (room.len() - LINE_WORDS).min(*words.end());
         Some(Block { arena: Arc::clone(self), room, chunk_words, is_listed: false.into() })
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use tracewright_process::internal::{tell, tell_once};
+use tracewright_record::internal::keys::family::{RECORDING, WHOLE_RUN};
 use tracewright_record::internal::keys::program::RANK;
 use tracewright_ring_file::internal::{DeadRing, ReadError, has_exited, is_named_like_a_ring};
 
@@ -93,10 +94,12 @@ fn oldest_first(folder: &Path) -> Vec<Found> {
     let mut dead = Vec::new();
     for path in files.map(|entry| entry.path()).filter(|path| is_named_like_a_ring(path)) {
         match DeadRing::claim(&path) {
+            // Such a file is a profile, which the commands read where it is.
+            Ok(ring) if ring.owner().fact(RECORDING) == Some(WHOLE_RUN) => {}
             Ok(ring) => {
                 let owner = ring.owner();
-                let rank = owner.description.iter().find(|(key, _)| key == RANK).map(|(_, rank)| rank.clone());
-                dead.push(Found { started: owner.started, series: (owner.program.clone(), rank), path });
+                let series = (owner.program.clone(), owner.fact(RANK).map(String::from));
+                dead.push(Found { started: owner.started, series, path });
             }
             Err(error) => report(&path, &error),
         }

@@ -3,6 +3,7 @@
 mod cleaners;
 mod dead_rings;
 mod folder;
+mod guest;
 mod hangs;
 mod lookout;
 mod predecessors;
@@ -21,9 +22,12 @@ use std::time::Duration;
 use tracewright_controller::{ProfileOptions, ProfilerLock};
 use tracewright_counter_tracks::CounterTracks;
 use tracewright_process::internal::Background;
+use tracewright_record::internal::keys::family::WORKS_FOR;
 use tracewright_record::internal::level_and_mask_options;
+use tracewright_ring_file::internal::Room;
 use tracewright_sampler::internal::Samplers;
 
+pub use self::guest::{WholeRunInFile, has_ring_file, keeping_whole_run, recorder_in_family, with_file_in_log_dir};
 use self::predecessors::Predecessors;
 use self::pulse::PulseWriter;
 use self::ring_file::RingFile;
@@ -32,6 +36,7 @@ use self::saver::Saver;
 use self::source::Source;
 pub use self::triggers::{TriggerHandle, Triggers};
 use crate::device::cuda::CudaPlan;
+use crate::program::Description;
 use crate::samplers::{SamplerOptions, SamplerPlan};
 use crate::save::folder::anchored;
 use crate::{Profile, SessionError};
@@ -63,7 +68,9 @@ const COUNTER_PERIOD: Duration = Duration::from_millis(20);
 pub struct FlightRecorder {
     // In this order, so that the file has the ring for as long as anything is being saved.
     saver: Option<Saver>,
-    _recovery: Option<Background<()>>,
+    recovery: Option<Background<()>>,
+    /// What finds the rings that have died since the start.
+    successor: Option<Predecessors>,
     file: Option<RingFile>,
     /// The pulse and the saver's sentry, which add nothing to a snapshot.
     _watchers: Samplers,
@@ -125,6 +132,11 @@ pub fn end_flight(mut recorder: FlightRecorder, ending: Ending) {
     if let Some(file) = &mut recorder.file {
         if is_file_spare { file.remove() } else { file.keep() }
     }
+    drop(recorder.recovery.take());
+    if let Some(successor) = recorder.successor.take() {
+        let employers = recorder.source.family.iter().find(|(key, _)| key == WORKS_FOR);
+        successor.recover_relatives(employers.map_or("", |(_, names)| names));
+    }
 }
 
 /// The options of a [`FlightRecorder`].
@@ -137,6 +149,8 @@ pub struct FlightRecorderBuilder {
     pub(crate) samplers: SamplerOptions,
     triggers: Option<Triggers>,
     ring_folder: Option<PathBuf>,
+    room: Room,
+    family: Description,
 }
 
 impl Default for FlightRecorderBuilder {
@@ -150,6 +164,8 @@ impl Default for FlightRecorderBuilder {
             samplers: SamplerOptions::default(),
             triggers: None,
             ring_folder: None,
+            room: Room::Reserved,
+            family: Description::new(),
         }
     }
 }
@@ -246,7 +262,7 @@ impl FlightRecorderBuilder {
         let cuda = CudaPlan::new(self.samplers.cuda, &self.options);
         let parts = [source::bytes_in_file(self.options.memory_budget), samplers.bytes_in_file(), cuda.bytes_in_file()];
         let file_bytes = parts.into_iter().fold(0, usize::saturating_add);
-        let file = ring_folder.and_then(|folder| RingFile::create(&folder, file_bytes, predecessors.as_mut()));
+        let file = ring_folder.and_then(|folder| RingFile::create(&folder, file_bytes, &self, predecessors.as_mut()));
 
         let source =
             Arc::new(Source::start(&self, &samplers, &cuda, file.as_ref().map(|file| Arc::clone(&file.arena))));
@@ -256,7 +272,8 @@ impl FlightRecorderBuilder {
         }
         let saver = self.triggers.map(|triggers| Saver::start(&source, triggers, &mut watchers));
         running::add(&source);
+        let successor = predecessors.as_ref().map(Predecessors::successor);
         let recovery = predecessors.and_then(Predecessors::recover_in_background);
-        Ok(FlightRecorder { saver, _recovery: recovery, file, _watchers: watchers, source })
+        Ok(FlightRecorder { saver, recovery, successor, file, _watchers: watchers, source })
     }
 }

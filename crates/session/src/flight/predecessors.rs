@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use tracewright_process::internal::{Background, StopRequest, private_table, tell, tell_queued};
-use tracewright_ring_file::internal::{DeadRing, ReadError};
+use tracewright_process::internal::{Background, Process, StopRequest, private_table, tell, tell_queued};
+use tracewright_record::internal::keys::family::WORKS_FOR;
+use tracewright_record::internal::keys::program::PROCESS;
+use tracewright_ring_file::internal::{DeadRing, ReadError, RingView};
 use tracewright_traceme::internal::mute_thread;
 
 use super::{Triggers, dead_rings, folder};
@@ -44,6 +46,28 @@ impl Predecessors {
         found
     }
 
+    /// The same folders, without any ring.
+    pub(super) fn successor(&self) -> Self {
+        Self { rings: Vec::new(), ring_folder: self.ring_folder.clone(), log_dir: self.log_dir.clone(), ..*self }
+    }
+
+    /// Saves the rings that this process's workers have left, or a daemon's parent, so that the log folder has their whole
+    /// family. `employers` are the processes that this one works for.
+    pub(super) fn recover_relatives(mut self, employers: &str) {
+        let (Some(own), ending) = (Process::own(), Instant::now()) else { return };
+        let has = |names: &str, wanted: &str| names.split(' ').any(|name| name == wanted);
+        let is_relative = |ring: RingView| {
+            ring.owner().fact(WORKS_FOR).is_some_and(|names| has(names, &own.name))
+                || ring.owner().fact(PROCESS).is_some_and(|name| has(employers, name))
+        };
+        let find = || {
+            let rings = dead_rings::newest_first(&self.ring_folder).into_iter();
+            rings.filter(|path| RingView::open(path).is_ok_and(is_relative)).collect()
+        };
+        self.rings = private_table::run(find);
+        while ending.elapsed() < TIME_AT_END && self.recover_oldest() {}
+    }
+
     /// `None` if there are no rings left, or no thread to be had.
     pub(super) fn recover_in_background(mut self) -> Option<Background<()>> {
         self.rings.first()?;
@@ -77,8 +101,9 @@ impl Predecessors {
 
     fn save(&mut self, ring: DeadRing, path: &Path) -> Result<(), ReadError> {
         let recovered = Recovered::read(&ring)?;
-        let (name, who) = (recovered.run_name(), recovered.who());
+        let (name, who, is_crash) = (recovered.run_name(), recovered.who(), recovered.profile.space().is_recovered());
         match folder::save(recovered.profile, &self.log_dir, &name, self.max_disk_bytes) {
+            Ok(_) | Err(SaveError::Outranked { .. }) if !is_crash => Ok(ring.remove()?),
             Ok(file) => {
                 let removed = ring.remove();
                 tell(format_args!(

@@ -12,17 +12,20 @@ use tracewright_sampler::internal::Sampler;
 use crate::device::DeviceClocks;
 
 const PERIOD: Duration = Duration::from_millis(50);
+/// The pauses double from this. Times after the last pulse are reckoned by the rate until then, and a worker may die young.
+const FIRST_PAUSE: Duration = Duration::from_millis(2);
 
 #[derive(Debug)]
 pub(super) struct PulseWriter {
     ring: RingHandle,
     has_devices: bool,
+    pause: Duration,
     _latest: Option<Pulse>,
 }
 
 impl PulseWriter {
     pub(super) fn new(ring: RingHandle, has_devices: bool) -> Self {
-        Self { ring, has_devices, _latest: None }
+        Self { ring, has_devices, pause: FIRST_PAUSE / 2, _latest: None }
     }
 }
 
@@ -31,6 +34,7 @@ impl Sampler for PulseWriter {
         let anchors = if self.has_devices { DeviceClocks::known_anchors() } else { Vec::new() };
         // The new pulse is in the file before the old one goes.
         self._latest = self.ring.pulse(&anchors);
-        PERIOD
+        self.pause = PERIOD.min(2 * self.pause);
+        self.pause
     }
 }

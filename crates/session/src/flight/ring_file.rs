@@ -2,24 +2,26 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
-use std::time::SystemTime;
-use std::{fs, process, thread};
+use std::sync::{Arc, Weak};
+use std::{fs, mem, process, thread};
 
-use tracewright_process::internal::{Background, is_under_gvisor, tell};
+use tracewright_process::internal::{Background, Lock, LockRank, after_each_fork, is_under_gvisor, tell, wall_time};
 use tracewright_ring::internal::Arena;
-use tracewright_ring_file::internal::{HEADER_WORDS, NewRing, Owner, create, name_after_exit};
+use tracewright_ring_file::internal::{HEADER_WORDS, NewRing, Owner, Room, create, name_after_exit};
 use tracewright_traceme::internal::clock;
 
 use super::predecessors::Predecessors;
-use super::{cleaners, dead_rings};
+use super::{FlightRecorderBuilder, cleaners, dead_rings};
 use crate::profile::host_name;
-use crate::program;
+use crate::program::{self, Description};
 use crate::save::folder::is_for_lack_of_room;
 
 /// The id of this process while it has a ring file. A forked child has another id, and so may make its own.
 static PROCESS_WITH_FILE: AtomicU32 = AtomicU32::new(0);
+/// That file's arena, in which each `fork` is noted.
+static ARENA: Lock<Weak<Arena>> =
+    Lock::reset_in_child(LockRank::Source, Weak::new(), |arena| mem::forget(mem::take(arena)));
 
 /// Dropping it removes the file, unless the thread is panicking: that is an ending worth recovering.
 #[derive(Debug)]
@@ -37,6 +39,7 @@ impl RingFile {
     pub(super) fn create(
         folder: &Path,
         arena_bytes: usize,
+        recorder: &FlightRecorderBuilder,
         mut predecessors: Option<&mut Predecessors>,
     ) -> Option<Self> {
         let process = process::id();
@@ -44,28 +47,30 @@ impl RingFile {
             tell(format_args!("this process has a ring file already, so none is made in {}", folder.display()));
             return None;
         }
-        if predecessors.is_none() {
+        let (room, owner) = (recorder.room, || owner(&recorder.family));
+        if predecessors.is_none() && room == Room::Reserved {
             dead_rings::thin(folder);
         }
-        let mut made = create(folder, arena_bytes, owner());
+        let mut made = create(folder, arena_bytes, room, owner());
         // Dead rings may be what has taken the room.
         while made.as_ref().is_err_and(is_for_lack_of_room)
             && predecessors.as_mut().is_some_and(|dead| dead.recover_oldest())
         {
-            made = create(folder, arena_bytes, owner());
+            made = create(folder, arena_bytes, room, owner());
         }
         if made.as_ref().is_err_and(is_for_lack_of_room)
+            && room == Room::Reserved
             && dead_rings::make_room(folder, arena_bytes.saturating_add(HEADER_WORDS * size_of::<u64>()) as u64)
         {
-            made = create(folder, arena_bytes, owner());
+            made = create(folder, arena_bytes, room, owner());
         }
-        let NewRing { path, pages, key, is_on_disk } = made
+        let NewRing { path, pages, key, growth, is_on_disk } = made
             .inspect_err(|error| {
                 PROCESS_WITH_FILE.store(0, SeqCst);
-                tell_of_failure(folder, arena_bytes, error);
+                tell_of_failure(folder, arena_bytes, room, error);
             })
             .ok()?;
-        if is_on_disk {
+        if is_on_disk && room == Room::Reserved {
             tell(format_args!(
                 "the ring file in {} is on a disk, where recording is slower and can stall; name a folder on a tmpfs, \
                  such as one under /dev/shm",
@@ -73,7 +78,12 @@ impl RingFile {
             ));
         }
         let cleaners_watch = cleaners::start(path.clone()).ok();
-        Some(Self { arena: Arena::new(pages, HEADER_WORDS, key), path: Some(path), process, cleaners_watch })
+        let arena = Arena::new(pages, HEADER_WORDS, key, growth);
+        ARENA.lock().into_iter().for_each(|mut known| *known = Arc::downgrade(&arena));
+        after_each_fork(|| {
+            ARENA.lock().and_then(|arena| arena.upgrade()).inspect(|arena| arena.note_fork(clock::now()));
+        });
+        Some(Self { arena, path: Some(path), process, cleaners_watch })
     }
 
     /// Leaves the file as it is now, to be recovered.
@@ -113,10 +123,11 @@ impl Drop for RingFile {
     }
 }
 
-fn owner() -> Owner {
-    let (program, description, host) = (program::name(), program::description(), host_name());
-    let (name, nanos_per_tick, now) = (clock::select(), clock::nanos_per_tick(), clock::anchor());
-    let started = SystemTime::now();
+fn owner(family: &Description) -> Owner {
+    let (program, description, host) =
+        (program::name(), [family.clone(), program::description()].concat(), host_name());
+    let (name, nanos_per_tick, now) = (clock::select(), clock::nanos_per_tick_so_far(), clock::anchor());
+    let started = wall_time(clock::instant_at(now.nanos));
     Owner {
         program,
         description,
@@ -130,7 +141,14 @@ fn owner() -> Owner {
     }
 }
 
-fn tell_of_failure(folder: &Path, arena_bytes: usize, error: &io::Error) {
+fn tell_of_failure(folder: &Path, arena_bytes: usize, room: Room, error: &io::Error) {
+    if room == Room::Growing {
+        return tell(format_args!(
+            "no file to record into can be made in {}: {error}; name a writable folder on a local disk. This process's \
+             profile is in ordinary memory, and is lost if the process ends by `_exit` or is killed.",
+            folder.display()
+        ));
+    }
     let remedy = if is_for_lack_of_room(error) || error.kind() == ErrorKind::FileTooLarge {
         format!("it needs {} MiB, so make room there or lower the memory budget", arena_bytes.div_ceil(1 << 20))
     } else {

@@ -11,11 +11,13 @@ use tracewright_ring::internal::{Arena, Ring, arena_bytes};
 use tracewright_sampler::internal::{Allowance, Samplers, Thinning};
 use tracewright_traceme::internal::{Records, mute_thread};
 use tracewright_xplane::SpaceBuilder;
+use tracewright_xplane::internal::whole_run::WholeRun;
 use tracewright_xplane::internal::{LastSnapshot, tally};
 
 use super::FlightRecorderBuilder;
 use crate::device::DeviceClocks;
 use crate::device::cuda::{Cuda, CudaPlan};
+use crate::program::Description;
 use crate::samplers::SamplerPlan;
 use crate::whole_run::{self, Keeper, Past};
 use crate::{Profile, recorded};
@@ -47,6 +49,7 @@ pub(super) struct Source {
     _stocker: Option<Stocker>,
     options: ProfileOptions,
     limits: Vec<(String, Duration)>,
+    pub(super) family: Description,
 }
 
 pub(super) struct Snapshot {
@@ -61,6 +64,8 @@ pub(super) enum Purpose {
     /// The caller gets it, so the recorder still owes its incidents to the log folder.
     ForCaller,
     Trigger,
+    /// The ring stands in for a session, and this is its end.
+    WholeRun,
     Last(LastSnapshot),
 }
 
@@ -97,6 +102,7 @@ impl Source {
             _stocker: needs_stocker.then(|| Stocker::start(mute_thread)).flatten(),
             options,
             limits,
+            family: builder.family.clone(),
         }
     }
 
@@ -115,8 +121,11 @@ impl Source {
         let (offender, missing_names) = self.look_for_watched_spans(&records);
         records.window.trigger = offender.map(|(address, _)| address);
         let hung = offender.and_then(|(address, is_open)| is_open.then_some(address));
-        let whole_run =
+        let mut whole_run =
             self.keeper.as_ref().and_then(|keeper| keeper.read(&records, hung, purpose != Purpose::ForCaller));
+        if let Some(WholeRun { totals: Some(totals), .. }) = &mut whole_run {
+            totals.has_outgrown_budget = purpose == Purpose::WholeRun && records.overwritten_events > 0;
+        }
         let has_incidents =
             whole_run.iter().flat_map(|whole_run| &whole_run.incidents).any(|incidents| incidents.count > 0);
         let last = if let Purpose::Last(kind) = purpose { Some(kind) } else { None };
@@ -128,7 +137,8 @@ impl Source {
         let data = recorded::write(records, &self.options, &remedy, |first_event| {
             let mut data = SpaceBuilder::new(first_event);
             let facts = tally(&mut data);
-            (facts.is_snapshot, facts.last_snapshot, facts.whole_run) = (true, last, whole_run);
+            (facts.is_snapshot, facts.last_snapshot) = (purpose != Purpose::WholeRun, last);
+            (facts.whole_run, facts.program) = (whole_run, self.family.clone());
             warnings.into_iter().for_each(|warning| data.add_warning(warning));
             data
         });

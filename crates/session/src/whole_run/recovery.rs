@@ -18,12 +18,19 @@ use super::stored;
 use super::trails::{Trails, TypicalTimes, Wanted};
 use super::walk::Walk;
 
-/// `started` is the start of `window` by the wall clock. `None` for our older files, which have no whole run.
-pub(crate) fn recover(chunks: &[Vec<Word>], window: &Window, started: SystemTime) -> Option<WholeRun> {
+/// `started` is the start of `window` by the wall clock. `None` if the file has no checkpoint, as our older ones have
+/// not. A file that `has_every_span` of its run needs none.
+pub(crate) fn recover(
+    chunks: &[Vec<Word>],
+    window: &Window,
+    started: SystemTime,
+    has_every_span: bool,
+) -> Option<WholeRun> {
     let decoder = |window: Window| Decoder::new(chunks.iter().map(Vec::as_slice).collect(), window);
     // Every event that is still in the file counts, even if its thread's history is not whole that far back.
     let everything = decoder(Window { horizons: HashMap::default(), ..window.clone() });
-    let (mut checkpoint, mut kept_requests) = (None, Vec::new());
+    let at_start = || Checkpoint { uncounted_starts: vec![0], uncounted_ends: vec![u64::MAX], ..Checkpoint::default() };
+    let (mut checkpoint, mut kept_requests) = (has_every_span.then(at_start), Vec::new());
     for content in everything.messages.iter().filter_map(|message| FiledContent::of_message(message)) {
         match content {
             FiledContent::Checkpoint(later) => checkpoint = Some(later),

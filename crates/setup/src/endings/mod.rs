@@ -38,7 +38,7 @@ mod system {
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::{panic, process};
+use std::{mem, panic, process};
 
 use tracewright_process::internal::{Lock, LockRank, locked};
 use tracewright_session::internal::Ending;
@@ -75,7 +75,10 @@ fn is_ending() -> bool {
 pub(crate) fn adopt(saver: Saver) {
     static HAS_HOOKS: AtomicBool = AtomicBool::new(false);
     let previous = RUNNING.lock().and_then(|mut running| running.replace(Arc::new(Mutex::new(Some(saver)))));
-    drop(previous);
+    // A parent's captures have threads that this process lacks.
+    if OWNER.load(SeqCst) != 0 {
+        mem::forget(previous);
+    }
     IS_ENDING.store(false, SeqCst);
     OWNER.store(process::id(), SeqCst);
     system::start_watcher();

@@ -16,7 +16,7 @@ use tracewright_record::internal::Anchor;
 /// Set by [`select`] before any recording starts, and constant from then on.
 static USE_COUNTER: AtomicBool = AtomicBool::new(false);
 
-static RATE: OnceBox<f64> = OnceBox::new();
+static RATE: OnceBox<Rate> = OnceBox::new();
 
 /// Chooses the clock for this process and returns its name.
 pub fn select() -> &'static str {
@@ -79,7 +79,7 @@ fn system_nanos() -> u64 {
 }
 
 /// The moment of an anchor's `nanos`.
-pub(crate) fn instant_at(nanos: u64) -> Instant {
+pub fn instant_at(nanos: u64) -> Instant {
     system_origin() + Duration::from_nanos(nanos)
 }
 
@@ -96,13 +96,33 @@ pub fn anchor() -> Anchor {
 
 /// The clock's rate, to about 0.1%. The first call takes a fraction of a millisecond.
 pub fn nanos_per_tick() -> f64 {
-    *RATE.get_or_init(|| {
+    measured_rate().nanos_per_tick
+}
+
+/// The rate over all the time since it was first measured, which soon makes it far more exact.
+pub fn nanos_per_tick_so_far() -> f64 {
+    let rough = measured_rate();
+    let rate = rate_between(rough.since, anchor());
+    // One of the clocks may have stood still meanwhile.
+    if (rate / rough.nanos_per_tick - 1.0).abs() < 0.002 { rate } else { rough.nanos_per_tick }
+}
+
+struct Rate {
+    nanos_per_tick: f64,
+    since: Anchor,
+}
+
+fn measured_rate() -> &'static Rate {
+    RATE.get_or_init(|| {
         select();
-        let start = anchor();
+        let since = anchor();
         std::thread::sleep(Duration::from_micros(300));
-        let stop = anchor();
-        Box::new((stop.nanos - start.nanos) as f64 / stop.stamp.saturating_sub(start.stamp).max(1) as f64)
+        Box::new(Rate { nanos_per_tick: rate_between(since, anchor()), since })
     })
+}
+
+fn rate_between(start: Anchor, stop: Anchor) -> f64 {
+    (stop.nanos - start.nanos) as f64 / stop.stamp.saturating_sub(start.stamp).max(1) as f64
 }
 
 /// The ticks in a duration, by [`nanos_per_tick`].

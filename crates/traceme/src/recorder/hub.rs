@@ -15,7 +15,6 @@ use tracewright_record::internal::{Address, Filter, Header, MAX_SITE, NO_SITE, R
 
 use super::chunk::{Chunk, Claim, Position};
 use super::consumer::{Consumer, Others, Seat};
-use super::gate;
 use super::identity::Identity;
 use super::ledger::Holdings;
 use super::loans::Loans;
@@ -25,6 +24,7 @@ use super::plan::{ConsumerId, Plan};
 use super::scan::Scan;
 use super::site::Site;
 use super::stream::{StreamId, Streams, Topic};
+use super::{gate, heir};
 use crate::clock;
 use crate::sync::{Buffer, Guard, Lock, shared};
 
@@ -47,6 +47,10 @@ pub struct Hub {
     last_site: u32,
     /// The address of the next chunk's word 0. It is never 0, which is the position of an unrecorded span.
     next_address: u64,
+    /// The events that start the recordings of a [forked child](heir).
+    for_children: Option<Filter>,
+    /// In such a child until its first event: what the gate stays open for.
+    awaited: Option<Filter>,
 }
 
 /// `None` if this thread has the lock already.
@@ -84,6 +88,8 @@ impl Hub {
         site_notes: Log::EMPTY,
         last_site: NO_SITE,
         next_address: 1,
+        for_children: None,
+        awaited: None,
     };
 
     /// Starts the consumer that `make` returns. Call [`prepare_to_record`](crate::store::prepare_to_record) first.
@@ -129,12 +135,27 @@ impl Hub {
     fn abandon_consumers(&mut self) {
         mem::forget(mem::take(&mut self.seats));
         mem::forget(mem::replace(&mut self.loans, Loans::NONE));
+        self.awaited = self.for_children.inspect(|_| heir::make_due());
         self.begin_epoch();
+    }
+
+    pub(super) fn bequeath(&mut self, filter: Option<Filter>) {
+        self.for_children = filter;
+        if filter.is_none() {
+            self.stop_awaiting_first_event();
+        }
+    }
+
+    pub(super) fn stop_awaiting_first_event(&mut self) {
+        if self.awaited.take().is_some() {
+            self.begin_epoch();
+        }
     }
 
     fn begin_epoch(&self) {
         let plans = self.seats.iter().map(|seat| seat.plan);
-        gate::begin_epoch(plans.clone().map(|plan| plan.filter), plans.clone().any(|plan| plan.takes_devices));
+        let takes_devices = self.awaited.is_some() || plans.clone().any(|plan| plan.takes_devices);
+        gate::begin_epoch(plans.map(|plan| plan.filter).chain(self.awaited), takes_devices);
     }
 
     /// Gives a site its id, unless it has one or there are more sites than a record can name.

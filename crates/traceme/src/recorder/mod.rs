@@ -14,6 +14,7 @@ mod current;
 pub(crate) mod draft;
 pub(crate) mod follower;
 pub(crate) mod gate;
+pub(crate) mod heir;
 pub(crate) mod hub;
 pub(crate) mod identity;
 pub(crate) mod ledger;

@@ -22,7 +22,7 @@ use super::outlet::Outlet;
 use super::scan::Scan;
 use super::site::Site;
 use super::stream::{StreamId, Topic};
-use super::{gate, hub, losses};
+use super::{gate, heir, hub, losses};
 use crate::clock::{self, Clock};
 use crate::sync::per_thread;
 use crate::{Value, secrets};
@@ -209,6 +209,10 @@ impl Writer {
     fn write(&mut self, draft: &Draft<'_>, busy: &mut Busy) -> Option<Position> {
         if self.is_muted {
             return Some(Position::NONE);
+        }
+        // A child may end a span of its parent's, which is no event of its own.
+        if draft.kind != Kind::Amendment {
+            heir::start_if_due();
         }
         if let Source::Site(site) = draft.source {
             site.register()?;

@@ -20,6 +20,7 @@ pub use crate::recorder::chunk::{Chunk, ChunkId, Claim, Written};
 pub use crate::recorder::consumer::{Consumer, Others, Reader};
 pub use crate::recorder::follower::{Follower, follow_threads, unless_busy};
 pub use crate::recorder::gate::listen_for_work;
+pub use crate::recorder::heir::{record_in_children, record_in_no_children, start_if_due};
 pub use crate::recorder::hub::{Hub, LULL, settle_losses, take_out, with_hub};
 pub use crate::recorder::identity::Identity;
 pub use crate::recorder::ledger::{Adopted, Holdings, LOST_IN_CAPTURES};

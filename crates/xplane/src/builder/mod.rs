@@ -19,7 +19,7 @@ mod sites;
 use std::ops::Range;
 use std::time::{Instant, SystemTime};
 
-use tracewright_process::internal::TrimHeapOnDrop;
+use tracewright_process::internal::{TrimHeapOnDrop, wall_time};
 use tracewright_record::internal::{Sample, Subject};
 
 pub use self::line::LineBuilder;
@@ -136,15 +136,13 @@ impl SpaceBuilder {
         self.tally.clock = self.tally.clock.take().or(other.tally.clock);
         self.tally.whole_run = self.tally.whole_run.take().or(other.tally.whole_run);
         self.tally.threads.extend(other.tally.threads);
+        self.tally.program.extend(other.tally.program);
     }
 
     /// The profile of a capture that stopped at `stopped`.
     pub fn finish(self, stopped: Instant) -> Space {
-        let wall_now = SystemTime::now();
-        let now = Instant::now();
-        let on_wall = |moment| wall_now.checked_sub(now.duration_since(moment)).unwrap_or(wall_now);
-        let started = on_wall(self.origin);
-        let ran = started.checked_sub(self.tally.slept).unwrap_or(started)..on_wall(stopped);
+        let started = wall_time(self.origin);
+        let ran = started.checked_sub(self.tally.slept).unwrap_or(started)..wall_time(stopped);
         self.finish_imported(Some(ran))
     }
 

@@ -27,7 +27,12 @@ pub fn heap(space: &Space) -> Option<Heap> {
             let holder = paths.path(path).map(|path| Holder { path, is_inferred: inferred != 0 }).unwrap_or_default();
             heap.holdings.push(Holding { holder, allocated_bytes, live_bytes, peak_bytes });
         } else if let Some(numbers) = numbers(&event, TOTALS) {
-            heap.totals = HeapTotals::of_numbers(numbers);
+            // A joined profile has each part's totals, at that part's start. The first one's peak gives the time.
+            let (before, mut sums) = (heap.totals.numbers(), numbers);
+            sums.iter_mut().zip(before).for_each(|(sum, before)| *sum = sum.saturating_add(before));
+            sums[0] =
+                if heap.totals == HeapTotals::default() { numbers[0].wrapping_add(nanos(&event)) } else { before[0] };
+            heap.totals = HeapTotals::of_numbers(sums);
         } else {
             paths.take(&event, MAX_STACK_DEPTH);
         }

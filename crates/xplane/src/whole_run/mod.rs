@@ -51,6 +51,10 @@ impl WholeRun {
     }
 }
 
+pub(crate) fn is_plane_of_whole_run(name: &str) -> bool {
+    [PLANE, INCIDENTS_PLANE].contains(&name)
+}
+
 impl Durations {
     /// The stored form of durations whose unit is so many nanoseconds.
     pub fn of(durations: &record::Durations, nanos_per_unit: f64) -> Self {

@@ -99,7 +99,7 @@ impl<'p> Pool<'p> {
         let busy = Busy::around(case);
         let inline: HashSet<_> =
             case.model.steps.all.iter().filter(|step| step.is_inline).filter_map(|step| step.began_on).collect();
-        for (&os_id, vitals) in case.vitals.threads.iter().filter(|(_, thread)| !thread.is_profilers) {
+        for (&os_id, vitals) in case.vitals.own_threads().filter(|(_, thread)| !thread.is_profilers) {
             let member = Member { os_id, vitals, tied: case.tied_on(os_id) };
             // A worker that hands its work on to a pool uses little CPU time, and its spans show that it helps.
             let has_spans_within = case.lines.get(&os_id).copied().is_some_and(has_spans_in_most);
@@ -171,7 +171,7 @@ impl<'p> Pool<'p> {
     /// What the process used beyond the threads that were sampled.
     fn unseen(&self, stretch: &Range<i64>) -> Load {
         let vitals = self.case.vitals;
-        let seen = vitals.threads.values().map(|thread| (thread.cpu.during(stretch), thread.user.during(stretch)));
+        let seen = vitals.own_threads().map(|(_, thread)| (thread.cpu.during(stretch), thread.user.during(stretch)));
         let (cpu_ns, user_ns) = seen.fold((0.0, 0.0), |sums, thread| (sums.0 + thread.0, sums.1 + thread.1));
         let cpu = (vitals.process(CPU).during(stretch) - cpu_ns).max(0.0);
         Load {

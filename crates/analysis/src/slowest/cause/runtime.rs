@@ -55,6 +55,7 @@ impl<'r> Runtime<'r> {
         if lacks_polls {
             pollers.extend(requests().filter_map(|request| request.step.began_on));
         }
+        pollers.retain(|os_id| vitals.threads.get(os_id).is_none_or(|thread| !thread.is_elsewhere));
         let waits_of = |os_id: &i64| {
             vitals.threads.get(os_id).into_iter().flat_map(|thread| &thread.sightings).map(|seen| seen.wait)
         };
@@ -64,13 +65,18 @@ impl<'r> Runtime<'r> {
         if event_loops.is_empty() && !lacks_polls {
             let names: BTreeSet<_> =
                 pollers.iter().filter_map(|os_id| Some(&vitals.threads.get(os_id)?.name)).collect();
-            let namesakes = vitals.threads.iter().filter(|(_, thread)| names.contains(&thread.name));
+            let namesakes = vitals.own_threads().filter(|(_, thread)| names.contains(&thread.name));
             event_loops.extend(namesakes.flat_map(|(os_id, _)| waits_of(os_id)).filter(is_event_loop));
         }
         if lacks_polls && event_loops.is_empty() {
             pollers.retain(|&os_id| thread_name(os_id, case.model).starts_with("tokio"));
         }
-        pollers.extend(vitals.threads.keys().filter(|os_id| waits_of(os_id).any(|wait| event_loops.contains(&wait))));
+        pollers.extend(
+            vitals
+                .own_threads()
+                .map(|(os_id, _)| os_id)
+                .filter(|os_id| waits_of(os_id).any(|wait| event_loops.contains(&wait))),
+        );
         let (slow, first) = (case.slow.window(), case.model.steps.all.iter().map(|step| step.start_ns).min());
         let serving = first.unwrap_or(slow.start)..slow.start;
         let is_parked =

@@ -56,6 +56,9 @@ pub(in crate::slowest) fn look<'a>(
             }
             for (stall, index) in windows.touching(&nanos) {
                 let comparison = &slow[stalls[index].0];
+                if model.process_of(comparison.step) != thread.process() {
+                    continue;
+                }
                 let Some(sighting) = comparison.sight(span, &nanos, stall.clone(), examination, model) else {
                     continue;
                 };

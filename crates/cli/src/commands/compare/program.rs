@@ -104,8 +104,9 @@ impl<'a> Program<'a> {
     }
 
     pub fn profile(&self) -> Result<Space> {
-        let run = discover::newest_run(&self.folder.path().join("plugins"), &Progress::hidden()).ok();
-        let (_, file) = run.and_then(|mut run| run.files.pop()).context("it ended without saving a profile")?;
+        let run = discover::newest_run(&[self.folder.path().join("plugins")], &Progress::hidden()).ok();
+        let file =
+            run.and_then(|run| Some(run.files().last()?.path.clone())).context("it ended without saving a profile")?;
         Ok(Space::decode(fs::read(file)?)?)
     }
 

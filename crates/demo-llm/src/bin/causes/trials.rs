@@ -90,7 +90,11 @@ pub fn run(server: &Server, cgroup: Result<&Cgroup, String>, options: &Options) 
 impl Trials<'_> {
     /// The first snapshot after the fault, and the id of the request that the others were queued behind.
     fn plant(&self, fault: Fault, round: u32) -> Result<Option<(PathBuf, Option<u64>)>> {
-        let (earlier, lasts) = (self.server.snapshots().len(), self.typical.mul_f64(FAULT_LASTS));
+        // A folder that is full of worse incidents would take no snapshot of this one.
+        for earlier in self.server.snapshots() {
+            fs::remove_dir_all(earlier.parent().context("a snapshot has no folder")?)?;
+        }
+        let lasts = self.typical.mul_f64(FAULT_LASTS);
         let (millis, mut blocker) = (lasts.as_millis() as u64, None);
         match fault {
             Fault::HeldLock => {
@@ -111,10 +115,10 @@ impl Trials<'_> {
             Fault::Queueing => blocker = Some(self.server.generate(LONG_PROMPT_SENTENCES, 4 * ANSWER_TOKENS)?.request),
         }
         let deadline = Instant::now() + 3 * lasts;
-        while self.server.snapshots().len() == earlier && Instant::now() < deadline {
+        while self.server.snapshots().is_empty() && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(50));
         }
-        Ok(self.server.snapshots().into_iter().nth(earlier).map(|snapshot| (snapshot, blocker)))
+        Ok(self.server.snapshots().into_iter().next().map(|snapshot| (snapshot, blocker)))
     }
 
     /// Other programs spin on every CPU. They join the server's cgroup, since the kernel is fair between cgroups first.

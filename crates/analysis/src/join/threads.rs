@@ -1,0 +1,63 @@
+//! Which of another profiler's lines are which of our threads.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use foldhash::HashMap;
+use tracewright_xplane::Space;
+use tracewright_xplane::internal::{COUNTERS_LINE, HOST_PLANE, line_id};
+
+use super::drift;
+use super::timeline::Timeline;
+
+/// Linux's ids of threads. JAX numbers its lines by a hash, and our other lines come after these.
+const SYSTEM_IDS: Range<i64> = 1..1 << 22;
+const MAX_SPANS: usize = 1000;
+/// The clocks of two profilers differ by a little, so this share of a thread's spans may seem not to nest.
+const MOST_MISFITS: f64 = 0.1;
+/// What a call from Python may add to the span that it leads to.
+const ROOM_OF_A_CALL_NS: u64 = 200_000;
+
+/// The lines of the host's plane whose ids are those of their threads.
+pub(super) fn system_ids(space: &Space) -> impl Iterator<Item = i64> {
+    let lines = space.planes().iter().filter(|plane| plane.name() == HOST_PLANE).flat_map(|plane| plane.lines());
+    let threads = lines.filter(|line| !line.holds_activities() && line.name() != COUNTERS_LINE);
+    threads.map(|line| line_id(&line)).filter(|id| SYSTEM_IDS.contains(id))
+}
+
+/// By the id of one of their lines, the thread of ours whose spans nest most tightly with it. The main thread has the
+/// process's id.
+pub(super) fn match_by_nesting(
+    ours: &BTreeMap<i64, Timeline<'_>>,
+    theirs: &BTreeMap<i64, Timeline<'_>>,
+    process: Option<u32>,
+) -> HashMap<i64, i64> {
+    let mut pairs = Vec::new();
+    for (&thread, own) in ours {
+        let fits = theirs.iter().filter_map(|(&line, timeline)| Some((typical_room(own, timeline)?, line)));
+        let mut fits: Vec<_> = fits.collect();
+        // A pool's thread works within whatever waits for it, with room to spare. The main thread is no pool's.
+        let is_sure = fits.len() == 1 && process.map(i64::from) == Some(thread);
+        fits.retain(|&(room_ns, _)| is_sure || room_ns <= ROOM_OF_A_CALL_NS);
+        pairs.extend(fits.into_iter().map(|(room_ns, line)| (room_ns, line, thread)));
+    }
+    pairs.sort_unstable();
+    let mut matched = HashMap::default();
+    for (_, line, thread) in pairs {
+        if !matched.contains_key(&line) && !matched.values().any(|&known| known == thread) {
+            matched.insert(line, thread);
+        }
+    }
+    matched
+}
+
+/// The median room that our spans have on one of their lines. `None` if too many do not nest there.
+fn typical_room(own: &Timeline<'_>, theirs: &Timeline<'_>) -> Option<u64> {
+    let mut spans = own.outermost_within(&theirs.extent());
+    spans.truncate(MAX_SPANS);
+    let shifted = spans.iter().zip(drift::shifts_of_windows(&spans, theirs));
+    let mut rooms: Vec<_> = shifted.filter_map(|(span, shift)| theirs.room_around(span, shift)).collect();
+    rooms.sort_unstable();
+    let nests = rooms.len() as f64 >= (1.0 - MOST_MISFITS) * spans.len() as f64;
+    rooms.get(rooms.len() / 2).copied().filter(|_| nests)
+}

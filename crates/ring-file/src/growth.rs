@@ -1,0 +1,63 @@
+//! Lengthens a file whose room is reserved only as it is needed.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::PathBuf;
+
+use tracewright_process::internal::without_write_signals;
+
+/// A thread that records waits while the file grows, so it grows by little at a time.
+const STEP_BYTES: usize = 512 << 10;
+
+/// How much of a ring file has its room, and the means to give it more.
+#[derive(Debug)]
+pub struct Growth {
+    pub(crate) path: PathBuf,
+    /// The file's device and inode.
+    pub(crate) identity: (u64, u64),
+    pub(crate) bytes: usize,
+    /// The most that it may have.
+    pub(crate) file_bytes: usize,
+}
+
+impl Growth {
+    /// The words that have their room.
+    pub fn words(&self) -> usize {
+        self.bytes / size_of::<u64>()
+    }
+
+    /// Reserves room for at least so many more words, and returns the new ones. `None` if the file may not grow so far,
+    /// or cannot. It keeps no descriptor, which the program might close.
+    pub fn grow(&mut self, words: usize) -> Option<Range<usize>> {
+        let (before, wanted) = (self.words(), (words * size_of::<u64>()).next_multiple_of(STEP_BYTES));
+        let more = self.bytes..(self.bytes + wanted).min(self.file_bytes);
+        if more.len() < words * size_of::<u64>() {
+            return None;
+        }
+        let file = File::options().write(true).open(&self.path).ok()?;
+        identity_of(&file).ok().filter(|&identity| identity == self.identity)?;
+        without_write_signals(|| write_zeros(&file, more.clone())).ok()?;
+        self.bytes = more.end;
+        Some(before..self.words())
+    }
+}
+
+/// Every file system can reserve room so, and the pages are then in memory when a span first touches them.
+pub(crate) fn write_zeros(mut file: &File, bytes: Range<usize>) -> io::Result<()> {
+    file.seek(SeekFrom::Start(bytes.start as u64))?;
+    let mut out = io::BufWriter::with_capacity(64 << 10, file);
+    io::copy(&mut io::repeat(0).take(bytes.len() as u64), &mut out)?;
+    io::Write::flush(&mut out)
+}
+
+#[cfg(unix)]
+pub(crate) fn identity_of(file: &File) -> io::Result<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    file.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
+}
+
+#[cfg(not(unix))]
+pub(crate) fn identity_of(_: &File) -> io::Result<(u64, u64)> {
+    Err(io::ErrorKind::Unsupported.into())
+}
