@@ -210,13 +210,15 @@ fn a_signal_that_the_program_handles_ignores_or_awaits_is_its_own() {
 }
 
 #[test]
-fn forked_children_end_in_every_way_and_save_nothing() {
+fn forked_children_end_in_every_way_and_keep_only_their_own_events() {
     let listen = ("TRACEWRIGHT_LISTEN", "0");
     for variables in [&[][..], &[SLOW, listen], &[SIGNALS, ("TRACEWRIGHT_STEPS", "1"), listen]] {
         let ended = start("fork", variables).end();
-        assert_eq!((&ended.status, ended.profiles.len()), (&Status::Code(0), 1), "{}", ended.stderr);
-        let names = names(&ended.profiles[0]);
-        assert!(names.contains(&"parent") && !names.contains(&"child"), "{names:?}");
+        assert_eq!(ended.status, Status::Code(0), "{}", ended.stderr);
+        let with = |name| ended.profiles.iter().filter(move |profile| names(profile).contains(&name));
+        assert_eq!(with("parent").map(|profile| names(profile).contains(&"child")).collect::<Vec<_>>(), [false]);
+        // The child that is signalled may leave its ring file instead.
+        assert!(with("child").count() >= 2 && with("child").all(|profile| !names(profile).contains(&"open")));
     }
 }
 

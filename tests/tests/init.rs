@@ -126,7 +126,10 @@ fn a_call_after_a_model_may_have_been_loaded_gets_a_notice() {
 fn an_unwritable_folder_is_reported_once_and_the_program_runs_on() {
     let run = run("own-subscriber-with-layer", &[("TRACEWRIGHT_DIR", "file/logs")]);
     assert!(run.succeeded && run.stderr.lines().count() == 1, "{}", run.stderr);
-    assert!(run.stderr.contains("TRACEWRIGHT_DIR is file/logs") && run.stderr.contains("name a writable folder"));
+    assert!(
+        run.stderr.contains("/file/logs, where no profile can be saved")
+            && run.stderr.contains("name a writable folder")
+    );
 }
 
 #[test]

@@ -35,3 +35,9 @@ fn the_readmes_server_keeps_its_logs_and_saves_its_requests() {
     let slowest = Slowest::with_options(&space, &options).unwrap().slowest.remove(0);
     assert!(slowest.duration_ps >= 1_000_000_000 && slowest.arguments == [("bytes".into(), "9".into())], "{slowest:?}");
 }
+
+#[test]
+fn the_manuals_python_extension_is_the_one_that_the_tests_import() {
+    let (_, module) = include_str!("../../crates/demo-python/src/tokenizer.rs").split_once("\n\n").unwrap();
+    assert!(include_str!("../../docs/python.md").contains(&format!("```rust,ignore\n{module}```")));
+}

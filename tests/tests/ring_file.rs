@@ -149,13 +149,18 @@ fn a_forked_child_neither_writes_to_its_parents_ring_nor_keeps_it_alive() {
     let rings = ring_folder();
     let mut parent = until_ready(&mut program("fork", rings.path(), None));
     let _childs_input = parent.stdin.take();
-    assert!(matches!(DeadRing::claim(&files_in(rings.path())[0]), Err(ReadError::InUse)));
+    let is_parents = |ring: &PathBuf| ring.to_string_lossy().contains(&format!("-{}-", parent.id()));
+    let (of_parent, of_child): (Vec<_>, Vec<_>) = files_in(rings.path()).into_iter().partition(is_parents);
+    assert!(matches!(DeadRing::claim(&of_parent[0]), Err(ReadError::InUse)));
+    assert_eq!(of_child.len(), 1);
+    fs::remove_file(&of_child[0]).unwrap();
     kill(parent);
     let recovered = recover_only_ring(rings.path());
     assert_eq!(
         (outline(recovered.profile.space()), recovered.gaps),
         (vec!["main: parent open_at_stop=1".into()], vec![])
     );
+    assert!(recovered.profile.space().is_recovered());
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod cores;
 #[cfg_attr(not(unix), path = "descriptor_elsewhere.rs")]
 mod descriptor;
 mod fork;
+mod growth;
 mod idle;
 mod inert;
 mod library;
@@ -54,6 +55,7 @@ pub mod internal {
     pub use crate::cores::cores_allowed;
     pub use crate::descriptor::Kept;
     pub use crate::fork::after_each_fork;
+    pub use crate::growth::{Growth, write_zeros};
     pub use crate::inert::Inert;
     pub use crate::library::{Library, keep_own_library, static_bytes};
     pub use crate::lineage::{Process, boot};

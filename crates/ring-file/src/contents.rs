@@ -33,7 +33,7 @@ pub struct Contents {
     pub window: Window,
     /// What could not be read.
     pub damage: Damage,
-    /// Whether the process forked and then ended at once, as a daemon's parent does.
+    /// Whether the process forked outside any span and then ended at once, as a daemon's parent does.
     pub has_handed_over: bool,
     /// Whether any span or activity was open at the end.
     pub has_open_spans: bool,
@@ -101,7 +101,7 @@ impl Contents {
         let events = || chunks.iter().flat_map(Chunk::events);
         let has_handed_over = forked.is_some_and(|forked| {
             last_stamp.saturating_sub(forked) as f64 * nanos_per_tick < HANDING_OVER_NANOS
-                && events().all(|(begin, _)| begin < forked)
+                && events().all(|(begin, is_open)| begin < forked && !is_open)
         });
         let has_open_spans = events().any(|(_, is_open)| is_open);
         Ok(Self { chunks: without_duplicates(chunks), window, damage, has_handed_over, has_open_spans, tally })

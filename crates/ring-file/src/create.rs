@@ -9,11 +9,10 @@ use std::path::Path;
 use rustix::fs::{FallocateFlags, FlockOperation, fallocate, flock, statfs};
 use rustix::io::retry_on_intr;
 use tracewright_process::internal::{
-    SharedPages, all_blocked, page_bytes, private_file, private_folder, without_write_signals,
+    Growth, SharedPages, all_blocked, page_bytes, private_file, private_folder, without_write_signals, write_zeros,
 };
 use tracewright_record::internal::FileCount;
 
-use crate::growth::{Growth, identity_of, write_zeros};
 use crate::header::{HEADER_BYTES, Header, Owner, Room};
 use crate::internal::NewRing;
 use crate::names::{DRAFT_PREFIX, EXTENSION};
@@ -50,7 +49,7 @@ pub fn create(folder: &Path, arena_bytes: usize, room: Room, owner: Owner) -> io
     let mut start_of_file = Header { file_bytes: file_bytes as u64, key, room, owner }.encode();
     start_of_file.resize(HEADER_BYTES + 8 * FileCount::Key as usize, 0);
     start_of_file.extend(key.to_le_bytes());
-    let mut identity = None;
+    let mut growth = None;
     let make = || {
         let mut options = if room == Room::Growing { private_file() } else { OpenOptions::new().mode(0o600).clone() };
         let open = |draft: &Path| options.read(true).write(true).create_new(true).open(draft);
@@ -65,17 +64,17 @@ pub fn create(folder: &Path, arena_bytes: usize, room: Room, owner: Owner) -> io
                 all_blocked(|| retry_on_intr(|| fallocate(&draft, FallocateFlags::empty(), 0, file_bytes as u64)))?
             }
         }
-        let made = identity_of(draft.as_file())?;
+        let made = Growth::of(draft.as_file(), path.clone(), file_bytes)?;
         let file = draft.persist_noclobber(&path)?;
-        identity = Some(made);
+        growth = Some(made);
         Ok(file)
     };
     let pages = without_write_signals(|| SharedPages::map(file_bytes, make));
-    if pages.is_err() && identity.is_some() {
+    if pages.is_err() && growth.is_some() {
         let _ = fs::remove_file(&path);
     }
-    let growth = Growth { path: path.clone(), identity: identity.unwrap_or_default(), bytes: first_bytes, file_bytes };
-    Ok(NewRing { pages: pages?, path, key, growth, is_on_disk: file_system != TMPFS })
+    let (pages, growth) = (pages?, growth.ok_or(io::ErrorKind::NotFound)?);
+    Ok(NewRing { pages, path, key, growth, is_on_disk: file_system != TMPFS })
 }
 
 /// A part of the key keeps it apart from the file of an earlier process with the same id.

@@ -10,7 +10,6 @@ mod contents;
 mod create;
 mod dead;
 mod error;
-mod growth;
 mod header;
 mod names;
 
@@ -22,7 +21,6 @@ pub mod internal {
     pub use crate::create::create;
     pub use crate::dead::{DeadRing, RingView, starts_like_a_ring};
     pub use crate::error::ReadError;
-    pub use crate::growth::Growth;
     pub use crate::header::{HEADER_WORDS, Owner, Room};
     pub use crate::names::{PROCESSES_FOLDER, has_exited, is_named_like_a_ring, name_after_exit};
 
@@ -36,7 +34,7 @@ pub mod internal {
         /// What its blocks are to be sealed with.
         pub key: u64,
         /// Which of those words may be touched.
-        pub growth: Growth,
+        pub growth: tracewright_process::internal::Growth,
         /// Whether its file system is not in memory, so that writing back can stall a span.
         pub is_on_disk: bool,
     }

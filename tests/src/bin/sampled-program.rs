@@ -96,7 +96,7 @@ fn main() -> Result<()> {
             let _span = trace_me!("forward");
             // Rounds of one length could keep in step with the kernel's tick.
             on_pool(|| {
-                (0..20).for_each(|round| [three_parts, one_part].iter().for_each(|part| part(size + size * round / 19)))
+                (0..50).for_each(|round| [three_parts, one_part].iter().for_each(|part| part(size + size * round / 49)))
             });
         }
         "slow-step" => {

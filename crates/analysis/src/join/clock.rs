@@ -15,7 +15,7 @@ use foldhash::HashMap;
 use tracewright_model::internal::SpanTable;
 use tracewright_xplane::Space;
 
-use super::timeline::Timeline;
+use super::timeline::{ROOM_OF_A_CALL_NS, Timeline};
 use super::{Member, Misfit, unix_nanos};
 use crate::text::time;
 
@@ -23,7 +23,9 @@ use crate::text::time;
 const QUARTER_HOUR_NS: i64 = 900_000_000_000;
 const MAX_QUARTERS_FROM_UTC: i64 = 56;
 /// ONNX Runtime reads the clock for its file's name at about the moment that it starts counting.
-const NAME_IS_OFF_BY_NS: i64 = 1_000_000;
+const NAME_IS_OFF_BY_NS: i64 = 2_000_000;
+/// On a busy machine it may be off by far more, so a tight fit is looked for this far from the name's time.
+const SEARCHED_NS: i64 = 500_000_000;
 /// So many spans are fitted.
 const MAX_SPANS: usize = 64;
 /// Without a name to go by, gaps of one kind are passed over if there are more ways than this to put a span in one.
@@ -32,10 +34,13 @@ const MAX_PLACES: usize = 4_000_000;
 const CLEARLY_TIGHTER: u64 = 3;
 
 /// Some shifts that put as many spans as can be into gaps of one kind.
+#[derive(Clone)]
 struct Fit {
     shifts: Range<i64>,
     /// What the gaps have to spare, on average.
     room_ns: u64,
+    /// Whether that is no more than a call takes.
+    is_tight: bool,
     /// Whether other shifts do as well with the same kind of gap.
     is_ambiguous: bool,
 }
@@ -59,13 +64,18 @@ pub(super) fn find_origin(
     let theirs = Timeline::by_line([(&trace.space, 0)]);
     let lasted_ns = theirs.values().map(|line| line.extent().end).max().unwrap_or(0);
     let named = time_in_name(&trace.file_name, &(ran.start.saturating_sub(lasted_ns)..ran.end));
-    // A file may have been given the name of another, so a fit that the name rules out is still tried.
-    let fit =
-        named.clone().and_then(|near| best_fit(ours, &theirs, Some(near))).or_else(|| best_fit(ours, &theirs, None));
+    let fit = |near| best_fit(ours, &theirs, near);
+    // Spans that are outside ours may fit loosely inside them too, so only a tight fit outweighs the name.
+    let fit = match &named {
+        Some(near) => fit(Some(near.start - SEARCHED_NS..near.end + SEARCHED_NS))
+            .filter(|fit| fit.is_tight)
+            .or_else(|| fit(named.clone())),
+        None => fit(None),
+    };
     let middle =
         |range: &Range<i64>| (range.start.midpoint(range.end), time(u128::from(range.end.abs_diff(range.start)) * 500));
     match (fit, named) {
-        (Some(shifts), _) => {
+        (Some(Fit { shifts, .. }), _) => {
             let (origin_ns, error) = middle(&shifts);
             Ok((
                 origin_ns,
@@ -105,7 +115,7 @@ fn best_fit(
     ours: &BTreeMap<i64, Timeline<'_>>,
     theirs: &BTreeMap<i64, Timeline<'_>>,
     near: Option<Range<i64>>,
-) -> Option<Range<i64>> {
+) -> Option<Fit> {
     let reversed = |shifts: &Range<i64>| -shifts.end..-shifts.start;
     let mut fits = Vec::new();
     for (own, other) in ours.iter().filter_map(|(thread, own)| Some((own, theirs.get(thread)?))) {
@@ -119,7 +129,7 @@ fn best_fit(
         other.room_ns < CLEARLY_TIGHTER * best.room_ns
             && (other.shifts.end < best.shifts.start || best.shifts.end < other.shifts.start)
     };
-    (!fits[1..].iter().any(is_rival)).then(|| best.shifts.clone())
+    (!fits[1..].iter().any(is_rival)).then(|| best.clone())
 }
 
 /// For each kind of gap inside the spans of `outer` that can hold most outermost spans of `inner`, the shifts that do it.
@@ -127,6 +137,7 @@ fn fits_in(inner: &Timeline<'_>, outer: &Timeline<'_>, near: Option<&Range<i64>>
     let spans = inner.outermost_within(&inner.extent());
     let spans: Vec<_> = spans.iter().step_by(spans.len().div_ceil(MAX_SPANS).max(1)).collect();
     let shortest = spans.iter().map(|span| span.end - span.start).min().unwrap_or(0);
+    let tight_ns = ROOM_OF_A_CALL_NS + shortest as u64 / 4;
     let mut kinds = HashMap::<_, Vec<_>>::default();
     for gap in &outer.gaps {
         if let Some((_, name)) = gap.inside.filter(|_| gap.nanos.end - gap.nanos.start >= shortest) {
@@ -151,13 +162,15 @@ fn fits_in(inner: &Timeline<'_>, outer: &Timeline<'_>, near: Option<&Range<i64>>
             }
         }
         // Their loading of a model, or a first run, may be outside our spans.
-        most_covered(edges).filter(|&(count, _)| 2 * count >= spans.len().saturating_sub(2)).map(|(_, fit)| fit)
+        most_covered(edges, tight_ns)
+            .filter(|&(count, _)| 2 * count >= spans.len().saturating_sub(2))
+            .map(|(_, fit)| fit)
     };
     kinds.into_values().filter_map(fit).collect()
 }
 
 /// The shifts at which most spans fit, with how many those are.
-fn most_covered(mut edges: Vec<(i64, bool, i64)>) -> Option<(usize, Fit)> {
+fn most_covered(mut edges: Vec<(i64, bool, i64)>, tight_ns: u64) -> Option<(usize, Fit)> {
     edges.sort_unstable();
     let (mut best, mut count, mut room_ns) = (None::<(usize, Fit)>, 0, 0_i64);
     for pair in edges.windows(2) {
@@ -168,10 +181,9 @@ fn most_covered(mut edges: Vec<(i64, bool, i64)>) -> Option<(usize, Fit)> {
             Some((most, _)) if count < *most => {}
             Some((most, fit)) if count == *most => fit.is_ambiguous = true,
             _ => {
-                best = Some((
-                    count,
-                    Fit { shifts: shift..pair[1].0, room_ns: room_ns as u64 / count as u64, is_ambiguous: false },
-                ))
+                let room_ns = room_ns as u64 / count as u64;
+                let fit = Fit { shifts: shift..pair[1].0, room_ns, is_tight: room_ns <= tight_ns, is_ambiguous: false };
+                best = Some((count, fit));
             }
         }
     }

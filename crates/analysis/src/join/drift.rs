@@ -62,7 +62,11 @@ fn nearest_fit(spans: &[Range<i64>], from: i64, theirs: &Timeline<'_>) -> i64 {
     let is_good = |&(count, _): &(i32, Range<i64>)| count > 0 && f64::from(count) >= NEARLY_ALL * f64::from(most);
     let distance = |shifts: &Range<i64>| from.abs_diff(from.clamp(shifts.start, shifts.end));
     let hills = stretches.split(|stretch| !is_good(stretch)).filter(|hill| !hill.is_empty());
-    let nearest = hills.min_by_key(|hill| distance(&(hill[0].1.start..hill[hill.len() - 1].1.end)));
+    // Beside the caller's own narrow gap there is as a rule a wide one, in the caller's caller.
+    let cost = |shifts: Range<i64>| {
+        if shifts.contains(&from) { 0 } else { distance(&shifts) + shifts.end.abs_diff(shifts.start) }
+    };
+    let nearest = hills.min_by_key(|hill| cost(hill[0].1.start..hill[hill.len() - 1].1.end));
     let top = nearest.and_then(|hill| hill.iter().min_by_key(|(count, shifts)| (-count, distance(shifts))));
     top.map_or(from, |(_, shifts)| {
         let margin = MARGIN_NS.min((shifts.end - shifts.start) / 2);

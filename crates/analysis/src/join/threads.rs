@@ -8,15 +8,13 @@ use tracewright_xplane::Space;
 use tracewright_xplane::internal::{COUNTERS_LINE, HOST_PLANE, line_id};
 
 use super::drift;
-use super::timeline::Timeline;
+use super::timeline::{ROOM_OF_A_CALL_NS, Timeline};
 
 /// Linux's ids of threads. JAX numbers its lines by a hash, and our other lines come after these.
 const SYSTEM_IDS: Range<i64> = 1..1 << 22;
 const MAX_SPANS: usize = 1000;
 /// The clocks of two profilers differ by a little, so this share of a thread's spans may seem not to nest.
 const MOST_MISFITS: f64 = 0.1;
-/// What a call from Python may add to the span that it leads to.
-const ROOM_OF_A_CALL_NS: u64 = 200_000;
 
 /// The lines of the host's plane whose ids are those of their threads.
 pub(super) fn system_ids(space: &Space) -> impl Iterator<Item = i64> {

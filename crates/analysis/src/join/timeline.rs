@@ -9,6 +9,9 @@ use std::ops::Range;
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::{COUNTERS_LINE, HOST_PLANE, line_id};
 
+/// What a call from one language to another may add around the span that it leads to.
+pub(super) const ROOM_OF_A_CALL_NS: u64 = 200_000;
+
 /// A stretch in which no span begins or ends.
 #[derive(Clone, Debug)]
 pub(super) struct Gap<'a> {

@@ -5,9 +5,8 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
-use tracewright_process::internal::{Lock, LockRank, SharedPages, Supplied, locked};
+use tracewright_process::internal::{Growth, Lock, LockRank, SharedPages, Supplied, locked};
 use tracewright_record::internal::{FORK_MARK, FileCount, LINE_WORDS, Prefix, Word};
-use tracewright_ring_file::internal::Growth;
 
 use super::extents::Extents;
 

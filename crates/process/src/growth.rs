@@ -1,27 +1,36 @@
-//! Lengthens a file whose room is reserved only as it is needed.
+//! Lengthens a mapped file whose room is reserved only as it is needed.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::PathBuf;
 
-use tracewright_process::internal::without_write_signals;
+use crate::signals::without_write_signals;
 
 /// A thread that records waits while the file grows, so it grows by little at a time.
 const STEP_BYTES: usize = 512 << 10;
 
-/// How much of a ring file has its room, and the means to give it more.
+/// How much of a mapped file has its room, and the means to give it more.
 #[derive(Debug)]
 pub struct Growth {
-    pub(crate) path: PathBuf,
+    path: PathBuf,
     /// The file's device and inode.
-    pub(crate) identity: (u64, u64),
-    pub(crate) bytes: usize,
+    identity: (u64, u64),
+    bytes: usize,
     /// The most that it may have.
-    pub(crate) file_bytes: usize,
+    file_bytes: usize,
 }
 
 impl Growth {
+    /// For the file that is or will be at `path`, all of whose bytes so far have their room.
+    ///
+    /// # Errors
+    ///
+    /// If the system does not say how long it is.
+    pub fn of(file: &File, path: PathBuf, file_bytes: usize) -> io::Result<Self> {
+        Ok(Self { path, identity: identity_of(file)?, bytes: file.metadata()?.len() as usize, file_bytes })
+    }
+
     /// The words that have their room.
     pub fn words(&self) -> usize {
         self.bytes / size_of::<u64>()
@@ -44,7 +53,11 @@ impl Growth {
 }
 
 /// Every file system can reserve room so, and the pages are then in memory when a span first touches them.
-pub(crate) fn write_zeros(mut file: &File, bytes: Range<usize>) -> io::Result<()> {
+///
+/// # Errors
+///
+/// If the file cannot be written.
+pub fn write_zeros(mut file: &File, bytes: Range<usize>) -> io::Result<()> {
     file.seek(SeekFrom::Start(bytes.start as u64))?;
     let mut out = io::BufWriter::with_capacity(64 << 10, file);
     io::copy(&mut io::repeat(0).take(bytes.len() as u64), &mut out)?;
@@ -52,12 +65,12 @@ pub(crate) fn write_zeros(mut file: &File, bytes: Range<usize>) -> io::Result<()
 }
 
 #[cfg(unix)]
-pub(crate) fn identity_of(file: &File) -> io::Result<(u64, u64)> {
+fn identity_of(file: &File) -> io::Result<(u64, u64)> {
     use std::os::unix::fs::MetadataExt;
     file.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
 }
 
 #[cfg(not(unix))]
-pub(crate) fn identity_of(_: &File) -> io::Result<(u64, u64)> {
+fn identity_of(_: &File) -> io::Result<(u64, u64)> {
     Err(io::ErrorKind::Unsupported.into())
 }
