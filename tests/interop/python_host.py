@@ -48,6 +48,24 @@ def ending(how: str) -> None:
     time.sleep(60)
 
 
+def elsewhere() -> None:
+    work(0)
+    os.makedirs("other", exist_ok=True)
+    os.chdir("other")
+    pool("spawn", "does not")
+
+
+def again(times: str) -> None:
+    work(0)
+    if int(times) > 1:
+        os.execv(sys.executable, [sys.executable, "-B", __file__, "again", str(int(times) - 1)])
+
+
+def interrupted() -> None:
+    libraries()
+    ending("SIGINT")
+
+
 def many(count: str) -> None:
     import tokenizer
 
@@ -56,7 +74,7 @@ def many(count: str) -> None:
     os._exit(0)
 
 
-def with_jax(folder: str) -> None:
+def with_jax(folder: str, python_tracer: str = "1") -> None:
     import jax
     import router
     import tokenizer
@@ -66,7 +84,9 @@ def with_jax(folder: str) -> None:
             with jax.profiler.TraceAnnotation("beside"):
                 router.back_off(0.003)
 
-    with jax.profiler.trace(folder):
+    options = jax.profiler.ProfileOptions()
+    options.python_tracer_level = int(python_tracer)
+    with jax.profiler.trace(folder, profiler_options=options):
         other = threading.Thread(target=beside)
         other.start()
         for number in range(STEPS):
@@ -78,7 +98,7 @@ def with_jax(folder: str) -> None:
         other.join()
 
 
-def with_onnx_runtime(folder: str) -> None:
+def with_onnx_runtime(folder: str, where: str = "inside") -> None:
     import numpy
     import onnxruntime
     import router
@@ -94,7 +114,11 @@ def with_onnx_runtime(folder: str) -> None:
     inputs = {"x": numpy.ones((128, 128), "f")}
     session.run(None, inputs)
     for number in range(STEPS):
-        print(router.serve(number, lambda: session.run(None, inputs))[0].sum())
+        if where == "inside":
+            print(router.serve(number, lambda: session.run(None, inputs))[0].sum())
+        else:
+            router.route(0.002)
+            session.run(None, inputs)
     session.end_profiling()
 
 

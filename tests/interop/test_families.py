@@ -104,6 +104,7 @@ def test_a_pool_has_every_call(logs, method, parent):
     assert done.returncode == 0, done.stderr
     assert logs.counts() == work(TASKS + (parent == "records"))
     assert done.stderr.count("saved ") == (2 if parent == "records" else 0)
+    assert "Nothing was recorded" not in done.stderr
     assert logs.json("incidents")["groups"] == []
 
 
@@ -129,10 +130,35 @@ def test_a_library_that_outgrows_its_budget_still_counts_every_call(logs):
     assert logs.counts() == {"encode": 1_000_000}
 
 
+def test_a_relative_folder_is_the_same_for_workers_that_start_elsewhere(logs):
+    logs.python("elsewhere")
+    assert logs.counts() == work(TASKS + 1)
+
+
+def test_a_process_is_one_run_across_exec(logs):
+    logs.python("again", "3")
+    assert logs.counts() == work(3)
+
+
+@pytest.mark.parametrize(("host", "steps", "requests"), [("libraries", 3, 3), ("interrupted", 100, STEPS)])
+def test_a_window_of_steps_has_the_other_library_and_outlives_ctrl_c(logs, host, steps, requests):
+    logs.python(host, STEPS=steps)
+    counts = logs.counts()
+    assert (counts["request"], counts["request > infer > encode"]) == (requests, requests * CALLS)
+
+
+def test_a_snapshot_says_that_it_lacks_the_other_library(logs):
+    logs.python("libraries", SLOW="request=1ms")
+    first = min(logs.folder.glob("plugins/profile/*"))
+    assert "Another library of this process records too" in " ".join(
+        logs.json("summary", first)["hosts"][0]["warnings"]
+    )
+
+
 def test_a_workers_file_is_small(logs):
     logs.python("pool", "fork")
     sizes = [file.stat().st_size for file in logs.folder.glob("processes/*")]
-    assert sizes and max(sizes) <= 1 << 20
+    assert sizes and max(sizes) <= 256 << 10
 
 
 def test_two_libraries_share_ports_and_stack_samples(logs):
@@ -199,6 +225,16 @@ def test_our_spans_nest_in_jaxs_on_each_thread(logs):
         shutil.copyfile(file, together / f"{number}.xplane.pb")
     assert logs.counts("together") == counts
     assert logs.counts(*together.iterdir()) == counts
+
+
+def test_our_spans_nest_in_jaxs_annotations_without_its_tracer_of_python(logs):
+    logs.python("with_jax", "logs", "0")
+    assert calls_inside(logs.counts(), "encode") == {"train > tokenize > ": STEPS * CALLS}
+
+
+def test_onnx_runtimes_runs_between_our_spans_stay_outside_them(logs):
+    logs.python("with_onnx_runtime", "logs", "outside")
+    assert calls_inside(logs.counts(), "model_run") == {"": STEPS + 1}
 
 
 def test_onnx_runtimes_nodes_nest_in_our_requests(logs):

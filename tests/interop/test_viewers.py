@@ -10,7 +10,6 @@ from conftest import PATIENCE_MS, XPROF_PORT, wait_for
 pytestmark = pytest.mark.own_network
 
 
-
 def test_xprofs_overview_has_a_chart_of_the_steps(browser, run, start):
     start(
         Path(sys.executable).with_name("xprof"), "server", "--logdir", run("quickstart").log_dir, f"--port={XPROF_PORT}"

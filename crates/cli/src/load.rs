@@ -16,7 +16,7 @@ use tracewright_session::internal::{Recovered, into_space};
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::{add_fact, check_start};
 
-use crate::discover::{self, Host, Run};
+use crate::discover::{self, Host, HostFile, Run};
 use crate::input::Input;
 use crate::memory;
 use crate::progress::Progress;
@@ -100,8 +100,15 @@ pub fn has_events(space: &Space) -> bool {
 /// note, unless it is the only one or was named.
 pub fn family(host: &Host, progress: &Progress) -> Result<Family> {
     let (mut ours, mut others, mut failures) = (Vec::new(), Vec::new(), Vec::new());
-    for file in &host.files {
-        match member(&file.path, progress) {
+    progress.reading_files(host.files.len());
+    let read = |file: &HostFile| {
+        // The bar counts files, so the reading of one must not move it.
+        let member = member(&file.path, &Progress::hidden());
+        progress.count_file();
+        member
+    };
+    for (file, member) in host.files.iter().zip(parallel::map(usize::MAX, &host.files, read)) {
+        match member {
             Ok(member) if is_ours(&member.space) => ours.push(member),
             Ok(member) => others.push((member, file)),
             Err(error) if file.is_named => return Err(error),

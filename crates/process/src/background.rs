@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use std::{io, mem, process, ptr};
 
 use crate::signals::{self, HostSignals};
-use crate::usage::own_id;
+use crate::usage::{own_id, thread_ids, thread_name};
 
 /// The system's ids of the first so many background threads that are running. A free place has 0.
 static RUNNING: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
@@ -25,6 +25,11 @@ thread_local! {
 /// Whether the thread with this id of the system's is a background thread. A program's may have the same name as one.
 pub fn is_background(id: u64) -> bool {
     RUNNING.iter().any(|running| running.load(SeqCst) == id)
+}
+
+/// Whether a thread of this name is not ours, and so is as a rule that of another library's copy of Tracewright.
+pub fn has_namesake_of_own_thread(name: &str) -> bool {
+    thread_ids().into_iter().flatten().any(|id| !is_background(id) && thread_name(id) == name)
 }
 
 #[derive(Debug, Default)]

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use crate::signals::without_write_signals;
 
-/// A thread that records waits while the file grows, so it grows by little at a time.
-const STEP_BYTES: usize = 512 << 10;
+/// The file doubles until it grows by this much at a time. A thread that records waits meanwhile.
+const MAX_STEP_BYTES: usize = 512 << 10;
 
 /// How much of a mapped file has its room, and the means to give it more.
 #[derive(Debug)]
@@ -36,10 +36,18 @@ impl Growth {
         self.bytes / size_of::<u64>()
     }
 
+    /// The words that it may still grow by.
+    pub fn words_left(&self) -> usize {
+        (self.file_bytes - self.bytes) / size_of::<u64>()
+    }
+
     /// Reserves room for at least so many more words, and returns the new ones. `None` if the file may not grow so far,
     /// or cannot. It keeps no descriptor, which the program might close.
     pub fn grow(&mut self, words: usize) -> Option<Range<usize>> {
-        let (before, wanted) = (self.words(), (words * size_of::<u64>()).next_multiple_of(STEP_BYTES));
+        let (before, wanted) = (
+            self.words(),
+            (words * size_of::<u64>()).next_multiple_of(self.bytes.next_power_of_two().min(MAX_STEP_BYTES)),
+        );
         let more = self.bytes..(self.bytes + wanted).min(self.file_bytes);
         if more.len() < words * size_of::<u64>() {
             return None;

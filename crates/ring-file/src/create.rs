@@ -22,8 +22,8 @@ const TMPFS: u32 = 0x0102_1994;
 /// The types of NFS, CIFS, SMB2, FUSE, Ceph, Lustre, GPFS and BeeGFS. A lost server raises SIGBUS there.
 const REMOTE_FILE_SYSTEMS: [u32; 8] =
     [0x6969, 0xff53_4d42, 0xfe53_4d42, 0x6573_5546, 0x00c3_6400, 0x0bd0_0bd0, 0x4750_4653, 0x1983_0326];
-/// A file that grows starts with this much, which is all that most workers need.
-const FIRST_BYTES: usize = 512 << 10;
+/// A file that grows starts with this much, since a program may have thousands of short workers.
+const FIRST_BYTES: usize = 64 << 10;
 const MAX_PROGRAM_CHARS: usize = 48;
 
 /// Makes a file in `folder` that only this user can read, with room for at least `arena_bytes` after its header.

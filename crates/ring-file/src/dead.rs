@@ -129,9 +129,7 @@ impl RingView {
 
     /// Whether that process still has its lock on the file.
     pub fn is_in_use(&self) -> bool {
-        let is_in_use = self.file.try_lock_shared().is_err();
-        let _ = self.file.unlock();
-        is_in_use
+        is_locked(&self.file)
     }
 
     /// Reads as much of it as is intact.
@@ -154,6 +152,18 @@ pub fn starts_like_a_ring(path: &Path) -> bool {
 #[cfg(unix)]
 fn lock(file: &File) -> io::Result<()> {
     Ok(rustix::fs::flock(file, rustix::fs::FlockOperation::NonBlockingLockExclusive)?)
+}
+
+#[cfg(unix)]
+fn is_locked(file: &File) -> bool {
+    use rustix::fs::{FlockOperation, flock};
+    flock(file, FlockOperation::NonBlockingLockShared).and_then(|()| flock(file, FlockOperation::Unlock))
+        == Err(rustix::io::Errno::WOULDBLOCK)
+}
+
+#[cfg(not(unix))]
+fn is_locked(_: &File) -> bool {
+    false
 }
 
 /// No process on this system can own a ring file.

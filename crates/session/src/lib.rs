@@ -40,6 +40,8 @@ mod window;
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use tracewright_ring_file::internal::PROCESSES_FOLDER;
+
     pub use crate::builder::{flight_recorder_like, session_in_family, with_open_spans};
     pub use crate::device::cuda::{CUDA, cuda_of_environment};
     pub use crate::flight::{
@@ -54,6 +56,7 @@ pub mod internal {
     pub use crate::samplers::{SAMPLE_HZ, sample_hz_of_environment};
     pub use crate::save::folder::{anchored, check_writable, local_path};
     pub use crate::save::progress::cpu_time_of_saver;
+    pub use crate::window::{StandIn, capture_steps_beside};
 
     /// How a program takes turns with another.
     pub mod lockstep {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use tracewright_record::internal::keys::family::{ALWAYS, BETWEEN_SPANS, MAY_END_UNSAVED, RECORDING, WHOLE_RUN};
+use tracewright_record::internal::keys::family::{ALWAYS, BETWEEN_SPANS, MAY_END_UNSAVED, RECORDING, RING, WINDOW};
 use tracewright_record::internal::{Decoder, FileCount};
 use tracewright_ring_file::internal::{Contents, Damage, DeadRing, Owner, ReadError, RingView};
 use tracewright_traceme::internal::Lost;
@@ -11,6 +11,7 @@ use tracewright_xplane::internal::whole_run::WholeRun;
 use tracewright_xplane::internal::{LastSnapshot, is_snapshot, tally};
 use tracewright_xplane::{Space, SpaceBuilder};
 
+use crate::flight::NO_WINDOW;
 use crate::recorded::{Losses, decode_into};
 use crate::save::{new_run, run_name};
 use crate::{Profile, SaveError, whole_run};
@@ -48,11 +49,12 @@ impl Recovered {
     }
 
     fn of(contents: Contents, owner: Owner, is_running: bool) -> Self {
-        let is_whole_run = owner.fact(RECORDING) == Some(WHOLE_RUN);
+        let is_whole_run = owner.fact(RECORDING).is_some_and(|recording| recording != RING);
         let (is_crash, has_handed_over) = (!is_running && is_crash(&contents, &owner), contents.has_handed_over);
-        let (losses, gaps) = (losses(&contents), gaps(&contents));
+        let (losses, gaps) = (losses(&contents), gaps(&contents, &owner));
         let on_wall = |nanos: u64| owner.started + Duration::from_nanos(nanos.saturating_sub(owner.start.nanos));
         let ended = on_wall(contents.window.stop.nanos);
+        let lacks_chunks = contents.count(FileCount::UnfiledChunks) > 0;
         let has_every_span = is_whole_run && losses.overwritten_events == 0;
         let mut whole_run = whole_run::recover(&contents.chunks, &contents.window, owner.started, has_every_span);
         if let Some(WholeRun { totals: Some(totals), .. }) = &mut whole_run {
@@ -74,11 +76,15 @@ impl Recovered {
         } else if has_handed_over && owner.fact(MAY_END_UNSAVED).is_none() {
             data.add_warning(format!("{who} ended right after a fork, as a daemon's parent does."));
         }
+        if owner.fact(RECORDING) == Some(WINDOW) {
+            data.add_warning(NO_WINDOW);
+        }
         gaps.iter().for_each(|gap| data.add_warning(gap));
         decode_into(&mut data, decoder, origin, &losses);
         data.set_host_name(&owner.host);
         let tally = tally(&mut data);
         (tally.clock, tally.is_recovered) = (Some(owner.clock.clone()), is_crash);
+        tally.are_losses_unknown = lacks_chunks;
         if !is_crash && !is_whole_run {
             (tally.is_snapshot, tally.last_snapshot) = (true, (!is_running).then_some(LastSnapshot::AtEnd));
         }
@@ -147,7 +153,11 @@ fn losses(contents: &Contents) -> Losses<'static> {
     }
 }
 
-fn gaps(contents: &Contents) -> Vec<String> {
+fn gaps(contents: &Contents, owner: &Owner) -> Vec<String> {
+    let remedy = match owner.fact(MAY_END_UNSAVED) {
+        Some(ALWAYS) => "Its disk was full, or the process could not make the file longer",
+        _ => "Make the ring larger",
+    };
     let Damage { missing_bytes, missing_chunks, partial_chunks, has_lost_counts } = contents.damage;
     let unfiled = contents.count(FileCount::UnfiledChunks);
     let gaps = [
@@ -159,10 +169,7 @@ fn gaps(contents: &Contents) -> Vec<String> {
             ),
         ),
         (has_lost_counts, "the ring file's counts are damaged, so it is not known what was lost or overwritten".into()),
-        (
-            unfiled > 0,
-            format!("the ring file had no room for some of the ring's chunks: {unfiled}. Make the ring larger"),
-        ),
+        (unfiled > 0, format!("the ring file had no room for some of the ring's chunks: {unfiled}. {remedy}")),
     ];
     gaps.into_iter()
         .filter(|&(applies, _)| applies)

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use tracewright_process::internal::{tell, tell_once};
+use tracewright_record::internal::keys::family::LIBRARY;
 use tracewright_xplane::Space;
+use tracewright_xplane::internal::{NOTHING_RECORDED, fact};
 
 use crate::{Profile, SaveError};
 
@@ -20,7 +22,11 @@ pub(crate) fn quoted(path: &Path) -> String {
 pub fn save_and_tell(mut profile: Profile, log_dir: &Path) -> Result<PathBuf, SaveError> {
     profile.drop_shortest_events(Space::MAX_FILE_BYTES);
     let saved = profile.save(log_dir);
-    profile.errors().iter().chain(profile.warnings()).for_each(tell_once);
+    // Its workers or another library may have all of the run's spans.
+    let is_of_library = fact(profile.space(), LIBRARY).is_some();
+    let warnings =
+        profile.warnings().iter().filter(|warning| !(is_of_library && warning.starts_with(NOTHING_RECORDED)));
+    profile.errors().iter().chain(warnings).for_each(tell_once);
     match &saved {
         Ok(file) => {
             tell(format_args!("saved {}", file.display()));

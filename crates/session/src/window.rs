@@ -10,6 +10,7 @@ use tracewright_controller::ProfilerLock;
 use tracewright_process::internal::{Background, locked, tell};
 use tracewright_traceme::internal::{StepObserver, observe_steps};
 
+use crate::flight::WholeRunInFile;
 use crate::report::save_and_tell;
 use crate::save::folder::anchored;
 use crate::{SaveError, Session, SessionBuilder, SessionError};
@@ -55,22 +56,43 @@ impl SessionBuilder {
     ///
     /// If `count` is 0 or `log_dir` is a URL, and as for [`start`](Self::start): the window is the process's session from now until it has closed.
     pub fn capture_steps(self, skip: u64, count: u64, log_dir: impl AsRef<Path>) -> Result<StepWindow, SessionError> {
-        if count == 0 {
-            return Err(SessionError::EmptyWindow);
-        }
-        let log_dir = anchored(log_dir.as_ref()).map_err(SessionError::Folder)?;
-        let lock = ProfilerLock::acquire()?;
-        let (to_saver, stopped) = mpsc::channel::<Option<Session>>();
-        let saver = Background::spawn("step-window", move |_| {
-            Some(save_and_tell(stopped.recv().ok()??.stop().ok()?, &log_dir))
-        });
-        let saver = saver.map_err(SessionError::Thread)?;
-
-        let phase = Mutex::new(Phase::Skipping { seen: 0, builder: self, lock });
-        let counter = Arc::new(Counter { skip, count, phase, to_saver, process: process::id() });
-        observe_steps(Some(counter.clone()));
-        Ok(StepWindow { counter, saver })
+        capture_steps_beside(self, skip, count, log_dir.as_ref(), None)
     }
+}
+
+/// A recording of the whole run, which stands in for a window until that has been saved.
+pub type StandIn = Arc<Mutex<Option<WholeRunInFile>>>;
+
+/// As [`SessionBuilder::capture_steps`].
+///
+/// # Errors
+///
+/// The same.
+pub fn capture_steps_beside(
+    builder: SessionBuilder,
+    skip: u64,
+    count: u64,
+    log_dir: &Path,
+    stand_in: Option<StandIn>,
+) -> Result<StepWindow, SessionError> {
+    if count == 0 {
+        return Err(SessionError::EmptyWindow);
+    }
+    let log_dir = anchored(log_dir).map_err(SessionError::Folder)?;
+    let lock = ProfilerLock::acquire()?;
+    let (to_saver, stopped) = mpsc::channel::<Option<Session>>();
+    let has_stand_in = stand_in.is_some();
+    let saver = Background::spawn("step-window", move |_| {
+        let saved = save_and_tell(stopped.recv().ok()??.stop().ok()?, &log_dir);
+        drop(stand_in.filter(|_| saved.is_ok()).and_then(|stand_in| locked(&stand_in).take()));
+        Some(saved)
+    });
+    let saver = saver.map_err(SessionError::Thread)?;
+
+    let phase = Mutex::new(Phase::Skipping { seen: 0, builder, lock });
+    let counter = Arc::new(Counter { skip, count, phase, to_saver, has_stand_in, process: process::id() });
+    observe_steps(Some(counter.clone()));
+    Ok(StepWindow { counter, saver })
 }
 
 impl StepWindow {
@@ -99,6 +121,7 @@ struct Counter {
     /// Never held while a profiler runs, so steps on other threads do not wait for one.
     phase: Mutex<Phase>,
     to_saver: Sender<Option<Session>>,
+    has_stand_in: bool,
     process: u32,
 }
 
@@ -150,6 +173,7 @@ impl Counter {
                 }
                 Some(session)
             }
+            Phase::Skipping { .. } if self.has_stand_in => None,
             Phase::Skipping { seen, .. } => {
                 tell(format_args!(
                     "nothing was saved: {seen} steps ran, and {} were to be skipped; only `step!` counts as one",

@@ -3,13 +3,14 @@
 use std::fmt::Display;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use tracewright_controller::internal::has_factories;
-use tracewright_process::internal::{tell, tell_queued};
+use tracewright_process::internal::{locked, tell, tell_queued};
 use tracewright_record::internal::keys::family::{self, ALWAYS, BETWEEN_SPANS, WHOLE_RUN, WINDOW};
 use tracewright_session::internal::{
-    Ending, WholeRunInFile, check_writable, end_flight, has_ring_file, keeping_whole_run, recorder_in_family,
-    save_and_tell, save_quietly, session_in_family, with_file_in_log_dir,
+    Ending, StandIn, WholeRunInFile, capture_steps_beside, check_writable, end_flight, has_ring_file,
+    keeping_whole_run, recorder_in_family, save_and_tell, save_quietly, session_in_family, with_file_in_log_dir,
 };
 use tracewright_session::{FlightRecorder, Session, SessionError, StepWindow, TriggerHandle};
 
@@ -28,8 +29,8 @@ const ANY_LOCAL_PORT: &str = "127.0.0.1:0";
 pub(crate) struct Captures {
     /// With the folder to save it in.
     whole_run: Option<(Session, PathBuf)>,
-    /// The whole run of a process that may end without saving it, with the same folder.
-    whole_run_in_file: Option<(WholeRunInFile, PathBuf)>,
+    /// The whole run of a process that may end without saving it, with the same folder. A window of steps ends it.
+    whole_run_in_file: Option<(StandIn, PathBuf)>,
     window: Option<StepWindow>,
     flight_recorder: Option<FlightRecorder>,
     listeners: Vec<Listener>,
@@ -60,10 +61,9 @@ impl Captures {
             captures.start_listeners(asked, place);
         }
         if let Some(log_dir) = &log_dir {
+            let in_log_dir = captures.flight_recorder.as_ref().filter(|_| asked.ring_folder.is_none());
+            captures.needs_signals = asked.steps.is_some() || !in_log_dir.is_some_and(has_ring_file);
             or_tell(DIR, captures.start_saving_in(log_dir, guest_dir.is_some(), asked, place));
-            let of_whole_run = captures.whole_run_in_file.as_ref().map(|(in_file, _)| &in_file.recorder);
-            let in_log_dir = of_whole_run.or(captures.flight_recorder.as_ref().filter(|_| asked.ring_folder.is_none()));
-            captures.needs_signals = captures.window.is_some() || !in_log_dir.is_some_and(has_ring_file);
         }
         Ok(captures)
     }
@@ -90,7 +90,8 @@ impl Captures {
     }
 
     fn start_listeners(&mut self, asked: &Asked, place: &Place) {
-        let wanted: [(_, _, fn(&str, &Asked) -> _); 2] = [
+        type Listen = fn(&str, &Asked) -> io::Result<Listener>;
+        let wanted: [(_, _, Listen); 2] = [
             (LISTEN, &asked.address, listeners::for_captures),
             (METRICS, &asked.metrics_address, listeners::for_metrics),
         ];
@@ -117,13 +118,18 @@ impl Captures {
         place: &Place,
     ) -> Result<(), SessionError> {
         let session = |recording| session_in_family(session(asked), place.description(recording, None));
-        if let Some((skip, count)) = asked.steps {
-            self.window = Some(session(WINDOW).capture_steps(skip, count, log_dir)?);
-        }
-        if asked.is_whole_run() && is_guest {
+        // A process has one ring file at most.
+        if is_guest && self.flight_recorder.is_none() {
             let recorder = with_file_in_log_dir(sized(keeping_whole_run(), asked), log_dir);
-            let recorder = recorder_in_family(recorder, place.description(WHOLE_RUN, Some(ALWAYS)));
-            self.whole_run_in_file = Some((WholeRunInFile::start(recorder)?, log_dir.into()));
+            let recording = if asked.steps.is_some() { WINDOW } else { WHOLE_RUN };
+            let recorder = recorder_in_family(recorder, place.description(recording, Some(ALWAYS)));
+            let in_file = WholeRunInFile::start(recorder)?;
+            self.needs_signals = !has_ring_file(&in_file.recorder);
+            self.whole_run_in_file = Some((Arc::new(Mutex::new(Some(in_file))), log_dir.into()));
+        }
+        if let Some((skip, count)) = asked.steps {
+            let stand_in = self.whole_run_in_file.as_ref().map(|(in_file, _)| Arc::clone(in_file));
+            self.window = Some(capture_steps_beside(session(WINDOW), skip, count, log_dir, stand_in)?);
         }
         // Only a session runs plug-ins.
         if asked.is_whole_run() && (!is_guest || has_factories()) {
@@ -136,14 +142,16 @@ impl Captures {
     pub(crate) fn save(self, ending: Ending, place: &Place) {
         let save = if place.has_employer() { save_quietly } else { save_and_tell };
         let saved = self.whole_run.and_then(|(session, log_dir)| Some(save(session.stop().ok()?, &log_dir)));
-        if let Some((in_file, log_dir)) = self.whole_run_in_file {
+        drop(self.window);
+        if let Some((in_file, log_dir)) = self.whole_run_in_file
+            && let Some(in_file) = locked(&in_file).take()
+        {
             in_file.end(|profile| saved.unwrap_or_else(|| save(profile, &log_dir)));
         }
         if let Some(recorder) = self.flight_recorder {
             end_flight(recorder, ending);
         }
         tell_queued();
-        drop(self.window);
         drop(self.listeners);
         #[cfg(unix)]
         self.comparison.into_iter().for_each(Comparison::save);

@@ -1,6 +1,7 @@
 //! This recording's place among those of other libraries and processes, which are all read as one run.
 
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, iter, process, thread};
 
@@ -9,7 +10,7 @@ use tracewright_record::internal::Filter;
 use tracewright_record::internal::keys::family::{
     ANCESTORS, FORKED_FROM, LIBRARY, LIBRARY_ID, MAY_END_UNSAVED, RECORDING, WORKS_FOR,
 };
-use tracewright_session::internal::Description;
+use tracewright_session::internal::{Description, PROCESSES_FOLDER};
 use tracewright_traceme::internal::{record_in_children, record_in_no_children};
 
 use crate::variables::Asked;
@@ -87,6 +88,21 @@ impl Place {
         while self.is_daemon && self.is_any_employer_running() && began.elapsed() < WAIT_FOR_PARENT {
             thread::sleep(WAIT_FOR_PARENT / 100);
         }
+    }
+
+    /// The log folder of this name that another library of this process records into, or a process that it works for. They
+    /// may have had another working directory, against which a relative path meant another folder.
+    pub(crate) fn log_dir_of_relatives(&self, name: &OsStr) -> Option<PathBuf> {
+        let ids =
+            self.works_for.iter().filter(|name| Process::is_running(name)).filter_map(|name| name.split('.').next());
+        iter::once("self").chain(ids).find_map(|process| {
+            let mappings = fs::read(format!("/proc/{process}/maps")).ok()?;
+            String::from_utf8_lossy(&mappings).lines().find_map(|mapping| {
+                let folder =
+                    Path::new(&mapping[mapping.find('/')?..]).parent().filter(|_| mapping.ends_with(".ring"))?;
+                folder.ends_with(Path::new(name).join(PROCESSES_FOLDER)).then(|| folder.parent().map(Path::to_owned))?
+            })
+        })
     }
 
     fn is_any_employer_running(&self) -> bool {

@@ -33,6 +33,12 @@ pub(crate) fn as_asked(starter: Starter) -> Result<InitGuard, InitError> {
         return Ok(InitGuard::idle());
     }
     let place = Place::find(starter);
+    if place.is_library
+        && variables::is_log_dir_relative()
+        && let Some(shared) = asked.log_dir.as_ref().and_then(|own| place.log_dir_of_relatives(own.file_name()?))
+    {
+        asked.log_dir = Some(shared);
+    }
     if asked.is_anything() {
         // A child's own call replaces what it has inherited.
         if guard::stand_for_heir(None) {

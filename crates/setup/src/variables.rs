@@ -181,6 +181,10 @@ impl Asked {
     }
 }
 
+pub(crate) fn is_log_dir_relative() -> bool {
+    variables::value(DIR).map(PathBuf::from).is_some_and(|folder| folder.is_relative() && !folder.starts_with("~"))
+}
+
 /// Says which variables do nothing: those that are misspelt, and those that only tune a capture when there is none.
 pub(crate) fn report_ineffective() {
     let is_set = |name: &str| setting(name).is_some();

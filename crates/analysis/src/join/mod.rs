@@ -19,6 +19,7 @@ use tracewright_xplane::internal::{Joiner, Part, add_warning, fact, is_snapshot,
 use tracewright_xplane::{DecodeError, Space};
 
 use self::timeline::Timeline;
+use crate::Rank;
 use crate::text::time;
 
 /// A note names no more libraries or processes than this.
@@ -101,7 +102,7 @@ impl Family {
             family.placed.push(Placed { member, process, origin_ns, threads, is_ours: true });
         }
         let parents =
-            BTreeSet::from_iter(family.placed.iter().filter_map(|placed| fact(&placed.member.space, FORKED_FROM)));
+            BTreeSet::from_iter(family.placed.iter().filter_map(|placed| expected_parent(&placed.member.space)));
         let missing = parents.iter().filter(|&name| family.processes.iter().all(|known| known.name != *name));
         for name in missing.take(MAX_NAMED) {
             add_warning(&mut family.placed[0].member.space, missing_parent(name));
@@ -114,7 +115,7 @@ impl Family {
     /// # Errors
     ///
     /// If it is of none of them, or cannot be placed in time.
-    pub fn add_trace(&mut self, member: Member) -> Result<(), Misfit> {
+    pub fn add_trace(&mut self, mut member: Member) -> Result<(), Misfit> {
         let process = self.process_of(&member.space).ok_or(Misfit::OtherProcess)?;
         let of_process = || self.placed.iter().filter(|placed| placed.is_ours && placed.process == process);
         let stop_ns =
@@ -123,10 +124,9 @@ impl Family {
             ..of_process().map(stop_ns).max().unwrap_or(0);
         let ours = Timeline::by_line(of_process().map(|placed| (&placed.member.space, placed.origin_ns)));
 
-        let (origin_ns, mut how) = match clock::stated_origin(&member.space) {
-            Some(origin_ns) => (origin_ns, "the wall clock".to_owned()),
-            None => clock::find_origin(&member, &ours, &ran)?,
-        };
+        let origin =
+            clock::stated_origin(&member.space).map_or_else(|| clock::find_origin(&member, &ours, &ran), Ok)?;
+        let (origin_ns, mut how) = (origin.nanos, origin.how);
         let theirs = Timeline::by_line([(&member.space, origin_ns)]);
         if !theirs.values().any(|line| line.extent().start < ran.end && ran.start < line.extent().end) {
             return Err(Misfit::OtherTime);
@@ -163,6 +163,11 @@ impl Family {
             known.sort_by_key(|(span, _)| span.start);
         }
         self.notes.push(format!("{} is joined by {how}.", member.file_name));
+        if !origin.is_sure {
+            let warning =
+                "This trace's spans may be nested in the wrong ones of ours. Put a span tightly around each call.";
+            add_warning(&mut member.space, warning.into());
+        }
         self.placed.push(Placed { member, process, origin_ns, threads, is_ours: false });
         Ok(())
     }
@@ -223,8 +228,9 @@ impl Family {
         } else {
             String::new()
         };
-        (files > 1)
-            .then(|| format!("This run adds up {files} files from {processes}{libraries}; --apart shows each.{vitals}"))
+        (files > 1).then(|| {
+            format!("This run adds up {files} files from {processes}{libraries}; `summary --apart` shows each.{vitals}")
+        })
     }
 }
 
@@ -236,10 +242,15 @@ impl Process {
 
 /// A profile that is read without any relative, with a warning if it had one.
 pub fn alone(mut space: Space) -> Space {
-    if let Some(parent) = fact(&space, FORKED_FROM).filter(|_| !is_snapshot(&space)) {
+    if let Some(parent) = expected_parent(&space).filter(|_| !is_snapshot(&space)) {
         add_warning(&mut space, missing_parent(&parent));
     }
     space
+}
+
+/// The recording process that a profile's was forked from. A rank's parent has a run of its own.
+fn expected_parent(space: &Space) -> Option<String> {
+    fact(space, FORKED_FROM).filter(|_| Rank::of(space).is_none())
 }
 
 fn missing_parent(name: &str) -> String {

@@ -54,8 +54,12 @@ fn typical_room(own: &Timeline<'_>, theirs: &Timeline<'_>) -> Option<u64> {
     let mut spans = own.outermost_within(&theirs.extent());
     spans.truncate(MAX_SPANS);
     let shifted = spans.iter().zip(drift::shifts_of_windows(&spans, theirs));
-    let mut rooms: Vec<_> = shifted.filter_map(|(span, shift)| theirs.room_around(span, shift)).collect();
+    let nested: Vec<_> =
+        shifted.filter_map(|(span, shift)| Some((span, shift, theirs.room_around(span, shift)?))).collect();
+    // A line that has nothing open at the time says nothing of a span.
+    let touching = nested.iter().filter(|&&(span, shift, _)| theirs.has_spans_around_or_inside(span, shift));
+    let mut rooms: Vec<_> = touching.map(|&(.., room)| room).collect();
     rooms.sort_unstable();
-    let nests = rooms.len() as f64 >= (1.0 - MOST_MISFITS) * spans.len() as f64;
+    let nests = nested.len() as f64 >= (1.0 - MOST_MISFITS) * spans.len() as f64 && 4 * rooms.len() >= nested.len();
     rooms.get(rooms.len() / 2).copied().filter(|_| nests)
 }

@@ -96,11 +96,24 @@ impl<'a> Timeline<'a> {
     /// How much room a span of another profiler's would have here, from the nearest begin or end before it to the
     /// nearest after it. `None` if it would not nest.
     pub(super) fn room_around(&self, span: &Range<i64>, shift: i64) -> Option<u64> {
-        let span = span.start.saturating_add(shift)..span.end.saturating_add(shift);
-        let gap_at =
-            |moment| &self.gaps[self.gaps.partition_point(|gap| gap.nanos.end <= moment).min(self.gaps.len() - 1)];
-        let (first, last) = (gap_at(span.start), gap_at(span.end));
-        let room = span.start.abs_diff(first.nanos.start).saturating_add(last.nanos.end.abs_diff(span.end));
+        let [(start, first), (end, last)] = [span.start, span.end].map(|moment| self.gap_at(moment, shift));
+        let room = start.abs_diff(first.nanos.start).saturating_add(last.nanos.end.abs_diff(end));
         (first.inside.map(|(place, _)| place) == last.inside.map(|(place, _)| place)).then_some(room)
+    }
+
+    /// Whether such a span would nest, with some of these spans inside it.
+    pub(super) fn has_spans_inside(&self, span: &Range<i64>, shift: i64) -> bool {
+        self.room_around(span, shift).is_some()
+            && self.gap_at(span.start, shift).1.nanos != self.gap_at(span.end, shift).1.nanos
+    }
+
+    pub(super) fn has_spans_around_or_inside(&self, span: &Range<i64>, shift: i64) -> bool {
+        self.gap_at(span.start, shift).1.inside.is_some() || self.has_spans_inside(span, shift)
+    }
+
+    /// The shifted moment, and the gap that has it.
+    fn gap_at(&self, moment: i64, shift: i64) -> (i64, &Gap<'a>) {
+        let moment = moment.saturating_add(shift);
+        (moment, &self.gaps[self.gaps.partition_point(|gap| gap.nanos.end <= moment).min(self.gaps.len() - 1)])
     }
 }

@@ -4,6 +4,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use tracewright_ring_file::internal::is_named_like_a_ring;
+
 use super::run::{HostFile, Kinship, Run};
 
 /// A file that may be one of a family, by its run and its host.
@@ -71,9 +73,10 @@ fn find(runs: &[Run]) -> Vec<Vec<(usize, usize)>> {
         let Kinship { recording, process, ancestors, works_for, .. } = member.kinship;
         let rank = [process].into_iter().chain(works_for).chain(ancestors).find_map(|process| ranks.get(process));
         let turns = families.entry((relatives.head_of(process), recording, rank)).or_default();
-        // A process that calls `init()` again begins another run.
+        // A process that has saved its profile and calls `init()` again begins another run. An `exec` saves none.
         let is_again = |known: &&Member<'_>| {
             is_same_recorder(known.kinship, member.kinship)
+                && !is_named_like_a_ring(&known.file.path)
                 && !member.kinship.is_forked
                 && !is_copy(known.file, member.file)
         };

@@ -17,7 +17,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tracewright_ring_file::internal::{PROCESSES_FOLDER, is_named_like_a_ring};
 
 pub use self::all::{ProfileFile, all_profiles};
-pub use self::run::{Host, Run};
+pub use self::run::{Host, HostFile, Run};
 pub use self::skim::{planes as skim_planes, recording};
 use crate::progress::Progress;
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tracewright_import::ImportError;
 use tracewright_import::internal::Depth;
-use tracewright_record::internal::keys::family::{RECORDING, WHOLE_RUN};
+use tracewright_record::internal::keys::family::{RECORDING, RING};
 use tracewright_ring_file::internal::PROCESSES_FOLDER;
 use walkdir::WalkDir;
 
@@ -90,8 +90,7 @@ fn profiles(files: &[PathBuf]) -> Vec<Run> {
 
 /// The run of a ring file that is read where it is. A running flight recorder has snapshots to speak for it.
 fn recording(file: &Path) -> Option<Run> {
-    let ring =
-        skim::recording(file).filter(|ring| ring.owner().fact(RECORDING) == Some(WHOLE_RUN) || !ring.is_in_use())?;
+    let ring = skim::recording(file).filter(|ring| ring.owner().fact(RECORDING) != Some(RING) || !ring.is_in_use())?;
     Some(Run { path: file.into(), hosts: vec![Host::of_file(ring.owner().host.clone(), file.into())] })
 }
 

@@ -9,6 +9,7 @@ use anyhow::Result;
 use tracewright_analysis::Rank;
 use tracewright_analysis::internal::is_ours;
 use tracewright_import::internal::{Depth, is_json};
+use tracewright_process::internal::parallel;
 use tracewright_record::internal::keys::family::{
     ALWAYS, ANCESTORS, FORKED_FROM, LIBRARY, LIBRARY_ID, MAY_END_UNSAVED, RECORDING, RING, WORKS_FOR,
 };
@@ -29,10 +30,9 @@ const PLANE_OF_JAX: &str = "/host:metadata";
 
 /// Asks each file that has not been asked. One that cannot be read says nothing here, and gets its error if its run is chosen.
 pub fn all(runs: &mut [Run], progress: &Progress) {
-    for file in runs.iter_mut().flat_map(|run| &mut run.hosts).flat_map(|host| &mut host.files) {
-        if file.about.ran.is_some() || file.about.process_id.is_some() {
-            continue;
-        }
+    let files = runs.iter_mut().flat_map(|run| &mut run.hosts).flat_map(|host| &mut host.files);
+    let unasked: Vec<_> = files.filter(|file| file.about.ran.is_none() && file.about.process_id.is_none()).collect();
+    parallel::map(usize::MAX, unasked, |file| {
         progress.skimming(&file.path.display().to_string());
         if let Some(ring) = recording(&file.path) {
             file.about = about_recording(&ring);
@@ -46,7 +46,7 @@ pub fn all(runs: &mut [Run], progress: &Progress) {
                 file.about.process_id = process_id(&of_jax);
             }
         }
-    }
+    });
 }
 
 /// The file, if it is a ring that holds a profile however its process ends, and so needs no `recover`.

@@ -63,8 +63,10 @@ impl Arena {
     pub(crate) fn take(self: &Arc<Self>, words: RangeInclusive<usize>, spare_words: usize) -> Option<Block> {
         let [least, most] = [words.start(), words.end()].map(|words| LINE_WORDS + words.next_multiple_of(LINE_WORDS));
         let take = |free: &mut Extents| {
+            let mut growth = locked(&self.growth);
+            let spare_words = spare_words.saturating_sub(growth.words_left());
             free.take(least, most, spare_words).or_else(|| {
-                free.add(locked(&self.growth).grow(most + spare_words)?);
+                free.add(growth.grow(most + spare_words)?);
                 free.take(least, most, spare_words)
             })
         };

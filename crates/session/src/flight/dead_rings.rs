@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use tracewright_process::internal::{tell, tell_once};
-use tracewright_record::internal::keys::family::{RECORDING, WHOLE_RUN};
+use tracewright_record::internal::keys::family::{RECORDING, RING};
 use tracewright_record::internal::keys::program::RANK;
 use tracewright_ring_file::internal::{DeadRing, ReadError, has_exited, is_named_like_a_ring};
 
@@ -95,7 +95,7 @@ fn oldest_first(folder: &Path) -> Vec<Found> {
     for path in files.map(|entry| entry.path()).filter(|path| is_named_like_a_ring(path)) {
         match DeadRing::claim(&path) {
             // Such a file is a profile, which the commands read where it is.
-            Ok(ring) if ring.owner().fact(RECORDING) == Some(WHOLE_RUN) => {}
+            Ok(ring) if ring.owner().fact(RECORDING).is_some_and(|recording| recording != RING) => {}
             Ok(ring) => {
                 let owner = ring.owner();
                 let series = (owner.program.clone(), owner.fact(RANK).map(String::from));

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use tracewright_controller::ProfileOptions;
 use tracewright_counter_tracks::CounterTracks;
+use tracewright_record::internal::keys::family::{RECORDING, WINDOW};
 use tracewright_ring_file::internal::{PROCESSES_FOLDER, Room};
 
 use super::source::Purpose;
@@ -15,6 +16,10 @@ use super::{FlightRecorder, FlightRecorderBuilder};
 use crate::cpu_times::CpuTimes;
 use crate::program::Description;
 use crate::{Profile, SaveError, SessionError};
+
+/// For the whole run of a process that was to capture a window of steps.
+pub(crate) const NO_WINDOW: &str = "This has all that was recorded, and not only the steps that were asked for, since \
+                                    no window of steps had closed in this library or process.";
 
 /// Has the recorder's profiles and its file say which family they are of.
 pub fn recorder_in_family(recorder: FlightRecorderBuilder, family: Description) -> FlightRecorderBuilder {
@@ -61,7 +66,9 @@ impl WholeRunInFile {
         if let Some((start, stop)) = self.cpu_at_start.as_ref().zip(CpuTimes::at_stop()) {
             records.add_notes(stop.since(start, &records));
         }
-        let saved = save(self.recorder.source.snapshot(records, Vec::new(), Purpose::WholeRun).profile);
+        let is_for_window = self.recorder.source.family.iter().any(|(key, value)| key == RECORDING && value == WINDOW);
+        let warnings = Vec::from_iter(is_for_window.then(|| NO_WINDOW.into()));
+        let saved = save(self.recorder.source.snapshot(records, warnings, Purpose::WholeRun).profile);
         if let Some(file) = &mut self.recorder.file {
             if saved.is_ok() { file.remove() } else { file.keep() }
         }

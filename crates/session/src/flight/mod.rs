@@ -27,6 +27,7 @@ use tracewright_record::internal::level_and_mask_options;
 use tracewright_ring_file::internal::Room;
 use tracewright_sampler::internal::Samplers;
 
+pub(crate) use self::guest::NO_WINDOW;
 pub use self::guest::{WholeRunInFile, has_ring_file, keeping_whole_run, recorder_in_family, with_file_in_log_dir};
 use self::predecessors::Predecessors;
 use self::pulse::PulseWriter;

@@ -16,7 +16,7 @@ use tracewright_xplane::internal::LastSnapshot;
 use super::hangs::{Hangs, hang_times};
 use super::lookout::Lookout;
 use super::sentry::{Mailbox, Sentry};
-use super::source::{Purpose, Snapshot};
+use super::source::{Purpose, SAVER_THREAD, Snapshot};
 use super::{Source, Triggers, folder};
 use crate::SaveError;
 use crate::report::quoted;
@@ -50,7 +50,7 @@ impl Saver {
         }));
         let has_last_snapshot = Arc::new(AtomicBool::new(false));
         let (own, will_have_last) = (Arc::clone(&worker), Arc::clone(&has_last_snapshot));
-        let thread = Background::spawn("flight-recorder", move |stop| {
+        let thread = Background::spawn(SAVER_THREAD, move |stop| {
             let mut worker = locked(&own);
             worker.run(stop);
             if !will_have_last.load(SeqCst) {

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use tracewright_controller::ProfileOptions;
 use tracewright_counter_tracks::internal::start_sampling;
-use tracewright_process::internal::Stocker;
+use tracewright_process::internal::{Stocker, has_namesake_of_own_thread};
 use tracewright_record::internal::{Address, Selector};
 use tracewright_ring::internal::{Arena, Ring, arena_bytes};
 use tracewright_sampler::internal::{Allowance, Samplers, Thinning};
 use tracewright_traceme::internal::{Records, mute_thread};
 use tracewright_xplane::SpaceBuilder;
 use tracewright_xplane::internal::whole_run::WholeRun;
-use tracewright_xplane::internal::{LastSnapshot, tally};
+use tracewright_xplane::internal::{LastSnapshot, NO_SPAN_NAMED, tally};
 
 use super::FlightRecorderBuilder;
 use crate::device::DeviceClocks;
@@ -22,6 +22,8 @@ use crate::samplers::SamplerPlan;
 use crate::whole_run::{self, Keeper, Past};
 use crate::{Profile, recorded};
 
+/// Every release of Tracewright saves its snapshots on a thread of this name.
+pub(super) const SAVER_THREAD: &str = "flight-recorder";
 /// This gives counters' samples, of up to 32 bytes, an eighth of the ring's size, and those of vitals a sixteenth.
 const RING_BYTES_FOR_EACH_SAMPLE: usize = 256;
 const MIN_SAMPLES: usize = 4096;
@@ -130,6 +132,11 @@ impl Source {
             whole_run.iter().flat_map(|whole_run| &whole_run.incidents).any(|incidents| incidents.count > 0);
         let last = if let Purpose::Last(kind) = purpose { Some(kind) } else { None };
         warnings.extend(missing_names);
+        if purpose == Purpose::Trigger && has_namesake_of_own_thread(SAVER_THREAD) {
+            warnings.push(
+                "Another library of this process records too, and its spans are only in its own snapshots.".into(),
+            );
+        }
         self.cuda.add_to(&mut records);
 
         let stopped = records.stopped();
@@ -171,8 +178,7 @@ impl Source {
             }
         });
         let missing = self.limits.iter().zip(is_seen).filter(|&(_, is_seen)| !is_seen);
-        let warnings = missing
-            .map(|((name, _), _)| format!("No span in this snapshot is named {name}, which a trigger watches for."));
+        let warnings = missing.map(|((name, _), _)| format!("{NO_SPAN_NAMED} {name}, which a trigger watches for."));
         (worst.map(|(_, is_open, _, address)| (address, is_open)), warnings.collect())
     }
 }

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::{io, mem, ptr};
 
-use tracewright_process::internal::{is_background, own_usage, thread_ids, thread_name};
+use tracewright_process::internal::{has_namesake_of_own_thread, own_usage};
 use tracewright_record::internal::SAMPLED_BY_ANOTHER_LIBRARY;
 use tracewright_traceme::internal::clock;
 
@@ -42,8 +42,7 @@ pub(super) fn install() -> io::Result<()> {
         return Err(io::Error::other("the program has replaced the handler for SIGURG, which is their signal"));
     }
     // Every release of Tracewright samples on a thread of this name.
-    let is_other_sampler = |id: u64| !is_background(id) && thread_name(id) == "slow-samplers";
-    if is_function(earlier.sa_sigaction) && thread_ids().into_iter().flatten().any(is_other_sampler) {
+    if is_function(earlier.sa_sigaction) && has_namesake_of_own_thread("slow-samplers") {
         return Err(io::Error::other(SAMPLED_BY_ANOTHER_LIBRARY));
     }
     stack::prepare();

@@ -11,7 +11,7 @@ use once_cell::race::OnceRef;
 use tracewright_process::internal::{Background, is_own_thread, tell};
 use tracewright_record::internal::Filter;
 
-use super::hub::with_hub;
+use super::hub;
 
 /// An event waits no longer than this for the recordings to start. They may need a lock that its thread holds.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
@@ -27,13 +27,17 @@ static START: OnceRef<'static, fn()> = OnceRef::new();
 /// Has each child of a later `fork` call `start`, on a thread of its own, before the first event that `filter` admits.
 pub fn record_in_children(filter: Filter, start: &'static fn()) {
     let _ = START.set(start);
-    with_hub(|hub| Some(hub.bequeath(Some(filter))));
+    if let Some(mut hub) = hub::lock() {
+        hub.bequeath(Some(filter));
+    }
 }
 
 /// Takes that back, for this process too if it is such a child and has had no event.
 pub fn record_in_no_children() {
     let _ = STATE.compare_exchange(DUE, NOT_DUE, SeqCst, SeqCst);
-    with_hub(|hub| Some(hub.bequeath(None)));
+    if let Some(mut hub) = hub::lock() {
+        hub.bequeath(None);
+    }
 }
 
 /// The hub calls this in a child.
@@ -67,6 +71,8 @@ pub fn start_if_due() {
 }
 
 fn finish() {
-    with_hub(|hub| Some(hub.stop_awaiting_first_event()));
+    if let Some(mut hub) = hub::lock() {
+        hub.stop_awaiting_first_event();
+    }
     STATE.store(NOT_DUE, SeqCst);
 }

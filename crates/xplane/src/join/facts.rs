@@ -15,6 +15,8 @@ use crate::{Plane, Space};
 
 /// How the warning of a capture without events starts.
 pub const NOTHING_RECORDED: &str = "Nothing was recorded";
+/// How the warning of a snapshot starts, if it lacks a span that a trigger watches for.
+pub const NO_SPAN_NAMED: &str = "No span in this snapshot is named";
 /// A warning that more parts than this have is not said to be theirs.
 const MAX_TITLES: usize = 3;
 
@@ -24,8 +26,7 @@ pub(super) struct Facts {
     whole_run: WholeRun,
     /// Whether some part has events that are in no totals.
     lacks_totals: bool,
-    counts_losses: bool,
-    has_events: bool,
+    parts: usize,
     stop_ns: i64,
     /// By process. It is empty for a process whose parts do not say.
     threads: BTreeMap<u32, BTreeMap<u64, ThreadCpu>>,
@@ -51,8 +52,9 @@ impl Facts {
             capture.program = facts.map(|(key, value)| (key.into(), value)).collect();
         }
         let has_events = space.planes.iter().flat_map(Plane::lines).any(|line| line.events().next().is_some());
-        self.has_events |= has_events;
-        self.counts_losses |= environment::counts_losses(space);
+        self.parts += 1;
+        // Another profiler's trace never says, and does not make our own count unknown.
+        self.capture.are_losses_unknown |= space.clock().is_some() && !environment::counts_losses(space);
         self.stop_ns =
             self.stop_ns.max(shift_ns.saturating_add_unsigned(environment::lasted_nanos(space).unwrap_or(0)));
         let threads = self.threads.entry(*process).or_default();
@@ -80,7 +82,6 @@ impl Facts {
     }
 
     pub(super) fn finish(mut self, mut planes: Vec<Plane>, started: Option<SystemTime>, notes: &[String]) -> Space {
-        self.capture.are_losses_unknown = !self.counts_losses;
         self.capture.program.push((JOINED.into(), notes.join("\n")));
         // Shares of the CPU time would mislead if a process were missing.
         if self.threads.values().all(|threads| !threads.is_empty()) {
@@ -92,14 +93,11 @@ impl Facts {
         let ran = started.map(|started| started..started + Duration::from_nanos(self.stop_ns as u64));
         planes.push(environment::plane(planes.len() as i64, ran, self.capture));
 
-        // A library that was loaded and never called is no cause for concern.
-        let mut empty = 0;
-        self.warnings.retain(|(warning, _)| {
-            !warning.starts_with(NOTHING_RECORDED) || {
-                empty += 1;
-                !self.has_events && empty == 1
-            }
-        });
+        // A library that was loaded and never called is no cause for concern, and nor is a span that only others have.
+        let is_lack = |warning: &str| [NOTHING_RECORDED, NO_SPAN_NAMED].iter().any(|start| warning.starts_with(start));
+        let empty = self.warnings.iter().filter(|(warning, _)| warning.starts_with(NOTHING_RECORDED));
+        let is_empty = empty.map(|(_, titles)| titles.len()).sum::<usize>() == self.parts;
+        self.warnings.retain(|(warning, titles)| !is_lack(warning) || is_empty || titles.len() == self.parts);
         let whose = |(warning, titles): (String, Vec<String>)| match titles.len() {
             count if count > MAX_TITLES => format!("{warning} (Each of {count} files says so.)"),
             _ => format!("{warning} (From {}.)", titles.join("; ")),

@@ -13,7 +13,7 @@ use std::time::SystemTime;
 use foldhash::{HashMap, HashSet};
 
 use self::facts::Facts;
-pub use self::facts::NOTHING_RECORDED;
+pub use self::facts::{NO_SPAN_NAMED, NOTHING_RECORDED};
 use self::plane::{JoinedPlane, Source};
 use crate::builder::THREAD_VITALS_PLANE;
 use crate::sampled::stacks;
