@@ -26,7 +26,7 @@ def libraries() -> None:
     import tokenizer
 
     for number in range(STEPS):
-        print(router.serve(number, lambda: [tokenizer.encode("a bb") for _ in range(CALLS)][0]))
+        print(router.serve(number, lambda: sum(len(tokenizer.encode("a bb")) for _ in range(CALLS))))
     print(signal.getsignal(signal.SIGINT) is signal.default_int_handler, signal.getsignal(signal.SIGTERM))
 
 
@@ -61,9 +61,9 @@ def again(times: str) -> None:
         os.execv(sys.executable, [sys.executable, "-B", __file__, "again", str(int(times) - 1)])
 
 
-def interrupted() -> None:
+def killed() -> None:
     libraries()
-    ending("SIGINT")
+    ending("SIGKILL")
 
 
 def many(count: str) -> None:
@@ -142,10 +142,10 @@ def with_pytorch(folder: str) -> None:
     import tokenizer
     import torch
 
-    @torch.library.custom_op("demo::encode", mutates_args=(), schema="(Tensor x) -> Tensor")
-    def encode(x: torch.Tensor) -> torch.Tensor:
+    def add_tokens(x: torch.Tensor) -> torch.Tensor:
         return x + len(tokenizer.encode("a b c"))
 
+    encode = torch.library.custom_op("demo::encode", add_tokens, mutates_args=(), schema="(Tensor x) -> Tensor")
     schedule = torch.profiler.schedule(wait=0, warmup=1, active=STEPS, repeat=1)
     with torch.profiler.profile(schedule=schedule) as profile:
         for step in range(STEPS + 1):

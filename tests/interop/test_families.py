@@ -29,7 +29,9 @@ class Logs:
         """Ends when the last process of the family has closed its output."""
         environment = {"PYTHONPATH": str(self.root), "JAX_PLATFORMS": "cpu", "HOME": str(self.root)}
         environment |= {f"TRACEWRIGHT_{name}": str(value) for name, value in variables.items()}
-        return subprocess.run(arguments, env=environment, cwd=self.root, capture_output=True, text=True, timeout=300)
+        return subprocess.run(
+            arguments, env=environment, cwd=self.root, capture_output=True, text=True, timeout=300, check=False
+        )
 
     def python(self, *arguments, interpreter=sys.executable, **variables):
         return self.start([interpreter, "-B", HOST, *arguments], **({"DIR": "logs"} | variables))
@@ -40,7 +42,9 @@ class Logs:
         return done
 
     def command(self, *arguments, status=0):
-        done = subprocess.run([self.option("--command"), *arguments], cwd=self.root, capture_output=True, text=True)
+        done = subprocess.run(
+            [self.option("--command"), *arguments], cwd=self.root, capture_output=True, text=True, check=False
+        )
         assert done.returncode == status, done.stderr
         return done
 
@@ -125,6 +129,13 @@ def test_every_ending_keeps_the_profile(logs, how, status):
     assert logs.counts() == work(1)
 
 
+@pytest.mark.parametrize("variables", [{}, {"RING": "rings"}], ids=["whole run", "ring"])
+def test_ctrl_c_saves_a_file_for_each_library_and_is_no_crash(logs, variables):
+    assert logs.python("ending", "SIGINT", **variables).returncode == -signal.SIGINT
+    assert len(list(logs.folder.glob("plugins/profile/*/*.xplane.pb"))) == 2
+    assert logs.counts() == work(1)
+
+
 def test_a_library_that_outgrows_its_budget_still_counts_every_call(logs):
     logs.python("many", "1000000", MEMORY_BUDGET_MIB=4)
     assert logs.counts() == {"encode": 1_000_000}
@@ -140,8 +151,8 @@ def test_a_process_is_one_run_across_exec(logs):
     assert logs.counts() == work(3)
 
 
-@pytest.mark.parametrize(("host", "steps", "requests"), [("libraries", 3, 3), ("interrupted", 100, STEPS)])
-def test_a_window_of_steps_has_the_other_library_and_outlives_ctrl_c(logs, host, steps, requests):
+@pytest.mark.parametrize(("host", "steps", "requests"), [("libraries", 3, 3), ("killed", 100, STEPS)])
+def test_a_window_of_steps_has_the_other_library_and_outlives_a_kill(logs, host, steps, requests):
     logs.python(host, STEPS=steps)
     counts = logs.counts()
     assert (counts["request"], counts["request > infer > encode"]) == (requests, requests * CALLS)
@@ -305,6 +316,7 @@ def assert_unnoticed(logs, *arguments, interpreter=sys.executable):
         "pool fork",
         "pool forkserver",
         "pool spawn",
+        "ending SIGINT",
         "ending SIGTERM",
         "ending _exit",
         "ending exception",

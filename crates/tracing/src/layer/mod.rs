@@ -24,7 +24,7 @@ use crate::by_id::KeysById;
 use crate::interests::Decisions;
 use crate::key::SpanKey;
 use crate::probes::MODEL_SPAN;
-use crate::state::State;
+use crate::state::{self, State};
 use crate::visit::Audience;
 use crate::{TracingBridge, instants, roots};
 
@@ -231,7 +231,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for BridgeLayer<S> {
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
         if let Some(key) = self.key_of(id, &context) {
             roots::exit(key);
-            key.tell_if_followed(State::hear_of_exit_from_layer);
+            if key.is_followed() && !key.habit().is_reused() {
+                state::with(key, State::hear_of_exit_from_layer);
+            }
         }
     }
 
