@@ -2,8 +2,9 @@ use tracewright_model::internal::Model;
 use tracewright_record::internal::keys::family::{IS_APART, JOINED};
 use tracewright_xplane::internal::{counts_losses, fact, has_environment, is_screened};
 
+use crate::finding::{Finding, Topic, note, warning};
 use crate::sharing::shown_note;
-use crate::text::{self, Page};
+use crate::text::{self, Inert, Page, counted};
 use crate::whole_run::{Totals, WholeRun, coverage};
 
 const MAY_BE_CUT: &str = "How many events were lost is not known: the file has no plane named Task Environment. \
@@ -43,6 +44,9 @@ pub struct Health {
     pub(crate) coverage: Option<String>,
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) are_losses_known: bool,
+    /// Whether it is read through a [view](crate::for_sharing).
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) is_screened: bool,
 }
 
 impl Health {
@@ -63,6 +67,11 @@ impl Health {
             (census.asynchronous, "Asynchronous events, which overlap without nesting", "They count as activities."),
             (census.aggregated, "Events that sum up several calls", "They have no start, parent or percentiles."),
             (census.backward, "Events of negative length", "They count as instants."),
+            (
+                census.overrunning,
+                "Kernels that outlast later ones on their stream, which cannot be true",
+                "Each counts only until the next one starts.",
+            ),
         ];
         let said = irregular.iter().filter(|(count, ..)| *count > 0);
         let said = said.map(|(count, what, consequence)| format!("{what}: {count}. {consequence}"));
@@ -82,21 +91,25 @@ impl Health {
             is_apart: fact(space, IS_APART).is_some(),
             coverage: None,
             are_losses_known: counts_losses(space),
+            is_screened: is_screened(space),
         }
     }
 
-    pub(crate) fn write(&self, page: &mut Page) {
-        self.write_counts(page);
-        self.joined.iter().for_each(|note| page.line(text::PLAIN, note));
-        if let Some(coverage) = &self.coverage {
-            page.line(text::PLAIN, coverage);
+    /// What to know before the other findings: the errors and the losses.
+    pub(crate) fn faults(&self) -> Vec<Finding> {
+        let mut all =
+            Vec::from_iter(self.errors.iter().map(|error| Finding::new(Topic::Error, Inert(error).to_string())));
+        if self.lost_events > 0 && self.whole_run.is_none() {
+            let lost = counted(self.lost_events, "lost event");
+            all.push(Finding::new(Topic::Losses, format!("The profile lacks {lost}, so its figures are too low.")));
         }
-        for error in &self.errors {
-            page.line(text::BAD, &format!("error: {error}"));
-        }
-        for warning in &self.warnings {
-            page.line(text::WARNING, &format!("warning: {warning}"));
-        }
+        all
+    }
+
+    /// What to know after them: the warnings, and what the figures cover.
+    pub(crate) fn cautions(&self) -> Vec<Finding> {
+        let notes = self.coverage.iter().chain(&self.joined).map(|sentence| note(sentence));
+        self.warnings.iter().map(|sentence| warning(sentence)).chain(notes).collect()
     }
 
     pub(crate) fn write_counts(&self, page: &mut Page) {
@@ -108,6 +121,6 @@ impl Health {
         } else {
             "lost and clipped not known".into()
         };
-        page.line(style, &format!("events: {events} kept, {losses}{clock}"));
+        page.paragraph(style, &format!("events: {events} kept, {losses}{clock}"));
     }
 }

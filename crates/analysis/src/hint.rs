@@ -8,6 +8,7 @@ use tracewright_record::internal::value_as_text;
 use tracewright_xplane::Value;
 
 use crate::arguments::program_arguments;
+use crate::finding::name;
 use crate::percentile::middle;
 
 const MIN_STEPS: usize = 8;
@@ -88,15 +89,13 @@ impl Hint {
         groups.min_by_key(|&(groups, ..)| groups).map(|(.., hint)| hint).or_else(per)
     }
 
-    pub(crate) fn sentence(&self, steps: &str) -> String {
-        match self {
-            Self::GroupBy(key) => {
-                format!("{key} explains most of the spread of {steps}: compare like with like by --group-by {key}")
-            }
-            Self::Per(key) => {
-                format!("{key} explains most of the spread of {steps}: compare the cost for each by --per {key}")
-            }
-        }
+    /// A sentence for the finding about the steps.
+    pub(crate) fn sentence(&self) -> String {
+        let (key, advice) = match self {
+            Self::GroupBy(key) => (name(key), "compare like with like by --group-by"),
+            Self::Per(key) => (name(key), "compare the cost for each by --per"),
+        };
+        format!("The argument {key} explains most of the spread: {advice} {key}.")
     }
 }
 

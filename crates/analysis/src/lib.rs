@@ -8,8 +8,8 @@
 //! | Did a change make it slower? | [`Diff`], and a [gate](diff::Gate) to fail a build |
 //! | What does it look like? | [`convert`] |
 //!
-//! Each result is plain values, and displays as the text that the `tracewright`
-//! command prints. Times are in picoseconds, as in the file.
+//! Each result is plain values. It has [findings](Finding), and displays as those and its
+//! tables, which is what the `tracewright` command prints with `--full`. Times are in picoseconds, as in the file.
 //!
 //! ```
 //! use std::time::Instant;
@@ -34,11 +34,13 @@ mod arguments;
 pub mod convert;
 pub mod diff;
 mod digest;
+mod finding;
 mod flame;
 mod health;
 mod held;
 mod hint;
 mod incidents;
+mod interval;
 mod join;
 mod least;
 mod names;
@@ -47,6 +49,7 @@ mod open;
 mod percentile;
 mod program;
 mod rank;
+mod selection;
 mod sharing;
 pub mod slowest;
 pub mod summary;
@@ -58,10 +61,16 @@ mod whole_run;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::diff::pairs::{PairedRun, Pairs};
+    pub use crate::diff::text::{comparison_findings, comparison_text};
     pub use crate::digest::*;
+    pub use crate::finding::{InParts, Topic, note};
     pub use crate::join::{Family, Member, Misfit, alone, is_ours, title_of};
+    pub use crate::sharing::commands::differences as differences_of_commands;
+    pub use crate::slowest::hosts::text_of_hosts as slowest_of_hosts;
     pub use crate::slowest::waterfall::{Calls, Waterfall, WaterfallRow};
-    pub use crate::text::{Block, Grid, GridRow, Tone, amount, bytes, label, label_of_path, percent, prose, time};
+    pub use crate::text::{
+        Block, Grid, GridRow, Tone, amount, bytes, distinct_labels, label, percent, prose, time, whole,
+    };
 
     /// What the incidents in many profiles have in common.
     pub mod incidents {
@@ -71,6 +80,7 @@ pub mod internal {
 
 #[doc(inline)]
 pub use diff::Diff;
+pub use finding::Finding;
 pub use health::Health;
 pub use hint::Hint;
 pub use program::Program;

@@ -67,8 +67,5 @@ impl Program {
         if let Some(line) = &self.command_line {
             page.line(text::PLAIN, &format!("command line: {line}"));
         }
-        if self.is_debug_build {
-            page.line(text::WARNING, &format!("warning: {DEBUG_BUILD}"));
-        }
     }
 }

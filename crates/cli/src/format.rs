@@ -30,6 +30,13 @@ impl Format {
         style
     }
 
+    /// The style of a result that fits about one screen unless it is asked for `in_full`.
+    pub fn style_of_result(&self, in_full: bool) -> TextStyle {
+        let mut style = self.style();
+        style.brief = !in_full;
+        style
+    }
+
     /// Prints a sentence of the command's own, laid out like the results around it.
     pub fn say(&self, sentence: &str) -> Result<()> {
         terminal::print(&prose(self.style(), sentence))

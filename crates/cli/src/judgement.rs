@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use tracewright_analysis::Diff;
-use tracewright_analysis::diff::{DiffRow, Gate, Outcome};
+use tracewright_analysis::diff::{DiffRow, Gate, Outcome, Whole};
+use tracewright_analysis::internal::{comparison_findings, comparison_text};
+use tracewright_analysis::{Diff, Finding};
 use tracewright_report::page_of_comparison;
 
 use crate::discover::Run;
@@ -17,7 +18,7 @@ use crate::{output, terminal};
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("failing").multiple(true)))]
 pub struct GateFlags {
-    /// Exit with status 1 if any row is slower by more than this, and beyond the noise
+    /// Exit with status 1 if the program or any row is slower by more than this, and beyond the noise
     #[arg(long, value_name = "PERCENT", value_parser = percent, group = "failing")]
     fail_above: Option<f64>,
     /// Exit with status 1 if a row's noise could hide a change above --fail-above, or else above 5%
@@ -44,7 +45,10 @@ impl GateFlags {
 
 #[derive(clap::Args)]
 pub struct Outputs {
-    /// Print only the first N rows of each verdict; a gate still judges all [default: 50 that changed and 15 others, or all in JSON]
+    /// Show 50 rows of each change and 15 others, and not only what fits a screen
+    #[arg(long)]
+    full: bool,
+    /// Show the first N rows of each verdict; a gate still judges all [default: all in JSON]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     #[command(flatten)]
@@ -63,27 +67,27 @@ impl Outputs {
 
 #[derive(Serialize)]
 struct Json<'a> {
+    findings: Vec<Finding>,
     #[serde(flatten)]
     diff: Diff,
     regressions: &'a [&'a DiffRow],
     undecided: &'a [&'a DiffRow],
+    slower_whole: &'a [&'a Whole],
 }
 
 /// Prints the comparison, and gives the exit status. `sides` says what was compared, and `inputs` are its files.
 pub fn report(diff: &Diff, outcome: &Outcome<'_>, outputs: &Outputs, sides: &str, inputs: &[Run]) -> Result<ExitCode> {
     let (format, top) = (&outputs.format, outputs.top);
-    let tables = || match top {
-        Some(top) => terminal::print(&diff.to_text_with_top(format.style(), top)),
-        None => terminal::print(&diff.to_text(format.style())),
-    };
-    let answer = || outcome.sentence().map_or(Ok(()), |sentence| format.say(&sentence));
     if format.json {
-        let diff = top_rows(diff, top.unwrap_or(usize::MAX));
-        terminal::print_json(&Json { diff, regressions: &outcome.regressions, undecided: &outcome.undecided })?;
-    } else if format.markdown {
-        answer().and_then(|()| tables())?;
+        terminal::print_json(&Json {
+            findings: comparison_findings(diff, outcome),
+            diff: top_rows(diff, top.unwrap_or(usize::MAX)),
+            regressions: &outcome.regressions,
+            undecided: &outcome.undecided,
+            slower_whole: &outcome.slower_whole,
+        })?;
     } else {
-        tables().and_then(|()| answer())?;
+        terminal::print(&comparison_text(diff, outcome, top, format.style_of_result(outputs.full || top.is_some())))?;
     }
     if let Some(path) = &outputs.html {
         output::write_page(path, inputs, &page_of_comparison(sides, diff, outcome))?;

@@ -5,7 +5,6 @@ use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use tracewright_analysis::SelectionError;
 use tracewright_analysis::internal::{Family, Member, alone, is_ours, title_of};
 use tracewright_arm_import::{ImportError, MAX_STREAM_BYTES};
 use tracewright_arm_pipe::{ByteOrder, ClientDecoder, ServerDecoder, ServerPacket};
@@ -153,12 +152,11 @@ pub fn each_host<T>(
     apart: bool,
     readers: Readers,
     progress: &Progress,
-    analyse: impl Fn(&Space) -> Result<T, SelectionError>,
+    analyse: impl Fn(&Space) -> Result<T, String>,
 ) -> Result<Vec<(String, T)>> {
     let (mut results, mut left_out) = (Vec::new(), Vec::new());
     let mut take = |name: String, source: &Path, space: Space| match analyse(&readers.view(space)) {
         Ok(result) => results.push((name, result)),
-        Err(error @ SelectionError::NoSteps) => left_out.push(format!("{}: {error} (--root NAME)", source.display())),
         Err(error) => left_out.push(format!("{}: {error}", source.display())),
     };
     for each in &run.hosts {

@@ -9,6 +9,7 @@ mod input;
 mod judgement;
 mod load;
 mod memory;
+mod nearest;
 mod output;
 mod parquet;
 mod progress;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use tracewright_analysis::for_sharing;
+use tracewright_analysis::internal::differences_of_commands;
 use tracewright_xplane::Space;
 
 #[derive(clap::Args)]
@@ -29,6 +30,16 @@ impl SharingFlags {
 impl Readers {
     pub fn view(self, space: Space) -> Space {
         if self == Self::Anyone { for_sharing(space) } else { space }
+    }
+
+    /// Two paths, each with as much as tells it from the other.
+    pub fn paths_apart(self, paths: [&Path; 2]) -> [String; 2] {
+        let [base, new] = paths.map(|path| self.path(path));
+        if base != new {
+            return [base, new];
+        }
+        let quoted = paths.map(|path| shlex::try_quote(&path.to_string_lossy()).map(String::from).unwrap_or_default());
+        differences_of_commands([&quoted[0], &quoted[1]], self == Self::Trusted)
     }
 
     /// The folders above a run say more about its author's machine than about the run.

@@ -2,7 +2,7 @@
 
 use tracewright_record::internal::keys::{
     COPY_DETAILS, CORRELATION, FILL_DETAILS, GROUP, INFERENCE_STEP, IS_STEP, KERNEL_DETAILS, OPEN_BEFORE_START,
-    PRODUCED_AFTER, STEP_NUMBER, USAGE,
+    PRODUCED_AFTER, REQUEST_IDS, STEP_NUMBER, USAGE, is_programs,
 };
 use tracewright_xplane::Value;
 
@@ -25,7 +25,7 @@ pub(crate) fn visit(event: &TraceEvent<'_>, category: Category, is_host: bool, m
     for &(key, value) in &event.arguments {
         if key.bytes == b"correlation" && (category == Category::Launch || category.is_device_work()) {
             // Work that has no launch gets the id 0.
-            if let Ok(id @ 1..) = value.text().parse() {
+            if let Ok(id @ 1..) = value.as_id().text().parse() {
                 each(CORRELATION, &Value::Uint(id));
             }
         } else if !(category.is_kinetos() && is_bookkeeping(key.bytes)) {
@@ -90,7 +90,11 @@ fn first_of_repeats<'k>(key: &'k str, event: &TraceEvent<'_>) -> &'k str {
 /// `None` for `null`. Arrays and objects, such as shapes, are kept as text.
 #[inline]
 fn typed<'a>(key: &str, value: Json<'a>) -> Option<Value<'a>> {
-    let text = value.text();
+    let id = value.as_id();
+    let is_id = || {
+        !is_programs(key) || REQUEST_IDS.contains(&key) || key.ends_with("_id") || matches!(key, "correlation" | "flow")
+    };
+    let text = if id.bytes.len() < value.bytes.len() && is_id() { id.text() } else { value.text() };
     // XProf's own JSON has every number in quotes.
     if value.kind != Kind::Word && !matches!(key, CORRELATION | GROUP | STEP_NUMBER) {
         return Some(Value::Text(text));

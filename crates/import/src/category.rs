@@ -2,6 +2,9 @@
 
 use crate::event::TraceEvent;
 
+/// The one category of all that Meta's accelerator does.
+pub(crate) const MTIA_EVENTS: &[u8] = b"mtia_ccp_events";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Category {
     /// An operator, an annotation or a function of Python's.
@@ -15,6 +18,8 @@ pub(crate) enum Category {
     DeviceAnnotation,
     /// A wait for a stream, which is written on that stream and is no work.
     DeviceWait,
+    /// A kernel that was run again and again for its hardware counters. Kineto makes up its times.
+    CountedRange,
     /// The whole capture, or what the profiler itself did.
     Overhead,
     /// ONNX Runtime's, which writes a span when it ends.
@@ -33,14 +38,33 @@ impl Category {
             _ if event.phase.bytes != b"X" => Self::Unknown,
             b"cpu_op" | b"python_function" | b"user_annotation" | b"Operator" | b"Python" => Self::Operator,
             b"kernel" | b"Kernel" if is_on_device() => Self::Kernel,
-            b"gpu_memcpy" | b"Memcpy" if is_on_device() => Self::Copy,
-            b"gpu_memset" | b"Memset" if is_on_device() => Self::Fill,
-            b"gpu_user_annotation" => Self::DeviceAnnotation,
-            b"cuda_sync" => Self::DeviceWait,
+            b"Memcpy" if is_on_device() => Self::Copy,
+            b"Memset" if is_on_device() => Self::Fill,
+            b"cuda_event" => Self::DeviceWait,
+            MTIA_EVENTS if event.name.bytes.starts_with(b"event_") => Self::DeviceWait,
+            MTIA_EVENTS if event.name.bytes == b"dma_request" => Self::Copy,
+            MTIA_EVENTS => Self::Kernel,
             b"Trace" | b"overhead" => Self::Overhead,
             b"Session" | b"Node" => Self::Onnx,
-            name if name == b"Runtime" || name.ends_with(b"_runtime") || name.ends_with(b"_driver") => Self::Launch,
-            _ => Self::Unknown,
+            b"Runtime" => Self::Launch,
+            name => {
+                // Each maker of devices puts a word of its own before Kineto's, as in `xpu_sync` and `GCU_MEMCPY`.
+                let ends_with = |end: &str| {
+                    let at = name.len().checked_sub(end.len());
+                    at.is_some_and(|at| name[at..].eq_ignore_ascii_case(end.as_bytes()))
+                };
+                match () {
+                    () if ends_with("_runtime") || ends_with("_driver") => Self::Launch,
+                    () if ends_with("_user_annotation") => Self::DeviceAnnotation,
+                    () if ends_with("_profiler_range") => Self::CountedRange,
+                    () if ends_with("_kernel") && is_on_device() => Self::Kernel,
+                    () if ends_with("_memcpy") && is_on_device() => Self::Copy,
+                    () if ends_with("_memset") && is_on_device() => Self::Fill,
+                    () if name == b"cuda_sync" || name == b"xpu_sync" => Self::DeviceWait,
+                    () if (ends_with("_sync") || ends_with("_notifier")) && is_on_device() => Self::DeviceWait,
+                    () => Self::Unknown,
+                }
+            }
         }
     }
 
@@ -56,5 +80,8 @@ impl Category {
 /// Whether an arrow is one of Kineto's or ours. The arguments of its two ends say the same, except between a forward
 /// operator and its backward one.
 pub(crate) fn is_known_arrow(event: &TraceEvent<'_>) -> bool {
-    matches!(event.category.bytes, b"ac2g" | b"async" | b"async_gpu" | b"fwdbwd" | b"forward_backward" | b"link")
+    matches!(
+        event.category.bytes,
+        b"ac2g" | b"async" | b"async_gpu" | b"async_cpu_to_gpu" | b"fwdbwd" | b"forward_backward" | b"link"
+    )
 }

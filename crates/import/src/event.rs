@@ -87,11 +87,11 @@ impl<'a> TraceEvent<'a> {
             phase: field(Field::Phase),
             name: field(Field::Name),
             category: field(Field::Category),
-            process: field(Field::Process),
-            thread: field(Field::Thread),
+            process: field(Field::Process).as_id(),
+            thread: field(Field::Thread).as_id(),
             time: field(Field::Time),
             duration: field(Field::Duration),
-            id: field(Field::Id),
+            id: field(Field::Id).as_id(),
             arguments,
         }
     }

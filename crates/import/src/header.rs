@@ -44,7 +44,8 @@ impl Header {
     pub(crate) fn take(&mut self, key: &[u8], value: Json<'_>) {
         match key {
             b"distributedInfo" => {
-                [self.rank, self.world_size] = ["rank", "world_size"].map(|key| value.member(key).text().parse().ok());
+                [self.rank, self.world_size] =
+                    ["rank", "world_size"].map(|key| value.member(key).as_id().text().parse().ok());
             }
             b"baseTimeNanoseconds" => self.base_ns = value.text().parse().unwrap_or(0),
             b"host_name" if value.kind == Kind::String => self.host_name = Some(value.text().into()),

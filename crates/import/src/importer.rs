@@ -8,9 +8,9 @@ use std::time::Instant;
 
 use foldhash::HashSet;
 use tracewright_process::internal::parallel;
-use tracewright_record::internal::keys::OPEN_AT_STOP;
+use tracewright_record::internal::keys::{CORRELATION, OPEN_AT_STOP};
 use tracewright_xplane::internal::{name_id, plane_at, plane_index, prepare_argument};
-use tracewright_xplane::{Space, SpaceBuilder};
+use tracewright_xplane::{Space, SpaceBuilder, Value};
 
 use crate::batch::Batch;
 use crate::category::{Category, is_known_arrow};
@@ -20,11 +20,12 @@ use crate::event::TraceEvent;
 use crate::header::Header;
 use crate::json::{Json, Kind, Scanner};
 use crate::names::{HOST_PLANE, Names};
+use crate::nodes::Nodes;
 use crate::staged::Staged;
 use crate::time::{self, Axis};
 use crate::tracks::{Shelf, Tracks};
 use crate::unusable::{Reason, Unusable};
-use crate::{ImportError, arguments};
+use crate::{ImportError, arguments, devices};
 
 /// An end looks for the begin of its name among so many of the innermost, since guards can be dropped out of order.
 const MAX_SEARCHED_BEGINS: usize = 64;
@@ -85,6 +86,7 @@ struct Importer {
     names: Names,
     tracks: Tracks,
     counters: Counters,
+    nodes: Nodes,
     /// The innermost is last.
     begun: BTreeMap<Pairing, Vec<Begun>>,
     unusable: Unusable,
@@ -94,8 +96,8 @@ impl Importer {
     fn new() -> Self {
         let mut builder = SpaceBuilder::new(Instant::now());
         let host = plane_index(&mut builder, HOST_PLANE);
-        let (names, tracks, counters, begun, unusable) = Default::default();
-        Self { builder, host, names, tracks, counters, begun, unusable }
+        let (names, tracks, counters, nodes, begun, unusable) = Default::default();
+        Self { builder, host, names, tracks, counters, nodes, begun, unusable }
     }
 
     fn add(&mut self, event: &TraceEvent<'_>) -> Result<(), Reason> {
@@ -114,10 +116,7 @@ impl Importer {
             b"b" | b"S" => self.begin(event, Shelf::Async, nanos()?),
             b"E" => self.end(event, Shelf::Thread, nanos()?),
             b"e" | b"F" => self.end(event, Shelf::Async, nanos()?),
-            b"C" => {
-                let plane_of = |process: &str| self.tracks.plane(self.names.plane_of(process), &mut self.builder);
-                self.counters.add(event, nanos()?, plane_of)
-            }
+            b"C" => self.counters.add(event, nanos()?),
             b"M" => {
                 self.names.learn(event);
                 Ok(())
@@ -132,9 +131,39 @@ impl Importer {
     fn add_whole(&mut self, event: &TraceEvent<'_>, start: i64, end: i64) -> Result<(), Reason> {
         let category = Category::of(event);
         let (track, place) = self.stage(event, Shelf::of(category), None, start)?;
-        self.tracks.all[track].has_children_first |= category == Category::Onnx;
+        let line = &mut self.tracks.all[track];
+        line.has_children_first |= category == Category::Onnx;
+        line.has_operators |= matches!(category, Category::Operator | Category::Onnx);
+        line.has_launches |= category == Category::Launch;
+        if category == Category::Onnx {
+            self.nodes.add(line.events[place].name_id, track, place, start);
+        }
         self.complete(track, place, end, event, category);
+        if category.is_device_work()
+            && let Some(node) = event.argument("parent_name")
+        {
+            let name_id = name_id(plane_at(&mut self.builder, self.host), &node.text());
+            if let Some((node, is_first)) = self.nodes.launch_of(name_id, start) {
+                self.add_correlation(track, place, node.id);
+                if is_first {
+                    self.add_correlation(node.track, node.place, node.id);
+                }
+            }
+        }
         Ok(())
+    }
+
+    /// Gives an event that is complete the id that joins a launch to its work.
+    fn add_correlation(&mut self, track: usize, place: usize, id: u64) {
+        let track = &mut self.tracks.all[track];
+        let arguments = &mut track.events[place].arguments;
+        if arguments.end != track.arguments.len() {
+            let first = track.arguments.len();
+            track.arguments.extend_from_within(arguments.clone());
+            arguments.start = first;
+        }
+        prepare_argument(plane_at(&mut self.builder, track.plane), CORRELATION, &Value::Uint(id), &mut track.arguments);
+        arguments.end = track.arguments.len();
     }
 
     /// Gives the index of the event's track, and its place there. An async span is given its parent's `track`.
@@ -238,12 +267,14 @@ impl Importer {
             warnings.push(format!("Spans that never end: {}. They are cut off at the trace's last time.", open.len()));
         }
 
+        warnings.extend(self.nodes.warning());
+        warnings.extend(devices::settle(&mut self.tracks, self.host, &self.names, &mut self.builder));
         if !self.names.has_planes() {
             header.notes.clear();
             header.process = self.tracks.only_process(self.host);
         }
-        let Self { mut builder, names, tracks, counters, mut unusable, .. } = self;
-        counters.finish(&axis, (&tracks, &names), &mut builder, &mut unusable);
+        let Self { mut builder, names, mut tracks, counters, mut unusable, .. } = self;
+        counters.finish(&axis, (&mut tracks, &names), &mut builder, &mut unusable);
         tracks.finish(&axis, &names, &mut builder, &mut unusable);
         for warning in warnings.into_iter().chain(unusable.warning()) {
             builder.add_warning(warning);

@@ -54,6 +54,19 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// The value as an id. Tools that hold every number as a double write `5.0` for `5`.
+    #[inline]
+    pub(crate) fn as_id(self) -> Self {
+        let mut whole = self.bytes;
+        while let [rest @ .., b'0'] = whole {
+            whole = rest;
+        }
+        match whole {
+            [number @ .., b'.'] if self.kind == Kind::Word => Self { bytes: number, ..self },
+            _ => self,
+        }
+    }
+
     /// An object's member, which is absent if this is no object.
     pub(crate) fn member(self, name: &str) -> Self {
         let mut found = Self::default();

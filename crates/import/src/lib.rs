@@ -15,6 +15,7 @@
 //! | an asynchronous begin and its end | an activity, or a span if those with one id nest |
 //! | an instant, a counter | an instant, a counter track |
 //! | a kernel, a copy or a memset | work on a stream of `/device:GPU:<n>`, linked to its launch |
+//! | a span of a process that is named after a device | work on a stream of that device |
 //! | `ProfilerStep#N`, `model_run` | a step |
 //!
 //! The trace is read as a stream, and times are exact to the nanosecond. A trace that was cut short gives the events
@@ -25,6 +26,7 @@ mod arguments;
 mod batch;
 mod category;
 mod counters;
+mod devices;
 mod document;
 mod error;
 mod event;
@@ -33,6 +35,8 @@ mod importer;
 mod json;
 mod lanes;
 mod names;
+mod nodes;
+mod processes;
 mod skim;
 mod staged;
 mod stream;

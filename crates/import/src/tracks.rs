@@ -1,16 +1,17 @@
 //! Keeps each line's events until the trace has ended, and they can be sorted.
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 use tracewright_xplane::SpaceBuilder;
 use tracewright_xplane::internal::{add_prepared, plane_at, plane_index, set_thread_id};
 
-use crate::category::Category;
+use crate::category::{Category, MTIA_EVENTS};
 use crate::event::TraceEvent;
+use crate::json::Json;
 use crate::lanes;
 use crate::names::{HOST_PLANE, Id, Names};
+use crate::processes::Device;
 use crate::staged::Staged;
 use crate::time::Axis;
 use crate::unusable::{Reason, Unusable};
@@ -27,6 +28,10 @@ pub(crate) enum Shelf {
     Stream,
     StreamAnnotations,
     StreamWaits,
+    /// A line of a device that is not its work. The device's streams count in its place.
+    DeviceView,
+    /// Such a line of a device that has no streams.
+    DeviceActivities,
 }
 
 pub(crate) struct StagedLine {
@@ -37,10 +42,16 @@ pub(crate) struct StagedLine {
     pub(crate) has_children_first: bool,
     /// For each async span, the place of the outermost one with its id.
     pub(crate) families: Vec<usize>,
-    shelf: Shelf,
-    /// For a stream, these are its device's number and its own.
-    process: Id,
-    thread: Id,
+    /// Whether it has a framework's operators, which only a host's thread can.
+    pub(crate) has_operators: bool,
+    /// Whether it has calls of a device's runtime.
+    pub(crate) has_launches: bool,
+    pub(crate) shelf: Shelf,
+    pub(crate) process: Id,
+    /// For a stream, this is its number.
+    pub(crate) thread: Id,
+    /// It has a meaning only for the lines of streams.
+    pub(crate) device: Device,
 }
 
 #[derive(Default)]
@@ -62,6 +73,7 @@ impl Shelf {
             Category::Kernel | Category::Copy | Category::Fill => Self::Stream,
             Category::DeviceAnnotation => Self::StreamAnnotations,
             Category::DeviceWait => Self::StreamWaits,
+            Category::CountedRange => Self::DeviceActivities,
             Category::Overhead => Self::Overhead,
             Category::Operator | Category::Launch | Category::Onnx | Category::Unknown => Self::Thread,
         }
@@ -84,8 +96,8 @@ impl Tracks {
     ) -> Result<usize, Reason> {
         let [mut process, mut thread] = [event.process, event.thread];
         if shelf.is_of_stream() {
-            process = event.argument("device").unwrap_or(process);
-            thread = event.argument("stream").unwrap_or(thread);
+            process = event.argument("device").map_or(process, Json::as_id);
+            thread = event.argument("stream").map_or(thread, Json::as_id);
         }
         // Most traces have long runs of one thread's events.
         if let Some(index) = self.last
@@ -96,7 +108,10 @@ impl Tracks {
         self.last = None;
         let index = match self.indices.get(joined(&mut self.key, shelf, process.bytes, thread.bytes)) {
             Some(&index) => index,
-            None => self.add(shelf, process.text(), thread.text(), names, builder)?,
+            None => {
+                let kind = if event.category.bytes == MTIA_EVENTS { "MTIA" } else { "GPU" };
+                self.add(shelf, kind, [&process.text(), &thread.text()], names, builder)?
+            }
         };
         Ok(*self.last.insert(index))
     }
@@ -105,12 +120,12 @@ impl Tracks {
     fn add(
         &mut self,
         shelf: Shelf,
-        process: Cow<'_, str>,
-        thread: Cow<'_, str>,
+        kind_of_device: &str,
+        [process, thread]: [&str; 2],
         names: &Names,
         builder: &mut SpaceBuilder,
     ) -> Result<usize, Reason> {
-        let first = names.thread(&process, &thread).and_then(|facts| facts.sibling_of.as_ref());
+        let first = names.thread(process, thread).and_then(|facts| facts.sibling_of.as_ref());
         let mut key = Vec::new();
         let shared =
             first.and_then(|first| self.indices.get(joined(&mut key, shelf, process.as_bytes(), first.as_bytes())));
@@ -119,23 +134,14 @@ impl Tracks {
             return Err(Reason::TooManyTracks);
         }
         if index == self.all.len() {
+            let device = Device::new(kind_of_device, &process.parse().unwrap_or(0_u32).to_string());
             let plane = match shelf {
-                Shelf::Stream | Shelf::StreamAnnotations => format!("/device:GPU:{}", process.parse().unwrap_or(0_u32)),
+                Shelf::Thread | Shelf::Async | Shelf::Overhead => names.plane_of(process),
                 Shelf::StreamWaits => HOST_PLANE.into(),
-                Shelf::Thread | Shelf::Async | Shelf::Overhead => names.plane_of(&process),
+                _ => device.plane(),
             };
-            let (plane, events, arguments) = (self.plane(plane, builder)?, Vec::new(), Vec::new());
-            let (process, thread, families) = (process.into(), thread.into(), Vec::new());
-            self.all.push(StagedLine {
-                plane,
-                events,
-                arguments,
-                has_children_first: false,
-                families,
-                shelf,
-                process,
-                thread,
-            });
+            let plane = self.plane(plane, builder)?;
+            self.all.push(StagedLine::new(plane, shelf, process, thread, device));
         }
         self.indices.insert(self.key.clone(), index);
         Ok(index)
@@ -199,15 +205,36 @@ impl Tracks {
 }
 
 impl StagedLine {
-    /// The track's line's name, and whether its events nest or are activities.
-    fn line(&self, names: &Names, says_process: bool) -> (String, bool) {
-        let Self { process, thread, .. } = self;
-        let (facts, stream) = (names.thread(process, thread), thread.trim_start_matches("stream "));
-        let mut name = match facts.map(|facts| &facts.name).filter(|name| !name.is_empty()) {
+    pub(crate) fn new(plane: usize, shelf: Shelf, process: &str, thread: &str, device: Device) -> Self {
+        Self {
+            plane,
+            events: Vec::new(),
+            arguments: Vec::new(),
+            has_children_first: false,
+            families: Vec::new(),
+            has_operators: false,
+            has_launches: false,
+            shelf,
+            process: process.into(),
+            thread: thread.into(),
+            device,
+        }
+    }
+
+    pub(crate) fn thread_name(&self, names: &Names) -> String {
+        let thread = &self.thread;
+        match names.thread(&self.process, thread).map(|facts| &facts.name).filter(|name| !name.is_empty()) {
             Some(name) => name.clone(),
             None if thread.is_empty() || thread.parse::<i64>().is_ok() => format!("thread {thread}").trim_end().into(),
             None => thread.clone(),
-        };
+        }
+    }
+
+    /// The track's line's name, and whether its events nest or are activities.
+    fn line(&self, names: &Names, says_process: bool) -> (String, bool) {
+        let Self { process, thread, device, .. } = self;
+        let (facts, stream) = (names.thread(process, thread), thread.trim_start_matches("stream "));
+        let mut name = self.thread_name(names);
         if says_process {
             name = format!("{}: {name}", names.process_title(process));
         }
@@ -217,7 +244,9 @@ impl StagedLine {
             Shelf::Overhead => (format!("{name} (profiler)"), false),
             Shelf::Stream => (format!("Stream #{stream}"), true),
             Shelf::StreamAnnotations => (format!("Annotations of stream {stream}"), true),
-            Shelf::StreamWaits => (format!("Waits for stream {stream} of GPU {process}"), false),
+            Shelf::StreamWaits => (format!("Waits for stream {stream} of {device}"), false),
+            Shelf::DeviceView => (thread.clone(), true),
+            Shelf::DeviceActivities => (thread.clone(), false),
         }
     }
 }

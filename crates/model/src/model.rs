@@ -10,7 +10,7 @@ use crate::question::{Answer, Answers, Group};
 use crate::samples::Samples;
 use crate::steps::{Step, Steps};
 use crate::table::{Kind, Span, SpanTable, Thread};
-use crate::ties::{Graph, Link, Owners, Ownership, Trail, trail_of};
+use crate::ties::{Graph, Lead, Link, Owners, Ownership, Trail, trail_of};
 use crate::vitals::Vitals;
 use crate::{Selection, SelectionError};
 
@@ -96,6 +96,11 @@ impl<'a> Model<'a> {
     #[inline]
     pub fn launch_of(&self, work: Span<'_>) -> Option<Span<'_>> {
         self.graph.launch_of(&self.table, work)
+    }
+
+    /// Whether a span is the producer of a link that something consumes.
+    pub fn has_consumer(&self, span: SpanId) -> bool {
+        self.graph.targets(span).any(|(lead, _)| lead == Lead::Link)
     }
 
     /// Whether the selection has a question.

@@ -40,7 +40,7 @@ fn table(grid: &Grid) -> Markup {
                 tbody {
                     @for row in &grid.rows {
                         tr class=[class_of(row.tone)] {
-                            th style=[indent(row.depth)] { (row.label) }
+                            th style=[indent(row.depth)] title=[&row.whole] { (row.label) }
                             @for figure in &row.figures { td { (figure) } }
                         }
                     }

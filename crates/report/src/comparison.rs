@@ -5,9 +5,10 @@ use tracewright_analysis::Diff;
 use tracewright_analysis::diff::{Change, Outcome, Verdict};
 use tracewright_analysis::internal::{ComparedRow, Comparison};
 
-use crate::blocks::blocks;
+use crate::blocks::{blocks, without_heading};
+use crate::names;
 use crate::page::{Section, page};
-use crate::rows::{name_cell, rows_left_out};
+use crate::rows::rows_left_out;
 
 const MAX_ROWS: usize = 1000;
 /// The axis is logarithmic, so that twice as slow lies as far to the right as twice as fast lies to the left. It reaches
@@ -19,8 +20,12 @@ const REACHES: [f64; 6] = [1.1, 1.25, 1.5, 2.0, 4.0, 10.0];
 /// The page has the names and values that `diff` has. To leave out private text, compare summaries of
 /// [views](tracewright_analysis::for_sharing).
 pub fn page_of_comparison(source: &str, diff: &Diff, outcome: &Outcome<'_>) -> String {
-    let Comparison { findings, sides, rows } = Comparison::of(diff, outcome);
-    let sections = [Section::new("Changes", table(&rows)), Section::new("The runs", blocks(&sides))];
+    let Comparison { findings, whole, sides, rows } = Comparison::of(diff, outcome);
+    let sections = [
+        Section::new("The whole", without_heading(&whole)),
+        Section::new("Changes", table(&rows)),
+        Section::new("The runs", blocks(&sides)),
+    ];
     let names = diff.base_program.as_ref().zip(diff.new_program.as_ref()).map(|(base, new)| (&base.name, &new.name));
     let program = names
         .map(|(base, new)| if base == new { format!("Comparison of {new}") } else { format!("{new} against {base}") });
@@ -33,6 +38,7 @@ fn table(all: &[ComparedRow<'_>]) -> Markup {
     let titles = Comparison::titles().filter(|&title| title != "change");
     let mut columns: Vec<_> = titles.filter(|title| rows.iter().any(|row| !row.cell(title).is_empty())).collect();
     columns.sort_by_key(|&title| title != "95% interval");
+    let names = names::cells(&Vec::from_iter(rows.iter().map(|row| (&row.row.path, row.detail.trim().into()))));
     let signed = |ratio: f64| format!("{:+.0}%", 100.0 * (ratio - 1.0));
     html! {
         @if !rows.is_empty() {
@@ -47,7 +53,7 @@ fn table(all: &[ComparedRow<'_>]) -> Markup {
                         th { "change" } th { "verdict" }
                         @for title in &columns { th { (title) } }
                     } }
-                    tbody { @for row in rows { (table_row(row, &columns, reach)) } }
+                    tbody { @for (row, name) in rows.iter().zip(&names) { (table_row(row, name, &columns, reach)) } }
                 }
             }
             (rows_left_out(all.len() - rows.len()))
@@ -55,7 +61,7 @@ fn table(all: &[ComparedRow<'_>]) -> Markup {
     }
 }
 
-fn table_row(compared: &ComparedRow<'_>, columns: &[&str], reach: f64) -> Markup {
+fn table_row(compared: &ComparedRow<'_>, name: &Markup, columns: &[&str], reach: f64) -> Markup {
     let (row, change) = (compared.row, compared.row.change());
     let (class, symbol) = match row.verdict {
         Verdict::Slower => (Some("bad"), "▲ "),
@@ -75,7 +81,7 @@ fn table_row(compared: &ComparedRow<'_>, columns: &[&str], reach: f64) -> Markup
     let sortable = |value: Option<f64>| value.map(|value| format!("{value:.4e}"));
     html! {
         tr {
-            (name_cell(&row.path, compared.detail.trim()))
+            (name)
             td class=[class] data-value=[sortable(percent)] { @if let Some(change) = change { (interval(change, class.is_some(), reach)) } }
             td class=[class] data-value=[sortable(percent)] { (compared.cell("change")) }
             td class=[class] { (symbol) (compared.verdict) }

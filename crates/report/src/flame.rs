@@ -8,7 +8,7 @@ pub(crate) fn graphs(trees: &[Frame]) -> Markup {
         @if !trees.is_empty() {
             p.faint {
                 "A box is as wide as its time, and what ran inside it is below it."
-                span.scripted hidden { " Choose a box to zoom in, and one above it to zoom out." }
+                span.scripted hidden { " Choose a box, or press Enter on it, to zoom in, and one above it to zoom out." }
             }
         }
         @for tree in trees { div.flame { (frame(tree, tree.total_ps, tree.total_ps)) } }
@@ -22,7 +22,7 @@ fn frame(frame: &Frame, parent_ps: u128, whole_ps: u128) -> Markup {
     let (took, share) = (time(frame.total_ps), percent(part_of(whole_ps)));
     html! {
         div style={ "width:" (width) "%" } {
-            span class={ "hue" (hue(&frame.name)) } title={ (frame.name) ": " (took) ", " (share) } { (frame.name) " " i { @if frame.total_ps == whole_ps { (took) } @else { (share) } } }
+            span class={ "hue" (hue(&frame.name)) } title={ (frame.whole.as_ref().unwrap_or(&frame.name)) ": " (took) ", " (share) } { (frame.name) " " i { @if frame.total_ps == whole_ps { (took) } @else { (share) } } }
             @for child in &frame.children { (self::frame(child, frame.total_ps, whole_ps)) }
         }
     }

@@ -20,6 +20,7 @@ mod charts;
 mod comparison;
 mod flame;
 mod incidents;
+mod names;
 mod page;
 mod report;
 mod rows;
@@ -29,7 +30,8 @@ mod waterfall;
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::run::page_of_folder;
+    pub use crate::report::explains_a_trigger;
+    pub use crate::run::page_with_context;
 }
 
 pub use comparison::page_of_comparison;

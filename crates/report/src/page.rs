@@ -1,7 +1,8 @@
 //! The frame that every page has, and its findings.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use tracewright_analysis::internal::{Finding, Tone, Topic, label};
+use tracewright_analysis::Finding;
+use tracewright_analysis::internal::{InParts, Tone, Topic, label};
 
 /// The browser itself then refuses any request to the network.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
@@ -74,8 +75,8 @@ pub(crate) fn findings_list(findings: &[Finding], has_links: bool) -> Markup {
     html! {
         dl.findings {
             @for finding in findings {
-                dt class=[class_of(finding.tone)] {
-                    @match finding.topic {
+                dt class=[class_of(finding.tone())] {
+                    @match finding.topic() {
                         Topic::Slow(place) if has_links => a href={ "#slow-" (place) } { "Slow " (mark(place)) },
                         Topic::Slow(place) => { "Slow " (mark(place)) },
                         topic => (title_of(topic)),
@@ -106,19 +107,7 @@ pub(crate) fn class_of(tone: Tone) -> Option<&'static str> {
     }
 }
 
-fn title_of(topic: Topic) -> &'static str {
-    match topic {
-        Topic::Time => "Time",
-        Topic::Devices => "Device",
-        Topic::Latency => "Latency",
-        Topic::Slow(_) => "Slow",
-        Topic::Memory => "Memory",
-        Topic::Hosts => "Hosts",
-        Topic::Death => "Crash",
-        Topic::Losses => "Losses",
-        Topic::Caution => "Note",
-        Topic::Verdict => "Verdict",
-        Topic::Gate => "Gate",
-        Topic::Change => "Change",
-    }
+fn title_of(topic: Topic) -> String {
+    let (first, rest) = topic.word().split_at(1);
+    first.to_uppercase() + rest
 }

@@ -43,3 +43,8 @@ impl Report {
         crate::run::of_hosts(source, &[("", &self.0)])
     }
 }
+
+/// Whether its profile is a snapshot that a slow span triggered, and it explains that span.
+pub fn explains_a_trigger(Report(digest): &Report) -> bool {
+    digest.slow_steps().iter().any(|step| step.is_trigger)
+}

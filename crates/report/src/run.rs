@@ -1,6 +1,7 @@
 //! The page of one run.
 
 use maud::{Markup, html};
+use tracewright_analysis::Finding;
 use tracewright_analysis::internal::incidents::Overview;
 use tracewright_analysis::internal::{Digest, Hosts, SlowSection, label};
 
@@ -17,10 +18,17 @@ pub fn page_of_run(source: &str, hosts: &[(String, Report)]) -> String {
     of_hosts(source, &digests(hosts))
 }
 
-/// The HTML of a page that leads with a folder's incidents, and goes on with the hosts of its `newest` run.
-pub fn page_of_folder(folder: &str, overview: &Overview, newest: &str, hosts: &[(String, Report)]) -> String {
-    let lead = html! { (incidents::overview(overview)) h2 { "The newest run " small { (label(newest)) } } };
-    with_lead(folder, &lead, &digests(hosts))
+/// The HTML of the page of a run that is in a folder with others. It leads with the folder's `incidents`, if there are
+/// any, and has the `notes` on the other runs among its findings.
+pub fn page_with_context(
+    run: &str,
+    hosts: &[(String, Report)],
+    incidents: Option<(&str, &Overview)>,
+    notes: &[Finding],
+) -> String {
+    let Some((folder, overview)) = incidents else { return with_lead(run, &html! {}, &digests(hosts), notes) };
+    let lead = html! { (incidents::overview(overview)) h2 { "The newest run " small { (label(run)) } } };
+    with_lead(folder, &lead, &digests(hosts), notes)
 }
 
 fn digests(hosts: &[(String, Report)]) -> Vec<(&str, &Digest)> {
@@ -28,14 +36,14 @@ fn digests(hosts: &[(String, Report)]) -> Vec<(&str, &Digest)> {
 }
 
 pub(crate) fn of_hosts(source: &str, hosts: &[(&str, &Digest)]) -> String {
-    with_lead(source, &html! {}, hosts)
+    with_lead(source, &html! {}, hosts, &[])
 }
 
-fn with_lead(source: &str, lead: &Markup, hosts: &[(&str, &Digest)]) -> String {
+fn with_lead(source: &str, lead: &Markup, hosts: &[(&str, &Digest)], notes: &[Finding]) -> String {
     let Hosts { order, mut findings, standings } = Hosts::of(hosts);
     let Some((&first, others)) = order.split_first() else { return page("No profile", source, &[], &[]) };
     let digest = hosts[first].1;
-    findings.extend(digest.findings());
+    findings.extend_from_slice(notes);
     let mut sections = sections(digest, true);
     let room = (Report::MAX_PAGE_BYTES - FRAME_BYTES)
         .saturating_sub(lead.0.len() + sections.iter().map(|section| section.body.0.len()).sum::<usize>());

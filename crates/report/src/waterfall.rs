@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use maud::{Markup, html};
-use tracewright_analysis::internal::{Calls, Waterfall, WaterfallRow, label, label_of_path, time};
+use tracewright_analysis::internal::{Calls, Waterfall, WaterfallRow, distinct_labels, time, whole};
 use tracewright_analysis::slowest::Relation;
 
 use crate::blocks::indent;
@@ -12,6 +12,7 @@ use crate::charts::Axis;
 
 /// The width of a row's drawing, in its own units. Bars that come closer than two of them are joined.
 const WIDTH: i64 = 500;
+const MAX_TOOLTIP_BYTES: usize = 1500;
 
 pub(crate) fn chart(waterfall: &Waterfall, duration_ps: u64) -> Markup {
     let bars = waterfall.rows.iter().flat_map(|row| row.slow.bars.iter().chain(&row.typical.bars));
@@ -27,7 +28,8 @@ pub(crate) fn chart(waterfall: &Waterfall, duration_ps: u64) -> Markup {
                 div.lane.ticks { (ticks(end_ns * 1000.0)) }
                 @for rows in waterfall.rows.chunk_by(|a, b| a.relation == b.relation) {
                     @if let Some(title) = title_of(rows[0].relation) { h5 { (title) } }
-                    @for row in rows { (lane(row, end_ns, has_typical)) }
+                    @let names = Vec::from_iter(rows.iter().map(|row| row.path.readable_label()));
+                    @for (row, name) in rows.iter().zip(distinct_labels(names.iter().map(String::as_str))) { (lane(row, &name, end_ns, has_typical)) }
                 }
             }
         }
@@ -51,12 +53,12 @@ fn ticks(end_ps: f64) -> Markup {
     }
 }
 
-fn lane(row: &WaterfallRow, end_ns: f64, has_typical: bool) -> Markup {
+fn lane(row: &WaterfallRow, name: &str, end_ns: f64, has_typical: bool) -> Markup {
     let took = |calls: &Calls| if calls.bars.is_empty() { "none".into() } else { time(calls.total_ps) };
     html! {
         div.lane.culprit[row.is_culprit] {
-            span style=[indent(row.depth)] title=(label(&row.path.to_string())) {
-                span { (label_of_path(&row.path).1) } @if row.is_culprit { em { " ◀ grew most" } }
+            span style=[indent(row.depth)] title=(whole(&row.path.to_string(), MAX_TOOLTIP_BYTES)) {
+                span { (name) } @if row.is_culprit { em { " ◀ grew most" } }
             }
             svg viewBox={ "0 0 " (WIDTH) " 22" } preserveAspectRatio="none" aria-hidden="true" {
                 path.slow d=(outline(&row.slow.bars, end_ns, "2", 10)) {}

@@ -59,7 +59,9 @@ pub mod internal {
     pub use crate::builder::lanes::Lanes;
     pub use crate::builder::op_name::display_name as operation_type;
     pub use crate::builder::plane::COUNTERS_LINE;
-    pub use crate::builder::prepared::{add_prepared, name_id, plane_at, plane_index, prepare_argument};
+    pub use crate::builder::prepared::{
+        add_prepared, move_prepared, name_id, name_of_id, plane_at, plane_index, prepare_argument,
+    };
     pub use crate::builder::records::{Added, DeviceTally, EventWriter, MAX_DISTINCT_NAMES, add_records};
     pub use crate::builder::sampled::{add_heap, add_stacks};
     pub use crate::builder::{HOST_PLANE, THREAD_VITALS_PLANE, add_vital, set_thread_id, tally};

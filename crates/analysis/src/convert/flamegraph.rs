@@ -34,7 +34,7 @@ pub fn flamegraph<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl 
     let options_of_summary = SummaryOptions { outline_parts: Some(LEAST_PARTS), ..SummaryOptions::default() };
     let read = |(prefix, space): (String, &&'a Space)| {
         let model = Model::of(space);
-        Ok((prefix, Summary::of_model(&model, &options_of_summary).map_err(io::Error::other)?, model))
+        Ok((prefix, Summary::of_model(&model, &options_of_summary, true).map_err(io::Error::other)?, model))
     };
     let hosts = super::host_prefixes(&hosts).zip(&hosts).map(read).collect::<io::Result<Vec<_>>>()?;
     let planes = || hosts.iter().flat_map(|(_, summary, _)| &summary.planes);

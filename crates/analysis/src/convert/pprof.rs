@@ -87,7 +87,7 @@ pub fn pprof<'a>(hosts: impl IntoIterator<Item = &'a Space>, mut out: impl Write
     let (mut file, mut notes) = (File::new(measures), Vec::new());
     for (prefix, space) in super::host_prefixes(&hosts).zip(&hosts) {
         let (model, memory) = (Model::of(space), has_heap(space));
-        let summary = Summary::of_model(&model, &SummaryOptions { memory, ..SummaryOptions::default() })
+        let summary = Summary::of_model(&model, &SummaryOptions { memory, ..SummaryOptions::default() }, true)
             .map_err(io::Error::other)?;
         notes.extend(super::notes(&prefix, &summary.health));
         let host = prefix.trim_end_matches(": ");

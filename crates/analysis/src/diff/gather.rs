@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashSet;
 use tracewright_model::internal::{InTable, PathId, Paths};
 
 use super::{Measure, summaries};
@@ -17,6 +18,7 @@ pub(super) struct RunCalls<'a> {
     pub(super) run: usize,
     pub(super) count: u64,
     pub(super) total_ps: u128,
+    pub(super) self_ps: u128,
     /// What the time is divided by: the calls, or the units of an argument.
     pub(super) units: f64,
     /// The time of the calls that have such units.
@@ -29,19 +31,46 @@ pub(super) struct RunCalls<'a> {
     pub(super) by_step: &'a [(StepKey, f32)],
 }
 
+/// One host's calls of a row, or its steps of one kind.
+#[derive(Default)]
+pub(super) struct Calls<'a> {
+    pub(super) count: u64,
+    pub(super) total_ps: u128,
+    pub(super) self_ps: u128,
+    pub(super) p50_ps: u64,
+    pub(super) p1_ps: Option<u64>,
+    /// The time for each unit of the argument that time is divided by, and the sum of those units.
+    pub(super) measured: Option<(f64, f64)>,
+    pub(super) by_step: &'a [(StepKey, f32)],
+}
+
+impl<'a> From<&'a Row> for Calls<'a> {
+    fn from(row: &'a Row) -> Self {
+        let Row { count, total_ps, self_ps, p1_ps, .. } = *row;
+        let (p50_ps, measured) = (row.p50_ps.or(row.mean_ps).unwrap_or(0), row.per_unit_ps.zip(row.amount));
+        Self { count, total_ps, self_ps, p50_ps, p1_ps, measured, by_step: &row.by_step }
+    }
+}
+
 impl<'a> RunCalls<'a> {
-    fn add(&mut self, row: &'a Row) {
+    pub(super) fn in_run(run: usize) -> Self {
+        Self { run, ..Self::default() }
+    }
+
+    pub(super) fn add(&mut self, calls: Calls<'a>) {
         let so_far = if self.count == 0 { Some(0.0) } else { self.weighted_p1_ps };
-        let p1_ps = if row.per_unit_ps.is_none() { row.p1_ps } else { None };
-        self.weighted_p1_ps = so_far.zip(p1_ps).map(|(sum, picos)| sum + picos as f64 * row.count as f64);
-        self.by_step = &row.by_step;
-        self.count = self.count.saturating_add(row.count);
-        self.total_ps += row.total_ps;
-        let units = row.amount.unwrap_or(row.count as f64);
+        let p1_ps = if calls.measured.is_none() { calls.p1_ps } else { None };
+        self.weighted_p1_ps = so_far.zip(p1_ps).map(|(sum, picos)| sum + picos as f64 * calls.count as f64);
+        self.by_step = calls.by_step;
+        self.count = self.count.saturating_add(calls.count);
+        self.total_ps += calls.total_ps;
+        self.self_ps += calls.self_ps;
+        let (per_unit_ps, units) = calls.measured.unzip();
+        let units = units.unwrap_or(calls.count as f64);
         self.units += units;
-        self.measured_ps += row.per_unit_ps.map_or(row.total_ps as f64, |picos| picos * units);
+        self.measured_ps += per_unit_ps.map_or(calls.total_ps as f64, |picos| picos * units);
         // The time for each unit has no median.
-        self.weighted_p50_ps += row.per_unit_ps.unwrap_or(row.p50_ps.or(row.mean_ps).unwrap_or(0) as f64) * units;
+        self.weighted_p50_ps += per_unit_ps.unwrap_or(calls.p50_ps as f64) * units;
     }
 
     pub(super) fn picos(&self, measure: Measure) -> Option<f64> {
@@ -60,6 +89,9 @@ pub(super) struct Matched<'a> {
     pub(super) plane: &'a str,
     pub(super) group: Option<&'a str>,
     pub(super) path: SpanPath,
+    /// Whether any of its calls belongs to a step.
+    pub(super) is_in_steps: bool,
+    pub(super) is_activity: bool,
     /// For each run that has any, in order.
     pub(super) base: Vec<RunCalls<'a>>,
     pub(super) new: Vec<RunCalls<'a>>,
@@ -77,15 +109,22 @@ pub(super) fn rows<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Vec<Mat
     let judged_ranks = if has_hosts { &ranks(base) & &ranks(new) } else { BTreeSet::new() };
     let matched_name = plane_names([base, new]);
     let (mut paths, mut sides) = (Paths::default(), BTreeMap::<_, [Vec<RunCalls<'_>>; 2]>::new());
+    let (mut in_steps, mut activities) = (HashSet::default(), HashSet::default());
     for (side, runs) in [base, new].into_iter().enumerate() {
         for (place, run) in runs.iter().enumerate() {
             let mut of_run = BTreeMap::<_, RunCalls<'_>>::new();
             for summary in run.hosts.iter().map(|host| &host.summary) {
                 let rank = summary.rank.as_ref().map(|rank| rank.rank).filter(|rank| judged_ranks.contains(rank));
                 each_row(summary, &mut paths, |plane, row, path| {
+                    if row.calls_per_step.is_some() {
+                        in_steps.insert(path);
+                    }
+                    if row.is_activity {
+                        activities.insert(path);
+                    }
                     for rank in [None].into_iter().chain(rank.map(Some)) {
                         let calls = of_run.entry(((matched_name(plane), row.group.as_deref(), path), rank));
-                        calls.or_insert_with(|| RunCalls { run: place, ..RunCalls::default() }).add(row);
+                        calls.or_insert_with(|| RunCalls::in_run(place)).add(row.into());
                     }
                 });
             }
@@ -99,7 +138,8 @@ pub(super) fn rows<'a>(base: &'a [RunSummary], new: &'a [RunSummary]) -> Vec<Mat
     }
     let (paths, mut rows) = (paths.finish(), Vec::<Matched<'_>>::new());
     for (((plane, group, index), rank), [base, new]) in sides {
-        let row = Matched { rank, plane, group, path: paths.get(index), base, new };
+        let (is_in_steps, is_activity) = (in_steps.contains(&index), activities.contains(&index));
+        let row = Matched { rank, plane, group, path: paths.get(index), is_in_steps, is_activity, base, new };
         // A row that only one rank has, as on its own GPU, is listed once.
         rows.pop_if(|sum| rank.is_some() && sum.rank.is_none() && sum.counts() == row.counts());
         rows.push(row);

@@ -1,15 +1,17 @@
-//! What a change did to the time of each call.
+//! What a change did to the program as a whole, and to the time of each call.
 
 mod change;
+mod effects;
+mod findings;
 mod gate;
 mod gather;
-mod interval;
 mod paired;
 pub(crate) mod pairs;
 mod row;
 mod saved;
 pub(crate) mod text;
 mod warnings;
+mod whole;
 
 use std::collections::BTreeMap;
 
@@ -20,15 +22,17 @@ use self::change::Changes;
 pub use self::change::{Change, Measure, Verdict};
 pub use self::gate::{Gate, GateError, Outcome};
 use self::gather::Matched;
+use self::row::Backdrop;
 pub use self::row::DiffRow;
-use self::row::Whole;
-use crate::{Program, Question, RunSummary, Summary};
+pub use self::whole::{Scope, Whole};
+use crate::summary::GroupBy;
+use crate::{Finding, Program, Question, RunSummary, Summary};
 
 /// The chance that any of a measure's intervals misses the truth. It is shared out
 /// among the rows, or else one in forty would change by luck.
 const RISK: f64 = 0.025;
 
-/// Two sets of runs, compared row by row.
+/// Two sets of runs, compared as a whole and row by row.
 ///
 /// Runs of one program differ more than the calls within one run do, so the
 /// intervals come from the spread between runs. One run a side has none, and
@@ -45,8 +49,10 @@ pub struct Diff {
     pub base_program: Option<Program>,
     /// The program after it.
     pub new_program: Option<Program>,
-    /// The first of slower, faster and inconclusive that any row is. Otherwise unchanged, if any row is.
+    /// The verdict on the [whole](Self::whole). If only some rows are compared, it is on those together.
     pub verdict: Verdict,
+    /// The time of each kind of step, or else of a run. It is empty if only the rows of some name are compared.
+    pub whole: Vec<Whole>,
     /// What may have skewed the comparison.
     pub warnings: Vec<String>,
     /// Slower, faster, added, removed, inconclusive, unchanged. Among the slower and
@@ -54,6 +60,16 @@ pub struct Diff {
     pub rows: Vec<DiffRow>,
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) question: Question,
+    /// How many times as many steps a new run has, or else how much more of the same work it did.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    work_ratio: f64,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    is_by_name: bool,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    filter: Option<Finding>,
+    /// What tells the two sides apart besides their programs, such as their folders.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    sources: Option<[String; 2]>,
 }
 
 impl Diff {
@@ -69,6 +85,11 @@ impl Diff {
             );
         }
         diff
+    }
+
+    /// Says where the base runs and the new ones are from, which text and pages show beside their programs.
+    pub fn set_sources(&mut self, base: impl Into<String>, new: impl Into<String>) {
+        self.sources = Some([base.into(), new.into()]);
     }
 
     /// The rows that are slower by more than `percent`, and beyond the noise.
@@ -88,20 +109,50 @@ impl Diff {
             let plane_ps =
                 plane_times.each_ref().map(|times| times.get(&(row.rank, row.plane)).copied().unwrap_or(0.0));
             let run_ps = run_times.get(&row.rank).copied().unwrap_or(0.0);
-            DiffRow::new(row, test(row, risk * share), &Whole { runs, run_ps, plane_ps })
+            DiffRow::new(row, test(row, risk * share), &Backdrop { runs, run_ps, plane_ps })
         };
         let rows = ranked(matched.iter().zip(risk_shares(&matched)).map(compare).collect());
-        let is_matched = |verdict: &Verdict| !matches!(verdict, Verdict::Added | Verdict::Removed);
+        let whole::Gathered { wholes, work_ratio } = whole::gather(sides, &matched);
+        let judge = |(scope, figure): &(Scope, Matched<'_>)| {
+            let of_scope = || wholes.iter().filter(|(other, _)| other == scope);
+            let time = |side: usize| {
+                let calls = of_scope().flat_map(|(_, figure)| [&figure.base, &figure.new][side]);
+                calls.map(|calls| calls.total_ps as f64).sum::<f64>() / runs[side] as f64
+            };
+            let changes = test(figure, risk / of_scope().count() as f64).between_builds();
+            let backdrop = Backdrop { runs, run_ps: time(0), plane_ps: [time(0), time(1)] };
+            Whole { scope: *scope, row: DiffRow::new(figure, changes, &backdrop) }
+        };
         let [base_program, new_program] = sides.map(|runs| summaries(runs).find_map(|host| host.program.clone()));
-        Self {
+        let first = summaries(base).next();
+        let mut diff = Self {
             base_runs: base.len(),
             new_runs: new.len(),
             base_program,
             new_program,
-            verdict: rows.iter().map(|row| row.verdict).find(is_matched).unwrap_or(Verdict::Inconclusive),
-            warnings: warnings::all(sides, &rows),
+            verdict: Verdict::Inconclusive,
+            whole: wholes.iter().map(judge).collect(),
+            warnings: warnings::all(sides),
             rows,
-            question: summaries(base).next().map(|host| host.options.question.clone()).unwrap_or_default(),
+            question: first.map(|host| host.options.question.clone()).unwrap_or_default(),
+            work_ratio,
+            is_by_name: first.is_some_and(|host| host.options.by == GroupBy::Name),
+            filter: first.and_then(Summary::filter_finding),
+            sources: None,
+        };
+        diff.verdict = whole::verdict(&diff.whole).map_or_else(|| diff.verdict_of_rows(), |(verdict, _)| verdict);
+        diff
+    }
+
+    fn verdict_of_rows(&self) -> Verdict {
+        let net_ps: f64 = effects::all(self).iter().map(|effect| effect.own_ps).sum();
+        let has = |verdict: Verdict| self.rows.iter().any(|row| row.verdict == verdict && !row.is_instant());
+        match net_ps {
+            _ if !has(Verdict::Slower) && !has(Verdict::Faster) && !has(Verdict::Unchanged) => Verdict::Inconclusive,
+            picos if picos > 0.0 => Verdict::Slower,
+            picos if picos < 0.0 => Verdict::Faster,
+            _ if has(Verdict::Inconclusive) => Verdict::Inconclusive,
+            _ => Verdict::Unchanged,
         }
     }
 }

@@ -6,7 +6,7 @@
 use super::Verdict;
 use super::change::{Change, Changes, Measure};
 use super::gather::{Matched, RunCalls};
-use super::interval::Sample;
+use crate::interval::Sample;
 use crate::percentile::middle;
 
 pub(super) fn changes(row: &Matched<'_>, risk: f64) -> Changes {

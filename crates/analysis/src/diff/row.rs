@@ -52,10 +52,20 @@ pub struct DiffRow {
     /// What one run's time is divided by, before and after the change: its calls, or the units of an argument.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(super) units: [f64; 2],
+    /// The self time of its calls in a mean run, before and after the change.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(super) self_ps: [f64; 2],
+    /// The least and the greatest number of its calls in a run of each side.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(super) count_ranges: [(u64, u64); 2],
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(super) is_in_steps: bool,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(super) is_activity: bool,
 }
 
 /// What a row is set against.
-pub(super) struct Whole {
+pub(super) struct Backdrop {
     /// The number of runs on each side.
     pub(super) runs: [usize; 2],
     /// The self time of a run before the change, over all its planes.
@@ -65,13 +75,13 @@ pub(super) struct Whole {
 }
 
 impl DiffRow {
-    pub(super) fn new(row: &Matched<'_>, changes: Changes, whole: &Whole) -> Self {
+    pub(super) fn new(row: &Matched<'_>, changes: Changes, backdrop: &Backdrop) -> Self {
         let Changes { measure, mean, p50, p1, may_have_slow_calls } = changes;
-        let sides = [(&row.base, whole.runs[0].max(1)), (&row.new, whole.runs[1].max(1))];
+        let sides = [(&row.base, backdrop.runs[0].max(1)), (&row.new, backdrop.runs[1].max(1))];
         let [base_calls, new_calls] =
             sides.map(|(runs, of)| runs.iter().fold(0.0, |sum, calls| sum + calls.count as f64) / of as f64);
         let totals = sides.map(|(runs, of)| runs.iter().map(|calls| calls.total_ps).sum::<u128>() / of as u128);
-        let [base_share, new_share] = [0, 1].map(|side| totals[side] as f64 / whole.plane_ps[side].max(1.0));
+        let [base_share, new_share] = [0, 1].map(|side| totals[side] as f64 / backdrop.plane_ps[side].max(1.0));
         let mut this = Self {
             rank: row.rank,
             plane: row.plane.into(),
@@ -90,10 +100,17 @@ impl DiffRow {
             most_hidden_percent: 0.0,
             most_hidden_in_mean_percent: 0.0,
             units: sides.map(|(runs, of)| runs.iter().fold(0.0, |sum, calls| sum + calls.units) / of as f64),
+            self_ps: sides.map(|(runs, of)| runs.iter().fold(0.0, |sum, calls| sum + calls.self_ps as f64) / of as f64),
+            count_ranges: sides.map(|(runs, of)| {
+                let counts = || runs.iter().map(|calls| calls.count);
+                (if runs.len() < of { 0 } else { counts().min().unwrap_or(0) }, counts().max().unwrap_or(0))
+            }),
+            is_in_steps: row.is_in_steps,
+            is_activity: row.is_activity,
         };
         if let Some(change) = this.change() {
             let is_negligible = |call_ps: f64| {
-                call_ps.abs() < NEGLIGIBLE_CALL_PS && call_ps.abs() * this.units[1] < NEGLIGIBLE_SHARE * whole.run_ps
+                call_ps.abs() < NEGLIGIBLE_CALL_PS && call_ps.abs() * this.units[1] < NEGLIGIBLE_SHARE * backdrop.run_ps
             };
             let is_slight = is_negligible(change.new_ps as f64 - change.base_ps as f64);
             let most_hidden = |change: Change| {
@@ -118,6 +135,16 @@ impl DiffRow {
             Measure::P50 => self.p50,
             Measure::P1 => self.p1,
         }
+    }
+
+    /// Whether none of its calls takes any time, as with a log's events.
+    pub(crate) fn is_instant(&self) -> bool {
+        self.base_total_ps == 0 && self.new_total_ps == 0
+    }
+
+    /// Whether it is surely slower or faster.
+    pub(super) fn has_changed(&self) -> bool {
+        matches!(self.verdict, Verdict::Slower | Verdict::Faster)
     }
 
     /// The row's path, and its rank if it has one.

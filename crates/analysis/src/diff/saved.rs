@@ -3,7 +3,7 @@
 use super::Verdict;
 use super::change::{Change, Changes, Measure};
 use super::gather::{Matched, RunCalls};
-use super::interval::Sample;
+use crate::interval::Sample;
 
 /// The fastest of many calls is faster than the fastest of a few, so neither side may have more than so many times
 /// the other's.

@@ -3,22 +3,22 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use super::{DiffRow, gather, summaries};
+use super::{gather, summaries};
 use crate::summary::ValuesSeen;
 use crate::text::amount;
 use crate::{Program, RunSummary, Summary};
 
-/// Numbers of calls, and means of arguments, that differ by less than this share are alike.
+/// Means of arguments that differ by less than this share are alike.
 const TOLERANCE: f64 = 0.05;
 const MAX_NAMED_ARGUMENTS: usize = 5;
 
 /// The base runs, and the new ones.
 type Sides<'a> = [&'a [RunSummary]; 2];
 
-pub(super) fn all(sides: Sides<'_>, rows: &[DiffRow]) -> Vec<String> {
+pub(super) fn all(sides: Sides<'_>) -> Vec<String> {
     let differences =
         [hosts, ranks, devices, builds, cpus, cores, threads].into_iter().filter_map(|unlike| unlike(sides));
-    losses(sides).chain(calls(rows)).chain(differences).chain(arguments(sides)).collect()
+    losses(sides).chain(differences).chain(arguments(sides)).collect()
 }
 
 fn losses(sides: Sides<'_>) -> impl Iterator<Item = String> {
@@ -43,13 +43,6 @@ fn losses(sides: Sides<'_>) -> impl Iterator<Item = String> {
         let found = counts.into_iter().filter(|&(count, _)| count > 0);
         found.map(move |(count, what)| format!("{what} in the {side} runs: {count}."))
     })
-}
-
-fn calls(rows: &[DiffRow]) -> Option<String> {
-    let is_recounted = |row: &&DiffRow| row.mean.is_some() && (row.new_calls / row.base_calls - 1.0).abs() > TOLERANCE;
-    let count = rows.iter().filter(is_recounted).count();
-    (count > 0)
-        .then(|| format!("Rows whose number of calls changed: {count}. Their verdicts are still about one call."))
 }
 
 fn hosts(sides: Sides<'_>) -> Option<String> {
@@ -130,7 +123,7 @@ fn unlike_means(sides: &[Vec<&ValuesSeen>; 2]) -> Option<String> {
     are_apart(&means, TOLERANCE).then(|| format!("its mean is {}", on_each_side(mean(&means[0]), mean(&means[1]))))
 }
 
-/// A value that every run of one side has, and no run of the other. ValuesSeen that are new in each run, such as times of
+/// A value that every run of one side has, and no run of the other. Values that are new in each run, such as times of
 /// day, are not of that kind.
 fn unshared_value([base, new]: &[Vec<&ValuesSeen>; 2]) -> Option<String> {
     [("new", new, base), ("base", base, new)].into_iter().find_map(|(side, own, other)| {

@@ -11,12 +11,13 @@ use tracewright_record::internal::value_as_text;
 use tracewright_xplane::Value;
 
 use crate::arguments::program_arguments;
-use crate::text::label;
+use crate::text::{label, whole};
 
 const MIN_STEPS: usize = 4;
 /// More steps than this are sampled evenly.
 const MAX_STEPS: usize = 600;
 const MAX_GROUPS: usize = 8;
+const MAX_TEXT_BYTES: usize = 2000;
 /// One step in so many may be a stall that no argument explains.
 const STEPS_FOR_EACH_STALL: usize = 20;
 
@@ -131,7 +132,7 @@ impl ArgumentValues {
 }
 
 fn text_of(value: &Value<'_>) -> Option<String> {
-    value_as_text(value.clone()).map(|text| label(&text))
+    value_as_text(value.clone()).map(|text| whole(&text, MAX_TEXT_BYTES))
 }
 
 fn centred(values: Vec<f64>) -> Vec<f64> {

@@ -1,23 +1,21 @@
 //! All that a report says of a comparison.
 
-use super::findings::cautions;
-use super::sentence::{Finding, Topic, counted, listed, name, quoted};
-use crate::Diff;
-use crate::diff::text::{COLUMNS, cells, change, word};
-use crate::diff::{DiffRow, Outcome, Verdict};
-use crate::text::in_group;
-use crate::text::{Block, Page, Tone, time};
-
-const NAMED_CHANGES: usize = 3;
+use crate::diff::text::{COLUMNS, cells, comparison_findings, word};
+use crate::diff::{DiffRow, Outcome};
+use crate::finding::with_few_cautions;
+use crate::text::{Block, Page};
+use crate::{Diff, Finding};
 
 /// A comparison, boiled down.
 #[derive(Debug)]
 pub struct Comparison<'a> {
     /// The verdict, the gate's outcome, the greatest changes, and the warnings.
     pub findings: Vec<Finding>,
+    /// The table of the program as a whole.
+    pub whole: Vec<Block>,
     /// What was compared.
     pub sides: Vec<Block>,
-    /// In the order of [`Diff::rows`].
+    /// Those that take any time, in the order of [`Diff::rows`].
     pub rows: Vec<ComparedRow<'a>>,
 }
 
@@ -48,50 +46,21 @@ impl<'a> Comparison<'a> {
 
     /// `outcome` is what a gate made of `diff`.
     pub fn of(diff: &'a Diff, outcome: &Outcome<'_>) -> Self {
-        let mut findings = vec![verdict(diff)];
-        let tone = if outcome.fails() { Tone::Bad } else { Tone::Plain };
-        findings.extend(outcome.sentence().map(|text| Finding::new(Topic::Gate, tone, quoted(&text))));
-        for verdict in [Verdict::Slower, Verdict::Faster] {
-            let rows = diff.rows.iter().filter(|row| row.verdict == verdict);
-            findings.extend(rows.take(NAMED_CHANGES).filter_map(|row| changed(row, diff)));
-        }
-        findings.extend(cautions(diff.warnings.iter().map(|warning| (Tone::Warning, warning.as_str())).collect()));
-
-        let (has_planes, all_ranks) = (diff.has_several_planes(), diff.word_for_all_ranks());
+        let (labels, all_ranks) = (diff.row_labels(), diff.word_for_all_ranks());
         let describe = |row: &'a DiffRow| {
-            let plane = if has_planes { format!(" on {}", row.plane) } else { String::new() };
-            let detail = in_group("", row.group.as_deref(), &diff.question) + &plane;
-            ComparedRow { row, verdict: word(row.verdict), detail, cells: cells(row, all_ranks) }
+            let plane = if labels.has_planes { format!(" on {}", row.plane) } else { String::new() };
+            ComparedRow {
+                row,
+                verdict: word(row.verdict),
+                detail: labels.aside(row) + &plane,
+                cells: cells(row, all_ranks),
+            }
         };
         Self {
-            findings,
+            findings: with_few_cautions(&comparison_findings(diff, outcome)),
+            whole: Page::blocks(|page| diff.write_whole(page)),
             sides: Page::blocks(|page| diff.write_sides(page)),
-            rows: diff.rows.iter().map(describe).collect(),
+            rows: diff.rows.iter().filter(|row| !row.is_instant()).map(describe).collect(),
         }
     }
-}
-
-fn verdict(diff: &Diff) -> Finding {
-    let (tone, lead) = match diff.verdict {
-        Verdict::Slower => (Tone::Bad, "The new program is slower."),
-        Verdict::Faster => (Tone::Good, "The new program is faster."),
-        Verdict::Unchanged => (Tone::Plain, "Nothing has changed beyond the noise."),
-        _ => (Tone::Warning, "The comparison is inconclusive: no row is surely slower or faster, and some may be."),
-    };
-    let counts = diff
-        .rows
-        .chunk_by(|a, b| a.verdict == b.verdict)
-        .map(|rows| format!("{} {}", rows.len(), word(rows[0].verdict)));
-    let rows = counted(diff.rows.len() as u64, "row");
-    Finding::new(Topic::Verdict, tone, format!("{lead} The comparison has {rows}: {}.", listed(counts.collect())))
-}
-
-fn changed(row: &DiffRow, diff: &Diff) -> Option<Finding> {
-    let figures = row.change()?;
-    let (low, high) = figures.interval_percent?;
-    let [by, low, high] = [figures.percent, low, high].map(change);
-    let (title, word) = (name(in_group(&row.title(), row.group.as_deref(), &diff.question)), word(row.verdict));
-    let [base, new] = [figures.base_ps, figures.new_ps].map(time);
-    let text = format!("{title} is {word}: from {base} to {new}, or {by}. The 95% interval is {low} to {high}.");
-    Some(Finding::new(Topic::Change, Tone::Plain, text))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use crate::Summary;
 use crate::flame::{Functions, Stack, Stacks};
-use crate::text::label;
+use crate::text::{MAX_TOOLTIP_BYTES, distinct_labels, whole};
 
 pub(super) const MAX_DEPTH: usize = 60;
 const MAX_PLANES: usize = 3;
@@ -21,6 +21,8 @@ const LEAST_UNASSIGNED_PARTS: u128 = 50;
 pub struct Frame {
     /// The frame's name.
     pub name: String,
+    /// The [whole] name, if that was shortened.
+    pub whole: Option<String>,
     /// The frame's time, children included.
     pub total_ps: u128,
     /// Widest first.
@@ -52,12 +54,14 @@ fn frames(stacks: Vec<&Stack>, depth: usize) -> Vec<Frame> {
     for stack in stacks.into_iter().filter(|(names, _)| depth < names.len().min(MAX_DEPTH)) {
         by_name.entry(&stack.0[depth]).or_default().push(stack);
     }
-    let frame = |(name, stacks): (&String, Vec<&Stack>)| Frame {
-        name: label(name),
+    let labels = distinct_labels(by_name.keys().map(|name| name.as_str()));
+    let frame = |((name, stacks), label): ((&String, Vec<&Stack>), String)| Frame {
+        whole: (label != *name).then(|| whole(name, MAX_TOOLTIP_BYTES)),
+        name: label,
         total_ps: stacks.iter().map(|(_, picos)| picos).sum(),
         children: frames(stacks, depth + 1),
     };
-    let mut frames: Vec<_> = by_name.into_iter().map(frame).collect();
+    let mut frames: Vec<_> = by_name.into_iter().zip(labels).map(frame).collect();
     frames.sort_by_key(|frame| Reverse(frame.total_ps));
     frames
 }

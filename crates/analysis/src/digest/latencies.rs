@@ -12,13 +12,15 @@ use crate::text::in_group;
 use crate::text::label;
 
 const MAX_KINDS: usize = 3;
+/// A chart of fewer points says nothing that a sentence does not.
+const LEAST_STEPS: usize = 4;
 
 /// The steps of one name and group.
 #[derive(Debug)]
 pub struct Latencies {
     /// The steps' name, with their group.
     pub title: String,
-    /// Shortest first. There is at least one.
+    /// Shortest first. There are at least a few.
     pub steps: Vec<Timing>,
     /// The slow steps among them, each with its place in the list of those, from 1.
     pub slow: Vec<(usize, Timing)>,
@@ -55,7 +57,8 @@ impl Latencies {
             });
             (label(&in_group(name, group.as_deref(), question)), marks.collect::<Vec<_>>(), steps)
         };
-        let mut kinds: Vec<_> = model.steps.by_kind(&[Phase::Steady]).into_iter().map(describe).collect();
+        let kinds = model.steps.by_kind(&[Phase::Steady]).into_iter().filter(|(_, steps)| steps.len() >= LEAST_STEPS);
+        let mut kinds: Vec<_> = kinds.map(describe).collect();
         kinds.sort_by_cached_key(|(_, marks, steps)| {
             let total_ps: u128 = steps.iter().map(|step| u128::from(step.duration_ps)).sum();
             (marks.first().map_or(usize::MAX, |&(place, _)| place), Reverse(total_ps))

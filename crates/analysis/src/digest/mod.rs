@@ -2,22 +2,19 @@
 
 mod argument;
 mod comparison;
-mod death;
-mod findings;
 mod flames;
 mod latencies;
-mod memory;
 mod periods;
 mod sections;
-mod sentence;
 mod tracks;
+
+use std::cmp::Reverse;
 
 use tracewright_model::internal::Model;
 use tracewright_process::internal::parallel;
-use tracewright_record::internal::keys::REQUEST;
+use tracewright_record::internal::keys::{IS_STEP, REQUEST, STEP_NAME};
 use tracewright_xplane::Space;
-use tracewright_xplane::internal::whole_run::kept_requests;
-use tracewright_xplane::internal::{has_event_named, has_heap};
+use tracewright_xplane::internal::{argument_keys, has_heap};
 
 pub use self::argument::{Argument, ArgumentValues};
 pub use self::comparison::{ComparedRow, Comparison};
@@ -25,13 +22,14 @@ pub use self::flames::Frame;
 pub use self::latencies::{Latencies, Timing};
 pub use self::periods::{LatencyOverRun, PeriodTimes};
 pub use self::sections::{Hosts, SlowSection};
-pub use self::sentence::{Finding, Topic};
 pub use self::tracks::{Plot, Scale};
 use crate::flame::Functions;
 use crate::slowest::waterfall::Waterfall;
-use crate::slowest::{SlowestOptions, model_for, watched_name};
-use crate::summary::{LEAST_CALLS_OF_A_STAND_IN, MAX_TABLE_ROWS, PlaneSummary, Row, SortBy, SummaryOptions};
-use crate::{Selection, SelectionError, Slowest, Summary};
+use crate::slowest::{SlowStep, SlowestOptions, has_requests, model_for};
+pub use crate::summary::row_view::ShownRow;
+use crate::summary::{MAX_TABLE_ROWS, PlaneSummary, SortBy, SummaryOptions, row_view};
+use crate::whole_run::watched_name;
+use crate::{SelectionError, Slowest, Summary};
 
 /// A span with more calls than this does not stand in for the steps of a profile that has none.
 const MOST_CALLS_OF_A_STAND_IN: u64 = 1_000_000;
@@ -39,7 +37,7 @@ const MOST_CALLS_OF_A_STAND_IN: u64 = 1_000_000;
 /// One host's profile, boiled down.
 #[derive(Debug)]
 pub struct Digest {
-    /// With the heap's figures, if the profile has any.
+    /// What `summary` gives for the same flags, with the heap's figures if the profile has any.
     pub summary: Summary,
     /// The vitals and counters that are worth drawing, and how many other counters there are.
     pub tracks: (Vec<Plot>, usize),
@@ -49,9 +47,8 @@ pub struct Digest {
     pub latencies: Vec<Latencies>,
     /// The steps' times over the whole run, if the profile's events are not all of it.
     pub over_run: Vec<LatencyOverRun>,
+    /// Only with the steps that stand out.
     slowest: Option<(Slowest, Vec<Waterfall>)>,
-    /// The name of the spans that were taken as the steps without being asked for.
-    stand_in: Option<String>,
 }
 
 impl Digest {
@@ -59,44 +56,74 @@ impl Digest {
     ///
     /// If the options select nothing.
     pub fn of(space: &Space, options: &SlowestOptions) -> Result<Self, SelectionError> {
-        if let Some(root) = options.root.clone().or_else(|| watched_name(space)) {
-            return Self::with_root(space, Some(&root), options);
+        let with_root = |root: &str| {
+            let mut options = options.clone();
+            options.root = Some(root.into());
+            options
+        };
+        if options.root.is_none() {
+            if let Some(root) = watched_name(space) {
+                return Self::with_requests(space, options, &with_root(&root));
+            } else if has_requests(space)
+                && let Ok(digest) = Self::with_requests(space, options, &with_root(REQUEST))
+            {
+                return Ok(digest);
+            }
         }
-        // A counter may have that name too.
-        let has_requests = space.planes().iter().any(|plane| has_event_named(plane, REQUEST))
-            || kept_requests(space).any(|kept| kept.name == REQUEST);
-        if let Some(Ok(digest)) = has_requests.then(|| Self::with_root(space, Some(REQUEST), options)) {
-            return Ok(digest);
-        }
-        let mut digest = Self::with_root(space, None, options)?;
+        let mut digest = Self::of_model(&model_for(space, options)?, options, true, Some(options))?;
         if let Some(root) = digest.name_of_stand_in() {
-            let mut selection = Selection::default();
-            (selection.root, selection.question) = (Some(root), options.question.clone());
-            selection.whole_run = options.whole_run;
-            let options = SlowestOptions { selection, top: options.top };
+            let options = with_root(&root);
             // The totals may name a span of which neither an event nor a request has been kept.
             if let Ok(model) = model_for(space, &options) {
-                (digest.slowest, digest.latencies) = explain(&model, &options);
-                digest.over_run = LatencyOverRun::of(space, options.root.as_deref(), digest.slow_steps());
-                digest.stand_in = options.selection.root;
+                digest.set_steps(explain(&model, &options), &model, &options);
             }
         }
         Ok(digest)
     }
 
-    fn with_root(space: &Space, root: Option<&str>, options: &SlowestOptions) -> Result<Self, SelectionError> {
-        let mut of_summary = SummaryOptions {
-            memory: has_heap(space),
+    /// The requests that `rooted` names are the ones to explain, though the user's own options have no root.
+    fn with_requests(space: &Space, options: &SlowestOptions, rooted: &SlowestOptions) -> Result<Self, SelectionError> {
+        let has_steps =
+            space.planes().iter().flat_map(argument_keys).any(|(_, key)| key == IS_STEP || key == STEP_NAME);
+        // The numbers of --step are those of the requests.
+        if has_steps
+            && options.steps.is_none()
+            && let Ok(model) = model_for(space, options)
+        {
+            let are_the_steps =
+                model.steps.all.iter().all(|step| Some(model.steps.name(step.series)) == rooted.root.as_deref())
+                    && !model.steps.all.is_empty()
+                    && model.table.threads.iter().all(|thread| !thread.holds_activities());
+            let mut digest = Self::of_model(&model, options, true, are_the_steps.then_some(rooted))?;
+            if !are_the_steps {
+                drop(model);
+                let model = model_for(space, rooted)?;
+                digest.set_steps(explain(&model, rooted), &model, rooted);
+            }
+            return Ok(digest);
+        }
+        Self::of_model(&model_for(space, rooted)?, options, false, Some(rooted))
+    }
+
+    /// The summary [`takes_steps`](Summary::of_model) or not. The model's steps are explained by the options `of_steps`.
+    fn of_model(
+        model: &Model<'_>,
+        options: &SlowestOptions,
+        takes_steps: bool,
+        of_steps: Option<&SlowestOptions>,
+    ) -> Result<Self, SelectionError> {
+        let of_summary = SummaryOptions {
+            memory: has_heap(model.space),
             // Only the table of memory keeps this order.
             sort: SortBy::LiveBytes,
             outline_parts: Some(flames::LEAST_PARTS),
             ..options.selection.clone().into()
         };
-        of_summary.root = root.map(String::from);
-        let model = &model_for(space, &of_summary)?;
-        let options = &SlowestOptions { selection: of_summary.selection.clone(), top: options.top };
-        let (summary, (slowest, latencies)) =
-            parallel::join(model.table.count(), || Summary::of_model(model, &of_summary), || explain(model, options));
+        let (summary, explained) = parallel::join(
+            model.table.count(),
+            || Summary::of_model(model, &of_summary, takes_steps),
+            || of_steps.map(|options| (explain(model, options), options)),
+        );
         let summary = summary?;
         // Samples are added up by path, so they cannot follow a narrower selection or a wider one.
         let functions = if of_summary.selects_every_call() && summary.health.whole_run.is_none() {
@@ -105,42 +132,52 @@ impl Digest {
             Functions::default()
         };
         let (flames, tracks) = (flames::of(&summary, &functions), tracks::of(model));
-        let mut digest = Self { summary, tracks, flames, latencies, over_run: Vec::new(), slowest, stand_in: None };
-        digest.over_run = LatencyOverRun::of(space, root, digest.slow_steps());
+        let mut digest = Self { summary, tracks, flames, latencies: Vec::new(), over_run: Vec::new(), slowest: None };
+        if let Some((explained, options)) = explained {
+            digest.set_steps(explained, model, options);
+        }
         Ok(digest)
     }
 
-    /// The rows that have the most time, each with its plane, and how many other rows have calls.
-    pub fn longest_rows(&self) -> (Vec<(&PlaneSummary, &Row)>, usize) {
-        let planes = || self.summary.planes.iter();
-        let mut rows: Vec<_> = planes().flat_map(|plane| plane.rows.iter().map(move |row| (plane, row))).collect();
-        rows.retain(|(_, row)| row.count > 0);
-        rows.sort_by_key(|(_, row)| std::cmp::Reverse(row.outermost_ps));
+    fn set_steps(&mut self, explained: Explained, model: &Model<'_>, options: &SlowestOptions) {
+        (self.slowest, self.latencies) = explained;
+        self.over_run = LatencyOverRun::of(model.space, options.root.as_deref(), self.slow_steps());
+    }
+
+    /// The steps that stand out, worst first.
+    pub fn slow_steps(&self) -> &[SlowStep] {
+        self.slowest.as_ref().map_or(&[], |(slowest, _)| &slowest.slowest)
+    }
+
+    /// The rows that have the most time, each with its plane, and how many other rows take any time.
+    pub fn longest_rows(&self) -> (Vec<(&PlaneSummary, ShownRow<'_>)>, usize) {
+        let (planes, mut rows) = (|| self.summary.planes.iter(), Vec::new());
+        for plane in planes() {
+            let shown = plane.rows.chunk_by(|a, b| a.group == b.group).flat_map(row_view::of);
+            rows.extend(shown.filter(|row| row.calls.count > 0).map(|row| (plane, row)));
+        }
+        rows.sort_by_key(|(_, row)| Reverse(row.calls.outermost_ps.max(row.place.device_ps.unwrap_or(0))));
         let left_out = rows.drain(MAX_TABLE_ROWS.min(rows.len())..).len();
         (rows, left_out + planes().map(|plane| plane.outline.omitted_rows).sum::<usize>())
     }
 
-    /// Without steps: the host's outermost span that repeats and takes longest. Parents that ran once are passed over.
     fn name_of_stand_in(&self) -> Option<String> {
-        if !self.summary.steps.is_empty() {
-            return None;
-        }
-        let rows = self.summary.planes.iter().find(|plane| plane.name.starts_with("/host:"))?.rows.iter();
-        let repeated = rows.filter(|row| row.count >= LEAST_CALLS_OF_A_STAND_IN && !row.is_profilers_own);
-        let longest = repeated.max_by_key(|row| (row.outermost_ps, std::cmp::Reverse(row.path.depth())))?;
-        let events = if self.summary.health.whole_run.is_some() {
-            longest.count.min(self.summary.health.events)
-        } else {
-            longest.count
-        };
-        (events <= MOST_CALLS_OF_A_STAND_IN && longest.p50_ps.is_some()).then(|| longest.path.span_name().into())
+        let (calls, health) = (self.summary.stand_in()?, &self.summary.health);
+        let events = if health.whole_run.is_some() { calls.count.min(health.events) } else { calls.count };
+        (self.summary.steps.is_empty() && events <= MOST_CALLS_OF_A_STAND_IN).then(|| calls.path.span_name().into())
     }
 }
 
+type Explained = (Option<(Slowest, Vec<Waterfall>)>, Vec<Latencies>);
+
 /// Neither result has anything if no step is selected.
-fn explain(model: &Model<'_>, options: &SlowestOptions) -> (Option<(Slowest, Vec<Waterfall>)>, Vec<Latencies>) {
-    let slowest = Slowest::of_model(model, options).ok();
-    let slow = slowest.as_ref().map_or(&[][..], |(slowest, _)| &slowest.slowest);
+fn explain(model: &Model<'_>, options: &SlowestOptions) -> Explained {
+    let mut found = Slowest::of_model(model, options).ok();
+    if let Some((slowest, waterfalls)) = &mut found {
+        let steps = std::mem::take(&mut slowest.slowest).into_iter().zip(std::mem::take(waterfalls));
+        (slowest.slowest, *waterfalls) = steps.filter(|(step, _)| slowest.is_notable(step)).unzip();
+    }
+    let slow = found.as_ref().map_or(&[][..], |(slowest, _)| &slowest.slowest);
     let latencies = Latencies::of(model, slow, &options.question);
-    (slowest, latencies)
+    (found, latencies)
 }

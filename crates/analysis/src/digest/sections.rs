@@ -1,13 +1,12 @@
 //! The tables that a report has in common with the command's text.
 
 use super::Digest;
-use super::findings::slow;
-use super::sentence::{Finding, Topic, counted, name};
-use crate::RunSummary;
+use crate::finding::{Topic, with_few_cautions};
 use crate::slowest::SlowStep;
 use crate::slowest::waterfall::Waterfall;
-use crate::summary::{DeviceSummary, StepSummary, Straggler, ThreadTime, VitalSummary, write_counters};
-use crate::text::{Block, Page, Tone, label, time};
+use crate::summary::{DeviceSummary, LongPolls, StepSummary, ThreadTime, VitalSummary, write_counters};
+use crate::text::{Block, Page, label};
+use crate::{Finding, RunSummary};
 
 const MAX_ROWS: usize = 20;
 
@@ -28,17 +27,36 @@ pub struct SlowSection<'a> {
 
 /// Each list of blocks is empty if the profile has nothing of the kind.
 impl Digest {
-    pub(super) fn slow_steps(&self) -> &[SlowStep] {
-        self.slowest.as_ref().map_or(&[], |(slowest, _)| &slowest.slowest)
+    /// The summary's findings, with those of the slow steps.
+    pub fn findings(&self) -> Vec<Finding> {
+        self.with_slow_steps(self.summary.findings())
+    }
+
+    /// The step that a snapshot was saved for comes before all that is said of the time, and any other after it.
+    fn with_slow_steps(&self, mut all: Vec<Finding>) -> Vec<Finding> {
+        if let Some((slowest, _)) = &self.slowest
+            && let Some(first) = slowest.slowest.first()
+        {
+            let is_later = |finding: &Finding| match finding.topic {
+                Topic::Device | Topic::Time | Topic::Latency => first.is_trigger,
+                topic => matches!(topic, Topic::Polls | Topic::Memory | Topic::Warning | Topic::Note),
+            };
+            let place = all.iter().position(is_later).unwrap_or(all.len());
+            all.splice(place..place, slowest.findings_of_slow_steps());
+            let warnings = slowest.health.cautions().into_iter().filter(|finding| finding.topic == Topic::Warning);
+            let more: Vec<_> = warnings.chain(slowest.note_on_vitals()).filter(|more| !all.contains(more)).collect();
+            all.extend(more);
+        }
+        with_few_cautions(&all)
     }
 
     /// The slowest steps, worst first.
     pub fn slow_sections(&self) -> Vec<SlowSection<'_>> {
         let question = &self.summary.options.question;
-        let steps = self.slowest.iter().flat_map(|(slowest, waterfalls)| slowest.slowest.iter().zip(waterfalls));
-        let sections = steps.zip(1..).map(|((step, waterfall), place)| SlowSection {
+        let Some((slowest, waterfalls)) = &self.slowest else { return Vec::new() };
+        let sections = slowest.slowest.iter().zip(waterfalls).zip(1..).map(|((step, waterfall), place)| SlowSection {
             title: label(&step.title(question)),
-            finding: slow(step, place, &self.summary),
+            finding: slowest.finding_of(step, place),
             step,
             waterfall,
             details: Page::blocks(|page| {
@@ -52,10 +70,7 @@ impl Digest {
     /// The percentiles of each kind of step.
     pub fn steps(&self) -> Vec<Block> {
         let steps = self.slowest.as_ref().map_or(&self.summary.steps, |(slowest, _)| &slowest.steps);
-        Page::blocks(|page| {
-            StepSummary::write_all(steps, &self.summary.options.question, page);
-            StepSummary::write_hints(steps, page);
-        })
+        Page::blocks(|page| StepSummary::write_all(steps, &self.summary.options.question, page))
     }
 
     /// What the threads were doing at the end, if the process had died or a step may have hung.
@@ -89,6 +104,8 @@ impl Digest {
             if let Some(program) = &summary.program {
                 program.write(page);
             }
+            summary.write_instants(MAX_ROWS, page);
+            LongPolls::write_all(&summary.long_polls, page);
             write_counters(&summary.counters[..summary.counters.len().min(5 * MAX_ROWS)], MAX_ROWS, page);
             VitalSummary::write_all(&summary.vitals, page);
             ThreadTime::write_all(&summary.threads, page);
@@ -99,55 +116,23 @@ impl Digest {
 /// The hosts of one run, side by side.
 #[derive(Debug)]
 pub struct Hosts {
-    /// Indices of the hosts, with the one to look at first: the straggler, or else the one with the slowest step.
+    /// Indices of the hosts, with the one to look at first.
     pub order: Vec<usize>,
-    /// The straggler, and the losses of the other hosts.
+    /// Those of the run, with the first host's.
     pub findings: Vec<Finding>,
     /// Each host's pace.
     pub standings: Vec<Block>,
 }
 
 impl Hosts {
-    /// A run of one host has no findings and no standings.
+    /// A run of one host has no standings.
     pub fn of(hosts: &[(&str, &Digest)]) -> Self {
-        if hosts.len() < 2 {
-            return Self { order: (0..hosts.len()).collect(), findings: Vec::new(), standings: Vec::new() };
+        if let [(_, only)] = hosts {
+            return Self { order: vec![0], findings: only.findings(), standings: Vec::new() };
         }
         let run = RunSummary::new(hosts.iter().map(|(host, digest)| (host.to_string(), digest.summary.clone())));
-        let mut order: Vec<_> = (0..hosts.len()).collect();
-        order.sort_by_key(|&index| {
-            let (host, digest) = &hosts[index];
-            let is_straggler = run.straggler.as_ref().is_some_and(|straggler| straggler.host == *host);
-            std::cmp::Reverse((is_straggler, digest.slow_steps().first().map(|step| (step.is_trigger, step.excess_ps))))
-        });
-        let (count, first) = (hosts.len(), name(hosts[order[0]].0));
-        let text = match &run.straggler {
-            Some(Straggler { step, time_ps, others_ps, .. }) => {
-                let what = step
-                    .as_ref()
-                    .map_or("work outside collectives and waits".into(), |step| format!("mean {}", name(step)));
-                let [own, others] = [*time_ps, *others_ps].map(time);
-                format!(
-                    "Of {count} hosts, {first} is the straggler: its {what} takes {own}, against {others} on the others. The findings below are its own."
-                )
-            }
-            None if hosts.iter().any(|(_, digest)| digest.summary.health.is_apart) => {
-                format!("The run's {count} files are shown apart. The findings below are those of {first}.")
-            }
-            None => {
-                format!("None of the {count} hosts lags behind the others. The findings below are those of {first}.")
-            }
-        };
-        let mut findings = vec![Finding::new(Topic::Hosts, Tone::Plain, text)];
-        let lost =
-            order[1..].iter().map(|&index| hosts[index].1.summary.health.lost_events).fold(0, u64::saturating_add);
-        if lost > 0 {
-            findings.push(Finding::new(
-                Topic::Losses,
-                Tone::Bad,
-                format!("The other hosts lost {}.", counted(lost, "event")),
-            ));
-        }
+        let order = run.order();
+        let findings = order.first().map(|&first| hosts[first].1.with_slow_steps(run.findings())).unwrap_or_default();
         Self { order, findings, standings: Page::blocks(|page| run.write_hosts(page)) }
     }
 }

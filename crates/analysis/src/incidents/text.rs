@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use super::explain::LEADING_GROUPS;
 use super::overview::{Contrast, Explanation, Group, Overview};
 use crate::text::{
-    self, Block, Inert, Label, MAX_ARGUMENT_CHARS, Page, Table, as_text, label, percent, shortened, time,
+    self, Block, Inert, Label, MAX_ARGUMENT_CHARS, Page, Table, as_text, counted, label, percent, shortened, time,
 };
 
 /// Beyond the leading groups, so many groups with crashes are told in full too, since a crash may cost no time.
@@ -31,7 +31,7 @@ as_text!(Overview);
 impl Overview {
     /// How many incidents there are, where and when.
     pub fn headline(&self) -> String {
-        let profiles = counted(self.profiles as u64, "profile", "profiles");
+        let profiles = counted(self.profiles as u64, "profile");
         match (self.count, self.profiles) {
             (0, 0) => return "No incidents: there is no profile here.".into(),
             (0, _) => return format!("No incidents: there is no slow request, hang or crash in {profiles}."),
@@ -42,8 +42,8 @@ impl Overview {
         let first = self.groups.iter().filter_map(|group| group.first_unix_ns).min();
         let last = self.groups.iter().filter_map(|group| group.last_unix_ns).max();
         let when = first.zip(last).map(|(first, last)| format!(", {}", period(first, last))).unwrap_or_default();
-        let hosts = counted(self.hosts as u64, "host", "hosts");
-        format!("{}{kinds} in {profiles} of {hosts}{when}.", counted(self.count, "incident", "incidents"))
+        let hosts = counted(self.hosts as u64, "host");
+        format!("{}{kinds} in {profiles} of {hosts}{when}.", counted(self.count, "incident"))
     }
 
     /// The groups that are told in full, in order.
@@ -93,7 +93,7 @@ impl Overview {
         if others.is_empty() {
             return;
         }
-        page.paragraph(text::HEADING, &counted(others.len() as u64, "other group", "other groups"));
+        page.paragraph(text::HEADING, &counted(others.len() as u64, "other group"));
         let mut table = Table::new([("incidents", 0), ("in all", 1), ("worst", 2), ("cause", 3)], "path");
         for group in others.iter().take(MAX_TABLE_ROWS) {
             let cause = group.cause.map_or("", |cause| cause.word()).into();
@@ -150,7 +150,7 @@ impl Group {
             rest_of_title += &format!(", {} of all incidents' time", percent(self.total_ps as f64 / total_ps as f64));
         }
         let path = if self.path.is_empty() { None } else { Some(label(&self.path.join(" > "))) };
-        Account { count: counted(self.count, "incident", "incidents"), path, rest_of_title, lines }
+        Account { count: counted(self.count, "incident"), path, rest_of_title, lines }
     }
 
     fn worst_line(&self) -> String {
@@ -187,13 +187,9 @@ impl Contrast {
 
 /// Such as ` (1 hang, 2 crashes)`.
 fn kinds(hangs: u64, crashes: u64) -> String {
-    let all = [(hangs, "hang", "hangs"), (crashes, "crash", "crashes")];
-    let present: Vec<_> = all.iter().filter(|kind| kind.0 > 0).map(|&(n, one, many)| counted(n, one, many)).collect();
+    let all = [(hangs, "hang"), (crashes, "crash")];
+    let present: Vec<_> = all.iter().filter(|kind| kind.0 > 0).map(|&(count, noun)| counted(count, noun)).collect();
     if present.is_empty() { String::new() } else { format!(" ({})", present.join(", ")) }
-}
-
-fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
 }
 
 /// Such as `from 2026-03-01 12:00:05 to 12:40:00 UTC`.

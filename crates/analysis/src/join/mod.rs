@@ -43,7 +43,7 @@ pub enum Misfit {
     /// By the wall clock, it is wholly before or after that process's profile.
     #[error("it was recorded at another time than the profile of its process, so read it by itself")]
     OtherTime,
-    /// See [`clock`].
+    /// Nothing says where its clock began.
     #[error(
         "it does not say when it began, and its spans fit those of its process at no one place; put a span tightly \
          around each call, or keep the name that ONNX Runtime gave the file"

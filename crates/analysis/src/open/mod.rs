@@ -1,6 +1,7 @@
 //! What each thread was in the middle of when a profile ended.
 
 mod blocked;
+pub(crate) mod crash;
 mod last_moments;
 mod span;
 mod state;

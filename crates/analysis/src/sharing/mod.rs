@@ -1,6 +1,7 @@
 //! What may be in a report or in Markdown, which are made to be passed on: numbers, ids, and short text that many spans
 //! share. The analyses read a [view](for_sharing) of the profile that has nothing else, so no page has to decide.
 
+pub(crate) mod commands;
 mod paths;
 
 use std::borrow::Cow;
@@ -168,6 +169,14 @@ pub(crate) fn shown_note(note: &str) -> String {
         Some((start, _)) => format!("{start}{PROGRAMS_REASON}."),
         None => without_local_paths(note).into(),
     }
+}
+
+/// A condition, which is a key, a sign and a value with spaces between them, as a view shows it.
+pub(crate) fn shown_condition(condition: &str) -> String {
+    let Some((key, rest)) = condition.split_once(['=', '!', '<', '>']) else { return condition.into() };
+    let value = rest.split_once(' ').map_or("", |(_, value)| value);
+    let shown = shown_argument(key.trim(), value, u64::MAX);
+    format!("{}{shown}", &condition[..condition.len() - value.len()])
 }
 
 /// A label as a view shows it. Whoever ran the program chose it to be read.

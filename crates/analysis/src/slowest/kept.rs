@@ -49,12 +49,7 @@ pub(super) fn add_to(
         warnings.extend(warning);
     }
     if own.len() > own_count {
-        let device_excess = |step: &SlowStep| {
-            step.device_ps
-                .zip(step.typical_device_ps)
-                .map_or(0, |(own, typical)| typical::clear_excess(own as f64, typical as f64))
-        };
-        own.sort_by_key(|(step, _)| Reverse((step.is_trigger, step.excess_ps.max(device_excess(step)))));
+        own.sort_by_key(|(step, _)| Reverse((step.is_trigger, step.excess_ps.max(step.device_excess_ps()))));
         own.truncate(options.top);
     }
     warnings.retain(|(start_ns, _)| own.iter().any(|(step, _)| step.start_ns == *start_ns));

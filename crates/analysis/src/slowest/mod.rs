@@ -7,7 +7,9 @@ mod entries;
 mod examine;
 mod excess;
 mod explain;
+mod findings;
 mod growth;
+pub(crate) mod hosts;
 mod kept;
 mod likeness;
 mod queues;
@@ -21,10 +23,12 @@ pub(crate) mod waterfall;
 use std::cmp::Reverse;
 use std::ops::{Deref, DerefMut};
 
-use tracewright_model::internal::{Model, Phase, Step, trigger_name};
+use tracewright_model::internal::{Model, Phase, Step};
 use tracewright_process::internal::parallel;
+use tracewright_record::internal::keys::REQUEST;
 use tracewright_xplane::Space;
-use tracewright_xplane::internal::whole_run::{WORST_OF_A_KIND, incidents};
+use tracewright_xplane::internal::has_event_named;
+use tracewright_xplane::internal::whole_run::{WORST_OF_A_KIND, kept_requests};
 
 use self::likeness::Likeness;
 pub use self::step::{AllocationExcess, Cause, FunctionExcess, PathExcess, Relation, SlowStep, Suspect};
@@ -35,8 +39,8 @@ use crate::least::least;
 pub use crate::open::{BlockedThread, OpenSpan, ThreadState};
 use crate::summary::{StepSummary, ThreadTime};
 pub use crate::waits::WaitedOn;
-use crate::whole_run::Totals;
 use crate::whole_run::kept::{Kept, model_or_stepless};
+use crate::whole_run::{Totals, watched_name};
 use crate::{Health, Question, Selection, SelectionError};
 
 /// Which steps [`Slowest`] or a report explains.
@@ -99,12 +103,15 @@ pub struct Slowest {
     /// The whole capture's CPU time, busiest first. Only our captures on Linux have it.
     pub threads: Vec<ThreadTime>,
     #[cfg_attr(feature = "serde", serde(skip))]
-    question: Question,
+    selection: Selection,
+    /// Whether the profile can say what a thread was doing.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    has_vitals: bool,
 }
 
 impl Slowest {
     /// Explains a profile's three slowest steps. In a snapshot that a slow span triggered, the spans
-    /// of its name are the steps, and it comes first.
+    /// of its name are the steps, and it comes first. In a profile without steps, those called `request` are.
     ///
     /// # Errors
     ///
@@ -121,7 +128,14 @@ impl Slowest {
     pub fn with_options(space: &Space, options: &SlowestOptions) -> Result<Self, SelectionError> {
         let mut options = options.clone();
         options.root = options.root.take().or_else(|| watched_name(space));
-        Ok(Self::of_model(&model_for(space, &options)?, &options)?.0)
+        let explain = |options: &SlowestOptions| Ok(Self::of_model(&model_for(space, options)?, options)?.0);
+        match explain(&options) {
+            Err(SelectionError::NoSteps) if options.root.is_none() && has_requests(space) => {
+                options.root = Some(REQUEST.into());
+                explain(&options).or(Err(SelectionError::NoSteps))
+            }
+            outcome => outcome,
+        }
     }
 
     /// Also gives a waterfall for each slow step. The options have the model's root.
@@ -186,15 +200,17 @@ impl Slowest {
             open_spans: if has_open_spans { OpenSpan::all(model) } else { Vec::new() },
             blocked_threads: if has_open_spans { BlockedThread::all(model) } else { Vec::new() },
             threads: ThreadTime::of(space),
-            question: options.question.clone(),
+            selection: options.selection.clone(),
+            has_vitals: !model.vitals().series.is_empty(),
         };
         Ok((this, waterfalls))
     }
 }
 
-/// The name of the span that a snapshot was saved for. The ring may have overwritten that span by then.
-pub(crate) fn watched_name(space: &Space) -> Option<String> {
-    trigger_name(space).map(String::from).or_else(|| Some(incidents(space)?.listed.into_iter().next()?.name))
+/// Whether any event is called `request`. It may be a counter.
+pub(crate) fn has_requests(space: &Space) -> bool {
+    space.planes().iter().any(|plane| has_event_named(plane, REQUEST))
+        || kept_requests(space).any(|kept| kept.name == REQUEST)
 }
 
 /// The model for a selection, whose steps may be only among the kept requests.

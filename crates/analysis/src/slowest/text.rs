@@ -1,48 +1,53 @@
-use tracewright_record::internal::keys::REQUEST_IDS;
-
 use super::{BlockedThread, Cause, OpenSpan, PathExcess, Relation, SlowStep, Slowest, Suspect, Usage};
-use crate::Question;
+use crate::Finding;
 use crate::summary::{StepSummary, ThreadTime};
-use crate::text::in_group_by;
-use crate::text::{
-    self, Label, MAX_ARGUMENT_CHARS, Page, Table, as_text, bytes, listed_arguments, percent, shortened, time,
-};
+use crate::text::{self, Label, Page, SCREEN_LINES, Table, as_text, bytes, listed_arguments, percent, time};
+
+/// A brief table has so many paths, and only those that have one part in so many of the step's excess.
+const MAX_BRIEF_PATHS: usize = 4;
+const NOTABLE_PARTS: u64 = 20;
 
 as_text!(Slowest);
 
 impl Slowest {
-    fn write(&self, page: &mut Page) {
-        // The span that a snapshot was saved for comes before everything else.
-        let (trigger, rest) = self.slowest.split_at(self.slowest.first().map_or(0, |step| step.is_trigger.into()));
-        for step in trigger {
-            step.write_verdict(&self.question, page);
+    pub(super) fn write(&self, page: &mut Page) {
+        let (findings, question) = (self.findings(), &self.selection.question);
+        let lead = |page: &mut Page| {
+            Finding::write_all(&findings, page);
             self.write_open_spans(page);
-            step.write_details(page);
-            page.line(text::PLAIN, "");
+        };
+        lead(page);
+        let write_steps = |page: &mut Page| StepSummary::write_all(&self.steps, question, page);
+        let mut spare = SCREEN_LINES.saturating_sub(Page::height(lead) + Page::height(write_steps) + 3);
+        let (mut shown, mut left_out) = (0, Vec::new());
+        for step in &self.slowest {
+            let write = |page: &mut Page| {
+                page.paragraph(text::HEADING, &step.title(question));
+                step.write_circumstances(page);
+                step.write_details(page);
+            };
+            let height = Page::height(write);
+            if page.is_brief() && (!self.is_notable(step) || shown > 0 && height > spare) {
+                left_out = vec![if shown > 0 { "the other steps' tables" } else { "the steps' tables" }];
+                continue;
+            }
+            write(page);
+            (shown, spare) = (shown + 1, spare.saturating_sub(height));
         }
-        self.health.write(page);
-        if trigger.is_empty() && !self.open_spans.is_empty() {
-            page.line(text::PLAIN, "");
-            self.write_open_spans(page);
+        write_steps(page);
+        if page.is_brief() {
+            left_out.extend((shown > 0).then_some("smaller paths"));
+            left_out.extend((!self.threads.is_empty()).then_some("threads"));
+        } else {
+            ThreadTime::write_all(&self.threads, page);
         }
-        for step in rest {
-            step.write_verdict(&self.question, page);
-            step.write_details(page);
-        }
-        if self.steps.iter().all(|times| times.count == 1) && self.slowest.iter().all(|step| step.typical_ps.is_none())
-        {
-            page.paragraph(text::PLAIN, "No two steps have the same name, so there is no typical one to compare with.");
-        } else if self.slowest.is_empty() {
-            page.paragraph(text::PLAIN, "No step took longer than the median of those with its name.");
-        }
-        StepSummary::write_all(&self.steps, &self.question, page);
-        StepSummary::write_hints(&self.steps, page);
-        ThreadTime::write_all(&self.threads, page);
+        self.health.write_counts(page);
+        page.left_out(&left_out);
     }
 
     pub(crate) fn write_open_spans(&self, page: &mut Page) {
         if !self.open_spans.is_empty() {
-            page.line(text::HEADING, "still open at the end");
+            page.paragraph(text::HEADING, "still open at the end");
             OpenSpan::write_all(&self.open_spans, page);
             BlockedThread::write_all(&self.blocked_threads, page);
         }
@@ -50,38 +55,7 @@ impl Slowest {
 }
 
 impl SlowStep {
-    fn write_verdict(&self, question: &Question, page: &mut Page) {
-        let [duration, excess] = [self.duration_ps, self.excess_ps].map(time);
-        let comparison = match (self.typical_ps.map(time), self.excess_ps) {
-            (None, _) => "with no other to compare".into(),
-            (Some(typical), 0) => format!("which is no more than the typical {typical}"),
-            (Some(typical), _) => format!("which is {excess} over the typical {typical}"),
-        };
-        let title = self.title(question);
-        let basis = question.per.as_ref().map(|key| format!(" for its {key}")).unwrap_or_default();
-        page.paragraph(text::HEADING, &format!("{title}: {duration}, {comparison}{basis}"));
-        if let Some(culprit @ &PathExcess { relation: blamed, .. }) = self.named_culprit() {
-            let lead = match blamed {
-                Relation::QueueWait => "the queue wait before ",
-                Relation::QueuedBehind => "the queue wait behind ",
-                Relation::Concurrent => "the wait for a worker, behind ",
-                _ => "",
-            };
-            // Nothing ties it to the step, so it is named and not blamed.
-            let is_deepest = matches!(blamed, Relation::Linked | Relation::QueuedBehind | Relation::Concurrent);
-            let beside = self
-                .paths_with(Relation::Concurrent)
-                .next()
-                .filter(|other| !is_deepest && other.excess_ps >= culprit.excess_ps / 2);
-            let beside =
-                beside.map(|other| format!("; meanwhile, elsewhere: {}, by {}", other.path, time(other.excess_ps)));
-            let (path, excess) = (&culprit.path, time(culprit.excess_ps));
-            page.line(text::WARNING, &format!("grew most: {lead}{path}, by {excess}{}", beside.unwrap_or_default()));
-        }
-        self.write_circumstances(page);
-    }
-
-    /// The step's thread and arguments, its cause and its suspects.
+    /// The step's thread, its arguments and its suspects.
     pub(crate) fn write_circumstances(&self, page: &mut Page) {
         let thread = &self.thread;
         let notes =
@@ -97,11 +71,6 @@ impl SlowStep {
                 text::WARNING,
                 "the ring had overwritten some of its spans, which count as their parents' self time; raise its memory_budget",
             );
-        }
-        match self.cause {
-            Some(cause) => page.line(text::WARNING, &format!("{}: {}", cause.word(), self.evidence)),
-            None if self.excess_ps > 0 => page.line(text::PLAIN, &self.evidence),
-            None => {}
         }
         for Suspect { path, thread, arguments, overlap_ps, .. } in &self.waited_for {
             let overlap = time(*overlap_ps);
@@ -153,21 +122,14 @@ impl SlowStep {
         }
     }
 
-    /// The number of a request is often only its place in the file, and a reader would take that for its id.
-    pub(crate) fn title(&self, question: &Question) -> String {
-        let Self { name, number, .. } = self;
-        // On a span of another name, the other keys name the request that it is a part of.
-        let keys = if name == "request" { &REQUEST_IDS } else { &REQUEST_IDS[..1] };
-        let id = self.arguments.iter().find(|(key, _)| keys.contains(&key.as_str()));
-        let title = match id.filter(|(_, id)| *id != number.to_string()) {
-            Some((_, id)) => format!("{name} {number} (id {})", shortened(id, MAX_ARGUMENT_CHARS)),
-            None => format!("{name} {number}"),
-        };
-        in_group_by(&title, self.group.as_deref(), self.grouped_by.as_deref().or(question.group_by.as_deref()))
-    }
-
     fn write_paths(&self, relation: Relation, page: &mut Page) {
-        let mut paths = self.paths_with(relation).peekable();
+        let is_brief = page.is_brief();
+        let least_ps = if is_brief { self.excess_ps.max(self.device_excess_ps()) / NOTABLE_PARTS } else { 0 };
+        let is_culprits = self.culprit.as_ref().is_some_and(|culprit| culprit.relation == relation);
+        let notable = self.paths_with(relation).zip(0..).filter(|&(path, place)| {
+            !is_brief || place < MAX_BRIEF_PATHS && (path.excess_ps >= least_ps || is_culprits && place == 0)
+        });
+        let mut paths = notable.map(|(path, _)| path).peekable();
         if paths.peek().is_none() {
             return;
         }

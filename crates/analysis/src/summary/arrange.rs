@@ -7,11 +7,13 @@ use tracewright_process::internal::parallel;
 
 use super::by_step::StepKeys;
 use super::choice::{self, Claim, Order};
+use super::highlights::Highlights;
 use super::steps::Counts;
 use super::tally::Tally;
+use super::tree::{Named, Tree};
 use super::{PlaneSummary, Row, SortBy, SummaryOptions, Warmup, outline};
 use crate::least::least;
-use crate::names::{is_profilers_own, is_wait};
+use crate::names::{is_profilers_own, may_block};
 
 /// The cores find the rows' percentiles in so many batches.
 const BATCHES: usize = 256;
@@ -24,50 +26,9 @@ pub(super) struct Arrangement<'a> {
     pub(super) step_counts: &'a Counts,
     pub(super) step_keys: Option<&'a StepKeys>,
     pub(super) has_launches: bool,
-}
-
-/// What the name of some rows says of them.
-#[derive(Clone, Copy)]
-pub(super) struct Named {
-    pub(super) is_profilers_own: bool,
-    passes_filter: bool,
-}
-
-/// The tallies of one group, in the order of their paths.
-pub(super) struct Tree<'t> {
-    pub(super) tallies: &'t mut [Tally],
-    paths: &'t PathTable,
-    names: &'t [Named],
-}
-
-impl Tree<'_> {
-    /// The index of a tally's parent.
-    #[inline]
-    pub(super) fn parent(&self, index: usize) -> Option<usize> {
-        let parent = self.paths.parent(self.tallies[index].path)?;
-        match self.tallies.get(parent.index()) {
-            Some(tally) if tally.path == parent => Some(parent.index()),
-            _ => self.tallies.binary_search_by_key(&parent, |tally| tally.path).ok(),
-        }
-    }
-
-    #[inline]
-    pub(super) fn named(&self, index: usize) -> Named {
-        self.names[self.paths.name_index(self.tallies[index].path)]
-    }
-
-    /// Each tally's figure, which `with_children` makes from its index and the sum of its children's figures.
-    fn add_up<T: Copy + Default>(&self, with_children: impl Fn(usize, T) -> T, sum: impl Fn(T, T) -> T) -> Vec<T> {
-        let mut figures = vec![T::default(); self.tallies.len()];
-        // A parent's path is numbered below its children's, so it comes after them here.
-        for index in (0..figures.len()).rev() {
-            figures[index] = with_children(index, figures[index]);
-            if let Some(parent) = self.parent(index) {
-                figures[parent] = sum(figures[parent], figures[index]);
-            }
-        }
-        figures
-    }
+    /// The name of the spans that are requests without being steps.
+    pub(super) requests: Option<&'a str>,
+    pub(super) has_steps: bool,
 }
 
 /// The figures of a tree's tallies that take more than one tally to find. A list that is not needed is empty.
@@ -97,16 +58,33 @@ impl Arrangement<'_> {
             omitted_rows: 0,
             rows: Vec::new(),
             program_ps: of_program().map(|(_, picos)| picos).sum(),
-            work_ps: of_program().filter(|(name, _)| !is_wait(name)).map(|(_, picos)| picos).sum(),
+            work_ps: of_program().filter(|(name, _)| !may_block(name)).map(|(_, picos)| picos).sum(),
             outline: Default::default(),
+            highlights: Highlights::of_names(&tallies, self.paths, |name| {
+                names[name].passes_filter && !names[name].is_profilers_own
+            }),
         };
-        if self.options.outline_parts.is_some() {
-            plane.outline.leaders = outline::leaders(of_program(), name);
-        }
         for tallies in tallies.chunk_by_mut(|a, b| a.group == b.group) {
-            self.add_tree(Tree { tallies, paths: self.paths, names: &names }, &mut plane);
+            let mut tree = Tree { tallies, paths: self.paths, names: &names };
+            self.highlight(&mut tree, &mut plane);
+            self.add_tree(tree, &mut plane);
         }
+        plane.highlights.rank_groups();
         plane
+    }
+
+    fn highlight(&self, tree: &mut Tree<'_>, plane: &mut PlaneSummary) {
+        let highlights = &mut plane.highlights;
+        if self.options.question.group_by.is_some() {
+            highlights.add_group(tree, self.model.group_name(tree.tallies[0].group));
+        } else if plane.name.starts_with("/host:") && !self.options.numbered {
+            if let Some(name) = self.requests {
+                highlights.find_requests(tree, name);
+            }
+            if !self.has_steps && highlights.requests.is_none() {
+                highlights.find_stand_in(tree, plane.program_ps);
+            }
+        }
     }
 
     fn passes(&self, name: &str) -> bool {
@@ -125,6 +103,7 @@ impl Arrangement<'_> {
         };
         let is_context: Vec<_> = (0..tree.tallies.len()).map(is_context).collect();
         let ranked = || (0..is_context.len()).filter(|&index| !is_context[index]);
+        plane.highlights.timed_rows += ranked().filter(|&index| !tree.tallies[index].is_instant()).count();
         let chosen: Vec<_> = match (self.options.outline_parts, self.options.top) {
             (Some(parts), _) => outline::choose(&tree, plane.program_ps / parts),
             (None, Some(top)) => {
@@ -165,7 +144,8 @@ impl Arrangement<'_> {
                 ..self.row(&mut tree.tallies[index], percentiles, claim, named, plane.program_ps)
             });
         }
-        let mut places = choice::tree_places(&rows, &parents);
+        let keys: Vec<_> = rows.iter().map(|row| (row.is_activity, row.claim.order)).collect();
+        let mut places = choice::tree_places(&keys, &parents);
         for index in 0..rows.len() {
             while let place = places[index]
                 && place != index
@@ -222,6 +202,7 @@ impl Arrangement<'_> {
         let [live, allocated] = derived.bytes_with_children.get(index).copied().unwrap_or_default().map(u128::from);
         let (figure, own_bytes) = match sort {
             SortBy::Total => (tally.outermost_ps(), [0; 2]),
+            SortBy::Device => (tally.outermost_or_device_ps(), [0; 2]),
             SortBy::SelfTime => (tally.self_ps(), [0; 2]),
             SortBy::Count => (tally.count.into(), [0; 2]),
             SortBy::Mean => (as_figure(tally.mean_ps()), [0; 2]),

@@ -26,14 +26,14 @@ pub(super) struct Claim {
 }
 
 /// Which of a tree's rows are among the first `top` or above one that is, and how many others there are.
-pub(super) fn shown(rows: &[Row], top: usize) -> (Vec<bool>, usize) {
-    let ranked = || rows.iter().zip(0..).filter(|(row, _)| !row.is_context);
+pub(super) fn shown(rows: &[(&Row, Claim)], top: usize) -> (Vec<bool>, usize) {
+    let ranked = || rows.iter().zip(0..).filter(|((row, _), _)| !row.is_context);
     let mut is_shown = vec![false; rows.len()];
-    for place in least(ranked().map(|(row, place)| (row.claim, place)), top) {
+    for place in least(ranked().map(|(&(_, claim), place)| (claim, place)), top) {
         is_shown[place] = true;
     }
     let mut depth_below = 0;
-    for (row, is_shown) in rows.iter().zip(&mut is_shown).rev() {
+    for ((row, _), is_shown) in rows.iter().zip(&mut is_shown).rev() {
         if *is_shown || row.path.depth() < depth_below {
             (*is_shown, depth_below) = (true, row.path.depth());
         }
@@ -43,17 +43,18 @@ pub(super) fn shown(rows: &[Row], top: usize) -> (Vec<bool>, usize) {
 }
 
 /// Each row's place when every row is followed by its sorted children. `parents` has the index of each row's parent,
-/// which is below the row's own. There is no recursion, since nesting has no limit.
-pub(super) fn tree_places(rows: &[Row], parents: &[Option<usize>]) -> Vec<usize> {
-    let mut by_parent: Vec<_> = (0..rows.len()).collect();
-    by_parent.sort_by_cached_key(|&index| (parents[index], rows[index].is_activity, rows[index].claim.order));
-    let mut sizes = vec![1; rows.len()];
+/// which is below the row's own. A key is whether the row is an activity's, and its order.
+/// There is no recursion, since nesting has no limit.
+pub(super) fn tree_places(keys: &[(bool, Order)], parents: &[Option<usize>]) -> Vec<usize> {
+    let mut by_parent: Vec<_> = (0..keys.len()).collect();
+    by_parent.sort_by_cached_key(|&index| (parents[index], keys[index]));
+    let mut sizes = vec![1; keys.len()];
     for (index, parent) in parents.iter().enumerate().rev() {
         if let &Some(parent) = parent {
             sizes[parent] += sizes[index];
         }
     }
-    let mut places = vec![0; rows.len()];
+    let mut places = vec![0; keys.len()];
     for siblings in by_parent.chunk_by(|&a, &b| parents[a] == parents[b]) {
         let mut next = parents[siblings[0]].map_or(0, |parent| places[parent] + 1);
         for &index in siblings {

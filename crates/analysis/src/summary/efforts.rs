@@ -4,12 +4,12 @@ use tracewright_model::internal::{Kind, Model, Phase, Span, Thread};
 
 use super::SummaryOptions;
 use super::calls::each_call;
-use crate::names::is_wait;
+use crate::names::may_block;
 
 /// What one step's spans add up to, on all threads and devices, with those of the steps inside it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Effort {
-    /// Self time outside the spans whose names say that they wait.
+    /// Self time outside the spans that [may block](may_block).
     pub(super) work_ps: u64,
     pub(super) has_wait: bool,
 }
@@ -20,7 +20,7 @@ pub(super) fn of<'m>(model: &'m Model<'m>, threads: &[&'m Thread<'m>], options: 
     if efforts.is_empty() {
         return efforts;
     }
-    let waits: Vec<_> = model.table.names.all().iter().map(|name| is_wait(name)).collect();
+    let waits: Vec<_> = model.table.names.all().iter().map(|name| may_block(name)).collect();
     let is_wait = |span: Span<'_>| waits[span.name_id().index()];
     // The step that a span counts for, if it is selected.
     let step_of = |span: Span<'_>| {

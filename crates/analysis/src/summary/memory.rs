@@ -83,13 +83,13 @@ impl MemorySummary {
 
     /// The rows of one group that have any bytes, with their parents.
     pub(super) fn write_rows(rows: &[Row], label: &'static str, max_rows: usize, omitted_rows: usize, page: &mut Page) {
-        let rows: Vec<_> = rows.iter().filter(|row| row.bytes_with_children != [0; 2]).cloned().collect();
+        let rows: Vec<_> = rows.iter().filter(|row| row.bytes_with_children != [0; 2]).collect();
         if rows.is_empty() {
             return page.line(text::PLAIN, "No sampled allocation belongs to these spans.");
         }
         let mut table =
             Table::new([("count", 5), ("allocated", 1), ("inferred", 4), ("live", 0), ("inferred", 2)], label);
-        let (is_shown, hidden) = choice::shown(&rows, max_rows);
+        let (is_shown, hidden) = choice::shown(&Vec::from_iter(rows.iter().map(|&row| (row, row.claim))), max_rows);
         let most = rows.iter().filter_map(|row| row.live_bytes).max().filter(|&most| most > 0);
         for (row, _) in rows.iter().zip(is_shown).filter(|&(_, is_shown)| is_shown) {
             let [live, allocated] = row.own_bytes();

@@ -7,14 +7,18 @@ mod choice;
 mod counters;
 mod devices;
 mod efforts;
+pub(crate) mod findings;
 mod fold;
 mod functions;
+pub(crate) mod highlights;
 mod host;
 mod memory;
 mod options;
 mod outline;
 mod polls;
 mod row;
+mod row_tables;
+pub(crate) mod row_view;
 mod run;
 mod sampled;
 mod steps;
@@ -23,11 +27,13 @@ mod tally;
 mod text;
 mod threads;
 mod totals;
+mod tree;
 mod vitals;
 mod workload;
 
 use tracewright_model::internal::{Duty, Model, Samples, Thread};
 use tracewright_process::internal::parallel;
+use tracewright_record::internal::keys::REQUEST;
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::{HOST_PLANE, has_heap, has_stacks};
 
@@ -39,10 +45,11 @@ pub(crate) use self::counters::write as write_counters;
 pub use self::devices::{DeviceGap, DeviceSummary, HostSpan};
 use self::fold::Fold;
 pub use self::functions::{FunctionShare, InsideSummary, LibraryShare};
+use self::highlights::Highlights;
+pub(crate) use self::highlights::LEAST_CALLS_OF_A_STAND_IN;
 pub use self::host::HostSummary;
 pub use self::memory::MemorySummary;
 pub use self::options::{GroupBy, SortBy, SummaryOptions};
-pub(crate) use self::outline::LEAST_CALLS_OF_A_STAND_IN;
 pub(crate) use self::outline::MAX_TABLE_ROWS;
 use self::outline::Outline;
 pub use self::polls::LongPolls;
@@ -54,12 +61,12 @@ use self::straggler::Pace;
 pub use self::straggler::Straggler;
 pub use self::threads::ThreadTime;
 pub use self::vitals::VitalSummary;
-pub(crate) use self::workload::{ValuesSeen, Workload};
+pub(crate) use self::workload::{StepCalls, ValuesSeen, Workload};
 pub use crate::held::HeldBytes;
 pub use crate::native_memory::GrowthDuring;
 pub use crate::open::LastMoments;
-use crate::whole_run::Totals;
 use crate::whole_run::kept::{Kept, model_or_stepless};
+use crate::whole_run::{Totals, watched_name};
 use crate::{Health, Program, Rank, SelectionError};
 
 /// One host's time, by nesting path or by name. It displays as tables.
@@ -108,6 +115,9 @@ pub struct Summary {
     has_stacks: bool,
     #[cfg_attr(feature = "serde", serde(skip))]
     has_heap: bool,
+    /// The name of the span that a snapshot was saved for.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    watched: Option<String>,
 }
 
 /// The rows of the host or of one device, over all its threads or streams.
@@ -133,6 +143,14 @@ pub struct PlaneSummary {
     /// Only a report's summary fills this in.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub(crate) outline: Outline,
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) highlights: Highlights,
+}
+
+impl PlaneSummary {
+    pub(crate) fn is_host(&self) -> bool {
+        self.name.starts_with("/host:")
+    }
 }
 
 impl Summary {
@@ -149,27 +167,41 @@ impl Summary {
     pub fn with_options(space: &Space, options: &SummaryOptions) -> Result<Self, SelectionError> {
         let is_in_totals =
             || options.totals(space).is_ok_and(|totals| totals.is_some_and(|totals| totals.has_root(options)));
-        Self::of_model(&model_or_stepless(space, options, is_in_totals)?, options)
+        Self::of_model(&model_or_stepless(space, options, is_in_totals)?, options, true)
     }
 
-    pub(crate) fn of_model(model: &Model<'_>, options: &SummaryOptions) -> Result<Self, SelectionError> {
-        let space = model.space;
+    /// Unless it `takes_steps`, the model's steps are no more than spans to it.
+    pub(crate) fn of_model(
+        model: &Model<'_>,
+        options: &SummaryOptions,
+        takes_steps: bool,
+    ) -> Result<Self, SelectionError> {
+        let (space, watched) = (model.space, watched_name(model.space));
         let totals = options.totals(space)?;
         let threads = &selected_threads(model, options)?;
         let of_steps_and_devices = || {
-            let mut steps = StepSummary::of(model, options.show_warmup);
-            let paces = Pace::of(&steps, efforts::of(model, threads, options), &model.steps);
+            let (mut steps, mut paces) = Default::default();
+            if takes_steps {
+                steps = StepSummary::of(model, options.show_warmup);
+                paces = Pace::of(&steps, efforts::of(model, threads, options), &model.steps);
+            }
             if let Some(totals) = &totals {
                 let root = options.root.as_deref();
                 steps = StepSummary::of_totals(totals, root, &steps, &Kept::all(space, root));
             }
             // Only a comparison needs the workload, and a report is never compared.
-            let workload = if options.outline_parts.is_some() { Workload::default() } else { Workload::of(model) };
+            let mut workload = Workload::default();
+            if options.outline_parts.is_none() {
+                workload = Workload::of(model, threads, options, totals.as_ref().map(|_| &steps[..]));
+            }
             (steps, paces, workload, DeviceSummary::all(model))
         };
-        let (added_up, (steps, paces, workload, devices)) = parallel::join(
+        let has_steps = takes_steps && !model.steps.all.is_empty();
+        let requests = Some(watched.as_deref().unwrap_or(REQUEST))
+            .filter(|&name| options.root.is_none() && !(takes_steps && model.steps.has_name(name)));
+        let (added_up, (steps, paces, workload, (devices, doubts))) = parallel::join(
             model.table.count(),
-            || add_up(model, threads, totals.as_ref(), options),
+            || add_up(model, threads, totals.as_ref(), options, (requests, has_steps)),
             of_steps_and_devices,
         );
         let AddedUp { planes, counters, by_span } = added_up?;
@@ -196,8 +228,11 @@ impl Summary {
         {
             memory = Some(MemorySummary::of(model, heap, samples, options.selects_every_call()));
         }
+        let mut health =
+            Health::with_coverage(model, totals.as_ref(), "The figures of the host's spans and of the steps");
+        health.warnings.extend(doubts);
         Ok(Self {
-            health: Health::with_coverage(model, totals.as_ref(), "The figures of the host's spans and of the steps"),
+            health,
             program: Program::of(space),
             rank: Rank::of(space),
             planes,
@@ -216,6 +251,7 @@ impl Summary {
             last_moments: space.is_recovered().then(|| LastMoments::of_model(model)),
             has_stacks: has_stacks(space),
             has_heap: has_heap(space),
+            watched,
         })
     }
 }
@@ -233,6 +269,7 @@ fn add_up<'m>(
     threads: &[&'m Thread<'m>],
     totals: Option<&Totals>,
     options: &SummaryOptions,
+    (requests, has_steps): (Option<&str>, bool),
 ) -> Result<AddedUp, SelectionError> {
     let mut by_span = BySpan::of(model, options)?;
     let mut holdings = None;
@@ -243,7 +280,8 @@ fn add_up<'m>(
     let step_keys = options.keeps_each_step.then(|| StepKeys::of(&model.steps));
     let (mut planes, mut counters) = (Vec::new(), Vec::new());
     let arrange = |name: &str, (tallies, paths), has_launches| {
-        Arrangement { model, options, paths: &paths, step_counts, step_keys: step_keys.as_ref(), has_launches }
+        let (paths, step_keys) = (&paths, step_keys.as_ref());
+        Arrangement { model, options, paths, step_counts, step_keys, has_launches, requests, has_steps }
             .plane(name, tallies)
     };
     // The tallies of the host's events, which add their bytes to the totals.

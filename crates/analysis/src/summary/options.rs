@@ -130,4 +130,6 @@ pub enum SortBy {
     LiveBytes,
     /// Allocated bytes, with those of its children.
     AllocatedBytes,
+    /// The total, or the time of the device work that the calls launched if that is greater.
+    Device,
 }

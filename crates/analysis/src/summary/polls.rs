@@ -61,7 +61,7 @@ impl LongPolls {
         all
     }
 
-    pub(super) fn write_all(all: &[Self], page: &mut Page) {
+    pub(crate) fn write_all(all: &[Self], page: &mut Page) {
         if all.is_empty() {
             return;
         }

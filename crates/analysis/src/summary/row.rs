@@ -81,6 +81,16 @@ pub struct Row {
 }
 
 impl Row {
+    /// Whether it has calls and none of them takes any time, as with a log's events.
+    pub(crate) fn is_instant(&self) -> bool {
+        self.count > 0 && self.total_ps == 0
+    }
+
+    /// Whether it has the lifetimes of an async span, whose polls are in the rows of its plain name.
+    pub(crate) fn is_lifetime(&self) -> bool {
+        self.path.name() != self.path.span_name()
+    }
+
     /// Live and allocated.
     pub(super) fn own_bytes(&self) -> [u64; 2] {
         [self.live_bytes, self.allocated_bytes].map(Option::unwrap_or_default)

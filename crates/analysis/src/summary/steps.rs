@@ -5,15 +5,17 @@ use tracewright_model::internal::{Group, Model, Phase, Step, StepKind, Steps};
 use tracewright_record::internal::Durations;
 
 use super::{Warmup, mean};
+use crate::arguments::arguments_as_text;
 use crate::percentile::rank;
-use crate::text::in_group;
 use crate::text::{self, Label, Page, Table, time};
+use crate::text::{in_group, step_title};
 use crate::whole_run::kept::{Kept, is_same_time};
 use crate::whole_run::{Totals, percentile_ps};
 use crate::{Hint, Question, Selection};
 
 const NAMED_SLOWEST: usize = 3;
 const MAX_ROWS: usize = 10;
+const MAX_BRIEF_ROWS: usize = 4;
 /// Steps of this many names are told apart in the calls per step. Later names count as one.
 pub(super) const SERIES: usize = u64::BITS as usize;
 
@@ -48,6 +50,9 @@ pub struct StepSummary {
     pub slowest: Vec<StepTime>,
     /// If that was [asked for](super::SummaryOptions::show_warmup), and there were such steps.
     pub warmup: Option<Warmup>,
+    /// What each of the slowest is called.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    titles: Vec<String>,
 }
 
 /// One step.
@@ -67,15 +72,16 @@ impl StepSummary {
     pub(crate) fn of_totals(totals: &Totals, root: Option<&str>, of_events: &[Self], kept: &[Kept]) -> Vec<Self> {
         let summarise = |(name, nanos): (&str, Durations)| {
             let of_events = of_events.iter().find(|steps| steps.name == name);
-            let mut slowest = of_events.map_or(Vec::new(), |steps| steps.slowest.clone());
+            let of_own = |steps: &Self| Vec::from_iter(steps.slowest.iter().copied().zip(steps.titles.clone()));
+            let mut slowest = of_events.map(of_own).unwrap_or_default();
             for kept in kept.iter().filter(|kept| kept.request.name == name) {
                 if let Some((model, id)) = kept.model(&Selection::default()) {
-                    slowest.push(StepTime { number: model.steps[id].number, duration_ps: model.steps[id].duration_ps });
+                    slowest.push(time_and_title(&model.steps[id], &model));
                 }
             }
-            slowest.sort_by_key(|step| Reverse(step.duration_ps));
-            slowest.dedup_by(|a, b| is_same_time(a.duration_ps, b.duration_ps) && a.number == b.number);
-            slowest.truncate(NAMED_SLOWEST);
+            slowest.sort_by_key(|(step, _)| Reverse(step.duration_ps));
+            slowest.dedup_by(|(a, _), (b, _)| is_same_time(a.duration_ps, b.duration_ps) && a.number == b.number);
+            let (slowest, titles) = slowest.into_iter().take(NAMED_SLOWEST).unzip();
             let [p50_ps, p99_ps, max_ps] = [50, 99, 100].map(|percent| percentile_ps(&nanos, percent));
             Self {
                 name: name.into(),
@@ -90,6 +96,7 @@ impl StepSummary {
                 per_unit_ps: None,
                 hint: of_events.and_then(|steps| steps.hint.clone()),
                 slowest,
+                titles,
                 warmup: None,
             }
         };
@@ -106,7 +113,8 @@ impl StepSummary {
         let summarise = |(place, (kind, steps)): (usize, &(StepKind, Vec<&Step>))| {
             let (count, total_ps) = (steps.len() as u64, total(steps));
             let [p50_ps, p99_ps, max_ps] = [50, 99, 100].map(|percent| steps[rank(steps.len(), percent)].duration_ps);
-            let slowest = steps.iter().rev().take(NAMED_SLOWEST);
+            let (slowest, titles) =
+                steps.iter().rev().take(NAMED_SLOWEST).map(|step| time_and_title(step, model)).unzip();
             let measured =
                 || steps.iter().filter_map(|step| Some((step.duration_ps as f64, step.answer.units?.amount)));
             let sums =
@@ -124,7 +132,8 @@ impl StepSummary {
                 device_ps: steps.iter().map(|step| model.device_ps(step)).sum(),
                 per_unit_ps: sums.map(|(picos, units)| (picos / units) as u64),
                 hint: if !model.has_question() && place < MAX_ROWS { Hint::for_steps(steps, model) } else { None },
-                slowest: slowest.map(|step| StepTime { number: step.number, duration_ps: step.duration_ps }).collect(),
+                slowest,
+                titles,
                 warmup: warmup.and_then(|steps| Warmup::new(steps.len() as u64, total(steps))),
             }
         };
@@ -148,7 +157,8 @@ impl StepSummary {
             (&per_unit, 1),
         ];
         let mut table = Table::new(columns, "name");
-        for times in all.iter().take(MAX_ROWS) {
+        let max_rows = if page.is_brief() { MAX_BRIEF_ROWS } else { MAX_ROWS };
+        for times in all.iter().take(max_rows) {
             let warmup = times.warmup.map(|warmup| time(warmup.mean_ps)).unwrap_or_default();
             let [mean, p50, p99, max] = [times.mean_ps, times.p50_ps, times.p99_ps, times.max_ps].map(time);
             let device = times.device_ps.map(|picos| time(picos / u128::from(times.count))).unwrap_or_default();
@@ -164,22 +174,22 @@ impl StepSummary {
             ];
             table.row(text::PLAIN, cells, Label::name(&in_group(&times.name, times.group.as_deref(), question)));
         }
-        table.more(all.len().saturating_sub(MAX_ROWS));
+        table.more(all.len().saturating_sub(max_rows));
         table.write(page);
     }
 
-    pub(crate) fn write_hints(all: &[Self], page: &mut Page) {
-        for (times, hint) in all.iter().filter_map(|times| Some((times, times.hint.as_ref()?))) {
-            page.line(text::WARNING, &format!("hint: {}", hint.sentence(&times.name)));
-        }
-    }
-
     pub(super) fn write_slowest(all: &[Self], page: &mut Page) {
-        for Self { name, slowest, .. } in all.iter().take(MAX_ROWS).filter(|times| times.count > 1) {
-            let named = slowest.iter().map(|step| format!("{name} {} ({})", step.number, time(step.duration_ps)));
+        let max_kinds = if page.is_brief() { 1 } else { MAX_ROWS };
+        for Self { slowest, titles, .. } in all.iter().take(max_kinds).filter(|times| times.max_ps > times.p50_ps) {
+            let named = slowest.iter().zip(titles).map(|(step, title)| format!("{title} ({})", time(step.duration_ps)));
             page.line(text::PLAIN, &format!("slowest: {}", named.collect::<Vec<_>>().join(", ")));
         }
     }
+}
+
+fn time_and_title(step: &Step, model: &Model<'_>) -> (StepTime, String) {
+    let title = step_title(model.steps.name(step.series), step.number, &arguments_as_text(&[model.span_of(step)]));
+    (StepTime { number: step.number, duration_ps: step.duration_ps }, title)
 }
 
 /// How many steps there are for a row's calls to be divided by.

@@ -7,16 +7,24 @@
 //! early   [step 0  [barrier..........]] [step 1  [barrier]]
 //! late                [step 0  [barrier]] [step 1  [barrier]]
 //! ```
+//!
+//! Equal hosts differ by luck, so a host lags only if it does so step after step, and by more than the others differ
+//! among themselves.
 
 use foldhash::HashMap;
 use tracewright_model::internal::Steps;
 
 use super::efforts::Effort;
 use super::{HostSummary, StepSummary};
-use crate::percentile::rank;
+use crate::interval::Sample;
+use crate::percentile::{middle, rank};
 
-/// A host must be this many percent behind the others to be a straggler.
-pub(super) const LEAST_LAG_PERCENT: u128 = 2;
+/// A straggler surely loses this part of a step.
+const LEAST_LAG: f64 = 0.02;
+/// A host that takes this much longer in every step needs no statistics, which a few steps are too few for.
+const PLAIN_LAG: f64 = 0.25;
+/// The chance of naming one of some equal hosts.
+const RISK: f64 = 0.01;
 /// Hosts that name every step anew have none in common, and a full search would be quadratic.
 const MAX_NAMES: usize = 100;
 
@@ -34,6 +42,9 @@ pub struct Straggler {
     pub time_ps: u128,
     /// The median of the other hosts' figures.
     pub others_ps: u128,
+    /// If its work in steps was compared: how many steps those were, and the time of one.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(super) steps: Option<(u128, u128)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -57,6 +68,7 @@ impl Pace {
         let mut laps = HashMap::from_iter(names().map(|name| (name, Vec::new())));
         for (step, effort) in steps.all.iter().zip(efforts) {
             if step.counts()
+                && !step.is_clipped
                 && let Some(laps) = laps.get_mut(steps.name(step.series))
             {
                 laps.push(Lap { number: step.number, duration_ps: step.duration_ps, effort });
@@ -66,10 +78,18 @@ impl Pace {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Figures {
     pub(super) mean_step_ps: Option<u128>,
     pub(super) work_ps: Option<u128>,
+    /// The steps that those are of.
+    laps: Vec<Lap>,
+}
+
+impl Figures {
+    /// All its work, if it has no steps.
+    pub(super) fn work_ps_of_a_step(&self) -> Option<u128> {
+        Some(self.work_ps? / self.laps.len().max(1) as u128)
+    }
 }
 
 /// The figures that hosts are compared by.
@@ -84,7 +104,8 @@ impl<'a> Standings<'a> {
     pub(super) fn of(hosts: &'a [HostSummary]) -> Self {
         let Some(name) = common_step(hosts) else {
             let work = |host: &HostSummary| host.summary.planes.iter().map(|plane| plane.work_ps).sum();
-            let figures = hosts.iter().map(|host| Figures { mean_step_ps: None, work_ps: Some(work(host)) });
+            let figures =
+                hosts.iter().map(|host| Figures { mean_step_ps: None, work_ps: Some(work(host)), laps: Vec::new() });
             return Self { step: None, figures: figures.collect() };
         };
         let mut laps = matched(hosts.iter().map(|host| host.laps(name)).collect());
@@ -92,29 +113,45 @@ impl<'a> Standings<'a> {
         for laps in laps.iter_mut().filter(|laps| laps.len() > 1) {
             _ = laps.remove(0);
         }
-        let figures = laps.iter().map(|laps| {
+        let figures = laps.into_iter().map(|laps| {
             let sum = |picos: fn(&Lap) -> u64| laps.iter().map(|lap| u128::from(picos(lap))).sum::<u128>();
             let mean_step_ps = sum(|lap| lap.duration_ps).checked_div(laps.len() as u128);
-            Figures { mean_step_ps, work_ps: (!laps.is_empty()).then(|| sum(|lap| lap.effort.work_ps)) }
+            Figures { mean_step_ps, work_ps: (!laps.is_empty()).then(|| sum(|lap| lap.effort.work_ps)), laps }
         });
         Self { step: (!is_only_a_first_wait).then_some(name), figures: figures.collect() }
     }
 
     pub(super) fn straggler(&self, hosts: &[HostSummary]) -> Option<Straggler> {
-        let by = |step: Option<&str>, figure: fn(&Figures) -> Option<u128>| {
-            let figures = self.figures.iter().zip(hosts).filter_map(|(own, host)| Some((figure(own)?, &host.name)));
-            let mut figures: Vec<_> = figures.collect();
-            figures.sort();
-            let (time_ps, host) = figures.pop()?;
-            if figures.is_empty() {
-                return None;
-            }
-            let others_ps = figures[rank(figures.len(), 50)].0;
-            let lags = 100 * time_ps > (100 + LEAST_LAG_PERCENT) * others_ps;
-            lags.then(|| Straggler { host: host.clone(), step: step.map(String::from), time_ps, others_ps })
-        };
-        let by_step = if self.step.is_some() { by(self.step, |figures| figures.mean_step_ps) } else { None };
-        by_step.or_else(|| by(None, |figures| figures.work_ps))
+        let by_step = self.step.and_then(|step| self.lagging(hosts, Some(step)));
+        by_step.or_else(|| self.lagging(hosts, None))
+    }
+
+    /// By the times of a step, or else by work.
+    fn lagging(&self, hosts: &[HostSummary], step: Option<&str>) -> Option<Straggler> {
+        let figure = |figures: &Figures| if step.is_some() { figures.mean_step_ps } else { figures.work_ps };
+        let of_lap = |lap: &Lap| (if step.is_some() { lap.duration_ps } else { lap.effort.work_ps }).max(1) as f64;
+        let ranked = self.figures.iter().zip(hosts).filter_map(|(own, host)| Some((figure(own)?, own, &host.name)));
+        let mut others: Vec<_> = ranked.collect();
+        others.sort_by_key(|&(picos, _, host)| (picos, host));
+        let (time_ps, own, host) = others.pop()?;
+        let (least_ps, others_ps) = (others.first()?.0, others[rank(others.len(), 50)].0);
+
+        // Hosts may have different numbers of steps only if no number is in all of them.
+        let in_each_lap = own.laps.iter().enumerate().filter_map(|(place, lap)| {
+            let of_others = others.iter().filter_map(|(_, other, _)| other.laps.get(place).map(of_lap));
+            Some((of_lap(lap) - middle(of_others.collect())?, lap))
+        });
+        let ratios: Vec<_> = in_each_lap.clone().map(|(lag, lap)| of_lap(lap) / (of_lap(lap) - lag)).collect();
+        let lags: Vec<_> = in_each_lap.map(|(lag, lap)| lag / of_lap(lap).max(lap.duration_ps as f64)).collect();
+        let is_plain = time_ps as f64 > (1.0 + PLAIN_LAG) * others_ps as f64
+            && ratios.iter().zip(&lags).all(|(&ratio, &lag)| ratio > 1.0 + PLAIN_LAG && lag > LEAST_LAG);
+        let spread = Sample::new(lags, [0; 2]).map(|lags| lags.as_shift(RISK / hosts.len() as f64));
+        let is_steady = spread.is_some_and(|lag| lag.margin.is_some_and(|margin| lag.log - margin > LEAST_LAG));
+        let is_apart = time_ps - others_ps > 2 * (others[rank(others.len(), 75)].0.min(time_ps) - least_ps)
+            || time_ps as f64 > 2.0 * others_ps as f64;
+        let steps = own.mean_step_ps.filter(|_| step.is_none()).map(|picos| (own.laps.len() as u128, picos));
+        let straggler = Straggler { host: host.clone(), step: step.map(String::from), time_ps, others_ps, steps };
+        ((is_plain || is_steady) && is_apart).then_some(straggler)
     }
 }
 

@@ -154,12 +154,22 @@ impl Tally {
         self.total_ps - self.extras().map_or(0, |extras| extras.inner_ps)
     }
 
+    /// A span that only launches work is as important as that work.
+    pub(super) fn outermost_or_device_ps(&self) -> u128 {
+        self.outermost_ps().max(self.extras().map_or(0, |extras| extras.device_ps))
+    }
+
     pub(super) fn mean_ps(&self) -> Option<u64> {
         mean(self.total_ps, self.count)
     }
 
     pub(super) fn bytes(&self) -> Bytes {
         self.extras().map(|extras| extras.bytes).unwrap_or_default()
+    }
+
+    /// Whether it has calls and none of them takes any time, as with a log's events.
+    pub(super) fn is_instant(&self) -> bool {
+        self.count > 0 && self.total_ps == 0
     }
 
     /// Whether it has anything to show, and is not only the parent of a row that has.

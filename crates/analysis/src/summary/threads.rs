@@ -56,9 +56,5 @@ impl ThreadTime {
         }
         table.more(all.len().saturating_sub(MAX_ROWS));
         table.write(page);
-        let unseen: f64 = all.iter().filter(|thread| !thread.has_spans).map(|thread| thread.share).sum();
-        if unseen >= 0.1 {
-            page.line(text::WARNING, &format!("{} of the CPU time went to threads with no spans.", percent(unseen)));
-        }
     }
 }

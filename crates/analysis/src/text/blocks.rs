@@ -43,21 +43,25 @@ pub struct GridRow {
     pub tone: Tone,
     /// The row's name, shortened if that is very long.
     pub label: String,
+    /// The [whole](super::whole) name, if the label is not that.
+    pub whole: Option<String>,
     /// How far it is indented.
     pub depth: usize,
     /// One for each title.
     pub figures: Vec<String>,
 }
 
+const STYLES: [(Style, Tone); 5] =
+    [(HEADING, Tone::Heading), (FAINT, Tone::Faint), (GOOD, Tone::Good), (WARNING, Tone::Warning), (BAD, Tone::Bad)];
+
 impl From<Style> for Tone {
     fn from(style: Style) -> Self {
-        let tones = [
-            (HEADING, Self::Heading),
-            (FAINT, Self::Faint),
-            (GOOD, Self::Good),
-            (WARNING, Self::Warning),
-            (BAD, Self::Bad),
-        ];
-        tones.into_iter().find(|&(known, _)| known == style).map_or(Self::Plain, |(_, tone)| tone)
+        STYLES.into_iter().find(|&(known, _)| known == style).map_or(Self::Plain, |(_, tone)| tone)
+    }
+}
+
+impl Tone {
+    pub(super) fn style(self) -> Style {
+        STYLES.into_iter().find(|&(_, known)| known == self).map_or(Style::new(), |(style, _)| style)
     }
 }

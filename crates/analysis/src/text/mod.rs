@@ -1,6 +1,7 @@
 //! Text for a terminal, Markdown, or blocks for a report. Everything passes through a [`Page`], which makes users' names harmless.
 
 mod blocks;
+mod labels;
 mod markdown;
 mod table;
 mod titles;
@@ -11,17 +12,22 @@ use std::fmt::Write;
 use anstyle::{AnsiColor, Color, Style};
 
 pub use self::blocks::{Block, Grid, GridRow, Tone};
+pub(crate) use self::labels::short_labels;
+pub use self::labels::{distinct_labels, label, whole};
 pub(crate) use self::table::{Label, Table};
-pub(crate) use self::titles::{in_group, in_group_by, per_unit_title};
+pub(crate) use self::titles::{in_group, in_group_by, per_unit_title, step_title};
 pub use self::units::{amount, bytes, percent, time};
-use crate::SpanPath;
+pub(crate) use self::units::{counted, signed_percent};
 pub(crate) use tracewright_process::internal::Inert;
 
 pub(crate) const MAX_ARGUMENT_CHARS: usize = 60;
 /// These bound the size of a report, whatever its profile holds.
-const MAX_LABEL_CHARS: usize = 100;
 const MAX_BLOCK_CHARS: usize = 600;
+pub(crate) const MAX_TOOLTIP_BYTES: usize = 600;
 const MAX_BLOCKS: usize = 100;
+/// A brief text aims to fit so many lines of so many columns.
+pub(crate) const SCREEN_LINES: usize = 38;
+const SCREEN_COLUMNS: usize = 80;
 
 pub(crate) const PLAIN: Style = Style::new();
 pub(crate) const HEADING: Style = Style::new().bold();
@@ -38,8 +44,10 @@ pub struct TextStyle {
     pub width: Option<usize>,
     /// Whether to use ANSI colours.
     pub colour: bool,
-    /// Whether to write GitHub's Markdown, as for a pull request's comment. The other two then do not apply.
+    /// Whether to write GitHub's Markdown, as for a pull request's comment. Width and colour then do not apply.
     pub markdown: bool,
+    /// Whether to leave out all but the findings and the rows that fit about one screen.
+    pub brief: bool,
 }
 
 /// A sentence by itself, laid out as those in a result are.
@@ -52,24 +60,6 @@ pub(crate) fn shortened(text: &str, max_chars: usize) -> String {
     format!("{text:.max_chars$}{}", text.chars().nth(max_chars).map_or("", |_| "…"))
 }
 
-/// A user's text for a report: inert, and without its middle if it is long.
-pub fn label(text: &str) -> String {
-    let inert = Inert(text).to_string();
-    match inert.chars().count() {
-        0 => "\"\"".into(),
-        1..=MAX_LABEL_CHARS => inert,
-        count => {
-            let end: String = inert.chars().skip(count - MAX_LABEL_CHARS / 2).collect();
-            format!("{inert:.half$}…{end}", half = MAX_LABEL_CHARS / 2)
-        }
-    }
-}
-
-/// The [`label`] of a path's parent, if it has one, and that of its last name.
-pub fn label_of_path(path: &SpanPath) -> (Option<String>, String) {
-    (path.parent().map(|parent| label(&parent.to_string())), label(&path.readable_label()))
-}
-
 /// Arguments to go at the end of a line, each after a semicolon.
 pub(crate) fn listed_arguments(arguments: &[(String, String)]) -> String {
     arguments.iter().map(|(key, value)| format!("; {key} = {}", shortened(value, MAX_ARGUMENT_CHARS))).collect()
@@ -80,12 +70,14 @@ pub(crate) struct Page {
     style: TextStyle,
     /// If it has these, it has no text.
     blocks: Option<Vec<Block>>,
+    /// The titles of the columns for which a brief page has had no room.
+    lacking_columns: Vec<String>,
 }
 
 impl Page {
     /// The text that `write` puts on a page, without its last newline.
     pub(crate) fn of(style: TextStyle, write: impl FnOnce(&mut Self)) -> String {
-        let mut page = Self { text: String::new(), style, blocks: None };
+        let mut page = Self { text: String::new(), style, blocks: None, lacking_columns: Vec::new() };
         write(&mut page);
         page.text.pop();
         page.text
@@ -93,13 +85,54 @@ impl Page {
 
     /// The lines and tables that `write` puts on a page.
     pub(crate) fn blocks(write: impl FnOnce(&mut Self)) -> Vec<Block> {
-        let mut page = Self { text: String::new(), style: TextStyle::default(), blocks: Some(Vec::new()) };
+        let mut page = Self {
+            text: String::new(),
+            style: TextStyle::default(),
+            blocks: Some(Vec::new()),
+            lacking_columns: Vec::new(),
+        };
         write(&mut page);
         let mut blocks = page.blocks.unwrap_or_default();
         if blocks.len() > MAX_BLOCKS {
             blocks.splice(MAX_BLOCKS.., [Block::Line(Tone::Faint, "(the command's text has more)".into())]);
         }
         blocks
+    }
+
+    /// How many lines of a screen `write` takes in a brief text, with the gap before them.
+    pub(crate) fn height(write: impl FnOnce(&mut Self)) -> usize {
+        let style = TextStyle { width: Some(SCREEN_COLUMNS), brief: true, ..TextStyle::default() };
+        let text = Self::of(style, write);
+        if text.is_empty() { 0 } else { text.lines().count() + 1 }
+    }
+
+    /// Prose after a word that says what it is about.
+    pub(crate) fn labelled(&mut self, tone: Tone, label: &str, text: &str) {
+        if self.style.markdown {
+            let _ = writeln!(self.text, "**{label}:** {}\n", markdown::escaped(text));
+            return;
+        }
+        let start = self.text.len();
+        self.line(PLAIN, &format!("{label}: {text}"));
+        if self.style.colour && self.text[start..].starts_with(label) {
+            let style = tone.style().bold();
+            self.text.replace_range(start..start + label.len(), &format!("{style}{label}{style:#}"));
+        }
+    }
+
+    /// Says what a brief text has left out.
+    pub(crate) fn left_out(&mut self, what: &[&str]) {
+        let columns = std::mem::take(&mut self.lacking_columns);
+        let parts = [("--full also shows", what.join(", ")), ("no room for", columns.join(", "))];
+        let parts = parts.iter().filter(|(_, list)| !list.is_empty()).map(|(lead, list)| format!("{lead} {list}"));
+        let parts: Vec<_> = parts.collect();
+        if !parts.is_empty() {
+            self.line(FAINT, &format!("({})", parts.join("; ")));
+        }
+    }
+
+    pub(crate) fn is_brief(&self) -> bool {
+        self.style.brief
     }
 
     /// Prose, wrapped to the width.
@@ -110,7 +143,9 @@ impl Page {
         if self.style.markdown {
             return self.markdown_paragraph(style, text);
         }
-        let options = textwrap::Options::new(self.style.width.unwrap_or(usize::MAX)).subsequent_indent("  ");
+        let options = textwrap::Options::new(self.style.width.unwrap_or(usize::MAX))
+            .subsequent_indent("  ")
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
         for line in &textwrap::wrap(&Inert(text).to_string(), options) {
             self.push(style, line);
         }

@@ -5,12 +5,15 @@ use std::fmt::Write;
 use anstyle::Style;
 use textwrap::core::display_width;
 
-use super::{Block, FAINT, Grid, GridRow, Inert, Page, label, markdown};
+use super::labels::{Keep, distinct_labels, fitted, whole};
+use super::{Block, FAINT, Grid, GridRow, Inert, MAX_TOOLTIP_BYTES, Page, markdown};
 use crate::SpanPath;
 
 const GAP: &str = "  ";
 /// Columns are left out until names have this much room, or all that they need.
 const MIN_NAME_WIDTH: usize = 24;
+/// In a table whose names are mostly longer, as kernels' are, they get this much.
+const WIDTH_OF_LONG_NAMES: usize = 40;
 /// A comment on a pull request has limited room, and a kernel's name can have thousands of characters.
 const MARKDOWN_NAME_WIDTH: usize = 160;
 const MAX_GRID_ROWS: usize = 128;
@@ -19,13 +22,16 @@ const MAX_GRID_ROWS: usize = 128;
 pub(crate) struct Label {
     text: String,
     depth: usize,
-    /// The end of a path says more than its start.
-    keeps_end: bool,
+    keep: Keep,
 }
 
 impl Label {
     pub(crate) fn name(name: &str) -> Self {
-        Self { text: if name.is_empty() { "\"\"".into() } else { Inert(name).to_string() }, depth: 0, keeps_end: false }
+        Self {
+            text: if name.is_empty() { "\"\"".into() } else { Inert(name).to_string() },
+            depth: 0,
+            keep: Keep::Start,
+        }
     }
 
     /// A path's last name, under its parent's row.
@@ -34,7 +40,8 @@ impl Label {
     }
 
     pub(crate) fn path(path: &SpanPath) -> Self {
-        Self { keeps_end: path.depth() > 0, ..Self::name(&path.to_string()) }
+        // The end of a path says more than its start.
+        Self { keep: if path.depth() > 0 { Keep::End } else { Keep::Start }, ..Self::name(&path.to_string()) }
     }
 
     /// Says which plane or host it is on.
@@ -47,27 +54,22 @@ impl Label {
         Self { text: format!("{}{}", self.text, Inert(detail)), ..self }
     }
 
-    fn fit(&self, room: usize) -> String {
-        // Past the middle of the room, the depth is a number instead.
+    /// What stands before the name. Past the middle of the room, the depth is a number instead.
+    fn indent(&self, room: usize) -> String {
         let max_indent = (room / 2).min(60);
-        let text = match 2 * self.depth {
-            indent if indent <= max_indent => format!("{:indent$}{}", "", self.text),
-            _ => format!("{:>max_indent$} {}", format!("({})", self.depth), self.text),
-        };
-        if display_width(&text) <= room {
-            return text;
+        match 2 * self.depth {
+            indent if indent <= max_indent => " ".repeat(indent),
+            _ => format!("{:>max_indent$} ", format!("({})", self.depth)),
         }
-        let mut used = 1;
-        let fits = |character: &char| {
-            used += display_width(character.encode_utf8(&mut [0; 4]));
-            used <= room
-        };
-        if self.keeps_end {
-            let end: Vec<_> = text.chars().rev().take_while(fits).collect();
-            ['…'].iter().chain(end.iter().rev()).collect()
-        } else {
-            text.chars().take_while(fits).chain(['…']).collect()
-        }
+    }
+
+    /// Each label with its indent, in so many columns.
+    fn fit_all<'l>(labels: impl Iterator<Item = &'l Self> + Clone, room: usize) -> Vec<(String, String)> {
+        let indents: Vec<_> = labels.clone().map(|label| label.indent(room)).collect();
+        let texts =
+            labels.zip(&indents).map(|(label, indent)| (&*label.text, room.saturating_sub(indent.len()), label.keep));
+        let names = fitted(&Vec::from_iter(texts));
+        indents.into_iter().zip(names).collect()
     }
 }
 
@@ -116,7 +118,9 @@ impl<'t, const N: usize> Table<'t, N> {
         let room =
             |shown: &[(_, usize)]| page_width.saturating_sub(shown.iter().map(|(_, width)| width + GAP.len()).sum());
         let labels = self.rows.iter().map(|(.., label)| 2 * label.depth + display_width(&label.text));
-        let wanted = labels.max().unwrap_or(0).min(MIN_NAME_WIDTH).min(page_width / 2);
+        let are_long = 2 * labels.clone().filter(|&width| width > WIDTH_OF_LONG_NAMES).count() >= self.rows.len();
+        let enough = if are_long { WIDTH_OF_LONG_NAMES } else { MIN_NAME_WIDTH };
+        let wanted = labels.max().unwrap_or(0).min(enough).min(page_width / 2);
         let mut left_out = Vec::new();
         while room(&shown) < wanted
             && let Some(least) = (0..shown.len()).max_by_key(|&at| self.columns[shown[at].0].1)
@@ -125,26 +129,32 @@ impl<'t, const N: usize> Table<'t, N> {
         }
 
         let titles = (FAINT, self.columns.map(|(title, _)| title.into()), Label::name(self.label_title));
-        for (style, cells, label) in [titles].iter().chain(&self.rows) {
+        let rows = std::iter::once(&titles).chain(&self.rows);
+        let labels = Label::fit_all(rows.clone().map(|(.., label)| label), room(&shown));
+        for ((style, cells, _), (indent, name)) in rows.zip(labels) {
             let figures = shown.iter().map(|&(column, width)| format!("{:>width$}{GAP}", cells[column]));
-            page.push(*style, &figures.chain([label.fit(room(&shown))]).collect::<String>());
+            page.push(*style, &figures.chain([indent, name]).collect::<String>());
         }
-        if !left_out.is_empty() {
+        if page.is_brief() {
+            left_out.retain(|title| page.lacking_columns.iter().all(|known| known != title));
+            page.lacking_columns.extend(left_out.into_iter().map(String::from));
+        } else if !left_out.is_empty() {
             page.line(FAINT, &format!("(no room for {})", left_out.join(", ")));
         }
     }
 
     fn grid(&self, shown: &[usize]) -> Grid {
-        let row = |(style, cells, name): &(Style, [String; N], Label)| GridRow {
+        let more = Self::row_of_more(self.rows.len().saturating_sub(MAX_GRID_ROWS));
+        let rows = self.rows.iter().take(MAX_GRID_ROWS).chain((self.rows.len() > MAX_GRID_ROWS).then_some(&more));
+        let labels = distinct_labels(rows.clone().map(|(.., name)| &*name.text));
+        let row = |((style, cells, name), label): (&(Style, [String; N], Label), String)| GridRow {
             tone: (*style).into(),
-            label: label(&name.text),
+            whole: (label != name.text).then(|| whole(&name.text, MAX_TOOLTIP_BYTES)),
+            label,
             depth: name.depth,
             figures: shown.iter().map(|&column| cells[column].clone()).collect(),
         };
-        let mut rows: Vec<_> = self.rows.iter().take(MAX_GRID_ROWS).map(row).collect();
-        if let more @ 1.. = self.rows.len() - rows.len() {
-            rows.push(row(&Self::row_of_more(more)));
-        }
+        let rows = rows.zip(labels).map(row).collect();
         let titles = shown.iter().map(|&column| self.columns[column].0.into()).collect();
         Grid { label_title: self.label_title, titles, rows }
     }
@@ -154,13 +164,13 @@ impl<'t, const N: usize> Table<'t, N> {
         let titles = shown.iter().map(|&column| self.columns[column].0).chain([self.label_title]);
         add_line(titles.map(markdown::escaped).collect());
         add_line(shown.iter().map(|_| "--:").chain([":--"]).map(String::from).collect());
-        for (_, cells, label) in &self.rows {
+        let labels = Label::fit_all(self.rows.iter().map(|(.., label)| label), MARKDOWN_NAME_WIDTH);
+        for ((_, cells, _), (indent, name)) in self.rows.iter().zip(labels) {
             // A figure would otherwise be wrapped away from its unit.
             let figures = shown.iter().map(|&column| cells[column].replace(' ', "\u{a0}"));
-            let fitted = label.fit(MARKDOWN_NAME_WIDTH);
-            let name = if label.depth > 0 { fitted.trim_start_matches(' ') } else { &fitted };
-            let indent = "&emsp;".repeat((fitted.len() - name.len()) / 2);
-            add_line(figures.chain([indent + &markdown::escaped(name)]).collect());
+            let depth = indent.trim_start_matches(' ');
+            let spaces = "&emsp;".repeat((indent.len() - depth.len()) / 2);
+            add_line(figures.chain([spaces + &markdown::escaped(&format!("{depth}{name}"))]).collect());
         }
         page.text.push('\n');
     }

@@ -1,7 +1,10 @@
 //! How a question shows in the names of rows and columns.
 
+use tracewright_record::internal::keys::{REQUEST, REQUEST_IDS};
+
 use super::{Inert, MAX_ARGUMENT_CHARS, shortened};
 use crate::Question;
+use crate::sharing::WITHHELD;
 
 const MAX_TITLE_CHARS: usize = 16;
 
@@ -22,4 +25,16 @@ pub(crate) fn in_group_by(name: &str, group: Option<&str>, key: Option<&str>) ->
 /// The title of the column of time for each unit.
 pub(crate) fn per_unit_title(question: &Question) -> String {
     format!("/{}", Inert(&shortened(question.per.as_deref().unwrap_or_default(), MAX_TITLE_CHARS)))
+}
+
+/// What one step is called. A request goes by its own id if it has one, since its number is then only its place.
+pub(crate) fn step_title(name: &str, number: i64, arguments: &[(String, String)]) -> String {
+    // On a span of another name, the other keys name the request that it is a part of.
+    let keys = if name == REQUEST { &REQUEST_IDS } else { &REQUEST_IDS[..1] };
+    match arguments.iter().find(|(key, _)| keys.contains(&key.as_str())) {
+        Some((_, id)) if *id != number.to_string() && id != WITHHELD => {
+            format!("{name} id={}", shortened(id, MAX_ARGUMENT_CHARS))
+        }
+        _ => format!("{name} {number}"),
+    }
 }

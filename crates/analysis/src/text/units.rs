@@ -28,6 +28,15 @@ pub fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
 }
 
+/// A change, which is in percent already.
+pub(crate) fn signed_percent(percent: f64) -> String {
+    match percent.abs() {
+        ..100.0 => format!("{percent:+.1}%"),
+        ..1e5 => format!("{percent:+.0}%"),
+        _ => format!("{percent:+.0e}%"),
+    }
+}
+
 /// A counter's value or a mean count. Whole numbers are exact.
 pub fn amount(value: f64) -> String {
     match value.abs() {
@@ -36,6 +45,14 @@ pub fn amount(value: f64) -> String {
         0.001..0.1 => format!("{value:.3}"),
         _ => format!("{value:.2e}"),
     }
+}
+
+/// Such as `1 span` or `12,000 spans`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    let digits = count.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    let plural = if noun.ends_with("sh") { "es" } else { "s" };
+    format!("{} {noun}{}", groups.join(","), if count == 1 { "" } else { plural })
 }
 
 fn three_digits(value: f64) -> String {

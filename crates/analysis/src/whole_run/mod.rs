@@ -4,10 +4,12 @@ pub(crate) mod kept;
 
 use std::collections::BTreeMap;
 
+use tracewright_model::internal::trigger_name;
 use tracewright_record::internal::Durations;
 use tracewright_record::internal::keys::OVERFLOW_NAME;
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::is_screened;
+use tracewright_xplane::internal::whole_run::incidents;
 use tracewright_xplane::internal::whole_run::{self as stored, Footing, PathTotals};
 
 use crate::sharing::without_local_paths;
@@ -161,4 +163,9 @@ pub(crate) fn coverage(space: &Space, whole_run: Option<WholeRun>, subject: &str
     } else {
         None
     }
+}
+
+/// The name of the span that a snapshot was saved for. The ring may have overwritten that span by then.
+pub(crate) fn watched_name(space: &Space) -> Option<String> {
+    trigger_name(space).map(String::from).or_else(|| Some(incidents(space)?.listed.into_iter().next()?.name))
 }

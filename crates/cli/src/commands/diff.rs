@@ -10,7 +10,7 @@ use crate::judgement::{self, GateFlags, Outputs};
 use crate::progress::Progress;
 use crate::selection::RowFlags;
 use crate::sharing::Readers;
-use crate::{discover, load};
+use crate::{discover, load, nearest};
 
 #[derive(clap::Args)]
 #[command(after_help = "Save five or more runs a side, taking turns. With one run a side the noise is unknown, \
@@ -38,18 +38,20 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         (discover::runs(&arguments.base, &progress)?, discover::runs(&arguments.new, &progress)?);
     let readers = arguments.outputs.readers();
     let side = |runs| side(runs, &options, readers, &progress);
-    let diff = Diff::between(&side(&runs)?, &side(&new_runs)?);
+    let mut diff = Diff::between(&side(&runs)?, &side(&new_runs)?);
+    let [base, new] = readers.paths_apart([&arguments.base, &arguments.new]);
+    let sides = format!("{base} and {new}");
+    diff.set_sources(base, new);
     runs.extend(new_runs);
     drop(progress);
-    let sides = format!("{} and {}", readers.path(&arguments.base), readers.path(&arguments.new));
     let gate = arguments.gate.gate();
-    judgement::report(&diff, &gate.judge(&diff).context(sides.clone())?, &arguments.outputs, &sides, &runs)
+    judgement::report(&diff, &nearest::judge(&gate, &diff).context(sides.clone())?, &arguments.outputs, &sides, &runs)
 }
 
 fn side(runs: &[Run], options: &SummaryOptions, readers: Readers, progress: &Progress) -> Result<Vec<RunSummary>> {
     let summarise = |run| {
         let summary = RunSummary::new(load::each_host(run, false, readers, progress, |space| {
-            Summary::with_options(space, options)
+            Summary::with_options(space, options).map_err(|error| nearest::refusal(error, space, options))
         })?);
         // An empty capture would pass any gate.
         let has_spans = summary.hosts.iter().any(|host| !host.summary.planes.is_empty());

@@ -1,14 +1,15 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use tracewright_analysis::internal::note;
 use tracewright_analysis::slowest::SlowestOptions;
-use tracewright_report::internal::page_of_folder;
-use tracewright_report::{Report, page_of_run};
+use tracewright_report::Report;
+use tracewright_report::internal::{explains_a_trigger, page_with_context};
 
 use crate::progress::Progress;
 use crate::selection::SelectionFlags;
 use crate::sharing::{Readers, SharingFlags};
-use crate::{discover, incidents, load, output};
+use crate::{discover, incidents, load, nearest, output};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  \
@@ -31,11 +32,19 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (options, progress) = (arguments.selection.slowest_options(arguments.top), Progress::start());
-    let run = discover::newest_run(&arguments.run.paths, &progress)?;
+    let (run, earlier) = discover::newest_and_earlier(&arguments.run.paths, &progress)?;
     let readers = arguments.sharing.readers(true);
     // Each profile comes as its readers may see it.
-    let hosts =
-        load::each_host(&run, arguments.run.apart, readers, &progress, |space| Report::with_all_text(space, &options))?;
+    let hosts = load::each_host(&run, arguments.run.apart, readers, &progress, |space| {
+        Report::with_all_text(space, &options)
+            .map_err(|error| nearest::refusal(error, space, &options.selection.clone().into()))
+    })?;
+    let has_trigger = hosts.iter().any(|(_, report)| explains_a_trigger(report));
+    let notes = |readers| discover::notes_on_slower_runs(&arguments.run.paths[0], &run, &earlier, has_trigger, readers);
+    for note in notes(Readers::Trusted) {
+        progress.tell(&format!("note: {note}"));
+    }
+    let notes: Vec<_> = notes(readers).iter().map(|sentence| note(sentence)).collect();
     let source = Readers::Anyone.path(&run.path);
     let mut overview = None;
     let folders: Vec<_> = arguments.run.paths.iter().filter(|path| path.is_dir()).cloned().collect();
@@ -46,12 +55,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             Err(error) => progress.tell(&format!("note: the page has no incidents: {error:#}")),
         }
     }
-    let page = match overview {
-        Some(overview) if overview.count > 0 => {
-            page_of_folder(&Readers::Anyone.path(&folders[0]), &overview, &source, &hosts)
-        }
-        _ => page_of_run(&source, &hosts),
-    };
+    let folder = folders.first().map(|folder| Readers::Anyone.path(folder));
+    let incidents = folder.as_deref().zip(overview.as_ref().filter(|overview| overview.count > 0));
+    let page = page_with_context(&source, &hosts, incidents, &notes);
     drop(progress);
     output::write_page(&arguments.output, &[run], &page)
 }

@@ -4,13 +4,13 @@ use tracewright_analysis::summary::{
     CounterSummary, DeviceSummary, FunctionShare, InsideSummary, LongPolls, MemorySummary, PlaneSummary, SortBy,
     StepSummary, Straggler, SummaryOptions, ThreadTime, VitalSummary,
 };
-use tracewright_analysis::{Health, Program, Rank, RunSummary, Summary};
+use tracewright_analysis::{Finding, Health, Program, Rank, RunSummary, Summary};
 
 use super::OnHost;
 use crate::format::Format;
 use crate::progress::Progress;
 use crate::selection::{By, RowFlags};
-use crate::{discover, load, terminal};
+use crate::{discover, load, nearest, terminal};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
@@ -31,10 +31,13 @@ pub struct Arguments {
     /// Show what each span allocated and still holds, and what was live at the peak
     #[arg(long, conflicts_with = "ops")]
     memory: bool,
-    /// The order of rows [default: total by path, self by name, live with --memory]
+    /// The order of rows [default: by path the greater of total and device, self by name, live with --memory]
     #[arg(long, value_enum, requires_ifs = [("live", "memory"), ("allocated", "memory")])]
     sort: Option<Sort>,
-    /// Only a plane's first N rows, with their parents [default: 100, or all in JSON]
+    /// Show every host, plane and table, with 100 rows each, and not only what fits a screen
+    #[arg(long)]
+    full: bool,
+    /// The same with a plane's first N rows and their parents [default: all in JSON]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     #[command(flatten)]
@@ -55,6 +58,7 @@ enum Sort {
     Order,
     Live,
     Allocated,
+    Device,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -68,7 +72,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     options.sort = match arguments.sort {
         None if arguments.memory => SortBy::LiveBytes,
         None if arguments.rows.by == By::Name => SortBy::SelfTime,
+        None if !arguments.format.json => SortBy::Device,
         None | Some(Sort::Total) => SortBy::Total,
+        Some(Sort::Device) => SortBy::Device,
         Some(Sort::SelfTime) => SortBy::SelfTime,
         Some(Sort::Count) => SortBy::Count,
         Some(Sort::Mean) => SortBy::Mean,
@@ -84,12 +90,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let run = discover::newest_run(&arguments.run.paths, &progress)?;
     let summary =
         RunSummary::new(load::each_host(&run, arguments.run.apart, arguments.format.readers(), &progress, |space| {
-            Summary::with_options(space, &options)
+            Summary::with_options(space, &options).map_err(|error| nearest::refusal(error, space, &options))
         })?);
     drop(progress);
     if arguments.format.json {
         return terminal::print_json(&Json {
             run: run.path.display().to_string(),
+            findings: summary.findings(),
             hosts: by_host(&summary, |summary| std::slice::from_ref(&summary.health)),
             programs: by_host(&summary, |summary| summary.program.as_slice()),
             ranks: by_host(&summary, |summary| summary.rank.as_slice()),
@@ -107,13 +114,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         });
     }
     arguments.format.say(&arguments.format.readers().path(&run.path))?;
-    terminal::print(&summary.to_text(arguments.format.style()))
+    terminal::print(&summary.to_text(arguments.format.style_of_result(arguments.full || arguments.top.is_some())))
 }
 
 /// One shape serves one host and many: flat lists, whose entries name their host.
 #[derive(Serialize)]
 struct Json<'a> {
     run: String,
+    findings: Vec<Finding>,
     hosts: Vec<OnHost<'a, Health>>,
     programs: Vec<OnHost<'a, Program>>,
     ranks: Vec<OnHost<'a, Rank>>,

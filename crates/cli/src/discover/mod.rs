@@ -6,6 +6,7 @@ mod ranks;
 mod run;
 mod search;
 mod skim;
+mod slower_runs;
 mod traces;
 
 use std::collections::HashSet;
@@ -19,6 +20,7 @@ use tracewright_ring_file::internal::{PROCESSES_FOLDER, is_named_like_a_ring};
 pub use self::all::{ProfileFile, all_profiles};
 pub use self::run::{Host, HostFile, Run};
 pub use self::skim::{planes as skim_planes, recording};
+pub use self::slower_runs::notes_on_slower_runs;
 use crate::progress::Progress;
 
 const WHO_SAVES: &str = "a program saves its profile only if it calls tracewright::init() and TRACEWRIGHT_DIR is set";

@@ -193,6 +193,11 @@ impl Steps {
         &self.names[series.index()]
     }
 
+    /// Whether any step has this name.
+    pub fn has_name(&self, name: &str) -> bool {
+        self.names.iter().any(|own| own == name)
+    }
+
     /// The steps in these phases that meet the question's conditions, shortest first.
     pub fn by_kind(&self, phases: &[Phase]) -> BTreeMap<StepKind, Vec<&Step>> {
         let mut kinds = BTreeMap::new();

@@ -5,6 +5,7 @@
 
 mod duty;
 mod nesting;
+mod overruns;
 mod scan;
 mod span;
 mod thread;
@@ -69,6 +70,8 @@ pub struct Census {
     pub aggregated: u64,
     /// Events of negative length.
     pub backward: u64,
+    /// Kernels that outlast a later one on their stream. Each counts only until the next one's start.
+    pub overrunning: u64,
 }
 
 /// Every event of a profile, thread by thread.
@@ -90,6 +93,8 @@ pub struct SpanTable<'a> {
     flags: Vec<u8>,
     /// For the spans that share time with an earlier sibling.
     taken_ps: HashMap<SpanId, u64>,
+    /// For the kernels that [overrun](overruns). Their short durations are `u32::MAX`.
+    cut_durations: HashMap<SpanId, u64>,
 }
 
 impl<'a> SpanTable<'a> {
@@ -111,6 +116,7 @@ impl<'a> SpanTable<'a> {
             parent_distances: vec![0; count],
             flags: vec![0; count],
             taken_ps: HashMap::default(),
+            cut_durations: HashMap::default(),
         };
         let is_root = |root| {
             table.names.all().iter().map(|&name| name == root || without_step_number(name) == root).collect::<Vec<_>>()
@@ -145,6 +151,11 @@ impl<'a> SpanTable<'a> {
             table.taken_ps.extend(section.taken_ps);
             table.nest_in_earlier_sections(section.thread, section.rows, &mut carried);
             carried.continue_with(section.still_open);
+        }
+        table.cut_durations = overruns::find(&table).into_iter().collect();
+        table.census.overrunning = table.cut_durations.len() as u64;
+        for span in table.cut_durations.keys() {
+            table.short_durations[span.index()] = u32::MAX;
         }
         (table, found)
     }
@@ -222,10 +233,7 @@ impl<'a> SpanTable<'a> {
 
     /// The spans of all threads that are `wanted`, each with its nanoseconds. A span comes after those around it and,
     /// as a rule, after those that lead to it.
-    pub(crate) fn by_start(
-        &self,
-        wanted: impl Fn(&Span<'_>) -> bool + Copy,
-    ) -> impl Iterator<Item = (Range<i64>, Span<'_>)> {
+    pub fn by_start(&self, wanted: impl Fn(&Span<'_>) -> bool + Copy) -> impl Iterator<Item = (Range<i64>, Span<'_>)> {
         let of_thread = move |thread| self.spans_of(thread).filter(wanted).map(|span| (span.nanos(), span));
         merged(self.threads.iter().map(of_thread))
     }

@@ -80,13 +80,17 @@ impl<'m> Span<'m> {
 
     #[inline(never)]
     fn long_duration_ps(self) -> u64 {
-        self.event().duration_ps() as u64
+        self.table.cut_durations.get(&self.id).copied().unwrap_or_else(|| self.event().duration_ps() as u64)
     }
 
     /// When it ran, in picoseconds on its thread's own axis.
     #[inline(always)]
     pub fn picos(self) -> Range<i64> {
-        picos_of(&self.event())
+        let picos = picos_of(&self.event());
+        if self.table.cut_durations.is_empty() {
+            return picos;
+        }
+        picos.start..picos.start.saturating_add_unsigned(self.duration_ps())
     }
 
     /// When it ran, in nanoseconds on the axis that all threads share.

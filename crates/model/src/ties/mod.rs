@@ -11,8 +11,8 @@ mod parts;
 mod stolen;
 mod trail;
 
-pub(crate) use self::graph::Graph;
 pub use self::graph::Link;
+pub(crate) use self::graph::{Graph, Lead};
 pub(crate) use self::owners::Owners;
 pub use self::owners::Ownership;
 pub use self::trail::Trail;

@@ -23,6 +23,7 @@ const SERIES: RGBColor = RGBColor(0x2b, 0x63, 0xb5);
 const SLOW: RGBColor = RGBColor(0xc2, 0x41, 0x0c);
 
 const FONT: (&str, f64) = ("sans-serif", 15.0);
+const PIXELS_OF_A_DIGIT: i32 = 7;
 const Y_LABELS_WIDTH: u32 = 62;
 const X_LABELS_HEIGHT: u32 = 22;
 
@@ -69,17 +70,29 @@ impl Canvas {
 /// Marks slow steps with a triangle and their numbers, so that colour is not all that sets them apart.
 fn mark_slow(chart: &mut Chart<'_, '_>, marks: impl Iterator<Item = (usize, (f64, f64))>) -> Drawn {
     let style = FONT.into_font().style(FontStyle::Bold).color(&SLOW).pos(Pos::new(HPos::Left, VPos::Center));
-    let mut taken: Vec<(i32, i32)> = Vec::new();
+    // Marks that would cover each other share one label, such as "1, 3".
+    let mut labels = Vec::<((f64, f64), String)>::new();
     for (place, point) in marks {
-        // A number that would cover another moves to the right of it.
-        let (mut x, y) = chart.backend_coord(&point);
-        let own_x = x;
-        while taken.iter().any(|&(other_x, other_y)| (other_x - x).abs() < 10 && (other_y - y).abs() < 12) {
-            x += 10;
+        chart.draw_series([TriangleMarker::new(point, 6, SLOW.filled())])?;
+        let (x, y) = chart.backend_coord(&point);
+        let is_in_the_way = |(other, text): &&mut ((f64, f64), String)| {
+            let (other_x, other_y) = chart.backend_coord(other);
+            (other_y - y).abs() < 14 && (-22..22 + PIXELS_OF_A_DIGIT * text.len() as i32).contains(&(x - other_x))
+        };
+        match labels.iter_mut().find(is_in_the_way) {
+            Some((other, text)) => {
+                *other = if point.0 > other.0 { point } else { *other };
+                *text += &format!(", {place}");
+            }
+            None => labels.push((point, place.to_string())),
         }
-        taken.push((x, y));
-        let number = Text::new(place.to_string(), (8 + x - own_x, 0), style.clone());
-        chart.draw_series([EmptyElement::at(point) + TriangleMarker::new((0, 0), 6, SLOW.filled()) + number])?;
+    }
+    let right_edge = chart.plotting_area().get_pixel_range().0.end;
+    for (point, text) in labels {
+        let width = PIXELS_OF_A_DIGIT * text.len() as i32;
+        let fits = chart.backend_coord(&point).0 + width <= right_edge + PIXELS_OF_A_DIGIT;
+        let offset = if fits { (8, 0) } else { (-width, 14) };
+        chart.draw_series([EmptyElement::at(point) + Text::new(text, offset, style.clone())])?;
     }
     Ok(())
 }

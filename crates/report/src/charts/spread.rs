@@ -3,23 +3,23 @@
 use maud::{Markup, html};
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
-use tracewright_analysis::internal::{Argument, ArgumentValues, Latencies, time};
+use tracewright_analysis::internal::{Argument, ArgumentValues, Latencies, distinct_labels, time};
 
 use super::{Axis, Canvas, FONT, INK, SERIES, dots, mark_slow};
 
 const WIDTH: u32 = 420;
 const HEIGHT: u32 = 160;
 const TICKS: usize = 4;
+/// So many characters fit under a chart on a phone.
+const CHARACTERS_ACROSS: usize = 30;
 
 pub(crate) fn spread(latencies: &Latencies) -> Markup {
     html! {
-        @if latencies.steps.len() > 1 {
-            div.pair {
-                (histogram(latencies))
-                @match &latencies.argument {
-                    Some(argument) => (scatter(latencies, argument)),
-                    None => p.faint { "No argument of " code { (latencies.title) } " varies in a way that could explain its times." },
-                }
+        div.pair {
+            (histogram(latencies))
+            @match &latencies.argument {
+                Some(argument) => (scatter(latencies, argument)),
+                None => p.faint { "No argument of " code { (latencies.title) } " varies in a way that could explain its times." },
             }
         }
     }
@@ -97,7 +97,21 @@ fn scatter(latencies: &Latencies, argument: &Argument) -> Markup {
                 }
             }
             (chart)
-            @if !texts.is_empty() { div.categories { @for text in texts { span title=(text) { (text) } } } }
+            (categories(texts))
+        }
+    }
+}
+
+/// Texts that have no room under their columns are lettered there, and listed below.
+fn categories(texts: &[String]) -> Markup {
+    let fit = texts.iter().all(|text| text.chars().count() * texts.len() <= CHARACTERS_ACROSS);
+    let labels = distinct_labels(texts.iter().map(String::as_str));
+    html! {
+        @if !texts.is_empty() {
+            div.categories { @for (text, letter) in labels.iter().zip('A'..) { span { @if fit { (text) } @else { (letter) } } } }
+        }
+        @if !fit {
+            ol.legend type="A" { @for (text, label) in texts.iter().zip(&labels) { li title=(text) { (label) } } }
         }
     }
 }

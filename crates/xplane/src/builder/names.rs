@@ -50,6 +50,11 @@ impl Names {
         self.ranges.len() >= count || self.text.len() >= bytes
     }
 
+    /// The name that has an id.
+    pub(super) fn get(&self, id: u64) -> &str {
+        &self.text[self.ranges[id as usize - 1].clone()]
+    }
+
     pub(super) fn contains(&self, name: &str) -> bool {
         self.find(self.hasher.hash_one(name), name).is_some()
     }

@@ -9,7 +9,7 @@ use tracewright_record::internal::keys::GROUP;
 
 use super::records::is_full;
 use super::{LineBuilder, PlaneBuilder, SpaceBuilder};
-use crate::wire::{self, number};
+use crate::wire::{self, Payload, number};
 use crate::{Value, stat};
 
 /// Stands for the plane of this exact name, which is added if it is new.
@@ -27,6 +27,38 @@ pub fn plane_at(builder: &mut SpaceBuilder, index: usize) -> &mut PlaneBuilder {
 #[inline]
 pub fn name_id(plane: &mut PlaneBuilder, name: &str) -> u64 {
     plane.event_names.id(name)
+}
+
+/// The name that [`name_id`] gave this id for.
+pub fn name_of_id(plane: &PlaneBuilder, name_id: u64) -> &str {
+    plane.event_names.get(name_id)
+}
+
+/// Prepares an event of the plane `from` for the plane `to`. Gives its name's id there, and appends its arguments.
+pub fn move_prepared(
+    builder: &mut SpaceBuilder,
+    [from, to]: [usize; 2],
+    name_id: u64,
+    arguments: &[u8],
+    out: &mut Vec<u8>,
+) -> u64 {
+    let Ok([from, to]) = builder.planes.get_disjoint_mut([from, to]) else {
+        out.extend_from_slice(arguments);
+        return name_id;
+    };
+    for stat in wire::repeated(arguments, number::EVENT_STAT) {
+        wire::put_message(out, number::EVENT_STAT, |out| {
+            for field in wire::fields(stat) {
+                match (field.number, field.payload) {
+                    (number::STAT_NAME_ID | number::STAT_INTERNED, Payload::Integer(id)) => {
+                        wire::put_integer(out, field.number, to.keys.names.id(from.keys.names.get(id)));
+                    }
+                    _ => out.extend_from_slice(field.raw),
+                }
+            }
+        });
+    }
+    to.event_names.id(from.event_names.get(name_id))
 }
 
 /// Appends an argument for an event of this plane. A text is stored once, since traces repeat shapes and call stacks.

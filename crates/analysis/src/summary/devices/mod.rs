@@ -1,12 +1,15 @@
 //! How busy each device was, with what, and why it was idle.
 
+mod doubts;
 mod gaps;
 mod text;
 mod work;
 
+use foldhash::HashSet;
 use tracewright_model::internal::Model;
 use tracewright_model::internal::stretch::picos;
 
+use self::doubts::MissingKernels;
 use self::work::{Class, Work};
 use crate::SpanPath;
 
@@ -37,6 +40,15 @@ pub struct DeviceSummary {
     pub waiting_for_host_ps: Option<u128>,
     /// The device's three longest idle stretches, longest first.
     pub gaps: Vec<DeviceGap>,
+    /// Whether the profile lacks so many kernels that the device must have been busier than it says.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) lacks_kernels: bool,
+    /// The name of the host's spans that launched the most of its work, and their part of that work from 0 to 1.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) main_launcher: Option<(String, f64)>,
+    /// The names of the programs of a TPU.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) programs: HashSet<String>,
 }
 
 /// A stretch in which a device had no work.
@@ -70,10 +82,12 @@ pub struct HostSpan {
 }
 
 impl DeviceSummary {
-    pub(super) fn all(model: &Model<'_>) -> Vec<Self> {
-        let (mut devices, mut longest_gaps) = (Vec::new(), Vec::new());
+    /// Also gives the warnings about records that are in doubt.
+    pub(super) fn all(model: &Model<'_>) -> (Vec<Self>, Vec<String>) {
+        let (mut devices, mut longest_gaps, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
         for threads in model.table.threads.chunk_by(|a, b| a.plane_index == b.plane_index) {
-            let work = work::of(threads, model);
+            let mut work = work::of(threads, model);
+            warnings.extend(doubts::drop_early_work(&mut work, threads[0].plane.name(), model));
             let Some((first, end_ns)) = work.first().zip(work.iter().map(|work| work.nanos.end).max()) else {
                 continue;
             };
@@ -94,13 +108,19 @@ impl DeviceSummary {
                 hidden_collective_ps: compute_ps + collective_ps - time_of(&[Class::Compute, Class::Collective]),
                 waiting_for_host_ps: work.iter().any(|work: &Work| work.launch.is_some()).then(|| waits.sum()),
                 gaps: Vec::new(),
+                lacks_kernels: false,
+                programs: work::programs(threads, model),
+                main_launcher: work::main_launcher(&work, model),
             });
             longest_gaps.push(gaps::longest(&work));
         }
         let mut explained = gaps::explain(&longest_gaps.concat(), model).into_iter();
+        let missing = if devices.is_empty() { None } else { MissingKernels::find(model).filter(|all| all.matter()) };
         for (device, gaps) in devices.iter_mut().zip(longest_gaps) {
             device.gaps = explained.by_ref().take(gaps.len()).collect();
+            device.lacks_kernels = missing.is_some();
         }
-        devices
+        warnings.extend(missing.map(MissingKernels::warning));
+        (devices, warnings)
     }
 }

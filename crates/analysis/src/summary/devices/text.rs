@@ -1,11 +1,14 @@
+use std::cmp::Reverse;
+
 use super::DeviceSummary;
+use crate::least::least;
 use crate::text::{self, Label, Page, Table, percent, time};
 
 const MAX_ROWS: usize = 64;
 const MAX_DEVICES_WITH_GAPS: usize = 8;
-/// A gap is listed from this share of its device's window, and a wait for the host is pointed out from the other.
+const MAX_BRIEF_ROWS: usize = 4;
+/// A gap is listed from this share of its device's window.
 const NOTABLE_GAP: f64 = 0.01;
-const NOTABLE_WAIT: f64 = 0.1;
 
 impl DeviceSummary {
     pub(crate) fn write_all(all: &[Self], page: &mut Page) {
@@ -24,17 +27,27 @@ impl DeviceSummary {
             ("hidden", 5),
         ];
         let mut table = Table::new(columns, "device");
-        for device in all.iter().take(MAX_ROWS) {
+        // The busiest are shown, in the profile's order.
+        let max_rows = if page.is_brief() { MAX_BRIEF_ROWS } else { MAX_ROWS };
+        let busiest = |count: usize| {
+            let mut places: Vec<_> = least(all.iter().map(|device| Reverse(device.busy_ps)).zip(0..), count).collect();
+            places.sort_unstable();
+            places.into_iter().map(|place| &all[place])
+        };
+        for device in busiest(max_rows) {
             table.row(text::PLAIN, device.cells(), Label::name(&device.name));
         }
-        table.more(all.len().saturating_sub(MAX_ROWS));
+        table.more(all.len().saturating_sub(max_rows));
         table.write(page);
-        for device in all.iter().take(MAX_DEVICES_WITH_GAPS) {
-            device.write_gaps(page);
+        if !page.is_brief() {
+            for device in busiest(MAX_DEVICES_WITH_GAPS) {
+                device.write_gaps(page);
+            }
         }
     }
 
-    fn share(&self, picos: u128) -> f64 {
+    /// The part of its window, from 0 to 1.
+    pub(crate) fn share(&self, picos: u128) -> f64 {
         picos as f64 / self.window_ps.max(1) as f64
     }
 
@@ -56,17 +69,10 @@ impl DeviceSummary {
     fn write_gaps(&self, page: &mut Page) {
         let name = &self.name;
         let gaps: Vec<_> = self.gaps.iter().filter(|gap| self.share(gap.duration_ps) >= NOTABLE_GAP).collect();
-        match self.waiting_for_host_ps.filter(|&picos| self.share(picos) >= NOTABLE_WAIT) {
-            Some(picos) => {
-                let (waited, share) = (time(picos), percent(self.share(picos)));
-                page.paragraph(
-                    text::WARNING,
-                    &format!("{name} was waiting for the host for {waited}, {share} of its window."),
-                );
-            }
-            None if gaps.is_empty() => {}
-            None => page.paragraph(text::PLAIN, &format!("{name} had long gaps.")),
+        if gaps.is_empty() {
+            return;
         }
+        page.paragraph(text::HEADING, &format!("longest gaps of {name}"));
         let mut table =
             Table::new([("gap", 0), ("at", 2), ("for host", 3), ("overlap", 1)], "host span during the gap");
         for gap in &gaps {
@@ -80,8 +86,6 @@ impl DeviceSummary {
                 table.row(text::PLAIN, [duration, at, waiting, overlap], label);
             }
         }
-        if !gaps.is_empty() {
-            table.write(page);
-        }
+        table.write(page);
     }
 }

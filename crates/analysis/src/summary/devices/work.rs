@@ -1,13 +1,14 @@
 //! Gathers a device's work from its streams, and tells computing from copying and communicating.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use tracewright_model::internal::stretch::{Coverage, picos};
 use tracewright_model::internal::{Ancestors, Duty, Kind, Model, Phase, Span, SpanId, Thread};
 use tracewright_record::internal::keys::{COPY_DETAILS, FILL_DETAILS};
 
-use crate::names::{is_collective, is_copy};
+use crate::names::{is_collective, is_copy, is_drivers};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Class {
@@ -22,6 +23,8 @@ pub(super) struct Work {
     pub(super) nanos: Range<i64>,
     pub(super) class: Class,
     pub(super) launch: Option<SpanId>,
+    /// Whether it is one of a TPU's operations, whose time is in a program's too.
+    pub(super) is_in_program: bool,
 }
 
 /// The selected work on one plane's lines, in order of start.
@@ -42,7 +45,9 @@ pub(super) fn of(threads: &[Thread<'_>], model: &Model<'_>) -> Vec<Work> {
                 Duty::Programs => Class::Container,
                 _ => *classes.entry(span.name_id()).or_insert_with(|| Class::of(span)),
             };
-            all.push(Work { nanos: span.nanos(), class, launch: model.launch_of(span).map(|launch| launch.id) });
+            let (launch, is_in_program) =
+                (model.launch_of(span).map(|launch| launch.id), thread.duty == Duty::Operations);
+            all.push(Work { nanos: span.nanos(), class, launch, is_in_program });
         }
     }
     all.sort_by_key(|work| work.nanos.start);
@@ -66,4 +71,27 @@ impl Class {
 pub(super) fn covered_ps<'w>(work: impl Iterator<Item = &'w Work>) -> u128 {
     let mut coverage = Coverage::default();
     work.map(|work| picos(&coverage.add(&work.nanos))).sum()
+}
+
+/// The name that launched the most of this work, and its part. A call of the driver counts for the span around it.
+pub(super) fn main_launcher(work: &[Work], model: &Model<'_>) -> Option<(String, f64)> {
+    let (mut by_name, mut drivers) = (HashMap::<_, u128>::default(), HashMap::default());
+    let work = || work.iter().filter(|work| !work.is_in_program);
+    for (launch, nanos) in work().filter_map(|work| Some((model.table.span(work.launch?), &work.nanos))) {
+        let mut outwards = std::iter::successors(Some(launch), |span| span.parent());
+        let is_programs = |span: &Span<'_>| !*drivers.entry(span.name_id()).or_insert_with(|| is_drivers(span.name()));
+        if let Some(launcher) = outwards.find(is_programs).filter(|launcher| !launcher.is_step()) {
+            *by_name.entry(launcher.name_id().index()).or_default() += picos(nanos);
+        }
+    }
+    let (name, launched_ps) = by_name.into_iter().max_by_key(|&(name, picos)| (picos, Reverse(name)))?;
+    let all_ps: u128 = work().map(|work| picos(&work.nanos)).sum();
+    Some((model.table.names.all()[name].into(), launched_ps as f64 / all_ps.max(1) as f64))
+}
+
+/// The names of a TPU's programs. Its rows have their time twice, since they have their operations too.
+pub(super) fn programs(threads: &[Thread<'_>], model: &Model<'_>) -> HashSet<String> {
+    let programs = threads.iter().filter(|thread| thread.duty == Duty::Programs);
+    let names: HashSet<_> = programs.flat_map(|thread| model.table.spans_of(thread)).map(Span::name).collect();
+    names.into_iter().map(String::from).collect()
 }

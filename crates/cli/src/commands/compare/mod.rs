@@ -18,9 +18,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use tracewright_analysis::internal::differences_of_commands;
 
 use crate::judgement::{self, GateFlags, Outputs};
+use crate::nearest;
 use crate::selection::RowFlags;
+use crate::sharing::Readers;
 
 const MAX_TIME: Duration = Duration::from_secs(24 * 3600);
 
@@ -51,11 +54,14 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let gate = arguments.gate.gate();
-    let diff = series::run(arguments, &gate)?;
-    // The commands are left out of a page, since they may hold secrets.
+    let mut diff = series::run(arguments, &gate)?;
+    // A page and Markdown have only what tells the commands apart, since those may hold secrets.
+    let [base, new] =
+        differences_of_commands([&arguments.base, &arguments.new], arguments.outputs.readers() == Readers::Trusted);
+    diff.set_sources(base, new);
     judgement::report(
         &diff,
-        &gate.judge(&diff).context(BOTH_PROGRAMS)?,
+        &nearest::judge(&gate, &diff).context(BOTH_PROGRAMS)?,
         &arguments.outputs,
         "Two programs in lockstep",
         &[],

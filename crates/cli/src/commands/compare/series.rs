@@ -10,6 +10,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use signal_hook::{flag, low_level};
 use tracewright_analysis::diff::Gate;
 use tracewright_analysis::internal::{PairedRun, Pairs};
+use tracewright_analysis::summary::SummaryOptions;
 use tracewright_analysis::{Diff, SelectionError};
 use tracewright_session::internal::check_writable;
 use tracewright_session::save_run;
@@ -20,8 +21,8 @@ use super::plan::Plan;
 use super::program::Terms;
 use super::{Arguments, BOTH_PROGRAMS};
 use crate::capturing::ending_signals;
-use crate::discover;
 use crate::progress::Progress;
+use crate::{discover, nearest};
 
 /// However short the comparison, a program may take this long over a step.
 const LEAST_PATIENCE: Duration = Duration::from_secs(5);
@@ -68,7 +69,9 @@ fn run_pairs(arguments: &Arguments, gate: &Gate, terms: &Terms<'_>, pair_number:
                 plan.lengthen(pair.steps());
                 continue;
             }
-            Err((side, error)) => return Err(pair.blame(side, explained(&error, is_cut))),
+            Err((side, error)) => {
+                return Err(pair.blame(side, explained(error, &views[side], &arguments.rows.options(), is_cut)));
+            }
         };
         check_step_counts(&runs, &profiles, pair.is_cut)?;
         arguments.output.iter().try_for_each(|folder| keep(&profiles, folder))?;
@@ -82,7 +85,7 @@ fn run_pairs(arguments: &Arguments, gate: &Gate, terms: &Terms<'_>, pair_number:
                 if is_cut { "the two programs, which were ended early to fit in --time" } else { BOTH_PROGRAMS };
             let mut by_name = gate.clone();
             by_name.min_share_percent = 0.0;
-            by_name.judge(&pairs.diff(gate)).map(drop).context(about)?;
+            nearest::judge(&by_name, &pairs.diff(gate)).map(drop).context(about)?;
         }
         if pairs.settle(gate) {
             break;
@@ -101,11 +104,12 @@ fn read(pairs: &Pairs, profiles: &[Space; 2]) -> Result<[PairedRun; 2], (usize, 
     Ok([read(0)?, read(1)?])
 }
 
-fn explained(error: &SelectionError, is_cut: bool) -> anyhow::Error {
-    match error {
-        SelectionError::NoSteps => anyhow!("{error} (--root NAME), and keep the guard of init() until they have run"),
-        _ if is_cut => anyhow!("{error}. It was ended early, so raise --time if what is selected comes later"),
-        _ => anyhow!("{error}"),
+fn explained(error: SelectionError, profile: &Space, options: &SummaryOptions, is_cut: bool) -> anyhow::Error {
+    let has_no_steps = error == SelectionError::NoSteps;
+    match nearest::refusal(error, profile, options) {
+        why if has_no_steps => anyhow!("{why}, and keep the guard of init() until they have run"),
+        why if is_cut => anyhow!("{why}. It was ended early, so raise --time if what is selected comes later"),
+        why => anyhow!("{why}"),
     }
 }
 

@@ -12,7 +12,7 @@ use distrs::StudentsT;
 const ORDINARY_RISK: f64 = 0.05;
 
 /// Logarithms, summed up.
-pub(super) struct Sample {
+pub(crate) struct Sample {
     /// How many are kept.
     count: f64,
     mean: f64,
@@ -22,11 +22,11 @@ pub(super) struct Sample {
 
 /// The logarithm of a ratio, and how far from it the truth may be.
 #[derive(Clone, Copy)]
-pub(super) struct Shift {
-    pub(super) log: f64,
-    pub(super) margin: Option<f64>,
+pub(crate) struct Shift {
+    pub(crate) log: f64,
+    pub(crate) margin: Option<f64>,
     /// The narrower margin of an ordinary 95% interval.
-    pub(super) ordinary_margin: Option<f64>,
+    pub(crate) ordinary_margin: Option<f64>,
 }
 
 impl Shift {
@@ -40,7 +40,7 @@ impl Shift {
 
 impl Sample {
     /// Leaves out so many of the least and of the greatest. `None` if that leaves nothing.
-    pub(super) fn new(mut logs: Vec<f64>, [least, greatest]: [usize; 2]) -> Option<Self> {
+    pub(crate) fn new(mut logs: Vec<f64>, [least, greatest]: [usize; 2]) -> Option<Self> {
         logs.sort_unstable_by(f64::total_cmp);
         let kept = logs.get(least..logs.len().checked_sub(greatest)?)?;
         let (first, last, count) = (*kept.first()?, *kept.last()?, kept.len() as f64);
@@ -53,17 +53,17 @@ impl Sample {
     }
 
     /// The time that the mean stands for, if these are the `ln_1p` of picoseconds.
-    pub(super) fn picos(&self) -> u64 {
+    pub(crate) fn picos(&self) -> u64 {
         self.mean.exp_m1().round() as u64
     }
 
     /// For the logarithms of ratios. The margin misses the truth with chance `risk`.
-    pub(super) fn as_shift(&self, risk: f64) -> Shift {
+    pub(crate) fn as_shift(&self, risk: f64) -> Shift {
         Shift::new(self.mean, self.squared_error.map(|square| (square, self.count - 1.0)), risk)
     }
 
     /// For two independent samples.
-    pub(super) fn shift_from(&self, base: &Self, risk: f64) -> Shift {
+    pub(crate) fn shift_from(&self, base: &Self, risk: f64) -> Shift {
         Shift::new(self.mean - base.mean, self.error_and_freedom(base), risk)
     }
 

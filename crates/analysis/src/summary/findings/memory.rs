@@ -1,8 +1,8 @@
 //! The finding about the heap.
 
-use super::sentence::{Finding, Topic, counted, listed, name};
+use crate::finding::{Finding, Topic, listed, name};
 use crate::summary::Row;
-use crate::text::{Tone, bytes};
+use crate::text::{bytes, counted};
 use crate::{Summary, native_memory};
 
 const NAMED_AT_PEAK: usize = 2;
@@ -23,7 +23,7 @@ pub(super) fn finding(summary: &Summary) -> Option<Finding> {
         text += &format!(" The program's {words}{}.", during.unwrap_or_default());
         // What little a span holds in the heap would be taken for the leak.
         if memory.growth_outside_heap_bytes.is_some_and(|grown| grown as u64 > memory.peak_bytes) {
-            return Some(Finding::new(Topic::Memory, Tone::Plain, text));
+            return Some(Finding::new(Topic::Memory, text));
         }
     }
     let held = |row: &&Row| row.live_bytes.unwrap_or(0);
@@ -37,5 +37,5 @@ pub(super) fn finding(summary: &Summary) -> Option<Finding> {
             text += &format!(" Of the spans that repeat, {path} held the most: about {size}, after {calls}.");
         }
     }
-    Some(Finding::new(Topic::Memory, Tone::Plain, text))
+    Some(Finding::new(Topic::Memory, text))
 }

@@ -1,15 +1,13 @@
 //! The finding about a process that died.
 
-use super::sentence::{Finding, Topic, name};
-use crate::Summary;
-use crate::open::OpenSpan;
-use crate::text::{Tone, time};
+use super::OpenSpan;
+use crate::finding::{Finding, Topic, name};
+use crate::text::time;
 
-pub(super) fn finding(summary: &Summary) -> Option<Finding> {
-    let open = &summary.last_moments.as_ref()?.open_spans;
+/// `open` are the spans that were open at the end. `is_step` says which names are those of steps or requests.
+pub(crate) fn finding(open: &[OpenSpan], is_step: impl Fn(&str) -> bool) -> Finding {
     let mut text = String::from("This profile was recovered from the ring of a process that had died.");
-    let is_step = |span: &str| summary.steps.iter().any(|steps| steps.name == span);
-    let place_of_step = |span: &OpenSpan| span.path.names().into_iter().position(is_step);
+    let place_of_step = |span: &OpenSpan| span.path.names().into_iter().position(&is_step);
     // A request in flight says more than a thread's main loop does.
     if let Some(span) = open.iter().find(|span| place_of_step(span).is_some()).or(open.first()) {
         let path = name(&span.path);
@@ -25,5 +23,5 @@ pub(super) fn finding(summary: &Summary) -> Option<Finding> {
     if open.len() > 1 {
         text += &format!(" It was one of {} threads and activities with an open span.", open.len());
     }
-    Some(Finding::new(Topic::Death, Tone::Warning, text))
+    Finding::new(Topic::Crash, text)
 }
