@@ -10,7 +10,7 @@ use std::time::Duration;
 use std::{mem, thread};
 
 use tempfile::tempdir;
-use tracewright::analysis::internal::{Digest, Topic};
+use tracewright::analysis::internal::{Digest, InParts, Topic};
 use tracewright::analysis::summary::LastMoments;
 use tracewright::analysis::summary::{Row, SortBy, SummaryOptions};
 use tracewright::xplane::Space;
@@ -153,8 +153,8 @@ fn a_report_names_the_leak_beside_the_weights_even_if_main_frees_both() {
             held.clear();
         }
         let findings = Digest::of(session.stop().unwrap().space(), &Default::default()).unwrap().findings();
-        let memory = findings.iter().find(|finding| finding.topic == Topic::Memory).unwrap();
-        memory.pieces().map(|(piece, _)| piece).collect::<String>()
+        let memory = findings.iter().find(|finding| finding.topic() == Topic::Memory).unwrap();
+        memory.to_string()
     };
     let (kept, freed) = (finding(false), finding(true));
     assert!(kept.contains("At the end, weights held the most: about 40"), "{kept}");

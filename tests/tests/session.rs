@@ -76,8 +76,8 @@ fn losses_clipping_and_the_clock_are_in_the_value_the_file_and_the_summary() {
     let read = Space::decode(fs::read(profile.save(&logs).unwrap()).unwrap()).unwrap();
     assert_eq!((read.lost_events(), read.clipped_spans(), read.clock()), (lost, 1, Some(clock)));
     assert!(read.warnings()[0].contains("Raise the memory budget (4096 bytes"));
-    let headline = format!("events: {} kept, {lost} lost, 1 clipped; clock: {clock}\n", events.len());
-    assert!(profile.summary().to_string().starts_with(&headline));
+    let headline = format!("events: {} kept, {lost} lost, 1 clipped; clock: {clock}", events.len());
+    assert!(profile.summary().to_string().contains(&headline));
 }
 
 #[test]

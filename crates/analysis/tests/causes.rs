@@ -394,7 +394,7 @@ fn each_route_is_set_against_its_own_without_a_flag() {
         (Some(28_000 * MILLI), Some("route"), Some("/v1/infer/{id}"))
     );
     assert!(
-        slowest.to_string().contains("request 31 (route = /v1/infer/{id}): 128 ms, which is 100 ms over"),
+        slowest.to_string().contains("request 31 (route = /v1/infer/{id}) took 128 ms, which is 100 ms over"),
         "{slowest}"
     );
 }

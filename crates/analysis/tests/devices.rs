@@ -101,7 +101,9 @@ fn a_devices_time_is_split_and_its_longest_gap_is_explained() {
     assert_eq!(gaps, [(100, 400_000, Some(390_000)), (80, 10_000, Some(0))]);
     let spans: Vec<_> = gpu.gaps[0].host_spans.iter().map(|span| (span.path.to_string(), span.overlap_ps)).collect();
     assert_eq!(spans, [("train > load".into(), 380_000), ("flush".into(), 400_000)]);
-    assert!(summary.to_string().contains("/device:GPU:0 was waiting for the host for 390 ns, 78.0% of its window."));
+    assert!(
+        summary.to_string().contains("/device:GPU:0 was busy for 18.0% of 500 ns, and waited for the host for 78.0%.")
+    );
 }
 
 /// Each step's kernels run during the next step. Two come from one launch, and one from a thread with no link to the step.
@@ -220,4 +222,26 @@ fn a_step_that_waited_for_the_gpu_says_so_and_one_that_only_launched_slowly_does
     let waited = (Some(Cause::Waiting), "it waited for the GPU for 500 ms of the 500 ms excess".to_owned());
     assert_eq!(["cuStreamSynchronize", "cudaMemcpyAsync"].map(cause), [waited.clone(), waited]);
     assert_eq!(cause("cuLaunchKernel").0, None);
+}
+
+#[test]
+fn kernels_that_overlap_by_a_little_or_in_one_graph_and_launches_into_a_graph_get_no_warning() {
+    let summary = Summary::of(&build(|builder| {
+        let mut main = builder.host_plane().line(0, "main");
+        for (name, id) in
+            [("cudaLaunchKernel", 1), ("cudaLaunchKernel", 2), ("cudaStreamBeginCapture", 3)].into_iter().chain([
+                ("cudaLaunchKernel", 4),
+                ("cudaStreamEndCapture", 5),
+                ("cudaGraphLaunch", 6),
+                ("cudaLaunchKernel", 7),
+            ])
+        {
+            main.add_event(name, id..id + 1, launch(id));
+        }
+        kernel(builder, 1, "first", millis(1..5), 1);
+        kernel(builder, 1, "slightly early", millis(4..6), 2);
+        kernel(builder, 1, "long branch", millis(6..20), 6);
+        kernel(builder, 1, "short branch", millis(7..8), 6);
+    }));
+    assert_eq!((summary.health.warnings, summary.devices[0].busy_ps), (Vec::new(), 19_000_000_000));
 }

@@ -49,7 +49,7 @@ fn the_cause_comes_before_its_parent_and_those_that_wait() {
     );
     assert_eq!([5.0, 10.0, 21.0].map(|percent| diff.regressions(percent).count()), [3, 1, 0]);
     assert!(
-        diff.to_string().contains("300 µs  360 µs  +20.0%  +17.7% to +22.3%  mean      1  20.9%  model > softmax"),
+        diff.to_string().contains("300 µs  360 µs  +20.0%  +17.7% to +22.3%     mean      1  20.9%  model > softmax"),
         "{diff}"
     );
     assert_eq!(outline(&Diff::between(&runs(0.01, &SLOWER), &runs(0.01, &BASE)))[0], ("softmax", Faster));

@@ -222,7 +222,7 @@ fn other_threads_cpus_and_builds_are_pointed_out() {
             "The numbers of threads with spans differ: 1 in the base runs, and 4 in the new."
         ]
     );
-    assert!(diff.to_string().contains("base: a (commit = 1)\nnew: b (commit = 2)\n"), "{diff}");
+    assert!(diff.to_string().ends_with("base: a (commit = 1)\nnew: b (commit = 2)"), "{diff}");
     assert_eq!([&base, &new].map(|runs| runs[0].to_string().contains("warning: This is a debug build")), [false, true]);
     assert!(Diff::between(&side(1, &[]), &base).warnings.is_empty(), "an older profile says nothing of its program");
 }

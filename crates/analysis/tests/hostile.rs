@@ -32,7 +32,7 @@ fn analyse(space: &Space, root: &str) -> Summary {
         texts.extend(Summary::with_options(space, &selected).map(|summary| summary.to_string()));
         texts.extend(Slowest::with_options(space, &slowest).map(|slowest| slowest.to_string()));
         let findings = Digest::of(space, &slowest).map(|digest| digest.findings()).unwrap_or_default();
-        texts.extend(findings.iter().flat_map(|finding| finding.pieces()).map(|(text, _)| text.to_owned()));
+        texts.extend(findings.iter().map(ToString::to_string));
     }
     assert!(texts.iter().all(|text| !text.replace('\n', "").contains(char::is_control)));
 

@@ -73,3 +73,34 @@ fn a_missing_rank_gets_a_warning() {
     let diff = Diff::between(&runs(3, 1.0), &runs(2, 1.0));
     assert!(diff.warnings.iter().any(|warning| warning.ends_with("some lack rank 2.")), "{:?}", diff.warnings);
 }
+
+/// Each host has luck of its own, and each of its steps has more.
+fn noisy_hosts(seed: u64, count: usize, lag: f64) -> RunSummary {
+    let mut state = seed;
+    let mut uniform = || {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 11) as f64 / (1_u64 << 53) as f64
+    };
+    let mut host = |index: usize| {
+        let speed = 1.0 + 0.03 * uniform() + if index == 0 { lag } else { 0.0 };
+        let space = build(|builder| {
+            for number in 0..30 {
+                let stall = if uniform() < 0.05 { 2.0 } else { 0.0 };
+                let (start, nanos) = (number * 1_000_000, 1e5 * speed * (1.0 + 0.2 * uniform() + stall));
+                builder.host_plane().line(0, "t").add_event("train", start..start + nanos as u64, step(number));
+            }
+        });
+        (index.to_string(), Summary::of(&space))
+    };
+    RunSummary::new((0..count).map(&mut host))
+}
+
+#[test]
+fn a_straggler_needs_evidence_beyond_the_noise() {
+    let named = |count, lag| (0..100).filter_map(|seed| noisy_hosts(seed, count, lag).straggler).collect::<Vec<_>>();
+    for count in [2, 3, 8] {
+        assert_eq!(named(count, 0.0), [], "{count} equal hosts");
+        let found = named(count, 0.4);
+        assert!(found.len() >= 90 && found.iter().all(|straggler| straggler.host == "0"), "{count}: {}", found.len());
+    }
+}

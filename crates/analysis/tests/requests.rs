@@ -71,7 +71,7 @@ fn activities_that_name_a_request_are_its_parts() {
     let slowest = slowest_requests(&space);
     let [slow] = &*slowest.slowest else { panic!("{slowest}") };
     assert_eq!((slow.number, outline(&slow.paths)), (2, vec!["request > queue +80 ×1".into()]));
-    assert!(slowest.to_string().contains("request 2 (id 72): 120 ms"), "{slowest}");
+    assert!(slowest.to_string().contains("request id=72 took 120 ms"), "{slowest}");
 }
 
 /// Each request joins a job of 10 ms on thread 2. While request 4 waits in `join`, it runs request 5's job of 50 ms.

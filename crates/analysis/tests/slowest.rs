@@ -52,9 +52,8 @@ fn each_slow_step_has_its_excess_paths_and_cause() {
     assert_eq!(outline(waiting.paths_with(Inside)), ["request > wait +20 ×1"]);
     assert_eq!(outline(waiting.paths_with(Linked)), ["forward > gemm +20 ×1"]);
     let expected = r"
-request 3: 40.0 ms, which is 30.0 ms over the typical 10.0 ms
+request 3
 on main; user = a\nb
-descheduled: its thread was off the CPU for 30.0 ms of the 30.0 ms excess, with 0 more voluntary and 3039 more involuntary switches than usual
  on CPU  off CPU  faults  major  voluntary  involuntary  switches
 5.00 ms  35.0 ms       0      0          1         3039  this step
 5.00 ms  5.00 ms       0      0          1            0  typical
@@ -62,6 +61,12 @@ descheduled: its thread was off the CPU for 30.0 ms of the 30.0 ms excess, with 
 +30.0 ms  100.0%  34.0 ms  4.00 ms      1  request > encode
 ";
     assert!(slowest.to_string().contains(expected), "{slowest}");
+    assert_eq!(
+        slowest.findings()[0].to_string(),
+        "request 3 took 40.0 ms, which is 30.0 ms over the typical 10.0 ms. It was descheduled: its thread was off the \
+         CPU for 30.0 ms of the 30.0 ms excess, with 0 more voluntary and 3039 more involuntary switches than usual. \
+         The self time of request > encode grew most, by 30.0 ms."
+    );
 }
 
 #[test]
@@ -153,14 +158,13 @@ fn a_snapshot_leads_with_its_trigger_even_if_another_was_slower() {
     // Most requests are older than the worker's history, and must not count as typical.
     let slowest = Slowest::of(&snapshot(33, 24)).unwrap();
     let expected = "\
-request 33: 49.0 ms, which is 40.0 ms over the typical 9.00 ms
-grew most: batch > layer, by 40.0 ms
+request 33
 on handler; over the flight recorder's limit
-the evidence does not decide: the profile has no vitals for its time, and only `step!` on Linux has counts of its own
   excess   of it     self  typical  calls  linked work
 +40.0 ms  100.0%  44.0 ms  4.00 ms      1  batch > layer
 ";
-    assert!(slowest.to_string().starts_with(expected), "{slowest}");
+    let lead = "slow 1: request 33 took 49.0 ms, which is 40.0 ms over the typical 9.00 ms. The self time of batch > layer grew";
+    assert!(slowest.to_string().starts_with(lead) && slowest.to_string().contains(expected), "{slowest}");
     let [trigger, queued] = &*slowest.slowest else { panic!("{slowest}") };
     assert_eq!(outline(trigger.paths_with(Linked)), ["batch > layer +40 ×1", "batch > embed +0 ×1"]);
     let wait = trigger.paths_with(QueueWait).next().unwrap();
@@ -168,13 +172,13 @@ the evidence does not decide: the profile has no vitals for its time, and only `
 
     assert_eq!((queued.number, outline(queued.paths_with(QueueWait))), (30, vec!["batch +60 ×1".into()]));
     assert_eq!(outline(queued.paths_with(QueuedBehind)), ["upkeep > reload +60 ×1", "upkeep +1 ×1"]);
-    assert!(slowest.to_string().contains("grew most: the queue wait behind upkeep > reload, by 60.0 ms"));
+    assert!(slowest.to_string().contains("The queue wait behind upkeep > reload grew most, by 60.0 ms"));
 }
 
 #[test]
 fn a_trigger_is_explained_when_it_is_typical_or_alone() {
     let text = Slowest::of(&snapshot(5, 0)).unwrap().to_string();
-    assert!(text.starts_with("request 5: 9.00 ms, which is no more than the typical 9.00 ms\non handler"), "{text}");
+    assert!(text.starts_with("slow 1: request 5 took 9.00 ms, which is no more than the typical 9.00 ms."), "{text}");
     assert!(text.contains("batch > layer") && !text.contains("NaN"), "{text}");
 
     let alone = build(|builder| {
@@ -184,7 +188,9 @@ fn a_trigger_is_explained_when_it_is_typical_or_alone() {
     });
     let text = Slowest::of(&alone).unwrap().to_string();
     assert!(
-        text.starts_with("load 0: 9.00 ms, with no other to compare\ngrew most: load > read, by 8.00 ms"),
+        text.starts_with(
+            "slow 1: load 0 took 9.00 ms, with no other to compare. The self time of load > read grew most, by 8.00 ms"
+        ),
         "{text}"
     );
     assert!(text.contains("had overwritten some of its spans"), "{text}");
@@ -249,7 +255,8 @@ fn a_stall_before_the_reply_is_named_and_no_request_queues_behind_itself() {
         }
     });
     let text = Slowest::of(&space).unwrap().to_string();
-    let verdict = "grew most: the queue wait before respond, by 44.0 ms; meanwhile, elsewhere: flush log, by 44.0 ms";
+    let verdict =
+        "The queue wait before respond grew most, by 44.0 ms. Meanwhile, elsewhere, flush log grew by 44.0 ms.";
     assert!(text.contains(verdict) && !text.contains("queued behind"), "{text}");
 }
 

@@ -38,9 +38,10 @@ fn model() -> Space {
 }
 
 #[test]
-fn the_text_has_notes_rows_steps_and_counters() {
+fn the_text_has_findings_rows_steps_and_counters() {
     let expected = "\
-events: 25 kept, 0 lost, 0 clipped
+time: Of the 1.99 µs in the host's spans, 50.4% went to layer, 25.2% to load and 12.1% to matmul.
+latency: infer ran 4 times, and took 250 ns at the median and 650 ns at most.
 
 /host:CPU
 count  /step    total     self  share     mean      p50      p99      max  path
@@ -57,7 +58,9 @@ slowest: infer 10 (650 ns), infer 13 (250 ns), infer 12 (250 ns)
 
 counters of /host:CPU
 samples  min  mean  max  name
-      4    0  3.50    9  depth";
+      4    0  3.50    9  depth
+
+events: 25 kept, 0 lost, 0 clipped";
     assert_eq!(Summary::of(&model()).to_string(), expected);
 }
 
@@ -69,8 +72,10 @@ fn losses_and_warnings_come_first() {
         tracewright_xplane::internal::tally(builder).clock = Some("os".into());
         builder.add_warning("mind the gap");
     }));
-    let top = "events: 1 kept, 3 lost, 0 clipped; clock: os\nwarning: mind the gap\n\n/device:CUSTOM:npu\n";
-    assert!(summary.to_string().starts_with(top), "{summary}");
+    let text = summary.to_string();
+    assert!(text.starts_with("losses: The profile lacks 3 lost events, so its figures are too low.\n"), "{text}");
+    assert!(text.contains("\nwarning: mind the gap\n\n/device:CUSTOM:npu\n"), "{text}");
+    assert!(text.ends_with("events: 1 kept, 3 lost, 0 clipped; clock: os"), "{text}");
 }
 
 #[test]
@@ -210,7 +215,7 @@ fn the_straggler_has_the_longest_steps_or_else_the_most_time() {
     let run =
         RunSummary::new([host("a", 10, true), host("b", 15, true), host("c", 11, true), host("loader", 99, false)]);
     assert!(
-        run.to_string().ends_with("straggler: b; its mean infer takes 15.0 ns, against 10.0 ns on the other hosts")
+        run.to_string().starts_with("straggler: Of 4 hosts, b lags: its mean infer takes 15.0 ns, against 10.0 ns on")
     );
     assert_eq!(run.to_string().matches("\n/host:CPU\n").count(), 4);
     assert_eq!(RunSummary::new([host("a", 10, true), host("b", 15, false)]).straggler.unwrap().host, "b");
@@ -323,8 +328,8 @@ fn a_file_that_is_cut_between_planes_does_not_claim_that_nothing_was_lost() {
     let cut = (1..file.len()).find_map(|len| Space::decode(file[..len].to_vec()).ok()).unwrap();
 
     let (whole, cut) = (Summary::of(&whole), Summary::of(&cut));
-    assert!(whole.to_string().starts_with("events: 1 kept, 7 lost, 0 clipped") && whole.health.warnings.is_empty());
-    assert!(cut.to_string().starts_with("events: 1 kept, lost and clipped not known"), "{cut}");
+    assert!(whole.to_string().ends_with("events: 1 kept, 7 lost, 0 clipped") && whole.health.warnings.is_empty());
+    assert!(cut.to_string().ends_with("events: 1 kept, lost and clipped not known"), "{cut}");
     assert!(cut.health.lost_events == 0 && cut.health.warnings[0].contains("cut short"));
     assert!(cut.to_string().contains(r"a\u{200f}b\u{61c}c\u{200e}"), "{cut}");
 }

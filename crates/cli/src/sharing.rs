@@ -32,16 +32,6 @@ impl Readers {
         if self == Self::Anyone { for_sharing(space) } else { space }
     }
 
-    /// Two paths, each with as much as tells it from the other.
-    pub fn paths_apart(self, paths: [&Path; 2]) -> [String; 2] {
-        let [base, new] = paths.map(|path| self.path(path));
-        if base != new {
-            return [base, new];
-        }
-        let quoted = paths.map(|path| shlex::try_quote(&path.to_string_lossy()).map(String::from).unwrap_or_default());
-        differences_of_commands([&quoted[0], &quoted[1]], self == Self::Trusted)
-    }
-
     /// The folders above a run say more about its author's machine than about the run.
     pub fn path(self, path: &Path) -> String {
         match path.file_name() {
@@ -49,4 +39,14 @@ impl Readers {
             _ => path.display().to_string(),
         }
     }
+}
+
+/// Two paths, each with only as much as tells it from the other.
+pub fn paths_apart(paths: [&Path; 2]) -> [String; 2] {
+    let [base, new] = paths.map(|path| Readers::Anyone.path(path));
+    if base != new {
+        return [base, new];
+    }
+    let quoted = paths.map(|path| shlex::try_quote(&path.to_string_lossy()).map(String::from).unwrap_or_default());
+    differences_of_commands([&quoted[0], &quoted[1]], false)
 }

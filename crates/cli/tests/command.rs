@@ -61,7 +61,7 @@ fn a_step_that_is_asked_for_by_number_is_set_against_all_the_others() {
     };
     assert_eq!(explained("2"), json!([[2, 101_000, 1000]]));
     assert_eq!(explained("0"), json!([[0, 101_000, 0]]));
-    assert!(folder.text(&["report", "f", "--step", "1-", "-o", "-"]).contains("</code> ran 2 times"));
+    assert!(folder.text(&["report", "f", "--step", "1-", "-o", "-"]).contains("</code> ran twice"));
     assert!(folder.refusal(&["slowest", "f", "--step", "9"]).contains("their numbers go from 0 to 2"));
 }
 
@@ -129,8 +129,9 @@ fn files_work_as_people_have_them() {
 #[test]
 fn a_run_of_several_hosts_shows_each_and_names_the_straggler() {
     let folder = Folder::with(&[("run/a.xplane.pb", &profile("op", 100)), ("run/b.xplane.pb", &profile("op", 300))]);
-    let text = folder.text(&["summary", "run"]);
-    assert!(["host a\n", "host b\n", "straggler: b;"].iter().all(|part| text.contains(part)), "{text}");
+    assert!(!folder.text(&["summary", "run"]).contains("host a\n"));
+    let text = folder.text(&["summary", "run", "--full"]);
+    assert!(["host a\n", "host b\n", "straggler: Of 2 hosts, b lags"].iter().all(|part| text.contains(part)), "{text}");
     assert_eq!(folder.json(&["summary", "run"])["planes"][1]["host"], "b");
     assert!(folder.text(&["convert", "run", "--to", "chrome", "-o", "-"]).contains("b: /host:CPU"));
     assert!(folder.refusal(&["convert", "run", "--to", "xspace", "-o", "x"]).contains("2 hosts"));
@@ -177,9 +178,7 @@ fn an_empty_capture_says_so_and_passes_no_gate() {
     builder.add_warning("Nothing was recorded.");
     builder.finish(Instant::now()).write_to(&mut file).unwrap();
     let folder = Folder::with(&[("empty", &file), ("good", &profile("op", 9)), ("other", &profile("other", 9))]);
-    assert!(
-        folder.text(&["summary", "empty"]).ends_with("0 kept, 0 lost, 0 clipped\nwarning: Nothing was recorded.\n")
-    );
+    assert!(folder.text(&["summary", "empty"]).contains("\nwarning: Nothing was recorded.\n\nevents: 0 kept"));
     assert!(folder.refusal(&["diff", "good", "empty", "--fail-above", "5"]).contains("no spans"));
     let nothing_matches = ["diff", "good", "other", "--by", "name", "--name", "o", "--fail-above", "5"];
     assert!(folder.refusal(&nothing_matches).contains("no row in common"));
@@ -260,17 +259,25 @@ fn top_shortens_each_verdicts_rows_and_leaves_the_gate_whole() {
 
     let Output { status, stdout, .. } = output(&["--top", "0"]);
     let text = String::from_utf8(stdout).unwrap();
-    assert_eq!((status.code(), text.matches("softmax").count()), (Some(1), 1), "{text}");
+    assert_eq!((status.code(), text.matches("  infer >").count()), (Some(1), 0), "{text}");
     assert!(text.contains("(1 more)"), "{text}");
 }
 
 #[test]
-fn markdown_leads_with_the_gate_and_keeps_its_status() {
+fn markdown_leads_with_the_verdict_and_the_gate_and_keeps_its_status() {
     let Output { status, stdout, .. } = gate("slower", "10").arg("--markdown").env("COLUMNS", "40").output().unwrap();
     let text = String::from_utf8(stdout).unwrap();
     assert_eq!(status.code(), Some(1));
-    assert!(text.starts_with("failed: rows slower by more than 10%: 1. The first is infer > layer > attention > softmax\n\n#### verdict: slower"), "{text}");
-    assert!(text.contains("\n\n| base | new | change | 95% interval | of | calls | share | path |\n| --: |"), "{text}");
+    let gate =
+        "\n\ngate: The gate failed: 1 row is slower by more than 10%. The first is infer > layer > attention";
+    assert!(
+        text.starts_with("verdict: The new program is 2.6% slower: each infer") && text.contains(gate),
+        "{text}"
+    );
+    assert!(
+        text.contains("\n\n| base | new | change | 95% interval | measure | calls | share | path |\n| --: |"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -279,9 +286,7 @@ fn report_writes_one_page_and_keeps_its_input() {
     assert_eq!(folder.text(&["report", "f"]), "");
     let page = fs::read_to_string(folder.path("report.html")).unwrap();
     assert!(page.starts_with("<!DOCTYPE html>") && page.contains("<code>infer</code> ran 3 times"), "{page}");
-    assert!(
-        folder.text(&["report", "f", "--root", "op", "--warmup", "1", "-o", "-"]).contains("op</code> ran 2 times")
-    );
+    assert!(folder.text(&["report", "f", "--root", "op", "--warmup", "1", "-o", "-"]).contains("op</code> ran twice"));
     assert!(folder.refusal(&["report", "f", "-o", "f"]).contains("would overwrite the profile"));
     assert!(folder.refusal(&["report", "f", "--root", "absent"]).contains("\"absent\""));
     assert_eq!(fs::read_to_string(folder.path("report.html")).unwrap(), page);
@@ -292,7 +297,7 @@ fn a_comparisons_page_is_written_beside_its_text_and_keeps_its_status() {
     let folder = Folder::with(&[]);
     let output = gate("slower", "10").arg("--html").arg(folder.path("page.html")).output().unwrap();
     assert_eq!((output.status.code(), output.stdout), (Some(1), gate("slower", "10").output().unwrap().stdout));
-    assert!(fs::read_to_string(folder.path("page.html")).unwrap().contains("The new program is slower."));
+    assert!(fs::read_to_string(folder.path("page.html")).unwrap().contains("The new program is 2.6% slower"));
 
     let refused = gate("slower", "10").arg("--html").arg(folder.path("absent/page.html")).output().unwrap();
     assert_eq!((refused.status.code(), refused.stdout.len()), (Some(2), 0));

@@ -97,7 +97,7 @@ fn kinetos_ranks_are_one_run_and_the_gate_judges_each() {
     let gate = folder.command(&["diff", "base", "new", "--fail-above", "10"]).output().unwrap();
     let text = String::from_utf8(gate.stdout).unwrap();
     assert_eq!(gate.status.code(), Some(1));
-    assert!(text.starts_with("runs: 5 base, 5 new") && text.ends_with("1. The first is gemm on rank 2\n"), "{text}");
+    assert!(text.contains("runs: 5 base, 5 new") && text.contains("The first is gemm on rank 2.\n"), "{text}");
 }
 
 #[test]

@@ -290,3 +290,63 @@ fn another_producers_notes_are_not_copied() {
     let space = imported(r#"{"traceEvents":[{"ph":"i","name":"a","ts":1}],"otherData":{"notes":"secret"}}"#);
     assert!(space.warnings().is_empty());
 }
+
+#[test]
+fn a_device_that_is_named_after_its_events_takes_them_with_their_arguments() {
+    let space = imported(
+        r#"[{"ph":"X","cat":"cpu_op","name":"forward","pid":1,"tid":1,"ts":0,"dur":9,"args":{"mode":"eval"}},
+            {"ph":"X","name":"MatMul","pid":8,"tid":3,"ts":"1","dur":2,"args":{"Task Type":"AI_CORE","n":4}},
+            {"ph":"X","name":"EVENT_WAIT","pid":8,"tid":3,"ts":"3","dur":5},
+            {"ph":"M","name":"process_name","pid":8,"args":{"name":"Ascend Hardware"}},
+            {"ph":"M","name":"process_labels","pid":8,"args":{"labels":"NPU 5"}}]"#,
+    );
+    assert_eq!(
+        outline(&space),
+        [
+            "/host:CPU | Waits for stream 3 of NPU 5 | EVENT_WAIT 3000+5000",
+            "/host:CPU | thread 1 | forward 0+9000",
+            "/device:NPU:5 | Stream #3 | MatMul 1000+2000"
+        ]
+    );
+    assert_eq!(arguments(&space, "MatMul"), [("Task Type", "AI_CORE".into()), ("n", Value::Int(4))]);
+}
+
+#[test]
+fn work_on_a_device_that_is_not_known_never_counts_silently_as_the_hosts() {
+    let read = |process: &str, thread: &str| {
+        let summary = Summary::of(&imported(&format!(
+            r#"[{{"ph":"X","cat":"cpu_op","name":"forward","pid":1,"tid":1,"ts":0,"dur":9}},
+                {{"ph":"X","cat":"task","name":"gemm","pid":8,"tid":3,"ts":1,"dur":2}},
+                {{"ph":"M","name":"process_name","pid":8,"args":{{"name":"{process}"}}}},
+                {{"ph":"M","name":"thread_name","pid":8,"tid":3,"args":{{"name":"{thread}"}}}}]"#
+        )));
+        (summary.devices.first().map(|device| device.name.clone()), summary.health.warnings.join(""))
+    };
+    assert_eq!(read("LPU 2", "core"), (Some("/device:LPU:2".into()), String::new()));
+    assert_eq!(read("Wormhole", "Stream 3"), (Some("/device:CUSTOM:Wormhole".into()), String::new()));
+    let warning = "Spans count as the host's, though they may be a device's work, in these processes: Wormhole.";
+    assert_eq!(read("Wormhole", "core"), (None, warning.into()));
+}
+
+#[test]
+fn an_id_with_a_point_and_zeros_is_the_whole_number() {
+    let trace = |point: &str| {
+        format!(
+            r#"[{{"ph":"B","name":"outer","pid":5,"tid":50,"ts":0}}, {{"ph":"E","pid":5{point},"tid":50{point},"ts":9}},
+                {{"ph":"b","name":"wait","id":7,"pid":5,"ts":0}}, {{"ph":"e","id":7{point},"pid":5,"ts":3}},
+                {{"ph":"X","cat":"cuda_runtime","name":"launch","pid":5,"tid":50,"ts":1,"dur":1,"args":{{"correlation":10}}}},
+                {{"ph":"X","cat":"kernel","name":"k","ts":3,"dur":2,"args":{{"device":1{point},"stream":7{point},"correlation":10{point}}}}}]"#
+        )
+    };
+    let [plain, pointed] = ["", ".0"].map(|point| imported(&trace(point)));
+    assert_eq!((outline(&pointed), rows(&pointed)), (outline(&plain), rows(&plain)));
+    assert!(rows(&plain)[0].ends_with("Some(2000000)") && pointed.warnings().is_empty(), "{:?}", rows(&plain));
+}
+
+#[test]
+fn onnx_runtimes_trace_of_a_million_events_is_not_complete() {
+    let event = r#"{"cat":"Node","ts":1,"dur":0,"ph":"X","name":"n"},"#;
+    let warnings =
+        [999_999, 1_000_000].map(|count| imported(&format!("[{}]", event.repeat(count))).warnings().join(""));
+    assert!(warnings[0].is_empty() && warnings[1].contains("is not complete"), "{warnings:?}");
+}

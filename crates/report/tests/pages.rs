@@ -7,7 +7,7 @@ use proptest::test_runner::{Config, RngSeed};
 use tracewright_analysis::diff::Gate;
 use tracewright_analysis::internal::Digest;
 use tracewright_analysis::slowest::SlowestOptions;
-use tracewright_analysis::{Diff, RunSummary, Summary};
+use tracewright_analysis::{Diff, Finding, RunSummary, Slowest, Summary};
 use tracewright_report::{Report, page_of_comparison, page_of_run};
 use tracewright_xplane::{Space, SpaceBuilder, Value};
 
@@ -58,16 +58,15 @@ fn server() -> Space {
 }
 
 #[test]
-fn the_findings_say_where_the_time_went_which_step_was_slow_and_what_was_lost() {
+fn the_findings_say_where_the_time_went_and_which_step_was_slow() {
     let page = page(&server());
     let findings = without_tags(page.split_once("<nav>").unwrap().0.split_once("<main>").unwrap().1);
     for sentence in [
         "Of the 2.45 s in the host's spans, 79.6% went to matmul and 20.4% to lock",
         "infer ran 100 times, and took 19.0 ms at the median, 29.0 ms at p99 and 520 ms at most.",
-        "tokens explains 100% of the spread, apart from the slowest few.",
+        "The argument tokens explains most of the spread",
         "infer 30 took 520 ms, which is 501 ms over the typical 19.0 ms.",
         "The self time of infer &gt; lock grew most, by 500 ms.",
-        "The profile has 300 events",
     ] {
         assert!(findings.contains(sentence), "{sentence}\n{findings}");
     }
@@ -92,7 +91,7 @@ fn without_steps_the_longest_span_that_repeats_stands_in_for_them() {
         (0..5).for_each(|n| line.add_event("pass", n * 20 * MILLI..(n * 21 + 10) * MILLI, []));
     });
     let text = without_tags(&page(&space));
-    assert!(text.contains("pass ran 5 times") && text.contains("this span stands in for them"), "{text}");
+    assert!(text.contains("pass ran 5 times") && text.contains("How long pass took"), "{text}");
 }
 
 #[test]
@@ -188,9 +187,97 @@ fn the_librarys_report_leaves_out_private_text_unless_it_is_asked_for() {
     let space = build(|builder| {
         for n in 0..9 {
             let arguments = step(n).into_iter().chain([("prompt", "my diagnosis".into())]);
-            builder.host_plane().line(0, "main").add_event("infer", 100 * n..101 * n + 50, arguments);
+            builder.host_plane().line(0, "main").add_event("infer", 100 * n..105 * n + 50, arguments);
         }
     });
     assert!(Report::of(&space).page("run").contains("(withheld)"));
     assert!(!Report::of(&space).page("run").contains("diagnosis") && page(&space).contains("diagnosis"));
+}
+
+/// The text of each finding at the top of a page.
+fn findings_on(page: &str) -> Vec<String> {
+    let lead = page.split_once("<nav>").unwrap().0;
+    let plain = |item: &str| without_tags(item.split_once("</dd>").unwrap().0).replace("&gt;", ">");
+    lead.split("<dd>").skip(1).map(plain).collect()
+}
+
+fn texts(findings: Vec<Finding>) -> Vec<String> {
+    findings.iter().map(ToString::to_string).collect()
+}
+
+/// For each step, the microseconds of its three spans and of its kernel. With `has_requests`, an activity is around each.
+fn host(steps: &[[u64; 4]], has_requests: bool) -> Space {
+    build(|builder| {
+        let mut at = 0;
+        for (micros, n) in steps.iter().zip(0..) {
+            let (start, launch) = (at, [("correlation_id", Value::Uint(n + 1))]);
+            for (name, micros) in ["gemm", "norm", "all-reduce"].iter().zip(micros) {
+                let arguments = launch.clone().into_iter().filter(|_| *name == "gemm");
+                builder.host_plane().line(0, "main").add_event(name, at..at + 1000 * micros, arguments);
+                at += 1000 * micros;
+            }
+            builder.host_plane().line(0, "main").add_event("batch", start..at + 1, step(n));
+            builder.device_plane("npu").line(0, "stream").add_event("kernel", start..start + 1000 * micros[3], launch);
+            if has_requests {
+                builder.host_plane().activity_line(0, "requests").add_event("request", start..at + 500, []);
+            }
+            at += 1000;
+        }
+    })
+}
+
+fn hosts() -> impl Strategy<Value = Vec<Vec<[u64; 4]>>> {
+    prop::collection::vec(prop::collection::vec(prop::array::uniform4(1..400_u64), 2..9), 1..4)
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_page_has_the_findings_of_summary_and_slowest(hosts in hosts(), has_requests: bool, warmup in 0..2_usize) {
+        let spaces: Vec<_> = hosts.iter().map(|steps| host(steps, has_requests)).collect();
+        let mut options = SlowestOptions::default();
+        options.warmup = warmup;
+        let named = || spaces.iter().enumerate().map(|(index, space)| (format!("h{index}"), space));
+        let reports: Vec<_> = named().map(|(name, space)| (name, Report::with_all_text(space, &options).unwrap())).collect();
+        let on_page = findings_on(&page_of_run("run", &reports));
+
+        let of_summary = options.selection.clone().into();
+        let run = RunSummary::new(named().map(|(name, space)| (name, Summary::with_options(space, &of_summary).unwrap())));
+        let (of_summary, others): (Vec<_>, Vec<_>) = on_page.into_iter().partition(|text| texts(run.findings()).contains(text));
+        prop_assert_eq!(of_summary, texts(run.findings()));
+        options.root = has_requests.then(|| "request".into());
+        let of_slowest = spaces.iter().map(|space| texts(Slowest::with_options(space, &options).unwrap().findings()));
+        prop_assert!(of_slowest.into_iter().any(|all| others.iter().all(|text| all.contains(text))), "{others:?}");
+    }
+
+    #[test]
+    fn a_comparisons_page_has_the_findings_of_diff(base in hosts(), new in hosts()) {
+        let side = |runs: &[Vec<_>]| Vec::from_iter(runs.iter().map(|steps| RunSummary::from(Summary::of(&host(steps, false)))));
+        let (diff, gate) = (Diff::between(&side(&base), &side(&new)), Gate::default());
+        prop_assert_eq!(findings_on(&page_of_comparison("", &diff, &gate.judge(&diff).unwrap())), texts(diff.findings()));
+    }
+}
+
+#[test]
+fn two_steps_that_are_nearly_alike_get_no_headline_and_no_chart() {
+    let page = page(&host(&[[300, 300, 400, 1], [300, 326, 400, 1]], false));
+    assert!(!page.contains("#slow-1") && !page.contains("<svg"), "{:?}", findings_on(&page));
+}
+
+#[test]
+fn a_page_says_that_it_is_filtered_without_a_private_value() {
+    let space = build(|builder| {
+        for n in 0..9 {
+            let arguments = step(n).into_iter().chain([("prompt", "my diagnosis".into()), ("tokens", Value::Uint(n))]);
+            builder.host_plane().line(0, "main").add_event("infer", 100 * n..100 * n + 50, arguments);
+        }
+    });
+    let mut options = SlowestOptions::default();
+    (options.warmup, options.steps) = (1, Some(2..=7));
+    options.question.conditions = ["tokens>2", "prompt=my diagnosis"].map(|text| text.parse().unwrap()).into();
+    assert_eq!(
+        findings_on(&Report::with_options(&space, &options).unwrap().page("run"))[0],
+        "This is only about the steps 2 to 7, what follows a warm-up of 1 step, what has tokens > 2 and what has prompt = (withheld)."
+    );
 }

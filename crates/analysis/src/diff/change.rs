@@ -123,11 +123,3 @@ pub(super) struct Changes {
     /// Whether a few calls may be slower than a percentile shows, so that only the mean can rule out a slowdown.
     pub(super) may_have_slow_calls: bool,
 }
-
-impl Changes {
-    /// Gives every measure the [allowance](Change::between_builds) for the luck of a build.
-    pub(super) fn between_builds(self) -> Self {
-        let [mean, p50, p1] = [self.mean, self.p50, self.p1].map(|change| change.map(Change::between_builds));
-        Self { mean, p50, p1, ..self }
-    }
-}

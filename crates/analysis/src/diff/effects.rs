@@ -3,12 +3,11 @@
 use foldhash::HashMap;
 use tracewright_model::internal::InTable;
 
+use super::warnings::TOLERANCE;
 use super::{Diff, DiffRow, Verdict};
 use crate::names::is_wait;
 use crate::summary::LEAST_CALLS_OF_A_STAND_IN;
 
-/// Numbers of calls that differ by less than this share are alike.
-const TOLERANCE: f64 = 0.05;
 /// A row that one rank has alone is preferred to the sum over all ranks, unless that is so many times as great.
 const PREFERENCE_FOR_A_RANK: f64 = 1.25;
 
@@ -58,7 +57,6 @@ pub(super) fn all(diff: &Diff) -> Vec<Effect<'_>> {
         let of_parent = row.path.parent().and_then(|parent| carriers.get(&(&row.plane, parent.id())));
         *reason == Reason::Speed || of_parent != Some(reason)
     });
-    // A wait grows with whatever it waits for.
     let weight =
         |effect: &Effect<'_>| effect.own_ps.abs() * if effect.row.rank.is_some() { PREFERENCE_FOR_A_RANK } else { 1.0 };
     effects.sort_by_cached_key(|effect| (is_wait(effect.row.path.name()), std::cmp::Reverse(weight(effect).to_bits())));

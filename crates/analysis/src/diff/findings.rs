@@ -4,6 +4,7 @@ use super::effects::{self, Effect, Reason};
 use super::whole::{self, Scope, Whole};
 use super::{Change, Diff, DiffRow, Outcome, Verdict};
 use crate::finding::{Finding, Topic, name, quoted, warning};
+use crate::names::is_wait;
 use crate::text::{Tone, amount, counted, in_group, percent, signed_percent, time};
 
 /// So many rows are named that go the whole's way, or any way if it has not changed.
@@ -59,11 +60,14 @@ impl Diff {
             }
             Verdict::Slower => format!("The new program is slower: {subject} went {figures}{}.", interval(&change)),
             Verdict::Faster => format!("The new program is faster: {subject} went {figures}{}.", interval(&change)),
-            Verdict::Unchanged => {
+            Verdict::Unchanged if change.allows(0.0) => {
                 format!(
                     "The program as a whole has not changed beyond the noise: {subject} went {figures}{}.",
                     interval(&change)
                 )
+            }
+            Verdict::Unchanged => {
+                format!("The program as a whole has hardly changed: {subject} went {figures}{}.", interval(&change))
             }
             _ if change.interval_percent.is_none() => format!(
                 "The comparison is inconclusive: {subject} went {figures}, but one run a side cannot tell that from noise."
@@ -146,7 +150,13 @@ impl Diff {
             Reason::Calls | Reason::Presence => effect.own_ps.abs() >= NOTABLE_SHARE_OF_TIME * time_ps,
         };
         let goes_along = |effect: &&Effect<'_>| (effect.own_ps > 0.0) != (self.verdict == Verdict::Faster);
-        let (along, against): (Vec<_>, Vec<_>) = effects.iter().filter(is_notable).partition(goes_along);
+        let (mut along, against): (Vec<_>, Vec<_>) = effects.iter().filter(is_notable).partition(goes_along);
+        // A wait grows with whatever it waits for, so it is named only if no other row explains the change.
+        let is_work = |effect: &&Effect<'_>| !is_wait(effect.row.path.name());
+        if along.iter().copied().filter(is_work).map(|effect| effect.own_ps.abs()).sum::<f64>() > change_ps.abs() / 2.0
+        {
+            along.retain(is_work);
+        }
         let mut named = Vec::new();
         for (effects, most) in [(along, MAX_NAMED_ROWS), (against, if is_decided { 1 } else { MAX_NAMED_ROWS - 1 })] {
             let more = effects.len().saturating_sub(most);

@@ -119,7 +119,7 @@ impl Diff {
                 let calls = of_scope().flat_map(|(_, figure)| [&figure.base, &figure.new][side]);
                 calls.map(|calls| calls.total_ps as f64).sum::<f64>() / runs[side] as f64
             };
-            let changes = test(figure, risk / of_scope().count() as f64).between_builds();
+            let changes = test(figure, risk / of_scope().count() as f64);
             let backdrop = Backdrop { runs, run_ps: time(0), plane_ps: [time(0), time(1)] };
             Whole { scope: *scope, row: DiffRow::new(figure, changes, &backdrop) }
         };
@@ -132,7 +132,7 @@ impl Diff {
             new_program,
             verdict: Verdict::Inconclusive,
             whole: wholes.iter().map(judge).collect(),
-            warnings: warnings::all(sides),
+            warnings: warnings::all(sides, &rows),
             rows,
             question: first.map(|host| host.options.question.clone()).unwrap_or_default(),
             work_ratio,

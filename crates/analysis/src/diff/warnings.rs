@@ -3,22 +3,22 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use super::{gather, summaries};
+use super::{DiffRow, gather, summaries};
 use crate::summary::ValuesSeen;
 use crate::text::amount;
 use crate::{Program, RunSummary, Summary};
 
-/// Means of arguments that differ by less than this share are alike.
-const TOLERANCE: f64 = 0.05;
+/// Numbers of calls, and means of arguments, that differ by less than this share are alike.
+pub(super) const TOLERANCE: f64 = 0.05;
 const MAX_NAMED_ARGUMENTS: usize = 5;
 
 /// The base runs, and the new ones.
 type Sides<'a> = [&'a [RunSummary]; 2];
 
-pub(super) fn all(sides: Sides<'_>) -> Vec<String> {
+pub(super) fn all(sides: Sides<'_>, rows: &[DiffRow]) -> Vec<String> {
     let differences =
         [hosts, ranks, devices, builds, cpus, cores, threads].into_iter().filter_map(|unlike| unlike(sides));
-    losses(sides).chain(differences).chain(arguments(sides)).collect()
+    losses(sides).chain(calls(rows)).chain(differences).chain(arguments(sides)).collect()
 }
 
 fn losses(sides: Sides<'_>) -> impl Iterator<Item = String> {
@@ -43,6 +43,13 @@ fn losses(sides: Sides<'_>) -> impl Iterator<Item = String> {
         let found = counts.into_iter().filter(|&(count, _)| count > 0);
         found.map(move |(count, what)| format!("{what} in the {side} runs: {count}."))
     })
+}
+
+fn calls(rows: &[DiffRow]) -> Option<String> {
+    let is_recounted = |row: &&DiffRow| row.mean.is_some() && (row.new_calls / row.base_calls - 1.0).abs() > TOLERANCE;
+    let count = rows.iter().filter(|row| !row.is_instant()).filter(is_recounted).count();
+    (count > 0)
+        .then(|| format!("Rows whose number of calls changed: {count}. Their verdicts are still about one call."))
 }
 
 fn hosts(sides: Sides<'_>) -> Option<String> {

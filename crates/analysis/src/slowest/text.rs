@@ -27,8 +27,8 @@ impl Slowest {
                 step.write_details(page);
             };
             let height = Page::height(write);
-            if page.is_brief() && (!self.is_notable(step) || shown > 0 && height > spare) {
-                left_out = vec![if shown > 0 { "the other steps' tables" } else { "the steps' tables" }];
+            if page.is_brief() && shown > 0 && (!self.is_notable(step) || height > spare) {
+                left_out = vec!["the other steps' tables"];
                 continue;
             }
             write(page);

@@ -137,7 +137,7 @@ fn library_of<'s>(function: &'s str, stacks: &'s Stacks) -> Option<&'s str> {
 }
 
 /// `None` if the function has a name.
-fn library_of_unnamed(function: &str) -> Option<&str> {
+pub(super) fn library_of_unnamed(function: &str) -> Option<&str> {
     function.rsplit_once(OFFSET_MARK).map(|(library, _)| library)
 }
 
@@ -192,7 +192,8 @@ impl InsideSummary {
         let is_listed = |function: &&FunctionShare| top.is_some() || library_of_unnamed(&function.name).is_none();
         let (functions, unnamed): (Vec<_>, Vec<_>) = functions.iter().partition(is_listed);
         let mut table = Table::new([("self", 0), ("total", 1), ("inferred", 2)], "function");
-        let shown = top.unwrap_or(DEFAULT_FUNCTIONS).min(functions.len());
+        let shown =
+            top.unwrap_or(if page.is_brief() { DEFAULT_FUNCTIONS / 2 } else { DEFAULT_FUNCTIONS }).min(functions.len());
         for function in &functions[..shown] {
             let inferred = if function.inferred_share > 0.0 { percent(function.inferred_share) } else { String::new() };
             let style = if function.self_share >= 0.1 { text::WARNING } else { text::PLAIN };

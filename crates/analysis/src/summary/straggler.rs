@@ -23,6 +23,11 @@ use crate::percentile::{middle, rank};
 const LEAST_LAG: f64 = 0.02;
 /// A host that takes this much longer in every step needs no statistics, which a few steps are too few for.
 const PLAIN_LAG: f64 = 0.25;
+/// With too few steps to show their noise, the differences among three or more other hosts stand in for it. A host
+/// must then lag by so many times those, and by this share.
+const TIMES_THE_OTHERS_RANGE: u128 = 5;
+const LEAST_LAG_OF_FEW_STEPS: f64 = 0.1;
+const STEPS_FOR_EACH_STALL: usize = 6;
 /// The chance of naming one of some equal hosts.
 const RISK: f64 = 0.01;
 /// Hosts that name every step anew have none in common, and a full search would be quadratic.
@@ -145,13 +150,19 @@ impl<'a> Standings<'a> {
         let lags: Vec<_> = in_each_lap.map(|(lag, lap)| lag / of_lap(lap).max(lap.duration_ps as f64)).collect();
         let is_plain = time_ps as f64 > (1.0 + PLAIN_LAG) * others_ps as f64
             && ratios.iter().zip(&lags).all(|(&ratio, &lag)| ratio > 1.0 + PLAIN_LAG && lag > LEAST_LAG);
-        let spread = Sample::new(lags, [0; 2]).map(|lags| lags.as_shift(RISK / hosts.len() as f64));
+        let stands_out = lags.len() < 3
+            && others.len() >= 3
+            && time_ps as f64 > (1.0 + LEAST_LAG_OF_FEW_STEPS) * others_ps as f64
+            && time_ps - others_ps > TIMES_THE_OTHERS_RANGE * (others[others.len() - 1].0 - least_ps);
+        // A few steps stall on any host.
+        let stalls = lags.len() / STEPS_FOR_EACH_STALL;
+let spread = Sample::new(lags, [stalls; 2]).map(|lags| lags.as_shift(RISK / hosts.len() as f64));
         let is_steady = spread.is_some_and(|lag| lag.margin.is_some_and(|margin| lag.log - margin > LEAST_LAG));
         let is_apart = time_ps - others_ps > 2 * (others[rank(others.len(), 75)].0.min(time_ps) - least_ps)
             || time_ps as f64 > 2.0 * others_ps as f64;
         let steps = own.mean_step_ps.filter(|_| step.is_none()).map(|picos| (own.laps.len() as u128, picos));
         let straggler = Straggler { host: host.clone(), step: step.map(String::from), time_ps, others_ps, steps };
-        ((is_plain || is_steady) && is_apart).then_some(straggler)
+        ((is_plain || is_steady || stands_out) && is_apart).then_some(straggler)
     }
 }
 

@@ -10,7 +10,7 @@ use crate::text::{self, Page, SCREEN_LINES, as_text, counted, in_group};
 
 /// However many lines the findings take, a brief text has room for so many rows of its planes together.
 const LEAST_ROWS: usize = 10;
-/// A brief table of functions, of memory or of counters has so many rows.
+/// A brief table of memory or of counters has so many rows.
 const BRIEF_ROWS: usize = 12;
 
 /// A table that a brief text has only if there is room, and what it is called.
@@ -36,7 +36,7 @@ impl Summary {
         let max_rows = self.options.top.unwrap_or(SummaryOptions::ROWS_IN_TEXT);
         if self.inside.is_some() || self.memory.is_some() {
             if let Some(inside) = &self.inside {
-                inside.write(&self.functions, if page.is_brief() { Some(BRIEF_ROWS) } else { self.options.top }, page);
+                inside.write(&self.functions, self.options.top, page);
             }
             if let Some(memory) = &self.memory {
                 self.write_memory(memory, if page.is_brief() { BRIEF_ROWS } else { max_rows }, page);

@@ -108,13 +108,9 @@ impl Page {
 
     /// Prose after a word that says what it is about.
     pub(crate) fn labelled(&mut self, tone: Tone, label: &str, text: &str) {
-        if self.style.markdown {
-            let _ = writeln!(self.text, "**{label}:** {}\n", markdown::escaped(text));
-            return;
-        }
         let start = self.text.len();
         self.line(PLAIN, &format!("{label}: {text}"));
-        if self.style.colour && self.text[start..].starts_with(label) {
+        if self.style.colour && !self.style.markdown && self.text[start..].starts_with(label) {
             let style = tone.style().bold();
             self.text.replace_range(start..start + label.len(), &format!("{style}{label}{style:#}"));
         }

@@ -9,7 +9,7 @@ use crate::discover::Run;
 use crate::judgement::{self, GateFlags, Outputs};
 use crate::progress::Progress;
 use crate::selection::RowFlags;
-use crate::sharing::Readers;
+use crate::sharing::{Readers, paths_apart};
 use crate::{discover, load, nearest};
 
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let readers = arguments.outputs.readers();
     let side = |runs| side(runs, &options, readers, &progress);
     let mut diff = Diff::between(&side(&runs)?, &side(&new_runs)?);
-    let [base, new] = readers.paths_apart([&arguments.base, &arguments.new]);
+    let [base, new] = paths_apart([&arguments.base, &arguments.new]);
     let sides = format!("{base} and {new}");
     diff.set_sources(base, new);
     runs.extend(new_runs);

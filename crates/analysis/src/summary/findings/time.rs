@@ -4,6 +4,7 @@ use tracewright_model::internal::readable;
 
 use crate::finding::{Finding, Topic, listed, name};
 use crate::names::{is_collective, is_wait};
+use crate::summary::functions::library_of_unnamed;
 use crate::summary::highlights::NameTally;
 use crate::summary::{DeviceSummary, FunctionShare, InsideSummary, PlaneSummary, Summary};
 use crate::text::{counted, percent, short_labels, time};
@@ -27,8 +28,11 @@ impl Summary {
         let mut parts = Vec::new();
         if let Some(key) = &self.options.question.group_by {
             for group in &plane.highlights.groups {
-                parts
-                    .extend(group.value.as_ref().map(|value| (share(group.self_ps), name(format!("{key} = {value}")))));
+                let what = match &group.value {
+                    Some(value) => name(format!("{key} = {value}")),
+                    None => format!("spans without {}", name(key)),
+                };
+                parts.push((share(group.self_ps), what));
             }
             parts.retain(|&(share, _)| share > 0.0);
             parts.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -74,10 +78,22 @@ fn of_operations(plane: &PlaneSummary, device: &DeviceSummary) -> Option<Finding
 
 /// `functions` come with the greatest self time first.
 pub(super) fn of_functions(inside: &InsideSummary, functions: &[FunctionShare]) -> Option<Finding> {
-    let first = &functions[..functions.len().min(MAX_NAMED)];
-    let labels = short_labels(first.iter().map(|function| &*function.name));
+    // An address in a stripped library says nothing, so those are added up.
+    let mut shares = Vec::<(f64, &str, &str)>::new();
+    for function in functions {
+        match library_of_unnamed(&function.name) {
+            Some(library) => match shares.iter_mut().find(|(_, known, aside)| *known == library && !aside.is_empty()) {
+                Some((share, ..)) => *share += function.self_share,
+                None => shares.push((function.self_share, library, " (its functions without names)")),
+            },
+            None if shares.len() < 2 * MAX_NAMED => shares.push((function.self_share, &function.name, "")),
+            None => {}
+        }
+    }
+    shares.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let labels = short_labels(shares.iter().map(|&(_, name, _)| name));
     let parts =
-        went_to(first.iter().zip(labels).map(|(function, label)| (function.self_share, name(label))).collect())?;
+        went_to(shares.iter().zip(labels).map(|(&(share, _, aside), label)| (share, name(label) + aside)).collect())?;
     Some(Finding::new(
         Topic::Time,
         format!("Of the {} of CPU time in {}, {parts}.", time(inside.cpu_ps), name(&inside.name)),
