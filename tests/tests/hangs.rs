@@ -121,11 +121,10 @@ fn slowest_leads_with_the_hang_and_says_where_each_thread_is_and_whether_it_comp
     let expected = [("serve > spinner", Some(Computing)), ("request > await reply", Some(Asleep)), ("queued", None)];
     assert_eq!(open, expected.map(|(path, state)| (path.to_owned(), state)), "{slowest}");
     let text = slowest.to_string();
-    let lead = text.split("\n\n").next().unwrap();
-    assert!(lead.starts_with("request 5: ") && lead.contains("\nspinner: in serve > spinner for "), "{text}");
-    assert!(
-        lead.contains(", computing (") && lead.contains(", asleep, blocked on a file or a pipe; id = 5\n"),
-        "{text}"
-    );
-    assert!(lead.contains("\nwaiting: its thread was blocked on a file or a pipe for "), "{text}");
+    let mut parts = text.split("\n\n");
+    let (findings, threads) = (parts.next().unwrap(), parts.next().unwrap());
+    assert!(findings.starts_with("slow 1: request 5 was still open after "), "{text}");
+    assert!(findings.contains("It was waiting: its thread was blocked on a file or a pipe for "), "{text}");
+    assert!(threads.contains("\nspinner: in serve > spinner for ") && threads.contains(", computing ("), "{text}");
+    assert!(threads.contains(", asleep, blocked on a file or a pipe; id = 5\n"), "{text}");
 }

@@ -268,12 +268,8 @@ fn markdown_leads_with_the_verdict_and_the_gate_and_keeps_its_status() {
     let Output { status, stdout, .. } = gate("slower", "10").arg("--markdown").env("COLUMNS", "40").output().unwrap();
     let text = String::from_utf8(stdout).unwrap();
     assert_eq!(status.code(), Some(1));
-    let gate =
-        "\n\ngate: The gate failed: 1 row is slower by more than 10%. The first is infer > layer > attention";
-    assert!(
-        text.starts_with("verdict: The new program is 2.6% slower: each infer") && text.contains(gate),
-        "{text}"
-    );
+    let gate = "\n\ngate: The gate failed: 1 row is slower by more than 10%. The first is infer > layer > attention";
+    assert!(text.starts_with("verdict: The new program is 2.6% slower: each infer") && text.contains(gate), "{text}");
     assert!(
         text.contains("\n\n| base | new | change | 95% interval | measure | calls | share | path |\n| --: |"),
         "{text}"

@@ -9,6 +9,8 @@ use crate::{Question, selection};
 
 /// A step is no slower than the others unless its excess is one part in so many of the typical time.
 const NOTABLE_PARTS: u64 = 10;
+/// Nor does it matter unless its excess is one part in so many of the greatest.
+const PARTS_OF_THE_WORST: u64 = 1000;
 const NO_VITALS: &str =
     "The profile has no vitals, so it cannot say whether a slow step computed, waited or lacked a CPU.";
 
@@ -29,7 +31,8 @@ impl Slowest {
 
     /// Whether a step gets a finding. One that was asked for by its number does.
     pub(crate) fn is_notable(&self, step: &SlowStep) -> bool {
-        let is_slow = step.typical_ps.is_some_and(|typical_ps| step.excess_ps >= (typical_ps / NOTABLE_PARTS).max(1));
+        let least_ps = self.slowest.first().map_or(0, |worst| worst.excess_ps / PARTS_OF_THE_WORST).max(1);
+        let is_slow = step.typical_ps.is_some_and(|typical_ps| step.excess_ps >= (typical_ps / NOTABLE_PARTS).max(least_ps));
         let is_asked_for = self.selection.steps.as_ref().is_some_and(|steps| steps.start() == steps.end());
         step.is_trigger || is_slow || step.device_excess_ps() > 0 || is_asked_for
     }

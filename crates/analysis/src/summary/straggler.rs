@@ -27,6 +27,7 @@ const PLAIN_LAG: f64 = 0.25;
 /// must then lag by so many times those, and by this share.
 const TIMES_THE_OTHERS_RANGE: u128 = 5;
 const LEAST_LAG_OF_FEW_STEPS: f64 = 0.1;
+/// A few steps stall on any host, and are left out.
 const STEPS_FOR_EACH_STALL: usize = 6;
 /// The chance of naming one of some equal hosts.
 const RISK: f64 = 0.01;
@@ -154,16 +155,27 @@ impl<'a> Standings<'a> {
             && others.len() >= 3
             && time_ps as f64 > (1.0 + LEAST_LAG_OF_FEW_STEPS) * others_ps as f64
             && time_ps - others_ps > TIMES_THE_OTHERS_RANGE * (others[others.len() - 1].0 - least_ps);
-        // A few steps stall on any host.
+        // Equal hosts differ in one step by about as much as the lag does from step to step.
+        let usual = middle(lags.clone()).unwrap_or_default();
+        let luck = middle(lags.iter().map(|lag| (lag - usual).abs()).collect()).unwrap_or_default();
         let stalls = lags.len() / STEPS_FOR_EACH_STALL;
-let spread = Sample::new(lags, [stalls; 2]).map(|lags| lags.as_shift(RISK / hosts.len() as f64));
-        let is_steady = spread.is_some_and(|lag| lag.margin.is_some_and(|margin| lag.log - margin > LEAST_LAG));
-        let is_apart = time_ps - others_ps > 2 * (others[rank(others.len(), 75)].0.min(time_ps) - least_ps)
-            || time_ps as f64 > 2.0 * others_ps as f64;
+        let lag = Sample::new(lags, [stalls; 2]).map(|lags| lags.as_shift(RISK / hosts.len() as f64));
+        let is_steady = lag.is_some_and(|lag| lag.margin.is_some_and(|margin| lag.log - margin > LEAST_LAG.max(luck)));
+        // By medians, which a few stalls do not move.
+        let typical = |picos: u128, host: &Figures| middle(host.laps.iter().map(of_lap).collect()).unwrap_or(picos as f64);
+        let is_apart = is_apart(typical(time_ps, own), others.iter().map(|&(picos, other, _)| typical(picos, other)));
         let steps = own.mean_step_ps.filter(|_| step.is_none()).map(|picos| (own.laps.len() as u128, picos));
         let straggler = Straggler { host: host.clone(), step: step.map(String::from), time_ps, others_ps, steps };
         ((is_plain || is_steady || stands_out) && is_apart).then_some(straggler)
     }
+}
+
+/// Whether a host is further behind the others than those are from each other.
+fn is_apart(own: f64, others: impl Iterator<Item = f64>) -> bool {
+    let mut others = Vec::from_iter(others);
+    others.sort_unstable_by(f64::total_cmp);
+    let [least, median, high] = [0, rank(others.len(), 50), rank(others.len(), 75)].map(|place| others[place]);
+    own - median > 2.0 * (high.min(own) - least) || own > 2.0 * median
 }
 
 impl HostSummary {
