@@ -44,6 +44,8 @@ def ending(how: str) -> None:
         os._exit(3)
     if how == "exception":
         raise RuntimeError("the end")
+    # A shell's background job starts with SIGINT ignored, and Python then sets no handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.kill(os.getpid(), getattr(signal, how))
     time.sleep(60)
 

@@ -216,6 +216,7 @@ def test_late_records_are_kept_and_zero_dropped_and_impossible_ones_are_counted(
         "GPU work that had not finished, and is left out: 1. The first is stuck, on stream 7 of GPU 0.",
         "Records of GPU work that CUPTI dropped: 3. Device times are understated.",
         "GPU work left out for times that cannot be true: 1. The wall clock may have been set.",
+        "2 of 4 launches have no kernel in the profile, so idle time is overstated.",
     ]
 
 
@@ -226,13 +227,14 @@ def test_summary_has_each_layers_device_time_and_slowest_sees_a_slow_kernel(host
     assert {dict(event.stats)["annotation"] for _, event in run.jax_events(GPU) if event.name == "mlp_kernel"} == {
         "mlp"
     }
-    text = run.ours("slowest", "--top", "1").decode()
+    text = " ".join(run.ours("slowest", "--top", "1").decode().split())
     assert "step 13" in text and "mlp_kernel" in text and "it waited for the GPU" in text, text
     assert len(run.table("overview_page", "stepTimeMs")) >= 18
 
 
 def test_a_session_keeps_its_first_kernels_at_about_32_bytes_each_and_counts_the_rest(host):
-    run = host("graphs", "200", TRACEWRIGHT_MEMORY_BUDGET_MIB=4)
+    # In a library, only a window of steps is a session.
+    run = host("graphs", "200", TRACEWRIGHT_MEMORY_BUDGET_MIB=4, TRACEWRIGHT_STEPS=200)
     kept = run.summary["devices"][0]["events"]
     assert kept + run.health["lost_events"] == 200_000 and 30 < (4 << 20) / kept < 36
     assert run.health["warnings"][0].startswith("GPU work lost for lack of room")

@@ -89,6 +89,8 @@ fn a_leak_comes_first_beside_a_span_that_allocates_five_times_as_much() {
     );
     let track = summary.counters.iter().find(|counter| counter.name == "heap/live_bytes").unwrap();
     assert_eq!(track.max, Some(heap.peak_bytes as f64));
+    // The spike at the start is never touched, so its end is no growth outside the heap.
+    assert!(heap.growth_outside_heap_bytes.is_none_or(|bytes| bytes < 100 << 20), "{summary}");
 }
 
 #[test]

@@ -37,8 +37,9 @@ pub(crate) fn growth(model: &Model<'_>, totals: &HeapTotals) -> Option<(i64, Vec
     let heap_at = |moment: i64| {
         heap[..heap.partition_point(|&(at, _)| at <= moment)].last().or(heap.first()).map_or(0.0, |&(_, bytes)| bytes)
     };
-    let mut outside: Vec<_> = resident.iter().map(|&(at, bytes)| (at, bytes - heap_at(at))).collect();
-    outside.last_mut()?.1 = resident.last()?.1 - totals.live_bytes as f64;
+    // A heap that is larger than the resident memory has pages that were never touched, as a new cache has.
+    let mut outside: Vec<_> = resident.iter().map(|&(at, bytes)| (at, (bytes - heap_at(at)).max(0.0))).collect();
+    outside.last_mut()?.1 = (resident.last()?.1 - totals.live_bytes as f64).max(0.0);
     let growth_bytes = (outside.last()?.1 - outside.first()?.1) as i64;
     Some((growth_bytes, if growth_bytes >= NOTABLE_BYTES { spans_during(&outside, model) } else { Vec::new() }))
 }

@@ -223,6 +223,25 @@ count    total     self  share  polls  in polls     mean      p50      p99      
 }
 
 #[test]
+fn a_group_counts_an_async_request_once_whatever_it_awaits() {
+    let space = build(|builder| {
+        for (n, at) in (0..4).map(|n| (n, n * 1000)) {
+            let route = || [("route", Value::Text("/embed".into()))];
+            for (line, name, id, end) in [(0, "request", n, 900), (1, "lookup", 10 + n, 800)] {
+                let arguments = lifetime(id).into_iter().chain(route());
+                builder.host_plane().activity_line(line, name).add_event(name, at..at + end, arguments);
+                let arguments = poll_of(id).into_iter().chain(route());
+                builder.host_plane().line(0, "worker").add_event(name, at..at + end / 10, arguments);
+            }
+        }
+    });
+    let mut options = SummaryOptions::default();
+    options.question.group_by = Some("route".into());
+    let text = Summary::with_options(&space, &options).unwrap().to_string();
+    assert!(text.contains("\n    4  3.60 µs  360 ns  100.0%  900 ns  /embed\n"), "{text}");
+}
+
+#[test]
 fn groups_of_operations_are_one_ranked_table() {
     let space = build(|builder| {
         let mut line = builder.host_plane().line(0, "main");

@@ -32,7 +32,8 @@ impl Slowest {
     /// Whether a step gets a finding. One that was asked for by its number does.
     pub(crate) fn is_notable(&self, step: &SlowStep) -> bool {
         let least_ps = self.slowest.first().map_or(0, |worst| worst.excess_ps / PARTS_OF_THE_WORST).max(1);
-        let is_slow = step.typical_ps.is_some_and(|typical_ps| step.excess_ps >= (typical_ps / NOTABLE_PARTS).max(least_ps));
+        let is_slow =
+            step.typical_ps.is_some_and(|typical_ps| step.excess_ps >= (typical_ps / NOTABLE_PARTS).max(least_ps));
         let is_asked_for = self.selection.steps.as_ref().is_some_and(|steps| steps.start() == steps.end());
         step.is_trigger || is_slow || step.device_excess_ps() > 0 || is_asked_for
     }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use foldhash::HashMap;
 use tracewright_model::internal::PathTable;
 
 use super::tally::Tally;
@@ -111,9 +112,17 @@ impl Highlights {
     pub(super) fn add_group(&mut self, tree: &Tree<'_>, value: Option<String>) {
         let counted = || tree.tallies.iter().enumerate().filter(|(_, tally)| tally.total_ps > 0);
         let is_outermost = |index: usize| tree.parent(index).is_none_or(|parent| tree.tallies[parent].count == 0);
+        // A lifetime has no parent, but it is inside another if all its polls are.
+        let mut is_at_top = HashMap::<_, bool>::default();
+        for (index, tally) in counted().filter(|(_, tally)| tally.takes_thread_time) {
+            *is_at_top.entry(tree.paths.name(tally.path)).or_default() |= is_outermost(index);
+        }
+        let is_awaited = |tally: &Tally| {
+            !tally.takes_thread_time && is_at_top.get(tree.paths.get(tally.path).span_name()) == Some(&false)
+        };
         let outermost = |takes_thread_time: bool| {
             let of_kind = counted().filter(move |(_, tally)| tally.takes_thread_time == takes_thread_time);
-            of_kind.filter(|&(index, _)| is_outermost(index)).map(|(_, tally)| tally)
+            of_kind.filter(|&(index, tally)| is_outermost(index) && !is_awaited(tally)).map(|(_, tally)| tally)
         };
         // An async request is there both as its lifetime and as its polls.
         let total_ps = |takes_thread_time| outermost(takes_thread_time).map(Tally::outermost_ps).sum::<u128>();

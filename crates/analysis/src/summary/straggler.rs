@@ -162,7 +162,8 @@ impl<'a> Standings<'a> {
         let lag = Sample::new(lags, [stalls; 2]).map(|lags| lags.as_shift(RISK / hosts.len() as f64));
         let is_steady = lag.is_some_and(|lag| lag.margin.is_some_and(|margin| lag.log - margin > LEAST_LAG.max(luck)));
         // By medians, which a few stalls do not move.
-        let typical = |picos: u128, host: &Figures| middle(host.laps.iter().map(of_lap).collect()).unwrap_or(picos as f64);
+        let typical =
+            |picos: u128, host: &Figures| middle(host.laps.iter().map(of_lap).collect()).unwrap_or(picos as f64);
         let is_apart = is_apart(typical(time_ps, own), others.iter().map(|&(picos, other, _)| typical(picos, other)));
         let steps = own.mean_step_ps.filter(|_| step.is_none()).map(|picos| (own.laps.len() as u128, picos));
         let straggler = Straggler { host: host.clone(), step: step.map(String::from), time_ps, others_ps, steps };

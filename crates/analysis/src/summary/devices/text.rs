@@ -19,8 +19,8 @@ impl DeviceSummary {
         let columns = [
             ("busy", 0),
             ("of window", 1),
-            ("idle", 2),
-            ("for host", 7),
+            ("idle", 7),
+            ("for host", 2),
             ("compute", 3),
             ("copies", 6),
             ("collectives", 4),

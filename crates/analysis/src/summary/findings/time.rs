@@ -104,7 +104,8 @@ pub(super) fn of_functions(inside: &InsideSummary, functions: &[FunctionShare]) 
 fn named(leader: &NameTally, label: &str) -> String {
     let sum = (leader.rows > 1).then(|| format!("the sum of {}", counted(leader.rows as u64, "row")));
     let kind = if is_collective(&leader.name) { "a collective" } else { "a wait" };
-    let asides = Vec::from_iter(is_wait(&leader.name).then(|| kind.to_owned()).into_iter().chain(sum));
+    let needs_kind = is_wait(&leader.name) && !leader.name.to_ascii_lowercase().contains("wait");
+    let asides = Vec::from_iter(needs_kind.then(|| kind.to_owned()).into_iter().chain(sum));
     if asides.is_empty() { name(label) } else { format!("{} ({})", name(label), asides.join(", ")) }
 }
 
