@@ -7,7 +7,7 @@ use super::Verdict;
 use super::change::{Change, Changes, Measure};
 use super::gather::{Matched, RunCalls};
 use crate::interval::Sample;
-use crate::percentile::middle;
+use crate::percentile::{even_middle, middle};
 
 pub(super) fn changes(row: &Matched<'_>, risk: f64) -> Changes {
     let partner = |base: &RunCalls<'_>| row.new.binary_search_by_key(&base.run, |new| new.run).ok();
@@ -38,9 +38,7 @@ fn of_median_step((base, new): (&RunCalls<'_>, &RunCalls<'_>)) -> Option<(f64, f
         Some((base, new - base))
     });
     let (bases, ratios): (Vec<_>, Vec<_>) = logs.unzip();
-    // The middle by rank is the lesser of two, which would lean towards faster.
-    let upper = -middle(ratios.iter().map(|ratio| -ratio).collect())?;
-    Some((middle(bases)?, middle(ratios)?.midpoint(upper)))
+    Some((middle(bases)?, even_middle(ratios)?))
 }
 
 /// Takes each pair's logarithms of the base's time and of the ratio.

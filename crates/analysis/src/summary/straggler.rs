@@ -17,7 +17,7 @@ use tracewright_model::internal::Steps;
 use super::efforts::Effort;
 use super::{HostSummary, StepSummary};
 use crate::interval::Sample;
-use crate::percentile::{middle, rank};
+use crate::percentile::{even_middle, middle, rank};
 
 /// A straggler surely loses this part of a step.
 const LEAST_LAG: f64 = 0.02;
@@ -145,7 +145,7 @@ impl<'a> Standings<'a> {
         // Hosts may have different numbers of steps only if no number is in all of them.
         let in_each_lap = own.laps.iter().enumerate().filter_map(|(place, lap)| {
             let of_others = others.iter().filter_map(|(_, other, _)| other.laps.get(place).map(of_lap));
-            Some((of_lap(lap) - middle(of_others.collect())?, lap))
+            Some((of_lap(lap) - even_middle(of_others.collect())?, lap))
         });
         let ratios: Vec<_> = in_each_lap.clone().map(|(lag, lap)| of_lap(lap) / (of_lap(lap) - lag)).collect();
         let lags: Vec<_> = in_each_lap.map(|(lag, lap)| lag / of_lap(lap).max(lap.duration_ps as f64)).collect();
