@@ -19,9 +19,16 @@
 //! # Ok::<(), tracewright_counters::CounterError>(())
 //! ```
 //!
-//! The rules are those of Arm NN's counter directory, so that every counter can be
-//! sent to Streamline. Text is ASCII. Categories, counter sets and units have only
-//! letters, digits and `_`.
+//! The rules are those of Arm NN's counter directory, so that every counter can be sent to Streamline. Each breach is a
+//! [`CounterError`], and changes nothing.
+//!
+//! | item | rule |
+//! |---|---|
+//! | a category, a counter set, units | Letters, digits and `_` |
+//! | a device's or counter's name, a description | ASCII, not empty |
+//! | names | Unique among the items of their kind. A counter's name is unique in its category. |
+//! | a counter | Its category, and any device or set, are registered. Its multiplier is finite and not 0. |
+//! | uids | One for each core, in a row, below 65535. Give the first with `uid`, or take the next free ones from 32768. |
 
 mod catalog;
 mod counter;

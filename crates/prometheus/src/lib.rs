@@ -25,6 +25,15 @@
 //! `NAME` is the key, or the category and name, in lower case with `_` for all that is not a letter or
 //! a digit. Labels keep apart those that come out alike: `key` wherever the name is not the key
 //! itself, and `category`, `counter` and `core` for the registry's counters.
+//!
+//! # The profiler's own counts
+//!
+//! | counter | its label | what it counts |
+//! |---|---|---|
+//! | `tracewright_events_lost_total` | `recording`: `session`, `flight_recorder` or `span_seconds` | Events that a recording asked for and could not keep |
+//! | `tracewright_triggers_total` | `cause`: `slow_span`, `hang` or `call` | A flight recorder's triggers, with those that came too soon to save a snapshot |
+//! | `tracewright_snapshots_total` | `outcome`: `saved` or `failed` | Snapshots that a flight recorder tried to save |
+//! | `tracewright_statistics_dropped_total` | `reason`: `key` or `not_finite` | Statistics that the aggregator refused |
 
 mod families;
 mod http;

@@ -20,6 +20,19 @@
 //! ```
 //!
 //! The feature `metrics` adds `MetricsForwarder`, an exporter to the `metrics` facade.
+//!
+//! It serves versions 0.24 and 0.25 of `metrics`. A key is a counter there until it is first set or lowered, and from
+//! then on a gauge that is set to the key's whole value.
+//!
+//! # Coming from Glow
+//!
+//! | | Glow | Tracewright |
+//! |---|---|---|
+//! | registering or revoking during a call | Undefined | Safe, from within the call too |
+//! | an exporter's lifetime | The caller's to keep | Shared through an `Arc` |
+//! | an exporter that fails | Throws into the caller | Its panic is counted, and the others are still called |
+//! | an increment | Has a default amount of 1 | Always names its amount |
+//! | registries | One | One for the process, and private ones |
 
 mod aggregator;
 mod exporter;

@@ -31,6 +31,25 @@
 //! | a hand-over between spans | [`Link`] |
 //! | each poll of a future | [`TracePolls`] |
 //! | a scope that also labels device work | [`annotated_trace_me!`] |
+//!
+//! # Coming from TensorFlow
+//!
+//! | | TensorFlow | Tracewright |
+//! |---|---|---|
+//! | memory | No bound | A budget, with losses counted |
+//! | a span or activity open at stop | Dropped | Kept, clipped and marked |
+//! | arguments | Text, parsed at collection | Typed; the text form has its own constructor |
+//! | a guard | May move to another thread, and be stopped twice | Stays; an activity moves. `stop` consumes it. |
+//! | partial overlaps | On one line, where XProf drops them | On sibling lines |
+//! | recordings | One at a time | Several may overlap; sessions are one at a time |
+//! | taking data without stopping | Flush, which removes it | A flight recorder's snapshot, which leaves it |
+//! | a remote capture's file | Written by the server, where the client says | Sent in the reply |
+//! | annotations | One string, split at `::` | Frames that stay apart; popping a stale mark does nothing |
+//! | switching annotations on or off | In the 2019 interface, leaves the stacks as they are | Empties every thread's stack, as later TensorFlow does |
+//! | a span's annotation | Has the span's arguments | Is its name alone |
+//! | range ids | Hold a thread number | Unique, and otherwise opaque |
+//! | a failing profiler | Logged | Also reported in the profile; a panic is a failure too |
+//! | turning profiling off | `TF_DISABLE_PROFILING` | `TRACEWRIGHT_DISABLE` |
 
 mod arguments;
 mod clock;
