@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use tracewright_process::internal::{Lock, LockRank, UntilExit};
-use tracewright_record::Value;
+use tracewright_record::internal::BodyValue;
 use tracewright_record::internal::keys::CORRELATION;
 use tracewright_record::internal::{Body, EncodedBody, Word};
 use tracewright_traceme::internal::{Begun, Site, clock};
@@ -132,7 +132,7 @@ impl Caller {
 fn begin_launch(site: u32, correlation: u32) -> Begun {
     // One number takes a word of tags and a word of its own.
     let body: [Word; 2] = Default::default();
-    [Value::Uint(launches::shown_id(correlation).into())].write(&body);
+    [BodyValue::Uint(launches::shown_id(correlation).into())].write(&body);
     Begun::try_encoded_span(site, 1, EncodedBody(&body))
         .unwrap_or_else(|| Begun::encoded_span(site, 1, EncodedBody(&body)))
 }

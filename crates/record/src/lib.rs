@@ -54,7 +54,7 @@ pub mod internal {
     pub use crate::layout::sampled::{AllocationBatch, HolderNote, StackBatch};
     pub use crate::layout::values::owned_values;
     pub use crate::layout::{
-        Address, Head, Kind, MAX_SITE, NO_SITE, OFFSET_BITS, Record, SITE_BITS, WITHDRAWN, Word, records,
+        Address, BodyValue, Head, Kind, MAX_SITE, NO_SITE, OFFSET_BITS, Record, SITE_BITS, WITHDRAWN, Word, records,
         split_ended_span,
     };
     pub use crate::level_and_mask_options;

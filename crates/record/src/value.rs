@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use crate::integers::Integers;
-
 /// Short text has room for a UUID, a route or a model's name, and not for a prompt.
 pub const SHORT_TEXT_BYTES: usize = 40;
 
@@ -25,12 +23,6 @@ pub enum Value<'a> {
     Text(Cow<'a, str>),
     /// Raw bytes.
     Bytes(&'a [u8]),
-    /// A list of integers on its way into a record. It comes out as text, so a program never meets one.
-    #[doc(hidden)]
-    Integers(Integers<'a>),
-    /// Holds the place of a `tracing` field that has no value. It does not come out at all.
-    #[doc(hidden)]
-    Absent,
 }
 
 macro_rules! from_numbers {
@@ -69,7 +61,7 @@ pub fn value_as_text(value: Value<'_>) -> Option<Cow<'_, str>> {
         Value::Uint(number) => Some(number.to_string().into()),
         Value::Float(number) => Some(number.to_string().into()),
         Value::Text(text) => Some(text),
-        Value::Bytes(_) | Value::Integers(_) | Value::Absent => None,
+        Value::Bytes(_) => None,
     }
 }
 

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tracewright_record::Value;
+use tracewright_record::internal::BodyValue;
 use tracewright_record::internal::{Anchor, Body, Drawing, Head, Header, Kind, MAX_SITE, Note, Subject, Track};
 use tracewright_ring::internal::{Arena, FileMemory, log_in};
 use tracewright_traceme::internal::{Log, Records, clock};
@@ -194,7 +194,7 @@ fn append(
     value: f64,
     count: Option<u64>,
 ) -> Option<()> {
-    let count = count.map(Value::Uint);
+    let count = count.map(BodyValue::Uint);
     let chunk = log.chunk_with_room(Kind::Sample.fixed_words() + count.as_slice().words(), Some(stamp), anchor)?;
     chunk.append(
         Head::new(Kind::Sample, count.is_some(), track, stamp - chunk.base),

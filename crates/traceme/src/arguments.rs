@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::mem::ManuallyDrop;
 
-use tracewright_record::internal::Kind;
+use tracewright_record::internal::{BodyValue, Kind};
 
 use crate::recorder::draft::Source;
 use crate::recorder::site::Site;
@@ -60,23 +60,23 @@ pub fn argument<T: ToValue + ?Sized>(value: &T) -> Argument<'_, T> {
 impl<T: ToValue + ?Sized> Argument<'_, T> {
     /// The value, if it owns nothing and the compiler knows its variant from `T`.
     #[inline(always)]
-    fn known_value(&self) -> Option<ManuallyDrop<Value<'_>>> {
+    fn known_value(&self) -> Option<ManuallyDrop<BodyValue<'_>>> {
         Some(ManuallyDrop::new(match self.other {
-            _ if gives_int::<T>() => Value::Int(self.number as i64),
-            _ if gives_uint::<T>() => Value::Uint(self.number),
-            _ if gives_float::<T>() => Value::Float(f64::from_bits(self.number)),
+            _ if gives_int::<T>() => BodyValue::Int(self.number as i64),
+            _ if gives_uint::<T>() => BodyValue::Uint(self.number),
+            _ if gives_float::<T>() => BodyValue::Float(f64::from_bits(self.number)),
             Other::Text(text) if gives_text::<T>() => text.into(),
-            Other::List(list) => Value::Integers(as_short_integers(list)?),
+            Other::List(list) => BodyValue::Integers(as_short_integers(list)?),
             _ => return None,
         }))
     }
 
     #[inline]
-    fn value(&self) -> Value<'_> {
+    fn value(&self) -> BodyValue<'_> {
         match self.other {
             Other::List(list) => to_argument(list),
-            Other::Converted(ref value) => value.to_value(),
-            _ => self.known_value().map_or(Value::Absent, ManuallyDrop::into_inner),
+            Other::Converted(ref value) => value.to_value().into(),
+            _ => self.known_value().map_or(BodyValue::Absent, ManuallyDrop::into_inner),
         }
     }
 }
@@ -101,7 +101,7 @@ macro_rules! tuples {
                 // These values stay in registers, since no call or destructor gets their address.
                 let quickly = || {
                     $(let $value = $value.known_value()?;)*
-                    let values = ManuallyDrop::<[Value<'_>; $count]>::new([$(ManuallyDrop::into_inner($value)),*]);
+                    let values = ManuallyDrop::<[BodyValue<'_>; $count]>::new([$(ManuallyDrop::into_inner($value)),*]);
                     // The compiler knows the first part, so a span that has only numbers tests nothing.
                     if (false $(|| !is_number::<$type>())*) && site.may_have_secrets() {
                         return None;

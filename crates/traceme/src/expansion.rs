@@ -4,9 +4,8 @@
 
 pub use tracewright_annotation_stack::is_enabled as is_annotating;
 pub use tracewright_record::internal::keys::{INFERENCE_STEP, IS_STEP, STEP_NUMBER};
-use tracewright_record::internal::{Filter, Kind};
+use tracewright_record::internal::{BodyValue, Filter, Kind};
 
-use crate::Value;
 pub use crate::arguments::{Argument, Arguments, argument};
 pub use crate::guards::annotated::{annotate, annotated, unannotated};
 pub use crate::guards::step::step;
@@ -46,7 +45,7 @@ macro_rules! form {
                 arguments.write($kind, site)
             }
 
-            pub fn begin_with_many(site: &'static Site, values: &[Value<'_>]) -> Begun {
+            pub fn begin_with_many(site: &'static Site, values: &[BodyValue<'_>]) -> Begun {
                 Begun(writer::write_at_site($kind, site, values))
             }
 

@@ -4,9 +4,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tracewright_record::internal::keys::{CONSUMER, CONSUMER_KIND, PRODUCED_AFTER, PRODUCER, PRODUCER_KIND};
 
+use tracewright_record::internal::BodyValue;
+
 use crate::recorder::chunk::Position;
 use crate::recorder::writer;
-use crate::{ToValue, Value};
 
 /// Joins the span that produced some work to the span that takes it up, on any
 /// thread. XProf draws an arrow, and counts the consumer in the producer's step.
@@ -28,7 +29,7 @@ impl Link {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         let link = Self(NEXT.fetch_add(1, Relaxed));
         let [kind_key, kind, id_key, id] = link.pairs([PRODUCER_KIND, PRODUCER]);
-        let pairs = [kind_key, kind, id_key, id, PRODUCED_AFTER.to_value(), Value::Uint(handed_over.unwrap_or(0))];
+        let pairs = [kind_key, kind, id_key, id, PRODUCED_AFTER.into(), BodyValue::Uint(handed_over.unwrap_or(0))];
         writer::amend(producer, &pairs[..if handed_over.is_some() { 6 } else { 4 }]);
         link
     }
@@ -39,8 +40,13 @@ impl Link {
         }
     }
 
-    fn pairs(self, [kind_key, id_key]: [&'static str; 2]) -> [Value<'static>; 4] {
+    fn pairs(self, [kind_key, id_key]: [&'static str; 2]) -> [BodyValue<'static>; 4] {
         const GENERIC: i64 = 0;
-        [Value::Text(kind_key.into()), Value::Int(GENERIC), Value::Text(id_key.into()), Value::Int(self.0 as i64)]
+        [
+            BodyValue::Text(kind_key.into()),
+            BodyValue::Int(GENERIC),
+            BodyValue::Text(id_key.into()),
+            BodyValue::Int(self.0 as i64),
+        ]
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Debug, Write};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use tracewright_record::internal::Integers;
+use tracewright_record::internal::{BodyValue, Integers};
 
 use crate::{Value, type_test};
 
@@ -46,8 +46,8 @@ pub trait ToValue {
 
 /// What is recorded for a value.
 #[inline]
-pub fn to_argument<T: ToValue + ?Sized>(value: &T) -> Value<'_> {
-    as_short_integers(value).map_or_else(|| value.to_value(), Value::Integers)
+pub fn to_argument<T: ToValue + ?Sized>(value: &T) -> BodyValue<'_> {
+    as_short_integers(value).map_or_else(|| value.to_value().into(), BodyValue::Integers)
 }
 
 /// `None` unless the value is a list that can be recorded as integers.
@@ -144,9 +144,8 @@ impl ToValue for Value<'_> {
             Self::Uint(number) => Value::Uint(number),
             Self::Float(number) => Value::Float(number),
             Self::Text(ref text) => Value::Text(Cow::Borrowed(text)),
-            Self::Integers(list) => Value::Integers(list),
             Self::Bytes(bytes) => Value::Bytes(bytes),
-            _ => Value::Absent,
+            _ => self.clone(),
         }
     }
 }

@@ -4,7 +4,7 @@
 //! recorded later is added to the slices that are open; one recorded between
 //! slices waits for the next, or goes to the last when the span closes.
 
-use tracewright_traceme::Value;
+use tracewright_record::internal::BodyValue;
 use tracing_core::{Field, Metadata};
 
 use crate::slice::Slice;
@@ -12,7 +12,7 @@ use crate::slice::Slice;
 pub(crate) struct Fields {
     /// A value for each of the call site's fields, as the span was made with it. One that was empty, or that has
     /// been recorded since, is absent. Then come keys and values in turn, oldest first.
-    values: Vec<Value<'static>>,
+    values: Vec<BodyValue<'static>>,
     first_pair: usize,
     /// For each of the last pairs, the version that set it.
     versions: Vec<u64>,
@@ -20,13 +20,13 @@ pub(crate) struct Fields {
 
 impl Fields {
     /// `first_values` are in the order of the call site's fields.
-    pub(crate) fn new(mut first_values: Vec<Value<'static>>, callsite: &Metadata<'_>) -> Self {
-        first_values.resize(callsite.fields().len(), Value::Absent);
+    pub(crate) fn new(mut first_values: Vec<BodyValue<'static>>, callsite: &Metadata<'_>) -> Self {
+        first_values.resize(callsite.fields().len(), BodyValue::Absent);
         Self { first_pair: first_values.len(), values: first_values, versions: Vec::new() }
     }
 
     /// The body of a record of the span's site.
-    pub(crate) fn values(&self) -> &[Value<'static>] {
+    pub(crate) fn values(&self) -> &[BodyValue<'static>] {
         &self.values
     }
 
@@ -41,12 +41,12 @@ impl Fields {
         self.version()
     }
 
-    pub(crate) fn set(&mut self, field: &Field, value: Value<'static>) {
+    pub(crate) fn set(&mut self, field: &Field, value: BodyValue<'static>) {
         // A site's own keys lose this prefix too.
-        let key = Value::from(field.name().strip_prefix("r#").unwrap_or(field.name()));
+        let key = BodyValue::from(field.name().strip_prefix("r#").unwrap_or(field.name()));
         let (version, first_set) = (self.version() + 1, self.values.len() - 2 * self.versions.len());
         if let Some(first_value) = self.values[..self.first_pair].get_mut(field.index()) {
-            *first_value = Value::Absent;
+            *first_value = BodyValue::Absent;
         }
         if let Some(index) = self.values[first_set..].iter().step_by(2).position(|known| *known == key) {
             self.versions.remove(index);
@@ -57,7 +57,7 @@ impl Fields {
     }
 
     /// Adds a pair for the slices that begin from now on, and for no earlier one.
-    pub(crate) fn add_for_later_slices(&mut self, pair: [Value<'static>; 2]) {
+    pub(crate) fn add_for_later_slices(&mut self, pair: [BodyValue<'static>; 2]) {
         self.values.splice(self.first_pair..self.first_pair, pair);
     }
 

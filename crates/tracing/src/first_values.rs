@@ -5,8 +5,7 @@
 
 use std::mem::{self, ManuallyDrop};
 
-use tracewright_record::internal::{BodyWriter, owned_values};
-use tracewright_traceme::Value;
+use tracewright_record::internal::{BodyValue, BodyWriter, owned_values};
 use tracing_core::field::Field;
 use tracing_core::span::Attributes;
 
@@ -15,7 +14,11 @@ use crate::visit::{self, Screen, TakeValue, Visitor};
 
 /// Fills a slot that has just been taken. If the values do not fit, it vacates the slot and returns them instead.
 #[inline(always)]
-pub(crate) fn put_in_slot(attributes: &Attributes<'_>, screen: Screen, slot: &Slot) -> Result<(), Vec<Value<'static>>> {
+pub(crate) fn put_in_slot(
+    attributes: &Attributes<'_>,
+    screen: Screen,
+    slot: &Slot,
+) -> Result<(), Vec<BodyValue<'static>>> {
     let mut visitor = Visitor(Filling { writer: slot.begin_body(), next_field: 0, overflow: Vec::new() }, screen);
     attributes.record(&mut visitor);
     let Filling { writer, next_field, overflow } = visitor.0;
@@ -27,15 +30,15 @@ pub(crate) fn put_in_slot(attributes: &Attributes<'_>, screen: Screen, slot: &Sl
     Ok(())
 }
 
-pub(crate) fn on_heap(attributes: &Attributes<'_>, screen: Screen) -> Vec<Value<'static>> {
+pub(crate) fn on_heap(attributes: &Attributes<'_>, screen: Screen) -> Vec<BodyValue<'static>> {
     let mut visitor = Visitor(Vec::with_capacity(attributes.metadata().fields().len()), screen);
     attributes.record(&mut visitor);
     visitor.0
 }
 
-impl TakeValue for Vec<Value<'static>> {
-    fn take_value<'v>(&mut self, field: &Field, value: impl Into<Value<'v>> + Copy) {
-        self.resize(self.len().max(field.index() + 1), Value::Absent);
+impl TakeValue for Vec<BodyValue<'static>> {
+    fn take_value<'v>(&mut self, field: &Field, value: impl Into<BodyValue<'v>> + Copy) {
+        self.resize(self.len().max(field.index() + 1), BodyValue::Absent);
         self[field.index()] = visit::owned(value.into());
     }
 }
@@ -46,12 +49,12 @@ const OVERFLOWED: usize = usize::MAX;
 struct Filling<'a> {
     writer: BodyWriter<'a>,
     next_field: usize,
-    overflow: Vec<Value<'static>>,
+    overflow: Vec<BodyValue<'static>>,
 }
 
 impl TakeValue for Filling<'_> {
     #[inline(always)]
-    fn take_value<'v>(&mut self, field: &Field, value: impl Into<Value<'v>> + Copy) {
+    fn take_value<'v>(&mut self, field: &Field, value: impl Into<BodyValue<'v>> + Copy) {
         // The value owns nothing, and without a destructor it stays in registers.
         if field.index() != self.next_field || !self.try_add(&ManuallyDrop::new(value.into())) {
             self.take_out_of_turn(field, value);
@@ -61,7 +64,7 @@ impl TakeValue for Filling<'_> {
 
 impl Filling<'_> {
     #[inline(always)]
-    fn try_add(&mut self, value: &Value<'_>) -> bool {
+    fn try_add(&mut self, value: &BodyValue<'_>) -> bool {
         let has_room = self.writer.has_room_for(value);
         if has_room {
             self.writer.add(value);
@@ -73,8 +76,8 @@ impl Filling<'_> {
     /// For a value that comes after empty fields or out of order, or that does not fit.
     #[cold]
     #[inline(never)]
-    fn take_out_of_turn<'v>(&mut self, field: &Field, value: impl Into<Value<'v>> + Copy) {
-        while self.next_field < field.index() && self.try_add(&Value::Absent) {}
+    fn take_out_of_turn<'v>(&mut self, field: &Field, value: impl Into<BodyValue<'v>> + Copy) {
+        while self.next_field < field.index() && self.try_add(&BodyValue::Absent) {}
         if self.next_field == field.index() && self.try_add(&value.into()) {
             return;
         }

@@ -1,10 +1,9 @@
 //! `tracing`'s events as instants.
 
 use tracewright_process::internal::REDACTED;
-use tracewright_record::internal::NO_SITE;
 use tracewright_record::internal::keys::{LOG_LEVEL, LOG_TARGET};
+use tracewright_record::internal::{BodyValue, NO_SITE};
 use tracewright_traceme::internal::{Begun, Site};
-use tracewright_traceme::{ToValue, Value};
 use tracing_core::{Event, Metadata};
 
 use crate::visit::{Audience, LEFT_OUT, Screen};
@@ -29,11 +28,12 @@ pub(crate) fn record(event: &Event<'_>, audience: Audience) {
         return;
     }
     let mut fields = visit::fields(Screen { site: NO_SITE, audience }, |visitor| event.record(visitor));
-    let is_name = |value: &Value<'_>| matches!(value, Value::Text(text) if ![LEFT_OUT, REDACTED].contains(&&**text));
+    let is_name =
+        |value: &BodyValue<'_>| matches!(value, BodyValue::Text(text) if ![LEFT_OUT, REDACTED].contains(&&**text));
     let message = fields.iter().position(|(field, value)| field.name() == "message" && is_name(value));
     let mut values = Vec::with_capacity(2 * fields.len() + 5);
-    values.push(message.map_or(metadata.name().to_value(), |index| fields.remove(index).1));
+    values.push(message.map_or(metadata.name().into(), |index| fields.remove(index).1));
     values.extend(fields.into_iter().flat_map(|(field, value)| [field.name().into(), value]));
-    values.extend([LOG_LEVEL, metadata.level().as_str(), LOG_TARGET, metadata.target()].map(str::to_value));
+    values.extend([LOG_LEVEL, metadata.level().as_str(), LOG_TARGET, metadata.target()].map(BodyValue::from));
     Begun::instant(site(metadata), &values);
 }

@@ -1,8 +1,8 @@
 //! A span's life, wherever the bridge is installed.
 
-use tracewright_record::internal::{EncodedBody, NO_SITE};
+use tracewright_record::internal::{BodyValue, EncodedBody, NO_SITE};
 use tracewright_traceme::internal::{Begun, Stamp};
-use tracewright_traceme::{ToValue, Value, is_active};
+use tracewright_traceme::is_active;
 use tracing_core::Metadata;
 use tracing_core::span::{Attributes, Record};
 
@@ -51,7 +51,12 @@ impl SpanKey {
     }
 
     #[inline(never)]
-    fn create_with_state(self, attributes: &Attributes<'_>, values: Vec<Value<'static>>, life: Option<Life>) -> Self {
+    fn create_with_state(
+        self,
+        attributes: &Attributes<'_>,
+        values: Vec<BodyValue<'static>>,
+        life: Option<Life>,
+    ) -> Self {
         let key = self.numbered();
         state::create(key, Fields::new(values, attributes.metadata()), life);
         key
@@ -101,10 +106,10 @@ impl SpanKey {
 
     #[inline(never)]
     fn enter_slowly(self, handle: Handle) {
-        let with = |values: &[Value<'_>]| Slice::first(Begun::span(self.site(), self.level(), values));
+        let with = |values: &[BodyValue<'_>]| Slice::first(Begun::span(self.site(), self.level(), values));
         self.push(if self.site() == NO_SITE {
             // A record without a site starts with its name.
-            with(&["(unknown call site)".to_value()])
+            with(&["(unknown call site)".into()])
         } else if let Some(slot) = shelves::slot_without_state(self) {
             let begun = Begun::encoded_span(self.site(), self.level(), slot.body());
             slot.set_latest_slice(begun);

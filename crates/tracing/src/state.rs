@@ -5,10 +5,10 @@ use std::collections::hash_map::Entry;
 use std::mem;
 
 use tracewright_record::internal::keys::{BEGAN_AT, LIFETIME, PART_OF, POLL_OF};
-use tracewright_record::internal::owned_values;
+use tracewright_record::internal::{BodyValue, owned_values};
 use tracewright_totals::internal::closed_without_lifetime;
 use tracewright_traceme::internal::{Begun, Stamp};
-use tracewright_traceme::{Link, Value, is_active};
+use tracewright_traceme::{Link, is_active};
 use tracing_core::Field;
 
 use crate::entry::{self, Handle, ThreadMark};
@@ -175,7 +175,7 @@ impl State {
         self.latest_slice
     }
 
-    pub(crate) fn record(&mut self, fields: Vec<(Field, Value<'static>)>) {
+    pub(crate) fn record(&mut self, fields: Vec<(Field, BodyValue<'static>)>) {
         fields.into_iter().for_each(|(field, value)| self.fields.set(&field, value));
         self.life.iter_mut().for_each(|life| life.nature.recorded_field(ThreadMark::own()));
         if let Some(Lifetime { activity, .. }) = &mut self.lifetime {
@@ -239,7 +239,7 @@ impl State {
         {
             lifetime.activity.begun.withdraw_activity();
             self.fields.remove_from_later_slices();
-            life.early_slices.iter().for_each(|slice| slice.amend(&[POLL_OF.into(), Value::Absent]));
+            life.early_slices.iter().for_each(|slice| slice.amend(&[POLL_OF.into(), BodyValue::Absent]));
         }
     }
 

@@ -5,8 +5,7 @@ use std::fmt::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 
 use tracewright_process::internal::{REDACTED, UntilExit, is_secret};
-use tracewright_record::internal::SHORT_TEXT_BYTES;
-use tracewright_traceme::Value;
+use tracewright_record::internal::{BodyValue, SHORT_TEXT_BYTES};
 use tracing_core::field::{Field, Visit};
 
 use crate::{callsites, formatted};
@@ -50,17 +49,17 @@ impl Screen {
 
 /// What a [`Visitor`] gives the values to.
 pub(crate) trait TakeValue {
-    fn take_value<'v>(&mut self, field: &Field, value: impl Into<Value<'v>> + Copy);
+    fn take_value<'v>(&mut self, field: &Field, value: impl Into<BodyValue<'v>> + Copy);
 }
 
-impl TakeValue for Vec<(Field, Value<'static>)> {
-    fn take_value<'v>(&mut self, field: &Field, value: impl Into<Value<'v>> + Copy) {
+impl TakeValue for Vec<(Field, BodyValue<'static>)> {
+    fn take_value<'v>(&mut self, field: &Field, value: impl Into<BodyValue<'v>> + Copy) {
         self.push((field.clone(), owned(value.into())));
     }
 }
 
 /// Each field that `record` shows the visitor, with its value.
-pub(crate) fn fields(screen: Screen, record: impl FnOnce(&mut dyn Visit)) -> Vec<(Field, Value<'static>)> {
+pub(crate) fn fields(screen: Screen, record: impl FnOnce(&mut dyn Visit)) -> Vec<(Field, BodyValue<'static>)> {
     let mut visitor = Visitor(Vec::new(), screen);
     record(&mut visitor);
     visitor.0
@@ -68,13 +67,13 @@ pub(crate) fn fields(screen: Screen, record: impl FnOnce(&mut dyn Visit)) -> Vec
 
 /// A [`Visitor`] gives only numbers and text.
 #[inline]
-pub(crate) fn owned(value: Value<'_>) -> Value<'static> {
+pub(crate) fn owned(value: BodyValue<'_>) -> BodyValue<'static> {
     match value {
-        Value::Int(number) => number.into(),
-        Value::Uint(number) => number.into(),
-        Value::Float(number) => number.into(),
-        Value::Text(text) => text.into_owned().into(),
-        _ => Value::Absent,
+        BodyValue::Int(number) => number.into(),
+        BodyValue::Uint(number) => number.into(),
+        BodyValue::Float(number) => number.into(),
+        BodyValue::Text(text) => text.into_owned().into(),
+        _ => BodyValue::Absent,
     }
 }
 

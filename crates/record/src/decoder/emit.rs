@@ -10,11 +10,12 @@ use super::simple::{SimpleSpan, SimpleSpans};
 use super::timescale::Timescale;
 use super::tracks::Point;
 use super::{DeviceWork, Event, Findings, Sample, Sink, Window, text_form};
+use crate::Thread;
 use crate::internal::keys::{BEGAN_AT, FROM_THREAD, OPEN_BEFORE_START, PRODUCED_AFTER, PRODUCER};
+use crate::layout::BodyValue;
 use crate::layout::values::Values;
 use crate::layout::{Address, Head, Kind, WITHDRAWN, Word, body};
 use crate::thread::thread;
-use crate::{Thread, Value};
 
 /// 4 MiB. Amendments of one event beyond this are dropped, since an event is held in memory whole.
 const MAX_AMENDMENT_WORDS: usize = 1 << 19;
@@ -235,7 +236,7 @@ impl Emitter {
         self.fill_site_keys(record.head);
         self.findings.adopted_spans += 1;
         self.values.push(&OPEN_BEFORE_START.into());
-        self.values.push(&Value::Uint((ticks as f64 * self.window.nanos_per_tick) as u64));
+        self.values.push(&BodyValue::Uint((ticks as f64 * self.window.nanos_per_tick) as u64));
         OpenedRecord { begin: self.window.start.stamp, ..*record }
     }
 
@@ -258,7 +259,7 @@ impl Emitter {
         }
         if let Some(stamp) = self.take_last_stamp(before, PRODUCED_AFTER) {
             self.values.push(&PRODUCED_AFTER.into());
-            self.values.push(&Value::Uint(self.scale.nanos(stamp).saturating_sub(self.scale.nanos(begin))));
+            self.values.push(&BodyValue::Uint(self.scale.nanos(stamp).saturating_sub(self.scale.nanos(begin))));
         }
     }
 
@@ -301,7 +302,7 @@ impl Emitter {
             let mut keys = (self.descriptions.first_values(record.head)..self.values.len()).step_by(2);
             if !is_lifetime && keys.any(|key| self.values.text(key) == PRODUCER) {
                 self.values.push(&FROM_THREAD.into());
-                self.values.push(&Value::Uint(id));
+                self.values.push(&BodyValue::Uint(id));
             }
         }
 

@@ -107,10 +107,10 @@ impl<'a> Event<'a> {
             loop {
                 let index = indices.next()?;
                 let (key, value) = match keys.next() {
-                    Some(key) => (&**key, values.get(index)?),
-                    None => (values.text(index), values.get(indices.next()?)?),
+                    Some(key) => (&**key, values.get(index)),
+                    None => (values.text(index), values.get(indices.next()?)),
                 };
-                if !matches!(value, Value::Absent) {
+                if let Some(value) = value {
                     return Some((key, value));
                 }
             }

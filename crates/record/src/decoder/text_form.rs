@@ -11,7 +11,7 @@ pub(super) fn expand(values: &mut Values) {
     values.push(&name.into());
     for (key, _, value) in pairs {
         values.push(&key.into());
-        values.push(&value);
+        values.push(&value.into());
     }
 }
 

@@ -13,8 +13,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::BodyValue;
 use super::Word;
-use crate::Value;
 
 pub(crate) const INT: u8 = 1;
 pub(crate) const UINT: u8 = 2;
@@ -51,7 +51,7 @@ pub trait Body {
     }
 }
 
-impl Body for [Value<'_>] {
+impl Body for [BodyValue<'_>] {
     #[inline]
     fn words(&self) -> usize {
         tag_words(self.len()) + self.iter().map(value_words).sum::<usize>()
@@ -84,7 +84,7 @@ macro_rules! for_each_unrolled {
 }
 
 /// For values whose types the compiler knows, this comes down to a store for each word.
-impl<const N: usize> Body for [Value<'_>; N] {
+impl<const N: usize> Body for [BodyValue<'_>; N] {
     #[inline(always)]
     fn words(&self) -> usize {
         let mut words = tag_words(N);
@@ -101,7 +101,7 @@ impl<const N: usize> Body for [Value<'_>; N] {
 
     #[inline(always)]
     fn has_only_short_text(&self) -> bool {
-        for_each_unrolled!(self, |value| if matches!(value, Value::Text(text) if !is_short(text)) {
+        for_each_unrolled!(self, |value| if matches!(value, BodyValue::Text(text) if !is_short(text)) {
             return false;
         });
         true
@@ -142,13 +142,13 @@ fn is_short(text: &str) -> bool {
 }
 
 #[inline(always)]
-fn value_words(value: &Value<'_>) -> usize {
+fn value_words(value: &BodyValue<'_>) -> usize {
     match value {
-        Value::Int(_) | Value::Uint(_) | Value::Float(_) => 1,
-        Value::Text(text) => usize::from(!is_short(text)) + words_for(text.len()),
-        Value::Bytes(bytes) => 1 + words_for(bytes.len()),
-        Value::Integers(list) => 1 + list.count(),
-        Value::Absent => 0,
+        BodyValue::Int(_) | BodyValue::Uint(_) | BodyValue::Float(_) => 1,
+        BodyValue::Text(text) => usize::from(!is_short(text)) + words_for(text.len()),
+        BodyValue::Bytes(bytes) => 1 + words_for(bytes.len()),
+        BodyValue::Integers(list) => 1 + list.count(),
+        BodyValue::Absent => 0,
     }
 }
 
@@ -172,34 +172,34 @@ impl<'a> BodyWriter<'a> {
 
     /// Whether [`add`](Self::add) can take this value, even if a word of tags has to follow it.
     #[inline(always)]
-    pub fn has_room_for(&self, value: &Value<'_>) -> bool {
+    pub fn has_room_for(&self, value: &BodyValue<'_>) -> bool {
         self.next + value_words(value) < self.body.len()
     }
 
     /// Panics if there is no room. Without optimisation, each inlined copy would take kilobytes of the host's stack.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn add(&mut self, value: &Value<'_>) {
+    pub fn add(&mut self, value: &BodyValue<'_>) {
         let tag = match *value {
-            Value::Int(number) => self.put_word(INT, number as u64),
-            Value::Uint(number) => self.put_word(UINT, number),
-            Value::Float(number) => self.put_word(FLOAT, number.to_bits()),
-            Value::Text(ref text) => {
+            BodyValue::Int(number) => self.put_word(INT, number as u64),
+            BodyValue::Uint(number) => self.put_word(UINT, number),
+            BodyValue::Float(number) => self.put_word(FLOAT, number.to_bits()),
+            BodyValue::Text(ref text) => {
                 let len = text.len();
                 let tag = if is_short(text) { LONG_TEXT + len as u8 } else { self.put_word(LONG_TEXT, len as u64) };
                 write_bytes(self.take(words_for(len)), text.as_bytes());
                 tag
             }
-            Value::Bytes(bytes) => {
+            BodyValue::Bytes(bytes) => {
                 let tag = self.put_word(BYTES, bytes.len() as u64);
                 write_bytes(self.take(words_for(bytes.len())), bytes);
                 tag
             }
-            Value::Integers(list) => {
+            BodyValue::Integers(list) => {
                 let tag = self.put_word(if list.is_signed { INTS } else { UINTS }, 8 * list.count() as u64);
                 list.widen_into(self.take(list.count()));
                 tag
             }
-            Value::Absent => ABSENT,
+            BodyValue::Absent => ABSENT,
         };
         self.tags |= u64::from(tag) << (8 * self.tags_taken);
         self.tags_taken += 1;
@@ -327,14 +327,14 @@ mod tests {
     use crate::layout::Kind;
     use crate::layout::values::Values;
 
-    fn any_value() -> impl Strategy<Value = Value<'static>> {
+    fn any_value() -> impl Strategy<BodyValue = BodyValue<'static>> {
         prop_oneof![
-            Just(Value::Absent),
-            any::<i64>().prop_map(Value::Int),
-            any::<u64>().prop_map(Value::Uint),
-            any::<f64>().prop_map(Value::Float),
-            "(?s).{0,20}|[a-z]{245,250}|[a-z]{2020,2040}".prop_map(|text| Value::Text(text.into())),
-            (0..20_usize).prop_map(|len| Value::Bytes(&[0xff; 20][..len])),
+            Just(BodyValue::Absent),
+            any::<i64>().prop_map(BodyValue::Int),
+            any::<u64>().prop_map(BodyValue::Uint),
+            any::<f64>().prop_map(BodyValue::Float),
+            "(?s).{0,20}|[a-z]{245,250}|[a-z]{2020,2040}".prop_map(|text| BodyValue::Text(text.into())),
+            (0..20_usize).prop_map(|len| BodyValue::Bytes(&[0xff; 20][..len])),
         ]
     }
 
@@ -354,7 +354,7 @@ mod tests {
 
     #[test]
     fn two_integers_and_a_short_string_take_seven_words() {
-        let values = [Value::Int(1), Value::Int(2), Value::Text("fifteen bytes..".into())];
+        let values = [BodyValue::Int(1), BodyValue::Int(2), BodyValue::Text("fifteen bytes..".into())];
         assert_eq!(Kind::Span.fixed_words() + values.words(), 7);
     }
 }

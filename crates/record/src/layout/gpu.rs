@@ -11,9 +11,9 @@
 //! | annotation                 | ticks since launch / 1024  |
 //! ```
 
+use super::BodyValue;
 use super::rows::{Rows, join, split};
 use super::values::Values;
-use crate::Value;
 use crate::gpu::{GpuLosses, GpuWork, Operation, Shape};
 
 const TICKS_IN_A_UNIT_OF_WAITING: u64 = 1024;
@@ -136,11 +136,11 @@ impl GpuBatch {
         })
     }
 
-    pub(super) fn encode(&self) -> Vec<Value<'_>> {
+    pub(super) fn encode(&self) -> Vec<BodyValue<'_>> {
         let (GpuLosses { dropped, mistimed, unstored }, [texts, operations]) = (self.losses, self.earlier);
         let numbers =
             [self.page, self.last_earlier_launch, texts, operations, self.collected, dropped, mistimed, unstored]
-                .map(Value::Uint);
+                .map(BodyValue::Uint);
         let rows = [self.operations.encode(), self.work.encode()];
         numbers.into_iter().chain(rows).chain(self.texts.iter().map(|text| text.as_str().into())).collect()
     }

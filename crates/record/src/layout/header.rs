@@ -8,10 +8,10 @@
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
+use super::BodyValue;
 use super::body::Body;
 use super::values::Values;
 use super::{Address, Head, Kind, OFFSET_BITS, Record, Word};
-use crate::Value;
 
 /// The id among notes that a header has.
 const HEADER: u32 = 0;
@@ -112,9 +112,9 @@ impl<'a> Header<'a> {
         Header::read(chunk, &mut Values::default()).map(|(header, len)| action(&header, len))
     }
 
-    fn values(&self) -> [Value<'a>; 6] {
+    fn values(&self) -> [BodyValue<'a>; 6] {
         let Self { first, anchor, thread_number, thread_os_id, thread_name, .. } = *self;
-        let uint = Value::Uint;
+        let uint = BodyValue::Uint;
         [
             uint(first.0),
             uint(anchor.stamp),

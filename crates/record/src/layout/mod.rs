@@ -21,6 +21,7 @@
 
 pub(crate) mod block;
 pub(crate) mod body;
+mod body_value;
 pub(crate) mod gpu;
 pub(crate) mod header;
 pub(crate) mod note;
@@ -28,6 +29,7 @@ mod rows;
 pub(crate) mod sampled;
 pub(crate) mod values;
 
+pub use self::body_value::BodyValue;
 pub use crate::word::Word;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};

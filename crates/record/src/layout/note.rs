@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::BodyValue;
 use super::Record;
 use super::gpu::GpuBatch;
 use super::sampled::{AllocationBatch, HolderNote, StackBatch};
@@ -154,13 +155,13 @@ pub struct ThreadCpu {
 
 impl Note {
     /// What goes in the place of its head's site, and its values.
-    pub fn encode(&self) -> (u32, Vec<Value<'_>>) {
-        let uint = Value::Uint;
+    pub fn encode(&self) -> (u32, Vec<BodyValue<'_>>) {
+        let uint = BodyValue::Uint;
         match self {
             Self::Site(SiteNote { id, name, keys, has_unique_keys }) => {
                 let flags = u64::from(name.is_some()) | u64::from(*has_unique_keys) << 1;
                 let fixed = [uint((*id).into()), uint(flags), name.as_deref().unwrap_or_default().into()];
-                (SITE, fixed.into_iter().chain(keys.iter().map(|key| Value::from(&**key))).collect())
+                (SITE, fixed.into_iter().chain(keys.iter().map(|key| BodyValue::from(&**key))).collect())
             }
             Self::Target(site, target) => (TARGET, vec![uint((*site).into()), target.as_str().into()]),
             Self::Thread(thread) => {
@@ -190,7 +191,7 @@ impl Note {
             Self::Warning(text) => (WARNING, vec![text.as_str().into()]),
             Self::Gpu(batch) => (GPU, batch.encode()),
             Self::Piece(Piece { message, message_bytes, offset, bytes }) => {
-                (PIECE, vec![uint(*message), uint(*message_bytes), uint(*offset), Value::Bytes(bytes)])
+                (PIECE, vec![uint(*message), uint(*message_bytes), uint(*offset), BodyValue::Bytes(bytes)])
             }
         }
     }

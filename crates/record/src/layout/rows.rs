@@ -1,5 +1,6 @@
 //! Tables of numbers, which a batch holds in one value of bytes.
 
+use super::BodyValue;
 use crate::Value;
 
 /// Rows of `N` little-endian words.
@@ -27,8 +28,8 @@ impl<const N: usize> Rows<N> {
         self.0.as_chunks().0.as_chunks().0.iter().map(|row: &[[u8; 8]; N]| row.map(u64::from_le_bytes))
     }
 
-    pub(super) fn encode(&self) -> Value<'_> {
-        Value::Bytes(&self.0)
+    pub(super) fn encode(&self) -> BodyValue<'_> {
+        BodyValue::Bytes(&self.0)
     }
 
     pub(super) fn decode(value: Option<Value<'_>>) -> Option<Self> {

@@ -3,9 +3,9 @@
 //! Samples come in batches, as rows of three words in one value of bytes. Stacks are written in *pages*: a page numbers
 //! its functions and frames afresh, so a ring can drop its oldest page and leave the others whole.
 
+use super::BodyValue;
 use super::rows::{Rows, join, split};
 use super::values::Values;
-use crate::Value;
 use crate::sampled::{Allocation, HeapTotals, Holder, Holding, StackSample};
 use crate::tree::{Node, Tree};
 
@@ -54,8 +54,8 @@ impl StackBatch {
         })
     }
 
-    pub(super) fn encode(&self) -> Vec<Value<'_>> {
-        let numbers = [self.page, self.earlier_functions, self.earlier_frames, self.lost].map(Value::Uint);
+    pub(super) fn encode(&self) -> Vec<BodyValue<'_>> {
+        let numbers = [self.page, self.earlier_functions, self.earlier_frames, self.lost].map(BodyValue::Uint);
         let rows = [self.frames.encode(), self.samples.encode()];
         numbers.into_iter().chain(rows).chain(self.functions.iter().map(|name| name.as_str().into())).collect()
     }
@@ -93,7 +93,7 @@ impl AllocationBatch {
         })
     }
 
-    pub(super) fn encode(&self) -> Vec<Value<'_>> {
+    pub(super) fn encode(&self) -> Vec<BodyValue<'_>> {
         vec![self.0.encode()]
     }
 
@@ -140,9 +140,9 @@ impl HolderNote {
         }
     }
 
-    pub(super) fn encode(&self) -> Vec<Value<'_>> {
+    pub(super) fn encode(&self) -> Vec<BodyValue<'_>> {
         let numbers = self.numbers().into_iter().chain([self.holding.holder.number().into(), self.parent.into()]);
-        numbers.map(Value::Uint).chain([self.name.as_str().into()]).collect()
+        numbers.map(BodyValue::Uint).chain([self.name.as_str().into()]).collect()
     }
 
     pub(super) fn decode(values: &Values) -> Option<Self> {

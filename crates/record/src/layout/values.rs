@@ -6,19 +6,19 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::body::{self, ABSENT, BYTES, FLOAT, INT, INTS, UINT, UINTS};
-use super::{Record, Word};
+use super::{BodyValue, Record, Word};
 use crate::{Value, integers};
 
 /// The numbers, texts and absent values of a body. Bytes are absent too, since nothing can own them.
-pub fn owned_values(body: &[Word]) -> Vec<Value<'static>> {
+pub fn owned_values(body: &[Word]) -> Vec<BodyValue<'static>> {
     let mut values = Values::default();
     values.read_body(body);
     let own = |(index, slot): (usize, &Slot)| match *slot {
-        Slot::Int(number) => Value::Int(number),
-        Slot::Uint(number) => Value::Uint(number),
-        Slot::Float(number) => Value::Float(number),
+        Slot::Int(number) => BodyValue::Int(number),
+        Slot::Uint(number) => BodyValue::Uint(number),
+        Slot::Float(number) => BodyValue::Float(number),
         Slot::Text(_) => values.text(index).to_owned().into(),
-        Slot::Bytes(_) | Slot::Absent => Value::Absent,
+        Slot::Bytes(_) | Slot::Absent => BodyValue::Absent,
     };
     values.slots.iter().enumerate().map(own).collect()
 }
@@ -51,18 +51,18 @@ impl Values {
         self.slots.truncate(len);
     }
 
-    pub(crate) fn push(&mut self, value: &Value<'_>) {
+    pub(crate) fn push(&mut self, value: &BodyValue<'_>) {
         let mut keep = |bytes: &[u8]| {
             self.content.extend_from_slice(bytes);
             self.content.len() - bytes.len()..self.content.len()
         };
         self.slots.push(match value {
-            Value::Int(number) => Slot::Int(*number),
-            Value::Uint(number) => Slot::Uint(*number),
-            Value::Float(number) => Slot::Float(*number),
-            Value::Text(text) => Slot::Text(keep(text.as_bytes())),
-            Value::Bytes(bytes) => Slot::Bytes(keep(bytes)),
-            Value::Integers(_) | Value::Absent => Slot::Absent,
+            BodyValue::Int(number) => Slot::Int(*number),
+            BodyValue::Uint(number) => Slot::Uint(*number),
+            BodyValue::Float(number) => Slot::Float(*number),
+            BodyValue::Text(text) => Slot::Text(keep(text.as_bytes())),
+            BodyValue::Bytes(bytes) => Slot::Bytes(keep(bytes)),
+            BodyValue::Integers(_) | BodyValue::Absent => Slot::Absent,
         });
     }
 
@@ -81,13 +81,13 @@ impl Values {
 
     /// Adds absent values until there are so many.
     pub(crate) fn fill_to(&mut self, len: usize) {
-        (self.len()..len).for_each(|_| self.push(&Value::Absent));
+        (self.len()..len).for_each(|_| self.push(&BodyValue::Absent));
     }
 
     /// Makes pairs of the values from index `from` on, by putting one of `keys` before each.
     pub(crate) fn insert_keys(&mut self, from: usize, keys: &[Box<str>]) {
         for (key, index) in keys.iter().take(self.len() - from).zip((from..).step_by(2)) {
-            self.push(&Value::from(&**key));
+            self.push(&BodyValue::from(&**key));
             self.slots[index..].rotate_right(1);
         }
     }
@@ -138,6 +138,7 @@ impl Values {
         self.content.len()
     }
 
+    /// `None` for an absent value too.
     #[inline]
     pub(crate) fn get(&self, index: usize) -> Option<Value<'_>> {
         Some(match self.slots.get(index)? {
@@ -146,7 +147,7 @@ impl Values {
             Slot::Float(number) => Value::Float(*number),
             Slot::Text(_) => Value::Text(Cow::Borrowed(self.text(index))),
             Slot::Bytes(range) => Value::Bytes(&self.content[range.clone()]),
-            Slot::Absent => Value::Absent,
+            Slot::Absent => return None,
         })
     }
 

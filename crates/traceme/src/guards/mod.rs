@@ -12,11 +12,13 @@ pub use self::activity::Activity;
 pub use self::annotated::AnnotatedTraceMe;
 pub use self::span::TraceMe;
 pub use self::step::Step;
+use tracewright_record::internal::BodyValue;
+
 use crate::recorder::chunk::Position;
 use crate::recorder::draft::Source;
 use crate::recorder::writer;
 use crate::to_value::to_argument;
-use crate::{Link, ToValue, Value, clock, is_active, secrets};
+use crate::{Link, ToValue, clock, is_active, secrets};
 
 /// Each guard, and the field that has its record's position.
 macro_rules! shared_methods {
@@ -71,16 +73,16 @@ shared_methods! {
 }
 
 #[inline]
-fn append(position: Position, key: &str, value: Value<'_>) {
+fn append(position: Position, key: &str, value: BodyValue<'_>) {
     let value = if secrets::must_hide(key, &value) { REDACTED.into() } else { value };
-    writer::amend(position, &[key.to_value(), value]);
+    writer::amend(position, &[key.into(), value]);
 }
 
 #[inline]
 fn begin_named<N: AsRef<str>>(kind: Kind, level: u8, name: impl FnOnce() -> N) -> Position {
     fn begin(kind: Kind, level: u8, name: &str) -> Position {
         let redacted = if kind == Kind::TextSpan { secrets::redacted_text_form(name) } else { None };
-        let values = [redacted.as_deref().unwrap_or(name).to_value()];
+        let values = [redacted.as_deref().unwrap_or(name).into()];
         writer::try_write(kind, Source::Level(level), &values)
             .unwrap_or_else(|| writer::write(kind, Source::Level(level), &values))
     }

@@ -8,13 +8,12 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use tracewright_record::internal::{Address, Body, Head, Header, Record, Word, records};
+use tracewright_record::internal::{Address, Body, BodyValue, Head, Header, Record, Word, records};
 
 use super::consumer::Reader;
 use super::identity::Identity;
 use super::plan::ConsumerId;
 use super::stream::{StreamId, Topic};
-use crate::Value;
 use crate::sync::{AtomicUsize, Buffer};
 
 const STREAM_SHIFT: u32 = 56;
@@ -145,7 +144,7 @@ impl Chunk {
     }
 
     /// Adds a record to a chunk that has a single owner, and has room for that record.
-    pub fn append(&self, head: Head, second_word: u64, values: &[Value<'_>]) {
+    pub fn append(&self, head: Head, second_word: u64, values: &[BodyValue<'_>]) {
         let start = self.len.load(Relaxed);
         let record = &self.words[start..start + head.kind().fixed_words() + values.words()];
         record[0].store(head.0, Relaxed);

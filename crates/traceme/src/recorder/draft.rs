@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 
-use tracewright_record::internal::{Body, EncodedBody, Filter, Kind, NO_SITE, Word, prefix};
+use tracewright_record::internal::{Body, BodyValue, EncodedBody, Filter, Kind, NO_SITE, Word, prefix};
 
 use super::chunk::Position;
 use super::site::Site;
 use super::stream::{StreamId, Topic};
-use crate::{ToValue, Value};
 
 /// A longer name is cut. Both limits are above a full chunk, so the hot path need not check them.
 const MAX_NAME_BYTES: usize = 256 << 10;
@@ -24,7 +23,7 @@ pub(crate) struct Draft<'a, B: ?Sized = AnyBody<'a>> {
 
 #[derive(Clone, Copy)]
 pub(crate) enum AnyBody<'a> {
-    Values(&'a [Value<'a>]),
+    Values(&'a [BodyValue<'a>]),
     Encoded(EncodedBody<'a>),
 }
 
@@ -97,7 +96,7 @@ impl<'a, B: Body + ?Sized> Draft<'a, B> {
 
 impl<'a> Draft<'a> {
     /// The values with over-long text cut short. `None` if they are all within the limits.
-    pub(super) fn cut_values(&self) -> Option<Vec<Value<'a>>> {
+    pub(super) fn cut_values(&self) -> Option<Vec<BodyValue<'a>>> {
         let AnyBody::Values(values) = *self.body else { return None };
         let name_index = match self.source {
             Source::Site(site) if site.name.is_none() => Some(0),
@@ -105,16 +104,18 @@ impl<'a> Draft<'a> {
             Source::Device(_) => Some(1),
             _ => None,
         };
-        let cut = |(index, value): (usize, &'a Value<'a>)| {
+        let cut = |(index, value): (usize, &'a BodyValue<'a>)| {
             let limit = if Some(index) == name_index { MAX_NAME_BYTES } else { MAX_TEXT_BYTES };
             match value {
-                Value::Text(text) if text.len() > limit => Some(Value::Text(Cow::Borrowed(prefix(text, limit)))),
-                Value::Bytes(bytes) if bytes.len() > limit => Some(Value::Bytes(&bytes[..limit])),
+                BodyValue::Text(text) if text.len() > limit => {
+                    Some(BodyValue::Text(Cow::Borrowed(prefix(text, limit))))
+                }
+                BodyValue::Bytes(bytes) if bytes.len() > limit => Some(BodyValue::Bytes(&bytes[..limit])),
                 _ => None,
             }
         };
         let values = values.iter().enumerate();
         values.clone().find_map(cut)?;
-        Some(values.map(|(index, value)| cut((index, value)).unwrap_or_else(|| value.to_value())).collect())
+        Some(values.map(|(index, value)| cut((index, value)).unwrap_or_else(|| value.borrowed())).collect())
     }
 }

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use once_cell::race::OnceRef;
 use tracewright_process::internal::{FULL_WORDS, UntilExit, idle};
-use tracewright_record::internal::{Body, Filter, Kind, NO_SITE, Record};
+use tracewright_record::internal::{Body, BodyValue, Filter, Kind, NO_SITE, Record};
 
 use super::chunk::{Chunk, Position};
 use super::current::{self, Busy, Ending, HotChunk};
@@ -24,8 +24,8 @@ use super::site::Site;
 use super::stream::{StreamId, Topic};
 use super::{gate, heir, hub, losses};
 use crate::clock::{self, Clock};
+use crate::secrets;
 use crate::sync::per_thread;
-use crate::{Value, secrets};
 
 /// A write starts over only if a recording starts or stops, the clock jumps, the samplers begin to listen or another
 /// thread takes the room, just as its chunk is being made.
@@ -46,13 +46,13 @@ pub(crate) fn try_write(kind: Kind, source: Source, body: &impl Body) -> Option<
 
 /// Writes a record, or counts it as lost and returns [`Position::NONE`].
 #[inline(always)]
-pub(crate) fn write(kind: Kind, source: Source, values: &[Value<'_>]) -> Position {
+pub(crate) fn write(kind: Kind, source: Source, values: &[BodyValue<'_>]) -> Position {
     write_any(kind, source, AnyBody::Values(values))
 }
 
 /// Writes a macro's record, without its secrets. The arguments of this function all go in registers.
 #[inline(never)]
-pub(crate) fn write_at_site(kind: Kind, site: &'static Site, values: &[Value<'_>]) -> Position {
+pub(crate) fn write_at_site(kind: Kind, site: &'static Site, values: &[BodyValue<'_>]) -> Position {
     if site.may_have_secrets() && secrets::are_among(site.keys, values) {
         return write(kind, Source::Site(site), &secrets::redacted(site.keys, values));
     }
@@ -66,7 +66,7 @@ pub(crate) fn write_any(kind: Kind, source: Source, body: AnyBody<'_>) -> Positi
 }
 
 /// Adds pairs of key and value to the record at `position`.
-pub(crate) fn amend(position: Position, pairs: &[Value<'_>]) {
+pub(crate) fn amend(position: Position, pairs: &[BodyValue<'_>]) {
     write(Kind::Amendment, Source::Amends(position, NO_SITE), pairs);
 }
 
@@ -75,7 +75,7 @@ pub(crate) fn amend(position: Position, pairs: &[Value<'_>]) {
 pub(crate) fn amend_with_keys<const N: usize>(position: Position, site: &'static Site, numbers: [u64; N]) {
     let Some(id) = site.register() else { return losses::count_stray(Kind::Amendment, Topic::ANY_SPAN) };
     // Each path makes its own values, so that those of the quick one stay in registers.
-    let (source, values) = (Source::Amends(position, id), || ManuallyDrop::new(numbers.map(Value::Uint)));
+    let (source, values) = (Source::Amends(position, id), || ManuallyDrop::new(numbers.map(BodyValue::Uint)));
     if try_write(Kind::Amendment, source, &*values()).is_none() {
         write(Kind::Amendment, source, &*values());
     }

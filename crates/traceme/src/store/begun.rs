@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use tracewright_record::internal::{DeviceAnchor, EncodedBody, Kind, NO_SITE, Note, WITHDRAWN};
+use tracewright_record::internal::{BodyValue, DeviceAnchor, EncodedBody, Kind, NO_SITE, Note, WITHDRAWN};
 
 use crate::recorder::chunk::Position;
 use crate::recorder::draft::{AnyBody, Source};
 use crate::recorder::site::Site;
 use crate::recorder::{gate, writer};
-use crate::{Link, Value, clock};
+use crate::{Link, clock};
 
 /// A reading of the recorder's clock.
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +31,7 @@ impl Begun {
     pub const NONE: Self = Self(Position::NONE);
 
     /// Begins a span of the site that has this [id](Site::register) and level, without reading the site.
-    pub fn span(id: u32, level: u8, values: &[Value<'_>]) -> Self {
+    pub fn span(id: u32, level: u8, values: &[BodyValue<'_>]) -> Self {
         Self(writer::write(Kind::Span, Source::Registered { id, level }, values))
     }
 
@@ -48,12 +48,12 @@ impl Begun {
     }
 
     /// Like [`span`](Self::span) for an activity, which [`end_activity`](Self::end_activity) ends.
-    pub fn activity(id: u32, level: u8, values: &[Value<'_>]) -> Self {
+    pub fn activity(id: u32, level: u8, values: &[BodyValue<'_>]) -> Self {
         Self(writer::write(Kind::Activity, Source::Registered { id, level }, values))
     }
 
     /// Records a moment.
-    pub fn instant(site: &'static Site, values: &[Value<'_>]) {
+    pub fn instant(site: &'static Site, values: &[BodyValue<'_>]) {
         writer::write(Kind::Instant, Source::Site(site), values);
     }
 
@@ -123,7 +123,7 @@ impl Begun {
     }
 
     /// Adds pairs of key and value, from any thread, even after the end.
-    pub fn amend(self, pairs: &[Value<'_>]) {
+    pub fn amend(self, pairs: &[BodyValue<'_>]) {
         if self != Self::NONE && !pairs.is_empty() && gate::is_open() {
             writer::amend(self.0, pairs);
         }
