@@ -16,10 +16,10 @@ pub struct Options {
     /// How often each contender runs
     #[arg(long, default_value_t = 10)]
     rounds: u32,
-    /// Run only this part. `causes`, `functions` and `regressions` run only when they are named, since they build candle and download a model, and so do `servers`, `traces`, `analysis` and `cuda`
-    #[arg(long, value_parser = ["recording", "reading", "counters", "flight", "ring-file", "samples", "histograms", "totals", "server", "gvisor", "report", "causes", "servers", "functions", "regressions", "traces", "analysis", "cuda"])]
-    only: Option<String>,
-    /// For those three: a folder with SmolLM2-135M-Instruct, or for `regressions` all-MiniLM-L6-v2, instead of downloading it
+    /// Run only these parts. The parts from `causes` on run only when one is named alone, since they are slow or need a model
+    #[arg(long, value_delimiter = ',', value_parser = ["recording", "reading", "counters", "flight", "ring-file", "samples", "histograms", "totals", "server", "gvisor", "report", "causes", "servers", "functions", "regressions", "traces", "analysis", "cuda"])]
+    only: Vec<String>,
+    /// For `causes`, `functions` and `regressions`: a folder with SmolLM2-135M-Instruct, or for `regressions` all-MiniLM-L6-v2, instead of downloading it
     #[arg(long)]
     model: Option<PathBuf>,
     /// For `servers`: the first of its 300 seeds
@@ -31,17 +31,18 @@ pub struct Options {
 }
 
 pub fn run(shell: &Shell, options: &Options) -> Result<()> {
-    if let Some(part @ ("causes" | "functions" | "regressions")) = options.only.as_deref() {
+    let alone = if let [part] = &options.only[..] { Some(part.as_str()) } else { None };
+    if let Some(part @ ("causes" | "functions" | "regressions")) = alone {
         return run_on_demo(shell, part, options);
     }
-    if options.only.as_deref() == Some("servers") {
+    if alone == Some("servers") {
         let (command, seed) = (install::command(shell)?, options.seed.to_string());
         shell.remove_path("target/servers")?;
         let servers =
             cmd!(shell, "cargo run --quiet --release --target-dir target -p tracewright-tests --bin servers --");
         return Ok(servers.args(["score", &seed, "300", "target/servers"]).arg(command).run()?);
     }
-    if options.only.as_deref() == Some("cuda") {
+    if alone == Some("cuda") {
         return cuda::bench(shell);
     }
     let contender = options.tensorflow.then(|| build_tensorflow_contender(shell)).transpose()?;
@@ -51,12 +52,12 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
     let command = install::command(shell)?;
     let kineto = std::path::absolute(options.data.clone().unwrap_or(".".into()))?
         .join("others/kineto_distributed_rank0.json.gz");
-    if options.only.as_deref() == Some("traces") {
+    if alone == Some("traces") {
         return Ok(cmd!(shell, "{python} crates/bench/python/traces.py measure {command} {kineto} {rounds}").run()?);
     }
     cmd!(shell, "cargo build --quiet --release --target-dir target -p tracewright-bench").run()?;
     let bench = "target/release/tracewright-bench";
-    if options.only.as_deref() == Some("analysis") {
+    if alone == Some("analysis") {
         let released = released_command(shell)?;
         return Ok(cmd!(
             shell,

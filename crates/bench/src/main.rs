@@ -10,6 +10,7 @@ mod bridge;
 mod cases;
 mod command;
 mod flight;
+mod headline;
 mod measure;
 mod ours;
 mod peers;
@@ -56,9 +57,9 @@ struct Rounds {
     /// How often each case runs
     #[arg(value_parser = clap::value_parser!(u32).range(2..))]
     count: u32,
-    /// Run only this part
-    #[arg(long)]
-    only: Option<Part>,
+    /// Run only these parts
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Part>,
     /// The program built from tensorflow/contender.cc
     #[arg(long)]
     tensorflow: Option<PathBuf>,
@@ -82,7 +83,7 @@ fn run_rounds(Rounds { count, only, tensorflow, command, python }: Rounds) -> Re
     let tools = Tools { command, python, scratch: tempfile::tempdir()? };
     let can_run = |case: &&Case| !matches!(case.runner, Runner::TensorFlow(_)) || tensorflow.is_some();
     let mut cases: Vec<_> =
-        CASES.iter().filter(can_run).filter(|case| only.is_none_or(|part| case.part() == part)).collect();
+        CASES.iter().filter(can_run).filter(|case| only.is_empty() || only.contains(&case.part())).collect();
     let mut results = Results::default();
     for round in 1..=count {
         eprintln!("round {round} of {count}");
@@ -93,6 +94,8 @@ fn run_rounds(Rounds { count, only, tensorflow, command, python }: Rounds) -> Re
         cases.sort_by_key(|case| BuildHasherDefault::<DefaultHasher>::default().hash_one((round, case.name)));
     }
     results.print();
+    println!();
+    headline::print(&results);
     Ok(())
 }
 

@@ -26,6 +26,11 @@ impl Results {
         }
     }
 
+    /// `None` if that case did not run.
+    pub fn mean(&self, case: &str, measurement: &str) -> Option<f64> {
+        self.0.get(case)?.get(measurement).map(|values| mean(values))
+    }
+
     pub fn print(&self) {
         println!("| case | measurement | mean | standard error |\n|---|---|--:|--:|");
         for case in CASES {
@@ -51,7 +56,7 @@ impl Results {
 
     fn targets(&self) -> Vec<(String, Option<f64>, Bound)> {
         use Bound::{AtLeast, AtMost};
-        let of = |case: &str, name: &str| self.0.get(case)?.get(name).map(|values| mean(values));
+        let of = |case: &str, name: &str| self.mean(case, name);
         let ratio = |a: Option<f64>, b: Option<f64>| Some(a? / b?);
         let within = |case, a, b| ratio(of(case, a), of(case, b));
         let by_floor = |case| within(case, "ns", "floor ns");

@@ -1,4 +1,6 @@
 //! tracing-chrome, which takes only `tracing` spans.
+//!
+//! It records no locations, and its writer thread's time is not counted.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};

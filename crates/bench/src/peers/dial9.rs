@@ -1,4 +1,6 @@
 //! dial9's recorder without its Tokio integration, and its layer from dial9-utils.
+//!
+//! Each span is one typed event with a duration. Its flushing thread's time is not counted.
 
 use std::fs;
 use std::hint::black_box;

@@ -1,4 +1,6 @@
 //! fastrace, and its layer from fastrace-tracing.
+//!
+//! It has local spans, with a collector for each 10,000.
 
 use std::hint::black_box;
 use std::sync::mpsc::{self, Sender};

@@ -1,4 +1,6 @@
 //! puffin, which has no layer for `tracing`.
+//!
+//! It runs inside one outer scope, which spares it a lock for each span.
 
 use std::hint::black_box;
 use std::sync::Arc;

@@ -1,4 +1,6 @@
 //! Tracy's client, and its layer from tracing-tracy. It queues zones in memory until a viewer connects.
+//!
+//! Zones are read back over loopback afterwards, so compressing and sending them is not counted.
 
 use std::hint::black_box;
 use std::net::{Ipv4Addr, TcpListener};
