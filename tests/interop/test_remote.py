@@ -205,9 +205,9 @@ def test_the_example_under_load_finds_its_planted_stall(option, command, tmp_pat
     assert first["culprit"]["path"] == ["batch", "layer 2", "load weights"]
     assert first["culprit"]["excess_ps"] > 0.9 * 600e9
     assert [path["name"] for path in first["paths"] if path["relation"] == "queue_wait"] == ["batch"]
-    _, heading, verdict, *_ = run.ours("slowest").decode().splitlines()
-    assert heading.startswith("request ")
-    assert "batch > layer 2 > load weights" in verdict
+    _, finding, *_ = run.ours("slowest").decode().splitlines()
+    assert finding.startswith("slow 1: request id=")
+    assert "batch > layer 2 > load weights" in finding
     (stall,) = (event for event in run.slices() if event["name"] == "load weights")
     assert stall["dur"] >= 600_000
     assert run.counters(), "the snapshot has the server's statistics as tracks"

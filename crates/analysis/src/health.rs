@@ -1,4 +1,5 @@
 use tracewright_model::internal::Model;
+use tracewright_record::internal::keys::SAVED_BECAUSE;
 use tracewright_record::internal::keys::family::{IS_APART, JOINED};
 use tracewright_xplane::internal::{counts_losses, fact, has_environment, is_screened};
 
@@ -109,7 +110,11 @@ impl Health {
     /// What to know after them: the warnings, and what the figures cover.
     pub(crate) fn cautions(&self) -> Vec<Finding> {
         let notes = self.coverage.iter().chain(&self.joined).map(|sentence| note(sentence));
-        self.warnings.iter().map(|sentence| warning(sentence)).chain(notes).collect()
+        // A file has only warnings, and the reason for a snapshot is no fault.
+        let (reasons, warnings): (Vec<_>, Vec<_>) =
+            self.warnings.iter().partition(|sentence| sentence.starts_with(SAVED_BECAUSE));
+        let reasons = reasons.into_iter().map(|sentence| note(sentence));
+        warnings.into_iter().map(|sentence| warning(sentence)).chain(reasons).chain(notes).collect()
     }
 
     pub(crate) fn write_counts(&self, page: &mut Page) {

@@ -5,6 +5,7 @@ mod folder;
 mod snapshots;
 
 use std::process::Output;
+use std::sync::{Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -15,6 +16,9 @@ use tracewright_session::{FlightRecorder, Triggers};
 use tracewright_traceme::{step, trace_me};
 
 const MILLI_PS: u64 = 1000 * MILLI;
+
+/// A recorder would get the spans of another test.
+static RECORDER: Mutex<()> = Mutex::new(());
 
 /// Each snapshot is a run in its host's own log folder.
 fn folder_of(snapshots: &[(&str, Snapshot)]) -> Folder {
@@ -290,7 +294,7 @@ fn snapshots_that_a_program_saved_itself_are_ordered_by_when_they_were_taken() {
 
 #[test]
 fn a_recorders_incidents_are_all_counted_and_the_worst_is_explained_after_its_ring_has_moved_on() {
-    let folder = Folder::with(&[]);
+    let (_turn, folder) = (RECORDER.lock().unwrap(), Folder::with(&[]));
     let triggers = Triggers::saving_in(folder.path("logs"))
         .slow_span("request", Duration::from_millis(20))
         .min_interval(Duration::from_secs(3600))
@@ -318,4 +322,26 @@ fn a_recorders_incidents_are_all_counted_and_the_worst_is_explained_after_its_ri
     // The list and the spans have the duration by different readings of the clocks.
     let [shown, worst] = [&entry, &stalls["worst"]].map(|request| request["duration_ps"].as_u64().unwrap());
     assert!(shown.abs_diff(worst) < worst / 100 && entry["culprit"]["path"] == stalls["path"], "{stalls}");
+}
+
+#[test]
+fn a_request_that_the_newest_run_has_kept_is_no_worse_incident_and_its_reason_is_no_warning() {
+    let (_turn, folder) = (RECORDER.lock().unwrap(), Folder::with(&[]));
+    let (saved, saves) = mpsc::channel();
+    let triggers = Triggers::saving_in(folder.path("logs"))
+        .slow_span("request", Duration::from_millis(300))
+        .min_interval(Duration::ZERO)
+        .on_save(move |_| _ = saved.send(()));
+    let recorder = FlightRecorder::builder().triggers(triggers).start().unwrap();
+    for number in 0..10_u64 {
+        let _request = step!("request", number);
+        thread::sleep(Duration::from_millis(if number == 9 { 400 } else { 0 }));
+    }
+    saves.recv().unwrap();
+    recorder.trigger("the test asked");
+    drop(recorder);
+
+    assert_eq!(notes(&folder, &["slowest", "logs"]), "");
+    let text = folder.text(&["slowest", "logs"]);
+    assert!(text.contains("slow 1: request 9 took") && text.contains("note: This snapshot was saved"), "{text}");
 }

@@ -30,7 +30,7 @@ mod waterfall;
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::report::explains_a_trigger;
+    pub use crate::report::longest_trigger_ps;
     pub use crate::run::page_with_context;
 }
 

@@ -44,7 +44,7 @@ impl Report {
     }
 }
 
-/// Whether its profile is a snapshot that a slow span triggered, and it explains that span.
-pub fn explains_a_trigger(Report(digest): &Report) -> bool {
-    digest.slow_steps().iter().any(|step| step.is_trigger)
+/// The time of the longest request on the page that ran over a flight recorder's limit.
+pub fn longest_trigger_ps(Report(digest): &Report) -> Option<u64> {
+    digest.slow_steps().iter().filter(|step| step.is_trigger).map(|step| step.duration_ps).max()
 }

@@ -105,7 +105,9 @@ impl SlowStep {
     fn write_growth(&self, page: &mut Page) {
         if !self.functions.is_empty() {
             let mut table = Table::new([("excess", 0), ("on CPU", 2), ("typical", 1)], "function that grew");
-            for function in &self.functions {
+            let mut functions = Vec::from_iter(&self.functions);
+            functions.sort_by_key(|function| std::cmp::Reverse(function.excess_ps));
+            for function in functions {
                 let [excess, own, typical] = [function.excess_ps, function.cpu_ps, function.typical_ps].map(time);
                 table.row(text::PLAIN, [format!("+{excess}"), own, typical], Label::name(&function.name));
             }

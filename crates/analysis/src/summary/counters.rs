@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
 
 use tracewright_model::internal::{Kind, Model, Phase, Span, Thread, number};
+use tracewright_record::internal::HEAP_TRACK;
 use tracewright_xplane::internal::has_uneven_counters;
 
 use super::{SummaryOptions, passes};
-use crate::text::{self, Label, Page, Table, amount};
+use crate::text::{self, Label, Page, Table, amount, bytes};
 
 /// The samples of one counter.
 #[derive(Clone, Debug, PartialEq)]
@@ -79,8 +80,10 @@ pub(crate) fn write(counters: &[CounterSummary], max_rows: usize, page: &mut Pag
         page.paragraph(text::HEADING, &format!("counters of {}", counters[0].plane));
         let mut table = Table::new([("samples", 3), ("min", 2), ("mean", 0), ("max", 1)], "name");
         for counter in counters.iter().take(max_rows) {
+            let shown =
+                |value: f64| if counter.name.starts_with(HEAP_TRACK) { bytes(value as u64) } else { amount(value) };
             let [min, mean, max] =
-                [counter.min, counter.mean, counter.max].map(|value| value.map_or("-".into(), amount));
+                [counter.min, counter.mean, counter.max].map(|value| value.map_or("-".into(), shown));
             table.row(text::PLAIN, [counter.samples.to_string(), min, mean, max], Label::name(&counter.name));
         }
         table.more(counters.len().saturating_sub(max_rows));

@@ -4,7 +4,7 @@ use anyhow::Result;
 use tracewright_analysis::internal::note;
 use tracewright_analysis::slowest::SlowestOptions;
 use tracewright_report::Report;
-use tracewright_report::internal::{explains_a_trigger, page_with_context};
+use tracewright_report::internal::{longest_trigger_ps, page_with_context};
 
 use crate::progress::Progress;
 use crate::selection::SelectionFlags;
@@ -39,8 +39,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Report::with_all_text(space, &options)
             .map_err(|error| nearest::refusal(error, space, &options.selection.clone().into()))
     })?;
-    let has_trigger = hosts.iter().any(|(_, report)| explains_a_trigger(report));
-    let notes = |readers| discover::notes_on_slower_runs(&arguments.run.paths[0], &run, &earlier, has_trigger, readers);
+    let trigger_ps = hosts.iter().filter_map(|(_, report)| longest_trigger_ps(report)).max();
+    let notes = |readers| discover::notes_on_slower_runs(&arguments.run.paths[0], &run, &earlier, trigger_ps, readers);
     for note in notes(Readers::Trusted) {
         progress.tell(&format!("note: {note}"));
     }

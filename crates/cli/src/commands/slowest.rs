@@ -56,8 +56,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     hosts.sort_by_key(|(_, result)| {
         std::cmp::Reverse(result.slowest.first().map(|step| (step.is_trigger, step.excess_ps)))
     });
-    let has_trigger = hosts.iter().any(|(_, result)| result.slowest.iter().any(|step| step.is_trigger));
-    for note in discover::notes_on_slower_runs(&arguments.run.paths[0], &run, &earlier, has_trigger, Readers::Trusted) {
+    let triggers = hosts.iter().flat_map(|(_, result)| &result.slowest).filter(|step| step.is_trigger);
+    let trigger_ps = triggers.map(|step| step.duration_ps).max();
+    for note in discover::notes_on_slower_runs(&arguments.run.paths[0], &run, &earlier, trigger_ps, Readers::Trusted) {
         terminal::tell(&format!("note: {note}"));
     }
     let each = || hosts.iter().map(|(host, result)| (host, result));

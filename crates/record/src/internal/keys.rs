@@ -1,5 +1,8 @@
 //! The keys of arguments that have a meaning. They are stored data, so they never change.
 
+/// How the warning begins that gives the reason for a snapshot.
+pub const SAVED_BECAUSE: &str = "This snapshot was saved because";
+
 /// The capture's end stands in for the span's own.
 pub const OPEN_AT_STOP: &str = "open_at_stop";
 /// The span began this many nanoseconds before the capture, whose start stands in for the span's own.

@@ -21,8 +21,12 @@ pub(super) fn finding(summary: &Summary) -> Option<Finding> {
     if let Some(words) = native_memory::words(memory.growth_outside_heap_bytes) {
         let during = memory.grew_during.first().map(|most| format!(", most of all while {} ran", name(&most.path)));
         text += &format!(" The program's {words}{}.", during.unwrap_or_default());
-        // What little a span holds in the heap would be taken for the leak.
-        if memory.growth_outside_heap_bytes.is_some_and(|grown| grown as u64 > memory.peak_bytes) {
+        let grown_bytes = memory.growth_outside_heap_bytes.unwrap_or(0) as u64;
+        // An allocator may keep what the heap has freed since its peak, and with several arenas more than that.
+        if memory.peak_bytes.saturating_sub(memory.live_bytes) > grown_bytes / 2 {
+            text += " That may be freed memory which the allocator keeps.";
+        } else if grown_bytes > memory.peak_bytes {
+            // What little a span holds in the heap would be taken for the leak.
             return Some(Finding::new(Topic::Memory, text));
         }
     }
