@@ -12,7 +12,7 @@ MARKUP = "</script><b>"
 SCREENS = {"laptop": (1280, "light"), "phone": (360, "dark")}
 
 
-ROUTES = [f"/api/v1/models/sentence-embedder/{verb}" for verb in ("embed", "rerank", "tokenize")]
+ROUTES = [f"/api/v1/models/sentence-embedder/{verb}" for verb in ("embed", "rerank", "split")]
 
 
 def trace_of_a_server():
