@@ -327,3 +327,58 @@ fn limits_and_histograms_take_only_the_spans_with_their_target_and_arguments() {
         assert_eq!(tracewright::xplane::internal::whole_run::incidents(&space).unwrap().count, 1);
     });
 }
+
+/// A handler awaits its inputs all at once. A batcher's call of the backend has the same name, and hands its span to
+/// the model's thread.
+#[test]
+fn a_handler_and_a_backend_of_one_name_are_told_apart_and_parts_that_run_at_once_count_once() {
+    const SLOW: Duration = Duration::from_millis(300);
+    both_ways(|| {
+        let dispatch = tracing::dispatcher::get_default(Dispatch::clone);
+        let profile = capture(|| {
+            let (submit, jobs) = mpsc::channel::<(Span, mpsc::Sender<()>)>();
+            let model = thread::spawn(move || {
+                for (span, _done) in jobs {
+                    with_default(&dispatch, || span.in_scope(|| thread::sleep(4 * WAIT)));
+                }
+            });
+            for number in 0..2 * TRIES {
+                let handle = async {
+                    let mut inputs: Vec<_> =
+                        (0..if number == TRIES { 8 } else { 1 }).map(|_| Box::pin(fetch())).collect();
+                    poll_fn(|context| {
+                        inputs.retain_mut(|input| input.as_mut().poll(context).is_pending());
+                        if inputs.is_empty() { Poll::Ready(()) } else { Poll::Pending }
+                    })
+                    .await;
+                };
+                run(
+                    handle.instrument(info_span!(target: "router", "embed")),
+                    if number == TRIES { SLOW } else { WAIT },
+                );
+                for _ in 0..2 {
+                    let (done, is_done) = mpsc::channel();
+                    let call = async {
+                        submit.send((Span::current(), done)).unwrap();
+                        pend_once().await;
+                    };
+                    let mut call = Box::pin(call.instrument(info_span!(target: "backend", "embed")));
+                    assert!(call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+                    is_done.recv().unwrap_err();
+                    run(call, WAIT);
+                }
+            }
+            drop(submit);
+            model.join().unwrap();
+        });
+        let mut options = SlowestOptions::default();
+        options.root = Some("embed".into());
+        let answer = Slowest::with_options(profile.space(), &options).unwrap();
+        let slow = answer.slowest.iter().find(|step| step.group.as_deref() == Some("router")).unwrap();
+        let grown = slow.culprit.as_ref().unwrap();
+        assert_eq!((grown.path.to_string().as_str(), grown.count, grown.typical_count), ("embed > fetch", 8, 1));
+        assert!((slow.duration_ps / 2..=slow.duration_ps).contains(&grown.self_ps), "{answer}");
+        // The model's thread took over 10 ms for each of 40 calls. A busy machine may hold up a few true polls.
+        assert!(profile.summary().long_polls.iter().map(|polls| polls.count).sum::<u64>() < 2 * TRIES);
+    });
+}

@@ -1,6 +1,6 @@
 use tracewright_model::internal::Model;
-use tracewright_record::internal::keys::SAVED_BECAUSE;
 use tracewright_record::internal::keys::family::{IS_APART, JOINED};
+use tracewright_record::internal::keys::{CAME_TOO_SOON, SAVED_BECAUSE, STILL_OPEN};
 use tracewright_xplane::internal::{counts_losses, fact, has_environment, is_screened};
 
 use crate::finding::{Finding, Topic, note, warning};
@@ -110,11 +110,13 @@ impl Health {
     /// What to know after them: the warnings, and what the figures cover.
     pub(crate) fn cautions(&self) -> Vec<Finding> {
         let notes = self.coverage.iter().chain(&self.joined).map(|sentence| note(sentence));
-        // A file has only warnings, and the reason for a snapshot is no fault.
-        let (reasons, warnings): (Vec<_>, Vec<_>) =
-            self.warnings.iter().partition(|sentence| sentence.starts_with(SAVED_BECAUSE));
-        let reasons = reasons.into_iter().map(|sentence| note(sentence));
-        warnings.into_iter().map(|sentence| warning(sentence)).chain(reasons).chain(notes).collect()
+        // A file has only warnings, and those that every snapshot of a busy server has are no faults.
+        let is_routine = |sentence: &&String| {
+            [SAVED_BECAUSE, CAME_TOO_SOON, STILL_OPEN].iter().any(|start| sentence.starts_with(start))
+        };
+        let (routine, warnings): (Vec<_>, Vec<_>) = self.warnings.iter().partition(is_routine);
+        let routine = routine.into_iter().map(|sentence| note(sentence));
+        warnings.into_iter().map(|sentence| warning(sentence)).chain(routine).chain(notes).collect()
     }
 
     pub(crate) fn write_counts(&self, page: &mut Page) {

@@ -77,7 +77,7 @@ fn in_a_crowd_a_thread_that_waits_for_its_turn_to_be_sampled_is_not_called_aslee
     (10..38).for_each(|id| process.thread(id, &[("spins", 1000)], 0..9200, [0.1, 0.9]));
     let lines = process.lines();
     assert_eq!(lines[..2], ["t1: in stuck for 9.50 s, asleep", "t10: in spins for 9.00 s"]);
-    assert_eq!(lines[9..], ["(20 more in spins)"]);
+    assert_eq!(lines[4..], ["(25 more in spins)"]);
 }
 
 #[test]

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
 use anyhow::{Result, anyhow};
 use tracewright_analysis::diff::{Gate, GateError, Outcome};
 use tracewright_analysis::internal::label;
 use tracewright_analysis::summary::SummaryOptions;
-use tracewright_analysis::{Diff, SelectionError};
+use tracewright_analysis::{Diff, SelectionError, Summary};
 use tracewright_model::internal::{readable, recorded_arguments};
 use tracewright_xplane::Space;
 use tracewright_xplane::internal::event_names;
@@ -26,7 +29,7 @@ pub fn refusal(error: SelectionError, space: &Space, options: &SummaryOptions) -
     let lines = || space.planes().iter().flat_map(|plane| plane.lines());
     let spans = || space.planes().iter().flat_map(event_names).map(|(_, name)| name);
     let advice = match (&error, &options.name) {
-        (SelectionError::NoSteps, _) => " (--root NAME)".into(),
+        (SelectionError::NoSteps, _) => format!(" (--root NAME){}", likely_roots(space)),
         (SelectionError::NoSuchRoot(wanted) | SelectionError::NoSuchSpan(wanted), _) => advice(wanted, spans()),
         (SelectionError::NothingSelected, Some(wanted)) => advice(wanted, spans()),
         (SelectionError::NoSuchThread { wanted, .. }, _) => advice(wanted, lines().map(|line| line.display_name())),
@@ -37,6 +40,18 @@ pub fn refusal(error: SelectionError, space: &Space, options: &SummaryOptions) -
         _ => String::new(),
     };
     format!("{error}{advice}")
+}
+
+/// The outermost spans that repeat and take the most time, as the end of a sentence.
+fn likely_roots(space: &Space) -> String {
+    let summary = Summary::of(space);
+    let mut rows = Vec::from_iter(summary.planes.first().into_iter().flat_map(|plane| &plane.rows));
+    rows.retain(|row| row.path.parent().is_none() && row.count > 1 && row.total_ps > 0);
+    rows.sort_by_key(|row| Reverse(row.total_ps));
+    let mut seen = HashSet::new();
+    let names = rows.iter().map(|row| row.path.span_name()).filter(|&name| seen.insert(name));
+    let names: Vec<_> = names.take(MAX_NAMES).map(|name| format!("{:?}", label(name))).collect();
+    if names.is_empty() { String::new() } else { format!(", such as {}", names.join(" or ")) }
 }
 
 /// What a gate makes of a comparison.

@@ -27,6 +27,12 @@ pub fn is_background(id: u64) -> bool {
     RUNNING.iter().any(|running| running.load(SeqCst) == id)
 }
 
+/// Makes the calling thread count as a background thread, or no longer. It is for threads that a library starts for us.
+pub fn set_background(is_background: bool) {
+    let (from, to) = if is_background { (0, own_id()) } else { (own_id(), 0) };
+    RUNNING.iter().find(|place| place.compare_exchange(from, to, SeqCst, SeqCst).is_ok());
+}
+
 /// Whether a thread of this name is not ours, and so is as a rule that of another library's copy of Tracewright.
 pub fn has_namesake_of_own_thread(name: &str) -> bool {
     thread_ids().into_iter().flatten().any(|id| !is_background(id) && thread_name(id) == name)
@@ -96,10 +102,9 @@ impl<T: Send + 'static> Background<T> {
         let run = move || {
             OWN_STATE.set(Arc::as_ptr(&request.0));
             host_signals.remember();
-            let id = own_id();
-            let place = RUNNING.iter().find(|place| place.compare_exchange(0, id, SeqCst, SeqCst).is_ok());
+            set_background(true);
             let result = work(&request);
-            place.inspect(|place| place.store(0, SeqCst));
+            set_background(false);
             result
         };
         let thread = signals::all_blocked(|| thread::Builder::new().name(name.into()).spawn(run))?;

@@ -50,7 +50,7 @@ pub use listener::Listener;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::advice::{add_adviser, advice, note_hidden, why_hidden};
-    pub use crate::background::{Background, StopRequest, has_namesake_of_own_thread, is_background};
+    pub use crate::background::{Background, StopRequest, has_namesake_of_own_thread, is_background, set_background};
     pub use crate::command_allocator::CommandAllocator;
     pub use crate::cores::cores_allowed;
     pub use crate::descriptor::Kept;

@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tracewright_record::Value;
 use tracewright_record::internal::*;
 
 const START: u64 = 1 << 40;
@@ -29,7 +28,7 @@ impl Chunk {
         Self { words, base: header.base() }
     }
 
-    fn add(mut self, head: Head, second: u64, values: &[Value<'_>]) -> Self {
+    fn add(mut self, head: Head, second: u64, values: &[BodyValue<'_>]) -> Self {
         let start = self.words.len();
         self.words.extend([head.0, second].into_iter().chain(vec![0; values.words()]).map(Word::new));
         if !values.is_empty() {
@@ -38,7 +37,7 @@ impl Chunk {
         self
     }
 
-    fn span(self, site: u32, ticks: Range<u64>, values: &[Value<'_>]) -> Self {
+    fn span(self, site: u32, ticks: Range<u64>, values: &[BodyValue<'_>]) -> Self {
         let head = Head::new(Kind::Span, !values.is_empty(), site, START + ticks.start - self.base);
         self.add(head, START + ticks.end, values)
     }

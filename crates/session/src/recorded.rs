@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use tracewright_controller::{ProfileOptions, Profiler, ProfilerError};
 use tracewright_process::internal::{Stocker, advice};
+use tracewright_record::internal::keys::STILL_OPEN;
 use tracewright_record::internal::{Decoder, Filter};
 use tracewright_ring::internal::open_spans;
 use tracewright_sampler::internal::{Allowance, Samplers};
@@ -244,7 +245,7 @@ fn counted_warnings(lost: &Lost, overwritten: u64, added: &Added, remedy: &str) 
         "Spans that were open before the start, from the flight recorder",
         "They begin at the start, and open_before_start_ns says how long they had been open.",
     );
-    warn(findings.clipped_spans, "Spans still open at stop", "They end there, and are marked open_at_stop.");
+    warn(findings.clipped_spans, STILL_OPEN, "They end there, and are marked open_at_stop.");
     warn(findings.backward_stamps, "Times that the clock went back", "The order is right, but not the durations.");
     warn(added.lost_stack_samples, "Stack samples lost", "The shares of functions are those of the rest.");
     warn(

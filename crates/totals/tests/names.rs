@@ -2,8 +2,8 @@
 
 #![cfg(not(tracewright_loom))]
 
+use tracewright_record::internal::BodyValue;
 use tracewright_totals::internal::Timer;
-use tracewright_traceme::Value;
 use tracewright_traceme::internal::{Begun, Site};
 
 #[test]
@@ -19,9 +19,9 @@ fn every_span_counts_under_its_own_name() {
     let (sites, mut expected): (Vec<_>, _) = (sites.collect(), std::collections::BTreeMap::<_, u64>::new());
     for (n, &(id, literal)) in sites.iter().flat_map(|site| [site; 3]).enumerate() {
         let name = literal.unwrap_or(names[n % 80]);
-        let values = [Value::from(name), Value::from(7)];
+        let values = [BodyValue::from(name), BodyValue::from(7)];
         // A literal site's first argument is text too, and is no name.
-        let values = if literal.is_some() { &[Value::from(names[0])][..] } else { &values };
+        let values = if literal.is_some() { &[BodyValue::from(names[0])][..] } else { &values };
         Begun::span(id, 1, values).end();
         *expected.entry(name).or_default() += 1;
     }

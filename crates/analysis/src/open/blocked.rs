@@ -63,7 +63,8 @@ impl BlockedThread {
         for Self { thread, lock, function, blocked_ps } in all.iter().take(MAX_LISTED) {
             let lock = lock.as_ref().map_or("a lock or a channel".into(), |mark| format!("lock #{mark}"));
             let function = function.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
-            page.line(text::PLAIN, &format!("{thread}: on {lock}{function}, for at least {}", time(*blocked_ps)));
+            let since = if *blocked_ps > 0 { format!(", for at least {}", time(*blocked_ps)) } else { String::new() };
+            page.line(text::PLAIN, &format!("{thread}: on {lock}{function}{since}"));
         }
         if let Some(more @ 1..) = all.len().checked_sub(MAX_LISTED) {
             page.line(text::FAINT, &format!("({more} more)"));

@@ -16,7 +16,7 @@ use crate::text::{self, Page, listed_arguments, percent, time};
 use crate::waits::{WaitedOn, blocked_on};
 
 /// Text lists only so many of those that have one path and one state, since a pool's threads all look alike.
-const MAX_ALIKE: usize = 8;
+const MAX_ALIKE: usize = 3;
 /// A span that streams may have thousands of arguments, so text has only so many of the first and of the last.
 const ARGUMENTS_AT_EACH_END: usize = 6;
 /// A thread that is asleep and has used more of a CPU than this is said to be mostly asleep.

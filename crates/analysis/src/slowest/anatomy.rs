@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
+use tracewright_model::internal::stretch::{Coverage, picos};
 use tracewright_model::internal::{NameId, PathId, ThreadId, Trail};
 
 use super::bars::Bars;
@@ -56,6 +57,10 @@ pub(super) struct Cost {
     pub(super) total_ps: u64,
     children_ps: u64,
     pub(super) count: u64,
+    /// When the calls ran that are parts of a request. Those can run at once, as the futures in a `join` do.
+    pub(super) parts: Vec<Range<i64>>,
+    /// The part of the total in which an earlier one of those was running too.
+    overlap_ps: u64,
 }
 
 impl Cost {
@@ -63,8 +68,18 @@ impl Cost {
         self.children_ps = self.children_ps.saturating_add(picos);
     }
 
+    /// Call this once all parts are known.
+    pub(super) fn find_overlap(&mut self) {
+        let (mut parts, mut covered) = (std::mem::take(&mut self.parts), Coverage::default());
+        parts.sort_unstable_by_key(|part| part.start);
+        let overlap_ps: u128 = parts.iter().map(|part| picos(part) - picos(&covered.add(part))).sum();
+        self.overlap_ps = overlap_ps.min(self.total_ps.into()) as u64;
+    }
+
+    /// Parts that ran at once held their request up only once.
     pub(super) fn self_ps(&self) -> u64 {
-        self.total_ps.saturating_sub(self.children_ps)
+        let added_up_ps = u128::from(self.total_ps.saturating_sub(self.children_ps));
+        (added_up_ps * u128::from(self.total_ps - self.overlap_ps) / u128::from(self.total_ps.max(1))) as u64
     }
 }
 

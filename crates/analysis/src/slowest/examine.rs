@@ -10,7 +10,7 @@ use tracewright_process::internal::parallel;
 use tracewright_record::internal::keys::{PARTLY_OVERWRITTEN, REQUEST_IDS};
 use tracewright_xplane::internal::argument_keys;
 
-use super::anatomy::{AmountKey, Anatomy, Stint};
+use super::anatomy::{AmountKey, Anatomy, Cost, Stint};
 use super::bars::Bars;
 use super::entries::{self, Entry, Place};
 use super::typical::Contrast;
@@ -101,6 +101,9 @@ impl<'m> Examination<'m> {
                 &mut entries,
                 &windows,
             );
+        }
+        for anatomy in &mut this.anatomies {
+            anatomy.costs[Relation::Inside as usize].values_mut().for_each(Cost::find_overlap);
         }
         queues::examine(&mut this, model);
         this
@@ -217,6 +220,9 @@ impl<'m> Examination<'m> {
             let path =
                 if part.is_the_step { self.paths.child(part.path, name) } else { self.paths.under(part.path, *span) };
             anatomy.add_call(part.relation, path, &stint.nanos, span.duration_ps());
+            if part.relation == Relation::Inside && span.kind() != Kind::Nested {
+                anatomy.cost(part.relation, path).parts.push(stint.nanos.clone());
+            }
             part.path = Some(path);
         }
         match part.relation {

@@ -1,12 +1,13 @@
 //! Splits the steps of one name into kinds, where one argument such as the route makes them unlike.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
-use tracewright_model::internal::{Model, Step, StepId, StepKind};
+use tracewright_model::internal::{Model, Role, Step, StepId, StepKind};
 use tracewright_process::internal::KeyList;
+use tracewright_record::internal::keys::LOG_TARGET;
 use tracewright_record::internal::value_as_text;
 use tracewright_xplane::Value;
 
@@ -21,6 +22,8 @@ static OUTCOMES: LazyLock<KeyList> = LazyLock::new(|| {
             .split(' '),
     )
 });
+
+const STEPS_ASKED_FOR_TARGET: usize = 200;
 
 type KeyAndValue<'k> = (&'k str, &'k str);
 
@@ -60,10 +63,7 @@ impl<'m> Likeness<'m> {
                 by_value: Vec::new(),
                 places: HashMap::default(),
             };
-            if may_split
-                && let Some(Hint::GroupBy(key)) = Hint::with_labels(steps, kind_of, model)
-                && !OUTCOMES.matches(&key)
-            {
+            if may_split && let Some(key) = splitting_key(steps, model) {
                 let mut by_value = BTreeMap::<String, Vec<&Step>>::new();
                 for &step in steps {
                     value_of(step, &key, model)
@@ -110,6 +110,17 @@ impl<'m> Likeness<'m> {
             None => (None, &kinds.all.steps),
         })
     }
+}
+
+/// Async spans of two `tracing` targets are different code, however alike their times are.
+fn splitting_key(steps: &[&Step], model: &Model<'_>) -> Option<String> {
+    let sample = steps.iter().step_by(steps.len().div_ceil(STEPS_ASKED_FOR_TARGET).max(1));
+    let lifetimes = sample.filter(|step| model.span_of(step).role() == Role::Lifetime);
+    if BTreeSet::from_iter(lifetimes.filter_map(|step| value_of(step, LOG_TARGET, model))).len() > 1 {
+        return Some(LOG_TARGET.into());
+    }
+    let Hint::GroupBy(key) = Hint::with_labels(steps, kind_of, model)? else { return None };
+    (!OUTCOMES.matches(&key)).then_some(key)
 }
 
 pub(super) fn value_of(step: &Step, key: &str, model: &Model<'_>) -> Option<String> {

@@ -57,7 +57,9 @@ impl Slowest {
 impl SlowStep {
     /// The step's thread, its arguments and its suspects.
     pub(crate) fn write_circumstances(&self, page: &mut Page) {
-        let thread = &self.thread;
+        // A viewer's row for a request without an id has a number of its own, which would be taken for the request's.
+        let is_own_row = self.thread.strip_prefix(&self.name).is_some_and(|rest| rest.starts_with(" #"));
+        let thread = if is_own_row { "a row of its own" } else { &self.thread };
         let notes =
             [(self.is_trigger, "; over the flight recorder's limit"), (self.is_clipped, "; still open at stop")];
         let notes: String = notes.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note).collect();

@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use tracewright_model::internal::{InTable, Model, PathId, Paths, Phase, Span, Thread};
+use tracewright_xplane::internal::Marks;
 
 use crate::SpanPath;
 use crate::text::{self, Label, Page, Table, time};
@@ -11,6 +12,8 @@ use crate::text::{self, Label, Page, Table, time};
 /// 10 ms.
 const LONG_PS: u64 = 10_000_000_000;
 const MAX_ROWS: usize = 10;
+/// With fewer polls, a worker can look like a thread that is handed work by chance.
+const LEAST_HANDED_POLLS: usize = 3;
 
 /// The polls of one path that took 10 ms or more. A poll that has most of its time in another counts as that one.
 #[derive(Clone, Debug)]
@@ -40,6 +43,11 @@ impl LongPolls {
                 long.push(poll);
             }
         }
+        let busy_threads = HashSet::from_iter(long.iter().map(|poll| poll.thread.id));
+        let threads = threads.iter().filter(|thread| busy_threads.contains(&thread.id));
+        let helpers: HashSet<_> =
+            threads.filter(|thread| is_handed_work(thread, model)).map(|thread| thread.id).collect();
+        long.retain(|poll| !helpers.contains(&poll.thread.id));
         let (mut paths, mut by_path) = (Paths::default(), HashMap::<PathId, [u64; 3]>::default());
         for poll in long {
             let ownership = model.ownership(poll.id);
@@ -77,4 +85,29 @@ impl LongPolls {
         table.more(all.len().saturating_sub(MAX_ROWS));
         table.write(page);
     }
+}
+
+/// Whether a thread is no async worker, and only enters the span of each job that it is handed, as a model's thread or
+/// one of `spawn_blocking` does. It enters each span once, and after another thread has polled that span.
+fn is_handed_work<'m>(thread: &'m Thread<'m>, model: &'m Model<'m>) -> bool {
+    let mut marks = Marks::default();
+    let mut lifetime_of = |poll: Span<'_>| {
+        poll.read_marks(&mut marks);
+        marks.poll_of
+    };
+    let mut first_here = HashMap::default();
+    for poll in model.table.polls_of(thread) {
+        if first_here.insert(lifetime_of(poll), poll.nanos().start).is_some() {
+            return false;
+        }
+    }
+    let count = first_here.len();
+    for poll in model.table.threads.iter().flat_map(|other| model.table.polls_of(other)) {
+        let lifetime = lifetime_of(poll);
+        if first_here.get(&lifetime).is_some_and(|&start| poll.nanos().start < start) {
+            first_here.remove(&lifetime);
+        }
+    }
+    // A ring may have overwritten the earlier polls of a few.
+    count >= LEAST_HANDED_POLLS && first_here.len() <= count / 10
 }

@@ -191,7 +191,8 @@ impl<'m> Span<'m> {
         reading_of(&self.event())
     }
 
-    pub(crate) fn read_marks(self, marks: &mut Marks) {
+    /// Reads those of its arguments that have a meaning.
+    pub fn read_marks(self, marks: &mut Marks) {
         marks.read(&self.event(), &self.table.mark_keys[self.thread.plane_index]);
     }
 

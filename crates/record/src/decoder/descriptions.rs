@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::{HashMap, HashSet};
+
 use super::devices::Devices;
 use super::gpu::GpuBatches;
 use super::sampled::Sampled;
@@ -72,6 +74,19 @@ impl Descriptions {
     #[inline]
     pub(super) fn site(&self, id: u32) -> Option<&SiteNote> {
         self.sites.get(id as usize)?.as_ref()
+    }
+
+    /// By id, the targets of the `tracing` sites whose name is also that of a site with another target.
+    pub(super) fn telling_targets(&self) -> HashMap<u32, String> {
+        let named = || self.targets.iter().filter_map(|(&id, target)| Some((id, self.literal_name(id)?, &**target)));
+        let mut targets_by_name = HashMap::<&str, HashSet<&str>>::default();
+        for (_, name, target) in named() {
+            targets_by_name.entry(name).or_default().insert(target);
+        }
+        named()
+            .filter(|(_, name, _)| targets_by_name[name].len() > 1)
+            .map(|(id, _, target)| (id, target.into()))
+            .collect()
     }
 
     /// How many values a record has before its pairs of key and value.

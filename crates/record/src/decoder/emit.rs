@@ -11,7 +11,7 @@ use super::timescale::Timescale;
 use super::tracks::Point;
 use super::{DeviceWork, Event, Findings, Sample, Sink, Window, text_form};
 use crate::Thread;
-use crate::internal::keys::{BEGAN_AT, FROM_THREAD, OPEN_BEFORE_START, PRODUCED_AFTER, PRODUCER};
+use crate::internal::keys::{BEGAN_AT, FROM_THREAD, LOG_TARGET, OPEN_BEFORE_START, PRODUCED_AFTER, PRODUCER};
 use crate::layout::BodyValue;
 use crate::layout::values::Values;
 use crate::layout::{Address, Head, Kind, WITHDRAWN, Word, body};
@@ -46,6 +46,7 @@ pub(super) struct ThreadState {
 pub(super) struct Emitter {
     pub(super) findings: Findings,
     descriptions: Descriptions,
+    telling_targets: HashMap<u32, String>,
     window: Window,
     scale: Timescale,
     /// The stamp that times count from, and its place on the scale.
@@ -68,6 +69,7 @@ impl Emitter {
     ) -> Self {
         Self {
             findings,
+            telling_targets: descriptions.telling_targets(),
             descriptions,
             window,
             origin,
@@ -307,6 +309,15 @@ impl Emitter {
         }
 
         let site = self.descriptions.site(record.head.site());
+        // A server often gives one name to a handler and to its call of a backend, and those are not alike.
+        if is_activity
+            && let Some(target) = self.telling_targets.get(&record.head.site())
+            && site.is_some_and(|site| site.keys.iter().all(|key| &**key != LOG_TARGET))
+        {
+            self.values.fill_to(self.descriptions.first_values(record.head));
+            self.values.push(&LOG_TARGET.into());
+            self.values.push(&target.as_str().into());
+        }
         if let Some(site) = site.filter(|site| is_amended && site.has_unique_keys) {
             self.values.drop_replaced(&site.keys);
         }

@@ -2,6 +2,10 @@
 
 /// How the warning begins that gives the reason for a snapshot.
 pub const SAVED_BECAUSE: &str = "This snapshot was saved because";
+/// How the warning begins that counts the triggers which had to wait.
+pub const CAME_TOO_SOON: &str = "Triggers that came too soon";
+/// How the warning begins that counts the clipped spans.
+pub const STILL_OPEN: &str = "Spans still open at stop";
 
 /// The capture's end stands in for the span's own.
 pub const OPEN_AT_STOP: &str = "open_at_stop";
@@ -30,7 +34,7 @@ pub const FROM_THREAD: &str = "_from_thread";
 pub const BEGAN_AT: &str = "_began_at";
 /// On the instant of a `tracing` event, whose name is its message: the event's level.
 pub const LOG_LEVEL: &str = "level";
-/// On such an instant: the event's target.
+/// On such an instant: the event's target. Also on a lifetime, if spans of another target have its name.
 pub const LOG_TARGET: &str = "target";
 /// The keys under which programs give a request's id. The first names the event itself, and the others may also
 /// name the request that the event is a part of.

@@ -327,7 +327,7 @@ mod tests {
     use crate::layout::Kind;
     use crate::layout::values::Values;
 
-    fn any_value() -> impl Strategy<BodyValue = BodyValue<'static>> {
+    fn any_value() -> impl Strategy<Value = BodyValue<'static>> {
         prop_oneof![
             Just(BodyValue::Absent),
             any::<i64>().prop_map(BodyValue::Int),
@@ -348,7 +348,8 @@ mod tests {
             prop_assert_eq!(len(&words), Some(words.len()));
             let mut read = Values::default();
             prop_assert_eq!(read.read_body(&words), Some(words.len()));
-            prop_assert_eq!((0..read.len()).filter_map(|index| read.get(index)).collect::<Vec<_>>(), values);
+            let read_back = |index| read.get(index).map_or(BodyValue::Absent, BodyValue::from);
+            prop_assert_eq!((0..read.len()).map(read_back).collect::<Vec<_>>(), values);
         }
     }
 

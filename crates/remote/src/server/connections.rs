@@ -14,7 +14,7 @@ use tokio::runtime;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::timeout;
-use tracewright_process::internal::{Background, Client};
+use tracewright_process::internal::{Background, Client, set_background};
 use tracewright_traceme::internal::mute_thread;
 
 use super::Configure;
@@ -61,7 +61,9 @@ impl Connections {
 
     fn start_runtime(&self) -> Option<(UnboundedSender<Numbered>, Background<()>)> {
         let ((arrivals, arriving), desk) = (unbounded_channel(), Arc::clone(&self.desk));
-        let runtime = runtime::Builder::new_current_thread().enable_time().thread_name("capture").build().ok()?;
+        let mut builder = runtime::Builder::new_current_thread();
+        builder.on_thread_start(|| set_background(true)).on_thread_stop(|| set_background(false));
+        let runtime = builder.enable_time().thread_name("capture").build().ok()?;
         let thread = Background::spawn("capture-calls", move |_| {
             // The HTTP/2 library has `tracing` spans, which are not the program's work.
             mute_thread();

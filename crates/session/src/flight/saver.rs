@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use tracewright_process::internal::{Background, StopRequest, locked, tell, tell_queued, with_host_signals};
-use tracewright_record::internal::keys::SAVED_BECAUSE;
+use tracewright_record::internal::keys::{CAME_TOO_SOON, SAVED_BECAUSE};
 use tracewright_ring::internal::{Alarm, Cause, Incident, MAX_ALARMS};
 use tracewright_sampler::internal::Samplers;
 use tracewright_traceme::internal::Records;
@@ -210,8 +210,7 @@ impl Worker {
 fn warnings(reason: &str, passed_over: u64) -> Vec<String> {
     let mut warnings = vec![format!("{SAVED_BECAUSE} {reason}.")];
     if passed_over > 0 {
-        warnings
-            .push(format!("Triggers that came too soon after the last snapshot to save one at once: {passed_over}."));
+        warnings.push(format!("{CAME_TOO_SOON} after the last snapshot to save one at once: {passed_over}."));
     }
     warnings
 }
