@@ -375,7 +375,7 @@ fn a_handler_and_a_backend_of_one_name_are_told_apart_and_parts_that_run_at_once
         options.root = Some("embed".into());
         let answer = Slowest::with_options(profile.space(), &options).unwrap();
         let slow = answer.slowest.iter().find(|step| step.group.as_deref() == Some("router")).unwrap();
-        let grown = slow.culprit.as_ref().unwrap();
+        let grown = &slow.paths[0];
         assert_eq!((grown.path.to_string().as_str(), grown.count, grown.typical_count), ("embed > fetch", 8, 1));
         assert!((slow.duration_ps / 2..=slow.duration_ps).contains(&grown.self_ps), "{answer}");
         // The model's thread took over 10 ms for each of 40 calls. A busy machine may hold up a few true polls.
