@@ -14,7 +14,7 @@ use tracewright_xplane::internal::{add_heap, add_stacks, set_thread_id};
 
 const POOL: u32 = 9;
 
-/// A thread's id, a name, and milliseconds. A name that starts with `step` is a step's.
+/// A thread's id, a name, and milliseconds. A name that starts with `step` is a step's, and `task` is an activity's.
 type Span = (u32, &'static str, Range<u64>);
 /// A thread that runs one stack without a pause, and has a sample in every millisecond.
 type Run = (u32, &'static str, Range<u64>);
@@ -31,6 +31,10 @@ fn profile(spans: &[Span], runs: &[Run]) -> Space {
     stacks.samples.sort_by_key(|sample| sample.time);
     build(|builder| {
         for ((thread, name, time), number) in spans.iter().cloned().zip(0..) {
+            if name == "task" {
+                builder.host_plane().activity_line(thread.into(), "tasks").add_event(name, millis(time), []);
+                continue;
+            }
             let mut line = builder.host_plane().line(thread.into(), "thread");
             set_thread_id(&mut line, Some(thread.into()));
             line.add_event(name, millis(time), step(number).into_iter().filter(|_| name.starts_with("step")));
@@ -104,6 +108,20 @@ fn a_span_that_is_always_open_does_not_hide_the_one_that_waits() {
     assert_eq!(samples_in(&around_a_step, ["serve", "step"]), [0, 200]);
     let with_work_of_its_own = profile(&[(1, "batch", 0..400), (2, "step", 100..200)], &[(POOL, "gemm", 0..400)]);
     assert_eq!(samples_in(&with_work_of_its_own, ["batch", "step"]), [300, 0]);
+}
+
+#[test]
+fn what_a_task_awaits_is_not_charged_to_a_span_that_waits_for_something_else() {
+    let charged = |spans: &[Span], runs: &[Run]| samples_in(&profile(spans, runs), [spans[0].1]);
+    let always_busy = [(1, "watch", 0..400), (2, "task", 0..200), (2, "task", 200..400)];
+    assert_eq!(charged(&always_busy, &[(POOL, "gemm", 0..400)]), [0]);
+    let in_turns = [(1, "watch", 0..150), (1, "watch", 150..400), (2, "task", 0..50), (2, "task", 100..400)];
+    assert_eq!(charged(&in_turns, &[(POOL, "gemm", 0..50), (POOL, "gemm", 100..400)]), [0]);
+
+    let for_the_tasks = [(1, "forward", 20..180), (1, "forward", 220..380), (2, "task", 0..200), (2, "task", 200..400)];
+    assert_eq!(charged(&for_the_tasks, &[(POOL, "gemm", 20..180), (POOL, "gemm", 220..380)]), [320]);
+    let beside_a_task = [(1, "forward", 0..400), (2, "task", 100..200)];
+    assert_eq!(charged(&beside_a_task, &[(POOL, "gemm", 0..400)]), [400]);
 }
 
 #[test]

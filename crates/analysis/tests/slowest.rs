@@ -172,7 +172,7 @@ on handler; over the flight recorder's limit
 
     assert_eq!((queued.number, outline(queued.paths_with(QueueWait))), (30, vec!["batch +60 ×1".into()]));
     assert_eq!(outline(queued.paths_with(QueuedBehind)), ["upkeep > reload +60 ×1", "upkeep +1 ×1"]);
-    assert!(slowest.to_string().contains("The queue wait behind upkeep > reload grew most, by 60.0 ms"));
+    assert!(slowest.to_string().contains("Of the work ahead of it, upkeep > reload grew most, by 60.0 ms"));
 }
 
 #[test]
@@ -256,7 +256,7 @@ fn a_stall_before_the_reply_is_named_and_no_request_queues_behind_itself() {
     });
     let text = Slowest::of(&space).unwrap().to_string();
     let verdict =
-        "The queue wait before respond grew most, by 44.0 ms. Meanwhile, elsewhere, flush log grew by 44.0 ms.";
+        "The time in the queue for respond grew most, by 44.0 ms. Meanwhile, elsewhere, flush log grew by 44.0 ms.";
     assert!(text.contains(verdict) && !text.contains("queued behind"), "{text}");
 }
 

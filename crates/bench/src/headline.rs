@@ -75,7 +75,7 @@ fn rows() -> Vec<Row> {
 /// Leaves out the rows of parts that did not run.
 pub fn print(results: &Results) {
     let mean = |(case, measurement): &Source| results.mean(case, measurement);
-    println!("| case | Tracewright | best peer | lead | the limit |\n|---|--:|---|--:|---|");
+    println!("| case | Tracewright | best peer | lead | the floor |\n|---|--:|---|--:|---|");
     for Row { case, unit, ours, peers, limit } in rows() {
         let Some(ours) = mean(&ours) else { continue };
         let measured = |(name, source): &(&'static str, Source)| Some((*name, mean(source)?));

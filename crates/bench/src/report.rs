@@ -39,9 +39,10 @@ impl Results {
             }
         }
         println!("\n| what | measured | target | verdict |\n|---|--:|---|---|");
+        let mut unmeasured = 0;
         for (what, measured, bound) in self.targets() {
             let Some(value) = measured else {
-                println!("| {what} | | {bound} | not measured: see --only and --tensorflow |");
+                unmeasured += 1;
                 continue;
             };
             let verdict = match bound {
@@ -51,6 +52,9 @@ impl Results {
                 Bound::None => "",
             };
             println!("| {what} | {value:.2} | {bound} | {verdict} |");
+        }
+        if unmeasured > 0 {
+            println!("\nTargets that were not measured: {unmeasured}. See --only and --tensorflow.");
         }
     }
 

@@ -15,7 +15,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use foldhash::HashMap;
 use tracewright_record::internal::keys::family::{FORKED_FROM, LIBRARY};
 use tracewright_record::internal::keys::program::{NAME, PROCESS};
-use tracewright_xplane::internal::{Joiner, Part, add_warning, fact, is_snapshot, lasted_nanos, process_id};
+use tracewright_xplane::internal::{Joiner, Part, add_warning, fact, has_heap, is_snapshot, lasted_nanos, process_id};
 use tracewright_xplane::{DecodeError, Space};
 
 use self::timeline::Timeline;
@@ -228,8 +228,10 @@ impl Family {
         } else {
             String::new()
         };
+        let has_heaps = ours().filter(|placed| has_heap(&placed.member.space)).count() > 1;
+        let heaps = if has_heaps { " The heap's peak is the sum of their peaks, so it is an upper bound." } else { "" };
         (files > 1).then(|| {
-            format!("This run adds up {files} files from {processes}{libraries}; `summary --apart` shows each.{vitals}")
+            format!("This run adds up {files} files from {processes}{libraries}; `summary --apart` shows each.{vitals}{heaps}")
         })
     }
 }

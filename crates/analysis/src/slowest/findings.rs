@@ -112,9 +112,9 @@ impl SlowStep {
 
     fn sentences_on(&self, culprit: &PathExcess) -> String {
         let what = match culprit.relation {
-            Relation::QueueWait => "The queue wait before",
-            Relation::QueuedBehind => "The queue wait behind",
-            Relation::Concurrent => "The wait for a worker, behind",
+            Relation::QueueWait => "The time in the queue for",
+            Relation::QueuedBehind => "Of the work ahead of it,",
+            Relation::Concurrent => "Of the work that held the workers,",
             Relation::Inside | Relation::Linked => "The self time of",
         };
         let mut text = format!(" {what} {} grew most, by {}.", name(&culprit.path), time(culprit.excess_ps));

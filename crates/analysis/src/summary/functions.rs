@@ -192,8 +192,10 @@ impl InsideSummary {
         let is_listed = |function: &&FunctionShare| top.is_some() || library_of_unnamed(&function.name).is_none();
         let (functions, unnamed): (Vec<_>, Vec<_>) = functions.iter().partition(is_listed);
         let mut table = Table::new([("self", 0), ("total", 1), ("inferred", 2)], "function");
-        let shown =
-            top.unwrap_or(if page.is_brief() { DEFAULT_FUNCTIONS / 2 } else { DEFAULT_FUNCTIONS }).min(functions.len());
+        // The callers that follow the functions with time of their own begin with the frames that start every thread.
+        let with_own_time = functions.partition_point(|function| function.self_share > 0.0);
+        let usual = if page.is_brief() { with_own_time.min(DEFAULT_FUNCTIONS / 2) } else { DEFAULT_FUNCTIONS };
+        let shown = top.unwrap_or(usual).min(functions.len());
         for function in &functions[..shown] {
             let inferred = if function.inferred_share > 0.0 { percent(function.inferred_share) } else { String::new() };
             let style = if function.self_share >= 0.1 { text::WARNING } else { text::PLAIN };

@@ -6,6 +6,10 @@
 //! - among several, helpers were idle whenever a span of its path was open alone; or
 //! - among several, it is outside any step and lasts all through the only step, and helpers never worked for it alone.
 //!
+//! A task that awaits has no span open on any thread, and the work may be its own. So while an activity is open, a span
+//! outside any step is also ruled out if helpers were idle whenever it had no such rival, or if it outlasts all the
+//! open activities on both sides and helpers never worked for it without them.
+//!
 //! The sample goes to the candidate that is left, if that is exactly one. A helper that does the same work at the same
 //! pace while no span is open has work of its own, and its samples go to nobody.
 
@@ -20,7 +24,7 @@ use tracewright_record::internal::Stacks;
 use super::{Charge, Moment, StepAround, open_spans};
 use crate::ids::PathId;
 use crate::paths::SpanPaths;
-use crate::table::SpanTable;
+use crate::table::{Kind, SpanTable};
 
 /// So many evenly spaced moments measure for how long a span was open alone, or none was.
 const PROBES: i64 = 4000;
@@ -37,7 +41,13 @@ const LEAST_SHARED_WORK: f64 = 0.25;
 const MAX_CANDIDATES: usize = 256;
 
 /// A helper's sample, or else a probe.
-type Query = (i64, Option<Moment>);
+#[derive(Clone)]
+struct Query {
+    nanos: i64,
+    moment: Option<Moment>,
+    /// From the first start to the last end of the activities that are open then.
+    activities: Option<Range<i64>>,
+}
 
 /// A span that is the innermost on its thread during some queries.
 struct Candidate {
@@ -60,11 +70,12 @@ pub(super) fn infer(
     step_around: StepAround<'_>,
     charges: &mut [Option<Charge>],
 ) {
-    let queries = queries(moments, charges);
-    if queries.iter().all(|(_, moment)| moment.is_none()) {
+    let mut queries = queries(moments, charges);
+    if queries.iter().all(|query| query.moment.is_none()) {
         return;
     }
-    let (times, mut spans) = (queries.iter().map(|&(nanos, _)| nanos).collect(), Vec::new());
+    note_activities(&mut queries, table);
+    let (times, mut spans) = (queries.iter().map(|query| query.nanos).collect(), Vec::new());
     for thread in table.threads.iter().filter(|thread| thread.is_host()) {
         open_spans::visit(table, thread, &times, |covered, span| {
             let (charge, os_id) = (Charge::to(span, paths), thread.os_id() as u32);
@@ -75,14 +86,14 @@ pub(super) fn infer(
 
     let evidence = Evidence::gather(&queries, &spans);
     let (independent, mut work) = (evidence.independent_helpers(), ThreadWork::of(stacks));
-    sweep(&queries, &spans, |moment, open, has_steps| {
-        if let Some(moment) = moment
+    sweep(&queries, &spans, |query, open, has_steps| {
+        if let Some(moment) = query.moment
             && !independent.contains(&moment.thread)
             && open.len() <= MAX_CANDIDATES
         {
             let candidates = open.iter().copied().filter(|span| !work.is_on_other_work(span.os_id, moment));
-            charges[moment.index] =
-                evidence.choose(candidates, has_steps).map(|charge| Charge { is_inferred: true, ..charge });
+            let chosen = evidence.choose(candidates, has_steps).filter(|span| !evidence.yields_to_tasks(span, query));
+            charges[moment.index] = chosen.map(|span| Charge { is_inferred: true, ..span.charge });
         }
     });
 }
@@ -97,18 +108,35 @@ fn queries(moments: &[Moment], charges: &[Option<Charge>]) -> Vec<Query> {
         moments.iter().filter(|moment| charges[moment.index].is_none() && lead_of_unassigned[&moment.thread] > 0);
     let [first, last] = [moments.first(), moments.last()].map(|moment| moment.map_or(0, |moment| moment.nanos));
     let probes = (0..PROBES).map(|index| (first + (last - first) / PROBES * index, None));
-    let mut queries: Vec<_> = of_helpers.map(|&moment| (moment.nanos, Some(moment))).chain(probes).collect();
-    queries.sort_by_key(|&(nanos, _)| nanos);
+    let all = of_helpers.map(|&moment| (moment.nanos, Some(moment))).chain(probes);
+    let mut queries: Vec<_> = all.map(|(nanos, moment)| Query { nanos, moment, activities: None }).collect();
+    queries.sort_by_key(|query| query.nanos);
     queries
 }
 
+fn note_activities(queries: &mut [Query], table: &SpanTable<'_>) {
+    let threads = table.threads.iter().filter(|thread| thread.holds_activities());
+    let activities = threads.flat_map(|thread| table.spans_of(thread)).filter(|span| span.kind() == Kind::Activity);
+    let mut activities: Vec<_> = activities.map(|span| span.nanos()).collect();
+    activities.sort_unstable_by_key(|nanos| nanos.start);
+    // The first that has not ended, the first that has not begun, and the last end among those that have begun.
+    let (mut oldest, mut next, mut last_end) = (0, 0, i64::MIN);
+    for query in queries {
+        while let Some(begun) = activities.get(next).filter(|nanos| nanos.start <= query.nanos) {
+            (next, last_end) = (next + 1, last_end.max(begun.end));
+        }
+        oldest += activities[oldest..next].iter().take_while(|nanos| nanos.end <= query.nanos).count();
+        query.activities = activities[oldest..next].first().map(|nanos| nanos.start..last_end);
+    }
+}
+
 /// Calls `each` for every query, with the spans that were open then in no order, and whether any of them is in a step.
-fn sweep<'s>(queries: &[Query], spans: &'s [Candidate], mut each: impl FnMut(Option<Moment>, &[&'s Candidate], bool)) {
+fn sweep<'s>(queries: &[Query], spans: &'s [Candidate], mut each: impl FnMut(&Query, &[&'s Candidate], bool)) {
     // `open` and `numbers` have each open span and its index at the same place, and `places` says where by that index.
     let (mut open, mut numbers, mut places) = (Vec::<&Candidate>::new(), Vec::new(), vec![0; spans.len()]);
     let (mut later, mut ends) = (spans.iter().enumerate().peekable(), BinaryHeap::<Reverse<(usize, usize)>>::new());
     let mut in_steps = 0;
-    for (index, &(_, moment)) in queries.iter().enumerate() {
+    for (index, query) in queries.iter().enumerate() {
         while let Some(&Reverse((end, number))) = ends.peek()
             && end <= index
         {
@@ -127,7 +155,7 @@ fn sweep<'s>(queries: &[Query], spans: &'s [Candidate], mut each: impl FnMut(Opt
             numbers.push(number);
             ends.push(Reverse((span.covered.end, number)));
         }
-        each(moment, &open, in_steps > 0);
+        each(query, &open, in_steps > 0);
     }
 }
 
@@ -151,6 +179,8 @@ struct Evidence {
     /// By path: while such a span was the only candidate, and the probes in which it was one at all.
     alone: HashMap<PathId, Counts>,
     open_probes: HashMap<PathId, f64>,
+    /// By path: while such a span was the only candidate, and no activity was open either.
+    without_tasks: HashMap<PathId, Counts>,
     /// The stretches in which no span was open, and their probes.
     pauses: usize,
     paused_probes: f64,
@@ -161,9 +191,12 @@ struct Evidence {
 impl Evidence {
     fn gather(queries: &[Query], spans: &[Candidate]) -> Self {
         let (mut this, mut was_paused) = (Self::default(), false);
-        sweep(queries, spans, |moment, open, _| {
+        sweep(queries, spans, |&Query { moment, ref activities, .. }, open, _| {
             if let [only] = open {
                 this.alone.entry(only.charge.path).or_default().add(moment);
+                if activities.is_none() {
+                    this.without_tasks.entry(only.charge.path).or_default().add(moment);
+                }
             }
             if !open.is_empty() {
                 this.in_spans.add(moment);
@@ -197,40 +230,48 @@ impl Evidence {
         expected_and_found.into_iter().filter(|(_, sums)| keeps_pace(sums)).map(|(thread, _)| thread).collect()
     }
 
-    /// What was seen while the span's path was open alone, and the samples that the usual pace would have given.
-    fn when_alone(&self, span: &Candidate) -> (Counts, f64) {
-        let alone = self.alone.get(&span.charge.path).copied().unwrap_or_default();
-        (alone, alone.probes * self.in_spans.samples / self.in_spans.probes.max(1.0))
+    /// What was seen of the span's path in one of the tables, and the samples that the usual pace would have given.
+    fn seen(&self, table: &HashMap<PathId, Counts>, span: &Candidate) -> (Counts, f64) {
+        let seen = table.get(&span.charge.path).copied().unwrap_or_default();
+        (seen, seen.probes * self.in_spans.samples / self.in_spans.probes.max(1.0))
     }
 
-    fn leaves_helpers_idle(&self, span: &Candidate) -> bool {
-        let ((alone, expected), open) = (self.when_alone(span), self.open_probes.get(&span.charge.path));
-        let is_evidence =
-            expected >= LEAST_EXPECTED && open.is_some_and(|open| alone.probes >= LEAST_PART_ALONE * open);
-        is_evidence && alone.samples <= IDLE_PACE * expected
+    fn leaves_helpers_idle(&self, table: &HashMap<PathId, Counts>, span: &Candidate) -> bool {
+        let ((seen, expected), open) = (self.seen(table, span), self.open_probes.get(&span.charge.path));
+        let is_evidence = expected >= LEAST_EXPECTED && open.is_some_and(|open| seen.probes >= LEAST_PART_ALONE * open);
+        is_evidence && seen.samples <= IDLE_PACE * expected
     }
 
-    fn choose<'s>(&self, open: impl Iterator<Item = &'s Candidate>, has_steps: bool) -> Option<Charge> {
+    /// Whether a span lasts all through another's time, and has had no help by itself.
+    fn merely_surrounds(&self, table: &HashMap<PathId, Counts>, span: &Candidate, inner: &Range<i64>) -> bool {
+        let (seen, expected) = self.seen(table, span);
+        let has_been_helped = seen.samples > IDLE_PACE * expected.max(LEAST_EXPECTED);
+        !has_been_helped && span.nanos.start <= inner.start && inner.end <= span.nanos.end
+    }
+
+    fn yields_to_tasks(&self, span: &Candidate, query: &Query) -> bool {
+        let (None, Some(activities)) = (&span.step, &query.activities) else { return false };
+        self.leaves_helpers_idle(&self.without_tasks, span)
+            || self.merely_surrounds(&self.without_tasks, span, activities)
+    }
+
+    fn choose<'s>(&self, open: impl Iterator<Item = &'s Candidate>, has_steps: bool) -> Option<&'s Candidate> {
         let (mut candidates, mut lasting) = (Vec::new(), 0);
         for span in open {
             // No rule takes out such a span, so two of them settle it without a look at the hundreds of others.
-            lasting += usize::from((span.step.is_some() || !has_steps) && !self.leaves_helpers_idle(span));
+            lasting += usize::from((span.step.is_some() || !has_steps) && !self.leaves_helpers_idle(&self.alone, span));
             if lasting > 1 {
                 return None;
             }
             candidates.push(span);
         }
         if candidates.len() > 1 {
-            candidates.retain(|span| !self.leaves_helpers_idle(span));
+            candidates.retain(|span| !self.leaves_helpers_idle(&self.alone, span));
         }
         if let Some(step) = candidates.iter().find_map(|span| span.step.clone()) {
-            candidates.retain(|span| {
-                let (alone, expected) = self.when_alone(span);
-                let has_been_helped = alone.samples > IDLE_PACE * expected.max(LEAST_EXPECTED);
-                span.step.is_some() || has_been_helped || step.start < span.nanos.start || span.nanos.end < step.end
-            });
+            candidates.retain(|span| span.step.is_some() || !self.merely_surrounds(&self.alone, span, &step));
         }
-        if let [only] = *candidates { Some(only.charge) } else { None }
+        if let [only] = *candidates { Some(only) } else { None }
     }
 }
 
