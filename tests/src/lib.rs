@@ -58,10 +58,16 @@ pub fn status_of_child(work: impl FnOnce() -> bool) -> i32 {
 }
 
 /// The same for a child that starts threads. Rust takes a lock while a thread starts or ends, and a child that inherits
-/// it hangs, so this first lets the threads of the test harness and of a new recorder settle.
-#[cfg(unix)]
+/// it hangs. So this first waits until every other thread is asleep, except those that are named `busy`.
+#[cfg(target_os = "linux")]
 pub fn status_of_child_with_threads(work: impl FnOnce() -> bool) -> i32 {
-    std::thread::sleep(std::time::Duration::from_millis(200));
+    let is_unsettled = |task: std::io::Result<fs::DirEntry>| {
+        let stat = task.and_then(|task| fs::read_to_string(task.path().join("stat")));
+        !stat.is_ok_and(|stat| stat.contains(") S ") || stat.contains("(busy)"))
+    };
+    let unsettled = || fs::read_dir("/proc/self/task").expect("threads").map(is_unsettled).filter(|&is| is).count();
+    // This thread is the one that runs.
+    run::eventually(|| (unsettled() == 1).then_some(())).expect("the other threads fall asleep");
     status_of_child(work)
 }
 

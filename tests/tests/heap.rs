@@ -231,14 +231,17 @@ fn snapshots_inside_a_span_and_forks_never_meet_a_pools_allocation_in_a_deadlock
     let _turn = turn();
     let status = status_of_child_with_threads(|| {
         let (recorder, is_done) = (FlightRecorder::start().unwrap(), AtomicBool::new(false));
-        let _span = trace_me!("watch");
+        let (_span, has_started) = (trace_me!("watch"), std::sync::Barrier::new(2));
         let _held: Vec<_> = (0..3000).map(|_| block(1)).collect();
         thread::scope(|scope| {
-            scope.spawn(|| {
+            let allocate = || {
+                has_started.wait();
                 while !is_done.load(SeqCst) {
                     drop(block(1));
                 }
-            });
+            };
+            thread::Builder::new().name("busy".into()).spawn_scoped(scope, allocate).unwrap();
+            has_started.wait();
             let child_works =
                 || mebibytes(&memory(capture(|| drop((trace_me!("child"), block(6)))).space()), "child") == [6, 0];
             let all_work =

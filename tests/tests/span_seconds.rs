@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use tracewright::prometheus::ScrapePage;
 use tracewright::{FlightRecorder, Session, TraceMe, TracingBridge, Triggers, activity, instant, step, trace_me};
+use tracewright_tests::run::eventually;
 use tracewright_tests::{on_thread, turn};
 use tracing::subscriber::with_default;
 use tracing::{Instrument, info_span};
@@ -121,7 +122,7 @@ fn a_future_counts_once_with_its_waits_and_other_spans_once_for_each_entry() {
             info_span!("scope").in_scope(|| layer.in_scope(|| ()));
         }
         // The first entries of a span that stays alive are held back in case they are polls.
-        thread::sleep(Duration::from_secs(1));
+        eventually(|| (count(&page, "layer") >= 30).then_some(()));
         assert_eq!(["request", "quick", "scope", "layer"].map(|name| count(&page, name)), [30; 4]);
     });
     assert!(seconds(&page, "request") > 0.99 * 90.0 * WAIT.as_secs_f64());

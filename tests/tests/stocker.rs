@@ -3,10 +3,11 @@
 #![cfg(all(target_os = "linux", not(tracewright_portable)))]
 #![allow(unsafe_code)]
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fs, mem, thread};
 
 use tracewright::{Session, trace_me};
+use tracewright_tests::run::eventually;
 use tracewright_tests::{capture, names, on_thread, turn};
 
 /// The minor faults of the thread, if there is one.
@@ -16,11 +17,7 @@ fn stocker_faults() -> Option<u64> {
 }
 
 fn wait_until(mut is_done: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !is_done() {
-        assert!(began.elapsed() < Duration::from_secs(60));
-        thread::sleep(Duration::from_millis(1));
-    }
+    eventually(|| is_done().then_some(())).unwrap();
 }
 
 fn record_a_chunk() -> usize {

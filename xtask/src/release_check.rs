@@ -12,11 +12,12 @@ const CROSS_RUST: &str = "1.94.0";
 const MACOS: &str = "aarch64-apple-darwin";
 const AARCH64: &str = "aarch64-unknown-linux-gnu";
 /// These are linked into each program, since tests start some with an empty environment. Call sites and the like are
-/// leaked on purpose, some tests ask for more memory than there is, and some must die of their own SIGSEGV.
+/// leaked on purpose, some tests ask for more memory than there is, and some must die of their own SIGSEGV. The bridge
+/// tells a future's span by its not being on the stack, so locals must stay there.
 const SANITIZER_OPTIONS: &str = r#"
     #[unsafe(no_mangle)]
     extern "C" fn __asan_default_options() -> *const u8 {
-        "detect_leaks=0:allocator_may_return_null=1:handle_segv=0\0".as_ptr()
+        "detect_leaks=0:allocator_may_return_null=1:handle_segv=0:detect_stack_use_after_return=0\0".as_ptr()
     }"#;
 
 #[derive(clap::Args)]
@@ -88,8 +89,9 @@ fn test_under_sanitizer(shell: &Shell) -> Result<()> {
     sanitized.set_var("CARGO_ENCODED_RUSTFLAGS", format!("-Zsanitizer=address\x1f-Clink-arg={}", options.display()));
     sanitized.set_var("CARGO_TARGET_DIR", "target/sanitizer");
     let unfit = [
-        // It measures resident memory, to which the sanitizer adds its own.
+        // These measure resident memory, to which the sanitizer adds its own.
         "--skip=memory_stays_within_the_budget",
+        "--skip=a_leak_comes_first_beside",
         // Its forked children can inherit a lock of the sanitizer's allocator. The part `storm` runs it.
         "--skip=samples_amid_allocation",
         // These run builds of their own.
