@@ -15,6 +15,9 @@ use crate::usage::{own_id, thread_ids, thread_name};
 
 /// The system's ids of the first so many background threads that are running. A free place has 0.
 static RUNNING: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
+/// How many have been started, and are not among those yet. A `fork` can leave it too high.
+static STARTING: AtomicU64 = AtomicU64::new(0);
+const LONGEST_START: Duration = Duration::from_secs(2);
 
 thread_local! {
     /// The state of the background thread that this is, or null. Unlike `thread::current`, it can be
@@ -35,6 +38,11 @@ pub fn set_background(is_background: bool) {
 
 /// Whether a thread of this name is not ours, and so is as a rule that of another library's copy of Tracewright.
 pub fn has_namesake_of_own_thread(name: &str) -> bool {
+    // A thread of ours has its name a moment before it counts as ours.
+    let began = Instant::now();
+    while STARTING.load(SeqCst) > 0 && began.elapsed() < LONGEST_START {
+        thread::sleep(Duration::from_micros(100));
+    }
     thread_ids().into_iter().flatten().any(|id| !is_background(id) && thread_name(id) == name)
 }
 
@@ -103,11 +111,14 @@ impl<T: Send + 'static> Background<T> {
             OWN_STATE.set(Arc::as_ptr(&request.0));
             host_signals.remember();
             set_background(true);
+            STARTING.fetch_sub(1, SeqCst);
             let result = work(&request);
             set_background(false);
             result
         };
-        let thread = signals::all_blocked(|| thread::Builder::new().name(name.into()).spawn(run))?;
+        STARTING.fetch_add(1, SeqCst);
+        let thread = signals::all_blocked(|| thread::Builder::new().name(name.into()).spawn(run));
+        let thread = thread.inspect_err(|_| _ = STARTING.fetch_sub(1, SeqCst))?;
         Ok(Self { thread: Some(thread), state, process: process::id(), waits_on_drop: true })
     }
 }
@@ -169,5 +180,30 @@ impl<T> Drop for Background<T> {
         } else if self.waits_on_drop {
             self.stop();
         }
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    #[test]
+    fn a_thread_that_is_just_starting_is_not_taken_for_a_namesake() {
+        // Each has a name of its own, since a thread that has been joined can still be listed.
+        for name in (0..500).map(|number| format!("starting-{number}")) {
+            let _ours = Background::spawn(&name, |stop| stop.comes_within(Duration::MAX)).unwrap();
+            assert!(!has_namesake_of_own_thread(&name));
+        }
+        let meeting = Barrier::new(2);
+        thread::scope(|scope| {
+            let meet_twice = || _ = [meeting.wait(), meeting.wait()];
+            thread::Builder::new().name("foreign".into()).spawn_scoped(scope, meet_twice).unwrap();
+            meeting.wait();
+            let is_found = has_namesake_of_own_thread("foreign");
+            meeting.wait();
+            assert!(is_found);
+        });
     }
 }

@@ -132,12 +132,14 @@ fn main() -> Result<()> {
             serde_json::json!({ "idle_mib": idle, "after_mib": resident()? - before })
         }
         _ => {
-            let peak_before = status_mib("VmHWM:")?;
+            // The high-water mark also counts the program's code as it is read in, which is 5 MiB in a debug build.
+            let peak_of_data = || anyhow::Ok(status_mib("VmHWM:")? - status_mib("RssFile:")?);
+            let peak_before = peak_of_data()?;
             let session = session()?;
             let emitted = fill(case, budget)?;
             let profile = session.stop()?;
             profile.space().write_to(std::io::sink())?;
-            let peak = status_mib("VmHWM:")? - peak_before;
+            let peak = peak_of_data()? - peak_before;
             let (kept, lost, warnings) = (count_events(&profile), profile.lost_events(), profile.warnings().to_vec());
             drop(profile);
             serde_json::json!({

@@ -36,6 +36,8 @@ const GPU_PLANES: &str = "/device:GPU:";
 pub const THREAD_VITALS_PLANE: &str = "Thread Vitals";
 /// Each line, and the thread behind it, leaves about a kilobyte of small pieces on the heap.
 const LINES_WORTH_A_TRIM: usize = 1024;
+/// Spans that never end all nest in each other, and the stacks that held them leave holes in the heap.
+const CLIPPED_SPANS_WORTH_A_TRIM: u64 = 1 << 20;
 /// XProf's trace viewer leaves out the events beyond these.
 const MOST_EVENTS_XPROF_SHOWS: u64 = 5_000_000;
 
@@ -162,9 +164,14 @@ impl SpaceBuilder {
         if let Some(whole_run) = &self.tally.whole_run {
             planes.extend(whole_run.planes(planes.len() as i64));
         }
+        let has_many_clipped = self.tally.clipped_spans > CLIPPED_SPANS_WORTH_A_TRIM;
         planes.push(environment::plane(planes.len() as i64, ran, self.tally));
         let lines: usize = planes.iter().map(|plane| plane.lines.len()).sum();
-        Space { planes, notes: self.notes, _trim_heap: (lines > LINES_WORTH_A_TRIM).then(|| TrimHeapOnDrop) }
+        Space {
+            planes,
+            notes: self.notes,
+            _trim_heap: (lines > LINES_WORTH_A_TRIM || has_many_clipped).then(|| TrimHeapOnDrop),
+        }
     }
 
     fn warn_of_limits(&mut self) {
