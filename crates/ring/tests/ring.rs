@@ -206,6 +206,20 @@ fn a_watched_span_is_the_last_to_be_let_go() {
 }
 
 #[test]
+fn an_open_span_is_marked_when_all_of_its_threads_chunks_are_overwritten() {
+    let _turn = turn();
+    let ring = ring_with(SMALL, Duration::MAX, &[]);
+    on_thread("gone", || {
+        std::mem::forget(trace_me!("open"));
+        drop(trace_me!("child"));
+    });
+    (0..100).for_each(|_| on_thread("later", || churn(1000)));
+    let trace = ring.snapshot().unwrap();
+    assert_eq!(all_but_churn(&trace), ["gone: open (clipped)"]);
+    trace.visit(|event| assert!(event.name != "open" || event.is_partly_overwritten));
+}
+
+#[test]
 fn what_ended_too_long_ago_is_left_out() {
     let _turn = turn();
     let ring = ring_with(SMALL, Duration::from_millis(20), &[]);

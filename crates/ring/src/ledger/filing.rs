@@ -90,11 +90,11 @@ impl RingLedger {
     }
 
     /// Hears that a span of this thread, which ended at `end`, is about to be overwritten. In the file, the thread's
-    /// oldest remaining chunk carries the horizon.
+    /// oldest remaining chunk carries the horizon. Between two chunks a thread may have none, and then a copy does.
     pub(super) fn raise_horizon(&mut self, thread: u64, end: u64) {
         let horizon = self.histories.raise_horizon(thread, end);
         if let Some(filing) = &self.filing
-            && let Some(oldest) = self.histories.chunk_at(thread, 0).and_then(|id| self.entries.get(&id))
+            && let Some(oldest) = self.histories.oldest(thread).and_then(|id| self.entries.get(&id))
             && let Some(block) = filing.block_of(&oldest.chunk)
         {
             block.set_horizon(horizon);

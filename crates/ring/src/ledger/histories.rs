@@ -44,6 +44,8 @@ struct History {
     finished_bytes: usize,
     /// The chunks that the thread is writing: one for each of its streams.
     in_use: Vec<ChunkId>,
+    /// The copies of its spans that outlived their chunks. Only the horizon says that they have lost children.
+    copies: BTreeSet<ChunkId>,
     /// The last end among the thread's spans that have been overwritten, or 0.
     horizon: u64,
 }
@@ -72,6 +74,19 @@ impl Histories {
             history.finished.push_back(Finished { id, bytes, finished_at });
             history.finished_bytes += bytes;
         });
+    }
+
+    pub(super) fn add_copy(&mut self, thread: ThreadNumber, id: ChunkId) {
+        self.change(thread, |history| history.copies.insert(id));
+    }
+
+    pub(super) fn remove_copy(&mut self, thread: ThreadNumber, id: ChunkId) {
+        self.change(thread, |history| history.copies.remove(&id));
+    }
+
+    /// The thread's oldest chunk, or else the copy of its outermost span.
+    pub(super) fn oldest(&self, thread: ThreadNumber) -> Option<ChunkId> {
+        self.chunk_at(thread, 0).or_else(|| self.by_thread.get(&thread)?.copies.first().copied())
     }
 
     /// Takes the chunk to overwrite out of its history. A chunk that was finished before `stale_before` goes
@@ -122,7 +137,7 @@ impl Histories {
     fn change<R>(&mut self, thread: ThreadNumber, change: impl FnOnce(&mut History) -> R) -> R {
         let history = self.by_thread.entry(thread).or_default();
         let (before, result, after) = (history.standing(thread), change(history), history.standing(thread));
-        if history.finished.is_empty() && history.in_use.is_empty() {
+        if history.finished.is_empty() && history.in_use.is_empty() && history.copies.is_empty() {
             self.by_thread.remove(&thread);
         }
         if before != after {

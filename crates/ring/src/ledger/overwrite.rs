@@ -107,6 +107,9 @@ impl RingLedger {
         self.bytes.all += copy.bytes();
         self.bytes.copies += copy.chunk_bytes();
         self.copies.insert((retention, copy.chunk.id()));
+        if copy.nests {
+            self.histories.add_copy(owner, copy.chunk.id());
+        }
         self.insert_entry(copy);
     }
 
@@ -133,6 +136,11 @@ impl RingLedger {
         self.copies.remove(&copy);
         if let Some(entry) = self.remove_entry(id) {
             self.bytes.copies -= entry.chunk_bytes();
+            if entry.nests {
+                self.histories.remove_copy(entry.chunk.thread_number(), id);
+                // The copy may have been the one to carry the horizon in the file.
+                self.raise_horizon(entry.chunk.thread_number(), 0);
+            }
             self.unfile(entry.chunk);
         }
     }
