@@ -206,7 +206,8 @@ def test_the_example_under_load_finds_its_planted_stall(option, command, tmp_pat
     assert first["culprit"]["excess_ps"] > 0.9 * 600e9
     assert [path["name"] for path in first["paths"] if path["relation"] == "queue_wait"] == ["batch"]
     _, finding, *_ = run.ours("slowest").decode().splitlines()
-    assert finding.startswith("slow 1: request id=")
+    # The title leaves out "id=" if the id happens to be the request's number.
+    assert finding.replace("id=", "").startswith(f"slow 1: request {dict(first['arguments'])['id']} took ")
     assert "batch > layer 2 > load weights" in finding
     (stall,) = (event for event in run.slices() if event["name"] == "load weights")
     assert stall["dur"] >= 600_000
