@@ -1,4 +1,4 @@
-//! The one table at the benchmark's heart: a user's case, our time, the best peer's, and the limit.
+//! The one table at the benchmark's heart: a user's case, our time, the best peer's, and the floor.
 
 use crate::cases::PEERS;
 use crate::report::Results;
@@ -14,7 +14,7 @@ struct Row {
     /// Each with its name.
     peers: Vec<(&'static str, Source)>,
     /// What no implementation could beat, with its name.
-    limit: Option<(&'static str, Source)>,
+    floor: Option<(&'static str, Source)>,
 }
 
 fn source(case: &str, measurement: &str) -> Source {
@@ -28,26 +28,26 @@ fn span(case: &'static str, ours: &str, of_peers: &str) -> Row {
         unit: "ns",
         ours: source(ours, "ns"),
         peers,
-        limit: Some(("two clock reads", source(ours, "floor ns"))),
+        floor: Some(("two clock reads", source(ours, "floor ns"))),
     }
 }
 
 fn statistic(case: &'static str, threads: u64) -> Row {
     let measurement = statistics::measurement("increment", (threads, true));
     let peers = statistics::PEERS.map(|peer| (peer, source(peer, &measurement))).into();
-    let limit = Some(("an atomic add", source("counter handle", "fetch_add ns")));
-    Row { case, unit: "ns", ours: source("statistics", &measurement), peers, limit }
+    let floor = Some(("an atomic add", source("counter handle", "fetch_add ns")));
+    Row { case, unit: "ns", ours: source("statistics", &measurement), peers, floor }
 }
 
 fn beside_one(case: &'static str, unit: &'static str, ours: Source, peer: (&'static str, Source)) -> Row {
-    Row { case, unit, ours, peers: vec![peer], limit: None }
+    Row { case, unit, ours, peers: vec![peer], floor: None }
 }
 
 fn rows() -> Vec<Row> {
     let empty_loop = Some(("an empty loop", source("off", "empty loop ns")));
     let (save, heap) = ("stop and save ms", "allocator, mixed");
     vec![
-        Row { case: "a span, not recording", unit: "ns", ours: source("off", "ns"), peers: vec![], limit: empty_loop },
+        Row { case: "a span, not recording", unit: "ns", ours: source("off", "ns"), peers: vec![], floor: empty_loop },
         span("a span", "plain", "plain"),
         span("a span in a flight recorder", "ring, plain", "plain"),
         span("a span with three arguments", "arguments", "arguments"),
@@ -76,13 +76,13 @@ fn rows() -> Vec<Row> {
 pub fn print(results: &Results) {
     let mean = |(case, measurement): &Source| results.mean(case, measurement);
     println!("| case | Tracewright | best peer | lead | the floor |\n|---|--:|---|--:|---|");
-    for Row { case, unit, ours, peers, limit } in rows() {
+    for Row { case, unit, ours, peers, floor } in rows() {
         let Some(ours) = mean(&ours) else { continue };
         let measured = |(name, source): &(&'static str, Source)| Some((*name, mean(source)?));
         let cell = |(name, value): (&str, f64)| format!("{value:.1} {unit}, {name}");
         let best = peers.iter().filter_map(measured).min_by(|a, b| a.1.total_cmp(&b.1));
         let lead = best.map(|(_, value)| format!("{:.1}×", value / ours)).unwrap_or_default();
-        let [best, limit] = [best, limit.as_ref().and_then(measured)].map(|side| side.map(cell).unwrap_or_default());
-        println!("| {case} | {ours:.1} {unit} | {best} | {lead} | {limit} |");
+        let [best, floor] = [best, floor.as_ref().and_then(measured)].map(|side| side.map(cell).unwrap_or_default());
+        println!("| {case} | {ours:.1} {unit} | {best} | {lead} | {floor} |");
     }
 }

@@ -1,9 +1,7 @@
 //! A name that selects nothing may be misspelt, so its error gives the nearest names that there are.
 
-use std::collections::BTreeSet;
-
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, anyhow};
 use tracewright_analysis::diff::{Gate, GateError, Outcome};

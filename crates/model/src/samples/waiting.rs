@@ -41,7 +41,6 @@ const LEAST_SHARED_WORK: f64 = 0.25;
 const MAX_CANDIDATES: usize = 256;
 
 /// A helper's sample, or else a probe.
-#[derive(Clone)]
 struct Query {
     nanos: i64,
     moment: Option<Moment>,
