@@ -72,7 +72,7 @@ fn a_limit_on_memory_is_a_counted_loss() {
 
 /// Beyond the budget or the pool, `malloc` keeps a cache for each thread that has used it, and a thread that records
 /// touches more of its stack. Each of those is allowed 12 KiB a thread, and the tracks of its vitals 4 KiB.
-/// While slow requests are read from a ring, the threads use up to as much memory again, as during a snapshot.
+/// Among so many threads a ring's chunks are smaller than a page, and `malloc` keeps those that a snapshot held.
 #[test]
 fn two_thousand_threads_hold_no_more_than_twice_the_ring_or_the_pool() {
     for (case, budget, held) in [("crowd-in-ring", 16, 2.0 * 16.0), ("crowd-in-sessions", 256, POOL_MIB)] {

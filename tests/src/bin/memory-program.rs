@@ -119,9 +119,11 @@ fn main() -> Result<()> {
 
     let report = match case {
         "crowd-in-ring" => {
-            let _recorder = FlightRecorder::builder().memory_budget(budget).start()?;
-            let idle = with_crowd(resident)? - before_idle;
-            serde_json::json!({ "idle_mib": idle, "after_mib": resident()? - before })
+            let recorder = FlightRecorder::builder().memory_budget(budget).start()?;
+            // A snapshot waits for the slow requests that are still being read, so what is left afterwards stays.
+            let at_rest = || (drop(recorder.snapshot()?), resident()).1;
+            let idle = with_crowd(at_rest)? - before_idle;
+            serde_json::json!({ "idle_mib": idle, "after_mib": at_rest()? - before })
         }
         "crowd-in-sessions" => {
             let mut idle = 0.0_f64;

@@ -203,6 +203,7 @@ impl Shared {
                 store.add(excerpts, &ranking);
             }
             frozen.records.release();
+            self.adder.with(|_, books| books.past.note_read());
         }
     }
 }

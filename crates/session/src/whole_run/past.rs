@@ -22,6 +22,8 @@ const LEAST_SAFE_ROOM: usize = 128 << 10;
 const LONGEST_ROUND: Duration = Duration::from_secs(10);
 /// A request's neighbours may take so many bytes to read, or four times its own.
 const NEIGHBOURS_BYTES: usize = 512 << 10;
+/// What is frozen keeps memory that the ring has let go of. Above this share of the ring, requests wait for their turn.
+pub(super) const MOST_FROZEN: f64 = 0.5;
 
 pub(crate) struct Past {
     /// The size of the ring.
@@ -34,6 +36,8 @@ pub(crate) struct Past {
     round: Round,
     /// Oldest first.
     frozen: VecDeque<Frozen>,
+    /// What the part that has been taken from `frozen` holds, until it has been read.
+    bytes_being_read: usize,
 }
 
 /// The worst requests wait for the end of a round, since worse ones take the places of most of them by then.
@@ -83,7 +87,7 @@ impl Past {
 
     fn new(bytes: usize, store_bytes: usize, max_time: Duration) -> Self {
         let round = Round { max_time, start: Instant::now(), entered_bytes: 0 };
-        Self { bytes, store_bytes, ring: None, capture: None, round, frozen: VecDeque::new() }
+        Self { bytes, store_bytes, ring: None, capture: None, round, frozen: VecDeque::new(), bytes_being_read: 0 }
     }
 
     pub(super) fn watch_capture(&mut self, room: Room) {
@@ -131,9 +135,11 @@ impl Past {
         reach
     }
 
-    /// Whether what is frozen takes no more than this share of the ring. It keeps memory that the ring has let go of.
+    /// Whether more may be frozen, and what waits to be read takes no more than this share of the ring.
     pub(super) fn is_frozen_within(&self, share: f64) -> bool {
-        self.frozen.iter().map(|frozen| frozen.records.held_bytes()).sum::<usize>() as f64 <= share * self.bytes as f64
+        let waiting: usize = self.frozen.iter().map(|frozen| frozen.records.held_bytes()).sum();
+        let is_within = |bytes: usize, share: f64| bytes as f64 <= share * self.bytes as f64;
+        is_within(waiting, share) && is_within(waiting + self.bytes_being_read, MOST_FROZEN)
     }
 
     pub(super) fn freeze(&mut self, stamps: Stretches, wanted: Vec<Wanted>, typical_ns: TypicalTimes) {
@@ -147,6 +153,32 @@ impl Past {
     }
 
     pub(super) fn take_frozen(&mut self) -> Option<Frozen> {
-        self.frozen.pop_front()
+        self.frozen.pop_front().inspect(|frozen| self.bytes_being_read = frozen.records.held_bytes())
+    }
+
+    pub(super) fn note_read(&mut self) {
+        self.bytes_being_read = 0;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tracewright_traceme::trace_me;
+
+    use super::*;
+
+    #[test]
+    fn a_whole_ring_is_not_frozen_again_until_it_has_been_read() {
+        let plan = Plan { memory_budget: 1 << 20, ..Plan::default() };
+        let mut past = Past::of_flight_recorder(Arc::new(Ring::start_behind_capture(plan)), 1 << 20, Duration::MAX);
+        (0..100_000).for_each(|_| drop(trace_me!("work")));
+        assert!(past.is_frozen_within(MOST_FROZEN));
+
+        past.freeze(std::iter::once(0..u64::MAX).collect(), Vec::new(), TypicalTimes::default());
+        assert!(!past.is_frozen_within(MOST_FROZEN));
+        let _being_read = past.take_frozen().unwrap();
+        assert!(!past.is_frozen_within(MOST_FROZEN));
+        past.note_read();
+        assert!(past.is_frozen_within(MOST_FROZEN));
     }
 }
