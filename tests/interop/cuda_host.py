@@ -114,6 +114,18 @@ def slow_kernel():
                     run(f"{layer}_kernel", (200 if (step, layer) == (13, "mlp") else 1) * MILLISECOND)
 
 
+def slow_kernel_long_ago():
+    """The spans around the slow step take several times a budget of 1 MiB."""
+    with span(step=100):
+        pass
+    for part in range(5):
+        if part == 2:
+            slow_kernel()
+        for _ in range(50_000):
+            with span("filler"):
+                pass
+
+
 def graphs(steps):
     """Each step launches 1,000 kernels."""
     for step in range(int(steps)):

@@ -232,6 +232,14 @@ def test_summary_has_each_layers_device_time_and_slowest_sees_a_slow_kernel(host
     assert len(run.table("overview_page", "stepTimeMs")) >= 18
 
 
+@pytest.mark.parametrize("variables", [{"TRACEWRIGHT_SLOW": "step=1h"}, {"TRACEWRIGHT_STEPS": 22}], ids=["ring", "session"])
+def test_a_kept_request_has_its_kernels(host, variables):
+    run = host("slow_kernel_long_ago", TRACEWRIGHT_MEMORY_BUDGET_MIB=1, **variables)
+    assert "mlp" not in {event.name for _, event in run.jax_events()}
+    text = " ".join(run.ours("slowest", "--top", "1").decode().split())
+    assert "step 13" in text and "mlp_kernel" in text and "it waited for the GPU" in text, text
+
+
 def test_a_session_keeps_its_first_kernels_at_about_32_bytes_each_and_counts_the_rest(host):
     # In a library, only a window of steps is a session.
     run = host("graphs", "200", TRACEWRIGHT_MEMORY_BUDGET_MIB=4, TRACEWRIGHT_STEPS=200)

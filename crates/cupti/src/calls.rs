@@ -7,9 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use tracewright_process::internal::{Lock, LockRank, UntilExit};
-use tracewright_record::internal::BodyValue;
 use tracewright_record::internal::keys::CORRELATION;
-use tracewright_record::internal::{Body, EncodedBody, Word};
+use tracewright_record::internal::{Body, BodyValue, EncodedBody, Word};
 use tracewright_traceme::internal::{Begun, Site, clock};
 
 use crate::annotations::KnownStacks;

@@ -1,7 +1,8 @@
 //! One recording's share of the tracer.
 
 use std::sync::{Arc, Mutex};
-use std::{io, mem, process};
+use std::time::Duration;
+use std::{io, mem, process, thread};
 
 use tracewright_process::internal::locked;
 use tracewright_record::internal::Note;
@@ -10,7 +11,10 @@ use tracewright_traceme::internal::{Records, prepare_to_record};
 
 use crate::requests::{self, LONGEST_WAIT, Request};
 use crate::store::Store;
-use crate::{reader, tracer};
+use crate::{buffers, reader, tracer};
+
+/// The tracer's thread has CUPTI deliver what is finished three times in this time.
+const WAIT_FOR_DELIVERY: Duration = tracer::FLUSH_PERIOD.saturating_mul(3);
 
 /// Keeps the work of the process's GPUs until it is dropped. In the child of a `fork`, it does nothing.
 #[derive(Debug)]
@@ -56,6 +60,22 @@ impl GpuRecording {
         });
         self.collect_into(&sequel, records);
         reader::remove_store(&sequel);
+    }
+
+    /// Adds the work that CUPTI delivers by itself soon after the records' stop, and returns whether that is all. Unlike
+    /// [`add_to`](Self::add_to), it never gives up on running work, which would lose its times for every recording.
+    pub fn add_delivered_to(&self, records: &mut Records) -> bool {
+        if self.process != process::id() {
+            return true;
+        }
+        let stopped = records.stopped();
+        let is_pending = || buffers::lent().is_some_and(|lent| lent.since <= stopped);
+        while is_pending() && stopped.elapsed() < WAIT_FOR_DELIVERY {
+            thread::sleep(WAIT_FOR_DELIVERY / 100);
+        }
+        let is_all = !is_pending();
+        locked(&self.store).add_to(records);
+        is_all
     }
 
     fn collect_into(&self, store: &Mutex<Store>, records: &mut Records) {

@@ -16,7 +16,7 @@ use crate::requests::{self, Request};
 use crate::store::Store;
 use crate::{buffers, calls, exit, launches, reader, search};
 
-const FLUSH_PERIOD: Duration = Duration::from_millis(100);
+pub(crate) const FLUSH_PERIOD: Duration = Duration::from_millis(100);
 /// A stop or a snapshot waits this long for work that is still queued or running. Giving up on that work loses its times
 /// for every recording.
 const WAIT_FOR_WORK: Duration = Duration::from_secs(2);

@@ -15,7 +15,7 @@ use crate::usage::{own_id, thread_ids, thread_name};
 
 /// The system's ids of the first so many background threads that are running. A free place has 0.
 static RUNNING: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
-/// How many have been started, and are not among those yet. A `fork` can leave it too high.
+/// How many have been started, and are not among those yet. The upper half is the process's id, since a `fork` copies it.
 static STARTING: AtomicU64 = AtomicU64::new(0);
 const LONGEST_START: Duration = Duration::from_secs(2);
 
@@ -40,10 +40,14 @@ pub fn set_background(is_background: bool) {
 pub fn has_namesake_of_own_thread(name: &str) -> bool {
     // A thread of ours has its name a moment before it counts as ours.
     let began = Instant::now();
-    while STARTING.load(SeqCst) > 0 && began.elapsed() < LONGEST_START {
+    while starting_here(STARTING.load(SeqCst)) > 0 && began.elapsed() < LONGEST_START {
         thread::sleep(Duration::from_micros(100));
     }
     thread_ids().into_iter().flatten().any(|id| !is_background(id) && thread_name(id) == name)
+}
+
+fn starting_here(word: u64) -> u32 {
+    if word >> 32 == process::id().into() { word as u32 } else { 0 }
 }
 
 #[derive(Debug, Default)]
@@ -116,7 +120,8 @@ impl<T: Send + 'static> Background<T> {
             set_background(false);
             result
         };
-        STARTING.fetch_add(1, SeqCst);
+        let one_more = |word| Some(u64::from(process::id()) << 32 | u64::from(starting_here(word) + 1));
+        let _ = STARTING.fetch_update(SeqCst, SeqCst, one_more);
         let thread = signals::all_blocked(|| thread::Builder::new().name(name.into()).spawn(run));
         let thread = thread.inspect_err(|_| _ = STARTING.fetch_sub(1, SeqCst))?;
         Ok(Self { thread: Some(thread), state, process: process::id(), waits_on_drop: true })

@@ -1,10 +1,11 @@
 //! Makes a ring file for this process.
 
+use std::env;
 use std::fs::{self, DirBuilder, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, symlink};
+use std::path::{self, Path};
 
 use rustix::fs::{FallocateFlags, FlockOperation, fallocate, flock, statfs};
 use rustix::io::retry_on_intr;
@@ -36,10 +37,27 @@ pub fn create(folder: &Path, arena_bytes: usize, room: Room, owner: Owner) -> io
         Room::Reserved => DirBuilder::new().recursive(true).mode(0o700).create(folder)?,
         Room::Growing => private_folder().recursive(true).create(folder)?,
     }
-    let file_system = statfs(folder)?.f_type as u32;
-    if room == Room::Growing && REMOTE_FILE_SYSTEMS.contains(&file_system) {
-        return Err(io::Error::other("it is on a network file system, where a mapped file can kill its process"));
+    if room == Room::Growing && is_remote(folder)? {
+        let local = Some(env::temp_dir()).filter(|temporary| is_remote(temporary).is_ok_and(|is_remote| !is_remote));
+        return create_with_link(&local.unwrap_or("/dev/shm".into()), folder, arena_bytes, owner);
     }
+    create_in(folder, arena_bytes, room, owner)
+}
+
+fn is_remote(folder: &Path) -> io::Result<bool> {
+    Ok(REMOTE_FILE_SYSTEMS.contains(&(statfs(folder)?.f_type as u32)))
+}
+
+/// Makes a growing file in `local`, and a [link](crate::links) to it in `remote`.
+pub(crate) fn create_with_link(local: &Path, remote: &Path, arena_bytes: usize, owner: Owner) -> io::Result<NewRing> {
+    let ring = create_in(&path::absolute(local)?, arena_bytes, Room::Growing, owner)?;
+    let link = remote.join(ring.path.file_name().unwrap_or_default());
+    symlink(&ring.path, &link).inspect_err(|_| drop(fs::remove_file(&ring.path)))?;
+    Ok(NewRing { link: Some(link), ..ring })
+}
+
+fn create_in(folder: &Path, arena_bytes: usize, room: Room, owner: Owner) -> io::Result<NewRing> {
+    let is_on_disk = statfs(folder)?.f_type as u32 != TMPFS;
     let file_bytes = arena_bytes.saturating_add(HEADER_BYTES).checked_next_multiple_of(page_bytes());
     let file_bytes = file_bytes.ok_or(io::ErrorKind::FileTooLarge)?;
     let first_bytes = if room == Room::Growing { FIRST_BYTES.min(file_bytes) } else { file_bytes };
@@ -74,7 +92,7 @@ pub fn create(folder: &Path, arena_bytes: usize, room: Room, owner: Owner) -> io
         let _ = fs::remove_file(&path);
     }
     let (pages, growth) = (pages?, growth.ok_or(io::ErrorKind::NotFound)?);
-    Ok(NewRing { pages, path, key, growth, is_on_disk: file_system != TMPFS })
+    Ok(NewRing { pages, path, key, growth, is_on_disk, link: None })
 }
 
 /// A part of the key keeps it apart from the file of an earlier process with the same id.

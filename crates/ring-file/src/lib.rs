@@ -11,6 +11,7 @@ mod create;
 mod dead;
 mod error;
 mod header;
+mod links;
 mod names;
 
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
@@ -22,6 +23,7 @@ pub mod internal {
     pub use crate::dead::{DeadRing, RingView, starts_like_a_ring};
     pub use crate::error::ReadError;
     pub use crate::header::{HEADER_WORDS, Owner, Room};
+    pub use crate::links::replace_links_of_dead_rings;
     pub use crate::names::{PROCESSES_FOLDER, has_exited, is_named_like_a_ring, name_after_exit};
 
     /// A file that has just been made for this process. It stays locked for as long as it is mapped.
@@ -29,6 +31,8 @@ pub mod internal {
     pub struct NewRing {
         /// Where it is.
         pub path: std::path::PathBuf,
+        /// What stands for it in the folder that was asked for, if that is on a network file system.
+        pub link: Option<std::path::PathBuf>,
         /// All of its words. The arena begins after the first [`HEADER_WORDS`].
         pub pages: tracewright_process::internal::SharedPages,
         /// What its blocks are to be sealed with.

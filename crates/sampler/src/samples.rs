@@ -6,8 +6,9 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tracewright_record::internal::BodyValue;
-use tracewright_record::internal::{Anchor, Body, Drawing, Head, Header, Kind, MAX_SITE, Note, Subject, Track};
+use tracewright_record::internal::{
+    Anchor, Body, BodyValue, Drawing, Head, Header, Kind, MAX_SITE, Note, Subject, Track,
+};
 use tracewright_ring::internal::{Arena, FileMemory, log_in};
 use tracewright_traceme::internal::{Log, Records, clock};
 

@@ -40,7 +40,7 @@ mod window;
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use tracewright_ring_file::internal::PROCESSES_FOLDER;
+    pub use tracewright_ring_file::internal::{PROCESSES_FOLDER, replace_links_of_dead_rings};
 
     pub use crate::builder::{flight_recorder_like, session_in_family, with_open_spans};
     pub use crate::device::cuda::{CUDA, cuda_of_environment};

@@ -66,11 +66,15 @@ impl Profiler for Recorder {
         let has_spans = plan.filter.level > 0;
         let clocks = plan.takes_devices.then(DeviceClocks::watch);
         let allowance = Allowance::of_session(MAX_VITALS);
-        let cuda = CudaPlan::new(self.samplers.cuda, &self.options).start(&allowance);
+        let cuda_plan = CudaPlan::new(self.samplers.cuda, &self.options);
+        let cuda = cuda_plan.start(&allowance);
         let samplers = Arc::new(SamplerPlan::of_session(self.samplers, plan.filter.level).start(&allowance));
         let _stocker = has_spans.then(|| Stocker::start(mute_thread)).flatten();
         let past = has_spans.then(|| Past::of_capture(&mut plan));
-        let keeper = past.map(|past| Keeper::start(plan, past, &[], Arc::clone(&samplers), None));
+        let keeper = past.map(|past| {
+            let cuda = Arc::new(cuda_plan.start_ring(past.bytes));
+            Keeper::start(plan, past, &[], Arc::clone(&samplers), cuda, None)
+        });
         let cpu_at_start = has_spans.then(CpuTimes::at_start).flatten();
         let capture = if has_spans && self.adopts_open_spans {
             Capture::start_adopting(plan, open_spans)

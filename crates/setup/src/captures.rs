@@ -9,8 +9,9 @@ use tracewright_controller::internal::has_factories;
 use tracewright_process::internal::{locked, tell, tell_queued};
 use tracewright_record::internal::keys::family::{self, ALWAYS, BETWEEN_SPANS, WHOLE_RUN, WINDOW};
 use tracewright_session::internal::{
-    Ending, StandIn, WholeRunInFile, capture_steps_beside, check_writable, end_flight, has_ring_file,
-    keeping_whole_run, recorder_in_family, save_and_tell, save_quietly, session_in_family, with_file_in_log_dir,
+    Ending, PROCESSES_FOLDER, StandIn, WholeRunInFile, capture_steps_beside, check_writable, end_flight, has_ring_file,
+    keeping_whole_run, recorder_in_family, replace_links_of_dead_rings, save_and_tell, save_quietly, session_in_family,
+    with_file_in_log_dir,
 };
 use tracewright_session::{FlightRecorder, Session, SessionError, StepWindow, TriggerHandle};
 
@@ -31,6 +32,8 @@ pub(crate) struct Captures {
     whole_run: Option<(Session, PathBuf)>,
     /// The whole run of a process that may end without saving it, with the same folder. A window of steps ends it.
     whole_run_in_file: Option<(StandIn, PathBuf)>,
+    /// Where the workers' files are.
+    processes_folder: Option<PathBuf>,
     window: Option<StepWindow>,
     flight_recorder: Option<FlightRecorder>,
     listeners: Vec<Listener>,
@@ -62,6 +65,7 @@ impl Captures {
         }
         if let Some(log_dir) = &log_dir {
             let in_log_dir = captures.flight_recorder.as_ref().filter(|_| asked.ring_folder.is_none());
+            captures.processes_folder = Some(log_dir.join(PROCESSES_FOLDER));
             captures.needs_signals = asked.steps.is_some() || !in_log_dir.is_some_and(has_ring_file);
             or_tell(DIR, captures.start_saving_in(log_dir, guest_dir.is_some(), asked, place));
         }
@@ -150,6 +154,9 @@ impl Captures {
         }
         if let Some(recorder) = self.flight_recorder {
             end_flight(recorder, ending);
+        }
+        if let Some(folder) = self.processes_folder.filter(|_| !place.has_employer()) {
+            replace_links_of_dead_rings(&folder);
         }
         tell_queued();
         drop(self.listeners);

@@ -2,9 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use tracewright_record::internal::keys::{CONSUMER, CONSUMER_KIND, PRODUCED_AFTER, PRODUCER, PRODUCER_KIND};
-
 use tracewright_record::internal::BodyValue;
+use tracewright_record::internal::keys::{CONSUMER, CONSUMER_KIND, PRODUCED_AFTER, PRODUCER, PRODUCER_KIND};
 
 use crate::recorder::chunk::Position;
 use crate::recorder::writer;

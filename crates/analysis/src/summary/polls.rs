@@ -45,8 +45,7 @@ impl LongPolls {
         }
         let busy_threads = HashSet::from_iter(long.iter().map(|poll| poll.thread.id));
         let threads = threads.iter().filter(|thread| busy_threads.contains(&thread.id));
-        let helpers: HashSet<_> =
-            threads.filter(|thread| is_handed_work(thread, model)).map(|thread| thread.id).collect();
+        let helpers = HashSet::from_iter(handed_work(threads.copied(), model).map(|thread| thread.id));
         long.retain(|poll| !helpers.contains(&poll.thread.id));
         let (mut paths, mut by_path) = (Paths::default(), HashMap::<PathId, [u64; 3]>::default());
         for poll in long {
@@ -87,27 +86,33 @@ impl LongPolls {
     }
 }
 
-/// Whether a thread is no async worker, and only enters the span of each job that it is handed, as a model's thread or
-/// one of `spawn_blocking` does. It enters each span once, and after another thread has polled that span.
-fn is_handed_work<'m>(thread: &'m Thread<'m>, model: &'m Model<'m>) -> bool {
-    let mut marks = Marks::default();
-    let mut lifetime_of = |poll: Span<'_>| {
-        poll.read_marks(&mut marks);
-        marks.poll_of
+/// Those threads that are no async workers, and only enter the span of each job that they are handed, as a model's thread
+/// or one of `spawn_blocking` does. Such a thread enters each span once, and after another thread has polled that span.
+fn handed_work<'m>(
+    threads: impl Iterator<Item = &'m Thread<'m>>,
+    model: &'m Model<'m>,
+) -> impl Iterator<Item = &'m Thread<'m>> {
+    let polls_of = |thread| {
+        let mut marks = Marks::default();
+        model.table.polls_of(thread).map(move |poll| {
+            poll.read_marks(&mut marks);
+            (marks.poll_of, poll.nanos().start)
+        })
     };
-    let mut first_here = HashMap::default();
-    for poll in model.table.polls_of(thread) {
-        if first_here.insert(lifetime_of(poll), poll.nanos().start).is_some() {
-            return false;
+    let enters_each_once = |&thread: &_| {
+        let mut lifetimes = HashSet::default();
+        polls_of(thread).all(|(lifetime, _)| lifetimes.insert(lifetime)) && lifetimes.len() >= LEAST_HANDED_POLLS
+    };
+    let threads = Vec::from_iter(threads.filter(enters_each_once));
+    let mut first_polls: HashMap<_, _> = threads.iter().copied().flat_map(polls_of).collect();
+    if !threads.is_empty() {
+        for (lifetime, start) in model.table.threads.iter().flat_map(polls_of) {
+            first_polls.entry(lifetime).and_modify(|first| *first = start.min(*first));
         }
     }
-    let count = first_here.len();
-    for poll in model.table.threads.iter().flat_map(|other| model.table.polls_of(other)) {
-        let lifetime = lifetime_of(poll);
-        if first_here.get(&lifetime).is_some_and(|&start| poll.nanos().start < start) {
-            first_here.remove(&lifetime);
-        }
-    }
-    // A ring may have overwritten the earlier polls of a few.
-    count >= LEAST_HANDED_POLLS && first_here.len() <= count / 10
+    threads.into_iter().filter(move |&thread| {
+        let firsts = polls_of(thread).filter(|(lifetime, start)| first_polls[lifetime] == *start).count();
+        // A ring may have overwritten the earlier polls of a few.
+        firsts <= polls_of(thread).count() / 10
+    })
 }

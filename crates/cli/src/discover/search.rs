@@ -11,7 +11,7 @@ use anyhow::Result;
 use tracewright_import::ImportError;
 use tracewright_import::internal::Depth;
 use tracewright_record::internal::keys::family::{RECORDING, RING};
-use tracewright_ring_file::internal::PROCESSES_FOLDER;
+use tracewright_ring_file::internal::{PROCESSES_FOLDER, is_named_like_a_ring};
 use walkdir::WalkDir;
 
 use super::run::{Host, HostFile, Run, host_of, plain_name};
@@ -30,7 +30,7 @@ pub fn runs(path: &Path, progress: &Progress) -> Result<Vec<Run>> {
             continue;
         }
         let of_processes = if depth < MAX_DEPTH { files_within(&path.join(PROCESSES_FOLDER), 1)? } else { Vec::new() };
-        runs.extend(files.iter().chain(&of_processes).filter_map(|file| recording(file)));
+        runs.extend(files.iter().chain(&of_processes).filter_map(|file| recording(file, progress)));
         if runs.iter().flat_map(Run::files).count() > 1 {
             skim::all(&mut runs, progress);
             families::join(&mut runs);
@@ -89,7 +89,14 @@ fn profiles(files: &[PathBuf]) -> Vec<Run> {
 }
 
 /// The run of a ring file that is read where it is. A running flight recorder has snapshots to speak for it.
-fn recording(file: &Path) -> Option<Run> {
+fn recording(file: &Path, progress: &Progress) -> Option<Run> {
+    if is_named_like_a_ring(file)
+        && let Ok(target) = file.read_link()
+        && !file.exists()
+    {
+        let (file, target) = (file.display(), target.display());
+        progress.tell(&format!("left out: {file}: copy {target} in its place, from the machine that recorded it"));
+    }
     let ring = skim::recording(file).filter(|ring| ring.owner().fact(RECORDING) != Some(RING) || !ring.is_in_use())?;
     Some(Run { path: file.into(), hosts: vec![Host::of_file(ring.owner().host.clone(), file.into())] })
 }

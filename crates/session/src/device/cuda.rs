@@ -5,7 +5,7 @@ use tracewright_controller::ProfileOptions;
 use tracewright_cupti::internal::GpuRecording;
 use tracewright_process::internal::variables::{self, Refusal};
 use tracewright_record::internal::Note;
-use tracewright_sampler::internal::{Allowance, History};
+use tracewright_sampler::internal::{Allowance, History, Thinning};
 use tracewright_traceme::internal::Records;
 
 #[cfg(feature = "cuda")]
@@ -49,6 +49,12 @@ impl CudaPlan {
         if let Ok(Some(bytes)) = self.bytes { History::bytes_in_file(bytes) } else { 0 }
     }
 
+    /// A session keeps its first work, so its worst requests need a ring of this size for the latest.
+    pub(crate) fn start_ring(&self, bytes: usize) -> Cuda {
+        let plan = Self { bytes: self.bytes.clone().map(|wanted| wanted.and(Some(bytes.max(MIN_BYTES)))) };
+        plan.start(&Allowance { samples: 0, thinning: Thinning::OlderHalf, file: None })
+    }
+
     /// Call this before the recording of spans starts.
     #[cfg_attr(not(feature = "cuda"), allow(unused_variables))]
     pub(crate) fn start(&self, allowance: &Allowance) -> Cuda {
@@ -75,6 +81,20 @@ pub(crate) enum Cuda {
 }
 
 impl Cuda {
+    /// A copy of the records with the work that has been delivered, and whether that is all. `None` without a tracer.
+    #[cfg_attr(not(feature = "cuda"), allow(unused_variables))]
+    pub(crate) fn with_delivered_work(&self, records: &Records) -> Option<(Records, bool)> {
+        match self {
+            Self::Unwanted | Self::Refused(_) => None,
+            #[cfg(feature = "cuda")]
+            Self::Traced { recording, .. } => {
+                let mut records = records.clone();
+                let is_all = recording.add_delivered_to(&mut records);
+                Some((records, is_all))
+            }
+        }
+    }
+
     /// It may wait a moment for work that has not finished.
     pub(crate) fn add_to(&self, records: &mut Records) {
         match self {

@@ -29,6 +29,8 @@ pub(super) struct RingFile {
     pub(super) arena: Arc<Arena>,
     /// `None` once it has been decided what becomes of the file.
     path: Option<PathBuf>,
+    /// What stands for it in a folder on a network file system.
+    link: Option<PathBuf>,
     process: u32,
     /// `None` if the system gave no thread.
     cleaners_watch: Option<Background<()>>,
@@ -64,7 +66,7 @@ impl RingFile {
         {
             made = create(folder, arena_bytes, room, owner());
         }
-        let NewRing { path, pages, key, growth, is_on_disk } = made
+        let NewRing { path, link, pages, key, growth, is_on_disk } = made
             .inspect_err(|error| {
                 PROCESS_WITH_FILE.store(0, SeqCst);
                 tell_of_failure(folder, arena_bytes, room, error);
@@ -83,7 +85,7 @@ impl RingFile {
         after_each_fork(|| {
             ARENA.lock().and_then(|arena| arena.upgrade()).inspect(|arena| arena.note_fork(clock::now()));
         });
-        Some(Self { arena, path: Some(path), process, cleaners_watch })
+        Some(Self { arena, path: Some(path), link, process, cleaners_watch })
     }
 
     /// Leaves the file as it is now, to be recovered.
@@ -91,7 +93,7 @@ impl RingFile {
         if let Some(path) = self.take_path() {
             self.arena.freeze();
             // Where dead rings pile up, those of crashes stay longer.
-            if !thread::panicking() {
+            if !thread::panicking() && self.link.is_none() {
                 let _ = fs::rename(&path, name_after_exit(&path));
             }
         }
@@ -99,7 +101,10 @@ impl RingFile {
 
     pub(super) fn remove(&mut self) {
         match self.take_path().map(fs::remove_file) {
-            Some(Ok(())) => self.arena.discard(),
+            Some(Ok(())) => {
+                self.arena.discard();
+                let _ = self.link.as_ref().map(fs::remove_file);
+            }
             Some(Err(_)) => self.arena.freeze(),
             None => {}
         }
@@ -144,7 +149,7 @@ fn owner(family: &Description) -> Owner {
 fn tell_of_failure(folder: &Path, arena_bytes: usize, room: Room, error: &io::Error) {
     if room == Room::Growing {
         return tell(format_args!(
-            "no file to record into can be made in {}: {error}; name a writable folder on a local disk. This process's \
+            "no file to record into can be made in {}: {error}; name a writable folder. This process's \
              profile is in ordinary memory, and is lost if the process ends by `_exit` or is killed.",
             folder.display()
         ));

@@ -47,7 +47,7 @@ pub(super) struct Source {
     pub(super) device_clocks: Option<DeviceClocks>,
     samplers: Arc<Samplers>,
     counters: Samplers,
-    cuda: Cuda,
+    cuda: Arc<Cuda>,
     _stocker: Option<Stocker>,
     options: ProfileOptions,
     limits: Vec<(String, Duration)>,
@@ -85,11 +85,12 @@ impl Source {
         // A file's pages have been faulted in already.
         let needs_stocker = file.is_none();
         let allowance = Allowance { samples: samples_allowed(plan.memory_budget), thinning: Thinning::OlderHalf, file };
-        let cuda = cuda.start(&allowance);
+        let cuda = Arc::new(cuda.start(&allowance));
         let samplers = Arc::new(samplers.start(&allowance));
         let ring = Arc::new(Ring::start(plan, builder.max_age, &limits, allowance.file.clone()));
         let past = Past::of_flight_recorder(Arc::clone(&ring), plan.memory_budget, builder.max_age);
-        let start_keeper = || Keeper::start(plan, past, &limits, Arc::clone(&samplers), allowance.file.clone());
+        let start_keeper =
+            || Keeper::start(plan, past, &limits, Arc::clone(&samplers), Arc::clone(&cuda), allowance.file.clone());
         let (keeper, mut counters) = ((plan.filter.level > 0).then(start_keeper), Samplers::default());
         if let Some(tracks) = &builder.counter_tracks {
             start_sampling(tracks, allowance, &mut counters);

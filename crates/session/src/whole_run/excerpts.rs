@@ -1,10 +1,10 @@
 //! Makes a small profile of each slow request: its work, that of a few typical requests, the longest of what ran beside
-//! them, and the vitals and samples of their time.
+//! them, their kernels, and the vitals and samples of their time.
 
 use std::ops::Range;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use tracewright_record::internal::{DeviceWork, Event, Heap, Sample, Sink, StackSample, Stacks, Subject, Tree};
 use tracewright_traceme::internal::Records;
 use tracewright_xplane::SpaceBuilder;
@@ -14,7 +14,7 @@ use tracewright_xplane::internal::whole_run::KeptRequest;
 use super::kinds::Candidate;
 use super::stretches::Stretches;
 use super::trails::Trails;
-use super::walk::{Sizes, Walk, Work};
+use super::walk::{Sizes, Walk, Weight, Work, launches};
 
 /// The rules for a cause look at the vitals on each side of a request too.
 const VITALS_MARGIN_NS: u64 = 60_000_000;
@@ -69,6 +69,8 @@ struct Dealer<'a> {
     finished: &'a Walk<'a>,
     walk: Walk<'a>,
     hands: Vec<(&'a Selection, EventWriter<'a>)>,
+    /// For each excerpt, the correlation ids of the launches that it has.
+    launches: Vec<HashSet<u64>>,
     /// The requests that the current event has to do with, each with whether it is that request's work.
     concerned: Vec<(usize, bool)>,
     /// By track, the time and the value of its last point, and for each excerpt whether that has it.
@@ -99,11 +101,15 @@ fn make_together(
         finished,
         walk: Walk::new(trails),
         hands,
+        launches: vec![HashSet::default(); selections.len()],
         concerned: Vec::new(),
         last_points: HashMap::default(),
     };
     decoder.decode(&mut dealer);
-    for (_, writer) in dealer.hands {
+    for ((_, mut writer), launches) in dealer.hands.into_iter().zip(&dealer.launches) {
+        if let Some(gpus) = trails.kernels.of(launches) {
+            writer.gpus(gpus);
+        }
         writer.finish();
     }
     let finish = |(selection, mut builder): (&Selection, SpaceBuilder)| {
@@ -116,6 +122,12 @@ fn make_together(
                 "The {name} that took {:.1?} was too large to keep whole. Its spans under {:.1?} count as their parents' self time.",
                 Duration::from_nanos(duration_ns),
                 Duration::from_nanos(selection.least_own_ns)
+            ));
+        }
+        if selection.requests.iter().any(|&request| trails.requests[request].nanos.start < trails.kernels.whole_from) {
+            builder.add_warning(format!(
+                "The {name} that took {:.1?} may lack some of its GPU work, which was still queued or already overwritten.",
+                Duration::from_nanos(duration_ns)
             ));
         }
         let (mut space, mut profile) = (builder.finish(records.stopped()), Vec::new());
@@ -138,8 +150,8 @@ impl Sink for Dealer<'_> {
         if self.concerned.is_empty() {
             return;
         }
-        let nanos = event.nanos.end - event.nanos.start;
-        for (selection, writer) in &mut self.hands {
+        let nanos = Weight::of(event, self.trails).nanos;
+        for ((selection, writer), kept_launches) in self.hands.iter_mut().zip(&mut self.launches) {
             let is_wanted = |&(request, is_own): &(usize, bool)| {
                 nanos >= if is_own { selection.least_own_ns } else { selection.least_beside_ns }
                     && selection.requests.contains(&request)
@@ -150,6 +162,7 @@ impl Sink for Dealer<'_> {
                 writer.event(&trigger);
             } else if self.concerned.iter().any(is_wanted) {
                 writer.event(event);
+                kept_launches.extend(launches(event));
             }
         }
     }

@@ -14,6 +14,7 @@ mod excerpts;
 mod filing;
 mod growth;
 mod incidents;
+mod kernels;
 mod kinds;
 mod limits;
 mod marks;
@@ -40,6 +41,7 @@ use tracewright_traceme::internal::{Plan, Records, Room, mute_thread};
 use tracewright_xplane::internal::whole_run::{Incidents, WholeRun};
 
 use self::books::Books;
+use self::kernels::Kernels;
 use self::kinds::Candidate;
 use self::past::Frozen;
 pub(crate) use self::past::Past;
@@ -49,6 +51,7 @@ pub(crate) use self::store::bytes_in_file;
 use self::trails::{Trails, Wanted};
 use self::walk::Walk;
 use crate::device::DeviceClocks;
+use crate::device::cuda::Cuda;
 
 /// A quiet thread's spans are added up this soon, so that a request is kept while its vitals and samples are there.
 const TICK: Duration = Duration::from_secs(1);
@@ -71,16 +74,18 @@ struct Shared {
     /// Its holder is the one thread that makes excerpts.
     store: Mutex<Store>,
     samplers: Arc<Samplers>,
+    cuda: Arc<Cuda>,
     has_devices: bool,
 }
 
 impl Keeper {
-    /// `plan` is the recording's own, and `samplers` are those whose samples go with a request.
+    /// `plan` is the recording's own, and a request is kept with what `samplers` and `cuda` have of its time.
     pub(crate) fn start(
         plan: Plan,
         past: Past,
         limits: &[(String, Duration)],
         samplers: Arc<Samplers>,
+        cuda: Arc<Cuda>,
         file: Option<Arc<Arena>>,
     ) -> Self {
         /// The recording counts the events that it loses, and those include these.
@@ -92,7 +97,7 @@ impl Keeper {
         let paths = Paths::new(Scope::Everything(books.incidents.limits.reserved()), books.least_long_seconds());
         let spans = Plan { takes_devices: false, memory_budget: plan.memory_budget.max(LEAST_ROOM), ..plan };
         let adder = Adder::start(spans, paths, pace, books, &UNREAD);
-        let shared = Arc::new(Shared { adder, store, samplers, has_devices: plan.takes_devices });
+        let shared = Arc::new(Shared { adder, store, samplers, cuda, has_devices: plan.takes_devices });
         let own = Arc::clone(&shared);
         let work = move |stop: &StopRequest| {
             mute_thread();
@@ -198,6 +203,10 @@ impl Shared {
                 self.samplers.add_to(records);
                 if self.has_devices {
                     records.add_notes(DeviceClocks::known_anchors());
+                }
+                if let Some(kernels) = Kernels::during(records, &self.cuda) {
+                    trails.kernels = kernels;
+                    walk = Walk::through(records.decoder().0, &trails);
                 }
                 let excerpts = excerpts::make(records, &trails, &walk, store.max_excerpt_bytes());
                 store.add(excerpts, &ranking);

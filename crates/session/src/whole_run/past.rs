@@ -27,7 +27,7 @@ pub(super) const MOST_FROZEN: f64 = 0.5;
 
 pub(crate) struct Past {
     /// The size of the ring.
-    pub(super) bytes: usize,
+    pub(crate) bytes: usize,
     /// What the excerpts may take.
     pub(super) store_bytes: usize,
     /// A capture has no ring until its budget is nearly spent.

@@ -12,6 +12,7 @@ use foldhash::{HashMap, HashSet};
 use tracewright_record::internal::{Address, Decoder, Event, Tree};
 use tracewright_totals::internal::{PathId, Paths};
 
+use super::kernels::Kernels;
 use super::kinds::Candidate;
 use super::marks::{self, Mark, Role, Tie};
 use super::stretches::Stretches;
@@ -82,6 +83,8 @@ pub(super) struct Trails {
     pub(super) paths: Tree<bool>,
     /// The nanoseconds in which the past is whole.
     pub(super) during: Stretches,
+    /// They are found only once a request is to be kept whole.
+    pub(super) kernels: Kernels,
     /// By name, the indices of the ordinary requests.
     ordinary: HashMap<u32, Vec<usize>>,
 }
@@ -116,7 +119,8 @@ impl Trails {
         let mut paths = Tree::default();
         let marks = marks::find(decoder, &during, role, &mut paths);
         let (by_address, entries, ordinary) = Default::default();
-        let mut trails = Self { requests: Vec::new(), by_address, entries, paths, during, ordinary };
+        let mut trails =
+            Self { requests: Vec::new(), by_address, entries, paths, during, kernels: Kernels::default(), ordinary };
         let mut others = HashMap::<u32, Vec<usize>>::default();
         for (index, mark) in marks.iter().enumerate() {
             if let Some(&excerpt) = wanted.get(&mark.address) {

@@ -28,9 +28,25 @@ pub(super) struct Sizes(pub(super) [usize; u64::BITS as usize + 1]);
 impl Sizes {
     pub(super) const NONE: Self = Self([0; u64::BITS as usize + 1]);
 
-    fn add(&mut self, event: &Event<'_>) {
-        let doubling = u64::BITS - (event.nanos.end - event.nanos.start).leading_zeros();
-        self.0[doubling as usize] += EVENT_BYTES + event.size_bound() / 2;
+    fn add(&mut self, Weight { bytes, nanos }: Weight) {
+        self.0[(u64::BITS - nanos.leading_zeros()) as usize] += bytes;
+    }
+}
+
+/// What it costs to keep an event, and how much time it explains. A launch counts together with its kernels.
+#[derive(Clone, Copy)]
+pub(super) struct Weight {
+    bytes: usize,
+    pub(super) nanos: u64,
+}
+
+impl Weight {
+    pub(super) fn of(event: &Event<'_>, trails: &Trails) -> Self {
+        let (bytes, nanos) = trails.kernels.launched_by(event);
+        Self {
+            bytes: bytes + EVENT_BYTES + event.size_bound() / 2,
+            nanos: nanos.max(event.nanos.end - event.nanos.start),
+        }
     }
 }
 
@@ -101,9 +117,8 @@ impl<'t> Walk<'t> {
         let parts = self.parts_of(event);
         for &(request, _) in &parts {
             let work = &mut self.work[request];
-            work.sizes.add(event);
-            work.launches
-                .extend(event.arguments().filter(|(key, _)| *key == CORRELATION).filter_map(|(_, id)| bits(&id)));
+            work.sizes.add(Weight::of(event, self.trails));
+            work.launches.extend(launches(event));
             each(request, true);
         }
         for &request in &self.shown {
@@ -112,7 +127,7 @@ impl<'t> Walk<'t> {
                 && during.start <= event.nanos.end
                 && parts.iter().all(|part| part.0 != request)
             {
-                self.work[request].sizes_beside.add(event);
+                self.work[request].sizes_beside.add(Weight::of(event, self.trails));
                 each(request, false);
             }
         }
@@ -159,6 +174,11 @@ impl<'t> Walk<'t> {
         }
         parts
     }
+}
+
+/// The correlation ids of the device work that an event launched.
+pub(super) fn launches(event: &Event<'_>) -> impl Iterator<Item = u64> {
+    event.arguments().filter(|(key, _)| *key == CORRELATION).filter_map(|(_, id)| bits(&id))
 }
 
 fn arguments(event: &Event<'_>) -> Vec<Argument> {

@@ -6,13 +6,12 @@ mod span;
 pub(crate) mod step;
 
 use tracewright_process::internal::REDACTED;
-use tracewright_record::internal::Kind;
+use tracewright_record::internal::{BodyValue, Kind};
 
 pub use self::activity::Activity;
 pub use self::annotated::AnnotatedTraceMe;
 pub use self::span::TraceMe;
 pub use self::step::Step;
-use tracewright_record::internal::BodyValue;
 
 use crate::recorder::chunk::Position;
 use crate::recorder::draft::Source;

@@ -11,7 +11,7 @@ use crate::recorder::ledger::Holdings;
 use crate::recorder::log::Log;
 
 /// Chunks, and the facts about them that are in no chunk. Dropping it frees their memory for the next recording.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Records {
     chunks: Vec<Written>,
     /// The stretch of time that they are decoded for.
