@@ -90,7 +90,7 @@ def test_our_offsets_are_those_of_nvidias_headers(check, nvidia, version):
 def test_the_program_for_a_gpu_passes_on_the_stand_in_whose_buffers_the_real_library_walks(
     check, nvidia, version, tmp_path
 ):
-    names = "streams,threads,copies,graphs,whole-graphs,runtime,idle,unfinished,stop-in-wait,kill,exit,fork,subscriber,records"
+    names = "streams,threads,copies,graphs,whole-graphs,runtime,idle,unfinished,stop-in-wait,kept,kill,exit,fork,subscriber,records"
     verdicts = check("--only", names, "--idle-seconds=1", "--save", tmp_path, libraries=nvidia / version / "stand-in")
     assert re.findall(r"^pass  ([\w-]+):", verdicts, re.MULTILINE) == names.split(",")
 
@@ -232,12 +232,15 @@ def test_summary_has_each_layers_device_time_and_slowest_sees_a_slow_kernel(host
     assert len(run.table("overview_page", "stepTimeMs")) >= 18
 
 
-@pytest.mark.parametrize("variables", [{"TRACEWRIGHT_SLOW": "step=1h"}, {"TRACEWRIGHT_STEPS": 22}], ids=["ring", "session"])
+@pytest.mark.parametrize(
+    "variables", [{"TRACEWRIGHT_SLOW": "step=1h"}, {"TRACEWRIGHT_STEPS": 22}], ids=["ring", "session"]
+)
 def test_a_kept_request_has_its_kernels(host, variables):
     run = host("slow_kernel_long_ago", TRACEWRIGHT_MEMORY_BUDGET_MIB=1, **variables)
     assert "mlp" not in {event.name for _, event in run.jax_events()}
     text = " ".join(run.ours("slowest", "--top", "1").decode().split())
     assert "step 13" in text and "mlp_kernel" in text and "it waited for the GPU" in text, text
+    assert "No span" not in text and "may lack" not in text
 
 
 def test_a_session_keeps_its_first_kernels_at_about_32_bytes_each_and_counts_the_rest(host):

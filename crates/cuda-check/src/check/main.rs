@@ -21,7 +21,7 @@ use crate::gpu::Gpu;
 /// Returns its figures in words, or what is wrong.
 type Check = fn(&Options) -> Result<String>;
 
-const CHECKS: [(&str, Check); 16] = [
+const CHECKS: [(&str, Check); 17] = [
     ("streams", work::two_streams),
     ("threads", work::two_threads),
     ("copies", work::copies),
@@ -31,6 +31,7 @@ const CHECKS: [(&str, Check); 16] = [
     ("idle", work::after_idling),
     ("unfinished", work::unfinished_work),
     ("stop-in-wait", work::stop_during_wait),
+    ("kept", work::kept_request),
     ("kill", endings::kill),
     ("exit", endings::exit),
     ("fork", endings::fork),

@@ -5,7 +5,8 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use tracewright::{FlightRecorder, Profile, Session, trace_me};
+use tracewright::analysis::Slowest;
+use tracewright::{FlightRecorder, Profile, Session, step, trace_me};
 use tracewright_cupti::internal::{cupti, layout};
 
 use crate::Options;
@@ -53,6 +54,23 @@ pub fn two_threads(_: &Options) -> Result<String> {
         let threads = [0, 4].map(|first_tag| thread::spawn(move || serve(first_tag)));
         threads.into_iter().try_for_each(|thread| thread.join().expect("no panic"))
     })
+}
+
+pub fn kept_request(_: &Options) -> Result<String> {
+    let gpu = Gpu::open()?;
+    let stream = gpu.new_stream()?;
+    let recorder = FlightRecorder::builder().cuda(true).memory_budget(1 << 20).start()?;
+    for number in 0..40_u64 {
+        let _request = step!("request", number);
+        gpu.spin(stream, Duration::from_millis(if number == 20 { 500 } else { 1 }), 0)?;
+        gpu.wait_for(stream)?;
+    }
+    (0..200_000).for_each(|_| drop(trace_me!("later")));
+    let profile = recorder.snapshot()?;
+    ensure!(work_in(profile.space()).is_empty(), "the ring still has the requests");
+    let text = Slowest::of(profile.space())?.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+    ensure!(text.contains("request 20 took") && text.contains("spin grew most"), "{text}");
+    Ok("a request that the ring has overwritten is explained by its kernel".into())
 }
 
 pub fn copies(_: &Options) -> Result<String> {

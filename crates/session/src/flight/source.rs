@@ -132,7 +132,10 @@ impl Source {
         let has_incidents =
             whole_run.iter().flat_map(|whole_run| &whole_run.incidents).any(|incidents| incidents.count > 0);
         let last = if let Purpose::Last(kind) = purpose { Some(kind) } else { None };
-        warnings.extend(missing_names);
+        // A name that the run has had is spelt right, and its worst requests are kept.
+        let paths = whole_run.iter().flat_map(|whole_run| &whole_run.totals).flat_map(|totals| &totals.paths);
+        let missing_names = missing_names.into_iter().filter(|&name| paths.clone().all(|path| path.name != name));
+        warnings.extend(missing_names.map(|name| format!("{NO_SPAN_NAMED} {name}, which a trigger watches for.")));
         if purpose == Purpose::Trigger && has_namesake_of_own_thread(SAVER_THREAD) {
             warnings.push(
                 "Another library of this process records too, and its spans are only in its own snapshots.".into(),
@@ -156,11 +159,11 @@ impl Source {
         }
     }
 
-    /// The span that the snapshot is about with whether it is open, and a warning for each watched name that it lacks.
+    /// The span that the snapshot is about with whether it is open, and the watched names that it lacks.
     ///
     /// That span is the one that raised the alarm, or else the one that is furthest over its limit. Spans that are
     /// still open come first among those, since a request that hangs is why a watchdog calls.
-    fn look_for_watched_spans(&self, records: &Records) -> (Option<(Address, bool)>, Vec<String>) {
+    fn look_for_watched_spans(&self, records: &Records) -> (Option<(Address, bool)>, Vec<&str>) {
         if self.limits.is_empty() {
             return (None, Vec::new());
         }
@@ -179,7 +182,6 @@ impl Source {
             }
         });
         let missing = self.limits.iter().zip(is_seen).filter(|&(_, is_seen)| !is_seen);
-        let warnings = missing.map(|((name, _), _)| format!("{NO_SPAN_NAMED} {name}, which a trigger watches for."));
-        (worst.map(|(_, is_open, _, address)| (address, is_open)), warnings.collect())
+        (worst.map(|(_, is_open, _, address)| (address, is_open)), missing.map(|((name, _), _)| &**name).collect())
     }
 }
