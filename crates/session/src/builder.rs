@@ -2,6 +2,7 @@
 
 use tracewright_controller::{ProfileOptions, Profiler, ProfilerController, ProfilerLock};
 use tracewright_record::internal::level_and_mask_options;
+use tracewright_vitals::internal::memory_limit;
 
 use crate::flight::DEFAULT_RING_BYTES;
 use crate::program::Description;
@@ -9,8 +10,18 @@ use crate::recorded::Recorder;
 use crate::samplers::SamplerOptions;
 use crate::{FlightRecorder, FlightRecorderBuilder, Session, SessionError};
 
+/// A default budget takes at most one part in so many of a container's memory, since going beyond that kills the host.
+const PARTS_OF_A_CONTAINER: usize = 16;
+
+/// The options that a recording has unless it is told otherwise.
+pub(crate) fn default_options() -> ProfileOptions {
+    let mut options = ProfileOptions::default();
+    options.memory_budget = options.memory_budget.min(memory_limit() / PARTS_OF_A_CONTAINER);
+    options
+}
+
 /// The options of a [`Session`].
-#[derive(Debug, Default)]
+#[derive(Debug)]
 #[must_use = "call `start` to begin the session"]
 pub struct SessionBuilder {
     options: ProfileOptions,
@@ -18,6 +29,18 @@ pub struct SessionBuilder {
     adopts_open_spans: bool,
     family: Description,
     profilers: Vec<ProfilerController>,
+}
+
+impl Default for SessionBuilder {
+    fn default() -> Self {
+        Self {
+            options: default_options(),
+            samplers: SamplerOptions::default(),
+            adopts_open_spans: false,
+            family: Description::default(),
+            profilers: Vec::new(),
+        }
+    }
 }
 
 impl Session {
@@ -46,7 +69,7 @@ impl SessionBuilder {
     }
 
     /// Bounds recording memory. Events beyond it are counted as lost. The
-    /// default, 256 MiB, holds 16 million plain spans.
+    /// default, 256 MiB, holds 16 million plain spans. In a container it is at most a sixteenth of the limit on memory.
     pub fn memory_budget(mut self, bytes: usize) -> Self {
         self.options.memory_budget = bytes;
         self

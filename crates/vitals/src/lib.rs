@@ -12,7 +12,7 @@ mod portable;
 #[doc(hidden)]
 pub mod internal {
     #[cfg(all(target_os = "linux", not(tracewright_portable)))]
-    pub use crate::linux::Vitals;
+    pub use crate::linux::{Vitals, memory_limit};
     #[cfg(not(all(target_os = "linux", not(tracewright_portable))))]
-    pub use crate::portable::Vitals;
+    pub use crate::portable::{Vitals, memory_limit};
 }

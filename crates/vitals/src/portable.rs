@@ -25,3 +25,8 @@ impl Sampler for Vitals {
         Duration::MAX
     }
 }
+
+/// This system has no cgroups.
+pub fn memory_limit() -> usize {
+    usize::MAX
+}

@@ -6,13 +6,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tracewright_controller::ProfileOptions;
 use tracewright_counter_tracks::CounterTracks;
 use tracewright_record::internal::keys::family::{RECORDING, WINDOW};
 use tracewright_ring_file::internal::{PROCESSES_FOLDER, Room};
 
 use super::source::Purpose;
 use super::{FlightRecorder, FlightRecorderBuilder};
+use crate::builder::default_options;
 use crate::cpu_times::CpuTimes;
 use crate::program::Description;
 use crate::{Profile, SaveError, SessionError};
@@ -33,7 +33,7 @@ pub fn with_file_in_log_dir(recorder: FlightRecorderBuilder, log_dir: &Path) -> 
 
 /// A flight recorder that keeps as much as a session does by default.
 pub fn keeping_whole_run() -> FlightRecorderBuilder {
-    let recorder = FlightRecorder::builder().memory_budget(ProfileOptions::default().memory_budget);
+    let recorder = FlightRecorder::builder().memory_budget(default_options().memory_budget);
     recorder.max_age(Duration::MAX).counter_tracks(CounterTracks::new())
 }
 

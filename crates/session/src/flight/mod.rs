@@ -36,6 +36,7 @@ pub use self::running::{is_ring_running, snapshot_of_running_ring};
 use self::saver::Saver;
 use self::source::Source;
 pub use self::triggers::{TriggerHandle, Triggers};
+use crate::builder::default_options;
 use crate::device::cuda::CudaPlan;
 use crate::program::Description;
 use crate::samplers::{SamplerOptions, SamplerPlan};
@@ -156,8 +157,8 @@ pub struct FlightRecorderBuilder {
 
 impl Default for FlightRecorderBuilder {
     fn default() -> Self {
-        let mut options = ProfileOptions::default();
-        options.memory_budget = DEFAULT_RING_BYTES;
+        let mut options = default_options();
+        options.memory_budget = options.memory_budget.min(DEFAULT_RING_BYTES);
         Self {
             options,
             max_age: Duration::from_secs(5 * 60),

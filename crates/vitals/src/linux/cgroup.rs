@@ -1,4 +1,4 @@
-//! How long a CPU quota has held the process's cgroup back, in version 1 or 2 of cgroups.
+//! How long a CPU quota has held the process's cgroup back, and its limit on memory, in version 1 or 2 of cgroups.
 //!
 //! The quota may be on a cgroup above the process's own, as a pod's is, and each level counts only what its own
 //! quota did. So every level that the process can see is watched, and read in each round once it has a quota.
@@ -6,6 +6,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::files::KernelFile;
@@ -34,8 +35,7 @@ impl Cgroup {
     pub(super) fn find(process: &Path) -> Self {
         let membership = KernelFile::find(process.join("cgroup"));
         let known_membership = membership.as_ref().and_then(|file| file.read(|text| Some(text.into())));
-        let [groups, mounts] = ["cgroup", "mountinfo"]
-            .map(|name| String::from_utf8_lossy(&fs::read(process.join(name)).unwrap_or_default()).into_owned());
+        let [groups, mounts] = groups_and_mounts(process);
         let unified = locate(&groups, &mounts, "");
         let mut levels = Vec::new();
         if let Some((mount, folder)) = locate(&groups, &mounts, "cpu").as_ref().or(unified.as_ref()) {
@@ -92,6 +92,29 @@ impl Level {
         self.has_quota = periods.map_or(!throttled.is_zero(), |periods| periods > 0);
         Some(throttled.saturating_sub(std::mem::replace(&mut self.throttled, throttled)))
     }
+}
+
+/// The least limit on memory among the process's cgroup and those above it, in bytes. It is read once.
+pub fn memory_limit() -> usize {
+    // A `fork` could copy a `OnceLock` while another thread fills it.
+    static LIMIT: AtomicUsize = AtomicUsize::new(0);
+    if LIMIT.load(Relaxed) == 0 {
+        LIMIT.store(memory_limit_of(Path::new("/proc/self")).unwrap_or(usize::MAX), Relaxed);
+    }
+    LIMIT.load(Relaxed)
+}
+
+fn memory_limit_of(process: &Path) -> Option<usize> {
+    let [groups, mounts] = groups_and_mounts(process);
+    let (mount, folder) = locate(&groups, &mounts, "memory").or_else(|| locate(&groups, &mounts, ""))?;
+    let levels = folder.ancestors().take_while(|level| level.starts_with(&mount));
+    let files = levels.flat_map(|level| ["memory.max", "memory.limit_in_bytes"].map(|name| level.join(name)));
+    files.filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok()).min()
+}
+
+fn groups_and_mounts(process: &Path) -> [String; 2] {
+    ["cgroup", "mountinfo"]
+        .map(|name| String::from_utf8_lossy(&fs::read(process.join(name)).unwrap_or_default()).into_owned())
 }
 
 /// Where a controller's hierarchy is mounted, and the process's folder in it. Version 2 is the empty controller.
@@ -173,6 +196,27 @@ mod tests {
         let mut cgroup = Cgroup::find(root);
         write(root, "fs/cpu.stat.local", "throttled_usec 71000\n");
         assert_eq!(cgroup.read(), Some(Duration::from_millis(70)));
+    }
+
+    #[test]
+    fn the_limit_on_memory_is_the_least_of_all_levels() {
+        let root = tempfile::tempdir().unwrap();
+        let root = root.path();
+        write(root, "cgroup", "0::/pod/app\n");
+        write(
+            root,
+            "mountinfo",
+            "1 0 0:1 / ROOT/fs rw - cgroup2 cgroup2 rw\n2 0 0:2 / ROOT/v1 rw - cgroup cgroup rw,memory\n",
+        );
+        write(root, "fs/pod/app/memory.max", "max\n");
+        assert_eq!(memory_limit_of(root), None);
+        write(root, "fs/pod/memory.max", "5000\n");
+        write(root, "fs/memory.max", "9000\n");
+        assert_eq!(memory_limit_of(root), Some(5000));
+
+        write(root, "cgroup", "4:memory:/app\n0::/pod/app\n");
+        write(root, "v1/app/memory.limit_in_bytes", "7000\n");
+        assert_eq!(memory_limit_of(root), Some(7000));
     }
 
     #[test]

@@ -26,6 +26,7 @@ use tracewright_process::internal::{is_address_space_limited, locked};
 use tracewright_sampler::internal::{Allowance, OnePerProcess, Sampler, Samples};
 use tracewright_traceme::internal::Records;
 
+pub use self::cgroup::memory_limit;
 use self::depth::Depth;
 use self::pace::{LONGEST_PAUSE, Pace};
 use self::peers::Peers;
