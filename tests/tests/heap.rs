@@ -141,6 +141,17 @@ fn bytes_go_to_the_span_that_allocated_or_resized_and_leave_out_children() {
 }
 
 #[test]
+fn a_span_is_not_said_to_hold_the_most_beside_more_that_is_in_no_span() {
+    let (_turn, session) = (turn(), Session::start().unwrap());
+    let _weights = block(200);
+    let _cache = (trace_me!("cache"), block(16)).1;
+    let findings = Digest::of(session.stop().unwrap().space(), &Default::default()).unwrap().findings();
+    let memory = findings.iter().find(|finding| finding.topic() == Topic::Memory).unwrap().to_string();
+    assert!(memory.contains("At the end, about 20"), "{memory}");
+    assert!(memory.contains("MiB was in no span. Of the spans, cache held the most: about 16"), "{memory}");
+}
+
+#[test]
 fn a_report_names_the_leak_beside_the_weights_even_if_main_frees_both() {
     let _turn = turn();
     let finding = |frees_both: bool| {

@@ -11,6 +11,11 @@ use crate::whole_run::{Totals, WholeRun, coverage};
 const MAY_BE_CUT: &str = "How many events were lost is not known: the file has no plane named Task Environment. \
                           It may have been cut short, or its producer writes none.";
 
+/// A file has only warnings, and those that every snapshot of a busy server has are no faults.
+pub fn is_routine(warning: &str) -> bool {
+    [SAVED_BECAUSE, CAME_TOO_SOON, STILL_OPEN].iter().any(|start| warning.starts_with(start))
+}
+
 /// How far a profile can be trusted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
@@ -110,11 +115,7 @@ impl Health {
     /// What to know after them: the warnings, and what the figures cover.
     pub(crate) fn cautions(&self) -> Vec<Finding> {
         let notes = self.coverage.iter().chain(&self.joined).map(|sentence| note(sentence));
-        // A file has only warnings, and those that every snapshot of a busy server has are no faults.
-        let is_routine = |sentence: &&String| {
-            [SAVED_BECAUSE, CAME_TOO_SOON, STILL_OPEN].iter().any(|start| sentence.starts_with(start))
-        };
-        let (routine, warnings): (Vec<_>, Vec<_>) = self.warnings.iter().partition(is_routine);
+        let (routine, warnings): (Vec<_>, Vec<_>) = self.warnings.iter().partition(|sentence| is_routine(sentence));
         let routine = routine.into_iter().map(|sentence| note(sentence));
         warnings.into_iter().map(|sentence| warning(sentence)).chain(routine).chain(notes).collect()
     }

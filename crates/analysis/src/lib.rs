@@ -64,6 +64,7 @@ pub mod internal {
     pub use crate::diff::text::{comparison_findings, comparison_text};
     pub use crate::digest::*;
     pub use crate::finding::{InParts, Topic, note};
+    pub use crate::health::is_routine;
     pub use crate::join::{Family, Member, Misfit, alone, is_ours, title_of};
     pub use crate::sharing::commands::differences as differences_of_commands;
     pub use crate::slowest::hosts::text_of_hosts as slowest_of_hosts;

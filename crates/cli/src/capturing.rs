@@ -63,7 +63,7 @@ pub fn save(hosts: &[Space], log_dir: &Path) -> Result<()> {
         let host = space.host_name().unwrap_or_default();
         let notes = space.errors().iter().chain(space.warnings());
         for note in notes {
-            terminal::tell(&format!("warning: {host}: {note}"));
+            terminal::tell(&format!("{}: {host}: {note}", terminal::label_of(note)));
         }
         terminal::print(&Inert(&file.display().to_string()).to_string())?;
     }

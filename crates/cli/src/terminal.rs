@@ -39,6 +39,11 @@ fn written(result: io::Result<()>) -> Result<()> {
     }
 }
 
+/// What the commands call one of a profile's warnings.
+pub fn label_of(warning: &str) -> &'static str {
+    if tracewright_analysis::internal::is_routine(warning) { "note" } else { "warning" }
+}
+
 /// One line on standard error. There is nowhere to report that this failed.
 pub fn tell(text: &str) {
     let _ = writeln!(io::stderr(), "{}", Inert(text));

@@ -344,4 +344,6 @@ fn a_request_that_the_newest_run_has_kept_is_no_worse_incident_and_its_reason_is
     assert_eq!(notes(&folder, &["slowest", "logs"]), "");
     let text = folder.text(&["slowest", "logs"]);
     assert!(text.contains("slow 1: request 9 took") && text.contains("note: This snapshot was saved"), "{text}");
+    let said = notes(&folder, &["convert", "logs", "--to", "perfetto", "-o", "out.pftrace"]);
+    assert!(said.starts_with("note: This snapshot was saved"), "{said}");
 }

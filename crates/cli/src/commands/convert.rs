@@ -85,7 +85,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let notes = notes.with_context(|| format!("cannot convert {source} to {target}"))?;
     drop(progress);
     for note in &notes {
-        terminal::tell(&format!("warning: {note}"));
+        terminal::tell(&format!("{}: {note}", terminal::label_of(note)));
     }
     if !spaces.iter().any(load::has_events) {
         terminal::tell(&format!("warning: {source} holds no events."));

@@ -33,7 +33,13 @@ pub(super) fn finding(summary: &Summary) -> Option<Finding> {
     let held = |row: &&Row| row.live_bytes.unwrap_or(0);
     let holders = || summary.planes.iter().flat_map(|plane| &plane.rows).filter(|row| held(row) > 0);
     if let Some(most) = holders().max_by_key(held) {
-        text += &format!(" At the end, {} held the most: about {}.", name(&most.path), bytes(held(&most)));
+        let (path, size) = (name(&most.path), bytes(held(&most)));
+        text += &if memory.unassigned_live_bytes > held(&most) {
+            let rest = bytes(memory.unassigned_live_bytes);
+            format!(" At the end, about {rest} was in no span. Of the spans, {path} held the most: about {size}.")
+        } else {
+            format!(" At the end, {path} held the most: about {size}.")
+        };
         // A model's weights are loaded once and dwarf a leak, which is in a span that repeats.
         let repeated = holders().filter(|row| most.count <= 1 && row.count > 1).max_by_key(held);
         if let Some(row) = repeated.filter(|row| held(row) as f64 >= NOTABLE_SHARE * memory.live_bytes as f64) {
