@@ -17,7 +17,7 @@ use super::filing::Filed;
 use super::incidents::IncidentList;
 use super::kinds::{Candidate, Kinds, LEAST_SECONDS, REPEATS, has_polls};
 use super::limits::Limits;
-use super::past::{MOST_FROZEN, Past, Safety};
+use super::past::{Past, Safety};
 use super::stored;
 use super::trails::{TypicalTimes, Wanted};
 
@@ -178,7 +178,7 @@ impl Books {
         };
         // When the worker is behind, the rarest of the three gets the last room.
         let [has_room_for_round, has_room_for_incidents, has_room_for_stalls] =
-            [0.125, 0.25, MOST_FROZEN].map(|share| self.past.is_frozen_within(share));
+            [0.125, 0.5, 1.0].map(|share| self.past.is_frozen_within(share));
         let ends_round = has_room_for_round && safety == Safety::None;
         if has_room_for_incidents {
             for candidate in self.incidents.take_undescribed() {

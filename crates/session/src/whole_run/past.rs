@@ -22,8 +22,8 @@ const LEAST_SAFE_ROOM: usize = 128 << 10;
 const LONGEST_ROUND: Duration = Duration::from_secs(10);
 /// A request's neighbours may take so many bytes to read, or four times its own.
 const NEIGHBOURS_BYTES: usize = 512 << 10;
-/// What is frozen keeps memory that the ring has let go of. Above this share of the ring, requests wait for their turn.
-pub(super) const MOST_FROZEN: f64 = 0.5;
+/// What is frozen keeps memory that the ring has let go of. Beyond the ring's size or this, requests wait for their turn.
+const HARMLESS_BYTES: usize = 8 << 20;
 
 pub(crate) struct Past {
     /// The size of the ring.
@@ -138,8 +138,7 @@ impl Past {
     /// Whether more may be frozen, and what waits to be read takes no more than this share of the ring.
     pub(super) fn is_frozen_within(&self, share: f64) -> bool {
         let waiting: usize = self.frozen.iter().map(|frozen| frozen.records.held_bytes()).sum();
-        let is_within = |bytes: usize, share: f64| bytes as f64 <= share * self.bytes as f64;
-        is_within(waiting, share) && is_within(waiting + self.bytes_being_read, MOST_FROZEN)
+        waiting as f64 <= share * self.bytes as f64 && waiting + self.bytes_being_read <= self.bytes.max(HARMLESS_BYTES)
     }
 
     pub(super) fn freeze(&mut self, stamps: Stretches, wanted: Vec<Wanted>, typical_ns: TypicalTimes) {
@@ -168,17 +167,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_whole_ring_is_not_frozen_again_until_it_has_been_read() {
-        let plan = Plan { memory_budget: 1 << 20, ..Plan::default() };
-        let mut past = Past::of_flight_recorder(Arc::new(Ring::start_behind_capture(plan)), 1 << 20, Duration::MAX);
-        (0..100_000).for_each(|_| drop(trace_me!("work")));
-        assert!(past.is_frozen_within(MOST_FROZEN));
-
-        past.freeze(std::iter::once(0..u64::MAX).collect(), Vec::new(), TypicalTimes::default());
-        assert!(!past.is_frozen_within(MOST_FROZEN));
-        let _being_read = past.take_frozen().unwrap();
-        assert!(!past.is_frozen_within(MOST_FROZEN));
-        past.note_read();
-        assert!(past.is_frozen_within(MOST_FROZEN));
+    fn what_is_being_read_counts_as_frozen_unless_the_ring_is_small() {
+        for (bytes, has_room) in [(1 << 20, true), (HARMLESS_BYTES, false)] {
+            let ring = Ring::start_behind_capture(Plan { memory_budget: bytes, ..Plan::default() });
+            let mut past = Past::of_flight_recorder(Arc::new(ring), bytes, Duration::MAX);
+            (0..bytes / 16).for_each(|_| drop(trace_me!("work")));
+            for _ in 0..2 {
+                past.freeze(std::iter::once(0..u64::MAX).collect(), Vec::new(), TypicalTimes::default());
+            }
+            let _being_read = past.take_frozen().unwrap();
+            assert_eq!(past.is_frozen_within(1.0), has_room);
+            past.note_read();
+            assert!(past.is_frozen_within(1.0));
+        }
     }
 }

@@ -13,7 +13,7 @@ use tracewright_process::internal::{Background, peer_of};
 use tracewright_traceme::internal::mute_thread;
 
 const MAX_KNOWN: usize = 1024;
-/// A round waits no longer for an answer. One that comes later serves the socket's next sighting.
+/// A round waits no longer for an answer. One that comes later serves a later round.
 const PATIENCE: Duration = Duration::from_millis(2);
 
 /// A socket goes by its inode, since a descriptor's number is used again.
@@ -25,6 +25,7 @@ pub(super) struct Peers {
     questions: Sender<(Inode, i32)>,
     answers: Receiver<(Inode, Option<String>)>,
     known: HashMap<Inode, Option<String>>,
+    unanswered: usize,
     _thread: Background<()>,
 }
 
@@ -38,18 +39,24 @@ impl Peers {
                 let _ = answer.send((inode, peer_of(descriptor)));
             }
         })?;
-        Ok(Self { questions, answers, known: HashMap::default(), _thread: thread })
+        Ok(Self { questions, answers, known: HashMap::default(), unanswered: 0, _thread: thread })
+    }
+
+    /// Whether a socket that had no name may still get one, as when the machine is too busy to run the thread.
+    pub(super) fn is_behind(&self) -> bool {
+        self.unanswered > 0
     }
 
     pub(super) fn name(&mut self, inode: Inode, descriptor: i32) -> Option<&str> {
         if self.known.len() > MAX_KNOWN {
             self.known.clear();
         }
-        self.known.extend(self.answers.try_iter());
+        self.known.extend(self.answers.try_iter().inspect(|_| self.unanswered -= 1));
         if let Entry::Vacant(unasked) = self.known.entry(inode) {
             unasked.insert(None);
             self.questions.send((inode, descriptor)).ok()?;
-            self.known.extend(self.answers.recv_timeout(PATIENCE));
+            self.unanswered += 1;
+            self.known.extend(self.answers.recv_timeout(PATIENCE).inspect(|_| self.unanswered -= 1));
         }
         self.known.get(&inode)?.as_deref()
     }

@@ -26,6 +26,8 @@ struct Current {
     is_told: bool,
     /// `None` if the kernel does not give the registers.
     blocked: Option<Blocked>,
+    /// Whether it is on a socket whose peer may still be named.
+    awaits_peer: bool,
 }
 
 impl Sleep {
@@ -43,18 +45,19 @@ impl Sleep {
     }
 
     /// Asks the kernel whether the thread is blocked, and on what.
-    pub(super) fn look(&mut self, peers: Option<&mut Peers>, round: &mut Round) {
+    pub(super) fn look(&mut self, mut peers: Option<&mut Peers>, round: &mut Round) {
         let (wait, blocked) = match self.call.read(|line| Some(Call::parse(line, self.thread))) {
-            Some(Some(call)) => (call.wait(peers), Some(call.blocked)),
+            Some(Some(call)) => (call.wait(peers.as_deref_mut()), Some(call.blocked)),
             Some(None) => return,
             None => match self.kind_without_call() {
                 Some(kind) => (Wait::new(kind, ""), None),
                 None => return,
             },
         };
+        let awaits_peer = awaits_peer(&wait, peers);
         let latest = Sighting { thread: self.thread, wait: Arc::new(wait), since: round.at, at: round.at };
         round.sightings.push(latest.clone());
-        self.current = Some(Current { latest, is_told: true, blocked });
+        self.current = Some(Current { latest, is_told: true, blocked, awaits_peer });
         blocked.filter(|_| round.lists_all).into_iter().for_each(Blocked::offer);
     }
 
@@ -68,8 +71,14 @@ impl Sleep {
     }
 
     /// Notes that the thread has not run since it was last seen blocked.
-    pub(super) fn go_on(&mut self, round: &mut Round) {
-        let Some(Current { latest, is_told, blocked }) = &mut self.current else { return };
+    pub(super) fn go_on(&mut self, mut peers: Option<&mut Peers>, round: &mut Round) {
+        if let Some(current) = self.current.as_mut().filter(|current| current.awaits_peer)
+            && let Some(call) = self.call.read(|line| Call::parse(line, self.thread))
+        {
+            current.latest.wait = Arc::new(call.wait(peers.as_deref_mut()));
+            current.awaits_peer = awaits_peer(&current.latest.wait, peers);
+        }
+        let Some(Current { latest, is_told, blocked, .. }) = &mut self.current else { return };
         // Most waits are over by the next round, and their stacks are not worth the cost.
         if round.lists_all || latest.at.stamp == latest.since.stamp {
             blocked.iter().copied().for_each(Blocked::offer);
@@ -82,4 +91,8 @@ impl Sleep {
     pub(super) fn end(&mut self, round: &mut Round) {
         round.sightings.extend(self.current.take().filter(|current| !current.is_told).map(|current| current.latest));
     }
+}
+
+fn awaits_peer(wait: &Wait, peers: Option<&mut Peers>) -> bool {
+    wait.kind == WaitKind::Socket && wait.object.is_empty() && peers.is_some_and(|peers| peers.is_behind())
 }

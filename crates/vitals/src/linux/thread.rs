@@ -150,7 +150,7 @@ impl Thread {
 
     fn stand_still(&mut self, since: Anchor, peers: Option<&mut Peers>, round: &mut Round) {
         if self.sleep.is_known() {
-            return self.sleep.go_on(round);
+            return self.sleep.go_on(peers, round);
         }
         // A sweep would pay for hundreds of first looks at once.
         if self.ran_at.stamp == 0 && !round.lists_all && !self.is_visited {
