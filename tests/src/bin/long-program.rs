@@ -27,24 +27,25 @@ fn main() -> Result<(), Box<dyn Error>> {
     match mode.as_str() {
         "capture" => {
             let session = Session::builder().memory_budget(budget).start()?;
-            serve(requests);
+            serve(requests, || ());
             session.stop()?.save(folder)?;
         }
         "ring" => {
             let recorder = FlightRecorder::builder().memory_budget(budget).start()?;
-            serve(requests);
+            serve(requests, || ());
             recorder.snapshot()?.save(folder)?;
         }
         _ => {
-            let _recorder = FlightRecorder::builder().memory_budget(budget).ring_file_in(folder).start()?;
-            serve(requests);
+            let recorder = FlightRecorder::builder().memory_budget(budget).ring_file_in(folder).start()?;
+            // A snapshot waits until the stalls so far are in the file. The ring itself has the requests after it.
+            serve(requests, || drop(recorder.snapshot()));
             process::abort();
         }
     }
     Ok(())
 }
 
-fn serve(requests: u64) {
+fn serve(requests: u64, near_the_end: impl Fn()) {
     let mut state = u64::from(process::id());
     let mut random = move || {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
@@ -78,6 +79,9 @@ fn serve(requests: u64) {
         let took = began.map(|began| began.elapsed());
         drop(request);
         nanos.extend(took.map(|took| took.as_nanos()));
+        if id == requests - tenth / 2 {
+            near_the_end();
+        }
         if (id + 1) % tenth == 0 {
             resident.push(resident_kib());
         }

@@ -176,13 +176,14 @@ impl Books {
                 request.excerpt = Some(candidate.clone());
             }
         };
-        // When the worker is behind, the rarest of the three gets the last room.
-        let [has_room_for_round, has_room_for_incidents, has_room_for_stalls] =
-            [0.125, 0.5, 1.0].map(|share| self.past.is_frozen_within(share));
+        // When the worker is behind, rounds wait first and incidents next. Stalls are the rarest, and get the last room.
+        let [has_room_for_round, has_room_for_incidents] = [0.125, 0.5].map(|share| self.past.is_frozen_within(share));
         let ends_round = has_room_for_round && safety == Safety::None;
+        let mut has_incident = false;
         if has_room_for_incidents {
             for candidate in self.incidents.take_undescribed() {
                 want(&candidate, candidate.reach.unwrap_or(0), false);
+                has_incident = true;
             }
         }
         for (&path, kind) in &mut self.kinds.by_path {
@@ -196,7 +197,7 @@ impl Books {
             for candidate in waiting {
                 let ticks = candidate.ticks() as f64;
                 let is_stall = ticks >= STALL.0 * median as f64 && ticks * seconds_per_tick >= STALL.1;
-                let is_due = ends_round || is_stall && has_room_for_stalls;
+                let is_due = ends_round || is_stall && self.past.make_room_for_stall(candidate.ticks());
                 if let Some(reach) = candidate.reach.take_if(|_| is_due)
                     && ticks >= NOTABLE * median as f64
                 {
@@ -208,7 +209,7 @@ impl Books {
             self.past.start_round(fold.entered_bytes);
         }
         if !wanted.is_empty() {
-            self.past.freeze(stamps.into_iter().collect(), wanted.into_values().collect(), typical_ns);
+            self.past.freeze(stamps.into_iter().collect(), wanted.into_values().collect(), typical_ns, has_incident);
         }
     }
 

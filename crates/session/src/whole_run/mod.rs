@@ -183,7 +183,7 @@ impl Shared {
         // What is frozen meanwhile is left for the next call, so that a reader gets its answer.
         for _ in 0..count {
             let Some(Some(mut frozen)) = self.adder.with(|_, books| books.past.take_frozen()) else { return };
-            let Frozen { records, stamps, wanted, typical_ns } = &mut frozen;
+            let Frozen { records, stamps, wanted, typical_ns, .. } = &mut frozen;
             let mut trails = Trails::find(records.decoder().0, Some(stamps), wanted, typical_ns);
             let mut walk = Walk::through(records.decoder().0, &trails);
             let describe = |books: &mut Books| {

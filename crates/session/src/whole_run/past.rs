@@ -55,6 +55,8 @@ pub(super) struct Frozen {
     pub(super) stamps: Stretches,
     pub(super) wanted: Vec<Wanted>,
     pub(super) typical_ns: TypicalTimes,
+    /// The ticks of its longest request. `None` if it has an incident to describe, and so never makes way.
+    worst_ticks: Option<u64>,
 }
 
 /// Whether a request that has just ended will stay among the recording's own events, or in the ring.
@@ -141,9 +143,27 @@ impl Past {
         waiting as f64 <= share * self.bytes as f64 && waiting + self.bytes_being_read <= self.bytes.max(HARMLESS_BYTES)
     }
 
-    pub(super) fn freeze(&mut self, stamps: Stretches, wanted: Vec<Wanted>, typical_ns: TypicalTimes) {
+    /// Whether there is room for a stall of so many ticks. Milder requests that still wait to be read make way for it.
+    pub(super) fn make_room_for_stall(&mut self, ticks: u64) -> bool {
+        while !self.is_frozen_within(1.0) {
+            let waiting = self.frozen.iter().zip(0..).filter_map(|(frozen, index)| Some((frozen.worst_ticks?, index)));
+            let Some((_, mildest)) = waiting.min().filter(|&(worst, _)| worst < ticks) else { return false };
+            self.frozen.remove(mildest).into_iter().for_each(|frozen| frozen.records.release());
+        }
+        true
+    }
+
+    pub(super) fn freeze(
+        &mut self,
+        stamps: Stretches,
+        wanted: Vec<Wanted>,
+        typical_ns: TypicalTimes,
+        has_incident: bool,
+    ) {
+        let requests = wanted.iter().flat_map(|wanted| &wanted.excerpt);
+        let worst_ticks = requests.map(Candidate::ticks).max().filter(|_| !has_incident);
         if let Some(records) = self.ring.as_ref().and_then(|ring| ring.during(&stamps.0)) {
-            self.frozen.push_back(Frozen { records, stamps, wanted, typical_ns });
+            self.frozen.push_back(Frozen { records, stamps, wanted, typical_ns, worst_ticks });
         }
     }
 
@@ -166,19 +186,35 @@ mod tests {
 
     use super::*;
 
+    /// A past with the whole of a full ring frozen once for each of these.
+    fn frozen(bytes: usize, worst_ticks: &[Option<u64>]) -> Past {
+        let ring = Ring::start_behind_capture(Plan { memory_budget: bytes, ..Plan::default() });
+        let mut past = Past::of_flight_recorder(Arc::new(ring), bytes, Duration::MAX);
+        (0..bytes / 16).for_each(|_| drop(trace_me!("work")));
+        for (index, &ticks) in worst_ticks.iter().enumerate() {
+            past.freeze(std::iter::once(0..u64::MAX).collect(), Vec::new(), TypicalTimes::default(), false);
+            past.frozen[index].worst_ticks = ticks;
+        }
+        past
+    }
+
     #[test]
     fn what_is_being_read_counts_as_frozen_unless_the_ring_is_small() {
         for (bytes, has_room) in [(1 << 20, true), (HARMLESS_BYTES, false)] {
-            let ring = Ring::start_behind_capture(Plan { memory_budget: bytes, ..Plan::default() });
-            let mut past = Past::of_flight_recorder(Arc::new(ring), bytes, Duration::MAX);
-            (0..bytes / 16).for_each(|_| drop(trace_me!("work")));
-            for _ in 0..2 {
-                past.freeze(std::iter::once(0..u64::MAX).collect(), Vec::new(), TypicalTimes::default());
-            }
+            let mut past = frozen(bytes, &[None, None]);
             let _being_read = past.take_frozen().unwrap();
             assert_eq!(past.is_frozen_within(1.0), has_room);
             past.note_read();
             assert!(past.is_frozen_within(1.0));
         }
+    }
+
+    #[test]
+    fn milder_requests_make_way_for_a_stall_and_incidents_do_not() {
+        let mut past = frozen(1 << 20, &[Some(30), None, Some(10)]);
+        let left = |past: &Past| Vec::from_iter(past.frozen.iter().map(|frozen| frozen.worst_ticks));
+        assert_eq!((past.make_room_for_stall(5), left(&past)), (false, vec![Some(30), None, Some(10)]));
+        assert_eq!((past.make_room_for_stall(20), left(&past)), (false, vec![Some(30), None]));
+        assert_eq!((past.make_room_for_stall(40), left(&past)), (true, vec![None]));
     }
 }
