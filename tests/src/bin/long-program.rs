@@ -27,25 +27,24 @@ fn main() -> Result<(), Box<dyn Error>> {
     match mode.as_str() {
         "capture" => {
             let session = Session::builder().memory_budget(budget).start()?;
-            serve(requests, || ());
+            serve(requests);
             session.stop()?.save(folder)?;
         }
         "ring" => {
             let recorder = FlightRecorder::builder().memory_budget(budget).start()?;
-            serve(requests, || ());
+            serve(requests);
             recorder.snapshot()?.save(folder)?;
         }
         _ => {
-            let recorder = FlightRecorder::builder().memory_budget(budget).ring_file_in(folder).start()?;
-            // A snapshot waits until the stalls so far are in the file. The ring itself has the requests after it.
-            serve(requests, || drop(recorder.snapshot()));
+            let _recorder = FlightRecorder::builder().memory_budget(budget).ring_file_in(folder).start()?;
+            serve(requests);
             process::abort();
         }
     }
     Ok(())
 }
 
-fn serve(requests: u64, near_the_end: impl Fn()) {
+fn serve(requests: u64) {
     let mut state = u64::from(process::id());
     let mut random = move || {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
@@ -59,6 +58,10 @@ fn serve(requests: u64, near_the_end: impl Fn()) {
     nanos.clear();
     for id in 0..requests {
         let stall = stalls.get((id / tenth) as usize).filter(|(stalled, _)| *stalled == id);
+        // Before a crash, the ring itself has the requests after the last pause.
+        if stall.is_some() || id == requests - tenth / 2 {
+            let_recorder_catch_up();
+        }
         // Most of the run is slower than its start, so its first requests do not stand for it.
         let work = (if id > requests / 3 { 30 } else { 5 }) + random() % 8;
         let is_timed = random() % requests.div_ceil(MOST_TIMED) == 0;
@@ -79,9 +82,6 @@ fn serve(requests: u64, near_the_end: impl Fn()) {
         let took = began.map(|began| began.elapsed());
         drop(request);
         nanos.extend(took.map(|took| took.as_nanos()));
-        if id == requests - tenth / 2 {
-            near_the_end();
-        }
         if (id + 1) % tenth == 0 {
             resident.push(resident_kib());
         }
@@ -93,6 +93,16 @@ fn serve(requests: u64, near_the_end: impl Fn()) {
         println!("stall {id} {}", if in_matmul { "matmul" } else { "layer" });
     }
     println!("resident_kib {}", resident.join(" "));
+}
+
+/// Unoptimised and on a busy machine, the recorder's worker needs longer for a stall than the time between two.
+fn let_recorder_catch_up() {
+    let is_working = |thread: fs::DirEntry| {
+        fs::read_to_string(thread.path().join("stat")).is_ok_and(|stat| stat.contains("(span-totals) R"))
+    };
+    while fs::read_dir("/proc/self/task").into_iter().flatten().flatten().any(is_working) {
+        thread::sleep(Duration::from_millis(1));
+    }
 }
 
 fn resident_kib() -> String {
