@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from multiprocessing.connection import Connection
 
 CALLS = 50
 TASKS = 12
@@ -36,6 +37,33 @@ def pool(method: str, parent: str = "records") -> None:
         work(0)
     with multiprocessing.get_context(method).Pool(3) as workers:
         print(workers.map(work, range(TASKS), chunksize=1))
+
+
+def serve(method: str, parent: str = "records") -> None:
+    """Starts three idle workers. Each line of input has every one do a task, or ends the worker that it numbers."""
+    if parent == "records":
+        work(0)
+    context, workers = multiprocessing.get_context(method), []
+    for _ in range(3):
+        ours, theirs = context.Pipe()
+        workers.append((context.Process(target=work_when_told, args=(theirs,), daemon=True), ours))
+        workers[-1][0].start()
+    print("ready", flush=True)
+    for line in sys.stdin:
+        if line.strip().isdigit():
+            worker, _ = workers.pop(int(line))
+            worker.kill()
+            worker.join()
+        else:
+            for _, pipe in workers:
+                pipe.send(0)
+                pipe.recv()
+        print(*(worker.pid for worker, _ in workers), flush=True)
+
+
+def work_when_told(pipe: Connection) -> None:
+    while True:
+        pipe.send(work(pipe.recv()))
 
 
 def ending(how: str) -> None:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import duckdb
 import pytest
 from python_host import CALLS, STEPS, TASKS
 
@@ -25,10 +26,13 @@ class Logs:
         for name in ("tokenizer", "router"):
             shutil.copyfile(option("--extension"), folder / f"{name}.so")
 
+    def environment(self, variables):
+        environment = {"PYTHONPATH": str(self.root), "JAX_PLATFORMS": "cpu", "HOME": str(self.root)}
+        return environment | {f"TRACEWRIGHT_{name}": str(value) for name, value in variables.items()}
+
     def start(self, arguments, **variables):
         """Ends when the last process of the family has closed its output."""
-        environment = {"PYTHONPATH": str(self.root), "JAX_PLATFORMS": "cpu", "HOME": str(self.root)}
-        environment |= {f"TRACEWRIGHT_{name}": str(value) for name, value in variables.items()}
+        environment = self.environment(variables)
         return subprocess.run(
             arguments, env=environment, cwd=self.root, capture_output=True, text=True, timeout=300, check=False
         )
@@ -166,6 +170,14 @@ def test_a_snapshot_says_that_it_lacks_the_other_library(logs):
     )
 
 
+def test_parquet_takes_no_librarys_spans_for_repeats_of_anothers(logs):
+    logs.python("libraries", SLOW="request=1h")
+    logs.command("convert", "logs", "--to", "parquet", "-o", "tables")
+    query = f"select name, count(*) from '{logs.root}/tables/spans/*.parquet' where not is_repeat group by all"
+    counts = dict(duckdb.sql(query).fetchall())
+    assert (counts["request"], counts["encode"]) == (STEPS, STEPS * CALLS)
+
+
 def test_a_workers_file_is_small(logs):
     logs.python("pool", "fork")
     sizes = [file.stat().st_size for file in logs.folder.glob("processes/*")]
@@ -174,7 +186,7 @@ def test_a_workers_file_is_small(logs):
 
 def test_two_libraries_share_ports_and_stack_samples(logs):
     done = logs.python("libraries", METRICS="127.0.0.1:0", SAMPLE_HZ=999)
-    assert done.stderr.count("serving http://127.0.0.1:") == 2
+    assert done.stderr.count("serving http://127.0.0.1:") == 1
     assert "Stack samples stopped" not in done.stderr
     summary = logs.json("summary", "logs", "--inside", "prepare")
     assert summary["inside"][0]["samples"] > 0 and summary["hosts"][0]["warnings"] == []

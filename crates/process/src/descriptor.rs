@@ -101,9 +101,9 @@ impl<T> Kept<T> {
         }
     }
 
-    /// Waits until there may be something to read, but no longer than `limit`.
-    pub(crate) fn wait(&self, limit: Duration) {
-        is_ready(self.claim.0.number, libc::POLLIN, limit);
+    /// Waits until there may be something to read, but no longer than `limit`. Returns whether there is.
+    pub(crate) fn wait(&self, limit: Duration) -> bool {
+        is_ready(self.claim.0.number, libc::POLLIN, limit)
     }
 }
 

@@ -33,6 +33,8 @@ mod permissions;
 mod pool;
 mod private_table;
 mod rank;
+#[cfg_attr(not(target_os = "linux"), path = "relatives_elsewhere.rs")]
+mod relatives;
 mod sandbox;
 mod secret_keys;
 mod shared;
@@ -70,6 +72,7 @@ pub mod internal {
     pub use crate::permissions::{SHARE, private_file, private_folder};
     pub use crate::pool::{Buffer, FULL_WORDS, MIN_WORDS, Stocker, Supplied, buffer_bytes};
     pub use crate::rank::LockRank;
+    pub use crate::relatives::{Call, PortClaim, Post, Relatives};
     pub use crate::sandbox::is_under_gvisor;
     pub use crate::secret_keys::{KeyList, REDACT, REDACTED, is_secret};
     pub use crate::shared::{ReadGuard, Shared, WriteGuard};

@@ -45,7 +45,7 @@ impl Process {
         self.is_worker && self.executable.is_some() && self.executable == parent.executable
     }
 
-    fn with_id(id: u32) -> Option<Self> {
+    pub(crate) fn with_id(id: u32) -> Option<Self> {
         Self::read(&id.to_string(), id)
     }
 

@@ -22,9 +22,17 @@ impl Identity {
 }
 
 #[derive(Default)]
-pub(crate) struct Families(BTreeMap<String, MetricFamily>);
+pub(crate) struct Families {
+    by_name: BTreeMap<String, MetricFamily>,
+    /// Every series has these.
+    labels: Vec<(&'static str, String)>,
+}
 
 impl Families {
+    pub(crate) fn with_labels(labels: &[(&'static str, String)]) -> Self {
+        Self { by_name: BTreeMap::new(), labels: labels.into() }
+    }
+
     pub(crate) fn add_counter(&mut self, identity: &Identity, total: f64) {
         let mut counter = Counter::default();
         counter.set_value(total);
@@ -59,10 +67,10 @@ impl Families {
 
     /// A name has one type, so whichever comes second gets a longer one.
     fn add(&mut self, mut name: String, kind: MetricType, identity: &Identity) -> &mut Metric {
-        while self.0.get(&name).is_some_and(|family| family.get_field_type() != kind) {
+        while self.by_name.get(&name).is_some_and(|family| family.get_field_type() != kind) {
             name = names::with_suffix(&name);
         }
-        let family = self.0.entry(name).or_insert_with_key(|name| {
+        let family = self.by_name.entry(name).or_insert_with_key(|name| {
             let mut family = MetricFamily::default();
             family.set_name(name.clone());
             family.set_help(identity.help.clone());
@@ -76,14 +84,14 @@ impl Families {
             label
         };
         let mut series = Metric::default();
-        series.set_label(identity.labels.iter().map(label).collect());
+        series.set_label(identity.labels.iter().chain(&self.labels).map(label).collect());
         let all = family.mut_metric();
         all.push(series);
         all.last_mut().expect("one was just pushed")
     }
 
     pub(crate) fn encode(self) -> String {
-        let families: Vec<_> = self.0.into_values().collect();
+        let families: Vec<_> = self.by_name.into_values().collect();
         TextEncoder::new().encode_to_string(&families).expect("each family has a name and a series")
     }
 }

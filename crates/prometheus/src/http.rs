@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use httparse::{EMPTY_HEADER, Request, Status};
 use tracewright_process::internal::Client;
 
-use crate::ScrapePage;
+use crate::{ScrapePage, relatives};
 
 const MAX_REQUEST_BYTES: usize = 8 << 10;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
@@ -36,7 +36,7 @@ pub(crate) fn answer(stream: &Client, page: &ScrapePage) -> io::Result<()> {
 
 fn route(request: &Request<'_, '_>, page: &ScrapePage) -> (&'static str, String) {
     match (request.method, request.path.map(path_of)) {
-        (Some("GET" | "HEAD"), Some("/metrics")) => ("200 OK", page.render()),
+        (Some("GET" | "HEAD"), Some("/metrics")) => ("200 OK", relatives::page_of_all(page)),
         (Some("GET" | "HEAD"), _) => ("404 Not Found", "The page is at /metrics.\n".into()),
         _ => ("405 Method Not Allowed", "Use GET.\n".into()),
     }

@@ -34,18 +34,24 @@
 //! | `tracewright_triggers_total` | `cause`: `slow_span`, `hang` or `call` | A flight recorder's triggers, with those that came too soon to save a snapshot |
 //! | `tracewright_snapshots_total` | `outcome`: `saved` or `failed` | Snapshots that a flight recorder tried to save |
 //! | `tracewright_statistics_dropped_total` | `reason`: `key` or `not_finite` | Statistics that the aggregator refused |
+//!
+//! With `TRACEWRIGHT_METRICS`, the gauge `tracewright_silent_processes` appears if some of the program's processes did not
+//! answer a scrape in time.
 
 mod families;
 mod http;
 mod listener;
 mod names;
 mod page;
+mod relatives;
 mod spans;
 
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::page::add_fine_bounds;
+    pub use crate::listener::listen_on;
+    pub use crate::page::{add_fine_bounds, share};
+    pub use crate::relatives::answer_holder;
 }
 
 pub use page::ScrapePage;

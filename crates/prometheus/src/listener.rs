@@ -30,13 +30,22 @@ impl ScrapePage {
     ///
     /// If the address cannot be bound.
     pub fn listen_on(self, address: impl ToSocketAddrs) -> io::Result<Listener> {
-        let page = Arc::new(self);
-        listen(address, "serve metrics", "metrics", move |client: Client| {
-            // Each client's thread holds a clone.
-            if Arc::strong_count(&page) <= MAX_CLIENTS {
-                let page = Arc::clone(&page);
-                let _ = thread::Builder::new().name("scrape".into()).spawn(move || http::answer(&client, &page));
-            }
-        })
+        listen_on(Arc::new(self), address)
     }
+}
+
+/// Serves a page that others may hold too.
+///
+/// # Errors
+///
+/// If the address cannot be bound.
+pub fn listen_on(page: Arc<ScrapePage>, address: impl ToSocketAddrs) -> io::Result<Listener> {
+    let page = Arc::new(page);
+    listen(address, "serve metrics", "metrics", move |client: Client| {
+        // Each client's thread holds a clone of the outer handle.
+        if Arc::strong_count(&page) <= MAX_CLIENTS {
+            let page = Arc::clone(&page);
+            let _ = thread::Builder::new().name("scrape".into()).spawn(move || http::answer(&client, &page));
+        }
+    })
 }

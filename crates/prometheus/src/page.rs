@@ -3,7 +3,7 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 
 use tracewright_counters::{Counter, CounterClass, CounterRegistry, Sampler};
-use tracewright_process::internal::{Lock, LockRank, locked};
+use tracewright_process::internal::{Lock, LockRank, Relatives, locked};
 use tracewright_record::internal::Filter;
 use tracewright_stats_export::{Aggregator, Registration, stats};
 use tracewright_totals::internal::Timer;
@@ -23,6 +23,10 @@ pub struct ScrapePage {
     /// `None` unless spans are chosen, so that nothing is recorded.
     timer: Option<Timer>,
     level: u8,
+    /// The other processes and libraries whose series the listener adds.
+    pub(crate) relatives: Option<Relatives>,
+    /// What tells this page's series from theirs.
+    labels: Vec<(&'static str, String)>,
 }
 
 /// A delta counter may be lowered or set, so the page adds up the rises that it sees.
@@ -61,6 +65,8 @@ impl ScrapePage {
             fine_bounds: Vec::new(),
             timer: None,
             level: Filter::DEFAULT.level,
+            relatives: None,
+            labels: Vec::new(),
         }
     }
 
@@ -109,7 +115,7 @@ impl ScrapePage {
 
     /// The page as it is now.
     pub fn render(&self) -> String {
-        let mut families = Families::default();
+        let mut families = Families::with_labels(&self.labels);
         self.add_time_series(&mut families);
         self.add_counter_statistics(&mut families);
         self.add_registry(&mut families);
@@ -186,6 +192,11 @@ impl ScrapePage {
 /// Adds 16 bounds for each doubling in `seconds` to the histogram of one span, or of every span.
 pub fn add_fine_bounds(page: &mut ScrapePage, span: Option<&str>, seconds: RangeInclusive<f64>) {
     page.fine_bounds.push((span.map(String::from), seconds));
+}
+
+/// Gives the page's own series these labels, and has its listener add the series of its relatives.
+pub fn share(page: ScrapePage, relatives: Relatives, labels: Vec<(&'static str, String)>) -> ScrapePage {
+    ScrapePage { relatives: Some(relatives), labels, ..page }
 }
 
 fn of_statistic(key: &str) -> Identity {

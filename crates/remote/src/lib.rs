@@ -52,6 +52,7 @@ mod server;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::client::snapshots;
+    pub use crate::server::relatives::{answerer, share};
 }
 
 pub use client::{Capture, CaptureError};

@@ -20,11 +20,9 @@ use crate::builders::{flight_recorder, session, sized};
 #[cfg(unix)]
 use crate::comparison::Comparison;
 use crate::family::Place;
-use crate::listeners::{self, Listener};
+use crate::listeners;
+use crate::shared_port::{self, Role, Service, Serving};
 use crate::variables::{Asked, DIR, LISTEN, METRICS, RING, SLOW};
-
-/// Each library of a process is given the same address, and only the first can have it.
-const ANY_LOCAL_PORT: &str = "127.0.0.1:0";
 
 #[derive(Default)]
 pub(crate) struct Captures {
@@ -36,7 +34,7 @@ pub(crate) struct Captures {
     processes_folder: Option<PathBuf>,
     window: Option<StepWindow>,
     flight_recorder: Option<FlightRecorder>,
-    listeners: Vec<Listener>,
+    listeners: Vec<Serving>,
     /// Whether a signal that ends the process would lose what is to be saved, or have it taken for a crash.
     pub(crate) needs_signals: bool,
     #[cfg(unix)]
@@ -59,10 +57,7 @@ impl Captures {
             captures.start_flight_recorder(log_dir.as_deref(), guest_dir, asked, place);
         }
         // After the flight recorder, so that the first client finds it running.
-        if !place.has_employer() && (asked.address.is_some() || asked.metrics_address.is_some()) {
-            place.let_parent_of_daemon_end();
-            captures.start_listeners(asked, place);
-        }
+        captures.start_listeners(asked, place);
         if let Some(log_dir) = &log_dir {
             let in_log_dir = captures.flight_recorder.as_ref().filter(|_| asked.ring_folder.is_none());
             captures.processes_folder = Some(log_dir.join(PROCESSES_FOLDER));
@@ -94,23 +89,20 @@ impl Captures {
     }
 
     fn start_listeners(&mut self, asked: &Asked, place: &Place) {
-        type Listen = fn(&str, &Asked) -> io::Result<Listener>;
-        let wanted: [(_, _, Listen); 2] = [
+        type Make = fn(&str, &Asked, &Place, Role) -> io::Result<Service>;
+        let wanted: [(_, _, Make); 2] = [
             (LISTEN, &asked.address, listeners::for_captures),
             (METRICS, &asked.metrics_address, listeners::for_metrics),
         ];
-        for (variable, address, listen) in wanted {
+        for (variable, address, make) in wanted {
             let Some(address) = address else { continue };
-            let listener = listen(address, asked).or_else(|error| {
-                if !place.is_library || error.kind() != ErrorKind::AddrInUse {
-                    return Err(error);
-                }
-                tell(format_args!(
-                    "{variable} is {address}, which is in use, perhaps by another library of this process"
-                ));
-                listen(ANY_LOCAL_PORT, asked)
-            });
-            self.listeners.extend(or_tell(variable, listener));
+            let serving = shared_port::serve((variable, address), place, |role| make(address, asked, place, role));
+            match serving {
+                Ok(serving) => self.listeners.push(serving),
+                // The build lacks the feature, which each of many workers need not say.
+                Err(error) if place.has_employer() && error.kind() == ErrorKind::Unsupported => {}
+                error => drop(or_tell(variable, error)),
+            }
         }
     }
 

@@ -76,10 +76,28 @@ impl Place {
         self.forked_from.is_some() || !self.works_for.is_empty()
     }
 
-    /// Whether it works for a process that still runs. That one has the ports, and tells the user what was saved. A
+    /// Whether it works for a process that still runs. That one tells the user what was saved. A
     /// program that calls `init` after its `fork` speaks for itself.
     pub(crate) fn has_employer(&self) -> bool {
         (self.is_library || self.starter == Starter::FirstEvent) && !self.is_daemon && self.is_any_employer_running()
+    }
+
+    /// Whether it was forked from a recording process that still runs, and that has seen to the ports.
+    pub(crate) fn is_served_by_parent(&self) -> bool {
+        self.forked_from.is_some() && self.has_employer()
+    }
+
+    /// The name of the process that all of the program's others work for.
+    pub(crate) fn head(&self) -> &str {
+        self.works_for.last().or(self.own.as_ref().map(|own| &own.name)).map_or("", String::as_str)
+    }
+
+    /// With its folder's name, since the libraries of Python's packages often have the same one.
+    #[cfg(feature = "prometheus")]
+    pub(crate) fn library_in_its_folder(&self) -> Option<String> {
+        let library = self.library.as_ref()?;
+        let folder = library.parent().and_then(Path::file_name).unwrap_or_default();
+        Some(Path::new(folder).join(library.file_name()?).display().to_string())
     }
 
     /// Waits a moment for a daemon's parent, which has the ports until it ends.

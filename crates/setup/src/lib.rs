@@ -22,6 +22,7 @@ mod family;
 mod guard;
 mod listeners;
 mod nvtx;
+mod shared_port;
 mod start;
 mod values;
 mod variables;

@@ -75,7 +75,7 @@ fn captures(asked: &Asked, place: Place) -> Result<TriggerHandle, InitError> {
     let captures = Captures::start(asked, &place)?;
     let (trigger, needs_signals) = (captures.trigger_handle(), captures.needs_signals);
     // The children of a compared program must run as they would have.
-    if asked.comparison.is_none() && asked.records_spans() {
+    if asked.comparison.is_none() {
         family::bequeath(asked, &place, asked.level.unwrap_or(ProfileOptions::default().level), &IN_FORKED_CHILD);
     }
     endings::adopt(Box::new(move |ending| {

@@ -71,7 +71,7 @@ pub mod internal {
         is_snapshot, last_snapshot, lasted_nanos, process_id, program, thread_cpu, worst_incident_nanos,
     };
     pub use crate::event::{may_have_arguments, visit_arguments, visit_texts};
-    pub use crate::join::{Joiner, NO_SPAN_NAMED, NOTHING_RECORDED, Part};
+    pub use crate::join::{Joiner, NO_SPAN_NAMED, NOTHING_RECORDED, Part, join_own, own_title, system_ids};
     pub use crate::line::{
         estimated_events, holds_vitals, line_id, may_have_text, process_of, sections, thread_of_activities,
     };

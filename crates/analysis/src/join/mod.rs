@@ -15,7 +15,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use foldhash::HashMap;
 use tracewright_record::internal::keys::family::{FORKED_FROM, LIBRARY};
 use tracewright_record::internal::keys::program::{NAME, PROCESS};
-use tracewright_xplane::internal::{Joiner, Part, add_warning, fact, has_heap, is_snapshot, lasted_nanos, process_id};
+use tracewright_xplane::internal::{
+    Joiner, Part, add_warning, fact, has_heap, is_snapshot, lasted_nanos, own_title, process_id, system_ids,
+};
 use tracewright_xplane::{DecodeError, Space};
 
 use self::timeline::Timeline;
@@ -97,7 +99,7 @@ impl Family {
                 family.processes.push(Process { name, id: process_id(&member.space), moves: HashMap::default() });
                 family.processes.len() - 1
             });
-            let threads = threads::system_ids(&member.space).map(|id| (id, id)).collect();
+            let threads = system_ids(&member.space).map(|id| (id, id)).collect();
             let origin_ns = member.space.started().map_or(0, unix_nanos);
             family.placed.push(Placed { member, process, origin_ns, threads, is_ours: true });
         }
@@ -131,7 +133,7 @@ impl Family {
         if !theirs.values().any(|line| line.extent().start < ran.end && ran.start < line.extent().end) {
             return Err(Misfit::OtherTime);
         }
-        let mut threads: HashMap<_, _> = threads::system_ids(&member.space).map(|id| (id, id)).collect();
+        let mut threads: HashMap<_, _> = system_ids(&member.space).map(|id| (id, id)).collect();
         if threads.is_empty() {
             threads = threads::match_by_nesting(&ours, &theirs, self.processes[process].id);
             how += &format!(
@@ -174,7 +176,7 @@ impl Family {
 
     /// Our older files do not say which process they are of, and nor do TensorFlow's.
     fn process_of(&self, trace: &Space) -> Option<usize> {
-        let (id, threads) = (process_id(trace), BTreeSet::from_iter(threads::system_ids(trace)));
+        let (id, threads) = (process_id(trace), BTreeSet::from_iter(system_ids(trace)));
         let is_its = |placed: &&Placed| match id.zip(self.processes[placed.process].id) {
             Some((its, own)) => its == own,
             None => placed.threads.keys().any(|thread| threads.contains(thread) || id.map(i64::from) == Some(*thread)),
@@ -265,13 +267,7 @@ fn missing_parent(name: &str) -> String {
 
 /// What tells a file from the others of its run.
 pub fn title_of(member: &Member) -> String {
-    match process_id(&member.space).filter(|_| is_ours(&member.space)) {
-        Some(id) => match fact(&member.space, LIBRARY) {
-            Some(library) => format!("process {id}, {library}"),
-            None => format!("process {id}"),
-        },
-        None => member.file_name.clone(),
-    }
+    own_title(&member.space).filter(|_| is_ours(&member.space)).unwrap_or_else(|| member.file_name.clone())
 }
 
 fn join(mut placed: Vec<Placed>, processes: &[Process], notes: &[String]) -> Result<Space, DecodeError> {

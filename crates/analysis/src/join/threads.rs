@@ -1,27 +1,15 @@
 //! Which of another profiler's lines are which of our threads.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use foldhash::HashMap;
-use tracewright_xplane::Space;
-use tracewright_xplane::internal::{COUNTERS_LINE, HOST_PLANE, line_id};
 
 use super::drift;
 use super::timeline::{ROOM_OF_A_CALL_NS, Timeline};
 
-/// Linux's ids of threads. JAX numbers its lines by a hash, and our other lines come after these.
-const SYSTEM_IDS: Range<i64> = 1..1 << 22;
 const MAX_SPANS: usize = 1000;
 /// The clocks of two profilers differ by a little, so this share of a thread's spans may seem not to nest.
 const MOST_MISFITS: f64 = 0.1;
-
-/// The lines of the host's plane whose ids are those of their threads.
-pub(super) fn system_ids(space: &Space) -> impl Iterator<Item = i64> {
-    let lines = space.planes().iter().filter(|plane| plane.name() == HOST_PLANE).flat_map(|plane| plane.lines());
-    let threads = lines.filter(|line| !line.holds_activities() && line.name() != COUNTERS_LINE);
-    threads.map(|line| line_id(&line)).filter(|id| SYSTEM_IDS.contains(id))
-}
 
 /// By the id of one of their lines, the thread of ours whose spans nest most tightly with it. The main thread has the
 /// process's id.

@@ -10,13 +10,14 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tonic::{Request, Response, Status};
 use tracewright_process::internal::{HostSignals, locked, with_host_signals};
+use tracewright_session::SessionError;
 use tracewright_session::internal::into_space;
-use tracewright_session::{Profile, SessionError};
 use tracewright_xplane::Space;
 
-use super::Configure;
-use super::plan::{Plan, host_name_for, options_of_ring};
+use super::plan::{Plan, host_name_for};
+use super::relatives::{Delegated, Task};
 use super::rings::Rings;
+use super::{CaptureService, Configure};
 use crate::PROFILE_ENTRY;
 use crate::proto::profiler_service_server::ProfilerService;
 use crate::proto::{
@@ -30,7 +31,7 @@ const ENDING: &str = "the program is ending";
 
 /// What all connections share.
 pub(super) struct Desk {
-    configure: Arc<Configure>,
+    service: CaptureService,
     turn: Arc<Semaphore>,
     rings: Rings,
     /// Calls about the flight recorder wait for each other, so that only one snapshot is being encoded at a time.
@@ -42,15 +43,15 @@ pub(super) struct Desk {
 }
 
 #[derive(PartialEq, Eq)]
-enum Ending {
+pub(super) enum Ending {
     Early,
     HungUp,
 }
 
 impl Desk {
-    pub(super) fn new(configure: Arc<Configure>) -> Self {
+    pub(super) fn new(service: CaptureService) -> Self {
         Self {
-            configure,
+            service,
             turn: Arc::new(Semaphore::new(1)),
             rings: Rings::default(),
             ring_turn: Arc::new(Semaphore::new(1)),
@@ -84,6 +85,10 @@ impl Desk {
 
     fn latest(&self) -> MutexGuard<'_, Option<(String, mpsc::Sender<Ending>)>> {
         locked(&self.latest)
+    }
+
+    fn delegate(&self, task: Task, request: ProfileRequest) -> Delegated {
+        Delegated::to(self.service.relatives.as_ref(), task, request)
     }
 
     async fn with_rings<T: Send + 'static>(
@@ -126,12 +131,17 @@ impl ProfilerService for Caller {
         let turn = self.desk.take_turn().await?;
         let (end, ending) = mpsc::channel();
         let _hang_up = HangUp(end.clone());
-        *self.desk.latest() = Some((request.session_id, end));
+        *self.desk.latest() = Some((request.session_id.clone(), end));
         self.desk.last_capturer.store(self.connection, Relaxed);
 
-        let configure = Arc::clone(&self.desk.configure);
-        let file = blocking(turn, move || encode(capture(plan, &*configure, &ending)?, host_name)).await?;
-        Ok(Response::new(if request.emit_xspace {
+        let (desk, emits_xspace) = (Arc::clone(&self.desk), request.emit_xspace);
+        let work = move || {
+            let delegated = desk.delegate(Task::Capture, request);
+            let own = capture(plan, &*desk.service.configure, |limit| ending.recv_timeout(limit).ok())?;
+            encode(delegated.join_with(own)?, host_name, Space::MAX_FILE_BYTES)
+        };
+        let file = blocking(turn, work).await?;
+        Ok(Response::new(if emits_xspace {
             ProfileResponse { xspace: file, ..ProfileResponse::default() }
         } else {
             let tool_data = vec![ProfileToolData { name: PROFILE_ENTRY.into(), data: file }];
@@ -148,8 +158,12 @@ impl ProfilerService for Caller {
         &self,
         request: Request<ProfileRequest>,
     ) -> Result<Response<ContinuousProfilingResponse>, Status> {
-        let (options, host_name) = (options_of_ring(request.get_ref()), host_name_for(request.get_ref()));
-        let start = |desk: &Desk| desk.rings.start(&with_host_signals(|| (desk.configure)(options)), host_name);
+        let start = |desk: &Desk| {
+            desk.rings.start(request.get_ref(), &*desk.service.configure)?;
+            // A relative that has started none says so when it is asked for a snapshot.
+            desk.delegate(Task::StartRing, request.into_inner()).outcomes().for_each(drop);
+            Ok(())
+        };
         self.desk.with_rings(start).await?;
         Ok(Response::new(ContinuousProfilingResponse {}))
     }
@@ -158,12 +172,20 @@ impl ProfilerService for Caller {
         &self,
         _: Request<StopContinuousProfilingRequest>,
     ) -> Result<Response<StopContinuousProfilingResponse>, Status> {
-        self.desk.with_rings(|desk| desk.rings.stop()).await?;
+        let stop = |desk: &Desk| {
+            desk.delegate(Task::StopRing, ProfileRequest::default()).outcomes().for_each(drop);
+            desk.rings.stop()
+        };
+        self.desk.with_rings(stop).await?;
         Ok(Response::new(StopContinuousProfilingResponse {}))
     }
 
     async fn get_snapshot(&self, _: Request<GetSnapshotRequest>) -> Result<Response<ProfileResponse>, Status> {
-        let xspace = self.desk.with_rings(|desk| encode(desk.rings.snapshot()?, desk.rings.host_name())).await?;
+        let snapshot = |desk: &Desk| {
+            let delegated = desk.delegate(Task::Snapshot, ProfileRequest::default());
+            encode(delegated.join_with(desk.rings.snapshot()?)?, desk.rings.host_name(), Space::MAX_FILE_BYTES)
+        };
+        let xspace = self.desk.with_rings(snapshot).await?;
         Ok(Response::new(ProfileResponse { xspace, ..ProfileResponse::default() }))
     }
 }
@@ -182,8 +204,13 @@ async fn blocking<T: Send + 'static>(
     outcome.await.map_err(|panic| Status::internal(panic.to_string()))?
 }
 
-fn capture(plan: Plan, configure: &Configure, ending: &mpsc::Receiver<Ending>) -> Result<Profile, Status> {
-    if ending.recv_timeout(plan.delay).is_ok() {
+/// `wait` sleeps for a time, unless the capture is ended before.
+pub(super) fn capture(
+    plan: Plan,
+    configure: &Configure,
+    wait: impl Fn(Duration) -> Option<Ending>,
+) -> Result<Space, Status> {
+    if wait(plan.delay).is_some() {
         return Err(Status::cancelled("the capture was ended before its start time"));
     }
     let refusal = |error| match error {
@@ -193,16 +220,15 @@ fn capture(plan: Plan, configure: &Configure, ending: &mpsc::Receiver<Ending>) -
         other => Status::internal(other.to_string()),
     };
     let session = with_host_signals(|| configure(plan.session)).start().map_err(refusal)?;
-    if ending.recv_timeout(plan.duration) == Ok(Ending::HungUp) {
+    if wait(plan.duration) == Some(Ending::HungUp) {
         return Err(Status::cancelled("the client hung up"));
     }
-    session.stop().map_err(refusal)
+    session.stop().map(into_space).map_err(refusal)
 }
 
-fn encode(profile: Profile, host_name: Option<String>) -> Result<Vec<u8>, Status> {
-    let mut space = into_space(profile);
+pub(super) fn encode(mut space: Space, host_name: Option<String>, max_bytes: u64) -> Result<Vec<u8>, Status> {
     host_name.into_iter().for_each(|name| space.set_host_name(name));
-    space.drop_shortest_events(Space::MAX_FILE_BYTES);
+    space.drop_shortest_events(max_bytes);
     let mut file = Vec::with_capacity(space.encoded_len() as usize);
     space.write_to(&mut file)?;
     Ok(file)

@@ -17,7 +17,7 @@ use tokio::time::timeout;
 use tracewright_process::internal::{Background, Client, set_background};
 use tracewright_traceme::internal::mute_thread;
 
-use super::Configure;
+use super::CaptureService;
 use super::calls::{Caller, Desk};
 use super::pumps::Pumps;
 use super::replies::{Cutoff, UnreadReplies};
@@ -44,8 +44,8 @@ pub(super) struct Connections {
 }
 
 impl Connections {
-    pub(super) fn new(configure: Arc<Configure>) -> Self {
-        Self { desk: Arc::new(Desk::new(configure)), last_number: 0, runtime: None }
+    pub(super) fn new(service: CaptureService) -> Self {
+        Self { desk: Arc::new(Desk::new(service)), last_number: 0, runtime: None }
     }
 
     /// The client is hung up on if the system has no thread to serve it with.

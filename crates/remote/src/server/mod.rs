@@ -5,6 +5,7 @@ mod connections;
 mod peers;
 mod plan;
 mod pumps;
+pub(crate) mod relatives;
 mod replies;
 mod rings;
 
@@ -13,7 +14,7 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use tracewright_process::Listener;
-use tracewright_process::internal::{SHARE, listen, variables};
+use tracewright_process::internal::{Relatives, SHARE, listen, variables};
 use tracewright_session::SessionBuilder;
 
 use self::connections::Connections;
@@ -30,18 +31,20 @@ type Configure = dyn Fn(SessionBuilder) -> SessionBuilder + Send + Sync;
 #[must_use = "call `listen` to start the service"]
 pub struct CaptureService {
     configure: Arc<Configure>,
+    /// The other processes and libraries that a request is passed on to.
+    relatives: Option<Relatives>,
 }
 
 impl CaptureService {
     /// Captures with the default profilers and memory budget.
     pub fn new() -> Self {
-        Self { configure: Arc::new(|session| session) }
+        Self { configure: Arc::new(|session| session), relatives: None }
     }
 
     /// Passes each capture's options through `configure`, after the request has set its own. Add
     /// profilers there, change the memory budget, or overrule the level.
     pub fn session(self, configure: impl Fn(SessionBuilder) -> SessionBuilder + Send + Sync + 'static) -> Self {
-        Self { configure: Arc::new(configure) }
+        Self { configure: Arc::new(configure), ..self }
     }
 
     /// Listens on this port of the loopback address, until the listener is dropped. Port 0 picks a free one.
@@ -64,7 +67,7 @@ impl CaptureService {
     pub fn listen_on(self, address: impl ToSocketAddrs) -> io::Result<Listener> {
         let addresses: Vec<_> = address.to_socket_addrs()?.collect();
         let serves_anyone = variables::is_on(SHARE) || addresses.iter().any(|address| !address.ip().is_loopback());
-        let mut connections = Connections::new(self.configure);
+        let mut connections = Connections::new(self);
         listen(&addresses[..], "wait for captures", "capture-service", move |client| {
             if serves_anyone || client.get().is_ok_and(peers::admit) {
                 connections.add(client);

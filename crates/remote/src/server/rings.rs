@@ -6,9 +6,14 @@
 use std::sync::Mutex;
 
 use tonic::Status;
-use tracewright_process::internal::locked;
-use tracewright_session::internal::{flight_recorder_like, is_ring_running, snapshot_of_running_ring};
-use tracewright_session::{FlightRecorder, Profile, SessionBuilder};
+use tracewright_process::internal::{locked, with_host_signals};
+use tracewright_session::FlightRecorder;
+use tracewright_session::internal::{flight_recorder_like, into_space, is_ring_running, snapshot_of_running_ring};
+use tracewright_xplane::Space;
+
+use super::Configure;
+use super::plan::{host_name_for, options_of_ring};
+use crate::proto::ProfileRequest;
 
 /// Each method may block.
 #[derive(Default)]
@@ -19,16 +24,17 @@ pub(super) struct Rings {
 }
 
 impl Rings {
-    pub(super) fn start(&self, options: &SessionBuilder, host_name: Option<String>) -> Result<(), Status> {
+    pub(super) fn start(&self, request: &ProfileRequest, configure: &Configure) -> Result<(), Status> {
         let mut started = locked(&self.started_by_a_call);
         if started.is_some() {
             return Err(Status::already_exists("continuous profiling has been started already; stop it first"));
         }
         if !is_ring_running() {
+            let options = with_host_signals(|| configure(options_of_ring(request)));
             *started =
-                Some(flight_recorder_like(options).start().map_err(|error| Status::internal(error.to_string()))?);
+                Some(flight_recorder_like(&options).start().map_err(|error| Status::internal(error.to_string()))?);
         }
-        *locked(&self.host_name) = host_name;
+        *locked(&self.host_name) = host_name_for(request);
         Ok(())
     }
 
@@ -42,8 +48,8 @@ impl Rings {
         if stopped.is_some() || is_ring_running() { Ok(()) } else { Err(no_ring()) }
     }
 
-    pub(super) fn snapshot(&self) -> Result<Profile, Status> {
-        snapshot_of_running_ring().ok_or_else(no_ring)
+    pub(super) fn snapshot(&self) -> Result<Space, Status> {
+        snapshot_of_running_ring().map(into_space).ok_or_else(no_ring)
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod events;
 mod facts;
+mod own;
 mod plane;
 
 use std::ops::Range;
@@ -14,6 +15,7 @@ use foldhash::{HashMap, HashSet};
 
 use self::facts::Facts;
 pub use self::facts::{NO_SPAN_NAMED, NOTHING_RECORDED};
+pub use self::own::{join_own, own_title, system_ids};
 use self::plane::{JoinedPlane, Source};
 use crate::builder::THREAD_VITALS_PLANE;
 use crate::sampled::stacks;
