@@ -85,6 +85,8 @@ def test_the_manuals_queries_count_each_span_of_overlapping_snapshots_once(optio
     database = convert(option("--command"), tmp_path / "logs", tmp_path)
     assert database.execute("select count(*) from profiles").fetchone() == (6,)
     assert database.execute("select count(*) from requests where is_repeat").fetchone() == (2 * (10 + 20),)
+    still_open = "select count(*), count(*) filter (not is_repeat) from spans where name = 'run' and is_clipped"
+    assert database.execute(still_open).fetchone() == (6, 2)
     (start_ns,) = database.execute("select min(start_ns) from spans").fetchone()
     assert time.time() - 600 < start_ns / 1e9 < time.time()
 

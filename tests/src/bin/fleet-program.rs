@@ -12,6 +12,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let [_, log_dir, millis] = &env::args().collect::<Vec<_>>()[..] else { return Err("expected LOGS MILLIS".into()) };
     let (forward, recorder) =
         (Duration::from_millis(millis.parse()?), FlightRecorder::builder().sample_hz(999).start()?);
+    let _running = activity!("run");
     for id in 1..=30_u64 {
         let is_slow = id % 10 == 5;
         let request = activity!("request", id = id, tenant = if is_slow { "acme" } else { "other" });

@@ -19,7 +19,7 @@ use tracewright_ring_file::internal::{PROCESSES_FOLDER, is_named_like_a_ring};
 
 pub use self::all::{ProfileFile, all_profiles};
 pub use self::run::{Host, HostFile, Run};
-pub use self::skim::{planes as skim_planes, recording};
+pub use self::skim::{library, planes as skim_planes, recording};
 pub use self::slower_runs::notes_on_slower_runs;
 use crate::progress::Progress;
 

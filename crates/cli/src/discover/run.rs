@@ -42,6 +42,7 @@ pub(super) struct About {
     /// The nanoseconds that the longest of its incidents took.
     pub(super) worst_incident: Option<u64>,
     pub(super) process_id: Option<u32>,
+    pub(super) library: Option<String>,
     /// `None` unless it is the last profile of a recording that `init()` started.
     pub(super) kinship: Option<Kinship>,
 }
@@ -74,6 +75,16 @@ impl HostFile {
     /// Our older files do not say, but their folders do.
     pub fn is_from_ring(&self) -> bool {
         self.about.is_from_ring || self.folder_named("_snapshot").or(self.folder_named("_recovered")).is_some()
+    }
+
+    /// Whether `later` is of the same ring, and covers the moment at which this file ends.
+    pub fn is_continued_by(&self, later: &Self) -> bool {
+        let (own, other) = (&self.about, &later.about);
+        own.ran.as_ref().zip(other.ran.as_ref()).is_some_and(|(own, other)| other.contains(&own.end))
+            && own.process_id.is_some()
+            && (own.process_id, &own.library) == (other.process_id, &other.library)
+            && self.is_from_ring()
+            && later.is_from_ring()
     }
 
     fn folder_named(&self, part: &str) -> Option<&Path> {

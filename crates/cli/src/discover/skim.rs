@@ -76,8 +76,14 @@ fn about(space: &Space) -> About {
         rank: Rank::of(space),
         worst_incident: worst_incident_nanos(space),
         process_id: process_id(space),
+        library: library(space),
         kinship: kinship(space).filter(|_| !is_snapshot(space) || last_snapshot(space).is_some()),
     }
+}
+
+/// What tells the library that recorded a profile from the others of its process.
+pub fn library(space: &Space) -> Option<String> {
+    fact(space, LIBRARY_ID).or_else(|| fact(space, LIBRARY))
 }
 
 fn kinship(space: &Space) -> Option<Kinship> {
@@ -88,7 +94,7 @@ fn kinship(space: &Space) -> Option<Kinship> {
     Some(Kinship {
         recording,
         process: processes(PROCESS).pop()?,
-        library: fact(space, LIBRARY_ID).or(fact(space, LIBRARY)),
+        library: library(space),
         ancestors: processes(ANCESTORS),
         works_for: processes(WORKS_FOR),
         is_forked: fact(space, FORKED_FROM).is_some(),

@@ -54,7 +54,7 @@ pub fn write(runs: &[Run], root: Option<&str>, folder: &Path, progress: Progress
         false => vec![host.clone()],
     };
     let files: Vec<_> = runs.iter().flat_map(|run| &run.hosts).flat_map(parts).collect();
-    for each in &files {
+    for (index, each) in files.iter().enumerate() {
         let (host, file) = (&each.name, &each.files[0].path);
         let space = match load::host(each, &progress) {
             Ok(space) => space,
@@ -65,7 +65,10 @@ pub fn write(runs: &[Run], root: Option<&str>, folder: &Path, progress: Progress
                 continue;
             }
         };
-        let Some(profile) = Profile::of(&space, host, file, root, &mut seen) else { continue };
+        let Some(mut profile) = Profile::of(&space, host, file, root, &mut seen) else { continue };
+        profile.is_continued = files[index + 1..]
+            .iter()
+            .any(|later| later.name == *host && each.files[0].is_continued_by(&later.files[0]));
         has_root |=
             profile.model.steps.all.first().is_some_and(|step| Some(profile.model.steps.name(step.series)) == root);
         write_profile(&profile, folder)

@@ -14,12 +14,16 @@ use tracewright_xplane::Space;
 use tracewright_xplane::internal::{has_event_named, lasted_nanos, thread_cpu};
 use twox_hash::XxHash64;
 
+use crate::discover::library;
+
 pub struct Profile<'p> {
     /// A hash of its content and its host's name, so that it has the same files whenever it is converted.
     pub id: String,
     pub host: &'p str,
     pub file: &'p Path,
     pub model: Model<'p>,
+    /// Whether a later snapshot has the spans that were open at this one's end.
+    pub is_continued: bool,
     /// What takes the file's times to nanoseconds since 1970. It is 0 if the file does not say when it ran.
     origin_ns: i64,
     /// The latest stretch that the earlier profiles of the same process cover without a gap.
@@ -30,8 +34,8 @@ pub struct Profile<'p> {
 #[derive(Default)]
 pub struct Covered {
     ids: HashSet<String>,
-    /// By host and by the system's id of a thread, the latest stretch that profiles with that thread cover.
-    by_thread: HashMap<(String, i64), Range<i64>>,
+    /// By host, library and the system's id of a thread, the latest stretch that profiles with that thread cover.
+    by_thread: HashMap<(String, Option<String>, i64), Range<i64>>,
 }
 
 impl<'p> Profile<'p> {
@@ -43,11 +47,12 @@ impl<'p> Profile<'p> {
         }
         let model = with_requests(space, root);
         let origin_ns = if model.table.counts_from_1970() { 0 } else { started_ns(space).unwrap_or(0) };
-        let mut profile = Self { id, host, file, model, origin_ns, seen: 0..0 };
+        let mut profile = Self { id, host, file, model, is_continued: false, origin_ns, seen: 0..0 };
         // A ring's snapshots overlap. Only our captures on Linux list threads, whose ids then tell their process.
         let threads =
             profile.model.vitals().threads.keys().copied().chain(thread_cpu(space).map(|thread| thread.id as i64));
-        let threads: Vec<_> = threads.filter(|&id| id != 0).map(|id| (host.to_owned(), id)).collect();
+        let library = library(space);
+        let threads: Vec<_> = threads.filter(|&id| id != 0).map(|id| (host.to_owned(), library.clone(), id)).collect();
         if let Some(covered) = profile.covered() {
             let earlier =
                 threads.iter().filter_map(|thread| seen.by_thread.get(thread)).max_by_key(|stretch| stretch.end);

@@ -87,6 +87,7 @@ impl<'p> Profile<'p> {
             _ => nanos(span.duration_ps() - children_ps[span.id.index()]),
         };
         let may_be_clipped = model.space.clipped_spans() > 0;
+        let is_cut_off = |span: &Span<'_>| may_be_clipped && is_clipped(&span.event());
         encode(self.spans_in(indices).map(|span| (span, span.nanos())), |group| {
             self.with_id(group)
                 .integer("span", |(span, _)| span_number(span.id))
@@ -104,8 +105,10 @@ impl<'p> Profile<'p> {
                 .integer("self_ns", |&(span, _)| self_ns(span))
                 .integer("device_ns", |(span, _)| launched_ps.map(|launched| nanos(launched[span.id.index()])))
                 .integer("calls", |(span, _)| span.calls() as i64)
-                .flag("is_clipped", |(span, _)| may_be_clipped && is_clipped(&span.event()))
-                .flag("is_repeat", |(_, stretch)| self.is_repeat(stretch.end))
+                .flag("is_clipped", |(span, _)| is_cut_off(span))
+                .flag("is_repeat", |(span, stretch)| {
+                    self.is_repeat(stretch.end) || self.is_continued && is_cut_off(span)
+                })
         })
     }
 
@@ -126,6 +129,7 @@ impl<'p> Profile<'p> {
 
     pub fn requests(&self) -> Result<Vec<u8>> {
         let model = &self.model;
+        let is_cut_off = |step: &Step| is_clipped(&model.span_of(step).event());
         let with_id = |step| {
             let arguments = model.span_of(step).event().arguments();
             let id =
@@ -142,8 +146,8 @@ impl<'p> Profile<'p> {
                 .integer("duration_ns", |(step, _)| nanos(step.duration_ps))
                 .integer("device_ns", |(step, _)| model.device_ps(step).map(nanos))
                 .flag("is_trigger", |(step, _)| step.is_trigger)
-                .flag("is_clipped", |(step, _)| is_clipped(&model.span_of(step).event()))
-                .flag("is_repeat", |(step, _)| self.is_repeat(step.end_ns()))
+                .flag("is_clipped", |(step, _)| is_cut_off(step))
+                .flag("is_repeat", |(step, _)| self.is_repeat(step.end_ns()) || self.is_continued && is_cut_off(step))
         })
     }
 }
