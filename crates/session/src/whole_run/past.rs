@@ -139,15 +139,23 @@ impl Past {
 
     /// Whether more may be frozen, and what waits to be read takes no more than this share of the ring.
     pub(super) fn is_frozen_within(&self, share: f64) -> bool {
-        let waiting: usize = self.frozen.iter().map(|frozen| frozen.records.held_bytes()).sum();
+        self.fits(self.frozen.iter(), share)
+    }
+
+    fn fits<'a>(&self, waiting: impl Iterator<Item = &'a Frozen>, share: f64) -> bool {
+        let waiting: usize = waiting.map(|frozen| frozen.records.held_bytes()).sum();
         waiting as f64 <= share * self.bytes as f64 && waiting + self.bytes_being_read <= self.bytes.max(HARMLESS_BYTES)
     }
 
-    /// Whether there is room for a stall of so many ticks. Milder requests that still wait to be read make way for it.
+    /// Whether there is room for a stall of so many ticks. Milder requests that still wait to be read make way for it,
+    /// but only if that is enough.
     pub(super) fn make_room_for_stall(&mut self, ticks: u64) -> bool {
+        if !self.fits(self.frozen.iter().filter(|frozen| frozen.worst_ticks.is_none_or(|worst| worst >= ticks)), 1.0) {
+            return false;
+        }
         while !self.is_frozen_within(1.0) {
             let waiting = self.frozen.iter().zip(0..).filter_map(|(frozen, index)| Some((frozen.worst_ticks?, index)));
-            let Some((_, mildest)) = waiting.min().filter(|&(worst, _)| worst < ticks) else { return false };
+            let Some((_, mildest)) = waiting.min() else { return false };
             self.frozen.remove(mildest).into_iter().for_each(|frozen| frozen.records.release());
         }
         true
@@ -213,8 +221,7 @@ mod tests {
     fn milder_requests_make_way_for_a_stall_and_incidents_do_not() {
         let mut past = frozen(1 << 20, &[Some(30), None, Some(10)]);
         let left = |past: &Past| Vec::from_iter(past.frozen.iter().map(|frozen| frozen.worst_ticks));
-        assert_eq!((past.make_room_for_stall(5), left(&past)), (false, vec![Some(30), None, Some(10)]));
-        assert_eq!((past.make_room_for_stall(20), left(&past)), (false, vec![Some(30), None]));
+        assert_eq!((past.make_room_for_stall(20), left(&past)), (false, vec![Some(30), None, Some(10)]));
         assert_eq!((past.make_room_for_stall(40), left(&past)), (true, vec![None]));
     }
 }

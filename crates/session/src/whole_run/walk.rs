@@ -1,5 +1,6 @@
 //! Goes through the frozen past with the [trails](Trails), and says of each event which requests it is the work of.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
@@ -114,10 +115,11 @@ impl<'t> Walk<'t> {
         if let Some(&request) = self.trails.by_address.get(&event.address.0) {
             self.work[request].arguments = arguments(event);
         }
-        let parts = self.parts_of(event);
+        let (parts, trails) = (self.parts_of(event), self.trails);
+        let weight = LazyCell::new(|| Weight::of(event, trails));
         for &(request, _) in &parts {
             let work = &mut self.work[request];
-            work.sizes.add(Weight::of(event, self.trails));
+            work.sizes.add(*weight);
             work.launches.extend(launches(event));
             each(request, true);
         }
@@ -127,7 +129,7 @@ impl<'t> Walk<'t> {
                 && during.start <= event.nanos.end
                 && parts.iter().all(|part| part.0 != request)
             {
-                self.work[request].sizes_beside.add(Weight::of(event, self.trails));
+                self.work[request].sizes_beside.add(*weight);
                 each(request, false);
             }
         }

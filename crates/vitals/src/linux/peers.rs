@@ -32,6 +32,10 @@ pub(super) struct Peers {
 impl Peers {
     /// Call this on one of the program's threads.
     pub(super) fn start() -> io::Result<Self> {
+        Self::asking(peer_of)
+    }
+
+    fn asking(peer_of: impl Fn(i32) -> Option<String> + Send + 'static) -> io::Result<Self> {
         let ((questions, asked), (answer, answers)) = (channel(), channel());
         let thread = Background::spawn("socket-peers", move |_| {
             mute_thread();
@@ -59,5 +63,23 @@ impl Peers {
             self.known.extend(self.answers.recv_timeout(PATIENCE).inspect(|_| self.unanswered -= 1));
         }
         self.known.get(&inode)?.as_deref()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_that_comes_late_serves_a_later_round() {
+        let (answer, answers) = channel();
+        let mut peers = Peers::asking(move |_| answers.recv().ok()).unwrap();
+        let is_behind = peers.name(7, 3).is_none() && peers.is_behind();
+        answer.send("db:5432".into()).unwrap();
+        assert!(is_behind);
+        while peers.name(7, 3).is_none() {
+            std::thread::yield_now();
+        }
+        assert!(!peers.is_behind() && peers.name(7, 3) == Some("db:5432"));
     }
 }
