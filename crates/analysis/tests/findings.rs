@@ -239,6 +239,7 @@ fn a_group_counts_an_async_request_once_whatever_it_awaits() {
     options.question.group_by = Some("route".into());
     let text = Summary::with_options(&space, &options).unwrap().to_string();
     assert!(text.contains("\n    4  3.60 µs  360 ns  100.0%  900 ns  /embed\n"), "{text}");
+    assert!(text.contains("latency: request (route = /embed) ran 4 times, and took 900 ns at the median"), "{text}");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use tracewright_process::internal::parallel;
 
 use super::by_step::StepKeys;
 use super::choice::{self, Claim, Order};
-use super::highlights::Highlights;
+use super::highlights::{Highlights, longest_named};
 use super::steps::Counts;
 use super::tally::Tally;
 use super::tree::{Named, Tree};
@@ -75,12 +75,12 @@ impl Arrangement<'_> {
 
     fn highlight(&self, tree: &mut Tree<'_>, plane: &mut PlaneSummary) {
         let highlights = &mut plane.highlights;
+        let may_have_requests = plane.name.starts_with("/host:") && !self.options.numbered;
+        let requests = self.requests.filter(|_| may_have_requests).and_then(|name| longest_named(tree, name));
         if self.options.question.group_by.is_some() {
-            highlights.add_group(tree, self.model.group_name(tree.tallies[0].group));
-        } else if plane.name.starts_with("/host:") && !self.options.numbered {
-            if let Some(name) = self.requests {
-                highlights.find_requests(tree, name);
-            }
+            highlights.add_group(tree, self.model.group_name(tree.tallies[0].group), requests);
+        } else if may_have_requests {
+            highlights.requests = requests;
             if !self.has_steps && highlights.requests.is_none() {
                 highlights.find_stand_in(tree, plane.program_ps);
             }

@@ -61,6 +61,8 @@ pub(crate) struct GroupTally {
     pub(crate) self_ps: u128,
     /// Whether any of its rows is inside another of them.
     pub(crate) has_nesting: bool,
+    /// Its longest row of the requests, unless those are the steps.
+    pub(crate) requests: Option<Repeated>,
 }
 
 /// A row whose calls are like steps.
@@ -109,7 +111,7 @@ impl Highlights {
     }
 
     /// `value` is that of the tree's group.
-    pub(super) fn add_group(&mut self, tree: &Tree<'_>, value: Option<String>) {
+    pub(super) fn add_group(&mut self, tree: &Tree<'_>, value: Option<String>, requests: Option<Repeated>) {
         let counted = || tree.tallies.iter().enumerate().filter(|(_, tally)| tally.total_ps > 0);
         let is_outermost = |index: usize| tree.parent(index).is_none_or(|parent| tree.tallies[parent].count == 0);
         // A lifetime has no parent, but it is inside another if all its polls are.
@@ -140,6 +142,7 @@ impl Highlights {
                 .map(|(_, tally)| tally.self_ps())
                 .sum(),
             has_nesting: counted().any(|(index, _)| !is_outermost(index)),
+            requests,
         };
         if group.total_ps > 0 {
             self.groups.push(group);
@@ -149,12 +152,6 @@ impl Highlights {
     /// The spans without a value come last, since they are often the parents of all the others.
     pub(super) fn rank_groups(&mut self) {
         self.groups.sort_by_key(|group| (group.value.is_none(), Reverse(group.total_ps.max(group.device_ps))));
-    }
-
-    /// Finds the longest row called `name`. An async span's lifetime is longer than its polls.
-    pub(super) fn find_requests(&mut self, tree: &mut Tree<'_>, name: &str) {
-        let Some(wanted) = tree.paths.names().position(|own| own == name) else { return };
-        self.requests = longest(tree, |tree, index| tree.paths.name_index(tree.tallies[index].path) == wanted);
     }
 
     /// Parents that ran once are passed over.
@@ -167,6 +164,12 @@ impl Highlights {
                 && !may_block(tree.paths.name(tally.path))
         });
     }
+}
+
+/// The longest row called `name`. An async span's lifetime is longer than its polls.
+pub(super) fn longest_named(tree: &mut Tree<'_>, name: &str) -> Option<Repeated> {
+    let wanted = tree.paths.names().position(|own| own == name)?;
+    longest(tree, |tree, index| tree.paths.name_index(tree.tallies[index].path) == wanted)
 }
 
 /// Of two rows that are equally long, the outer one has the lesser index.

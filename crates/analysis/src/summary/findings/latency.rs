@@ -3,7 +3,7 @@
 use crate::Question;
 use crate::finding::{Finding, Topic, name};
 use crate::summary::StepSummary;
-use crate::summary::highlights::Repeated;
+use crate::summary::highlights::{GroupTally, Repeated};
 use crate::text::{counted, in_group, time};
 
 const MAX_KINDS: usize = 2;
@@ -33,6 +33,16 @@ pub(crate) fn of_steps(all: &[StepSummary], question: &Question) -> Vec<Finding>
 
 pub(super) fn of_requests(requests: &Repeated) -> Finding {
     Finding::new(Topic::Latency, spread(&title_of(requests), requests.count, requests.picos))
+}
+
+/// The requests of the first few groups that have any.
+pub(super) fn of_groups<'a>(groups: impl Iterator<Item = &'a GroupTally>, question: &Question) -> Vec<Finding> {
+    let describe = |group: &GroupTally| {
+        let requests = group.requests.as_ref()?;
+        let title = in_group(&title_of(requests), group.value.as_deref(), question);
+        Some(Finding::new(Topic::Latency, spread(&title, requests.count, requests.picos)))
+    };
+    groups.filter_map(describe).take(MAX_KINDS).collect()
 }
 
 pub(super) fn of_stand_in(calls: &Repeated) -> Finding {

@@ -113,6 +113,7 @@ impl Summary {
         let of_host = || self.planes.iter().map(|plane| &plane.highlights);
         let requests = of_host().filter_map(|host| host.requests.as_ref()).max_by_key(|requests| requests.total_ps);
         let mut all = Vec::from_iter(requests.map(latency::of_requests));
+        all.extend(latency::of_groups(of_host().flat_map(|host| &host.groups), &self.options.question));
         all.extend(latency::of_steps(&self.steps, &self.options.question));
         if all.is_empty() {
             all.extend(self.stand_in().map(latency::of_stand_in));
