@@ -43,12 +43,13 @@ def serve(method: str, parent: str = "records") -> None:
     """Starts three idle workers. Each line of input has every one do a task, or ends the worker that it numbers."""
     if parent == "records":
         work(0)
-    context, workers = multiprocessing.get_context(method), []
+    multiprocessing.set_start_method(method)
+    workers = []
     for _ in range(3):
-        ours, theirs = context.Pipe()
-        workers.append((context.Process(target=work_when_told, args=(theirs,), daemon=True), ours))
+        ours, theirs = multiprocessing.Pipe()
+        workers.append((multiprocessing.Process(target=work_when_told, args=(theirs,), daemon=True), ours))
         workers[-1][0].start()
-    print("ready", flush=True)
+    print("ready", os.getpid(), flush=True)
     for line in sys.stdin:
         if line.strip().isdigit():
             worker, _ = workers.pop(int(line))

@@ -41,11 +41,20 @@ impl Process {
     }
 
     /// Whether it does this parent's work. A process that has only adopted it, as a daemon is adopted, runs another program.
+    /// A worker that has given up its privileges cannot see its parent's program, so the session decides then.
     pub fn works_for(&self, parent: &Self) -> bool {
-        self.is_worker && self.executable.is_some() && self.executable == parent.executable
+        let programs = self.executable.as_ref().zip(parent.executable.as_ref());
+        self.is_worker && programs.map_or(self.session == parent.session, |(own, parents)| own == parents)
     }
 
-    pub(crate) fn with_id(id: u32) -> Option<Self> {
+    /// Whether the process with this id is one of `names`, or works for one of them through any number of workers.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn is_or_works_for(id: u32, names: &[&str]) -> bool {
+        let employer = |worker: &Self| Self::with_id(worker.parent).filter(|parent| worker.works_for(parent));
+        iter::successors(Self::with_id(id), employer).take(MAX_ANCESTORS).any(|process| names.contains(&&*process.name))
+    }
+
+    fn with_id(id: u32) -> Option<Self> {
         Self::read(&id.to_string(), id)
     }
 

@@ -9,7 +9,9 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::time::{Duration, Instant};
 
+use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+use rustix::process::{Resource, getrlimit};
 
 use crate::descriptor::Kept;
 use crate::lineage::Process;
@@ -71,10 +73,11 @@ impl Relatives {
         post.unwrap_or_else(|| Err(io::Error::other(format!("{MAX_POSTS} processes share its port already"))))
     }
 
-    /// Calls at each post in turn. This never waits, even for a process that has been stopped.
-    pub fn calls(&self) -> impl Iterator<Item = Call> {
+    /// Calls at each post in turn, and gives `None` for a relative that cannot be reached. This never waits, even for a
+    /// process that has been stopped.
+    pub fn calls(&self) -> impl Iterator<Item = Option<Call>> {
         let mut names = (0..MAX_POSTS).map(|number| number.to_string());
-        std::iter::from_fn(move || self.connect_to_first(&mut names)).filter_map(|stream| self.admit(stream))
+        std::iter::from_fn(move || self.connect_to_first(&mut names).transpose()).map(|stream| self.admit(stream.ok()?))
     }
 
     /// The holder waits here while it has work that a relative which starts meanwhile must join.
@@ -84,23 +87,30 @@ impl Relatives {
 
     /// `None` unless the holder has [work for newcomers](Self::post_for_newcomers).
     pub fn call_as_newcomer(&self) -> Option<Call> {
-        self.admit(self.connect_to_first(&mut std::iter::once(NEWCOMERS.into()))?)
+        self.admit(self.connect_to_first(&mut std::iter::once(NEWCOMERS.into())).ok()??)
     }
 
     fn post_at(&self, name: &str) -> io::Result<Option<Post>> {
         Ok(self.bind(name)?.map(|socket| Post { socket, relatives: self.clone() }))
     }
 
-    fn connect_to_first(&self, names: &mut impl Iterator<Item = String>) -> Option<Kept<UnixStream>> {
+    /// `None` if nobody has any of the names. Without a socket none can be tried, so they are all used up.
+    fn connect_to_first(
+        &self,
+        names: &mut impl ExactSizeIterator<Item = String>,
+    ) -> io::Result<Option<Kept<UnixStream>>> {
+        if names.len() == 0 {
+            return Ok(None);
+        }
         let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-        let socket = net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None).ok()?;
-        let socket = Kept::new(UnixStream::from(socket));
-        let stream = socket.get().ok()?;
-        names.find(|name| {
-            let address = SocketAddrUnix::new_abstract_name(format!("{}{name}", self.prefix).as_bytes());
-            address.and_then(|address| net::connect(stream, &address)).is_ok()
-        })?;
-        Some(socket)
+        let socket = net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None);
+        let socket = Kept::new(UnixStream::from(socket.inspect_err(|_| names.for_each(drop))?));
+        let stream = socket.get()?;
+        let connect = |name: String| {
+            net::connect(stream, &SocketAddrUnix::new_abstract_name(format!("{}{name}", self.prefix).as_bytes())?)
+        };
+        let found = names.map(connect).find(|outcome| *outcome != Err(Errno::CONNREFUSED));
+        Ok(found.transpose()?.map(|()| socket))
     }
 
     /// `None` if the name is taken.
@@ -112,16 +122,13 @@ impl Relatives {
         }
     }
 
-    /// Anyone can use an abstract name. So the peer must be this user or root, or else one of the program's processes,
-    /// since a server's workers may have given up its privileges.
+    /// Anyone can use an abstract name. So the peer must be this user or root, or else the program's main process
+    /// or one of its workers, which may have given up their privileges.
     fn admit(&self, stream: Kept<UnixStream>) -> Option<Call> {
         let peer = net::sockopt::socket_peercred(stream.get().ok()?).ok()?;
         let process = peer.pid.as_raw_nonzero().get() as u32;
-        let is_of_program = || {
-            let own = Process::own().map(|own| own.name);
-            let is_ours = |ancestor: Process| ancestor.name == self.head || Some(ancestor.name) == own;
-            Process::with_id(process).is_some_and(|peer| peer.name == self.head || peer.ancestors().any(is_ours))
-        };
+        let is_of_program =
+            || Process::own().is_some_and(|own| Process::is_or_works_for(process, &[&self.head, &own.name]));
         stream.get().ok()?.set_nonblocking(false).ok()?;
         (peer.uid.is_root() || peer.uid == rustix::process::geteuid() || is_of_program())
             .then_some(Call { stream, process })
@@ -147,6 +154,11 @@ impl Post {
 }
 
 impl Call {
+    /// Each takes a descriptor, and the program must keep most of those.
+    pub fn max_at_once() -> usize {
+        getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| (limit / 8) as usize)
+    }
+
     /// The id of the process at the other end.
     pub fn process(&self) -> u32 {
         self.process
@@ -174,7 +186,14 @@ impl Call {
 
     /// Whether the other end sends something or goes within this time.
     pub fn has_news_within(&self, limit: Duration) -> bool {
-        self.stream.wait(limit)
+        let began = Instant::now();
+        // A change of the process's user interrupts the wait.
+        while !self.stream.wait(limit.saturating_sub(began.elapsed())) && self.stream.get().is_ok() {
+            if began.elapsed() + Duration::from_millis(1) > limit {
+                return false;
+            }
+        }
+        true
     }
 }
 
@@ -228,7 +247,7 @@ mod tests {
         let relatives = relatives("posts");
         let [gone, mut post] = [(); 2].map(|()| relatives.take_post().unwrap());
         drop(gone);
-        let [call] = <[Call; 1]>::try_from(Vec::from_iter(relatives.calls())).unwrap();
+        let [call] = <[Call; 1]>::try_from(Vec::from_iter(relatives.calls().map(Option::unwrap))).unwrap();
         let answering = post.next_call(PATIENCE).unwrap();
         answering.send(b"page", PATIENCE).unwrap();
         assert_eq!(call.receive(4, PATIENCE).unwrap(), b"page");

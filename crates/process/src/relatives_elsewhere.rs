@@ -30,7 +30,7 @@ impl Relatives {
         Err(io::Error::other("only on Linux can processes and libraries share a port"))
     }
 
-    pub fn calls(&self) -> impl Iterator<Item = Call> {
+    pub fn calls(&self) -> impl Iterator<Item = Option<Call>> {
         std::iter::empty()
     }
 
@@ -50,6 +50,10 @@ impl Post {
 }
 
 impl Call {
+    pub fn max_at_once() -> usize {
+        0
+    }
+
     pub fn process(&self) -> u32 {
         match *self {}
     }

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use httparse::{EMPTY_HEADER, Request, Status};
 use tracewright_process::internal::Client;
 
-use crate::{ScrapePage, relatives};
+use crate::ScrapePage;
 
 const MAX_REQUEST_BYTES: usize = 8 << 10;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
-pub(crate) fn answer(stream: &Client, page: &ScrapePage) -> io::Result<()> {
+pub(crate) fn answer(stream: &Client, render: &dyn Fn() -> String) -> io::Result<()> {
     let mut client = Timed { stream, deadline: Instant::now() + TIME_LIMIT };
     let (mut buffer, mut filled) = ([0; MAX_REQUEST_BYTES], 0);
     let (status, body, is_head) = loop {
@@ -22,7 +22,7 @@ pub(crate) fn answer(stream: &Client, page: &ScrapePage) -> io::Result<()> {
         let mut headers = [EMPTY_HEADER; 100];
         let mut request = Request::new(&mut headers);
         let (status, body) = match request.parse(&buffer[..filled]) {
-            Ok(Status::Complete(_)) => route(&request, page),
+            Ok(Status::Complete(_)) => route(&request, render),
             Ok(Status::Partial) if filled < MAX_REQUEST_BYTES => continue,
             Ok(Status::Partial) => ("431 Request Header Fields Too Large", "A request has at most 8 KiB.\n".into()),
             Err(error) => ("400 Bad Request", format!("This is not HTTP/1: {error}.\n")),
@@ -34,9 +34,9 @@ pub(crate) fn answer(stream: &Client, page: &ScrapePage) -> io::Result<()> {
     client.write_all(format!("HTTP/1.1 {status}\r\n{head}\r\n\r\n{body}").as_bytes())
 }
 
-fn route(request: &Request<'_, '_>, page: &ScrapePage) -> (&'static str, String) {
+fn route(request: &Request<'_, '_>, render: &dyn Fn() -> String) -> (&'static str, String) {
     match (request.method, request.path.map(path_of)) {
-        (Some("GET" | "HEAD"), Some("/metrics")) => ("200 OK", relatives::page_of_all(page)),
+        (Some("GET" | "HEAD"), Some("/metrics")) => ("200 OK", render()),
         (Some("GET" | "HEAD"), _) => ("404 Not Found", "The page is at /metrics.\n".into()),
         _ => ("405 Method Not Allowed", "Use GET.\n".into()),
     }

@@ -49,9 +49,8 @@ mod spans;
 /// The interface for Tracewright's other crates. It is not public API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::listener::listen_on;
-    pub use crate::page::{add_fine_bounds, share};
-    pub use crate::relatives::answer_holder;
+    pub use crate::page::add_fine_bounds;
+    pub use crate::relatives::SharedPage;
 }
 
 pub use page::ScrapePage;

@@ -30,22 +30,20 @@ impl ScrapePage {
     ///
     /// If the address cannot be bound.
     pub fn listen_on(self, address: impl ToSocketAddrs) -> io::Result<Listener> {
-        listen_on(Arc::new(self), address)
+        serve(address, move || self.render())
     }
 }
 
-/// Serves a page that others may hold too.
-///
-/// # Errors
-///
-/// If the address cannot be bound.
-pub fn listen_on(page: Arc<ScrapePage>, address: impl ToSocketAddrs) -> io::Result<Listener> {
-    let page = Arc::new(page);
+pub(crate) fn serve(
+    address: impl ToSocketAddrs,
+    render: impl Fn() -> String + Send + Sync + 'static,
+) -> io::Result<Listener> {
+    let render = Arc::new(render);
     listen(address, "serve metrics", "metrics", move |client: Client| {
-        // Each client's thread holds a clone of the outer handle.
-        if Arc::strong_count(&page) <= MAX_CLIENTS {
-            let page = Arc::clone(&page);
-            let _ = thread::Builder::new().name("scrape".into()).spawn(move || http::answer(&client, &page));
+        // Each client's thread holds a clone.
+        if Arc::strong_count(&render) <= MAX_CLIENTS {
+            let render = Arc::clone(&render);
+            let _ = thread::Builder::new().name("scrape".into()).spawn(move || http::answer(&client, &*render));
         }
     })
 }

@@ -3,13 +3,13 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 
 use tracewright_counters::{Counter, CounterClass, CounterRegistry, Sampler};
-use tracewright_process::internal::{Lock, LockRank, Relatives, locked};
+use tracewright_process::internal::{Lock, LockRank, locked};
 use tracewright_record::internal::Filter;
 use tracewright_stats_export::{Aggregator, Registration, stats};
 use tracewright_totals::internal::Timer;
 
 use crate::families::{Families, Identity};
-use crate::spans::FineBounds;
+use crate::spans::{FineBounds, OwnCounts};
 use crate::{names, spans};
 
 /// The current counters, statistics and spans' latency, in Prometheus's text format. Keep one for as long as it is scraped.
@@ -23,10 +23,8 @@ pub struct ScrapePage {
     /// `None` unless spans are chosen, so that nothing is recorded.
     timer: Option<Timer>,
     level: u8,
-    /// The other processes and libraries whose series the listener adds.
-    pub(crate) relatives: Option<Relatives>,
-    /// What tells this page's series from theirs.
-    labels: Vec<(&'static str, String)>,
+    /// The profiler's own counts that belong to the process from which this one was forked.
+    inherited: OwnCounts,
 }
 
 /// A delta counter may be lowered or set, so the page adds up the rises that it sees.
@@ -65,8 +63,7 @@ impl ScrapePage {
             fine_bounds: Vec::new(),
             timer: None,
             level: Filter::DEFAULT.level,
-            relatives: None,
-            labels: Vec::new(),
+            inherited: OwnCounts::default(),
         }
     }
 
@@ -115,7 +112,12 @@ impl ScrapePage {
 
     /// The page as it is now.
     pub fn render(&self) -> String {
-        let mut families = Families::with_labels(&self.labels);
+        self.render_with(&[])
+    }
+
+    /// Every series gets these labels too.
+    pub(crate) fn render_with(&self, labels: &[(&'static str, String)]) -> String {
+        let mut families = Families::with_labels(labels);
         self.add_time_series(&mut families);
         self.add_counter_statistics(&mut families);
         self.add_registry(&mut families);
@@ -123,8 +125,15 @@ impl ScrapePage {
         if let Some(timer) = &self.timer {
             spans::add_histograms(timer, self.range.as_ref(), &self.fine_bounds, &mut families);
         }
-        spans::add_incidents(&mut families);
+        spans::add_own_counts(&self.inherited, &mut families);
         families.encode()
+    }
+
+    /// Leaves out what has been counted so far.
+    pub(crate) fn count_from_now(&mut self) {
+        self.inherited = spans::own_counts();
+        self.add_registry(&mut Families::default());
+        locked(&self.totals).by_uid.clear();
     }
 
     fn add_time_series(&self, families: &mut Families) {
@@ -192,11 +201,6 @@ impl ScrapePage {
 /// Adds 16 bounds for each doubling in `seconds` to the histogram of one span, or of every span.
 pub fn add_fine_bounds(page: &mut ScrapePage, span: Option<&str>, seconds: RangeInclusive<f64>) {
     page.fine_bounds.push((span.map(String::from), seconds));
-}
-
-/// Gives the page's own series these labels, and has its listener add the series of its relatives.
-pub fn share(page: ScrapePage, relatives: Relatives, labels: Vec<(&'static str, String)>) -> ScrapePage {
-    ScrapePage { relatives: Some(relatives), labels, ..page }
 }
 
 fn of_statistic(key: &str) -> Identity {

@@ -4,12 +4,15 @@
 //! take for a restart.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+use std::{io, process};
 
+use tracewright_process::Listener;
 use tracewright_process::internal::{Call, Relatives};
 
-use crate::ScrapePage;
 use crate::families::{Families, Identity};
+use crate::{ScrapePage, listener};
 
 const MAX_PAGE_BYTES: u64 = 16 << 20;
 /// A relative has this long, and all of them have half of what Prometheus waits by default.
@@ -18,18 +21,49 @@ const TIME_FOR_ALL: Duration = Duration::from_secs(5);
 /// A relative that is called late still has this long, since those before it may have been stopped.
 const LEAST_TIME: Duration = Duration::from_millis(50);
 
-/// Sends the page to the relative that holds the port.
-pub fn answer_holder(page: &ScrapePage, call: &Call) {
-    let _ = call.send(page.render().as_bytes(), TIME_FOR_ONE);
+/// A page that is either served on a port, or behind the relative that holds that port.
+#[derive(Debug)]
+pub struct SharedPage {
+    page: Arc<ScrapePage>,
+    relatives: Relatives,
+    /// What tells its series from theirs.
+    labels: Vec<(&'static str, String)>,
 }
 
-pub(crate) fn page_of_all(own: &ScrapePage) -> String {
-    let (began, mut pages, mut silent) = (Instant::now(), vec![own.render()], 0);
-    for call in own.relatives.iter().flat_map(Relatives::calls) {
+impl SharedPage {
+    /// If it `is_forked`, the page leaves out the counts that it has inherited, since its parent's page has them.
+    pub fn new(mut page: ScrapePage, relatives: Relatives, library: Option<String>, is_forked: bool) -> Self {
+        if is_forked {
+            page.count_from_now();
+        }
+        let labels = [("process", process::id().to_string())].into_iter().chain(library.map(|name| ("library", name)));
+        Self { page: Arc::new(page), relatives, labels: labels.collect() }
+    }
+
+    /// Serves its own series and those of its relatives. Its own have no labels added if it `is_main`.
+    ///
+    /// # Errors
+    ///
+    /// If the address cannot be bound.
+    pub fn listen_on(&self, address: &str, is_main: bool) -> io::Result<Listener> {
+        let (page, relatives) = (Arc::clone(&self.page), self.relatives.clone());
+        let labels = if is_main { Vec::new() } else { self.labels.clone() };
+        listener::serve(address, move || page_of_all(page.render_with(&labels), &relatives))
+    }
+
+    /// Sends the page to the relative that holds the port.
+    pub fn answer(&self, call: &Call) {
+        let _ = call.send(self.page.render_with(&self.labels).as_bytes(), TIME_FOR_ONE);
+    }
+}
+
+fn page_of_all(own: String, relatives: &Relatives) -> String {
+    let (began, mut pages, mut silent) = (Instant::now(), vec![own], 0);
+    for call in relatives.calls() {
         let patience = TIME_FOR_ALL.saturating_sub(began.elapsed()).clamp(LEAST_TIME, TIME_FOR_ONE);
-        match call.receive(MAX_PAGE_BYTES, patience).map(String::from_utf8) {
-            Ok(Ok(page)) => pages.push(page),
-            _ => silent += 1,
+        match call.and_then(|call| String::from_utf8(call.receive(MAX_PAGE_BYTES, patience).ok()?).ok()) {
+            Some(page) => pages.push(page),
+            None => silent += 1,
         }
     }
     if silent > 0 {

@@ -54,34 +54,35 @@ pub(crate) fn add_histograms(
     }
 }
 
-pub(crate) fn add_incidents(families: &mut Families) {
+/// In the order of the series in [`add_own_counts`].
+pub(crate) type OwnCounts = [u64; 8];
+
+pub(crate) fn own_counts() -> OwnCounts {
     use Incident::{Call, Hang, LostEvent, NotSaved, Saved, SlowSpan};
     settle_losses();
-    let mut add = |stem, label, help, series: &[(&str, u64)]| {
-        for (value, total) in series {
-            families.add_counter(&Identity::own(stem, (label, value), help), *total as f64);
+    let [lost, slow, hangs, calls, saved, failed] =
+        [LostEvent, SlowSpan, Hang, Call, Saved, NotSaved].map(Incident::total);
+    [LOST_IN_CAPTURES.load(Relaxed), lost, LOST_IN_TIMERS.load(Relaxed), slow, hangs, calls, saved, failed]
+}
+
+pub(crate) fn add_own_counts(inherited: &OwnCounts, families: &mut Families) {
+    let mut counts = own_counts().into_iter().zip(inherited).map(|(count, &before)| count.saturating_sub(before));
+    let mut add = |stem, label, help, values: &[&str]| {
+        for (value, count) in values.iter().zip(&mut counts) {
+            families.add_counter(&Identity::own(stem, (label, value), help), count as f64);
         }
     };
     add(
         "tracewright_events_lost",
         "recording",
         "Events that a recording asked for and could not keep",
-        &[
-            ("session", LOST_IN_CAPTURES.load(Relaxed)),
-            ("flight_recorder", LostEvent.total()),
-            ("span_seconds", LOST_IN_TIMERS.load(Relaxed)),
-        ],
+        &["session", "flight_recorder", "span_seconds"],
     );
     add(
         "tracewright_triggers",
         "cause",
         "Triggers of a flight recorder, with those that came too soon to save a snapshot",
-        &[("slow_span", SlowSpan.total()), ("hang", Hang.total()), ("call", Call.total())],
+        &["slow_span", "hang", "call"],
     );
-    add(
-        "tracewright_snapshots",
-        "outcome",
-        "Snapshots that a flight recorder tried to save",
-        &[("saved", Saved.total()), ("failed", NotSaved.total())],
-    );
+    add("tracewright_snapshots", "outcome", "Snapshots that a flight recorder tried to save", &["saved", "failed"]);
 }

@@ -52,7 +52,7 @@ mod server;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::client::snapshots;
-    pub use crate::server::relatives::{answerer, share};
+    pub use crate::server::relatives::SharedService;
 }
 
 pub use client::{Capture, CaptureError};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use tracewright_controller::internal::has_factories;
-use tracewright_process::internal::{locked, tell, tell_queued};
+use tracewright_process::internal::{Relatives, locked, tell, tell_queued};
 use tracewright_record::internal::keys::family::{self, ALWAYS, BETWEEN_SPANS, WHOLE_RUN, WINDOW};
 use tracewright_session::internal::{
     Ending, PROCESSES_FOLDER, StandIn, WholeRunInFile, capture_steps_beside, check_writable, end_flight, has_ring_file,
@@ -21,7 +21,7 @@ use crate::builders::{flight_recorder, session, sized};
 use crate::comparison::Comparison;
 use crate::family::Place;
 use crate::listeners;
-use crate::shared_port::{self, Role, Service, Serving};
+use crate::shared_port::{self, Service, Serving};
 use crate::variables::{Asked, DIR, LISTEN, METRICS, RING, SLOW};
 
 #[derive(Default)]
@@ -57,7 +57,10 @@ impl Captures {
             captures.start_flight_recorder(log_dir.as_deref(), guest_dir, asked, place);
         }
         // After the flight recorder, so that the first client finds it running.
-        captures.start_listeners(asked, place);
+        if asked.address.is_some() || asked.metrics_address.is_some() {
+            place.let_parent_of_daemon_end();
+            captures.start_listeners(asked, place);
+        }
         if let Some(log_dir) = &log_dir {
             let in_log_dir = captures.flight_recorder.as_ref().filter(|_| asked.ring_folder.is_none());
             captures.processes_folder = Some(log_dir.join(PROCESSES_FOLDER));
@@ -89,14 +92,14 @@ impl Captures {
     }
 
     fn start_listeners(&mut self, asked: &Asked, place: &Place) {
-        type Make = fn(&str, &Asked, &Place, Role) -> io::Result<Service>;
+        type Make = fn(&Asked, &Place, Relatives) -> io::Result<Box<dyn Service>>;
         let wanted: [(_, _, Make); 2] = [
             (LISTEN, &asked.address, listeners::for_captures),
             (METRICS, &asked.metrics_address, listeners::for_metrics),
         ];
         for (variable, address, make) in wanted {
             let Some(address) = address else { continue };
-            let serving = shared_port::serve((variable, address), place, |role| make(address, asked, place, role));
+            let serving = shared_port::serve((variable, address), place, |relatives| make(asked, place, relatives));
             match serving {
                 Ok(serving) => self.listeners.push(serving),
                 // The build lacks the feature, which each of many workers need not say.

@@ -92,6 +92,12 @@ impl Place {
         self.works_for.last().or(self.own.as_ref().map(|own| &own.name)).map_or("", String::as_str)
     }
 
+    /// Whether it is a copy of a recording process that still runs, and that reports what was counted before the `fork`.
+    #[cfg(feature = "prometheus")]
+    pub(crate) fn has_running_original(&self) -> bool {
+        self.forked_from.as_deref().is_some_and(Process::is_running)
+    }
+
     /// With its folder's name, since the libraries of Python's packages often have the same one.
     #[cfg(feature = "prometheus")]
     pub(crate) fn library_in_its_folder(&self) -> Option<String> {
@@ -123,7 +129,7 @@ impl Place {
         })
     }
 
-    fn is_any_employer_running(&self) -> bool {
+    pub(crate) fn is_any_employer_running(&self) -> bool {
         self.works_for.iter().any(|name| Process::is_running(name))
     }
 

@@ -15,63 +15,63 @@ const BETWEEN_CLAIMS: Duration = Duration::from_secs(1);
 /// Serves until it is dropped.
 pub(crate) type Serving = Box<dyn Send>;
 
-pub(crate) struct Service {
-    pub(crate) listen: Box<dyn Fn() -> io::Result<Listener> + Send>,
-    /// Answers a call of the holder's.
-    pub(crate) answer: Box<dyn Fn(Call) + Send>,
+/// The scrape page or the capture service.
+pub(crate) trait Service: Send {
+    /// `is_main` says that this is the program's main process, and that no relative has had the port before.
+    fn listen(&self, address: &str, is_main: bool) -> io::Result<Listener>;
+
+    /// Answers a call from the relative that holds the port.
+    fn answer(&self, call: Call);
 }
 
-/// What `make` is told.
-#[cfg_attr(not(feature = "prometheus"), allow(dead_code, reason = "only the features' services read it"))]
-pub(crate) struct Role {
-    pub(crate) relatives: Relatives,
-    /// Whether this is the program's main process and its first library.
-    pub(crate) is_first: bool,
-}
-
-/// Starts what `make` gives on the `address` that `variable` has, or else behind the relative that has that port.
+/// Serves on `address`, which `variable` gave, or else behind the relative that holds that port.
 pub(crate) fn serve(
     (variable, address): (&str, &str),
     place: &Place,
-    make: impl FnOnce(Role) -> io::Result<Service>,
+    make_service: impl FnOnce(Relatives) -> io::Result<Box<dyn Service>>,
 ) -> io::Result<Serving> {
     let port = address.rsplit(':').next().unwrap_or_default();
     let relatives = Relatives::new(place.head(), &format!("{variable}={port}"));
-    let make = |is_first| make(Role { relatives: relatives.clone(), is_first });
-    // A program by itself has no rival for the port, so it spares the descriptor that a claim takes.
+    let service = make_service(relatives.clone())?;
+    // Most programs have no relatives, so they spare the descriptor that a claim takes. Any that come find the port in use.
     if !place.is_library && !place.is_worker() {
-        return Ok(Box::new((make(true)?.listen)()?));
+        return Ok(Box::new(service.listen(address, true)?));
     }
-    place.let_parent_of_daemon_end();
-    let may_hold = !place.is_served_by_parent();
-    let claim = if may_hold { relatives.claim_port()? } else { None };
-    let Some(claim) = claim else { return follow(make(false)?, relatives, may_hold, place) };
-    let service = make(!place.has_employer())?;
-    match (service.listen)() {
+    let claim = if place.is_served_by_parent() { None } else { relatives.claim_port()? };
+    let Some(claim) = claim else { return follow(service, address, relatives, place) };
+    match service.listen(address, !place.has_employer()) {
         Ok(listener) => Ok(Box::new((listener, claim))),
         Err(error) if error.kind() == ErrorKind::AddrInUse => {
-            tell(format_args!("{variable} waits for its port, unless another part of this program has it: {error}"));
-            follow(service, relatives, may_hold, place)
+            let serving = follow(service, address, relatives, place)?;
+            tell(format_args!(
+                "{variable} is {address}, which is in use. If this program's main process has that port, it serves this \
+                 part of the program too. Otherwise give a free port, or 0 for any."
+            ));
+            Ok(serving)
         }
         Err(error) => Err(error),
     }
 }
 
-fn follow(service: Service, relatives: Relatives, may_hold: bool, place: &Place) -> io::Result<Serving> {
-    let (mut post, had_employer, place) = (relatives.take_post()?, place.has_employer(), place.clone());
+fn follow(service: Box<dyn Service>, address: &str, relatives: Relatives, place: &Place) -> io::Result<Serving> {
+    let (mut post, address, place) = (relatives.take_post()?, address.to_owned(), place.clone());
+    let (may_hold, was_employed) = (!place.is_served_by_parent(), place.is_any_employer_running());
     if let Some(call) = relatives.call_as_newcomer() {
-        (service.answer)(call);
+        service.answer(call);
     }
     let work = move |stop: &StopRequest| {
         let take_over = || -> Option<(Listener, PortClaim)> {
             let claim = relatives.claim_port().ok()??;
             // A worker that outlives its program must leave the port to the next start.
-            (place.has_employer() == had_employer).then(|| (service.listen)().ok())?.map(|listener| (listener, claim))
+            if was_employed && !place.is_any_employer_running() {
+                return None;
+            }
+            Some((service.listen(&address, false).ok()?, claim))
         };
         let _held = loop {
             match post.next_call(BETWEEN_CLAIMS) {
                 _ if stop.is_made() => return,
-                Some(call) => (service.answer)(call),
+                Some(call) => service.answer(call),
                 None => {
                     if let Some(held) = may_hold.then(take_over).flatten() {
                         break held;

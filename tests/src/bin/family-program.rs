@@ -5,8 +5,9 @@
 mod unix {
     use std::process::{self, Command};
     use std::time::Duration;
-    use std::{env, thread};
+    use std::{env, io, thread};
 
+    use tracewright::counters::{CounterRegistry, CounterSpec};
     use tracewright::{step, trace_me};
 
     const WORKERS: u64 = 3;
@@ -60,6 +61,21 @@ mod unix {
                         return;
                     }
                 }
+                wait_for_children();
+            }
+            "serving workers" => {
+                let registry = CounterRegistry::global();
+                registry.register_category("Jobs").expect("a new name");
+                let done =
+                    registry.register_counter(CounterSpec::delta("Jobs", "Done", "Jobs done")).expect("a new name");
+                done.add(1000);
+                let is_worker = fork();
+                // The second worker starts a recording of its own.
+                let _own = (!is_worker && fork()).then(|| tracewright::init().expect("a first call"));
+                drop(step!("request", 0_u64));
+                done.add(1);
+                println!("ready");
+                io::stdin().lines().for_each(drop);
                 wait_for_children();
             }
             "crashing worker" => {

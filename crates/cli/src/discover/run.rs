@@ -81,7 +81,6 @@ impl HostFile {
     pub fn is_continued_by(&self, later: &Self) -> bool {
         let (own, other) = (&self.about, &later.about);
         own.ran.as_ref().zip(other.ran.as_ref()).is_some_and(|(own, other)| other.contains(&own.end))
-            && own.process_id.is_some()
             && (own.process_id, &own.library) == (other.process_id, &other.library)
             && self.is_from_ring()
             && later.is_from_ring()

@@ -26,16 +26,37 @@ pub struct Profile<'p> {
     pub is_continued: bool,
     /// What takes the file's times to nanoseconds since 1970. It is 0 if the file does not say when it ran.
     origin_ns: i64,
-    /// The latest stretch that the earlier profiles of the same process cover without a gap.
+    /// The latest stretch that the earlier profiles of the same recorder cover without a gap.
     seen: Range<i64>,
+    /// The same for the profiles of all the libraries of its process.
+    vitals_seen: Range<i64>,
 }
 
 /// What the profiles so far have covered.
 #[derive(Default)]
 pub struct Covered {
     ids: HashSet<String>,
-    /// By host, library and the system's id of a thread, the latest stretch that profiles with that thread cover.
-    by_thread: HashMap<(String, Option<String>, i64), Range<i64>>,
+    /// By host, recorder and the system's id of a thread, the latest stretch that profiles with that thread cover.
+    by_thread: HashMap<(String, Recorder, i64), Range<i64>>,
+}
+
+/// The libraries of a process each have spans of their own, while they all sample the same vitals.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Recorder {
+    /// A library, or the program itself.
+    One(Option<String>),
+    Any,
+}
+
+impl Covered {
+    /// Notes that a profile with these threads covers a stretch, and returns what was covered before.
+    fn add(&mut self, host: &str, recorder: Recorder, threads: &[i64], stretch: &Range<i64>) -> Range<i64> {
+        let keys = || threads.iter().map(|&thread| (host.to_owned(), recorder.clone(), thread));
+        let earlier = keys().filter_map(|key| self.by_thread.get(&key)).max_by_key(|stretch| stretch.end);
+        let earlier = earlier.cloned().unwrap_or_default();
+        self.by_thread.extend(keys().map(|key| (key, joined(&earlier, stretch.clone()))));
+        earlier
+    }
 }
 
 impl<'p> Profile<'p> {
@@ -47,18 +68,14 @@ impl<'p> Profile<'p> {
         }
         let model = with_requests(space, root);
         let origin_ns = if model.table.counts_from_1970() { 0 } else { started_ns(space).unwrap_or(0) };
-        let mut profile = Self { id, host, file, model, is_continued: false, origin_ns, seen: 0..0 };
+        let mut profile = Self { id, host, file, model, is_continued: false, origin_ns, seen: 0..0, vitals_seen: 0..0 };
         // A ring's snapshots overlap. Only our captures on Linux list threads, whose ids then tell their process.
         let threads =
             profile.model.vitals().threads.keys().copied().chain(thread_cpu(space).map(|thread| thread.id as i64));
-        let library = library(space);
-        let threads: Vec<_> = threads.filter(|&id| id != 0).map(|id| (host.to_owned(), library.clone(), id)).collect();
+        let threads: Vec<_> = threads.filter(|&id| id != 0).collect();
         if let Some(covered) = profile.covered() {
-            let earlier =
-                threads.iter().filter_map(|thread| seen.by_thread.get(thread)).max_by_key(|stretch| stretch.end);
-            profile.seen = earlier.cloned().unwrap_or_default();
-            let covered = joined(&profile.seen, covered);
-            seen.by_thread.extend(threads.into_iter().map(|thread| (thread, covered.clone())));
+            let mut cover = |recorder| seen.add(host, recorder, &threads, &covered);
+            (profile.seen, profile.vitals_seen) = (cover(Recorder::One(library(space))), cover(Recorder::Any));
         }
         Some(profile)
     }
@@ -77,6 +94,11 @@ impl<'p> Profile<'p> {
     /// Whether an earlier profile has what ended at this time of the file.
     pub fn is_repeat(&self, ended_ns: i64) -> bool {
         self.seen.contains(&self.time(ended_ns))
+    }
+
+    /// Whether an earlier profile has the vitals of this time of the file.
+    pub fn repeats_vitals(&self, nanos: i64) -> bool {
+        self.vitals_seen.contains(&self.time(nanos))
     }
 }
 

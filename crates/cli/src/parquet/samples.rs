@@ -68,7 +68,10 @@ impl Profile<'_> {
                 .integer("span", |sample| sample.charge.map(|charge| span_number(charge.span)))
                 .flag("is_inferred", |sample| sample.charge.is_some_and(|charge| charge.is_inferred))
                 .text("stack", |sample| sample.stack, spell)
-                .flag("is_repeat", |sample| self.is_repeat(sample.nanos))
+                .flag("is_repeat", |sample| match sample.kind {
+                    "vital" => self.repeats_vitals(sample.nanos),
+                    _ => self.is_repeat(sample.nanos),
+                })
         })
     }
 }

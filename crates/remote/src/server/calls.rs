@@ -16,7 +16,6 @@ use tracewright_xplane::Space;
 
 use super::plan::{Plan, host_name_for};
 use super::relatives::{Delegated, Task};
-use super::rings::Rings;
 use super::{CaptureService, Configure};
 use crate::PROFILE_ENTRY;
 use crate::proto::profiler_service_server::ProfilerService;
@@ -33,7 +32,6 @@ const ENDING: &str = "the program is ending";
 pub(super) struct Desk {
     service: CaptureService,
     turn: Arc<Semaphore>,
-    rings: Rings,
     /// Calls about the flight recorder wait for each other, so that only one snapshot is being encoded at a time.
     ring_turn: Arc<Semaphore>,
     /// The latest capture's id, and the way to end it.
@@ -53,7 +51,6 @@ impl Desk {
         Self {
             service,
             turn: Arc::new(Semaphore::new(1)),
-            rings: Rings::default(),
             ring_turn: Arc::new(Semaphore::new(1)),
             latest: Mutex::default(),
             last_capturer: AtomicU64::default(),
@@ -85,6 +82,10 @@ impl Desk {
 
     fn latest(&self) -> MutexGuard<'_, Option<(String, mpsc::Sender<Ending>)>> {
         locked(&self.latest)
+    }
+
+    fn is_ending(&self) -> bool {
+        *self.is_closed.borrow()
     }
 
     fn delegate(&self, task: Task, request: ProfileRequest) -> Delegated {
@@ -138,7 +139,7 @@ impl ProfilerService for Caller {
         let work = move || {
             let delegated = desk.delegate(Task::Capture, request);
             let own = capture(plan, &*desk.service.configure, |limit| ending.recv_timeout(limit).ok())?;
-            encode(delegated.join_with(own)?, host_name, Space::MAX_FILE_BYTES)
+            encode(delegated.join_with(own, || desk.is_ending())?, host_name, Space::MAX_FILE_BYTES)
         };
         let file = blocking(turn, work).await?;
         Ok(Response::new(if emits_xspace {
@@ -159,9 +160,9 @@ impl ProfilerService for Caller {
         request: Request<ProfileRequest>,
     ) -> Result<Response<ContinuousProfilingResponse>, Status> {
         let start = |desk: &Desk| {
-            desk.rings.start(request.get_ref(), &*desk.service.configure)?;
+            desk.service.rings.start(request.get_ref(), &*desk.service.configure)?;
             // A relative that has started none says so when it is asked for a snapshot.
-            desk.delegate(Task::StartRing, request.into_inner()).outcomes().for_each(drop);
+            desk.delegate(Task::StartRing, request.into_inner()).finish(|| desk.is_ending());
             Ok(())
         };
         self.desk.with_rings(start).await?;
@@ -173,8 +174,8 @@ impl ProfilerService for Caller {
         _: Request<StopContinuousProfilingRequest>,
     ) -> Result<Response<StopContinuousProfilingResponse>, Status> {
         let stop = |desk: &Desk| {
-            desk.delegate(Task::StopRing, ProfileRequest::default()).outcomes().for_each(drop);
-            desk.rings.stop()
+            desk.delegate(Task::StopRing, ProfileRequest::default()).finish(|| desk.is_ending());
+            desk.service.rings.stop()
         };
         self.desk.with_rings(stop).await?;
         Ok(Response::new(StopContinuousProfilingResponse {}))
@@ -183,7 +184,8 @@ impl ProfilerService for Caller {
     async fn get_snapshot(&self, _: Request<GetSnapshotRequest>) -> Result<Response<ProfileResponse>, Status> {
         let snapshot = |desk: &Desk| {
             let delegated = desk.delegate(Task::Snapshot, ProfileRequest::default());
-            encode(delegated.join_with(desk.rings.snapshot()?)?, desk.rings.host_name(), Space::MAX_FILE_BYTES)
+            let joined = delegated.join_with(desk.service.rings.snapshot()?, || desk.is_ending())?;
+            encode(joined, desk.service.rings.host_name(), Space::MAX_FILE_BYTES)
         };
         let xspace = self.desk.with_rings(snapshot).await?;
         Ok(Response::new(ProfileResponse { xspace, ..ProfileResponse::default() }))

@@ -18,6 +18,7 @@ use tracewright_process::internal::{Relatives, SHARE, listen, variables};
 use tracewright_session::SessionBuilder;
 
 use self::connections::Connections;
+use self::rings::Rings;
 
 type Configure = dyn Fn(SessionBuilder) -> SessionBuilder + Send + Sync;
 
@@ -31,6 +32,7 @@ type Configure = dyn Fn(SessionBuilder) -> SessionBuilder + Send + Sync;
 #[must_use = "call `listen` to start the service"]
 pub struct CaptureService {
     configure: Arc<Configure>,
+    rings: Arc<Rings>,
     /// The other processes and libraries that a request is passed on to.
     relatives: Option<Relatives>,
 }
@@ -38,7 +40,7 @@ pub struct CaptureService {
 impl CaptureService {
     /// Captures with the default profilers and memory budget.
     pub fn new() -> Self {
-        Self { configure: Arc::new(|session| session), relatives: None }
+        Self { configure: Arc::new(|session| session), rings: Arc::default(), relatives: None }
     }
 
     /// Passes each capture's options through `configure`, after the request has set its own. Add
