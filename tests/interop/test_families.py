@@ -199,6 +199,11 @@ def test_a_pre_fork_server_is_one_run_and_a_slow_request_has_its_own_cause(logs)
     assert (slow["number"], slow["cause"], slow["waited_on"], slow["waited_for"]) == (10, "waiting", "timer", [])
 
 
+def test_a_pre_fork_server_misses_no_span_that_its_workers_have(logs):
+    assert "a trigger watches for" not in logs.rust("pre-fork", SLOW="request=1h").stderr
+    assert "The nearest names: request" in logs.rust("pre-fork", SLOW="reqest=1h").stderr
+
+
 @pytest.mark.parametrize("variables", [{}, {"RING": "rings"}], ids=["whole run", "ring"])
 def test_a_daemon_records_and_its_parent_is_no_crash(logs, variables):
     logs.rust("daemon", **variables)

@@ -183,7 +183,7 @@ pub(crate) fn quoted(sentence: &str) -> String {
     if let Some(first) = sentence.get_mut(..1) {
         first.make_ascii_uppercase();
     }
-    if sentence.ends_with(['.', '…']) { sentence } else { sentence + "." }
+    if sentence.trim_end_matches(')').ends_with(['.', '…']) { sentence } else { sentence + "." }
 }
 
 /// Such as `a, b and c`.

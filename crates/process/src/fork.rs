@@ -38,6 +38,7 @@ type List = Vec<&'static dyn HeldAcrossFork>;
 static LISTS: [Mutex<List>; LockRank::ALL.len()] = [const { Mutex::new(Vec::new()) }; LockRank::ALL.len()];
 
 static IN_PARENT: OnceLock<fn()> = OnceLock::new();
+static HAS_FORKED: AtomicBool = AtomicBool::new(false);
 
 /// What the forking thread holds, in the order of release.
 struct Everything {
@@ -97,6 +98,7 @@ extern "C" fn before() {
 
 extern "C" fn in_parent() {
     drop(ManuallyDrop::into_inner(ACROSS_FORK.take()));
+    HAS_FORKED.store(true, Ordering::Relaxed);
     if let Some(hook) = IN_PARENT.get() {
         hook();
     }
@@ -108,7 +110,13 @@ pub fn after_each_fork(hook: fn()) {
     let _ = IN_PARENT.set(hook);
 }
 
+/// Whether this process has made a copy of itself since it began to record.
+pub fn has_forked() -> bool {
+    HAS_FORKED.load(Ordering::Relaxed)
+}
+
 extern "C" fn in_child() {
+    HAS_FORKED.store(false, Ordering::Relaxed);
     if let Some(mut everything) = ManuallyDrop::into_inner(ACROSS_FORK.take()) {
         everything.locks.iter_mut().for_each(|(lock, held)| lock.enter_child(&mut **held));
     }

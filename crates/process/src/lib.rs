@@ -56,7 +56,7 @@ pub mod internal {
     pub use crate::command_allocator::CommandAllocator;
     pub use crate::cores::cores_allowed;
     pub use crate::descriptor::Kept;
-    pub use crate::fork::after_each_fork;
+    pub use crate::fork::{after_each_fork, has_forked};
     pub use crate::growth::{Growth, write_zeros};
     pub use crate::inert::Inert;
     pub use crate::library::{Library, keep_own_library, static_bytes};

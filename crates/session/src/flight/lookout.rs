@@ -3,12 +3,13 @@
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
-use tracewright_process::internal::{idle, tell, why_hidden};
+use tracewright_process::internal::{has_forked, has_namesake_of_own_thread, idle, tell, why_hidden};
 use tracewright_record::internal::Selector;
 use tracewright_ring::internal::Ring;
 use tracewright_traceme::internal::Site;
 
 use super::Triggers;
+use super::source::SAVER_THREAD;
 
 const PERIOD: Duration = Duration::from_millis(500);
 /// A server may record a few spans as it starts, long before its first request. So a name is missed this long after
@@ -29,6 +30,8 @@ pub(super) struct Lookout {
     /// The notes of the host's work by the last look.
     notes_of_work: Option<u64>,
     first_sight_of_others: Option<Instant>,
+    /// Whether a worker or another library records too, and so may have the spans that this ring lacks.
+    has_relatives: bool,
 }
 
 impl Lookout {
@@ -39,7 +42,13 @@ impl Lookout {
                 awaited.push(name.clone());
             }
         }
-        Self { awaited, last_look: Instant::now(), notes_of_work: None, first_sight_of_others: None }
+        Self {
+            awaited,
+            last_look: Instant::now(),
+            notes_of_work: None,
+            first_sight_of_others: None,
+            has_relatives: false,
+        }
     }
 
     /// Whether a name is missing from a ring that has had no span at all. Only the host's work can change that.
@@ -94,13 +103,15 @@ impl Lookout {
             self.first_sight_of_others.get_or_insert_with(Instant::now);
         }
         let waited = self.first_sight_of_others.map_or(Duration::ZERO, |sight| sight.elapsed());
+        self.has_relatives = self.has_relatives || has_forked() || has_namesake_of_own_thread(SAVER_THREAD);
         self.awaited.retain(|name| {
             let mut nearest: Vec<_> = others.iter().map(|other| (slips(name, other), other.as_str())).collect();
             nearest.sort_unstable();
-            let is_suspect = spans >= MANY_SPANS || nearest.first().is_some_and(|&(slips, _)| slips <= MAX_SLIPS);
+            let may_be_misspelt = nearest.first().is_some_and(|&(slips, _)| slips <= MAX_SLIPS);
+            let is_suspect = spans >= MANY_SPANS || may_be_misspelt;
             let cause = why_hidden(name);
             let is_missed = is_last || cause.is_some() || waited >= if is_suspect { SHORT_WAIT } else { LONG_WAIT };
-            if is_missed {
+            if is_missed && (!self.has_relatives || may_be_misspelt || cause.is_some()) {
                 tell(notice(name, cause, nearest.iter().take(NAMES_SUGGESTED).map(|&(_, other)| other).collect()));
             }
             !is_missed
