@@ -83,8 +83,13 @@ impl ThreadVitals {
     pub(super) fn finish(&mut self) {
         self.sightings.sort_by_key(|sighting| sighting.nanos.start);
         self.sightings.dedup_by(|later, earlier| {
-            let goes_on =
-                later.wait == earlier.wait && later.nanos.start <= earlier.nanos.end.saturating_add(SAME_MOMENT_NS);
+            // A socket whose peer was named late has two sightings of one wait, and the longer has the name.
+            let is_same_start = later.nanos.start <= earlier.nanos.start.saturating_add(SAME_MOMENT_NS);
+            if is_same_start && later.nanos.end > earlier.nanos.end {
+                earlier.wait = later.wait;
+            }
+            let goes_on = is_same_start
+                || later.wait == earlier.wait && later.nanos.start <= earlier.nanos.end.saturating_add(SAME_MOMENT_NS);
             if goes_on {
                 earlier.nanos.end = earlier.nanos.end.max(later.nanos.end);
             }
@@ -140,5 +145,23 @@ impl ThreadVitals {
             .last()
             .filter(goes_on)
             .or_else(|| before.last().into_iter().chain(after.first()).filter(is_near).min_by_key(distance))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_that_was_named_late_has_that_name_throughout() {
+        // The start of a long sighting is rounded, and may fall on either side of the first one.
+        for start in [999, 1001] {
+            let sightings =
+                vec![Sighting { nanos: 1000..1000, wait: 0 }, Sighting { nanos: start..900_000_000, wait: 1 }];
+            let mut thread = ThreadVitals { sightings, ..ThreadVitals::default() };
+            thread.finish();
+            let seen = Vec::from_iter(thread.sightings.iter().map(|seen| (seen.wait, seen.nanos.end)));
+            assert_eq!(seen, [(1, 900_000_000)]);
+        }
     }
 }
