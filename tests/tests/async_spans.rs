@@ -295,11 +295,13 @@ fn a_reused_span_on_the_heap_that_was_presumed_async_is_plain_slices_again() {
 
 #[test]
 fn limits_and_histograms_take_only_the_spans_with_their_target_and_arguments() {
+    // Each request waits twice for this long. A single poll that loses its CPU must stay within it.
+    const LIMIT: Duration = Duration::from_millis(200);
     let _turn = turn();
     with_default(&Dispatch::new(TracingBridge::new().subscriber()), || {
         let (logs, names) =
             (tempdir().unwrap(), ["call{target=app::http, route=/infer}", "call{target=backend}", "call"]);
-        let triggers = Triggers::saving_in(&logs).slow_span(names[0], WAIT / 3).hang_factor(0);
+        let triggers = Triggers::saving_in(&logs).slow_span(names[0], LIMIT).hang_factor(0);
         let (recorder, page) =
             (FlightRecorder::builder().triggers(triggers).start().unwrap(), ScrapePage::new().spans(names));
         for route in ["/health", "/health", "/infer"] {
@@ -309,7 +311,7 @@ fn limits_and_histograms_take_only_the_spans_with_their_target_and_arguments() {
                     async { (pend_once().await, backend.await).1 }
                         .instrument(info_span!(target: "app::http", "call", route)),
                 ),
-                WAIT,
+                LIMIT,
             );
         }
         let text = page.render();
